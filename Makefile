@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+COMPILED := $(shell find ascend_sim csrc -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]' -o -name '*.def')
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/built
+	$(BIN)/ascend-sim demo
+
+test: .venv/built .venv/test-tools
+	$(BIN)/python -m pytest -q -n auto
+
+lint: .venv/built .venv/lint-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint ascend_sim
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/built .venv/test-tools
+	$(BIN)/python bench/throughput.py
+
+clean:
+	rm -rf .venv build *.egg-info
+	find ascend_sim -name '*.so' -delete
+
+# Prints the requirements at one place in pyproject.toml, so that they are listed only there.
+requirements = $(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ascend_sim needs Python 3.11 or later")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(call requirements,["build-system"]["requires"]) > $@.txt
+	$(BIN)/python -m pip install -q -r $@.txt
+	$(BIN)/python -m pip install -q --no-build-isolation -e .
+	touch $@ .venv/built
+
+.venv/built: .venv/installed setup.py $(COMPILED)
+	test ! -n "$(filter-out .venv/installed,$?)" || $(BIN)/python setup.py -q build_ext --inplace
+	touch $@
+
+.venv/%-tools: .venv/installed
+	$(call requirements,["project"]["optional-dependencies"]["$*"]) > $@.txt
+	$(BIN)/python -m pip install -q -r $@.txt
+	touch $@
