@@ -1,0 +1,22 @@
+/* Compiles every lane loop for the SIMD level of the including file, and lists them by name.
+ *
+ * Each .def file states its loops as LOOP(name, body) and is read twice: once for the functions
+ * and once for the table. The bodies are plain fixed-length loops that the compiler vectorises,
+ * so all levels share one source; only dense.h holds intrinsics. */
+#include "../lanes.h"
+#include "dense.h"
+#include "elementary.h"
+
+#define LOOP(name, ...) \
+    static void name(void *pd, const void *pa, const void *pb, const void *pc, uint32_t mode) { \
+        (void)pa, (void)pb, (void)pc, (void)mode; \
+        __VA_ARGS__ \
+    }
+#include "all.def"
+#undef LOOP
+
+#define LOOP(name, ...) {#name, name},
+const asim_loop LOOP_TABLE[] = {
+#include "all.def"
+    {NULL, NULL},
+};

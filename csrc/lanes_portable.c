@@ -1,0 +1,3 @@
+#define SIMD_BYTES 0
+#define LOOP_TABLE asim_portable_loops
+#include "lanes/build.h"
