@@ -1,0 +1,128 @@
+"""The chips, as data: one row of `data/socs.csv` and one section of `data/families.toml` each."""
+
+from __future__ import annotations
+
+import csv
+import difflib
+import functools
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any, NamedTuple
+
+from ascend_sim.errors import invalid_argument
+
+
+class Constant(NamedTuple):
+    """A timing constant, in core cycles unless its name gives a unit."""
+
+    value: float
+    basis: str
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """What chips of one generation share. `data/families.toml` describes the fields."""
+
+    name: str
+    instruction_set: str
+    vector_unit: str
+    has_micro_api: bool
+    float_modes: list[str]
+    saturating: list[str]
+    event_ids: int
+    copy_pad_bits: int
+    has_compact_copy: bool
+    has_sync_all: bool
+    atomic_add: str
+    atomic_max_min: str
+    library_scratch_bytes: int
+    quirks: list[str]
+    system_counter_mhz: int
+    timing: Mapping[str, Constant]
+
+
+@dataclass(frozen=True)
+class Chip:
+    """One chip. For a what-if study, give `Device` a copy changed with `dataclasses.replace`."""
+
+    name: str
+    family: Family
+    product: str
+    cube_cores: int
+    vector_cores: int
+    """The cores that a vector kernel can occupy."""
+    aicpu_cores: int
+    mhz: float
+    ub_bytes: int
+    l2_bytes: int
+    dram_bytes: int
+    dram_gbps: float
+    core_read_gibps: float | None
+    core_write_gibps: float | None
+    assumed: str
+    """Which of these figures are not published."""
+    caution: str
+    """What to tell a user who picks this chip by name."""
+
+    def __post_init__(self) -> None:
+        for field in ("vector_cores", "aicpu_cores", "mhz", "ub_bytes", "dram_bytes", "dram_gbps"):
+            if not getattr(self, field) > 0:
+                raise invalid_argument(f"chip {self.name}: {field} must be positive, not {getattr(self, field)!r}")
+
+    def timing(self, constant: str) -> float:
+        """The value of one of the family's timing constants."""
+        return self.family.timing[constant].value
+
+
+def read_table(name: str, package: str = __name__) -> list[dict[str, str]]:
+    """The rows of a CSV file in a package's `data` folder."""
+    return list(csv.DictReader((resources.files(package) / "data" / name).read_text("utf-8").splitlines()))
+
+
+@functools.cache
+def families() -> dict[str, Family]:
+    """Every family, by name."""
+    sections = tomllib.loads((resources.files(__name__) / "data" / "families.toml").read_text("utf-8"))
+
+    def fields(name: str) -> dict[str, Any]:
+        own = dict(sections[name])
+        base = fields(own.pop("like")) if "like" in own else {"timing": {}}
+        timing = {key: Constant(*entry) for key, entry in own.get("timing", {}).items()}
+        return base | own | {"timing": base["timing"] | timing}
+
+    return {name: Family(name, **fields(name)) for name in sections}
+
+
+@functools.cache
+def all_chips() -> tuple[Chip, ...]:
+    """Every chip that the simulator knows."""
+
+    def parse(column: str, cell: str) -> Any:
+        if column == "family":
+            return families()[cell]
+        if column.endswith(("_cores", "_bytes", "mhz")):
+            return int(cell)
+        if column.endswith("bps"):
+            return float(cell) if cell else None
+        return cell
+
+    return tuple(
+        Chip(**{column: parse(column, cell) for column, cell in row.items()}) for row in read_table("socs.csv")
+    )
+
+
+def find(soc: str | Chip) -> Chip:
+    """The chip called `soc`, in any letter case."""
+    if isinstance(soc, Chip):
+        return soc
+    by_name = {chip.name.lower(): chip for chip in all_chips()}
+    wanted = str(soc).strip().lower()
+    if wanted in by_name:
+        return by_name[wanted]
+    close = [name for name in by_name if wanted and wanted in name] or difflib.get_close_matches(
+        wanted, by_name, 1, 0.8
+    )
+    hint = f" (did you mean {' or '.join(by_name[name].name for name in close[:4])}?)" if close else ""
+    raise invalid_argument(f"unknown chip {soc!r}{hint}; the chips are {', '.join(c.name for c in all_chips())}")

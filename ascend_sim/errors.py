@@ -1,0 +1,68 @@
+"""The errors and warnings that the simulator raises."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+
+class Status(enum.IntEnum):
+    """The aclnn and runtime status codes that errors carry."""
+
+    NULL_ARGUMENT = 161001
+    INVALID_ARGUMENT = 161002
+    OUT_OF_MEMORY = 207001
+    AICPU_EXCEPTION = 507018
+    VECTOR_CORE_EXCEPTION = 507035
+    INTERNAL = 561000
+    SHAPE_INFERENCE_FAILED = 561001
+    OPERATOR_FAILED = 561103
+
+
+class SimError(Exception):
+    """Base of every error. `status` holds the aclnn code where there is one, else None."""
+
+    def __init__(self, message: str, status: Status | None = None) -> None:
+        super().__init__(message)
+        self.status: int | None = None if status is None else int(status)
+
+
+class SourceLine(NamedTuple):
+    """A place in a kernel's source."""
+
+    file: str
+    line: int
+
+
+class _Finding:
+    kind: str
+    """The class of mistake, such as "misaligned" or "read-after-write"."""
+    block: int | None
+    """The block that made it."""
+    lines: tuple[SourceLine, ...]
+    """The lines involved, in the order they ran."""
+
+
+class KernelError(SimError, _Finding):
+    """A fault in a kernel. The message gives the cause, the kernel's own lines and the fix."""
+
+    def __init__(
+        self, message: str, kind: str = "invalid-call", block: int | None = None, lines: tuple[SourceLine, ...] = ()
+    ) -> None:
+        super().__init__(message, Status.VECTOR_CORE_EXCEPTION)
+        self.kind, self.block, self.lines = kind, block, lines
+
+
+class KernelWarning(UserWarning, _Finding):
+    """Something in a kernel that the chip accepts, but that is rarely what was meant."""
+
+    def __init__(
+        self, message: str, kind: str = "", block: int | None = None, lines: tuple[SourceLine, ...] = ()
+    ) -> None:
+        super().__init__(message)
+        self.kind, self.block, self.lines = kind, block, lines
+
+
+def invalid_argument(message: str) -> SimError:
+    """The error for a bad dtype, shape, rank or value."""
+    return SimError(message, Status.INVALID_ARGUMENT)
