@@ -1,0 +1,22 @@
+from libc.stdint cimport int64_t, uint8_t
+
+from ascend_sim.core._c cimport Instruction, Operand
+from ascend_sim.core._state cimport Core, Pointer
+
+cdef enum:
+    ANYWHERE, IN_UB, IN_GLOBAL_MEMORY
+
+# One tensor argument of a launch.
+cdef struct Argument:
+    uint8_t* data
+    uint8_t* written
+    int64_t size, slack
+
+cdef int bind_argument(Core* core, int index, const Argument* argument, int64_t cursor) noexcept nogil
+cdef int carve(Core* core, int64_t size, bint of_pipe) noexcept nogil
+cdef int attach(Core* core, int handle, int buffer) noexcept nogil
+cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer) noexcept nogil
+cdef void note_result(Core* core, int buffer, int64_t start, int64_t end, bint is_filler) noexcept nogil
+
+cdef int alloc(Core* core, const Instruction* instruction) noexcept nogil
+cdef int advance(Core* core, const Instruction* instruction) noexcept nogil

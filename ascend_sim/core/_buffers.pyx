@@ -1,0 +1,120 @@
+"""Buffers in UB and global memory, and the handles through which instructions name them."""
+from libc.string cimport memset
+
+from ascend_sim.core cimport _validity
+from ascend_sim.core._state cimport (
+    BUFFER_HELD, MOST_BUFFERS, MOST_PIPE_BUFFERS, Buffer, Handle, fail, fail_with, grown, require, warn, whole_blocks,
+)
+
+
+cdef Buffer* new_buffer(Core* core) noexcept nogil:
+    if require(core, "number of buffers and tensor arguments", core.block.buffer_count + 1, 0, MOST_BUFFERS):
+        return NULL
+    cdef Buffer* buffer = &core.buffers[core.block.buffer_count]
+    memset(buffer, 0, sizeof(Buffer))
+    core.block.buffer_count += 1
+    core.block.generations += 1
+    buffer.generation, buffer.site, buffer.state = core.block.generations, core.block.site, BUFFER_HELD
+    buffer.argument = buffer.queue = buffer.free_event = buffer.state_site = -1
+    return buffer
+
+
+cdef int attach(Core* core, int handle, int buffer) noexcept nogil:
+    """Handles are given out in order, but a loop comes back to its own."""
+    cdef void* larger
+    if require(core, "handle", handle, 0, core.block.handle_count + (1 << 16)):
+        return 1
+    while handle >= core.handle_capacity:
+        larger = grown(core.handles, core.handle_capacity, sizeof(Handle))
+        if larger == NULL:
+            return fail(core, "host-memory")
+        core.handles, core.handle_capacity = <Handle*>larger, 2 * core.handle_capacity + 64
+    while core.block.handle_count <= handle:
+        core.handles[core.block.handle_count].buffer = -1
+        core.block.handle_count += 1
+    core.handles[handle] = Handle(0, buffer, core.buffers[buffer].generation)
+    return 0
+
+
+cdef int bind_argument(Core* core, int index, const Argument* argument, int64_t cursor) noexcept nogil:
+    cdef Buffer* buffer = new_buffer(core)
+    if buffer == NULL or attach(core, index, core.block.buffer_count - 1):
+        return 1
+    buffer.data, buffer.written, buffer.size, buffer.slack = argument.data, argument.written, argument.size, argument.slack
+    buffer.argument = index
+    core.handles[index].cursor = cursor
+    return 0
+
+
+cdef int carve(Core* core, int64_t size, bint of_pipe) noexcept nogil:
+    """Add a buffer at the top of UB. An overflow is reported at first use, when the whole demand is known."""
+    cdef int64_t capacity = core.machine.facts.ub_bytes
+    cdef int64_t scratch = capacity - core.machine.facts.library_scratch_bytes
+    cdef int index, count = 1
+    if require(core, "buffer size in bytes", size, 0, <int64_t>1 << 48):
+        return 1
+    for index in range(core.block.buffer_count if of_pipe else 0):
+        count += core.buffers[index].of_pipe
+    if require(core, "number of TPipe buffers", count, 0, MOST_PIPE_BUFFERS):
+        return 1
+    cdef Buffer* buffer = new_buffer(core)
+    if buffer == NULL:
+        return 1
+    buffer.start, buffer.size, buffer.of_pipe = core.block.ub_used, whole_blocks(size), of_pipe
+    core.block.ub_used += buffer.size
+    core.block.overflowed = core.block.ub_used > capacity
+    if core.block.overflowed:
+        return 0
+    if buffer.start <= scratch < core.block.ub_used:
+        fail(core, "library-scratch", core.block.buffer_count - 1, scratch, core.block.ub_used)
+        warn(core)
+    if core.settings.values:
+        core.ub_dirty = max(core.ub_dirty, core.block.ub_used)
+    if core.settings.check:
+        core.checked_to = max(core.checked_to, core.block.ub_used)
+        memset(core.ub + core.shadow + buffer.start,
+               _validity.origin(core, "buffer", buffer.site, core.block.buffer_count - 1), buffer.size)
+    return 0
+
+
+cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer) noexcept nogil:
+    """Where an operand points. A global address counts from the start of its tensor."""
+    if not 0 <= operand.handle < core.block.handle_count or core.handles[operand.handle].buffer < 0:
+        return fail(core, "unknown-buffer")
+    cdef const Handle* handle = &core.handles[operand.handle]
+    cdef const Buffer* buffer = &core.buffers[handle.buffer]
+    if handle.buffer >= core.block.buffer_count or handle.generation != buffer.generation:
+        fail(core, "use-after-free", handle.buffer)
+        return fail_with(core, buffer.state_site)
+    if space == (IN_UB if buffer.argument >= 0 else IN_GLOBAL_MEMORY):
+        return fail(core, "wrong-memory", handle.buffer)
+    if require(core, "byte offset", operand.offset, -(<int64_t>1 << 56), <int64_t>1 << 56):
+        return 1
+    pointer[0] = Pointer(buffer.start + handle.cursor + operand.offset, buffer.start, buffer.start + buffer.size,
+                         handle.buffer)
+    return 0
+
+
+cdef void note_result(Core* core, int buffer, int64_t start, int64_t end, bint is_filler) noexcept nogil:
+    """Warn if these bytes of UB bury a whole result that nothing read. Filling first is normal."""
+    cdef Buffer* target = &core.buffers[buffer]
+    if start <= target.unread_start < target.unread_end <= end and target.unread_site != core.block.site:
+        fail(core, "overwritten-unread", buffer)
+        fail_with(core, target.unread_site)
+        warn(core)
+    target.unread_start, target.unread_end, target.unread_site = start, 0 if is_filler else end, core.block.site
+
+
+cdef int alloc(Core* core, const Instruction* instruction) noexcept nogil:
+    """`count` bytes for the first operand's handle. args: whether a TPipe owns them."""
+    return (carve(core, instruction.count, instruction.args[0])
+            or attach(core, instruction.memory[0].handle, core.block.buffer_count - 1))
+
+
+cdef int advance(Core* core, const Instruction* instruction) noexcept nogil:
+    """Move a handle on by `count` bytes, as a plan's loops do."""
+    cdef Pointer pointer
+    if resolve(core, &instruction.memory[0], ANYWHERE, &pointer):
+        return 1
+    core.handles[instruction.memory[0].handle].cursor += instruction.count
+    return 0

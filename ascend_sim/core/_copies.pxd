@@ -1,0 +1,11 @@
+from ascend_sim.core._c cimport Instruction
+from ascend_sim.core._state cimport Core
+
+cdef int copy_count(Core* core, const Instruction* instruction) noexcept nogil
+cdef int copy_blocks(Core* core, const Instruction* instruction) noexcept nogil
+cdef int copy_pad(Core* core, const Instruction* instruction) noexcept nogil
+cdef int set_pad_value(Core* core, const Instruction* instruction) noexcept nogil
+cdef int set_atomic(Core* core, const Instruction* instruction) noexcept nogil
+
+# Bytes per cycle of the device's memory that fall to one of the launch's cores.
+cdef double memory_share(const Core* core) noexcept nogil

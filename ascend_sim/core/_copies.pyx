@@ -1,0 +1,298 @@
+"""DataCopy and DataCopyPad. Each form is checked, restated as a Copy, and carried out by one routine."""
+from libc.math cimport ceil
+from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint64_t
+from libc.string cimport memchr, memcpy, memmove, memset
+
+from ascend_sim.core cimport _buffers, _functions, _global_races, _pipes, _races, _validity
+from ascend_sim.core._c cimport ASIM_DTYPES
+from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Costs, Overflow, Rule
+from ascend_sim.core._state cimport (
+    GLOBAL_ATOMIC, GLOBAL_READ, GLOBAL_WRITE, MTE2, MTE3, POISON, READS, STAGE, STAGE_HIGH, VECTOR_LOAD, VECTOR_PIPE,
+    VECTOR_STORE, WRITES, Buffer, Pointer, fail, register_at, repeated, require, warn, whole_blocks,
+)
+
+cdef enum:
+    REPEAT_FIRST, PAD_WITH_VALUE, PAD_WITH_GARBAGE
+
+cdef enum:
+    IS_PAD = 1
+    COMPACT = 2
+
+cdef struct Copy:
+    Pointer dst, src
+    int pipe, width
+    int64_t bursts, length
+    int64_t dst_stride, src_stride  # start to start
+    int64_t left, right             # padding in UB around each burst
+    int64_t last_right              # ... and after the last, up to the block boundary
+    int padding
+    uint64_t pad_value
+    bint whole_blocks               # the tail may run up to a block past a global tensor's end
+
+
+cdef double memory_share(const Core* core) noexcept nogil:
+    return core.machine.costs.dram_rate / core.settings.active_cores
+
+
+cdef int prepare(Core* core, const Instruction* instruction, Copy* copy) noexcept nogil:
+    memset(copy, 0, sizeof(Copy))
+    if (require(core, "dtype", instruction.dtype, 0, ASIM_DTYPES - 1)
+            or _buffers.resolve(core, &instruction.memory[0], _buffers.ANYWHERE, &copy.dst)
+            or _buffers.resolve(core, &instruction.memory[1], _buffers.ANYWHERE, &copy.src)):
+        return 1
+    cdef bint to_global = core.buffers[copy.dst.buffer].argument >= 0
+    cdef bint from_global = core.buffers[copy.src.buffer].argument >= 0
+    if to_global and from_global:
+        return fail(core, "global-to-global")
+    copy.pipe = MTE2 if from_global else MTE3 if to_global else VECTOR_PIPE
+    copy.width = max(core.machine.bits[instruction.dtype] // 8, 1)
+    return 0
+
+
+cdef int copy_count(Core* core, const Instruction* instruction) noexcept nogil:
+    """`count` elements, rounded down to whole blocks."""
+    cdef Copy copy
+    if prepare(core, instruction, &copy) or require(core, "count", instruction.count, 0, UINT32_MAX):
+        return 1
+    cdef int bits = core.machine.bits[instruction.dtype]
+    copy.bursts, copy.whole_blocks = 1, True
+    copy.length = instruction.count * bits // (8 * BLOCK_BYTES) * BLOCK_BYTES
+    if 8 * copy.length != instruction.count * bits:
+        fail(core, "copy-rounded-down", -1, instruction.count, 8 * copy.length // bits, instruction.dtype)
+        warn(core)
+    return carry_out(core, &copy)
+
+
+cdef int copy_blocks(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: bursts, then in blocks their length, the source's gap and the destination's."""
+    cdef Copy copy
+    if (prepare(core, instruction, &copy) or require(core, "block_count", instruction.args[0], 0, 4095)
+            or require(core, "block_len", instruction.args[1], 0, 0xFFFF)
+            or require(core, "src_stride", instruction.args[2], 0, 0xFFFF)
+            or require(core, "dst_stride", instruction.args[3], 0, 0xFFFF)):
+        return 1
+    copy.bursts, copy.length, copy.whole_blocks = instruction.args[0], instruction.args[1] * BLOCK_BYTES, True
+    copy.src_stride = copy.length + instruction.args[2] * BLOCK_BYTES
+    copy.dst_stride = copy.length + instruction.args[3] * BLOCK_BYTES
+    if not copy.bursts * copy.length and core.machine.facts.copy_pad_bits < 64:
+        fail(core, "empty-copy")
+        warn(core)
+    return carry_out(core, &copy)
+
+
+cdef int copy_pad(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: bursts, their bytes, the source's and destination's gap, and the left and right padding in elements.
+
+    A gap counts bytes in global memory and blocks in UB. `part` holds IS_PAD and COMPACT, `scalar` the padding value.
+    """
+    cdef Copy copy
+    cdef bint wide_gaps = core.machine.facts.has_compact_copy, compact = instruction.part & COMPACT
+    if prepare(core, instruction, &copy):
+        return 1
+    if 8 * copy.width > core.machine.facts.copy_pad_bits or copy.pipe == VECTOR_PIPE or (compact and not wide_gaps):
+        return fail(core, "no-copy-pad", -1, instruction.dtype, copy.pipe == VECTOR_PIPE, compact)
+    cdef bint inbound = copy.pipe == MTE2
+    cdef int64_t global_gap = instruction.args[2 if inbound else 3], local_gap = instruction.args[3 if inbound else 2]
+    cdef int64_t most_padding = BLOCK_BYTES // copy.width if inbound and not compact else 0
+    copy.bursts, copy.length = instruction.args[0], instruction.args[1]
+    if (require(core, "block_count", copy.bursts, 0, 4095) or require(core, "length in bytes", copy.length, 0, 2097151)
+            or require(core, "gap in global memory", global_gap, -copy.length if wide_gaps and inbound else 0,
+                       (<int64_t>1 << 40) - 1 if wide_gaps else UINT32_MAX)
+            or require(core, "gap in UB", local_gap, 0, 0xFFFF if wide_gaps else UINT32_MAX)
+            or require(core, "left_padding", instruction.args[4], 0, most_padding)
+            or require(core, "right_padding", instruction.args[5], 0, most_padding)
+            or require(core, "padding_value of 64-bit elements", instruction.scalar if copy.width == 8 else 0, 0, 0)):
+        return 1
+    if copy.length % copy.width:
+        return fail(core, "partial-element", -1, copy.length, instruction.dtype)
+
+    copy.left = instruction.args[4] * copy.width
+    cdef int64_t occupied = copy.length if compact else whole_blocks(
+        copy.left + copy.length + instruction.args[5] * copy.width)
+    cdef int64_t local_stride = occupied if compact else occupied + local_gap * BLOCK_BYTES
+    copy.src_stride, copy.dst_stride = local_stride, copy.length + global_gap
+    if inbound:
+        copy.src_stride, copy.dst_stride = copy.dst_stride, copy.src_stride
+        copy.right = occupied - copy.left - copy.length
+        copy.last_right = whole_blocks(copy.bursts * copy.length) - copy.bursts * copy.length if compact else copy.right
+        choose_padding(core, instruction, &copy)
+    return carry_out(core, &copy)
+
+
+cdef void choose_padding(const Core* core, const Instruction* instruction, Copy* copy) noexcept nogil:
+    cdef bint is_pad = instruction.part & IS_PAD, sides = instruction.args[4] or instruction.args[5]
+    copy.padding, copy.pad_value = PAD_WITH_VALUE, instruction.scalar if is_pad else core.block.pad_value
+    if not sides and (is_pad or not core.block.has_pad_value):
+        copy.padding = REPEAT_FIRST
+    elif not is_pad and not core.block.has_pad_value:
+        copy.padding, copy.pad_value = PAD_WITH_GARBAGE, repeated(POISON, 1)
+
+
+cdef int check_side(Core* core, const Copy* copy, bint is_dst) noexcept nogil:
+    cdef const Pointer* pointer = &copy.dst if is_dst else &copy.src
+    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
+    cdef int64_t offset = pointer.address - pointer.low, room = buffer.size
+    cdef int64_t size = (copy.bursts - 1) * (copy.dst_stride if is_dst else copy.src_stride) + copy.length
+    cdef int alignment = BLOCK_BYTES if buffer.argument < 0 else copy.width if copy.whole_blocks else 1
+    if buffer.argument < 0:
+        size += copy.left + copy.last_right
+    elif copy.whole_blocks:
+        room += buffer.slack if is_dst else BLOCK_BYTES - 1
+    if offset & (alignment - 1):
+        return fail(core, "misaligned", pointer.buffer, offset, alignment)
+    if copy.bursts and copy.length and (offset < 0 or offset + size > room):
+        return fail(core, "out-of-bounds", pointer.buffer, offset, size, is_dst)
+    return 0
+
+
+cdef void pad(Core* core, const Copy* copy, uint8_t* to, int64_t size, const uint8_t* first) noexcept nogil:
+    cdef const uint8_t* element = first if copy.padding == REPEAT_FIRST else <const uint8_t*>&copy.pad_value
+    cdef int64_t at
+    for at in range(size):
+        to[at] = element[at % copy.width]
+    if core.settings.check and size:
+        memset(to + core.shadow, first[core.shadow] if copy.padding == REPEAT_FIRST
+               else 0 if copy.padding == PAD_WITH_VALUE else _validity.origin(core, "padding", core.block.site, -1), size)
+
+
+cdef void mark_loaded(Core* core, const Copy* copy, uint8_t* shadow, int64_t offset, int64_t inside) noexcept nogil:
+    cdef const uint8_t* written = core.buffers[copy.src.buffer].written
+    cdef uint8_t never
+    cdef int64_t at
+    memset(shadow, 0, inside)
+    if written != NULL and memchr(written + offset, 0, inside) != NULL:
+        never = _validity.origin(core, "global", core.block.site, copy.src.buffer)
+        for at in range(inside):
+            shadow[at] = 0 if written[offset + at] else never
+    if inside < copy.length:
+        memset(shadow + inside, _validity.origin(core, "overread", core.block.site, copy.src.buffer), copy.length - inside)
+
+
+cdef int load_burst(Core* core, const Copy* copy, int64_t address, int64_t offset, int64_t right) noexcept nogil:
+    cdef const Buffer* source = &core.buffers[copy.src.buffer]
+    cdef uint8_t* to = core.ub + address + copy.left
+    cdef int64_t inside = min(copy.length, source.size - offset)
+    if core.settings.check:
+        if _races.touch(core, MTE2, VECTOR_STORE, address, copy.left + copy.length + right):
+            return 1
+        mark_loaded(core, copy, to + core.shadow, offset, inside)
+    memcpy(to, source.data + offset, inside)
+    memset(to + inside, POISON, copy.length - inside)
+    pad(core, copy, to - copy.left, copy.left, to)
+    pad(core, copy, to + copy.length, right, to)
+    return 0
+
+
+cdef void combine(Core* core, uint8_t* to, const uint8_t* values, int64_t size) noexcept nogil:
+    cdef const Rule* rule = core.machine.atomics[core.block.atomic_kind][core.block.atomic_dtype]
+    cdef uint8_t* old = register_at(core, STAGE)
+    cdef uint8_t* new = register_at(core, STAGE_HIGH)
+    cdef int64_t at = 0, part
+    while at < size:
+        part = min(REGISTER_BYTES, size - at)
+        memcpy(old, to + at, part)
+        memcpy(new, values + at, part)
+        rule.lanes(old, old, new, new, core.block.modes[rule.overflow if rule.overflow != Overflow.INTEGER_MODE else 0])
+        memcpy(to + at, old, part)
+        at += part
+
+
+cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t address) noexcept nogil:
+    cdef const Buffer* target = &core.buffers[copy.dst.buffer]
+    cdef int64_t inside = min(copy.length, target.size - offset), bad
+    cdef const uint8_t* unwritten
+    if core.settings.check:
+        if _races.touch(core, MTE3, VECTOR_LOAD, address, copy.length):
+            return 1
+        bad = _validity.first_invalid(core.ub + core.shadow + address, inside)
+        if bad >= 0:
+            return _validity.report(
+                core, "uninitialised", core.ub[core.shadow + address + bad], copy.dst.buffer, offset + bad)
+        if core.block.atomic_kind and target.written != NULL:
+            unwritten = <const uint8_t*>memchr(target.written + offset, 0, inside)
+            if unwritten != NULL:
+                return fail(core, "atomic-on-uninitialised", copy.dst.buffer, unwritten - target.written)
+    if core.block.atomic_kind:
+        combine(core, target.data + offset, core.ub + address, inside)
+    else:
+        memcpy(target.data + offset, core.ub + address, inside)
+    if target.written != NULL:
+        memset(target.written + offset, 1, inside)
+    return 0
+
+
+cdef int move_burst(Core* core, const Copy* copy, int64_t to, int64_t source) noexcept nogil:
+    if core.settings.check:
+        if (_races.touch(core, VECTOR_PIPE, VECTOR_LOAD, source, copy.length)
+                or (to != source and _races.touch(core, VECTOR_PIPE, VECTOR_STORE, to, copy.length))):
+            return 1
+        memmove(core.ub + core.shadow + to, core.ub + core.shadow + source, copy.length)
+    memmove(core.ub + to, core.ub + source, copy.length)
+    return 0
+
+
+cdef int charge(Core* core, const Copy* copy) noexcept nogil:
+    """Global memory is read and written in whole requests, at the core's rate or its share of the device's."""
+    cdef const Costs* costs = &core.machine.costs
+    cdef bint inbound = copy.pipe == MTE2
+    cdef int64_t stride = copy.src_stride if inbound else copy.dst_stride
+    cdef int64_t runs = 1 if stride == copy.length else copy.bursts
+    cdef double size = runs * costs.request_bytes * ceil(<double>(copy.bursts // runs * copy.length) / costs.request_bytes)
+    _pipes.use(core, copy.dst.buffer, WRITES)
+    _pipes.use(core, copy.src.buffer, READS)
+    if copy.pipe == VECTOR_PIPE:
+        _pipes.complete(core, VECTOR_PIPE, copy.bursts * ceil(<double>copy.length / REGISTER_BYTES), costs.function_start)
+        return 0
+    core.block.global_bytes += <int64_t>size
+    _pipes.complete(core, copy.pipe,
+                    max(costs.copy_interval, size / min(costs.read_rate if inbound else costs.write_rate, memory_share(core))),
+                    costs.read_latency if inbound else costs.write_latency)
+    cdef const Pointer* place = &copy.src if inbound else &copy.dst
+    return _global_races.log_access(
+        core, place, copy.pipe, GLOBAL_READ if inbound else GLOBAL_ATOMIC if core.block.atomic_kind else GLOBAL_WRITE,
+        min(copy.length, place.high - place.address), stride, copy.bursts)
+
+
+cdef int carry_out(Core* core, const Copy* copy) noexcept nogil:
+    cdef int64_t burst, to, source
+    cdef int failed
+    if check_side(core, copy, True) or check_side(core, copy, False):
+        return 1
+    if not copy.bursts * copy.length:
+        _pipes.spend_scalar(core, core.machine.costs.scalar_issue)
+        return 0
+    if copy.pipe == VECTOR_PIPE:
+        _functions.enter(core)
+    else:
+        _pipes.begin(core, copy.pipe)
+    for burst in range(copy.bursts if core.settings.values else 0):
+        to, source = copy.dst.address + burst * copy.dst_stride, copy.src.address + burst * copy.src_stride
+        if copy.pipe == MTE2:
+            failed = load_burst(core, copy, to, source, copy.last_right if burst == copy.bursts - 1 else copy.right)
+        elif copy.pipe == MTE3:
+            failed = store_burst(core, copy, to, source)
+        else:
+            failed = move_burst(core, copy, to, source)
+        if failed:
+            return 1
+    if charge(core, copy):
+        return 1
+    if core.settings.check and copy.pipe != MTE3 and copy.bursts == 1:
+        _buffers.note_result(core, copy.dst.buffer, copy.dst.address, copy.dst.address + copy.length, False)
+    return 0
+
+
+cdef int set_pad_value(Core* core, const Instruction* instruction) noexcept nogil:
+    core.block.pad_value, core.block.has_pad_value = instruction.scalar, True
+    return 0
+
+
+cdef int set_atomic(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: 0 for none, or 1, 2 or 3 for add, max or min of `dtype`."""
+    cdef int kind = instruction.args[0]
+    if require(core, "atomic kind", kind, 0, 3) or require(core, "dtype", instruction.dtype, 0, ASIM_DTYPES - 1):
+        return 1
+    if kind and core.machine.atomics[kind][instruction.dtype] == NULL:
+        return fail(core, "no-atomic", -1, kind, instruction.dtype)
+    core.block.atomic_kind, core.block.atomic_dtype, core.block.atomic_site = kind, instruction.dtype, instruction.site
+    return 0

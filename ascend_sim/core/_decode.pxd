@@ -1,0 +1,15 @@
+from ascend_sim.core._c cimport Instruction
+from ascend_sim.core._rules cimport Rule, Step
+from ascend_sim.core._state cimport Core, Op
+
+cdef enum:
+    LONGEST_EXPANSION = 16
+
+# The instruction's rule, or NULL with a fault if this chip lacks it, its dtype or one of its modes.
+cdef const Rule* legal_rule(Core* core, const Instruction* instruction) noexcept nogil
+# An op that runs `rule` in the instruction's modes, with no operands yet.
+cdef Op op_for(const Rule* rule, const Instruction* instruction) noexcept nogil
+cdef Op step_op(const Core* core, Step step, int width, int site) noexcept nogil
+cdef void assign_sources(Op* op, const int* registers) noexcept nogil
+# A register instruction as the ops that carry it out. Returns their number, or -1 with a fault.
+cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept nogil

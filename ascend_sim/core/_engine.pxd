@@ -1,0 +1,10 @@
+from libc.stdint cimport int64_t
+
+from ascend_sim.core._c cimport Engine, Instruction
+from ascend_sim.core._state cimport Core
+
+# The function table of csrc/engine.h. Every front end goes through it.
+cdef const Engine* table() noexcept nogil
+
+# Issue a stored run of instructions, with its loops. Returns 0, or 1 with a fault.
+cdef int run_program(Core* core, const Instruction* instructions, int64_t count) noexcept nogil

@@ -1,0 +1,147 @@
+"""The one door into a core: each instruction goes to its handler."""
+from libc.math cimport ceil
+from libc.stdint cimport uint64_t
+
+from ascend_sim.core cimport _buffers, _copies, _functions, _global_races, _pipes, _queues, _repeats, _scalar, _tensor
+from ascend_sim.core._c cimport ASIM_COMMAND, ASIM_ENGINE_VERSION, ASIM_REGISTER, ASIM_TENSOR
+from ascend_sim.core._state cimport SCALAR_PIPE, Handler, fail, warn
+
+cdef enum:
+    LOOP = 0
+    DECLARES = 1     # may follow an allocation that overflows UB
+    IN_FUNCTION = 2  # legal inside a vector function
+
+cdef Handler[64] handlers
+cdef int[64] properties
+cdef int command_count = 1
+
+COMMANDS = {"loop": LOOP}
+
+
+cdef define(str name, Handler handler, int property=0):
+    global command_count
+    handlers[command_count], properties[command_count], COMMANDS[name] = handler, property, command_count
+    command_count += 1
+
+
+cdef int arrive(Core* core, const Instruction* instruction) noexcept nogil:
+    """Reach a barrier over all blocks. The result is the cycle at which this one does."""
+    core.block.result = <uint64_t>ceil(_pipes.drain(core))
+    return 0
+
+
+cdef int depart(Core* core, const Instruction* instruction) noexcept nogil:
+    """Leave the barrier that the last block reached at cycle `count`."""
+    core.block.pipes[SCALAR_PIPE].free = instruction.count + core.machine.costs.sync_all
+    core.block.epoch += 1
+    return 0
+
+
+cdef void alarm(Core* core, const char* register, int site) noexcept nogil:
+    core.block.site = site
+    fail(core, "register-left-set")
+    core.fault.subject = register
+    warn(core)
+
+
+cdef int finish(Core* core, const Instruction* instruction) noexcept nogil:
+    """End the block. The result is its cycles; reads and writes draw on one memory budget."""
+    if _queues.close_queues(core) or (core.settings.check and _pipes.check_flags_down(core)):
+        return 1
+    if core.block.counter_mode:
+        alarm(core, "mask", core.block.mask_site)
+    if core.block.atomic_kind:
+        alarm(core, "atomic", core.block.atomic_site)
+    core.block.result = <uint64_t>ceil(max(_pipes.drain(core), core.block.global_bytes / _copies.memory_share(core)))
+    return 0
+
+
+define("alloc", _buffers.alloc, DECLARES)
+define("advance", _buffers.advance)
+define("init_queue", _queues.init_queue, DECLARES)
+define("alloc_tensor", _queues.alloc_tensor)
+define("en_que", _queues.en_que)
+define("de_que", _queues.de_que)
+define("free_tensor", _queues.free_tensor)
+define("free_all_event", _queues.free_all_event)
+define("take_event_id", _queues.take_event_id)
+define("release_event_id", _queues.release_event_id)
+define("reset_pipe", _queues.reset_pipe)
+define("copy_count", _copies.copy_count)
+define("copy_blocks", _copies.copy_blocks)
+define("copy_pad", _copies.copy_pad)
+define("set_pad_value", _copies.set_pad_value)
+define("set_atomic", _copies.set_atomic)
+define("set_flag", _pipes.set_flag)
+define("wait_flag", _pipes.wait_flag)
+define("pipe_barrier", _pipes.pipe_barrier)
+define("get_value", _scalar.get_value, IN_FUNCTION)
+define("set_value", _scalar.set_value, IN_FUNCTION)
+define("clean_cache", _global_races.clean_cache)
+define("set_ctrl", _scalar.set_ctrl)
+define("get_special", _scalar.get_special, IN_FUNCTION)
+define("set_deq_scale", _scalar.set_deq_scale)
+define("set_vector_mask", _repeats.set_vector_mask)
+define("set_mask_mode", _repeats.set_mask_mode)
+define("bind", _functions.bind)
+define("call", _functions.call)
+define("begin_function", _functions.begin_function)
+define("end_function", _functions.end_function, IN_FUNCTION)
+define("arrive", arrive)
+define("depart", depart)
+define("finish", finish)
+
+
+cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef bint is_command = instruction.level == ASIM_COMMAND and LOOP < instruction.opcode < command_count
+    cdef int property = properties[instruction.opcode] if is_command else 0
+    core.block.site = instruction.site
+    if core.block.overflowed and not property & DECLARES:
+        return overflow(core)
+    if instruction.level == ASIM_REGISTER:
+        return _functions.issue_register(core, instruction)
+    if core.block.in_function and not property & IN_FUNCTION:
+        return fail(core, "inside-function")
+    if instruction.level == ASIM_TENSOR:
+        return _tensor.issue_tensor(core, instruction)
+    return handlers[instruction.opcode](core, instruction) if is_command else fail(core, "unknown-instruction")
+
+
+cdef int overflow(Core* core) noexcept nogil:
+    cdef int buffer = 0
+    while core.buffers[buffer].argument >= 0 or (
+            core.buffers[buffer].start + core.buffers[buffer].size <= core.machine.facts.ub_bytes):
+        buffer += 1
+    core.block.site = core.buffers[buffer].site
+    return fail(core, "ub-overflow", buffer, core.block.ub_used, core.machine.facts.ub_bytes)
+
+
+cdef const char* issue(void* core, const Instruction* instruction) noexcept nogil:
+    return (<Core*>core).fault.code if dispatch(<Core*>core, instruction) else NULL
+
+
+cdef uint64_t result(const void* core) noexcept nogil:
+    return (<const Core*>core).block.result
+
+
+cdef Engine ENGINE = Engine(ASIM_ENGINE_VERSION, issue, result)
+
+
+cdef const Engine* table() noexcept nogil:
+    return &ENGINE
+
+
+cdef int run_program(Core* core, const Instruction* instructions, int64_t count) noexcept nogil:
+    """A loop runs the `args[0]` instructions after it `count` times."""
+    cdef const Instruction* end = instructions + count
+    cdef int64_t _trip
+    while instructions < end:
+        if instructions.level == ASIM_COMMAND and instructions.opcode == LOOP:
+            for _trip in range(instructions.count):
+                if run_program(core, instructions + 1, instructions.args[0]):
+                    return 1
+            instructions += instructions.args[0]
+        elif ENGINE.issue(core, instructions) != NULL:
+            return 1
+        instructions += 1
+    return 0

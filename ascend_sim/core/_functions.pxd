@@ -1,0 +1,15 @@
+from ascend_sim.core._c cimport Instruction
+from ascend_sim.core._state cimport Core, Op
+
+cdef void enter(Core* core) noexcept nogil
+cdef int execute(Core* core, const Op* ops, int count) noexcept nogil
+# READS or WRITES: what the ops of one instruction do to its memory operand.
+cdef int access_of(const Op* ops, int count) noexcept nogil
+
+# A recorded function is `bind` for each pointer, then `call`. An unrecorded one is `begin_function`,
+# its instructions one by one, then `end_function`.
+cdef int bind(Core* core, const Instruction* instruction) noexcept nogil
+cdef int call(Core* core, const Instruction* instruction) noexcept nogil
+cdef int begin_function(Core* core, const Instruction* instruction) noexcept nogil
+cdef int issue_register(Core* core, const Instruction* instruction) noexcept nogil
+cdef int end_function(Core* core, const Instruction* instruction) noexcept nogil

@@ -1,0 +1,14 @@
+from libc.stdint cimport int64_t
+
+from ascend_sim.core._state cimport Core, Op
+
+# Unaligned access. The unaligned buffer is the register `op.c`, which `op.dst2` also names if it changes.
+cdef int load_unalign_pre(Core* core, const Op* op, int64_t address) noexcept nogil
+cdef int load_unalign(Core* core, const Op* op, int64_t address) noexcept nogil
+cdef int store_unalign(Core* core, const Op* op, int64_t address) noexcept nogil
+cdef int store_unalign_post(Core* core, const Op* op, int64_t address) noexcept nogil
+
+# Indexed access. The indices are in `op.b`, each `op.count` bytes wide and worth `op.block_stride` bytes.
+cdef int gather(Core* core, const Op* op, int64_t base) noexcept nogil
+cdef int gather_blocks(Core* core, const Op* op, int64_t base) noexcept nogil
+cdef int scatter(Core* core, const Op* op, int64_t base) noexcept nogil

@@ -1,0 +1,201 @@
+"""Unaligned and indexed access between UB and registers."""
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from ascend_sim.core cimport _races, _validity
+from ascend_sim.core._compute cimport active_bytes
+from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Rule
+from ascend_sim.core._state cimport (
+    POISON, SPARE, STAGE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE, ZEROS, Pointer, fail, register_at, warn,
+)
+from ascend_sim.core._transfers cimport check_aligned, check_inside, outgoing, read_shadow
+
+# An unaligned store buffer holds a block, then the index of its first waiting byte; POISON if none waits.
+cdef enum:
+    FIRST_WAITING = BLOCK_BYTES
+
+
+cdef inline void move(const Core* core, uint8_t* to, const uint8_t* source, int64_t size) noexcept nogil:
+    """Copy bytes of UB or the registers, with their shadow."""
+    memcpy(to, source, size)
+    if core.settings.check:
+        memcpy(to + core.shadow, source + core.shadow, size)
+
+
+cdef void fetch(Core* core, const Op* op, uint8_t* to, int64_t address, int size) noexcept nogil:
+    memcpy(to, core.ub + address, size)
+    if core.settings.check:
+        read_shadow(core, op, to + core.shadow, address, size)
+
+
+cdef void deliver(Core* core, const Op* op, const uint8_t* staged, int64_t address, int unread) noexcept nogil:
+    memcpy(register_at(core, op.dst), staged, REGISTER_BYTES)
+    core.full[op.dst] = 0
+    if core.settings.check:
+        _validity.set_shadow(core, op.dst, staged + core.shadow)
+        _races.loaded(core, op, op.dst, address, unread)
+
+
+cdef int load_unalign_pre(Core* core, const Op* op, int64_t address) noexcept nogil:
+    if check_aligned(core, op, address, op.alignment) or check_inside(core, op, VECTOR_LOAD, address, 1):
+        return 1
+    fetch(core, op, register_at(core, op.c), address - address % BLOCK_BYTES, BLOCK_BYTES)
+    return 0
+
+
+cdef int load_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
+    """The head comes from the buffer, which is refilled for a next load `op.count` bytes on."""
+    cdef uint8_t* buffer = register_at(core, op.c)
+    cdef uint8_t* staged = register_at(core, STAGE)
+    cdef int64_t end = core.pointers[op.pointer].high
+    cdef int skew = address % BLOCK_BYTES, head = (BLOCK_BYTES - skew) % BLOCK_BYTES
+    # The second register of a pair may start past the end, as any tail may.
+    if check_aligned(core, op, address, op.alignment) or check_inside(
+            core, op, VECTOR_LOAD, address - (0 if op.exact else REGISTER_BYTES), 1):
+        return 1
+    move(core, staged, buffer + skew, head)
+    fetch(core, op, staged + head, address + head, REGISTER_BYTES - head)
+    cdef int64_t following = address + (op.count if 0 < op.count < REGISTER_BYTES else REGISTER_BYTES)
+    fetch(core, op, buffer, following - following % BLOCK_BYTES, BLOCK_BYTES)
+    _races.begin_load(core)
+    deliver(core, op, staged, address, max(0, min(REGISTER_BYTES, end - address)))
+    return 0
+
+
+cdef int write_out(Core* core, const Op* op, int64_t address, const uint8_t* data, int size) noexcept nogil:
+    if size <= 0:
+        return 0
+    if check_inside(core, op, VECTOR_STORE, address, size) or (
+            core.settings.check and _races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, size, op.c)):
+        return 1
+    move(core, core.ub + address, data, size)
+    return 0
+
+
+cdef int store_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
+    """Append `op.count` bytes. Those up to the last block boundary reach UB, and the rest wait."""
+    cdef uint8_t* buffer = register_at(core, op.c)
+    cdef uint8_t* stream = register_at(core, SPARE)
+    cdef const uint8_t* shadow
+    cdef int size = op.count
+    if op.with_ar:
+        address, size = address + core.block.ar, core.block.squeezed
+        core.block.ar += size
+    if check_aligned(core, op, address, op.alignment) or check_inside(core, op, VECTOR_STORE, address, size):
+        return 1
+    if core.settings.check:
+        if _races.consume(core, op.a, size if op.rule.to_memory == NULL else REGISTER_BYTES):
+            return 1
+        _races.derive(core, op)
+    cdef int skew = address % BLOCK_BYTES, first = min(buffer[FIRST_WAITING], skew)
+    cdef int end = skew + size, boundary = end - end % BLOCK_BYTES
+    move(core, stream, buffer, skew)
+    memcpy(stream + skew, outgoing(core, op, &shadow), size)
+    if core.settings.check:
+        memcpy(stream + skew + core.shadow, shadow if shadow != NULL else register_at(core, ZEROS), size)
+    move(core, buffer, stream + boundary, end - boundary)
+    buffer[FIRST_WAITING] = POISON if end == boundary else 0 if boundary else first
+    return write_out(core, op, address - skew + first, stream + first, boundary - first)
+
+
+cdef int store_unalign_post(Core* core, const Op* op, int64_t address) noexcept nogil:
+    cdef uint8_t* buffer = register_at(core, op.c)
+    if op.with_ar:
+        address += core.block.ar
+    cdef int skew = address & (BLOCK_BYTES - 1), first = min(buffer[FIRST_WAITING], skew)
+    buffer[FIRST_WAITING] = POISON
+    return write_out(core, op, address - skew + first, buffer + first, skew - first)
+
+
+cdef int64_t indexed(Core* core, const Op* op, int kind, int64_t base, int at, int size) noexcept nogil:
+    """The checked address that the index at byte `at` leads to, or -1."""
+    cdef const Pointer* pointer = &core.pointers[op.pointer]
+    cdef const uint8_t* shadow = _validity.shadow_of(core, op.b) + at
+    cdef uint64_t index = 0
+    cdef int64_t bad = _validity.first_invalid(shadow, op.count) if core.settings.check else -1
+    if bad >= 0:
+        return -_validity.report(core, "invalid-index", shadow[bad], pointer.buffer, at // op.count)
+    memcpy(&index, register_at(core, op.b) + at, op.count)
+    cdef int64_t address = base + <int64_t>min(index, <uint64_t>1 << 40) * op.block_stride
+    if address < pointer.low or address + size > pointer.high:
+        return -fail(core, "index-out-of-bounds", pointer.buffer, index, address - pointer.low)
+    if check_aligned(core, op, address, size) or (
+            core.settings.check and _races.touch(core, VECTOR_PIPE, kind, address, size, op.a)):
+        return -1
+    return address
+
+
+cdef int begin_indexed(Core* core, const Op* op, int64_t base) noexcept nogil:
+    if check_aligned(core, op, base, op.alignment):
+        return 1
+    if not core.settings.check:
+        return 0
+    cdef int used = active_bytes(core, op.mask, op.rule.width, 0)
+    cdef const uint8_t* shadow = _validity.shadow_of(core, op.mask)
+    cdef int lane
+    for lane in range(REGISTER_BYTES // op.rule.width if core.tainted[op.mask] else 0):
+        if shadow[lane * op.rule.width]:
+            return _validity.report(
+                core, "invalid-index", shadow[lane * op.rule.width], core.pointers[op.pointer].buffer, lane)
+    return (_races.consume(core, op.a, used) or _races.consume(core, op.b, used)
+            or _races.consume(core, op.mask, REGISTER_BYTES))
+
+
+cdef inline bint is_active(const Core* core, const Op* op, int at) noexcept nogil:
+    return op.mask == ZEROS or register_at(core, op.mask)[at]
+
+
+cdef int gather_pieces(Core* core, const Op* op, int64_t base, int pieces, int size) noexcept nogil:
+    cdef uint8_t* staged = register_at(core, STAGE)
+    cdef int piece, width = op.rule.width
+    cdef int64_t address
+    if begin_indexed(core, op, base):
+        return 1
+    _races.begin_load(core)
+    memset(staged, 0, REGISTER_BYTES)
+    memset(staged + core.shadow, 0, REGISTER_BYTES)
+    for piece in range(pieces):
+        if is_active(core, op, piece * width):
+            address = indexed(core, op, VECTOR_LOAD, base, piece * width, size)
+            if address < 0:
+                return 1
+            move(core, staged + piece * (REGISTER_BYTES // pieces), core.ub + address, size)
+    deliver(core, op, staged, 0, 0)
+    return 0
+
+
+cdef int gather(Core* core, const Op* op, int64_t base) noexcept nogil:
+    return gather_pieces(core, op, base, REGISTER_BYTES // op.rule.width, op.rule.out_width)
+
+
+cdef int gather_blocks(Core* core, const Op* op, int64_t base) noexcept nogil:
+    return gather_pieces(core, op, base, REGISTER_BYTES // BLOCK_BYTES, BLOCK_BYTES)
+
+
+cdef int scatter(Core* core, const Op* op, int64_t base) noexcept nogil:
+    """Lanes store in order, so among equal indices the highest lane wins."""
+    cdef const Rule* rule = op.rule
+    cdef int64_t[<int>REGISTER_BYTES] stored
+    cdef int64_t address, highest = -1
+    cdef int lane, at, earlier, count = 0
+    if begin_indexed(core, op, base):
+        return 1
+    for lane in range(REGISTER_BYTES // rule.width):
+        at = lane * rule.width
+        if not is_active(core, op, at):
+            continue
+        address = indexed(core, op, VECTOR_STORE, base, at, rule.out_width)
+        if address < 0:
+            return 1
+        memcpy(core.ub + address, register_at(core, op.a) + at, rule.out_width)
+        if not core.settings.check:
+            continue
+        memcpy(core.ub + core.shadow + address, _validity.shadow_of(core, op.a) + at, rule.out_width)
+        for earlier in range(count if address <= highest else 0):
+            if stored[earlier] == address:
+                fail(core, "scatter-collision", core.pointers[op.pointer].buffer, 0, (address - base) // rule.out_width)
+                warn(core)
+                break
+        stored[count], highest = address, max(highest, address)
+        count += 1
+    return 0

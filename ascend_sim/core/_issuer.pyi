@@ -1,0 +1,53 @@
+from collections.abc import Sequence
+from typing import Any
+
+from ascend_sim.core._runs import Program, Unit
+from ascend_sim.errors import KernelError
+
+def current_site() -> int: ...
+
+class Recording:
+    def __init__(self, pointers: int) -> None: ...
+    @property
+    def length(self) -> int: ...
+    def open_loop(self, unit: Unit, trips: int) -> int: ...
+    def close_loop(self, start: int, steps: dict[int, int]) -> None: ...
+    def seal(self, unit: Unit) -> None: ...
+
+class Issuer:
+    unit: Unit
+    program: Program | None
+    recording: Recording | None
+    longest_program: int
+    is_logged: bool
+    def fail(self) -> None: ...
+    def misuse(self, message: str) -> KernelError: ...
+    def catch_up(self) -> None: ...
+    def command(
+        self,
+        name: str,
+        memory: tuple[Any, ...] = (),
+        *,
+        count: int = 0,
+        scalar: int = 0,
+        args: tuple[int, ...] = (),
+        dtype: int = 0,
+        part: int = 0,
+        reads: bool = False,
+    ) -> int: ...
+    def tensor(
+        self,
+        opcode: int,
+        dtype: int,
+        memory: tuple[Any, ...],
+        *,
+        count: int,
+        flags: int,
+        strides: tuple[tuple[int | None, int | None], ...] = (),
+        scalar: int = 0,
+        args: tuple[int, ...] = (),
+        dst_dtype: int = 0,
+        round: int = 0,
+    ) -> None: ...
+    def register(self, opcode: int, dtype: int, *dst_src0_src1_mask: int, **fields: Any) -> None: ...
+    def call(self, recording: Recording, tensors: Sequence[Any]) -> None: ...

@@ -1,0 +1,215 @@
+"""The Python front end's end of the function table: fills in an instruction, and runs or stores it."""
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from libc.stdint cimport INT32_MAX, int64_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memset
+
+from ascend_sim.core cimport _decode, _engine, _functions, _scoreboard
+from ascend_sim.core._c cimport ASIM_COMMAND, ASIM_REGISTER, ASIM_TENSOR, Instruction
+from ascend_sim.core._rules cimport Form, Step
+from ascend_sim.core._runs cimport Program, Unit
+from ascend_sim.core._state cimport MOST_POINTERS, Op, Trace, grown, require
+
+import operator
+import sys
+
+from ascend_sim.core import sites
+from ascend_sim.core._engine import COMMANDS
+
+cdef int64_t HUGE = <int64_t>1 << 60
+cdef dict sites_by_code = sites.BY_CODE
+
+
+cpdef int current_site() except -1:
+    """The id of the innermost call that is not in the front end itself."""
+    cdef dict offsets
+    frame = sys._getframe()
+    while frame is not None:
+        code = frame.f_code
+        offsets = (<tuple>(sites_by_code.get(id(code)) or sites.add_code(code)))[1]
+        if offsets is not None:
+            site = offsets.get(frame.f_lasti)
+            return sites.add_site(code, frame.f_lasti) if site is None else site
+        frame = frame.f_back
+    return 0
+
+
+cdef class Recording:
+    """A vector function's instructions, decoded once. Its handles are the function's pointer arguments."""
+
+    cdef Trace trace
+    cdef readonly list accesses
+    cdef object rules
+
+    def __cinit__(self, int pointers):
+        self.accesses = [0] * pointers
+
+    def __dealloc__(self):
+        free(self.trace.ops)
+
+    cdef Op* room(self) except NULL:
+        cdef void* larger
+        if self.trace.count + _decode.LONGEST_EXPANSION > self.trace.capacity:
+            larger = grown(self.trace.ops, self.trace.capacity, sizeof(Op))
+            if larger == NULL:
+                raise MemoryError
+            self.trace.ops, self.trace.capacity = <Op*>larger, 2 * self.trace.capacity + 64
+        return self.trace.ops + self.trace.count
+
+    @property
+    def length(self):
+        return self.trace.count
+
+    def open_loop(self, Unit unit not None, int trips):
+        cdef Op* op = self.room()
+        op[0] = _decode.step_op(unit.core, Step.REPEAT, 1, 0)
+        op.count = trips
+        self.trace.count += 1
+        return self.trace.count - 1
+
+    def close_loop(self, int start, dict steps):
+        """End the loop at `start`. `steps` gives the bytes by which each pointer moves on every trip."""
+        cdef int index
+        self.trace.ops[start].step = self.trace.count - start - 1
+        for index in range(start + 1, self.trace.count):
+            if <Form>self.trace.ops[index].rule.form in (Form.LOAD, Form.STORE):
+                self.trace.ops[index].step = steps.get(self.trace.ops[index].pointer, 0)
+
+    def seal(self, Unit unit not None):
+        """Work out the cycles, which every call will take."""
+        self.rules = unit.rules
+        _scoreboard.start(unit.core)
+        _scoreboard.add(unit.core, self.trace.ops, self.trace.count)
+        self.trace.cycles = _scoreboard.cycles(unit.core)
+
+
+cdef class Issuer:
+    """Register instructions go to `recording` if there is one, and the rest to `program`; else they run at once."""
+
+    cdef public Unit unit
+    cdef public Program program
+    cdef public Recording recording
+    cdef public int64_t longest_program
+    cdef public bint is_logged
+
+    def fail(self):
+        """Raise the fault that the unit holds."""
+        raise NotImplementedError
+
+    def misuse(self, str message):
+        """The error for a call that cannot be made into an instruction."""
+        raise NotImplementedError
+
+    def catch_up(self):
+        """Carry out all that has been stored, and from here on each instruction as it comes."""
+        raise NotImplementedError
+
+    cdef int64_t integer(self, value) except? -1:
+        cdef int overflow = 0
+        try:
+            value = operator.index(value)
+        except TypeError:
+            raise self.misuse(f"expected an integer, not {value!r}") from None
+        cdef int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow)
+        return overflow * HUGE if overflow else number  # which the engine refuses, naming the field
+
+    cdef int prepare(self, Instruction* out, int level, int opcode, int dtype, tuple memory, count, uint64_t scalar,
+                     tuple args) except -1:
+        cdef int index
+        memset(out, 0, sizeof(Instruction))
+        out.level, out.opcode, out.dtype, out.scalar, out.site = level, opcode, dtype, scalar, current_site()
+        out.count = self.integer(count)
+        for index in range(4):
+            out.memory[index].handle = out.memory[index].block_stride = out.memory[index].repeat_stride = -1
+            if index < len(memory) and memory[index] is not None:
+                out.memory[index].handle = memory[index]._handle
+                out.memory[index].offset = self.integer(memory[index]._offset)
+        for index in range(min(len(args), 6)):
+            out.args[index] = self.integer(args[index])
+        return 0
+
+    cdef int stride(self, value) except? -2:
+        if value is None:
+            return -1
+        cdef int64_t number = self.integer(value)
+        if number < 0:
+            raise self.misuse(f"a stride cannot be negative, but this one is {number}")
+        return min(number, INT32_MAX)
+
+    cdef submit(self, const Instruction* instruction, bint reads=False):
+        cdef const char* fault
+        if reads or self.recording is not None or (
+                self.program is not None and self.program.length >= self.longest_program):
+            self.catch_up()
+        if self.program is not None:
+            self.program.append(instruction)
+            return None
+        with nogil:
+            fault = _engine.table().issue(self.unit.core, instruction)
+        if fault != NULL:
+            self.fail()
+        if self.is_logged:
+            self.log(instruction[0])
+        return _engine.table().result(self.unit.core)
+
+    def command(self, str name, tuple memory=(), *, count=0, uint64_t scalar=0, tuple args=(), int dtype=0, int part=0,
+                bint reads=False):
+        """Issue a command. If it `reads` a value, return that."""
+        cdef Instruction out
+        self.prepare(&out, ASIM_COMMAND, COMMANDS[name], dtype, memory, count, scalar, args)
+        out.part = part
+        return self.submit(&out, reads)
+
+    def tensor(self, int opcode, int dtype, tuple memory, *, count, int flags, tuple strides=(), uint64_t scalar=0,
+               tuple args=(), int dst_dtype=0, int round=0):
+        """Issue a tensor-level instruction. `strides` holds (block, repeat) for each operand."""
+        cdef Instruction out
+        cdef int index
+        self.prepare(&out, ASIM_TENSOR, opcode, dtype, memory, count, scalar, args)
+        out.flags, out.dst_dtype, out.round, out.saturation = flags, dst_dtype, round, 1
+        for index in range(min(len(strides), 4)):
+            out.memory[index].block_stride = self.stride(strides[index][0])
+            out.memory[index].repeat_stride = self.stride(strides[index][1])
+        self.submit(&out)
+
+    def register(self, int opcode, int dtype, int dst=0, int src0=0, int src1=0, int mask=0, *, int src2=0, int dst2=0,
+                 memory=None, block_stride=None, count=0, uint64_t scalar=0, int flags=0, int dst_dtype=0, int round=0,
+                 int part=0, int saturation=-1):
+        """Issue a register instruction."""
+        cdef Instruction out
+        self.prepare(&out, ASIM_REGISTER, opcode, dtype, (memory,), count, scalar, ())
+        out.dst, out.dst2, out.mask, out.flags = dst, dst2, mask, flags
+        out.src[0], out.src[1], out.src[2] = src0, src1, src2
+        out.dst_dtype, out.round, out.part, out.saturation = dst_dtype, round, max(-1, min(part, 127)), saturation
+        out.memory[0].block_stride = self.stride(block_stride)
+        if self.recording is None:
+            self.submit(&out)
+        else:
+            self.record(&out)
+
+    cdef record(self, const Instruction* instruction):
+        cdef Op* ops = self.recording.room()
+        cdef int pointer = instruction.memory[0].handle, count = -1
+        self.unit.core.block.site = instruction.site
+        if not require(self.unit.core, "byte offset", instruction.memory[0].offset, -HUGE + 1, HUGE - 1):
+            count = _decode.decode(self.unit.core, instruction, ops)
+        if count < 0:
+            self.fail()
+        self.recording.trace.count += count
+        if pointer >= 0:
+            self.recording.accesses[pointer] |= _functions.access_of(ops, count)
+
+    def call(self, Recording recording not None, list tensors):
+        """Replay a recorded vector function on these local tensors."""
+        cdef Instruction out
+        cdef int index
+        if len(tensors) > MOST_POINTERS:
+            raise self.misuse(f"a vector function takes at most {MOST_POINTERS} tensors")
+        for index in range(len(tensors)):
+            self.prepare(&out, ASIM_COMMAND, COMMANDS["bind"], 0, (tensors[index],), 0, 0,
+                         (index, recording.accesses[index]))
+            self.submit(&out)
+        self.prepare(&out, ASIM_COMMAND, COMMANDS["call"], 0, (), 0, <size_t>&recording.trace, ())
+        if self.program is not None:
+            self.program.keep_alive.append(recording)
+        self.submit(&out)

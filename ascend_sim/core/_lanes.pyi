@@ -1,0 +1,8 @@
+from ascend_sim.dtypes import Array
+
+LEVELS: tuple[str, ...]
+LEVEL: str
+NAMES: frozenset[str]
+
+def convert(bits: int, mode: int) -> int: ...
+def run(level: str, name: str, operands: Array, mode: int) -> bytearray: ...

@@ -1,0 +1,181 @@
+"""The four in-order pipes and the flags between them.
+
+Each step moves two clocks. Cycles say when things happen. Ticks say what is known to be over,
+which does not depend on any cost, and is what the race checker goes by.
+"""
+from libc.stdint cimport uint32_t
+
+from ascend_sim.core._state cimport (
+    EVENT_IDS, PIPE_QUEUE_DEPTH, PIPES, READS, SCALAR_PIPE, VECTOR_PIPE, WRITES, Buffer, Flag, Pipe, fail, fail_with,
+    require,
+)
+
+
+cdef inline void learn(uint32_t* known, const uint32_t* more) noexcept nogil:
+    cdef int pipe
+    for pipe in range(PIPES):
+        known[pipe] = max(known[pipe], more[pipe])
+
+
+cdef void begin(Core* core, int pipe) noexcept nogil:
+    cdef uint32_t* known = core.block.pipes[pipe].known
+    cdef uint32_t* issuer = core.block.pipes[SCALAR_PIPE].known
+    cdef uint32_t scalar = known[SCALAR_PIPE], before = core.block.tick
+    core.block.tick += 1
+    # Whatever the scalar unit has waited for is over before anything that it issues later...
+    learn(known, issuer)
+    # ... but its own stores need a flag, unless the compiler adds one.
+    known[SCALAR_PIPE] = before if core.settings.auto_sync or pipe == SCALAR_PIPE else scalar
+    if pipe == VECTOR_PIPE and (core.settings.auto_sync or core.machine.facts.has_registers):
+        known[VECTOR_PIPE] = before
+
+
+cdef void use(Core* core, int buffer, int kind) noexcept nogil:
+    if not core.buffers[buffer].use:
+        core.used[core.block.used_count] = buffer
+        core.block.used_count += 1
+    core.buffers[buffer].use |= kind
+
+
+cdef void spend_scalar(Core* core, double cycles) noexcept nogil:
+    core.block.pipes[SCALAR_PIPE].free += cycles
+    core.block.pipes[SCALAR_PIPE].busy += cycles
+
+
+cdef void complete(Core* core, int pipe, double occupancy, double latency) noexcept nogil:
+    """The pipe is held for `occupancy` cycles, and the result is there `latency` cycles later."""
+    cdef Pipe* scalar = &core.block.pipes[SCALAR_PIPE]
+    cdef Pipe* unit = &core.block.pipes[pipe]
+    cdef double* slot = &unit.started[unit.issued % PIPE_QUEUE_DEPTH]
+    cdef Buffer* buffer
+    cdef int index
+    spend_scalar(core, core.machine.costs.scalar_issue)
+    scalar.free = max(scalar.free, slot[0])  # a full queue stalls the scalar unit
+    cdef double start = max(scalar.free, unit.free, unit.gate)
+    if pipe == VECTOR_PIPE and core.settings.auto_sync:
+        for index in range(core.block.used_count):
+            buffer = &core.buffers[core.used[index]]
+            start = max(start, buffer.written_at[pipe], buffer.read_at[pipe] if buffer.use & WRITES else 0)
+    cdef double finish = start + occupancy + latency
+    slot[0] = start
+    unit.issued += 1
+    unit.free = start + occupancy
+    unit.busy += max(0.0, finish - max(start, unit.done))
+    unit.done = max(unit.done, finish)
+    for index in range(core.block.used_count):
+        buffer = &core.buffers[core.used[index]]
+        if buffer.use & READS:
+            buffer.read_at[pipe], buffer.was_read[pipe] = finish, True
+            buffer.unread_end = 0
+        if buffer.use & WRITES:
+            buffer.written_at[pipe], buffer.was_written[pipe] = finish, True
+        buffer.use = 0
+    core.block.used_count = 0
+
+
+cdef void scalar_access(Core* core, int buffer, int kind) noexcept nogil:
+    """A GetValue or SetValue, after the flag that the compiler puts before it for each pipe in its way."""
+    cdef Buffer* target = &core.buffers[buffer]
+    cdef Pipe* scalar = &core.block.pipes[SCALAR_PIPE]
+    cdef int pipe
+    begin(core, SCALAR_PIPE)
+    for pipe in range(1, PIPES):
+        if core.settings.auto_sync and (target.was_written[pipe] or (kind == WRITES and target.was_read[pipe])):
+            scalar.free = max(scalar.free, target.written_at[pipe], target.read_at[pipe] if kind == WRITES else 0)
+            learn(scalar.known, core.block.pipes[pipe].known)
+            scalar.known[pipe] = core.block.tick
+            target.was_written[pipe] = False
+            target.was_read[pipe] &= kind != WRITES
+    if kind == READS:
+        target.unread_end = 0
+    spend_scalar(core, core.machine.costs.scalar_access)
+
+
+cdef double drain(Core* core) noexcept nogil:
+    """Wait for every pipe, and return the time."""
+    cdef Pipe* pipes = core.block.pipes
+    cdef int pipe, other
+    core.block.tick += 1
+    for pipe in range(PIPES):
+        pipes[SCALAR_PIPE].free = max(pipes[SCALAR_PIPE].free, pipes[pipe].done, pipes[pipe].gate)
+        for other in range(PIPES):
+            pipes[pipe].known[other] = core.block.tick
+    return pipes[SCALAR_PIPE].free
+
+
+cdef int flag_fault(Core* core, const char* code, int source, int destination, int event) noexcept nogil:
+    fail(core, code, -1, event)
+    core.fault.other_pipe, core.fault.pipe = source, destination
+    return 1
+
+
+cdef int raise_flag(Core* core, int source, int destination, int event) noexcept nogil:
+    cdef Flag* flag = &core.flags[source][destination][event]
+    cdef Pipe* unit = &core.block.pipes[source]
+    if core.block.flags_up[source][destination] >> event & 1 and core.settings.check:
+        flag_fault(core, "flag-set-twice", source, destination, event)
+        return fail_with(core, flag.site)
+    begin(core, source)
+    spend_scalar(core, core.machine.costs.scalar_issue)
+    core.block.flags_up[source][destination] |= 1 << event
+    flag.time = max(core.block.pipes[SCALAR_PIPE].free, unit.done, unit.gate)
+    flag.known, flag.site = unit.known, core.block.site
+    flag.known[source] = core.block.tick
+    return 0
+
+
+cdef int await_flag(Core* core, int source, int destination, int event) noexcept nogil:
+    cdef Flag* flag = &core.flags[source][destination][event]
+    cdef Pipe* unit = &core.block.pipes[destination]
+    if not core.block.flags_up[source][destination] >> event & 1:
+        return flag_fault(core, "wait-without-set", source, destination, event)
+    spend_scalar(core, core.machine.costs.scalar_issue)
+    core.block.flags_up[source][destination] &= ~(1 << event)
+    learn(unit.known, flag.known)
+    unit.gate = max(unit.gate, flag.time)
+    if destination == SCALAR_PIPE:
+        unit.free = max(unit.free, flag.time)
+    return 0
+
+
+cdef int check_flags_down(Core* core) noexcept nogil:
+    cdef int source, destination, event
+    for source in range(PIPES):
+        for destination in range(PIPES):
+            for event in range(EVENT_IDS):
+                if core.block.flags_up[source][destination] >> event & 1:
+                    core.block.site = core.flags[source][destination][event].site
+                    return flag_fault(core, "flag-left-set", source, destination, event)
+    return 0
+
+
+cdef int check_event(Core* core, const Instruction* instruction) noexcept nogil:
+    return (require(core, "source pipe", instruction.args[0], 0, PIPES - 1)
+            or require(core, "destination pipe", instruction.args[1], 0, PIPES - 1)
+            or require(core, "event id", instruction.args[2], 0, core.machine.facts.event_ids - 1))
+
+
+cdef int set_flag(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: source pipe, destination pipe, event id."""
+    return check_event(core, instruction) or raise_flag(
+        core, instruction.args[0], instruction.args[1], instruction.args[2])
+
+
+cdef int wait_flag(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: source pipe, destination pipe, event id."""
+    return check_event(core, instruction) or await_flag(
+        core, instruction.args[0], instruction.args[1], instruction.args[2])
+
+
+cdef int pipe_barrier(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: the pipe, or PIPES for all."""
+    if require(core, "pipe", instruction.args[0], 1, PIPES):
+        return 1
+    cdef int pipe = instruction.args[0]
+    spend_scalar(core, core.machine.costs.scalar_issue)
+    if pipe == PIPES:
+        drain(core)
+    else:
+        core.block.pipes[pipe].gate = max(core.block.pipes[pipe].gate, core.block.pipes[pipe].done)
+        core.block.pipes[pipe].known[pipe] = core.block.tick
+    return 0

@@ -1,0 +1,218 @@
+"""TPipe and TQue: scalar bookkeeping over buffers and flags. They move no data."""
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memmove
+
+from ascend_sim.core cimport _buffers, _pipes
+from ascend_sim.core._state cimport (
+    BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED, MOST_PIPE_BUFFERS, MOST_QUEUES, PIPES, Buffer, Pointer, Queue, fail,
+    fail_with, require,
+)
+
+
+cdef int lowest_free_event(Core* core, int source, int destination) noexcept nogil:
+    cdef int event
+    for event in range(core.machine.facts.event_ids):
+        if not core.block.events_taken[source][destination] >> event & 1:
+            return event
+    fail(core, "no-event-id", -1, core.machine.facts.event_ids)
+    core.fault.other_pipe, core.fault.pipe = source, destination
+    return -1
+
+
+cdef int signal(Core* core, int source, int destination) noexcept nogil:
+    """Take an event id and set its flag. Returns the id, or -1."""
+    cdef int event = lowest_free_event(core, source, destination)
+    if event < 0 or _pipes.raise_flag(core, source, destination, event):
+        return -1
+    core.block.events_taken[source][destination] |= 1 << event
+    return event
+
+
+cdef int receive(Core* core, int source, int destination, int event) noexcept nogil:
+    core.block.events_taken[source][destination] &= ~(1 << event)
+    return _pipes.await_flag(core, source, destination, event)
+
+
+cdef int await_free(Core* core, Buffer* buffer) noexcept nogil:
+    cdef const Queue* queue = &core.queues[buffer.queue]
+    cdef int event = buffer.free_event
+    buffer.free_event = -1
+    return event >= 0 and receive(core, queue.consumer, queue.producer, event)
+
+
+cdef Queue* ready_queue(Core* core, const Instruction* instruction) noexcept nogil:
+    if not (0 <= instruction.args[0] < MOST_QUEUES and core.block.queues_ready >> instruction.args[0] & 1):
+        fail(core, "queue-not-initialised")
+        return NULL
+    return &core.queues[instruction.args[0]]
+
+
+cdef int held_buffer(Core* core, const Instruction* instruction) noexcept nogil:
+    """The buffer of the instruction's tensor, which must be the queue's and not waiting in it; or -1."""
+    cdef Pointer pointer
+    if ready_queue(core, instruction) == NULL or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &pointer):
+        return -1
+    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
+    if buffer.queue != instruction.args[0]:
+        return -fail(core, "wrong-queue", pointer.buffer)
+    if buffer.state == BUFFER_QUEUED:
+        fail(core, "still-queued", pointer.buffer)
+        return -fail_with(core, buffer.state_site)
+    return pointer.buffer
+
+
+cdef int init_queue(Core* core, const Instruction* instruction) noexcept nogil:
+    """Buffers of `count` bytes. args: the queue, how many, its depth, and the pipes that fill and empty them."""
+    cdef int _buffer
+    if (require(core, "number of queues", instruction.args[0] + 1, 1, MOST_QUEUES)
+            or require(core, "number of buffers", instruction.args[1], 1, MOST_PIPE_BUFFERS)
+            or require(core, "queue depth", instruction.args[2], 0, MOST_PIPE_BUFFERS)
+            or require(core, "source pipe", instruction.args[3], 0, PIPES - 1)
+            or require(core, "destination pipe", instruction.args[4], 0, PIPES - 1)):
+        return 1
+    cdef Queue* queue = &core.queues[instruction.args[0]]
+    if core.block.queues_ready >> instruction.args[0] & 1:
+        fail(core, "queue-initialised-twice")
+        return fail_with(core, queue.site)
+    core.block.queues_ready |= <uint64_t>1 << instruction.args[0]
+    queue.first, queue.buffers, queue.site = core.block.buffer_count, instruction.args[1], instruction.site
+    queue.depth = instruction.args[2] or queue.buffers
+    queue.producer, queue.consumer, queue.next, queue.waiting = instruction.args[3], instruction.args[4], 0, 0
+    for _buffer in range(queue.buffers):
+        if _buffers.carve(core, instruction.count, True):
+            return 1
+        core.buffers[core.block.buffer_count - 1].queue = instruction.args[0]
+        core.buffers[core.block.buffer_count - 1].state = BUFFER_FREE
+    return 0
+
+
+cdef int alloc_tensor(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef Queue* queue = ready_queue(core, instruction)
+    cdef Buffer* buffer
+    cdef int _tried, index
+    if queue == NULL:
+        return 1
+    for _tried in range(queue.buffers):
+        index = queue.first + queue.next
+        buffer = &core.buffers[index]
+        queue.next = (queue.next + 1) % queue.buffers
+        if buffer.state == BUFFER_FREE:
+            buffer.state, buffer.state_site = BUFFER_HELD, instruction.site
+            return await_free(core, buffer) or _buffers.attach(core, instruction.memory[0].handle, index)
+    fail(core, "no-free-buffer", queue.first, queue.buffers)
+    return fail_with(core, core.buffers[queue.first + queue.next].state_site)
+
+
+cdef int en_que(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef int buffer = held_buffer(core, instruction)
+    if buffer < 0:
+        return 1
+    cdef Queue* queue = &core.queues[instruction.args[0]]
+    if queue.waiting == queue.depth:
+        return fail(core, "queue-full", buffer, queue.depth)
+    queue.queued[queue.waiting], queue.events[queue.waiting] = buffer, signal(core, queue.producer, queue.consumer)
+    queue.waiting += 1
+    core.buffers[buffer].state, core.buffers[buffer].state_site = BUFFER_QUEUED, instruction.site
+    return queue.events[queue.waiting - 1] < 0
+
+
+cdef int de_que(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef Queue* queue = ready_queue(core, instruction)
+    if queue == NULL:
+        return 1
+    if not queue.waiting:
+        return fail(core, "queue-empty", queue.first)
+    cdef int buffer = queue.queued[0], event = queue.events[0]
+    queue.waiting -= 1
+    memmove(queue.queued, queue.queued + 1, queue.waiting * sizeof(queue.queued[0]))
+    memmove(queue.events, queue.events + 1, queue.waiting * sizeof(queue.events[0]))
+    core.buffers[buffer].state, core.buffers[buffer].state_site = BUFFER_HELD, instruction.site
+    return (receive(core, queue.producer, queue.consumer, event)
+            or _buffers.attach(core, instruction.memory[0].handle, buffer))
+
+
+cdef void retire(Core* core, Buffer* buffer) noexcept nogil:
+    core.block.generations += 1
+    buffer.state, buffer.state_site, buffer.generation = BUFFER_FREE, core.block.site, core.block.generations
+
+
+cdef int free_tensor(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef int index = held_buffer(core, instruction)
+    if index < 0:
+        core.fault.subject = "free"
+        return 1
+    cdef const Queue* queue = &core.queues[instruction.args[0]]
+    retire(core, &core.buffers[index])
+    core.buffers[index].free_event = signal(core, queue.consumer, queue.producer)
+    return core.buffers[index].free_event < 0
+
+
+cdef int free_all_event(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef const Queue* queue = ready_queue(core, instruction)
+    cdef int index
+    if queue == NULL:
+        return 1
+    for index in range(queue.first, queue.first + queue.buffers):
+        if await_free(core, &core.buffers[index]):
+            return 1
+    return 0
+
+
+cdef uint8_t* event_pool(Core* core, const Instruction* instruction) noexcept nogil:
+    if (require(core, "source pipe", instruction.args[0], 0, PIPES - 1)
+            or require(core, "destination pipe", instruction.args[1], 0, PIPES - 1)):
+        return NULL
+    return &core.block.events_taken[instruction.args[0]][instruction.args[1]]
+
+
+cdef int take_event_id(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: source pipe, destination pipe, and whether to reserve the id or only peek at it."""
+    cdef uint8_t* taken = event_pool(core, instruction)
+    cdef int event = lowest_free_event(core, instruction.args[0], instruction.args[1]) if taken != NULL else -1
+    if event < 0:
+        return 1
+    taken[0] |= (instruction.args[2] != 0) << event
+    core.block.result = event
+    return 0
+
+
+cdef int release_event_id(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: source pipe, destination pipe, event id."""
+    cdef uint8_t* taken = event_pool(core, instruction)
+    if taken == NULL or require(core, "event id", instruction.args[2], 0, core.machine.facts.event_ids - 1):
+        return 1
+    taken[0] &= ~(1 << instruction.args[2])
+    return 0
+
+
+cdef int close_queues(Core* core) noexcept nogil:
+    """What a TPipe does when it ends: wait for every free flag. Each tensor must have been freed."""
+    cdef Buffer* buffer
+    cdef int index
+    for index in range(core.block.buffer_count):
+        buffer = &core.buffers[index]
+        if buffer.queue < 0:
+            continue
+        if buffer.state != BUFFER_FREE and core.settings.check:
+            core.block.site = buffer.state_site
+            return fail(core, "leak", index)
+        if await_free(core, buffer):
+            return 1
+    return 0
+
+
+cdef int reset_pipe(Core* core, const Instruction* instruction) noexcept nogil:
+    """Free the pipe's first buffer, and all of UB above it."""
+    cdef int index, first = 0
+    if close_queues(core):
+        return 1
+    while first < core.block.buffer_count and not core.buffers[first].of_pipe:
+        first += 1
+    for index in range(first, core.block.buffer_count):
+        retire(core, &core.buffers[index])
+    if first < core.block.buffer_count:
+        core.block.ub_used, core.block.buffer_count = core.buffers[first].start, first
+    core.block.queues_ready = 0
+    if instruction.args[0]:  # destroying the pipe also ends with a full barrier
+        _pipes.drain(core)
+    return 0

@@ -1,0 +1,153 @@
+# A chip as the engine sees it: what each instruction means and costs there. target.py fills it in.
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from ascend_sim.core._c cimport ASIM_DTYPES, asim_lanes
+
+cdef enum:
+    REGISTER_BYTES = 256
+    BLOCK_BYTES = 32
+    WIDTHS = 9  # tables by lane width are indexed by 1, 2, 4 or 8
+    CAST_OPCODE = 0
+
+# Which handler carries an instruction out.
+cpdef enum Form:
+    ILLEGAL
+    COMPUTE
+    SET_MASK
+    REDUCE
+    LOAD
+    STORE
+    LOAD_UNALIGN_PRE
+    LOAD_UNALIGN
+    STORE_UNALIGN
+    STORE_UNALIGN_POST
+    GATHER
+    GATHER_BLOCKS
+    SCATTER
+    DECLARE
+    FENCE
+    CLEAR_AR
+    LOOP
+
+cpdef enum Trait:
+    MOVES_LANES = 1 << 0      # cannot work in place
+    MERGES = 1 << 1           # MERGING is legal, at the cost of a Move
+    MERGES_FREELY = 1 << 2    # ... or at none
+    HAS_LAYOUT = 1 << 3       # the narrow side sits in the part of the lane that `part` names
+    HAS_SATURATION = 1 << 4
+    BY_WORD = 1 << 5          # two-register operands: the same work on each register
+    IGNORES_MASK = 1 << 6
+    PACKED_BITS = 1 << 7      # one side holds a bit per lane
+    GIVES_PREDICATE = 1 << 8
+    GIVES_INDEX = 1 << 9      # a reduction that also says where its result was
+    GIVES_REAL = 1 << 10      # a complex operand gives dense real lanes
+    COUNTS_UP = 1 << 11       # Arange: a second register carries on from the first
+    REUSES_MASK_BITS = 1 << 12
+    DEQUANTISES = 1 << 13
+
+# Where a lane loop's operand comes from.
+cpdef enum Source:
+    NOTHING
+    DST
+    SRC0
+    SRC1
+    SRC2
+    MASK
+    IMMEDIATE
+    STICKY_MASK
+
+# How bytes that were never written reach the result.
+cpdef enum Spread:
+    LANES
+    BYTES
+    AND
+    MOVED
+    BITS
+    WHOLE
+
+# What decides whether a result saturates. A Cast adds 0, 1 or 2 for UNKNOWN, NO_SAT or SAT.
+cpdef enum Overflow:
+    NEVER = 0
+    FLOAT_MODE = 1
+    INTEGER_MODE = 2
+    TO_FLOAT = 3
+    TO_INTEGER = 6
+    CLASSES = 9
+
+# The register instructions that the engine itself builds sequences from.
+cpdef enum Step:
+    FIRST_LANES
+    MOVE_MASK
+    HALF_MASK
+    MOVE
+    ZIP
+    UNZIP
+    LOAD_WHOLE
+    LOAD_WIDENED
+    LOAD_WIDENED4
+    LOAD_PAIR
+    LOAD_BITS
+    STORE_WHOLE
+    STORE_NARROWED
+    STORE_NARROWED4
+    STORE_BITS
+    REPEAT
+    STEPS
+
+cdef struct Rule:
+    asim_lanes lanes
+    asim_lanes second     # a second result; for a reduction, what widens its lanes
+    asim_lanes to_memory  # transfers: from register order to memory order; NULL if they agree
+    uint64_t identity     # reductions: what an inactive lane counts as
+    uint32_t mode
+    uint16_t traits
+    uint16_t span         # transfers: bytes in memory; reductions: bytes that give one result
+    uint16_t alignment
+    uint8_t form, spread, overflow
+    uint8_t width, in_width, out_width  # bytes of a lane, and of the source and result in it
+    uint8_t rounds        # a bit per legal round mode; 0 if the field is not used
+    uint8_t parts         # legal values of `part`; 0 if the field is not used
+    uint8_t sources[3]
+    uint8_t ports[2]      # the two sets of resources that it may issue on
+    uint8_t cycles, latency, forward
+
+cdef struct Costs:
+    double scalar_issue, scalar_access, sync_all
+    double read_latency, write_latency, copy_interval, request_bytes
+    double read_rate, write_rate, dram_rate  # bytes per cycle
+    double vector_interval, partial_repeat
+    int function_start, function_drain, store_to_load_barrier, load_to_store_barrier
+
+cdef struct Facts:
+    int64_t ub_bytes, library_scratch_bytes
+    uint64_t ctrl_live  # the CTRL bits that change anything on this chip
+    int event_ids, copy_pad_bits
+    bint has_registers, has_micro_api, has_compact_copy, sums_in_sequence
+
+cdef struct Machine:
+    Facts facts
+    Costs costs
+    int opcodes
+    Rule* rules                                # [level - 1][opcode][dtype]
+    Rule casts[2][<int>ASIM_DTYPES][<int>ASIM_DTYPES]
+    const Rule* steps[<int>Step.STEPS][<int>WIDTHS]
+    const Rule* atomics[4][<int>ASIM_DTYPES]   # by kind: none, add, max, min
+    uint8_t bits[<int>ASIM_DTYPES]
+    # Loops that every handler needs, by lane width.
+    asim_lanes zero_inactive[<int>WIDTHS]
+    asim_lanes select[<int>WIDTHS]
+    asim_lanes even_lanes[<int>WIDTHS]
+    asim_lanes odd_lanes[<int>WIDTHS]
+    asim_lanes collect_bits, broadcast, copy
+
+
+cdef class Rules:
+    cdef Machine machine
+
+
+cdef inline bint has(const Rule* rule, Trait trait) noexcept nogil:
+    return rule.traits & <int>trait
+
+
+cdef inline const Rule* rule_at(const Machine* machine, int level, int opcode, int dtype) noexcept nogil:
+    return &machine.rules[((level - 1) * machine.opcodes + opcode) * ASIM_DTYPES + dtype]

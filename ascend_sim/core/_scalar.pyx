@@ -1,0 +1,97 @@
+"""What the scalar unit does itself: single elements, and the special registers."""
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memchr, memcpy, memset
+
+from ascend_sim.core cimport _buffers, _global_races, _pipes, _races, _validity
+from ascend_sim.core._state cimport (
+    GLOBAL_CACHED, GLOBAL_READ, READS, SCALAR_LOAD, SCALAR_PIPE, SCALAR_STORE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE,
+    WRITES, Buffer, Pointer, fail, require, write_ctrl,
+)
+
+
+cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer* pointer) noexcept nogil:
+    """Check and order an access to the `count` bytes at the first operand."""
+    cdef int64_t size = instruction.count
+    cdef bint in_function = core.block.in_function
+    if require(core, "element size", size, 1, 8) or _buffers.resolve(
+            core, &instruction.memory[0], _buffers.IN_UB if in_function else _buffers.ANYWHERE, pointer):
+        return 1
+    cdef int64_t offset = pointer.address - pointer.low
+    if offset < 0 or pointer.address + size > pointer.high:
+        return fail(core, "out-of-bounds", pointer.buffer, offset, size, writes)
+    if offset % size:
+        return fail(core, "misaligned", pointer.buffer, offset, size)
+    if in_function:
+        core.block.tick += 1
+        _pipes.use(core, pointer.buffer, WRITES if writes else READS)
+        return core.settings.check and _races.touch(
+            core, VECTOR_PIPE, SCALAR_STORE if writes else SCALAR_LOAD, pointer.address, size)
+    _pipes.scalar_access(core, pointer.buffer, WRITES if writes else READS)
+    if core.buffers[pointer.buffer].argument >= 0:
+        return _global_races.log_access(core, pointer, SCALAR_PIPE, GLOBAL_CACHED if writes else GLOBAL_READ, size)
+    return core.settings.check and _races.touch(
+        core, SCALAR_PIPE, VECTOR_STORE if writes else VECTOR_LOAD, pointer.address, size)
+
+
+cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil:
+    """The checker cannot follow a value into the host's code, so an invalid one is reported here."""
+    cdef Pointer pointer
+    cdef int64_t size = instruction.count, bad
+    cdef uint8_t shadow = 0
+    if reach(core, instruction, False, &pointer):
+        return 1
+    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
+    cdef const uint8_t* data = (core.ub if buffer.argument < 0 else buffer.data) + pointer.address
+    if core.settings.check and buffer.argument < 0:
+        bad = _validity.first_invalid(data + core.shadow, size)
+        shadow = data[core.shadow + bad] if bad >= 0 else 0
+    elif core.settings.check and buffer.written != NULL and memchr(buffer.written + pointer.address, 0, size) != NULL:
+        shadow = _validity.origin(core, "global", instruction.site, pointer.buffer)
+    if shadow:
+        return _validity.report(core, "uninitialised-scalar", shadow, pointer.buffer, pointer.address - pointer.low)
+    core.block.result = 0
+    memcpy(&core.block.result, data, size)
+    return 0
+
+
+cdef int set_value(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef Pointer pointer
+    if reach(core, instruction, True, &pointer):
+        return 1
+    if not core.settings.values:
+        return 0
+    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
+    cdef uint8_t* data = (core.ub if buffer.argument < 0 else buffer.data) + pointer.address
+    memcpy(data, &instruction.scalar, instruction.count)
+    if buffer.argument < 0:
+        memset(data + core.shadow, 0, instruction.count)
+    elif buffer.written != NULL:
+        memset(buffer.written + pointer.address, 1, instruction.count)
+    return 0
+
+
+cdef int set_ctrl(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: the first and last bit that `scalar` goes to."""
+    cdef int64_t first = instruction.args[0], last = instruction.args[1]
+    if require(core, "first_bit", first, 0, 63) or require(core, "last_bit", last, first, 63):
+        return 1
+    cdef uint64_t field = <uint64_t>-1 >> (63 - last + first)
+    if instruction.scalar > field:
+        return require(core, "value", instruction.scalar, 0, field)
+    write_ctrl(core, core.block.ctrl & ~(field << first) | instruction.scalar << first)
+    _pipes.spend_scalar(core, core.machine.costs.scalar_issue)
+    return 0
+
+
+cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: 0 for CTRL, 1 for AR, 2 for the scalar unit's cycle."""
+    cdef uint64_t[3] values = [core.block.ctrl, core.block.ar, <uint64_t>core.block.pipes[SCALAR_PIPE].free]
+    if require(core, "special register", instruction.args[0], 0, 2):
+        return 1
+    core.block.result = values[instruction.args[0]]
+    return 0
+
+
+cdef int set_deq_scale(Core* core, const Instruction* instruction) noexcept nogil:
+    core.block.deq_scale = instruction.scalar
+    return 0

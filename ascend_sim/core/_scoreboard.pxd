@@ -1,0 +1,6 @@
+from ascend_sim.core._state cimport Core, Op
+
+# The cycles of one vector function: `start`, then `add` as its instructions come, then `cycles`.
+cdef void start(Core* core) noexcept nogil
+cdef void add(Core* core, const Op* ops, int count) noexcept nogil
+cdef double cycles(const Core* core) noexcept nogil

@@ -1,0 +1,247 @@
+# Everything that one simulated vector core holds while it runs a block.
+#
+# Handlers return 0, or the result of `fail`, which leaves the finding in the core for Python to word.
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from ascend_sim.core._c cimport ASIM_REGISTERS, Instruction
+from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Machine, Overflow, Rule
+
+cdef enum:
+    SCALAR_PIPE, VECTOR_PIPE, MTE2, MTE3, PIPES
+
+cdef enum:
+    MOST_BUFFERS = 512
+    MOST_QUEUES = 64
+    MOST_PIPE_BUFFERS = 64
+    MOST_POINTERS = 64
+    MOST_ORIGINS = 128
+    MOST_WARNINGS = 8
+    EVENT_IDS = 8
+    PIPE_QUEUE_DEPTH = 32
+    ISSUE_WINDOW = 58
+    ISSUE_HORIZON = 8192
+    POISON = 0xFF          # a NaN in every float format that has one
+    SATURATION_UNSET = 8   # a mode bit: CTRL defers to a trait that does not say
+
+# The engine's own registers. Those that are used in pairs are adjacent.
+cdef enum:
+    ZEROS, ONES, VECTOR_MASK, SCALAR
+    STAGE, STAGE_HIGH, SPARE, SPARE_HIGH, ENABLES, EVENS, ODDS
+    FIRST_TEMPORARY
+
+cdef enum:
+    VECTOR_LOAD, VECTOR_STORE, SCALAR_LOAD, SCALAR_STORE, ACCESS_KINDS
+
+cdef enum:
+    READS = 1
+    WRITES = 2
+
+# One register instruction, decoded: legal, and ready to run any number of times.
+cdef struct Op:
+    const Rule* rule
+    int64_t offset   # from `pointer`, in bytes
+    uint64_t scalar  # repeated to fill 64 bits
+    int32_t step     # what each trip of the enclosing loop adds to `offset`
+    int32_t count, site, block_stride
+    uint32_t mode
+    uint16_t dst, dst2, a, b, c, mask
+    uint16_t span, alignment  # transfers: bytes in memory
+    uint8_t pointer, overflow
+    uint8_t shift    # where in its lane the governing mask bit is
+    bint exact       # transfers: every active byte must be inside the buffer
+    bint with_ar, is_free
+
+# A vector function's recorded instructions. They address memory through its pointer arguments.
+cdef struct Trace:
+    Op* ops
+    int32_t count, capacity
+    double cycles
+
+cdef struct Pointer:
+    int64_t address, low, high
+    int32_t buffer
+
+cdef enum:
+    BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED
+
+cdef struct Buffer:
+    uint8_t* data       # global memory only
+    uint8_t* written    # global memory: a flag per byte, or NULL if all of it has been written
+    int64_t start       # its UB address
+    int64_t size
+    int64_t slack       # global memory: bytes past the end that a whole-block store may overwrite
+    int32_t site        # where it was allocated
+    int32_t argument    # global memory: which of the kernel's arguments; else -1
+    int32_t generation  # changes when it is freed, so that old handles can be told
+    int32_t state_site  # where it was last allocated from its queue, or freed
+    int32_t queue, state, free_event
+    bint of_pipe
+    uint8_t use         # READS and WRITES of the instruction in progress
+    double read_at[<int>PIPES]
+    double written_at[<int>PIPES]
+    bint was_read[<int>PIPES]
+    bint was_written[<int>PIPES]
+    int64_t unread_start, unread_end  # its last result, while nothing has read it
+    int32_t unread_site
+
+cdef struct Handle:
+    int64_t cursor
+    int32_t buffer, generation
+
+cdef struct Queue:
+    int32_t first, buffers, next, depth, site  # `buffers` is 0 until InitBuffer
+    int32_t producer, consumer
+    int32_t waiting
+    int32_t queued[<int>MOST_PIPE_BUFFERS]
+    int32_t events[<int>MOST_PIPE_BUFFERS]
+
+# Time is in core cycles. Order is in ticks: `known[p]` is the last tick of pipe p known to be over.
+cdef struct Pipe:
+    double free, done, gate, busy
+    double started[<int>PIPE_QUEUE_DEPTH]
+    uint32_t issued
+    uint32_t known[<int>PIPES]
+
+cdef struct Flag:
+    double time
+    uint32_t known[<int>PIPES]
+    int32_t site
+
+cdef struct Access:
+    uint32_t tick
+    int32_t site, caller
+
+# The last accesses to one 32-byte block of UB. The `bytes` fields have a bit per byte.
+cdef struct Cell:
+    Access write
+    Access read[<int>PIPES]
+    uint32_t written_bytes, read_bytes, load_number
+    uint8_t writer, write_kind, read_kind
+
+cdef enum:
+    GLOBAL_READ, GLOBAL_WRITE, GLOBAL_ATOMIC, GLOBAL_CACHED
+
+cdef struct GlobalAccess:
+    int64_t start, length, stride, bursts  # `start` is a host address, so that views of one storage meet
+    int64_t base  # of the argument
+    uint32_t tick
+    uint32_t settled  # a cached write: the tick at which it was written back; 0 if never
+    int32_t settled_epoch
+    uint32_t known[<int>PIPES]
+    int32_t block, epoch, site, argument, pipe, kind
+
+cdef struct AccessLog:
+    GlobalAccess* entries
+    int64_t count, capacity
+
+# Why some bytes hold no value. A shadow byte is an index into these; 0 means valid.
+cdef struct Origin:
+    const char* code
+    int32_t site, buffer_site, argument
+
+# What a register was loaded from. Only the bytes that something goes on to use count as read.
+cdef struct Provenance:
+    int32_t address, size, span, used, site
+    uint32_t tick, load_number
+    uint64_t loads  # a bit for each recent load that its value depends on, newest lowest
+    uint32_t loads_at
+
+cdef struct Finding:
+    const char* code
+    const char* subject
+    int32_t block, site, caller, other_site, other_caller
+    int32_t buffer_site, argument
+    int32_t pipe, other_pipe
+    int64_t buffer_size
+    int64_t values[4]
+
+cdef struct Scoreboard:
+    int64_t issued, dispatched, end, cleared
+    int32_t in_this_cycle
+    int64_t started[<int>ISSUE_WINDOW]
+    int64_t last[2]     # the latest load and store
+    int64_t release[2]  # no load or store starts before this
+    int64_t ready[<int>ASIM_REGISTERS]
+    int64_t storable[<int>ASIM_REGISTERS]
+    uint8_t taken[<int>ISSUE_HORIZON]
+
+cdef struct Settings:
+    bint values, timed, check, auto_sync
+    bint built_in  # our own kernel: it never reads what it has not written
+    uint64_t ctrl
+    int32_t active_cores
+    AccessLog* log
+
+# What is reset for each block.
+cdef struct BlockState:
+    int32_t index, epoch, site, caller
+    uint32_t tick
+    uint64_t result, ctrl, pad_value, deq_scale
+    uint32_t modes[Overflow.CLASSES]
+    bint counter_mode, has_pad_value, in_function, in_tensor_op, accumulates, overflowed
+    int32_t mask_site, atomic_site, atomic_kind, atomic_dtype
+    int64_t ub_used, global_bytes, ar, squeezed, log_start
+    int32_t generations, buffer_count, handle_count, origin_count, warning_count, used_count
+    uint64_t queues_ready
+    uint8_t flags_up[<int>PIPES][<int>PIPES]
+    uint8_t events_taken[<int>PIPES][<int>PIPES]
+    Pipe pipes[<int>PIPES]
+    uint32_t function_start, load_number
+    uint32_t fenced[<int>ACCESS_KINDS][<int>ACCESS_KINDS]
+
+cdef struct Core:
+    const Machine* machine
+    Settings settings
+    BlockState block
+    uint8_t* registers
+    uint8_t* ub
+    int64_t shadow      # add to a register or UB address to reach its shadow
+    int64_t ub_dirty    # UB is poison from here on
+    int64_t checked_to  # no cell or shadow byte is in use from here on
+    Cell* cells
+    Handle* handles
+    int32_t handle_capacity
+    uint8_t full[<int>ASIM_REGISTERS]     # the lane widths, or-ed, at which a predicate has all lanes active
+    uint8_t tainted[<int>ASIM_REGISTERS]  # if not, the register's shadow is not to be read
+    Pointer pointers[<int>MOST_POINTERS]
+    Finding fault
+    Finding warnings[<int>MOST_WARNINGS]
+    Origin origins[<int>MOST_ORIGINS]
+    Flag flags[<int>PIPES][<int>PIPES][<int>EVENT_IDS]
+    int32_t used[<int>MOST_BUFFERS]
+    Buffer buffers[<int>MOST_BUFFERS]
+    Queue queues[<int>MOST_QUEUES]
+    Provenance provenance[<int>ASIM_REGISTERS]
+    Scoreboard scoreboard
+    uint64_t timed_key[64][2]
+    double timed_cycles[64]
+
+ctypedef int (*Handler)(Core* core, const Instruction* instruction) noexcept nogil
+
+cdef Core* create_core(const Machine* machine) noexcept nogil
+cdef void destroy_core(Core* core) noexcept nogil
+cdef void start_block(Core* core, int index, const Settings* settings) noexcept nogil
+cdef void write_ctrl(Core* core, uint64_t ctrl) noexcept nogil
+cdef void* grown(void* array, int64_t capacity, size_t item_size) noexcept nogil
+
+cdef int fail(Core* core, const char* code, int buffer=*, int64_t v0=*, int64_t v1=*, int64_t v2=*,
+              int64_t v3=*) noexcept nogil
+cdef int fail_with(Core* core, int other_site) noexcept nogil
+cdef int require(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil
+cdef void warn(Core* core) noexcept nogil
+
+
+cdef inline uint8_t* register_at(const Core* core, int number) noexcept nogil:
+    return core.registers + number * REGISTER_BYTES
+
+
+cdef inline int64_t whole_blocks(int64_t size) noexcept nogil:
+    return (size + BLOCK_BYTES - 1) & ~(<int64_t>BLOCK_BYTES - 1)
+
+
+cdef inline uint64_t repeated(uint64_t bits, int width) noexcept nogil:
+    """An element of `width` bytes, filling 64 bits."""
+    if width >= 8:
+        return bits
+    cdef uint64_t ones = (<uint64_t>1 << 8 * width) - 1
+    return (bits & ones) * (<uint64_t>-1 // ones)

@@ -1,0 +1,126 @@
+"""Creating a core, resetting it for a block, and noting what goes wrong on it."""
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memset
+
+from ascend_sim.core._c cimport ASIM_KEEP_NAN, ASIM_SATURATE
+
+cdef enum:
+    UB_SLACK = 4 * REGISTER_BYTES  # a tail load may run past the last buffer
+    CTRL_FLOAT_INF_NAN = 48
+    CTRL_KEEP_NAN = 50
+    CTRL_INTEGER_SATURATES = 53
+    CTRL_CAST_WRAPS = 59
+    CTRL_OVERRIDES_TRAIT = 60
+
+
+cdef Core* create_core(const Machine* machine) noexcept nogil:
+    cdef int64_t ub_size = whole_blocks(machine.facts.ub_bytes) + UB_SLACK
+    cdef int64_t plane = ASIM_REGISTERS * REGISTER_BYTES + ub_size
+    cdef Core* core = <Core*>calloc(1, sizeof(Core) + 2 * plane + 64)
+    if core == NULL:
+        return NULL
+    core.cells = <Cell*>calloc(ub_size // BLOCK_BYTES, sizeof(Cell))
+    if core.cells == NULL:
+        free(core)
+        return NULL
+    core.machine = machine
+    core.registers = <uint8_t*>((<size_t>(core + 1) + 63) & ~<size_t>63)
+    core.ub = register_at(core, ASIM_REGISTERS)
+    core.shadow = plane
+    core.ub_dirty = ub_size
+    memset(register_at(core, ONES), 0xFF, REGISTER_BYTES)
+    core.full[ZEROS] = 1 | 2 | 4 | 8  # "no mask" is all lanes
+    return core
+
+
+cdef void destroy_core(Core* core) noexcept nogil:
+    if core != NULL:
+        free(core.cells)
+        free(core.handles)
+        free(core)
+
+
+cdef void start_block(Core* core, int index, const Settings* settings) noexcept nogil:
+    # Nothing that an earlier block left may show, or results would depend on which thread ran it.
+    if settings.values and (settings.check or not settings.built_in):
+        memset(core.ub, POISON, core.ub_dirty)
+        core.ub_dirty = 0
+    if settings.check:
+        memset(core.cells, 0, core.checked_to // BLOCK_BYTES * sizeof(Cell))
+        core.checked_to = 0
+    memset(&core.block, 0, sizeof(BlockState))
+    memset(register_at(core, VECTOR_MASK), 0xFF, 16)
+    core.settings = settings[0]
+    core.block.index = index
+    core.block.origin_count = 1
+    core.block.site = core.block.caller = core.block.mask_site = -1
+    core.block.deq_scale = 0x3C00
+    core.block.log_start = settings.log.count if settings.log != NULL else 0
+    core.fault.code = NULL
+    write_ctrl(core, settings.ctrl)
+
+
+cdef void write_ctrl(Core* core, uint64_t ctrl) noexcept nogil:
+    cdef uint64_t live = core.machine.facts.ctrl_live
+    cdef uint64_t bits = ctrl & live | core.settings.ctrl & ~live
+    cdef uint32_t* modes = core.block.modes
+    cdef uint32_t keep_nan = ASIM_KEEP_NAN if bits >> CTRL_KEEP_NAN & 1 else 0
+    cdef uint32_t to_float = 0 if bits >> CTRL_FLOAT_INF_NAN & 1 else ASIM_SATURATE
+    cdef uint32_t to_integer = 0 if bits >> CTRL_CAST_WRAPS & 1 else ASIM_SATURATE
+    cdef uint32_t[3] by_trait = [SATURATION_UNSET, 0, ASIM_SATURATE]
+    cdef bint overridden = bits >> CTRL_OVERRIDES_TRAIT & 1
+    cdef int trait
+    core.block.ctrl = ctrl
+    modes[<int>Overflow.FLOAT_MODE] = to_float
+    modes[<int>Overflow.INTEGER_MODE] = ASIM_SATURATE if bits >> CTRL_INTEGER_SATURATES & 1 else 0
+    for trait in range(3):
+        modes[<int>Overflow.TO_FLOAT + trait] = keep_nan | (to_float if overridden else by_trait[trait])
+        modes[<int>Overflow.TO_INTEGER + trait] = to_integer if overridden else by_trait[trait]
+
+
+cdef void* grown(void* array, int64_t capacity, size_t item_size) noexcept nogil:
+    """`array` with room for `2 * capacity + 64` items, or NULL with the array left as it was."""
+    return realloc(array, (2 * capacity + 64) * item_size)
+
+
+cdef int fail(Core* core, const char* code, int buffer=-1, int64_t v0=0, int64_t v1=0, int64_t v2=0,
+              int64_t v3=0) noexcept nogil:
+    cdef Finding* fault = &core.fault
+    memset(fault, 0, sizeof(Finding))
+    fault.code, fault.subject = code, ""
+    fault.block, fault.site, fault.caller = core.block.index, core.block.site, core.block.caller
+    fault.other_site = fault.other_caller = fault.buffer_site = fault.argument = -1
+    fault.values[0], fault.values[1], fault.values[2], fault.values[3] = v0, v1, v2, v3
+    if buffer >= 0:
+        fault.buffer_site, fault.argument = core.buffers[buffer].site, core.buffers[buffer].argument
+        fault.buffer_size = core.buffers[buffer].size
+    return 1
+
+
+cdef int fail_with(Core* core, int other_site) noexcept nogil:
+    """Add an earlier line to the fault just noted."""
+    core.fault.other_site = other_site
+    return 1
+
+
+cdef int require(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil:
+    if low <= value <= high:
+        return 0
+    fail(core, "out-of-range", -1, value, low, high)
+    core.fault.subject = subject
+    return 1
+
+
+cdef void warn(Core* core) noexcept nogil:
+    """Turn the fault just noted into a warning, kept once per line and first value."""
+    cdef int index
+    cdef Finding* earlier
+    cdef Finding finding = core.fault
+    core.fault.code = NULL
+    for index in range(core.block.warning_count):
+        earlier = &core.warnings[index]
+        if earlier.code == finding.code and earlier.site == finding.site and earlier.values[0] == finding.values[0]:
+            return
+    if core.settings.check and core.block.warning_count < MOST_WARNINGS:
+        core.warnings[core.block.warning_count] = finding
+        core.block.warning_count += 1

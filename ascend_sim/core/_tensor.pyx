@@ -1,0 +1,199 @@
+"""The tensor-level instructions, each lowered to a loop of loads, one register op and a store.
+
+On a 950 that loop is the vector function that the chip runs, and the scoreboard times it. Earlier
+chips work from UB to UB, which gives the same values, and are timed by the repeat.
+
+Memory operands: the destination, two sources, and Select's bits.
+args[2] is a reduction's ReduceOrder, and args[3] asks it for one result over all repeats.
+"""
+from libc.stdint cimport int64_t, uint64_t
+
+from ascend_sim.core cimport _buffers, _decode, _functions, _pipes, _scoreboard, _totals
+from ascend_sim.core._repeats cimport OPERANDS, PREDICATE, RESULT, Extent, mask_op, measure, transfer_op
+from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Rule, Source, Step, Trait, has
+from ascend_sim.core._state cimport (
+    READS, SCALAR, VECTOR_PIPE, WRITES, ZEROS, Op, Pointer, fail, fail_with, repeated, require,
+)
+
+cdef enum:
+    LONGEST_LOWERING = 20
+
+
+cdef inline bint reads(const Rule* rule, Source source) noexcept nogil:
+    return <int>source in (rule.sources[0], rule.sources[1], rule.sources[2])
+
+
+cdef inline bint is_loaded(const Rule* rule, int operand) noexcept nogil:
+    if operand == 1:
+        return reads(rule, Source.SRC0)
+    return reads(rule, Source.SRC1 if operand == 2 else Source.MASK if operand == 3 else Source.DST)
+
+
+cdef int one_repeat(const Core* core, const Instruction* instruction, const Rule* rule, Op* ops, int mask, int lanes,
+                    int64_t first) noexcept nogil:
+    """The ops of repeat number `first` and those after it, of which `lanes` lanes are active."""
+    cdef int[7] registers = [ZEROS, OPERANDS + 4, OPERANDS + 1, OPERANDS + 2, ZEROS, mask, SCALAR]
+    cdef int operand, index, count = 0, group = rule.span // rule.width
+    for operand in range(1, 5):
+        if is_loaded(rule, operand):
+            ops[count] = transfer_op(core, instruction, rule, operand, mask)
+            count += 1
+    if reads(rule, Source.MASK):
+        registers[<int>Source.MASK] = OPERANDS + 3
+    cdef Op* work = &ops[count]
+    work[0] = _decode.op_for(rule, instruction)
+    _decode.assign_sources(work, registers)
+    work.dst = RESULT
+    if rule.form == Form.GATHER:
+        work.pointer, work.count = 1, 4
+    elif rule.form == Form.REDUCE:
+        work.count = instruction.args[2] % 2
+    elif has(rule, Trait.DEQUANTISES):
+        work.scalar = repeated(core.block.deq_scale, 2)
+    ops[count + 1] = transfer_op(core, instruction, rule, 0, mask)
+    if rule.form == Form.REDUCE and rule.span < REGISTER_BYTES:
+        ops[count + 1].span = (lanes + group - 1) // group * rule.width
+    for index in range(count + 2):
+        ops[index].offset = first * ops[index].step
+        if has(ops[index].rule, Trait.PACKED_BITS):
+            ops[index].span = (lanes + 7) // 8
+    return count + 2
+
+
+cdef int lower(const Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent,
+               Op* ops) noexcept nogil:
+    cdef int count = 0
+    if extent.whole:
+        if extent.masked:
+            ops[0] = mask_op(core, rule, -1, instruction.site)
+            count = 1
+        ops[count] = _decode.step_op(core, Step.REPEAT, 1, instruction.site)
+        ops[count].count = extent.whole
+        ops[count].step = one_repeat(core, instruction, rule, ops + count + 1, PREDICATE if extent.masked else ZEROS,
+                                     extent.last_lane, 0)
+        count += 1 + ops[count].step
+    if extent.tail:
+        ops[count] = mask_op(core, rule, extent.tail, instruction.site)
+        count += 1 + one_repeat(core, instruction, rule, ops + count + 1, PREDICATE, extent.tail, extent.whole)
+    return count
+
+
+cdef inline int64_t dense_bytes(const Op* op, const Extent* extent) noexcept nogil:
+    """What an operand covers if it is one unbroken run, else 0."""
+    if op.block_stride != 1 or (op.step != op.span and extent.whole + (extent.tail > 0) > 1):
+        return 0
+    cdef int64_t lanes = (extent.whole * extent.lanes + extent.tail if extent.tail
+                          else (extent.whole - 1) * extent.lanes + extent.last_lane)
+    return (lanes * op.span + extent.lanes - 1) // extent.lanes
+
+
+cdef int bind_operand(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent,
+                      int operand) noexcept nogil:
+    cdef Pointer* pointer = &core.pointers[operand]
+    cdef Op op = transfer_op(core, instruction, rule, operand, ZEROS)
+    cdef bint reduces = rule.form == Form.REDUCE
+    cdef int alignment = rule.width if reduces and operand == 0 else BLOCK_BYTES
+    cdef int64_t size = dense_bytes(&op, extent)
+    if (require(core, "block stride", op.block_stride, operand == 0, 0xFF if is_loaded(rule, 2) else 0xFFFF)
+            or require(core, "repeat stride", max(instruction.memory[operand].repeat_stride, 0), 0,
+                       0xFFFF if reduces else 0xFF)
+            or _buffers.resolve(core, &instruction.memory[operand], _buffers.IN_UB, pointer)):
+        return 1
+    if pointer.address & (alignment - 1):
+        return fail(core, "misaligned", pointer.buffer, pointer.address - pointer.low, alignment)
+    if operand == 0 and instruction.args[3]:
+        size = op.span
+    elif operand == 1 and rule.form == Form.GATHER:
+        size = 0
+    # Strided operands are checked block by block as they run. This names the whole overrun.
+    if extent.elements and (pointer.address < pointer.low or pointer.address + size > pointer.high):
+        return fail(core, "out-of-bounds", pointer.buffer, pointer.address - pointer.low, size, operand == 0)
+    _pipes.use(core, pointer.buffer, READS if operand else WRITES | (READS if is_loaded(rule, 4) else 0))
+    return 0
+
+
+cdef int check_overlap(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
+    """Within a repeat, a source is the destination itself or clear of it."""
+    cdef const Pointer* dst = &core.pointers[0]
+    cdef int64_t reach = (extent.last_lane if extent.whole else extent.tail) * rule.width, distance
+    cdef int operand
+    core.block.accumulates = is_loaded(rule, 2) and dst.address == core.pointers[2].address and (
+        instruction.memory[0].repeat_stride == 0 or instruction.memory[2].repeat_stride == 0)
+    if rule.form != Form.COMPUTE or rule.in_width != rule.out_width or has(rule, Trait.GIVES_PREDICATE):
+        return 0
+    for operand in range(1, 3):
+        distance = max(dst.address - core.pointers[operand].address, core.pointers[operand].address - dst.address)
+        if (is_loaded(rule, operand) and 0 < distance < reach and not has(rule, Trait.MOVES_LANES)
+                and instruction.memory[0].block_stride in (-1, 1)
+                and instruction.memory[operand].block_stride in (-1, 1)):
+            return fail(core, "overlap", dst.buffer, dst.address - dst.low)
+    return 0
+
+
+cdef double function_cycles(Core* core, const Rule* rule, const Extent* extent, const Op* ops, int count) noexcept nogil:
+    """A kernel issues the same few instructions again and again, so their cycles are kept."""
+    cdef uint64_t shape = extent.whole << 10 | extent.tail << 1 | extent.masked
+    cdef int slot = (<size_t>rule // sizeof(Rule) + shape * 0x9E3779B97F4A7C15ULL // (1ULL << 40)) % 64
+    if core.timed_key[slot][0] != <size_t>rule or core.timed_key[slot][1] != shape:
+        _scoreboard.start(core)
+        _scoreboard.add(core, ops, count)
+        core.timed_key[slot][0], core.timed_key[slot][1] = <size_t>rule, shape
+        core.timed_cycles[slot] = _scoreboard.cycles(core)
+    return core.timed_cycles[slot]
+
+
+cdef void charge(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent, const Op* ops,
+                 int count) noexcept nogil:
+    cdef int64_t repeats = extent.whole + (extent.tail > 0)
+    cdef double occupancy = max(core.machine.costs.vector_interval, <double>repeats * rule.cycles)
+    cdef double latency = rule.latency
+    if extent.tail and is_loaded(rule, 2):
+        occupancy += core.machine.costs.partial_repeat
+    if core.machine.facts.has_registers:
+        occupancy, latency = function_cycles(core, rule, extent, ops, count) if core.settings.timed else 0, 0
+    while instruction.args[3] and repeats > 1:  # each further level of a total waits for the one before
+        repeats = (repeats + extent.lanes - 1) // extent.lanes
+        occupancy += repeats * rule.cycles + rule.latency
+    _pipes.complete(core, VECTOR_PIPE, occupancy, latency)
+
+
+cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
+    cdef Op[<int>LONGEST_LOWERING] ops
+    cdef int operand, count
+    if extent.tail and has(rule, Trait.GIVES_PREDICATE) and not core.machine.facts.has_registers:
+        return fail(core, "partial-compare", -1, extent.elements, extent.lanes)
+    for operand in range(4):
+        if (operand == 0 or is_loaded(rule, operand) or (operand == 1 and rule.form == Form.GATHER)) and (
+                bind_operand(core, instruction, rule, extent, operand)):
+            return 1
+    if rule.form == Form.GATHER:
+        core.pointers[1].address += instruction.args[0]
+    if core.settings.check and extent.elements and check_overlap(core, instruction, rule, extent):
+        return 1
+    count = lower(core, instruction, rule, extent, ops)
+    _functions.enter(core)
+    if core.settings.values and extent.elements and (
+            _totals.reduce_all(core, instruction, rule, extent) if instruction.args[3]
+            else _functions.execute(core, ops, count)):
+        return 1
+    charge(core, instruction, rule, extent, ops, count)
+    if core.settings.check and extent.elements and not extent.masked and rule.form == Form.COMPUTE:
+        ops[0] = transfer_op(core, instruction, rule, 0, ZEROS)
+        _buffers.note_result(core, core.pointers[0].buffer, core.pointers[0].address,
+                             core.pointers[0].address + dense_bytes(&ops[0], extent), not is_loaded(rule, 1))
+    return 0
+
+
+cdef int issue_tensor(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef Extent extent
+    cdef const Rule* rule = _decode.legal_rule(core, instruction)
+    if rule == NULL or require(core, "order", instruction.args[2], 0, 3) or measure(core, instruction, rule, &extent):
+        return 1
+    core.block.in_tensor_op = True
+    cdef int failed = run(core, instruction, rule, &extent)
+    core.block.in_tensor_op = False
+    if failed and extent.sticky and core.fault.other_site < 0 and core.block.mask_site not in (-1, instruction.site):
+        core.fault.subject = "counter" if core.block.counter_mode else "normal"
+        core.fault.values[3] = extent.elements
+        fail_with(core, core.block.mask_site)
+    return failed

@@ -1,0 +1,6 @@
+from ascend_sim.core._c cimport Instruction
+from ascend_sim.core._repeats cimport Extent
+from ascend_sim.core._rules cimport Rule
+from ascend_sim.core._state cimport Core
+
+cdef int reduce_all(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil

@@ -1,0 +1,93 @@
+"""ReduceSum, ReduceMax and ReduceMin over a whole tensor: reduce each repeat, then reduce the results."""
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+from ascend_sim.core cimport _decode, _functions, _validity
+from ascend_sim.core._c cimport ASIM_COUNTED
+from ascend_sim.core._repeats cimport OPERANDS, PREDICATE, RESULT, mask_op, transfer_op
+from ascend_sim.core._rules cimport REGISTER_BYTES, Trait, has
+from ascend_sim.core._state cimport ZEROS, Op, fail, register_at
+
+cdef struct Partial:
+    uint64_t value
+    int64_t index
+    uint8_t shadow
+
+
+cdef int reduce_operand(Core* core, const Instruction* instruction, const Rule* rule, Partial* out) noexcept nogil:
+    """Reduce the first operand register under PREDICATE. The index is a lane."""
+    cdef Op op = _decode.op_for(rule, instruction)
+    op.dst, op.a, op.mask = RESULT, OPERANDS + 1, PREDICATE
+    if _functions.execute(core, &op, 1):
+        return 1
+    out.value = out.index = 0
+    memcpy(&out.value, register_at(core, RESULT), rule.width)
+    memcpy(&out.index, register_at(core, RESULT) + rule.width, rule.width)
+    out.shadow = _validity.shadow_of(core, RESULT)[0] if core.settings.check else 0
+    return 0
+
+
+cdef void place(Core* core, int register, const Partial* partials, int count, int width) noexcept nogil:
+    cdef uint8_t[<int>REGISTER_BYTES] shadow
+    cdef int lane
+    memset(shadow, 0, REGISTER_BYTES)
+    for lane in range(count):
+        memcpy(register_at(core, register) + lane * width, &partials[lane].value, width)
+        memset(shadow + lane * width, partials[lane].shadow, width)
+    if core.settings.check:
+        _validity.set_shadow(core, register, shadow)
+
+
+cdef int merge(Core* core, const Instruction* instruction, const Rule* rule, const Partial* partials, int count,
+               Partial* out) noexcept nogil:
+    cdef Partial merged
+    cdef Op op = mask_op(core, rule, count, instruction.site)
+    place(core, OPERANDS + 1, partials, count, rule.width)
+    if _functions.execute(core, &op, 1) or reduce_operand(core, instruction, rule, &merged):
+        return 1
+    merged.index = partials[min(merged.index, count - 1)].index
+    out[0] = merged
+    return 0
+
+
+cdef int reduce_into(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent,
+                     Partial* partials, int64_t count) noexcept nogil:
+    cdef Op[2] ops
+    cdef int64_t repeat, groups
+    for repeat in range(count):
+        ops[0] = mask_op(core, rule, extent.tail if repeat == extent.whole else -1 if extent.masked else extent.lanes,
+                         instruction.site)
+        ops[1] = transfer_op(core, instruction, rule, 1, PREDICATE)
+        ops[1].offset = repeat * ops[1].step
+        if _functions.execute(core, ops, 2) or reduce_operand(core, instruction, rule, &partials[repeat]):
+            return 1
+        partials[repeat].index += repeat * extent.lanes
+
+    if core.machine.facts.sums_in_sequence and instruction.flags & ASIM_COUNTED and not has(rule, Trait.GIVES_INDEX):
+        for repeat in range(1, count):
+            if merge(core, instruction, rule, partials + repeat - 1, 2, &partials[repeat]):
+                return 1
+        partials[0], count = partials[count - 1], 1
+    while count > 1:
+        groups = (count + extent.lanes - 1) // extent.lanes
+        for repeat in range(groups):
+            if merge(core, instruction, rule, partials + repeat * extent.lanes,
+                     min(extent.lanes, count - repeat * extent.lanes), &partials[repeat]):
+                return 1
+        count = groups
+
+    partials[1] = Partial(partials[0].index, 0, partials[0].shadow)
+    place(core, RESULT, partials, 2, rule.width)
+    ops[0] = transfer_op(core, instruction, rule, 0, ZEROS)
+    return _functions.execute(core, ops, 1)
+
+
+cdef int reduce_all(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
+    cdef int64_t count = extent.whole + (extent.tail > 0)
+    cdef Partial* partials = <Partial*>malloc((count + 1) * sizeof(Partial))
+    if partials == NULL:
+        return fail(core, "host-memory")
+    cdef int failed = reduce_into(core, instruction, rule, extent, partials, count)
+    free(partials)
+    return failed

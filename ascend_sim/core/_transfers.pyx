@@ -1,0 +1,226 @@
+"""Aligned loads and stores between UB and registers.
+
+A distribution is a lane loop between memory order and register order. A mask goes through the
+same loop as the data, and so says which bytes of memory take part.
+"""
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy, memset
+
+from ascend_sim.core cimport _races, _validity
+from ascend_sim.core._compute cimport active_bytes
+from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Rule, Trait, has
+from ascend_sim.core._state cimport (
+    ENABLES, ONES, STAGE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE, ZEROS, Pointer, fail, register_at,
+)
+
+cdef extern from *:
+    int __builtin_clz(unsigned int) nogil
+    int __builtin_ctz(unsigned int) nogil
+
+
+cdef int check_aligned(Core* core, const Op* op, int64_t address, int alignment) noexcept nogil:
+    cdef const Pointer* pointer = &core.pointers[op.pointer]
+    return address & (alignment - 1) and fail(core, "misaligned", pointer.buffer, address - pointer.low, alignment)
+
+
+cdef int check_inside(Core* core, const Op* op, int kind, int64_t address, int64_t size) noexcept nogil:
+    cdef const Pointer* pointer = &core.pointers[op.pointer]
+    return (address < pointer.low or address + size > pointer.high) and fail(
+        core, "out-of-bounds", pointer.buffer, address - pointer.low, size, kind == VECTOR_STORE)
+
+
+cdef inline bint is_plain(const Core* core, const Op* op) noexcept nogil:
+    """Whether the access is one unbroken run of bytes."""
+    return op.block_stride == 1 and core.full[op.mask] & op.rule.width
+
+
+cdef void enabled_bytes(Core* core, const Op* op, uint32_t* blocks) noexcept nogil:
+    """For each block of the span, a bit per byte that an active lane covers."""
+    cdef const Rule* rule = op.rule
+    cdef const uint8_t* ones = register_at(core, ONES)
+    cdef const uint8_t* mask = ones if op.mask == ZEROS else register_at(core, op.mask)
+    cdef uint8_t* enables = register_at(core, ENABLES)
+    if rule.to_memory != NULL:
+        rule.to_memory(enables, mask, mask, mask, 0)
+        mask = enables
+    core.machine.zero_inactive[rule.out_width](enables, ones, ones, mask, 0)
+    core.machine.collect_bits(blocks, enables, ones, ones, 0)
+
+
+cdef int check_block(Core* core, const Op* op, int kind, int64_t address, uint32_t byte_bits) noexcept nogil:
+    cdef int first = __builtin_ctz(byte_bits)
+    return (check_inside(core, op, kind, address + first, BLOCK_BYTES - __builtin_clz(byte_bits) - first)
+            or (core.settings.check and _races.touch_bytes(core, kind, address, byte_bits, op.a)))
+
+
+cdef int collect_blocks(Core* core, const Op* op, int64_t address, uint8_t* staged) noexcept nogil:
+    """A block with any active lane is fetched whole. One with none is zero, and cannot fault."""
+    cdef uint32_t[8] blocks
+    cdef int block
+    cdef int64_t at
+    enabled_bytes(core, op, blocks)
+    memset(staged, 0, op.span)
+    if core.settings.check:
+        memset(staged + core.shadow, 0, op.span)
+    for block in range(op.span // BLOCK_BYTES):
+        at = address + <int64_t>block * op.block_stride * BLOCK_BYTES
+        if blocks[block]:
+            if check_block(core, op, VECTOR_LOAD, at, blocks[block]):
+                return 1
+            memcpy(staged + block * BLOCK_BYTES, core.ub + at, BLOCK_BYTES)
+            if core.settings.check:
+                memcpy(staged + block * BLOCK_BYTES + core.shadow, core.ub + at + core.shadow, BLOCK_BYTES)
+    return 0
+
+
+cdef void read_shadow(Core* core, const Op* op, uint8_t* shadow, int64_t address, int size) noexcept nogil:
+    cdef const Pointer* pointer = &core.pointers[op.pointer]
+    cdef int64_t inside = max(0, min(size, pointer.high - address))
+    memcpy(shadow, core.ub + core.shadow + address, inside)
+    if inside < size:
+        memset(shadow + inside, _validity.origin(core, "overread", op.site, pointer.buffer), size - inside)
+
+
+cdef int track_load(Core* core, const Op* op, int64_t address, const uint8_t* source, bint plain) noexcept nogil:
+    cdef const Rule* rule = op.rule
+    cdef uint8_t[2 * <int>REGISTER_BYTES] copied
+    cdef uint8_t[<int>REGISTER_BYTES] result
+    cdef const uint8_t* shadow = source + core.shadow
+    cdef int inside = min(op.span, core.pointers[op.pointer].high - address) if plain else 0
+    if plain and inside < op.span:
+        read_shadow(core, op, copied, address, op.span)
+        shadow = copied
+    if op.exact or op.span <= BLOCK_BYTES:
+        if _races.touch(core, VECTOR_PIPE, VECTOR_LOAD, address, inside):
+            return 1
+        inside = 0
+    _races.loaded(core, op, op.dst, address, inside)
+    _races.loaded(core, op, op.dst2, address, inside)
+
+    if _validity.first_invalid(shadow, op.span) < 0:
+        core.tainted[op.dst] = core.tainted[op.dst2] = False
+        return 0
+    if has(rule, Trait.PACKED_BITS):
+        _validity.widen_bits(result, shadow, rule.span)
+    else:
+        rule.lanes(result, shadow, shadow + REGISTER_BYTES, shadow, 0)
+    _validity.set_shadow(core, op.dst, result)
+    if op.dst2 != ZEROS:
+        rule.second(result, shadow, shadow + REGISTER_BYTES, shadow, 0)
+        _validity.set_shadow(core, op.dst2, result)
+    return 0
+
+
+cdef int load(Core* core, const Op* op, int64_t address) noexcept nogil:
+    cdef const Rule* rule = op.rule
+    cdef const Pointer* pointer = &core.pointers[op.pointer]
+    cdef const uint8_t* source = core.ub + address
+    cdef bint plain = is_plain(core, op)
+    if address & (op.alignment - 1):
+        return check_aligned(core, op, address, op.alignment)
+    if core.settings.check:
+        _races.begin_load(core)
+    if not plain:
+        source = register_at(core, STAGE)
+        if collect_blocks(core, op, address, register_at(core, STAGE)):
+            return 1
+    elif address < pointer.low or address + (op.span if op.exact else 1) > pointer.high:
+        # A load has no mask, so in a loop's tail it may run past the end. It must start inside.
+        return check_inside(core, op, VECTOR_LOAD, address, op.span)
+    if core.settings.check and track_load(core, op, address, source, plain):
+        return 1
+    rule.lanes(register_at(core, op.dst), source, source + REGISTER_BYTES, source, 0)
+    core.full[op.dst] = 0
+    if op.dst2 != ZEROS:
+        rule.second(register_at(core, op.dst2), source, source + REGISTER_BYTES, source, 0)
+        core.full[op.dst2] = 0
+    return 0
+
+
+cdef inline void arrange(const Rule* rule, uint8_t* out, const uint8_t* a, const uint8_t* b) noexcept nogil:
+    rule.to_memory(out, a, b, a, 0)
+    if rule.second != NULL:
+        rule.second(out + REGISTER_BYTES, a, b, a, 0)
+
+
+cdef const uint8_t* outgoing(Core* core, const Op* op, const uint8_t** shadow) noexcept nogil:
+    cdef const Rule* rule = op.rule
+    cdef uint8_t* staged = register_at(core, STAGE)
+    cdef uint8_t[<int>REGISTER_BYTES] lanes
+    shadow[0] = NULL
+    if core.settings.check and (core.tainted[op.a] | core.tainted[op.b] | core.tainted[op.mask]):
+        shadow[0] = staged + core.shadow
+        memcpy(lanes, _validity.shadow_of(core, op.a), REGISTER_BYTES)
+        _validity.spread_lanes(lanes, _validity.shadow_of(core, op.mask), rule.width)
+        if has(rule, Trait.PACKED_BITS):
+            _validity.narrow_bits(staged + core.shadow, lanes, rule.span)
+        elif rule.to_memory != NULL:
+            arrange(rule, staged + core.shadow, lanes, _validity.shadow_of(core, op.b))
+        else:
+            memcpy(staged + core.shadow, lanes, REGISTER_BYTES)
+    if rule.to_memory == NULL:
+        return register_at(core, op.a)
+    arrange(rule, staged, register_at(core, op.a), register_at(core, op.b))
+    return staged
+
+
+cdef inline void write_bytes(uint8_t* to, const uint8_t* data, uint32_t byte_bits) noexcept nogil:
+    """Write the enabled bytes of one block. NULL data stands for zeros."""
+    cdef int at
+    if byte_bits == <uint32_t>-1 and data != NULL:
+        memcpy(to, data, BLOCK_BYTES)
+        return
+    for at in range(BLOCK_BYTES):
+        if byte_bits >> at & 1:
+            to[at] = data[at] if data != NULL else 0
+
+
+cdef int scatter_blocks(Core* core, const Op* op, int64_t address) noexcept nogil:
+    cdef const uint8_t* shadow
+    cdef const uint8_t* data = outgoing(core, op, &shadow)
+    cdef uint32_t[8] blocks
+    cdef int block
+    cdef int64_t at
+    enabled_bytes(core, op, blocks)
+    for block in range(op.span // BLOCK_BYTES):
+        at = address + <int64_t>block * op.block_stride * BLOCK_BYTES
+        if blocks[block]:
+            if check_block(core, op, VECTOR_STORE, at, blocks[block]):
+                return 1
+            write_bytes(core.ub + at, data + block * BLOCK_BYTES, blocks[block])
+            if core.settings.check:
+                write_bytes(core.ub + core.shadow + at, shadow + block * BLOCK_BYTES if shadow != NULL else NULL,
+                            blocks[block])
+    return 0
+
+
+cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil:
+    cdef const Rule* rule = op.rule
+    cdef const Pointer* pointer = &core.pointers[op.pointer]
+    cdef const uint8_t* shadow
+    cdef int used
+    if address & (op.alignment - 1):
+        return check_aligned(core, op, address, op.alignment)
+    if core.settings.check:
+        used = min(active_bytes(core, op.mask, rule.width, 0), op.span if rule.to_memory == NULL else REGISTER_BYTES)
+        if (_races.consume(core, op.a, used) or _races.consume(core, op.b, used)
+                or _races.consume(core, op.mask, REGISTER_BYTES)):
+            return 1
+    if not is_plain(core, op):
+        return scatter_blocks(core, op, address)
+    if address < pointer.low or address + op.span > pointer.high:
+        return check_inside(core, op, VECTOR_STORE, address, op.span)
+
+    if core.settings.check:
+        if _races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, op.span, op.a):
+            return 1
+        memcpy(core.ub + address, outgoing(core, op, &shadow), op.span)
+        if shadow == NULL:
+            memset(core.ub + core.shadow + address, 0, op.span)
+        else:
+            memcpy(core.ub + core.shadow + address, shadow, op.span)
+    elif rule.to_memory != NULL and op.span == rule.span:
+        arrange(rule, core.ub + address, register_at(core, op.a), register_at(core, op.b))
+    else:
+        memcpy(core.ub + address, outgoing(core, op, &shadow), op.span)
+    return 0

@@ -1,0 +1,149 @@
+"""Which bytes hold a value. Each byte of UB and of the registers has a shadow byte that says why not.
+
+Computing with such bytes is legal, as loop tails do it all the time. It is a fault only when
+they reach global memory or steer an access.
+"""
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
+
+from ascend_sim.core._rules cimport REGISTER_BYTES, Rule, Spread
+from ascend_sim.core._state cimport MOST_ORIGINS, Origin, fail
+
+
+cdef uint8_t origin(Core* core, const char* code, int site, int buffer) noexcept nogil:
+    cdef Origin wanted = Origin(code, site, -1, -1)
+    cdef const Origin* known
+    cdef int index
+    if buffer >= 0:
+        wanted.buffer_site, wanted.argument = core.buffers[buffer].site, core.buffers[buffer].argument
+    for index in range(1, core.block.origin_count):
+        known = &core.origins[index]
+        if (known.site == site and known.code == code and known.buffer_site == wanted.buffer_site
+                and known.argument == wanted.argument):
+            return index
+    index = core.block.origin_count
+    if index == MOST_ORIGINS - 1:
+        wanted = Origin("unknown", -1, -1, -1)
+    else:
+        core.block.origin_count += 1
+    core.origins[index] = wanted
+    return index
+
+
+cdef int report(Core* core, const char* code, uint8_t shadow, int buffer, int64_t offset) noexcept nogil:
+    cdef const Origin* cause = &core.origins[shadow]
+    fail(core, code, buffer, offset, cause.buffer_site, cause.argument)
+    core.fault.subject, core.fault.other_site = cause.code, cause.site
+    return 1
+
+
+cdef int64_t first_invalid(const uint8_t* shadow, int64_t size) noexcept nogil:
+    """The index of the first byte that holds no value, or -1."""
+    cdef int64_t at = 0
+    cdef uint64_t[32] words
+    cdef uint64_t any_set
+    cdef int word
+    while at + REGISTER_BYTES <= size:
+        memcpy(words, shadow + at, REGISTER_BYTES)
+        any_set = 0
+        for word in range(32):
+            any_set |= words[word]
+        if any_set:
+            break
+        at += REGISTER_BYTES
+    while at < size:
+        if shadow[at]:
+            return at
+        at += 1
+    return -1
+
+
+cdef void set_shadow(Core* core, int register, const uint8_t* shadow) noexcept nogil:
+    if register != ZEROS:
+        core.tainted[register] = first_invalid(shadow, REGISTER_BYTES) >= 0
+        if core.tainted[register]:
+            memcpy(register_at(core, register) + core.shadow, shadow, REGISTER_BYTES)
+
+
+cdef inline uint8_t worst(const uint8_t* shadow, int size) noexcept nogil:
+    cdef uint8_t found = 0
+    cdef int at
+    for at in range(size):
+        found = found or shadow[at]
+    return found
+
+
+cdef void spread_lanes(uint8_t* result, const uint8_t* shadow, int width) noexcept nogil:
+    """Spoil each lane of `result` whose predicate bit holds no value."""
+    cdef int lane
+    for lane in range(REGISTER_BYTES // width):
+        if shadow[lane * width]:
+            memset(result + lane * width, shadow[lane * width], width)
+
+
+cdef void widen_bits(uint8_t* result, const uint8_t* shadow, int size) noexcept nogil:
+    """From `size` bytes of packed bits to a predicate."""
+    cdef int at
+    for at in range(REGISTER_BYTES):
+        result[at] = shadow[at * size // REGISTER_BYTES]
+
+
+cdef void narrow_bits(uint8_t* result, const uint8_t* shadow, int size) noexcept nogil:
+    """From a predicate to packed bits. A byte that is partly good counts as good, as in a ragged tail."""
+    cdef int at, group = REGISTER_BYTES // size
+    memset(result, 0xFF, size)
+    for at in range(REGISTER_BYTES):
+        result[at // group] = min(result[at // group], shadow[at])
+
+
+cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* result, uint8_t* second) noexcept nogil:
+    cdef const Rule* rule = op.rule
+    cdef const uint8_t* a = shadow_of(core, op.a)
+    cdef const uint8_t* b = shadow_of(core, op.b)
+    cdef const uint8_t* c = shadow_of(core, op.c)
+    cdef int part = mode >> 8 & 0xFF, at, lane
+    cdef int out_shift = part * rule.out_width if rule.out_width < rule.width else 0
+    memset(result, 0, REGISTER_BYTES)
+
+    if rule.spread == Spread.MOVED:
+        rule.lanes(result, a, b, register_at(core, op.c), mode)
+        spread_lanes(result, c, rule.width)
+        if rule.second != NULL:
+            rule.second(second, a, b, register_at(core, op.c), mode)
+        return
+    if rule.spread == Spread.LANES:
+        for lane in range(REGISTER_BYTES // rule.width):
+            at = lane * rule.width + op.shift
+            memset(result + lane * rule.width + out_shift,
+                   worst(a + at, rule.in_width) or worst(b + at, rule.in_width) or worst(c + at, rule.in_width),
+                   rule.out_width)
+    elif rule.spread == Spread.BITS:
+        widen_bits(result, a + part * (32 // rule.width), 32 // rule.width)
+    elif rule.spread == Spread.WHOLE:
+        core.machine.zero_inactive[1](result, a, a, register_at(core, op.c), 0)
+        memset(result, worst(result, REGISTER_BYTES) or worst(c, REGISTER_BYTES), REGISTER_BYTES)
+        for at in range(REGISTER_BYTES):
+            result[at] = result[at] or b[at]
+    else:
+        for at in range(REGISTER_BYTES):
+            result[at] = a[at] or b[at]
+            if rule.spread == Spread.AND and not (
+                    (a[at] or register_at(core, op.a)[at]) and (b[at] or register_at(core, op.b)[at])):
+                result[at] = 0  # anything and a known zero is zero
+    memcpy(second, result, REGISTER_BYTES)
+
+
+cdef void propagate(Core* core, const Op* op, uint32_t mode) noexcept nogil:
+    if not (core.tainted[op.a] | core.tainted[op.b] | core.tainted[op.c] | core.tainted[op.mask]):
+        core.tainted[op.dst] = core.tainted[op.dst2] = False
+        return
+    cdef uint8_t[2][<int>REGISTER_BYTES] results
+    cdef int which, count = 1 if op.dst2 == ZEROS else 2
+    unmasked_result(core, op, mode, results[0], results[1])
+    for which in range(count):
+        if op.mask != ZEROS:
+            core.machine.zero_inactive[op.rule.width](
+                results[which], results[which], results[which], register_at(core, op.mask) + op.shift, 0)
+            spread_lanes(results[which], shadow_of(core, op.mask) + op.shift, op.rule.width)
+    for which in range(count):
+        set_shadow(core, op.dst2 if which else op.dst, results[which])

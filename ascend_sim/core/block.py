@@ -1,0 +1,141 @@
+"""The block that the running kernel code belongs to. Both front ends issue their instructions through it."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from ascend_sim.chips import Chip
+from ascend_sim.core import findings, isa, scalars, sites
+from ascend_sim.core._issuer import Issuer, current_site
+from ascend_sim.core._runs import Program, Unit
+from ascend_sim.dtypes import DType
+from ascend_sim.errors import KernelError, KernelWarning
+
+if TYPE_CHECKING:
+    from ascend_sim.core.tensors import KernelTensor
+
+_T = TypeVar("_T", bound="KernelTensor")
+_LONGEST_PROGRAM = 50_000
+
+
+class NeedsData(BaseException):
+    """Abandons a recording: the vector function reads data, so it has to run as it goes."""
+
+
+class Host(Protocol):
+    """The launch or plan that a block is part of."""
+
+    chip: Chip
+    block_dim: int
+    argument_names: Sequence[str]
+    records: bool
+
+    def catch_up(self, block: Block) -> None: ...
+    def sync_all(self, block: Block) -> None: ...
+
+
+class FunctionScope:
+    """One call of a vector function. Its registers live only that long."""
+
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.has_read_sizes = False
+        self.free_registers = list(range(isa.REGISTERS - 2, isa.FIRST_REGISTER - 1, -2))
+
+    def take_register(self) -> int:
+        """An even number, so that the next one is there for a two-register type."""
+        if not self.free_registers:
+            raise self.block.misuse(
+                f"more than {(isa.REGISTERS - isa.FIRST_REGISTER) // 2} registers are alive at once"
+            )
+        return self.free_registers.pop()
+
+
+class Block(Issuer):
+    def __init__(
+        self, host: Host, index: int, unit: Unit, *, stored: bool, log: Callable[..., None] | None = None
+    ) -> None:
+        self.host, self.index, self.unit = host, index, unit
+        self.program, self.longest_program = Program() if stored else None, _LONGEST_PROGRAM
+        self.log, self.is_logged = log, log is not None
+        self.function: FunctionScope | None = None
+        self.handles = len(host.argument_names)
+        self.queues = 0
+
+    def new_handle(self) -> int:
+        self.handles += 1
+        return self.handles - 1
+
+    def catch_up(self) -> None:
+        if self.recording is not None:
+            raise NeedsData
+        if self.program is not None:
+            self.host.catch_up(self)
+
+    def fail(self) -> None:
+        raise findings.error(self.unit.fault() | {"block": self.index}, self.host, self.unit)
+
+    def _here(self, message: str) -> tuple[str, tuple[Any, ...]]:
+        site = current_site()
+        return f"{message}\n{findings.quote(site)}", (sites.line_of(site),)
+
+    def misuse(self, message: str, kind: str = "invalid-call") -> KernelError:
+        text, lines = self._here(f"{kind} in block {self.index}: {message}")
+        return KernelError(text, kind, self.index, lines)
+
+    def caution(self, kind: str, message: str) -> None:
+        text, lines = self._here(f"{kind}: {message}")
+        warnings.warn_explicit(KernelWarning(text, kind, self.index, lines), None, *lines[0])
+
+    def operand(self, tensor: object, kind: type[_T]) -> _T:
+        """`tensor`, once it is known to be of the right kind and usable here."""
+        if not isinstance(tensor, kind):
+            wanted = {"LocalTensor": "a tensor in UB", "GlobalTensor": "a global tensor"}.get(kind.__name__, "a tensor")
+            hint = " Copy it into a buffer first." if type(tensor).__name__ == "GlobalTensor" else ""
+            if type(tensor).__name__ in ("Tensor", "ndarray"):
+                hint = " Make it with dev.tensor, and pass it to dev.launch as an argument."
+            raise self.misuse(f"expected {wanted}, not a {type(tensor).__name__}.{hint}", "wrong-memory")
+        owner = tensor._owner
+        if owner is not (self.function if self.recording is not None else self) and owner is not self.host:
+            if self.recording is not None:
+                raise NeedsData
+            raise self.misuse("this tensor belongs to another block or launch, or to a call that has ended")
+        return tensor
+
+    def scalar(self, value: Any, dtype: DType) -> int:
+        try:
+            return scalars.to_bits(value, dtype) & (2**64 - 1)
+        except (KernelError, OverflowError) as error:
+            raise self.misuse(str(error)) from None
+
+
+class _Running(threading.local):
+    block: Block | None = None
+
+
+_RUNNING = _Running()
+
+
+def current_block() -> Block:
+    block = _RUNNING.block
+    if block is None:
+        raise KernelError("this call belongs inside a kernel; start one with dev.launch(kernel, block_dim, ...)")
+    return block
+
+
+@contextlib.contextmanager
+def running(block: Block) -> Iterator[None]:
+    outer, _RUNNING.block = _RUNNING.block, block
+    try:
+        yield
+    except KernelError as error:
+        # A helper that knows nothing of blocks, such as the parser of enum names, cannot say where.
+        if error.block is None and not error.lines:
+            findings.locate(error, block.index)
+        raise
+    finally:
+        _RUNNING.block = outer

@@ -1,0 +1,111 @@
+"""Which instructions a family has, for which dtypes, and what they cost: the tables of `chips/data`, read.
+
+The engine's rules, the messages that refuse an instruction and docs/instructions.md all come from here.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ascend_sim import chips, dtypes
+from ascend_sim.core import isa
+from ascend_sim.core.modes import RoundMode
+from ascend_sim.dtypes import DType
+
+_FIVE = "RINT FLOOR CEIL ROUND TRUNC"
+
+
+class Cost(NamedTuple):
+    """None stands for a figure that is not published."""
+
+    cycles: int | None
+    latency: int | None
+    issue: str = "dual"
+
+
+class CastModes(NamedTuple):
+    rounds: tuple[RoundMode, ...]
+    """The legal rounding modes; none if the field is not used."""
+    cost: Cost
+    saturation: bool
+    scaled: bool = False
+
+
+def round_modes(cell: str) -> tuple[RoundMode, ...]:
+    return tuple(RoundMode[f"CAST_{name}"] for name in cell.replace("five", _FIVE).split())
+
+
+def _number(cell: str) -> int | None:
+    return int(cell) if cell else None
+
+
+def _rows_by_instruction(table: str, exact: frozenset[str] = frozenset()) -> Iterator[tuple[str, dict[str, str]]]:
+    """A row that names an instruction also covers those of its variants that have no row of their own."""
+    rows = chips.read_table(table)
+    named = {name for row in rows for name in row["instruction"].split()}
+    for row in rows:
+        for listed in row["instruction"].split():
+            variants = [name for name in isa.NAMES if name.startswith(listed + ".") and name not in named | exact]
+            for name in ([listed] if listed in isa.MEANINGS else []) + variants:
+                yield name, row
+
+
+@functools.cache
+def register_instructions() -> dict[str, dict[DType, Cost]]:
+    found: dict[str, dict[DType, Cost]] = {}
+    tensor_only = frozenset(("select.MASK", "select.SCALAR", "select.TENSOR"))
+    for name, row in _rows_by_instruction("register_instructions.csv", tensor_only):
+        cost = Cost(_number(row["cycles"]), _number(row["latency"]), row["issue"])
+        found.setdefault(name, {}).update(dict.fromkeys(dtypes.named(row["dtypes"]), cost))
+    return found
+
+
+@functools.cache
+def tensor_instructions(instruction_set: str) -> dict[str, dict[DType, Cost]]:
+    """The cost is per repeat, with the start-up as its latency, on chips that work from UB to UB."""
+    return {
+        name: {
+            dtype: Cost(
+                int((dtype is dtypes.FLOAT16 and row["cycles_float16"]) or row["cycles"]), _number(row["start"])
+            )
+            for dtype in dtypes.named(row[instruction_set])
+        }
+        for name, row in _rows_by_instruction("tensor_instructions.csv")
+    }
+
+
+@functools.cache
+def register_casts() -> dict[tuple[DType, DType], CastModes]:
+    return {
+        (dtypes.of(row["src"]), dtypes.of(row["dst"])): CastModes(
+            round_modes(row["round_modes"]),
+            Cost(_number(row["cycles"]), _number(row["latency"])),
+            bool(row["saturation"]),
+        )
+        for row in chips.read_table("register_casts.csv")
+    }
+
+
+@functools.cache
+def tensor_casts(family: chips.Family) -> dict[tuple[DType, DType], CastModes]:
+    """A chip with the micro API also has every register pair but the two that are software sequences."""
+    row = next(row for name, row in _rows_by_instruction("tensor_instructions.csv") if name == "cast")
+    cost = Cost(None, None) if family.vector_unit == "register" else Cost(int(row["cycles"]), int(row["start"]))
+    found = {
+        pair: modes._replace(rounds=modes.rounds or (RoundMode.CAST_NONE,))
+        for pair, modes in register_casts().items()
+        if family.has_micro_api and dtypes.FLOAT8_E8M0 not in pair
+    }
+    for row in chips.read_table("tensor_casts.csv"):
+        if cell := row[family.instruction_set]:
+            src, dst, scaled = dtypes.of(row["src"]), dtypes.of(row["dst"]), cell == "scaled"
+            can_overflow = dst.bits <= src.bits or (src.kind, dst.kind) == ("float", "int")
+            found[src, dst] = CastModes(() if scaled else round_modes(cell), cost, can_overflow, scaled)
+    return found
+
+
+def layouts(src: DType, dst: DType) -> int:
+    """In how many places of the wider lane the narrower element can sit; 0 if they are equally wide."""
+    return 0 if src.bits == dst.bits else max(src.bits, dst.bits) // min(src.bits, dst.bits)

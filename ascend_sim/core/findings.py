@@ -1,0 +1,63 @@
+"""Turns the engine's findings into errors and warnings: the cause, the kernel's own lines, and the fix."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+from ascend_sim.chips import Chip
+from ascend_sim.core import sites, wording
+from ascend_sim.core._runs import Unit
+from ascend_sim.errors import KernelError, KernelWarning, SourceLine
+
+
+class _Context(Protocol):
+    chip: Chip
+    argument_names: Sequence[str]
+
+
+def quote(site: int, label: str = "") -> str:
+    file, line = sites.line_of(site)
+    try:
+        nearby = os.path.relpath(file)
+    except (ValueError, OSError):
+        nearby = file
+    return f"  {label}{file if nearby.startswith('..') else nearby}:{line}  {sites.text_of(site)}".rstrip()
+
+
+def _report(raw: dict[str, Any], context: _Context, unit: Unit | None) -> tuple[str, str, int, tuple[SourceLine, ...]]:
+    finding = wording.Finding(**raw, chip=context.chip, argument_names=context.argument_names,
+                              buffers=unit.local_buffers() if unit else [])  # fmt: skip
+    words = wording.word(finding)
+    places = [(words.earlier, finding.other_site, finding.other_caller), (words.here, finding.site, finding.caller)]
+    places = [place for place in places if place[1] > 0]
+    width = max((len(label) + 2 for label, _, _ in places if label), default=0)
+    text = [f"{words.kind or finding.code} in block {finding.block}: {words.cause}"]
+    for label, site, caller in places:
+        text.append(quote(site, label.ljust(width)))
+        if caller > 0 and caller != site:
+            text.append(quote(caller, " " * width + "called at "))
+    text += words.details + ([f"Fix: {words.fix}"] if words.fix else [])
+    return "\n".join(text), words.kind or finding.code, finding.block, tuple(sites.line_of(p[1]) for p in places)
+
+
+def error(raw: dict[str, Any], context: _Context, unit: Unit | None = None) -> KernelError:
+    return KernelError(*_report(raw, context, unit))
+
+
+def locate(unplaced: KernelError, block: int) -> None:
+    """Add the block and the kernel's line to an error that was raised without them."""
+    site = sites.innermost(unplaced.__traceback__)
+    unplaced.args = (f"{unplaced.kind} in block {block}: {unplaced.args[0]}\n{quote(site)}",)
+    unplaced.block, unplaced.lines = block, (sites.line_of(site),)
+
+
+def issue_warnings(found: Iterable[dict[str, Any]], context: _Context) -> None:
+    """Each once, however many blocks gave it."""
+    distinct: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for raw in found:
+        distinct.setdefault((raw["code"], raw["site"], raw["values"][0]), raw)
+    for raw in distinct.values():
+        warnings.warn_explicit(KernelWarning(*_report(raw, context, None)), None, *sites.line_of(raw["site"]))

@@ -1,0 +1,223 @@
+"""What each vector instruction means: its handler, its lane loop and where its operands come from.
+
+Which dtypes a chip allows, and at what cost, is in the tables of `chips/data`. `target.py` joins the two.
+In a loop's name, `{t}` stands for the dtype, `{b}` for its width, as in `b16`, and `{u}` for the dtype if it is
+signed and the width if not.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ascend_sim.core._rules import Form, Spread, Trait
+from ascend_sim.core.modes import CmpMode
+
+COMMAND, TENSOR, REGISTER = range(3)
+"""The levels, flags and register numbers of csrc/engine.h."""
+MERGING, KEEP_SUBNORMALS, COUNTED, WITH_AR = (1 << bit for bit in range(4))
+FIRST_REGISTER, REGISTERS, PAIR = 32, 512, 0x8000
+REGISTER_BYTES, BLOCK_BYTES = 256, 32
+
+
+@dataclass(frozen=True)
+class Meaning:
+    lanes: str = ""
+    sources: str = "---"
+    """The loop's operands a, b and c: a source's number, `d`estination, `m`ask, `s`calar, stic`k`y mask, or none."""
+    form: int = Form.COMPUTE
+    traits: int = 0
+    spread: int = Spread.LANES
+    second: str = ""
+    to_memory: str = ""
+    saturates: str = ""
+    """The kinds of dtype whose results follow the overflow mode."""
+    flushes: bool = False
+    """Whether a chip with registers takes subnormal floats as zero."""
+    parts: int = 0
+    rounds: str = ""
+    width: int = 0
+    """Bytes of a lane, and below of the source and the result in it; 0 means those of the dtype."""
+    in_width: int = 0
+    out_width: int = 0
+    span: int = 0
+    """Bytes of memory, or of the lanes that give one result; if negative, that many elements."""
+    alignment: int = BLOCK_BYTES
+    """0 means that of an element."""
+
+
+def _arithmetic(
+    loop: str, sources: str, *, saturates: str = "float", flushes: bool = False, traits: int = 0
+) -> Meaning:
+    return Meaning(loop + "_{t}", sources, saturates=saturates, flushes=flushes, traits=traits)
+
+
+def _movement(loop: str, sources: str, *, second: str = "", parts: int = 0, traits: int = 0) -> Meaning:
+    return Meaning(loop, sources, spread=Spread.MOVED, second=second, parts=parts, traits=traits | Trait.MOVES_LANES)
+
+
+def _select(sources: str, traits: int = 0) -> Meaning:
+    return Meaning("select_{b}", sources, spread=Spread.MOVED, traits=traits | Trait.BY_WORD)
+
+
+def _load(loop: str, span: int, *, second: str = "", to_memory: str = "", width: int = 0, narrow: int = 0) -> Meaning:
+    return Meaning(
+        loop, form=Form.LOAD, second=second, to_memory=to_memory, span=span, alignment=min(span, BLOCK_BYTES),
+        width=width, out_width=narrow,
+    )  # fmt: skip
+
+
+def _store(
+    to_memory: str, span: int, width: int = 0, narrow: int = 0, *, second: str = "", masked: bool = True
+) -> Meaning:
+    return Meaning(
+        sources="01-", form=Form.STORE, to_memory=to_memory, second=second, span=span, width=width, out_width=narrow,
+        alignment=min(span, BLOCK_BYTES), traits=0 if masked else Trait.IGNORES_MASK,
+    )  # fmt: skip
+
+
+def _bits(meaning: Meaning) -> Meaning:
+    return replace(meaning, traits=meaning.traits | Trait.PACKED_BITS)
+
+
+_ANY = "float int"
+_FREE_MERGE = Trait.MERGES | Trait.MERGES_FREELY | Trait.BY_WORD
+_INTERLEAVE = _movement("interleave_low_{b}", "01-", second="interleave_high_{b}", traits=Trait.BY_WORD)
+_DE_INTERLEAVE = _movement("even_lanes_{b}", "01-", second="odd_lanes_{b}", traits=Trait.BY_WORD)
+
+MEANINGS: dict[str, Meaning] = {
+    "cast": Meaning(sources="0--"),  # opcode 0; `target.py` fills it in for each pair
+    # Arithmetic
+    "add": _arithmetic("add", "01-", saturates=_ANY, traits=Trait.MERGES),
+    "sub": _arithmetic("sub", "01-", saturates=_ANY),
+    "mul": _arithmetic("mul", "01-", saturates=_ANY),
+    "div": _arithmetic("div", "01-", flushes=True),
+    "max": _arithmetic("max", "01-", traits=Trait.MERGES),
+    "min": _arithmetic("min", "01-", traits=Trait.MERGES),
+    "adds": _arithmetic("add", "0s-", saturates=_ANY),
+    "muls": _arithmetic("mul", "0s-", saturates=_ANY),
+    "maxs": _arithmetic("max", "0s-"),
+    "mins": _arithmetic("min", "0s-"),
+    "prelu": _arithmetic("prelu", "01-"),
+    "leaky_relu": _arithmetic("prelu", "0s-"),
+    "abs_sub": _arithmetic("abs_sub", "01-", saturates=_ANY),
+    "axpy": _arithmetic("mul_add", "0sd"),
+    "mul_add_dst": _arithmetic("mul_add", "01d"),
+    "mul_dst_add": _arithmetic("mul_add", "d01"),
+    **{name: _arithmetic(name, "0--") for name in ("abs", "neg", "relu")},
+    **{name: _arithmetic(name, "0--", flushes=True) for name in ("exp", "ln", "log2", "log10", "sqrt", "rsqrt", "reciprocal")},
+    "exp_sub": Meaning("exp_sub_{t}", "01-", traits=Trait.HAS_LAYOUT, width=4, out_width=4),
+    "muls_cast": Meaning("muls_cast_{t}", "0s-", traits=Trait.HAS_LAYOUT, out_width=2),
+    "truncate": Meaning("truncate_{t}", "0--", rounds="NONE five"),
+    "mull": Meaning("product_low_b32", "01-", second="product_high_{t}"),
+    "add_carry_out": Meaning("add_out_b32", "01-", second="add_out_carry_b32"),
+    "sub_carry_out": Meaning("sub_out_b32", "01-", second="sub_out_carry_b32"),
+    "add_c": Meaning("add_c_b32", "012", second="add_c_carry_b32"),
+    "sub_c": Meaning("sub_c_b32", "012", second="sub_c_carry_b32"),
+    # Logic, on vectors and on predicates
+    **{
+        prefix + name: Meaning(f"bitwise_{name}", "0--" if name == "not" else "01-",
+                               spread=Spread.AND if name == "and" else Spread.BYTES)
+        for prefix in ("", "mask_") for name in ("and", "or", "xor", "not")
+    },
+    **{f"shift_{way}": Meaning(f"shift_{way}_{{t}}", "01-") for way in ("left", "right")},
+    **{f"shift_{way}s": Meaning(f"shift_{way}_{{t}}", "0s-") for way in ("left", "right")},
+    **{
+        f"{name}.{mode.name}": Meaning(f"compare_{mode.name.lower()}_{{t}}", sources, traits=Trait.GIVES_PREDICATE)
+        for name, sources in (("compare", "01-"), ("compares", "0s-")) for mode in CmpMode
+    },
+    "select": _select("01m"),
+    "select.MASK": _select("01m", Trait.REUSES_MASK_BITS),
+    "select.SCALAR": _select("0sm"),
+    "select.TENSOR": _select("01m"),
+    # Filling and copying
+    "declare": Meaning(form=Form.DECLARE),
+    "duplicate": Meaning("copy_second", "-s-", traits=_FREE_MERGE),
+    "duplicate_lane.LOWEST": _movement("broadcast_{b}", "0--", traits=_FREE_MERGE),
+    "duplicate_lane.HIGHEST": _movement("broadcast_last_{b}", "0--", traits=_FREE_MERGE),
+    "arange": replace(_arithmetic("arange", "-s-", traits=Trait.COUNTS_UP), parts=2),
+    "move": _select("0dm"),
+    **dict.fromkeys(("move.ALL", "mask_move", "copy"), Meaning("copy", "0--", spread=Spread.BYTES, traits=Trait.BY_WORD)),
+    "brcb": replace(_movement("element_to_block_{b}", "0--", traits=Trait.IGNORES_MASK), span=-8),
+    # Predicates
+    "create_mask": Meaning(form=Form.SET_MASK),
+    "move_mask": Meaning("spread_bits_{b}", "k--", spread=Spread.BITS, traits=Trait.MOVES_LANES),
+    "mask_gen_with_reg_tensor": Meaning("spread_bits_{b}", "0--", spread=Spread.BITS, traits=Trait.MOVES_LANES, parts=-8),
+    "mask_select": _select("01m"),
+    "mask_pack": _movement("pack_into_half_b16", "0--", parts=2),
+    "mask_unpack": _movement("unpack_b8", "0--", parts=2),
+    "mask_interleave": _INTERLEAVE,
+    "mask_de_interleave": _DE_INTERLEAVE,
+    # Reductions and rearrangement
+    **{
+        f"{name}.{kind}": Meaning(
+            f"{loop}_{{t}}", "0--", Form.REDUCE, Trait.GIVES_INDEX if name == "reduce" and loop != "add" else 0,
+            saturates="float", span=span,
+        )
+        for name, span in (("reduce", REGISTER_BYTES), ("reduce_data_block", BLOCK_BYTES))
+        for kind, loop in (("SUM", "add"), ("MAX", "max"), ("MIN", "min"))
+    },
+    "pair_reduce_elem": Meaning("add_{t}", "0--", Form.REDUCE, saturates="float", span=-2),
+    "interleave": _INTERLEAVE,
+    "de_interleave": _DE_INTERLEAVE,
+    "pack": _movement("pack_into_half_{b}", "0--", parts=2),
+    "unpack": _movement("unpack_{u}", "0--", parts=2),
+    "squeeze": _movement("squeeze_{b}", "0-m", traits=Trait.BY_WORD),
+    "unsqueeze": Meaning("count_below_{b}", "--m", traits=Trait.MOVES_LANES),
+    "gather_register": _movement("permute_{b}", "0-1", traits=Trait.BY_WORD),
+    **{
+        f"histograms.{kind}": Meaning(f"histogram_{kind.lower()}", "0dm", spread=Spread.WHOLE, parts=2,
+                                      traits=Trait.MOVES_LANES)
+        for kind in ("FREQUENCY", "ACCUMULATE")
+    },
+    # Aligned loads. A distribution's width is the one in its name, whatever the register's dtype.
+    "load_align.NORM": _load("copy", 256),
+    **{f"load_align.BRC_B{8 * w}": _load(f"broadcast_b{8 * w}", w) for w in (1, 2, 4)},
+    **{f"load_align.US_B{bits}": _load(f"upsample_b{bits}", 128) for bits in (8, 16)},
+    **{f"load_align.DS_B{bits}": _load(f"even_lanes_b{bits}", 512) for bits in (8, 16)},
+    **{
+        f"load_align.UNPACK_B{8 * w}": _load(f"unpack_b{8 * w}", 128, to_memory=f"pack_b{16 * w}", width=2 * w, narrow=w)
+        for w in (1, 2, 4)
+    },
+    "load_align.UNPACK4_B8": _load("unpack4_b8", 64, to_memory="pack4_b32", width=4, narrow=1),
+    "load_align.BLK": _load("repeat_block", 32),
+    **{f"load_align.E2B_B{bits}": _load(f"element_to_block_b{bits}", bits) for bits in (16, 32)},
+    **{
+        f"load_align.DINTLV_B{bits}": _load(f"even_lanes_b{bits}", 512, second=f"odd_lanes_b{bits}")
+        for bits in (8, 16, 32)
+    },
+    "load_blocks": _load("copy", 256),
+    "mask_load_align.NORM": _bits(_load("spread_bits_b8", 32)),
+    "mask_load_align.US": _bits(_load("spread_bits_b16", 16)),
+    "mask_load_align.DS": _bits(_load("spread_even_bits", 64)),
+    "load_bits": _bits(_load("spread_bits_{b}", 32)),
+    # Aligned stores
+    "store_align.NORM": _store("", 256),
+    **{f"store_align.NORM_B{8 * w}": _store("", 256, w, w) for w in (1, 2, 4)},
+    **{f"store_align.FIRST_ELEMENT_B{8 * w}": _store("", w, w, w, masked=False) for w in (1, 2, 4)},
+    **{f"store_align.PACK_B{8 * w}": _store(f"pack_b{8 * w}", 128, w, w // 2) for w in (2, 4, 8)},
+    "store_align.PACK4_B32": _store("pack4_b32", 64, 4, 1),
+    **{
+        f"store_align.INTLV_B{bits}": _store(f"interleave_low_b{bits}", 512, second=f"interleave_high_b{bits}", masked=False)
+        for bits in (8, 16, 32)
+    },
+    "store_blocks": _store("", 256),
+    "mask_store_align.NORM": _bits(_store("collect_bits_b8", 32, masked=False)),
+    "mask_store_align.PACK": _bits(_store("collect_bits_b16", 16, masked=False)),
+    "store_bits": _bits(_store("collect_bits_{b}", 32, masked=False)),
+    # Unaligned and indexed access. Source 2 is the unaligned buffer.
+    "load_unalign_pre": Meaning(sources="--2", form=Form.LOAD_UNALIGN_PRE, alignment=0),
+    "load_unalign": Meaning(sources="--2", form=Form.LOAD_UNALIGN, alignment=0, span=256),
+    "store_unalign": Meaning(sources="0-2", form=Form.STORE_UNALIGN, alignment=0),
+    "store_unalign_post": Meaning(sources="--2", form=Form.STORE_UNALIGN_POST, alignment=0),
+    "mask_store_unalign": _bits(Meaning(sources="0-2", form=Form.STORE_UNALIGN, to_memory="collect_bits_{b}", span=32)),
+    "gather": Meaning(sources="-1-", form=Form.GATHER),
+    "gather_b": Meaning(sources="-1-", form=Form.GATHER_BLOCKS, width=4),
+    "scatter": Meaning(sources="01-", form=Form.SCATTER),
+    # Control
+    "local_mem_bar": Meaning(form=Form.FENCE),
+    "clear_spr": Meaning(form=Form.CLEAR_AR),
+    "loop": Meaning(form=Form.LOOP),
+}  # fmt: skip
+
+NAMES = tuple(MEANINGS)
+OPCODES = {name: opcode for opcode, name in enumerate(NAMES)}

@@ -1,0 +1,191 @@
+"""Launching a user's kernel: an ordinary function, called once for each block, in order.
+
+With one host thread each instruction runs as it is issued. With more, a block's instructions are
+stored until it reads data, and the blocks that never do are then run side by side without the GIL.
+They are first rehearsed without data, which gives their cycles and shows whether any touch the same
+bytes. If so they run in order, so that results never depend on the threads.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TextIO
+
+from ascend_sim.core import findings, logbook, sites
+from ascend_sim.core._issuer import current_site
+from ascend_sim.core._runs import Program
+from ascend_sim.core.barrier import Barrier
+from ascend_sim.core.block import Block, running
+from ascend_sim.core.processor import BlockTiming, GlobalMemory, Processor, Timing
+from ascend_sim.core.tensors import GlobalTensor
+from ascend_sim.errors import KernelError
+
+_MOST_STORED = 100_000  # instructions, at about 200 bytes each
+
+
+@dataclass(frozen=True)
+class Options:
+    check: bool
+    auto_sync: bool
+    record: bool
+    log: TextIO | None
+
+
+def _parameter_names(function: Callable[..., object], count: int) -> list[str]:
+    """What the kernel calls each of its arguments."""
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return [f"argument {index}" for index in range(count)]
+    try:
+        bound = signature.bind(*range(count)).arguments
+    except TypeError as error:
+        raise KernelError(f"the launch passes {count} arguments to a kernel that takes {signature}: {error}") from None
+    names = []
+    for name, value in bound.items():
+        names += [f"{name}[{index}]" for index in range(len(value))] if isinstance(value, tuple) else [name]
+    return names
+
+
+class Launch:
+    """`arguments` go to the kernel as they are, but for each `GlobalMemory`, alone or in a list."""
+
+    def __init__(
+        self,
+        processor: Processor,
+        kernel: Callable[..., object],
+        block_dim: int,
+        arguments: Sequence[Any],
+        options: Options,
+    ) -> None:
+        self.chip, self.block_dim = processor.chip, block_dim
+        self.records = options.record and options.log is None
+        self.argument_names: list[str] = []
+        self._processor, self._kernel, self._options = processor, kernel, options
+        self._memory: list[GlobalMemory] = []
+        names = _parameter_names(kernel, len(arguments))
+        self._arguments = [self._as_seen(name, value) for name, value in zip(names, arguments, strict=True)]
+        self._run = processor.start_run(self._memory, block_dim, check=options.check, auto_sync=options.auto_sync)
+        self._stores = self.records and block_dim > 1 and processor.pool.threads > 1
+        self._stored: list[Program] = []
+        self._stored_length = 0
+        self._timings: list[BlockTiming] = []
+        self._warnings: list[dict[str, Any]] = []
+        self._barrier: Barrier | None = None
+
+    def _as_seen(self, name: str, value: Any) -> Any:
+        if isinstance(value, GlobalMemory):
+            self._memory.append(value)
+            self.argument_names.append(name)
+            return GlobalTensor(self, len(self._memory) - 1, 0, value.dtype, value.size)
+        if type(value) in (list, tuple) and any(isinstance(item, GlobalMemory) for item in value):
+            return type(value)(self._as_seen(f"{name}[{index}]", item) for index, item in enumerate(value))
+        return value
+
+    def run(self) -> Timing:
+        try:
+            self._run_blocks()
+            if self._options.check and (race := self._run.find_race()):
+                raise findings.error(race, self)
+        finally:
+            findings.issue_warnings(self._warnings, self)
+        return self._processor.spread(self._timings)
+
+    def _run_blocks(self) -> None:
+        try:
+            for index in range(self.block_dim):
+                self._run_block(index)
+                if self._barrier is not None:
+                    break
+        except BaseException as failure:
+            if self._barrier is not None:
+                self._barrier.close(failure)
+            raise
+        if self._barrier is not None:
+            self._barrier.close(None)
+        self._run_stored()
+
+    def _run_block(self, index: int) -> None:
+        with self._processor.units(1) as (unit,):
+            log = None if self._options.log is None else logbook.Logbook(self._options.log)
+            block = Block(self, index, unit, stored=True, log=log)
+            try:
+                with running(block):
+                    self._call_kernel(block)
+            finally:
+                if block.program is None:
+                    self._warnings += unit.warnings()
+            if block.program is None:
+                self._timings.append(unit.timing())
+            else:
+                self._stored.append(block.program)
+                self._stored_length += block.program.length
+        if self._stored_length > _MOST_STORED:
+            self._run_stored()
+        if self._barrier is not None:
+            self._barrier.leave(index)
+
+    def _call_kernel(self, block: Block) -> None:
+        if not self._stores:
+            block.catch_up()
+        try:
+            result = self._kernel(*self._arguments)
+        except Exception:
+            block.catch_up()  # a fault in what was issued earlier comes first
+            raise
+        if inspect.isgenerator(result) or inspect.iscoroutine(result):
+            result.close()
+            raise KernelError("a kernel is an ordinary function; one with `yield` or `async` would never run")
+        block.command("finish")
+
+    def catch_up(self, block: Block) -> None:
+        program, block.program = block.program, None
+        assert program is not None
+        self._run.resume(block.unit, block.index, Program())  # so that it holds no other block's warnings
+        self._run_stored()
+        if not self._run.resume(block.unit, block.index, program):
+            block.fail()
+
+    def _run_stored(self) -> None:
+        programs, self._stored, self._stored_length = self._stored, [], 0
+        if not programs:
+            return
+        first, logged, in_order = len(self._timings), self._run.logged, False
+        with self._processor.units(min(len(programs), self._processor.pool.threads)) as units:
+            for index, program in enumerate(programs, first):
+                if not self._run.rehearse(units[0], index, program):
+                    in_order = True  # running it for real finds the same fault, or an earlier one
+                    break
+                self._timings.append(units[0].timing())
+            in_order = in_order or self._run.find_race(logged, atomics_conflict=True) is not None
+            warnings, failed = self._run.perform(
+                units[:1] if in_order else units, self._processor.pool, first, programs
+            )
+            self._warnings += warnings
+            if failed is not None:
+                raise findings.error(failed.fault(), self, failed) from None
+
+    def sync_all(self, block: Block) -> None:
+        cycle = block.command("arrive", reads=True)
+        if self.block_dim > self.chip.vector_cores:
+            raise block.misuse(
+                f"sync_all waits for all {self.block_dim} blocks, but {self.chip.name} runs only "
+                f"{self.chip.vector_cores} at a time, and the rest start only when these end. "
+                f"Launch at most {self.chip.vector_cores} blocks.",
+                "deadlock",
+            )
+        site = current_site()
+
+        def stuck(ended: int) -> KernelError:
+            text = (
+                f"deadlock in block {block.index}: sync_all waits for block {ended}, which ends without reaching it\n"
+                f"{findings.quote(site)}\nFix: make every block call sync_all the same number of times."
+            )
+            return KernelError(text, "deadlock", block.index, (sites.line_of(site),))
+
+        if self._barrier is None and block.index:
+            raise stuck(0)
+        self._barrier = self._barrier or Barrier(self.block_dim, self._run_block)
+        block.command("depart", count=self._barrier.wait(block.index, cycle, stuck))

@@ -1,0 +1,90 @@
+"""The vendor's enumerations. Wherever one is expected, its name will do, in any letter case."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from typing import TypeVar
+
+from ascend_sim.errors import KernelError
+
+_E = TypeVar("_E", bound=enum.Enum)
+_OPTIONAL_PREFIXES = ("", "CAST_", "DIST_", "PIPE_", "ORDER_")
+
+
+def parse(kind: type[_E], value: _E | str) -> _E:
+    """`value` as a member of `kind`."""
+    if isinstance(value, kind):
+        return value
+    member = _by_name(kind, value) if isinstance(value, str) else None
+    if member is None:
+        raise KernelError(f"{value!r} is not a {kind.__name__}; the choices are {', '.join(kind.__members__)}")
+    return member  # type: ignore[return-value]
+
+
+@functools.lru_cache(maxsize=1024)
+def _by_name(kind: type[enum.Enum], name: str) -> enum.Enum | None:
+    spellings = (prefix + name.upper() for prefix in _OPTIONAL_PREFIXES)
+    return next((kind[spelling] for spelling in spellings if spelling in kind.__members__), None)
+
+
+class RoundMode(enum.Enum):
+    CAST_NONE = 0
+    CAST_RINT = 1
+    CAST_FLOOR = 2
+    CAST_CEIL = 3
+    CAST_ROUND = 4
+    CAST_TRUNC = 5
+    CAST_ODD = 6
+    CAST_HYBRID = 7
+    UNKNOWN = 0xFF
+
+
+class RegLayout(enum.Enum):
+    UNKNOWN = -1
+    ZERO = 0
+    ONE = 1
+    TWO = 2
+    THREE = 3
+
+
+class SatMode(enum.Enum):
+    UNKNOWN = -1
+    NO_SAT = 0
+    SAT = 1
+
+
+class MaskMergeMode(enum.Enum):
+    UNKNOWN = 0
+    MERGING = 1
+    ZEROING = 2
+
+
+class CmpMode(enum.Enum):
+    LT = 0
+    GT = 1
+    EQ = 2
+    LE = 3
+    GE = 4
+    NE = 5
+
+
+class ReduceType(enum.Enum):
+    SUM = 0
+    MAX = 1
+    MIN = 2
+
+
+class Pipe(enum.Enum):
+    """The pipes of a vector core, numbered as in the engine."""
+
+    PIPE_S = 0
+    PIPE_V = 1
+    PIPE_MTE2 = 2
+    PIPE_MTE3 = 3
+    PIPE_ALL = 4
+
+
+PIPE_NAMES = ("S", "V", "MTE2", "MTE3")
+ACCESS_NAMES = ("VEC_LOAD", "VEC_STORE", "SCALAR_LOAD", "SCALAR_STORE")
+"""The kinds of access inside a vector function, numbered as in the engine."""

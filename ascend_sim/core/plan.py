@@ -1,0 +1,116 @@
+"""A built-in operator's launch, made once for its shapes and types and then replayed without Python.
+
+The kernel is recorded with loops in it, once for each kind of block, so a plan's size and the time to
+make it do not grow with the tensors.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ascend_sim.core import findings
+from ascend_sim.core._runs import Program
+from ascend_sim.core.block import Block, current_block, running
+from ascend_sim.core.processor import BlockTiming, GlobalMemory, Processor
+from ascend_sim.core.tensors import GlobalTensor, KernelTensor
+from ascend_sim.dtypes import DType
+
+_BYTES_PER_THREAD = 1 << 18  # below this, waking a thread costs more than it saves
+
+
+class Share(NamedTuple):
+    """One block's part of the work."""
+
+    starts: tuple[int, ...]
+    """The element at which it sees each tensor begin."""
+    parameters: tuple[Hashable, ...]
+    """What the kernel is given after the tensors. Blocks with equal parameters run the same instructions."""
+
+
+@contextlib.contextmanager
+def loop(trips: int, *steps: tuple[KernelTensor, int]) -> Iterator[None]:
+    """Run the body `trips` times. Each tensor moves on by its number of elements a trip, and is then put back.
+
+    In a kernel, loops may nest. In a vector function they may not, and `update_mask` counts down by itself.
+    """
+    block = current_block()
+    if block.recording is not None:
+        start = block.recording.open_loop(block.unit, trips)
+        yield
+        block.recording.close_loop(start, {tensor._handle: tensor._bytes(step) for tensor, step in steps})
+        return
+    assert block.program is not None and block.function is None, "only a plan or a recorded function can hold a loop"
+    start = block.program.length
+    block.command("loop", count=trips)
+    yield
+    for tensor, step in steps:
+        block.command("advance", (tensor,), count=tensor._bytes(step))
+    block.program.close_loop(start)
+    for tensor, step in steps:
+        block.command("advance", (tensor,), count=-trips * tensor._bytes(step))
+
+
+class Plan:
+    """`kernel(*tensors, *share.parameters)` for each share. `operands` gives each tensor's dtype and size."""
+
+    records = True
+
+    def __init__(
+        self,
+        processor: Processor,
+        kernel: Callable[..., None],
+        operands: Sequence[tuple[DType, int]],
+        shares: Sequence[Share],
+    ) -> None:
+        self.chip, self.block_dim = processor.chip, len(shares)
+        self.argument_names: Sequence[str] = [f"operand {index}" for index in range(len(operands))]
+        self._processor, self._operands = processor, operands
+        bits = np.array([dtype.bits for dtype, _ in operands], np.int64)
+        self._cursors = np.array([share.starts for share in shares], np.int64) * bits // 8
+        total = sum(dtype.nbytes(size) for dtype, size in operands)
+        self._threads = max(1, min(processor.pool.threads, len(shares), total // _BYTES_PER_THREAD))
+
+        kinds: dict[tuple[Hashable, ...], tuple[Program, BlockTiming]] = {}
+        for index, share in enumerate(shares):
+            if share.parameters not in kinds:
+                kinds[share.parameters] = self._record(kernel, index, share)
+        self._programs = [kinds[share.parameters][0] for share in shares]
+        self.timing = processor.spread([kinds[share.parameters][1] for share in shares])
+
+    def _record(self, kernel: Callable[..., None], index: int, share: Share) -> tuple[Program, BlockTiming]:
+        tensors = [GlobalTensor(self, handle, 0, dtype, size) for handle, (dtype, size) in enumerate(self._operands)]
+        nowhere = [GlobalMemory(dtype, size, 0) for dtype, size in self._operands]
+        with self._processor.units(1) as (unit,):
+            block = Block(self, index, unit, stored=True)
+            with running(block):
+                kernel(*tensors, *share.parameters)
+                block.command("finish")
+            assert block.program is not None
+            run = self._processor.start_run(nowhere, self.block_dim, check=False, built_in=True)
+            if not run.rehearse(unit, index, block.program, self._cursors[index]):
+                block.fail()
+            return block.program, unit.timing()
+
+    def catch_up(self, block: Block) -> None:
+        raise block.misuse("a plan cannot read data, and must use loops to stay short")
+
+    sync_all = catch_up
+
+    def run(self, addresses: Sequence[int]) -> None:
+        """Run every block, on the tensors at these host addresses."""
+        processor, check = self._processor, self._processor.checks_built_ins
+        memory = [GlobalMemory(*operand, address) for operand, address in zip(self._operands, addresses, strict=True)]
+        run = processor.start_run(memory, self.block_dim, check=check, built_in=True)
+        with processor.units(self._threads) as units:
+            warnings, failed = run.perform(units, processor.pool, 0, self._programs, self._cursors)
+            findings.issue_warnings(warnings, self)
+            if failed is not None:
+                raise findings.error(failed.fault(), self, failed)
+            for index, program in enumerate(self._programs if check else ()):
+                run.rehearse(units[0], index, program, self._cursors[index])
+        if check and (race := run.find_race()):
+            raise findings.error(race, self)

@@ -1,0 +1,82 @@
+"""A chip's vector cores: what launches and plans share, and how blocks are spread over the cores."""
+
+from __future__ import annotations
+
+import contextlib
+import heapq
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ascend_sim.chips import Chip
+from ascend_sim.core import target
+from ascend_sim.core._runs import Run, Unit
+from ascend_sim.core._threads import ThreadPool
+from ascend_sim.core.modes import PIPE_NAMES
+from ascend_sim.dtypes import DType
+
+
+class GlobalMemory(NamedTuple):
+    """A contiguous tensor, as a launch needs it. Its owner keeps the memory alive."""
+
+    dtype: DType
+    size: int
+    address: int
+    written: int = 0
+    """The address of a flag for each of its bytes, or 0 if all have been written."""
+
+
+class Timing(NamedTuple):
+    cycles: int
+    """From the first block's start to the last one's end."""
+    pipe_cycles: dict[str, int]
+    """For how long each pipe was busy, averaged over the cores in use."""
+
+
+BlockTiming = tuple[int, list[float]]
+
+
+class Processor:
+    def __init__(self, chip: Chip, float_mode: str, threads: int) -> None:
+        self.chip, self.rules = chip, target.rules_for(chip)
+        self.ctrl = target.CTRL_RESET | (target.CTRL_INF_NAN if float_mode == "inf_nan" else 0)
+        self.pool = ThreadPool(threads)
+        self.checks_built_ins = False
+        """Whether our own operators' kernels go through the checker too. Tests turn it on."""
+        self._idle: list[Unit] = []
+
+    @contextlib.contextmanager
+    def units(self, count: int) -> Iterator[list[Unit]]:
+        """Cores for the caller's sole use."""
+        taken = []
+        for _ in range(count):
+            try:
+                taken.append(self._idle.pop())
+            except IndexError:
+                taken.append(Unit(self.rules))
+        try:
+            yield taken
+        finally:
+            self._idle += reversed(taken)
+            del self._idle[: -self.pool.threads - 1]
+
+    def start_run(
+        self,
+        memory: Sequence[GlobalMemory],
+        block_dim: int,
+        *,
+        check: bool,
+        auto_sync: bool = True,
+        built_in: bool = False,
+    ) -> Run:
+        # Allocations are padded to whole blocks, which our own kernels rely on where there is no DataCopyPad.
+        arguments = [(m.address, m.dtype.nbytes(m.size), m.written, 31 if built_in else 0) for m in memory]
+        cores = max(1, min(block_dim, self.chip.vector_cores))
+        return Run(arguments, check=check, auto_sync=auto_sync, built_in=built_in, ctrl=self.ctrl, active_cores=cores)
+
+    def spread(self, blocks: Sequence[BlockTiming]) -> Timing:
+        """Each block goes to the core that is free first."""
+        free_at = [0] * min(len(blocks), self.chip.vector_cores)
+        for cycles, _ in blocks:
+            heapq.heapreplace(free_at, free_at[0] + cycles)
+        busy = (sum(pipes[pipe] for _, pipes in blocks) / len(free_at) for pipe in range(len(PIPE_NAMES)))
+        return Timing(max(free_at), {name: round(cycles) for name, cycles in zip(PIPE_NAMES, busy, strict=True)})

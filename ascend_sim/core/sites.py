@@ -1,0 +1,96 @@
+"""Source locations. An instruction carries only an id; the file, line and names are looked up for a report."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import linecache
+import os
+import threading
+from types import CodeType, TracebackType
+from typing import NamedTuple
+
+from ascend_sim.errors import SourceLine
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_FRONT_END = (*(os.path.join(_PACKAGE, layer, "") for layer in ("core", "micro", "kernel", "runtime")), "<frozen ")
+_MOST_CODE_OBJECTS = 4096
+
+
+class _Site(NamedTuple):
+    file: str
+    line: int
+    column: int | None
+
+
+BY_CODE: dict[int, tuple[CodeType, dict[int, int] | None]] = {}
+"""By a code object's id: the object, and its sites by bytecode offset, or None if it is the front end's."""
+_SITES = [_Site("<unknown>", 0, None)]
+_IDS: dict[_Site, int] = {}
+_LOCK = threading.Lock()
+
+
+def add_code(code: CodeType) -> tuple[CodeType, dict[int, int] | None]:
+    if len(BY_CODE) >= _MOST_CODE_OBJECTS:
+        BY_CODE.clear()
+    internal = code.co_filename.startswith(_FRONT_END) or code.co_filename.endswith("contextlib.py")
+    return BY_CODE.setdefault(id(code), (code, None if internal else {}))
+
+
+def add_site(code: CodeType, offset: int) -> int:
+    line, _, column, _ = next(itertools.islice(code.co_positions(), offset // 2, None))
+    site = _Site(code.co_filename, line or code.co_firstlineno, column)
+    with _LOCK:
+        if site not in _IDS:
+            _IDS[site] = len(_SITES)
+            _SITES.append(site)
+    offsets = add_code(code)[1]
+    if offsets is not None:
+        offsets[offset] = _IDS[site]
+    return _IDS[site]
+
+
+def line_of(site: int) -> SourceLine:
+    return SourceLine(*_SITES[max(site, 0)][:2])
+
+
+def text_of(site: int) -> str:
+    return linecache.getline(*line_of(site)).strip()
+
+
+def buffer_name(site: int) -> str | None:
+    """What the source calls the buffer made at `site`: the name it is assigned to, or that of its queue."""
+    file, line, column = _SITES[max(site, 0)]
+    try:
+        tree = ast.parse("".join(linecache.getlines(file)))
+    except SyntaxError:
+        return None
+
+    def is_site(node: ast.AST) -> bool:
+        return isinstance(node, ast.Call) and (node.lineno, node.col_offset) == (line, column)
+
+    for node in ast.walk(tree):
+        if (
+            isinstance(node, ast.Call)
+            and is_site(node)
+            and getattr(node.func, "attr", "") == "init_buffer"
+            and node.args
+        ):
+            return ast.unparse(node.args[0])
+        if isinstance(node, ast.Assign) and any(map(is_site, ast.walk(node.value))):
+            target = node.targets[0]
+            if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
+                pairs = zip(target.elts, node.value.elts, strict=False)
+                target = next((name for name, value in pairs if any(map(is_site, ast.walk(value)))), target)
+            return ast.unparse(target)
+    return None
+
+
+def innermost(traceback: TracebackType | None) -> int:
+    """The last call in a traceback that is not in the front end itself."""
+    site = 0
+    while traceback is not None:
+        if add_code(traceback.tb_frame.f_code)[1] is not None:
+            site = add_site(traceback.tb_frame.f_code, traceback.tb_lasti)
+        traceback = traceback.tb_next
+    return site

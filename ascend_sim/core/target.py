@@ -1,0 +1,228 @@
+"""Joins an instruction's meaning with a chip's tables, into the rules that the engine runs by."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+
+from ascend_sim import dtypes
+from ascend_sim.chips import Chip, Family
+from ascend_sim.core import _lanes, catalogue, isa, scalars
+from ascend_sim.core._rules import Form, Overflow, Rules, Source, Step, Trait
+from ascend_sim.core.catalogue import CastModes, Cost
+from ascend_sim.core.isa import REGISTER, TENSOR, Meaning
+from ascend_sim.dtypes import DType
+
+CTRL_RESET = 0x1000000000000008
+CTRL_INF_NAN = 1 << 48
+_CTRL_CAST_WRAPS = 1 << 59
+
+_SOURCES = {"-": Source.NOTHING, "d": Source.DST, "0": Source.SRC0, "1": Source.SRC1, "2": Source.SRC2,
+            "m": Source.MASK, "s": Source.IMMEDIATE, "k": Source.STICKY_MASK}  # fmt: skip
+# Bits 0 and 1 are the execution units, 2 and 3 the UB slots, and 4 the store port.
+_PORTS = {"dual": (0b01, 0b10), "single": (0b01, 0b01), "load": (0b0100, 0b1000), "single_load": (0b0100, 0b0100),
+          "store": (0b10100, 0b11000), "free": (0, 0)}  # fmt: skip
+_SLOW_LATENCY = 12  # from here on (Exp, Div, reductions) a result is forwarded a cycle later
+
+# The instruction behind each of the engine's own steps. {w} is the lane's bits, {h} half of them.
+_STEPS = {
+    Step.FIRST_LANES: "create_mask", Step.MOVE_MASK: "move_mask", Step.HALF_MASK: "mask_unpack", Step.MOVE: "move",
+    Step.ZIP: "interleave", Step.UNZIP: "de_interleave", Step.REPEAT: "loop",
+    Step.LOAD_WHOLE: "load_align.NORM", Step.LOAD_WIDENED: "load_align.UNPACK_B{h}", Step.LOAD_WIDENED4: "load_align.UNPACK4_B8",
+    Step.LOAD_PAIR: "load_align.DINTLV_B{w}", Step.LOAD_BITS: "load_bits",
+    Step.STORE_WHOLE: "store_align.NORM", Step.STORE_NARROWED: "store_align.PACK_B{w}",
+    Step.STORE_NARROWED4: "store_align.PACK4_B32", Step.STORE_BITS: "store_bits",
+}  # fmt: skip
+
+
+@dataclass
+class Record:
+    """One instruction for one dtype. The fields are those of `Rule` in `_rules.pxd`."""
+
+    lanes: str
+    second: str
+    to_memory: str
+    form: int
+    traits: int
+    spread: int
+    sources: list[int]
+    width: int
+    in_width: int
+    out_width: int
+    span: int
+    alignment: int
+    parts: int
+    rounds: int
+    mode: int = 0
+    overflow: int = Overflow.NEVER
+    identity: int = 0
+    ports: tuple[int, int] = (0, 0)
+    cycles: int = 0
+    latency: int = 0
+    forward: int = 0
+
+
+def _record(meaning: Meaning, dtype: DType) -> Record:
+    size = max(dtype.bits // 8, 1)
+    names = {"t": dtype.name, "b": f"b{8 * size}", "u": dtype.name if dtype.kind == "int" else f"b{8 * size}"}
+    width = meaning.width or size
+    span = meaning.span if meaning.span >= 0 else -meaning.span * size
+    if meaning.traits & Trait.PACKED_BITS and "{b}" in meaning.lanes + meaning.to_memory:
+        span //= size
+    record = Record(
+        meaning.lanes.format(**names), meaning.second.format(**names), meaning.to_memory.format(**names),
+        meaning.form, meaning.traits, meaning.spread, [_SOURCES[source] for source in meaning.sources],
+        width, meaning.in_width or min(size, width), meaning.out_width or min(size, width),
+        span, min(meaning.alignment, span or meaning.alignment) or size,
+        meaning.parts if meaning.parts >= 0 else -meaning.parts * size,
+        sum(1 << mode.value for mode in catalogue.round_modes(meaning.rounds)),
+    )  # fmt: skip
+    if record.traits & Trait.HAS_LAYOUT and record.in_width != record.out_width:
+        record.parts = record.width // min(record.in_width, record.out_width)
+    return record
+
+
+def _overflow(family: Family, dtype: DType, meaning: Meaning) -> int:
+    """Which CTRL bit makes this arithmetic saturate. bfloat16 saturates only in a Cast."""
+    part = dtypes.COMPLEX_PART.get(dtype, dtype)
+    if part.kind == "float":
+        follows = "float" in meaning.saturates and part.name in family.saturating and part is not dtypes.BFLOAT16
+        return Overflow.FLOAT_MODE if follows else Overflow.NEVER
+    if "int" not in meaning.saturates:
+        return Overflow.NEVER
+    return Overflow.FLOAT_MODE if "integers" in family.saturating else Overflow.INTEGER_MODE
+
+
+def _instruction(family: Family, level: int, name: str, dtype: DType) -> Record:
+    meaning = isa.MEANINGS[name]
+    if level == TENSOR and "unfused" in family.quirks and meaning.lanes == "mul_add_{t}":
+        meaning = replace(meaning, lanes="mul_then_add_{t}")
+    if level == TENSOR and "ordered_ne" in family.quirks and name.endswith(".NE") and dtype.kind == "float":
+        meaning = replace(meaning, lanes="compare_ordered_ne_{t}")
+    record = _record(meaning, dtype)
+    record.overflow = _overflow(family, dtype, meaning)
+    # Log2 and Log10 of a half go through float, where its subnormals are normal.
+    if meaning.flushes and family.vector_unit == "register" and dtype.kind == "float":
+        record.mode = 0 if name.startswith("log") and dtype is dtypes.FLOAT16 else scalars.FLUSH
+    if name == "muls_cast":
+        record.overflow = Overflow.FLOAT_MODE
+    elif name == "abs" and dtype.kind == "complex":
+        record.traits |= Trait.GIVES_REAL
+    elif record.form == Form.GATHER and level == TENSOR:
+        record.width, record.in_width, record.alignment = 4, 4, 1  # a lane for each 32-bit offset
+    elif record.form in (Form.GATHER, Form.SCATTER):
+        record.width = max(record.width, 2)  # bytes travel in 16-bit lanes
+    elif record.form == Form.REDUCE:
+        _complete_reduction(record, dtype)
+    return record
+
+
+def _complete_reduction(record: Record, dtype: DType) -> None:
+    if not record.lanes.startswith("add"):
+        extreme = float("-inf") if record.lanes.startswith("max") else float("inf")
+        record.identity = sum(scalars.to_bits(extreme, dtype) << at for at in range(0, 64, dtype.bits))
+    elif dtype.kind != "float" and dtype.bits == 16:
+        record.lanes, record.out_width = f"add_{dtype.kind}32", 4
+        record.second = "unpack_int16" if dtype.kind == "int" else "unpack_b16"
+
+
+def _cast(family: Family, src: DType, dst: DType, modes: CastModes) -> Record:
+    record = _record(isa.MEANINGS["cast"], src)
+    per_lane = 2 if 4 in (src.bits, dst.bits) else 1
+    record.in_width, record.out_width = per_lane * src.bits // 8, per_lane * dst.bits // 8
+    record.width = max(record.in_width, record.out_width)
+    record.span = record.width // per_lane  # what one bit of the sticky mask covers
+    record.parts, record.rounds = catalogue.layouts(src, dst), sum(1 << mode.value for mode in modes.rounds)
+    record.traits = Trait.HAS_LAYOUT | (Trait.MERGES if per_lane == 1 else 0)
+    record.mode = scalars.conversion(src, dst)
+    fast_path = f"cast_{src}_{dst}"
+    record.lanes = fast_path if fast_path in _lanes.NAMES else "cast"
+    if src is dst:
+        record.lanes = "cast_to_whole_float32" if "positive_zero" in family.quirks else "truncate_float32"
+    elif modes.scaled:
+        record.lanes, record.sources[1] = "dequantise", Source.IMMEDIATE
+        record.traits |= Trait.DEQUANTISES
+
+    if modes.saturation and dst is not dtypes.FLOAT32:
+        record.traits |= Trait.HAS_SATURATION
+        record.overflow = Overflow.TO_FLOAT if dst.kind == "float" else Overflow.TO_INTEGER
+    elif dst.kind != "float":
+        record.mode |= scalars.SATURATE  # an infinity, or a negative value into uint32, clamps in either mode
+    return record
+
+
+def _price(
+    chip: Chip, record: Record, cost: Cost, *, by_repeat: bool = False, default: str = "software_cycles"
+) -> Record:
+    record.cycles = int(chip.timing(default)) if cost.cycles is None else cost.cycles
+    fallback = chip.timing("vector_start" if by_repeat else "register_latency")
+    record.latency = int(max(fallback, 0 if by_repeat else record.cycles) if cost.latency is None else cost.latency)
+    record.ports = _PORTS[cost.issue]
+    slow = record.latency >= _SLOW_LATENCY or "load" in cost.issue
+    record.forward = record.latency - 3 if slow else max(2, record.latency - 4)
+    return record
+
+
+def _empty_rules(chip: Chip) -> Rules:
+    family, timing = chip.family, chip.timing
+
+    def core_rate(gibps: float | None) -> float:
+        return gibps * 2**30 / (chip.mhz * 1e6) if gibps else timing("core_bytes_per_cycle")
+
+    live = (CTRL_INF_NAN if len(family.float_modes) > 1 else 0) | _CTRL_CAST_WRAPS
+    facts = {
+        "ub_bytes": chip.ub_bytes, "library_scratch_bytes": family.library_scratch_bytes,
+        "ctrl_live": 2**64 - 1 if family.has_micro_api else live,
+        "event_ids": min(family.event_ids, 8), "copy_pad_bits": family.copy_pad_bits,
+        "has_registers": family.vector_unit == "register", "has_micro_api": family.has_micro_api,
+        "has_compact_copy": family.has_compact_copy, "sums_in_sequence": "sequential_sum" in family.quirks,
+    }  # fmt: skip
+    costs = {name: constant.value for name, constant in family.timing.items()} | {
+        "read_rate": core_rate(chip.core_read_gibps), "write_rate": core_rate(chip.core_write_gibps),
+        "dram_rate": chip.dram_gbps * 1e3 / chip.mhz,
+    }  # fmt: skip
+    return Rules(len(isa.NAMES), [dtype.bits for dtype in dtypes.ALL], facts, costs)
+
+
+@functools.lru_cache(maxsize=32)
+def rules_for(chip: Chip) -> Rules:
+    """Register rules exist on every chip, since tensor-level instructions are carried out with them."""
+    rules, family = _empty_rules(chip), chip.family
+    by_repeat = family.vector_unit != "register"
+    registers = catalogue.register_instructions()
+    for name, costs in registers.items():
+        made: dict[tuple[int, Cost], Record] = {}
+        by_width_alone = isa.MEANINGS[name].form in (Form.LOAD, Form.STORE)
+        for dtype, cost in costs.items():
+            key = (max(dtype.bits, 8) if by_width_alone else -dtype.code, cost)
+            if key not in made:
+                made[key] = _price(chip, _instruction(family, REGISTER, name, dtype), cost)
+            rules.define(REGISTER, isa.OPCODES[name], dtype.code, 0, made[key])
+    for name, costs in catalogue.tensor_instructions(family.instruction_set).items():
+        twin = {"copy": "move", "rsqrt": "sqrt", "reciprocal": "div", "brcb": "move"}.get(name, name)
+        on_registers = registers.get(twin) or registers.get(twin.partition(".")[0], {})
+        for dtype, cost in costs.items():
+            price = cost if by_repeat else on_registers.get(dtype, Cost(None, None))
+            record = _price(chip, _instruction(family, TENSOR, name, dtype), price, by_repeat=by_repeat)
+            rules.define(TENSOR, isa.OPCODES[name], dtype.code, 0, record)
+    for level, pairs in ((REGISTER, catalogue.register_casts()), (TENSOR, catalogue.tensor_casts(family))):
+        for (src, dst), modes in pairs.items():
+            record = _price(
+                chip, _cast(family, src, dst, modes), modes.cost, by_repeat=by_repeat, default="cast_cycles"
+            )
+            rules.define(level, isa.OPCODES["cast"], src.code, dst.code, record)
+
+    for step, pattern in _STEPS.items():
+        for bits in (8, 16, 32, 64):
+            if (name := pattern.format(w=bits, h=bits // 2)) in isa.OPCODES:
+                rules.name_step(step, bits // 8, isa.OPCODES[name], dtypes.UNSIGNED_OF_BITS[bits].code)
+    for kind, (name, allowed) in enumerate(atomics(family).items(), start=1):
+        for dtype in allowed:
+            rules.name_atomic(kind, isa.OPCODES[name], dtype.code)
+    return rules
+
+
+def atomics(family: Family) -> dict[str, tuple[DType, ...]]:
+    """The dtypes of each kind of atomic, in the engine's order."""
+    extremes = dtypes.named(family.atomic_max_min)
+    return {"add": dtypes.named(family.atomic_add), "max": extremes, "min": extremes}

@@ -1,0 +1,117 @@
+"""Tensors as a kernel sees them: flat views of global memory or of a buffer in UB."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, Self
+
+import numpy as np
+
+from ascend_sim import dtypes
+from ascend_sim.core import display, scalars
+from ascend_sim.core.block import Block, FunctionScope, Host, current_block
+from ascend_sim.dtypes import Array, DType, DTypeLike
+
+
+class KernelTensor:
+    """What the two kinds share. As with a C pointer, only an access is checked, against the whole buffer."""
+
+    __slots__ = ("_handle", "_offset", "_owner", "_size", "_type")
+
+    def __init__(self, owner: Block | FunctionScope | Host, handle: int, offset: int, dtype: DType, size: int) -> None:
+        self._owner, self._handle, self._offset, self._type, self._size = owner, handle, offset, dtype, size
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._type.numpy
+
+    @property
+    def size(self) -> int:
+        """The elements from here to the end of the view."""
+        if isinstance(self._owner, FunctionScope):
+            self._owner.has_read_sizes = True
+        return self._size
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, where: slice) -> Self:
+        """`t[n:]` is the view that starts `n` elements in."""
+        if not isinstance(where, slice) or where.step not in (None, 1):
+            raise current_block().misuse(
+                f"a tensor in a kernel takes only t[n:], not {where!r}; to read one element, use t.get_value(n)"
+            )
+        start = _index(where.start or 0)
+        size = self._size if where.stop is None else min(_index(where.stop), self._size)
+        return self._view(self._offset + self._bytes(start), self._type, max(size - start, 0))
+
+    def _view(self, offset: int, dtype: DType, size: int) -> Self:
+        view = object.__new__(type(self))
+        view._owner, view._handle, view._offset, view._type, view._size = self._owner, self._handle, offset, dtype, size
+        return view
+
+    def _bytes(self, elements: int) -> int:
+        if elements * self._type.bits % 8:
+            raise current_block().misuse(f"{self._type} elements come two to a byte, so {elements} must be even")
+        return elements * self._type.bits // 8
+
+    def view(self, dtype: DTypeLike) -> Self:
+        """The same bytes as another type: the vendor's ReinterpretCast."""
+        new = dtypes.of(dtype)
+        return self._view(self._offset, new, self._size * self._type.bits // new.bits)
+
+    reinterpret_cast = view
+
+    def _element(self, block: Block, index: int) -> KernelTensor:
+        if not 8 <= self._type.bits <= 64:
+            raise block.misuse(f"the scalar unit cannot access a single {self._type}; view the tensor as uint8")
+        return block.operand(self, KernelTensor)[index:]
+
+    def get_value(self, index: int) -> Any:
+        """One element, read by the scalar unit."""
+        block = current_block()
+        bits = block.command("get_value", (self._element(block, index),), count=self._type.bits // 8, reads=True)
+        return scalars.from_bits(bits, self._type)
+
+    def set_value(self, index: int, value: scalars.Scalar) -> None:
+        """Write one element from the scalar unit. In global memory, it goes through the core's data cache."""
+        block = current_block()
+        memory = (self._element(block, index),)
+        block.command("set_value", memory, count=self._type.bits // 8, scalar=block.scalar(value, self._type))
+
+    def _peek(self) -> tuple[Array, Array]:
+        block = current_block()
+        block.operand(self, KernelTensor)
+        block.catch_up()
+        return display.elements(
+            *block.unit.read_memory(self._handle, self._offset, self._type.nbytes(self._size)), self._type
+        )
+
+    def numpy(self) -> Array:
+        """A copy of the values, for debugging. It takes no simulated time, and is not checked."""
+        return self._peek()[0]
+
+    def __repr__(self) -> str:
+        return display.describe(type(self).__name__, self._type, self._peek)
+
+
+class LocalTensor(KernelTensor):
+    """A view of a buffer in UB."""
+
+    __slots__ = ()
+
+
+class GlobalTensor(KernelTensor):
+    """A view of one of the launch's tensors."""
+
+    __slots__ = ()
+
+
+def _index(value: Any) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise current_block().misuse(f"an index must be an integer, not {value!r}") from None
+    if number < 0:
+        raise current_block().misuse(f"an index into a tensor cannot be negative, but this one is {number}")
+    return number
