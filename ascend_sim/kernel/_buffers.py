@@ -1,0 +1,162 @@
+"""Buffers in UB: `alloc` for a plain one, and TPipe with its queues and scratch buffers."""
+
+from __future__ import annotations
+
+import enum
+from types import TracebackType
+from typing import Self
+
+from ascend_sim import dtypes
+from ascend_sim.core.block import Block, current_block
+from ascend_sim.core.modes import Pipe, parse
+from ascend_sim.core.tensors import LocalTensor
+from ascend_sim.dtypes import DType, DTypeLike
+from ascend_sim.kernel._sync import HardEvent, pipes_of
+
+
+class TPosition(enum.Enum):
+    """The logical positions that are in UB. The cube's (A1, B1, CO1...) cannot be used from a kernel."""
+
+    VECIN = enum.auto()
+    VECOUT = enum.auto()
+    VECCALC = enum.auto()
+
+
+def _new_tensor(block: Block, dtype: DType, size: int) -> LocalTensor:
+    return LocalTensor(block, block.new_handle(), 0, dtype, size)
+
+
+def alloc(dtype: DTypeLike, count: int) -> LocalTensor:
+    """A buffer of `count` elements for the rest of the block, on a 32-byte boundary. It holds no values yet."""
+    block, element = current_block(), dtypes.of(dtype)
+    if not hasattr(count, "__index__"):
+        raise block.misuse(f"alloc takes a dtype and a number of elements, not {count!r}")
+    tensor = _new_tensor(block, element, int(count))
+    block.command("alloc", (tensor,), count=element.nbytes(tensor._size) if count >= 0 else count, args=(False,))
+    return tensor
+
+
+class TBuf:
+    """Scratch space with no flags."""
+
+    def __init__(self, position: TPosition | str = "VECCALC") -> None:
+        parse(TPosition, position)
+        self._bytes: LocalTensor | None = None
+
+    def get(self, dtype: DTypeLike, count: int | None = None) -> LocalTensor:
+        """A view of the first `count` elements, or of all."""
+        block = current_block()
+        if self._bytes is None:
+            raise block.misuse("this TBuf has no buffer; call pipe.init_buffer first", "queue-misuse")
+        whole = block.operand(self._bytes, LocalTensor).view(dtype)
+        if count is not None and count > whole._size:
+            raise block.misuse(f"this TBuf holds {whole._size} {whole._type} elements, not {count}", "out-of-bounds")
+        return whole[:count]
+
+
+class TQueBind:
+    """A queue from one position to another. From VECIN to VECOUT it passes data straight from MTE2 to MTE3.
+
+    `depth` bounds the tensors that are enqueued and not yet dequeued; 0 allows as many as there are buffers.
+    """
+
+    def __init__(self, source: TPosition | str, destination: TPosition | str, depth: int = 1) -> None:
+        if (parse(TPosition, source), parse(TPosition, destination)) != (TPosition.VECIN, TPosition.VECOUT):
+            raise current_block().misuse("a TQueBind goes from VECIN to VECOUT; otherwise use a TQue", "queue-misuse")
+        self._configure(Pipe.PIPE_MTE2, Pipe.PIPE_MTE3, depth)
+
+    def _configure(self, producer: Pipe, consumer: Pipe, depth: int) -> None:
+        self._pipes, self._depth = (producer.value, consumer.value), depth
+        self._block: Block | None = None
+        self._number, self._length = -1, 0
+        self._dtypes: list[DType] = []
+
+    def _issue(self, command: str, tensor: LocalTensor | None = None) -> None:
+        block = current_block()
+        memory = () if tensor is None else (block.operand(tensor, LocalTensor),)
+        block.command(command, memory, args=(self._number if self._block is block else -1,))
+
+    def _take(self, command: str, dtype: DType) -> LocalTensor:
+        tensor = _new_tensor(current_block(), dtype, self._length * 8 // dtype.bits)
+        self._issue(command, tensor)
+        return tensor
+
+    def alloc_tensor(self, dtype: DTypeLike) -> LocalTensor:
+        """The next free buffer. The producing pipe waits until its last consumer is done with it."""
+        return self._take("alloc_tensor", dtypes.of(dtype))
+
+    def en_que(self, tensor: LocalTensor) -> None:
+        """Pass a tensor on, once the producing pipe has finished its work so far."""
+        self._issue("en_que", current_block().operand(tensor, LocalTensor))
+        self._dtypes.append(tensor._type)
+
+    def de_que(self, dtype: DTypeLike | None = None) -> LocalTensor:
+        """The oldest tensor, by default with the dtype it was enqueued as. The consuming pipe waits for it."""
+        enqueued = self._dtypes.pop(0) if self._dtypes else dtypes.UINT8
+        return self._take("de_que", enqueued if dtype is None else dtypes.of(dtype))
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        """Give a buffer back, once the consuming pipe has finished its work so far."""
+        self._issue("free_tensor", current_block().operand(tensor, LocalTensor))
+
+    def free_all_event(self) -> None:
+        """Wait for the freed buffers' flags, which releases their event ids."""
+        self._issue("free_all_event")
+
+
+class TQue(TQueBind):
+    """A queue of buffers that sets and waits for its own flags: VECIN from MTE2 to V, or VECOUT from V to MTE3."""
+
+    def __init__(self, position: TPosition | str, depth: int = 1) -> None:
+        chosen = parse(TPosition, position)
+        if chosen is TPosition.VECCALC:
+            raise current_block().misuse("a TQue is at VECIN or VECOUT; for VECCALC use a TBuf", "queue-misuse")
+        pipes = (Pipe.PIPE_MTE2, Pipe.PIPE_V) if chosen is TPosition.VECIN else (Pipe.PIPE_V, Pipe.PIPE_MTE3)
+        self._configure(*pipes, depth)
+
+
+class TPipe:
+    """Hands out UB and event ids. It ends with the block, or earlier as a `with` statement."""
+
+    def init_buffer(self, owner: TQueBind | TBuf, *sizes: int) -> None:
+        """`init_buffer(queue, buffers, length)` or `init_buffer(tbuf, length)`, with the length in bytes."""
+        block = current_block()
+        if isinstance(owner, TBuf) and len(sizes) == 1:
+            owner._bytes = _new_tensor(block, dtypes.UINT8, sizes[0])
+            block.command("alloc", (owner._bytes,), count=sizes[0], args=(True,))
+        elif isinstance(owner, TQueBind) and len(sizes) == 2:
+            if owner._block is not block:
+                owner._block, owner._number, owner._dtypes = block, block.queues, []
+                block.queues += 1
+            owner._length = sizes[1]
+            block.command("init_queue", count=sizes[1], args=(owner._number, sizes[0], owner._depth, *owner._pipes))
+        else:
+            raise block.misuse("call init_buffer(queue, buffers, bytes) or init_buffer(tbuf, bytes)")
+
+    def alloc_event_id(self, event: HardEvent | str) -> int:
+        """Reserve the lowest event id that no queue is using."""
+        return current_block().command("take_event_id", args=(*pipes_of(event), True), reads=True)
+
+    def fetch_event_id(self, event: HardEvent | str) -> int:
+        """The id that `alloc_event_id` would give, without reserving it."""
+        return current_block().command("take_event_id", args=(*pipes_of(event), False), reads=True)
+
+    def release_event_id(self, event: HardEvent | str, event_id: int) -> None:
+        current_block().command("release_event_id", args=(*pipes_of(event), event_id))
+
+    def reset(self) -> None:
+        """Wait for the freed buffers' flags, and free the pipe's first buffer and all of UB above it."""
+        current_block().command("reset_pipe", args=(False,))
+
+    def destroy(self) -> None:
+        """`reset`, and then a barrier on all pipes."""
+        current_block().command("reset_pipe", args=(True,))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if kind is None:
+            self.destroy()

@@ -1,0 +1,123 @@
+"""Moving data between global memory and UB, and the atomics that change what a move out does."""
+
+from __future__ import annotations
+
+from dataclasses import astuple, dataclass
+
+from ascend_sim import dtypes
+from ascend_sim.core.block import Block, current_block
+from ascend_sim.core.scalars import Scalar
+from ascend_sim.core.tensors import KernelTensor
+from ascend_sim.dtypes import DTypeLike
+
+_IS_PAD, _COMPACT = 1, 2
+
+
+@dataclass(frozen=True)
+class DataCopyParams:
+    """Bursts for `data_copy`, in 32-byte blocks. A stride is the gap from one burst's end to the next one's start.
+
+    `data_copy_pad` takes it too, and then reads it as `DataCopyExtParams`.
+    """
+
+    block_count: int
+    block_len: int
+    src_stride: int = 0
+    dst_stride: int = 0
+
+
+@dataclass(frozen=True)
+class DataCopyExtParams:
+    """Bursts for `data_copy_pad`. The length and the gap in global memory count bytes; the gap in UB counts blocks."""
+
+    block_count: int
+    block_len: int
+    src_stride: int = 0
+    dst_stride: int = 0
+
+
+@dataclass(frozen=True)
+class DataCopyPadExtParams:
+    """Elements to put before and after each burst in UB, at most 32 bytes on each side."""
+
+    is_pad: bool = False
+    left_padding: int = 0
+    right_padding: int = 0
+    padding_value: Scalar = 0
+
+
+def _ends(block: Block, dst: KernelTensor, src: KernelTensor) -> tuple[KernelTensor, KernelTensor]:
+    ends = block.operand(dst, KernelTensor), block.operand(src, KernelTensor)
+    if dst._type is not src._type:
+        raise block.misuse(
+            f"a copy does not convert, but this one is from {src._type} to {dst._type}; use view or cast"
+        )
+    return ends
+
+
+def data_copy(dst: KernelTensor, src: KernelTensor, count: int | DataCopyParams) -> None:
+    """Move `count` elements, rounded down to whole 32-byte blocks, or a set of bursts. UB to UB runs on V."""
+    block = current_block()
+    ends = _ends(block, dst, src)
+    if isinstance(count, DataCopyParams):
+        block.command("copy_blocks", ends, args=astuple(count), dtype=dst._type.code)
+    else:
+        block.command("copy_count", ends, count=count, dtype=dst._type.code)
+
+
+def data_copy_pad(
+    dst: KernelTensor, src: KernelTensor, count: int | DataCopyExtParams | DataCopyParams,
+    padding: DataCopyPadExtParams | None = None, *, compact: bool = False,
+) -> None:  # fmt: skip
+    """Move exactly `count` elements, or a set of bursts. In UB each burst is filled up to a 32-byte boundary.
+
+    With `compact`, on a 950, the bursts lie end to end in UB, and only the last is filled up.
+    """
+    block = current_block()
+    ends, dtype = _ends(block, dst, src), dst._type
+    if isinstance(count, DataCopyExtParams | DataCopyParams):
+        bursts = (count.block_count, count.block_len, count.src_stride, count.dst_stride)
+        if isinstance(count, DataCopyParams) and max(bursts) > 0xFFFF:
+            raise block.misuse("the fields of DataCopyParams have 16 bits; use DataCopyExtParams", "out-of-range")
+    elif not hasattr(count, "__index__") or count < 0:
+        raise block.misuse(f"the count must be a whole number of elements, not {count!r}", "out-of-range")
+    else:
+        bursts = (1, dtype.nbytes(int(count)), 0, 0)
+    sides, value, part = (0, 0), 0, _COMPACT * compact
+    if padding is not None:
+        sides, value = (padding.left_padding, padding.right_padding), block.scalar(padding.padding_value, dtype)
+        part |= _IS_PAD * bool(padding.is_pad)
+    block.command("copy_pad", ends, args=bursts + sides, scalar=value, dtype=dtype.code, part=part)
+
+
+def set_pad_value(value: Scalar, dtype: DTypeLike) -> None:
+    """What `data_copy_pad` pads with when `is_pad` is false."""
+    block = current_block()
+    block.command("set_pad_value", scalar=block.scalar(value, dtypes.of(dtype)))
+
+
+def _set_atomic(kind: int, dtype: DTypeLike) -> None:
+    current_block().command("set_atomic", args=(kind,), dtype=dtypes.of(dtype).code)
+
+
+def set_atomic_add(dtype: DTypeLike) -> None:
+    """Make later copies to global memory add to what is there. Here blocks add in order; on a chip, in any."""
+    _set_atomic(1, dtype)
+
+
+def set_atomic_max(dtype: DTypeLike) -> None:
+    """Make later copies to global memory keep the larger value."""
+    _set_atomic(2, dtype)
+
+
+def set_atomic_min(dtype: DTypeLike) -> None:
+    """Make later copies to global memory keep the smaller value."""
+    _set_atomic(3, dtype)
+
+
+def set_atomic_none() -> None:
+    """Make copies overwrite again."""
+    _set_atomic(0, dtypes.FLOAT32)
+
+
+disable_dma_atomic = set_atomic_none

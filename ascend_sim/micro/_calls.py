@@ -1,0 +1,72 @@
+"""The shapes that register instructions come in, each checked and issued in one place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ascend_sim import dtypes
+from ascend_sim.core import isa
+from ascend_sim.core.block import Block
+from ascend_sim.core.isa import OPCODES
+from ascend_sim.core.modes import MaskMergeMode, parse
+from ascend_sim.core.scalars import Scalar
+from ascend_sim.dtypes import DType
+from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
+
+Merge = MaskMergeMode | str
+
+
+def merge_flag(block: Block, mode: Merge) -> int:
+    parsed = parse(MaskMergeMode, mode)
+    if parsed is MaskMergeMode.UNKNOWN:
+        raise block.misuse("the merge mode cannot be UNKNOWN; use ZEROING or MERGING", "unsupported")
+    return isa.MERGING if parsed is MaskMergeMode.MERGING else 0
+
+
+def alike(block: Block, name: str, *registers: RegTensor) -> list[int]:
+    """The numbers of registers that must all have one type."""
+    numbers = [number(block, register, RegTensor) for register in registers]
+    first = registers[0]
+    if any(r._type is not first._type or (r._number ^ first._number) & isa.PAIR for r in registers):
+        shown = ", ".join(f"{r._type}{' (2 registers)' if r._number & isa.PAIR else ''}" for r in registers)
+        raise block.misuse(f"the registers of {name} must have one type, but they are {shown}; use micro.cast or view")
+    return numbers
+
+
+def typed(block: Block, role: str, register: RegTensor, *allowed: DType) -> int:
+    """The number of a register that must have one of these types."""
+    found = number(block, register, RegTensor)
+    if register._type not in allowed:
+        raise block.misuse(f"{role} must be {' or '.join(map(str, allowed))}, not {register._type}")
+    return found
+
+
+def lanewise(
+    name: str,
+    dst: RegTensor,
+    *sources: RegTensor,
+    mask: MaskReg,
+    mode: Merge = "ZEROING",
+    flags: int = 0,
+    **fields: Any,
+) -> None:
+    """`dst` and one or two sources of its type, under a mask."""
+    block = in_function()
+    numbers = alike(block, name, dst, *sources)
+    flags |= merge_flag(block, mode)
+    block.register(OPCODES[name], dst._type.code, *numbers, mask=number(block, mask, MaskReg), flags=flags, **fields)
+
+
+def with_scalar(name: str, dst: RegTensor, src: RegTensor, scalar: Scalar, mask: MaskReg, mode: Merge) -> None:
+    block = in_function()
+    number(block, dst, RegTensor)
+    lanewise(name, dst, src, mask=mask, mode=mode, scalar=block.scalar(scalar, dst._type))
+
+
+def on_masks(name: str, dst: MaskReg, *sources: Any, mask: Any = None, **fields: Any) -> None:
+    """The predicate form of a call, over all 256 bits."""
+    block = in_function()
+    numbers = [number(block, operand, MaskReg) for operand in (dst, *sources)]
+    governing = 0 if mask is None else number(block, mask, MaskReg)
+    dst._width = min(operand._width for operand in sources)
+    block.register(OPCODES[name], dtypes.UINT8.code, *numbers, mask=governing, **fields)

@@ -1,0 +1,160 @@
+"""Vector functions. One that reads no data is recorded on its first call, and then replayed without the GIL."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, ParamSpec
+
+from ascend_sim.core._issuer import Recording
+from ascend_sim.core.block import Block, FunctionScope, NeedsData, current_block
+from ascend_sim.core.tensors import GlobalTensor, LocalTensor
+from ascend_sim.micro._purity import Environment, constant_key
+
+_P = ParamSpec("_P")
+_MOST_RECORDED_OPS = 1 << 19  # over all functions, at 80 bytes each
+_OPS_PER_ENTRY = 128  # what an entry costs however short it is
+
+
+class _Recordings:
+    """The recordings that were used last."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, Recording] = OrderedDict()
+        self._ops = 0
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> Recording | None:
+        with self._lock:
+            recording = self._entries.get(key)
+            if recording is not None:
+                self._entries.move_to_end(key)
+            return recording
+
+    def put(self, key: Hashable, recording: Recording) -> None:
+        with self._lock:
+            if self._entries.setdefault(key, recording) is recording:
+                self._ops += recording.length + _OPS_PER_ENTRY
+            while self._ops > _MOST_RECORDED_OPS:
+                self._ops -= self._entries.popitem(last=False)[1].length + _OPS_PER_ENTRY
+
+
+_RECORDINGS = _Recordings()
+
+
+class _Call:
+    """One call's arguments, split into its tensors and a key for everything else."""
+
+    def __init__(self, block: Block, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.block, self.args, self.kwargs = block, args, kwargs
+        self.tensors: list[LocalTensor] = []
+        self.is_constant = True
+        self.key = (self._key(args), self._key(tuple(kwargs.items())) if kwargs else ())
+
+    def _key(self, value: Any) -> Hashable:
+        if type(value) is int:
+            return value
+        if type(value) is tuple:
+            return tuple(map(self._key, value))
+        if type(value) is LocalTensor:
+            if value not in self.tensors:
+                self.tensors.append(self.block.operand(value, LocalTensor))
+            return LocalTensor, self.tensors.index(value), value._type
+        if isinstance(value, GlobalTensor):
+            raise self.block.misuse(
+                "a vector function cannot reach global memory; copy into a buffer first", "wrong-memory"
+            )
+        key = constant_key(value)
+        self.is_constant &= key is not None
+        return key
+
+    def record(self, function: Callable[..., object]) -> tuple[Recording, bool]:
+        """The recording, and whether it holds only for tensors of these sizes."""
+        block, scope = self.block, FunctionScope(self.block)
+        stand_ins = [LocalTensor(scope, index, 0, t._type, t._size) for index, t in enumerate(self.tensors)]
+
+        def substitute(value: Any) -> Any:
+            if type(value) is tuple:
+                return tuple(map(substitute, value))
+            return stand_ins[self.tensors.index(value)] if type(value) is LocalTensor else value
+
+        recording = Recording(len(stand_ins))
+        block.function, block.recording = scope, recording
+        try:
+            result = function(
+                *substitute(self.args), **{name: substitute(value) for name, value in self.kwargs.items()}
+            )
+        finally:
+            block.function = block.recording = None
+        _refuse_result(block, result)
+        recording.seal(block.unit)
+        return recording, scope.has_read_sizes
+
+    def run_unrecorded(self, function: Callable[..., object]) -> None:
+        block = self.block
+        block.catch_up()
+        block.command("begin_function")
+        block.function = FunctionScope(block)
+        try:
+            result = function(*self.args, **self.kwargs)
+        finally:
+            block.function = None
+        _refuse_result(block, result)
+        block.command("end_function")
+
+
+def _refuse_result(block: Block, result: object) -> None:
+    if result is not None:
+        raise block.misuse("a vector function called from a kernel returns nothing; store its results to UB")
+
+
+class _Recorder:
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function = function
+        self._environment: Environment | None = None
+
+    def recording_for(self, call: _Call) -> Recording | None:
+        environment = self._environment
+        if environment is None or environment.has_changed():
+            environment = self._environment = Environment(self._function)
+        if not (environment.is_pure and call.is_constant):
+            return None
+        key = (environment.identity, call.block.unit.rules, call.key)
+        recording = _RECORDINGS.get(key)
+        if recording is None:
+            sized_key = (key, tuple(tensor._size for tensor in call.tensors))
+            recording = _RECORDINGS.get(sized_key)
+        if recording is None:
+            try:
+                recording, needs_sizes = call.record(self._function)
+            except NeedsData:  # it has no side effects, so it can simply be run again
+                return None
+            _RECORDINGS.put(sized_key if needs_sizes else key, recording)
+        return recording
+
+
+def vector_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
+    """Mark a function of micro calls. It takes tensors in UB and scalars, and is one job on the vector pipe.
+
+    Called from another vector function it is inlined, and may then take and return registers.
+    """
+    recorder = _Recorder(function)
+
+    @functools.wraps(function)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> Any:
+        block = current_block()
+        if block.function is not None:
+            return function(*args, **kwargs)
+        call = _Call(block, args, kwargs)
+        may_record = block.host.records and block.host.chip.family.has_micro_api
+        recording = recorder.recording_for(call) if may_record else None
+        if recording is None:
+            call.run_unrecorded(function)
+        else:
+            block.call(recording, call.tensors)
+        return None
+
+    wrapper._vector_function = function  # type: ignore[attr-defined]
+    return wrapper

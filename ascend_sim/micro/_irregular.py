@@ -1,0 +1,194 @@
+"""Unaligned and indexed access, and the barrier between accesses."""
+
+from __future__ import annotations
+
+import enum
+
+from ascend_sim import dtypes
+from ascend_sim.core import isa
+from ascend_sim.core.block import Block
+from ascend_sim.core.isa import OPCODES, REGISTER_BYTES
+from ascend_sim.core.modes import ACCESS_NAMES, parse
+from ascend_sim.core.tensors import LocalTensor
+from ascend_sim.dtypes import DType, DTypeLike
+from ascend_sim.micro._aligned import displaced, post_update
+from ascend_sim.micro._calls import alike, typed
+from ascend_sim.micro._registers import (
+    AddrReg,
+    MaskReg,
+    Pointer,
+    RegTensor,
+    UnalignRegForLoad,
+    UnalignRegForStore,
+    in_function,
+    number,
+)
+
+
+class MemType(enum.Enum):
+    """Kinds of access inside a vector function. A value has a bit for each kind that it covers."""
+
+    VEC_LOAD, VEC_STORE, SCALAR_LOAD, SCALAR_STORE = (1 << bit for bit in range(len(ACCESS_NAMES)))
+    VEC_ALL = 0b0011
+    SCALAR_ALL = 0b1100
+
+
+_BARRIERS = {
+    "VEC_STORE": ("VEC_LOAD", "VEC_STORE", "SCALAR_LOAD", "SCALAR_STORE"),
+    "VEC_LOAD": ("VEC_STORE", "SCALAR_STORE"),
+    "SCALAR_STORE": ("VEC_LOAD", "VEC_STORE"),
+    "SCALAR_LOAD": ("VEC_STORE",),
+    "SCALAR_ALL": ("VEC_ALL",),
+    "VEC_ALL": ("VEC_ALL", "SCALAR_ALL"),
+}
+
+
+def local_mem_bar(earlier: MemType | str, later: MemType | str) -> None:
+    """Hold later accesses of one kind until earlier ones of another are done. Hardware tracks none through UB."""
+    block, first, second = in_function(), parse(MemType, earlier), parse(MemType, later)
+    if second.name not in _BARRIERS[first.name]:
+        raise block.misuse(
+            f"after {first.name}, a barrier can hold only {', '.join(_BARRIERS[first.name])}", "unsupported"
+        )
+    block.register(OPCODES["local_mem_bar"], dtypes.UINT8.code, count=first.value | second.value << len(ACCESS_NAMES))
+
+
+def clear_spr() -> None:
+    """Zero AR, the special register that counts the bytes of a compacted stream."""
+    in_function().register(OPCODES["clear_spr"], dtypes.UINT8.code)
+
+
+def _size(dtype: DType) -> int:
+    return max(dtype.bits // 8, 1)
+
+
+def load_unalign_pre(ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | None = None) -> None:
+    """Cache the block that `src` starts in. Call it before the first unaligned load, and after every jump."""
+    block = in_function()
+    buffer, place = number(block, ureg, UnalignRegForLoad), displaced(block.operand(src, LocalTensor), areg)
+    block.register(OPCODES["load_unalign_pre"], src._type.code, src2=buffer, dst2=buffer, memory=place)
+
+
+def load_unalign(
+    dst: RegTensor, ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | None = None, *, step: int | None = None
+) -> None:
+    """The 256 bytes at `src`, the first of them from `ureg`. With `step`, `src` is a Pointer that then moves on."""
+    block = in_function()
+    target, buffer = number(block, dst, RegTensor), number(block, ureg, UnalignRegForLoad)
+    place, ahead = displaced(block.operand(src, LocalTensor), areg), (step or 0) * _size(src._type)
+    block.register(OPCODES["load_unalign"], dst._type.code, target, src2=buffer, dst2=buffer, memory=place, count=ahead)
+    if step is not None:
+        post_update(block, src, ahead)
+
+
+def store_unalign(
+    dst: LocalTensor, src: RegTensor | MaskReg, ureg: UnalignRegForStore, count: int | AddrReg | None = None,
+    dtype: DTypeLike | None = None,
+) -> None:  # fmt: skip
+    """Append to a stream. Bytes that do not fill a block wait in `ureg`, so end with `store_unalign_post`.
+
+    store_unalign(pointer, src, ureg, count)        the first `count` elements; the Pointer moves on
+    store_unalign(dst, src, ureg, areg)             all 256 bytes; the AddrReg moves on
+    store_unalign(dst, src, ureg)                   what the last `squeeze` kept, at dst + AR; AR moves on
+    store_unalign(pointer, predicate, ureg)         a bit for each lane of `dtype`, by default the pointer's
+    """
+    block = in_function()
+    buffer, dst = number(block, ureg, UnalignRegForStore), block.operand(dst, LocalTensor)
+    if isinstance(src, MaskReg):
+        name, lane, source = "mask_store_unalign", dtypes.of(dtype or dst._type), number(block, src, MaskReg)
+        size = REGISTER_BYTES // lane.bits
+    else:
+        name, source, lane = "store_unalign", number(block, src, RegTensor), src._type
+        size = REGISTER_BYTES if isinstance(count, AddrReg) else (count or 0) * _size(lane)
+    through_ar = count is None and name == "store_unalign"
+    block.register(
+        OPCODES[name], lane.code, 0, source, src2=buffer, dst2=buffer, count=size, flags=isa.WITH_AR * through_ar,
+        memory=displaced(dst, count if isinstance(count, AddrReg) else None),
+    )  # fmt: skip
+    if isinstance(count, AddrReg):
+        count._bytes += size
+    elif not through_ar:
+        post_update(block, dst, size)
+
+
+def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | AddrReg | None = None) -> None:
+    """Write the bytes that wait in `ureg`. As in C++: give 0 after a Pointer, the AddrReg, or nothing after AR."""
+    block = in_function()
+    buffer = number(block, ureg, UnalignRegForStore)
+    place = displaced(block.operand(dst, LocalTensor), step if isinstance(step, AddrReg) else None)
+    through_ar = step is None and not (isinstance(dst, Pointer) and dst._has_moved)
+    block.register(
+        OPCODES["store_unalign_post"],
+        dst._type.code,
+        src2=buffer,
+        dst2=buffer,
+        memory=place,
+        flags=isa.WITH_AR * through_ar,
+    )
+    if step and not isinstance(step, AddrReg):
+        post_update(block, dst, step * _size(dst._type))
+
+
+def load(dst: RegTensor, src: LocalTensor) -> None:
+    """Load from any element's address."""
+    ureg = UnalignRegForLoad()
+    load_unalign_pre(ureg, src)
+    load_unalign(dst, ureg, src)
+
+
+def store(dst: LocalTensor, src: RegTensor, count: int | None = None) -> None:
+    """Store the first `count` lanes, or all, at any element's address."""
+    ureg, pointer = UnalignRegForStore(), Pointer(dst)
+    words = 2 if number(in_function(), src, RegTensor) & isa.PAIR else 1
+    store_unalign(pointer, src, ureg, words * REGISTER_BYTES // _size(src._type) if count is None else count)
+    store_unalign_post(pointer, ureg, 0)
+
+
+def _indexed(block: Block, name: str, data: RegTensor, base: LocalTensor, index: RegTensor, mask: MaskReg) -> None:
+    register, element = number(block, data, RegTensor), block.operand(base, LocalTensor)._type
+    if name == "gather" and element.bits <= 8:
+        if data._type.bits != 16:
+            raise block.misuse(f"gathered bytes land in 16-bit lanes, not in {data._type}")
+    elif _size(data._type) != _size(element):
+        raise block.misuse(f"{name} moves {element} elements, but the register is {data._type}")
+    allowed = {8: (dtypes.UINT32, dtypes.UINT64), 4: (dtypes.UINT32,)}.get(_size(element), (dtypes.UINT16,))
+    if register & isa.PAIR and _size(element) == 4:
+        allowed = (dtypes.UINT16,)
+    indices = typed(block, f"indices for {element}", index, *allowed)
+    if index._type.bits == 64 and (indices ^ register) & isa.PAIR:
+        raise block.misuse("uint64 indices must take as many registers as the data")
+    registers = (register, 0) if name == "gather" else (0, register)
+    governing = number(block, mask, MaskReg)
+    block.register(OPCODES[name], element.code, *registers, indices, governing, memory=base, count=_size(index._type))
+
+
+def gather(dst: RegTensor, src: LocalTensor | RegTensor, index: RegTensor, mask: MaskReg | None = None) -> None:
+    """dst[i] = src[index[i]]. From a tensor it needs a mask; from a register it has none, and indices wrap.
+
+    Indices are uint16 for 8- and 16-bit elements, uint32 for 32-bit ones, and either of uint32 and uint64 for 64-bit.
+    """
+    block = in_function()
+    if not isinstance(src, RegTensor):
+        _indexed(block, "gather", dst, src, index, mask)  # type: ignore[arg-type]
+        return
+    if mask is not None:
+        raise block.misuse("a gather between registers has no mask")
+    registers = alike(block, "gather", dst, src)
+    lane_bits = max(dst._type.bits // (2 if registers[0] & isa.PAIR else 1), 8)
+    indices = typed(block, f"indices for {dst._type}", index, dtypes.UNSIGNED_OF_BITS[lane_bits])
+    block.register(OPCODES["gather_register"], dst._type.code, *registers, indices)
+
+
+def gather_b(dst: RegTensor, src: LocalTensor, index: RegTensor, mask: MaskReg) -> None:
+    """Block k comes from byte index[k] of `src` if mask bit 4 * k is set, and is 0 otherwise."""
+    block = in_function()
+    target, indices = number(block, dst, RegTensor), typed(block, "the byte offsets", index, dtypes.UINT32)
+    governing = number(block, mask, MaskReg)
+    block.register(
+        OPCODES["gather_b"], dst._type.code, target, 0, indices, governing, memory=block.operand(src, LocalTensor)
+    )
+
+
+def scatter(dst: LocalTensor, src: RegTensor, index: RegTensor, mask: MaskReg) -> None:
+    """dst[index[i]] = src[i]. 8-bit elements are the even bytes of `src`, under a 16-bit mask."""
+    _indexed(in_function(), "scatter", src, dst, index, mask)

@@ -1,0 +1,68 @@
+"""Making predicates. Their logic and rearrangement share names with the vector forms, and are beside those."""
+
+from __future__ import annotations
+
+import enum
+
+from ascend_sim import dtypes
+from ascend_sim.core.isa import OPCODES, REGISTER_BYTES
+from ascend_sim.core.modes import parse
+from ascend_sim.dtypes import DType, DTypeLike
+from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number, word_type
+
+_ALL_LANES = 2**31 - 1
+
+
+class MaskPattern(enum.Enum):
+    """Which lanes `create_mask` activates. Each value is (how many lanes, every how many); negative is a fraction."""
+
+    ALL = (_ALL_LANES, 1)
+    ALLF = (0, 1)
+    VL1 = (1, 1)
+    VL2 = (2, 1)
+    VL3 = (3, 1)
+    VL4 = (4, 1)
+    VL8 = (8, 1)
+    VL16 = (16, 1)
+    VL32 = (32, 1)
+    VL64 = (64, 1)
+    VL128 = (128, 1)
+    M3 = (_ALL_LANES, 3)
+    M4 = (_ALL_LANES, 4)
+    H = (-2, 1)
+    Q = (-4, 1)
+
+
+def _first_lanes(dtype: DType, count: int, every: int = 1) -> MaskReg:
+    block = in_function()
+    mask = MaskReg._result(block, dtype)
+    block.register(OPCODES["create_mask"], dtype.code, mask._number, count=count, scalar=every)
+    return mask
+
+
+def create_mask(dtype: DTypeLike, pattern: MaskPattern | str = "ALL", registers: int = 1) -> MaskReg:
+    """A predicate for lanes of `dtype`: ALL, ALLF (none), VLn (the first n), M3, M4, H (half) or Q (quarter)."""
+    lane = word_type(dtypes.of(dtype), registers)
+    count, every = parse(MaskPattern, pattern).value
+    return _first_lanes(lane, count if count >= 0 else 8 * REGISTER_BYTES // max(lane.bits, 8) // -count, every)
+
+
+def update_mask(dtype: DTypeLike, count: int, registers: int = 1) -> MaskReg:
+    """A predicate for the first `count` lanes of `dtype`; none if `count` is not positive. `count` is left alone."""
+    return _first_lanes(word_type(dtypes.of(dtype), registers), max(0, min(count, _ALL_LANES)))
+
+
+def move_mask(dtype: DTypeLike) -> MaskReg:
+    """The sticky mask of the tensor-level calls, as a predicate for 16- or 32-bit lanes."""
+    block, lane = in_function(), dtypes.of(dtype)
+    mask = MaskReg._result(block, lane)
+    block.register(OPCODES["move_mask"], lane.code, mask._number)
+    return mask
+
+
+def mask_gen_with_reg_tensor(dst: MaskReg, src: RegTensor, part: int = 0, dtype: DTypeLike | None = None) -> None:
+    """A predicate for lanes of `dtype` (by default `src`'s) from the `part`-th run of packed bits in `src`."""
+    block = in_function()
+    registers = number(block, dst, MaskReg), number(block, src, RegTensor)
+    lane = src._type if dtype is None else dtypes.of(dtype)
+    block.register(OPCODES["mask_gen_with_reg_tensor"], lane.code, *registers, part=part)

@@ -1,0 +1,188 @@
+"""Filling, moving and reducing lanes."""
+
+from __future__ import annotations
+
+import enum
+from typing import TypeVar
+
+from ascend_sim import dtypes
+from ascend_sim.core import isa
+from ascend_sim.core.isa import OPCODES
+from ascend_sim.core.modes import ReduceType, parse
+from ascend_sim.core.scalars import Scalar
+from ascend_sim.dtypes import DTypeLike
+from ascend_sim.micro._calls import Merge, alike, lanewise, merge_flag, on_masks, typed
+from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
+
+_Either = TypeVar("_Either", RegTensor, MaskReg)
+
+
+class HighLowPart(enum.Enum):
+    LOWEST = 0
+    HIGHEST = 1
+
+
+class IndexOrder(enum.Enum):
+    INCREASE_ORDER = 0
+    DECREASE_ORDER = 1
+
+
+class GatherMaskMode(enum.Enum):
+    NO_STORE_REG = 0
+    STORE_REG = isa.WITH_AR
+
+
+class HistogramsBinType(enum.Enum):
+    BIN0 = 0
+    BIN1 = 1
+
+
+class HistogramsType(enum.Enum):
+    FREQUENCY = 0
+    ACCUMULATE = 1
+
+
+def duplicate(
+    dst: RegTensor, value: Scalar | RegTensor, mask: MaskReg | None = None, mode: Merge = "ZEROING",
+    pos: HighLowPart | str = "LOWEST",
+) -> None:  # fmt: skip
+    """Fill the active lanes, or all, with a scalar, or with the lowest or highest lane of a register."""
+    block = in_function()
+    target, flags = number(block, dst, RegTensor), merge_flag(block, mode)
+    governing = 0 if mask is None else number(block, mask, MaskReg)
+    if flags and governing and dst._type.kind == "complex":
+        block.caution(
+            "mode-ignored", "the vendor's header zeroes inactive complex lanes even under MERGING, as is done here"
+        )
+    flags = flags if governing and dst._type.kind != "complex" else 0
+    if isinstance(value, RegTensor):
+        name = f"duplicate_lane.{parse(HighLowPart, pos).name}"
+        block.register(
+            OPCODES[name], dst._type.code, *alike(block, "duplicate", dst, value), mask=governing, flags=flags
+        )
+    else:
+        scalar = block.scalar(value, dst._type)
+        block.register(OPCODES["duplicate"], dst._type.code, target, mask=governing, flags=flags, scalar=scalar)
+
+
+def arange(dst: RegTensor, start: Scalar, order: IndexOrder | str = "INCREASE_ORDER") -> None:
+    """dst[i] = start + i, or the same values from the last lane back."""
+    block, part = in_function(), parse(IndexOrder, order).value
+    target = number(block, dst, RegTensor)
+    if part and dst._type is dtypes.INT64 and not target & isa.PAIR:
+        block.caution(
+            "mode-ignored", "the vendor's header ignores DECREASE_ORDER for one-register int64, as is done here"
+        )
+        part = 0
+    block.register(OPCODES["arange"], dst._type.code, target, scalar=block.scalar(start, dst._type), part=part)
+
+
+def move(dst: _Either, src: _Either, mask: MaskReg | None = None) -> None:
+    """Copy. Under a mask, a vector keeps its inactive lanes, and a predicate clears them."""
+    block = in_function()
+    if isinstance(dst, MaskReg):
+        on_masks("mask_move", dst, src, mask=mask)
+    elif mask is None:
+        registers = alike(block, "move", dst, src)
+        block.register(OPCODES["move.ALL"], dst._type.code, *registers)
+    else:
+        lanewise("move", dst, src, mask=mask)
+
+
+def _zip(name: str, dst0: _Either, dst1: _Either, a: _Either, b: _Either, dtype: DTypeLike | None) -> None:
+    block = in_function()
+    if isinstance(dst0, MaskReg):
+        if dtype is None:
+            raise block.misuse(f"{name} of predicates needs the dtype of the lanes")
+        first, second, *sources = (number(block, operand, MaskReg) for operand in (dst0, dst1, a, b))
+        name, lane = f"mask_{name}", dtypes.of(dtype)
+        dst0._width = dst1._width = max(lane.bits // 8, 1)
+    else:
+        first, second, *sources = alike(block, name, dst0, dst1, a, b)
+        lane = dst0._type
+    if first == second:
+        raise block.misuse(f"the two destinations of {name} must differ", "overlap")
+    block.register(OPCODES[name], lane.code, first, *sources, dst2=second)
+
+
+def interleave(dst0: _Either, dst1: _Either, a: _Either, b: _Either, dtype: DTypeLike | None = None) -> None:
+    """`dst0` and then `dst1` hold a[0], b[0], a[1], b[1]... Predicates need the `dtype` of their lanes."""
+    _zip("interleave", dst0, dst1, a, b, dtype)
+
+
+def de_interleave(dst0: _Either, dst1: _Either, a: _Either, b: _Either, dtype: DTypeLike | None = None) -> None:
+    """Of `a` followed by `b`, `dst0` gets the even lanes and `dst1` the odd ones."""
+    _zip("de_interleave", dst0, dst1, a, b, dtype)
+
+
+def _resize(name: str, dst: _Either, src: _Either, part: HighLowPart | str) -> None:
+    block, half = in_function(), parse(HighLowPart, part).value
+    if isinstance(dst, MaskReg):
+        on_masks(f"mask_{name}", dst, src, part=half)
+        dst._width = max(dst._width // 2, 1) if name == "pack" else min(dst._width * 2, 8)
+        return
+    registers = number(block, dst, RegTensor), number(block, src, RegTensor)
+    bits = src._type.bits // 2 if name == "pack" else src._type.bits * 2
+    if dst._type.bits != bits or dst._type.kind not in ("int", "uint"):
+        raise block.misuse(f"{name} of {src._type} gives {bits}-bit integers, not {dst._type}")
+    block.register(OPCODES[name], src._type.code, *registers, part=half)
+
+
+def pack(dst: _Either, src: _Either, part: HighLowPart | str = "LOWEST") -> None:
+    """The low half of each lane (for a predicate, each even bit), densely, in one half of `dst`. The other is 0."""
+    _resize("pack", dst, src, part)
+
+
+def unpack(dst: _Either, src: _Either, part: HighLowPart | str = "LOWEST") -> None:
+    """One half of `src`, each element extended by its own signedness (for a predicate, by a 0 bit)."""
+    _resize("unpack", dst, src, part)
+
+
+def squeeze(dst: RegTensor, src: RegTensor, mask: MaskReg, mode: GatherMaskMode | str = "NO_STORE_REG") -> None:
+    """Move the active lanes to the front; the rest is 0. STORE_REG tells the next `store_unalign` how many there are."""
+    lanewise("squeeze", dst, src, mask=mask, flags=parse(GatherMaskMode, mode).value)
+
+
+def unsqueeze(dst: RegTensor, mask: MaskReg) -> None:
+    """dst[i] = the number of active lanes below lane i. It is not the inverse of `squeeze`."""
+    lanewise("unsqueeze", dst, mask=mask)
+
+
+def histograms(
+    dst: RegTensor, src: RegTensor, mask: MaskReg, bins: HistogramsBinType | str = "BIN0",
+    kind: HistogramsType | str = "FREQUENCY",
+) -> None:  # fmt: skip
+    """Add to 128 uint16 counters, for the values from 0 (BIN0) or 128 (BIN1), the active bytes equal to or up to each."""
+    block = in_function()
+    registers = typed(block, "the counters", dst, dtypes.UINT16), number(block, src, RegTensor)
+    block.register(
+        OPCODES[f"histograms.{parse(HistogramsType, kind).name}"], src._type.code, *registers,
+        mask=number(block, mask, MaskReg), part=parse(HistogramsBinType, bins).value,
+    )  # fmt: skip
+
+
+def _reduce(name: str, dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType | str) -> None:
+    block, chosen = in_function(), parse(ReduceType, kind)
+    number(block, src, RegTensor)
+    if chosen is ReduceType.SUM and src._type in (dtypes.INT16, dtypes.UINT16):
+        typed(block, f"a sum of {src._type}", dst, dtypes.of(f"{src._type.kind}32"))
+        dst = dst.view(src._type)
+    lanewise(f"{name}.{chosen.name}", dst, src, mask=mask)
+
+
+def reduce(dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType | str = "SUM") -> None:
+    """SUM, MAX or MIN of the active lanes into lane 0, combining neighbours as a binary tree.
+
+    MAX and MIN put the number of the first lane that holds the result in lane 1, as a raw integer.
+    """
+    _reduce("reduce", dst, src, mask, kind)
+
+
+def reduce_data_block(dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType | str = "SUM") -> None:
+    """`reduce` inside each 32-byte block, into lanes 0 to 7, with no indices."""
+    _reduce("reduce_data_block", dst, src, mask, kind)
+
+
+def pair_reduce_elem(dst: RegTensor, src: RegTensor, mask: MaskReg) -> None:
+    """dst[i] = src[2 * i] + src[2 * i + 1]. The upper half is 0."""
+    lanewise("pair_reduce_elem", dst, src, mask=mask)

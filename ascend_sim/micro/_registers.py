@@ -1,0 +1,220 @@
+"""The registers of a vector function, and the checks on them that every call shares."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from ascend_sim import dtypes
+from ascend_sim.core import display, isa
+from ascend_sim.core.block import Block, FunctionScope, current_block
+from ascend_sim.core.isa import OPCODES
+from ascend_sim.core.tensors import LocalTensor
+from ascend_sim.dtypes import Array, DType, DTypeLike
+from ascend_sim.errors import KernelError
+
+_R = TypeVar("_R", bound="Register")
+_PAIRED = frozenset((dtypes.INT64, dtypes.UINT64, dtypes.COMPLEX32, dtypes.COMPLEX64))
+
+
+def in_function() -> Block:
+    """The running block, which must be inside a vector function."""
+    block = current_block()
+    if block.function is None:
+        if not block.host.chip.family.has_micro_api:
+            block.catch_up()
+            block.command("begin_function")  # which the engine refuses, saying what this chip has
+        raise block.misuse("micro calls belong inside a @micro.vector_function")
+    return block
+
+
+def word_type(dtype: DType, registers: int) -> DType:
+    """The type whose lanes and mask a register type has: a two-register type has those of its words."""
+    if registers == 1:
+        return dtype
+    if registers != 2 or dtype not in _PAIRED:
+        raise KernelError(
+            f"{dtype} cannot take {registers!r} registers; int64, uint64, complex32 and complex64 can take 2"
+        )
+    return dtypes.UNSIGNED_OF_BITS[dtype.bits // 2]
+
+
+class Register:
+    __slots__ = ("_number", "_parent", "_scope")
+    _number: int
+    _scope: FunctionScope
+    _parent: Register | None
+
+    def _allocate(self, block: Block, *, words: int = 1, declare: DType | None = dtypes.UINT8) -> Self:
+        assert block.function is not None
+        number = block.function.take_register()
+        self._scope, self._parent, self._number = block.function, None, number | (isa.PAIR if words == 2 else 0)
+        for word in range(words if declare else 0):
+            block.register(OPCODES["declare"], (declare or dtypes.UINT8).code, number + word)
+        return self
+
+    def __del__(self) -> None:
+        if getattr(self, "_parent", self) is None:
+            self._scope.free_registers.append(self._number & ~isa.PAIR)
+
+    def __copy__(self) -> Self:
+        raise current_block().misuse("to copy a register, make a new one and use micro.move")
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
+    def _read(self) -> list[tuple[bytes, bytes]]:
+        block = in_function()
+        first = number(block, self, Register) & ~isa.PAIR
+        block.catch_up()
+        return [block.unit.read_register(first + word) for word in range(2 if self._number & isa.PAIR else 1)]
+
+
+def number(block: Block, register: object, kind: type[_R]) -> int:
+    """The engine's number for a register, once it is known to be of the right kind and still alive."""
+    if not isinstance(register, kind):
+        raise block.misuse(f"expected a {kind.__name__}, not {type(register).__name__}")
+    if register._scope is not block.function:
+        raise block.misuse("this register belongs to a call that has ended; a register lives for one vector function")
+    return register._number
+
+
+class RegTensor(Register):
+    """A 256-byte vector register, which starts with no value.
+
+    With `registers=2` (the vendor's RegTraitNumTwo), a 64-bit or complex type takes a register for its low words
+    and one for its high words, and so has twice the lanes.
+    """
+
+    __slots__ = ("_type",)
+
+    def __init__(self, dtype: DTypeLike, registers: int = 1) -> None:
+        self._type = dtypes.of(dtype)
+        word_type(self._type, registers)
+        self._allocate(in_function(), words=registers, declare=self._type)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._type.numpy
+
+    def _alias(self, dtype: DType, number: int) -> RegTensor:
+        alias = RegTensor.__new__(RegTensor)
+        alias._scope, alias._parent, alias._number, alias._type = self._scope, self, number, dtype
+        return alias
+
+    def view(self, dtype: DTypeLike) -> RegTensor:
+        """The same register as another type. It is free."""
+        new = dtypes.of(dtype)
+        word_type(new, 2 if self._number & isa.PAIR else 1)
+        return self._alias(new, self._number)
+
+    @property
+    def reg(self) -> tuple[RegTensor, ...]:
+        """A two-register type's low words (real parts) and high words (imaginary parts)."""
+        if not self._number & isa.PAIR:
+            return (self,)
+        word = dtypes.COMPLEX_PART.get(self._type) or word_type(self._type, 2)
+        return tuple(self._alias(word, (self._number & ~isa.PAIR) + half) for half in range(2))
+
+    def _peek(self) -> tuple[Array, Array]:
+        return display.register_elements(self._read(), self._type)
+
+    def numpy(self) -> Array:
+        """A copy of the lanes, for debugging."""
+        return self._peek()[0]
+
+    def __repr__(self) -> str:
+        return display.describe("RegTensor", self._type, self._peek)
+
+
+class MaskReg(Register):
+    """A predicate: a bit for each byte of a register. Lane `i` of a `w`-byte type obeys bit `i * w`."""
+
+    __slots__ = ("_width",)
+
+    def __init__(self) -> None:
+        self._width = 1  # of the type it was last made for, which only decides how it prints
+        self._allocate(in_function())
+
+    @classmethod
+    def _result(cls, block: Block, dtype: DType) -> MaskReg:
+        mask = cls.__new__(cls)
+        mask._width = max(dtype.bits // 8, 1)
+        return mask._allocate(block, declare=None)
+
+    def numpy(self) -> Array:
+        """The 256 bits, for debugging."""
+        return np.frombuffer(self._read()[0][0], np.uint8) != 0
+
+    def __repr__(self) -> str:
+        try:
+            bits, shadow = (np.frombuffer(part, np.uint8) != 0 for part in self._read()[0])
+        except KernelError:
+            return "MaskReg[no longer live]"
+        width = self._width if bits[:: self._width].sum() == bits.sum() else 1
+        lanes = "".join("?" if bad else str(int(bit)) for bit, bad in zip(bits[::width], shadow[::width], strict=True))
+        groups = " ".join(lanes[at : at + 8] for at in range(0, len(lanes), 8))
+        return f"MaskReg<b{8 * width}>[{groups}] {lanes.count('1')} of {len(lanes)} lanes active"
+
+
+class _UnalignReg(Register):
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        self._allocate(in_function())
+
+
+class UnalignRegForLoad(_UnalignReg):
+    """Holds the block that an unaligned load starts in."""
+
+    __slots__ = ()
+
+
+class UnalignRegForStore(_UnalignReg):
+    """Holds the bytes of an unaligned store that have not yet filled a block."""
+
+    __slots__ = ()
+
+
+class AddrReg:
+    """A byte offset that a load or store adds to its tensor. `create_addr_reg` makes one."""
+
+    __slots__ = ("_bytes",)
+
+    def __init__(self, offset: int = 0) -> None:
+        self._bytes = operator.index(offset)
+
+    def __repr__(self) -> str:
+        return f"AddrReg({self._bytes})"
+
+
+def create_addr_reg(dtype: DTypeLike, *counters_and_strides: int) -> AddrReg:
+    """The offset `i0 * s0 + i1 * s1 + ...` in elements, for up to four loop counters and their strides."""
+    block = in_function()
+    if len(counters_and_strides) not in (2, 4, 6, 8):
+        raise block.misuse("create_addr_reg takes one to four pairs of a loop counter and a stride")
+    elements = sum(map(operator.mul, counters_and_strides[::2], counters_and_strides[1::2]))
+    return AddrReg(elements * max(dtypes.of(dtype).bits // 8, 1))
+
+
+class Pointer(LocalTensor):
+    """A view that post-updating loads and stores move along, as they would a C++ `T*&`."""
+
+    __slots__ = ("_has_moved",)
+
+    def __init__(self, tensor: LocalTensor) -> None:
+        tensor = in_function().operand(tensor, LocalTensor)
+        super().__init__(tensor._owner, tensor._handle, tensor._offset, tensor._type, tensor._size)
+        self._has_moved = False
+
+    def _view(self, offset: int, dtype: DType, size: int) -> Self:
+        view = super()._view(offset, dtype, size)
+        view._has_moved = self._has_moved
+        return view
+
+    def _advance(self, size: int) -> None:
+        self._has_moved = True
+        self._offset += size
+        self._size = max(0, self._size - size * 8 // self._type.bits)
