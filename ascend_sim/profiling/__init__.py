@@ -1,0 +1,1 @@
+"""Records of what ran, and the tables and files made from them."""

@@ -1,0 +1,18 @@
+"""A list of tasks, in launch order."""
+
+from __future__ import annotations
+
+from ascend_sim.profiling.task import Task
+
+
+class Profile:
+    """The tasks that a device ran."""
+
+    def __init__(self, soc: str) -> None:
+        self.soc = soc
+        self.tasks: list[Task] = []
+
+    @property
+    def duration_us(self) -> float:
+        """The tasks' durations, added up."""
+        return sum(task.duration_us for task in self.tasks)

@@ -1,0 +1,40 @@
+"""The record of one launch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Engine = Literal["AI_VECTOR_CORE", "AI_CORE", "AI_CPU"]
+Fidelity = Literal["instruction", "tile", "reference"]
+
+
+class Operand(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    name: str
+    op_type: str
+    engine: Engine
+    reason: str
+    """Why it ran on that engine."""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    fidelity: Fidelity
+    """`instruction`: every value came from the instructions that were timed. `tile`: values from a host call, cycles
+    from the tile schedule. `reference`: values from a host routine, cycles estimated."""
+    block_dim: int
+    cycles: int
+    """AI Core cycles from the first block's start to the last one's end. They leave out the launch."""
+    duration_us: float
+    """With the launch."""
+    pipe_cycles: Mapping[str, int] = field(default_factory=dict)
+    """For how long each pipe was busy, averaged over the cores in use. Pipes overlap."""
+    inputs: tuple[Operand, ...] = ()
+    outputs: tuple[Operand, ...] = ()

@@ -1,0 +1,1 @@
+"""The host's side of a device: memory, tensors, launches, streams and the AICPU."""

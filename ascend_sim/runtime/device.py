@@ -1,0 +1,145 @@
+"""One simulated chip."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, TextIO
+
+import numpy as np
+import numpy.typing as npt
+
+from ascend_sim import chips, dtypes
+from ascend_sim.core.launch import Launch, Options
+from ascend_sim.core.processor import GlobalMemory, Processor, Timing
+from ascend_sim.dtypes import DTypeLike
+from ascend_sim.errors import KernelError, invalid_argument
+from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.task import Operand, Task
+from ascend_sim.runtime.allocator import Allocator, Storage
+from ascend_sim.runtime.tensor import ShapeLike, Tensor, as_shape
+
+_MOST_BLOCKS = 65535
+
+
+def _host_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Device:
+    """A chip named as in `ascend-sim socs`, in any letter case.
+
+    `threads` is how many host threads may work for it, by default all; results never depend on it.
+    `float_mode` is "inf_nan" or "saturate", where the chip has both.
+    """
+
+    def __init__(self, soc: str | chips.Chip, *, threads: int | None = None, float_mode: str | None = None) -> None:
+        self.chip = chips.find(soc)
+        if self.chip.caution and isinstance(soc, str):
+            warnings.warn(self.chip.caution, stacklevel=2)
+        if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
+            raise invalid_argument(f"threads must be a whole number from 1, not {threads!r}")
+        modes = self.chip.family.float_modes
+        if float_mode is not None and str(float_mode).lower() not in modes:
+            raise invalid_argument(f"{self.soc} has no float mode {float_mode!r}; it has {' and '.join(modes)}")
+        self.threads = _host_cores() if threads is None else int(threads)
+        self.float_mode = modes[0] if float_mode is None else float_mode.lower()
+        self._allocator = Allocator(self.chip)
+        self._processor = Processor(self.chip, self.float_mode, self.threads)
+        self._profiles: list[Profile] = []
+
+    @property
+    def soc(self) -> str:
+        return self.chip.name
+
+    def __repr__(self) -> str:
+        return f"Device({self.soc!r})"
+
+    def _allocate(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
+        """For a caller that will write every element."""
+        dims, element = as_shape(shape), dtypes.of(dtype)
+        return Tensor(self, Storage(self._allocator, element.nbytes(math.prod(dims))), element, dims)
+
+    def empty(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
+        """A tensor that holds no values yet. Every byte reads as 0xFF, which is a NaN."""
+        tensor = self._allocate(shape, dtype)
+        tensor._storage.mark_unwritten()
+        return tensor
+
+    def tensor(self, values: npt.ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
+        """A copy of `values` on the device, converted on the host if `dtype` is given."""
+        array = np.asarray(values, None if dtype is None else dtypes.of(dtype).numpy)
+        tensor = self._allocate(array.shape, array.dtype)
+        tensor._storage.bytes[:] = dtypes.to_bytes(array)
+        return tensor
+
+    @contextlib.contextmanager
+    def profile(self) -> Iterator[Profile]:
+        """Collect the tasks that run inside the `with` statement."""
+        profile = Profile(self.soc)
+        self._profiles.append(profile)
+        try:
+            yield profile
+        finally:
+            self._profiles.remove(profile)
+
+    def _record(self, task: Task) -> Task:
+        for profile in self._profiles:
+            profile.tasks.append(task)
+        return task
+
+    def _duration_us(self, timing: Timing, block_dim: int) -> float:
+        launch = self.chip.timing("launch_us") + self.chip.timing("launch_us_per_block") * block_dim
+        return launch + timing.cycles / self.chip.mhz
+
+    def launch(
+        self, fn: Callable[..., object], block_dim: int, *args: Any, check: bool = True, auto_sync: bool = True,
+        record: bool = True, log: TextIO | bool | None = None,
+    ) -> Task:  # fmt: skip
+        """Call `fn(*args)` once for each block, and return when all are done. Tensors arrive as flat global tensors.
+
+        `check` looks for races and for bytes that were never written; bounds and alignment are always checked.
+        `auto_sync` assumes the flags and barriers that the vendor's compiler adds by default.
+        With `record=False` every call runs as it is made, so that `pdb` stops on each.
+        `log` is a text file, or True for standard output, that gets a line for each instruction and its result.
+        """
+        if not callable(fn):
+            raise invalid_argument(f"a kernel is a function, not {fn!r}")
+        if not isinstance(block_dim, int | np.integer) or not 1 <= block_dim <= _MOST_BLOCKS:
+            raise KernelError(f"block_dim must be from 1 to {_MOST_BLOCKS}, not {block_dim!r}", "out-of-range")
+        tensors: list[Tensor] = []
+
+        def bound(value: Any) -> Any:
+            if type(value) in (list, tuple) and any(isinstance(item, Tensor) for item in value):
+                return type(value)(map(bound, value))
+            if not isinstance(value, Tensor):
+                return value
+            tensors.append(value)
+            return self._global_memory(value)
+
+        options = Options(check, auto_sync, record, sys.stdout if log is True else log or None)
+        timing = Launch(self._processor, fn, int(block_dim), [bound(value) for value in args], options).run()
+        for tensor in tensors:
+            if tensor._storage.written is not None and tensor._storage.written.all():
+                tensor._storage.mark_written()
+        name = getattr(fn, "__name__", type(fn).__name__)
+        task = Task(
+            name=name, op_type=name, engine="AI_VECTOR_CORE", reason="a vector kernel, launched directly",
+            fidelity="instruction", block_dim=int(block_dim), cycles=timing.cycles, pipe_cycles=timing.pipe_cycles,
+            duration_us=self._duration_us(timing, int(block_dim)),
+            inputs=tuple(Operand(tensor._type.name, tensor.shape) for tensor in tensors),
+        )  # fmt: skip
+        return self._record(task)
+
+    def _global_memory(self, tensor: Tensor) -> GlobalMemory:
+        if tensor.device is not self:
+            raise invalid_argument(f"{tensor!r} belongs to another Device")
+        if not tensor.is_contiguous or tensor.offset * tensor._type.bits % 8:
+            raise invalid_argument(f"a kernel sees flat tensors, but {tensor!r} is strided; use ops.contiguous first")
+        written = tensor._storage.written
+        flags = 0 if written is None else written.ctypes.data + tensor.offset * tensor._type.bits // 8
+        return GlobalMemory(tensor._type, tensor.size, tensor._address, flags)
