@@ -1,0 +1,82 @@
+"""Which engine runs an operator, by chip family and dtype: the rows of `data/placement.csv`."""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+from ascend_sim import chips, dtypes
+from ascend_sim.chips import Chip
+from ascend_sim.dtypes import DType, DTypeLike
+from ascend_sim.profiling.task import Engine
+
+_ENGINE_OF_UNIT: dict[str, Engine] = {"vector": "AI_VECTOR_CORE", "cube": "AI_CORE"}
+
+
+class Kernels(NamedTuple):
+    """What the vendor ships for one operator on one family."""
+
+    vendor_op: str
+    """Its name in a profile."""
+    opsets: range
+    """The opsets that the vendor's converter parses it at; none if it is not an ONNX operator there."""
+    unit: str
+    """Where the AI Core kernel runs: "vector", "cube", or "none" if there is no such kernel."""
+    aicore: tuple[DType, ...]
+    aicpu: tuple[DType, ...]
+    basis: str
+    """Whether `aicore` comes from the vendor's kernel "table", from its "source", or is "inferred"."""
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the operator needs no kernel at all, as Reshape."""
+        return not self.aicore and not self.aicpu
+
+
+class Placement(NamedTuple):
+    engine: Engine
+    reason: str
+    vendor_op: str
+    has_kernel: bool = True
+    """False if the vendor has none for this dtype on either engine, so that the AICPU is only our fallback."""
+
+
+@functools.cache
+def _table() -> dict[tuple[str, str], Kernels]:
+    table = {}
+    for row in chips.read_table("placement.csv", __package__):
+        first, last = map(int, (row["opsets"] or "1-0").split("-"))
+        lists = dtypes.named(row["aicore"]), dtypes.named(row["aicpu"])
+        entry = Kernels(row["vendor_op"], range(first, last + 1), row["unit"], *lists, row["basis"])
+        for family in chips.families() if row["families"] == "all" else row["families"].split():
+            table[row["onnx_op"], family] = entry
+    return table
+
+
+def kernels(chip: Chip, onnx_op: str) -> Kernels | None:
+    """The vendor's kernels for an operator, or None if it maps the operator to nothing."""
+    return _table().get((onnx_op, chip.family.name))
+
+
+def place(chip: Chip, onnx_op: str, dtype: DTypeLike) -> Placement:
+    """Where an operator runs when its main input has this dtype. Cast depends on the pair, and places itself."""
+    return _place(kernels(chip, onnx_op), chip.family.name, onnx_op, dtypes.of(dtype))
+
+
+@functools.lru_cache(maxsize=4096)
+def _place(found: Kernels | None, family: str, onnx_op: str, dtype: DType) -> Placement:
+    if found is None:
+        return Placement("AI_CPU", f"the vendor has no {onnx_op} kernel, so it falls back to the AICPU", onnx_op, False)
+    op = found.vendor_op
+    if found.is_free:
+        return Placement("AI_CPU", f"{op} needs no kernel", op)
+    if dtype in found.aicore:
+        return Placement(_ENGINE_OF_UNIT[found.unit], f"the {family} has an AI Core {op} kernel for {dtype}", op)
+    lack = f"the {family} has no AI Core {op} kernel"
+    if found.aicore:
+        lack += f" for {dtype}, only for {', '.join(map(str, found.aicore))}"
+    if dtype in found.aicpu:
+        return Placement("AI_CPU", lack, op)
+    return Placement(
+        "AI_CPU", f"{lack}; the vendor's AICPU has none for {dtype} either, so this is a fallback", op, False
+    )
