@@ -25,7 +25,7 @@ def extension(source: Path) -> Extension:
         [str(source), *(sorted(map(str, Path("csrc").glob("*.c"))) if has_lanes else [])],
         depends=sorted(map(str, Path("csrc").rglob("*.*") if has_lanes else Path("csrc").glob("*.h"))),
         include_dirs=["csrc"],
-        extra_compile_args=[*optimise, "-fno-strict-aliasing", *EXACT_FLOATS, *SANITIZERS],
+        extra_compile_args=[*optimise, "-fno-strict-aliasing", "-Wno-unused-function", *EXACT_FLOATS, *SANITIZERS],
         extra_link_args=SANITIZERS,
     )
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
@@ -23,10 +24,18 @@ class DType:
     name: str
     kind: Kind
     bits: int
-    numpy: np.dtype[Any]
-    """Its type on the host, where a 4-bit element takes a whole byte."""
+    host_type: str | list[tuple[str, str]]
+    """Its name in NumPy or ml_dtypes, or the fields of a record."""
     code: int
     """Its `asim_dtype` in csrc/formats.h."""
+
+    @functools.cached_property
+    def numpy(self) -> np.dtype[Any]:
+        """Its type on the host, where a 4-bit element takes a whole byte."""
+        if isinstance(self.host_type, str) and not hasattr(np, self.host_type):
+            # Importing ml_dtypes can take a second, so it waits until one of its types is used.
+            return np.dtype(getattr(importlib.import_module("ml_dtypes"), self.host_type))
+        return np.dtype(self.host_type)
 
     def __repr__(self) -> str:
         return self.name
@@ -42,13 +51,13 @@ class DType:
 ALL: list[DType] = []
 
 
-def _define(name: str, kind: Kind, bits: int, numpy: npt.DTypeLike | None = None) -> DType:
-    ALL.append(DType(name, kind, bits, np.dtype(name if numpy is None else numpy), len(ALL)))
+def _define(name: str, kind: Kind, bits: int, host_type: str | list[tuple[str, str]] = "") -> DType:
+    ALL.append(DType(name, kind, bits, host_type or name, len(ALL)))
     return ALL[-1]
 
 
 BOOL = _define("bool", "bool", 8)
-INT4 = _define("int4", "int", 4, ml_dtypes.int4)
+INT4 = _define("int4", "int", 4)
 INT8 = _define("int8", "int", 8)
 INT16 = _define("int16", "int", 16)
 INT32 = _define("int32", "int", 32)
@@ -57,26 +66,27 @@ UINT8 = _define("uint8", "uint", 8)
 UINT16 = _define("uint16", "uint", 16)
 UINT32 = _define("uint32", "uint", 32)
 UINT64 = _define("uint64", "uint", 64)
-FLOAT4_E2M1 = _define("float4_e2m1", "float", 4, ml_dtypes.float4_e2m1fn)
+FLOAT4_E2M1 = _define("float4_e2m1", "float", 4, "float4_e2m1fn")
 # Types that neither NumPy nor ml_dtypes has are records of their raw bits, named after the type.
-FLOAT4_E1M2 = _define("float4_e1m2", "float", 4, [("float4_e1m2", np.uint8)])
-FLOAT8_E4M3FN = _define("float8_e4m3fn", "float", 8, ml_dtypes.float8_e4m3fn)
-FLOAT8_E5M2 = _define("float8_e5m2", "float", 8, ml_dtypes.float8_e5m2)
-FLOAT8_E8M0 = _define("float8_e8m0", "float", 8, ml_dtypes.float8_e8m0fnu)
-HIFLOAT8 = _define("hifloat8", "float", 8, [("hifloat8", np.uint8)])
+FLOAT4_E1M2 = _define("float4_e1m2", "float", 4, [("float4_e1m2", "uint8")])
+FLOAT8_E4M3FN = _define("float8_e4m3fn", "float", 8)
+FLOAT8_E5M2 = _define("float8_e5m2", "float", 8)
+FLOAT8_E8M0 = _define("float8_e8m0", "float", 8, "float8_e8m0fnu")
+HIFLOAT8 = _define("hifloat8", "float", 8, [("hifloat8", "uint8")])
 FLOAT16 = _define("float16", "float", 16)
-BFLOAT16 = _define("bfloat16", "float", 16, ml_dtypes.bfloat16)
+BFLOAT16 = _define("bfloat16", "float", 16)
 FLOAT32 = _define("float32", "float", 32)
 FLOAT64 = _define("float64", "float", 64)
-COMPLEX32 = _define("complex32", "complex", 32, [("real", np.float16), ("imag", np.float16)])
+COMPLEX32 = _define("complex32", "complex", 32, [("real", "float16"), ("imag", "float16")])
 COMPLEX64 = _define("complex64", "complex", 64)
 COMPLEX128 = _define("complex128", "complex", 128)
 
 COMPLEX_PART = {COMPLEX32: FLOAT16, COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 UNSIGNED_OF_BITS = {4: UINT8, 8: UINT8, 16: UINT16, 32: UINT32, 64: UINT64}
 
-_BY_SPELLING: dict[object, DType] = {key: t for t in ALL for key in (t, t.name, t.numpy)}
-_BY_SPELLING |= {t.numpy.type: t for t in ALL if not t.numpy.names}
+_BY_SPELLING: dict[object, DType] = {
+    key: t for t in ALL for key in (t, t.name, t.host_type if isinstance(t.host_type, str) else t.numpy)
+}
 
 
 def of(spelling: DTypeLike) -> DType:
@@ -94,6 +104,8 @@ def of(spelling: DTypeLike) -> DType:
     if found is None:
         shown = spelling if numpy is None else str(numpy)
         raise invalid_argument(f"{shown!r} is not an Ascend dtype; the dtypes are {', '.join(t.name for t in ALL)}")
+    if isinstance(spelling, type | np.dtype):
+        _BY_SPELLING[spelling] = found
     return found
 
 

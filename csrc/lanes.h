@@ -2,6 +2,8 @@
 #ifndef ASIM_LANES_H
 #define ASIM_LANES_H
 
+#include <stddef.h>
+
 #include "formats.h"
 
 enum { ASIM_REGISTER_BYTES = 256 };
@@ -19,5 +21,8 @@ typedef struct {
 /* The loops of "portable", "avx2" or "avx512", ended by a null name.
  * NULL if there is no such level, or this processor cannot run it. */
 const asim_loop *asim_loops(const char *level);
+
+/* memcpy, for a destination too large for the host's caches: it does not read the lines that it overwrites. */
+void asim_stream(void *to, const void *from, size_t size);
 
 #endif

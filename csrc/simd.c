@@ -1,4 +1,3 @@
-#include <stddef.h>
 #include <string.h>
 
 #include "lanes.h"
@@ -7,6 +6,7 @@ extern const asim_loop asim_portable_loops[], asim_avx2_loops[], asim_avx512_loo
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <emmintrin.h>
 
 static int has_avx2(void) {
     unsigned eax, ebx, ecx, edx;
@@ -28,4 +28,20 @@ const asim_loop *asim_loops(const char *level) {
     if (!strcmp(level, "avx512") && has_avx512()) return asim_avx512_loops;
 #endif
     return NULL;
+}
+
+void asim_stream(void *to, const void *from, size_t size) {
+    size_t done = 0;
+#ifdef __x86_64__
+    enum { LINE = 64, SHORTEST = 1024 };
+    if (size >= SHORTEST) {
+        done = -(uintptr_t)to % LINE;
+        memcpy(to, from, done);
+        for (; done + LINE <= size; done += LINE)
+            for (size_t at = done; at < done + LINE; at += sizeof(__m128i))
+                _mm_stream_si128((__m128i *)((char *)to + at), _mm_loadu_si128((const __m128i *)((const char *)from + at)));
+        _mm_sfence();
+    }
+#endif
+    memcpy((char *)to + done, (const char *)from + done, size - done);
 }

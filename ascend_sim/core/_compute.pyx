@@ -9,6 +9,9 @@ from ascend_sim.core._state cimport (
     EVENS, ODDS, ONES, POISON, SATURATION_UNSET, SCALAR, SPARE, STAGE, STAGE_HIGH, ZEROS, fail, register_at, repeated,
 )
 
+cdef extern from *:
+    int __builtin_ctz(unsigned int) nogil
+
 
 cdef int active_bytes(const Core* core, int mask, int width, int shift) noexcept nogil:
     if core.full[mask] & width and not shift:
@@ -81,16 +84,17 @@ cdef int count_active(const uint8_t* mask, int width) noexcept nogil:
 
 cdef void set_mask(Core* core, const Op* op, int trip) noexcept nogil:
     """Activate every `op.scalar`-th of the first `op.count` lanes. Each trip uses up a register's worth."""
-    cdef int width = op.rule.width, lanes = REGISTER_BYTES // width, lane
+    cdef int width = op.rule.width, lanes = REGISTER_BYTES >> __builtin_ctz(width), lane
     cdef int64_t count = op.count - <int64_t>trip * lanes
     cdef uint8_t* mask = register_at(core, op.dst)
     cdef uint8_t full = 0xF & -width  # a full mask is also full for every wider type
-    cdef uint64_t pattern = repeated(0xFF, width)
+    cdef uint64_t pattern
     if core.settings.check:
         core.tainted[op.dst] = False
         _races.derive(core, op)
     if count >= lanes and op.scalar == 1:
         if core.full[op.dst] != full:
+            pattern = repeated(0xFF, width)
             core.machine.broadcast(mask, &pattern, mask, mask, 0)
             core.full[op.dst] = full
         return

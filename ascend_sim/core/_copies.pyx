@@ -3,7 +3,7 @@ from libc.math cimport ceil
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memchr, memcpy, memmove, memset
 
-from ascend_sim.core cimport _buffers, _functions, _global_races, _pipes, _races, _validity
+from ascend_sim.core cimport _buffers, _functions, _global_races, _lanes, _pipes, _races, _validity
 from ascend_sim.core._c cimport ASIM_DTYPES
 from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Costs, Overflow, Rule
 from ascend_sim.core._state cimport (
@@ -17,6 +17,7 @@ cdef enum:
 cdef enum:
     IS_PAD = 1
     COMPACT = 2
+    HOST_CACHE_BYTES = 8 << 20
 
 cdef struct Copy:
     Pointer dst, src
@@ -177,6 +178,9 @@ cdef int load_burst(Core* core, const Copy* copy, int64_t address, int64_t offse
             return 1
         mark_loaded(core, copy, to + core.shadow, offset, inside)
     memcpy(to, source.data + offset, inside)
+    if source.size > HOST_CACHE_BYTES:  # the next tile is most likely the one that follows
+        core.block.prefetch = source.data + offset + inside
+        core.block.prefetch_end = source.data + min(offset + 2 * inside, source.size)
     memset(to + inside, POISON, copy.length - inside)
     pad(core, copy, to - copy.left, copy.left, to)
     pad(core, copy, to + copy.length, right, to)
@@ -214,6 +218,8 @@ cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t addre
                 return fail(core, "atomic-on-uninitialised", copy.dst.buffer, unwritten - target.written)
     if core.block.atomic_kind:
         combine(core, target.data + offset, core.ub + address, inside)
+    elif target.size > HOST_CACHE_BYTES:
+        _lanes.stream(target.data + offset, core.ub + address, inside)
     else:
         memcpy(target.data + offset, core.ub + address, inside)
     if target.written != NULL:

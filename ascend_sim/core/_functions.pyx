@@ -1,7 +1,9 @@
 """Vector functions: runs of register ops that the rest of the core sees as one job on the vector pipe."""
 from libc.stdint cimport int64_t
 
-from ascend_sim.core cimport _buffers, _compute, _decode, _irregular, _pipes, _races, _scoreboard, _transfers
+from ascend_sim.core cimport (
+    _batches, _buffers, _compute, _decode, _irregular, _pipes, _races, _scoreboard, _transfers,
+)
 from ascend_sim.core._rules cimport Form
 from ascend_sim.core._state cimport MOST_POINTERS, READS, VECTOR_PIPE, WRITES, Trace, fail, require
 
@@ -49,13 +51,14 @@ cdef int execute(Core* core, const Op* ops, int count) noexcept nogil:
     cdef const Op* end = ops + count
     cdef const Op* op
     cdef const Op* body_end
-    cdef int trip, trips
+    cdef int trip, trips, done
     while ops < end:
-        trips, body_end = 1, ops + 1
+        done, trips, body_end = 0, 1, ops + 1
         if ops.rule.form == Form.LOOP:
             trips, body_end = ops.count, ops + 1 + ops.step
             ops += 1
-        for trip in range(trips):
+            done = _batches.run_leading_trips(core, ops, body_end - ops, trips)
+        for trip in range(done, trips):
             op = ops
             while op < body_end:
                 if execute_one(core, op, trip):

@@ -9,6 +9,7 @@ cdef extern from "lanes.h" nogil:
         asim_lanes run
     const asim_loop* asim_loops(const char* level)
     uint64_t asim_convert(uint64_t bits, uint32_t mode)
+    void asim_stream(void* to, const void* source, size_t size)
 
 
 cdef dict loops_of(str level):
@@ -35,6 +36,10 @@ cdef asim_lanes find(str name) except? NULL:
 
 cdef uint64_t convert_bits(uint64_t bits, uint32_t mode) noexcept nogil:
     return asim_convert(bits, mode)
+
+
+cdef void stream(void* to, const void* source, size_t size) noexcept nogil:
+    asim_stream(to, source, size)
 
 
 def convert(uint64_t bits, uint32_t mode):

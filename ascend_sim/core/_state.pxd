@@ -182,6 +182,8 @@ cdef struct BlockState:
     int32_t mask_site, atomic_site, atomic_kind, atomic_dtype
     int64_t ub_used, global_bytes, ar, squeezed, log_start
     int32_t generations, buffer_count, handle_count, origin_count, warning_count, used_count
+    const uint8_t* prefetch  # global memory for the host to fetch while it computes
+    const uint8_t* prefetch_end
     uint64_t queues_ready
     uint8_t flags_up[<int>PIPES][<int>PIPES]
     uint8_t events_taken[<int>PIPES][<int>PIPES]

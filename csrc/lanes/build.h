@@ -1,10 +1,12 @@
 /* Compiles every lane loop for the SIMD level of the including file, and lists them by name.
  *
  * Each .def file states its loops as LOOP(name, body) and is read twice: once for the functions
- * and once for the table. The bodies are plain fixed-length loops that the compiler vectorises,
- * so all levels share one source; only dense.h holds intrinsics. */
+ * and once for the table. The bodies are plain loops that the compiler vectorises, or use its
+ * vector types, so all levels share one source; only vectors.h holds intrinsics. */
 #include "../lanes.h"
-#include "dense.h"
+#include "types.h"
+#include "vectors.h"
+#include "conversions.h"
 #include "elementary.h"
 
 #define LOOP(name, ...) \

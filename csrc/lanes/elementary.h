@@ -9,7 +9,6 @@ INLINE float to_odd_float(double x) {
     return bits_float(error > 0 ? bits | 1 : error < 0 ? (bits - 1) | 1 : bits);
 }
 INLINE float for_float16(double x) { return to_odd_float(x); }
-INLINE float for_bfloat16(double x) { return to_odd_float(x); }
 INLINE float for_float32(double x) { return (float)x; }
 
 /* a * b + c, rounded to odd. The product is exact, and TwoSum recovers what the sum loses. */
@@ -53,10 +52,18 @@ INLINE double logarithm(float input) {
     return (x > 0) & (x < INFINITY) ? result : special;
 }
 
+/* ---- And those that float itself can do ---- */
+
 /* NaN wins, and -0 counts as below +0. */
-INLINE float larger(float a, float b) {
-    return a == b ? bits_float(float_bits(a) & float_bits(b)) : (a > b) | (a != a) ? a : b;
+INLINE floats larger(floats a, floats b) { return pick(a == b, (floats)((words)a & (words)b), pick((a > b) | (a != a), a, b)); }
+INLINE floats smaller(floats a, floats b) { return pick(a == b, (floats)((words)a | (words)b), pick((a < b) | (a != a), a, b)); }
+
+/* `fused` for halves, whose products are exact in float. */
+INLINE floats fused_halves(floats a, floats b, floats c) {
+    floats product = a * b, sum = product + c, addend = sum - product;
+    floats lost = (floats)((words)((product - (sum - addend)) + (c - addend)) ^ ((words)sum & SIGN));
+    return (floats)(((words)sum + (words)(lost < 0)) | ((words)((lost < 0) | (lost > 0)) & 1));
 }
-INLINE float smaller(float a, float b) {
-    return a == b ? bits_float(float_bits(a) | float_bits(b)) : (a < b) | (a != a) ? a : b;
-}
+
+/* Where the host has a fused multiply-add it is exact too, and quicker. */
+INLINE float fused_floats(float a, float b, float c) { return SIMD_BYTES ? fmaf(a, b, c) : (float)fused(a, b, c); }

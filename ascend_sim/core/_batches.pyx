@@ -1,0 +1,270 @@
+"""The fast path of a loop whose trips are independent: each op runs over a batch of trips at once.
+
+The lane loops are the same. What goes is the work between them: masks, bounds and modes are settled
+once, a plain load is read where it lies, and the last result is written where it is to be stored.
+Anything unusual, and any access that would fault, is left to the op-by-op path.
+"""
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from ascend_sim.core cimport _compute
+from ascend_sim.core._c cimport asim_lanes
+from ascend_sim.core._rules cimport REGISTER_BYTES, Form, Rule, Trait, has
+from ascend_sim.core._state cimport SATURATION_UNSET, SCALAR, ZEROS, Pointer, register_at
+
+cdef extern from *:
+    void __builtin_prefetch(const void*, int, int) nogil
+
+cdef enum:
+    BATCH = 8
+    FEWEST_TRIPS = 4
+    LONGEST_BODY = 48
+    MOST_CALLS = 4 * LONGEST_BODY
+    MOST_VALUES = 2 * LONGEST_BODY
+    SCRATCH_BYTES = 48 * 1024
+    HOST_LINE = 64
+    PREFETCHED_LINES = 2
+
+# An operand on trip `first + n` of a batch is at `start + first * per_batch + n * per_trip`.
+cdef struct Place:
+    uint8_t* start
+    int64_t per_trip, per_batch
+
+cdef struct Call:
+    asim_lanes lanes
+    uint32_t mode
+    Place d, a, b, c
+
+# A register that the body writes.
+cdef struct Value:
+    int register
+    bint is_written  # yet, in this trip
+    uint8_t* own     # its room in the scratch space, once it has some
+    Place place
+
+cdef struct Schedule:
+    Core* core
+    int trips, call_count, value_count
+    bint is_possible
+    uint8_t* scratch
+    uint8_t* scratch_end
+    Call calls[<int>MOST_CALLS]
+    Value values[<int>MOST_VALUES]
+
+
+cdef inline Value* value_of(Schedule* plan, int register) noexcept nogil:
+    cdef int index
+    for index in range(plan.value_count):
+        if plan.values[index].register == register:
+            return &plan.values[index]
+    return NULL
+
+
+cdef uint8_t* reserve(Schedule* plan, int size) noexcept nogil:
+    if plan.scratch + size > plan.scratch_end:
+        plan.is_possible = False
+        return plan.scratch
+    plan.scratch += size
+    return plan.scratch - size
+
+
+cdef Place source(Schedule* plan, int register) noexcept nogil:
+    cdef const Value* value = value_of(plan, register)
+    if value == NULL:
+        return Place(register_at(plan.core, register), 0, 0)
+    plan.is_possible &= value.is_written  # else it comes from the trip before
+    return value.place
+
+
+cdef Place destination(Schedule* plan, int register) noexcept nogil:
+    cdef Value* value = value_of(plan, register)
+    if value.own == NULL:
+        value.own = reserve(plan, BATCH * REGISTER_BYTES)
+    value.is_written, value.place = True, Place(value.own, REGISTER_BYTES, 0)
+    return value.place
+
+
+cdef inline bint is_full(Schedule* plan, const Op* op, int width) noexcept nogil:
+    return value_of(plan, op.mask) == NULL and plan.core.full[op.mask] & width
+
+
+cdef inline void add_call(Schedule* plan, asim_lanes lanes, uint32_t mode, Place d, Place a, Place b,
+                          Place c) noexcept nogil:
+    plan.calls[plan.call_count] = Call(lanes, mode, d, a, b, c)
+    plan.call_count += 1
+
+
+cdef inline Place moved(Place place, int size) noexcept nogil:
+    place.start += size
+    return place
+
+
+cdef inline int64_t address_of(const Core* core, const Op* op) noexcept nogil:
+    return core.pointers[op.pointer].address + op.offset
+
+
+cdef inline bint is_transfer(const Op* op) noexcept nogil:
+    return op.rule.form == Form.LOAD or op.rule.form == Form.STORE
+
+
+cdef Place in_memory(Schedule* plan, const Op* op) noexcept nogil:
+    cdef const Pointer* pointer = &plan.core.pointers[op.pointer]
+    cdef int64_t first = address_of(plan.core, op), last = first + <int64_t>(plan.trips - 1) * op.step
+    plan.is_possible &= (op.block_stride == 1 and op.step >= 0 and is_full(plan, op, op.rule.width)
+                         and not (first | op.step) & (op.alignment - 1)
+                         and first >= pointer.low and last + op.span <= pointer.high)
+    return Place(plan.core.ub + (first if plan.is_possible else 0), op.step, op.step)
+
+
+cdef bint overlap(Schedule* plan, const Op* one, const Op* other) noexcept nogil:
+    """Whether two transfers ever touch the same bytes. That is possible only if each trip has its own."""
+    cdef int64_t a = address_of(plan.core, one), b = address_of(plan.core, other), last = plan.trips - 1
+    if a + last * one.step + one.span <= b or b + last * other.step + other.span <= a:
+        return False
+    plan.is_possible &= a == b and one.step == other.step and one.step >= max(one.span, other.span)
+    return True
+
+
+cdef void add_load(Schedule* plan, const Op* op, const Op* body, int length) noexcept nogil:
+    cdef Place memory = in_memory(plan, op), beyond = moved(memory, REGISTER_BYTES)
+    cdef Value* value = value_of(plan, op.dst)
+    cdef bint stays = op.rule.lanes == plan.core.machine.copy
+    cdef int index
+    for index in range(length):
+        if body[index].rule.form == Form.STORE and overlap(plan, op, &body[index]):
+            stays &= index == length - 1 and body[index].rule.to_memory == NULL and body[index].a != op.dst
+    if stays:
+        value.is_written, value.place = True, memory
+        return
+    add_call(plan, op.rule.lanes, 0, destination(plan, op.dst), memory, beyond, memory)
+    if op.dst2 != ZEROS:
+        add_call(plan, op.rule.second, 0, destination(plan, op.dst2), memory, beyond, memory)
+
+
+cdef inline bint computes_in_place(const Op* op, int register) noexcept nogil:
+    return op.rule.form == Form.COMPUTE and op.dst == register and op.dst2 == ZEROS and not has(
+        op.rule, Trait.MOVES_LANES)
+
+
+cdef void add_store(Schedule* plan, const Op* op, const Op* body, int length) noexcept nogil:
+    cdef const Rule* rule = op.rule
+    cdef Place memory = in_memory(plan, op), a = source(plan, op.a), b = source(plan, op.b)
+    cdef int index
+    plan.is_possible &= op.span == (REGISTER_BYTES if rule.to_memory == NULL else rule.span)
+    for index in range(length):
+        if body[index].rule.form == Form.STORE and &body[index] != op:
+            overlap(plan, op, &body[index])
+    if rule.to_memory != NULL:
+        add_call(plan, rule.to_memory, 0, memory, a, b, a)
+        if rule.second != NULL:
+            add_call(plan, rule.second, 0, moved(memory, REGISTER_BYTES), a, b, a)
+    elif op == &body[length - 1] and length > 1 and computes_in_place(&body[length - 2], op.a):
+        plan.calls[plan.call_count - 1].d = memory
+    else:
+        add_call(plan, plan.core.machine.copy, 0, memory, a, a, a)
+
+
+cdef void add_compute(Schedule* plan, const Op* op) noexcept nogil:
+    cdef const Rule* rule = op.rule
+    cdef Place a = source(plan, op.a), b = source(plan, op.b), c = source(plan, op.c), mask = source(plan, op.mask), d
+    cdef uint32_t mode = op.mode | plan.core.block.modes[op.overflow]
+    cdef bint masked = not is_full(plan, op, rule.in_width if op.shift else rule.width)
+    cdef int result, register
+    plan.is_possible &= not (mode & SATURATION_UNSET or op.with_ar)
+    if op.b == SCALAR:
+        b = Place(reserve(plan, REGISTER_BYTES), 0, 0)
+        if plan.is_possible:
+            plan.core.machine.broadcast(b.start, &op.scalar, b.start, b.start, 0)
+    for result in range(1 if op.dst2 == ZEROS else 2):
+        register = op.dst2 if result else op.dst
+        if register == op.mask or (register in (op.a, op.b, op.c) and (op.dst2 != ZEROS or has(rule, Trait.MOVES_LANES))):
+            value_of(plan, register).own = NULL  # it cannot work in place
+        d = destination(plan, register)
+        add_call(plan, rule.second if result else rule.lanes, mode, d, a, b, c)
+        if masked:
+            add_call(plan, plan.core.machine.zero_inactive[rule.width], 0, d, d, d, moved(mask, op.shift))
+
+
+cdef int writers(const Op* body, int length, int register) noexcept nogil:
+    cdef int index, count = 0
+    for index in range(length):
+        count += body[index].dst == register or body[index].dst2 == register
+    return count
+
+
+cdef bint is_read(const Op* ops, int count, int register) noexcept nogil:
+    cdef int index
+    for index in range(count):
+        if register in (ops[index].a, ops[index].b, ops[index].c, ops[index].mask):
+            return True
+    return False
+
+
+cdef void survey(Schedule* plan, const Op* body, int length) noexcept nogil:
+    """List the registers that change from trip to trip, and stop before the trip on which a mask does."""
+    cdef const Op* op
+    cdef int index, result, register
+    for index in range(length):
+        op = &body[index]
+        if op.rule.form == Form.SET_MASK:
+            plan.is_possible &= op.scalar == 1 and writers(body, length, op.dst) == 1 and not is_read(body, index, op.dst)
+            plan.trips = min(plan.trips, op.count // (REGISTER_BYTES // op.rule.width))
+            continue
+        plan.is_possible &= op.rule.form == Form.COMPUTE or is_transfer(op)
+        for result in range(2):
+            register = op.dst2 if result else op.dst
+            if register != ZEROS and value_of(plan, register) == NULL:
+                plan.values[plan.value_count] = Value(register, False, NULL, Place(NULL, 0, 0))
+                plan.value_count += 1
+
+
+cdef void perform(const Schedule* plan) noexcept nogil:
+    cdef const Call* call
+    cdef uint8_t* d
+    cdef const uint8_t* a
+    cdef const uint8_t* b
+    cdef const uint8_t* c
+    cdef int64_t first = 0
+    cdef const uint8_t* ahead = plan.core.block.prefetch
+    cdef const uint8_t* ahead_end = plan.core.block.prefetch_end
+    cdef int index, line, _trip
+    while first < plan.trips:
+        for index in range(plan.call_count):
+            call = &plan.calls[index]
+            d, a = call.d.start + first * call.d.per_batch, call.a.start + first * call.a.per_batch
+            b, c = call.b.start + first * call.b.per_batch, call.c.start + first * call.c.per_batch
+            for _trip in range(min(BATCH, plan.trips - first)):
+                call.lanes(d, a, b, c, call.mode)
+                if ahead < ahead_end:
+                    for line in range(PREFETCHED_LINES):
+                        __builtin_prefetch(ahead + line * HOST_LINE, 0, 2)
+                    ahead += PREFETCHED_LINES * HOST_LINE
+                d, a, b, c = d + call.d.per_trip, a + call.a.per_trip, b + call.b.per_trip, c + call.c.per_trip
+        first += BATCH
+    plan.core.block.prefetch = ahead
+
+
+cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) noexcept nogil:
+    if core.settings.check or trips < FEWEST_TRIPS or length > LONGEST_BODY:
+        return 0
+    cdef uint8_t[<int>SCRATCH_BYTES + 2 * <int>REGISTER_BYTES] scratch
+    cdef Schedule plan
+    cdef int index
+    plan.core, plan.trips, plan.call_count, plan.value_count, plan.is_possible = core, trips - 1, 0, 0, True
+    plan.scratch = <uint8_t*>((<size_t>&scratch[63]) & ~<size_t>63)
+    plan.scratch_end = plan.scratch + SCRATCH_BYTES
+    survey(&plan, body, length)
+    for index in range(length):
+        if not plan.is_possible or plan.trips < 1:
+            return 0
+        if body[index].rule.form == Form.SET_MASK:
+            _compute.set_mask(core, &body[index], 0)
+        elif body[index].rule.form == Form.LOAD:
+            add_load(&plan, &body[index], body, length)
+        elif body[index].rule.form == Form.STORE:
+            add_store(&plan, &body[index], body, length)
+        else:
+            add_compute(&plan, &body[index])
+    if not plan.is_possible:
+        return 0
+    perform(&plan)
+    return plan.trips
