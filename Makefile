@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SANITIZED := build/sanitized/lib
 COMPILED := $(shell find ascend_sim csrc -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]' -o -name '*.def')
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench sanitize clean
 
 demo: .venv/built
 	$(BIN)/ascend-sim demo
@@ -13,12 +14,22 @@ test: .venv/built .venv/test-tools
 lint: .venv/built .venv/lint-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint ascend_sim
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(COMPILED))
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 bench: .venv/built .venv/test-tools
 	$(BIN)/python bench/throughput.py
+	$(BIN)/python bench/kernels.py
+
+# The tests again, on a separate build under AddressSanitizer and UBSan. It needs gcc on Linux.
+# Python itself is not instrumented, so the runtime is preloaded and its leaks are not counted.
+sanitize: .venv/built .venv/test-tools
+	ASCEND_SIM_SANITIZE=1 CC=gcc $(BIN)/python setup.py -q build --build-base build/sanitized --build-lib $(SANITIZED)
+	PYTHONPATH=$(CURDIR)/$(SANITIZED) PYTHONSAFEPATH=1 PYTHONMALLOC=malloc \
+	    LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+	    $(BIN)/python -m pytest -q -n auto --capture=sys
 
 clean:
 	rm -rf .venv build *.egg-info

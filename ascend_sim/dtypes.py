@@ -34,7 +34,8 @@ class DType:
         """Its type on the host, where a 4-bit element takes a whole byte."""
         if isinstance(self.host_type, str) and not hasattr(np, self.host_type):
             # Importing ml_dtypes can take a second, so it waits until one of its types is used.
-            return np.dtype(getattr(importlib.import_module("ml_dtypes"), self.host_type))
+            scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), self.host_type)
+            return np.dtype(scalar)
         return np.dtype(self.host_type)
 
     def __repr__(self) -> str:

@@ -176,8 +176,8 @@ cdef void add_compute(Schedule* plan, const Op* op) noexcept nogil:
             plan.core.machine.broadcast(b.start, &op.scalar, b.start, b.start, 0)
     for result in range(1 if op.dst2 == ZEROS else 2):
         register = op.dst2 if result else op.dst
-        if register == op.mask or (register in (op.a, op.b, op.c) and (op.dst2 != ZEROS or has(rule, Trait.MOVES_LANES))):
-            value_of(plan, register).own = NULL  # it cannot work in place
+        if register == op.mask or (register in (op.a, op.b, op.c) and not computes_in_place(op, register)):
+            value_of(plan, register).own = NULL  # the result needs fresh room
         d = destination(plan, register)
         add_call(plan, rule.second if result else rule.lanes, mode, d, a, b, c)
         if masked:
@@ -202,14 +202,16 @@ cdef bint is_read(const Op* ops, int count, int register) noexcept nogil:
 cdef void survey(Schedule* plan, const Op* body, int length) noexcept nogil:
     """List the registers that change from trip to trip, and stop before the trip on which a mask does."""
     cdef const Op* op
-    cdef int index, result, register
+    cdef int index, result, register, spare
     for index in range(length):
         op = &body[index]
         if op.rule.form == Form.SET_MASK:
-            plan.is_possible &= op.scalar == 1 and writers(body, length, op.dst) == 1 and not is_read(body, index, op.dst)
-            plan.trips = min(plan.trips, op.count // (REGISTER_BYTES // op.rule.width))
+            plan.is_possible &= writers(body, length, op.dst) == 1 and not is_read(body, index, op.dst)
+            if op.step:
+                spare = op.count - REGISTER_BYTES // op.rule.width
+                plan.trips = min(plan.trips, spare // op.step + 1 if spare >= 0 and op.step > 0 else 0)
             continue
-        plan.is_possible &= op.rule.form == Form.COMPUTE or is_transfer(op)
+        plan.is_possible &= op.rule.form == Form.COMPUTE or op.rule.form == Form.DECLARE or is_transfer(op)
         for result in range(2):
             register = op.dst2 if result else op.dst
             if register != ZEROS and value_of(plan, register) == NULL:
@@ -258,6 +260,8 @@ cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) no
             return 0
         if body[index].rule.form == Form.SET_MASK:
             _compute.set_mask(core, &body[index], 0)
+        elif body[index].rule.form == Form.DECLARE:
+            value_of(&plan, body[index].dst).is_written = False
         elif body[index].rule.form == Form.LOAD:
             add_load(&plan, &body[index], body, length)
         elif body[index].rule.form == Form.STORE:

@@ -83,9 +83,9 @@ cdef int count_active(const uint8_t* mask, int width) noexcept nogil:
 
 
 cdef void set_mask(Core* core, const Op* op, int trip) noexcept nogil:
-    """Activate every `op.scalar`-th of the first `op.count` lanes. Each trip uses up a register's worth."""
+    """Activate every `op.scalar`-th of the first `op.count` lanes. Each trip uses up `op.step` of them."""
     cdef int width = op.rule.width, lanes = REGISTER_BYTES >> __builtin_ctz(width), lane
-    cdef int64_t count = op.count - <int64_t>trip * lanes
+    cdef int64_t count = op.count - <int64_t>trip * op.step
     cdef uint8_t* mask = register_at(core, op.dst)
     cdef uint8_t full = 0xF & -width  # a full mask is also full for every wider type
     cdef uint64_t pattern

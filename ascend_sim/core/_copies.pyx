@@ -151,9 +151,12 @@ cdef void pad(Core* core, const Copy* copy, uint8_t* to, int64_t size, const uin
     cdef int64_t at
     for at in range(size):
         to[at] = element[at % copy.width]
-    if core.settings.check and size:
-        memset(to + core.shadow, first[core.shadow] if copy.padding == REPEAT_FIRST
-               else 0 if copy.padding == PAD_WITH_VALUE else _validity.origin(core, "padding", core.block.site, -1), size)
+    if not (core.settings.check and size):
+        return
+    if copy.padding == PAD_WITH_GARBAGE:
+        memset(to + core.shadow, _validity.origin(core, "padding", core.block.site, -1), size)
+    else:
+        memset(to + core.shadow, first[core.shadow] if copy.padding == REPEAT_FIRST else 0, size)
 
 
 cdef void mark_loaded(Core* core, const Copy* copy, uint8_t* shadow, int64_t offset, int64_t inside) noexcept nogil:
@@ -166,7 +169,8 @@ cdef void mark_loaded(Core* core, const Copy* copy, uint8_t* shadow, int64_t off
         for at in range(inside):
             shadow[at] = 0 if written[offset + at] else never
     if inside < copy.length:
-        memset(shadow + inside, _validity.origin(core, "overread", core.block.site, copy.src.buffer), copy.length - inside)
+        never = _validity.origin(core, "overread", core.block.site, copy.src.buffer)
+        memset(shadow + inside, never, copy.length - inside)
 
 
 cdef int load_burst(Core* core, const Copy* copy, int64_t address, int64_t offset, int64_t right) noexcept nogil:
@@ -196,7 +200,7 @@ cdef void combine(Core* core, uint8_t* to, const uint8_t* values, int64_t size) 
         part = min(REGISTER_BYTES, size - at)
         memcpy(old, to + at, part)
         memcpy(new, values + at, part)
-        rule.lanes(old, old, new, new, core.block.modes[rule.overflow if rule.overflow != Overflow.INTEGER_MODE else 0])
+        rule.lanes(old, old, new, new, 0 if rule.overflow == Overflow.INTEGER_MODE else core.block.modes[rule.overflow])
         memcpy(to + at, old, part)
         at += part
 
@@ -243,16 +247,18 @@ cdef int charge(Core* core, const Copy* copy) noexcept nogil:
     cdef bint inbound = copy.pipe == MTE2
     cdef int64_t stride = copy.src_stride if inbound else copy.dst_stride
     cdef int64_t runs = 1 if stride == copy.length else copy.bursts
-    cdef double size = runs * costs.request_bytes * ceil(<double>(copy.bursts // runs * copy.length) / costs.request_bytes)
+    cdef double requests = runs * ceil(<double>(copy.bursts // runs * copy.length) / costs.request_bytes)
+    cdef double size = requests * costs.request_bytes
+    cdef double rate = min(costs.read_rate if inbound else costs.write_rate, memory_share(core))
     _pipes.use(core, copy.dst.buffer, WRITES)
     _pipes.use(core, copy.src.buffer, READS)
     if copy.pipe == VECTOR_PIPE:
-        _pipes.complete(core, VECTOR_PIPE, copy.bursts * ceil(<double>copy.length / REGISTER_BYTES), costs.function_start)
+        _pipes.complete(
+            core, VECTOR_PIPE, copy.bursts * ceil(<double>copy.length / REGISTER_BYTES), costs.function_start)
         return 0
     core.block.global_bytes += <int64_t>size
-    _pipes.complete(core, copy.pipe,
-                    max(costs.copy_interval, size / min(costs.read_rate if inbound else costs.write_rate, memory_share(core))),
-                    costs.read_latency if inbound else costs.write_latency)
+    _pipes.complete(
+        core, copy.pipe, max(costs.copy_interval, size / rate), costs.read_latency if inbound else costs.write_latency)
     cdef const Pointer* place = &copy.src if inbound else &copy.dst
     return _global_races.log_access(
         core, place, copy.pipe, GLOBAL_READ if inbound else GLOBAL_ATOMIC if core.block.atomic_kind else GLOBAL_WRITE,

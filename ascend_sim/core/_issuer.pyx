@@ -1,12 +1,12 @@
 """The Python front end's end of the function table: fills in an instruction, and runs or stores it."""
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport INT32_MAX, int64_t, uint64_t
-from libc.stdlib cimport free
+from libc.stdlib cimport free, realloc
 from libc.string cimport memset
 
-from ascend_sim.core cimport _decode, _engine, _functions, _scoreboard
+from ascend_sim.core cimport _decode, _engine, _functions, _rolling, _scoreboard
 from ascend_sim.core._c cimport ASIM_COMMAND, ASIM_REGISTER, ASIM_TENSOR, Instruction
-from ascend_sim.core._rules cimport Form, Step
+from ascend_sim.core._rules cimport REGISTER_BYTES, Form, Step
 from ascend_sim.core._runs cimport Program, Unit
 from ascend_sim.core._state cimport MOST_POINTERS, Op, Trace, grown, require
 
@@ -74,13 +74,19 @@ cdef class Recording:
         for index in range(start + 1, self.trace.count):
             if <Form>self.trace.ops[index].rule.form in (Form.LOAD, Form.STORE):
                 self.trace.ops[index].step = steps.get(self.trace.ops[index].pointer, 0)
+            elif self.trace.ops[index].rule.form == Form.SET_MASK:
+                self.trace.ops[index].step = REGISTER_BYTES // self.trace.ops[index].rule.width
 
     def seal(self, Unit unit not None):
-        """Work out the cycles, which every call will take."""
+        """Work out the cycles, which every call will take, and make it quick to replay."""
         self.rules = unit.rules
         _scoreboard.start(unit.core)
         _scoreboard.add(unit.core, self.trace.ops, self.trace.count)
         self.trace.cycles = _scoreboard.cycles(unit.core)
+        _rolling.roll_up(&self.trace, unit.core.machine.steps[<int>Step.REPEAT][1])
+        cdef void* smaller = realloc(self.trace.ops, (self.trace.count + 1) * sizeof(Op))
+        if smaller != NULL:
+            self.trace.ops, self.trace.capacity = <Op*>smaller, self.trace.count + 1
 
 
 cdef class Issuer:

@@ -1,0 +1,64 @@
+"""Finds the loops in a recording. Python's `for` leaves them unrolled, and rolled up they can run in batches."""
+from libc.stdint cimport INT32_MAX, int64_t
+
+from ascend_sim.core._rules cimport Form
+from ascend_sim.core._state cimport Op
+
+cdef enum:
+    LONGEST_PERIOD = 48
+    FEWEST_TRIPS = 4
+
+
+cdef inline int64_t position(const Op* op) noexcept nogil:
+    """What may change from trip to trip, by `step`: an address, or the lanes that a mask has used up."""
+    return -<int64_t>op.count if op.rule.form == Form.SET_MASK else op.offset
+
+
+cdef inline bint same_work(const Op* a, const Op* b) noexcept nogil:
+    return (a.rule == b.rule and a.site == b.site and a.scalar == b.scalar and a.mode == b.mode
+            and a.dst == b.dst and a.dst2 == b.dst2 and a.a == b.a and a.b == b.b and a.c == b.c and a.mask == b.mask
+            and (a.count == b.count or a.rule.form == Form.SET_MASK) and a.block_stride == b.block_stride
+            and a.span == b.span and a.alignment == b.alignment and a.pointer == b.pointer and a.shift == b.shift
+            and a.overflow == b.overflow and a.exact == b.exact and a.with_ar == b.with_ar and a.is_free == b.is_free)
+
+
+cdef int trips_of(const Op* ops, int count, int period) noexcept nogil:
+    """How many times the first `period` ops come round, each moving at its own constant pace."""
+    cdef int at = period
+    cdef int64_t step
+    while at < count and same_work(&ops[at], &ops[at - period]):
+        step = position(&ops[at]) - position(&ops[at - period])
+        if not -INT32_MAX <= step <= INT32_MAX or (
+                at >= 2 * period and step != position(&ops[at - period]) - position(&ops[at - 2 * period])):
+            break
+        at += 1
+    return at // period
+
+
+cdef void roll_up(Trace* trace, const Rule* loop) noexcept nogil:
+    """In place: a loop and its body are always shorter than the trips they replace."""
+    cdef Op[<int>LONGEST_PERIOD] body
+    cdef Op* ops = trace.ops
+    cdef int read = 0, written = 0, period = 1, trips, at
+    for at in range(trace.count):
+        if ops[at].rule.form == Form.LOOP:
+            return
+    while read < trace.count:
+        trips = 0
+        for period in range(1, min(LONGEST_PERIOD, (trace.count - read) // FEWEST_TRIPS) + 1):
+            trips = trips_of(ops + read, trace.count - read, period)
+            if trips >= FEWEST_TRIPS:
+                break
+        if trips < FEWEST_TRIPS:
+            ops[written] = ops[read]
+            read, written = read + 1, written + 1
+            continue
+        for at in range(period):
+            body[at] = ops[read + at]
+            body[at].step = position(&ops[read + period + at]) - position(&ops[read + at])
+        ops[written] = body[0]
+        ops[written].rule, ops[written].count, ops[written].step = loop, trips, period
+        for at in range(period):
+            ops[written + 1 + at] = body[at]
+        read, written = read + trips * period, written + 1 + period
+    trace.count = written
