@@ -116,12 +116,12 @@ cdef Place in_memory(Schedule* plan, const Op* op) noexcept nogil:
 
 
 cdef bint overlap(Schedule* plan, const Op* one, const Op* other) noexcept nogil:
-    """Whether two transfers ever touch the same bytes. That is possible only if each trip has its own."""
+    """Whether two transfers touch the same bytes in one trip. If they do so across trips, batches are ruled out."""
     cdef int64_t a = address_of(plan.core, one), b = address_of(plan.core, other), last = plan.trips - 1
     if a + last * one.step + one.span <= b or b + last * other.step + other.span <= a:
         return False
-    plan.is_possible &= a == b and one.step == other.step and one.step >= max(one.span, other.span)
-    return True
+    plan.is_possible &= one.step == other.step >= max(a + one.span, b + other.span) - min(a, b)
+    return a < b + other.span and b < a + one.span
 
 
 cdef void add_load(Schedule* plan, const Op* op, const Op* body, int length) noexcept nogil:
@@ -131,7 +131,9 @@ cdef void add_load(Schedule* plan, const Op* op, const Op* body, int length) noe
     cdef int index
     for index in range(length):
         if body[index].rule.form == Form.STORE and overlap(plan, op, &body[index]):
-            stays &= index == length - 1 and body[index].rule.to_memory == NULL and body[index].a != op.dst
+            # Only the last op may overwrite it, and only lane for lane.
+            stays &= (index == length - 1 and body[index].rule.to_memory == NULL and body[index].a != op.dst
+                      and address_of(plan.core, op) == address_of(plan.core, &body[index]))
     if stays:
         value.is_written, value.place = True, memory
         return

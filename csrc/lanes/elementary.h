@@ -49,7 +49,7 @@ INLINE double logarithm(float input) {
     double tail = s * z * (low + z4 * (middle + z4 * (2.0 / 19 + z * (2.0 / 21))));
     double result = k * LN2_HIGH + (2 * s + (tail + k * LN2_LOW));
     double special = x == 0 ? -INFINITY : x > 0 ? INFINITY : NAN;
-    return (x > 0) & (x < INFINITY) ? result : special;
+    return ((x > 0) & (x < INFINITY)) ? result : special;
 }
 
 /* ---- And those that float itself can do ---- */
