@@ -1,0 +1,60 @@
+import runpy
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ascend_sim as sim
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+FAMILIES = ["Ascend910A", "Ascend310P3", "Ascend310B1", "Ascend910B4", "Ascend910_9382", "Ascend950PR_9589"]
+SHAPES = [(1, 1), (3, 7), (2, 64), (5, 65), (7, 1000), (2, 7001)]
+
+
+def example(name):
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))[name]
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+def test_an_example_checks_itself_and_prints_its_cycles(path, capsys):
+    runpy.run_path(str(path))["main"]()
+    assert capsys.readouterr().out.endswith(" cycles\n")
+
+
+@pytest.mark.parametrize(("soc", "size"), [*product(FAMILIES, [8, 9, 4097, 30_001]), *product(FAMILIES[2:], [1, 7])])
+def test_add(soc, size):
+    dev, (x, y) = sim.Device(soc), normal(2, size)
+    z, _ = example("add")(dev, dev.tensor(x), dev.tensor(y), blocks=2)
+    np.testing.assert_array_equal(z.numpy(), x + y)
+
+
+@pytest.mark.parametrize("size", [1, 63, 8192, 8193, 60_001])
+def test_gelu(size):
+    dev, x = sim.Device("Ascend950PR_9589"), normal(size)
+    y, _ = example("gelu")(dev, dev.tensor(x), blocks=2)
+    x = x.astype(np.float64)
+    expected = x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+    np.testing.assert_allclose(y.numpy(), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_softmax(shape):
+    dev, x = sim.Device("Ascend950PR_9589"), normal(*shape) - 200  # all negative, and exp(x) alone would be 0
+    y, _ = example("softmax")(dev, dev.tensor(x), blocks=2)
+    powers = np.exp(x.astype(np.float64))
+    np.testing.assert_allclose(y.numpy(), powers / powers.sum(axis=1, keepdims=True), rtol=1e-5)
+
+
+@pytest.mark.parametrize("soc", FAMILIES[2:])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_rms_norm_int8(soc, shape):
+    dev, x, gamma = sim.Device(soc), normal(*shape).astype(np.float16), normal(shape[1])
+    y, _ = example("rms_norm_int8")(dev, dev.tensor(x), dev.tensor(gamma), 50.0, blocks=2)
+    x = x.astype(np.float64)
+    exact = 50 * gamma * x / np.sqrt((x**2).mean(axis=1, keepdims=True) + 1e-6)
+    np.testing.assert_allclose(y.numpy(), exact.clip(-128, 127), rtol=1e-6, atol=1 / 2 + 1 / 32)
