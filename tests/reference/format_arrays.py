@@ -3,7 +3,6 @@
 import functools
 
 import numpy as np
-
 from reference import formats
 from reference.formats import BINARY, BITS, INTEGERS
 
