@@ -1,0 +1,219 @@
+"""ONNX's sequence operators, as AICPU tasks.
+
+A sequence is a list that shares its tensors' memory, so only `split` and `concat` move data. Whoever reads one of its
+tensors names that very tensor as an input, which is what keeps it in the workspace until then.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from ascend_sim import dtypes
+from ascend_sim.dtypes import Array, DType, DTypeLike
+from ascend_sim.errors import invalid_argument
+from ascend_sim.ops.hosted import nbytes, resized, resolve_axis, whole_number, writing
+from ascend_sim.ops.placement import place
+from ascend_sim.runtime import aicpu
+from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.executor import Eager, Executor, phase_one
+from ascend_sim.runtime.tensor import Tensor
+
+_MOVING = ("SplitToSequence", "ConcatFromSequence")
+_LISTING = ("SequenceConstruct", "SequenceEmpty", "SequenceInsert", "SequenceErase", "SequenceAt", "SequenceLength")
+_SPACES = {op_type: aicpu.TaskSpace(op_type, dependence=1, is_tf=False) for op_type in _MOVING + _LISTING}
+
+
+@dataclass(frozen=True)
+class TensorSequence:
+    """Tensors of one dtype and any shapes. Operators return a new sequence, and never change one."""
+
+    dtype: DType
+    tensors: tuple[Tensor, ...]
+
+    def __post_init__(self) -> None:
+        for tensor in self.tensors:
+            if tensor._type is not self.dtype:
+                raise invalid_argument(f"a sequence of {self.dtype} cannot hold {tensor!r}")
+
+
+class _Options(TypedDict, total=False):
+    """The keywords that every operator takes. `device` is needed only where no tensor or executor gives it."""
+
+    device: Device | None
+    executor: Executor | None
+    name: str | None
+    attributes: Mapping[str, Any] | None
+
+
+class _Call:
+    """Phase one of one operator."""
+
+    def __init__(self, op_type: str, tensors: tuple[Tensor, ...], options: _Options) -> None:
+        if unknown := options.keys() - _Options.__annotations__:
+            raise TypeError(f"{op_type} got an unexpected keyword argument {min(unknown)!r}")
+        self.op_type, self.options = op_type, options
+        executor, device = options.get("executor"), options.get("device")
+        self.executor: Executor | Eager
+        if tensors:
+            self.executor = phase_one(executor, *tensors)
+        elif executor is not None:
+            self.executor = executor
+        elif device is not None:
+            self.executor = Eager(device)
+        else:
+            raise invalid_argument(f"{op_type} has no tensor to take the device from; pass device=")
+
+    def append(
+        self, dtype: DType, inputs: tuple[Tensor, ...] = (), outputs: tuple[Tensor, ...] = (),
+        work: Callable[[], None] = lambda: None,
+    ) -> None:  # fmt: skip
+        device, op_type = self.executor.device, self.op_type
+        placement = place(device.chip, op_type, dtype)
+        launcher = _SPACES[op_type].launcher(
+            device, work, name=self.options.get("name") or op_type, inputs=inputs, outputs=outputs,
+            reason="sequence operators have no AI Core kernel" if placement.has_kernel else placement.reason,
+            attributes=self.options.get("attributes") or {},
+            moved_bytes=nbytes(*inputs, *outputs) if op_type in _MOVING else 0,
+        )  # fmt: skip
+        self.executor._append(launcher)
+
+    def index(self, position: int, seq: TensorSequence, *, past_end: bool = False) -> int:
+        count = len(seq.tensors)
+        last = count if past_end else count - 1
+        if last < 0:
+            raise invalid_argument(f"{self.op_type} needs a tensor, but the sequence is empty")
+        if not -count <= whole_number(position, f"the position of {self.op_type}") <= last:
+            raise invalid_argument(
+                f"position {position} of {self.op_type} is out of range: in a sequence of {count} it must be from "
+                f"{-count} to {last}"
+            )
+        return int(position) + count if position < 0 else int(position)
+
+
+def construct(tensors: Iterable[Tensor], **options: Unpack[_Options]) -> TensorSequence:
+    """SequenceConstruct: the tensors, in order."""
+    tensors = tuple(tensors)
+    if not tensors:
+        raise invalid_argument("SequenceConstruct needs at least one tensor; SequenceEmpty makes a sequence of none")
+    call = _Call("SequenceConstruct", tensors, options)
+    seq = TensorSequence(tensors[0]._type, tensors)
+    call.append(seq.dtype, tensors)
+    return seq
+
+
+def empty(
+    device: Device, dtype: DTypeLike, *, executor: Executor | None = None, name: str | None = None,
+    attributes: Mapping[str, Any] | None = None,
+) -> TensorSequence:  # fmt: skip
+    """SequenceEmpty. The sequence keeps its dtype, which the vendor's loses."""
+    seq = TensorSequence(dtypes.of(dtype), ())
+    options = _Options(device=device, executor=executor, name=name, attributes=attributes)
+    _Call("SequenceEmpty", (), options).append(seq.dtype)
+    return seq
+
+
+def insert(
+    seq: TensorSequence, tensor: Tensor, position: int | None = None, **options: Unpack[_Options]
+) -> TensorSequence:
+    """SequenceInsert: before `position`, or at the end. The length is a position too, though not to the vendor."""
+    call = _Call("SequenceInsert", (tensor, *seq.tensors[:1]), options)
+    index = len(seq.tensors) if position is None else call.index(position, seq, past_end=True)
+    longer = TensorSequence(seq.dtype, (*seq.tensors[:index], tensor, *seq.tensors[index:]))
+    call.append(seq.dtype, (tensor,))
+    return longer
+
+
+def erase(seq: TensorSequence, position: int | None = None, **options: Unpack[_Options]) -> TensorSequence:
+    """SequenceErase: without the tensor at `position`, or without the last."""
+    call = _Call("SequenceErase", seq.tensors[:1], options)
+    index = call.index(-1 if position is None else position, seq)
+    call.append(seq.dtype)
+    return TensorSequence(seq.dtype, seq.tensors[:index] + seq.tensors[index + 1 :])
+
+
+def at(seq: TensorSequence, position: int, **options: Unpack[_Options]) -> Tensor:
+    """SequenceAt: the tensor itself, and not a copy."""
+    call = _Call("SequenceAt", seq.tensors[:1], options)
+    tensor = seq.tensors[call.index(position, seq)]
+    call.append(seq.dtype, (tensor,))
+    return tensor
+
+
+def length(seq: TensorSequence, **options: Unpack[_Options]) -> Tensor:
+    """SequenceLength: an int64 scalar."""
+    call = _Call("SequenceLength", seq.tensors[:1], options)
+    out, count = call.executor.alloc_tensor((), dtypes.INT64), len(seq.tensors)
+    call.append(seq.dtype, (), (out,), lambda: out._host_view().fill(count))
+    return out
+
+
+def _lengths(split: Array, total: int) -> list[int]:
+    if split.ndim > 1 or (split.size and split.dtype.kind not in "iu"):
+        raise invalid_argument(
+            f"the split of SplitToSequence is an integer or a list of them, not {split.dtype}{list(split.shape)}"
+        )
+    if split.ndim == 0:
+        if (chunk := int(split)) < 1:
+            raise invalid_argument(f"a scalar split of SplitToSequence must be at least 1, not {chunk}")
+        return [min(chunk, total - start) for start in range(0, total, chunk)]
+    lengths: list[int] = split.tolist()
+    if min(lengths, default=0) < 0 or sum(lengths) != total:
+        raise invalid_argument(
+            f"the split of SplitToSequence must be lengths from 0 that add up to the axis's {total}, not {lengths}"
+        )
+    return lengths
+
+
+def split(
+    x: Tensor, split: Array | None = None, axis: int = 0, keepdims: int = 1, **options: Unpack[_Options]
+) -> TensorSequence:
+    """SplitToSequence: copies of chunks of one length, or of a list of lengths.
+
+    With no `split`, single slices, which lose the axis unless `keepdims` is set.
+    """
+    call = _Call("SplitToSequence", (x,), options)
+    along = resolve_axis(axis, len(x.shape), call.op_type)
+    lengths = _lengths(np.asarray(1 if split is None else split), x.shape[along])
+    squeezed = x.shape[:along] + x.shape[along + 1 :] if split is None and not keepdims else None
+    shapes = (resized(x.shape, along, count) if squeezed is None else squeezed for count in lengths)
+    parts = tuple(call.executor.alloc_tensor(shape, x._type) for shape in shapes)
+
+    def work() -> None:
+        chunks = np.split(x._host_view(), list(itertools.accumulate(lengths)), along)
+        for part, chunk in zip(parts, chunks[:-1], strict=True):
+            with writing(part) as elements:
+                elements[...] = chunk.reshape(part.shape)
+
+    call.append(x._type, (x,), parts, work)
+    return TensorSequence(x._type, parts)
+
+
+def concat(seq: TensorSequence, axis: int, new_axis: int = 0, **options: Unpack[_Options]) -> Tensor:
+    """ConcatFromSequence: the tensors joined along `axis`, which is a new one if `new_axis` is set."""
+    if not seq.tensors:
+        raise invalid_argument("ConcatFromSequence needs a tensor, but the sequence is empty")
+    call, first = _Call("ConcatFromSequence", seq.tensors, options), seq.tensors[0].shape
+    along = resolve_axis(axis, len(first) + bool(new_axis), call.op_type)
+    shapes = [(*t.shape[:along], 1, *t.shape[along:]) if new_axis else t.shape for t in seq.tensors]
+    for position, (tensor, shape) in enumerate(zip(seq.tensors, shapes, strict=True)):
+        if len(shape) != len(shapes[0]) or resized(shape, along, 0) != resized(shapes[0], along, 0):
+            rule = "have one shape" if new_axis else f"differ only along axis {axis}"
+            raise invalid_argument(
+                f"the tensors of ConcatFromSequence must {rule}, but tensor 0 is {list(first)} and tensor {position} "
+                f"is {list(tensor.shape)}"
+            )
+    out = call.executor.alloc_tensor(resized(shapes[0], along, sum(shape[along] for shape in shapes)), seq.dtype)
+
+    def work() -> None:
+        parts = [tensor._host_view().reshape(shape) for tensor, shape in zip(seq.tensors, shapes, strict=True)]
+        with writing(out) as elements:
+            np.concatenate(parts, along, out=elements)
+
+    if out.size:
+        call.append(seq.dtype, seq.tensors, (out,), work)
+    return out

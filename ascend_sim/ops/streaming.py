@@ -1,0 +1,124 @@
+"""The vendor's operators for streaming models: FillWindowCache and RepeatWithPad. Both only move data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from ascend_sim.dtypes import Array
+from ascend_sim.errors import invalid_argument
+from ascend_sim.ops.hosted import nbytes, resized, resolve_axis, whole_number, writing
+from ascend_sim.ops.movement import copy_cost
+from ascend_sim.ops.placement import place
+from ascend_sim.runtime import aicpu
+from ascend_sim.runtime.executor import Executor, phase_one
+from ascend_sim.runtime.launcher import Launcher
+from ascend_sim.runtime.tensor import Tensor
+
+_SPACES = {op: aicpu.TaskSpace(op, dependence=1, is_tf=False) for op in ("FillWindowCache", "RepeatWithPad")}
+
+
+def _launcher(
+    op_type: str, name: str | None, attributes: Mapping[str, int], inputs: tuple[Tensor, ...], out: Tensor,
+    read_bytes: int, work: Callable[[], None],
+) -> Launcher:  # fmt: skip
+    device, name = out.device, name or op_type
+    placement = place(device.chip, op_type, out._type)
+    if placement.engine == "AI_CPU":
+        return _SPACES[op_type].launcher(
+            device, work, name=name, reason=placement.reason, attributes=attributes, inputs=inputs, outputs=(out,),
+            moved_bytes=read_bytes + nbytes(out),
+        )  # fmt: skip
+    return Launcher(
+        name=name, op_type=op_type, engine=placement.engine, fidelity="tile", reason=placement.reason,
+        attributes=attributes, inputs=inputs, outputs=(out,), cost=copy_cost(device, read_bytes, nbytes(out)),
+        work=work,
+    )  # fmt: skip
+
+
+def _at_least_one(value: int, what: str) -> int:
+    if whole_number(value, what) < 1:
+        raise invalid_argument(f"{what} must be at least 1, not {value}")
+    return int(value)
+
+
+def fill_window_cache(
+    x: Tensor, window: Tensor | None, *, axis: int, cache_depth: int, executor: Executor | None = None,
+    name: str | None = None,
+) -> Tensor:  # fmt: skip
+    """A new window of `cache_depth` chunks along `axis`: `window` without its oldest chunk, followed by `x`.
+
+    `window` is the previous result, or None to start from zeros. It is left as it is.
+    """
+    inputs = (x,) if window is None else (x, window)
+    ex = phase_one(executor, *inputs)
+    depth = _at_least_one(cache_depth, "the cache_depth of FillWindowCache")
+    along = resolve_axis(axis, len(x.shape), "FillWindowCache")
+    chunk = x.shape[along]
+    shape, kept = resized(x.shape, along, chunk * depth), chunk * (depth - 1)
+    if window is not None and (window.shape != shape or window._type is not x._type):
+        raise invalid_argument(
+            f"the window of FillWindowCache holds {window._type}{list(window.shape)}, but x is "
+            f"{x._type}{list(x.shape)} and needs {x._type}{list(shape)}; set clean_cache when x changes shape or dtype"
+        )
+    out = ex.alloc_tensor(shape, x._type)
+    if not out.size:
+        return out
+
+    def work() -> None:
+        with writing(out) as elements:
+            slices = elements.swapaxes(0, along)
+            slices[:kept] = np.zeros((), x.dtype) if window is None else window._host_view().swapaxes(0, along)[chunk:]
+            slices[kept:] = x._host_view().swapaxes(0, along)
+
+    read_bytes = nbytes(x if window is None else out)
+    ex._append(_launcher("FillWindowCache", name, {"axis": axis, "cache_depth": depth}, inputs, out, read_bytes, work))
+    return out
+
+
+def _source_slices(counts: Array, length: int, capacity: int) -> Array:
+    """For each slice of the output that is not padding, the slice of the input that it repeats."""
+    if counts.size and counts.min() < 0:
+        raise invalid_argument(f"the repeats of RepeatWithPad cannot be negative, but one is {counts.min()}")
+    # Clipping first keeps the sums from overflowing.
+    clipped = np.minimum(counts.astype(np.uint64).reshape(-1), capacity).astype(np.int64)
+    ends = np.minimum(np.cumsum(np.broadcast_to(clipped, length)), capacity)
+    return np.repeat(np.arange(length), np.diff(ends, prepend=0))
+
+
+def repeat_with_pad(
+    x: Tensor, repeats: Tensor, pad_value: Tensor | None = None, *, capacity: int, axis: int = -1,
+    executor: Executor | None = None, name: str | None = None,
+) -> Tensor:  # fmt: skip
+    """Each slice of `x` along `axis` as often as `repeats` says, cut or padded at the end to `capacity` slices.
+
+    `repeats` holds one count for all slices, or one for each. `pad_value` has one element, and is zero if left out.
+    """
+    inputs = (x, repeats) if pad_value is None else (x, repeats, pad_value)
+    ex = phase_one(executor, *inputs)
+    capacity = _at_least_one(capacity, "the capacity of RepeatWithPad")
+    along = resolve_axis(axis, len(x.shape), "RepeatWithPad")
+    length = x.shape[along]
+    if repeats._type.kind not in ("int", "uint") or len(repeats.shape) > 1 or repeats.size not in (1, length):
+        raise invalid_argument(
+            f"the repeats of RepeatWithPad are one integer, or a list of one for each of the {length} slices along "
+            f"axis {axis}, not {repeats!r}"
+        )
+    if pad_value is not None and (pad_value.size != 1 or pad_value._type is not x._type):
+        raise invalid_argument(f"the pad_value of RepeatWithPad must be one {x._type}, as x is, not {pad_value!r}")
+    out = ex.alloc_tensor(resized(x.shape, along, capacity), x._type)
+    if not out.size:
+        return out
+
+    def work() -> None:
+        sources = _source_slices(repeats._host_view(), length, capacity)
+        padding = np.zeros((), x.dtype) if pad_value is None else pad_value._host_view().reshape(())
+        with writing(out) as elements:
+            slices = elements.swapaxes(0, along)
+            slices[: sources.size] = x._host_view().swapaxes(0, along)[sources]
+            slices[sources.size :] = padding
+
+    attributes = {"axis": axis, "capacity": capacity}
+    ex._append(_launcher("RepeatWithPad", name, attributes, inputs, out, nbytes(*inputs), work))
+    return out
