@@ -18,6 +18,18 @@ cdef struct Visit:
     bint writes
 
 
+cdef int spare_event(const Core* core, int source, int destination) noexcept nogil:
+    """An id for a new flag. Queues take theirs from 0 up, and 6 and 7 are reserved."""
+    cdef int busy = core.block.events_taken[source][destination] | core.block.flags_up[source][destination]
+    cdef int index, event = min(core.machine.facts.event_ids, 6) - 1
+    cdef bint shared = busy != 0
+    for index in range(core.block.buffer_count):
+        shared |= core.buffers[index].queue >= 0
+    while event and (busy >> event & 1 or not shared):
+        event -= 1
+    return event
+
+
 cdef int race(Core* core, const char* code, const Visit* visit, const Access* earlier, int earlier_pipe,
               int earlier_kind, int64_t address) noexcept nogil:
     cdef int buffer, owner = -1
@@ -25,10 +37,17 @@ cdef int race(Core* core, const char* code, const Visit* visit, const Access* ea
         if core.buffers[buffer].argument < 0 and core.buffers[buffer].start <= address:
             owner = buffer
     cdef bint same_function = visit.pipe == earlier_pipe == VECTOR_PIPE and earlier.tick > core.block.function_start
+    cdef bint overtaken = same_function and earlier.tick > visit.access.tick
     if same_function and core.block.in_tensor_op:
         code = "overlap"
+    elif overtaken:  # a load is looked at only when it is used, and this store came in between
+        fail(core, "write-after-read", owner, address - core.buffers[owner].start, 0, visit.kind, earlier_kind)
+        core.fault.site, core.fault.other_site, core.fault.other_caller = earlier.site, visit.access.site, earlier.caller
+        core.fault.pipe = core.fault.other_pipe = VECTOR_PIPE
+        return 1
     fail(core, code, owner, address - core.buffers[owner].start, core.block.pipes[visit.pipe].issued + 1,
-         earlier_kind if same_function else -1, visit.kind)
+         earlier_kind if same_function else -1,
+         visit.kind if same_function else spare_event(core, earlier_pipe, visit.pipe))
     core.fault.site, core.fault.pipe = visit.access.site, visit.pipe
     core.fault.other_site, core.fault.other_caller, core.fault.other_pipe = earlier.site, earlier.caller, earlier_pipe
     return 1
@@ -51,6 +70,12 @@ cdef inline bint ordered_in_function(const Core* core, const Visit* visit, uint3
     return core.block.fenced[kind][visit.kind] > tick or tick == visit.access.tick
 
 
+cdef inline bint was_reloaded(const Core* core, const Cell* cell, uint32_t byte_bits) noexcept nogil:
+    """Whether a load came safely after the cell's store. A later store then has only that load to answer to."""
+    return (cell.read[VECTOR_PIPE].tick > cell.write.tick and not byte_bits & cell.written_bytes & ~cell.read_bytes
+            and core.block.fenced[cell.write_kind][cell.read_kind] > cell.write.tick)
+
+
 cdef inline int visit_cell(Core* core, const Visit* visit, int64_t address, uint32_t byte_bits) noexcept nogil:
     cdef Cell* cell = &core.cells[address // BLOCK_BYTES]
     cdef const uint32_t* known = core.block.pipes[visit.pipe].known
@@ -59,20 +84,8 @@ cdef inline int visit_cell(Core* core, const Visit* visit, int64_t address, uint
     cdef const Access* read
     cdef int pipe
 
-    if cell.write.tick > known[cell.writer] and cell.written_bytes & byte_bits:
-        if not (ordered_in_function(core, visit, cell.write.tick, cell.write_kind) if written_here
-                else cell.write.tick == visit.access.tick):
-            return race(core, "write-after-write" if visit.writes else "read-after-write", visit, &cell.write,
-                        cell.writer, cell.write_kind, address)
-    if not visit.writes:
-        if written_here and not core.block.in_tensor_op:
-            cell.written_bytes &= ~byte_bits  # a later store now has this load to answer to
-        cell.read[visit.pipe] = visit.access
-        if visit.pipe == VECTOR_PIPE:
-            cell.read_bytes, cell.read_kind, cell.load_number = byte_bits, visit.kind, visit.load_number
-        return 0
-
-    for pipe in range(PIPES):
+    # Reads come first: a reload races with the last load too, but it is the read that needs the flag.
+    for pipe in range(PIPES if visit.writes else 0):
         read = &cell.read[pipe]
         if read.tick <= known[pipe]:
             continue
@@ -81,8 +94,22 @@ cdef inline int visit_cell(Core* core, const Visit* visit, int64_t address, uint
                 or depends_on(core, visit.source, cell.load_number)):
             continue
         return race(core, "write-after-read", visit, read, pipe, cell.read_kind, address)
+    if cell.write.tick > known[cell.writer] and cell.written_bytes & byte_bits:
+        if not (ordered_in_function(core, visit, cell.write.tick, cell.write_kind)
+                or (visit.writes and was_reloaded(core, cell, byte_bits)) if written_here
+                else cell.write.tick == visit.access.tick):
+            return race(core, "write-after-write" if visit.writes else "read-after-write", visit, &cell.write,
+                        cell.writer, cell.write_kind, address)
+    if not visit.writes:
+        if visit.pipe == VECTOR_PIPE:
+            if cell.read[VECTOR_PIPE].tick == visit.access.tick:  # more of the same load or gather
+                byte_bits |= cell.read_bytes
+            cell.read_bytes, cell.read_kind, cell.load_number = byte_bits, visit.kind, visit.load_number
+        cell.read[visit.pipe] = visit.access
+        return 0
+
     if written_here and core.block.fenced[cell.write_kind][VECTOR_STORE] < cell.write.tick:
-        byte_bits |= cell.written_bytes
+        byte_bits |= cell.written_bytes & (~cell.read_bytes if was_reloaded(core, cell, 0) else <uint32_t>-1)
     cell.write, cell.writer, cell.write_kind, cell.written_bytes = visit.access, visit.pipe, visit.kind, byte_bits
     return 0
 

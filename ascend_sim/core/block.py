@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -26,14 +27,26 @@ class NeedsData(BaseException):
     """Abandons a recording: the vector function reads data, so it has to run as it goes."""
 
 
+def is_debugged() -> bool:
+    """Whether a debugger is tracing this thread. Coverage tools trace too, but should see what normally runs."""
+    tracer = sys.gettrace()
+    if tracer is not None:
+        kinds = type(getattr(tracer, "__self__", tracer)).__mro__
+        if any(kind.__module__ == "bdb" or "pydevd" in kind.__module__ for kind in kinds):
+            return True
+    monitoring = getattr(sys, "monitoring", None)  # from Python 3.12
+    return monitoring is not None and monitoring.get_tool(monitoring.DEBUGGER_ID) is not None
+
+
 class Host(Protocol):
     """The launch or plan that a block is part of."""
 
     chip: Chip
     block_dim: int
     argument_names: Sequence[str]
-    records: bool
 
+    @property
+    def records(self) -> bool: ...
     def catch_up(self, block: Block) -> None: ...
     def sync_all(self, block: Block) -> None: ...
 
@@ -77,6 +90,8 @@ class Block(Issuer):
             self.host.catch_up(self)
 
     def fail(self) -> None:
+        if self.recording is not None and self.function is not None:
+            raise NeedsData  # run as it goes, the function gives the report that it would with recording off
         raise findings.error(self.unit.fault() | {"block": self.index}, self.host, self.unit)
 
     def _here(self, message: str) -> tuple[str, tuple[Any, ...]]:

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from ascend_sim.chips import Chip
 from ascend_sim.core import sites, wording
 from ascend_sim.core._runs import Unit
+from ascend_sim.core.words import Finding
 from ascend_sim.errors import KernelError, KernelWarning, SourceLine
 
 
@@ -28,8 +29,8 @@ def quote(site: int, label: str = "") -> str:
 
 
 def _report(raw: dict[str, Any], context: _Context, unit: Unit | None) -> tuple[str, str, int, tuple[SourceLine, ...]]:
-    finding = wording.Finding(**raw, chip=context.chip, argument_names=context.argument_names,
-                              buffers=unit.local_buffers() if unit else [])  # fmt: skip
+    finding = Finding(**raw, chip=context.chip, argument_names=context.argument_names,
+                      buffers=unit.local_buffers() if unit else [])  # fmt: skip
     words = wording.word(finding)
     places = [(words.earlier, finding.other_site, finding.other_caller), (words.here, finding.site, finding.caller)]
     places = [place for place in places if place[1] > 0]

@@ -12,11 +12,12 @@ from ascend_sim.core import display, isa, sites
 from ascend_sim.core._engine import COMMANDS
 from ascend_sim.core._rules import Form, Trait
 from ascend_sim.core.block import current_block
+from ascend_sim.core.modes import PIPE_NAMES
 
 _COMMAND_NAMES = {code: name for name, code in COMMANDS.items()}
-_WRITE_MEMORY = frozenset(("copy_count", "copy_blocks", "copy_pad", "set_value"))
+_WRITE_MEMORY = frozenset(("copy_count", "copy_blocks", "copy_pad"))
 _STORES = (Form.STORE, Form.STORE_UNALIGN, Form.STORE_UNALIGN_POST, Form.SCATTER)
-_MOST_ELEMENTS = 64
+_ONLY_VALUE = 2
 
 
 class Logbook:
@@ -29,18 +30,43 @@ class Logbook:
         if name in ("finish", "declare", "end_function", "depart"):
             return
         file, line = sites.line_of(instruction["site"])
-        entry = f"block {current_block().index} {os.path.basename(file)}:{line} {name}"
+        entry = f"block {current_block().index} {os.path.basename(file)}:{line} {name}{_operands(name, instruction)}"
         print(" -> ".join([entry, *_results(name, instruction)]), file=self._stream)
+
+
+def _operands(name: str, instruction: dict[str, Any]) -> str:
+    args = instruction["args"]
+    if name in ("set_flag", "wait_flag"):
+        return f" {PIPE_NAMES[args[0]]}_{PIPE_NAMES[args[1]]} {args[2]}"
+    if name == "pipe_barrier":
+        return f" {(*PIPE_NAMES, 'ALL')[args[0]]}"
+    return f" {instruction['count']} bytes" if name in ("alloc", "init_queue") else ""
+
+
+def _bytes_written(name: str, instruction: dict[str, Any], dtype: dtypes.DType) -> int:
+    """From the start of the destination: the first burst of a copy, and a register's worth if there is no count."""
+    count, args = int(instruction["count"]), instruction["args"]
+    if instruction["level"] == isa.TENSOR and instruction["flags"] & isa.COUNTED:
+        if args[3]:  # a total, and perhaps its index
+            return dtype.nbytes(1 if args[2] >= _ONLY_VALUE else 2)
+        return -(-count // 8) if isa.MEANINGS[name].traits & Trait.GIVES_PREDICATE else dtype.nbytes(count)
+    return {
+        "copy_count": dtype.nbytes(count) // isa.BLOCK_BYTES * isa.BLOCK_BYTES,
+        "copy_blocks": args[1] * isa.BLOCK_BYTES,
+        "copy_pad": args[1],
+    }.get(name, isa.REGISTER_BYTES)
 
 
 def _results(name: str, instruction: dict[str, Any]) -> list[str]:
     unit, meaning = current_block().unit, isa.MEANINGS.get(name)
     dtype = dtypes.ALL[instruction["dst_dtype"] or instruction["dtype"]]
+    if name == "set_value":  # which knows only the size of its element
+        return [f"byte {instruction['memory'][0]['offset']} = {instruction['scalar']:#x}"]
     if meaning is not None and meaning.traits & Trait.GIVES_PREDICATE and instruction["level"] == isa.TENSOR:
         dtype = dtypes.UINT8
     if instruction["level"] == isa.TENSOR or name in _WRITE_MEMORY or (meaning and meaning.form in _STORES):
         place = instruction["memory"][0]
-        data = unit.read_memory(place["handle"], place["offset"], dtype.nbytes(_MOST_ELEMENTS))
+        data = unit.read_memory(place["handle"], place["offset"], _bytes_written(name, instruction, dtype))
         return [f"{dtype} from byte {place['offset']} {display.lanes(*display.elements(*data, dtype), dtype)}"]
     if meaning is None or not instruction["dst"]:
         return []

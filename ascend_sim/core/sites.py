@@ -21,11 +21,12 @@ class _Site(NamedTuple):
     file: str
     line: int
     column: int | None
+    function_line: int
 
 
 BY_CODE: dict[int, tuple[CodeType, dict[int, int] | None]] = {}
 """By a code object's id: the object, and its sites by bytecode offset, or None if it is the front end's."""
-_SITES = [_Site("<unknown>", 0, None)]
+_SITES = [_Site("<unknown>", 0, None, 0)]
 _IDS: dict[_Site, int] = {}
 _LOCK = threading.Lock()
 
@@ -39,7 +40,7 @@ def add_code(code: CodeType) -> tuple[CodeType, dict[int, int] | None]:
 
 def add_site(code: CodeType, offset: int) -> int:
     line, _, column, _ = next(itertools.islice(code.co_positions(), offset // 2, None))
-    site = _Site(code.co_filename, line or code.co_firstlineno, column)
+    site = _Site(code.co_filename, line or code.co_firstlineno, column, code.co_firstlineno)
     with _LOCK:
         if site not in _IDS:
             _IDS[site] = len(_SITES)
@@ -54,13 +55,17 @@ def line_of(site: int) -> SourceLine:
     return SourceLine(*_SITES[max(site, 0)][:2])
 
 
+def in_one_function(site: int, other: int) -> bool:
+    return len({(_SITES[each].file, _SITES[each].function_line) for each in (site, other)}) == 1
+
+
 def text_of(site: int) -> str:
     return linecache.getline(*line_of(site)).strip()
 
 
 def buffer_name(site: int) -> str | None:
     """What the source calls the buffer made at `site`: the name it is assigned to, or that of its queue."""
-    file, line, column = _SITES[max(site, 0)]
+    file, line, column, _ = _SITES[max(site, 0)]
     try:
         tree = ast.parse("".join(linecache.getlines(file)))
     except SyntaxError:

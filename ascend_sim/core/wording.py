@@ -2,104 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
-from ascend_sim import dtypes
-from ascend_sim.chips import Chip, all_chips
-from ascend_sim.core import catalogue, isa, sites, target
-from ascend_sim.core.modes import ACCESS_NAMES, PIPE_NAMES, RegLayout, RoundMode
-
-
-@dataclass
-class Finding:
-    """`Finding` of `_state.pxd`, with what is needed to name things."""
-
-    code: str
-    subject: str
-    block: int
-    site: int
-    caller: int
-    other_site: int
-    other_caller: int
-    buffer_site: int
-    argument: int
-    pipe: int
-    other_pipe: int
-    buffer_size: int
-    values: list[int]
-    chip: Chip
-    argument_names: Sequence[str]
-    buffers: list[tuple[int, int]]
-
-    def name(self, site: int, argument: int) -> str:
-        if argument >= 0:
-            return f"global tensor `{self.argument_names[argument]}`"
-        name = sites.buffer_name(site)
-        return f"buffer `{name}`" if name else f"the buffer from line {sites.line_of(site).line}"
-
-    @property
-    def buffer(self) -> str:
-        return self.name(self.buffer_site, self.argument)
-
-    @property
-    def event(self) -> str:
-        return f"{PIPE_NAMES[self.other_pipe]}_{PIPE_NAMES[self.pipe]}"
-
-    def dtype(self, index: int) -> dtypes.DType:
-        return dtypes.ALL[self.values[index]]
-
-
-@dataclass
-class Words:
-    cause: str
-    fix: str = ""
-    kind: str = ""
-    """The class of mistake, if it is broader than the code."""
-    earlier: str = ""
-    here: str = ""
-    details: list[str] = field(default_factory=list)
-
-
-def _listed(items: Iterable[object]) -> str:
-    return ", ".join(map(str, items)) or "none"
-
-
-def _race(f: Finding) -> Words:
-    later, _, earlier = f.code.split("-")
-    first, second = PIPE_NAMES[f.other_pipe], PIPE_NAMES[f.pipe]
-    count = "" if f.subject == "global" else f" (instruction {f.values[1]} on that pipe)"
-    doing = {"read": "reading", "write": "writing"}[earlier]
-    words = Words(f"{second} {later}s {f.buffer} at byte {f.values[0]}{count} while {first} may still be {doing} it")
-    words.earlier, words.here = f"{earlier:5} {first}", f"{later:5} {second}"
-    if f.subject != "global" and f.values[2] >= 0:
-        words.cause = f"a vector function {later}s {f.buffer} at byte {f.values[0]} while it may still be {doing} it"
-        words.details = [
-            "Inside a vector function, the hardware tracks dependences through registers but not through UB."
-        ]
-        words.fix = (
-            f'add micro.local_mem_bar("{ACCESS_NAMES[f.values[2]]}", "{ACCESS_NAMES[f.values[3]]}") between them.'
-        )
-        return words
-    after, before = (sites.line_of(caller if caller > 0 else site).line
-                     for site, caller in ((f.other_site, f.other_caller), (f.site, f.caller)))  # fmt: skip
-    if first == second:
-        words.details = [f"{first} starts its instructions in order, but one may start before the last has finished."]
-        words.fix = f'add pipe_barrier("{first}") between line {after} and line {before}.'
-    else:
-        words.details = [f"{first} and {second} run independently, and no flag orders these two accesses."]
-        words.fix = f'add set_flag("{f.event}") after line {after} and wait_flag("{f.event}") before line {before}.'
-    return words
-
-
-def _cross_block(f: Finding) -> Words:
-    first, second = ("write" if writes else "read" for writes in f.values[2:])
-    return Words(
-        f"block {f.block} {second}s {f.buffer} at byte {f.values[0]}, which block {f.values[1]} {first}s, in no fixed order",
-        "give each block its own bytes, " + ("add atomically with set_atomic_add, " if first == second else "")
-        + "or put sync_all() between the two.",
-        earlier=f"block {f.values[1]} {first}", here=f"block {f.block} {second}",
-    )  # fmt: skip
+from ascend_sim.core import hazards, refusals, sites
+from ascend_sim.core.modes import PIPE_NAMES
+from ascend_sim.core.words import Finding, Words
 
 
 def _with_mask(f: Finding, words: Words) -> Words:
@@ -109,7 +16,7 @@ def _with_mask(f: Finding, words: Words) -> Words:
         words.details = [
             f"The mask is still in counter mode, so this call covers {f.values[3]} elements, whatever its repeat."
         ]
-        words.fix = "call set_mask_norm() and reset_mask() after the calls that count, or give this call a count."
+        words.fix = "call set_mask_norm() and reset_mask() before this call, or give it a count."
     return words
 
 
@@ -120,7 +27,9 @@ def _out_of_bounds(f: Finding) -> Words:
     return _with_mask(f, Words(
         f"this call {cause} (it has {f.buffer_size} bytes)",
         "shorten the access, or make the buffer larger." if f.argument < 0
-        else "limit the count to what is left of the tensor; data_copy_pad moves any number of elements.",
+        else "limit the count to what is left of the tensor; " + (
+            "data_copy_pad moves any number of elements." if f.chip.family.copy_pad_bits
+            else "for a ragged tail, copy the 32 bytes that end where the tensor does."),
     ))  # fmt: skip
 
 
@@ -145,90 +54,6 @@ def _invalid(what: str) -> Callable[[Finding], Words]:
         return Words(f"{what.format(f=f, at=f.values[0])} comes from {why}", fix, "uninitialised", label, "used")
 
     return words
-
-
-def _instruction(f: Finding) -> tuple[bool, str, str]:
-    level, opcode = divmod(f.values[0], 1 << 16)
-    name = isa.NAMES[opcode]
-    shown = f"a Cast from {f.dtype(1)} to {f.dtype(2)}" if name == "cast" else f"{name} of {f.dtype(1)}"
-    return level == isa.TENSOR, name, shown
-
-
-def _casts(f: Finding) -> dict[tuple[dtypes.DType, dtypes.DType], catalogue.CastModes]:
-    return catalogue.tensor_casts(f.chip.family) if _instruction(f)[0] else catalogue.register_casts()
-
-
-def _unsupported(f: Finding) -> Words:
-    on_tensors, name, shown = _instruction(f)
-    words = Words(
-        f"{f.chip.name} has no instruction for {shown}", "cast to a type that it has, compute, and cast back."
-    )
-    if name == "cast":
-        src, dst, pairs = f.dtype(1), f.dtype(2), _casts(f)
-        words.details = [f"From {src} it casts to: {_listed(d for s, d in pairs if s is src)}.",
-                         f"To {dst} it casts from: {_listed(s for s, d in pairs if d is dst)}."]  # fmt: skip
-        middle = [d for s, d in pairs if s is src and d is not src and (d, dst) in pairs]
-        words.fix = f"cast twice, through {' or '.join(map(str, middle))}." if middle else "choose one of those pairs."
-        if src is dst:
-            words.fix = "copy the data instead, as there is nothing to convert."
-    else:
-        table = (
-            catalogue.tensor_instructions(f.chip.family.instruction_set)
-            if on_tensors
-            else catalogue.register_instructions()
-        )
-        words.details = [f"On this chip, {name} takes: {_listed(table.get(name, ()))}."]
-        words.fix = (
-            words.fix if table.get(name) else "build it from other instructions; docs/instructions.md lists them."
-        )
-    return words
-
-
-def _round_mode(f: Finding) -> Words:
-    _, name, shown = _instruction(f)
-    legal = (
-        _casts(f)[f.dtype(1), f.dtype(2)].rounds if name == "cast" else catalogue.round_modes(isa.MEANINGS[name].rounds)
-    )
-    return Words(f"on {f.chip.name}, {shown} cannot round with {RoundMode(f.values[3]).name}",
-                 f"use one of {_listed(mode.name for mode in legal)}.", "unsupported")  # fmt: skip
-
-
-def _layout(f: Finding) -> Words:
-    _, name, shown = _instruction(f)
-    if name == "mask_gen_with_reg_tensor":
-        return Words(f"{shown} has no part {f.values[3]}", f"use 0 to {f.dtype(1).bits - 1}.", "unsupported")
-    count = catalogue.layouts(f.dtype(1), f.dtype(2)) if name == "cast" else 2
-    return Words(f"{shown} cannot have the layout {RegLayout(f.values[3]).name}",
-                 f"use one of {_listed(RegLayout(part).name for part in range(count))}.", "unsupported")  # fmt: skip
-
-
-def _no_copy_pad(f: Finding) -> Words:
-    most = f.chip.family.copy_pad_bits
-    if f.values[1]:
-        return Words("data_copy_pad only moves data between global memory and UB", "use data_copy.", "unsupported")
-    if f.values[2] and most:
-        return Words(f"{f.chip.name} has no compact mode for data_copy_pad", "use the normal mode.", "unsupported")
-    return Words(
-        f"{f.chip.name} has no DataCopyPad" + (f" for {f.dtype(0)}, only for elements of up to {most} bits" if most else ""),
-        "view the tensors as a narrower type." if most
-        else "use data_copy, which moves whole 32-byte blocks, and finish a ragged tail by overlapping the last block.",
-        "unsupported",
-    )  # fmt: skip
-
-
-def _no_micro_api(f: Finding) -> Words:
-    return Words(
-        f"{f.chip.name} has no micro API; it has the tensor-level calls, such as kernel.add and kernel.cast",
-        f"use those, or a chip with vector registers: {_listed(c.name for c in all_chips() if c.family.has_micro_api)}.",
-        "unsupported",
-    )
-
-
-def _no_atomic(f: Finding) -> Words:
-    name, allowed = list(target.atomics(f.chip.family).items())[f.values[0] - 1]
-    return Words(
-        f"{f.chip.name} has no atomic {name} of {f.dtype(1)}; it has it for: {_listed(allowed)}", kind="unsupported"
-    )
 
 
 def _ub_overflow(f: Finding) -> Words:
@@ -284,10 +109,10 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
         f"several lanes scatter to element {f.values[1]} of {f.buffer}; the chip does not say which wins",
         "make the indices distinct, or mask all but one off."),
     # Order
-    "read-after-write": _race,
-    "write-after-read": _race,
-    "write-after-write": _race,
-    "cross-block": _cross_block,
+    "read-after-write": hazards.race,
+    "write-after-read": hazards.race,
+    "write-after-write": hazards.race,
+    "cross-block": hazards.cross_block,
     "overlap": lambda f: _with_mask(f, Words(
         f"this call's source and destination overlap in {f.buffer}, at byte {f.values[0]}",
         "make them the same or keep them apart; no repeat may read what an earlier one wrote.")),
@@ -328,16 +153,16 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
         f"{f.buffer} is still waiting in its queue", "call de_que first.", "queue-misuse", "enqueued", "used"),
     "leak": lambda f: Words(f"a tensor of {f.buffer} is never freed", "pass it to free_tensor after its last use."),
     # What the chip lacks
-    "unsupported": _unsupported,
-    "round-mode": _round_mode,
-    "layout": _layout,
-    "no-copy-pad": _no_copy_pad,
-    "no-micro-api": _no_micro_api,
-    "no-atomic": _no_atomic,
+    "unsupported": refusals.unsupported,
+    "round-mode": refusals.round_mode,
+    "layout": refusals.layout,
+    "no-copy-pad": refusals.no_copy_pad,
+    "no-micro-api": refusals.no_micro_api,
+    "no-atomic": refusals.no_atomic,
     "merge-mode": lambda f: Words(
-        f"{_instruction(f)[2]} cannot use MERGING here; Duplicate, Add, Max and Min can, and so can a Cast with "
+        f"{refusals.instruction(f)[2]} cannot use MERGING here; Duplicate, Add, Max and Min can, and so can a Cast with "
         "layout ZERO and no 4-bit type", "use ZEROING, and then a masked move.", "unsupported"),
-    "two-registers": lambda f: Words(f"{_instruction(f)[2]} has no two-register form", kind="unsupported"),
+    "two-registers": lambda f: Words(f"{refusals.instruction(f)[2]} has no two-register form", kind="unsupported"),
     "saturation-unset": lambda f: Words(
         "CTRL bit 60 is 0, so this Cast follows its trait's sat_mode, but that is UNKNOWN", "use SAT or NO_SAT.", "unsupported"),
     "partial-compare": lambda f: Words(

@@ -1,0 +1,72 @@
+"""The words for races: which two accesses, why nothing orders them, and what would."""
+
+from __future__ import annotations
+
+from ascend_sim.core import sites
+from ascend_sim.core.modes import ACCESS_NAMES, PIPE_NAMES
+from ascend_sim.core.words import Finding, Words
+
+_WORK = {"MTE2": "load", "V": "vector call", "MTE3": "store"}
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
+
+
+def _ordinal(number: int) -> str:
+    if number <= len(_ORDINALS):
+        return _ORDINALS[number - 1]
+    return f"{number}{'th' if number // 10 % 10 == 1 else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
+
+
+def race(f: Finding) -> Words:
+    later, _, earlier = f.code.split("-")
+    first, second = PIPE_NAMES[f.other_pipe], PIPE_NAMES[f.pipe]
+    in_ub = f.subject != "global"
+    access = f"{later}s {f.buffer} at byte {f.values[0]}"
+    doing = {"read": "reading", "write": "writing"}[earlier]
+    if in_ub and f.values[2] >= 0:
+        kinds = f'"{ACCESS_NAMES[f.values[2]]}", "{ACCESS_NAMES[f.values[3]]}"'
+        return Words(
+            f"a vector function {access} while an earlier access of its own may still be {doing} it",
+            f"add micro.local_mem_bar({kinds}) before line {sites.line_of(f.site).line}.",
+            earlier=earlier, here=later,
+            details=["Inside a vector function, the hardware tracks dependences through registers but not through UB."],
+        )  # fmt: skip
+
+    actor = f"the {_ordinal(f.values[1])} {_WORK[second]} ({second})" if in_ub and second in _WORK else second
+    words = Words(f"{actor} {access} while {first} may still be {doing} it")
+    words.earlier, words.here = f"{earlier:5} {first}", f"{later:5} {second}"
+    # Flags and barriers go in the kernel, so around the call of a vector function.
+    after, before = f.other_caller if f.other_caller > 0 else f.other_site, f.caller if f.caller > 0 else f.site
+    if first == second:
+        words.details = [f"{first} starts its instructions in order, but one may start before the last has finished."]
+        words.fix = f'add pipe_barrier("{first}") before line {sites.line_of(before).line}.'
+    else:
+        words.details = [f"{first} and {second} run independently, and no flag orders these two accesses."]
+        words.fix = _flag_fix(f'"{f.event}"' + (f", {f.values[3]}" if in_ub and f.values[3] else ""), after, before)
+    return words
+
+
+def _flag_fix(flag: str, after: int, before: int) -> str:
+    set_line, wait_line = sites.line_of(after).line, sites.line_of(before).line
+    fix = f"add set_flag({flag}) after line {set_line} and wait_flag({flag}) before line {wait_line}."
+    prime = "also set the flag once before the loop, and wait for it once after."
+    if not sites.in_one_function(after, before):
+        return f"{fix} If a loop reaches line {wait_line} before line {set_line}, {prime}"
+    if wait_line <= set_line:
+        return (
+            f"{fix} Line {set_line} ran in an earlier trip of the loop, so {prime} "
+            "With several buffers, an id for each keeps the pipes overlapped."
+        )
+    return fix
+
+
+def cross_block(f: Finding) -> Words:
+    first, second = ("write" if writes else "read" for writes in f.values[2:])
+    remedies = ["give each block its own bytes"]
+    if first == second:
+        remedies.append("have all of them add with set_atomic_add")
+    if f.chip.family.has_sync_all:
+        remedies.append("put sync_all() between the two")
+    return Words(
+        f"block {f.block} {second}s {f.buffer} at byte {f.values[0]}, which block {f.values[1]} {first}s, in no fixed order",
+        ", or ".join(remedies) + ".", earlier=f"block {f.values[1]} {first}", here=f"block {f.block} {second}",
+    )  # fmt: skip

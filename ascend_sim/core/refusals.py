@@ -1,0 +1,93 @@
+"""The words for what a chip lacks. Each lists what it has instead."""
+
+from __future__ import annotations
+
+from ascend_sim import dtypes
+from ascend_sim.chips import all_chips
+from ascend_sim.core import catalogue, isa, target
+from ascend_sim.core.modes import RegLayout, RoundMode
+from ascend_sim.core.words import Finding, Words, listed
+
+
+def instruction(f: Finding) -> tuple[bool, str, str]:
+    level, opcode = divmod(f.values[0], 1 << 16)
+    name = isa.NAMES[opcode]
+    shown = f"a Cast from {f.dtype(1)} to {f.dtype(2)}" if name == "cast" else f"{name} of {f.dtype(1)}"
+    return level == isa.TENSOR, name, shown
+
+
+def _casts(f: Finding) -> dict[tuple[dtypes.DType, dtypes.DType], catalogue.CastModes]:
+    return catalogue.tensor_casts(f.chip.family) if instruction(f)[0] else catalogue.register_casts()
+
+
+def unsupported(f: Finding) -> Words:
+    on_tensors, name, shown = instruction(f)
+    words = Words(
+        f"{f.chip.name} has no instruction for {shown}", "cast to a type that it has, compute, and cast back."
+    )
+    if name == "cast":
+        src, dst, pairs = f.dtype(1), f.dtype(2), _casts(f)
+        words.details = [f"From {src} it casts to: {listed(d for s, d in pairs if s is src)}.",
+                         f"To {dst} it casts from: {listed(s for s, d in pairs if d is dst)}."]  # fmt: skip
+        middle = [d for s, d in pairs if s is src and d is not src and (d, dst) in pairs]
+        words.fix = f"cast twice, through {' or '.join(map(str, middle))}." if middle else "choose one of those pairs."
+        if src is dst:
+            words.fix = "copy the data instead, as there is nothing to convert."
+    else:
+        table = (
+            catalogue.tensor_instructions(f.chip.family.instruction_set)
+            if on_tensors
+            else catalogue.register_instructions()
+        )
+        words.details = [f"On this chip, {name} takes: {listed(table.get(name, ()))}."]
+        words.fix = (
+            words.fix if table.get(name) else "build it from other instructions; docs/instructions.md lists them."
+        )
+    return words
+
+
+def round_mode(f: Finding) -> Words:
+    _, name, shown = instruction(f)
+    legal = (
+        _casts(f)[f.dtype(1), f.dtype(2)].rounds if name == "cast" else catalogue.round_modes(isa.MEANINGS[name].rounds)
+    )
+    return Words(f"on {f.chip.name}, {shown} cannot round with {RoundMode(f.values[3]).name}",
+                 f"use one of {listed(mode.name for mode in legal)}.", "unsupported")  # fmt: skip
+
+
+def layout(f: Finding) -> Words:
+    _, name, shown = instruction(f)
+    if name == "mask_gen_with_reg_tensor":
+        return Words(f"{shown} has no part {f.values[3]}", f"use 0 to {f.dtype(1).bits - 1}.", "unsupported")
+    count = catalogue.layouts(f.dtype(1), f.dtype(2)) if name == "cast" else 2
+    return Words(f"{shown} cannot have the layout {RegLayout(f.values[3]).name}",
+                 f"use one of {listed(RegLayout(part).name for part in range(count))}.", "unsupported")  # fmt: skip
+
+
+def no_copy_pad(f: Finding) -> Words:
+    most = f.chip.family.copy_pad_bits
+    if f.values[1]:
+        return Words("data_copy_pad only moves data between global memory and UB", "use data_copy.", "unsupported")
+    if f.values[2] and most:
+        return Words(f"{f.chip.name} has no compact mode for data_copy_pad", "use the normal mode.", "unsupported")
+    return Words(
+        f"{f.chip.name} has no DataCopyPad" + (f" for {f.dtype(0)}, only for elements of up to {most} bits" if most else ""),
+        "view the tensors as a narrower type." if most
+        else "use data_copy, which moves whole 32-byte blocks, and finish a ragged tail by overlapping the last block.",
+        "unsupported",
+    )  # fmt: skip
+
+
+def no_micro_api(f: Finding) -> Words:
+    return Words(
+        f"{f.chip.name} has no micro API; it has the tensor-level calls, such as kernel.add and kernel.cast",
+        f"use those, or a chip with vector registers: {listed(c.name for c in all_chips() if c.family.has_micro_api)}.",
+        "unsupported",
+    )
+
+
+def no_atomic(f: Finding) -> Words:
+    name, allowed = list(target.atomics(f.chip.family).items())[f.values[0] - 1]
+    return Words(
+        f"{f.chip.name} has no atomic {name} of {f.dtype(1)}; it has it for: {listed(allowed)}", kind="unsupported"
+    )

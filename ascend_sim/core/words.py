@@ -1,0 +1,65 @@
+"""A finding as the engine reports it, and the parts of its message."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ascend_sim import dtypes
+from ascend_sim.chips import Chip
+from ascend_sim.core import sites
+from ascend_sim.core.modes import PIPE_NAMES
+
+
+@dataclass
+class Finding:
+    """`Finding` of `_state.pxd`, with what is needed to name things."""
+
+    code: str
+    subject: str
+    block: int
+    site: int
+    caller: int
+    other_site: int
+    other_caller: int
+    buffer_site: int
+    argument: int
+    pipe: int
+    other_pipe: int
+    buffer_size: int
+    values: list[int]
+    chip: Chip
+    argument_names: Sequence[str]
+    buffers: list[tuple[int, int]]
+
+    def name(self, site: int, argument: int) -> str:
+        if argument >= 0:
+            return f"global tensor `{self.argument_names[argument]}`"
+        name = sites.buffer_name(site)
+        return f"buffer `{name}`" if name else f"the buffer from line {sites.line_of(site).line}"
+
+    @property
+    def buffer(self) -> str:
+        return self.name(self.buffer_site, self.argument)
+
+    @property
+    def event(self) -> str:
+        return f"{PIPE_NAMES[self.other_pipe]}_{PIPE_NAMES[self.pipe]}"
+
+    def dtype(self, index: int) -> dtypes.DType:
+        return dtypes.ALL[self.values[index]]
+
+
+@dataclass
+class Words:
+    cause: str
+    fix: str = ""
+    kind: str = ""
+    """The class of mistake, if it is broader than the code."""
+    earlier: str = ""
+    here: str = ""
+    details: list[str] = field(default_factory=list)
+
+
+def listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items)) or "none"

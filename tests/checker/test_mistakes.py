@@ -1,0 +1,107 @@
+import re
+from pathlib import Path
+
+import mistakes.memory
+import mistakes.order
+import mistakes.refused
+import mistakes.values  # noqa: F401
+import numpy as np
+import pytest
+from support_checker import A2, A5, F32, MISTAKES, OLD, X, launch, loaded, sync
+
+import ascend_sim as sim
+from ascend_sim import kernel
+from ascend_sim.core import wording
+from ascend_sim.errors import KernelWarning
+
+each_mistake = pytest.mark.parametrize("case", MISTAKES, ids=lambda case: case.kernel.__name__)
+
+# The Python front end refuses these before the engine sees them, or cannot express them.
+NOT_FROM_PYTHON = {"wrong-memory", "unknown-buffer", "unknown-instruction", "outside-function", "host-memory"}
+
+
+@each_mistake
+def test_the_report_has_the_kind_the_lines_and_the_facts(case):
+    (finding,) = case.findings()
+    assert isinstance(finding, KernelWarning if case.warns else sim.KernelError)
+    assert (finding.kind, finding.lines) == (case.kind, case.marked_lines()), str(finding)
+    for fact in (*case.facts, *(f"{Path(file).name}:{line}  " for file, line in finding.lines)):
+        assert fact in str(finding)
+
+
+@each_mistake
+def test_the_corrected_twin_runs_clean(case):
+    y = launch(case.kernel, True, **case.options)
+    if case.gives is not None:
+        np.testing.assert_array_equal(y[: len(case.gives)], case.gives)
+
+
+@each_mistake
+def test_the_report_is_the_same_however_the_kernel_is_run(case):
+    two_blocks = {"blocks": max(2, case.options.get("blocks", 1))}  # a single block would not use the threads
+    ways = [{}, {}, {"threads": 2}, {"record": False}, {"threads": 2, "record": False}]
+    reports = [[str(finding) for finding in case.findings(**two_blocks, **way)] for way in ways]
+    assert reports[0]
+    assert reports == [reports[0]] * len(ways)
+
+
+@pytest.mark.parametrize("case", [case for case in MISTAKES if case.options.get("auto_sync") is False])
+def test_auto_sync_supplies_what_these_lack(case):
+    assert case.findings(auto_sync=True) == []
+
+
+def test_every_code_in_the_engine_has_words():
+    sources = "".join(path.read_text() for path in Path(wording.__file__).parent.glob("*.pyx"))
+    calls = re.findall(r"\b(?:fail|refuse|report|flag_fault|race)\(\s*core, ([^,)]*)", sources)
+    named = {code for call in calls for code in re.findall(r'"([a-z-]+)"', call)}
+    assert len(named) > 30
+    assert named - wording.CODES == set()
+    assert [code for code in wording.CODES if f'"{code}"' not in sources] == []
+
+
+def test_every_code_is_provoked(monkeypatch):
+    seen, word = set(), wording.word
+    monkeypatch.setattr(wording, "word", lambda finding: seen.add(finding.code) or word(finding))
+    for case in MISTAKES:
+        case.findings()
+    assert wording.CODES - seen == NOT_FROM_PYTHON
+
+
+def test_data_copy_of_20_then_4_moves_16_then_0():
+    def copy(y, x):
+        tile = loaded(x)
+        sync("V_MTE3")
+        kernel.data_copy(y, tile, 20)
+        kernel.data_copy(y[32:], tile, 4)
+
+    with pytest.warns(KernelWarning) as caught:
+        y = launch(copy)
+    assert [re.search(r"moves (\d+) of these (\d+)", str(w.message)).groups() for w in caught] == [("16", "20"), ("0", "4")]
+    np.testing.assert_array_equal(y[:16], X[:16])
+    assert np.isnan(y[16:]).all()
+
+
+def test_a_launch_of_no_blocks_is_an_error():
+    with pytest.raises(sim.KernelError, match="block_dim must be from 1") as caught:
+        launch(lambda y, x: None, blocks=0)
+    assert caught.value.kind == "out-of-range"
+
+
+def test_sync_all_takes_as_many_blocks_as_there_are_cores():
+    def mark(y, x):
+        kernel.sync_all()
+        y.set_value(16 * kernel.get_block_idx(), 1)
+
+    assert np.nansum(launch(mark, blocks=40)) == 40
+
+
+@pytest.mark.parametrize(("soc", "expected"), [(OLD, 65504), (A2, np.inf), (A5, np.inf)])
+def test_float16_overflow_follows_the_chip(soc, expected):
+    def overflow(y, x):
+        tile = kernel.alloc(np.float16, 16)
+        kernel.duplicate(tile, 60000, 16)
+        kernel.add(tile, tile, tile, 16)
+        sync("V_MTE3")
+        kernel.data_copy(y, tile.view(F32), 8)
+
+    assert (launch(overflow, soc=soc).view(np.float16)[:16] == expected).all()
