@@ -55,7 +55,7 @@ class FunctionScope:
     """One call of a vector function. Its registers live only that long."""
 
     def __init__(self, block: Block) -> None:
-        self.block = block
+        self.block, self.caller = block, current_site()
         self.has_read_sizes = False
         self.free_registers = list(range(isa.REGISTERS - 2, isa.FIRST_REGISTER - 1, -2))
 
@@ -90,9 +90,10 @@ class Block(Issuer):
             self.host.catch_up(self)
 
     def fail(self) -> None:
-        if self.recording is not None and self.function is not None:
-            raise NeedsData  # run as it goes, the function gives the report that it would with recording off
-        raise findings.error(self.unit.fault() | {"block": self.index}, self.host, self.unit)
+        fault = self.unit.fault() | {"block": self.index}
+        if self.recording is not None and self.function is not None:  # the engine has not yet seen the call
+            fault["caller"] = self.function.caller
+        raise findings.error(fault, self.host, self.unit)
 
     def _here(self, message: str) -> tuple[str, tuple[Any, ...]]:
         site = current_site()

@@ -76,7 +76,10 @@ def test_data_copy_of_20_then_4_moves_16_then_0():
 
     with pytest.warns(KernelWarning) as caught:
         y = launch(copy)
-    assert [re.search(r"moves (\d+) of these (\d+)", str(w.message)).groups() for w in caught] == [("16", "20"), ("0", "4")]
+    assert [re.search(r"moves (\d+) of these (\d+)", str(w.message)).groups() for w in caught] == [
+        ("16", "20"),
+        ("0", "4"),
+    ]
     np.testing.assert_array_equal(y[:16], X[:16])
     assert np.isnan(y[16:]).all()
 
