@@ -80,7 +80,8 @@ def _to_narrow_float(bits, x, src, dst, round_mode, saturate, keep_nan):
     rest = (magnitude - rungs[below]) / (rungs[below + 1] - rungs[below])
     up = _rounds_up(rest, below % 2 == 1, negative, round_mode)
     if round_mode == "CAST_HYBRID":
-        coin = np.floor(rest * 2**14) >= bits % 2**14 if src == "float32" else np.floor(rest * 4) >= bits % 2 * 2 + 1
+        last_bit = np.where(magnitude < 2.0**-14, 0, bits % 2)
+        coin = np.floor(rest * 2**14) >= bits % 2**14 if src == "float32" else np.floor(rest * 4) >= 2 * last_bit + 1
         up = np.where((magnitude >= 16) | (magnitude < 2.0**-3), coin & (magnitude >= 2.0**-23), up)
     result = np.append(codes, 0)[below + up] | negative.astype(np.int64) << BITS[dst] - 1
     if dst == "hifloat8":

@@ -212,6 +212,7 @@ def convert(bits, src, dst, round_mode="CAST_RINT", saturate=False, keep_nan=Fal
         return 0x7FC0 if bits == 0xFF else bits << 7
     value, saturate = decode(bits, src), saturates(src, dst, saturate)
     if round_mode == "CAST_HYBRID":
-        threshold = Fraction(bits % 2**14, 2**14) if src == "float32" else Fraction(2 * (bits % 2) + 1, 4)
+        last_bit = bits & 1 if bits & 0x7C00 else 0  # normalising a float16 subnormal shifts in a zero
+        threshold = Fraction(bits % 2**14, 2**14) if src == "float32" else Fraction(2 * last_bit + 1, 4)
         return _encode_hifloat8(value, round_mode, saturate, threshold)
     return encode(value, dst, round_mode, saturate, keep_nan)
