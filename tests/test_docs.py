@@ -1,4 +1,7 @@
-"""Runs the Python blocks of the manual. A page's blocks are one script, so they share their names."""
+"""Runs the Python blocks of the manual. A page's blocks are one script, so they share their names.
+
+What a page shows in an `output` block must be among what its script prints.
+"""
 
 import re
 import runpy
@@ -8,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+OUTPUT = re.compile(r"^```output\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text("utf-8"))
 ]
@@ -32,6 +36,9 @@ def test_a_script_keeps_the_line_numbers_of_its_page():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
+def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run_page(page, tmp_path)
+    printed = capsys.readouterr().out
+    for shown in OUTPUT.findall(page.read_text("utf-8")):
+        assert shown in printed

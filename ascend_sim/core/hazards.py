@@ -50,10 +50,10 @@ def _flag_fix(flag: str, after: int, before: int) -> str:
     fix = f"add set_flag({flag}) after line {set_line} and wait_flag({flag}) before line {wait_line}."
     prime = "also set the flag once before the loop, and wait for it once after."
     if not sites.in_one_function(after, before):
-        return f"{fix} If a loop reaches line {wait_line} before line {set_line}, {prime}"
+        return f"{fix}\nIf a loop reaches line {wait_line} before line {set_line}, {prime}"
     if wait_line <= set_line:
         return (
-            f"{fix} Line {set_line} ran in an earlier trip of the loop, so {prime} "
+            f"{fix}\nLine {set_line} ran in an earlier trip of the loop, so {prime}\n"
             "With several buffers, an id for each keeps the pipes overlapped."
         )
     return fix
@@ -67,6 +67,7 @@ def cross_block(f: Finding) -> Words:
     if f.chip.family.has_sync_all:
         remedies.append("put sync_all() between the two")
     return Words(
-        f"block {f.block} {second}s {f.buffer} at byte {f.values[0]}, which block {f.values[1]} {first}s, in no fixed order",
+        f"block {f.block} {second}s {f.buffer} at byte {f.values[0]}, "
+        f"which block {f.values[1]} {first}s, in no fixed order",
         ", or ".join(remedies) + ".", earlier=f"block {f.values[1]} {first}", here=f"block {f.block} {second}",
     )  # fmt: skip

@@ -60,7 +60,8 @@ def layout(f: Finding) -> Words:
     if name == "mask_gen_with_reg_tensor":
         return Words(f"{shown} has no part {f.values[3]}", f"use 0 to {f.dtype(1).bits - 1}.", "unsupported")
     count = catalogue.layouts(f.dtype(1), f.dtype(2)) if name == "cast" else 2
-    return Words(f"{shown} cannot have the layout {RegLayout(f.values[3]).name}",
+    layout = RegLayout.UNKNOWN if f.values[3] == 0xFF else RegLayout(f.values[3])  # the field is an unsigned byte
+    return Words(f"{shown} cannot have the layout {layout.name}",
                  f"use one of {listed(RegLayout(part).name for part in range(count))}.", "unsupported")  # fmt: skip
 
 
@@ -71,7 +72,8 @@ def no_copy_pad(f: Finding) -> Words:
     if f.values[2] and most:
         return Words(f"{f.chip.name} has no compact mode for data_copy_pad", "use the normal mode.", "unsupported")
     return Words(
-        f"{f.chip.name} has no DataCopyPad" + (f" for {f.dtype(0)}, only for elements of up to {most} bits" if most else ""),
+        f"{f.chip.name} has no DataCopyPad"
+        + (f" for {f.dtype(0)}, only for elements of up to {most} bits" if most else ""),
         "view the tensors as a narrower type." if most
         else "use data_copy, which moves whole 32-byte blocks, and finish a ragged tail by overlapping the last block.",
         "unsupported",

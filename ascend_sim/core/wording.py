@@ -45,9 +45,12 @@ def _invalid(what: str) -> Callable[[Finding], Words]:
     def words(f: Finding) -> Words:
         source = f.name(f.values[1], f.values[2])
         why, label, fix = {
-            "buffer": (f"bytes of {source} that were never written", "allocated", "write them first, or use fewer."),
-            "register": ("a register that was never written", "declared", "write the register first, or mask those lanes off."),
-            "overread": (f"bytes beyond the end of {source}", "read", "mask those lanes off, or make the buffer larger."),
+            "buffer": (f"bytes of {source} that were never written", "allocated",
+                       "write them first, or lower the count or the mask so that they are not used."),
+            "register": ("a register that was never written", "declared",
+                         "write the register first, or mask those lanes off."),
+            "overread": (f"bytes beyond the end of {source}", "read",
+                         "mask those lanes off, or make the buffer larger."),
             "padding": ("padding that was given no value", "padded", "set is_pad and a padding_value."),
             "global": (f"bytes of {source} that were never written", "read", "fill that tensor before the launch."),
         }.get(f.subject, ("bytes that were never written", "", "write them first."))  # fmt: skip
@@ -131,7 +134,8 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
         f"flag {f.event} (id {f.values[0]}) is set again before any wait; it is one bit, so a later wait can hang",
         "wait for it first, or use another id.", earlier="set", here="set"),
     "flag-left-set": lambda f: Words(
-        f"flag {f.event} (id {f.values[0]}) is still set when the kernel ends, and would release a wait in the next kernel",
+        f"flag {f.event} (id {f.values[0]}) is still set when the kernel ends, "
+        "and would release a wait in the next kernel",
         f'add wait_flag("{f.event}", {f.values[0]}) before the end.'),
     "register-left-set": _left_set,
     # Queues
@@ -141,11 +145,13 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
     "no-event-id": lambda f: Words(
         f"all {f.values[0]} ids of event {f.event} are taken",
         "use fewer buffers at this position, or call free_all_event on a queue that is finished.", "queue-misuse"),
-    "queue-not-initialised": lambda f: Words("this queue has no buffers", "call pipe.init_buffer first.", "queue-misuse"),
+    "queue-not-initialised": lambda f: Words(
+        "this queue has no buffers", "call pipe.init_buffer first.", "queue-misuse"),
     "queue-initialised-twice": lambda f: Words(
         "this queue already has its buffers", "call pipe.reset() first, or use a new queue.", "queue-misuse"),
     "queue-full": lambda f: Words(
-        f"en_que finds the queue full, at its depth of {f.values[0]}", "call de_que first, or raise the depth.", "queue-misuse"),
+        f"en_que finds the queue full, at its depth of {f.values[0]}",
+        "call de_que first, or raise the depth.", "queue-misuse"),
     "queue-empty": lambda f: Words("de_que finds the queue empty", "call en_que first.", "queue-misuse"),
     "wrong-queue": lambda f: Words(
         f"{f.buffer} does not belong to this queue", "use the queue that it came from.", "queue-misuse"),
@@ -160,11 +166,12 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
     "no-micro-api": refusals.no_micro_api,
     "no-atomic": refusals.no_atomic,
     "merge-mode": lambda f: Words(
-        f"{refusals.instruction(f)[2]} cannot use MERGING here; Duplicate, Add, Max and Min can, and so can a Cast with "
-        "layout ZERO and no 4-bit type", "use ZEROING, and then a masked move.", "unsupported"),
+        f"{refusals.instruction(f)[2]} cannot use MERGING here; Duplicate, Add, Max and Min can, "
+        "and so can a Cast with layout ZERO and no 4-bit type", "use ZEROING, and then a masked move.", "unsupported"),
     "two-registers": lambda f: Words(f"{refusals.instruction(f)[2]} has no two-register form", kind="unsupported"),
     "saturation-unset": lambda f: Words(
-        "CTRL bit 60 is 0, so this Cast follows its trait's sat_mode, but that is UNKNOWN", "use SAT or NO_SAT.", "unsupported"),
+        "CTRL bit 60 is 0, so this Cast follows its trait's sat_mode, but that is UNKNOWN",
+        "use SAT or NO_SAT.", "unsupported"),
     "partial-compare": lambda f: Words(
         f"on {f.chip.name}, compare takes only whole repeats of {f.values[1]} elements, not a count of {f.values[0]}",
         "round the count up; the extra bits do no harm.", "unsupported"),
@@ -175,7 +182,8 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
     "odd-count": lambda f: Words(
         f"4-bit elements come two to a byte, so the count {f.values[0]} must be even", kind="out-of-range"),
     "partial-element": lambda f: Words(
-        f"{f.values[0]} bytes is not a whole number of {f.dtype(1)} elements", "block_len counts bytes here.", "out-of-range"),
+        f"{f.values[0]} bytes is not a whole number of {f.dtype(1)} elements",
+        "block_len counts bytes here.", "out-of-range"),
     "copy-rounded-down": lambda f: Words(
         f"data_copy moves whole 32-byte blocks, so it moves {f.values[1]} of these {f.values[0]} {f.dtype(2)} elements",
         "use data_copy_pad, or round the count up." if f.chip.family.copy_pad_bits else "round the count up."),

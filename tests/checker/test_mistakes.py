@@ -1,4 +1,6 @@
+import inspect
 import re
+import runpy
 from pathlib import Path
 
 import mistakes.memory
@@ -14,10 +16,15 @@ from ascend_sim import kernel
 from ascend_sim.core import wording
 from ascend_sim.errors import KernelWarning
 
-each_mistake = pytest.mark.parametrize("case", MISTAKES, ids=lambda case: case.kernel.__name__)
+
+def name_of(case):
+    return case.kernel.__name__
+
+
+each_mistake = pytest.mark.parametrize("case", MISTAKES, ids=name_of)
 
 # The Python front end refuses these before the engine sees them, or cannot express them.
-NOT_FROM_PYTHON = {"wrong-memory", "unknown-buffer", "unknown-instruction", "outside-function", "host-memory"}
+NOT_FROM_PYTHON = {"wrong-memory", "unknown-buffer", "unknown-instruction", "outside-function", "two-registers"}
 
 
 @each_mistake
@@ -50,6 +57,34 @@ def test_auto_sync_supplies_what_these_lack(case):
     assert case.findings(auto_sync=True) == []
 
 
+def apply_fix(lines, message, kernel_name):
+    """Edit a module's lines just as a race's message says."""
+
+    def before(number, call):
+        lines[number - 1] = re.sub(r"^ *", lambda indent: f"{indent[0]}{call}\n{indent[0]}", lines[number - 1])
+
+    def after(number, call):
+        lines[number - 1] += "\n" + re.match(" *", lines[number - 1])[0] + call
+
+    fix = message.partition("Fix: add ")[2]
+    for call, side, number in re.findall(r"(?:micro\.)?(\w+\(.*?\)) (before|after) line (\d+)", fix):
+        (before if side == "before" else after)(int(number), ("micro." if "mem_bar" in call else "kernel.") + call)
+    if "earlier trip" in fix:
+        flag = re.match(r"set_flag(\(.*?\))", fix)[1]
+        lines += [f"loop = {kernel_name}", f"def {kernel_name}(*args):"]
+        lines += [f"    kernel.set_flag{flag}; loop(*args); kernel.wait_flag{flag}"]
+
+
+@pytest.mark.parametrize("case", [c for c in MISTAKES if re.fullmatch("(read|write)-after-.*", c.kind)], ids=name_of)
+def test_the_fix_that_a_race_suggests_works(case, tmp_path, monkeypatch):
+    lines = Path(inspect.getsourcefile(case.kernel)).read_text().splitlines()
+    apply_fix(lines, str(case.findings()[0]), name_of(case))
+    (tmp_path / "fixed.py").write_text("\n".join(lines))
+    monkeypatch.setattr("support_checker.MISTAKES", [])
+    y = launch(runpy.run_path(str(tmp_path / "fixed.py"))[name_of(case)], False, **case.options)
+    np.testing.assert_array_equal(y[: len(case.gives)], case.gives)
+
+
 def test_every_code_in_the_engine_has_words():
     sources = "".join(path.read_text() for path in Path(wording.__file__).parent.glob("*.pyx"))
     calls = re.findall(r"\b(?:fail|refuse|report|flag_fault|race)\(\s*core, ([^,)]*)", sources)
@@ -64,7 +99,7 @@ def test_every_code_is_provoked(monkeypatch):
     monkeypatch.setattr(wording, "word", lambda finding: seen.add(finding.code) or word(finding))
     for case in MISTAKES:
         case.findings()
-    assert wording.CODES - seen == NOT_FROM_PYTHON
+    assert wording.CODES - seen == NOT_FROM_PYTHON | {"host-memory"}
 
 
 def test_data_copy_of_20_then_4_moves_16_then_0():

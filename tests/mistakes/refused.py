@@ -71,6 +71,12 @@ def cast_to_a_part_that_is_not_there(y, x, fixed):
     micro.vector_function(lambda: micro.cast(micro.RegTensor(np.float16), register(), lanes(), trait))()  # 1
 
 
+@mistake("unsupported", "layout UNKNOWN", "ZERO, ONE", soc=A5)
+def cast_with_no_layout(y, x, fixed):
+    trait = micro.CastTrait("ZERO" if fixed else "UNKNOWN", "SAT", "ZEROING", "CAST_RINT")
+    micro.vector_function(lambda: micro.cast(micro.RegTensor(np.float16), register(), lanes(), trait))()  # 1
+
+
 @mistake("unsupported", "CTRL bit 60", soc=A5)
 def cast_with_no_saturation_mode(y, x, fixed):
     trait = micro.CastTrait("ZERO", "SAT" if fixed else "UNKNOWN", "ZEROING", "CAST_RINT")
