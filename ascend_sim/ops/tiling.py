@@ -73,7 +73,9 @@ def tiles(count: int, tile: int, *moving: tuple[KernelTensor, int]) -> Iterator[
     number of elements for each element of the tile.
     """
     whole, rest = divmod(count, tile)
-    if whole:
+    if whole == 1:
+        yield 0, tile
+    elif whole:
         with loop(whole, *((tensor, tile * step) for tensor, step in moving)):
             yield 0, tile
     if rest:

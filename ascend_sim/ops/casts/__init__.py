@@ -1,0 +1,1 @@
+"""The Cast operator, and casts for the kernels of other operators."""

@@ -1,0 +1,41 @@
+"""Casts inside a kernel, by whichever means the chip has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ascend_sim.chips import Family
+from ascend_sim.core.tensors import LocalTensor
+from ascend_sim.dtypes import DType
+from ascend_sim.ops.casts import registers, repeats, routes
+
+Convert = Callable[[LocalTensor, LocalTensor, int], None]
+"""Takes the destination, the source and a count."""
+
+
+class Conversions(NamedTuple):
+    """Some pairs of dtypes, and what they need of a tile."""
+
+    prepare: Callable[[int], Convert]
+    """Called once in a block, with the elements that a tile has room for."""
+    unit: int
+    """That room must be a multiple of this."""
+    scratch_bits: int = 0
+    fixed_bytes: int = 0
+
+
+def conversions(family: Family, *pairs: tuple[DType, DType]) -> Conversions | None:
+    """None if one of the pairs has no route."""
+    found = {pair: route for pair in pairs if (route := routes.find(family, *pair)) is not None}
+    if len(found) < len(set(pairs)):
+        return None
+    on_registers, chosen = family.vector_unit == "register", list(found.values())
+
+    def prepare(capacity: int) -> Convert:
+        convert = registers.convert if on_registers else repeats.Converter(chosen, capacity)
+        return lambda dst, src, count: convert(dst, src, count, found[src._type, dst._type])
+
+    if on_registers:
+        return Conversions(prepare, max(registers.lower(route, *pair).elements for pair, route in found.items()))
+    return Conversions(prepare, 128, repeats.scratch_bits(chosen), repeats.constant_bytes(chosen))

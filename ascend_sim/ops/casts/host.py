@@ -1,0 +1,41 @@
+"""The AI Core's Cast results, worked out on the host, for the pairs that have no route. The rules are written out,
+since NumPy leaves NaN and overflow to the processor."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ascend_sim import dtypes
+from ascend_sim.dtypes import Array, DType
+
+_CHUNK = 1 << 16  # keeps the temporaries in the cache
+
+
+def _truncated(values: Array, dtype: DType) -> Array:
+    """Toward zero and saturating, with NaN as 0."""
+    limit = 2.0 ** (dtype.bits - 1)
+    wide = values.astype(np.float64)
+    whole = np.where(np.abs(wide) < limit, wide, 0).astype(dtype.numpy)
+    whole[wide >= limit] = np.iinfo(dtype.numpy).max
+    whole[wide <= -limit] = np.iinfo(dtype.numpy).min
+    return whole
+
+
+def _convert(values: Array, src: DType, dst: DType, saturates: bool) -> Array:
+    if dst is dtypes.BOOL:
+        return np.asarray(values != 0)
+    if dst.kind != "float":
+        through = dtypes.INT64 if dst is dtypes.INT64 else dtypes.INT32
+        return (_truncated(values, through) if src.kind == "float" else values).astype(dst.numpy)
+    if dst.bits > 16:
+        return values.astype(dst.numpy)
+    narrow = values.astype(np.float32).astype(dst.numpy)
+    return np.nan_to_num(narrow) if saturates else narrow
+
+
+def convert(dst: Array, src: Array, *, saturates: bool) -> None:
+    """Between flat arrays. `saturates` is whether the device clamps floats of the destination's type."""
+    types = dtypes.of(src.dtype), dtypes.of(dst.dtype)
+    with np.errstate(all="ignore"):
+        for start in range(0, src.size, _CHUNK):
+            dst[start : start + _CHUNK] = _convert(src[start : start + _CHUNK], *types, saturates)

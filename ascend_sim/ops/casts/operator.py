@@ -1,0 +1,119 @@
+"""Cast: which engine takes a pair of dtypes, and the task that it gets."""
+
+from __future__ import annotations
+
+import functools
+
+from ascend_sim import chips, dtypes
+from ascend_sim.chips import Family
+from ascend_sim.dtypes import DType, DTypeLike
+from ascend_sim.errors import SimError, Status
+from ascend_sim.ops import elementwise, views
+from ascend_sim.ops.casts import host
+from ascend_sim.ops.casts.conversion import conversions
+from ascend_sim.ops.elementwise import Formula
+from ascend_sim.runtime import aicpu
+from ascend_sim.runtime.executor import Executor, phase_one
+from ascend_sim.runtime.launcher import Launcher, plan_cost
+from ascend_sim.runtime.tensor import Tensor
+
+_AICPU_DTYPES = dtypes.named("bool ints float16 bfloat16 float32 float64 complex64 complex128")
+_NATIVE_SPACE = aicpu.TaskSpace("Cast")
+_TENSORFLOW_SPACE = aicpu.TaskSpace("Cast", is_tf=True)
+_CORE_UNIT = 8
+
+
+@functools.cache
+def aicore_pairs(family: str) -> frozenset[tuple[DType, DType]]:
+    """The sources and destinations that the vendor's dispatch gives to the AI Core."""
+    return frozenset(
+        (src, dst)
+        for row in chips.read_table("cast_pairs.csv", "ascend_sim.ops")
+        if row["families"] == "all" or family in row["families"].split()
+        for src in dtypes.named(row["src"])
+        for dst in dtypes.named(row["dst"])
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _formula(family: Family, src: DType, dst: DType) -> Formula:
+    formula = Formula(dst, (src,), None, core_unit=_CORE_UNIT, input_drives=True)
+    parts = dtypes.COMPLEX_PART.get(src), dtypes.COMPLEX_PART.get(dst)
+    if parts[0] and parts[1]:
+        of_parts = _formula(family, parts[0], parts[1])
+
+        def prepare(capacity: int) -> elementwise.Body:
+            assert of_parts.prepare is not None
+            convert = of_parts.prepare(2 * capacity)
+            return lambda y, x, count: convert(y.view(parts[1]), x.view(parts[0]), 2 * count)
+
+        return formula._replace(prepare=prepare, tile_unit=of_parts.tile_unit // 2)
+    found = conversions(family, (src, dst))
+    if found is None:
+        return formula
+    return formula._replace(
+        prepare=found.prepare, tile_unit=found.unit, scratch_bits=found.scratch_bits, fixed_bytes=found.fixed_bytes
+    )
+
+
+def _check(x: Tensor, dst: DType) -> bool:
+    """Whether the AI Core takes the pair, which the AICPU must otherwise be able to."""
+    src, pairs = x._type, aicore_pairs(x.device.chip.family.name)
+    if (src, dst) in pairs:
+        if dst is dtypes.INT4 and (not x.shape or x.shape[-1] % 2):
+            raise SimError(
+                f"a Cast to int4 needs an even last dimension, but the shape is {x.shape}", Status.OPERATOR_FAILED
+            )
+        return True
+    if src in _AICPU_DTYPES and dst in _AICPU_DTYPES:
+        return False
+    reachable = [t.name for t in dtypes.ALL if (src, t) in pairs or (t is not src and {src, t} <= set(_AICPU_DTYPES))]
+    hint = f"it casts {src} to {', '.join(reachable)}" if reachable else f"it casts {src} to nothing"
+    raise SimError(f"{x.device.soc} has no Cast from {src} to {dst}; {hint}", Status.OPERATOR_FAILED)
+
+
+def _on_aicpu(x: Tensor, y: Tensor, name: str) -> Launcher:
+    src, dst = x._type, y._type
+    space, attributes = _NATIVE_SPACE, dict[str, object](dst_type=dst.name)
+    if src.kind == "complex":
+        space, attributes = _TENSORFLOW_SPACE, {"SrcT": src.name, "DstT": dst.name, "Truncate": False}
+    reason = f"the {x.device.chip.family.name} has no AI Core Cast from {src} to {dst}"
+    return space.launcher(
+        x.device, aicpu.CAST, name=name, reason=reason, attributes=attributes, inputs=(x,), outputs=(y,)
+    )
+
+
+def _on_aicore(x: Tensor, y: Tensor, name: str) -> Launcher:
+    device, family = x.device, x.device.chip.family
+    formula = _formula(family, x._type, y._type)
+    plan = elementwise.flat_plan(device, formula, x.size)
+    reason = f"the {family.name} has an AI Core Cast from {x._type} to {y._type}"
+    saturates = device.float_mode == "saturate" and y._type.name in family.saturating
+
+    def work() -> None:
+        if formula.prepare is None:
+            host.convert(y._host_view().reshape(-1), x._host_view().reshape(-1), saturates=saturates)
+        else:
+            plan.run((y._address, x._address))
+
+    return Launcher(
+        name=name, op_type="Cast", engine="AI_VECTOR_CORE", fidelity=formula.fidelity, reason=reason + formula.caveat,
+        inputs=(x,), outputs=(y,), cost=plan_cost(device, plan), work=work,
+    )  # fmt: skip
+
+
+def cast(x: Tensor, dtype: DTypeLike, *, executor: Executor | None = None, name: str | None = None) -> Tensor:
+    """`x` converted to `dtype`, or `x` itself if it has that dtype already.
+
+    Floats round to nearest even and truncate to integers, NaN giving 0. Integers keep their low bits.
+    """
+    ex, dst = phase_one(executor, x), dtypes.of(dtype)
+    if dst is x._type:
+        return x
+    on_aicore = _check(x, dst)
+    if not x.size:
+        return ex.alloc_tensor(x.shape, dst)
+    x = views.contiguous(x, executor=executor)
+    y = ex.alloc_tensor(x.shape, dst)
+    ex._append((_on_aicore if on_aicore else _on_aicpu)(x, y, name or "Cast"))
+    return y

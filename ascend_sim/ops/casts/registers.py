@@ -1,0 +1,116 @@
+"""A cast route as one vector function.
+
+Every element keeps to the low end of a lane as wide as the route's widest type, so each Cast has the layout ZERO. An
+UNPACK load spreads narrow elements out to that pitch, and a PACK store closes them up. Only a Cast to or from a 4-bit
+type needs its 16-bit side dense.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+from ascend_sim import dtypes, micro
+from ascend_sim.core.isa import REGISTER_BYTES
+from ascend_sim.core.plan import loop
+from ascend_sim.core.tensors import LocalTensor
+from ascend_sim.dtypes import DType
+from ascend_sim.ops.casts.routes import Route, Step
+from ascend_sim.ops.tiling import ceil_div
+
+_REGISTER_BITS = 8 * REGISTER_BYTES
+_NIBBLE_PITCH = 16
+_WIDEST_PACK4_PITCH = 32
+_LOW_HALVES = {16: "DS_B8", 32: "DS_B16", 64: "DINTLV_B32"}
+
+
+class Program(NamedTuple):
+    """One trip of the loop. The number of bytes that it reads or writes follows from `elements`."""
+
+    elements: int
+    load: str
+    steps: tuple[Step, ...]
+    store: str
+    store_lane: DType
+    store_lanes: int
+
+
+def _unsigned(bits: int) -> DType:
+    return dtypes.of(f"uint{bits}")
+
+
+def _respace(pitch: int, wanted: int) -> list[Step]:
+    if pitch == wanted:
+        return []
+    action, after = ("unpack", 2 * pitch) if pitch < wanted else ("pack", pitch // 2)
+    return [Step(action, _unsigned(pitch), _unsigned(after)), *_respace(after, wanted)]
+
+
+def _memory_pitch(dtype: DType, pitch: int) -> int:
+    """The nearest pitch that a load or store distribution has for this type."""
+    return _NIBBLE_PITCH if dtype.bits == 4 else min(pitch, max(_WIDEST_PACK4_PITCH, 2 * dtype.bits))
+
+
+@functools.cache
+def lower(route: Route, src: DType, dst: DType) -> Program:
+    halved = bool(route) and route[0].action == "as" and route[0].dst.bits < src.bits
+    widest = max([src.bits >> halved, *(step.dst.bits for step in route)])
+    wanted = [_NIBBLE_PITCH if 4 in (step.src.bits, step.dst.bits) else widest for step in route]
+    pitch = widest if halved else _memory_pitch(src, widest)
+    load = (
+        _LOW_HALVES[src.bits] if halved else {1: "NORM", 2: f"UNPACK_B{src.bits}", 4: "UNPACK4_B8"}[pitch // src.bits]
+    )
+    steps: list[Step] = []
+    for step, needed in zip(route, wanted, strict=True):
+        steps += _respace(pitch, needed) + ([] if step.action == "as" else [step])
+        pitch = needed
+    steps += _respace(pitch, _memory_pitch(dst, pitch))
+    pitch, elements = _memory_pitch(dst, pitch), _REGISTER_BITS // widest
+    store = {1: "NORM", 2: f"PACK_B{pitch}", 4: "PACK4_B32"}[pitch // dst.bits]
+    per_lane = 2 if dst.bits == 4 else 1
+    return Program(elements, load, tuple(steps), store, _unsigned(pitch * per_lane), elements // per_lane)
+
+
+def _operands(step: Step) -> tuple[micro.MaskReg, tuple[micro.RegTensor, ...], micro.MaskReg | None]:
+    """What a step needs besides its source and result, made once ahead of the loop."""
+    mask = micro.create_mask(dtypes.UINT8 if step.src.bits == 4 else step.src)
+    if step.action != "nonzero":
+        return mask, (), None
+    truths = micro.RegTensor(f"uint{step.src.bits}"), micro.RegTensor(f"uint{step.src.bits}")
+    micro.duplicate(truths[0], 1)
+    micro.duplicate(truths[1], 0)
+    return mask, truths, micro.MaskReg()
+
+
+def _issue(
+    step: Step, dst: micro.RegTensor, src: micro.RegTensor, mask: micro.MaskReg, truths: tuple[micro.RegTensor, ...],
+    differs: micro.MaskReg | None,
+) -> None:  # fmt: skip
+    if differs is not None:
+        micro.compares(differs, src, 0, mask, "NE")
+        micro.select(dst.view(truths[0].dtype), truths[0], truths[1], differs)
+    elif step.action == "cast":
+        micro.cast(dst, src, mask, micro.CastTrait("ZERO", "SAT", "ZEROING", step.round_mode))
+    elif step.action in ("pack", "unpack"):
+        (micro.pack if step.action == "pack" else micro.unpack)(dst, src)
+    else:
+        (micro.shift_lefts if step.action == "shift_left" else micro.shift_rights)(dst, src, step.constant, mask)
+
+
+@micro.vector_function
+def _convert(dst: LocalTensor, src: LocalTensor, trips: int, program: Program) -> None:
+    values = [micro.RegTensor(src.dtype), *(micro.RegTensor(step.dst) for step in program.steps)]
+    loaded = (values[0], micro.RegTensor(src.dtype)) if program.load.startswith("DINTLV") else (values[0],)
+    operands = [_operands(step) for step in program.steps]
+    stored = micro.update_mask(program.store_lane, program.store_lanes)
+    with loop(trips, (dst, program.elements), (src, program.elements)):
+        micro.load_align(*loaded, src, dist=program.load)
+        for at, step in enumerate(program.steps):
+            _issue(step, values[at + 1], values[at].view(step.src), *operands[at])
+        micro.store_align(dst, values[-1].view(program.store_lane), stored, dist=program.store)
+
+
+def convert(dst: LocalTensor, src: LocalTensor, count: int, route: Route) -> None:
+    """Convert whole registers, so that no mask changes in the loop. Both buffers must have room for the excess."""
+    program = lower(route, src._type, dst._type)
+    _convert(dst, src, ceil_div(count, program.elements), program)

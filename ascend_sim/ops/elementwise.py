@@ -1,0 +1,248 @@
+"""The schedule that all element-wise operators share. An operator only says, in a `Formula`, what to do with a tile.
+
+The output is cut along one axis among the cores. Each core walks its part in tiles, each a piece of one row or several
+whole rows, through double buffers. An input that is broadcast is stretched in UB, so a formula sees only full tiles,
+and it is fetched no more often than it changes.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ascend_sim import kernel
+from ascend_sim.chips import Chip
+from ascend_sim.core.block import current_block
+from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.core.plan import Plan, Share
+from ascend_sim.core.tensors import GlobalTensor, KernelTensor, LocalTensor
+from ascend_sim.dtypes import DType
+from ascend_sim.ops import spreading, tiling
+from ascend_sim.ops.broadcasting import Nest
+from ascend_sim.ops.tiling import ceil_div, round_up
+from ascend_sim.profiling.task import Fidelity
+from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.tensor import Shape
+
+Body = Callable[..., None]
+"""Takes the output's tile, each input's, and a count. It must leave the inputs as they are."""
+
+_RESERVED_BYTES = 128
+_VALUE_BUFFERS = 3  # two in the queue, and one for Brcb
+_TOLERATED_IMBALANCE = 1.5  # for the sake of cutting along an outer axis, which keeps copies long
+
+
+class Formula(NamedTuple):
+    """Plans are cached by formula, so make each one once."""
+
+    output: DType
+    inputs: tuple[DType, ...]
+    prepare: Callable[[int], Body] | None
+    """Called once in a block, with the elements that a tile has room for, to set up scratch space and constants.
+    With None, the plan only moves tiles, and is good for its cycles alone."""
+    scratch_bits: int = 0
+    """What `prepare` allocates for each element, and below, besides."""
+    fixed_bytes: int = 0
+    tile_unit: int = 128
+    """A tile's room is a multiple of this many elements, and below, on a 950, a core's share."""
+    core_unit: int = 512
+    input_drives: bool = False
+    """Whether the first input's size decides how many cores a 950 starts, and not the output's."""
+
+    @property
+    def types(self) -> tuple[DType, ...]:
+        return self.output, *self.inputs
+
+    @property
+    def fidelity(self) -> Fidelity:
+        return "tile" if self.prepare is None else "instruction"
+
+    @property
+    def caveat(self) -> str:
+        """To end a task's reason with."""
+        return "; its instructions are not published, so the values come from the host" * (self.prepare is None)
+
+
+class _Tile(NamedTuple):
+    rows: int
+    columns: int
+    pitch: int
+    """Elements from one row to the next in UB, where each starts on a block."""
+
+
+def _row_unit(formula: Formula) -> int:
+    return 8 * BLOCK_BYTES // min(dtype.bits for dtype in formula.types)
+
+
+def can_broadcast(chip: Chip, formula: Formula, nest: Nest) -> bool:
+    """Whether one task can do it. If not, the inputs have to be brought to the output's shape first."""
+    if len(nest.dims) > 1 and nest.dims[-1] % _row_unit(formula) and not chip.family.copy_pad_bits:
+        return False
+    inputs = zip(formula.inputs, nest.strides[1:], strict=True)
+    return all(strides[-1] or spreading.can_spread_values(chip, dtype) for dtype, strides in inputs)
+
+
+def _cut(chip: Chip, formula: Formula, dims: Shape) -> tuple[int, int]:
+    """The axis that the cores divide among them, and the length of a share."""
+    size = math.prod(dims)
+    driving = (formula.inputs[0] if formula.input_drives else formula.output).nbytes(size)
+    share = tiling.per_core(
+        chip, size, driving_bytes=driving, unit=formula.core_unit, output_bytes=formula.output.nbytes(size)
+    )
+    if len(dims) == 1:
+        return 0, share
+    lengths = [ceil_div(dim, ceil_div(size, share)) for dim in dims]
+    lengths[-1] = min(round_up(lengths[-1], REGISTER_BYTES), dims[-1])
+    loads = [length / dim for length, dim in zip(lengths, dims, strict=True)]
+    axis = next(axis for axis, load in enumerate(loads) if load <= _TOLERATED_IMBALANCE * min(loads))
+    return axis, lengths[axis]
+
+
+def _choose_tile(chip: Chip, formula: Formula, nest: Nest, dims: Shape) -> _Tile:
+    """For a block whose part of the nest has the lengths `dims`."""
+    values = sum(not strides[-1] for strides in nest.strides)
+    room = tiling.usable_ub(chip) - _RESERVED_BYTES - formula.fixed_bytes - values * _VALUE_BUFFERS * REGISTER_BYTES
+    bits = 2 * sum(dtype.bits for dtype in formula.types) + formula.scratch_bits
+    unit, columns = formula.tile_unit, dims[-1]
+    if len(dims) > 1 and columns == nest.dims[-1]:
+        pitch = round_up(columns, _row_unit(formula))
+        most = 8 * room // (bits + ceil_div(8 * values * _VALUE_BUFFERS * BLOCK_BYTES, pitch)) // unit * unit
+        if (rows := min(most // pitch, spreading.MOST_VALUES, dims[-2])) > 1:
+            return _Tile(tiling.equal_tiles(dims[-2], rows, 1), columns, pitch)
+    most = max(8 * room // bits // unit, 1) * unit
+    length = (
+        min(most, round_up(columns, unit)) if tiling.has_registers(chip) else tiling.equal_tiles(columns, most, unit)
+    )
+    return _Tile(1, min(length, columns), round_up(length, _row_unit(formula)))
+
+
+def _move_rows(dst: KernelTensor, src: KernelTensor, tile: _Tile) -> None:
+    if tile.rows == 1 or tile.columns == tile.pitch:
+        tiling.move(dst, src, tile.rows * tile.columns)
+        return
+    length = src._type.nbytes(tile.columns)
+    gap = src._type.nbytes(tile.pitch) // BLOCK_BYTES - ceil_div(length, BLOCK_BYTES)
+    gaps = (0, gap) if isinstance(src, GlobalTensor) else (gap, 0)
+    kernel.data_copy_pad(dst.view("uint8"), src.view("uint8"), kernel.DataCopyExtParams(tile.rows, length, *gaps))
+
+
+class _Input:
+    """One input's buffers, and its way from global memory to a full tile."""
+
+    def __init__(self, dtype: DType, strides: Shape, tile: _Tile, capacity: int, buffers: int) -> None:
+        self._type, self._queue = dtype, kernel.TQue("VECIN")
+        self._has_columns = bool(strides[-1])
+        self._has_rows = tile.rows > 1 and bool(strides[-2])
+        self._is_full = self._has_columns and (self._has_rows or tile.rows == 1)
+        if self._has_columns:
+            size = dtype.nbytes(capacity if self._is_full else tile.pitch)
+        else:
+            size = spreading.value_bytes(tile.rows if self._has_rows else 1)
+            self._spare = kernel.alloc("uint8", size).view(dtype)
+        kernel.TPipe().init_buffer(self._queue, buffers, size)
+        if not self._is_full:
+            self._stretched = kernel.alloc(dtype, capacity)
+
+    @contextlib.contextmanager
+    def fetched(self, src: GlobalTensor, tile: _Tile) -> Iterator[LocalTensor]:
+        rows = tile.rows if self._has_rows else 1
+        staged = self._queue.alloc_tensor(self._type)
+        if self._has_columns:
+            _move_rows(staged, src, tile._replace(rows=rows))
+        else:
+            spreading.load_values(staged, src, rows)
+        self._queue.en_que(staged)
+        staged = self._queue.de_que()
+        if self._is_full:
+            yield staged
+            self._queue.free_tensor(staged)
+            return
+        blocks = self._type.nbytes(tile.pitch) // BLOCK_BYTES
+        if self._has_columns:
+            spreading.spread(self._stretched, staged, tile.rows, blocks, row_step=0, block_step=1)
+        else:
+            values = spreading.values_as_blocks(self._spare, staged, rows)
+            spreading.spread(self._stretched, values, rows, blocks * tile.rows // rows, row_step=1, block_step=0)
+        self._queue.free_tensor(staged)
+        yield self._stretched
+
+
+class _Walk:
+    """One block's loops over its part of the nest."""
+
+    def __init__(self, formula: Formula, nest: Nest, dims: Shape) -> None:
+        chip = current_block().host.chip
+        self._formula, self._strides, self._dims = formula, nest.strides, dims
+        self.tile = tile = _choose_tile(chip, formula, nest, dims)
+        self._steps = ((1,) * len(dims) + (tile.rows, tile.columns))[2:]
+        # Each tensor changes from tile to tile only in the loops down to this depth.
+        self._depths = [
+            max(
+                (axis + 1 for axis, stride in enumerate(strides) if stride and dims[axis] > self._steps[axis]),
+                default=0,
+            )
+            for strides in nest.strides
+        ]
+        capacity = round_up(tile.rows * tile.pitch, formula.tile_unit)
+        most_buffers = max(1, min(2, chip.family.event_ids // len(formula.inputs)))
+        self._inputs = [
+            _Input(dtype, strides, tile, capacity, most_buffers if depth else 1)
+            for dtype, strides, depth in zip(formula.inputs, nest.strides[1:], self._depths[1:], strict=True)
+        ]
+        self._results = kernel.TQue("VECOUT")
+        kernel.TPipe().init_buffer(self._results, 2 if self._depths[0] else 1, formula.output.nbytes(capacity))
+        self._body = None if formula.prepare is None else formula.prepare(capacity)
+
+    def run(self, depth: int, tensors: list[GlobalTensor], tile: _Tile, ready: dict[int, LocalTensor]) -> None:
+        with contextlib.ExitStack() as held:
+            ready = ready | {
+                index: held.enter_context(source.fetched(tensors[index], tile))
+                for index, source in enumerate(self._inputs, start=1)
+                if self._depths[index] == depth
+            }
+            if depth == len(self._dims):
+                self._finish(tensors[0], [ready[index] for index in sorted(ready)], tile)
+                return
+            moving = [(tensor, strides[depth]) for tensor, strides in zip(tensors, self._strides, strict=True)]
+            for start, length in tiling.tiles(self._dims[depth], self._steps[depth], *moving):
+                inner = tile._replace(columns=length) if depth == len(self._dims) - 1 else tile._replace(rows=length)
+                views = [tensor[start * stride :] for tensor, stride in moving]
+                self.run(depth + 1, views, tile if depth < len(self._dims) - 2 else inner, ready)
+
+    def _finish(self, dst: GlobalTensor, operands: list[LocalTensor], tile: _Tile) -> None:
+        result = self._results.alloc_tensor(self._formula.output)
+        if self._body is not None:
+            self._body(result, *operands, (tile.rows - 1) * tile.pitch + tile.columns)
+        self._results.en_que(result)
+        result = self._results.de_que()
+        _move_rows(dst, result, tile)
+        self._results.free_tensor(result)
+
+
+@tiling.per_device
+def plan(device: Device, formula: Formula, nest: Nest) -> Plan:
+    """Its tensors are the output and then the inputs, all dense. `can_broadcast` must hold."""
+    axis, length = _cut(device.chip, formula, nest.dims)
+
+    def elementwise_kernel(*arguments: GlobalTensor | int) -> None:
+        tensors = [tensor for tensor in arguments if isinstance(tensor, GlobalTensor)]
+        walk = _Walk(formula, nest, tuple(dim for dim in arguments if isinstance(dim, int)))
+        walk.run(0, tensors, walk.tile, {})
+
+    shares = [
+        Share(
+            tuple(start * strides[axis] for strides in nest.strides), (*nest.dims[:axis], part, *nest.dims[axis + 1 :])
+        )
+        for start, part in tiling.pieces(nest.dims[axis], length)
+    ]
+    sizes = [
+        math.prod(dim for dim, stride in zip(nest.dims, strides, strict=True) if stride) for strides in nest.strides
+    ]
+    return Plan(device._processor, elementwise_kernel, list(zip(formula.types, sizes, strict=True)), shares)
+
+
+def flat_plan(device: Device, formula: Formula, size: int) -> Plan:
+    """For inputs of the output's own shape."""
+    return plan(device, formula, Nest((size,), ((1,),) * len(formula.types)))

@@ -1,0 +1,92 @@
+"""Filling a tile in UB with copies of a scalar, of a row, or of one value for each row."""
+
+from __future__ import annotations
+
+from ascend_sim import dtypes, kernel
+from ascend_sim.chips import Chip
+from ascend_sim.core import catalogue, scalars
+from ascend_sim.core.block import current_block
+from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.core.tensors import GlobalTensor, LocalTensor
+from ascend_sim.dtypes import DType
+from ascend_sim.ops import tiling
+from ascend_sim.ops.tiling import ceil_div
+
+_MOST_REPEATS = _LONGEST_STRIDE = 255
+_BLOCKS_PER_REPEAT = REGISTER_BYTES // BLOCK_BYTES
+_WORDS_PER_BLOCK = BLOCK_BYTES // 2
+_EVEN_LANES = 0x5555555555555555
+MOST_VALUES = _MOST_REPEATS * _BLOCKS_PER_REPEAT
+
+
+def batches(repeats: int) -> list[tuple[int, int]]:
+    """The first repeat and the number of repeats of each instruction that it takes."""
+    return tiling.pieces(repeats, _MOST_REPEATS)
+
+
+def duplicate(dst: LocalTensor, value: scalars.Scalar, count: int) -> None:
+    """`kernel.duplicate` for any type of 16 bits or more. A 64-bit one goes word by word, in whole repeats."""
+    bits = scalars.to_bits(value, dst._type)
+    if dst._type.bits < 64:
+        kernel.duplicate(dst.view(dtypes.UNSIGNED_OF_BITS[dst._type.bits]), bits, count)
+        return
+    for first, repeats in batches(ceil_div(dst._type.nbytes(count), REGISTER_BYTES)):
+        words = dst.view(dtypes.UINT8)[first * REGISTER_BYTES :].view(dtypes.UINT32)
+        kernel.duplicate(words, bits & 0xFFFFFFFF, repeat=repeats, mask=(_EVEN_LANES, 0))
+        kernel.duplicate(words, bits >> 32, repeat=repeats, mask=(_EVEN_LANES << 1, 0))
+
+
+def _has_brcb(chip: Chip, dtype: DType) -> bool:
+    return dtypes.UNSIGNED_OF_BITS[dtype.bits] in catalogue.tensor_instructions(chip.family.instruction_set)["brcb"]
+
+
+def can_spread_values(chip: Chip, dtype: DType) -> bool:
+    """Whether the chip can fill a block with one element, and not through its scalar unit."""
+    return 8 <= dtype.bits <= 64 and (_has_brcb(chip, dtype) or dtype.bits <= chip.family.copy_pad_bits)
+
+
+def value_bytes(count: int) -> int:
+    """The room for `count` values as blocks, which Brcb writes eight at a time."""
+    return ceil_div(count, _BLOCKS_PER_REPEAT) * REGISTER_BYTES
+
+
+def load_values(staged: LocalTensor, src: GlobalTensor, count: int) -> None:
+    """The first half of bringing each of `count` elements to a block of its own."""
+    if _has_brcb(current_block().host.chip, src._type):
+        tiling.move(staged, src, count)
+    else:  # DataCopyPad fills up a burst's last block with its first element
+        kernel.data_copy_pad(staged, src, kernel.DataCopyExtParams(count, src._type.nbytes(1)))
+
+
+def values_as_blocks(spare: LocalTensor, staged: LocalTensor, count: int) -> LocalTensor:
+    """The second half, on the vector pipe. The blocks are in whichever tensor it returns."""
+    if not _has_brcb(current_block().host.chip, staged._type):
+        return staged
+    lane = dtypes.UNSIGNED_OF_BITS[staged._type.bits]
+    kernel.brcb(spare.view(lane), staged.view(lane), ceil_div(count, _BLOCKS_PER_REPEAT))
+    return spare
+
+
+def spread(dst: LocalTensor, src: LocalTensor, rows: int, blocks: int, *, row_step: int, block_step: int) -> None:
+    """Block b of each row r of `dst` becomes block `r * row_step + b * block_step` of `src`."""
+    dst, src = dst.view(dtypes.UINT16), src.view(dtypes.UINT16)
+
+    def copy(to: int, source: int, repeats: int, width: int, dst_stride: int, src_stride: int) -> None:
+        params = kernel.BinaryRepeatParams(1, block_step, block_step, dst_stride, src_stride, src_stride)
+        for first, number in batches(repeats):
+            out = dst[(to + first * dst_stride) * _WORDS_PER_BLOCK :]
+            part = src[(source + first * src_stride) * _WORDS_PER_BLOCK :]
+            # x | x is the one strided copy that every family has.
+            kernel.or_(out, part, part, repeat=number, mask=width * _WORDS_PER_BLOCK, params=params)
+
+    whole, rest = divmod(blocks, _BLOCKS_PER_REPEAT)
+    if blocks <= _LONGEST_STRIDE and whole < rows:  # repeats run down the rows
+        for at, width in tiling.pieces(blocks, _BLOCKS_PER_REPEAT):
+            copy(at, at * block_step, rows, width, blocks, row_step)
+        return
+    for row in range(rows):
+        copy(
+            row * blocks, row * row_step, whole, _BLOCKS_PER_REPEAT, _BLOCKS_PER_REPEAT, _BLOCKS_PER_REPEAT * block_step
+        )
+        if rest:
+            copy((row + 1) * blocks - rest, row * row_step + (blocks - rest) * block_step, 1, rest, 0, 0)

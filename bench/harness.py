@@ -1,0 +1,28 @@
+"""What the benchmarks share. Speed is always a ratio to a peer that was timed in the same run."""
+
+import time
+from collections.abc import Callable, Hashable, Mapping
+from typing import TypeVar
+
+_K = TypeVar("_K", bound=Hashable)
+
+
+def best_times(runs: Mapping[_K, Callable[[], object]], rounds: int) -> dict[_K, float]:
+    """Each run's shortest time in seconds, once warm. They take turns, so a busy moment falls on all alike."""
+    for run in runs.values():
+        run()
+    best = dict.fromkeys(runs, float("inf"))
+    for _ in range(rounds):
+        for key, run in runs.items():
+            start = time.perf_counter()
+            run()
+            best[key] = min(best[key], time.perf_counter() - start)
+    return best
+
+
+def verdict(label: str, value: float, target: float, *, unit: str = "x", at_most: bool = False) -> bool:
+    """Print a figure beside its target, and return whether it meets it."""
+    met = value <= target if at_most else value >= target
+    bound = f"{'at most' if at_most else 'at least'} {target:g}{unit}"
+    print(f"{label:<58}{value:8.2f}{unit:<4}{bound:<17}{'met' if met else 'MISSED'}")
+    return met
