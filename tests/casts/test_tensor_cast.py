@@ -131,3 +131,20 @@ def test_int32_to_float16_is_scaled_and_ignores_the_mode(chip, scale):
     wanted = np.array([formats.encode(x, "float16", saturate=CHIPS[chip][1]) for x in products])
     for mode in ("CAST_NONE", "CAST_CEIL"):
         assert_same(cast(chip, bits, *SCALED, mode, bits.size, scale=scale), wanted, bits, mode)
+
+
+@pytest.mark.parametrize(("src", "dst"), [("float16", "int4"), ("int4", "float16")])
+@pytest.mark.parametrize("soc", ["Ascend910B4", "Ascend950PR_9589"])
+def test_an_odd_count_of_4_bit_elements_is_refused(soc, src, dst):
+    with pytest.raises(sim.KernelError, match="must be even"):
+        cast((soc, None), sample(src, 128), src, dst, "CAST_NONE", 3)
+
+
+@pytest.mark.parametrize(
+    ("soc", "ctrl", "result"),
+    [("Ascend910A", (48, 1), 0x7BFF), ("Ascend910B4", (48, 0), 0x7BFF), ("Ascend910B4", (60, 0), 0x7C00),
+     ("Ascend950PR_9589", (48, 0), 0x7BFF), ("Ascend950PR_9589", (60, 0), 0x7BFF)],
+)  # fmt: skip
+def test_ctrl_acts_only_where_the_chip_has_the_bit(soc, ctrl, result):
+    huge = np.full(64, 1e9, np.float32).view(np.uint32)
+    assert set(cast((soc, None), huge, "float32", "float16", "CAST_NONE", 64, ctrl=[ctrl])) == {result}
