@@ -152,7 +152,8 @@ cdef inline bint supersedes(const Span* later, const Span* earlier) noexcept nog
             and a.pipe == b.pipe and a.kind == b.kind)
 
 
-cdef void sweep(const Span* spans, int64_t count, const Span** active, bint atomics_conflict, Race* race) noexcept nogil:
+cdef void sweep(const Span* spans, int64_t count, const Span** active, bint atomics_conflict,
+                Race* race) noexcept nogil:
     """`active` has room for three lists of the spans that are still open: reads, atomics and other writes."""
     cdef int64_t[3] open_count = [0, 0, 0]
     cdef const Span** others

@@ -42,7 +42,8 @@ cdef int race(Core* core, const char* code, const Visit* visit, const Access* ea
         code = "overlap"
     elif overtaken:  # a load is looked at only when it is used, and this store came in between
         fail(core, "write-after-read", owner, address - core.buffers[owner].start, 0, visit.kind, earlier_kind)
-        core.fault.site, core.fault.other_site, core.fault.other_caller = earlier.site, visit.access.site, earlier.caller
+        core.fault.site, core.fault.other_site = earlier.site, visit.access.site
+        core.fault.other_caller = earlier.caller
         core.fault.pipe = core.fault.other_pipe = VECTOR_PIPE
         return 1
     fail(core, code, owner, address - core.buffers[owner].start, core.block.pipes[visit.pipe].issued + 1,
