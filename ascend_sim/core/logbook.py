@@ -45,7 +45,7 @@ def _operands(name: str, instruction: dict[str, Any]) -> str:
 
 def _bytes_written(name: str, instruction: dict[str, Any], dtype: dtypes.DType) -> int:
     """From the start of the destination: the first burst of a copy, and a register's worth if there is no count."""
-    count, args = int(instruction["count"]), instruction["args"]
+    count, args = int(instruction["count"]), [int(arg) for arg in instruction["args"]]
     if instruction["level"] == isa.TENSOR and instruction["flags"] & isa.COUNTED:
         if args[3]:  # a total, and perhaps its index
             return dtype.nbytes(1 if args[2] >= _ONLY_VALUE else 2)
