@@ -43,7 +43,9 @@ class Host(Protocol):
 
     chip: Chip
     block_dim: int
-    argument_names: Sequence[str]
+
+    @property
+    def argument_names(self) -> Sequence[str]: ...
 
     @property
     def records(self) -> bool: ...

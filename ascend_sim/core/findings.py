@@ -16,7 +16,9 @@ from ascend_sim.errors import KernelError, KernelWarning, SourceLine
 
 class _Context(Protocol):
     chip: Chip
-    argument_names: Sequence[str]
+
+    @property
+    def argument_names(self) -> Sequence[str]: ...
 
 
 def quote(site: int, label: str = "") -> str:
