@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ascend_sim.profiling import tables, text
 from ascend_sim.profiling.task import Task
 
 
@@ -16,3 +17,9 @@ class Profile:
     def duration_us(self) -> float:
         """The tasks' durations, added up."""
         return sum(task.duration_us for task in self.tasks)
+
+    def __str__(self) -> str:
+        return tables.task_table(self.soc, self.tasks, text.page_width())
+
+    def __repr__(self) -> str:
+        return f"<Profile of {text.counted(len(self.tasks), 'task')} on {self.soc}, {self.duration_us:,.2f} us>"

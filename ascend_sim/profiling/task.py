@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from ascend_sim.profiling import tables, text
+
 Engine = Literal["AI_VECTOR_CORE", "AI_CORE", "AI_CPU"]
 Fidelity = Literal["instruction", "tile", "reference"]
 
@@ -38,3 +40,6 @@ class Task:
     """For how long each pipe was busy, averaged over the cores in use. Pipes overlap."""
     inputs: tuple[Operand, ...] = ()
     outputs: tuple[Operand, ...] = ()
+
+    def __str__(self) -> str:
+        return tables.task_summary(self, text.page_width())

@@ -1,0 +1,93 @@
+"""`ascend-sim demo`: simulate the built-in streaming model, and check it against NumPy."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ascend_sim.cli import options
+from ascend_sim.cli.report import FAILED, Report, Value, heading, type_of, value_data, value_lines
+from ascend_sim.core import _lanes
+from ascend_sim.profiling import text
+from ascend_sim.profiling.plain import profile_data
+from ascend_sim.profiling.profile import Profile
+
+
+class _Run(NamedTuple):
+    caption: str
+    outputs: dict[str, Any]
+    missed: dict[str, Value]
+    """What NumPy gives for the outputs that differ."""
+    profile: Profile
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_device(parser, default_soc="Ascend950PR_9589")
+
+
+def _bits(value: Value) -> object:
+    return [_bits(item) for item in value] if isinstance(value, list) else (type_of(value), value.tobytes())
+
+
+def _step_lines(number: int, run: _Run) -> Iterator[str]:
+    yield from ("", f"{heading(f'Step {number}')}  {run.caption}")
+    if run.missed:
+        for name, wanted in run.missed.items():
+            yield from value_lines(f"{name} DIFFERS; simulated", run.outputs[name])
+            yield from value_lines(f"{name} from NumPy", wanted)
+        return
+    (voice, echo), (mix,) = run.outputs["tracks"], run.outputs["queue"]
+    for label, frames in (("voice", voice), ("echo", echo), ("mix", mix)):
+        yield f"  {label:<6}" + "".join(f"{frame:7.3f}" if frame else f"{'.':>7}" for frame in frames)
+
+
+def execute(args: argparse.Namespace) -> Report:
+    # These import onnx, which is slow.
+    from ascend_sim.cli import demo_model
+    from ascend_sim.graph.session import InferenceSession
+
+    model, steps = demo_model.build(), demo_model.STEPS
+    session = InferenceSession(model, args.soc, threads=args.threads)
+    names, runs = [output.name for output in session.get_outputs()], []
+    for step, expected in zip(steps, demo_model.expected(steps), strict=True):
+        outputs = dict(zip(names, session.run(None, step.feed()), strict=True))
+        missed = {name: wanted for name, wanted in expected.items() if _bits(outputs[name]) != _bits(wanted)}
+        assert session.last_profile is not None
+        runs.append(_Run(step.caption, outputs, missed, session.last_profile))
+    wrong = sum(bool(run.missed) for run in runs)
+
+    def lines() -> Iterator[str]:
+        chip = session.device.chip
+        yield heading(f"A streaming speech model on a simulated {chip.name}")
+        yield from text.paragraph(
+            f"Each step stretches a few phonemes over {demo_model.FRAMES} frames, and mixes in an echo of the step "
+            "before, which the model remembers between runs.",
+            min(text.page_width(), 80),
+        )
+        yield ""
+        yield f"  model  {len(model.graph.node)} ONNX nodes, computing in float16"
+        cores = f"{text.counted(chip.vector_cores, 'vector core')} at {chip.mhz:g} MHz"
+        yield f"  chip   {cores}, {text.counted(chip.aicpu_cores, 'AICPU core')}"
+        yield f"  host   SIMD level {_lanes.LEVEL}, {text.counted(session.device.threads, 'thread')}"
+        for number, run in enumerate(runs, 1):
+            yield from _step_lines(number, run)
+        yield from ("", f"{heading(f'Step {len(runs)}')} launched {runs[-1].profile}", "")
+        if wrong:
+            yield heading(f"FAILED: {wrong} of {len(runs)} steps differ from NumPy.")
+        else:
+            yield heading(f"All {len(runs)} steps match NumPy, bit for bit.")
+            yield f"Now try a model of your own: ascend-sim run model.onnx --soc {chip.name}"
+
+    def data() -> dict[str, Any]:
+        described = [
+            {
+                "outputs": {name: value_data(value) for name, value in run.outputs.items()},
+                "differing_outputs": list(run.missed),
+                "profile": profile_data(run.profile),
+            }
+            for run in runs
+        ]
+        return {"soc": args.soc, "simd": _lanes.LEVEL, "matches_numpy": not wrong, "runs": described}
+
+    return Report(lines, data, FAILED if wrong else 0)

@@ -1,0 +1,184 @@
+"""The inputs of each run of a model: from the user's files, or else seeded."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ascend_sim import dtypes
+from ascend_sim.cli import files
+from ascend_sim.cli.options import Shapes
+from ascend_sim.cli.report import UsageError, Value, tell, type_of
+from ascend_sim.dtypes import Array, DType
+from ascend_sim.errors import SimError
+
+_SEEDED_SEQUENCE_LENGTH = 3
+
+
+class _Input(NamedTuple):
+    name: str
+    dtype: DType
+    dims: Sequence[int | str | None] | None
+    """None if even the rank is open."""
+    is_sequence: bool
+
+    @classmethod
+    def of(cls, declared: Any) -> _Input:
+        """From an entry of `InferenceSession.get_inputs`."""
+        import onnx  # slow to import, and `socs` and `--help` do without
+
+        found = re.fullmatch(r"(seq\()?tensor\((\w+)\)\)?", declared.type)
+        if not found:
+            raise SimError(f"input {declared.name!r} is a {declared.type}, which the command line cannot feed")
+        element = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.DataType.Value(found[2].upper()))
+        is_sequence = bool(found[1])
+        dims = (declared.shape or None) if is_sequence else declared.shape
+        return cls(declared.name, dtypes.of(element), dims, is_sequence)
+
+    def __str__(self) -> str:
+        dims = "..." if self.dims is None else ",".join("?" if dim is None else str(dim) for dim in self.dims)
+        return f"input {self.name!r} is {'a sequence of ' * self.is_sequence}{self.dtype}[{dims}]"
+
+    def admits(self, shape: tuple[int, ...]) -> bool:
+        return self.dims is None or (
+            len(shape) == len(self.dims)
+            and all(size == dim or _is_open(dim) for size, dim in zip(shape, self.dims, strict=True))
+        )
+
+
+def _is_open(dim: int | str | None) -> bool:
+    return not isinstance(dim, int) or dim < 0
+
+
+def _converted(array: Array, wanted: _Input, path: str) -> Array:
+    """The array in the input's dtype. Floats may be rounded, with a warning; no other change of value is allowed."""
+    target = wanted.dtype.numpy
+    if array.dtype == target:
+        return array
+    if array.dtype == np.dtype(f"V{target.itemsize}") and target.isbuiltin == 2:
+        return array.view(target)
+    if array.dtype.kind in ("biufc" if wanted.dtype.kind == "complex" else "biuf"):
+        with np.errstate(all="ignore"):
+            converted = array.astype(target)
+            restored = (converted if array.dtype.kind == "c" else converted.real).astype(array.dtype)
+            # A round trip alone would let a change of sign through.
+            if np.array_equal(restored, array, equal_nan=True) and np.array_equal(converted.real < 0, array.real < 0):
+                return converted
+            rounds = array.dtype.kind in "fc" and wanted.dtype.kind in ("float", "complex")
+            if rounds and np.array_equal(np.isfinite(converted), np.isfinite(array)):
+                tell("warning", f"the {array.dtype} values of {path} are rounded to {wanted.dtype}")
+                return converted
+    raise UsageError(f"{wanted}, which cannot hold the {array.dtype} values of {path}")
+
+
+class Feeds:
+    """`sources` are the values of `--input`. An input given several times takes them in turn, and keeps the last."""
+
+    def __init__(self, declared: Iterable[Any], sources: list[str], shapes: Shapes, seed: int) -> None:
+        self._inputs = {entry.name: _Input.of(entry) for entry in declared}
+        self._shapes, self._random = shapes, np.random.default_rng(seed)
+        self._given: dict[str, list[Value]] = {}
+        for name, shape in shapes.items():
+            if not (wanted := self._input(name, "--input-shape")).admits(shape):
+                raise UsageError(f"{wanted}, but --input-shape gives {list(shape)}")
+        for source in sources:
+            for wanted, value, path in self._read(source):
+                self._given.setdefault(wanted.name, []).append(self._checked(wanted, value, path))
+        self.seeded = [name for name in self._inputs if name not in self._given]
+        self.runs_given = max(map(len, self._given.values()), default=1)
+        self._seeded_shapes = self._resolve_shapes()
+
+    def for_run(self, run: int) -> dict[str, Value]:
+        """Call it once for each run, in order from 0: seeded inputs are new each time."""
+        feed = {name: values[min(run, len(values) - 1)] for name, values in self._given.items()}
+        for name, shape in self._seeded_shapes.items():
+            wanted = self._inputs[name]
+            count = _SEEDED_SEQUENCE_LENGTH if wanted.is_sequence else 1
+            tensors = [self._seeded(wanted.dtype, shape) for _ in range(count)]
+            feed[name] = tensors if wanted.is_sequence else tensors[0]
+        return feed
+
+    def _input(self, name: str, origin: str) -> _Input:
+        if name not in self._inputs:
+            known = ", ".join(map(repr, self._inputs)) or "none"
+            raise UsageError(f"{origin} names {name!r}, which is no input of the model; its inputs are {known}")
+        return self._inputs[name]
+
+    def _read(self, source: str) -> Iterator[tuple[_Input, Value, str]]:
+        # Both a name and a path may hold "=".
+        name = max((name for name in self._inputs if source.startswith(f"{name}=")), key=len, default=None)
+        if name is None and "=" in source and not Path(source).exists():
+            self._input(source.partition("=")[0], "--input")
+        path = source if name is None else source[len(name) + 1 :]
+        content = files.read_arrays(path)
+        if not isinstance(content, dict):
+            if name is None:
+                name = next(iter(self._inputs)) if len(self._inputs) == 1 else Path(path).stem
+            yield self._input(name, f"the file {path}, given with no NAME=,"), content, path
+        elif name is not None:
+            yield self._inputs[name], self._pick(self._inputs[name], content, path), path
+        else:
+            for wanted in self._inputs.values():
+                if wanted.is_sequence and (tensors := files.take_sequence(content, wanted.name)) is not None:
+                    yield wanted, tensors, path
+            for key, array in content.items():
+                yield self._input(key, path), array, path
+
+    def _pick(self, wanted: _Input, arrays: dict[str, Array], path: str) -> Value:
+        if wanted.is_sequence:
+            tensors = files.take_sequence(arrays, wanted.name)
+            return list(arrays.values()) if tensors is None else tensors
+        if wanted.name not in arrays and len(arrays) > 1:
+            raise UsageError(f"{path} has no array {wanted.name!r}; it has {', '.join(map(repr, arrays))}")
+        return arrays.get(wanted.name, next(iter(arrays.values())))
+
+    def _checked(self, wanted: _Input, value: Value, path: str) -> Value:
+        if wanted.is_sequence and not isinstance(value, list):
+            raise UsageError(f"{wanted}: give its tensors in a .npz file, as {wanted.name}/0, {wanted.name}/1...")
+        tensors = value if isinstance(value, list) else [value]
+        for array in tensors:
+            if not wanted.admits(array.shape):
+                raise UsageError(f"{wanted}, but {path} holds {type_of(array)}")
+            if (shape := self._shapes.get(wanted.name, array.shape)) != array.shape:
+                raise UsageError(
+                    f"--input-shape gives {wanted.name!r} {list(shape)}, but {path} holds {type_of(array)}"
+                )
+        tensors = [_converted(array, wanted, path) for array in tensors]
+        return tensors if wanted.is_sequence else tensors[0]
+
+    def _resolve_shapes(self) -> Shapes:
+        """A named dimension has the size that another input gives it."""
+        known = {name: values[0].shape for name, values in self._given.items() if not isinstance(values[0], list)}
+        sizes = {
+            dim: size
+            for name, shape in (known | self._shapes).items()
+            for dim, size in zip(self._inputs[name].dims or (), shape, strict=False)
+            if isinstance(dim, str)
+        }
+        shapes = {}
+        for name in self.seeded:
+            wanted = self._inputs[name]
+            dims = [sizes.get(dim, -1) if isinstance(dim, str) else dim for dim in wanted.dims or ()]
+            if name not in self._shapes and (wanted.dims is None or any(map(_is_open, dims))):
+                example = ",".join("1" if _is_open(dim) else str(dim) for dim in dims) or "1"
+                raise UsageError(f'{wanted}: give its size, as in --input-shape "{name}:{example}", or an --input file')
+            shapes[name] = self._shapes.get(name, tuple(dim for dim in dims if isinstance(dim, int)))
+        return shapes
+
+    def _seeded(self, dtype: DType, shape: tuple[int, ...]) -> Array:
+        try:
+            if dtype.kind in ("float", "complex"):
+                values: Array = self._random.standard_normal(shape, np.float32)
+            elif dtype.kind == "bool":
+                # A lone bool is a switch such as clean_cache, and left off it lets state build up.
+                values = self._random.integers(0, 1 if math.prod(shape) == 1 else 2, shape, np.int8)
+            else:
+                values = self._random.integers(0, 3, shape, np.int8)
+        except ValueError as error:
+            raise UsageError(f"cannot make an input of shape {list(shape)}: {error}") from None
+        return np.asarray(values).astype(dtype.numpy, copy=False)

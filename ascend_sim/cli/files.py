@@ -1,0 +1,122 @@
+"""The files that commands read and write: arrays, and lists of names. A pickle is never loaded."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import io
+import os
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ascend_sim.cli.report import UsageError, Value
+from ascend_sim.dtypes import Array
+from ascend_sim.errors import SimError
+
+_NPY_MAGIC, _ZIP_MAGIC = b"\x93NUMPY", b"PK"
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_names(path: str) -> list[str]:
+    """One name a line. Blank lines and those that start with # are skipped."""
+    raw = read_bytes(path)
+    try:
+        content = raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError:
+        content = None
+    if content is None or "\0" in content:
+        raise UsageError(f"cannot read {path}: it is not UTF-8 text")
+    return [name for name in map(str.strip, content.splitlines()) if name and not name.startswith("#")]
+
+
+def read_arrays(path: str) -> Array | dict[str, Array]:
+    """The array of a .npy file, or the named arrays of a .npz file. The content tells which, not the name."""
+    stream = io.BytesIO(raw := read_bytes(path))
+    if not raw.startswith((_NPY_MAGIC, _ZIP_MAGIC)):
+        raise UsageError(f"cannot read {path}: it is not a .npy or .npz file; write one with numpy.save or savez")
+    try:
+        if raw.startswith(_NPY_MAGIC):
+            return _read_array(stream)
+        with zipfile.ZipFile(stream) as archive:
+            members = [name for name in archive.namelist() if name.endswith(".npy")]
+            arrays = {name.removesuffix(".npy"): _read_array(io.BytesIO(archive.read(name))) for name in members}
+    except Exception as error:  # NumPy and zipfile raise a dozen types for damaged files
+        cause = "it holds pickled Python objects, which are never loaded" if "allow_pickle" in str(error) else error
+        raise UsageError(f"cannot read {path}: {cause}") from None
+    if not arrays:
+        raise UsageError(f"cannot read {path}: it is an archive with no .npy arrays in it")
+    return arrays
+
+
+def _read_array(stream: io.BytesIO) -> Array:
+    array: Array = np.lib.format.read_array(stream, allow_pickle=False)
+    if extra := len(stream.read()):
+        raise ValueError(f"{extra:,} bytes follow its array, so it is damaged or holds more than one")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def flatten(values: Mapping[str, Value]) -> dict[str, Array]:
+    """A sequence `s` becomes the arrays `s/0`, `s/1` and so on, or an empty array `s/` if it has no tensors."""
+    arrays: dict[str, Array] = {}
+    for name, value in values.items():
+        if isinstance(value, list):
+            entries = {f"{name}/{index}": item for index, item in enumerate(value)} or {f"{name}/": np.empty(0)}
+        else:
+            entries = {name: value}
+        if clash := entries.keys() & arrays.keys():
+            raise SimError(f"two outputs would both be saved as {min(clash)!r}")
+        arrays |= entries
+    return arrays
+
+
+def take_sequence(arrays: dict[str, Array], name: str) -> list[Array] | None:
+    """Undo `flatten` for one sequence, and remove its arrays. None if there are none."""
+    keys = {key for key in arrays if re.fullmatch(re.escape(name) + r"/\d*", key)}
+    if not keys:
+        return None
+    found = {key: arrays.pop(key) for key in keys}
+    wanted = [f"{name}/{index}" for index in range(len(keys - {f"{name}/"}))]
+    if missing := [key for key in wanted if key not in found]:
+        raise UsageError(f"the sequence {name!r} has no tensor {missing[0]!r}, though it has later ones")
+    return [found[key] for key in wanted]
+
+
+@contextlib.contextmanager
+def saving(path: str) -> Iterator[Callable[[Mapping[str, Value]], None]]:
+    """Give a function that adds values to a .npz file, which appears whole when the block ends, or not at all."""
+    target = Path(os.path.realpath(path))
+    if not path.lower().endswith(".npz"):
+        raise UsageError(f"outputs are saved as a .npz file, so {path!r} must end in .npz")
+    if os.path.exists(target) and not target.is_file():
+        raise UsageError(f"cannot write {path}: it is not a regular file")
+    draft = target.with_name(f".ascend-sim-{os.urandom(6).hex()}.part")
+    try:
+        archive = zipfile.ZipFile(draft, "x")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+    def add(values: Mapping[str, Value]) -> None:
+        for name, array in flatten(values).items():
+            # The format has no name for the types of ml_dtypes, so they are kept as raw bytes.
+            stored = array.view(f"V{array.itemsize}") if array.dtype.isbuiltin == 2 else array
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, stored, allow_pickle=False)
+
+    try:
+        with archive:
+            yield add
+        draft.replace(target)
+    except OSError as error:
+        raise SimError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        draft.unlink(missing_ok=True)

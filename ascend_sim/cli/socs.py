@@ -1,0 +1,45 @@
+"""`ascend-sim socs`: the chips."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+from ascend_sim import chips
+from ascend_sim.cli.report import Report
+from ascend_sim.profiling import text
+
+_HEADING = ("Chip", "Family", "Cube", "Vector", "AICPU", "MHz", "UB/KiB", "L2/MiB", "DRAM/GiB", "GB/s")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Give any of these names to --soc, in any letter case."
+
+
+def _lines() -> Iterator[str]:
+    rows = [
+        (
+            chip.name, chip.family.name, str(chip.cube_cores), str(chip.vector_cores), str(chip.aicpu_cores),
+            f"{chip.mhz:g}", f"{chip.ub_bytes / 2**10:g}", f"{chip.l2_bytes / 2**20:g}",
+            f"{chip.dram_bytes / 2**30:.3g}", f"{chip.dram_gbps:g}",
+        )
+        for chip in chips.all_chips()
+    ]  # fmt: skip
+    yield from text.table([_HEADING, *rows], "<<>>>>>>>>")
+    yield from ("", "Cube, Vector and AICPU count cores. GB/s is the rate of DRAM.", "", "Assumed, and not published:")
+    for chip in chips.all_chips():
+        if chip.assumed:
+            yield from text.paragraph(f"{chip.name}: {chip.assumed}", text.page_width(), "  ", "    ")
+    for chip in chips.all_chips():
+        if chip.caution:
+            yield from ("", *text.paragraph(f"{chip.caution}.", text.page_width()))
+
+
+def _data(chip: chips.Chip) -> dict[str, Any]:
+    return {field.name: getattr(chip, field.name) for field in dataclasses.fields(chip)} | {"family": chip.family.name}
+
+
+def execute(args: argparse.Namespace) -> Report:
+    return Report(_lines, lambda: {"socs": [_data(chip) for chip in chips.all_chips()]})

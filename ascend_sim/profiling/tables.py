@@ -1,0 +1,105 @@
+"""Tasks as text."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ascend_sim.profiling import text
+from ascend_sim.profiling.text import counted, paragraph, printable
+
+if TYPE_CHECKING:
+    from ascend_sim.profiling.task import Operand, Task
+
+_CAVEAT = "Timing is modelled, and not yet calibrated against real chips."
+_HEADING = ("Task", "Engine", "Why", "Fidelity", "Blocks", "Cycles", "Time/us")
+_ALIGNMENTS = "<<<<>>>"
+_SHORTEST_NAME_COLUMN = 12
+_FIDELITIES = {
+    "instruction": "values and cycles from the same simulated instructions",
+    "tile": "values from the host, cycles from the tile schedule",
+    "reference": "values from the host, time estimated",
+}
+
+
+def _operands(operands: Sequence[Operand]) -> str:
+    runs = ((operand, len(list(same))) for operand, same in itertools.groupby(operands))
+    return ", ".join(f"{count} x {operand}" if count > 1 else str(operand) for operand, count in runs)
+
+
+def _signature(task: Task) -> str:
+    parts = printable(task.op_type), _operands(task.inputs), task.outputs and f"-> {_operands(task.outputs)}"
+    return " ".join(part for part in parts if part)
+
+
+def _figures(tasks: Sequence[Task]) -> tuple[str, str]:
+    return f"{sum(task.cycles for task in tasks):,}", f"{sum(task.duration_us for task in tasks):,.2f}"
+
+
+def _totals(tasks: Sequence[Task]) -> list[tuple[str, ...]]:
+    engines = sorted({task.engine for task in tasks}, reverse=True)
+    groups = [(engine, [task for task in tasks if task.engine == engine]) for engine in engines]
+    rows = [(counted(len(group), "task"), engine, "", "", "", *_figures(group)) for engine, group in groups]
+    return [*(rows if len(rows) > 1 else []), ("Total", "", "", "", "", *_figures(tasks))]
+
+
+def _grid(tasks: Sequence[Task], marks: dict[str, str], width: int) -> list[str]:
+    """One line for each task if the page is wide enough. If not, its operator and shapes go on a second."""
+    rows = [
+        (printable(task.name), task.engine, marks[task.reason], task.fidelity, str(task.block_dim), *_figures([task]))
+        for task in tasks
+    ]
+    signatures, totals = [_signature(task) for task in tasks], _totals(tasks)
+    widths = text.column_widths([_HEADING, *rows, *totals])
+    wide = [*widths, max(map(text.cells, ["Operator", *signatures]))]
+
+    if text.span(wide) <= width:
+        rule = "-" * text.span(wide)
+        heading, *body = (
+            text.line((*row, signature), wide, _ALIGNMENTS + "<")
+            for row, signature in zip([_HEADING, *rows], ["Operator", *signatures], strict=True)
+        )
+    else:
+        widths[0] = min(widths[0], max(widths[0] + width - text.span(widths), _SHORTEST_NAME_COLUMN))
+        rule, heading, body = "-" * text.span(widths), text.line(_HEADING, widths, _ALIGNMENTS), []
+        for (name, *rest), signature in zip(rows, signatures, strict=True):
+            if text.cells(name) > widths[0]:
+                body.append(name)
+                name = ""
+            body += [text.line((name, *rest), widths, _ALIGNMENTS), *paragraph(signature, width, "  ", "    ")]
+    return [heading, rule, *body, rule, *(text.line(row, widths, _ALIGNMENTS) for row in totals)]
+
+
+def task_table(soc: str, tasks: Sequence[Task], width: int) -> str:
+    """The tasks in launch order, with totals and, once each, the reasons for their engines."""
+    title = f"{counted(len(tasks), 'task')} on {printable(soc)}"
+    if not tasks:
+        return title
+    reasons = dict.fromkeys(task.reason for task in tasks)
+    marks = {reason: f"[{number}]" for number, reason in enumerate(reasons, 1)}
+    lines = [title, "", *_grid(tasks, marks, width), ""]
+    for reason, mark in marks.items():
+        lines += paragraph(printable(reason), width, f"{mark:<{len(str(len(marks))) + 2}} ")
+    lines.append("")
+    used = {task.fidelity for task in tasks}
+    for fidelity, meaning in _FIDELITIES.items():
+        if fidelity in used:
+            lines += paragraph(meaning, width, f"{fidelity + ':':<13}")
+    return "\n".join([*lines, *paragraph(_CAVEAT, width)])
+
+
+def task_summary(task: Task, width: int) -> str:
+    """Everything about one task."""
+    facts = {
+        "operator": _signature(task),
+        "engine": f"{task.engine}, {counted(task.block_dim, 'block')}: {task.reason}",
+        "fidelity": f"{task.fidelity}: {_FIDELITIES[task.fidelity]}",
+        "time": f"{counted(task.cycles, 'cycle')}; {task.duration_us:,.2f} us with the launch",
+        "busy cycles": ", ".join(f"{pipe}={cycles:,}" for pipe, cycles in task.pipe_cycles.items() if cycles),
+        "attributes": ", ".join(f"{key}={value}" for key, value in task.attributes.items()),
+    }
+    lines = [printable(task.name)]
+    for label, fact in facts.items():
+        lines += paragraph(printable(fact), width, f"  {label:<13}")
+    return "\n".join([*lines, *paragraph(_CAVEAT, width)])

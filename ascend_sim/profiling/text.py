@@ -1,0 +1,65 @@
+"""Plain text for a terminal or a pipe: columns and paragraphs that never cut what they hold."""
+
+from __future__ import annotations
+
+import shutil
+import textwrap
+from collections.abc import Sequence
+
+GAP = "  "
+
+
+def page_width() -> int:
+    """The terminal's width, or 80 when the output is piped."""
+    return max(shutil.get_terminal_size().columns, 40)
+
+
+def printable(text: object) -> str:
+    """A user's text with its control characters spelled out, so that it cannot drive the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+
+
+def cells(text: str) -> int:
+    """How many terminal cells the text takes."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len  # slow to import
+
+    return cell_len(text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def paragraph(text: str, width: int, first: str = "", rest: str | None = None) -> list[str]:
+    """Lines broken only at spaces. They start with `first`, and then with `rest` or as many spaces."""
+    rest = " " * len(first) if rest is None else rest
+    return textwrap.wrap(
+        text, width, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(cells, column)) for column in zip(*rows, strict=True)]
+
+
+def span(widths: Sequence[int]) -> int:
+    """The length of a line with these columns."""
+    return sum(widths) + len(GAP) * (len(widths) - 1)
+
+
+def line(row: Sequence[str], widths: Sequence[int], alignments: str) -> str:
+    """One row of a table. `alignments` has a `<` or a `>` for each column."""
+    padded = []
+    for cell, width, alignment in zip(row, widths, alignments, strict=True):
+        padding = " " * (width - cells(cell))
+        padded.append(cell + padding if alignment == "<" else padding + cell)
+    return GAP.join(padded).rstrip()
+
+
+def table(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
+    """The first row is the heading."""
+    widths = column_widths(rows)
+    heading, *body = (line(row, widths, alignments) for row in rows)
+    return [heading, "-" * span(widths), *body]
