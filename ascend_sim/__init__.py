@@ -1,8 +1,27 @@
 """A simulator of Huawei Ascend NPUs: exact bits, kernel bugs and cycle counts, with no card."""
 
-from ascend_sim import kernel, micro
+from typing import TYPE_CHECKING
+
+from ascend_sim import kernel, micro, ops
 from ascend_sim.errors import KernelError, KernelWarning, SimError
 from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.executor import Executor
 from ascend_sim.runtime.tensor import Tensor
 
-__all__ = ["Device", "KernelError", "KernelWarning", "SimError", "Tensor", "kernel", "micro"]
+if TYPE_CHECKING:
+    from ascend_sim.graph.session import InferenceSession
+
+__version__ = "0.1.0"
+__all__ = [
+    "Device", "Executor", "InferenceSession", "KernelError", "KernelWarning", "SimError", "Tensor", "kernel", "micro",
+    "ops",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> object:
+    # Importing onnx is slow, and kernel developers never need it.
+    if name == "InferenceSession":
+        from ascend_sim.graph.session import InferenceSession
+
+        return InferenceSession
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

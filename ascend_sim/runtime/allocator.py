@@ -13,7 +13,6 @@ from ascend_sim.errors import SimError, Status
 
 _ALIGNMENT = 512
 _SPARE_BYTES = 32 << 20
-_POISON = 0xFF
 
 
 def reserved_bytes(size: int) -> int:
@@ -36,6 +35,20 @@ class Allocator:
         with self._lock:
             self._collect()
             return self._in_use
+
+    def check_fits(self, size: int) -> None:
+        """Refuse what the chip could not hold even if it held nothing else."""
+        if reserved_bytes(size) > self._chip.dram_bytes:
+            raise SimError(
+                f"out of device memory: {size:,} bytes are wanted, but {self._chip.name} has {self._chip.dram_bytes:,}",
+                Status.OUT_OF_MEMORY,
+            )
+
+    def release(self) -> None:
+        """Return the pooled blocks to the host."""
+        with self._lock:
+            self._collect()
+            self._pool, self._pooled = {}, 0
 
     def take(self, size: int) -> Array:
         """A block for `size` bytes, aligned as on the chip, holding whatever it last held."""
@@ -80,37 +93,3 @@ class Allocator:
             raise SimError(f"the host has no room for {size:,} bytes of device memory", Status.OUT_OF_MEMORY) from None
         start = -raw.ctypes.data % _ALIGNMENT
         return raw[start : start + size]
-
-
-class Storage:
-    """The bytes behind a tensor and its views."""
-
-    def __init__(self, allocator: Allocator, size: int) -> None:
-        self.size = size
-        self._allocator, self._block = allocator, allocator.take(size)
-        self._address: int = self._block.ctypes.data
-        self._needs_poison = False
-        self.written: Array | None = None
-        """A flag for each byte, while some are known never to have been written."""
-
-    def __del__(self) -> None:
-        if hasattr(self, "_block"):
-            self._allocator.give_back(self._block)
-
-    def mark_unwritten(self) -> None:
-        """Hide what the block last held, which depends on the pool. A large one costs nothing until it is used."""
-        self._needs_poison, self.written = True, np.zeros(self.size, np.uint8)
-
-    def mark_written(self) -> None:
-        self.written = None
-
-    @property
-    def bytes(self) -> Array:
-        if self._needs_poison:
-            self._block.fill(_POISON)
-            self._needs_poison = False
-        return self._block[: self.size]
-
-    @property
-    def address(self) -> int:
-        return self.bytes.ctypes.data if self._needs_poison else self._address

@@ -8,20 +8,23 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, TextIO
+from typing import Any, Self, TextIO
 
 import numpy as np
 import numpy.typing as npt
 
 from ascend_sim import chips, dtypes
+from ascend_sim.core._threads import ThreadPool
 from ascend_sim.core.launch import Launch, Options
 from ascend_sim.core.processor import GlobalMemory, Processor, Timing
 from ascend_sim.dtypes import DTypeLike
 from ascend_sim.errors import KernelError, invalid_argument
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.task import Operand, Task
-from ascend_sim.runtime.allocator import Allocator, Storage
-from ascend_sim.runtime.tensor import ShapeLike, Tensor, as_shape
+from ascend_sim.runtime.allocator import Allocator
+from ascend_sim.runtime.storage import Block
+from ascend_sim.runtime.streams import Event, Stream, Timeline
+from ascend_sim.runtime.tensor import ShapeLike, Tensor, as_shape, host_array
 
 _MOST_BLOCKS = 65535
 
@@ -50,6 +53,8 @@ class Device:
         self.float_mode = modes[0] if float_mode is None else float_mode.lower()
         self._allocator = Allocator(self.chip)
         self._processor = Processor(self.chip, self.float_mode, self.threads)
+        self._aicpu_pool = ThreadPool(min(self.threads, self.chip.aicpu_cores))
+        self._timeline = Timeline()
         self._profiles: list[Profile] = []
 
     @property
@@ -59,31 +64,62 @@ class Device:
     def __repr__(self) -> str:
         return f"Device({self.soc!r})"
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Finish queued work, end the worker threads and release pooled memory. Later work starts them again."""
+        try:
+            self.synchronize()
+        finally:
+            self._aicpu_pool.close()
+            self._processor.pool.close()
+            self._allocator.release()
+
+    def stream(self) -> Stream:
+        """A new stream, for `Executor.launch`."""
+        return Stream(self._timeline)
+
+    def event(self) -> Event:
+        """A new event, for `Stream.record` and `Stream.wait`."""
+        return Event(self._timeline)
+
+    def synchronize(self) -> None:
+        """Wait for every stream, and raise the first fault that has not been raised yet."""
+        self._timeline.synchronize()
+
     def _allocate(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
         """For a caller that will write every element."""
         dims, element = as_shape(shape), dtypes.of(dtype)
-        return Tensor(self, Storage(self._allocator, element.nbytes(math.prod(dims))), element, dims)
+        return Tensor(self, Block(self._allocator, element.nbytes(math.prod(dims))), element, dims)
 
     def empty(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
         """A tensor that holds no values yet. Every byte reads as 0xFF, which is a NaN."""
         tensor = self._allocate(shape, dtype)
-        tensor._storage.mark_unwritten()
+        tensor._storage.place.block.mark_unwritten()
         return tensor
 
     def tensor(self, values: npt.ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
         """A copy of `values` on the device, converted on the host if `dtype` is given."""
-        array = np.asarray(values, None if dtype is None else dtypes.of(dtype).numpy)
-        tensor = self._allocate(array.shape, array.dtype)
-        tensor._storage.bytes[:] = dtypes.to_bytes(array)
+        element = None if dtype is None else dtypes.of(dtype)
+        # An array is converted only once there is room for it: it may be a broadcast view of any size.
+        array = values if isinstance(values, np.ndarray) else host_array(values, element)
+        tensor = self._allocate(array.shape, element or array.dtype)
+        tensor._storage.bytes[:] = dtypes.to_bytes(host_array(array, element))
         return tensor
 
     @contextlib.contextmanager
     def profile(self) -> Iterator[Profile]:
         """Collect the tasks that run inside the `with` statement."""
         profile = Profile(self.soc)
+        self._timeline.advance()
         self._profiles.append(profile)
         try:
             yield profile
+            self._timeline.advance()
         finally:
             self._profiles.remove(profile)
 
@@ -124,8 +160,9 @@ class Device:
         options = Options(check, auto_sync, record, sys.stdout if log is True else log or None)
         timing = Launch(self._processor, fn, int(block_dim), [bound(value) for value in args], options).run()
         for tensor in tensors:
-            if tensor._storage.written is not None and tensor._storage.written.all():
-                tensor._storage.mark_written()
+            block = tensor._storage.place.block
+            if block.written is None or block.written.all():
+                block.mark_written()
         name = getattr(fn, "__name__", type(fn).__name__)
         task = Task(
             name=name, op_type=name, engine="AI_VECTOR_CORE", reason="a vector kernel, launched directly",
@@ -138,8 +175,9 @@ class Device:
     def _global_memory(self, tensor: Tensor) -> GlobalMemory:
         if tensor.device is not self:
             raise invalid_argument(f"{tensor!r} belongs to another Device")
-        if not tensor.is_contiguous or tensor.offset * tensor._type.bits % 8:
+        if not tensor._is_flat:
             raise invalid_argument(f"a kernel sees flat tensors, but {tensor!r} is strided; use ops.contiguous first")
-        written = tensor._storage.written
-        flags = 0 if written is None else written.ctypes.data + tensor.offset * tensor._type.bits // 8
+        self._timeline.settle(tensor._storage)
+        block, start = tensor._place
+        flags = 0 if block.written is None else block.written.ctypes.data + start
         return GlobalMemory(tensor._type, tensor.size, tensor._address, flags)

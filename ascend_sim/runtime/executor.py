@@ -2,11 +2,39 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+import math
+from collections.abc import Mapping
+
+from ascend_sim import dtypes
 from ascend_sim.dtypes import DTypeLike
+from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.profiling.task import Task
+from ascend_sim.runtime import workspace
+from ascend_sim.runtime.allocator import reserved_bytes
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import ShapeLike, Tensor
+from ascend_sim.runtime.storage import Block, Place, Slot, Storage, swapped
+from ascend_sim.runtime.streams import Stream
+from ascend_sim.runtime.tensor import ShapeLike, Tensor, as_shape
+
+_MOST_RANK = 8
+
+
+def _run(device: Device, launcher: Launcher) -> Task:
+    for tensor in launcher.inputs:
+        tensor._check_values()
+    blocks = [tensor._storage.place.block for tensor in launcher.outputs]
+    try:
+        launcher.work()
+    except BaseException:
+        for block in blocks:
+            block.spoiled_by = launcher.name
+        raise
+    for tensor in launcher.outputs:
+        tensor._mark_written()
+    return device._record(launcher.describe())
 
 
 class Eager:
@@ -19,10 +47,204 @@ class Eager:
         return self.device._allocate(shape, dtype)
 
     def _append(self, launcher: Launcher) -> None:
-        self._run(launcher)
+        for tensor in (*launcher.inputs, *launcher.outputs):
+            self.device._timeline.settle(tensor._storage)
+        _run(self.device, launcher)
 
-    def _run(self, launcher: Launcher) -> Task:
-        launcher.work()
+
+class Executor:
+    """Collects the launchers of the operators that are given it as `executor=`, and runs them in `launch`."""
+
+    def __init__(self, device: Device, *, repeatable: bool = False) -> None:
+        if not isinstance(device, Device):
+            raise SimError(f"an Executor needs a Device, not {device!r}", Status.NULL_ARGUMENT)
+        self.device = device
+        self._launchers: list[Launcher] = []
+        self._lives: dict[Slot, workspace.Life] = {}
+        self._last_use: dict[Storage, int] = {}
+        """For each storage outside the workspace, the last launcher that touches it."""
+        self._outputs: set[Storage] = set()
+        self._swaps: dict[Storage, Tensor] = {}
+        self._is_repeatable, self._is_launched = bool(repeatable), False
+        self._unrepeatable: str | None = None
+
+    @property
+    def launchers(self) -> tuple[Launcher, ...]:
+        return tuple(self._launchers)
+
+    @property
+    def workspace_size(self) -> int:
+        """The bytes that a launch needs for the workspace tensors."""
+        return sum(reserved_bytes(max(slot.size for slot in slots)) for slots in workspace.buckets(self._lives.items()))
+
+    def alloc_tensor(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
+        """Describe a workspace tensor. It has no address until the launch."""
+        self._check_open()
+        dims, element = as_shape(shape), dtypes.of(dtype)
+        if 0 in dims:
+            return self.device._allocate(dims, element)
+        slot = Slot(element.nbytes(math.prod(dims)))
+        self.device._allocator.check_fits(slot.size)
+        self._lives[slot] = workspace.Life()
+        return Tensor(self.device, slot, element, dims)
+
+    def keep(self, tensor: Tensor) -> Tensor:
+        """Make `tensor` readable after the launch, even though a launcher reads it."""
+        phase_one(self, tensor)
+        if life := self._life(tensor):
+            life.is_kept = True
+        return tensor
+
+    def set_repeatable(self) -> None:
+        """Allow any number of launches. Call it before the first."""
+        if not self._is_repeatable:
+            self._check_open()
+        if self._unrepeatable:
+            raise SimError(f"an executor cannot be repeatable if it holds {self._unrepeatable}", Status.INTERNAL)
+        self._is_repeatable = True
+
+    def set_address(self, planned: Tensor, actual: Tensor) -> None:
+        """In later launches, use `actual` wherever the operators were given `planned`, as an input or an output."""
+        _check_tensors(self.device, (planned, actual))
+        if not self._is_repeatable:
+            raise invalid_argument("only a repeatable executor can change addresses; call set_repeatable first")
+        if planned._storage not in self._last_use:
+            raise invalid_argument(
+                f"{planned!r} is not an input or output of this executor; to choose where a result goes, "
+                "end with ops.view_copy"
+            )
+        if (planned.shape, planned._type) != (actual.shape, actual._type):
+            raise invalid_argument(f"only the address can change, but {planned!r} would become {actual!r}")
+        if not planned._fills_storage or not actual._is_flat:
+            raise invalid_argument("set_address replaces a whole tensor, not a part of one, with a contiguous tensor")
+        self._swaps[planned._storage] = actual
+
+    def launch(self, stream: Stream | None = None) -> list[Task]:
+        """Run the launchers in order, and return their tasks. With a stream, queue them and return at once."""
+        timeline = self.device._timeline
+        if stream is not None and (not isinstance(stream, Stream) or stream._timeline is not timeline):
+            raise invalid_argument(f"launch takes a stream of the executor's Device, not {stream!r}")
+        if not self._is_repeatable:
+            self._check_open()
+        swaps = dict(self._swaps)
+        if stream is None:
+            for storage in self._last_use:
+                timeline.settle(swaps[storage]._storage if storage in swaps else storage)
+            timeline.advance()
+            return self._perform(swaps)
+        self._is_launched = True
+        outputs = [swaps[storage]._storage.root if storage in swaps else storage for storage in self._outputs]
+        tasks = [launcher.describe() for launcher in self._launchers]
+        stream._launch(functools.partial(self._perform, swaps), [*outputs, *self._lives])
+        return tasks
+
+    def _perform(self, swaps: Mapping[Storage, Tensor]) -> list[Task]:
+        places = self._places(swaps)
+        buckets = workspace.buckets(self._lives.items())
+        blocks = [Block(self.device._allocator, max(slot.size for slot in slots)) for slots in buckets]
+        self._is_launched, finished = True, False
+        for slots, block in zip(buckets, blocks, strict=True):
+            for slot in slots:
+                slot.home = block
+        for slot, life in self._lives.items():
+            slot.absence = "no launcher writes it" if life.born is None else None
+        try:
+            with swapped(places):
+                tasks = [_run(self.device, launcher) for launcher in self._launchers]
+            finished = True
+            return tasks
+        finally:
+            for slot in itertools.chain.from_iterable(buckets):
+                if not finished:
+                    slot.evict("the launch of its executor failed")
+                elif not self._lives[slot].is_result:
+                    slot.evict("its memory was freed for reuse once it had been read; pass it to Executor.keep")
+
+    def _places(self, swaps: Mapping[Storage, Tensor]) -> dict[Storage, Place]:
+        """Where the swapped tensors now lie, which must not make an output overlap another tensor."""
+        places = {storage: tensor._place for storage, tensor in swaps.items()}
+        for storage, (block, start) in places.items():
+            for other in self._last_use:
+                if other is not storage and not self._outputs.isdisjoint((storage, other)):
+                    there = places.get(other) or other.place
+                    if there.block is block and -other.size < there.start - start < storage.size:
+                        raise invalid_argument(f"after set_address, {swaps[storage]!r} overlaps an input or output")
+        return places
+
+    def _check_open(self) -> None:
+        if self._is_launched and self._is_repeatable:
+            raise invalid_argument("this executor has been launched, so its launchers cannot change")
+        if self._is_launched:
+            raise invalid_argument("this executor is spent; to launch one again, make it with repeatable=True")
+
+    def _life(self, tensor: Tensor) -> workspace.Life | None:
+        """None for a tensor outside this workspace."""
+        life = self._lives.get(tensor._storage) if isinstance(tensor._storage, Slot) else None
+        return None if life is None or life.is_repointed else life
+
+    def _outside(self, tensor: Tensor) -> Storage:
+        """The storage of a tensor outside the workspace, or the one that it was re-pointed at."""
+        storage = tensor._storage
+        return storage.home if isinstance(storage, Slot) and storage in self._lives and storage.home else storage
+
+    def _append(self, launcher: Launcher) -> None:
+        self._check_open()
+        position = len(self._launchers)
+        read = [life for tensor in launcher.inputs if (life := self._life(tensor))]
+        if any(life.born is None for life in read):
+            raise invalid_argument(f"{launcher.name!r} reads a workspace tensor that no earlier launcher writes")
+        for life in read:
+            life.last_read = position
         for tensor in launcher.outputs:
-            tensor._storage.mark_written()
-        return self.device._record(launcher.describe())
+            if written := self._life(tensor):
+                written.born, written.last_read = position if written.born is None else written.born, None
+            else:
+                self._outputs.add(self._outside(tensor))
+        for tensor in (*launcher.inputs, *launcher.outputs):
+            if not self._life(tensor):
+                self._last_use[self._outside(tensor)] = position
+        self._launchers.append(launcher)
+
+    def _forbid_repeats(self, cause: str) -> None:
+        if self._is_repeatable:
+            raise SimError(f"a repeatable executor cannot hold {cause}", Status.INTERNAL)
+        self._unrepeatable = cause
+
+    def _repoint(self, x: Tensor, y: Tensor) -> bool:
+        """Have the producer of `x` write `y` itself, unless a launcher would see `y` change too early."""
+        life, slot, target = self._life(x), x._storage, self._outside(y)
+        if life is None or life.born is None or not isinstance(slot, Slot) or not (x._fills_storage and y._is_flat):
+            return False
+        if self._last_use.get(target, -1) >= life.born or x.size * x._type.bits % 8 or target is not y._storage:
+            return False
+        life.is_repointed, slot.home, slot.start = True, target, y.offset * y._type.bits // 8
+        self._last_use[target] = len(self._launchers) - 1
+        self._outputs.add(target)
+        return True
+
+
+def _check_tensors(device: Device | None, tensors: tuple[Tensor, ...]) -> Device:
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            found = "None" if tensor is None else f"a {type(tensor).__name__}; Device.tensor makes one"
+            raise SimError(f"an operator takes a Tensor, but was given {found}", Status.NULL_ARGUMENT)
+        device = device or tensor.device
+        if tensor.device is not device:
+            raise invalid_argument(f"{tensor!r} belongs to another Device than the rest of the call")
+    if device is None:
+        raise SimError("an operator needs a tensor or an executor to take its device from", Status.NULL_ARGUMENT)
+    return device
+
+
+def phase_one(executor: Executor | None, *tensors: Tensor) -> Executor | Eager:
+    """The checks that every operator starts with. Returns what it should allocate from and append to."""
+    if executor is not None and not isinstance(executor, Executor):
+        raise invalid_argument(f"executor must be an Executor or None, not {executor!r}")
+    device = _check_tensors(None if executor is None else executor.device, tensors)
+    for tensor in tensors:
+        if tensor.ndim > _MOST_RANK:
+            raise invalid_argument(f"operators take at most {_MOST_RANK} dimensions, but {tensor!r} has {tensor.ndim}")
+    if executor is None:
+        return Eager(device)
+    executor._check_open()
+    return executor

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import numpy.typing as npt
 
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, DTypeLike
-from ascend_sim.errors import invalid_argument
-from ascend_sim.runtime.allocator import Storage
+from ascend_sim.errors import SimError, Status, invalid_argument
+from ascend_sim.runtime.storage import Place, Storage
 
 if TYPE_CHECKING:
     from ascend_sim.runtime.device import Device
@@ -20,14 +21,33 @@ if TYPE_CHECKING:
 Shape = tuple[int, ...]
 ShapeLike = int | Iterable[int]
 
+_MOST_DIMENSIONS = 25
+_MOST_ELEMENTS = 1 << 58  # more cannot be indexed in bytes by 64-bit integers
+
+
+def _integers(values: ShapeLike, what: str) -> Shape:
+    try:
+        is_many = isinstance(values, Iterable) and getattr(values, "ndim", 1)
+        return tuple(map(operator.index, values if is_many else (values,)))  # type: ignore[arg-type]
+    except TypeError:
+        raise invalid_argument(f"{what} must be an integer or a sequence of integers, not {values!r}") from None
+
+
+def host_array(values: npt.ArrayLike, dtype: DType | None) -> Array:
+    try:
+        return np.asarray(values, None if dtype is None else dtype.numpy)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise invalid_argument(f"these values do not make a tensor of {dtype or 'numbers'}: {error}") from None
+
 
 def as_shape(shape: ShapeLike) -> Shape:
-    try:
-        dims = tuple(map(operator.index, shape if isinstance(shape, Iterable) else (shape,)))
-    except TypeError:
-        raise invalid_argument(f"a shape is an integer or a sequence of integers, not {shape!r}") from None
+    dims = _integers(shape, "a shape")
+    if len(dims) > _MOST_DIMENSIONS:
+        raise invalid_argument(f"a shape has at most {_MOST_DIMENSIONS} dimensions, but this one has {len(dims)}")
     if any(dim < 0 for dim in dims):
         raise invalid_argument(f"a shape cannot have a negative dimension, but this one is {dims}")
+    if math.prod(filter(None, dims)) > _MOST_ELEMENTS:
+        raise SimError(f"out of device memory: no chip can address the shape {dims}", Status.OUT_OF_MEMORY)
     return dims
 
 
@@ -60,6 +80,15 @@ class Tensor:
         return math.prod(self.shape)
 
     @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """What its elements take on the device, where 4-bit ones lie two to a byte."""
+        return self._type.nbytes(self.size)
+
+    @property
     def is_contiguous(self) -> bool:
         dense = dense_strides(self.shape)
         return self.size <= 1 or all(n == 1 or a == b for n, a, b in zip(self.shape, self.strides, dense, strict=True))
@@ -67,6 +96,91 @@ class Tensor:
     @property
     def _address(self) -> int:
         return self._storage.address + self.offset * self._type.bits // 8
+
+    @property
+    def _is_flat(self) -> bool:
+        """Whether it is a run of elements that starts on a byte."""
+        return self.is_contiguous and not self.offset * self._type.bits % 8
+
+    @property
+    def _fills_storage(self) -> bool:
+        return self.offset == 0 and self.nbytes == self._storage.size and self.is_contiguous
+
+    @property
+    def _place(self) -> Place:
+        block, start = self._storage.place
+        return Place(block, start + self.offset * self._type.bits // 8)
+
+    def _restrided(self, shape: Shape, strides: Shape | None, offset: int | None = None) -> Tensor:
+        offset = self.offset if offset is None else offset
+        return Tensor(self.device, self._storage, self._type, shape, strides, 0 if 0 in shape else offset)
+
+    def _broadcast_to(self, shape: Shape) -> Tensor:
+        extra = len(shape) - self.ndim
+        if extra < 0 or any(n not in (1, wanted) for n, wanted in zip(self.shape, shape[extra:], strict=True)):
+            raise invalid_argument(f"{self!r} does not broadcast to {list(shape)}")
+        kept = (0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True))
+        return self._restrided(shape, (*[0] * extra, *kept))
+
+    def as_strided(self, shape: ShapeLike, strides: ShapeLike, offset: int = 0) -> Tensor:
+        """Any view of the same storage, from whose start `offset` counts. Strides may be zero or negative."""
+        dims, steps, (first,) = as_shape(shape), _integers(strides, "strides"), _integers([offset], "an offset")
+        if len(steps) != len(dims):
+            raise invalid_argument(f"a view needs one stride for each dimension, but {dims} has the strides {steps}")
+        reaches = [(n - 1) * step for n, step in zip(dims, steps, strict=True)]
+        low, high = first + sum(min(0, r) for r in reaches), first + sum(max(0, r) for r in reaches)
+        held = self._storage.size * 8 // self._type.bits
+        if 0 not in dims and not 0 <= low <= high < held:
+            raise invalid_argument(f"the view reaches elements {low} to {high}, but its storage holds {held}")
+        return self._restrided(dims, steps, first)
+
+    def reshape(self, shape: ShapeLike, *more: int) -> Tensor:
+        """A view of a contiguous tensor in another shape, in which one dimension may be -1."""
+        dims = _integers(shape, "a shape") + _integers(more, "a shape")
+        known = -math.prod(dims)
+        if dims.count(-1) == 1 and known > 0 and self.size % known == 0:
+            dims = tuple(self.size // known if n == -1 else n for n in dims)
+        if min(dims, default=0) < 0 or math.prod(dims) != self.size:
+            raise invalid_argument(f"{self!r} has {self.size} elements, and cannot take the shape {dims}")
+        if not self.is_contiguous:
+            raise invalid_argument(f"reshape never copies, but {self!r} is strided; use ops.contiguous first")
+        return self._restrided(as_shape(dims), None)
+
+    def transpose(self, axes: ShapeLike | None = None, *more: int) -> Tensor:
+        """A view with the axes in the given order, by default reversed."""
+        given = tuple(range(self.ndim))[::-1] if axes is None else _integers(axes, "axes") + _integers(more, "axes")
+        order = [axis + self.ndim if axis < 0 else axis for axis in given]
+        if sorted(order) != list(range(self.ndim)):
+            raise invalid_argument(f"{given} is not an order of the {self.ndim} axes of {self!r}")
+        return self._restrided(tuple(self.shape[a] for a in order), tuple(self.strides[a] for a in order))
+
+    def __getitem__(self, index: Any) -> Tensor:
+        """A view, by integers, slices, `...` and None as in NumPy."""
+        items = index if isinstance(index, tuple) else (index,)
+        spare = self.ndim - sum(item is not None and item is not ... for item in items)
+        gaps = [at for at, item in enumerate(items) if item is ...] or [len(items)]
+        if spare < 0 or len(gaps) > 1:
+            raise invalid_argument(f"{index!r} is too many indices for {self!r}")
+        axes, offset = zip(self.shape, self.strides, strict=True), self.offset
+        kept: list[tuple[int, int]] = []
+        for item in (*items[: gaps[0]], *[slice(None)] * spare, *items[gaps[0] + 1 :]):
+            if item is None:
+                kept.append((1, 0))
+                continue
+            length, stride = next(axes)
+            try:
+                picked = range(length)[None if isinstance(item, bool) else item]  # type: ignore[index]
+            except (IndexError, TypeError, ValueError):
+                raise invalid_argument(f"{item!r} is not an integer or slice within an axis of {length}") from None
+            offset += stride * (picked.start if isinstance(picked, range) else picked)
+            if isinstance(picked, range):
+                kept.append((len(picked), stride * picked.step if len(picked) > 1 else stride))
+        return self._restrided(as_shape(n for n, _ in kept), tuple(stride for _, stride in kept), offset)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if not self.shape:
+            raise TypeError("a tensor with no dimensions cannot be iterated")
+        return (self[row] for row in range(self.shape[0]))
 
     def view(self, dtype: DTypeLike) -> Tensor:
         """The same bytes as another type. If the width differs, the last dimension changes to match."""
@@ -85,12 +199,56 @@ class Tensor:
         """The elements in place; for a 4-bit type, in an unpacked copy of the storage."""
         if not self.size:
             return np.empty(self.shape, self.dtype)
-        flat = dtypes.from_bytes(self._storage.bytes, self._type, self._storage.size * 8 // self._type.bits)
-        strides = tuple(stride * flat.itemsize for stride in self.strides)
+        return self._within(self._all_elements())
+
+    def _all_elements(self) -> Array:
+        return dtypes.from_bytes(self._storage.bytes, self._type, self._storage.size * 8 // self._type.bits)
+
+    def _within(self, flat: Array) -> Array:
+        """This view of an array that has an item for each element of the storage."""
+        strides = tuple(s * flat.itemsize if n > 1 else 0 for n, s in zip(self.shape, self.strides, strict=True))
         return np.ndarray(self.shape, flat.dtype, flat.view(np.uint8), self.offset * flat.itemsize, strides)
 
+    def _assign(self, values: Array) -> None:
+        if not self.size:
+            return
+        flat = self._all_elements()
+        self._within(flat)[...] = values
+        if self._type.bits == 4:
+            self._storage.bytes[:] = dtypes.to_bytes(flat)
+
+    def _mark_written(self) -> None:
+        block, start = self._storage.place
+        if self._fills_storage and self._storage.size == block.size:
+            block.mark_written()
+        elif block.written is not None and self.size:
+            flags, width = block.written[start : start + self._storage.size], self._type.bits // 8
+            if width:
+                self._within(flags[: flags.size // width * width].view(f"V{width}"))[...] = np.void(b"\1" * width)
+            else:
+                halves = np.zeros(2 * flags.size, np.uint8)
+                self._within(halves)[...] = 1
+                flags |= halves[::2] | halves[1::2]
+
+    def _check_values(self) -> None:
+        if (task := self._storage.place.block.spoiled_by) is not None:
+            raise invalid_argument(f"{self!r} holds no values: the task {task!r} failed while writing it")
+
+    def copy_from(self, values: npt.ArrayLike) -> None:
+        """Overwrite the elements from the host, after any queued work. `values` are converted and broadcast."""
+        array = host_array(values, self._type)
+        try:
+            array = np.broadcast_to(array, self.shape)
+        except ValueError:
+            raise invalid_argument(f"values of the shape {array.shape} do not broadcast to {self!r}") from None
+        self.device._timeline.advance()
+        self._assign(array)
+        self._mark_written()
+
     def numpy(self) -> Array:
-        """A copy on the host."""
+        """A copy on the host, made after any queued work."""
+        self.device._timeline.settle(self._storage)
+        self._check_values()
         return self._host_view().copy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -1,0 +1,113 @@
+"""Contiguous and ViewCopy: the operators that move data between strided views and dense tensors."""
+
+from __future__ import annotations
+
+import itertools
+
+from ascend_sim import dtypes
+from ascend_sim.errors import invalid_argument
+from ascend_sim.ops.movement import copy_cost
+from ascend_sim.runtime.executor import Eager, Executor, phase_one
+from ascend_sim.runtime.launcher import Launcher
+from ascend_sim.runtime.tensor import Tensor
+
+_MEMCPY = "MemcpyAsync"
+_FAMILIES_THAT_OVERRUN = ("910", "310P")  # their kernels may not write an output that ends before its storage does
+_REASONS = {
+    "Slice": "the view leaves out part of its storage",
+    "StridedSlice": "the view steps over part of its storage",
+    "Transpose": "the view's axes are permuted",
+    "BroadcastTo": "the view repeats elements",
+    "Cast": "bool is broadcast as int32",
+    "AsStrided": "the view is no slice, permutation or broadcast",
+    "TensorMove": "both tensors are contiguous",
+    "ViewCopy": "one of the tensors is strided",
+    _MEMCPY: "on this chip a kernel cannot write an output that ends before its storage does",
+}
+
+
+def _copy(ex: Executor | Eager, op_type: str, name: str | None, x: Tensor, y: Tensor | None = None) -> Tensor:
+    """One task that writes `x` to `y`, by default a new dense tensor."""
+    out = ex.alloc_tensor(x.shape, x._type) if y is None else y
+    ex._append(
+        Launcher(
+            name=name or op_type, op_type=op_type, engine="AI_VECTOR_CORE", fidelity="tile", reason=_REASONS[op_type],
+            inputs=(x,), outputs=(out,), cost=copy_cost(x.device, _distinct(x).nbytes, out.nbytes),
+            work=lambda: out._assign(x._host_view()),
+        )
+    )  # fmt: skip
+    return out
+
+
+def _distinct(x: Tensor) -> Tensor:
+    """`x` with each broadcast axis cut to one element."""
+    return x._restrided(tuple(n if stride else 1 for n, stride in zip(x.shape, x.strides, strict=True)), x.strides)
+
+
+def _storage_order(x: Tensor) -> list[int]:
+    return sorted(range(x.ndim), key=lambda axis: -x.strides[axis])
+
+
+def _slice_kind(x: Tensor) -> str | None:
+    """The operator that cuts `x`, whose axes are in storage order, from a dense tensor."""
+    axes = [(n, stride) for n, stride in zip(x.shape, x.strides, strict=True) if n > 1]
+    reach = 0
+    for n, stride in reversed(axes):
+        if stride <= reach:
+            return None
+        reach += (n - 1) * stride
+    has_whole_rows = all(outer % inner == 0 for (_, outer), (_, inner) in itertools.pairwise(axes))
+    return "Slice" if axes[-1][1] == 1 and has_whole_rows else "StridedSlice"
+
+
+def contiguous(x: Tensor, *, executor: Executor | None = None, name: str | None = None) -> Tensor:
+    """`x` itself if it is contiguous, else a dense copy: by a slice, a Transpose and a BroadcastTo, or by AsStrided."""
+    ex = phase_one(executor, x)
+    if x.is_contiguous:
+        return x
+    order = _storage_order(x)
+    part = _distinct(x).transpose(order)
+    if not part.is_contiguous:
+        kind = _slice_kind(part)
+        if kind is None:
+            return _copy(ex, "AsStrided", name, x)
+        part = _copy(ex, kind, name, part)
+    part = part.transpose([order.index(axis) for axis in range(x.ndim)])
+    if not part.is_contiguous:
+        part = _copy(ex, "Transpose", name, part)
+    if part.shape == x.shape:
+        return part.reshape(x.shape)
+    if x._type is not dtypes.BOOL:
+        return _copy(ex, "BroadcastTo", name, part._broadcast_to(x.shape))
+    part = _copy(ex, "Cast", name, part, ex.alloc_tensor(part.shape, dtypes.INT32))
+    part = _copy(ex, "BroadcastTo", name, part._broadcast_to(x.shape))
+    return _copy(ex, "Cast", name, part, ex.alloc_tensor(x.shape, dtypes.BOOL))
+
+
+def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: str | None = None) -> Tensor:
+    """Write `x` into the view `y`, and return `y`. Where it can, the task that makes `x` writes `y` instead."""
+    ex = phase_one(executor, x, y)
+    if x._type is not y._type or not (x.shape == y.shape or x.size == y.size == 1):
+        raise invalid_argument(f"ViewCopy needs equal dtypes and shapes, but has {x!r} and {y!r}")
+    if executor is not None and executor._life(y):
+        raise invalid_argument("ViewCopy cannot write a workspace tensor; make its output with Device.empty")
+    if not y.size:
+        return y
+    if _distinct(y).size != y.size:
+        raise invalid_argument(f"ViewCopy cannot write {y!r}, whose strides {y.strides} repeat elements")
+    x = x.reshape(y.shape) if x.shape != y.shape else x
+    if not (x.is_contiguous and y.is_contiguous):
+        is_permuted = x.is_contiguous and y.transpose(_storage_order(y)).is_contiguous
+        return _copy(ex, "Transpose" if is_permuted else "ViewCopy", name, x, y)
+    if x._storage is y._storage and x.offset == y.offset:
+        if executor is not None:
+            executor._forbid_repeats("a ViewCopy onto the same address")
+        return y
+    if executor is not None and executor._life(x):
+        ends_early = y._type.nbytes(y.offset + y.size) < y._storage.size
+        if ends_early and y.device.chip.family.name in _FAMILIES_THAT_OVERRUN:
+            executor._forbid_repeats("a device-to-device copy")
+            return _copy(ex, _MEMCPY, name, x, y)
+        if executor._repoint(x, y):
+            return y
+    return _copy(ex, "TensorMove", name, x, y)

@@ -1,0 +1,174 @@
+"""AICPU tasks: how they are prepared, sharded over the chip's cores, timed and run."""
+
+from __future__ import annotations
+
+import functools
+import math
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple
+
+from ascend_sim import dtypes
+from ascend_sim.dtypes import DType
+from ascend_sim.errors import SimError, Status
+from ascend_sim.runtime import _aicpu_kernels
+from ascend_sim.runtime._aicpu_kernels import Kind, Operation
+from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.launcher import Cost, Launcher
+from ascend_sim.runtime.tensor import Shape, Tensor
+
+DTYPES = dtypes.named("bool ints float16 bfloat16 float32 float64 complex64 complex128")
+_KINDS = {t: Kind.BFLOAT if t is dtypes.BFLOAT16 else Kind[t.kind.upper()] for t in DTYPES}
+_BYTES_PER_HOST_THREAD = 64 << 10  # less is done before another thread wakes
+
+
+class Thresholds(NamedTuple):
+    """In elements of the output, unless the name says bytes."""
+
+    serial_below: int = 0
+    four_workers_up_to: int = 0
+    serial_below_bytes: int = 0
+    unit_bytes: int = 0
+
+
+class Kernel(NamedTuple):
+    """A native kernel, and how it is sharded when its inputs have equal shapes and when they broadcast."""
+
+    operation: Operation
+    arity: int
+    equal: Thresholds
+    broadcasting: Thresholds
+
+
+_BY_BYTES = Thresholds(serial_below_bytes=192 << 10, unit_bytes=256 << 10)
+FILL = Kernel(Operation.FILL, 1, Thresholds(7168, 35840), Thresholds(7168, 35840))
+CAST = Kernel(Operation.CAST, 1, Thresholds(), Thresholds())
+ADD = Kernel(Operation.ADD, 2, _BY_BYTES, _BY_BYTES)
+MUL = Kernel(Operation.MUL, 2, Thresholds(7168), Thresholds(6144))
+
+
+class Shards(NamedTuple):
+    """Contiguous ranges of `block` elements; the last may be shorter."""
+
+    number: int
+    block: int
+
+
+def parallel_for(total: int, unit: int, cores: int) -> Shards:
+    """How the AICPU's scheduler splits `total` elements when a kernel asks for pieces of `unit`."""
+    if cores <= 1 or total <= 1:
+        return Shards(1, max(total, 1))
+    wanted = min(2 * cores, -(-total // min(max(unit, 1), total)))
+    block = -(-total // wanted)
+    return Shards(-(-total // block), block)
+
+
+def shard(limits: Thresholds, total: int, element_bytes: int, cores: int) -> Shards:
+    if total < limits.serial_below or total * element_bytes < limits.serial_below_bytes:
+        return Shards(1, max(total, 1))
+    workers = max(1, cores - 2)
+    if total <= limits.four_workers_up_to:
+        workers = min(workers, 4)
+    return parallel_for(total, limits.unit_bytes // element_bytes or total // workers, cores)
+
+
+def _cost(device: Device, moved_bytes: int, shards: Shards, total: int) -> Cost:
+    """The busiest core sets the time."""
+    chip = device.chip
+    share = min(1.0, -(-shards.number // chip.aicpu_cores) * shards.block / max(total, 1))
+    busy_us = moved_bytes * share / (chip.timing("aicpu_core_gbps") * 1e3)
+    cores = min(shards.number, chip.aicpu_cores)
+    return Cost(cores, math.ceil(busy_us * chip.mhz), chip.timing("aicpu_launch_us") + busy_us, {})
+
+
+def _loops(out: Tensor, inputs: tuple[Tensor, ...]) -> tuple[Shape, list[Shape]]:
+    """The fewest nested loops that visit the output, and each operand's strides along them, in bytes."""
+    operands = [tensor._broadcast_to(out.shape) for tensor in (out, *inputs)]
+    lengths: list[int] = []
+    steps: list[Shape] = []
+    for axis, length in enumerate(out.shape):
+        step = tuple(tensor.strides[axis] * tensor._type.bits // 8 for tensor in operands)
+        if steps and steps[-1] == tuple(length * stride for stride in step):
+            lengths[-1], steps[-1] = lengths[-1] * length, step
+        elif length != 1:
+            lengths.append(length)
+            steps.append(step)
+    return tuple(lengths) or (1,), list(zip(*steps, strict=True)) or [(0,)] * len(operands)
+
+
+def _native(kernel: Kernel, kinds: tuple[Kind, ...], tensors: tuple[Tensor, ...], shards: Shards) -> Callable[[], None]:
+    out, device = tensors[0], tensors[0].device
+    if not out.is_contiguous:
+        raise SimError(f"an AICPU kernel writes a contiguous tensor, but {out!r} is strided", Status.OPERATOR_FAILED)
+    shape, strides = _loops(out, tensors[1:])
+    threads = min(device.chip.aicpu_cores, 1 + sum(tensor.nbytes for tensor in tensors) // _BYTES_PER_HOST_THREAD)
+
+    def work() -> None:
+        operands = [
+            (t._storage.address, t._storage.size, t.offset * t._type.bits // 8, steps, kind, t._type.bits // 8)
+            for t, steps, kind in zip(tensors, strides, kinds, strict=True)
+        ]
+        failed = _aicpu_kernels.run(device._aicpu_pool, threads, kernel.operation, shape, operands, shards.block)
+        if failed >= 0:
+            raise IndexError(f"shard {failed} of {shards.number} reached outside the memory of a tensor")
+
+    return work
+
+
+class TaskSpace:
+    """The prepared tasks of one call site, by calling thread, dtypes and attributes, but not by shapes."""
+
+    def __init__(self, op_type: str, dependence: int = 1, is_tf: bool = False, *, limit: int = 32768) -> None:
+        self.op_type, self.dependence, self.is_tf = op_type, dependence, is_tf
+        self._prepared = functools.lru_cache(limit)(self._prepare)
+
+    @property
+    def cached_tasks(self) -> int:
+        return self._prepared.cache_info().currsize
+
+    def _prepare(self, operation: Operation | None, types: tuple[DType, ...], *_key: Hashable) -> tuple[Kind, ...]:
+        """How a native kernel is to read each of its operands."""
+        if operation is None:
+            return ()
+        if not set(types) <= set(DTYPES) or (operation != Operation.CAST and len(set(types)) > 1):
+            raise SimError(
+                f"the AICPU has no {self.op_type} from {' and '.join(map(str, types[1:]))} to {types[0]}; "
+                f"its dtypes are {', '.join(map(str, DTYPES))}",
+                Status.OPERATOR_FAILED,
+            )
+        return tuple(_KINDS[dtype] for dtype in types)
+
+    def launcher(
+        self, device: Device, kernel: Kernel | Callable[[], None], *, name: str, reason: str,
+        attributes: Mapping[str, Any], inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...],
+        moved_bytes: int | None = None,
+    ) -> Launcher:  # fmt: skip
+        """A native kernel is sharded, and reads the last of `inputs`. A Python routine runs whole, on one core."""
+        key = threading.get_ident(), tuple(tensor._type for tensor in inputs), repr(attributes)
+        if isinstance(kernel, Kernel):
+            (out,), read = outputs, inputs[-kernel.arity :]
+            kinds = self._prepared(kernel.operation, tuple(tensor._type for tensor in (out, *read)), key)
+            limits = kernel.equal if all(tensor.shape == out.shape for tensor in read) else kernel.broadcasting
+            total, shards = out.size, shard(limits, out.size, out._type.bits // 8, device.chip.aicpu_cores)
+            if kernel is FILL:
+                read = (read[0].reshape(()),)
+            routine = _native(kernel, kinds, (out, *read), shards)
+        else:
+            self._prepared(None, (), key)
+            total, shards, routine = 1, Shards(1, 1), kernel
+
+        def work() -> None:
+            try:
+                routine()
+            except Exception as error:
+                raise SimError(
+                    f"the AICPU task {name!r} ({self.op_type}) failed: {error}", Status.AICPU_EXCEPTION
+                ) from error
+
+        if moved_bytes is None:
+            moved_bytes = sum(tensor.nbytes for tensor in (*inputs, *outputs))
+        return Launcher(
+            name=name, op_type=self.op_type, engine="AI_CPU", fidelity="reference", reason=reason,
+            attributes=attributes, inputs=inputs, outputs=outputs, cost=_cost(device, moved_bytes, shards, total),
+            work=work,
+        )  # fmt: skip
