@@ -25,7 +25,6 @@ from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Shape, Tensor
 
-_DTYPES = dtypes.named("bool ints float16 bfloat16 float32 float64 complex64 complex128")
 # Where the chip has no instruction for a type, it computes in one that gives the same result once cast back.
 _WIDER = {dtypes.BFLOAT16: dtypes.FLOAT32, **dict.fromkeys(dtypes.named("bool int8 uint8"), dtypes.INT32)}
 
@@ -86,18 +85,13 @@ def _plan(device: Device, formula: Formula, shape: Shape, *inputs: Shape) -> Pla
     return elementwise.plan(device, formula, nest) if elementwise.can_broadcast(device.chip, formula, nest) else None
 
 
-def _stretched(x: Tensor, shape: Shape, executor: Executor | None) -> Tensor:
-    view = Tensor(x.device, x._storage, x._type, shape, broadcasting.strides(x.shape, len(shape)), x.offset)
-    return views.contiguous(view, executor=executor)
-
-
 def _binary(op: _Operator, a: Tensor, b: Tensor, executor: Executor | None, name: str | None) -> Tensor:
     ex = phase_one(executor, a, b)
     device, dtype, name = a.device, a._type, name or op.op_type
     if b._type is not dtype:
         raise invalid_argument(f"{op.op_type} needs one dtype, but has {dtype} and {b._type}; use ops.cast first")
-    if dtype not in _DTYPES:
-        raise invalid_argument(f"{op.op_type} does not take {dtype}; it takes {', '.join(map(str, _DTYPES))}")
+    if dtype not in aicpu.DTYPES:
+        raise invalid_argument(f"{op.op_type} does not take {dtype}; it takes {', '.join(map(str, aicpu.DTYPES))}")
     shape = a.shape if a.shape == b.shape else broadcasting.common_shape(op.op_type, (a.shape, b.shape))
     if 0 in shape:
         return ex.alloc_tensor(shape, dtype)
@@ -121,7 +115,7 @@ def _binary(op: _Operator, a: Tensor, b: Tensor, executor: Executor | None, name
     formula = _formula(device.chip.family, op.instruction, op.call, dtype)
     found = _plan(device, formula, shape, a.shape, b.shape)
     if found is None:
-        a, b = _stretched(a, shape, executor), _stretched(b, shape, executor)
+        a, b = (views.contiguous(x._broadcast_to(shape), executor=executor) for x in (a, b))
     plan, out = found or elementwise.flat_plan(device, formula, a.size), ex.alloc_tensor(shape, dtype)
 
     def work() -> None:

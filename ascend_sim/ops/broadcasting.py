@@ -28,22 +28,21 @@ def common_shape(op_type: str, shapes: Sequence[Shape]) -> Shape:
     return tuple(reversed(dims))
 
 
-def padded(shape: Shape, rank: int) -> Shape:
+def _padded(shape: Shape, rank: int) -> Shape:
     return (1,) * (rank - len(shape)) + shape
 
 
-def strides(shape: Shape, rank: int) -> Shape:
+def _strides(dims: Shape) -> Shape:
     """Those of a dense tensor, with 0 wherever it can be stretched."""
-    dims = padded(shape, rank)
     return tuple(stride if dim > 1 else 0 for dim, stride in zip(dims, dense_strides(dims), strict=True))
 
 
 def nest(shape: Shape, inputs: Sequence[Shape]) -> Nest:
     """Neighbouring axes are one loop if the same inputs are stretched along them."""
-    shapes = [padded(each, len(shape)) for each in (shape, *inputs)]
+    shapes = [_padded(each, len(shape)) for each in (shape, *inputs)]
     axes = [column for column in zip(*shapes, strict=True) if column[0] > 1]
     groups = [list(group) for _, group in itertools.groupby(axes, lambda column: [dim > 1 for dim in column])]
     if not groups:
         return Nest((1,), ((1,),) * len(shapes))
     merged = [tuple(math.prod(column[index] for column in group) for group in groups) for index in range(len(shapes))]
-    return Nest(merged[0], tuple(strides(each, len(groups)) for each in merged))
+    return Nest(merged[0], tuple(map(_strides, merged)))

@@ -113,6 +113,7 @@ def fill(
         raise invalid_argument(f"the value of Fill must have one element, but it is {value!r}")
     device, dtype, name = value.device, value._type, name or "Fill"
     shape = _shape_in(dims) if isinstance(dims, Tensor) else as_shape(dims)
+    phase_one(executor, value.reshape(())._broadcast_to(shape))  # the limit on rank holds for the output too
     if 0 in shape:
         return ex.alloc_tensor(shape, dtype)
     placement = place(device.chip, "Fill", dtype)

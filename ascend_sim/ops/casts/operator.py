@@ -17,7 +17,6 @@ from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Tensor
 
-_AICPU_DTYPES = dtypes.named("bool ints float16 bfloat16 float32 float64 complex64 complex128")
 _NATIVE_SPACE = aicpu.TaskSpace("Cast")
 _TENSORFLOW_SPACE = aicpu.TaskSpace("Cast", is_tf=True)
 _CORE_UNIT = 8
@@ -65,9 +64,9 @@ def _check(x: Tensor, dst: DType) -> bool:
                 f"a Cast to int4 needs an even last dimension, but the shape is {x.shape}", Status.OPERATOR_FAILED
             )
         return True
-    if src in _AICPU_DTYPES and dst in _AICPU_DTYPES:
+    if src in aicpu.DTYPES and dst in aicpu.DTYPES:
         return False
-    reachable = [t.name for t in dtypes.ALL if (src, t) in pairs or (t is not src and {src, t} <= set(_AICPU_DTYPES))]
+    reachable = [t.name for t in dtypes.ALL if (src, t) in pairs or (t is not src and {src, t} <= set(aicpu.DTYPES))]
     hint = f"it casts {src} to {', '.join(reachable)}" if reachable else f"it casts {src} to nothing"
     raise SimError(f"{x.device.soc} has no Cast from {src} to {dst}; {hint}", Status.OPERATOR_FAILED)
 
