@@ -173,7 +173,9 @@ def test_a_scalar_and_a_strided_input():
     assert [task.op_type for task in tasks] == ["Transpose", "Cast"]
 
 
-@pytest.mark.parametrize(("family", "src"), [("910", "int8"), ("310P", "float16"), ("910B", "int8"), ("950", "float4_e2m1")])
+@pytest.mark.parametrize(
+    ("family", "src"), [("910", "int8"), ("310P", "float16"), ("910B", "int8"), ("950", "float4_e2m1")]
+)
 def test_an_input_that_starts_anywhere(family, src):
     values = np.arange(5000) % 5
     x = device(family).tensor(values.astype(np.float32), src)
