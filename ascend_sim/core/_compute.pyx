@@ -4,7 +4,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from ascend_sim.core cimport _races, _validity
 from ascend_sim.core._c cimport ASIM_PART_AT, asim_lanes
-from ascend_sim.core._rules cimport REGISTER_BYTES, Machine, Rule, Source, Trait, has
+from ascend_sim.core._rules cimport REGISTER_BYTES, Form, Machine, Rule, Source, Trait, has
 from ascend_sim.core._state cimport (
     EVENS, ODDS, ONES, POISON, SATURATION_UNSET, SCALAR, SPARE, STAGE, STAGE_HIGH, ZEROS, fail, register_at, repeated,
 )
@@ -27,14 +27,20 @@ cdef int track(Core* core, const Op* op) noexcept nogil:
     """Tell the race checker how much of each operand is used."""
     cdef const Rule* rule = op.rule
     cdef int used = active_bytes(core, op.mask, rule.width, op.shift)
-    cdef int chosen = REGISTER_BYTES if has(rule, Trait.MOVES_LANES) else used
+    cdef bint moves = has(rule, Trait.MOVES_LANES), is_lanewise = rule.form == Form.COMPUTE and not moves
+    cdef int[4] operands = [op.a, op.b, op.c, op.mask]
+    cdef int[4] extents = [REGISTER_BYTES if moves else used, used, used, REGISTER_BYTES]
+    cdef int index
     if rule.sources[2] == Source.MASK:
-        chosen = active_bytes(core, op.c, rule.width, 0)
-    if (_races.consume(core, op.a, chosen)
-            or _races.consume(core, op.b, used) or _races.consume(core, op.c, used)
-            or _races.consume(core, op.mask, REGISTER_BYTES)):
-        return 1
-    _races.derive(core, op)
+        extents[0] = active_bytes(core, op.c, rule.width, 0)
+    for index in range(4):
+        if operands[index] == ZEROS:
+            continue
+        if is_lanewise:
+            _races.extend_reach(core, operands[index], extents[index])
+        elif _races.consume(core, operands[index], extents[index]):
+            return 1
+    _races.derive(core, op, is_lanewise)
     return 0
 
 

@@ -57,7 +57,8 @@ cdef int load_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
     fetch(core, op, staged + head, address + head, REGISTER_BYTES - head)
     cdef int64_t following = address + (op.count if 0 < op.count < REGISTER_BYTES else REGISTER_BYTES)
     fetch(core, op, buffer, following - following % BLOCK_BYTES, BLOCK_BYTES)
-    _races.begin_load(core)
+    if _races.begin_load(core):
+        return 1
     deliver(core, op, staged, address, max(0, min(REGISTER_BYTES, end - address)))
     return 0
 
@@ -149,9 +150,8 @@ cdef int gather_pieces(Core* core, const Op* op, int64_t base, int pieces, int s
     cdef uint8_t* staged = register_at(core, STAGE)
     cdef int piece, width = op.rule.width
     cdef int64_t address
-    if begin_indexed(core, op, base):
+    if begin_indexed(core, op, base) or _races.begin_load(core):
         return 1
-    _races.begin_load(core)
     memset(staged, 0, REGISTER_BYTES)
     memset(staged + core.shadow, 0, REGISTER_BYTES)
     for piece in range(pieces):

@@ -9,8 +9,10 @@ cdef int touch(Core* core, int pipe, int kind, int64_t address, int64_t size, in
 cdef int touch_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_bits, int source) noexcept nogil
 
 # Registers remember their loads, and which loads their value depends on.
-cdef void begin_load(Core* core) noexcept nogil
+cdef int begin_load(Core* core) noexcept nogil
 cdef void loaded(Core* core, const Op* op, int register, int64_t address, int size) noexcept nogil
 cdef int consume(Core* core, int register, int used_bytes) noexcept nogil
-cdef void derive(Core* core, const Op* op) noexcept nogil
+# A lane-wise instruction consumes nothing: it extends the reach of its operands' loads, and its results carry them.
+cdef void extend_reach(Core* core, int register, int used_bytes) noexcept nogil
+cdef void derive(Core* core, const Op* op, bint is_lanewise=*) noexcept nogil
 cdef void fence(Core* core, int kinds) noexcept nogil

@@ -3,13 +3,12 @@ from libc.stdint cimport int32_t, uint64_t
 
 from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.core._state cimport (
-    ACCESS_KINDS, PIPES, SCALAR_LOAD, SCALAR_STORE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE, ZEROS, Access, Cell,
-    Provenance, fail,
+    ACCESS_KINDS, LOADS_IN_FLIGHT, PIPES, SCALAR_LOAD, SCALAR_STORE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE, ZEROS,
+    Access, Cell, Load, Provenance, fail,
 )
 
-# A load is over once this many later ones have been issued: the issue queue holds fewer.
-cdef enum:
-    LOADS_IN_FLIGHT = 64
+cdef extern from *:
+    int __builtin_clzll(unsigned long long) nogil
 
 cdef struct Visit:
     Access access
@@ -146,51 +145,77 @@ cdef int touch_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_
     return visit_cell(core, &visit, block_address, byte_bits)
 
 
-cdef void begin_load(Core* core) noexcept nogil:
-    core.block.load_number += 1
-
-
-cdef void loaded(Core* core, const Op* op, int register, int64_t address, int size) noexcept nogil:
-    """`size` bytes at `address` are still to be noted as read, when and as far as they are used."""
-    if register == ZEROS:
-        return
-    cdef Provenance* value = &core.provenance[register]
-    value.address, value.size, value.span, value.used, value.site = address, size, op.span, 0, op.site
-    value.tick, value.load_number = core.block.tick, core.block.load_number
-    value.loads, value.loads_at = 1, core.block.load_number
-
-
-cdef int consume(Core* core, int register, int used_bytes) noexcept nogil:
-    """The first `used_bytes` of a register are being used, so that share of its load was really read."""
-    cdef Provenance* value = &core.provenance[register]
-    if value.used >= value.size:
-        return 0
-    cdef int32_t start = value.used
-    cdef int32_t end = min(value.size, (used_bytes * value.span + REGISTER_BYTES - 1) // REGISTER_BYTES)
+cdef int note_read(Core* core, uint32_t number, int used_bytes) noexcept nogil:
+    """Up to the first `used_bytes` of what a load gave do matter, so that share of its span was really read."""
+    cdef Load* load = &core.loads[number % LOADS_IN_FLIGHT]
+    cdef int32_t start = load.noted
+    cdef int32_t end = min(load.size, (min(used_bytes, load.reach) * load.span + REGISTER_BYTES - 1) // REGISTER_BYTES)
     if end <= start:
         return 0
     cdef Visit visit = visit_now(core, VECTOR_PIPE, VECTOR_LOAD, ZEROS)
-    visit.access.tick, visit.access.site, visit.load_number = value.tick, value.site, value.load_number
-    value.used = end
-    return visit_range(core, &visit, value.address + start, end - start)
+    visit.access.tick, visit.access.site, visit.load_number = load.tick, load.site, number
+    load.noted = end
+    return visit_range(core, &visit, load.address + start, end - start)
 
 
-cdef inline uint64_t recent_loads(const Core* core, int register) noexcept nogil:
+cdef int begin_load(Core* core) noexcept nogil:
+    """The oldest load makes way. If only an accumulator has used it so far, that counts."""
+    core.block.load_number += 1
+    cdef Load* oldest = &core.loads[core.block.load_number % LOADS_IN_FLIGHT]
+    if (core.settings.check and core.block.load_number > LOADS_IN_FLIGHT and oldest.tick > core.block.function_start
+            and not oldest.noted and note_read(core, core.block.load_number - LOADS_IN_FLIGHT, REGISTER_BYTES)):
+        return 1
+    oldest.size = oldest.noted = oldest.reach = 0
+    return 0
+
+
+cdef void loaded(Core* core, const Op* op, int register, int64_t address, int size) noexcept nogil:
+    """`size` bytes at `address` are still to be noted as read, when and as far as they turn out to matter."""
+    if register != ZEROS:
+        core.loads[core.block.load_number % LOADS_IN_FLIGHT] = Load(
+            address, size, op.span, 0, 0, op.site, core.block.tick)
+        core.provenance[register] = Provenance(1, size > 0, core.block.load_number, True)
+
+
+cdef inline uint64_t aged(const Core* core, int register, uint64_t loads) noexcept nogil:
+    """One of a register's sets of loads, with bit 0 standing for the latest of all."""
     cdef uint32_t age = core.block.load_number - core.provenance[register].loads_at
-    return core.provenance[register].loads << age if age < LOADS_IN_FLIGHT else 0
+    return loads << age if age < LOADS_IN_FLIGHT else 0
 
 
-cdef void derive(Core* core, const Op* op) noexcept nogil:
+cdef void extend_reach(Core* core, int register, int used_bytes) noexcept nogil:
+    cdef const Provenance* value = &core.provenance[register]
+    cdef Load* load = &core.loads[value.loads_at % LOADS_IN_FLIGHT]
+    if value.is_as_loaded and aged(core, register, value.carried):
+        load.reach = max(load.reach, used_bytes)
+
+
+cdef int consume(Core* core, int register, int used_bytes) noexcept nogil:
+    """The first `used_bytes` of a register leave their lanes: to memory, or into other lanes."""
+    cdef uint64_t carried = aged(core, register, core.provenance[register].carried)
+    cdef int age
+    extend_reach(core, register, used_bytes)
+    while carried:
+        age = 63 - __builtin_clzll(carried)
+        carried ^= <uint64_t>1 << age
+        if note_read(core, core.block.load_number - age, used_bytes):
+            return 1
+    return 0
+
+
+cdef void derive(Core* core, const Op* op, bint is_lanewise=False) noexcept nogil:
     """The results of `op` depend on every load that its operands do."""
-    cdef uint64_t loads = (recent_loads(core, op.a) | recent_loads(core, op.b) | recent_loads(core, op.c)
-                           | recent_loads(core, op.mask))
-    cdef int[2] results = [op.dst, op.dst2]
-    cdef int result
-    for result in results:
-        if result != ZEROS:
-            core.provenance[result].size = 0
-            core.provenance[result].loads = loads
-            core.provenance[result].loads_at = core.block.load_number
+    cdef int[4] operands = [op.a, op.b, op.c, op.mask]
+    cdef Provenance result = Provenance(0, 0, core.block.load_number, False)
+    cdef int register
+    for register in operands:
+        if register != ZEROS:
+            result.loads |= aged(core, register, core.provenance[register].loads)
+            result.carried |= aged(core, register, core.provenance[register].carried) if is_lanewise else 0
+    if op.dst != ZEROS:
+        core.provenance[op.dst] = result
+    if op.dst2 != ZEROS:
+        core.provenance[op.dst2] = result
 
 
 cdef void fence(Core* core, int kinds) noexcept nogil:

@@ -20,6 +20,7 @@ cdef enum:
     PIPE_QUEUE_DEPTH = 32
     ISSUE_WINDOW = 58
     ISSUE_HORIZON = 8192
+    LOADS_IN_FLIGHT = 64   # a load is over once this many later ones have been issued
     POISON = 0xFF          # a NaN in every float format that has one
     SATURATION_UNSET = 8   # a mode bit: CTRL defers to a trait that does not say
 
@@ -139,12 +140,20 @@ cdef struct Origin:
     const char* code
     int32_t site, buffer_site, argument
 
-# What a register was loaded from. Only the bytes that something goes on to use count as read.
+# A load has no mask, so its bytes count as read only as far as they turn out to matter.
+cdef struct Load:
+    int32_t address, size, span
+    int32_t reach  # the bytes of its register that any instruction has taken as an operand
+    int32_t noted  # the bytes of memory that count as read so far
+    int32_t site
+    uint32_t tick
+
+# The recent loads behind a register's value, a bit for each. Bit 0 is load number `loads_at`.
 cdef struct Provenance:
-    int32_t address, size, span, used, site
-    uint32_t tick, load_number
-    uint64_t loads  # a bit for each recent load that its value depends on, newest lowest
+    uint64_t loads
+    uint64_t carried  # those whose lanes are still in their places
     uint32_t loads_at
+    bint is_as_loaded
 
 cdef struct Finding:
     const char* code
@@ -214,6 +223,7 @@ cdef struct Core:
     Buffer buffers[<int>MOST_BUFFERS]
     Queue queues[<int>MOST_QUEUES]
     Provenance provenance[<int>ASIM_REGISTERS]
+    Load loads[<int>LOADS_IN_FLIGHT]
     Scoreboard scoreboard
     uint64_t timed_key[64][2]
     double timed_cycles[64]

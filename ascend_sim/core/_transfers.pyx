@@ -118,8 +118,8 @@ cdef int load(Core* core, const Op* op, int64_t address) noexcept nogil:
     cdef bint plain = is_plain(core, op)
     if address & (op.alignment - 1):
         return check_aligned(core, op, address, op.alignment)
-    if core.settings.check:
-        _races.begin_load(core)
+    if core.settings.check and _races.begin_load(core):
+        return 1
     if not plain:
         source = register_at(core, STAGE)
         if collect_blocks(core, op, address, register_at(core, STAGE)):

@@ -41,7 +41,7 @@ def tail_load_past_the_buffer(y, x):
 
 
 @valid(2 * X[:160], A5)
-def two_halves_that_are_not_whole_registers(y, x):
+def two_halves_that_are_not_whole_registers(y, x, double=double):
     both, out = kernel.alloc(F32, 80), kernel.alloc(F32, 160)
     for trip in range(4):
         half = both[trip % 2 * 40 :]
@@ -53,6 +53,11 @@ def two_halves_that_are_not_whole_registers(y, x):
         if trip < 2:
             kernel.set_flag("V_MTE2", trip % 2)
     store(y, out, 160)
+
+
+@valid(2 * X[:160], A5)
+def two_halves_masked_only_at_the_store(y, x):
+    two_halves_that_are_not_whole_registers(y, x, double_masking_only_the_store)
 
 
 def in_place_rows(body, order):
