@@ -11,7 +11,8 @@ from ascend_sim import chips
 from ascend_sim.cli.report import Report
 from ascend_sim.profiling import text
 
-_HEADING = ("Chip", "Family", "Cube", "Vector", "AICPU", "MHz", "UB/KiB", "L2/MiB", "DRAM/GiB", "GB/s")
+_HEADING = ("Chip", "Family", "Cube", "Vector", "AICPU", "Clock", "UB", "L2", "DRAM", "DRAM")
+_UNITS = ("", "", "cores", "cores", "cores", "MHz", "KiB", "MiB", "GiB", "GB/s")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +28,8 @@ def _lines() -> Iterator[str]:
         )
         for chip in chips.all_chips()
     ]  # fmt: skip
-    yield from text.table([_HEADING, *rows], "<<>>>>>>>>")
-    yield from ("", "Cube, Vector and AICPU count cores. GB/s is the rate of DRAM.", "", "Assumed, and not published:")
+    yield from text.table([_HEADING, _UNITS], rows, "<<>>>>>>>>")
+    yield from ("", "Assumed, and not published:")
     for chip in chips.all_chips():
         if chip.assumed:
             yield from text.paragraph(f"{chip.name}: {chip.assumed}", text.page_width(), "  ", "    ")

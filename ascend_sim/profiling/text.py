@@ -58,8 +58,7 @@ def line(row: Sequence[str], widths: Sequence[int], alignments: str) -> str:
     return GAP.join(padded).rstrip()
 
 
-def table(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
-    """The first row is the heading."""
-    widths = column_widths(rows)
-    heading, *body = (line(row, widths, alignments) for row in rows)
-    return [heading, "-" * span(widths), *body]
+def table(headings: Sequence[Sequence[str]], rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
+    widths = column_widths([*headings, *rows])
+    above, below = ([line(row, widths, alignments) for row in part] for part in (headings, rows))
+    return [*above, "-" * span(widths), *below]
