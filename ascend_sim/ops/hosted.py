@@ -32,7 +32,7 @@ def resized(shape: Shape, axis: int, length: int) -> Shape:
 
 
 def nbytes(*tensors: Tensor) -> int:
-    return sum(tensor._type.nbytes(tensor.size) for tensor in tensors)
+    return sum(tensor.nbytes for tensor in tensors)
 
 
 @contextlib.contextmanager

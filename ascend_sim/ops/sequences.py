@@ -1,7 +1,7 @@
 """ONNX's sequence operators, as AICPU tasks.
 
-A sequence is a list that shares its tensors' memory, so only `split` and `concat` move data. Whoever reads one of its
-tensors names that very tensor as an input, which is what keeps it in the workspace until then.
+A sequence is a list that shares its tensors' memory, so only `split` and `concat` move data. An executor cannot tell
+when a sequence is last read, so a workspace tensor that enters one is kept, and its memory is not reused.
 """
 
 from __future__ import annotations
@@ -59,10 +59,8 @@ class _Call:
         self.op_type, self.options = op_type, options
         executor, device = options.get("executor"), options.get("device")
         self.executor: Executor | Eager
-        if tensors:
+        if tensors or executor is not None:
             self.executor = phase_one(executor, *tensors)
-        elif executor is not None:
-            self.executor = executor
         elif device is not None:
             self.executor = Eager(device)
         else:
@@ -81,6 +79,11 @@ class _Call:
             moved_bytes=nbytes(*inputs, *outputs) if op_type in _MOVING else 0,
         )  # fmt: skip
         self.executor._append(launcher)
+
+    def hold(self, tensors: tuple[Tensor, ...]) -> None:
+        if isinstance(self.executor, Executor):
+            for tensor in tensors:
+                self.executor.keep(tensor)
 
     def index(self, position: int, seq: TensorSequence, *, past_end: bool = False) -> int:
         count = len(seq.tensors)
@@ -103,6 +106,7 @@ def construct(tensors: Iterable[Tensor], **options: Unpack[_Options]) -> TensorS
     call = _Call("SequenceConstruct", tensors, options)
     seq = TensorSequence(tensors[0]._type, tensors)
     call.append(seq.dtype, tensors)
+    call.hold(tensors)
     return seq
 
 
@@ -125,6 +129,7 @@ def insert(
     index = len(seq.tensors) if position is None else call.index(position, seq, past_end=True)
     longer = TensorSequence(seq.dtype, (*seq.tensors[:index], tensor, *seq.tensors[index:]))
     call.append(seq.dtype, (tensor,))
+    call.hold((tensor,))
     return longer
 
 
@@ -190,6 +195,7 @@ def split(
                 elements[...] = chunk.reshape(part.shape)
 
     call.append(x._type, (x,), parts, work)
+    call.hold(parts)
     return TensorSequence(x._type, parts)
 
 

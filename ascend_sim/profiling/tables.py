@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _CAVEAT = "Timing is modelled, and not yet calibrated against real chips."
 _HEADING = ("Task", "Engine", "Why", "Fidelity", "Blocks", "Cycles", "Time/us")
 _ALIGNMENTS = "<<<<>>>"
-_SHORTEST_NAME_COLUMN = 12
+_SHORTEST_NAME_COLUMN = 8
 _FIDELITIES = {
     "instruction": "values and cycles from the same simulated instructions",
     "tile": "values from the host, cycles from the tile schedule",

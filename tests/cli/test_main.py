@@ -1,0 +1,68 @@
+"""What all commands share, and `socs`."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from support_cli import call
+
+from ascend_sim import chips
+from ascend_sim.cli import socs
+
+
+def test_socs_lists_every_chip_in_80_columns(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines, names = call("socs").out.splitlines(), [chip.name for chip in chips.all_chips()]
+    assert [line.split()[0] for line in lines[3 : 3 + len(names)]] == names
+    assert max(map(len, lines)) <= 80
+    document = call("socs", "--json").json
+    assert document["version"] == 1
+    assert {row["name"]: row["vector_cores"] for row in document["socs"]}["Ascend950PR_9589"] == 64
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        ([], "choose a command"),
+        (["sing"], "invalid choice"),
+        (["socs", "--wide"], "--wide"),
+        (["demo", "--soc", "910b2"], "did you mean Ascend910B2"),
+        (["demo", "--threads", "0"], "whole number from 1"),
+        (["run", "model.onnx"], "--soc"),
+        (["socs", "\x1b[2J"], r"\x1b[2J"),
+    ],
+)
+def test_a_wrong_call_gets_one_message(argv, message):
+    status, out, err = call(*argv)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_an_error_is_a_json_document_too():
+    result = call("demo", "--soc", "nothing", "--json")
+    assert result.status == 2
+    assert "unknown chip" in result.json["error"]["message"]
+
+
+@pytest.mark.parametrize(("argv", "start"), [(["--version"], "ascend-sim "), (["run", "--help"], "usage:")])
+def test_version_and_help(argv, start):
+    result = call(*argv)
+    assert result.status == 0
+    assert result.out.startswith(start)
+
+
+def test_ctrl_c_ends_quietly(monkeypatch):
+    def interrupted(args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(socs, "execute", interrupted)
+    assert call("socs") == (130, "", "")
+
+
+def test_a_closed_pipe_ends_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "ascend_sim", "socs"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
