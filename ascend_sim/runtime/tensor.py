@@ -27,7 +27,7 @@ _MOST_ELEMENTS = 1 << 58  # more cannot be indexed in bytes by 64-bit integers
 
 def _integers(values: ShapeLike, what: str) -> Shape:
     try:
-        is_many = isinstance(values, Iterable) and getattr(values, "ndim", 1)
+        is_many = isinstance(values, Iterable) and getattr(values, "ndim", None) != 0
         return tuple(map(operator.index, values if is_many else (values,)))  # type: ignore[arg-type]
     except TypeError:
         raise invalid_argument(f"{what} must be an integer or a sequence of integers, not {values!r}") from None
