@@ -35,6 +35,7 @@ class Family:
     copy_pad_bits: int
     has_compact_copy: bool
     has_sync_all: bool
+    has_cross_core_flags: bool
     atomic_add: str
     atomic_max_min: str
     library_scratch_bytes: int

@@ -4,7 +4,7 @@ from libc.stdint cimport uint64_t
 
 from ascend_sim.core cimport _buffers, _copies, _functions, _global_races, _pipes, _queues, _repeats, _scalar, _tensor
 from ascend_sim.core._c cimport ASIM_COMMAND, ASIM_ENGINE_VERSION, ASIM_REGISTER, ASIM_TENSOR
-from ascend_sim.core._state cimport SCALAR_PIPE, Handler, fail, warn
+from ascend_sim.core._state cimport PIPES, SCALAR_PIPE, Handler, fail, require, warn
 
 cdef enum:
     LOOP = 0
@@ -25,15 +25,19 @@ cdef define(str name, Handler handler, int property=0):
 
 
 cdef int arrive(Core* core, const Instruction* instruction) noexcept nogil:
-    """Reach a barrier over all blocks. The result is the cycle at which this one does."""
-    core.block.result = <uint64_t>ceil(_pipes.drain(core))
+    """Signal other cores. args: the pipe whose work comes first, or PIPES for all. The result is the cycle."""
+    cdef int64_t pipe = instruction.args[0]
+    if require(core, "pipe", pipe, 1, PIPES):
+        return 1
+    core.block.result = <uint64_t>ceil(_pipes.drain(core) if pipe == PIPES else _pipes.finished_at(core, pipe))
     return 0
 
 
 cdef int depart(Core* core, const Instruction* instruction) noexcept nogil:
-    """Leave the barrier that the last block reached at cycle `count`."""
-    core.block.pipes[SCALAR_PIPE].free = instruction.count + core.machine.costs.sync_all
-    core.block.epoch += 1
+    """Go on from a wait for other cores, of which the last arrived at cycle `count`. args: the new epoch."""
+    core.block.pipes[SCALAR_PIPE].free = max(core.block.pipes[SCALAR_PIPE].free,
+                                             instruction.count + core.machine.costs.sync_all)
+    core.block.epoch = instruction.args[0]
     return 0
 
 
@@ -46,7 +50,8 @@ cdef void alarm(Core* core, const char* register, int site) noexcept nogil:
 
 cdef int finish(Core* core, const Instruction* instruction) noexcept nogil:
     """End the block. The result is its cycles; reads and writes draw on one memory budget."""
-    if _queues.close_queues(core) or (core.settings.check and _pipes.check_flags_down(core)):
+    if (_queues.close_queues(core) or _pipes.check_waits(core, -1)
+            or (core.settings.check and _pipes.check_flags_down(core))):
         return 1
     if core.block.counter_mode:
         alarm(core, "mask", core.block.mask_site)
@@ -74,6 +79,8 @@ define("set_pad_value", _copies.set_pad_value)
 define("set_atomic", _copies.set_atomic)
 define("set_flag", _pipes.set_flag)
 define("wait_flag", _pipes.wait_flag)
+define("lock", _pipes.lock)
+define("unlock", _pipes.unlock)
 define("pipe_barrier", _pipes.pipe_barrier)
 define("get_value", _scalar.get_value, IN_FUNCTION)
 define("set_value", _scalar.set_value, IN_FUNCTION)
@@ -117,7 +124,10 @@ cdef int overflow(Core* core) noexcept nogil:
 
 
 cdef const char* issue(void* core, const Instruction* instruction) noexcept nogil:
-    return (<Core*>core).fault.code if dispatch(<Core*>core, instruction) else NULL
+    cdef int failed = dispatch(<Core*>core, instruction)
+    if (<Core*>core).block.stuck_pipes:  # the instruction would never have started, so this comes before its own faults
+        failed = _pipes.check_waits(<Core*>core, (<Core*>core).block.stuck_pipes) or failed
+    return (<Core*>core).fault.code if failed else NULL
 
 
 cdef uint64_t result(const void* core) noexcept nogil:

@@ -7,12 +7,16 @@ cdef void use(Core* core, int buffer, int kind) noexcept nogil
 cdef void complete(Core* core, int pipe, double occupancy, double latency) noexcept nogil
 cdef void scalar_access(Core* core, int buffer, int kind) noexcept nogil
 cdef void spend_scalar(Core* core, double cycles) noexcept nogil
+cdef double finished_at(Core* core, int pipe) noexcept nogil
 cdef double drain(Core* core) noexcept nogil
 
 cdef int raise_flag(Core* core, int source, int destination, int event) noexcept nogil
 cdef int await_flag(Core* core, int source, int destination, int event) noexcept nogil
+cdef int check_waits(Core* core, int pipes) noexcept nogil
 cdef int check_flags_down(Core* core) noexcept nogil
 
 cdef int set_flag(Core* core, const Instruction* instruction) noexcept nogil
 cdef int wait_flag(Core* core, const Instruction* instruction) noexcept nogil
+cdef int lock(Core* core, const Instruction* instruction) noexcept nogil
+cdef int unlock(Core* core, const Instruction* instruction) noexcept nogil
 cdef int pipe_barrier(Core* core, const Instruction* instruction) noexcept nogil

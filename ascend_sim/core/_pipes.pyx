@@ -6,8 +6,8 @@ which does not depend on any cost, and is what the race checker goes by.
 from libc.stdint cimport uint32_t
 
 from ascend_sim.core._state cimport (
-    EVENT_IDS, PIPE_QUEUE_DEPTH, PIPES, READS, SCALAR_PIPE, VECTOR_PIPE, WRITES, Buffer, Flag, Pipe, fail, fail_with,
-    require,
+    EVENT_IDS, MUTEX_IDS, PIPE_QUEUE_DEPTH, PIPES, READS, SCALAR_PIPE, VECTOR_PIPE, WRITES, Buffer, Flag, Mutex, Pipe,
+    fail, fail_with, require,
 )
 
 
@@ -17,11 +17,18 @@ cdef inline void learn(uint32_t* known, const uint32_t* more) noexcept nogil:
         known[pipe] = max(known[pipe], more[pipe])
 
 
+cdef inline void note_if_stuck(Core* core, int pipe) noexcept nogil:
+    cdef int source
+    for source in range(PIPES):
+        core.block.stuck_pipes |= (core.block.waits_early[source][pipe] != 0) << pipe
+
+
 cdef void begin(Core* core, int pipe) noexcept nogil:
     cdef uint32_t* known = core.block.pipes[pipe].known
     cdef uint32_t* issuer = core.block.pipes[SCALAR_PIPE].known
     cdef uint32_t scalar = known[SCALAR_PIPE], before = core.block.tick
     core.block.tick += 1
+    note_if_stuck(core, pipe)
     # Whatever the scalar unit has waited for is over before anything that it issues later...
     learn(known, issuer)
     # ... but its own stores need a flag, unless the compiler adds one.
@@ -97,6 +104,7 @@ cdef double drain(Core* core) noexcept nogil:
     cdef int pipe, other
     core.block.tick += 1
     for pipe in range(PIPES):
+        note_if_stuck(core, pipe)
         pipes[SCALAR_PIPE].free = max(pipes[SCALAR_PIPE].free, pipes[pipe].done, pipes[pipe].gate)
         for other in range(PIPES):
             pipes[pipe].known[other] = core.block.tick
@@ -109,32 +117,67 @@ cdef int flag_fault(Core* core, const char* code, int source, int destination, i
     return 1
 
 
-cdef int raise_flag(Core* core, int source, int destination, int event) noexcept nogil:
-    cdef Flag* flag = &core.flags[source][destination][event]
-    cdef Pipe* unit = &core.block.pipes[source]
-    if core.block.flags_up[source][destination] >> event & 1 and core.settings.check:
-        flag_fault(core, "flag-set-twice", source, destination, event)
-        return fail_with(core, flag.site)
-    begin(core, source)
+cdef double finished_at(Core* core, int pipe) noexcept nogil:
+    """Queue a signal behind a pipe's work so far, and return when it is given."""
+    begin(core, pipe)
     spend_scalar(core, core.machine.costs.scalar_issue)
-    core.block.flags_up[source][destination] |= 1 << event
-    flag.time = max(core.block.pipes[SCALAR_PIPE].free, unit.done, unit.gate)
-    flag.known, flag.site = unit.known, core.block.site
+    return max(core.block.pipes[SCALAR_PIPE].free, core.block.pipes[pipe].done, core.block.pipes[pipe].gate)
+
+
+cdef void send(Core* core, int source, Flag* flag) noexcept nogil:
+    flag.time = finished_at(core, source)
+    flag.known, flag.site = core.block.pipes[source].known, core.block.site
     flag.known[source] = core.block.tick
-    return 0
 
 
-cdef int await_flag(Core* core, int source, int destination, int event) noexcept nogil:
-    cdef Flag* flag = &core.flags[source][destination][event]
+cdef void receive(Core* core, int destination, const Flag* flag) noexcept nogil:
     cdef Pipe* unit = &core.block.pipes[destination]
-    if not core.block.flags_up[source][destination] >> event & 1:
-        return flag_fault(core, "wait-without-set", source, destination, event)
-    spend_scalar(core, core.machine.costs.scalar_issue)
-    core.block.flags_up[source][destination] &= ~(1 << event)
     learn(unit.known, flag.known)
     unit.gate = max(unit.gate, flag.time)
     if destination == SCALAR_PIPE:
         unit.free = max(unit.free, flag.time)
+
+
+cdef int raise_flag(Core* core, int source, int destination, int event) noexcept nogil:
+    cdef Flag* flag = &core.flags[source][destination][event]
+    if core.block.flags_up[source][destination] >> event & 1 and core.settings.check:
+        flag_fault(core, "flag-set-twice", source, destination, event)
+        return fail_with(core, flag.site)
+    send(core, source, flag)
+    if core.block.waits_early[source][destination] >> event & 1:
+        core.block.waits_early[source][destination] &= ~(1 << event)
+        receive(core, destination, flag)
+    else:
+        core.block.flags_up[source][destination] |= 1 << event
+    return 0
+
+
+cdef int await_flag(Core* core, int source, int destination, int event) noexcept nogil:
+    """Work takes effect as it is issued, so a wait can come before its set only while its pipe is given none."""
+    cdef Flag* flag = &core.flags[source][destination][event]
+    spend_scalar(core, core.machine.costs.scalar_issue)
+    if core.block.flags_up[source][destination] >> event & 1:
+        core.block.flags_up[source][destination] &= ~(1 << event)
+        receive(core, destination, flag)
+    elif destination == SCALAR_PIPE:
+        return flag_fault(core, "wait-without-set", source, destination, event)
+    elif core.block.waits_early[source][destination] >> event & 1:
+        return check_waits(core, 1 << destination)
+    else:
+        core.block.waits_early[source][destination] |= 1 << event
+        flag.site = core.block.site
+    return 0
+
+
+cdef int check_waits(Core* core, int pipes) noexcept nogil:
+    """Report a wait that still has no set, on any pipe that has a bit in `pipes`."""
+    cdef int source, destination, event
+    for destination in range(PIPES):
+        for source in range(PIPES if pipes >> destination & 1 else 0):
+            for event in range(EVENT_IDS):
+                if core.block.waits_early[source][destination] >> event & 1:
+                    core.block.site, core.block.caller = core.flags[source][destination][event].site, -1
+                    return flag_fault(core, "wait-without-set", source, destination, event)
     return 0
 
 
@@ -146,6 +189,10 @@ cdef int check_flags_down(Core* core) noexcept nogil:
                 if core.block.flags_up[source][destination] >> event & 1:
                     core.block.site = core.flags[source][destination][event].site
                     return flag_fault(core, "flag-left-set", source, destination, event)
+    for event in range(MUTEX_IDS):
+        if core.block.mutexes_used >> event & 1 and core.mutexes[event].is_locked:
+            core.block.site = core.mutexes[event].unlocked.site
+            return fail(core, "mutex-left-locked", -1, event)
     return 0
 
 
@@ -165,6 +212,47 @@ cdef int wait_flag(Core* core, const Instruction* instruction) noexcept nogil:
     """args: source pipe, destination pipe, event id."""
     return check_event(core, instruction) or await_flag(
         core, instruction.args[0], instruction.args[1], instruction.args[2])
+
+
+cdef Mutex* mutex_of(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: the pipe, and the mutex's id."""
+    if not core.machine.facts.has_micro_api:
+        fail(core, "no-mutex")
+        return NULL
+    if (require(core, "pipe", instruction.args[0], 0, PIPES - 1)
+            or require(core, "mutex id", instruction.args[1], 0, MUTEX_IDS - 1)):
+        return NULL
+    cdef Mutex* mutex = &core.mutexes[instruction.args[1]]
+    if not core.block.mutexes_used >> instruction.args[1] & 1:
+        core.block.mutexes_used |= <uint32_t>1 << instruction.args[1]
+        mutex.pipe, mutex.is_locked = instruction.args[0], False
+    return mutex
+
+
+cdef int lock(Core* core, const Instruction* instruction) noexcept nogil:
+    """Pipes get a mutex in program order. The pipe that had it last does not wait for itself."""
+    cdef Mutex* mutex = mutex_of(core, instruction)
+    if mutex == NULL:
+        return 1
+    if mutex.is_locked:
+        fail(core, "mutex-locked-twice", -1, instruction.args[1])
+        return fail_with(core, mutex.unlocked.site)
+    spend_scalar(core, core.machine.costs.scalar_issue)
+    if mutex.pipe != instruction.args[0]:
+        receive(core, instruction.args[0], &mutex.unlocked)
+    mutex.pipe, mutex.is_locked, mutex.unlocked.site = instruction.args[0], True, instruction.site
+    return 0
+
+
+cdef int unlock(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef Mutex* mutex = mutex_of(core, instruction)
+    if mutex == NULL:
+        return 1
+    if not mutex.is_locked or mutex.pipe != instruction.args[0]:
+        return fail(core, "mutex-not-held", -1, instruction.args[1], instruction.args[0])
+    mutex.is_locked = False
+    send(core, mutex.pipe, &mutex.unlocked)
+    return 0
 
 
 cdef int pipe_barrier(Core* core, const Instruction* instruction) noexcept nogil:

@@ -25,6 +25,8 @@ cdef int set_vector_mask(Core* core, const Instruction* instruction) noexcept no
     if instruction.count < 0:
         words[0], words[1] = instruction.args[0], instruction.args[1]
     elif core.block.counter_mode:
+        if require(core, "count", instruction.count, 0, INT32_MAX):
+            return 1
         words[0], words[1] = instruction.count, 0
     else:
         words[0], words[1] = first_bits(instruction.count), first_bits(instruction.count - 64)

@@ -17,6 +17,7 @@ cdef enum:
     MOST_ORIGINS = 128
     MOST_WARNINGS = 8
     EVENT_IDS = 8
+    MUTEX_IDS = 32
     PIPE_QUEUE_DEPTH = 32
     ISSUE_WINDOW = 58
     ISSUE_HORIZON = 8192
@@ -108,6 +109,11 @@ cdef struct Flag:
     uint32_t known[<int>PIPES]
     int32_t site
 
+cdef struct Mutex:
+    Flag unlocked
+    int32_t pipe  # the last to lock it
+    bint is_locked
+
 cdef struct Access:
     uint32_t tick
     int32_t site, caller
@@ -195,6 +201,9 @@ cdef struct BlockState:
     const uint8_t* prefetch_end
     uint64_t queues_ready
     uint8_t flags_up[<int>PIPES][<int>PIPES]
+    uint8_t waits_early[<int>PIPES][<int>PIPES]  # waits that were issued before their sets
+    uint8_t stuck_pipes  # a bit for each pipe that was given work, or drained, behind such a wait
+    uint32_t mutexes_used
     uint8_t events_taken[<int>PIPES][<int>PIPES]
     Pipe pipes[<int>PIPES]
     uint32_t function_start, load_number
@@ -219,6 +228,7 @@ cdef struct Core:
     Finding warnings[<int>MOST_WARNINGS]
     Origin origins[<int>MOST_ORIGINS]
     Flag flags[<int>PIPES][<int>PIPES][<int>EVENT_IDS]
+    Mutex mutexes[<int>MUTEX_IDS]
     int32_t used[<int>MOST_BUFFERS]
     Buffer buffers[<int>MOST_BUFFERS]
     Queue queues[<int>MOST_QUEUES]

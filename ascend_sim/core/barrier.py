@@ -1,68 +1,126 @@
-"""SyncAll. A block that reaches it parks its thread, and the blocks take turns in order, so runs repeat exactly."""
+"""Blocks that wait for each other: SyncAll and the cross-core flags.
+
+A block that waits parks its thread. Only one runs at a time, always the lowest that can, so runs repeat exactly.
+"""
 
 from __future__ import annotations
 
+import collections
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ascend_sim.errors import KernelError
+
+
+@dataclass
+class Meeting:
+    """One round of a barrier or flag. It is complete when every member has arrived."""
+
+    members: range
+    arrived: set[int] = field(default_factory=set)
+    cycle: int = 0
+    epoch: int = 0
+    """Above that of every access that a member made before it arrived. The race checker orders blocks by it."""
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.arrived) == len(self.members)
+
+    @property
+    def first_absent(self) -> int:
+        return next(member for member in self.members if member not in self.arrived)
+
+
+class Meetings:
+    """A block's nth arrival on a channel meets the nth of each other member."""
+
+    def __init__(self) -> None:
+        self._open: dict[Hashable, list[Meeting]] = collections.defaultdict(list)
+        self._epochs: dict[int, int] = collections.defaultdict(int)
+        self.unawaited: dict[tuple[int, int], list[Meeting]] = collections.defaultdict(list)
+        """By block and flag id: the meetings that it has set the flag for, and not yet waited for."""
+
+    def arrive(self, channel: Hashable, members: range, block: int, cycle: int) -> Meeting:
+        rounds = self._open[channel, members]
+        meeting = next((meeting for meeting in rounds if block not in meeting.arrived), None)
+        if meeting is None:
+            meeting = Meeting(members)
+            rounds.append(meeting)
+        meeting.arrived.add(block)
+        meeting.cycle, meeting.epoch = max(meeting.cycle, cycle), max(meeting.epoch, self._epochs[block] + 1)
+        if meeting.is_complete:
+            rounds.pop(0)
+        return meeting
+
+    def depart(self, block: int, meeting: Meeting) -> int:
+        """The block's epoch from here on."""
+        self._epochs[block] = max(self._epochs[block], meeting.epoch)
+        return self._epochs[block]
 
 
 class _Abandoned(BaseException):
     """Unwinds a parked block after another has failed."""
 
 
-class Barrier:
-    """Made when block 0, on the launching thread, first waits. Each later block gets a thread of its own."""
+class _Parked(NamedTuple):
+    meeting: Meeting
+    stuck: Callable[[bool], KernelError]
+    turn: threading.Semaphore
 
-    def __init__(self, block_dim: int, run_block: Callable[[int], None]) -> None:
-        self._run_block = run_block
-        self._turns = [threading.Semaphore(0) for _ in range(block_dim)]
+
+class Turns:
+    """Made when a block on the launching thread first waits. Each later block gets a thread of its own."""
+
+    def __init__(self, first: int, block_dim: int, run_block: Callable[[int], None]) -> None:
+        self._first, self._unstarted, self._run_block = first, iter(range(first + 1, block_dim)), run_block
+        self._parked: dict[int, _Parked] = {}
         self._threads: list[threading.Thread] = []
-        self._arrivals: list[int] = []
-        self._released_at = 0
-        self._has_ended: int | None = None
-        self._stuck: Callable[[int], KernelError] | None = None
         self._failure: BaseException | None = None
 
-    def wait(self, index: int, cycle: int, stuck: Callable[[int], KernelError]) -> int:
-        """The cycle at which the last block arrives. `stuck` makes the error for a block that never will."""
-        if self._has_ended is not None:
-            raise stuck(self._has_ended)
-        self._stuck = self._stuck or stuck
-        self._arrivals.append(cycle)
-        if len(self._arrivals) == len(self._turns):
-            self._released_at, self._arrivals, self._stuck = max(self._arrivals), [], None
-        self._hand_to((index + 1) % len(self._turns))
-        self._turns[index].acquire()
+    def wait(self, index: int, meeting: Meeting, stuck: Callable[[bool], KernelError]) -> None:
+        """Return once `meeting` is complete. `stuck` makes the error, given whether the first absent block ended."""
+        parked = self._parked[index] = _Parked(meeting, stuck, threading.Semaphore(0))
+        if self._failure is None:
+            self.pass_on()
+            parked.turn.acquire()
         if self._failure is not None:
-            raise self._failure if index == 0 else _Abandoned
-        return self._released_at
+            raise self._failure if index == self._first else _Abandoned
 
-    def leave(self, index: int) -> None:
-        """Block `index` has ended."""
-        if self._stuck is not None:
-            raise self._stuck(index)
-        self._has_ended = index
-        if index + 1 < len(self._turns):
-            self._hand_to(index + 1)
+    def pass_on(self) -> None:
+        """The running block has parked or ended."""
+        if self._failure is not None:
+            return
+        ready = [index for index, parked in self._parked.items() if parked.meeting.is_complete]
+        try:
+            if ready:
+                self._parked.pop(min(ready)).turn.release()
+            elif (index := next(self._unstarted, None)) is not None:
+                thread = threading.Thread(target=self._serve, args=(index,), name=f"block {index}", daemon=True)
+                thread.start()
+                self._threads.append(thread)
+            elif self._parked:
+                meeting, stuck, _ = self._parked[min(self._parked)]
+                self._fail(stuck(meeting.first_absent not in self._parked))
+        except RuntimeError as error:
+            self._fail(KernelError(f"the host cannot give every waiting block a thread: {error}", "host-memory"))
 
     def close(self, failure: BaseException | None) -> None:
         """On the launching thread: wait for the other blocks, or unwind them after a failure."""
         if failure is not None:
             self._fail(failure)
-        for thread in self._threads:  # the list may still grow
-            thread.join()
+        try:
+            self._join()
+        except KeyboardInterrupt as interrupt:
+            self._fail(interrupt)
+            self._join()  # they still use the launch's tensors
         if failure is None and self._failure is not None:
             raise self._failure
 
-    def _hand_to(self, index: int) -> None:
-        if index > len(self._threads):
-            thread = threading.Thread(target=self._serve, args=(index,), name=f"block {index}", daemon=True)
-            self._threads.append(thread)
-            thread.start()
-        else:
-            self._turns[index].release()
+    def _join(self) -> None:
+        for thread in self._threads:  # the list may still grow
+            thread.join()
 
     def _serve(self, index: int) -> None:
         try:
@@ -73,5 +131,5 @@ class Barrier:
     def _fail(self, failure: BaseException) -> None:
         if self._failure is None:
             self._failure = failure
-            for turn in self._turns:
-                turn.release()
+            for parked in list(self._parked.values()):
+                parked.turn.release()

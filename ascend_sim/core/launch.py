@@ -16,13 +16,15 @@ from typing import Any, TextIO
 from ascend_sim.core import findings, logbook, sites
 from ascend_sim.core._issuer import current_site
 from ascend_sim.core._runs import Program
-from ascend_sim.core.barrier import Barrier
+from ascend_sim.core.barrier import Meeting, Meetings, Turns
 from ascend_sim.core.block import Block, running
+from ascend_sim.core.modes import Pipe
 from ascend_sim.core.processor import BlockTiming, GlobalMemory, Processor, Timing
 from ascend_sim.core.tensors import GlobalTensor
 from ascend_sim.errors import KernelError
 
 _MOST_STORED = 100_000  # instructions, at about 200 bytes each
+_MOST_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ class Launch:
     ) -> None:
         self.chip, self.block_dim = processor.chip, block_dim
         self.records = options.record and options.log is None
-        self.argument_names: list[str] = []
+        self._names: list[str] = []
+        self.argument_names: Sequence[str] = self._names
         self._processor, self._kernel, self._options = processor, kernel, options
         self._memory: list[GlobalMemory] = []
         names = _parameter_names(kernel, len(arguments))
@@ -71,14 +74,15 @@ class Launch:
         self._stores = self.records and block_dim > 1 and processor.pool.threads > 1
         self._stored: list[Program] = []
         self._stored_length = 0
-        self._timings: list[BlockTiming] = []
+        self._timings: dict[int, BlockTiming] = {}
         self._warnings: list[dict[str, Any]] = []
-        self._barrier: Barrier | None = None
+        self._meetings = Meetings()
+        self._turns: Turns | None = None
 
     def _as_seen(self, name: str, value: Any) -> Any:
         if isinstance(value, GlobalMemory):
             self._memory.append(value)
-            self.argument_names.append(name)
+            self._names.append(name)
             return GlobalTensor(self, len(self._memory) - 1, 0, value.dtype, value.size)
         if type(value) in (list, tuple) and any(isinstance(item, GlobalMemory) for item in value):
             return type(value)(self._as_seen(f"{name}[{index}]", item) for index, item in enumerate(value))
@@ -91,20 +95,20 @@ class Launch:
                 raise findings.error(race, self)
         finally:
             findings.issue_warnings(self._warnings, self)
-        return self._processor.spread(self._timings)
+        return self._processor.spread([self._timings[index] for index in range(self.block_dim)])
 
     def _run_blocks(self) -> None:
         try:
             for index in range(self.block_dim):
                 self._run_block(index)
-                if self._barrier is not None:
+                if self._turns is not None:
                     break
         except BaseException as failure:
-            if self._barrier is not None:
-                self._barrier.close(failure)
+            if self._turns is not None:
+                self._turns.close(failure)
             raise
-        if self._barrier is not None:
-            self._barrier.close(None)
+        if self._turns is not None:
+            self._turns.close(None)
         self._run_stored()
 
     def _run_block(self, index: int) -> None:
@@ -118,17 +122,17 @@ class Launch:
                 if block.program is None:
                     self._warnings += unit.warnings()
             if block.program is None:
-                self._timings.append(unit.timing())
+                self._timings[index] = unit.timing()
             else:
                 self._stored.append(block.program)
                 self._stored_length += block.program.length
         if self._stored_length > _MOST_STORED:
             self._run_stored()
-        if self._barrier is not None:
-            self._barrier.leave(index)
+        if self._turns is not None:
+            self._turns.pass_on()
 
     def _call_kernel(self, block: Block) -> None:
-        if not self._stores:
+        if not self._stores or self._turns is not None:
             block.catch_up()
         try:
             result = self._kernel(*self._arguments)
@@ -158,7 +162,7 @@ class Launch:
                 if not self._run.rehearse(units[0], index, program):
                     in_order = True  # running it for real finds the same fault, or an earlier one
                     break
-                self._timings.append(units[0].timing())
+                self._timings[index] = units[0].timing()
             in_order = in_order or self._run.find_race(logged, atomics_conflict=True) is not None
             warnings, failed = self._run.perform(
                 units[:1] if in_order else units, self._processor.pool, first, programs
@@ -168,24 +172,51 @@ class Launch:
                 raise findings.error(failed.fault(), self, failed) from None
 
     def sync_all(self, block: Block) -> None:
-        cycle = block.command("arrive", reads=True)
-        if self.block_dim > self.chip.vector_cores:
+        meeting = self._arrive(block, "sync_all", range(self.block_dim), Pipe.PIPE_ALL.value)
+        self._wait(block, meeting, "sync_all", "call sync_all")
+
+    def set_cross_core(self, block: Block, flag: int, members: range, pipe: int) -> None:
+        unawaited = self._meetings.unawaited[block.index, flag]
+        if len(unawaited) == _MOST_UNAWAITED:
             raise block.misuse(
-                f"sync_all waits for all {self.block_dim} blocks, but {self.chip.name} runs only "
+                f"cross-core flag {flag} counts only {_MOST_UNAWAITED} sets; wait for one first", "flag-set-twice"
+            )
+        unawaited.append(self._arrive(block, flag, members, pipe))
+
+    def wait_cross_core(self, block: Block, flag: int) -> None:
+        unawaited = self._meetings.unawaited[block.index, flag]
+        if not unawaited:
+            raise block.misuse(
+                f"cross-core flag {flag} needs a set from every block that waits, but this one has made none. "
+                "Call cross_core_set_flag first.",
+                "deadlock",
+            )
+        self._wait(block, unawaited.pop(0), f"cross_core_wait_flag({flag})", f"set flag {flag}, in one mode,")
+
+    def _arrive(self, block: Block, channel: int | str, members: range, pipe: int) -> Meeting:
+        return self._meetings.arrive(channel, members, block.index, block.command("arrive", args=(pipe,), reads=True))
+
+    def _wait(self, block: Block, meeting: Meeting, call: str, duty: str) -> None:
+        if len(meeting.members) > self.chip.vector_cores:
+            raise block.misuse(
+                f"{call} waits for all {len(meeting.members)} blocks, but {self.chip.name} runs only "
                 f"{self.chip.vector_cores} at a time, and the rest start only when these end. "
                 f"Launch at most {self.chip.vector_cores} blocks.",
                 "deadlock",
             )
         site = current_site()
 
-        def stuck(ended: int) -> KernelError:
-            text = (
-                f"deadlock in block {block.index}: sync_all waits for block {ended}, which ends without reaching it\n"
-                f"{findings.quote(site)}\nFix: make every block call sync_all the same number of times."
+        def stuck(has_ended: bool) -> KernelError:
+            absent = meeting.first_absent
+            why = "ends without reaching it" if has_ended else "is waiting for something else"
+            fix = f"make every block {duty} the same number of times, and wait in the same order"
+            if absent >= self.block_dim:
+                why, fix = "is not in the launch", "launch an even number of blocks"
+            text = f"deadlock in block {block.index}: {call} waits for block {absent}, which {why}"
+            return KernelError(
+                f"{text}\n{findings.quote(site)}\nFix: {fix}.", "deadlock", block.index, (sites.line_of(site),)
             )
-            return KernelError(text, "deadlock", block.index, (sites.line_of(site),))
 
-        if self._barrier is None and block.index:
-            raise stuck(0)
-        self._barrier = self._barrier or Barrier(self.block_dim, self._run_block)
-        block.command("depart", count=self._barrier.wait(block.index, cycle, stuck))
+        self._turns = self._turns or Turns(block.index, self.block_dim, self._run_block)
+        self._turns.wait(block.index, meeting, stuck)
+        block.command("depart", count=meeting.cycle, args=(self._meetings.depart(block.index, meeting),))

@@ -95,10 +95,10 @@ class Plan:
                 block.fail()
             return block.program, unit.timing()
 
-    def catch_up(self, block: Block) -> None:
+    def catch_up(self, block: Block, *_: object) -> None:
         raise block.misuse("a plan cannot read data, and must use loops to stay short")
 
-    sync_all = catch_up
+    sync_all = set_cross_core = wait_cross_core = catch_up
 
     def run(self, addresses: Sequence[int]) -> None:
         """Run every block, on the tensors at these host addresses."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +9,11 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.core import display, scalars
 from ascend_sim.core.block import Block, FunctionScope, Host, current_block
+from ascend_sim.core.calls import checked_methods, whole
 from ascend_sim.dtypes import Array, DType, DTypeLike
 
 
+@checked_methods
 class KernelTensor:
     """What the two kinds share. As with a C pointer, only an access is checked, against the whole buffer."""
 
@@ -37,13 +38,20 @@ class KernelTensor:
 
     def __getitem__(self, where: slice) -> Self:
         """`t[n:]` is the view that starts `n` elements in."""
-        if not isinstance(where, slice) or where.step not in (None, 1):
+        if not isinstance(where, slice) or not (where.step is None or whole(where.step, "a step") == 1):
             raise current_block().misuse(
                 f"a tensor in a kernel takes only t[n:], not {where!r}; to read one element, use t.get_value(n)"
             )
-        start = _index(where.start or 0)
-        size = self._size if where.stop is None else min(_index(where.stop), self._size)
+        start = 0 if where.start is None else whole(where.start, "an index into a tensor")
+        size = self._size if where.stop is None else min(whole(where.stop, "an index into a tensor"), self._size)
         return self._view(self._offset + self._bytes(start), self._type, max(size - start, 0))
+
+    def __setitem__(self, where: object, value: object) -> None:
+        raise current_block().misuse("a tensor in a kernel cannot be assigned to; use t.set_value(n, value), or a copy")
+
+    def get_size(self) -> int:
+        """`size`, by the vendor's name."""
+        return self.size
 
     def _view(self, offset: int, dtype: DType, size: int) -> Self:
         view = object.__new__(type(self))
@@ -65,7 +73,7 @@ class KernelTensor:
     def _element(self, block: Block, index: int) -> KernelTensor:
         if not 8 <= self._type.bits <= 64:
             raise block.misuse(f"the scalar unit cannot access a single {self._type}; view the tensor as uint8")
-        return block.operand(self, KernelTensor)[index:]
+        return block.operand(self, KernelTensor)[whole(index, "an index into a tensor") :]
 
     def get_value(self, index: int) -> Any:
         """One element, read by the scalar unit."""
@@ -105,13 +113,3 @@ class GlobalTensor(KernelTensor):
     """A view of one of the launch's tensors."""
 
     __slots__ = ()
-
-
-def _index(value: Any) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise current_block().misuse(f"an index must be an integer, not {value!r}") from None
-    if number < 0:
-        raise current_block().misuse(f"an index into a tensor cannot be negative, but this one is {number}")
-    return number

@@ -137,6 +137,14 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
         f"flag {f.event} (id {f.values[0]}) is still set when the kernel ends, "
         "and would release a wait in the next kernel",
         f'add wait_flag("{f.event}", {f.values[0]}) before the end.'),
+    "no-mutex": lambda f: Words(f"{f.chip.name} has no Mutex", "use set_flag and wait_flag.", "unsupported"),
+    "mutex-locked-twice": lambda f: Words(
+        f"mutex {f.values[0]} is locked again before its unlock", "unlock it first.", "deadlock", "locked", "locked"),
+    "mutex-not-held": lambda f: Words(
+        f"{PIPE_NAMES[f.values[1]]} unlocks mutex {f.values[0]}, which it does not hold",
+        "lock it on the same pipe first.", "mutex-misuse"),
+    "mutex-left-locked": lambda f: Words(
+        f"mutex {f.values[0]} is still locked when the kernel ends", "unlock it on the same pipe.", "mutex-misuse"),
     "register-left-set": _left_set,
     # Queues
     "no-free-buffer": lambda f: Words(

@@ -8,6 +8,7 @@ from typing import Self
 
 from ascend_sim import dtypes
 from ascend_sim.core.block import Block, current_block
+from ascend_sim.core.calls import checked, checked_methods, whole
 from ascend_sim.core.modes import Pipe, parse
 from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DType, DTypeLike
@@ -26,16 +27,16 @@ def _new_tensor(block: Block, dtype: DType, size: int) -> LocalTensor:
     return LocalTensor(block, block.new_handle(), 0, dtype, size)
 
 
+@checked
 def alloc(dtype: DTypeLike, count: int) -> LocalTensor:
     """A buffer of `count` elements for the rest of the block, on a 32-byte boundary. It holds no values yet."""
     block, element = current_block(), dtypes.of(dtype)
-    if not hasattr(count, "__index__"):
-        raise block.misuse(f"alloc takes a dtype and a number of elements, not {count!r}")
-    tensor = _new_tensor(block, element, int(count))
-    block.command("alloc", (tensor,), count=element.nbytes(tensor._size) if count >= 0 else count, args=(False,))
+    tensor = _new_tensor(block, element, whole(count, "the number of elements"))
+    block.command("alloc", (tensor,), count=element.nbytes(tensor._size), args=(False,))
     return tensor
 
 
+@checked_methods
 class TBuf:
     """Scratch space with no flags."""
 
@@ -45,15 +46,20 @@ class TBuf:
 
     def get(self, dtype: DTypeLike, count: int | None = None) -> LocalTensor:
         """A view of the first `count` elements, or of all."""
+        return self.get_with_offset(dtype, count, 0)
+
+    def get_with_offset(self, dtype: DTypeLike, count: int | None, offset: int) -> LocalTensor:
+        """As `get`, from `offset` bytes in."""
         block = current_block()
-        if self._bytes is None:
+        if self._bytes is None or self._bytes._owner is not block:
             raise block.misuse("this TBuf has no buffer; call pipe.init_buffer first", "queue-misuse")
-        whole = block.operand(self._bytes, LocalTensor).view(dtype)
-        if count is not None and count > whole._size:
-            raise block.misuse(f"this TBuf holds {whole._size} {whole._type} elements, not {count}", "out-of-bounds")
-        return whole[:count]
+        rest = self._bytes[whole(offset, "the offset") :].view(dtype)
+        if count is not None and whole(count, "the count") > rest._size:
+            raise block.misuse(f"this TBuf holds {rest._size} {rest._type} elements, not {count}", "out-of-bounds")
+        return rest[:count]
 
 
+@checked_methods
 class TQueBind:
     """A queue from one position to another. From VECIN to VECOUT it passes data straight from MTE2 to MTE3.
 
@@ -66,9 +72,9 @@ class TQueBind:
         self._configure(Pipe.PIPE_MTE2, Pipe.PIPE_MTE3, depth)
 
     def _configure(self, producer: Pipe, consumer: Pipe, depth: int) -> None:
-        self._pipes, self._depth = (producer.value, consumer.value), depth
+        self._pipes, self._depth = (producer.value, consumer.value), whole(depth, "the depth")
         self._block: Block | None = None
-        self._number, self._length = -1, 0
+        self._number, self._length, self._buffers, self._in_use = -1, 0, 0, 0
         self._dtypes: list[DType] = []
 
     def _issue(self, command: str, tensor: LocalTensor | None = None) -> None:
@@ -83,7 +89,9 @@ class TQueBind:
 
     def alloc_tensor(self, dtype: DTypeLike) -> LocalTensor:
         """The next free buffer. The producing pipe waits until its last consumer is done with it."""
-        return self._take("alloc_tensor", dtypes.of(dtype))
+        tensor = self._take("alloc_tensor", dtypes.of(dtype))
+        self._in_use += 1
+        return tensor
 
     def en_que(self, tensor: LocalTensor) -> None:
         """Pass a tensor on, once the producing pipe has finished its work so far."""
@@ -98,12 +106,30 @@ class TQueBind:
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a buffer back, once the consuming pipe has finished its work so far."""
         self._issue("free_tensor", current_block().operand(tensor, LocalTensor))
+        self._in_use -= 1
+
+    def has_idle_buffer(self) -> bool:
+        """Whether `alloc_tensor` would find a buffer."""
+        return self._in_use < self._buffers
+
+    def vacant_in_que(self) -> bool:
+        """Whether `en_que` would find room."""
+        return len(self._dtypes) < (self._depth or self._buffers)
+
+    def has_tensor_in_que(self) -> bool:
+        """Whether `de_que` would find a tensor."""
+        return bool(self._dtypes)
+
+    def get_tensor_count_in_que(self) -> int:
+        """How many tensors are enqueued and not yet dequeued."""
+        return len(self._dtypes)
 
     def free_all_event(self) -> None:
         """Wait for the freed buffers' flags, which releases their event ids."""
         self._issue("free_all_event")
 
 
+@checked_methods
 class TQue(TQueBind):
     """A queue of buffers that sets and waits for its own flags: VECIN from MTE2 to V, or VECOUT from V to MTE3."""
 
@@ -115,12 +141,17 @@ class TQue(TQueBind):
         self._configure(*pipes, depth)
 
 
+@checked_methods
 class TPipe:
     """Hands out UB and event ids. It ends with the block, or earlier as a `with` statement."""
+
+    def __init__(self) -> None:
+        self._queues: list[TQueBind] = []
 
     def init_buffer(self, owner: TQueBind | TBuf, *sizes: int) -> None:
         """`init_buffer(queue, buffers, length)` or `init_buffer(tbuf, length)`, with the length in bytes."""
         block = current_block()
+        sizes = tuple(whole(size, "a size given to init_buffer") for size in sizes)
         if isinstance(owner, TBuf) and len(sizes) == 1:
             owner._bytes = _new_tensor(block, dtypes.UINT8, sizes[0])
             block.command("alloc", (owner._bytes,), count=sizes[0], args=(True,))
@@ -128,7 +159,8 @@ class TPipe:
             if owner._block is not block:
                 owner._block, owner._number, owner._dtypes = block, block.queues, []
                 block.queues += 1
-            owner._length = sizes[1]
+                self._queues.append(owner)
+            owner._buffers, owner._length, owner._in_use = sizes[0], sizes[1], 0
             block.command("init_queue", count=sizes[1], args=(owner._number, sizes[0], owner._depth, *owner._pipes))
         else:
             raise block.misuse("call init_buffer(queue, buffers, bytes) or init_buffer(tbuf, bytes)")
@@ -146,11 +178,19 @@ class TPipe:
 
     def reset(self) -> None:
         """Wait for the freed buffers' flags, and free the pipe's first buffer and all of UB above it."""
-        current_block().command("reset_pipe", args=(False,))
+        self._end(drains=False)
 
     def destroy(self) -> None:
         """`reset`, and then a barrier on all pipes."""
-        current_block().command("reset_pipe", args=(True,))
+        self._end(drains=True)
+
+    def _end(self, *, drains: bool) -> None:
+        block = current_block()
+        block.command("reset_pipe", args=(drains,))
+        if block.queues == len(self._queues):  # no other pipe's queue has a number, so all can be used again
+            block.queues = 0
+        while self._queues:
+            self._queues.pop()._block = None
 
     def __enter__(self) -> Self:
         return self

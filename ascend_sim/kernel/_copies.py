@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from ascend_sim import dtypes
 from ascend_sim.core.block import Block, current_block
+from ascend_sim.core.calls import checked, checked_methods, whole
 from ascend_sim.core.scalars import Scalar
 from ascend_sim.core.tensors import KernelTensor
 from ascend_sim.dtypes import DTypeLike
@@ -13,6 +14,7 @@ from ascend_sim.dtypes import DTypeLike
 _IS_PAD, _COMPACT = 1, 2
 
 
+@checked_methods
 @dataclass(frozen=True)
 class DataCopyParams:
     """Bursts for `data_copy`, in 32-byte blocks. A stride is the gap from one burst's end to the next one's start.
@@ -26,6 +28,7 @@ class DataCopyParams:
     dst_stride: int = 0
 
 
+@checked_methods
 @dataclass(frozen=True)
 class DataCopyExtParams:
     """Bursts for `data_copy_pad`. The length and the gap in global memory count bytes; the gap in UB counts blocks."""
@@ -34,8 +37,11 @@ class DataCopyExtParams:
     block_len: int
     src_stride: int = 0
     dst_stride: int = 0
+    rsv: int = 0
+    """Reserved, and ignored."""
 
 
+@checked_methods
 @dataclass(frozen=True)
 class DataCopyPadExtParams:
     """Elements to put before and after each burst in UB, at most 32 bytes on each side."""
@@ -44,6 +50,17 @@ class DataCopyPadExtParams:
     left_padding: int = 0
     right_padding: int = 0
     padding_value: Scalar = 0
+
+
+DataCopyPadParams = DataCopyPadExtParams
+
+
+def _bursts(params: DataCopyParams | DataCopyExtParams) -> tuple[int, int, int, int]:
+    fields = params.block_count, params.block_len, params.src_stride, params.dst_stride
+    if isinstance(params, DataCopyParams):
+        for name, value in zip(("block_count", "block_len", "src_stride", "dst_stride"), fields, strict=True):
+            whole(value, f"{name} of DataCopyParams", 0xFFFF)
+    return fields
 
 
 def _ends(block: Block, dst: KernelTensor, src: KernelTensor) -> tuple[KernelTensor, KernelTensor]:
@@ -55,16 +72,20 @@ def _ends(block: Block, dst: KernelTensor, src: KernelTensor) -> tuple[KernelTen
     return ends
 
 
+@checked
 def data_copy(dst: KernelTensor, src: KernelTensor, count: int | DataCopyParams) -> None:
     """Move `count` elements, rounded down to whole 32-byte blocks, or a set of bursts. UB to UB runs on V."""
     block = current_block()
     ends = _ends(block, dst, src)
     if isinstance(count, DataCopyParams):
-        block.command("copy_blocks", ends, args=astuple(count), dtype=dst._type.code)
+        block.command("copy_blocks", ends, args=_bursts(count), dtype=dst._type.code)
+    elif isinstance(count, DataCopyExtParams):
+        raise block.misuse("data_copy takes DataCopyParams, which count blocks; DataCopyExtParams go to data_copy_pad")
     else:
         block.command("copy_count", ends, count=count, dtype=dst._type.code)
 
 
+@checked
 def data_copy_pad(
     dst: KernelTensor, src: KernelTensor, count: int | DataCopyExtParams | DataCopyParams,
     padding: DataCopyPadExtParams | None = None, *, compact: bool = False,
@@ -76,20 +97,19 @@ def data_copy_pad(
     block = current_block()
     ends, dtype = _ends(block, dst, src), dst._type
     if isinstance(count, DataCopyExtParams | DataCopyParams):
-        bursts = (count.block_count, count.block_len, count.src_stride, count.dst_stride)
-        if isinstance(count, DataCopyParams) and max(bursts) > 0xFFFF:
-            raise block.misuse("the fields of DataCopyParams have 16 bits; use DataCopyExtParams", "out-of-range")
-    elif not hasattr(count, "__index__") or count < 0:
-        raise block.misuse(f"the count must be a whole number of elements, not {count!r}", "out-of-range")
+        bursts = _bursts(count)
     else:
-        bursts = (1, dtype.nbytes(int(count)), 0, 0)
-    sides, value, part = (0, 0), 0, _COMPACT * compact
+        bursts = (1, dtype.nbytes(whole(count, "the count")), 0, 0)
+    sides, value, part = (0, 0), 0, _COMPACT * bool(compact)
     if padding is not None:
+        if not isinstance(padding, DataCopyPadExtParams):
+            raise block.misuse(f"the padding of data_copy_pad is a DataCopyPadExtParams, not {padding!r}")
         sides, value = (padding.left_padding, padding.right_padding), block.scalar(padding.padding_value, dtype)
         part |= _IS_PAD * bool(padding.is_pad)
     block.command("copy_pad", ends, args=bursts + sides, scalar=value, dtype=dtype.code, part=part)
 
 
+@checked
 def set_pad_value(value: Scalar, dtype: DTypeLike) -> None:
     """What `data_copy_pad` pads with when `is_pad` is false."""
     block = current_block()
@@ -100,21 +120,25 @@ def _set_atomic(kind: int, dtype: DTypeLike) -> None:
     current_block().command("set_atomic", args=(kind,), dtype=dtypes.of(dtype).code)
 
 
+@checked
 def set_atomic_add(dtype: DTypeLike) -> None:
     """Make later copies to global memory add to what is there. Here blocks add in order; on a chip, in any."""
     _set_atomic(1, dtype)
 
 
+@checked
 def set_atomic_max(dtype: DTypeLike) -> None:
     """Make later copies to global memory keep the larger value."""
     _set_atomic(2, dtype)
 
 
+@checked
 def set_atomic_min(dtype: DTypeLike) -> None:
     """Make later copies to global memory keep the smaller value."""
     _set_atomic(3, dtype)
 
 
+@checked
 def set_atomic_none() -> None:
     """Make copies overwrite again."""
     _set_atomic(0, dtypes.FLOAT32)

@@ -7,12 +7,13 @@ integer bits in an element of the same width.
 from __future__ import annotations
 
 import enum
-from typing import Protocol, TypedDict, Unpack
+from typing import Any, Protocol
 
 from ascend_sim.core.block import current_block
+from ascend_sim.core.calls import call_name
 from ascend_sim.core.modes import parse
 from ascend_sim.core.tensors import LocalTensor
-from ascend_sim.kernel._repeats import Mask, Repeats, issue, same_type
+from ascend_sim.kernel._repeats import arguments, issue, named_call, same_type
 
 
 class ReduceOrder(enum.Enum):
@@ -22,101 +23,64 @@ class ReduceOrder(enum.Enum):
     ORDER_ONLY_INDEX = 3
 
 
-class Strided(TypedDict, total=False):
-    """The keywords of a reduction's mask form. `dst_rep_stride` counts one repeat's results; the others, blocks."""
+_STRIDES = ("dst_rep_stride", "src_blk_stride", "src_rep_stride")
 
-    mask: Mask | None
-    repeat: int | None
-    dst_rep_stride: int
-    src_blk_stride: int
-    src_rep_stride: int
+
+class _Total(Protocol):
+    def __call__(self, dst: LocalTensor, src: LocalTensor, work: LocalTensor, *extent: Any, **named: Any) -> None: ...
 
 
 class _Partial(Protocol):
-    def __call__(
-        self, dst: LocalTensor, src: LocalTensor, count: int | None = ..., **strided: Unpack[Strided]
-    ) -> None: ...
+    def __call__(self, dst: LocalTensor, src: LocalTensor, *extent: Any, **named: Any) -> None: ...
 
 
 def _reduce(
-    name: str, dst: LocalTensor, src: LocalTensor, count: int | None, strided: Strided,
-    order: ReduceOrder | str = ReduceOrder.ORDER_ONLY_VALUE, *, total: bool = False,
-) -> None:  # fmt: skip
+    name: str, dst: LocalTensor, src: LocalTensor, extent: dict[str, Any], order: ReduceOrder | str, *, total: bool
+) -> None:
     block = current_block()
-    same_type(block, name.partition(".")[0], dst, src)
-    if unknown := strided.keys() - Strided.__annotations__.keys():
-        raise block.misuse(f"a reduction has no keyword {min(unknown)}; it has {', '.join(Strided.__annotations__)}")
-    repeats: Repeats = {"mask": strided.get("mask"), "repeat": strided.get("repeat")} if strided else {}
-    strides = (None, strided.get("dst_rep_stride")), (strided.get("src_blk_stride"), strided.get("src_rep_stride"))
-    issue(
-        block,
-        name,
-        src._type.code,
-        (dst, src),
-        count,
-        repeats,
-        strides,
-        args=(0, 0, parse(ReduceOrder, order).value, total),
-    )
+    same_type(block, "a reduction", dst, src)
+    strides = (None, extent.get("dst_rep_stride")), (extent.get("src_blk_stride"), extent.get("src_rep_stride"))
+    args = 0, 0, parse(ReduceOrder, order).value, total
+    issue(block, name, src._type.code, (dst, src), extent, strides, args=args)
 
 
-def _total(
-    kind: str, dst: LocalTensor, src: LocalTensor, work: LocalTensor, count: int | None, strided: Strided, index: bool
-) -> None:
-    current_block().operand(work, LocalTensor)
-    _reduce(f"reduce.{kind}", dst, src, count, strided, "VALUE_INDEX" if index else "ONLY_VALUE", total=True)
+def _total(kind: str, doc: str, *options: str) -> _Total:
+    def call(dst: LocalTensor, src: LocalTensor, work: LocalTensor, *extent: Any, **named: Any) -> None:
+        current_block().operand(work, LocalTensor)
+        if options and not named and len(extent) == 2 and isinstance(extent[1], int) and extent[1] in (0, 1):
+            extent = extent[0], bool(extent[1])  # as in C++, where the mask form has a third argument
+        mask_form = ("mask", "repeat", "src_rep_stride", *options)
+        found = arguments(call.__name__, extent, named, mask_form, ("count", *options))
+        order = "VALUE_INDEX" if found.get("cal_index") else "ONLY_VALUE"
+        _reduce(f"reduce.{kind.upper()}", dst, src, found, order, total=True)
+
+    return named_call(call, f"reduce_{kind}", doc)
 
 
-def reduce_sum(
-    dst: LocalTensor, src: LocalTensor, work: LocalTensor, count: int | None = None, **strided: Unpack[Strided]
-) -> None:
-    """dst[0] = the sum. `work` is the chip's scratch space. An A2's count form adds the repeats' sums in sequence."""
-    _total("SUM", dst, src, work, count, strided, False)
+def _partial(public_name: str, name: str, doc: str, leading: tuple[str, str], *options: str) -> _Partial:
+    def call(dst: LocalTensor, src: LocalTensor, *extent: Any, **named: Any) -> None:
+        found = arguments(public_name, extent, named, (*leading, *_STRIDES, *options), ("count", *options))
+        _reduce(name, dst, src, found, found.get("order", "VALUE_INDEX" if options else "ONLY_VALUE"), total=False)
+
+    return named_call(call, public_name, doc)
 
 
-def reduce_max(
-    dst: LocalTensor, src: LocalTensor, work: LocalTensor, count: int | None = None, cal_index: bool = False,
-    **strided: Unpack[Strided],
-) -> None:  # fmt: skip
-    """dst[0] = the largest element; with `cal_index`, dst[1] = its index."""
-    _total("MAX", dst, src, work, count, strided, cal_index)
+def _per_repeat(kind: str, doc: str, *options: str) -> _Partial:
+    return _partial(f"whole_reduce_{kind}", f"reduce.{kind.upper()}", doc, ("mask", "repeat"), *options)
 
 
-def reduce_min(
-    dst: LocalTensor, src: LocalTensor, work: LocalTensor, count: int | None = None, cal_index: bool = False,
-    **strided: Unpack[Strided],
-) -> None:  # fmt: skip
-    """dst[0] = the smallest element; with `cal_index`, dst[1] = its index."""
-    _total("MIN", dst, src, work, count, strided, cal_index)
+def _within_repeat(name: str, doc: str) -> _Partial:
+    """The vendor puts the repeat before the mask in these."""
+    return _partial(call_name(name), name, doc, ("repeat", "mask"))
 
 
-def whole_reduce_max(
-    dst: LocalTensor, src: LocalTensor, count: int | None = None, order: ReduceOrder | str = "ORDER_VALUE_INDEX",
-    **strided: Unpack[Strided],
-) -> None:  # fmt: skip
-    """The largest element of each repeat, and its index within the repeat, as `order` says."""
-    _reduce("reduce.MAX", dst, src, count, strided, order)
-
-
-def whole_reduce_min(
-    dst: LocalTensor, src: LocalTensor, count: int | None = None, order: ReduceOrder | str = "ORDER_VALUE_INDEX",
-    **strided: Unpack[Strided],
-) -> None:  # fmt: skip
-    """The smallest element of each repeat, and its index within the repeat, as `order` says."""
-    _reduce("reduce.MIN", dst, src, count, strided, order)
-
-
-def _partial(public_name: str, name: str, doc: str) -> _Partial:
-    def call(dst: LocalTensor, src: LocalTensor, count: int | None = None, **strided: Unpack[Strided]) -> None:
-        _reduce(name, dst, src, count, strided)
-
-    call.__name__ = call.__qualname__ = public_name
-    call.__doc__ = doc
-    return call
-
-
-whole_reduce_sum = _partial("whole_reduce_sum", "reduce.SUM", "The sum of each repeat.")
-block_reduce_sum = _partial("block_reduce_sum", "reduce_data_block.SUM", "The sum of each block.")
-block_reduce_max = _partial("block_reduce_max", "reduce_data_block.MAX", "The largest element of each block.")
-block_reduce_min = _partial("block_reduce_min", "reduce_data_block.MIN", "The smallest element of each block.")
-pair_reduce_sum = _partial("pair_reduce_sum", "pair_reduce_elem", "The sum of each pair of neighbours.")
+reduce_sum = _total("sum", "dst[0] = the sum. `work` is the chip's scratch space.")
+reduce_max = _total("max", "dst[0] = the largest element; with `cal_index`, dst[1] = its index.", "cal_index")
+reduce_min = _total("min", "dst[0] = the smallest element; with `cal_index`, dst[1] = its index.", "cal_index")
+whole_reduce_sum = _per_repeat("sum", "The sum of each repeat.")
+whole_reduce_max = _per_repeat("max", "The largest element of each repeat and its lane, as `order` says.", "order")
+whole_reduce_min = _per_repeat("min", "The smallest element of each repeat and its lane, as `order` says.", "order")
+block_reduce_sum = _within_repeat("reduce_data_block.SUM", "The sum of each block.")
+block_reduce_max = _within_repeat("reduce_data_block.MAX", "The largest element of each block.")
+block_reduce_min = _within_repeat("reduce_data_block.MIN", "The smallest element of each block.")
+pair_reduce_sum = _within_repeat("pair_reduce_elem", "The sum of each pair of neighbours.")

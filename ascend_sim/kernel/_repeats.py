@@ -6,20 +6,25 @@ operand, at the strides of `params`, on the lanes of `mask`; with no `mask`, on 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, ParamSpec
+
+import numpy as np
 
 from ascend_sim.core import isa
 from ascend_sim.core.block import Block, current_block
+from ascend_sim.core.calls import checked, checked_methods, whole
 from ascend_sim.core.tensors import LocalTensor
 
 Mask = int | Sequence[int]
 """The first n lanes, or a bit for each lane in two 64-bit words, the low one first."""
 
+_P = ParamSpec("_P")
 _ALL_BITS = 2**64 - 1
 
 
+@checked_methods
 @dataclass(frozen=True)
 class UnaryRepeatParams:
     """Strides in 32-byte blocks, start to start: between the blocks of a repeat, and between repeats."""
@@ -33,6 +38,7 @@ class UnaryRepeatParams:
         return (self.dst_blk_stride, self.dst_rep_stride), (self.src_blk_stride, self.src_rep_stride)
 
 
+@checked_methods
 @dataclass(frozen=True)
 class BinaryRepeatParams:
     """As `UnaryRepeatParams`, for two sources."""
@@ -52,37 +58,50 @@ class BinaryRepeatParams:
         )
 
 
-class Repeats(TypedDict, total=False):
-    """The keywords of the mask form."""
-
-    mask: Mask | None
-    repeat: int | None
-    params: UnaryRepeatParams | BinaryRepeatParams | None
+CopyRepeatParams = UnaryRepeatParams
 
 
-def set_vector_mask(mask: Mask) -> None:
-    """Set the sticky mask. In counter mode it is the number of elements."""
+@checked_methods
+@dataclass(frozen=True)
+class BrcbRepeatParams:
+    """The destination's strides of a `brcb`."""
+
+    dst_blk_stride: int = 1
+    dst_rep_stride: int = 8
+
+
+MASK_FORM = ("mask", "repeat", "params")
+
+
+@checked
+def set_vector_mask(mask: Mask, low: int | None = None) -> None:
+    """Set the sticky mask, which in counter mode is the number of elements. Two arguments are the high and low word."""
     block = current_block()
-    if not isinstance(mask, Sequence):
-        if not hasattr(mask, "__index__") or mask < 0:
-            raise block.misuse(f"a mask is a number of lanes or two 64-bit words, not {mask!r}", "out-of-range")
-        block.command("set_vector_mask", count=mask)
-    elif len(mask) == 2 and all(hasattr(word, "__index__") and 0 <= word <= _ALL_BITS for word in mask):
-        block.command("set_vector_mask", count=-1, args=tuple((int(word) ^ 2**63) - 2**63 for word in mask))
+    words: Any = mask if low is None else (low, mask)
+    if isinstance(words, np.ndarray):
+        words = words.tolist()
+    if not isinstance(words, list | tuple):
+        block.command("set_vector_mask", count=whole(words, "a mask that is not two 64-bit words"))
+    elif len(words) == 2:
+        signed = tuple((whole(word, "a word of the mask", _ALL_BITS) ^ 2**63) - 2**63 for word in words)
+        block.command("set_vector_mask", count=-1, args=signed)
     else:
         raise block.misuse(f"a bit mask is two 64-bit words, the low one first, not {mask!r}", "out-of-range")
 
 
+@checked
 def reset_mask() -> None:
     """Activate every lane of the sticky mask."""
     set_vector_mask((_ALL_BITS, _ALL_BITS))
 
 
+@checked
 def set_mask_count() -> None:
     """Counter mode: the sticky mask is a number of elements, and `repeat` is ignored."""
     current_block().command("set_mask_mode", args=(True,))
 
 
+@checked
 def set_mask_norm() -> None:
     """Normal mode: the sticky mask picks the lanes of every repeat."""
     current_block().command("set_mask_mode", args=(False,))
@@ -98,24 +117,51 @@ def same_type(block: Block, name: str, *tensors: LocalTensor) -> None:
             )
 
 
+def arguments(
+    call: str, given: tuple[Any, ...], named: dict[str, Any], mask_form: tuple[str, ...] = MASK_FORM,
+    count_form: tuple[str, ...] = ("count",),
+) -> dict[str, Any]:  # fmt: skip
+    """What follows a call's operands, by name, in whichever of its two forms fits."""
+    if len(given) == 1 and not named:
+        if given[0] is not None:
+            return {"count": given[0]}
+    else:
+        for names, needed in ((count_form, "count"), (mask_form, "repeat")):
+            found = dict(zip(names, given, strict=False)) | named
+            fits = len(found) == len(given) + len(named) and found.keys() <= set(names)
+            # (count, cal_index) and (mask, repeat) differ only in that the second is a bool.
+            if fits and found.get(needed) is not None and (needed == "repeat" or not any(map(_is_number, given[1:]))):
+                return found
+    raise current_block().misuse(
+        f"after its operands, {call} takes either ({', '.join(count_form)}) or ({', '.join(mask_form)}), "
+        "of which the count or the repeat is needed"
+    )
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
 def issue(
-    block: Block, name: str, dtype: int, memory: tuple[LocalTensor | None, ...], count: int | None, repeats: Repeats,
+    block: Block, name: str, dtype: int, memory: tuple[LocalTensor | None, ...], extent: dict[str, Any],
     strides: tuple[tuple[int | None, int | None], ...] = (), **fields: Any,
 ) -> None:  # fmt: skip
-    """Issue one instruction in whichever form the caller used."""
-    if count is not None and not repeats:
-        block.tensor(isa.OPCODES[name], dtype, memory, count=count, flags=isa.COUNTED, **fields)
+    """Issue one instruction. `extent` comes from `arguments`."""
+    if "count" in extent:
+        block.tensor(isa.OPCODES[name], dtype, memory, count=extent["count"], flags=isa.COUNTED, **fields)
         return
-    mask, repeat, params = repeats.get("mask"), repeats.get("repeat"), repeats.get("params")
-    if count is not None or repeat is None or repeats.keys() - Repeats.__annotations__.keys():
-        raise block.misuse(
-            f"give {name.partition('.')[0]} either a count, or repeat= with an optional mask= and params="
-        )
-    if params is not None:
+    if (params := extent.get("params")) is not None:
         wanted = BinaryRepeatParams if len(memory) > 2 else UnaryRepeatParams
         if not isinstance(params, wanted):
-            raise block.misuse(f"the params of {name.partition('.')[0]} are {wanted.__name__}, not {params!r}")
+            raise block.misuse(f"the params of this call are {wanted.__name__}, not {params!r}")
         strides = params._strides()
-    if mask is not None:
+    if (mask := extent.get("mask")) is not None:
         set_vector_mask(mask)
-    block.tensor(isa.OPCODES[name], dtype, memory, count=repeat, flags=0, strides=strides, **fields)
+    block.tensor(isa.OPCODES[name], dtype, memory, count=extent["repeat"], flags=0, strides=strides, **fields)
+
+
+def named_call(call: Callable[_P, None], name: str, doc: str) -> Callable[_P, None]:
+    """One of a family of calls that a factory makes."""
+    call.__name__ = call.__qualname__ = name
+    call.__doc__ = doc
+    return checked(call)

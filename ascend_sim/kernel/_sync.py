@@ -5,9 +5,12 @@ from __future__ import annotations
 import enum
 import itertools
 
-from ascend_sim.core.block import current_block
+from ascend_sim.core.block import Block, current_block
+from ascend_sim.core.calls import checked, whole
 from ascend_sim.core.modes import PIPE_NAMES, Pipe, parse
 from ascend_sim.core.tensors import GlobalTensor
+
+_LAST_CROSS_CORE_ID = 15
 
 HardEvent = enum.Enum(  # type: ignore[misc]
     "HardEvent",
@@ -26,16 +29,19 @@ def pipes_of(event: HardEvent | str) -> tuple[int, int]:
     return pipes
 
 
+@checked
 def set_flag(event: HardEvent | str, event_id: int = 0) -> None:
     """Raise a flag once the source pipe has finished all that it was given so far."""
     current_block().command("set_flag", args=(*pipes_of(event), event_id))
 
 
+@checked
 def wait_flag(event: HardEvent | str, event_id: int = 0) -> None:
-    """Hold the destination pipe until the flag is up, and clear it. Its `set_flag` must have been called already."""
+    """Hold the destination pipe until the flag is up, and clear it. Set it before giving that pipe more work."""
     current_block().command("wait_flag", args=(*pipes_of(event), event_id))
 
 
+@checked
 def pipe_barrier(pipe: Pipe | str) -> None:
     """Make a pipe's later instructions wait for its earlier ones: V, MTE2 or MTE3. ALL drains every pipe."""
     block, chosen = current_block(), parse(Pipe, pipe)
@@ -44,6 +50,30 @@ def pipe_barrier(pipe: Pipe | str) -> None:
     block.command("pipe_barrier", args=(chosen.value,))
 
 
+def _one_pipe(pipe: Pipe | str, *choices: str) -> int:
+    chosen = parse(Pipe, pipe)
+    if chosen.name.removeprefix("PIPE_") not in choices:
+        raise current_block().misuse(f"this call takes one of the pipes {', '.join(choices)}, not {chosen.name}")
+    return chosen.value
+
+
+class Mutex:
+    """A 950's alternative to flag pairs. Pipes get a mutex in the order in which the program locks it."""
+
+    @staticmethod
+    @checked
+    def lock(pipe: Pipe | str, mutex_id: int) -> None:
+        """Hold `pipe` until the pipe that locked this mutex before has unlocked it."""
+        current_block().command("lock", args=(_one_pipe(pipe, *PIPE_NAMES), mutex_id))
+
+    @staticmethod
+    @checked
+    def unlock(pipe: Pipe | str, mutex_id: int) -> None:
+        """Let go once `pipe` has finished all that it was given so far."""
+        current_block().command("unlock", args=(_one_pipe(pipe, *PIPE_NAMES), mutex_id))
+
+
+@checked
 def sync_all() -> None:
     """Wait until every block has come here and finished its work so far. All blocks must fit the cores at once."""
     block = current_block()
@@ -52,6 +82,34 @@ def sync_all() -> None:
     block.host.sync_all(block)
 
 
+def _cross_core(mode: int, flag_id: int) -> tuple[Block, int]:
+    block = current_block()
+    if not block.host.chip.family.has_cross_core_flags:
+        instead = "use sync_all" if block.host.chip.family.has_sync_all else "split the kernel into two launches"
+        raise block.misuse(f"{block.host.chip.name} has no cross-core flags; {instead}", "unsupported")
+    if whole(mode, "the mode") > 1:
+        raise block.misuse(f"a vector kernel has modes 0 (all blocks) and 1 (a pair), not {mode}", "unsupported")
+    return block, whole(flag_id, "flag_id", _LAST_CROSS_CORE_ID)
+
+
+@checked
+def cross_core_set_flag(mode: int, pipe: Pipe | str, flag_id: int) -> None:
+    """Signal once `pipe` has finished its work so far: in mode 0 to all blocks, and in mode 1 to this one's pair."""
+    block, flag = _cross_core(mode, flag_id)
+    first = block.index & ~1
+    members = range(first, first + 2) if mode else range(block.host.block_dim)
+    block.host.set_cross_core(block, flag, members, _one_pipe(pipe, *PIPE_NAMES[1:]))
+
+
+@checked
+def cross_core_wait_flag(flag_id: int, mode: int = 0, pipe: Pipe | str = "S") -> None:
+    """Stop until all the blocks that this one's set named have set the flag. `mode` and `pipe` are only checked."""
+    block, flag = _cross_core(mode, flag_id)
+    _one_pipe(pipe, *PIPE_NAMES)
+    block.host.wait_cross_core(block, flag)
+
+
+@checked
 def data_cache_clean_and_invalid(tensor: GlobalTensor, lines: CacheLine | str = "ENTIRE_DATA_CACHE") -> None:
     """Write back what `set_value` left in the scalar data cache: all of it, or the line at `tensor`."""
     block = current_block()

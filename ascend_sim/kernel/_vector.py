@@ -1,20 +1,19 @@
-"""The tensor-level vector calls. Each takes a `count`, or `repeat=` with an optional `mask=` and `params=`."""
+"""The tensor-level vector calls. Each takes a `count`, or `mask, repeat, params`, after its operands."""
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
-from typing import Protocol, TypeVar, Unpack
+from typing import Any, Protocol
 
 from ascend_sim import dtypes
 from ascend_sim.core import isa
 from ascend_sim.core.block import Block, current_block
+from ascend_sim.core.calls import call_name, checked, whole
 from ascend_sim.core.modes import CmpMode, RoundMode, parse
 from ascend_sim.core.scalars import Scalar
 from ascend_sim.core.tensors import LocalTensor
-from ascend_sim.kernel._repeats import Repeats, issue, same_type
+from ascend_sim.kernel._repeats import BrcbRepeatParams, arguments, issue, named_call, same_type
 
-_F = TypeVar("_F", bound=Callable[..., None])
 _Local = LocalTensor
 
 
@@ -27,53 +26,43 @@ class SelMode(enum.Enum):
 
 
 class _Unary(Protocol):
-    def __call__(self, dst: _Local, src: _Local, count: int | None = ..., **repeats: Unpack[Repeats]) -> None: ...
+    def __call__(self, dst: _Local, src: _Local, *extent: Any, **named: Any) -> None: ...
 
 
 class _Binary(Protocol):
-    def __call__(
-        self, dst: _Local, a: _Local, b: _Local, count: int | None = ..., **repeats: Unpack[Repeats]
-    ) -> None: ...
+    def __call__(self, dst: _Local, a: _Local, b: _Local, *extent: Any, **named: Any) -> None: ...
 
 
 class _WithScalar(Protocol):
-    def __call__(
-        self, dst: _Local, src: _Local, scalar: Scalar, count: int | None = ..., **repeats: Unpack[Repeats]
-    ) -> None: ...
+    def __call__(self, dst: _Local, src: _Local, scalar: Scalar, *extent: Any, **named: Any) -> None: ...
 
 
-def _named(call: _F, name: str, doc: str) -> _F:
-    call.__name__ = call.__qualname__ = name
-    call.__doc__ = doc
-    return call
-
-
-def _elementwise(name: str, tensors: tuple[_Local, ...], count: int | None, repeats: Repeats, *scalar: Scalar) -> None:
+def _elementwise(name: str, tensors: tuple[_Local, ...], extent: dict[str, Any], *scalar: Scalar) -> None:
     block = current_block()
-    same_type(block, name, *tensors)
+    same_type(block, call_name(name), *tensors)
     dtype = tensors[0]._type
-    issue(block, name, dtype.code, tensors, count, repeats, scalar=block.scalar(scalar[0], dtype) if scalar else 0)
+    issue(block, name, dtype.code, tensors, extent, scalar=block.scalar(scalar[0], dtype) if scalar else 0)
 
 
 def _unary(name: str, doc: str) -> _Unary:
-    def call(dst: _Local, src: _Local, count: int | None = None, **repeats: Unpack[Repeats]) -> None:
-        _elementwise(name, (dst, src), count, repeats)
+    def call(dst: _Local, src: _Local, *extent: Any, **named: Any) -> None:
+        _elementwise(name, (dst, src), arguments(call.__name__, extent, named))
 
-    return _named(call, name, doc)
+    return named_call(call, call_name(name), doc)
 
 
 def _binary(name: str, doc: str) -> _Binary:
-    def call(dst: _Local, a: _Local, b: _Local, count: int | None = None, **repeats: Unpack[Repeats]) -> None:
-        _elementwise(name, (dst, a, b), count, repeats)
+    def call(dst: _Local, a: _Local, b: _Local, *extent: Any, **named: Any) -> None:
+        _elementwise(name, (dst, a, b), arguments(call.__name__, extent, named))
 
-    return _named(call, name, doc)
+    return named_call(call, call_name(name), doc)
 
 
 def _scalar(name: str, doc: str) -> _WithScalar:
-    def call(dst: _Local, src: _Local, scalar: Scalar, count: int | None = None, **repeats: Unpack[Repeats]) -> None:
-        _elementwise(name, (dst, src), count, repeats, scalar)
+    def call(dst: _Local, src: _Local, scalar: Scalar, *extent: Any, **named: Any) -> None:
+        _elementwise(name, (dst, src), arguments(call.__name__, extent, named), scalar)
 
-    return _named(call, name, doc)
+    return named_call(call, call_name(name), doc)
 
 
 add = _binary("add", "dst = a + b.")
@@ -103,41 +92,40 @@ not_ = _unary("not", "dst = ~src.")
 copy = _unary("copy", "dst = src, under the mask and strides.")
 
 
-def _shift(name: str, dst: _Local, src: _Local, amount: int, count: int | None, repeats: Repeats) -> None:
-    if not hasattr(amount, "__index__") or amount < 0:
-        raise current_block().misuse(f"a shift amount is a whole number from 0, not {amount!r}", "out-of-range")
-    _elementwise(name, (dst, src), count, repeats, min(int(amount), 127))
+def _shift(name: str, dst: _Local, src: _Local, amount: int, extent: dict[str, Any]) -> None:
+    _elementwise(name, (dst, src), extent, min(whole(amount, "the shift amount"), 127))
 
 
-def shift_left(dst: _Local, src: _Local, amount: int, count: int | None = None, **repeats: Unpack[Repeats]) -> None:
+@checked
+def shift_left(dst: _Local, src: _Local, amount: int, *extent: Any, **named: Any) -> None:
     """dst = src << amount."""
-    _shift("shift_lefts", dst, src, amount, count, repeats)
+    _shift("shift_lefts", dst, src, amount, arguments("shift_left", extent, named))
 
 
-def shift_right(dst: _Local, src: _Local, amount: int, count: int | None = None, **repeats: Unpack[Repeats]) -> None:
+@checked
+def shift_right(dst: _Local, src: _Local, amount: int, *extent: Any, **named: Any) -> None:
     """dst = src >> amount. Signed elements keep their sign."""
-    _shift("shift_rights", dst, src, amount, count, repeats)
+    _shift("shift_rights", dst, src, amount, arguments("shift_right", extent, named))
 
 
-def duplicate(dst: _Local, scalar: Scalar, count: int | None = None, **repeats: Unpack[Repeats]) -> None:
-    """Fill with a scalar. Of `params`, only the destination's strides count."""
+@checked
+def duplicate(dst: _Local, scalar: Scalar, *extent: Any, **named: Any) -> None:
+    """Fill with a scalar. The mask form is (mask, repeat, dst_blk_stride, dst_rep_stride)."""
     block = current_block()
     dtype = block.operand(dst, LocalTensor)._type
-    issue(block, "duplicate", dtype.code, (dst,), count, repeats, scalar=block.scalar(scalar, dtype))
+    found = arguments("duplicate", extent, named, ("mask", "repeat", "dst_blk_stride", "dst_rep_stride", "params"))
+    strides = ((found.get("dst_blk_stride"), found.get("dst_rep_stride")),)
+    issue(block, "duplicate", dtype.code, (dst,), found, strides, scalar=block.scalar(scalar, dtype))
 
 
-def cast(
-    dst: _Local,
-    src: _Local,
-    round_mode: RoundMode | str = "CAST_NONE",
-    count: int | None = None,
-    **repeats: Unpack[Repeats],
-) -> None:
+@checked
+def cast(dst: _Local, src: _Local, round_mode: RoundMode | str = "CAST_NONE", *extent: Any, **named: Any) -> None:
     """Convert. A repeat is 256 bytes of the wider type, and with no `params` both sides are dense."""
     block = current_block()
     memory = block.operand(dst, LocalTensor), block.operand(src, LocalTensor)
     mode = parse(RoundMode, round_mode).value
-    issue(block, "cast", src._type.code, memory, count, repeats, dst_dtype=dst._type.code, round=mode)
+    found = arguments("cast", extent, named)
+    issue(block, "cast", src._type.code, memory, found, dst_dtype=dst._type.code, round=mode)
 
 
 def _packed_bits(block: Block, tensor: _Local) -> _Local:
@@ -146,32 +134,49 @@ def _packed_bits(block: Block, tensor: _Local) -> _Local:
     return tensor
 
 
-def compare(
-    dst: _Local, a: _Local, b: _Local, mode: CmpMode | str, count: int | None = None, **repeats: Unpack[Repeats]
-) -> None:
+@checked
+def compare(dst: _Local, a: _Local, b: _Local, mode: CmpMode | str, *extent: Any, **named: Any) -> None:
     """Write a bit for each element, least significant first: whether `a mode b` holds (EQ, NE, LT, LE, GT or GE)."""
     block = current_block()
     same_type(block, "compare", a, b)
-    issue(block, f"compare.{parse(CmpMode, mode).name}", a._type.code, (_packed_bits(block, dst), a, b), count, repeats)
+    issue(
+        block,
+        f"compare.{parse(CmpMode, mode).name}",
+        a._type.code,
+        (_packed_bits(block, dst), a, b),
+        arguments("compare", extent, named),
+    )
 
 
-def compares(
-    dst: _Local, src: _Local, scalar: Scalar, mode: CmpMode | str, count: int | None = None, **repeats: Unpack[Repeats]
-) -> None:
+@checked
+def compares(dst: _Local, src: _Local, scalar: Scalar, mode: CmpMode | str, *extent: Any, **named: Any) -> None:
     """`compare` against a scalar."""
     block = current_block()
     memory = _packed_bits(block, dst), block.operand(src, LocalTensor)
     name = f"compares.{parse(CmpMode, mode).name}"
-    issue(block, name, src._type.code, memory, count, repeats, scalar=block.scalar(scalar, src._type))
+    issue(
+        block,
+        name,
+        src._type.code,
+        memory,
+        arguments("compares", extent, named),
+        scalar=block.scalar(scalar, src._type),
+    )
 
 
 compare_scalar = compares
 
 
+@checked
 def select(
-    dst: _Local, bits: _Local, a: _Local, b: _Local | Scalar, mode: SelMode | str, count: int | None = None,
-    **repeats: Unpack[Repeats],
-) -> None:  # fmt: skip
+    dst: _Local,
+    bits: _Local,
+    a: _Local,
+    b: _Local | Scalar,
+    mode: SelMode | str,
+    *extent: Any,
+    **named: Any,
+) -> None:
     """`a` where an element's bit is 1, and `b` where it is 0. `b` is a scalar in VSEL_TENSOR_SCALAR_MODE."""
     block, name = current_block(), parse(SelMode, mode).value
     other = b if isinstance(b, LocalTensor) else None
@@ -179,21 +184,39 @@ def select(
         raise block.misuse("select takes a scalar for `b` in VSEL_TENSOR_SCALAR_MODE, and a tensor in the other modes")
     same_type(block, "select", dst, a, a if other is None else other)
     scalar = block.scalar(b, dst._type) if other is None else 0
-    issue(block, name, dst._type.code, (dst, a, other, _packed_bits(block, bits)), count, repeats, scalar=scalar)
+    issue(
+        block,
+        name,
+        dst._type.code,
+        (dst, a, other, _packed_bits(block, bits)),
+        arguments("select", extent, named),
+        scalar=scalar,
+    )
 
 
-def brcb(dst: _Local, src: _Local, repeat: int, dst_blk_stride: int = 1, dst_rep_stride: int = 8) -> None:
+@checked
+def brcb(dst: _Local, src: _Local, repeat: int, params: BrcbRepeatParams | None = None) -> None:
     """In each repeat, fill each of eight blocks with one of the next eight elements."""
     block = current_block()
     same_type(block, "brcb", dst, src)
-    strides = ((dst_blk_stride, dst_rep_stride),)
+    if not isinstance(params, BrcbRepeatParams | None):
+        raise block.misuse(f"the params of brcb are BrcbRepeatParams, not {params!r}")
+    strides = () if params is None else ((params.dst_blk_stride, params.dst_rep_stride),)
     block.tensor(isa.OPCODES["brcb"], dst._type.code, (dst, src), count=repeat, flags=0, strides=strides)
 
 
+@checked
 def gather(dst: _Local, src: _Local, offsets: _Local, base: int, count: int) -> None:
     """dst[i] = the element at byte `base + offsets[i]` of `src`."""
     block = current_block()
     same_type(block, "gather", dst, src)
     if block.operand(offsets, LocalTensor)._type is not dtypes.UINT32:
         raise block.misuse(f"the byte offsets of gather must be uint32, not {offsets._type}")
-    issue(block, "gather", dst._type.code, (dst, src, offsets), count, {}, args=(base,))
+    issue(
+        block,
+        "gather",
+        dst._type.code,
+        (dst, src, offsets),
+        {"count": count},
+        args=(whole(base, "the base", 2**32 - 1),),
+    )
