@@ -37,6 +37,7 @@ def in_ub(dev, body, *arrays, **options):
         buffers = [kernel.alloc(tensor.dtype, tensor.size) for tensor in tensors]
         for buffer, tensor in zip(buffers, tensors, strict=True):
             kernel.data_copy(buffer, tensor, tensor.size)
+        kernel.pipe_barrier("ALL")
         buffers[0].view(np.uint8).get_value(0)  # so that overwriting it draws no warning
         kernel.pipe_barrier("ALL")
         body(*buffers)

@@ -57,7 +57,9 @@ cdef int finish(Core* core, const Instruction* instruction) noexcept nogil:
         alarm(core, "mask", core.block.mask_site)
     if core.block.atomic_kind:
         alarm(core, "atomic", core.block.atomic_site)
-    core.block.result = <uint64_t>ceil(max(_pipes.drain(core), core.block.global_bytes / _copies.memory_share(core)))
+    # Each direction was timed as if it had the core's whole share. Where they overlapped, it may fall short.
+    cdef double shortfall = core.block.global_bytes / _copies.memory_share(core) - core.block.transferring
+    core.block.result = <uint64_t>ceil(_pipes.drain(core) + (shortfall if shortfall >= 1 else 0))
     return 0
 
 

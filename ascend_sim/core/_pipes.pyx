@@ -6,8 +6,8 @@ which does not depend on any cost, and is what the race checker goes by.
 from libc.stdint cimport uint32_t
 
 from ascend_sim.core._state cimport (
-    EVENT_IDS, MUTEX_IDS, PIPE_QUEUE_DEPTH, PIPES, READS, SCALAR_PIPE, VECTOR_PIPE, WRITES, Buffer, Flag, Mutex, Pipe,
-    fail, fail_with, require,
+    EVENT_IDS, MTE2, MTE3, MUTEX_IDS, PIPE_QUEUE_DEPTH, PIPES, READS, SCALAR_PIPE, VECTOR_PIPE, WRITES, Buffer, Flag,
+    Mutex, Pipe, fail, fail_with, require,
 )
 
 
@@ -49,6 +49,18 @@ cdef void spend_scalar(Core* core, double cycles) noexcept nogil:
     core.block.pipes[SCALAR_PIPE].busy += cycles
 
 
+cdef double time_held(const Pipe* unit, double start, double end) noexcept nogil:
+    """For how much of this interval a pipe's recent instructions held it."""
+    cdef double total = 0
+    cdef uint32_t age, slot
+    for age in range(min(unit.issued, <uint32_t>PIPE_QUEUE_DEPTH)):
+        slot = (unit.issued - 1 - age) % PIPE_QUEUE_DEPTH
+        if unit.left[slot] <= start:
+            break
+        total += max(0.0, min(end, unit.left[slot]) - max(start, unit.started[slot]))
+    return total
+
+
 cdef void complete(Core* core, int pipe, double occupancy, double latency) noexcept nogil:
     """The pipe is held for `occupancy` cycles, and the result is there `latency` cycles later."""
     cdef Pipe* scalar = &core.block.pipes[SCALAR_PIPE]
@@ -65,8 +77,11 @@ cdef void complete(Core* core, int pipe, double occupancy, double latency) noexc
             start = max(start, buffer.written_at[pipe], buffer.read_at[pipe] if buffer.use & WRITES else 0)
     cdef double finish = start + occupancy + latency
     slot[0] = start
+    unit.free = unit.left[unit.issued % PIPE_QUEUE_DEPTH] = start + occupancy
     unit.issued += 1
-    unit.free = start + occupancy
+    if pipe != VECTOR_PIPE:
+        core.block.transferring += occupancy - time_held(
+            &core.block.pipes[MTE3 if pipe == MTE2 else MTE2], start, unit.free)
     unit.busy += max(0.0, finish - max(start, unit.done))
     unit.done = max(unit.done, finish)
     for index in range(core.block.used_count):

@@ -101,6 +101,7 @@ cdef struct Queue:
 cdef struct Pipe:
     double free, done, gate, busy
     double started[<int>PIPE_QUEUE_DEPTH]
+    double left[<int>PIPE_QUEUE_DEPTH]  # when each of those instructions let go of the pipe
     uint32_t issued
     uint32_t known[<int>PIPES]
 
@@ -197,6 +198,7 @@ cdef struct BlockState:
     int32_t mask_site, atomic_site, atomic_kind, atomic_dtype
     int64_t ub_used, global_bytes, ar, squeezed, log_start
     int32_t generations, buffer_count, handle_count, origin_count, warning_count, used_count
+    double transferring  # cycles in which MTE2, MTE3 or both were moving data
     const uint8_t* prefetch  # global memory for the host to fetch while it computes
     const uint8_t* prefetch_end
     uint64_t queues_ready

@@ -8,6 +8,8 @@ import operator
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+
 from ascend_sim.errors import KernelError, SimError
 
 _P = ParamSpec("_P")
@@ -58,6 +60,13 @@ def checked_methods(kind: _C) -> _C:
         if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
             setattr(kind, name, checked(member))
     return kind
+
+
+def switch(value: Any, what: str) -> bool:
+    """`value` as on or off."""
+    if not isinstance(value, int | np.integer | np.bool_):
+        raise KernelError(f"{what} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def whole(value: Any, what: str, most: int | None = None) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ascend_sim import dtypes
 from ascend_sim.core.block import Block, current_block
-from ascend_sim.core.calls import checked, checked_methods, whole
+from ascend_sim.core.calls import checked, checked_methods, switch, whole
 from ascend_sim.core.scalars import Scalar
 from ascend_sim.core.tensors import KernelTensor
 from ascend_sim.dtypes import DTypeLike
@@ -100,12 +100,12 @@ def data_copy_pad(
         bursts = _bursts(count)
     else:
         bursts = (1, dtype.nbytes(whole(count, "the count")), 0, 0)
-    sides, value, part = (0, 0), 0, _COMPACT * bool(compact)
+    sides, value, part = (0, 0), 0, _COMPACT * switch(compact, "compact")
     if padding is not None:
         if not isinstance(padding, DataCopyPadExtParams):
             raise block.misuse(f"the padding of data_copy_pad is a DataCopyPadExtParams, not {padding!r}")
         sides, value = (padding.left_padding, padding.right_padding), block.scalar(padding.padding_value, dtype)
-        part |= _IS_PAD * bool(padding.is_pad)
+        part |= _IS_PAD * switch(padding.is_pad, "is_pad")
     block.command("copy_pad", ends, args=bursts + sides, scalar=value, dtype=dtype.code, part=part)
 
 

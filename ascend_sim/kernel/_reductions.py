@@ -10,7 +10,7 @@ import enum
 from typing import Any, Protocol
 
 from ascend_sim.core.block import current_block
-from ascend_sim.core.calls import call_name
+from ascend_sim.core.calls import call_name, switch
 from ascend_sim.core.modes import parse
 from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.kernel._repeats import arguments, issue, named_call, same_type
@@ -51,7 +51,7 @@ def _total(kind: str, doc: str, *options: str) -> _Total:
             extent = extent[0], bool(extent[1])  # as in C++, where the mask form has a third argument
         mask_form = ("mask", "repeat", "src_rep_stride", *options)
         found = arguments(call.__name__, extent, named, mask_form, ("count", *options))
-        order = "VALUE_INDEX" if found.get("cal_index") else "ONLY_VALUE"
+        order = "VALUE_INDEX" if switch(found.get("cal_index", False), "cal_index") else "ONLY_VALUE"
         _reduce(f"reduce.{kind.upper()}", dst, src, found, order, total=True)
 
     return named_call(call, f"reduce_{kind}", doc)

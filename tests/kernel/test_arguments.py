@@ -39,7 +39,7 @@ def valid_calls(x):
         (kernel.data_cache_clean_and_invalid, x, "SINGLE_CACHE_LINE"), (kernel.TQue, "VECIN", 1), (kernel.TPipe,),
         (pipe.init_buffer, kernel.TQue("VECOUT"), 2, 32), (pipe.release_event_id, "V_S", 0), (queue.alloc_tensor, np.int8),
         (scratch.get_with_offset, np.int8, 4, 32), (a.view, np.int8), (a.get_value, 0), (x.set_value, 0, 1),
-        (lambda *where: a[slice(*where)].numpy(), 0, 8, 1),
+        (lambda *where: a[slice(*where[:3])].numpy(), 0, 8, 1),
     ]  # fmt: skip
 
 
@@ -60,7 +60,9 @@ def test_nonsense_in_every_position(number, arity):
 
     dev.launch(run, 1, x, list, check=False)
     changes = [lambda given: given[1:], lambda given: [*given, 1, 1, 1, 1, 1, 1]]
-    changes += [lambda given, at=at, bad=bad: [*given[:at], bad, *given[at + 1 :]] for at in range(arity) for bad in NONSENSE]
+    changes += [
+        lambda given, at=at, bad=bad: [*given[:at], bad, *given[at + 1 :]] for at in range(arity) for bad in NONSENSE
+    ]
     for change in changes:
         try:
             with warnings.catch_warnings(action="ignore"):

@@ -41,7 +41,9 @@ def test_bursts_of_blocks(soc, route):
         source, got = copied(soc, route, lambda dst, src, params=params: kernel.data_copy(dst, src, params))
         expected = np.zeros((128, 16), np.int16)
         for burst in range(bursts):
-            expected[burst * (length + dst_gap) :][:length] = source.reshape(-1, 16)[burst * (length + src_gap) :][:length]
+            expected[burst * (length + dst_gap) :][:length] = source.reshape(-1, 16)[burst * (length + src_gap) :][
+                :length
+            ]
         assert_same(got, expected.reshape(-1), params)
 
 
@@ -83,7 +85,9 @@ def test_padding_on_the_way_in(soc, dtype, padding, set_value, filler):
     def copy(dst, src):
         if set_value:
             kernel.set_pad_value(set_value, dtype)
-        kernel.data_copy_pad(dst, src, DataCopyExtParams(3, 11 * size, 5 * size, 2), padding and DataCopyPadExtParams(*padding))
+        kernel.data_copy_pad(
+            dst, src, DataCopyExtParams(3, 11 * size, 5 * size, 2), padding and DataCopyPadExtParams(*padding)
+        )
 
     source, got = copied(soc, "in", copy, dtype)
     left, right = padding[1:3] if padding else (0, 0)
@@ -163,7 +167,13 @@ def test_each_field_at_its_limit_and_beyond(soc, largest, step, form):
 
 
 SIX = "float32 float16 int16 int32 int8 bfloat16"
-ATOMIC_ADD = {"910": "float32", "310P": "float32 float16 int16", "310B": "float32 float16 int16 int32", "A2": SIX, "950": SIX}
+ATOMIC_ADD = {
+    "910": "float32",
+    "310P": "float32 float16 int16",
+    "310B": "float32 float16 int16 int32",
+    "A2": SIX,
+    "950": SIX,
+}
 
 
 @every_model

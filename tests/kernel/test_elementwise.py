@@ -23,7 +23,8 @@ def operands(rng, call, dtype, count):
 
 def run(model, call, arrays, *extent, **options):
     def body(dst, a, b):
-        sources = (a, b) if call in BINARY else (a,) if call in UNARY else (a, arrays[2][0])
+        scalar = int(arrays[2][0]) if call.startswith("shift") else arrays[2][0]
+        sources = (a, b) if call in BINARY else (a,) if call in UNARY else (a, scalar)
         getattr(kernel, call)(dst, *sources[call == "duplicate" :], *extent)
 
     return in_ub(device_of(model), body, *arrays, **options)

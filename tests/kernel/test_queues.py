@@ -52,7 +52,11 @@ def test_a_bound_queue_is_first_in_first_out_and_a_reset_frees_everything(soc):
                 tile = queue.alloc_tensor(np.float32)
                 kernel.data_copy(tile, x[at:], 320)
                 queue.en_que(tile)
-            assert (queue.has_idle_buffer(), queue.vacant_in_que(), queue.get_tensor_count_in_que()) == (False, False, 2)
+            assert (queue.has_idle_buffer(), queue.vacant_in_que(), queue.get_tensor_count_in_que()) == (
+                False,
+                False,
+                2,
+            )
             for at in (0, 320):
                 tile = queue.de_que()
                 kernel.data_copy(y[at:], tile, 320)

@@ -11,7 +11,11 @@ from ascend_sim import kernel
 def numbers(rng, dtype, count, kind):
     """Sums that show their order, and extremes with many ties."""
     values = rng.normal(0, 30, count + 32 - count % 32)
-    return (values if kind == "sum" else np.clip(values, -40, 40)).astype(np.int64 if dtype.kind in "iu" else dtype).astype(dtype)
+    return (
+        (values if kind == "sum" else np.clip(values, -40, 40))
+        .astype(np.int64 if dtype.kind in "iu" else dtype)
+        .astype(dtype)
+    )
 
 
 def rows_of(source, lanes, repeats, block_stride, repeat_stride):

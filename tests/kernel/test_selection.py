@@ -20,7 +20,9 @@ def test_compare_writes_a_bit_for_each_lane(model, call, mode, strided):
     rng = np.random.default_rng(5)
 
     def body(bits, a, b):
-        params = kernel.BinaryRepeatParams(1, 2, 0, 8, 1, 8) if call == "compare" else kernel.UnaryRepeatParams(1, 2, 8, 1)
+        params = (
+            kernel.BinaryRepeatParams(1, 2, 0, 8, 1, 8) if call == "compare" else kernel.UnaryRepeatParams(1, 2, 8, 1)
+        )
         extent = (a.size // 4, 3, params) if strided else (a.size // 4 * 3,)
         getattr(kernel, call)(bits, a, b if call == "compare" else b.get_value(0), mode, *extent)
 

@@ -19,7 +19,7 @@ def timed(body, soc=A2, blocks=1, **options):
     """The task of `body(a, b, x)`, for two buffers and a global tensor."""
 
     def run(x):
-        body(kernel.alloc(np.float32, 16384), kernel.alloc(np.float32, 16384), x)
+        body(kernel.alloc(np.float32, 20000), kernel.alloc(np.float32, 20000), x)
 
     return device(soc).launch(run, blocks, device(soc).tensor(np.zeros(16384, np.float32)), check=False, **options)
 
@@ -95,10 +95,14 @@ def test_the_next_block_goes_to_the_core_that_is_free_first():
 
 def test_cores_share_the_memory_bandwidth():
     share = CHIP.dram_gbps * 1e3 / CHIP.mhz / 40
-    assert timed(lambda a, b, x: kernel.data_copy(a, x, 4096), blocks=40).cycles == math.ceil(ISSUE + 16384 / share + READ)
+    assert timed(lambda a, b, x: kernel.data_copy(a, x, 4096), blocks=40).cycles == math.ceil(
+        ISSUE + 16384 / share + READ
+    )
 
 
-@pytest.mark.parametrize("meet", [kernel.sync_all, lambda: (kernel.cross_core_set_flag(1, "V", 0), kernel.cross_core_wait_flag(0))])
+@pytest.mark.parametrize(
+    "meet", [kernel.sync_all, lambda: (kernel.cross_core_set_flag(1, "V", 0), kernel.cross_core_wait_flag(0))]
+)
 def test_blocks_leave_a_barrier_after_the_slowest_arrives(meet):
     def body(a, b, x):
         fill(a, (200, 10)[kernel.get_block_idx()])
@@ -107,6 +111,17 @@ def test_blocks_leave_a_barrier_after_the_slowest_arrives(meet):
 
     expected = (ISSUE + 200 + FILL_START) + CHIP.timing("sync_all") + (ISSUE + 100 + FILL_START)
     assert timed(body, blocks=2).cycles == expected
+
+
+def test_reads_and_writes_draw_on_one_share():
+    transfer = 16384 / (CHIP.dram_gbps * 1e3 / CHIP.mhz / 40)
+    together = timed(lambda a, b, x: (kernel.data_copy(a, x, 4096), kernel.data_copy(x[4096:], b, 4096)), blocks=40)
+    overlap = transfer - ISSUE  # which has to be made up for
+    assert together.cycles == math.ceil(ISSUE + transfer + READ + overlap)
+    in_turn = timed(
+        lambda a, b, x: (kernel.data_copy(a, x, 4096), flag("MTE2_MTE3"), kernel.data_copy(x, a, 4096)), blocks=40
+    )
+    assert in_turn.cycles == math.ceil(ISSUE + transfer + READ + transfer + WRITE)
 
 
 TILE, TILES = 4096, 8
@@ -188,6 +203,7 @@ def chains(call, count, length):
 )
 def test_the_scoreboard_issues_two_instructions_a_cycle(call, count, cycles_a_step, record):
     short, long = (
-        timed(lambda *_, length=length: chains(call, count, length), REGISTERS, record=record).cycles for length in (20, 30)
+        timed(lambda *_, length=length: chains(call, count, length), REGISTERS, record=record).cycles
+        for length in (20, 30)
     )
     assert long - short == 10 * cycles_a_step

@@ -131,7 +131,7 @@ MODELS = [
     Model("Ascend310P3", "310P", "saturate", HALF_AND_FLOAT),
     Model("Ascend310B1", "310B", "saturate", HALF_AND_FLOAT),
     Model("Ascend910B4", "A2", "inf_nan", ""),
-    Model("Ascend910B4", "A2", "saturate", "float16 int16 int32"),
+    Model("Ascend910B4", "A2", "saturate", "float16 int8 int16 int32"),
     Model("Ascend910_9382", "A2", "inf_nan", ""),
     Model("Ascend950PR_9589", "950", "inf_nan", ""),
 ]
@@ -161,7 +161,9 @@ def _smaller(a, b):
 def _quotient(a, b):
     if a.dtype != object:
         return a / b
-    return np.array([(abs(x) // abs(y) * (-1 if x * y < 0 else 1)) if y else -1 for x, y in zip(a, b, strict=True)], object)
+    return np.array(
+        [(abs(x) // abs(y) * (-1 if x * y < 0 else 1)) if y else -1 for x, y in zip(a, b, strict=True)], object
+    )
 
 
 _FLUSHING = ("div", "exp", "ln", "sqrt", "rsqrt", "reciprocal")
