@@ -26,12 +26,12 @@ _UNTYPED = ("local_mem_bar", "clear_spr")
 
 def _types(found: Collection[DType]) -> str:
     """Whole classes are named as such, as the page's first table explains."""
-    left, words = set(found), []
-    for group in ("b8", "b16", "b32", "b64", "ints"):
-        if (members := set(dtypes.named(group))) <= left:
-            words.append(group)
-            left -= members
-    return " ".join(words + [dtype.name for dtype in dtypes.ALL if dtype in left]) or "-"
+    widths = [name for name in ("b8", "b16", "b32", "b64") if set(dtypes.named(name)) <= set(found)]
+    if set(dtypes.named(" ".join(widths))) == set(found):
+        return " ".join(widths) or "-"
+    classes = ["ints"] if set(dtypes.named("ints")) <= set(found) else []
+    rest = set(found) - set(dtypes.named(" ".join(classes)))
+    return " ".join(classes + [dtype.name for dtype in dtypes.ALL if dtype in rest])
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

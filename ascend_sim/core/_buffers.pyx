@@ -40,7 +40,8 @@ cdef int bind_argument(Core* core, int index, const Argument* argument, int64_t 
     cdef Buffer* buffer = new_buffer(core)
     if buffer == NULL or attach(core, index, core.block.buffer_count - 1):
         return 1
-    buffer.data, buffer.written, buffer.size, buffer.slack = argument.data, argument.written, argument.size, argument.slack
+    buffer.data, buffer.written = argument.data, argument.written
+    buffer.size, buffer.slack = argument.size, argument.slack
     buffer.argument = index
     core.handles[index].cursor = cursor
     return 0

@@ -50,7 +50,8 @@ cdef Queue* ready_queue(Core* core, const Instruction* instruction) noexcept nog
 cdef int held_buffer(Core* core, const Instruction* instruction) noexcept nogil:
     """The buffer of the instruction's tensor, which must be the queue's and not waiting in it; or -1."""
     cdef Pointer pointer
-    if ready_queue(core, instruction) == NULL or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &pointer):
+    if (ready_queue(core, instruction) == NULL
+            or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &pointer)):
         return -1
     cdef const Buffer* buffer = &core.buffers[pointer.buffer]
     if buffer.queue != instruction.args[0]:

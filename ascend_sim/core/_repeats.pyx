@@ -59,7 +59,8 @@ cdef int measure(Core* core, const Instruction* instruction, const Rule* rule, E
             return 1
         if halved and extent.elements % 2:
             return fail(core, "odd-count", -1, extent.elements)
-        extent.whole, extent.tail = (extent.elements >> halved) // extent.lanes, (extent.elements >> halved) % extent.lanes
+        extent.whole = (extent.elements >> halved) // extent.lanes
+        extent.tail = (extent.elements >> halved) % extent.lanes
         if not extent.sticky:  # the count forms go through counter mode, and then restore the defaults
             core.block.counter_mode, core.block.mask_site = False, -1
             words[0] = words[1] = <uint64_t>-1
@@ -71,7 +72,8 @@ cdef int measure(Core* core, const Instruction* instruction, const Rule* rule, E
     if extent.sticky:
         if rule.width == 1:
             return fail(core, "count-form-only")
-        low, high = words[0] & first_bits(extent.lanes << nibbles), words[1] & first_bits((extent.lanes << nibbles) - 64)
+        low = words[0] & first_bits(extent.lanes << nibbles)
+        high = words[1] & first_bits((extent.lanes << nibbles) - 64)
         extent.last_lane = 128 - __builtin_clzll(high) if high else 64 - __builtin_clzll(low) if low else 0
         extent.masked = low != first_bits(extent.lanes << nibbles) or high != first_bits((extent.lanes << nibbles) - 64)
         extent.last_lane = (extent.last_lane + nibbles) >> nibbles

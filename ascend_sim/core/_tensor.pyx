@@ -112,7 +112,8 @@ cdef int bind_operand(Core* core, const Instruction* instruction, const Rule* ru
     return 0
 
 
-cdef int check_overlap(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
+cdef int check_overlap(Core* core, const Instruction* instruction, const Rule* rule,
+                       const Extent* extent) noexcept nogil:
     """Within a repeat, a source is the destination itself or clear of it."""
     cdef const Pointer* dst = &core.pointers[0]
     cdef int64_t reach = (extent.last_lane if extent.whole else extent.tail) * rule.width, distance
@@ -130,7 +131,8 @@ cdef int check_overlap(Core* core, const Instruction* instruction, const Rule* r
     return 0
 
 
-cdef double function_cycles(Core* core, const Rule* rule, const Extent* extent, const Op* ops, int count) noexcept nogil:
+cdef double function_cycles(Core* core, const Rule* rule, const Extent* extent, const Op* ops,
+                            int count) noexcept nogil:
     """A kernel issues the same few instructions again and again, so their cycles are kept."""
     cdef uint64_t shape = extent.whole << 10 | extent.tail << 1 | extent.masked
     cdef int slot = (<size_t>rule // sizeof(Rule) + shape * 0x9E3779B97F4A7C15ULL // (1ULL << 40)) % 64

@@ -17,7 +17,7 @@ from ascend_sim.core import findings, logbook, sites
 from ascend_sim.core._issuer import current_site
 from ascend_sim.core._runs import Program
 from ascend_sim.core.barrier import Meeting, Meetings, Turns
-from ascend_sim.core.block import Block, running
+from ascend_sim.core.block import Block, is_debugged, running
 from ascend_sim.core.modes import Pipe
 from ascend_sim.core.processor import BlockTiming, GlobalMemory, Processor, Timing
 from ascend_sim.core.tensors import GlobalTensor
@@ -63,7 +63,6 @@ class Launch:
         options: Options,
     ) -> None:
         self.chip, self.block_dim = processor.chip, block_dim
-        self.records = options.record and options.log is None
         self._names: list[str] = []
         self.argument_names: Sequence[str] = self._names
         self._processor, self._kernel, self._options = processor, kernel, options
@@ -78,6 +77,11 @@ class Launch:
         self._warnings: list[dict[str, Any]] = []
         self._meetings = Meetings()
         self._turns: Turns | None = None
+
+    @property
+    def records(self) -> bool:
+        """Asked at each call, since `breakpoint()` can start a debugger in the middle of a launch."""
+        return self._options.record and self._options.log is None and not is_debugged()
 
     def _as_seen(self, name: str, value: Any) -> Any:
         if isinstance(value, GlobalMemory):

@@ -12,6 +12,8 @@ from ascend_sim.core.block import Block, FunctionScope, Host, current_block
 from ascend_sim.core.calls import checked_methods, whole
 from ascend_sim.dtypes import Array, DType, DTypeLike
 
+_LAST_INDEX = 2**48 - 1  # the address space
+
 
 @checked_methods
 class KernelTensor:
@@ -42,8 +44,8 @@ class KernelTensor:
             raise current_block().misuse(
                 f"a tensor in a kernel takes only t[n:], not {where!r}; to read one element, use t.get_value(n)"
             )
-        start = 0 if where.start is None else whole(where.start, "an index into a tensor")
-        size = self._size if where.stop is None else min(whole(where.stop, "an index into a tensor"), self._size)
+        start = 0 if where.start is None else _index(where.start)
+        size = self._size if where.stop is None else min(_index(where.stop), self._size)
         return self._view(self._offset + self._bytes(start), self._type, max(size - start, 0))
 
     def __setitem__(self, where: object, value: object) -> None:
@@ -73,7 +75,7 @@ class KernelTensor:
     def _element(self, block: Block, index: int) -> KernelTensor:
         if not 8 <= self._type.bits <= 64:
             raise block.misuse(f"the scalar unit cannot access a single {self._type}; view the tensor as uint8")
-        return block.operand(self, KernelTensor)[whole(index, "an index into a tensor") :]
+        return block.operand(self, KernelTensor)[_index(index) :]
 
     def get_value(self, index: int) -> Any:
         """One element, read by the scalar unit."""
@@ -113,3 +115,7 @@ class GlobalTensor(KernelTensor):
     """A view of one of the launch's tensors."""
 
     __slots__ = ()
+
+
+def _index(value: Any) -> int:
+    return whole(value, "an index into a tensor", _LAST_INDEX)

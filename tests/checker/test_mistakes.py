@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 import mistakes.memory
+import mistakes.mutexes
 import mistakes.order
 import mistakes.refused
 import mistakes.values  # noqa: F401
