@@ -31,6 +31,7 @@ Body = Callable[..., None]
 
 _RESERVED_BYTES = 128
 _VALUE_BUFFERS = 3  # two in the queue, and one for Brcb
+_SMALL_TILE, _MOST_SMALL_TILES = 256, 32  # elements, and tiles for each core: beyond that, latency is all they do
 _TOLERATED_IMBALANCE = 1.5  # for the sake of cutting along an outer axis, which keeps copies long
 
 
@@ -77,7 +78,9 @@ def _row_unit(formula: Formula) -> int:
 
 
 def can_broadcast(chip: Chip, formula: Formula, nest: Nest) -> bool:
-    """Whether one task can do it. If not, the inputs have to be brought to the output's shape first."""
+    """Whether one task can do it well. If not, the inputs have to be brought to the output's shape first."""
+    if math.prod(nest.dims[-2:]) < _SMALL_TILE and math.prod(nest.dims[:-2]) > _MOST_SMALL_TILES * chip.vector_cores:
+        return False
     if len(nest.dims) > 1 and nest.dims[-1] % _row_unit(formula) and not chip.family.copy_pad_bits:
         return False
     inputs = zip(formula.inputs, nest.strides[1:], strict=True)

@@ -2,7 +2,8 @@ import itertools
 
 import numpy as np
 import pytest
-from support_ops import ONE_OF_EACH_KIND, SOCS, around, device, run
+from reference import operator_cast as reference
+from support_ops import ONE_OF_EACH_KIND, SOCS, around, bits_of, device, run
 
 import ascend_sim as sim
 from ascend_sim import dtypes, ops
@@ -151,3 +152,23 @@ def test_bad_arguments():
         with pytest.raises(sim.SimError, match=message) as caught:
             ops.mul(a, b)
         assert caught.value.status == 161002
+
+
+def test_many_tiny_tiles_are_broadcast_first():
+    assert [task.op_type for task in check(device("950"), "float32", (5000, 1, 2), (2, 2))][-2:] == [
+        "BroadcastTo",
+        "Mul",
+    ]
+    assert len(check(device("950"), "float32", (50, 1, 2), (2, 2))) == 1
+
+
+@pytest.mark.parametrize("family", ["910B", "950"])
+@pytest.mark.parametrize("name", ["float16", "bfloat16", "float32"])
+def test_infinities_nans_zeros_and_subnormals(family, name):
+    dev, raw = device(family), reference.inputs(name)
+    a, b = raw.view(dtypes.of(name).numpy), np.random.default_rng(3).permutation(raw).view(dtypes.of(name).numpy)
+    for (ours, theirs), other in itertools.product(OPERATORS, (b, a, -a)):
+        with np.errstate(all="ignore"):
+            wanted = reference.decode(name, bits_of(theirs(a, other)))
+        got = reference.decode(name, bits_of(ours(dev.tensor(a), dev.tensor(other)).numpy()))
+        assert not reference.mismatches(got, wanted).size
