@@ -5,6 +5,7 @@ from __future__ import annotations
 from ascend_sim import dtypes
 from ascend_sim.chips import all_chips
 from ascend_sim.core import catalogue, isa, target
+from ascend_sim.core.calls import call_name
 from ascend_sim.core.modes import RegLayout, RoundMode
 from ascend_sim.core.words import Finding, Words, listed
 
@@ -12,8 +13,15 @@ from ascend_sim.core.words import Finding, Words, listed
 def instruction(f: Finding) -> tuple[bool, str, str]:
     level, opcode = divmod(f.values[0], 1 << 16)
     name = isa.NAMES[opcode]
-    shown = f"a Cast from {f.dtype(1)} to {f.dtype(2)}" if name == "cast" else f"{name} of {f.dtype(1)}"
-    return level == isa.TENSOR, name, shown
+    on_tensors = level == isa.TENSOR
+    if name == "cast":
+        return on_tensors, name, f"a Cast from {f.dtype(1)} to {f.dtype(2)}"
+    return on_tensors, name, f"{_as_called(name, on_tensors)} of {f.dtype(1)}"
+
+
+def _as_called(name: str, on_tensors: bool) -> str:
+    """Compare and Select have other dtypes in each mode, so they keep theirs."""
+    return call_name(name) if on_tensors and not name.startswith(("compare", "select")) else name
 
 
 def _casts(f: Finding) -> dict[tuple[dtypes.DType, dtypes.DType], catalogue.CastModes]:
@@ -39,7 +47,7 @@ def unsupported(f: Finding) -> Words:
             if on_tensors
             else catalogue.register_instructions()
         )
-        words.details = [f"On this chip, {name} takes: {listed(table.get(name, ()))}."]
+        words.details = [f"On this chip, {_as_called(name, on_tensors)} takes: {listed(table.get(name, ()))}."]
         words.fix = (
             words.fix if table.get(name) else "build it from other instructions; docs/instructions.md lists them."
         )

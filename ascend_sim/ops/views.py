@@ -12,7 +12,6 @@ from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor
 
 _MEMCPY = "MemcpyAsync"
-_FAMILIES_THAT_OVERRUN = ("910", "310P")  # their kernels may not write an output that ends before its storage does
 _REASONS = {
     "Slice": "the view leaves out part of its storage",
     "StridedSlice": "the view steps over part of its storage",
@@ -64,7 +63,7 @@ def contiguous(x: Tensor, *, executor: Executor | None = None, name: str | None 
     """`x` itself if it is contiguous, else a dense copy: by a slice, a Transpose and a BroadcastTo, or by AsStrided."""
     ex = phase_one(executor, x)
     if x.is_contiguous:
-        return x
+        return x if x._is_flat else _copy(ex, "Slice", name, x)  # 4-bit elements may start inside a byte
     order = _storage_order(x)
     part = _distinct(x).transpose(order)
     if not part.is_contiguous:
@@ -105,7 +104,7 @@ def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: s
         return y
     if executor is not None and executor._life(x):
         ends_early = y._type.nbytes(y.offset + y.size) < y._storage.size
-        if ends_early and y.device.chip.family.name in _FAMILIES_THAT_OVERRUN:
+        if ends_early and not y.device.chip.family.copy_pad_bits:  # its kernels write whole blocks
             executor._forbid_repeats("a device-to-device copy")
             return _copy(ex, _MEMCPY, name, x, y)
         if executor._repoint(x, y):

@@ -132,7 +132,7 @@ def test_a_field_is_checked_only_if_the_pair_uses_it(pair):
             assert set(re.findall(r"CAST_[A-Z]+", refusal(*pair[:2], trait).split("use one of")[1])) == set(pair.rounds)
         else:
             assert_ignored(trait)
-    for layout in LAYOUTS[pair.layouts :]:
+    for layout in [*LAYOUTS[pair.layouts :], "UNKNOWN"]:
         if pair.layouts > 1:
             advice = refusal(*pair[:2], trait_for(pair, layout)).split("use one of")[1]
             assert tuple(re.findall("|".join(LAYOUTS), advice)) == LAYOUTS[: pair.layouts]

@@ -94,7 +94,7 @@ def debug(commands, **options):
 def test_pdb_stops_in_a_vector_function_and_prints_its_registers():
     launch(halve_thrice, soc=A5)  # which leaves recordings
     line = inspect.unwrap(halve).__code__.co_firstlineno + 3
-    output = debug(["p tile", f"break {line}", "continue", "p value", "continue"], record=False)
+    output = debug(["p tile", f"break {line}", "continue", "p value", "continue"])
     assert "LocalTensor<float32>[0.0 0.125 0.25 0.375 4.0" in output
     assert "RegTensor<float32>[0.0 0.125 0.25 0.375 4.0" in output
 

@@ -113,8 +113,6 @@ def cast(x: Tensor, dtype: DTypeLike, *, executor: Executor | None = None, name:
     if not x.size:
         return ex.alloc_tensor(x.shape, dst)
     x = views.contiguous(x, executor=executor)
-    if not x._is_flat:  # 4-bit elements that start in the middle of a byte
-        x = views._copy(ex, "Slice", None, x)
     y = ex.alloc_tensor(x.shape, dst)
     ex._append((_on_aicore if on_aicore else _on_aicpu)(x, y, name or "Cast"))
     return y
