@@ -72,7 +72,10 @@ def execute(args: argparse.Namespace) -> Report:
         yield f"  host   SIMD level {_lanes.LEVEL}, {text.counted(session.device.threads, 'thread')}"
         for number, run in enumerate(runs, 1):
             yield from _step_lines(number, run)
-        yield from ("", f"{heading(f'Step {len(runs)}')} launched {runs[-1].profile}", "")
+        profile = runs[-1].profile
+        on_aicpu = sum(task.duration_us for task in profile.tasks if task.engine == "AI_CPU") / profile.duration_us
+        yield from ("", f"{heading(f'Step {len(runs)}')} launched {profile}", "")
+        yield f"The tasks that fell to the AICPU take {on_aicpu:.0%} of the step's time."
         if wrong:
             yield heading(f"FAILED: {wrong} of {len(runs)} steps differ from NumPy.")
         else:

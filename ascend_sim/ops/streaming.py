@@ -25,13 +25,14 @@ def _launcher(
 ) -> Launcher:  # fmt: skip
     device, name = out.device, name or op_type
     placement = place(device.chip, op_type, out._type)
+    reason = f"assumed: {placement.reason}"  # the vendor publishes no kernel of either operator for these chips
     if placement.engine == "AI_CPU":
         return _SPACES[op_type].launcher(
-            device, work, name=name, reason=placement.reason, attributes=attributes, inputs=inputs, outputs=(out,),
+            device, work, name=name, reason=reason, attributes=attributes, inputs=inputs, outputs=(out,),
             moved_bytes=read_bytes + nbytes(out),
         )  # fmt: skip
     return Launcher(
-        name=name, op_type=op_type, engine=placement.engine, fidelity="tile", reason=placement.reason,
+        name=name, op_type=op_type, engine=placement.engine, fidelity="tile", reason=reason,
         attributes=attributes, inputs=inputs, outputs=(out,), cost=copy_cost(device, read_bytes, nbytes(out)),
         work=work,
     )  # fmt: skip

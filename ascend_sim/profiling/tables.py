@@ -25,7 +25,9 @@ _FIDELITIES = {
 
 def _operands(operands: Sequence[Operand]) -> str:
     runs = ((operand, len(list(same))) for operand, same in itertools.groupby(operands))
-    return ", ".join(f"{count} x {operand}" if count > 1 else str(operand) for operand, count in runs)
+    return ", ".join(
+        f"{count} x {operand}" if count > 2 else ", ".join([str(operand)] * count) for operand, count in runs
+    )
 
 
 def _signature(task: Task) -> str:
