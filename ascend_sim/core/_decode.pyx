@@ -3,7 +3,7 @@
 Most instructions are one op. What the vendor's headers do in software (merging, two-register
 types) becomes a short sequence, so its cycles and its checks need no code of their own.
 """
-from libc.stdint cimport INT32_MAX, INT32_MIN, uint16_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t, uint16_t
 from libc.string cimport memset
 
 from ascend_sim.core._c cimport (
@@ -145,6 +145,9 @@ cdef void expand_pair(const Core* core, const Rule* rule, const Instruction* ins
     cdef bint unaligned = Form.LOAD_UNALIGN_PRE <= rule.form <= Form.STORE_UNALIGN_POST
     cdef int[<int>SOURCE_COUNT] operands
     cdef Op* op
+    cdef int64_t size = 2 * REGISTER_BYTES
+    if rule.form == Form.STORE_UNALIGN or (unaligned and instruction.count > 0):
+        size = instruction.count
     cdef int first_read = Source.DST if reads_dst else Source.SRC0, last_read = Source.SRC1
     for source in range(first_read, last_read + 1):
         if registers[source] != ZEROS:
@@ -167,8 +170,8 @@ cdef void expand_pair(const Core* core, const Rule* rule, const Instruction* ins
             op.b, op.c = op.a + 1, op.mask + 1 if op.mask != ZEROS else ZEROS
             break
         if rule.form == Form.STORE or unaligned:
-            op.offset += half * REGISTER_BYTES
-            op.count = max(0, min(REGISTER_BYTES, instruction.count - half * REGISTER_BYTES))
+            op.offset += half * min(size, REGISTER_BYTES)  # where the first half left the stream
+            op.count = max(0, min(REGISTER_BYTES, size - half * REGISTER_BYTES))
             op.exact = op.exact and not half
         if has(rule, Trait.COUNTS_UP) and half != instruction.part:
             op.scalar += REGISTER_BYTES // rule.width
@@ -206,8 +209,8 @@ cdef int check_operands(Core* core, const Instruction* instruction) noexcept nog
 
 cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept nogil:
     cdef Expansion out = Expansion(ops, 0, FIRST_TEMPORARY, instruction.site)
-    cdef int[<int>SOURCE_COUNT] registers = [ZEROS, instruction.dst, instruction.src[0], instruction.src[1], instruction.src[2],
-                             instruction.mask, SCALAR, VECTOR_MASK]
+    cdef int[<int>SOURCE_COUNT] registers = [ZEROS, instruction.dst, instruction.src[0], instruction.src[1],
+                                             instruction.src[2], instruction.mask, SCALAR, VECTOR_MASK]
     cdef bint paired = (instruction.dst | instruction.src[0] | instruction.src[1]) & ASIM_PAIR
     cdef bint merging = instruction.flags & ASIM_MERGING
     cdef Instruction as_words = instruction[0]

@@ -50,12 +50,12 @@ cdef int load_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
     cdef int64_t end = core.pointers[op.pointer].high
     cdef int skew = address % BLOCK_BYTES, head = (BLOCK_BYTES - skew) % BLOCK_BYTES
     # The second register of a pair may start past the end, as any tail may.
-    if check_aligned(core, op, address, op.alignment) or check_inside(
-            core, op, VECTOR_LOAD, address - (0 if op.exact else REGISTER_BYTES), 1):
+    if check_aligned(core, op, address, op.alignment) or (
+            op.exact and check_inside(core, op, VECTOR_LOAD, address, 1)):
         return 1
     move(core, staged, buffer + skew, head)
     fetch(core, op, staged + head, address + head, REGISTER_BYTES - head)
-    cdef int64_t following = address + (op.count if 0 < op.count < REGISTER_BYTES else REGISTER_BYTES)
+    cdef int64_t following = address + (op.count if 0 < op.count < REGISTER_BYTES or not op.exact else REGISTER_BYTES)
     fetch(core, op, buffer, following - following % BLOCK_BYTES, BLOCK_BYTES)
     if _races.begin_load(core):
         return 1

@@ -161,9 +161,9 @@ MEANINGS: dict[str, Meaning] = {
     "de_interleave": _DE_INTERLEAVE,
     "pack": _movement("pack_into_half_{b}", "0--", parts=2),
     "unpack": _movement("unpack_{u}", "0--", parts=2),
-    "squeeze": _movement("squeeze_{b}", "0-m", traits=Trait.BY_WORD),
+    "squeeze": _movement("squeeze_{b}", "0-m"),
     "unsqueeze": Meaning("count_below_{b}", "--m", traits=Trait.MOVES_LANES),
-    "gather_register": _movement("permute_{b}", "0-1", traits=Trait.BY_WORD),
+    "gather_register": _movement("permute_{b}", "0-1"),
     **{
         f"histograms.{kind}": Meaning(f"histogram_{kind.lower()}", "0dm", spread=Spread.WHOLE, parts=2,
                                       traits=Trait.MOVES_LANES)

@@ -3,7 +3,10 @@
 Calls put the destination first, and belong inside a `vector_function`. docs/micro.md is the guide.
 """
 
+import typing as _typing
+
 from ascend_sim.core.modes import CmpMode, MaskMergeMode, ReduceType, RegLayout, RoundMode, SatMode
+from ascend_sim.micro import _spelling
 from ascend_sim.micro._aligned import LoadDist, MaskDist, StoreDist, load_align, store_align
 from ascend_sim.micro._arithmetic import (
     Algo,
@@ -231,3 +234,7 @@ __all__ = [
     "vector_function",
     "xor",
 ]
+
+_spelling.check_calls(globals())
+if not _typing.TYPE_CHECKING:  # so that a type checker still finds a misspelt call
+    __getattr__ = _spelling.other_spellings(globals())

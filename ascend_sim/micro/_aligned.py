@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import numbers
 from typing import Any, TypeVar
 
 from ascend_sim import dtypes
@@ -12,7 +13,7 @@ from ascend_sim.core.isa import BLOCK_BYTES, OPCODES
 from ascend_sim.core.modes import parse
 from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.micro._calls import alike
-from ascend_sim.micro._registers import AddrReg, MaskReg, Pointer, RegTensor, in_function, number
+from ascend_sim.micro._registers import AddrReg, MaskReg, Pointer, RegTensor, in_function, integer, number
 
 _T = TypeVar("_T")
 
@@ -39,15 +40,21 @@ class Operands:
     def tensor(self) -> LocalTensor:
         return self._block.operand(self._left.pop(0) if self._left else None, LocalTensor)
 
+    def step(self, named: int | None) -> int | None:
+        """As in C++, the step may follow the address."""
+        step = self.optional(numbers.Integral) if named is None else named
+        return None if step is None else integer("a step", step)
+
     def done(self) -> None:
         if self._left:
             raise self._block.misuse(
-                f"{self._call} has no use for a {type(self._left[0]).__name__} there; see its docstring"
+                f"{self._call} has no use for the {type(self._left[0]).__name__} there. Strides go by keyword, "
+                "and a load takes a mask only with block_stride"
             )
 
 
-def displaced(tensor: LocalTensor, by: AddrReg | int | None) -> LocalTensor:
-    offset = by._bytes if isinstance(by, AddrReg) else by
+def displaced(tensor: LocalTensor, areg: AddrReg | None, offset: int = 0) -> LocalTensor:
+    offset += 0 if areg is None else areg._bytes
     return tensor._view(tensor._offset + offset, tensor._type, tensor._size) if offset else tensor
 
 
@@ -58,7 +65,7 @@ def post_update(block: Block, tensor: LocalTensor, size: int) -> None:
 
 
 def _opcode(block: Block, instruction: str, kind: type[enum.Enum], dist: Any, registers: int) -> int:
-    name = f"{instruction}.{parse(kind, dist).name.removeprefix('DIST_')}"
+    name = f"{instruction}.{parse(kind, dist.name if isinstance(dist, enum.Enum) else dist).name.removeprefix('DIST_')}"
     if name not in OPCODES:
         raise block.misuse(f"{instruction} has no {dist}; it has {', '.join(_variants(instruction))}", "unsupported")
     wanted = 2 if isa.MEANINGS[name].second else 1
@@ -67,23 +74,35 @@ def _opcode(block: Block, instruction: str, kind: type[enum.Enum], dist: Any, re
     return OPCODES[name]
 
 
-def _step_bytes(tensor: LocalTensor, step: int, *, in_blocks: bool, of_mask: bool) -> int:
-    return step * (BLOCK_BYTES if in_blocks else 1 if of_mask else max(tensor._type.bits // 8, 1))
+class _Address:
+    """Where an access goes, in any of its forms, and how far its Pointer then moves."""
 
-
-def _check_form(block: Block, dist: Any, first: int, areg: AddrReg | None, step: int | None, strided: bool) -> None:
-    is_plain = str(getattr(dist, "name", dist)).upper().removeprefix("DIST_") == "NORM"
-    if areg is not None and (step is not None or strided):
-        raise block.misuse("an AddrReg cannot be combined with a step or a block stride", "unsupported")
-    if not is_plain and (strided or first & isa.PAIR):
-        raise block.misuse("block strides and two-register types have only the NORM distribution", "unsupported")
-    if first & isa.PAIR and (strided or areg is not None):
-        raise block.misuse("two-register types have no block-strided or AddrReg form", "unsupported")
+    def __init__(
+        self, block: Block, tensor: LocalTensor, register: RegTensor | MaskReg, opcode: int, areg: AddrReg | None,
+        step: int | None, block_stride: int | None, repeat_stride: int,
+    ) -> None:  # fmt: skip
+        strided, paired, of_mask = block_stride is not None, register._number & isa.PAIR, isinstance(register, MaskReg)
+        ahead = integer("repeat_stride", repeat_stride)
+        for is_wrong, message in (
+            (areg is not None and (step is not None or strided), "an AddrReg goes with no step or block stride"),
+            (ahead and not strided, "repeat_stride needs a block_stride"),
+            (ahead and step is not None, "give repeat_stride (before the access) or step (after it), not both"),
+            (strided and not 0 <= ahead + (step or 0) <= 0xFFFF, "a stride is from 0 to 65535 blocks"),
+            (strided and of_mask, "a predicate has no block-strided form"),
+            (paired and (strided or areg is not None), "two-register types have no block-strided or AddrReg form"),
+            ((strided or paired) and not isa.NAMES[opcode].endswith(".NORM"),
+             "block strides and two-register types have only the NORM distribution"),
+        ):  # fmt: skip
+            if is_wrong:
+                raise block.misuse(message, "unsupported")
+        unit = BLOCK_BYTES if strided else 1 if of_mask else max(tensor._type.bits // 8, 1)
+        self.place = displaced(tensor, areg, ahead * BLOCK_BYTES)
+        self.step_bytes = None if step is None else step * unit
 
 
 def load_align(
-    dst: RegTensor | MaskReg, *operands: Any, dist: Any = "NORM", step: int | None = None,
-    block_stride: int | None = None, repeat_stride: int = 0,
+    dst: RegTensor | MaskReg, *operands: Any, mask: MaskReg | None = None, dist: Any = "NORM",
+    step: int | None = None, block_stride: int | None = None, repeat_stride: int = 0,
 ) -> None:  # fmt: skip
     """Load a register or a predicate. A load has no mask, so in a loop's tail it may read past a buffer's end.
 
@@ -98,26 +117,31 @@ def load_align(
     block = in_function()
     given = Operands(block, "load_align", operands)
     second, src, areg = given.optional(RegTensor), given.tensor(), given.optional(AddrReg)
-    mask = given.optional(MaskReg) if block_stride is not None else None
+    step = given.step(step) if block_stride is None or step is not None else None
+    if block_stride is not None:
+        mask = given.optional(MaskReg) if mask is None else mask
+    elif mask is not None:
+        raise block.misuse("a load takes a mask only with block_stride; mask what uses its lanes", "unsupported")
     dist = given.optional(str | enum.Enum) or dist
     given.done()
-    place = displaced(src, areg or repeat_stride * BLOCK_BYTES)
+    form = areg, step, block_stride, repeat_stride
     if isinstance(dst, MaskReg):
         opcode = _opcode(block, "mask_load_align", MaskDist, dist, 1 if second is None else 2)
-        block.register(opcode, dtypes.UINT8.code, number(block, dst, MaskReg), memory=place)
+        address = _Address(block, src, dst, opcode, *form)
+        block.register(opcode, dtypes.UINT8.code, number(block, dst, MaskReg), memory=address.place)
     else:
         targets = alike(block, "load_align", *((dst,) if second is None else (dst, second)))
         opcode = _opcode(block, "load_align", LoadDist, dist, len(targets))
-        _check_form(block, dist, targets[0], areg, step, block_stride is not None)
+        address = _Address(block, src, dst, opcode, *form)
+        if len(set(targets)) < len(targets):
+            raise block.misuse("the two destinations of load_align must differ", "overlap")
         block.register(
             opcode if block_stride is None else OPCODES["load_blocks"], dst._type.code, targets[0],
-            mask=0 if block_stride is None else number(block, mask, MaskReg), dst2=sum(targets[1:]), memory=place,
-            block_stride=block_stride,
+            mask=0 if block_stride is None else number(block, mask, MaskReg), dst2=sum(targets[1:]),
+            memory=address.place, block_stride=block_stride,
         )  # fmt: skip
-    if step is not None:
-        post_update(
-            block, src, _step_bytes(src, step, in_blocks=block_stride is not None, of_mask=isinstance(dst, MaskReg))
-        )
+    if address.step_bytes is not None:
+        post_update(block, src, address.step_bytes)
 
 
 def store_align(
@@ -136,24 +160,27 @@ def store_align(
     block = in_function()
     given = Operands(block, "store_align", operands)
     second, areg = given.optional(RegTensor), given.optional(AddrReg)
-    mask = (given.optional(MaskReg) or mask) if isinstance(src, RegTensor) else None
+    step = given.step(step) if block_stride is None or step is not None else None
+    if mask is None and not isinstance(src, MaskReg):
+        mask = given.optional(MaskReg)
     dist = given.optional(str | enum.Enum) or dist
     given.done()
-    place = displaced(block.operand(dst, LocalTensor), areg or repeat_stride * BLOCK_BYTES)
+    dst, form = block.operand(dst, LocalTensor), (areg, step, block_stride, repeat_stride)
     if isinstance(src, MaskReg):
         opcode = _opcode(block, "mask_store_align", MaskDist, dist, 1 if second is None else 2)
-        block.register(opcode, dtypes.UINT8.code, 0, number(block, src, MaskReg), memory=place)
+        address = _Address(block, dst, src, opcode, *form)
+        if mask is not None:
+            raise block.misuse("a predicate is stored whole, with no mask", "unsupported")
+        block.register(opcode, dtypes.UINT8.code, 0, number(block, src, MaskReg), memory=address.place)
     else:
         sources = alike(block, "store_align", *((src,) if second is None else (src, second)))
         opcode = _opcode(block, "store_align", StoreDist, dist, len(sources))
-        _check_form(block, dist, sources[0], areg, step, block_stride is not None)
+        address = _Address(block, dst, src, opcode, *form)
         if second is not None and step is not None:
             raise block.misuse("a two-register store has no post-update form", "unsupported")
         block.register(
             opcode if block_stride is None else OPCODES["store_blocks"], src._type.code, 0, *sources,
-            mask=number(block, mask, MaskReg), memory=place, block_stride=block_stride,
+            mask=number(block, mask, MaskReg), memory=address.place, block_stride=block_stride,
         )  # fmt: skip
-    if step is not None:
-        post_update(
-            block, dst, _step_bytes(dst, step, in_blocks=block_stride is not None, of_mask=isinstance(src, MaskReg))
-        )
+    if address.step_bytes is not None:
+        post_update(block, dst, address.step_bytes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ascend_sim import dtypes
 from ascend_sim.core import isa
@@ -30,7 +30,10 @@ class Algo(enum.Enum):
 
 
 _ONLY_FOR = {
-    Algo.PRECISION_0ULP_FTZ_TRUE: ("div of float32",),
+    Algo.PRECISION_1ULP_FTZ_FALSE: tuple(
+        f"{name} of float{bits}" for name in ("exp", "ln", "log2", "log10", "sqrt", "div") for bits in (16, 32)
+    ),
+    Algo.PRECISION_0ULP_FTZ_TRUE: ("div of float32", "div of complex64"),
     Algo.PRECISION_0ULP_FTZ_FALSE: ("div of float32", "sqrt of float32"),
     Algo.DIFF_COMPENSATION: ("div of float32", "div of float16"),
     Algo.FAST_INVERSE: ("sqrt of float32", "sqrt of float16"),
@@ -86,7 +89,7 @@ def _algo_flag(name: str, dst: RegTensor, algo: Algo | str) -> int:
     block, chosen = in_function(), parse(Algo, algo)
     number(block, dst, RegTensor)
     if chosen in _ONLY_FOR and f"{name} of {dst._type}" not in _ONLY_FOR[chosen]:
-        raise block.misuse(f"{chosen.name} is only for {' and '.join(_ONLY_FOR[chosen])}", "unsupported")
+        raise block.misuse(f"{chosen.name} is only for {', '.join(_ONLY_FOR[chosen])}", "unsupported")
     return isa.KEEP_SUBNORMALS if chosen.name.endswith("FTZ_FALSE") else 0
 
 
@@ -99,8 +102,18 @@ def _elementary(name: str, doc: str) -> _Elementary:
     return _named(call, name, doc + " Subnormal inputs and results count as zero, unless `algo` ends in FTZ_FALSE.")
 
 
-add = _binary("add", "dst = a + b.")
-sub = _binary("sub", "dst = a - b.")
+def _add_or_sub(name: str, doc: str) -> Callable[..., None]:
+    def call(dst: Any, a: RegTensor, b: RegTensor, mask: Any, mode: Any = "ZEROING") -> None:
+        if isinstance(dst, MaskReg):
+            _with_carry(f"{name}_carry_out", dst, a, b, mask, mode)
+        else:
+            lanewise(name, dst, a, b, mask=mask, mode=mode)
+
+    return _named(call, name, f"{doc} As in C++, {name}(carry, dst, a, b, mask) is `{name}_carry_out`.")
+
+
+add = _add_or_sub("add", "dst = a + b.")
+sub = _add_or_sub("sub", "dst = a - b.")
 mul = _binary("mul", "dst = a * b.")
 maximum = _binary("max", "The larger of a and b. NaN wins, and -0 is below +0.")
 minimum = _binary("min", "The smaller of a and b. NaN wins, and -0 is below +0.")
@@ -150,7 +163,11 @@ def absolute(dst: RegTensor, src: RegTensor, mask: MaskReg, mode: Merge = "ZEROI
 
 def mull(low: RegTensor, high: RegTensor, a: RegTensor, b: RegTensor, mask: MaskReg) -> None:
     """The two words of the 64-bit product of 32-bit lanes."""
-    lanewise("mull", low, a, b, mask=mask, dst2=alike(in_function(), "mull", high, low)[0])
+    block = in_function()
+    second, first = alike(block, "mull", high, low)
+    if first == second:
+        raise block.misuse("the two destinations of mull must differ", "overlap")
+    lanewise("mull", low, a, b, mask=mask, dst2=second)
 
 
 def _with_carry(

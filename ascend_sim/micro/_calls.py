@@ -23,6 +23,12 @@ def merge_flag(block: Block, mode: Merge) -> int:
     return isa.MERGING if parsed is MaskMergeMode.MERGING else 0
 
 
+def caution(block: Block, kind: str, message: str) -> None:
+    """Warn on every call: a recording would warn only once, so this gives it up."""
+    block.catch_up()
+    block.caution(kind, message)
+
+
 def alike(block: Block, name: str, *registers: RegTensor) -> list[int]:
     """The numbers of registers that must all have one type."""
     numbers = [number(block, register, RegTensor) for register in registers]

@@ -11,10 +11,12 @@ from typing import Any, ParamSpec
 from ascend_sim.core._issuer import Recording
 from ascend_sim.core.block import Block, FunctionScope, NeedsData, current_block
 from ascend_sim.core.tensors import GlobalTensor, LocalTensor
+from ascend_sim.errors import KernelError
 from ascend_sim.micro._purity import Environment, constant_key
 
 _P = ParamSpec("_P")
 _MOST_RECORDED_OPS = 1 << 19  # over all functions, at 80 bytes each
+_MOST_TENSORS = 64  # that the engine can bind to a recording
 _OPS_PER_ENTRY = 128  # what an entry costs however short it is
 
 
@@ -119,7 +121,7 @@ class _Recorder:
         environment = self._environment
         if environment is None or environment.has_changed():
             environment = self._environment = Environment(self._function)
-        if not (environment.is_pure and call.is_constant):
+        if not (environment.is_pure and call.is_constant) or len(call.tensors) > _MOST_TENSORS:
             return None
         key = (environment.identity, call.block.unit.rules, call.key)
         recording = _RECORDINGS.get(key)
@@ -140,6 +142,8 @@ def vector_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
 
     Called from another vector function it is inlined, and may then take and return registers.
     """
+    if not callable(function):
+        raise KernelError(f"vector_function marks a function, not {type(function).__name__}")
     recorder = _Recorder(function)
 
     @functools.wraps(function)

@@ -21,6 +21,7 @@ from ascend_sim.micro._registers import (
     UnalignRegForLoad,
     UnalignRegForStore,
     in_function,
+    integer,
     number,
 )
 
@@ -53,8 +54,10 @@ def local_mem_bar(earlier: MemType | str, later: MemType | str) -> None:
     block.register(OPCODES["local_mem_bar"], dtypes.UINT8.code, count=first.value | second.value << len(ACCESS_NAMES))
 
 
-def clear_spr() -> None:
+def clear_spr(register: str = "AR") -> None:
     """Zero AR, the special register that counts the bytes of a compacted stream."""
+    if str(register).upper() != "AR":
+        raise in_function().misuse("AR is the only special register that a vector function can clear", "unsupported")
     in_function().register(OPCODES["clear_spr"], dtypes.UINT8.code)
 
 
@@ -62,22 +65,42 @@ def _size(dtype: DType) -> int:
     return max(dtype.bits // 8, 1)
 
 
+def _offset_or_count(role: str, operand: AddrReg | int | None) -> tuple[AddrReg | None, int | None]:
+    if isinstance(operand, AddrReg):
+        return operand, None
+    return None, None if operand is None else integer(role, operand)
+
+
 def load_unalign_pre(ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | None = None) -> None:
     """Cache the block that `src` starts in. Call it before the first unaligned load, and after every jump."""
     block = in_function()
+    if not isinstance(areg, AddrReg | None):
+        raise block.misuse(f"expected an AddrReg, not {type(areg).__name__}")
     buffer, place = number(block, ureg, UnalignRegForLoad), displaced(block.operand(src, LocalTensor), areg)
     block.register(OPCODES["load_unalign_pre"], src._type.code, src2=buffer, dst2=buffer, memory=place)
 
 
 def load_unalign(
-    dst: RegTensor, ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | None = None, *, step: int | None = None
-) -> None:
-    """The 256 bytes at `src`, the first of them from `ureg`. With `step`, `src` is a Pointer that then moves on."""
+    dst: RegTensor, ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | int | None = None,
+    step: int | None = None,
+) -> None:  # fmt: skip
+    """The 256 bytes at `src`, the first of them from `ureg`.
+
+    load_unalign(dst, ureg, src)
+    load_unalign(dst, ureg, pointer, step)          the Pointer then moves on by `step` elements
+    load_unalign(dst, ureg, src, areg, step)        the AddrReg does
+    """
     block = in_function()
+    areg, in_its_place = _offset_or_count("a step", areg)
+    if in_its_place is not None and step is not None:
+        raise block.misuse("load_unalign takes one step")
+    step = in_its_place if step is None else integer("a step", step)
     target, buffer = number(block, dst, RegTensor), number(block, ureg, UnalignRegForLoad)
     place, ahead = displaced(block.operand(src, LocalTensor), areg), (step or 0) * _size(src._type)
     block.register(OPCODES["load_unalign"], dst._type.code, target, src2=buffer, dst2=buffer, memory=place, count=ahead)
-    if step is not None:
+    if areg is not None:
+        areg._bytes += ahead
+    elif step is not None:
         post_update(block, src, ahead)
 
 
@@ -94,19 +117,25 @@ def store_unalign(
     """
     block = in_function()
     buffer, dst = number(block, ureg, UnalignRegForStore), block.operand(dst, LocalTensor)
+    areg, count = _offset_or_count("a count", count)
     if isinstance(src, MaskReg):
-        name, lane, source = "mask_store_unalign", dtypes.of(dtype or dst._type), number(block, src, MaskReg)
+        if count is not None:
+            raise block.misuse("a predicate is stored whole, with no count", "unsupported")
+        name, source = "mask_store_unalign", number(block, src, MaskReg)
+        lane = dst._type if dtype is None else dtypes.of(dtype)
         size = REGISTER_BYTES // lane.bits
     else:
         name, source, lane = "store_unalign", number(block, src, RegTensor), src._type
-        size = REGISTER_BYTES if isinstance(count, AddrReg) else (count or 0) * _size(lane)
-    through_ar = count is None and name == "store_unalign"
+        if source & isa.PAIR and count is None:
+            raise block.misuse("a two-register type is stored by count, not through an AddrReg or AR", "unsupported")
+        size = (count or 0) * _size(lane) if areg is None else REGISTER_BYTES
+    through_ar = count is None and areg is None and name == "store_unalign"
     block.register(
         OPCODES[name], lane.code, 0, source, src2=buffer, dst2=buffer, count=size, flags=isa.WITH_AR * through_ar,
-        memory=displaced(dst, count if isinstance(count, AddrReg) else None),
+        memory=displaced(dst, areg),
     )  # fmt: skip
-    if isinstance(count, AddrReg):
-        count._bytes += size
+    if areg is not None:
+        areg._bytes += size
     elif not through_ar:
         post_update(block, dst, size)
 
@@ -115,7 +144,8 @@ def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | A
     """Write the bytes that wait in `ureg`. As in C++: give 0 after a Pointer, the AddrReg, or nothing after AR."""
     block = in_function()
     buffer = number(block, ureg, UnalignRegForStore)
-    place = displaced(block.operand(dst, LocalTensor), step if isinstance(step, AddrReg) else None)
+    areg, elements = _offset_or_count("a step", step)
+    place = displaced(block.operand(dst, LocalTensor), areg)
     through_ar = step is None and not (isinstance(dst, Pointer) and dst._has_moved)
     block.register(
         OPCODES["store_unalign_post"],
@@ -125,8 +155,8 @@ def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | A
         memory=place,
         flags=isa.WITH_AR * through_ar,
     )
-    if step and not isinstance(step, AddrReg):
-        post_update(block, dst, step * _size(dst._type))
+    if elements:
+        post_update(block, dst, elements * _size(dst._type))
 
 
 def load(dst: RegTensor, src: LocalTensor) -> None:
@@ -174,7 +204,9 @@ def gather(dst: RegTensor, src: LocalTensor | RegTensor, index: RegTensor, mask:
     if mask is not None:
         raise block.misuse("a gather between registers has no mask")
     registers = alike(block, "gather", dst, src)
-    lane_bits = max(dst._type.bits // (2 if registers[0] & isa.PAIR else 1), 8)
+    if registers[0] & isa.PAIR:
+        raise block.misuse("a gather between registers takes no two-register type", "unsupported")
+    lane_bits = max(dst._type.bits, 8)
     indices = typed(block, f"indices for {dst._type}", index, dtypes.UNSIGNED_OF_BITS[lane_bits])
     block.register(OPCODES["gather_register"], dst._type.code, *registers, indices)
 
@@ -184,6 +216,8 @@ def gather_b(dst: RegTensor, src: LocalTensor, index: RegTensor, mask: MaskReg) 
     block = in_function()
     target, indices = number(block, dst, RegTensor), typed(block, "the byte offsets", index, dtypes.UINT32)
     governing = number(block, mask, MaskReg)
+    if target & isa.PAIR:
+        raise block.misuse("gather_b takes no two-register type", "unsupported")
     block.register(
         OPCODES["gather_b"], dst._type.code, target, 0, indices, governing, memory=block.operand(src, LocalTensor)
     )

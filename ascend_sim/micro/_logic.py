@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import TypeVar
 
 from ascend_sim import dtypes
@@ -10,15 +9,18 @@ from ascend_sim.core import isa
 from ascend_sim.core.isa import OPCODES
 from ascend_sim.core.modes import CmpMode, parse
 from ascend_sim.core.scalars import Scalar
-from ascend_sim.micro._calls import Merge, alike, lanewise, on_masks, typed, with_scalar
-from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
+from ascend_sim.micro._calls import Merge, alike, lanewise, merge_flag, on_masks, typed, with_scalar
+from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, integer, number
 
 _Either = TypeVar("_Either", RegTensor, MaskReg)
 
 
 def _bitwise(name: str, dst: _Either, *sources: _Either, mask: MaskReg, mode: Merge = "ZEROING") -> None:
     if isinstance(dst, MaskReg):
-        number(in_function(), mask, MaskReg)
+        block = in_function()
+        number(block, mask, MaskReg)
+        if merge_flag(block, mode):
+            raise block.misuse("predicate logic has no MERGING; use micro.select", "merge-mode")
         on_masks(f"mask_{name}", dst, *sources, mask=mask)
     else:
         lanewise(name, dst, *sources, mask=mask, mode=mode)
@@ -70,7 +72,7 @@ def shift_right(dst: RegTensor, src: RegTensor, amounts: RegTensor, mask: MaskRe
 
 def _fitting(amount: int) -> int:
     """Every amount beyond 64 acts alike, and these fit the narrowest lane."""
-    return max(-127, min(operator.index(amount), 127))
+    return max(-127, min(integer("a shift amount", amount), 127))
 
 
 def shift_lefts(dst: RegTensor, src: RegTensor, amount: int, mask: MaskReg, mode: Merge = "ZEROING") -> None:

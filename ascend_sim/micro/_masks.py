@@ -8,7 +8,7 @@ from ascend_sim import dtypes
 from ascend_sim.core.isa import OPCODES, REGISTER_BYTES
 from ascend_sim.core.modes import parse
 from ascend_sim.dtypes import DType, DTypeLike
-from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number, word_type
+from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, integer, number, word_type
 
 _ALL_LANES = 2**31 - 1
 
@@ -49,12 +49,14 @@ def create_mask(dtype: DTypeLike, pattern: MaskPattern | str = "ALL", registers:
 
 def update_mask(dtype: DTypeLike, count: int, registers: int = 1) -> MaskReg:
     """A predicate for the first `count` lanes of `dtype`; none if `count` is not positive. `count` is left alone."""
-    return _first_lanes(word_type(dtypes.of(dtype), registers), max(0, min(count, _ALL_LANES)))
+    return _first_lanes(word_type(dtypes.of(dtype), registers), max(0, min(integer("a count", count), _ALL_LANES)))
 
 
 def move_mask(dtype: DTypeLike) -> MaskReg:
     """The sticky mask of the tensor-level calls, as a predicate for 16- or 32-bit lanes."""
     block, lane = in_function(), dtypes.of(dtype)
+    if lane.bits not in (16, 32):
+        raise block.misuse(f"move_mask is for 16- and 32-bit lanes, not {lane}", "unsupported")
     mask = MaskReg._result(block, lane)
     block.register(OPCODES["move_mask"], lane.code, mask._number)
     return mask
@@ -65,4 +67,7 @@ def mask_gen_with_reg_tensor(dst: MaskReg, src: RegTensor, part: int = 0, dtype:
     block = in_function()
     registers = number(block, dst, MaskReg), number(block, src, RegTensor)
     lane = src._type if dtype is None else dtypes.of(dtype)
+    if len(src.reg) == 2:
+        raise block.misuse("mask_gen_with_reg_tensor takes no two-register type", "unsupported")
+    part = max(-1, min(integer("part", part), REGISTER_BYTES))
     block.register(OPCODES["mask_gen_with_reg_tensor"], lane.code, *registers, part=part)

@@ -13,62 +13,58 @@ import math
 import operator
 import struct
 from collections.abc import Callable, Hashable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from ascend_sim import dtypes
+from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DType
 
 _MISSING = object()
-_PURE_BUILTINS = frozenset(
-    [
-        "abs",
-        "all",
-        "any",
-        "bool",
-        "complex",
-        "dict",
-        "divmod",
-        "enumerate",
-        "filter",
-        "float",
-        "frozenset",
-        "int",
-        "isinstance",
-        "iter",
-        "len",
-        "list",
-        "map",
-        "max",
-        "min",
-        "next",
-        "pow",
-        "range",
-        "reversed",
-        "round",
-        "set",
-        "slice",
-        "sorted",
-        "str",
-        "sum",
-        "tuple",
-        "zip",
-        "AssertionError",
-        "TypeError",
-        "ValueError",
-    ]
-)
-_PURE = {id(getattr(builtins, name)) for name in _PURE_BUILTINS} | {id(np.dtype), id(np.finfo), id(np.iinfo)}
-_OURS = ("ascend_sim.micro", "ascend_sim.core", "ascend_sim.dtypes")
-_SIDE_EFFECTS = frozenset(
-    ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR", "IMPORT_NAME", "LOAD_BUILD_CLASS")
-)
+_PURE_BUILTINS = """
+    abs all any bool complex dict divmod enumerate filter float frozenset int isinstance iter len list map max min
+    next pow range reversed round set slice sorted str sum tuple zip AssertionError TypeError ValueError
+"""
+_PURE = {id(getattr(builtins, name)) for name in _PURE_BUILTINS.split()}
+_PURE |= {id(value) for value in (np.dtype, np.finfo, np.iinfo, dtypes.of, LocalTensor)}
+# A handler (PUSH_EXC_INFO) could swallow the signal that abandons a recording.
+_UNSAFE_STEPS = frozenset((
+    "STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR", "IMPORT_NAME", "LOAD_BUILD_CLASS", "LOAD_NAME",
+    "LOAD_FROM_DICT_OR_GLOBALS", "PUSH_EXC_INFO",
+))  # fmt: skip
+_ATTRIBUTE_STEPS = ("LOAD_ATTR", "LOAD_METHOD")
+_CLASS_MAKERS = ("enum", "collections", "namedtuple_")
 
 
 class Immutable:
     """Marks our own frozen, hashable classes, such as `CastTrait`."""
+
+
+def _home(value: FunctionType | type) -> str:
+    """Where it was written. A function's `__module__` will not do, since `functools.wraps` copies it."""
+    return str(value.__globals__.get("__name__") if isinstance(value, FunctionType) else value.__module__)
+
+
+@lru_cache(maxsize=256)
+def _is_plain(kind: type) -> bool:
+    """Whether an enum or a named tuple is only data: a method or a class attribute could lead anywhere."""
+    fields = getattr(kind, "_fields", ())
+    members = getattr(kind, "__members__", {})
+    for base in kind.__mro__:
+        for name, attribute in vars(base).items() if base.__module__ not in ("builtins", "enum") else ():
+            code = getattr(attribute, "__func__", attribute)
+            if isinstance(code, FunctionType):
+                if not _home(code).startswith(_CLASS_MAKERS):
+                    return False
+            elif not (name.startswith("_") or name in fields or name in members):
+                return False
+    return all(
+        constant_key(member.value) is not None and all(name.startswith("_") for name in vars(member))
+        for member in members.values()
+    )
 
 
 def constant_key(value: Any) -> Hashable | None:
@@ -78,20 +74,27 @@ def constant_key(value: Any) -> Hashable | None:
         return kind, struct.pack("d", value)  # 0.0 == -0.0, and NaN equals nothing
     if kind is complex:
         return kind, struct.pack("dd", value.real, value.imag)
-    if (
-        kind in (int, bool, str, bytes, range, DType)
-        or value is None
-        or isinstance(value, enum.Enum | np.dtype | Immutable)
-    ):
+    if kind is range:
+        return kind, value.start, value.stop, value.step  # all empty ranges are equal
+    if kind in (int, bool, str, bytes, DType) or value is None or isinstance(value, np.dtype | Immutable):
         return kind, value
+    if isinstance(value, enum.Enum):
+        return (kind, value) if _is_plain(kind) else None
     if isinstance(value, np.generic) and not isinstance(value, np.void):
         return kind, value.tobytes()
-    if isinstance(value, type) and (issubclass(value, np.generic | enum.Enum) or value in (int, float, bool, complex)):
+    if isinstance(value, enum.EnumType):
+        return (type, value) if _is_plain(value) else None
+    if isinstance(value, type) and (issubclass(value, np.generic) or value in (int, float, bool, complex)):
         return type, value
-    if isinstance(value, tuple) and not hasattr(value, "__dict__"):
+    if _is_plain_tuple(value):
         keys = tuple(map(constant_key, value))
         return None if None in keys else (kind, keys)
     return None
+
+
+def _is_plain_tuple(value: Any) -> bool:
+    kind: type = type(value)
+    return isinstance(value, tuple) and not hasattr(value, "__dict__") and _is_plain(kind)
 
 
 def _code_objects(code: CodeType) -> Iterator[CodeType]:
@@ -131,6 +134,7 @@ class Environment:
         self._seen.add(id(function))
         self._watch(partial(getattr, function, "__code__"))
         defaults = [self._watch(partial(getattr, function, "__defaults__"))]
+        self._watch(partial(getattr, function, "__kwdefaults__"))
         keywords = function.__kwdefaults__ or {}
         defaults += [self._watch(partial(keywords.get, name)) for name in keywords]
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
@@ -142,7 +146,9 @@ class Environment:
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
         for at, step in enumerate(steps):
             is_outer = step.opname.endswith("_DEREF") and step.argval in cells
-            if step.opname in _SIDE_EFFECTS or (is_outer and not step.opname.startswith("LOAD")):
+            if step.opname in _UNSAFE_STEPS or (is_outer and not step.opname.startswith("LOAD")):
+                return False
+            if step.opname in _ATTRIBUTE_STEPS and step.argval.startswith("__"):  # such as __globals__
                 return False
             if is_outer:
                 value = self._watch(partial(_cell_value, cells[step.argval]))
@@ -153,7 +159,7 @@ class Environment:
                 continue
             # A module is mutable, so what counts is the attribute that is taken from it.
             for following in steps[at + 1 :]:
-                if not isinstance(value, ModuleType) or following.opname not in ("LOAD_ATTR", "LOAD_METHOD"):
+                if not isinstance(value, ModuleType) or following.opname not in _ATTRIBUTE_STEPS:
                     break
                 value = self._watch(partial(getattr, value, following.argval, _MISSING))
             if not self._value(value):
@@ -161,17 +167,21 @@ class Environment:
         return True
 
     def _value(self, value: Any) -> bool:
-        if constant_key(value) is not None or id(value) in _PURE or isinstance(value, np.ufunc):
+        if constant_key(value) is not None or id(value) in _PURE:
             return True
-        if isinstance(value, tuple) and not hasattr(value, "__dict__"):
+        if isinstance(value, np.ufunc):  # but not one that np.frompyfunc made
+            return getattr(np, value.__name__, None) is value
+        if _is_plain_tuple(value):
             return all(map(self._value, value))
         if isinstance(value, BuiltinFunctionType):
             return value.__module__ in (math.__name__, operator.add.__module__)
         if not isinstance(value, FunctionType | type):
             return False
-        wrapped = getattr(value, "_vector_function", None)
-        if wrapped is not None:
-            return self._value(wrapped)
-        if str(value.__module__).startswith(_OURS):
-            return True
-        return isinstance(value, FunctionType) and not vars(value).keys() - {"__wrapped__"} and self._function(value)
+        is_ours = _home(value).startswith(f"{__package__}.")
+        if isinstance(value, type):
+            return is_ours
+        if vars(value).keys() - {"__wrapped__", "_vector_function"}:
+            return False
+        if not is_ours:
+            return self._function(value)
+        return self._value(vars(value).get("_vector_function"))

@@ -11,7 +11,9 @@ from ascend_sim.core.isa import OPCODES
 from ascend_sim.core.modes import ReduceType, parse
 from ascend_sim.core.scalars import Scalar
 from ascend_sim.dtypes import DTypeLike
-from ascend_sim.micro._calls import Merge, alike, lanewise, merge_flag, on_masks, typed
+from ascend_sim.micro._calls import Merge, alike, caution, lanewise, merge_flag, on_masks, typed
+from ascend_sim.micro._logic import shift_rights
+from ascend_sim.micro._masks import create_mask
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
 
 _Either = TypeVar("_Either", RegTensor, MaskReg)
@@ -51,8 +53,8 @@ def duplicate(
     target, flags = number(block, dst, RegTensor), merge_flag(block, mode)
     governing = 0 if mask is None else number(block, mask, MaskReg)
     if flags and governing and dst._type.kind == "complex":
-        block.caution(
-            "mode-ignored", "the vendor's header zeroes inactive complex lanes even under MERGING, as is done here"
+        caution(
+            block, "mode-ignored", "the vendor's header zeroes inactive complex lanes even under MERGING, as is done here"
         )
     flags = flags if governing and dst._type.kind != "complex" else 0
     if isinstance(value, RegTensor):
@@ -70,16 +72,18 @@ def arange(dst: RegTensor, start: Scalar, order: IndexOrder | str = "INCREASE_OR
     block, part = in_function(), parse(IndexOrder, order).value
     target = number(block, dst, RegTensor)
     if part and dst._type is dtypes.INT64 and not target & isa.PAIR:
-        block.caution(
-            "mode-ignored", "the vendor's header ignores DECREASE_ORDER for one-register int64, as is done here"
+        caution(
+            block, "mode-ignored", "the vendor's header ignores DECREASE_ORDER for one-register int64, as is done here"
         )
         part = 0
     block.register(OPCODES["arange"], dst._type.code, target, scalar=block.scalar(start, dst._type), part=part)
 
 
-def move(dst: _Either, src: _Either, mask: MaskReg | None = None) -> None:
+def move(dst: _Either, src: _Either, mask: MaskReg | None = None, mode: Merge = "MERGING") -> None:
     """Copy. Under a mask, a vector keeps its inactive lanes, and a predicate clears them."""
     block = in_function()
+    if not merge_flag(block, mode):
+        raise block.misuse("move has only MERGING; to zero inactive lanes, use micro.select", "merge-mode")
     if isinstance(dst, MaskReg):
         on_masks("mask_move", dst, src, mask=mask)
     elif mask is None:
@@ -123,9 +127,21 @@ def _resize(name: str, dst: _Either, src: _Either, part: HighLowPart | str) -> N
         return
     registers = number(block, dst, RegTensor), number(block, src, RegTensor)
     bits = src._type.bits // 2 if name == "pack" else src._type.bits * 2
-    if dst._type.bits != bits or dst._type.kind not in ("int", "uint"):
-        raise block.misuse(f"{name} of {src._type} gives {bits}-bit integers, not {dst._type}")
+    kind = "uint" if name == "pack" else src._type.kind
+    if src._type.kind in ("int", "uint") and 8 <= bits <= 64:  # the engine refuses the rest
+        typed(block, f"the result of {name} of {src._type}", dst, dtypes.of(f"{kind}{bits}"))
+        if (registers[0] | registers[1]) & isa.PAIR:
+            _resize_pair(dst, src)
+            return
     block.register(OPCODES[name], src._type.code, *registers, part=half)
+
+
+def _resize_pair(dst: RegTensor, src: RegTensor) -> None:
+    """A two-register type has as many lanes as its narrow type, so there is no half to choose."""
+    move(dst.reg[0], src.reg[0].view(dtypes.UINT32))
+    if len(dst.reg) == 2:
+        low, high = (word.view(src._type) for word in dst.reg)
+        shift_rights(high, low, 32, create_mask(src._type))
 
 
 def pack(dst: _Either, src: _Either, part: HighLowPart | str = "LOWEST") -> None:
@@ -183,6 +199,8 @@ def reduce_data_block(dst: RegTensor, src: RegTensor, mask: MaskReg, kind: Reduc
     _reduce("reduce_data_block", dst, src, mask, kind)
 
 
-def pair_reduce_elem(dst: RegTensor, src: RegTensor, mask: MaskReg) -> None:
+def pair_reduce_elem(dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType | str = "SUM") -> None:
     """dst[i] = src[2 * i] + src[2 * i + 1]. The upper half is 0."""
+    if parse(ReduceType, kind) is not ReduceType.SUM:
+        raise in_function().misuse("pair_reduce_elem has only SUM", "unsupported")
     lanewise("pair_reduce_elem", dst, src, mask=mask)

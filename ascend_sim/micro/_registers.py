@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import operator
-from typing import Any, Self, TypeVar
+from collections.abc import Callable
+from typing import Any, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -13,8 +16,10 @@ from ascend_sim.core.block import Block, FunctionScope, current_block
 from ascend_sim.core.isa import OPCODES
 from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import Array, DType, DTypeLike
-from ascend_sim.errors import KernelError
+from ascend_sim.errors import KernelError, SimError
 
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 _R = TypeVar("_R", bound="Register")
 _PAIRED = frozenset((dtypes.INT64, dtypes.UINT64, dtypes.COMPLEX32, dtypes.COMPLEX64))
 
@@ -30,9 +35,41 @@ def in_function() -> Block:
     return block
 
 
+def checked(call: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Report a wrong number of operands, or an unknown dtype, as a fault of the kernel's line."""
+
+    @functools.wraps(call)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        try:
+            return call(*args, **kwargs)
+        except KernelError:
+            raise
+        except SimError as error:
+            raise in_function().misuse(str(error)) from None
+        except TypeError:
+            signature = inspect.signature(call)
+            try:
+                signature.bind(*args, **kwargs)
+            except TypeError as error:
+                name = call.__qualname__.removesuffix(".__init__")
+                operands = ", ".join(operand for operand in signature.parameters if operand != "self")
+                raise in_function().misuse(f"micro.{name} takes ({operands}): {error}") from None
+            raise
+
+    return wrapper
+
+
+def integer(role: str, value: Any) -> int:
+    """`value` as a Python int, since a NumPy one would wrap in address arithmetic."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise in_function().misuse(f"{role} must be an integer, not {type(value).__name__}") from None
+
+
 def word_type(dtype: DType, registers: int) -> DType:
     """The type whose lanes and mask a register type has: a two-register type has those of its words."""
-    if registers == 1:
+    if integer("the number of registers", registers) == 1:
         return dtype
     if registers != 2 or dtype not in _PAIRED:
         raise KernelError(
@@ -65,6 +102,9 @@ class Register:
     def __deepcopy__(self, memo: object) -> Self:
         return self.__copy__()
 
+    def __bool__(self) -> bool:
+        raise current_block().misuse("a register has no truth value; choose between lanes with micro.select")
+
     def _read(self) -> list[tuple[bytes, bytes]]:
         block = in_function()
         first = number(block, self, Register) & ~isa.PAIR
@@ -90,6 +130,7 @@ class RegTensor(Register):
 
     __slots__ = ("_type",)
 
+    @checked
     def __init__(self, dtype: DTypeLike, registers: int = 1) -> None:
         self._type = dtypes.of(dtype)
         word_type(self._type, registers)
@@ -104,9 +145,12 @@ class RegTensor(Register):
         alias._scope, alias._parent, alias._number, alias._type = self._scope, self, number, dtype
         return alias
 
+    @checked
     def view(self, dtype: DTypeLike) -> RegTensor:
         """The same register as another type. It is free."""
         new = dtypes.of(dtype)
+        if new.bits > 64 or new is dtypes.FLOAT64:
+            raise in_function().misuse(f"a register cannot hold {new}", "unsupported")
         word_type(new, 2 if self._number & isa.PAIR else 1)
         return self._alias(new, self._number)
 
@@ -134,6 +178,7 @@ class MaskReg(Register):
 
     __slots__ = ("_width",)
 
+    @checked
     def __init__(self) -> None:
         self._width = 1  # of the type it was last made for, which only decides how it prints
         self._allocate(in_function())
@@ -162,6 +207,7 @@ class MaskReg(Register):
 class _UnalignReg(Register):
     __slots__ = ()
 
+    @checked
     def __init__(self) -> None:
         self._allocate(in_function())
 
@@ -183,8 +229,9 @@ class AddrReg:
 
     __slots__ = ("_bytes",)
 
+    @checked
     def __init__(self, offset: int = 0) -> None:
-        self._bytes = operator.index(offset)
+        self._bytes = integer("an offset", offset)
 
     def __repr__(self) -> str:
         return f"AddrReg({self._bytes})"
@@ -195,7 +242,8 @@ def create_addr_reg(dtype: DTypeLike, *counters_and_strides: int) -> AddrReg:
     block = in_function()
     if len(counters_and_strides) not in (2, 4, 6, 8):
         raise block.misuse("create_addr_reg takes one to four pairs of a loop counter and a stride")
-    elements = sum(map(operator.mul, counters_and_strides[::2], counters_and_strides[1::2]))
+    terms = [integer("a counter or stride", term) for term in counters_and_strides]
+    elements = sum(map(operator.mul, terms[::2], terms[1::2]))
     return AddrReg(elements * max(dtypes.of(dtype).bits // 8, 1))
 
 
@@ -204,6 +252,7 @@ class Pointer(LocalTensor):
 
     __slots__ = ("_has_moved",)
 
+    @checked
     def __init__(self, tensor: LocalTensor) -> None:
         tensor = in_function().operand(tensor, LocalTensor)
         super().__init__(tensor._owner, tensor._handle, tensor._offset, tensor._type, tensor._size)

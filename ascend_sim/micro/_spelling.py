@@ -1,0 +1,33 @@
+"""Meets a caller who guesses a call from its C++ name, or gets its operands wrong."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from ascend_sim.micro._registers import checked
+
+_OUTSIDE_KERNELS = ("vector_function", "cast_trait_name")
+
+
+def check_calls(names: dict[str, Any]) -> None:
+    for name in names["__all__"]:
+        call = names[name]
+        if isinstance(call, FunctionType) and name not in _OUTSIDE_KERNELS:
+            call.__name__ = call.__qualname__ = name
+            names[name] = checked(call)
+
+
+def other_spellings(names: dict[str, Any]) -> Callable[[str], Any]:
+    """A module's `__getattr__`. Snake case is ambiguous (UnPack, LoadUnAlign), so underscores do not count."""
+    public = {name.replace("_", ""): name for name in names["__all__"]}
+
+    def find(name: str) -> Any:
+        if not name.startswith("_") and name.replace("_", "") in public:
+            return names[public[name.replace("_", "")]]
+        close = difflib.get_close_matches(name.lower(), names["__all__"])
+        raise AttributeError(f"micro has no {name!r}" + (f"; the nearest are {', '.join(close)}" if close else ""))
+
+    return find
