@@ -15,7 +15,7 @@ import struct
 from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache, partial
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def _is_plain(kind: type) -> bool:
 
 def constant_key(value: Any) -> Hashable | None:
     """What tells this value from every other that could behave differently, or None if it is not a constant."""
-    kind = type(value)
+    kind: type = type(value)
     if kind is float:
         return kind, struct.pack("d", value)  # 0.0 == -0.0, and NaN equals nothing
     if kind is complex:
@@ -83,9 +83,9 @@ def constant_key(value: Any) -> Hashable | None:
     if isinstance(value, np.generic) and not isinstance(value, np.void):
         return kind, value.tobytes()
     if isinstance(value, enum.EnumType):
-        return (type, value) if _is_plain(value) else None
+        return ("class", value) if _is_plain(value) else None
     if isinstance(value, type) and (issubclass(value, np.generic) or value in (int, float, bool, complex)):
-        return type, value
+        return "class", cast(Hashable, value)
     if _is_plain_tuple(value):
         keys = tuple(map(constant_key, value))
         return None if None in keys else (kind, keys)

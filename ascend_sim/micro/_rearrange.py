@@ -54,7 +54,9 @@ def duplicate(
     governing = 0 if mask is None else number(block, mask, MaskReg)
     if flags and governing and dst._type.kind == "complex":
         caution(
-            block, "mode-ignored", "the vendor's header zeroes inactive complex lanes even under MERGING, as is done here"
+            block,
+            "mode-ignored",
+            "the vendor's header zeroes inactive complex lanes even under MERGING, as is done here",
         )
     flags = flags if governing and dst._type.kind != "complex" else 0
     if isinstance(value, RegTensor):
@@ -155,7 +157,7 @@ def unpack(dst: _Either, src: _Either, part: HighLowPart | str = "LOWEST") -> No
 
 
 def squeeze(dst: RegTensor, src: RegTensor, mask: MaskReg, mode: GatherMaskMode | str = "NO_STORE_REG") -> None:
-    """Move the active lanes to the front; the rest is 0. STORE_REG tells the next `store_unalign` how many there are."""
+    """Move the active lanes to the front; the rest is 0. STORE_REG tells the next `store_unalign` how many."""
     lanewise("squeeze", dst, src, mask=mask, flags=parse(GatherMaskMode, mode).value)
 
 
@@ -168,7 +170,7 @@ def histograms(
     dst: RegTensor, src: RegTensor, mask: MaskReg, bins: HistogramsBinType | str = "BIN0",
     kind: HistogramsType | str = "FREQUENCY",
 ) -> None:  # fmt: skip
-    """Add to 128 uint16 counters, for the values from 0 (BIN0) or 128 (BIN1), the active bytes equal to or up to each."""
+    """Add to 128 uint16 counters, for the values from 0 (BIN0) or 128 (BIN1), the active bytes at or up to each."""
     block = in_function()
     registers = typed(block, "the counters", dst, dtypes.UINT16), number(block, src, RegTensor)
     block.register(

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 import pytest
+from support_micro import DEVICE, evaluate, loaded, padded, run
 
 from ascend_sim import KernelWarning, kernel, micro
-from support_micro import DEVICE, evaluate, loaded, padded, run
 
 INF, NAN = np.inf, np.nan
 BYTES = (np.arange(1024) % 251).astype(np.uint8)

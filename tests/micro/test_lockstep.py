@@ -5,12 +5,12 @@ import os
 import re
 
 import pytest
-
-from ascend_sim import micro
-from ascend_sim.micro._purity import Environment
 from reference.machine import Machine
 from support_lockstep import STATE_BYTES, Divergence, as_function, launch, lockstep
 from support_programs import Program, programs
+
+from ascend_sim import micro
+from ascend_sim.micro._purity import Environment
 
 PROGRAMS = [program for seed in os.environ.get("ASCEND_SIM_SEEDS", "1").split(",") for program in programs(int(seed))]
 

@@ -6,11 +6,11 @@ import types
 
 import numpy as np
 import pytest
+from support_micro import loaded, run
 
 import ascend_sim as sim
 from ascend_sim import kernel, micro
 from ascend_sim.micro import _function
-from support_micro import loaded, run
 
 
 def fill(out, value):
@@ -82,13 +82,13 @@ CHANGES = {
     "class attribute": ("class C: K = 1", "C.K", "C.K = 2", False),
     "bound method": ("K = {0: 1}; k = K.get", "k(0)", "K[0] = 2", False),
     "aliased module": ("config.K = 1", "(lambda c: c.K)(config)", "config.K = 2", False),
-    "either module": ("config.K = inner.K = 1", "(config if out else inner).K", "config.K = 2", False),
+    "either module": ("config.K = inner.K = 1", "(config or inner).K", "config.K = 2", False),
     "function attribute": ("def k(): pass\nk.K = 1", "k.K", "k.K = 2", False),
     "vector function attribute": ("k = micro.vector_function(fill); k.K = 1", "k.K", "k.K = 2", False),
     "globals()": ("K = 1", "globals()['K']", "K = 2", False),
     "docstring": ("def k(): '1'", "int(k.__doc__)", "k.__doc__ = '2'", False),
     "made ufunc": ("K = 1; k = np.frompyfunc(lambda x: K, 1, 1)", "k(0)", "K = 2", False),
-    "enum method": ("import enum\nK = 1\nclass E(enum.Enum):\n A = 0\n def k(self): return K", "E.A.k()", "K = 2", False),
+    "enum method": ("import enum\nK = 1\nclass E(enum.Enum):\n A = 0\n def k(e): return K", "E.A.k()", "K = 2", False),
     "enum of lists": ("import enum\nclass E(enum.Enum): A = [1]", "E.A.value[0]", "E.A.value[0] = 2", False),
     "tuple property": (
         "import typing\nK = 1\nclass T(typing.NamedTuple):\n x: int\n k = property(lambda self: K)\nt = T(0)",

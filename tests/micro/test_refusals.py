@@ -4,12 +4,12 @@ import inspect
 
 import numpy as np
 import pytest
-
-from ascend_sim import KernelError, dtypes, micro
-from ascend_sim.core import catalogue
 from reference.machine_types import ANY, TYPES
 from support_micro import DEVICE, run
 from support_programs import SHAPES, Program, cases
+
+from ascend_sim import KernelError, dtypes, micro
+from ascend_sim.core import catalogue
 
 
 def refusal(line, dtype="float32", record=False):

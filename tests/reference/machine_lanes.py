@@ -175,4 +175,6 @@ def scalar_bits(value, dtype):
         return scalar_bits(value.real, part) | scalar_bits(value.imag, part) << BITS[part]
     if dtype == "bool":
         return int(bool(value))
-    return formats.encode(value, dtype, "CAST_ROUND" if dtype == "hifloat8" else "CAST_RINT") * (0x11 if BITS[dtype] == 4 else 1)
+    return formats.encode(value, dtype, "CAST_ROUND" if dtype == "hifloat8" else "CAST_RINT") * (
+        0x11 if BITS[dtype] == 4 else 1
+    )
