@@ -191,7 +191,7 @@ class MaskReg(Register):
 
     def numpy(self) -> Array:
         """The 256 bits, for debugging."""
-        return np.frombuffer(self._read()[0][0], np.uint8) != 0
+        return np.frombuffer(self._read()[0][0], np.uint8).astype(bool)
 
     def __repr__(self) -> str:
         try:
