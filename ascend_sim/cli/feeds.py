@@ -132,7 +132,7 @@ class Feeds:
     def _pick(self, wanted: _Input, arrays: dict[str, Array], path: str) -> Value:
         if wanted.is_sequence:
             tensors = files.take_sequence(arrays, wanted.name)
-            return list(arrays.values()) if tensors is None else tensors
+            return [arrays[key] for key in arrays if not key.endswith("/")] if tensors is None else tensors
         if wanted.name not in arrays and len(arrays) > 1:
             raise UsageError(f"{path} has no array {wanted.name!r}; it has {', '.join(map(repr, arrays))}")
         return arrays.get(wanted.name, next(iter(arrays.values())))
