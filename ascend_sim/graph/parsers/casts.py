@@ -1,0 +1,34 @@
+"""Cast and CastLike."""
+
+from __future__ import annotations
+
+from ascend_sim import dtypes, ops
+from ascend_sim.dtypes import DType
+from ascend_sim.graph import protos
+from ascend_sim.graph.builder import GraphBuilder
+from ascend_sim.graph.registry import onnx_op
+from ascend_sim.graph.values import Value
+from ascend_sim.ops import clipping
+
+_LARGEST = {dtypes.FLOAT8_E4M3FN: 448.0, dtypes.FLOAT8_E5M2: 57344.0}
+
+
+def _cast(g: GraphBuilder, x: Value, dtype: DType, saturate: int) -> Value:
+    if dtype is x.dtype:
+        return x
+    source = g.tensor_as_is(x)
+    # The chip's operator lets 8-bit floats overflow, where ONNX by default does not.
+    if saturate and dtype in _LARGEST and clipping.can_clip(source):
+        source = clipping.clip(source, _LARGEST[dtype], executor=g.launch["executor"], name=f"{g.node.name}/saturate")
+    return Value.on_device(ops.cast(source, g.working_type(dtype), **g.launch), dtype)
+
+
+# `round_mode` is only for e8m0, which the chip's operator refuses.
+@onnx_op("Cast", since=6, check=lambda attributes: protos.element_type(attributes["to"]))
+def cast(g: GraphBuilder, x: Value, *, to: int, saturate: int = 1, round_mode: str = "up") -> Value:
+    return _cast(g, x, protos.element_type(to), saturate)
+
+
+@onnx_op("CastLike", since=15)
+def cast_like(g: GraphBuilder, x: Value, like: Value, *, saturate: int = 1, round_mode: str = "up") -> Value:
+    return _cast(g, x, like.dtype, saturate)

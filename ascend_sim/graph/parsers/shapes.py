@@ -1,0 +1,114 @@
+"""The free operators. They need no kernel, so they give no task and never round a value."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ascend_sim.errors import SimError, Status, invalid_argument
+from ascend_sim.graph.builder import GraphBuilder
+from ascend_sim.graph.registry import onnx_op
+from ascend_sim.graph.values import Edge, Value
+from ascend_sim.runtime.tensor import as_shape
+
+_MOST_RANK = 25
+
+
+def _listed(g: GraphBuilder, value: Value, what: str) -> list[int]:
+    if len(value.shape) > 1:
+        raise invalid_argument(f"its {what} must be a list, not a tensor of the shape {list(value.shape)}")
+    listed: list[int] = g.integers(value, what).reshape(-1).tolist()
+    return listed
+
+
+def _axes(axes: list[int], rank: int) -> set[int]:
+    if not all(-rank <= axis < rank for axis in axes) or len({axis % rank for axis in axes}) < len(axes):
+        raise invalid_argument(f"its axes {axes} must be distinct, and from {-rank} to {rank - 1}")
+    return {axis % rank for axis in axes}
+
+
+def _reshaped(x: Value, dims: list[int]) -> Value:
+    if len(dims) > _MOST_RANK:
+        raise invalid_argument(f"a tensor has at most {_MOST_RANK} dimensions, not {len(dims)}")
+    return x.reshaped(as_shape(dims))
+
+
+@onnx_op("Identity", since=1, is_free=True)
+def identity(g: GraphBuilder, x: Edge) -> Edge:
+    return x
+
+
+@onnx_op("Shape", since=1)
+def shape(g: GraphBuilder, x: Value, *, start: int = 0, end: int | None = None) -> Value:
+    return Value.on_host(np.array(x.shape[start:end], np.int64))
+
+
+@onnx_op("Size", since=1)
+def size(g: GraphBuilder, x: Value) -> Value:
+    return Value.on_host(np.array(math.prod(x.shape), np.int64))
+
+
+@onnx_op("Reshape", since=5, is_free=True)
+def reshape(g: GraphBuilder, x: Value, shape: Value, *, allowzero: int = 0) -> Value:
+    asked, count = _listed(g, shape, "shape"), math.prod(x.shape)
+    # A 0 with no dimension to copy becomes -2, which fits nothing.
+    dims = [dim if dim or allowzero else x.shape[axis] if axis < len(x.shape) else -2 for axis, dim in enumerate(asked)]
+    if dims.count(-1) == 1 and (rest := -math.prod(dims)) > 0:
+        dims[dims.index(-1)] = count // rest
+    elif dims.count(-1) == 1 and not allowzero:  # an empty tensor: the dimensions that are not 0 decide
+        dims[dims.index(-1)] = math.prod(filter(None, x.shape)) // -math.prod(filter(None, dims))
+    if min(dims, default=0) < 0 or math.prod(dims) != count:
+        raise invalid_argument(f"a tensor of the shape {list(x.shape)} cannot be reshaped to {asked}")
+    return _reshaped(x, dims)
+
+
+@onnx_op("Flatten", since=1, is_free=True)
+def flatten(g: GraphBuilder, x: Value, *, axis: int = 1) -> Value:
+    if not -len(x.shape) <= axis <= len(x.shape):
+        raise invalid_argument(f"its axis {axis} is out of range for {len(x.shape)} dimensions")
+    return _reshaped(x, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
+
+
+@onnx_op("Squeeze", since=1, is_free=True)
+def squeeze_by_attribute(g: GraphBuilder, x: Value, *, axes: list[int] | None = None) -> Value:
+    dropped = _axes(axes, len(x.shape)) if axes else {axis for axis, dim in enumerate(x.shape) if dim == 1}
+    if any(x.shape[axis] != 1 for axis in dropped):
+        raise invalid_argument(f"the axes {axes} of the shape {list(x.shape)} are not all of length 1")
+    return _reshaped(x, [dim for axis, dim in enumerate(x.shape) if axis not in dropped])
+
+
+@onnx_op("Squeeze", since=13, is_free=True)
+def squeeze(g: GraphBuilder, x: Value, axes: Value | None = None) -> Value:
+    return squeeze_by_attribute(g, x, axes=None if axes is None else _listed(g, axes, "axes"))
+
+
+@onnx_op("Unsqueeze", since=1, is_free=True)
+def unsqueeze_by_attribute(g: GraphBuilder, x: Value, *, axes: list[int]) -> Value:
+    rank, dims = len(x.shape) + len(axes), iter(x.shape)
+    added = _axes(axes, rank)
+    return _reshaped(x, [1 if axis in added else next(dims) for axis in range(rank)])
+
+
+@onnx_op("Unsqueeze", since=13, is_free=True)
+def unsqueeze(g: GraphBuilder, x: Value, axes: Value) -> Value:
+    return unsqueeze_by_attribute(g, x, axes=_listed(g, axes, "axes"))
+
+
+@onnx_op("Dropout", since=7, outputs=2, is_free=True)
+def dropout_with_typed_mask(g: GraphBuilder, x: Value, *, ratio: float = 0.5) -> tuple[Value, Value]:
+    return x, Value.on_host(np.broadcast_to(np.ones((), x.dtype.numpy), x.shape))
+
+
+@onnx_op("Dropout", since=10, outputs=2, is_free=True)
+def dropout_by_attribute(g: GraphBuilder, x: Value, *, ratio: float = 0.5) -> tuple[Value, Value]:
+    return x, Value.on_host(np.broadcast_to(True, x.shape))
+
+
+@onnx_op("Dropout", since=12, outputs=2, is_free=True)
+def dropout(
+    g: GraphBuilder, x: Value, ratio: Value | None = None, training_mode: Value | None = None, *, seed: int = 0
+) -> tuple[Value, Value]:
+    if training_mode is not None and g.read(training_mode).any() and (ratio is None or g.read(ratio).any()):
+        raise SimError("Dropout is supported only at inference, but training_mode is set", Status.NO_KERNEL)
+    return dropout_by_attribute(g, x)
