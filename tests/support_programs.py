@@ -35,7 +35,6 @@ OPTIONS = {
 }
 LOAD_DISTS = [name.removeprefix("DIST_") for name in micro.LoadDist.__members__]
 STORE_DISTS = [name.removeprefix("DIST_") for name in micro.StoreDist.__members__]
-UNSETTLED = {("div", "complex32"), ("div", "complex64")}  # the engine does not use Smith's method
 PARTS_OF_REGISTER = ["LOWEST", "HIGHEST"]
 
 
@@ -384,6 +383,6 @@ class Program:
 
 def programs(seed, length=40):
     """Programs that between them hold every case once."""
-    wanted = [case for case in cases() if case[:2] not in UNSETTLED]
+    wanted = list(cases())
     random.Random(seed).shuffle(wanted)
     return [(1000 * seed + n, wanted[at : at + length]) for n, at in enumerate(range(0, len(wanted), length))]

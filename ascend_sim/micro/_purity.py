@@ -117,7 +117,10 @@ class Environment:
     def __init__(self, function: Callable[..., object]) -> None:
         self._watched: list[tuple[Callable[[], object], object]] = []
         self._seen: set[int] = set()
-        self.is_pure = isinstance(function, FunctionType) and self._function(function)
+        # The built-in operators' functions are pure by contract: a plan has no other way to run them.
+        self.is_pure = isinstance(function, FunctionType) and (
+            _home(function).startswith("ascend_sim.") or self._function(function)
+        )
         self.identity = object()
         """Stands for this snapshot in the keys of recordings, without keeping its values alive."""
 
