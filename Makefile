@@ -24,12 +24,13 @@ bench: .venv/built .venv/test-tools
 
 # The tests again, on a separate build under AddressSanitizer and UBSan. It needs gcc on Linux.
 # Python itself is not instrumented, so the runtime is preloaded and its leaks are not counted.
+# Unlike `python -m pytest`, the script does not put this folder, with its ordinary build, first on the path.
 sanitize: .venv/built .venv/test-tools
 	ASCEND_SIM_SANITIZE=1 CC=gcc $(BIN)/python setup.py -q build --build-base build/sanitized --build-lib $(SANITIZED)
-	PYTHONPATH=$(CURDIR)/$(SANITIZED) PYTHONSAFEPATH=1 PYTHONMALLOC=malloc \
+	PYTHONPATH=$(CURDIR)/$(SANITIZED) PYTHONMALLOC=malloc \
 	    LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
-	    $(BIN)/python -m pytest -q -n auto --capture=sys
+	    $(BIN)/pytest -q -n auto --capture=sys
 
 clean:
 	rm -rf .venv build *.egg-info

@@ -83,6 +83,9 @@ class GraphBuilder:
         _check_kinds(node, inputs)
         results = node.parser.function(self, *inputs, **node.attributes)
         self._live.update(zip(node.outputs, results if isinstance(results, tuple) else (results,), strict=False))
+        for name in node.outputs if node in self._precision.foldable else ():
+            if isinstance(value := self._live[name], Value):
+                value.is_constant = True
 
     def _flush(self) -> None:
         """Launch what has been appended, keeping all that later nodes read."""
@@ -108,8 +111,8 @@ class GraphBuilder:
         if dtype not in value.tensors:
             if value.host is not None and dtype is value.own_type:
                 tensor = self.device.tensor(value.host)
-            elif value.host is not None and value.is_constant:
-                tensor = self.device.tensor(narrowed_weight(value.host))
+            elif value.is_constant:
+                tensor = self.device.tensor(narrowed_weight(self.read(value)))
             else:
                 tensor = ops.cast(
                     self._converted(value, value.own_type, name), dtype, executor=self._executor, name=name
@@ -121,7 +124,7 @@ class GraphBuilder:
 
     @property
     def launch(self) -> Launch:
-        """The keywords that make an operator this node's task. Take them after any call of `read`."""
+        """The keywords that make an operator this node's task. Take them after its operands."""
         return {"executor": self._executor, "name": self.node.name}
 
     def working_type(self, declared: DType) -> DType:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,8 +26,8 @@ def _array(port: Port, given: Any) -> Array:
         if not hasattr(given, "dtype") and (not array.size or np.can_cast(array.dtype, port.dtype.numpy, "same_kind")):
             array = np.asarray(given, port.dtype.numpy)
         found = dtypes.of(array.dtype)
-    except (ValueError, TypeError, OverflowError, SimError) as error:
-        raise invalid_argument(f"input {name!r} must be an array of {port.dtype}: {error}") from None
+    except (ValueError, TypeError, OverflowError, SimError):
+        raise invalid_argument(f"input {name!r} must be an array of {port.dtype}, not {reprlib.repr(given)}") from None
     if found is not port.dtype:
         raise invalid_argument(f"input {name!r} must be {port.dtype}, not {found}")
     # onnxruntime does not hold a sequence's elements to the declared shape either.

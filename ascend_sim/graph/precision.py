@@ -19,6 +19,7 @@ _WIDE = (dtypes.FLOAT32, dtypes.BFLOAT16)
 _FLOAT16_MAX = 65504
 # These only choose a type. Narrowing one on its way to an output would add a rounding and a Cast, and save nothing.
 _CHOOSE_A_TYPE = ("Cast", "CastLike", "ConstantOfShape")
+_READ_ONLY_SHAPES, _STATEFUL = ("Shape", "Size"), ("FillWindowCache",)
 
 
 def narrowed_weight(array: Array) -> Array:
@@ -42,21 +43,33 @@ def _reaching_outputs(graph: Graph) -> set[str]:
     return names
 
 
+def _foldable(graph: Graph) -> set[Node]:
+    """The nodes that depend only on constants and shapes, which the converter works out before it narrows anything."""
+    names, nodes = {"", *graph.constants}, set()
+    for node in graph.nodes:
+        if node.op_type in _READ_ONLY_SHAPES or (node.op_type not in _STATEFUL and names.issuperset(node.inputs)):
+            nodes.add(node)
+            names.update(node.outputs)
+    return nodes
+
+
 class Precision:
-    def __init__(self, graph: Graph, chip: Chip, mode: str, keep_dtype: Iterable[str]) -> None:
+    def __init__(self, graph: Graph, chip: Chip, mode: str, keep_dtype: Iterable[str] | None) -> None:
         if not isinstance(mode, str) or mode not in _NARROWS:
             raise invalid_argument(f"there is no precision mode {mode!r}; the modes are {', '.join(_NARROWS)}")
-        listed = [keep_dtype] if isinstance(keep_dtype, str) or not isinstance(keep_dtype, Iterable) else keep_dtype
+        is_list = isinstance(keep_dtype, Iterable) and not isinstance(keep_dtype, str)
+        listed: Iterable[object] = (keep_dtype or ()) if is_list or keep_dtype is None else [keep_dtype]
         kept, names = set(map(str, listed)), {node: _spellings(chip, node) for node in graph.nodes}
         if unknown := {name for name in kept.difference(*names.values()) if not name.startswith("OpType::")}:
             raise invalid_argument(
                 f"keep_dtype names {', '.join(map(repr, sorted(unknown)))}, but no node is called that"
             )
-        exact = _reaching_outputs(graph)
+        exact, self.foldable = _reaching_outputs(graph), _foldable(graph)
         self._narrowing = {
             node
             for node in graph.nodes
             if _NARROWS[mode]
+            and node not in self.foldable
             and names[node].isdisjoint(kept)
             and (found := kernels(chip, node.op_type)) is not None
             and dtypes.FLOAT16 in found.aicore

@@ -54,9 +54,11 @@ class Parser:
                 raise invalid_argument(f"its attribute {name!r} is missing")
         for name, kind in kinds.items():
             if name not in keywords:
-                raise invalid_argument(f"it has no attribute {name!r}; it has: {', '.join(keywords) or 'none'}")
+                raise invalid_argument(
+                    f"at this opset it takes no attribute {name!r}, only: {', '.join(keywords) or 'none'}"
+                )
             allowed = _ATTRIBUTE_KINDS[keywords[name].annotation.removesuffix(" | None")]
-            if (found := AttributeProto.AttributeType.Name(kind)) not in allowed:  # type: ignore[arg-type]
+            if (found := AttributeProto.AttributeType.Name(kind)) not in allowed:
                 raise invalid_argument(f"its attribute {name!r} must be {allowed[0]}, not {found}")
 
 

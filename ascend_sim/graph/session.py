@@ -51,10 +51,12 @@ class InferenceSession:
     def get_outputs(self) -> list[NodeArg]:
         return [port.description for port in self._graph.outputs]
 
-    def run(self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
+    def run(
+        self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any], run_options: object = None
+    ) -> list[Any]:
         """The named outputs, or all for None: an array for a tensor, and a list of arrays for a sequence.
 
-        The whole graph always runs. A run that fails leaves the session's state as it was.
+        The whole graph always runs, and `run_options` is ignored. A run that fails leaves the state as it was.
         """
         outputs = [output.name for output in self.get_outputs()]
         if isinstance(output_names, str | Mapping) or not isinstance(output_names, Iterable | None):

@@ -20,7 +20,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 def _vendor_op(op_type: str, *, positive: str) -> Callable[[_F], _F]:
     def check(attributes: Mapping[str, Any]) -> None:
         if attributes.get(positive, 0) < 1:
-            raise invalid_argument(f"its {positive} must be at least 1, but is {attributes.get(positive, 'missing')}")
+            raise invalid_argument(f"its {positive} must be at least 1, not {attributes.get(positive, 'left out')}")
 
     standard, custom = (
         onnx_op(op_type, since=8, check=check),
@@ -43,7 +43,7 @@ def fill_window_cache(g: GraphBuilder, x: Value, clean_cache: Value, *, axis: in
 def repeat_with_pad(
     g: GraphBuilder, x: Value, repeats: Value, pad_value: Value | None = None, *, axis: int = 0, capacity: int = 0
 ) -> Value:
-    if pad_value is not None and pad_value.dtype is not x.dtype:
-        raise invalid_argument(f"its pad_value must be {x.dtype}, as x is, not {pad_value.dtype}")
+    if pad_value is not None and (pad_value.dtype is not x.dtype or set(pad_value.shape) - {1}):
+        raise invalid_argument(f"its pad_value must be one {x.dtype}, not {pad_value.dtype}{list(pad_value.shape)}")
     inputs = g.tensor(x), g.tensor(repeats), None if pad_value is None else g.tensor(pad_value)
     return Value.on_device(ops.repeat_with_pad(*inputs, capacity=capacity, axis=axis, **g.launch), x.dtype)
