@@ -27,6 +27,7 @@ enum {
 /* A place in a buffer. The front end numbers handles, so it never waits for an answer. */
 typedef struct {
     int64_t offset; /* bytes */
+    int64_t end;    /* of the view, counted like `offset`; negative: the buffer's own */
     int32_t handle; /* negative: no operand */
     int32_t block_stride, repeat_stride;
 } asim_operand;

@@ -3,7 +3,8 @@ from libc.string cimport memset
 
 from ascend_sim.core cimport _validity
 from ascend_sim.core._state cimport (
-    BUFFER_HELD, MOST_BUFFERS, MOST_PIPE_BUFFERS, Buffer, Handle, fail, fail_with, grown, require, warn, whole_blocks,
+    BUFFER_HELD, MOST_BUFFERS, MOST_PIPE_BUFFERS, Buffer, Handle, fail, fail_with, grown, require, retract, warn,
+    whole_blocks,
 )
 
 
@@ -15,7 +16,8 @@ cdef Buffer* new_buffer(Core* core) noexcept nogil:
     core.block.buffer_count += 1
     core.block.generations += 1
     buffer.generation, buffer.site, buffer.state = core.block.generations, core.block.site, BUFFER_HELD
-    buffer.argument = buffer.queue = buffer.free_event = buffer.state_site = -1
+    buffer.first_generation = buffer.generation
+    buffer.argument = buffer.queue = buffer.free_event = buffer.state_site = buffer.freed_site = -1
     return buffer
 
 
@@ -32,7 +34,7 @@ cdef int attach(Core* core, int handle, int buffer) noexcept nogil:
     while core.block.handle_count <= handle:
         core.handles[core.block.handle_count].buffer = -1
         core.block.handle_count += 1
-    core.handles[handle] = Handle(0, buffer, core.buffers[buffer].generation)
+    core.handles[handle] = Handle(0, buffer, core.buffers[buffer].generation, core.buffers[buffer].site)
     return 0
 
 
@@ -65,6 +67,7 @@ cdef int carve(Core* core, int64_t size, bint of_pipe) noexcept nogil:
     core.block.ub_used += buffer.size
     core.block.overflowed = core.block.ub_used > capacity
     if core.block.overflowed:
+        retract(core, "library-scratch")
         return 0
     if buffer.start <= scratch < core.block.ub_used:
         fail(core, "library-scratch", core.block.buffer_count - 1, scratch, core.block.ub_used)
@@ -84,15 +87,23 @@ cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer
         return fail(core, "unknown-buffer")
     cdef const Handle* handle = &core.handles[operand.handle]
     cdef const Buffer* buffer = &core.buffers[handle.buffer]
-    if handle.buffer >= core.block.buffer_count or handle.generation != buffer.generation:
+    if handle.buffer >= core.block.buffer_count or handle.generation < buffer.first_generation:
+        fail(core, "use-after-reset")
+        core.fault.buffer_site = handle.buffer_site
+        return fail_with(core, core.block.reset_site)
+    if handle.generation != buffer.generation:
         fail(core, "use-after-free", handle.buffer)
-        return fail_with(core, buffer.state_site)
+        return fail_with(core, buffer.freed_site)
     if space == (IN_UB if buffer.argument >= 0 else IN_GLOBAL_MEMORY):
         return fail(core, "wrong-memory", handle.buffer)
     if require(core, "byte offset", operand.offset, -(<int64_t>1 << 56), <int64_t>1 << 56):
         return 1
-    pointer[0] = Pointer(buffer.start + handle.cursor + operand.offset, buffer.start, buffer.start + buffer.size,
-                         handle.buffer)
+    cdef int64_t end = buffer.size
+    if 0 <= operand.end < buffer.size - handle.cursor:
+        end = handle.cursor + operand.end
+        if buffer.argument < 0:  # UB is moved and padded in whole blocks
+            end = whole_blocks(end)
+    pointer[0] = Pointer(buffer.start + handle.cursor + operand.offset, buffer.start, buffer.start + end, handle.buffer)
     return 0
 
 

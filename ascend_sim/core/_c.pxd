@@ -18,7 +18,7 @@ cdef extern from "engine.h" nogil:
         ASIM_MERGING, ASIM_KEEP_SUBNORMALS, ASIM_COUNTED, ASIM_WITH_AR
 
     ctypedef struct Operand "asim_operand":
-        int64_t offset
+        int64_t offset, end
         int32_t handle, block_stride, repeat_stride
 
     ctypedef struct Instruction "asim_instruction":

@@ -8,7 +8,8 @@ from ascend_sim.core._c cimport ASIM_DTYPES
 from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Costs, Overflow, Rule
 from ascend_sim.core._state cimport (
     GLOBAL_ATOMIC, GLOBAL_READ, GLOBAL_WRITE, MTE2, MTE3, POISON, READS, STAGE, STAGE_HIGH, VECTOR_LOAD, VECTOR_PIPE,
-    VECTOR_STORE, WRITES, Buffer, Pointer, fail, register_at, repeated, require, warn, whole_blocks,
+    VECTOR_STORE, WRITES, Buffer, Pointer, ends_early, fail, fail_outside, register_at, repeated, require, warn,
+    whole_blocks,
 )
 
 cdef enum:
@@ -132,17 +133,17 @@ cdef void choose_padding(const Core* core, const Instruction* instruction, Copy*
 cdef int check_side(Core* core, const Copy* copy, bint is_dst) noexcept nogil:
     cdef const Pointer* pointer = &copy.dst if is_dst else &copy.src
     cdef const Buffer* buffer = &core.buffers[pointer.buffer]
-    cdef int64_t offset = pointer.address - pointer.low, room = buffer.size
+    cdef int64_t offset = pointer.address - pointer.low, room = pointer.high - pointer.low
     cdef int64_t size = (copy.bursts - 1) * (copy.dst_stride if is_dst else copy.src_stride) + copy.length
     cdef int alignment = BLOCK_BYTES if buffer.argument < 0 else copy.width if copy.whole_blocks else 1
     if buffer.argument < 0:
         size += copy.left + copy.last_right
-    elif copy.whole_blocks:
+    elif copy.whole_blocks and not ends_early(core, pointer):
         room += buffer.slack if is_dst else BLOCK_BYTES - 1
     if offset & (alignment - 1):
         return fail(core, "misaligned", pointer.buffer, offset, alignment)
     if copy.bursts and copy.length and (offset < 0 or offset + size > room):
-        return fail(core, "out-of-bounds", pointer.buffer, offset, size, is_dst)
+        return fail_outside(core, pointer, pointer.address, size, is_dst)
     return 0
 
 

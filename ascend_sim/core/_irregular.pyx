@@ -119,7 +119,9 @@ cdef int64_t indexed(Core* core, const Op* op, int kind, int64_t base, int at, i
     memcpy(&index, register_at(core, op.b) + at, op.count)
     cdef int64_t address = base + <int64_t>min(index, <uint64_t>1 << 40) * op.block_stride
     if address < pointer.low or address + size > pointer.high:
-        return -fail(core, "index-out-of-bounds", pointer.buffer, index, address - pointer.low)
+        fail(core, "index-out-of-bounds", pointer.buffer, index, address - pointer.low)
+        core.fault.view_end = pointer.high - pointer.low
+        return -1
     if check_aligned(core, op, address, size) or (
             core.settings.check and _races.touch(core, VECTOR_PIPE, kind, address, size, op.a)):
         return -1

@@ -127,9 +127,11 @@ cdef class Issuer:
         out.count = self.integer(count)
         for index in range(4):
             out.memory[index].handle = out.memory[index].block_stride = out.memory[index].repeat_stride = -1
+            out.memory[index].end = -1
             if index < len(memory) and memory[index] is not None:
                 out.memory[index].handle = memory[index]._handle
                 out.memory[index].offset = self.integer(memory[index]._offset)
+                out.memory[index].end = memory[index]._end
         for index in range(min(len(args), 6)):
             out.args[index] = self.integer(args[index])
         return 0

@@ -1,8 +1,8 @@
 """TPipe and TQue: scalar bookkeeping over buffers and flags. They move no data."""
 from libc.stdint cimport uint8_t, uint64_t
-from libc.string cimport memmove
+from libc.string cimport memmove, memset
 
-from ascend_sim.core cimport _buffers, _pipes
+from ascend_sim.core cimport _buffers, _pipes, _validity
 from ascend_sim.core._state cimport (
     BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED, MOST_PIPE_BUFFERS, MOST_QUEUES, PIPES, Buffer, Pointer, Queue, fail,
     fail_with, require,
@@ -99,6 +99,9 @@ cdef int alloc_tensor(Core* core, const Instruction* instruction) noexcept nogil
         queue.next = (queue.next + 1) % queue.buffers
         if buffer.state == BUFFER_FREE:
             buffer.state, buffer.state_site = BUFFER_HELD, instruction.site
+            if core.settings.check and buffer.freed_site >= 0:  # the last tile's values are not this one's
+                memset(core.ub + core.shadow + buffer.start, _validity.origin(core, "stale", instruction.site, index),
+                       buffer.size)
             return await_free(core, buffer) or _buffers.attach(core, instruction.memory[0].handle, index)
     fail(core, "no-free-buffer", queue.first, queue.buffers)
     return fail_with(core, core.buffers[queue.first + queue.next].state_site)
@@ -132,20 +135,17 @@ cdef int de_que(Core* core, const Instruction* instruction) noexcept nogil:
             or _buffers.attach(core, instruction.memory[0].handle, buffer))
 
 
-cdef void retire(Core* core, Buffer* buffer) noexcept nogil:
-    core.block.generations += 1
-    buffer.state, buffer.state_site, buffer.generation = BUFFER_FREE, core.block.site, core.block.generations
-
-
 cdef int free_tensor(Core* core, const Instruction* instruction) noexcept nogil:
     cdef int index = held_buffer(core, instruction)
     if index < 0:
         core.fault.subject = "free"
         return 1
     cdef const Queue* queue = &core.queues[instruction.args[0]]
-    retire(core, &core.buffers[index])
-    core.buffers[index].free_event = signal(core, queue.consumer, queue.producer)
-    return core.buffers[index].free_event < 0
+    cdef Buffer* buffer = &core.buffers[index]
+    core.block.generations += 1
+    buffer.state, buffer.freed_site, buffer.generation = BUFFER_FREE, instruction.site, core.block.generations
+    buffer.free_event = signal(core, queue.consumer, queue.producer)
+    return buffer.free_event < 0
 
 
 cdef int free_all_event(Core* core, const Instruction* instruction) noexcept nogil:
@@ -204,15 +204,14 @@ cdef int close_queues(Core* core) noexcept nogil:
 
 cdef int reset_pipe(Core* core, const Instruction* instruction) noexcept nogil:
     """Free the pipe's first buffer, and all of UB above it."""
-    cdef int index, first = 0
+    cdef int first = 0
     if close_queues(core):
         return 1
     while first < core.block.buffer_count and not core.buffers[first].of_pipe:
         first += 1
-    for index in range(first, core.block.buffer_count):
-        retire(core, &core.buffers[index])
     if first < core.block.buffer_count:
         core.block.ub_used, core.block.buffer_count = core.buffers[first].start, first
+        core.block.reset_site = instruction.site
     core.block.queues_ready = 0
     if instruction.args[0]:  # destroying the pipe also ends with a full barrier
         _pipes.drain(core)

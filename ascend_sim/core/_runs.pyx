@@ -54,7 +54,7 @@ cdef class Unit:
 
     def read_memory(self, int handle, int64_t offset, int64_t size):
         """Up to `size` bytes of a buffer, and for each whether it holds no value. It takes no simulated time."""
-        cdef Operand operand = Operand(offset, handle, 0, 0)
+        cdef Operand operand = Operand(offset, -1, handle, 0, 0)
         cdef Pointer pointer
         if _buffers.resolve(self.core, &operand, _buffers.ANYWHERE, &pointer) or self.core.block.overflowed:
             return b"", b""

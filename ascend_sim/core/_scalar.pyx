@@ -1,12 +1,16 @@
 """What the scalar unit does itself: single elements, and the special registers."""
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 
 from ascend_sim.core cimport _buffers, _global_races, _pipes, _races, _validity
 from ascend_sim.core._state cimport (
-    GLOBAL_CACHED, GLOBAL_READ, READS, SCALAR_LOAD, SCALAR_PIPE, SCALAR_STORE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE,
-    WRITES, Buffer, Pointer, fail, require, write_ctrl,
+    GLOBAL_CACHED, GLOBAL_READ, MTE2, MTE3, READS, SCALAR_LOAD, SCALAR_PIPE, SCALAR_STORE, VECTOR_LOAD, VECTOR_PIPE,
+    VECTOR_STORE, WRITES, Buffer, Pointer, Poll, fail, fail_outside, require, write_ctrl,
 )
+
+cdef enum:
+    MOST_POLLS = 20000
+    MOST_READS_BETWEEN_POLLS = 256  # a loop may poll a flag for each block
 
 
 cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer* pointer) noexcept nogil:
@@ -18,7 +22,7 @@ cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer*
         return 1
     cdef int64_t offset = pointer.address - pointer.low
     if offset < 0 or pointer.address + size > pointer.high:
-        return fail(core, "out-of-bounds", pointer.buffer, offset, size, writes)
+        return fail_outside(core, pointer, pointer.address, size, writes)
     if offset % size:
         return fail(core, "misaligned", pointer.buffer, offset, size)
     if in_function:
@@ -31,6 +35,22 @@ cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer*
         return _global_races.log_access(core, pointer, SCALAR_PIPE, GLOBAL_CACHED if writes else GLOBAL_READ, size)
     return core.settings.check and _races.touch(
         core, SCALAR_PIPE, VECTOR_STORE if writes else VECTOR_LOAD, pointer.address, size)
+
+
+cdef int check_polling(Core* core, const Pointer* pointer, const uint8_t* element) noexcept nogil:
+    """Blocks take turns, so one that spins on global memory would never see another's write."""
+    cdef Poll* poll = &core.block.poll
+    cdef uint32_t work = (
+        core.block.pipes[VECTOR_PIPE].issued + core.block.pipes[MTE2].issued + core.block.pipes[MTE3].issued)
+    if poll.reads and poll.work == work:
+        if element != poll.element and poll.other_reads < MOST_READS_BETWEEN_POLLS:
+            poll.other_reads += 1
+            return 0
+        if element == poll.element and core.block.result == poll.value:
+            poll.reads, poll.other_reads = poll.reads + 1, 0
+            return poll.reads == MOST_POLLS and fail(core, "polling", pointer.buffer, pointer.address, MOST_POLLS)
+    poll[0] = Poll(element, core.block.result, work, 1, 0)
+    return 0
 
 
 cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil:
@@ -51,13 +71,14 @@ cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil:
         return _validity.report(core, "uninitialised-scalar", shadow, pointer.buffer, pointer.address - pointer.low)
     core.block.result = 0
     memcpy(&core.block.result, data, size)
-    return 0
+    return buffer.argument >= 0 and check_polling(core, &pointer, data)
 
 
 cdef int set_value(Core* core, const Instruction* instruction) noexcept nogil:
     cdef Pointer pointer
     if reach(core, instruction, True, &pointer):
         return 1
+    core.block.poll.reads = 0
     if not core.settings.values:
         return 0
     cdef const Buffer* buffer = &core.buffers[pointer.buffer]

@@ -60,7 +60,7 @@ cdef struct Trace:
     double cycles
 
 cdef struct Pointer:
-    int64_t address, low, high
+    int64_t address, low, high  # `high` is the end of the buffer, or of a view that ends sooner
     int32_t buffer
 
 cdef enum:
@@ -75,7 +75,9 @@ cdef struct Buffer:
     int32_t site        # where it was allocated
     int32_t argument    # global memory: which of the kernel's arguments; else -1
     int32_t generation  # changes when it is freed, so that old handles can be told
-    int32_t state_site  # where it was last allocated from its queue, or freed
+    int32_t first_generation  # a handle from before this is to a buffer that a TPipe's reset took away
+    int32_t state_site  # where it was last allocated from its queue, enqueued or dequeued
+    int32_t freed_site  # where it was last freed
     int32_t queue, state, free_event
     bint of_pipe
     uint8_t use         # READS and WRITES of the instruction in progress
@@ -88,7 +90,7 @@ cdef struct Buffer:
 
 cdef struct Handle:
     int64_t cursor
-    int32_t buffer, generation
+    int32_t buffer, generation, buffer_site
 
 cdef struct Queue:
     int32_t first, buffers, next, depth, site  # `buffers` is 0 until InitBuffer
@@ -168,8 +170,16 @@ cdef struct Finding:
     int32_t block, site, caller, other_site, other_caller
     int32_t buffer_site, argument
     int32_t pipe, other_pipe
-    int64_t buffer_size
+    int32_t producer, consumer  # of the buffer's queue, or -1
+    int64_t buffer_size, view_end
     int64_t values[4]
+
+# An element of global memory that the scalar unit keeps reading, while the block does nothing else.
+cdef struct Poll:
+    const uint8_t* element
+    uint64_t value
+    uint32_t work  # instructions issued to the other pipes so far
+    int32_t reads, other_reads
 
 cdef struct Scoreboard:
     int64_t issued, dispatched, end, cleared
@@ -195,7 +205,8 @@ cdef struct BlockState:
     uint64_t result, ctrl, pad_value, deq_scale
     uint32_t modes[Overflow.CLASSES]
     bint counter_mode, has_pad_value, in_function, in_tensor_op, accumulates, overflowed
-    int32_t mask_site, atomic_site, atomic_kind, atomic_dtype
+    Poll poll
+    int32_t mask_site, reset_site, atomic_site, atomic_kind, atomic_dtype
     int64_t ub_used, global_bytes, ar, squeezed, log_start
     int32_t generations, buffer_count, handle_count, origin_count, warning_count, used_count
     double transferring  # cycles in which MTE2, MTE3 or both were moving data
@@ -251,8 +262,10 @@ cdef void* grown(void* array, int64_t capacity, size_t item_size) noexcept nogil
 cdef int fail(Core* core, const char* code, int buffer=*, int64_t v0=*, int64_t v1=*, int64_t v2=*,
               int64_t v3=*) noexcept nogil
 cdef int fail_with(Core* core, int other_site) noexcept nogil
+cdef int fail_outside(Core* core, const Pointer* pointer, int64_t address, int64_t size, bint writes) noexcept nogil
 cdef int require(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil
 cdef void warn(Core* core) noexcept nogil
+cdef void retract(Core* core, const char* code) noexcept nogil
 
 
 cdef inline uint8_t* register_at(const Core* core, int number) noexcept nogil:
@@ -261,6 +274,11 @@ cdef inline uint8_t* register_at(const Core* core, int number) noexcept nogil:
 
 cdef inline int64_t whole_blocks(int64_t size) noexcept nogil:
     return (size + BLOCK_BYTES - 1) & ~(<int64_t>BLOCK_BYTES - 1)
+
+
+cdef inline bint ends_early(const Core* core, const Pointer* pointer) noexcept nogil:
+    """Whether it is into a view that ends before its buffer does."""
+    return pointer.high - pointer.low < core.buffers[pointer.buffer].size
 
 
 cdef inline uint64_t repeated(uint64_t bits, int width) noexcept nogil:

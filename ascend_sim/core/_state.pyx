@@ -1,6 +1,6 @@
 """Creating a core, resetting it for a block, and noting what goes wrong on it."""
 from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memset
+from libc.string cimport memset, strcmp
 
 from ascend_sim.core._c cimport ASIM_KEEP_NAN, ASIM_SATURATE
 
@@ -90,16 +90,26 @@ cdef int fail(Core* core, const char* code, int buffer=-1, int64_t v0=0, int64_t
     fault.code, fault.subject = code, ""
     fault.block, fault.site, fault.caller = core.block.index, core.block.site, core.block.caller
     fault.other_site = fault.other_caller = fault.buffer_site = fault.argument = -1
+    fault.producer = fault.consumer = -1
     fault.values[0], fault.values[1], fault.values[2], fault.values[3] = v0, v1, v2, v3
     if buffer >= 0:
         fault.buffer_site, fault.argument = core.buffers[buffer].site, core.buffers[buffer].argument
-        fault.buffer_size = core.buffers[buffer].size
+        fault.buffer_size = fault.view_end = core.buffers[buffer].size
+        if core.buffers[buffer].queue >= 0:
+            fault.producer = core.queues[core.buffers[buffer].queue].producer
+            fault.consumer = core.queues[core.buffers[buffer].queue].consumer
     return 1
 
 
 cdef int fail_with(Core* core, int other_site) noexcept nogil:
     """Add an earlier line to the fault just noted."""
     core.fault.other_site = other_site
+    return 1
+
+
+cdef int fail_outside(Core* core, const Pointer* pointer, int64_t address, int64_t size, bint writes) noexcept nogil:
+    fail(core, "out-of-bounds", pointer.buffer, address - pointer.low, size, writes)
+    core.fault.view_end = pointer.high - pointer.low
     return 1
 
 
@@ -124,3 +134,13 @@ cdef void warn(Core* core) noexcept nogil:
     if core.settings.check and core.block.warning_count < MOST_WARNINGS:
         core.warnings[core.block.warning_count] = finding
         core.block.warning_count += 1
+
+
+cdef void retract(Core* core, const char* code) noexcept nogil:
+    """Drop the warnings with this code."""
+    cdef int index, kept = 0
+    for index in range(core.block.warning_count):
+        if strcmp(core.warnings[index].code, code):
+            core.warnings[kept] = core.warnings[index]
+            kept += 1
+    core.block.warning_count = kept

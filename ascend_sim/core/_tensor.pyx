@@ -3,7 +3,7 @@
 On a 950 that loop is the vector function that the chip runs, and the scoreboard times it. Earlier
 chips work from UB to UB, which gives the same values, and are timed by the repeat.
 
-Memory operands: the destination, two sources, and Select's bits.
+Memory operands: the destination, two sources, and Select's bits. A total has its work space as the second source.
 args[2] is a reduction's ReduceOrder, and args[3] asks it for one result over all repeats.
 """
 from libc.stdint cimport int64_t, uint64_t
@@ -12,7 +12,7 @@ from ascend_sim.core cimport _buffers, _decode, _functions, _pipes, _scoreboard,
 from ascend_sim.core._repeats cimport OPERANDS, PREDICATE, RESULT, Extent, mask_op, measure, transfer_op
 from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Rule, Source, Step, Trait, has
 from ascend_sim.core._state cimport (
-    READS, SCALAR, VECTOR_PIPE, WRITES, ZEROS, Op, Pointer, fail, fail_with, repeated, require,
+    READS, SCALAR, VECTOR_PIPE, WRITES, ZEROS, Op, Pointer, fail, fail_outside, fail_with, repeated, require,
 )
 
 cdef enum:
@@ -107,7 +107,7 @@ cdef int bind_operand(Core* core, const Instruction* instruction, const Rule* ru
         size = 0
     # Strided operands are checked block by block as they run. This names the whole overrun.
     if extent.elements and (pointer.address < pointer.low or pointer.address + size > pointer.high):
-        return fail(core, "out-of-bounds", pointer.buffer, pointer.address - pointer.low, size, operand == 0)
+        return fail_outside(core, pointer, pointer.address, size, operand == 0)
     _pipes.use(core, pointer.buffer, READS if operand else WRITES | (READS if is_loaded(rule, 4) else 0))
     return 0
 
@@ -168,6 +168,8 @@ cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const
         if (operand == 0 or is_loaded(rule, operand) or (operand == 1 and rule.form == Form.GATHER)) and (
                 bind_operand(core, instruction, rule, extent, operand)):
             return 1
+    if instruction.args[3] and _totals.bind_work(core, instruction, rule, extent):
+        return 1
     if rule.form == Form.GATHER:
         core.pointers[1].address += instruction.args[0]
     if core.settings.check and extent.elements and check_overlap(core, instruction, rule, extent):

@@ -3,16 +3,47 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from ascend_sim.core cimport _decode, _functions, _validity
+from ascend_sim.core cimport _buffers, _decode, _functions, _pipes, _races, _validity
 from ascend_sim.core._c cimport ASIM_COUNTED
 from ascend_sim.core._repeats cimport OPERANDS, PREDICATE, RESULT, mask_op, transfer_op
-from ascend_sim.core._rules cimport REGISTER_BYTES, Trait, has
-from ascend_sim.core._state cimport ZEROS, Op, fail, register_at
+from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Trait, has
+from ascend_sim.core._state cimport (
+    VECTOR_PIPE, VECTOR_STORE, WRITES, ZEROS, Op, Pointer, fail, fail_outside, register_at,
+)
+
+cdef enum:
+    WORK = 2  # which memory operand
 
 cdef struct Partial:
     uint64_t value
     int64_t index
     uint8_t shadow
+
+
+cdef int64_t work_bytes(const Core* core, const Instruction* instruction, const Rule* rule,
+                        const Extent* extent) noexcept nogil:
+    """One result for each repeat."""
+    return (extent.whole + (extent.tail > 0)) * transfer_op(core, instruction, rule, 0, ZEROS).span
+
+
+cdef int bind_work(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
+    cdef Pointer* work = &core.pointers[<int>WORK]
+    cdef int64_t size = work_bytes(core, instruction, rule, extent)
+    if _buffers.resolve(core, &instruction.memory[<int>WORK], _buffers.IN_UB, work):
+        return 1
+    if work.address % BLOCK_BYTES:
+        return fail(core, "misaligned", work.buffer, work.address - work.low, BLOCK_BYTES)
+    if size and (work.address < work.low or work.address + size > work.high):
+        return fail_outside(core, work, work.address, size, True)
+    _pipes.use(core, work.buffer, WRITES)
+    return 0
+
+
+cdef int spoil_work(Core* core, int64_t size) noexcept nogil:
+    """What the chip leaves there is not published, so it counts as no value."""
+    cdef const Pointer* work = &core.pointers[<int>WORK]
+    memset(core.ub + core.shadow + work.address, _validity.origin(core, "work", core.block.site, work.buffer), size)
+    return _races.touch(core, VECTOR_PIPE, VECTOR_STORE, work.address, size)
 
 
 cdef int reduce_operand(Core* core, const Instruction* instruction, const Rule* rule, Partial* out) noexcept nogil:
@@ -77,6 +108,8 @@ cdef int reduce_into(Core* core, const Instruction* instruction, const Rule* rul
                 return 1
         count = groups
 
+    if core.settings.check and spoil_work(core, work_bytes(core, instruction, rule, extent)):
+        return 1
     partials[1] = Partial(partials[0].index, 0, partials[0].shadow)
     place(core, RESULT, partials, 2, rule.width)
     ops[0] = transfer_op(core, instruction, rule, 0, ZEROS)

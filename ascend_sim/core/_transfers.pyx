@@ -10,7 +10,8 @@ from ascend_sim.core cimport _races, _validity
 from ascend_sim.core._compute cimport active_bytes
 from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Rule, Trait, has
 from ascend_sim.core._state cimport (
-    ENABLES, ONES, STAGE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE, ZEROS, Pointer, fail, register_at,
+    ENABLES, ONES, STAGE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE, ZEROS, Pointer, ends_early, fail, fail_outside,
+    register_at,
 )
 
 cdef extern from *:
@@ -25,8 +26,8 @@ cdef int check_aligned(Core* core, const Op* op, int64_t address, int alignment)
 
 cdef int check_inside(Core* core, const Op* op, int kind, int64_t address, int64_t size) noexcept nogil:
     cdef const Pointer* pointer = &core.pointers[op.pointer]
-    return (address < pointer.low or address + size > pointer.high) and fail(
-        core, "out-of-bounds", pointer.buffer, address - pointer.low, size, kind == VECTOR_STORE)
+    return (address < pointer.low or address + size > pointer.high) and fail_outside(
+        core, pointer, address, size, kind == VECTOR_STORE)
 
 
 cdef inline bint is_plain(const Core* core, const Op* op) noexcept nogil:
@@ -77,8 +78,11 @@ cdef void read_shadow(Core* core, const Op* op, uint8_t* shadow, int64_t address
     cdef const Pointer* pointer = &core.pointers[op.pointer]
     cdef int64_t inside = max(0, min(size, pointer.high - address))
     memcpy(shadow, core.ub + core.shadow + address, inside)
+    cdef const char* cause = "overread"
     if inside < size:
-        memset(shadow + inside, _validity.origin(core, "overread", op.site, pointer.buffer), size - inside)
+        if ends_early(core, pointer):
+            cause = "beyond-view"
+        memset(shadow + inside, _validity.origin(core, cause, op.site, pointer.buffer), size - inside)
 
 
 cdef int track_load(Core* core, const Op* op, int64_t address, const uint8_t* source, bint plain) noexcept nogil:

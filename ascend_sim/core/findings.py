@@ -16,6 +16,7 @@ from ascend_sim.errors import KernelError, KernelWarning, SourceLine
 
 class _Context(Protocol):
     chip: Chip
+    block_dim: int
 
     @property
     def argument_names(self) -> Sequence[str]: ...
@@ -31,7 +32,7 @@ def quote(site: int, label: str = "") -> str:
 
 
 def _report(raw: dict[str, Any], context: _Context, unit: Unit | None) -> tuple[str, str, int, tuple[SourceLine, ...]]:
-    finding = Finding(**raw, chip=context.chip, argument_names=context.argument_names,
+    finding = Finding(**raw, chip=context.chip, block_dim=context.block_dim, argument_names=context.argument_names,
                       buffers=unit.local_buffers() if unit else [])  # fmt: skip
     words = wording.word(finding)
     places = [(words.earlier, finding.other_site, finding.other_caller), (words.here, finding.site, finding.caller)]

@@ -42,7 +42,30 @@ def race(f: Finding) -> Words:
     else:
         words.details = [f"{first} and {second} run independently, and no flag orders these two accesses."]
         words.fix = _flag_fix(f'"{f.event}"' + (f", {f.values[3]}" if in_ub and f.values[3] else ""), after, before)
+        if queue_fix := _queue_fix(f, after, before):
+            words.fix = f"{queue_fix}\nTo use flags instead, {words.fix}"
     return words
+
+
+def _queue_fix(f: Finding, after: int, before: int) -> str:
+    """What the buffer's own queue, or another kind, would do about it."""
+    if f.producer < 0:
+        return ""
+    pipes, ends = (f.other_pipe, f.pipe), (f.producer, f.consumer)
+    done, resumes = sites.line_of(after).line, sites.line_of(before).line
+    if pipes == ends:
+        return f"pass the tensor through its queue: en_que after line {done}, and de_que before line {resumes}."
+    if pipes == ends[::-1]:
+        return f"give the tensor back with free_tensor after line {done}, and use a new alloc_tensor in line {resumes}."
+    outsiders = {PIPE_NAMES[pipe] for pipe in pipes if pipe not in ends}
+    bind = 'TQueBind("VECIN", "VECOUT")'
+    if outsiders == {"MTE3"}:
+        return f"a VECIN queue does not order stores. Store from a VECOUT queue's tensor, or use a {bind} to only copy."
+    if outsiders == {"MTE2"}:
+        return f"a VECOUT queue does not order loads. Load into a VECIN queue's tensor, or use a {bind} to only copy."
+    if outsiders == {"V"}:
+        return "a TQueBind does not order vector calls. Compute from a VECIN queue's tensor into a VECOUT queue's."
+    return ""
 
 
 def _flag_fix(flag: str, after: int, before: int) -> str:
@@ -51,12 +74,15 @@ def _flag_fix(flag: str, after: int, before: int) -> str:
     prime = "also set the flag once before the loop, and wait for it once after."
     if not sites.in_one_function(after, before):
         return f"{fix}\nIf a loop reaches line {wait_line} before line {set_line}, {prime}"
-    if wait_line <= set_line:
+    both = f"add set_flag({flag}) and wait_flag({flag}) between the two calls"
+    if sites.precedes(after, before):
+        return fix if set_line < wait_line else f"{both} in line {set_line}."
+    if sites.in_one_loop(after, before):
         return (
             f"{fix}\nLine {set_line} ran in an earlier trip of the loop, so {prime}\n"
             "With several buffers, an id for each keeps the pipes overlapped."
         )
-    return fix
+    return f"{both} of the function that holds line {set_line}."
 
 
 def cross_block(f: Finding) -> Words:

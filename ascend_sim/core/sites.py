@@ -7,6 +7,7 @@ import itertools
 import linecache
 import os
 import threading
+from collections.abc import Iterable
 from types import CodeType, TracebackType
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from ascend_sim.errors import SourceLine
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _FRONT_END = (*(os.path.join(_PACKAGE, layer, "") for layer in ("core", "micro", "kernel", "runtime")), "<frozen ")
 _MOST_CODE_OBJECTS = 4096
+_LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp)
 
 
 class _Site(NamedTuple):
@@ -59,6 +61,28 @@ def in_one_function(site: int, other: int) -> bool:
     return len({(_SITES[each].file, _SITES[each].function_line) for each in (site, other)}) == 1
 
 
+def precedes(site: int, other: int) -> bool:
+    """Whether `site` is the earlier in the text of their file."""
+    return (_SITES[site].line, _SITES[site].column or 0) < (_SITES[other].line, _SITES[other].column or 0)
+
+
+def in_one_loop(site: int, other: int) -> bool:
+    """Whether a loop of their own function is seen to hold both."""
+    first, last = sorted(_SITES[each].line for each in (site, other))
+    return any(
+        isinstance(node, _LOOPS)
+        and _SITES[site].function_line <= node.lineno <= first <= last <= (node.end_lineno or 0)
+        for node in _nodes(_SITES[site].file)
+    )
+
+
+def _nodes(file: str) -> Iterable[ast.AST]:
+    try:
+        return ast.walk(ast.parse("".join(linecache.getlines(file))))
+    except SyntaxError:
+        return ()
+
+
 def text_of(site: int) -> str:
     return linecache.getline(*line_of(site)).strip()
 
@@ -66,15 +90,11 @@ def text_of(site: int) -> str:
 def buffer_name(site: int) -> str | None:
     """What the source calls the buffer made at `site`: the name it is assigned to, or that of its queue."""
     file, line, column, _ = _SITES[max(site, 0)]
-    try:
-        tree = ast.parse("".join(linecache.getlines(file)))
-    except SyntaxError:
-        return None
 
     def is_site(node: ast.AST) -> bool:
         return isinstance(node, ast.Call) and (node.lineno, node.col_offset) == (line, column)
 
-    for node in ast.walk(tree):
+    for node in _nodes(file):
         if (
             isinstance(node, ast.Call)
             and is_site(node)

@@ -17,12 +17,13 @@ _LAST_INDEX = 2**48 - 1  # the address space
 
 @checked_methods
 class KernelTensor:
-    """What the two kinds share. As with a C pointer, only an access is checked, against the whole buffer."""
+    """What the two kinds share. Only an access is checked: against the buffer, and the view's end if it has one."""
 
-    __slots__ = ("_handle", "_offset", "_owner", "_size", "_type")
+    __slots__ = ("_end", "_handle", "_offset", "_owner", "_size", "_type")
 
     def __init__(self, owner: Block | FunctionScope | Host, handle: int, offset: int, dtype: DType, size: int) -> None:
         self._owner, self._handle, self._offset, self._type, self._size = owner, handle, offset, dtype, size
+        self._end = -1  # in bytes, like the offset; negative for the buffer's own
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -39,14 +40,19 @@ class KernelTensor:
         return self.size
 
     def __getitem__(self, where: slice) -> Self:
-        """`t[n:]` is the view that starts `n` elements in."""
+        """`t[n:]` is the view that starts `n` elements in, and `t[n:m]` also ends before element `m`."""
         if not isinstance(where, slice) or not (where.step is None or whole(where.step, "a step") == 1):
             raise current_block().misuse(
-                f"a tensor in a kernel takes only t[n:], not {where!r}; to read one element, use t.get_value(n)"
+                f"a tensor in a kernel takes only t[n:] and t[n:m], not {where!r}; "
+                "to read one element, use t.get_value(n)"
             )
         start = 0 if where.start is None else _index(where.start)
         size = self._size if where.stop is None else min(_index(where.stop), self._size)
-        return self._view(self._offset + self._bytes(start), self._type, max(size - start, 0))
+        view = self._view(self._offset + self._bytes(start), self._type, max(size - start, 0))
+        # A recording keeps only offsets from its arguments, and must report what an unrecorded call does.
+        if size < self._size and current_block().function is None:
+            view._end = self._offset + self._type.nbytes(size)
+        return view
 
     def __setitem__(self, where: object, value: object) -> None:
         raise current_block().misuse("a tensor in a kernel cannot be assigned to; use t.set_value(n, value), or a copy")
@@ -58,6 +64,7 @@ class KernelTensor:
     def _view(self, offset: int, dtype: DType, size: int) -> Self:
         view = object.__new__(type(self))
         view._owner, view._handle, view._offset, view._type, view._size = self._owner, self._handle, offset, dtype, size
+        view._end = self._end
         return view
 
     def _bytes(self, elements: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 
 from ascend_sim.core import hazards, refusals, sites
@@ -22,15 +23,29 @@ def _with_mask(f: Finding, words: Words) -> Words:
 
 def _out_of_bounds(f: Finding) -> Words:
     start, size, writes, _ = f.values
+    access = f"this call {'writes' if writes else 'reads'} bytes {start} to {start + size} of {f.buffer}"
+    if f.is_in_view and start >= 0:
+        return _with_mask(f, Words(
+            f"{access}, {start + size - f.view_end} bytes past the end of its view (at byte {f.view_end})",
+            "shorten the access, or take a longer view.",
+        ))  # fmt: skip
     over = f"{start + size - f.buffer_size} bytes past its end" if start >= 0 else "before its start"
-    cause = f"{'writes' if writes else 'reads'} bytes {start} to {start + size} of {f.buffer}, {over}"
     return _with_mask(f, Words(
-        f"this call {cause} (it has {f.buffer_size} bytes)",
+        f"{access}, {over} (it has {f.buffer_size} bytes)",
         "shorten the access, or make the buffer larger." if f.argument < 0
         else "limit the count to what is left of the tensor; " + (
             "data_copy_pad moves any number of elements." if f.chip.family.copy_pad_bits
             else "for a ragged tail, copy the 32 bytes that end where the tensor does."),
     ))  # fmt: skip
+
+
+def _index_out_of_bounds(f: Finding) -> Words:
+    limit = f"whose view ends at byte {f.view_end}" if f.is_in_view else f"which has {f.buffer_size} bytes"
+    return Words(
+        f"index {f.values[0] % 2**64} leads to byte {f.values[1]} of {f.buffer}, {limit}",
+        f"keep the indices inside the {'view' if f.is_in_view else 'buffer'}, or mask those lanes off.",
+        "out-of-bounds",
+    )
 
 
 def _misaligned(f: Finding) -> Words:
@@ -41,18 +56,39 @@ def _misaligned(f: Finding) -> Words:
     ))  # fmt: skip
 
 
+def _barrier(f: Finding) -> str:
+    """What orders one block's write before another's read on this chip."""
+    return "sync_all()" if f.chip.family.has_sync_all else "the end of the launch"
+
+
+def _or_another_block(f: Finding, fix: str) -> str:
+    """Blocks run in turn, so a read that races with a later block's write finds nothing there."""
+    if f.block_dim == 1:
+        return fix
+    return f"if another block writes those bytes, put {_barrier(f)} between its write and this read. Otherwise, {fix}"
+
+
 def _invalid(what: str) -> Callable[[Finding], Words]:
     def words(f: Finding) -> Words:
         source = f.name(f.values[1], f.values[2])
         why, label, fix = {
             "buffer": (f"bytes of {source} that were never written", "allocated",
                        "write them first, or lower the count or the mask so that they are not used."),
+            "stale": (f"bytes of {source} that are left over from before its alloc_tensor", "allocated",
+                      "lower the count or the mask to what this tile holds, or write them first. "
+                      "Keep what must outlive a tile in a TBuf."),
+            "work": (f"bytes of {source} that a reduction used as its work space", "reduced",
+                     "give the reduction a work tensor of its own."),
             "register": ("a register that was never written", "declared",
                          "write the register first, or mask those lanes off."),
             "overread": (f"bytes beyond the end of {source}", "read",
-                         "mask those lanes off, or make the buffer larger."),
+                         "mask those lanes off, or make the buffer larger." if f.values[2] < 0
+                         else "use only the elements that the tensor has: lower the count, or mask the rest off."),
+            "beyond-view": (f"bytes beyond the end of a view of {source}", "read",
+                            "mask those lanes off, or take a longer view."),
             "padding": ("padding that was given no value", "padded", "set is_pad and a padding_value."),
-            "global": (f"bytes of {source} that were never written", "read", "fill that tensor before the launch."),
+            "global": (f"bytes of {source} that were never written", "read",
+                       _or_another_block(f, "fill that tensor before the launch.")),
         }.get(f.subject, ("bytes that were never written", "", "write them first."))  # fmt: skip
         return Words(f"{what.format(f=f, at=f.values[0])} comes from {why}", fix, "uninitialised", label, "used")
 
@@ -64,7 +100,10 @@ def _ub_overflow(f: Finding) -> Words:
     return Words(
         f"the buffers want {wanted:,} bytes of UB, but {f.chip.name} has {available:,} available",
         f"free {wanted - available:,} bytes, with smaller tiles or fewer buffers.",
-        details=[f"  {size:>9,}  {f.name(site, -1)}, line {sites.line_of(site).line}" for site, size in f.buffers],
+        details=[
+            f"  {f'{count} x ' * (count > 1) + f'{size:,}':>15}  {f.name(site, -1)}, line {sites.line_of(site).line}"
+            for (site, size), count in Counter(f.buffers).items()
+        ],
     )
 
 
@@ -88,9 +127,10 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
     "misaligned": _misaligned,
     "ub-overflow": _ub_overflow,
     "use-after-free": _use_after_free,
-    "index-out-of-bounds": lambda f: Words(
-        f"index {f.values[0] % 2**64} leads to byte {f.values[1]} of {f.buffer}, which has {f.buffer_size} bytes",
-        "keep the indices inside the buffer, or mask those lanes off.", "out-of-bounds"),
+    "use-after-reset": lambda f: Words(
+        f"{f.buffer} is used after a TPipe gave its memory back",
+        "reset the pipe after the last use, or take a tensor from a new buffer.", "use-after-free", "reset", "used"),
+    "index-out-of-bounds": _index_out_of_bounds,
     "wrong-memory": lambda f: Words(f"{f.buffer} is in the wrong memory for this call"),
     "unknown-buffer": lambda f: Words("this tensor was never allocated", kind="invalid-call"),
     "global-to-global": lambda f: Words(
@@ -104,7 +144,7 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
     "invalid-index": _invalid("the index or mask of lane {at}"),
     "atomic-on-uninitialised": lambda f: Words(
         f"an atomic combines with byte {f.values[0]} of {f.buffer}, which was never written",
-        "clear the tensor before the launch; atomics do not.", "uninitialised"),
+        _or_another_block(f, "clear the tensor before the launch; atomics do not."), "uninitialised"),
     "overwritten-unread": lambda f: Words(
         f"a whole result in {f.buffer} is overwritten, and nothing read it",
         "check which tensor is the destination, or drop the first write.", earlier="written", here="overwritten"),
@@ -130,6 +170,11 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
     "wait-without-set": lambda f: Words(
         f"{PIPE_NAMES[f.pipe]} waits for flag {f.event} (id {f.values[0]}), but no set_flag comes before it",
         f'add set_flag("{f.event}", {f.values[0]}) first. In a loop, set it once before the first trip.', "deadlock"),
+    "polling": lambda f: Words(
+        f"get_value has read the same value at byte {f.values[0]} of {f.buffer} {f.values[1]:,} times with no work "
+        "in between; blocks run in turn here, so no other can change it meanwhile",
+        f"put {_barrier(f)} between the other block's write and this read. If this loop is not waiting, "
+        "read the value once before it.", "deadlock"),
     "flag-set-twice": lambda f: Words(
         f"flag {f.event} (id {f.values[0]}) is set again before any wait; it is one bit, so a later wait can hang",
         "wait for it first, or use another id.", earlier="set", here="set"),

@@ -26,9 +26,13 @@ class Finding:
     argument: int
     pipe: int
     other_pipe: int
+    producer: int
+    consumer: int
     buffer_size: int
+    view_end: int
     values: list[int]
     chip: Chip
+    block_dim: int
     argument_names: Sequence[str]
     buffers: list[tuple[int, int]]
 
@@ -41,6 +45,11 @@ class Finding:
     @property
     def buffer(self) -> str:
         return self.name(self.buffer_site, self.argument)
+
+    @property
+    def is_in_view(self) -> bool:
+        """Whether the access went through a view that ends before its buffer does."""
+        return self.view_end < self.buffer_size
 
     @property
     def event(self) -> str:

@@ -88,7 +88,7 @@ class TQueBind:
         return tensor
 
     def alloc_tensor(self, dtype: DTypeLike) -> LocalTensor:
-        """The next free buffer. The producing pipe waits until its last consumer is done with it."""
+        """The next free buffer, which holds no values. The producing pipe waits for its last consumer."""
         tensor = self._take("alloc_tensor", dtypes.of(dtype))
         self._in_use += 1
         return tensor

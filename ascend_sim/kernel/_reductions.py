@@ -35,13 +35,15 @@ class _Partial(Protocol):
 
 
 def _reduce(
-    name: str, dst: LocalTensor, src: LocalTensor, extent: dict[str, Any], order: ReduceOrder | str, *, total: bool
-) -> None:
+    name: str, dst: LocalTensor, src: LocalTensor, extent: dict[str, Any], order: ReduceOrder | str,
+    work: LocalTensor | None = None,
+) -> None:  # fmt: skip
+    """With `work`, there is one result for all the repeats."""
     block = current_block()
     same_type(block, "a reduction", dst, src)
     strides = (None, extent.get("dst_rep_stride")), (extent.get("src_blk_stride"), extent.get("src_rep_stride"))
-    args = 0, 0, parse(ReduceOrder, order).value, total
-    issue(block, name, src._type.code, (dst, src), extent, strides, args=args)
+    args = 0, 0, parse(ReduceOrder, order).value, work is not None
+    issue(block, name, src._type.code, (dst, src, work), extent, strides, args=args)
 
 
 def _total(kind: str, doc: str, *options: str) -> _Total:
@@ -52,7 +54,7 @@ def _total(kind: str, doc: str, *options: str) -> _Total:
         mask_form = ("mask", "repeat", "src_rep_stride", *options)
         found = arguments(call.__name__, extent, named, mask_form, ("count", *options))
         order = "VALUE_INDEX" if switch(found.get("cal_index", False), "cal_index") else "ONLY_VALUE"
-        _reduce(f"reduce.{kind.upper()}", dst, src, found, order, total=True)
+        _reduce(f"reduce.{kind.upper()}", dst, src, found, order, work)
 
     return named_call(call, f"reduce_{kind}", doc)
 
@@ -60,7 +62,7 @@ def _total(kind: str, doc: str, *options: str) -> _Total:
 def _partial(public_name: str, name: str, doc: str, leading: tuple[str, str], *options: str) -> _Partial:
     def call(dst: LocalTensor, src: LocalTensor, *extent: Any, **named: Any) -> None:
         found = arguments(public_name, extent, named, (*leading, *_STRIDES, *options), ("count", *options))
-        _reduce(name, dst, src, found, found.get("order", "VALUE_INDEX" if options else "ONLY_VALUE"), total=False)
+        _reduce(name, dst, src, found, found.get("order", "VALUE_INDEX" if options else "ONLY_VALUE"))
 
     return named_call(call, public_name, doc)
 
@@ -74,7 +76,7 @@ def _within_repeat(name: str, doc: str) -> _Partial:
     return _partial(call_name(name), name, doc, ("repeat", "mask"))
 
 
-reduce_sum = _total("sum", "dst[0] = the sum. `work` is the chip's scratch space.")
+reduce_sum = _total("sum", "dst[0] = the sum. `work` needs room for a result per repeat, and loses what it held there.")
 reduce_max = _total("max", "dst[0] = the largest element; with `cal_index`, dst[1] = its index.", "cal_index")
 reduce_min = _total("min", "dst[0] = the smallest element; with `cal_index`, dst[1] = its index.", "cal_index")
 whole_reduce_sum = _per_repeat("sum", "The sum of each repeat.")

@@ -256,7 +256,7 @@ class Pointer(LocalTensor):
     def __init__(self, tensor: LocalTensor) -> None:
         tensor = in_function().operand(tensor, LocalTensor)
         super().__init__(tensor._owner, tensor._handle, tensor._offset, tensor._type, tensor._size)
-        self._has_moved = False
+        self._end, self._has_moved = tensor._end, False
 
     def _view(self, offset: int, dtype: DType, size: int) -> Self:
         view = super()._view(offset, dtype, size)

@@ -3,11 +3,14 @@ import re
 import runpy
 from pathlib import Path
 
+import mistakes.blocks
 import mistakes.memory
 import mistakes.mutexes
 import mistakes.order
+import mistakes.queues
 import mistakes.refused
-import mistakes.values  # noqa: F401
+import mistakes.values
+import mistakes.views  # noqa: F401
 import numpy as np
 import pytest
 from support_checker import A2, A5, F32, MISTAKES, OLD, X, launch, loaded, sync
@@ -67,7 +70,7 @@ def apply_fix(lines, message, kernel_name):
     def after(number, call):
         lines[number - 1] += "\n" + re.match(" *", lines[number - 1])[0] + call
 
-    fix = message.partition("Fix: add ")[2]
+    fix = message.partition("Fix: ")[2].partition("add ")[2]
     for call, side, number in re.findall(r"(?:micro\.)?(\w+\(.*?\)) (before|after) line (\d+)", fix):
         (before if side == "before" else after)(int(number), ("micro." if "mem_bar" in call else "kernel.") + call)
     if "earlier trip" in fix:
@@ -76,7 +79,11 @@ def apply_fix(lines, message, kernel_name):
         lines += [f"    kernel.set_flag{flag}; loop(*args); kernel.wait_flag{flag}"]
 
 
-@pytest.mark.parametrize("case", [c for c in MISTAKES if re.fullmatch("(read|write)-after-.*", c.kind)], ids=name_of)
+def names_lines_to_edit(case):
+    return re.fullmatch("(read|write)-after-.*", case.kind) and not any("the two calls" in f for f in case.facts)
+
+
+@pytest.mark.parametrize("case", list(filter(names_lines_to_edit, MISTAKES)), ids=name_of)
 def test_the_fix_that_a_race_suggests_works(case, tmp_path, monkeypatch):
     lines = Path(inspect.getsourcefile(case.kernel)).read_text().splitlines()
     apply_fix(lines, str(case.findings()[0]), name_of(case))
@@ -118,6 +125,16 @@ def test_data_copy_of_20_then_4_moves_16_then_0():
     ]
     np.testing.assert_array_equal(y[:16], X[:16])
     assert np.isnan(y[16:]).all()
+
+
+def test_a_loop_that_works_or_reads_on_is_not_taken_for_polling():
+    def scale(y, x):
+        tile = kernel.alloc(F32, 8)
+        for _ in range(21_000):
+            tile.set_value(0, x.get_value(3))
+        y.set_value(0, sum(float(x.get_value(index % 1024)) for index in range(21 * 1024)))
+
+    assert launch(scale, check=False)[0] == 21 * X.sum()
 
 
 def test_a_launch_of_no_blocks_is_an_error():

@@ -19,11 +19,20 @@ def copy_of_twenty(y, x, fixed):
     (kernel.data_copy_pad if fixed else kernel.data_copy)(y, tile, 20)  # 1
 
 
-@mistake("ub-overflow", "want 327,680 bytes", "196,608 available", "131,072  buffer `inputs`", "65,536  buffer `work`")
+@mistake(
+    "ub-overflow", "want 327,680 bytes", "196,608 available", "2 x 131,072  buffer `inputs`", " 65,536  buffer `work`"
+)
 def too_many_buffers(y, x, fixed):
     pipe, inputs, work = kernel.TPipe(), kernel.TQue("VECIN"), kernel.TBuf()
     pipe.init_buffer(inputs, 2, 32768 if fixed else 131072)  # 1
     pipe.init_buffer(work, 65536)
+
+
+@mistake("ub-overflow", "200 x 1,024  buffer `tile`")
+def alloc_in_a_loop(y, x, fixed):
+    for _ in range(1 if fixed else 200):
+        tile = kernel.alloc(F32, 256)  # 1
+    kernel.duplicate(tile, 0, 256)
 
 
 @mistake("library-scratch", "188,416", warns=True)
