@@ -47,7 +47,7 @@ def test_totals(model, kind):
 
         expected = np.ones(16, source.dtype)
         expected[1 : 1 + len(results)] = results
-        assert_same(in_ub(device_of(model), body, np.ones(16, source.dtype), source, source[:512]), expected, extent)
+        assert_same(in_ub(device_of(model), body, np.ones(16, source.dtype), source, source[:1024]), expected, extent)
 
     for dtype in map(dtype_of, model.dtypes(f"reduce_{kind}")):
         width = 256 // dtype.itemsize
