@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ascend_sim import chips, dtypes, kernel, micro
 from ascend_sim.core import catalogue, target
-from ascend_sim.core.calls import call_name
+from ascend_sim.core.catalogue import call_name
 from ascend_sim.dtypes import DType
 
 PAGE = Path(__file__).with_name("instructions.md")

@@ -1,4 +1,4 @@
-"""Blocks that wait for each other: SyncAll and the cross-core flags.
+"""Blocks that wait for each other: who has arrived where, and whose turn it is to run.
 
 A block that waits parks its thread. Only one runs at a time, always the lowest that can, so runs repeat exactly.
 """

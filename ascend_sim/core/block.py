@@ -10,13 +10,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ascend_sim.chips import Chip
-from ascend_sim.core import findings, isa, scalars, sites
+from ascend_sim.core import isa, scalars, sites
 from ascend_sim.core._issuer import Issuer, current_site
 from ascend_sim.core._runs import Program, Unit
+from ascend_sim.core.reports import findings
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import KernelError, KernelWarning
 
 if TYPE_CHECKING:
+    from ascend_sim.core.cross_core import CrossCore
     from ascend_sim.core.tensors import KernelTensor
 
 _T = TypeVar("_T", bound="KernelTensor")
@@ -49,10 +51,11 @@ class Host(Protocol):
 
     @property
     def records(self) -> bool: ...
+
+    @property
+    def cross_core(self) -> CrossCore: ...
+
     def catch_up(self, block: Block) -> None: ...
-    def sync_all(self, block: Block) -> None: ...
-    def set_cross_core(self, block: Block, flag: int, members: range, pipe: int) -> None: ...
-    def wait_cross_core(self, block: Block, flag: int) -> None: ...
 
 
 class FunctionScope:

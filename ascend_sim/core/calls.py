@@ -16,19 +16,6 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _C = TypeVar("_C", bound=type)
 
-# The tensor-level instructions that a kernel calls by another name. A variant follows the dot.
-_CALL_NAMES = {
-    "and": "and_", "or": "or_", "not": "not_", "mul_dst_add": "fused_mul_add", "shift_lefts": "shift_left",
-    "shift_rights": "shift_right", "pair_reduce_elem": "pair_reduce_sum",
-    **{f"reduce.{kind.upper()}": f"reduce_{kind}" for kind in ("sum", "max", "min")},
-    **{f"reduce_data_block.{kind.upper()}": f"block_reduce_{kind}" for kind in ("sum", "max", "min")},
-}  # fmt: skip
-
-
-def call_name(instruction: str) -> str:
-    """The function of `ascend_sim.kernel` that issues a tensor-level instruction."""
-    return _CALL_NAMES.get(instruction) or instruction.partition(".")[0]
-
 
 def checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Report missing or surplus arguments, and unknown dtypes. The running block adds the kernel's line."""

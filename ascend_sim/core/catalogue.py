@@ -16,6 +16,14 @@ from ascend_sim.dtypes import DType
 
 _FIVE = "RINT FLOOR CEIL ROUND TRUNC"
 
+# The tensor-level instructions that a kernel calls by another name. A variant follows the dot.
+_CALL_NAMES = {
+    "and": "and_", "or": "or_", "not": "not_", "mul_dst_add": "fused_mul_add", "shift_lefts": "shift_left",
+    "shift_rights": "shift_right", "pair_reduce_elem": "pair_reduce_sum",
+    **{f"reduce.{kind.upper()}": f"reduce_{kind}" for kind in ("sum", "max", "min")},
+    **{f"reduce_data_block.{kind.upper()}": f"block_reduce_{kind}" for kind in ("sum", "max", "min")},
+}  # fmt: skip
+
 
 class Cost(NamedTuple):
     """None stands for a figure that is not published."""
@@ -109,3 +117,8 @@ def tensor_casts(family: chips.Family) -> dict[tuple[DType, DType], CastModes]:
 def layouts(src: DType, dst: DType) -> int:
     """In how many places of the wider lane the narrower element can sit; 0 if they are equally wide."""
     return 0 if src.bits == dst.bits else max(src.bits, dst.bits) // min(src.bits, dst.bits)
+
+
+def call_name(instruction: str) -> str:
+    """The function of `ascend_sim.kernel` that issues a tensor-level instruction."""
+    return _CALL_NAMES.get(instruction) or instruction.partition(".")[0]

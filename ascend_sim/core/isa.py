@@ -104,7 +104,10 @@ MEANINGS: dict[str, Meaning] = {
     "mul_add_dst": _arithmetic("mul_add", "01d"),
     "mul_dst_add": _arithmetic("mul_add", "d01"),
     **{name: _arithmetic(name, "0--") for name in ("abs", "neg", "relu")},
-    **{name: _arithmetic(name, "0--", flushes=True) for name in ("exp", "ln", "log2", "log10", "sqrt", "rsqrt", "reciprocal")},
+    **{
+        name: _arithmetic(name, "0--", flushes=True)
+        for name in ("exp", "ln", "log2", "log10", "sqrt", "rsqrt", "reciprocal")
+    },
     "exp_sub": Meaning("exp_sub_{t}", "01-", traits=Trait.HAS_LAYOUT, width=4, out_width=4),
     "muls_cast": Meaning("muls_cast_{t}", "0s-", traits=Trait.HAS_LAYOUT, out_width=2),
     "truncate": Meaning("truncate_{t}", "0--", rounds="NONE five"),
@@ -136,12 +139,14 @@ MEANINGS: dict[str, Meaning] = {
     "duplicate_lane.HIGHEST": _movement("broadcast_last_{b}", "0--", traits=_FREE_MERGE),
     "arange": replace(_arithmetic("arange", "-s-", traits=Trait.COUNTS_UP), parts=2),
     "move": _select("0dm"),
-    **dict.fromkeys(("move.ALL", "mask_move", "copy"), Meaning("copy", "0--", spread=Spread.BYTES, traits=Trait.BY_WORD)),
+    **dict.fromkeys(
+        ("move.ALL", "mask_move", "copy"), Meaning("copy", "0--", spread=Spread.BYTES, traits=Trait.BY_WORD)),
     "brcb": replace(_movement("element_to_block_{b}", "0--", traits=Trait.IGNORES_MASK), span=-8),
     # Predicates
     "create_mask": Meaning(form=Form.SET_MASK),
     "move_mask": Meaning("spread_bits_{b}", "k--", spread=Spread.BITS, traits=Trait.MOVES_LANES),
-    "mask_gen_with_reg_tensor": Meaning("spread_bits_{b}", "0--", spread=Spread.BITS, traits=Trait.MOVES_LANES, parts=-8),
+    "mask_gen_with_reg_tensor": Meaning(
+        "spread_bits_{b}", "0--", spread=Spread.BITS, traits=Trait.MOVES_LANES, parts=-8),
     "mask_select": _select("01m"),
     "mask_pack": _movement("pack_into_half_b16", "0--", parts=2),
     "mask_unpack": _movement("unpack_b8", "0--", parts=2),
@@ -175,7 +180,8 @@ MEANINGS: dict[str, Meaning] = {
     **{f"load_align.US_B{bits}": _load(f"upsample_b{bits}", 128) for bits in (8, 16)},
     **{f"load_align.DS_B{bits}": _load(f"even_lanes_b{bits}", 512) for bits in (8, 16)},
     **{
-        f"load_align.UNPACK_B{8 * w}": _load(f"unpack_b{8 * w}", 128, to_memory=f"pack_b{16 * w}", width=2 * w, narrow=w)
+        f"load_align.UNPACK_B{8 * w}": _load(
+            f"unpack_b{8 * w}", 128, to_memory=f"pack_b{16 * w}", width=2 * w, narrow=w)
         for w in (1, 2, 4)
     },
     "load_align.UNPACK4_B8": _load("unpack4_b8", 64, to_memory="pack4_b32", width=4, narrow=1),
@@ -197,7 +203,8 @@ MEANINGS: dict[str, Meaning] = {
     **{f"store_align.PACK_B{8 * w}": _store(f"pack_b{8 * w}", 128, w, w // 2) for w in (2, 4, 8)},
     "store_align.PACK4_B32": _store("pack4_b32", 64, 4, 1),
     **{
-        f"store_align.INTLV_B{bits}": _store(f"interleave_low_b{bits}", 512, second=f"interleave_high_b{bits}", masked=False)
+        f"store_align.INTLV_B{bits}": _store(
+            f"interleave_low_b{bits}", 512, second=f"interleave_high_b{bits}", masked=False)
         for bits in (8, 16, 32)
     },
     "store_blocks": _store("", 256),

@@ -13,18 +13,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TextIO
 
-from ascend_sim.core import findings, logbook, sites
-from ascend_sim.core._issuer import current_site
+from ascend_sim.core import logbook
 from ascend_sim.core._runs import Program
-from ascend_sim.core.barrier import Meeting, Meetings, Turns
+from ascend_sim.core.barrier import Turns
 from ascend_sim.core.block import Block, is_debugged, running
-from ascend_sim.core.modes import Pipe
+from ascend_sim.core.cross_core import CrossCore
 from ascend_sim.core.processor import BlockTiming, GlobalMemory, Processor, Timing
+from ascend_sim.core.reports import findings
 from ascend_sim.core.tensors import GlobalTensor
 from ascend_sim.errors import KernelError
 
 _MOST_STORED = 100_000  # instructions, at about 200 bytes each
-_MOST_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
 
 
 @dataclass(frozen=True)
@@ -75,13 +74,21 @@ class Launch:
         self._stored_length = 0
         self._timings: dict[int, BlockTiming] = {}
         self._warnings: list[dict[str, Any]] = []
-        self._meetings = Meetings()
-        self._turns: Turns | None = None
+        self._cross_core: CrossCore | None = None
 
     @property
     def records(self) -> bool:
         """Asked at each call, since `breakpoint()` can start a debugger in the middle of a launch."""
         return self._options.record and self._options.log is None and not is_debugged()
+
+    @property
+    def cross_core(self) -> CrossCore:
+        self._cross_core = self._cross_core or CrossCore(self.chip, self.block_dim, self._run_block)
+        return self._cross_core
+
+    @property
+    def _turns(self) -> Turns | None:
+        return self._cross_core.turns if self._cross_core else None
 
     def _as_seen(self, name: str, value: Any) -> Any:
         if isinstance(value, GlobalMemory):
@@ -174,53 +181,3 @@ class Launch:
             self._warnings += warnings
             if failed is not None:
                 raise findings.error(failed.fault(), self, failed) from None
-
-    def sync_all(self, block: Block) -> None:
-        meeting = self._arrive(block, "sync_all", range(self.block_dim), Pipe.PIPE_ALL.value)
-        self._wait(block, meeting, "sync_all", "call sync_all")
-
-    def set_cross_core(self, block: Block, flag: int, members: range, pipe: int) -> None:
-        unawaited = self._meetings.unawaited[block.index, flag]
-        if len(unawaited) == _MOST_UNAWAITED:
-            raise block.misuse(
-                f"cross-core flag {flag} counts only {_MOST_UNAWAITED} sets; wait for one first", "flag-set-twice"
-            )
-        unawaited.append(self._arrive(block, flag, members, pipe))
-
-    def wait_cross_core(self, block: Block, flag: int) -> None:
-        unawaited = self._meetings.unawaited[block.index, flag]
-        if not unawaited:
-            raise block.misuse(
-                f"cross-core flag {flag} needs a set from every block that waits, but this one has made none. "
-                "Call cross_core_set_flag first.",
-                "deadlock",
-            )
-        self._wait(block, unawaited.pop(0), f"cross_core_wait_flag({flag})", f"set flag {flag}, in one mode,")
-
-    def _arrive(self, block: Block, channel: int | str, members: range, pipe: int) -> Meeting:
-        return self._meetings.arrive(channel, members, block.index, block.command("arrive", args=(pipe,), reads=True))
-
-    def _wait(self, block: Block, meeting: Meeting, call: str, duty: str) -> None:
-        if len(meeting.members) > self.chip.vector_cores:
-            raise block.misuse(
-                f"{call} waits for all {len(meeting.members)} blocks, but {self.chip.name} runs only "
-                f"{self.chip.vector_cores} at a time, and the rest start only when these end. "
-                f"Launch at most {self.chip.vector_cores} blocks.",
-                "deadlock",
-            )
-        site = current_site()
-
-        def stuck(has_ended: bool) -> KernelError:
-            absent = meeting.first_absent
-            why = "ends without reaching it" if has_ended else "is waiting for something else"
-            fix = f"make every block {duty} the same number of times, and wait in the same order"
-            if absent >= self.block_dim:
-                why, fix = "is not in the launch", "launch an even number of blocks"
-            text = f"deadlock in block {block.index}: {call} waits for block {absent}, which {why}"
-            return KernelError(
-                f"{text}\n{findings.quote(site)}\nFix: {fix}.", "deadlock", block.index, (sites.line_of(site),)
-            )
-
-        self._turns = self._turns or Turns(block.index, self.block_dim, self._run_block)
-        self._turns.wait(block.index, meeting, stuck)
-        block.command("depart", count=meeting.cycle, args=(self._meetings.depart(block.index, meeting),))

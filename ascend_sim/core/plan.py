@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from ascend_sim.core import findings
 from ascend_sim.core._runs import Program
 from ascend_sim.core.block import Block, current_block, running
 from ascend_sim.core.processor import BlockTiming, GlobalMemory, Processor
+from ascend_sim.core.reports import findings
 from ascend_sim.core.tensors import GlobalTensor, KernelTensor
 from ascend_sim.dtypes import DType
 
@@ -95,10 +95,12 @@ class Plan:
                 block.fail()
             return block.program, unit.timing()
 
-    def catch_up(self, block: Block, *_: object) -> None:
+    def catch_up(self, block: Block) -> None:
         raise block.misuse("a plan cannot read data, and must use loops to stay short")
 
-    sync_all = set_cross_core = wait_cross_core = catch_up
+    @property
+    def cross_core(self) -> NoReturn:
+        raise current_block().misuse("a plan's blocks cannot wait for each other")
 
     def run(self, addresses: Sequence[int]) -> None:
         """Run every block, on the tensors at these host addresses."""

@@ -28,7 +28,8 @@ _SLOW_LATENCY = 12  # from here on (Exp, Div, reductions) a result is forwarded 
 _STEPS = {
     Step.FIRST_LANES: "create_mask", Step.MOVE_MASK: "move_mask", Step.HALF_MASK: "mask_unpack", Step.MOVE: "move",
     Step.ZIP: "interleave", Step.UNZIP: "de_interleave", Step.REPEAT: "loop",
-    Step.LOAD_WHOLE: "load_align.NORM", Step.LOAD_WIDENED: "load_align.UNPACK_B{h}", Step.LOAD_WIDENED4: "load_align.UNPACK4_B8",
+    Step.LOAD_WHOLE: "load_align.NORM", Step.LOAD_WIDENED: "load_align.UNPACK_B{h}",
+    Step.LOAD_WIDENED4: "load_align.UNPACK4_B8",
     Step.LOAD_PAIR: "load_align.DINTLV_B{w}", Step.LOAD_BITS: "load_bits",
     Step.STORE_WHOLE: "store_align.NORM", Step.STORE_NARROWED: "store_align.PACK_B{w}",
     Step.STORE_NARROWED4: "store_align.PACK4_B32", Step.STORE_BITS: "store_bits",

@@ -10,7 +10,8 @@ import enum
 from typing import Any, Protocol
 
 from ascend_sim.core.block import current_block
-from ascend_sim.core.calls import call_name, switch
+from ascend_sim.core.calls import switch
+from ascend_sim.core.catalogue import call_name
 from ascend_sim.core.modes import parse
 from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.kernel._repeats import arguments, issue, named_call, same_type

@@ -79,7 +79,7 @@ def sync_all() -> None:
     block = current_block()
     if not block.host.chip.family.has_sync_all:
         raise block.misuse(f"{block.host.chip.name} has no SyncAll; split the kernel into two launches", "unsupported")
-    block.host.sync_all(block)
+    block.host.cross_core.sync_all(block)
 
 
 def _cross_core(mode: int, flag_id: int) -> tuple[Block, int]:
@@ -98,7 +98,7 @@ def cross_core_set_flag(mode: int, pipe: Pipe | str, flag_id: int) -> None:
     block, flag = _cross_core(mode, flag_id)
     first = block.index & ~1
     members = range(first, first + 2) if mode else range(block.host.block_dim)
-    block.host.set_cross_core(block, flag, members, _one_pipe(pipe, *PIPE_NAMES[1:]))
+    block.host.cross_core.set_flag(block, flag, members, _one_pipe(pipe, *PIPE_NAMES[1:]))
 
 
 @checked
@@ -106,7 +106,7 @@ def cross_core_wait_flag(flag_id: int, mode: int = 0, pipe: Pipe | str = "S") ->
     """Stop until all the blocks that this one's set named have set the flag. `mode` and `pipe` are only checked."""
     block, flag = _cross_core(mode, flag_id)
     _one_pipe(pipe, *PIPE_NAMES)
-    block.host.wait_cross_core(block, flag)
+    block.host.cross_core.wait_flag(block, flag)
 
 
 @checked

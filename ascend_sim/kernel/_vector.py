@@ -8,7 +8,8 @@ from typing import Any, Protocol
 from ascend_sim import dtypes
 from ascend_sim.core import isa
 from ascend_sim.core.block import Block, current_block
-from ascend_sim.core.calls import call_name, checked, whole
+from ascend_sim.core.calls import checked, whole
+from ascend_sim.core.catalogue import call_name
 from ascend_sim.core.modes import CmpMode, RoundMode, parse
 from ascend_sim.core.scalars import Scalar
 from ascend_sim.core.tensors import LocalTensor

@@ -92,22 +92,24 @@ from ascend_sim.micro._masks import MaskPattern, create_mask, mask_gen_with_reg_
 from ascend_sim.micro._rearrange import (
     GatherMaskMode,
     HighLowPart,
-    HistogramsBinType,
-    HistogramsType,
     IndexOrder,
     arange,
     de_interleave,
     duplicate,
-    histograms,
     interleave,
     move,
     pack,
-    pair_reduce_elem,
-    reduce,
-    reduce_data_block,
     squeeze,
     unpack,
     unsqueeze,
+)
+from ascend_sim.micro._reductions import (
+    HistogramsBinType,
+    HistogramsType,
+    histograms,
+    pair_reduce_elem,
+    reduce,
+    reduce_data_block,
 )
 from ascend_sim.micro._registers import (
     AddrReg,

@@ -1,4 +1,4 @@
-"""Filling, moving and reducing lanes."""
+"""Filling and moving lanes."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TypeVar
 from ascend_sim import dtypes
 from ascend_sim.core import isa
 from ascend_sim.core.isa import OPCODES
-from ascend_sim.core.modes import ReduceType, parse
+from ascend_sim.core.modes import parse
 from ascend_sim.core.scalars import Scalar
 from ascend_sim.dtypes import DTypeLike
 from ascend_sim.micro._calls import Merge, alike, caution, lanewise, merge_flag, on_masks, typed
@@ -32,16 +32,6 @@ class IndexOrder(enum.Enum):
 class GatherMaskMode(enum.Enum):
     NO_STORE_REG = 0
     STORE_REG = isa.WITH_AR
-
-
-class HistogramsBinType(enum.Enum):
-    BIN0 = 0
-    BIN1 = 1
-
-
-class HistogramsType(enum.Enum):
-    FREQUENCY = 0
-    ACCUMULATE = 1
 
 
 def duplicate(
@@ -164,45 +154,3 @@ def squeeze(dst: RegTensor, src: RegTensor, mask: MaskReg, mode: GatherMaskMode 
 def unsqueeze(dst: RegTensor, mask: MaskReg) -> None:
     """dst[i] = the number of active lanes below lane i. It is not the inverse of `squeeze`."""
     lanewise("unsqueeze", dst, mask=mask)
-
-
-def histograms(
-    dst: RegTensor, src: RegTensor, mask: MaskReg, bins: HistogramsBinType | str = "BIN0",
-    kind: HistogramsType | str = "FREQUENCY",
-) -> None:  # fmt: skip
-    """Add to 128 uint16 counters, for the values from 0 (BIN0) or 128 (BIN1), the active bytes at or up to each."""
-    block = in_function()
-    registers = typed(block, "the counters", dst, dtypes.UINT16), number(block, src, RegTensor)
-    block.register(
-        OPCODES[f"histograms.{parse(HistogramsType, kind).name}"], src._type.code, *registers,
-        mask=number(block, mask, MaskReg), part=parse(HistogramsBinType, bins).value,
-    )  # fmt: skip
-
-
-def _reduce(name: str, dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType | str) -> None:
-    block, chosen = in_function(), parse(ReduceType, kind)
-    number(block, src, RegTensor)
-    if chosen is ReduceType.SUM and src._type in (dtypes.INT16, dtypes.UINT16):
-        typed(block, f"a sum of {src._type}", dst, dtypes.of(f"{src._type.kind}32"))
-        dst = dst.view(src._type)
-    lanewise(f"{name}.{chosen.name}", dst, src, mask=mask)
-
-
-def reduce(dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType | str = "SUM") -> None:
-    """SUM, MAX or MIN of the active lanes into lane 0, combining neighbours as a binary tree.
-
-    MAX and MIN put the number of the first lane that holds the result in lane 1, as a raw integer.
-    """
-    _reduce("reduce", dst, src, mask, kind)
-
-
-def reduce_data_block(dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType | str = "SUM") -> None:
-    """`reduce` inside each 32-byte block, into lanes 0 to 7, with no indices."""
-    _reduce("reduce_data_block", dst, src, mask, kind)
-
-
-def pair_reduce_elem(dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType | str = "SUM") -> None:
-    """dst[i] = src[2 * i] + src[2 * i + 1]. The upper half is 0."""
-    if parse(ReduceType, kind) is not ReduceType.SUM:
-        raise in_function().misuse("pair_reduce_elem has only SUM", "unsupported")
-    lanewise("pair_reduce_elem", dst, src, mask=mask)

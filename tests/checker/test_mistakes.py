@@ -17,7 +17,7 @@ from support_checker import A2, A5, F32, MISTAKES, OLD, X, launch, loaded, sync
 
 import ascend_sim as sim
 from ascend_sim import kernel
-from ascend_sim.core import wording
+from ascend_sim.core.reports import codes
 from ascend_sim.errors import KernelWarning
 
 
@@ -93,21 +93,21 @@ def test_the_fix_that_a_race_suggests_works(case, tmp_path, monkeypatch):
     np.testing.assert_array_equal(y[: len(case.gives)], case.gives)
 
 
-def test_every_code_in_the_engine_has_words():
-    sources = "".join(path.read_text() for path in Path(wording.__file__).parent.glob("*.pyx"))
+def test_every_code_in_the_engine_has_a_message():
+    sources = "".join(path.read_text() for path in Path(codes.__file__).parents[1].glob("*.pyx"))
     calls = re.findall(r"\b(?:fail|refuse|report|flag_fault|race)\(\s*core, ([^,)]*)", sources)
     named = {code for call in calls for code in re.findall(r'"([a-z-]+)"', call)}
     assert len(named) > 30
-    assert named - wording.CODES == set()
-    assert [code for code in wording.CODES if f'"{code}"' not in sources] == []
+    assert named - codes.CODES == set()
+    assert [code for code in codes.CODES if f'"{code}"' not in sources] == []
 
 
 def test_every_code_is_provoked(monkeypatch):
-    seen, word = set(), wording.word
-    monkeypatch.setattr(wording, "word", lambda finding: seen.add(finding.code) or word(finding))
+    seen, explain = set(), codes.explain
+    monkeypatch.setattr(codes, "explain", lambda finding: seen.add(finding.code) or explain(finding))
     for case in MISTAKES:
         case.findings()
-    assert wording.CODES - seen == NOT_FROM_PYTHON | {"host-memory"}
+    assert codes.CODES - seen == NOT_FROM_PYTHON | {"host-memory"}
 
 
 def test_data_copy_of_20_then_4_moves_16_then_0():

@@ -1,13 +1,12 @@
-"""The words for what a chip lacks. Each lists what it has instead."""
+"""The messages for what a chip lacks. Each lists what it has instead."""
 
 from __future__ import annotations
 
 from ascend_sim import dtypes
 from ascend_sim.chips import all_chips
 from ascend_sim.core import catalogue, isa, target
-from ascend_sim.core.calls import call_name
 from ascend_sim.core.modes import RegLayout, RoundMode
-from ascend_sim.core.words import Finding, Words, listed
+from ascend_sim.core.reports.message import Finding, Message, listed
 
 
 def instruction(f: Finding) -> tuple[bool, str, str]:
@@ -21,65 +20,67 @@ def instruction(f: Finding) -> tuple[bool, str, str]:
 
 def _as_called(name: str, on_tensors: bool) -> str:
     """Compare and Select have other dtypes in each mode, so they keep theirs."""
-    return call_name(name) if on_tensors and not name.startswith(("compare", "select")) else name
+    return catalogue.call_name(name) if on_tensors and not name.startswith(("compare", "select")) else name
 
 
 def _casts(f: Finding) -> dict[tuple[dtypes.DType, dtypes.DType], catalogue.CastModes]:
     return catalogue.tensor_casts(f.chip.family) if instruction(f)[0] else catalogue.register_casts()
 
 
-def unsupported(f: Finding) -> Words:
+def unsupported(f: Finding) -> Message:
     on_tensors, name, shown = instruction(f)
-    words = Words(
+    message = Message(
         f"{f.chip.name} has no instruction for {shown}", "cast to a type that it has, compute, and cast back."
     )
     if name == "cast":
         src, dst, pairs = f.dtype(1), f.dtype(2), _casts(f)
-        words.details = [f"From {src} it casts to: {listed(d for s, d in pairs if s is src)}.",
+        message.details = [f"From {src} it casts to: {listed(d for s, d in pairs if s is src)}.",
                          f"To {dst} it casts from: {listed(s for s, d in pairs if d is dst)}."]  # fmt: skip
         middle = [d for s, d in pairs if s is src and d is not src and (d, dst) in pairs]
-        words.fix = f"cast twice, through {' or '.join(map(str, middle))}." if middle else "choose one of those pairs."
+        message.fix = (
+            f"cast twice, through {' or '.join(map(str, middle))}." if middle else "choose one of those pairs."
+        )
         if src is dst:
-            words.fix = "copy the data instead, as there is nothing to convert."
+            message.fix = "copy the data instead, as there is nothing to convert."
     else:
         table = (
             catalogue.tensor_instructions(f.chip.family.instruction_set)
             if on_tensors
             else catalogue.register_instructions()
         )
-        words.details = [f"On this chip, {_as_called(name, on_tensors)} takes: {listed(table.get(name, ()))}."]
-        words.fix = (
-            words.fix if table.get(name) else "build it from other instructions; docs/instructions.md lists them."
+        message.details = [f"On this chip, {_as_called(name, on_tensors)} takes: {listed(table.get(name, ()))}."]
+        message.fix = (
+            message.fix if table.get(name) else "build it from other instructions; docs/instructions.md lists them."
         )
-    return words
+    return message
 
 
-def round_mode(f: Finding) -> Words:
+def round_mode(f: Finding) -> Message:
     _, name, shown = instruction(f)
     legal = (
         _casts(f)[f.dtype(1), f.dtype(2)].rounds if name == "cast" else catalogue.round_modes(isa.MEANINGS[name].rounds)
     )
-    return Words(f"on {f.chip.name}, {shown} cannot round with {RoundMode(f.values[3]).name}",
+    return Message(f"on {f.chip.name}, {shown} cannot round with {RoundMode(f.values[3]).name}",
                  f"use one of {listed(mode.name for mode in legal)}.", "unsupported")  # fmt: skip
 
 
-def layout(f: Finding) -> Words:
+def layout(f: Finding) -> Message:
     _, name, shown = instruction(f)
     if name == "mask_gen_with_reg_tensor":
-        return Words(f"{shown} has no part {f.values[3]}", f"use 0 to {f.dtype(1).bits - 1}.", "unsupported")
+        return Message(f"{shown} has no part {f.values[3]}", f"use 0 to {f.dtype(1).bits - 1}.", "unsupported")
     count = catalogue.layouts(f.dtype(1), f.dtype(2)) if name == "cast" else 2
     layout = RegLayout.UNKNOWN if f.values[3] == 0xFF else RegLayout(f.values[3])  # the field is an unsigned byte
-    return Words(f"{shown} cannot have the layout {layout.name}",
+    return Message(f"{shown} cannot have the layout {layout.name}",
                  f"use one of {listed(RegLayout(part).name for part in range(count))}.", "unsupported")  # fmt: skip
 
 
-def no_copy_pad(f: Finding) -> Words:
+def no_copy_pad(f: Finding) -> Message:
     most = f.chip.family.copy_pad_bits
     if f.values[1]:
-        return Words("data_copy_pad only moves data between global memory and UB", "use data_copy.", "unsupported")
+        return Message("data_copy_pad only moves data between global memory and UB", "use data_copy.", "unsupported")
     if f.values[2] and most:
-        return Words(f"{f.chip.name} has no compact mode for data_copy_pad", "use the normal mode.", "unsupported")
-    return Words(
+        return Message(f"{f.chip.name} has no compact mode for data_copy_pad", "use the normal mode.", "unsupported")
+    return Message(
         f"{f.chip.name} has no DataCopyPad"
         + (f" for {f.dtype(0)}, only for elements of up to {most} bits" if most else ""),
         "view the tensors as a narrower type." if most
@@ -88,16 +89,16 @@ def no_copy_pad(f: Finding) -> Words:
     )  # fmt: skip
 
 
-def no_micro_api(f: Finding) -> Words:
-    return Words(
+def no_micro_api(f: Finding) -> Message:
+    return Message(
         f"{f.chip.name} has no micro API; it has the tensor-level calls, such as kernel.add and kernel.cast",
         f"use those, or a chip with vector registers: {listed(c.name for c in all_chips() if c.family.has_micro_api)}.",
         "unsupported",
     )
 
 
-def no_atomic(f: Finding) -> Words:
+def no_atomic(f: Finding) -> Message:
     name, allowed = list(target.atomics(f.chip.family).items())[f.values[0] - 1]
-    return Words(
+    return Message(
         f"{f.chip.name} has no atomic {name} of {f.dtype(1)}; it has it for: {listed(allowed)}", kind="unsupported"
     )

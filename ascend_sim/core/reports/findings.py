@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from ascend_sim.chips import Chip
-from ascend_sim.core import sites, wording
+from ascend_sim.core import sites
 from ascend_sim.core._runs import Unit
-from ascend_sim.core.words import Finding
+from ascend_sim.core.reports import codes
+from ascend_sim.core.reports.message import Finding
 from ascend_sim.errors import KernelError, KernelWarning, SourceLine
 
 
@@ -34,17 +35,17 @@ def quote(site: int, label: str = "") -> str:
 def _report(raw: dict[str, Any], context: _Context, unit: Unit | None) -> tuple[str, str, int, tuple[SourceLine, ...]]:
     finding = Finding(**raw, chip=context.chip, block_dim=context.block_dim, argument_names=context.argument_names,
                       buffers=unit.local_buffers() if unit else [])  # fmt: skip
-    words = wording.word(finding)
-    places = [(words.earlier, finding.other_site, finding.other_caller), (words.here, finding.site, finding.caller)]
+    message = codes.explain(finding)
+    places = [(message.earlier, finding.other_site, finding.other_caller), (message.here, finding.site, finding.caller)]
     places = [place for place in places if place[1] > 0]
     width = max((len(label) + 2 for label, _, _ in places if label), default=0)
-    text = [f"{words.kind or finding.code} in block {finding.block}: {words.cause}"]
+    text = [f"{message.kind or finding.code} in block {finding.block}: {message.cause}"]
     for label, site, caller in places:
         text.append(quote(site, label.ljust(width)))
         if caller > 0 and caller != site:
             text.append(quote(caller, " " * width + "called at "))
-    text += words.details + ([f"Fix: {words.fix}"] if words.fix else [])
-    return "\n".join(text), words.kind or finding.code, finding.block, tuple(sites.line_of(p[1]) for p in places)
+    text += message.details + ([f"Fix: {message.fix}"] if message.fix else [])
+    return "\n".join(text), message.kind or finding.code, finding.block, tuple(sites.line_of(p[1]) for p in places)
 
 
 def error(raw: dict[str, Any], context: _Context, unit: Unit | None = None) -> KernelError:

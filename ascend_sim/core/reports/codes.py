@@ -1,36 +1,37 @@
-"""The words for each code that the engine reports. `values` mean what the `fail` call for that code passes."""
+"""The message for each code that the engine reports. `values` mean what the `fail` call for that code passes."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
 
-from ascend_sim.core import hazards, refusals, sites
+from ascend_sim.core import sites
 from ascend_sim.core.modes import PIPE_NAMES
-from ascend_sim.core.words import Finding, Words
+from ascend_sim.core.reports import races, refusals
+from ascend_sim.core.reports.message import Finding, Message
 
 
-def _with_mask(f: Finding, words: Words) -> Words:
+def _with_mask(f: Finding, message: Message) -> Message:
     if f.subject in ("counter", "normal"):
-        words.earlier, words.here = "mask set", "used"
+        message.earlier, message.here = "mask set", "used"
     if f.subject == "counter":
-        words.details = [
+        message.details = [
             f"The mask is still in counter mode, so this call covers {f.values[3]} elements, whatever its repeat."
         ]
-        words.fix = "call set_mask_norm() and reset_mask() before this call, or give it a count."
-    return words
+        message.fix = "call set_mask_norm() and reset_mask() before this call, or give it a count."
+    return message
 
 
-def _out_of_bounds(f: Finding) -> Words:
+def _out_of_bounds(f: Finding) -> Message:
     start, size, writes, _ = f.values
     access = f"this call {'writes' if writes else 'reads'} bytes {start} to {start + size} of {f.buffer}"
     if f.is_in_view and start >= 0:
-        return _with_mask(f, Words(
+        return _with_mask(f, Message(
             f"{access}, {start + size - f.view_end} bytes past the end of its view (at byte {f.view_end})",
             "shorten the access, or take a longer view.",
         ))  # fmt: skip
     over = f"{start + size - f.buffer_size} bytes past its end" if start >= 0 else "before its start"
-    return _with_mask(f, Words(
+    return _with_mask(f, Message(
         f"{access}, {over} (it has {f.buffer_size} bytes)",
         "shorten the access, or make the buffer larger." if f.argument < 0
         else "limit the count to what is left of the tensor; " + (
@@ -39,18 +40,18 @@ def _out_of_bounds(f: Finding) -> Words:
     ))  # fmt: skip
 
 
-def _index_out_of_bounds(f: Finding) -> Words:
+def _index_out_of_bounds(f: Finding) -> Message:
     limit = f"whose view ends at byte {f.view_end}" if f.is_in_view else f"which has {f.buffer_size} bytes"
-    return Words(
+    return Message(
         f"index {f.values[0] % 2**64} leads to byte {f.values[1]} of {f.buffer}, {limit}",
         f"keep the indices inside the {'view' if f.is_in_view else 'buffer'}, or mask those lanes off.",
         "out-of-bounds",
     )
 
 
-def _misaligned(f: Finding) -> Words:
+def _misaligned(f: Finding) -> Message:
     offset, alignment = f.values[:2]
-    return _with_mask(f, Words(
+    return _with_mask(f, Message(
         f"the access to {f.buffer} starts at byte offset {offset}, but must start on a {alignment}-byte boundary",
         f"start at a multiple of {alignment} bytes, such as byte {offset - offset % alignment}.",
     ))  # fmt: skip
@@ -68,8 +69,8 @@ def _or_another_block(f: Finding, fix: str) -> str:
     return f"if another block writes those bytes, put {_barrier(f)} between its write and this read. Otherwise, {fix}"
 
 
-def _invalid(what: str) -> Callable[[Finding], Words]:
-    def words(f: Finding) -> Words:
+def _invalid(what: str) -> Callable[[Finding], Message]:
+    def explain(f: Finding) -> Message:
         source = f.name(f.values[1], f.values[2])
         why, label, fix = {
             "buffer": (f"bytes of {source} that were never written", "allocated",
@@ -90,14 +91,14 @@ def _invalid(what: str) -> Callable[[Finding], Words]:
             "global": (f"bytes of {source} that were never written", "read",
                        _or_another_block(f, "fill that tensor before the launch.")),
         }.get(f.subject, ("bytes that were never written", "", "write them first."))  # fmt: skip
-        return Words(f"{what.format(f=f, at=f.values[0])} comes from {why}", fix, "uninitialised", label, "used")
+        return Message(f"{what.format(f=f, at=f.values[0])} comes from {why}", fix, "uninitialised", label, "used")
 
-    return words
+    return explain
 
 
-def _ub_overflow(f: Finding) -> Words:
+def _ub_overflow(f: Finding) -> Message:
     wanted, available = f.values[:2]
-    return Words(
+    return Message(
         f"the buffers want {wanted:,} bytes of UB, but {f.chip.name} has {available:,} available",
         f"free {wanted - available:,} bytes, with smaller tiles or fewer buffers.",
         details=[
@@ -107,110 +108,112 @@ def _ub_overflow(f: Finding) -> Words:
     )
 
 
-def _use_after_free(f: Finding) -> Words:
+def _use_after_free(f: Finding) -> Message:
     if f.subject == "free":
-        return Words(f"{f.buffer} is freed twice", "free each tensor once.", "double-free", "freed", "freed")
-    return Words(f"{f.buffer} is used after it was freed", "free it after its last use.", earlier="freed", here="used")
+        return Message(f"{f.buffer} is freed twice", "free each tensor once.", "double-free", "freed", "freed")
+    return Message(
+        f"{f.buffer} is used after it was freed", "free it after its last use.", earlier="freed", here="used"
+    )
 
 
-def _left_set(f: Finding) -> Words:
+def _left_set(f: Finding) -> Message:
     state, fix = {"mask": ("the mask in counter mode", "set_mask_norm() and reset_mask()"),
                   "atomic": ("atomics switched on", "set_atomic_none()")}[f.subject]  # fmt: skip
-    return Words(
+    return Message(
         f"the kernel ends with {state}, which the next kernel on this core inherits", f"call {fix} before the end."
     )
 
 
-_WORDINGS: dict[str, Callable[[Finding], Words]] = {
+_MESSAGES: dict[str, Callable[[Finding], Message]] = {
     # Memory
     "out-of-bounds": _out_of_bounds,
     "misaligned": _misaligned,
     "ub-overflow": _ub_overflow,
     "use-after-free": _use_after_free,
-    "use-after-reset": lambda f: Words(
+    "use-after-reset": lambda f: Message(
         f"{f.buffer} is used after a TPipe gave its memory back",
         "reset the pipe after the last use, or take a tensor from a new buffer.", "use-after-free", "reset", "used"),
     "index-out-of-bounds": _index_out_of_bounds,
-    "wrong-memory": lambda f: Words(f"{f.buffer} is in the wrong memory for this call"),
-    "unknown-buffer": lambda f: Words("this tensor was never allocated", kind="invalid-call"),
-    "global-to-global": lambda f: Words(
+    "wrong-memory": lambda f: Message(f"{f.buffer} is in the wrong memory for this call"),
+    "unknown-buffer": lambda f: Message("this tensor was never allocated", kind="invalid-call"),
+    "global-to-global": lambda f: Message(
         "a core cannot copy from global memory to global memory", "copy into a buffer, and then out.", "wrong-memory"),
-    "library-scratch": lambda f: Words(
+    "library-scratch": lambda f: Message(
         f"the buffers reach byte {f.values[1]:,} of UB, and some library calls use everything from {f.values[0]:,} on",
         "keep below that if the real kernel makes such calls."),
     # Values
     "uninitialised": _invalid("byte {at} stored to {f.buffer}"),
     "uninitialised-scalar": _invalid("the value read at byte {at} of {f.buffer}"),
     "invalid-index": _invalid("the index or mask of lane {at}"),
-    "atomic-on-uninitialised": lambda f: Words(
+    "atomic-on-uninitialised": lambda f: Message(
         f"an atomic combines with byte {f.values[0]} of {f.buffer}, which was never written",
         _or_another_block(f, "clear the tensor before the launch; atomics do not."), "uninitialised"),
-    "overwritten-unread": lambda f: Words(
+    "overwritten-unread": lambda f: Message(
         f"a whole result in {f.buffer} is overwritten, and nothing read it",
         "check which tensor is the destination, or drop the first write.", earlier="written", here="overwritten"),
-    "scatter-collision": lambda f: Words(
+    "scatter-collision": lambda f: Message(
         f"several lanes scatter to element {f.values[1]} of {f.buffer}; the chip does not say which wins",
         "make the indices distinct, or mask all but one off."),
     # Order
-    "read-after-write": hazards.race,
-    "write-after-read": hazards.race,
-    "write-after-write": hazards.race,
-    "cross-block": hazards.cross_block,
-    "overlap": lambda f: _with_mask(f, Words(
+    "read-after-write": races.race,
+    "write-after-read": races.race,
+    "write-after-write": races.race,
+    "cross-block": races.cross_block,
+    "overlap": lambda f: _with_mask(f, Message(
         f"this call's source and destination overlap in {f.buffer}, at byte {f.values[0]}",
         "make them the same or keep them apart; no repeat may read what an earlier one wrote.")),
-    "shared-cache-line": lambda f: Words(
+    "shared-cache-line": lambda f: Message(
         f"blocks {f.values[1]} and {f.block} write the same 64-byte line of {f.buffer}, near byte {f.values[0]}; "
         "a set_value writes its whole line back, so one of them is lost",
         "give each block its own lines, or store through UB with data_copy_pad.", "cross-block",
         f"block {f.values[1]}", f"block {f.block}"),
-    "stale-cache": lambda f: Words(
+    "stale-cache": lambda f: Message(
         f"byte {f.values[0]} of {f.buffer} is accessed while a set_value to it may still be in a core's data cache",
         "call data_cache_clean_and_invalid after the set_value.", earlier="cached", here="accessed"),
-    "wait-without-set": lambda f: Words(
+    "wait-without-set": lambda f: Message(
         f"{PIPE_NAMES[f.pipe]} waits for flag {f.event} (id {f.values[0]}), but no set_flag comes before it",
         f'add set_flag("{f.event}", {f.values[0]}) first. In a loop, set it once before the first trip.', "deadlock"),
-    "polling": lambda f: Words(
+    "polling": lambda f: Message(
         f"get_value has read the same value at byte {f.values[0]} of {f.buffer} {f.values[1]:,} times with no work "
         "in between; blocks run in turn here, so no other can change it meanwhile",
         f"put {_barrier(f)} between the other block's write and this read. If this loop is not waiting, "
         "read the value once before it.", "deadlock"),
-    "flag-set-twice": lambda f: Words(
+    "flag-set-twice": lambda f: Message(
         f"flag {f.event} (id {f.values[0]}) is set again before any wait; it is one bit, so a later wait can hang",
         "wait for it first, or use another id.", earlier="set", here="set"),
-    "flag-left-set": lambda f: Words(
+    "flag-left-set": lambda f: Message(
         f"flag {f.event} (id {f.values[0]}) is still set when the kernel ends, "
         "and would release a wait in the next kernel",
         f'add wait_flag("{f.event}", {f.values[0]}) before the end.'),
-    "no-mutex": lambda f: Words(f"{f.chip.name} has no Mutex", "use set_flag and wait_flag.", "unsupported"),
-    "mutex-locked-twice": lambda f: Words(
+    "no-mutex": lambda f: Message(f"{f.chip.name} has no Mutex", "use set_flag and wait_flag.", "unsupported"),
+    "mutex-locked-twice": lambda f: Message(
         f"mutex {f.values[0]} is locked again before its unlock", "unlock it first.", "deadlock", "locked", "locked"),
-    "mutex-not-held": lambda f: Words(
+    "mutex-not-held": lambda f: Message(
         f"{PIPE_NAMES[f.values[1]]} unlocks mutex {f.values[0]}, which it does not hold",
         "lock it on the same pipe first.", "mutex-misuse"),
-    "mutex-left-locked": lambda f: Words(
+    "mutex-left-locked": lambda f: Message(
         f"mutex {f.values[0]} is still locked when the kernel ends", "unlock it on the same pipe.", "mutex-misuse"),
     "register-left-set": _left_set,
     # Queues
-    "no-free-buffer": lambda f: Words(
+    "no-free-buffer": lambda f: Message(
         f"alloc_tensor spins for ever, as all {f.values[0]} of the queue's buffers ({f.buffer}) are in use",
         "call free_tensor first, or give the queue more buffers.", "deadlock", "held since", "waits"),
-    "no-event-id": lambda f: Words(
+    "no-event-id": lambda f: Message(
         f"all {f.values[0]} ids of event {f.event} are taken",
         "use fewer buffers at this position, or call free_all_event on a queue that is finished.", "queue-misuse"),
-    "queue-not-initialised": lambda f: Words(
+    "queue-not-initialised": lambda f: Message(
         "this queue has no buffers", "call pipe.init_buffer first.", "queue-misuse"),
-    "queue-initialised-twice": lambda f: Words(
+    "queue-initialised-twice": lambda f: Message(
         "this queue already has its buffers", "call pipe.reset() first, or use a new queue.", "queue-misuse"),
-    "queue-full": lambda f: Words(
+    "queue-full": lambda f: Message(
         f"en_que finds the queue full, at its depth of {f.values[0]}",
         "call de_que first, or raise the depth.", "queue-misuse"),
-    "queue-empty": lambda f: Words("de_que finds the queue empty", "call en_que first.", "queue-misuse"),
-    "wrong-queue": lambda f: Words(
+    "queue-empty": lambda f: Message("de_que finds the queue empty", "call en_que first.", "queue-misuse"),
+    "wrong-queue": lambda f: Message(
         f"{f.buffer} does not belong to this queue", "use the queue that it came from.", "queue-misuse"),
-    "still-queued": lambda f: Words(
+    "still-queued": lambda f: Message(
         f"{f.buffer} is still waiting in its queue", "call de_que first.", "queue-misuse", "enqueued", "used"),
-    "leak": lambda f: Words(f"a tensor of {f.buffer} is never freed", "pass it to free_tensor after its last use."),
+    "leak": lambda f: Message(f"a tensor of {f.buffer} is never freed", "pass it to free_tensor after its last use."),
     # What the chip lacks
     "unsupported": refusals.unsupported,
     "round-mode": refusals.round_mode,
@@ -218,38 +221,38 @@ _WORDINGS: dict[str, Callable[[Finding], Words]] = {
     "no-copy-pad": refusals.no_copy_pad,
     "no-micro-api": refusals.no_micro_api,
     "no-atomic": refusals.no_atomic,
-    "merge-mode": lambda f: Words(
+    "merge-mode": lambda f: Message(
         f"{refusals.instruction(f)[2]} cannot use MERGING here; Duplicate, Add, Max and Min can, "
         "and so can a Cast with layout ZERO and no 4-bit type", "use ZEROING, and then a masked move.", "unsupported"),
-    "two-registers": lambda f: Words(f"{refusals.instruction(f)[2]} has no two-register form", kind="unsupported"),
-    "saturation-unset": lambda f: Words(
+    "two-registers": lambda f: Message(f"{refusals.instruction(f)[2]} has no two-register form", kind="unsupported"),
+    "saturation-unset": lambda f: Message(
         "CTRL bit 60 is 0, so this Cast follows its trait's sat_mode, but that is UNKNOWN",
         "use SAT or NO_SAT.", "unsupported"),
-    "partial-compare": lambda f: Words(
+    "partial-compare": lambda f: Message(
         f"on {f.chip.name}, compare takes only whole repeats of {f.values[1]} elements, not a count of {f.values[0]}",
         "round the count up; the extra bits do no harm.", "unsupported"),
-    "count-form-only": lambda f: Words(
+    "count-form-only": lambda f: Message(
         "8-bit types have more lanes than the mask has bits", "give this call a count.", "unsupported"),
     # Arguments
-    "out-of-range": lambda f: Words(f"{f.subject} is {f.values[0]}, but must be from {f.values[1]} to {f.values[2]}"),
-    "odd-count": lambda f: Words(
+    "out-of-range": lambda f: Message(f"{f.subject} is {f.values[0]}, but must be from {f.values[1]} to {f.values[2]}"),
+    "odd-count": lambda f: Message(
         f"4-bit elements come two to a byte, so the count {f.values[0]} must be even", kind="out-of-range"),
-    "partial-element": lambda f: Words(
+    "partial-element": lambda f: Message(
         f"{f.values[0]} bytes is not a whole number of {f.dtype(1)} elements",
         "block_len counts bytes here.", "out-of-range"),
-    "copy-rounded-down": lambda f: Words(
+    "copy-rounded-down": lambda f: Message(
         f"data_copy moves whole 32-byte blocks, so it moves {f.values[1]} of these {f.values[0]} {f.dtype(2)} elements",
         "use data_copy_pad, or round the count up." if f.chip.family.copy_pad_bits else "round the count up."),
-    "empty-copy": lambda f: Words(f"what an empty copy does on {f.chip.name} is not published; here it does nothing"),
-    "outside-function": lambda f: Words("micro calls belong inside a @micro.vector_function", kind="invalid-call"),
-    "inside-function": lambda f: Words(
+    "empty-copy": lambda f: Message(f"what an empty copy does on {f.chip.name} is not published; here it does nothing"),
+    "outside-function": lambda f: Message("micro calls belong inside a @micro.vector_function", kind="invalid-call"),
+    "inside-function": lambda f: Message(
         "a vector function can make only micro calls", "move this call into the kernel that calls it.", "invalid-call"),
-    "unknown-instruction": lambda f: Words("the engine has no such instruction", kind="invalid-call"),
-    "host-memory": lambda f: Words("the host ran out of memory"),
+    "unknown-instruction": lambda f: Message("the engine has no such instruction", kind="invalid-call"),
+    "host-memory": lambda f: Message("the host ran out of memory"),
 }  # fmt: skip
 
-CODES = frozenset(_WORDINGS)
+CODES = frozenset(_MESSAGES)
 
 
-def word(finding: Finding) -> Words:
-    return _WORDINGS[finding.code](finding)
+def explain(finding: Finding) -> Message:
+    return _MESSAGES[finding.code](finding)

@@ -1,10 +1,10 @@
-"""The words for races: which two accesses, why nothing orders them, and what would."""
+"""The messages for races: which two accesses, why nothing orders them, and what would."""
 
 from __future__ import annotations
 
 from ascend_sim.core import sites
 from ascend_sim.core.modes import ACCESS_NAMES, PIPE_NAMES
-from ascend_sim.core.words import Finding, Words
+from ascend_sim.core.reports.message import Finding, Message
 
 _WORK = {"MTE2": "load", "V": "vector call", "MTE3": "store"}
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
@@ -16,7 +16,7 @@ def _ordinal(number: int) -> str:
     return f"{number}{'th' if number // 10 % 10 == 1 else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
 
 
-def race(f: Finding) -> Words:
+def race(f: Finding) -> Message:
     later, _, earlier = f.code.split("-")
     first, second = PIPE_NAMES[f.other_pipe], PIPE_NAMES[f.pipe]
     in_ub = f.subject != "global"
@@ -24,7 +24,7 @@ def race(f: Finding) -> Words:
     doing = {"read": "reading", "write": "writing"}[earlier]
     if in_ub and f.values[2] >= 0:
         kinds = f'"{ACCESS_NAMES[f.values[2]]}", "{ACCESS_NAMES[f.values[3]]}"'
-        return Words(
+        return Message(
             f"a vector function {access} while an earlier access of its own may still be {doing} it",
             f"add micro.local_mem_bar({kinds}) before line {sites.line_of(f.site).line}.",
             earlier=earlier, here=later,
@@ -32,19 +32,19 @@ def race(f: Finding) -> Words:
         )  # fmt: skip
 
     actor = f"the {_ordinal(f.values[1])} {_WORK[second]} ({second})" if in_ub and second in _WORK else second
-    words = Words(f"{actor} {access} while {first} may still be {doing} it")
-    words.earlier, words.here = f"{earlier:5} {first}", f"{later:5} {second}"
+    message = Message(f"{actor} {access} while {first} may still be {doing} it")
+    message.earlier, message.here = f"{earlier:5} {first}", f"{later:5} {second}"
     # Flags and barriers go in the kernel, so around the call of a vector function.
     after, before = f.other_caller if f.other_caller > 0 else f.other_site, f.caller if f.caller > 0 else f.site
     if first == second:
-        words.details = [f"{first} starts its instructions in order, but one may start before the last has finished."]
-        words.fix = f'add pipe_barrier("{first}") before line {sites.line_of(before).line}.'
+        message.details = [f"{first} starts its instructions in order, but one may start before the last has finished."]
+        message.fix = f'add pipe_barrier("{first}") before line {sites.line_of(before).line}.'
     else:
-        words.details = [f"{first} and {second} run independently, and no flag orders these two accesses."]
-        words.fix = _flag_fix(f'"{f.event}"' + (f", {f.values[3]}" if in_ub and f.values[3] else ""), after, before)
+        message.details = [f"{first} and {second} run independently, and no flag orders these two accesses."]
+        message.fix = _flag_fix(f'"{f.event}"' + (f", {f.values[3]}" if in_ub and f.values[3] else ""), after, before)
         if queue_fix := _queue_fix(f, after, before):
-            words.fix = f"{queue_fix}\nTo use flags instead, {words.fix}"
-    return words
+            message.fix = f"{queue_fix}\nTo use flags instead, {message.fix}"
+    return message
 
 
 def _queue_fix(f: Finding, after: int, before: int) -> str:
@@ -85,14 +85,14 @@ def _flag_fix(flag: str, after: int, before: int) -> str:
     return f"{both} of the function that holds line {set_line}."
 
 
-def cross_block(f: Finding) -> Words:
+def cross_block(f: Finding) -> Message:
     first, second = ("write" if writes else "read" for writes in f.values[2:])
     remedies = ["give each block its own bytes"]
     if first == second:
         remedies.append("have all of them add with set_atomic_add")
     if f.chip.family.has_sync_all:
         remedies.append("put sync_all() between the two")
-    return Words(
+    return Message(
         f"block {f.block} {second}s {f.buffer} at byte {f.values[0]}, "
         f"which block {f.values[1]} {first}s, in no fixed order",
         ", or ".join(remedies) + ".", earlier=f"block {f.values[1]} {first}", here=f"block {f.block} {second}",

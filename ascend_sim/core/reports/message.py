@@ -60,7 +60,7 @@ class Finding:
 
 
 @dataclass
-class Words:
+class Message:
     cause: str
     fix: str = ""
     kind: str = ""

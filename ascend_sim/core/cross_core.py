@@ -1,0 +1,76 @@
+"""SyncAll and the cross-core flags: what a block may ask of the others, and the report when it cannot have it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ascend_sim.chips import Chip
+from ascend_sim.core import sites
+from ascend_sim.core._issuer import current_site
+from ascend_sim.core.barrier import Meeting, Meetings, Turns
+from ascend_sim.core.block import Block
+from ascend_sim.core.modes import Pipe
+from ascend_sim.core.reports import findings
+from ascend_sim.errors import KernelError
+
+_MOST_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
+
+
+class CrossCore:
+    """One launch's barriers and flags. `run_block` starts a later block while an earlier one waits."""
+
+    def __init__(self, chip: Chip, block_dim: int, run_block: Callable[[int], None]) -> None:
+        self._chip, self._block_dim, self._run_block = chip, block_dim, run_block
+        self._meetings = Meetings()
+        self.turns: Turns | None = None
+        """Set once a block has waited. From then on it starts the blocks."""
+
+    def sync_all(self, block: Block) -> None:
+        meeting = self._arrive(block, "sync_all", range(self._block_dim), Pipe.PIPE_ALL.value)
+        self._wait(block, meeting, "sync_all", "call sync_all")
+
+    def set_flag(self, block: Block, flag: int, members: range, pipe: int) -> None:
+        unawaited = self._meetings.unawaited[block.index, flag]
+        if len(unawaited) == _MOST_UNAWAITED:
+            raise block.misuse(
+                f"cross-core flag {flag} counts only {_MOST_UNAWAITED} sets; wait for one first", "flag-set-twice"
+            )
+        unawaited.append(self._arrive(block, flag, members, pipe))
+
+    def wait_flag(self, block: Block, flag: int) -> None:
+        unawaited = self._meetings.unawaited[block.index, flag]
+        if not unawaited:
+            raise block.misuse(
+                f"cross-core flag {flag} needs a set from every block that waits, but this one has made none. "
+                "Call cross_core_set_flag first.",
+                "deadlock",
+            )
+        self._wait(block, unawaited.pop(0), f"cross_core_wait_flag({flag})", f"set flag {flag}, in one mode,")
+
+    def _arrive(self, block: Block, channel: int | str, members: range, pipe: int) -> Meeting:
+        return self._meetings.arrive(channel, members, block.index, block.command("arrive", args=(pipe,), reads=True))
+
+    def _wait(self, block: Block, meeting: Meeting, call: str, duty: str) -> None:
+        if len(meeting.members) > self._chip.vector_cores:
+            raise block.misuse(
+                f"{call} waits for all {len(meeting.members)} blocks, but {self._chip.name} runs only "
+                f"{self._chip.vector_cores} at a time, and the rest start only when these end. "
+                f"Launch at most {self._chip.vector_cores} blocks.",
+                "deadlock",
+            )
+        site = current_site()
+
+        def stuck(has_ended: bool) -> KernelError:
+            absent = meeting.first_absent
+            why = "ends without reaching it" if has_ended else "is waiting for something else"
+            fix = f"make every block {duty} the same number of times, and wait in the same order"
+            if absent >= self._block_dim:
+                why, fix = "is not in the launch", "launch an even number of blocks"
+            text = f"deadlock in block {block.index}: {call} waits for block {absent}, which {why}"
+            return KernelError(
+                f"{text}\n{findings.quote(site)}\nFix: {fix}.", "deadlock", block.index, (sites.line_of(site),)
+            )
+
+        self.turns = self.turns or Turns(block.index, self._block_dim, self._run_block)
+        self.turns.wait(block.index, meeting, stuck)
+        block.command("depart", count=meeting.cycle, args=(self._meetings.depart(block.index, meeting),))
