@@ -14,7 +14,7 @@ test: .venv/built .venv/test-tools
 lint: .venv/built .venv/lint-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(COMPILED))
+	@echo cython-lint && PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(COMPILED))
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -39,19 +39,21 @@ clean:
 # Prints the requirements at one place in pyproject.toml, so that they are listed only there.
 requirements = $(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ascend_sim needs Python 3.11 or later")'
+.venv/created: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ascend_sim needs Python 3.11 or later")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(call requirements,["build-system"]["requires"]) > $@.txt
+	@$(call requirements,["build-system"]["requires"]) > $@.txt
 	$(BIN)/python -m pip install -q -r $@.txt
-	$(BIN)/python -m pip install -q --no-build-isolation -e .
-	touch $@ .venv/built
+	@rm -f .venv/built && touch $@
 
-.venv/built: .venv/installed setup.py $(COMPILED)
-	test ! -n "$(filter-out .venv/installed,$?)" || $(BIN)/python setup.py -q build_ext --inplace
-	touch $@
+# The first build installs the package. Later ones compile only what changed.
+.venv/built: .venv/created setup.py $(COMPILED)
+	@echo "Compiling the core. The first time takes a minute or two."
+	@if test -f $@; then $(BIN)/python setup.py -q build_ext --inplace; \
+	    else $(BIN)/python -m pip install -q --no-build-isolation -e .; fi
+	@touch $@
 
-.venv/%-tools: .venv/installed
-	$(call requirements,["project"]["optional-dependencies"]["$*"]) > $@.txt
+.venv/%-tools: .venv/created
+	@$(call requirements,["project"]["optional-dependencies"]["$*"]) > $@.txt
 	$(BIN)/python -m pip install -q -r $@.txt
-	touch $@
+	@touch $@

@@ -9,9 +9,9 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import metadata
 from typing import Any, NoReturn
 
+from ascend_sim import __version__
 from ascend_sim.cli import demo, run, socs
 from ascend_sim.cli.report import FAILED, WRONG_CALL, Report, UsageError, tell
 from ascend_sim.errors import SimError
@@ -32,17 +32,10 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
-def _version() -> str:
-    try:
-        return metadata.version("ascend_sim")
-    except metadata.PackageNotFoundError:
-        return "(not installed)"
-
-
 def _parser() -> _Parser:
     # No abbreviations: a script that used one would break when a flag is added.
     parser = _Parser(prog="ascend-sim", description="A simulator of Huawei Ascend NPUs.", allow_abbrev=False)
-    parser.add_argument("--version", action="version", version=f"ascend-sim {_version()}")
+    parser.add_argument("--version", action="version", version=f"ascend-sim {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, (module, summary) in _COMMANDS.items():
         description = f"{summary[0].upper()}{summary[1:]}."

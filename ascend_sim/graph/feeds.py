@@ -23,7 +23,9 @@ def _array(port: Port, given: Any) -> Array:
     name, shape = port.description.name, port.description.shape
     try:
         array = np.asarray(given)
-        if not hasattr(given, "dtype") and (not array.size or np.can_cast(array.dtype, port.dtype.numpy, "same_kind")):
+        are_integers = array.dtype.kind in "iu" and port.dtype.kind in ("int", "uint")
+        fits = not array.size or are_integers or np.can_cast(array.dtype, port.dtype.numpy, "same_kind")
+        if fits and not hasattr(given, "dtype"):
             array = np.asarray(given, port.dtype.numpy)
         found = dtypes.of(array.dtype)
     except (ValueError, TypeError, OverflowError, SimError):

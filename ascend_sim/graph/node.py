@@ -1,11 +1,13 @@
-"""One node of an imported graph."""
+"""One node of an imported graph, and errors that name it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ascend_sim.errors import SimError, Status
 from ascend_sim.graph.registry import Parser
 
 
@@ -19,3 +21,18 @@ class Node:
     """An empty name is an optional input that is left out."""
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any]
+
+
+class _NodeError(SimError):
+    """An error that already says where it happened."""
+
+
+@contextlib.contextmanager
+def blaming(what: Callable[[], str]) -> Iterator[None]:
+    """Start the message of any error inside with `what()`, unless an inner `blaming` has."""
+    try:
+        yield
+    except _NodeError:
+        raise
+    except SimError as error:
+        raise _NodeError(f"{what()}: {error}", None if error.status is None else Status(error.status)) from None

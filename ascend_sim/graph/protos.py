@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import reprlib
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -21,7 +22,7 @@ ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto"
 def read_model(source: ModelSource) -> ModelProto:
     """The caller's own `ModelProto` is only read."""
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview | ModelProto):
-        raise invalid_argument(f"a model is a path, bytes or a ModelProto, not a {type(source).__name__}")
+        raise invalid_argument(f"a model is a path, bytes or a ModelProto, not {reprlib.repr(source)}")
     what = os.fspath(source) if isinstance(source, str | os.PathLike) else "the model"
     try:
         if isinstance(source, str | os.PathLike):

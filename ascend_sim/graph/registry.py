@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import enum
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from onnx import AttributeProto
 
 from ascend_sim.errors import invalid_argument
+from ascend_sim.graph.values import Edge, Value
 
 DEFAULT_DOMAIN = "ai.onnx"
 CUSTOM_DOMAINS = "*"
@@ -22,6 +24,21 @@ _ATTRIBUTE_KINDS = {
 }  # fmt: skip
 
 
+def _type_name(parameter: inspect.Parameter) -> str:
+    """A parser's annotations are its schema."""
+    return str(parameter.annotation).removesuffix(" | None")
+
+
+class Role(enum.Enum):
+    """What the passes over a graph need to know of an operator."""
+
+    COMPUTES = enum.auto()
+    FREE = enum.auto()  # its result is its first input, or a view of it
+    READS_SHAPE = enum.auto()  # its input's values do not matter
+    CHOOSES_TYPE = enum.auto()  # its result's type is not its input's
+    HAS_STATE = enum.auto()
+
+
 @dataclass(frozen=True)
 class Parser:
     """A function of the builder, the node's inputs in order, and its attributes as keywords."""
@@ -30,16 +47,25 @@ class Parser:
     signature: inspect.Signature
     since: int
     outputs: int
-    is_free: bool
-    """Whether its result is its first input, or a view of it."""
+    role: Role
     check: Callable[[Mapping[str, Any]], object] | None
     """Refuses bad attribute values at import, and not at the first run."""
 
+    def _parameters(self, *, keywords: bool) -> list[inspect.Parameter]:
+        return [p for p in list(self.signature.parameters.values())[1:] if (p.kind is p.KEYWORD_ONLY) == keywords]
+
+    def check_edges(self, names: Sequence[str], edges: Sequence[Edge | None]) -> None:
+        """Refuse a sequence where the function takes a tensor, and the reverse."""
+        positions = self._parameters(keywords=False)
+        for index, (name, edge) in enumerate(zip(names, edges, strict=True)):
+            wanted = _type_name(positions[min(index, len(positions) - 1)])
+            if edge is not None and wanted not in ("Edge", type(edge).__name__):
+                found, other = ("tensor", "sequence") if isinstance(edge, Value) else ("sequence", "tensor")
+                raise invalid_argument(f"its input {name!r} is a {found}, but must be a {other}")
+
     def check_call(self, inputs: tuple[str, ...], outputs: tuple[str, ...], kinds: Mapping[str, int]) -> None:
         """Refuse a node whose inputs, outputs or kinds of attributes the function does not take."""
-        parameters = list(self.signature.parameters.values())[1:]
-        keywords = {p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY}
-        positions = [p for p in parameters if p.kind is not p.KEYWORD_ONLY]
+        keywords, positions = {p.name: p for p in self._parameters(keywords=True)}, self._parameters(keywords=False)
         is_variadic = bool(positions) and positions[-1].kind is inspect.Parameter.VAR_POSITIONAL
         if len(inputs) > len(positions) and not is_variadic:
             raise invalid_argument(f"it has {len(inputs)} inputs, but takes at most {len(positions)}")
@@ -57,7 +83,7 @@ class Parser:
                 raise invalid_argument(
                     f"at this opset it takes no attribute {name!r}, only: {', '.join(keywords) or 'none'}"
                 )
-            allowed = _ATTRIBUTE_KINDS[keywords[name].annotation.removesuffix(" | None")]
+            allowed = _ATTRIBUTE_KINDS[_type_name(keywords[name])]
             if (found := AttributeProto.AttributeType.Name(kind)) not in allowed:
                 raise invalid_argument(f"its attribute {name!r} must be {allowed[0]}, not {found}")
 
@@ -66,14 +92,14 @@ _PARSERS: dict[tuple[str, str], list[Parser]] = {}
 
 
 def onnx_op(
-    op_type: str, *, since: int, domain: str = DEFAULT_DOMAIN, outputs: int = 1, is_free: bool = False,
+    op_type: str, *, since: int, domain: str = DEFAULT_DOMAIN, outputs: int = 1, role: Role = Role.COMPUTES,
     check: Callable[[Mapping[str, Any]], object] | None = None,
 ) -> Callable[[_F], _F]:  # fmt: skip
     """Register a parser for the opsets from `since` up to the operator's next registered version."""
 
     def register(function: _F) -> _F:
         versions = _PARSERS.setdefault((domain, op_type), [])
-        versions.append(Parser(function, inspect.signature(function), since, outputs, is_free, check))
+        versions.append(Parser(function, inspect.signature(function), since, outputs, role, check))
         versions.sort(key=lambda parser: parser.since)
         return function
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -16,6 +17,7 @@ from ascend_sim.graph.node import Node
 from ascend_sim.graph.precision import Precision
 from ascend_sim.graph.protos import ModelSource, NodeArg
 from ascend_sim.graph.values import Value
+from ascend_sim.graph.walk import run_graph
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor
@@ -46,10 +48,10 @@ class InferenceSession:
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that a run must be fed. One with an initializer is a constant, and is not among them."""
-        return [port.description for port in self._graph.inputs]
+        return [copy.deepcopy(port.description) for port in self._graph.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [port.description for port in self._graph.outputs]
+        return [copy.deepcopy(port.description) for port in self._graph.outputs]
 
     def run(
         self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any], run_options: object = None
@@ -58,7 +60,7 @@ class InferenceSession:
 
         The whole graph always runs, and `run_options` is ignored. A run that fails leaves the state as it was.
         """
-        outputs = [output.name for output in self.get_outputs()]
+        outputs = [port.description.name for port in self._graph.outputs]
         if isinstance(output_names, str | Mapping) or not isinstance(output_names, Iterable | None):
             raise invalid_argument("the first argument of run is a list of output names, or None for all")
         wanted = list(output_names or outputs)
@@ -66,9 +68,8 @@ class InferenceSession:
             raise invalid_argument(f"{unknown[0]!r} is not an output; the outputs are {', '.join(map(repr, outputs))}")
         with self._lock, self.device.profile() as profile:
             builder = GraphBuilder(self.device, self._precision, dict(self._state), self._memo)
-            results = builder.run(
-                self._graph, {**self._constants, **fed_edges(self.device, self._graph.inputs, input_feed)}
-            )
+            given = self._constants | fed_edges(self.device, self._graph.inputs, input_feed)
+            results = run_graph(builder, self._graph, given)
             self._state, self.last_profile = builder.state, profile
         return [results[name] for name in wanted]
 

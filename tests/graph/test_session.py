@@ -129,6 +129,46 @@ def test_a_casts_target_narrows_unless_it_is_an_output():
     assert tasks[0].outputs[0].dtype == "float16"
 
 
+@pytest.mark.parametrize(
+    "readers",
+    [
+        [node("Add", "a,zero", "y")],
+        [node("SequenceConstruct", "a", "s"), node("SequenceAt", "s,first", "y")],
+        [
+            node("Flatten", "a", "b"),
+            node("Cast", "b", "c", to=7),
+            node("Squeeze", "c", "d"),
+            node("Cast", "d", "y", to=1),
+        ],
+    ],
+)
+def test_a_cast_does_not_narrow_for_readers_that_do_not(readers):
+    x, constants = np.int64([2049, 70001]), {"zero": np.float32(0), "first": np.int64(0)}
+    outputs, _ = run(
+        [node("Cast", "x", "a", to=1), *readers], {"x": x}, "y", constants, precision_mode="fp16", keep_dtype="n_y"
+    )
+    assert_same(outputs, [x.astype(np.float32)])
+
+
+def test_a_type_in_keep_dtype_that_no_node_has_is_warned_of():
+    with pytest.warns(UserWarning, match="OpType::Addd"):
+        run([node("Add", "x,x", "y")], {"x": X}, "y", keep_dtype=["OpType::Addd"])
+
+
+def test_a_narrowed_copy_made_through_an_alias_survives_a_read_back():
+    nodes = [
+        node("Add", "dims,dims", "d1"),
+        node("Reshape", "x,d1", "unused"),
+        node("Identity", "x", "alias"),
+        node("Add", "alias,alias", "a"),
+        node("Add", "dims,dims", "d2"),
+        node("Reshape", "a,d2", "b"),
+        node("Mul", "x,b", "y"),
+    ]
+    outputs, _ = run(nodes, {"x": np.float32([1, 2]), "dims": np.int64([1])}, "y", precision_mode="fp16")
+    assert_same(outputs, [np.float32([2, 8])])
+
+
 def test_constant_and_shape_arithmetic_is_done_before_narrowing():
     nodes = [
         node("Mul", "large,small", "one"), node("Mul", "x,one", "a"), node("Shape", "x", "s"),
@@ -144,6 +184,10 @@ def test_arrays_of_any_layout_and_plain_lists_can_be_fed():
     session = sim.InferenceSession(model([node("Add", "x,x", "y")], {"x": X}, "y"), A5, precision_mode="origin")
     for given in (X.T.copy().T, X.astype(">f4"), X.tolist(), np.broadcast_to(X, X.shape)):
         assert_same(session.run(None, {"x": given}), [X + X])
+    session = sim.InferenceSession(model([node("Add", "x,x", "y")], {"x": np.uint8([1])}, "y"), A5)
+    assert_same(session.run(None, {"x": [1, 2]}), [np.uint8([2, 4])])
+    with pytest.raises(sim.SimError, match="array of uint8"):
+        session.run(None, {"x": [300]})
 
 
 def random_graph(rng):

@@ -6,7 +6,7 @@ from ascend_sim import dtypes, ops
 from ascend_sim.dtypes import DType
 from ascend_sim.graph import protos
 from ascend_sim.graph.builder import GraphBuilder
-from ascend_sim.graph.registry import onnx_op
+from ascend_sim.graph.registry import Role, onnx_op
 from ascend_sim.graph.values import Value
 from ascend_sim.ops import clipping
 
@@ -24,11 +24,11 @@ def _cast(g: GraphBuilder, x: Value, dtype: DType, saturate: int) -> Value:
 
 
 # `round_mode` is only for e8m0, which the chip's operator refuses.
-@onnx_op("Cast", since=6, check=lambda attributes: protos.element_type(attributes["to"]))
+@onnx_op("Cast", since=6, role=Role.CHOOSES_TYPE, check=lambda attributes: protos.element_type(attributes["to"]))
 def cast(g: GraphBuilder, x: Value, *, to: int, saturate: int = 1, round_mode: str = "up") -> Value:
     return _cast(g, x, protos.element_type(to), saturate)
 
 
-@onnx_op("CastLike", since=15)
+@onnx_op("CastLike", since=15, role=Role.CHOOSES_TYPE)
 def cast_like(g: GraphBuilder, x: Value, like: Value, *, saturate: int = 1, round_mode: str = "up") -> Value:
     return _cast(g, x, like.dtype, saturate)

@@ -11,7 +11,7 @@ from ascend_sim import ops
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
-from ascend_sim.graph.registry import onnx_op
+from ascend_sim.graph.registry import Role, onnx_op
 from ascend_sim.graph.values import Value
 
 
@@ -30,7 +30,7 @@ def constant(
     return g.constant(lambda: next(np.asarray(given, dtype) for given, dtype in forms if given is not None))
 
 
-@onnx_op("ConstantOfShape", since=8)
+@onnx_op("ConstantOfShape", since=8, role=Role.CHOOSES_TYPE)
 def constant_of_shape(g: GraphBuilder, shape: Value, *, value: Array | None = None) -> Value:
     if len(shape.shape) != 1:
         raise invalid_argument(f"its input is a list of dimensions, so it cannot have the shape {list(shape.shape)}")

@@ -8,11 +8,9 @@ import numpy as np
 
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
-from ascend_sim.graph.registry import onnx_op
+from ascend_sim.graph.registry import Role, onnx_op
 from ascend_sim.graph.values import Edge, Value
 from ascend_sim.runtime.tensor import as_shape
-
-_MOST_RANK = 25
 
 
 def _listed(g: GraphBuilder, value: Value, what: str) -> list[int]:
@@ -29,27 +27,25 @@ def _axes(axes: list[int], rank: int) -> set[int]:
 
 
 def _reshaped(x: Value, dims: list[int]) -> Value:
-    if len(dims) > _MOST_RANK:
-        raise invalid_argument(f"a tensor has at most {_MOST_RANK} dimensions, not {len(dims)}")
     return x.reshaped(as_shape(dims))
 
 
-@onnx_op("Identity", since=1, is_free=True)
+@onnx_op("Identity", since=1, role=Role.FREE)
 def identity(g: GraphBuilder, x: Edge) -> Edge:
     return x
 
 
-@onnx_op("Shape", since=1)
+@onnx_op("Shape", since=1, role=Role.READS_SHAPE)
 def shape(g: GraphBuilder, x: Value, *, start: int = 0, end: int | None = None) -> Value:
     return Value.on_host(np.array(x.shape[start:end], np.int64))
 
 
-@onnx_op("Size", since=1)
+@onnx_op("Size", since=1, role=Role.READS_SHAPE)
 def size(g: GraphBuilder, x: Value) -> Value:
     return Value.on_host(np.array(math.prod(x.shape), np.int64))
 
 
-@onnx_op("Reshape", since=5, is_free=True)
+@onnx_op("Reshape", since=5, role=Role.FREE)
 def reshape(g: GraphBuilder, x: Value, shape: Value, *, allowzero: int = 0) -> Value:
     asked, count = _listed(g, shape, "shape"), math.prod(x.shape)
     # A 0 with no dimension to copy becomes -2, which fits nothing.
@@ -63,14 +59,14 @@ def reshape(g: GraphBuilder, x: Value, shape: Value, *, allowzero: int = 0) -> V
     return _reshaped(x, dims)
 
 
-@onnx_op("Flatten", since=1, is_free=True)
+@onnx_op("Flatten", since=1, role=Role.FREE)
 def flatten(g: GraphBuilder, x: Value, *, axis: int = 1) -> Value:
     if not -len(x.shape) <= axis <= len(x.shape):
         raise invalid_argument(f"its axis {axis} is out of range for {len(x.shape)} dimensions")
     return _reshaped(x, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
 
 
-@onnx_op("Squeeze", since=1, is_free=True)
+@onnx_op("Squeeze", since=1, role=Role.FREE)
 def squeeze_by_attribute(g: GraphBuilder, x: Value, *, axes: list[int] | None = None) -> Value:
     dropped = _axes(axes, len(x.shape)) if axes else {axis for axis, dim in enumerate(x.shape) if dim == 1}
     if any(x.shape[axis] != 1 for axis in dropped):
@@ -78,34 +74,34 @@ def squeeze_by_attribute(g: GraphBuilder, x: Value, *, axes: list[int] | None = 
     return _reshaped(x, [dim for axis, dim in enumerate(x.shape) if axis not in dropped])
 
 
-@onnx_op("Squeeze", since=13, is_free=True)
+@onnx_op("Squeeze", since=13, role=Role.FREE)
 def squeeze(g: GraphBuilder, x: Value, axes: Value | None = None) -> Value:
     return squeeze_by_attribute(g, x, axes=None if axes is None else _listed(g, axes, "axes"))
 
 
-@onnx_op("Unsqueeze", since=1, is_free=True)
+@onnx_op("Unsqueeze", since=1, role=Role.FREE)
 def unsqueeze_by_attribute(g: GraphBuilder, x: Value, *, axes: list[int]) -> Value:
     rank, dims = len(x.shape) + len(axes), iter(x.shape)
     added = _axes(axes, rank)
     return _reshaped(x, [1 if axis in added else next(dims) for axis in range(rank)])
 
 
-@onnx_op("Unsqueeze", since=13, is_free=True)
+@onnx_op("Unsqueeze", since=13, role=Role.FREE)
 def unsqueeze(g: GraphBuilder, x: Value, axes: Value) -> Value:
     return unsqueeze_by_attribute(g, x, axes=_listed(g, axes, "axes"))
 
 
-@onnx_op("Dropout", since=7, outputs=2, is_free=True)
+@onnx_op("Dropout", since=7, outputs=2, role=Role.FREE)
 def dropout_with_typed_mask(g: GraphBuilder, x: Value, *, ratio: float = 0.5) -> tuple[Value, Value]:
     return x, Value.on_host(np.broadcast_to(np.ones((), x.dtype.numpy), x.shape))
 
 
-@onnx_op("Dropout", since=10, outputs=2, is_free=True)
+@onnx_op("Dropout", since=10, outputs=2, role=Role.FREE)
 def dropout_by_attribute(g: GraphBuilder, x: Value, *, ratio: float = 0.5) -> tuple[Value, Value]:
     return x, Value.on_host(np.broadcast_to(True, x.shape))
 
 
-@onnx_op("Dropout", since=12, outputs=2, is_free=True)
+@onnx_op("Dropout", since=12, outputs=2, role=Role.FREE)
 def dropout(
     g: GraphBuilder, x: Value, ratio: Value | None = None, training_mode: Value | None = None, *, seed: int = 0
 ) -> tuple[Value, Value]:
