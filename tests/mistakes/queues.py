@@ -1,4 +1,4 @@
-"""What a queue's buffer holds, and what its queue does and does not order."""
+"""What a queue's buffer holds, what its queue orders, and races between calls that share a line."""
 
 from support_checker import F32, X, loaded, mistake, queue_of, store, sync
 
@@ -80,3 +80,41 @@ def both_copies_in_one_helper(y, x, fixed):
 def both_calls_in_one_line(y, x, fixed):
     tile = loaded(x, 8)
     _ = kernel.abs(tile, tile, 8), fixed and sync("V_MTE3"), kernel.data_copy(y, tile, 8)  # 1, 2
+
+
+@mistake("write-after-read", "Fix: give the tensor back with free_tensor after line", gives=X[:64])
+def reload_without_free_tensor(y, x, fixed):
+    inbox, out = queue_of("VECIN"), kernel.alloc(F32, 64)
+    tile = inbox.alloc_tensor(F32)
+    kernel.data_copy(tile, x, 64)
+    inbox.en_que(tile)
+    kernel.abs(out, inbox.de_que(), 64)  # 1
+    if fixed:
+        inbox.free_tensor(tile)
+        tile = inbox.alloc_tensor(F32)
+    kernel.data_copy(tile, x[64:], 64)  # 2
+    inbox.free_tensor(tile)
+    store(y, out)
+
+
+@mistake("read-after-write", "Fix: a VECOUT queue does not order loads", gives=X[:64])
+def load_into_vecout(y, x, fixed):
+    queue, out = queue_of("VECIN" if fixed else "VECOUT"), kernel.alloc(F32, 64)
+    tile = queue.alloc_tensor(F32)
+    kernel.data_copy(tile, x, 64)  # 1
+    queue.en_que(tile)
+    kernel.abs(out, queue.de_que(), 64)  # 2
+    queue.free_tensor(tile)
+    store(y, out)
+
+
+@mistake("read-after-write", "Fix: a TQueBind does not order vector calls", gives=X[:64])
+def compute_from_a_bound_queue(y, x, fixed):
+    queue = kernel.TQue("VECIN") if fixed else kernel.TQueBind("VECIN", "VECOUT")
+    kernel.TPipe().init_buffer(queue, 1, 256)
+    tile, out = queue.alloc_tensor(F32), kernel.alloc(F32, 64)
+    kernel.data_copy(tile, x, 64)  # 1
+    queue.en_que(tile)
+    kernel.abs(out, queue.de_que(), 64)  # 2
+    queue.free_tensor(tile)
+    store(y, out)

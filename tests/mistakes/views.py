@@ -85,3 +85,17 @@ def live_data_as_work(y, x, fixed):
     kernel.reduce_sum(total, tile, total if fixed else tile, 64)  # 1
     sync("V_MTE3")
     kernel.data_copy(y, tile, 64)  # 2
+
+
+@mistake("out-of-bounds", "index 32", "whose view ends at byte 128", soc=A5, gives=X[:64])
+def gather_past_its_argument(y, x, fixed):
+    @micro.vector_function
+    def copy(dst, src):
+        index, value = micro.RegTensor(np.int32), register()
+        micro.arange(index, 0)
+        micro.gather(value, src, index.view(np.uint32), lanes())  # 1
+        micro.store_align(dst, value, lanes())
+
+    out = kernel.alloc(F32, 64)
+    copy(out, loaded(x)[: 64 if fixed else 32])
+    store(y, out)
