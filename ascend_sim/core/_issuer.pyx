@@ -1,5 +1,7 @@
 """The Python front end's end of the function table: fills in an instruction, and runs or stores it."""
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.number cimport PyNumber_Index
+from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
 from libc.stdint cimport INT32_MAX, int64_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memset
@@ -10,27 +12,39 @@ from ascend_sim.core._rules cimport REGISTER_BYTES, Form, Step
 from ascend_sim.core._runs cimport Program, Unit
 from ascend_sim.core._state cimport MOST_POINTERS, Op, Trace, grown, require
 
-import operator
-import sys
-
 from ascend_sim.core import sites
 from ascend_sim.core._engine import COMMANDS
+
+cdef extern from "Python.h":
+    """
+    #define code_of(frame) ((PyObject *)PyFrame_GetCode((PyFrameObject *)(frame)))
+    #define caller_of(frame) ((PyObject *)PyFrame_GetBack((PyFrameObject *)(frame)))
+    #define last_instruction(frame) PyFrame_GetLasti((PyFrameObject *)(frame))
+    """
+    void* PyEval_GetFrame()
+    object code_of(object frame)
+    PyObject* caller_of(object frame)  # a new reference, or NULL
+    int last_instruction(object frame)
 
 cdef int64_t HUGE = <int64_t>1 << 60
 cdef dict sites_by_code = sites.BY_CODE
 
 
 cpdef int current_site() except -1:
-    """The id of the innermost call that is not in the front end itself."""
+    """The id of the innermost call that is not in the front end itself. Every instruction pays for this."""
     cdef dict offsets
-    frame = sys._getframe()
-    while frame is not None:
-        code = frame.f_code
-        offsets = (<tuple>(sites_by_code.get(id(code)) or sites.add_code(code)))[1]
+    cdef PyObject* outer = <PyObject*>PyEval_GetFrame()
+    Py_XINCREF(outer)
+    while outer != NULL:
+        frame = <object>outer
+        Py_XDECREF(outer)
+        code = code_of(frame)
+        known = sites_by_code.get(<size_t><PyObject*>code)
+        offsets = (<tuple>(sites.add_code(code) if known is None else known))[1]
         if offsets is not None:
-            site = offsets.get(frame.f_lasti)
-            return sites.add_site(code, frame.f_lasti) if site is None else site
-        frame = frame.f_back
+            site = offsets.get(last_instruction(frame))
+            return sites.add_site(code, last_instruction(frame)) if site is None else site
+        outer = caller_of(frame)
     return 0
 
 
@@ -113,7 +127,7 @@ cdef class Issuer:
     cdef int64_t integer(self, value) except? -1:
         cdef int overflow = 0
         try:
-            value = operator.index(value)
+            value = PyNumber_Index(value)
         except TypeError:
             raise self.misuse(f"expected an integer, not {value!r}") from None
         cdef int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow)

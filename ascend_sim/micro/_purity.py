@@ -115,7 +115,8 @@ class Environment:
     """The globals, closure values, module attributes and defaults that a function uses, as they are now."""
 
     def __init__(self, function: Callable[..., object]) -> None:
-        self._watched: list[tuple[Callable[[], object], object]] = []
+        self._readers: list[Callable[[], object]] = []
+        self._values: list[object] = []
         self._seen: set[int] = set()
         # The built-in operators' functions are pure by contract: a plan has no other way to run them.
         self.is_pure = isinstance(function, FunctionType) and (
@@ -125,11 +126,12 @@ class Environment:
         """Stands for this snapshot in the keys of recordings, without keeping its values alive."""
 
     def has_changed(self) -> bool:
-        return any(read() is not value for read, value in self._watched)
+        return any(map(operator.is_not, map(operator.call, self._readers), self._values))
 
     def _watch(self, read: Callable[[], object]) -> object:
-        self._watched.append((read, read()))
-        return self._watched[-1][1]
+        self._readers.append(read)
+        self._values.append(read())
+        return self._values[-1]
 
     def _function(self, function: FunctionType) -> bool:
         if id(function) in self._seen:

@@ -11,13 +11,16 @@ INLINE float to_odd_float(double x) {
 INLINE float for_float16(double x) { return to_odd_float(x); }
 INLINE float for_float32(double x) { return (float)x; }
 
-/* a * b + c, rounded to odd. The product is exact, and TwoSum recovers what the sum loses. */
-INLINE double fused(float a, float b, float c) {
-    double product = (double)a * b, sum = product + c, addend = sum - product;
-    double lost = ((product - (sum - addend)) + (c - addend)) * copysign(1.0, sum);
+/* a + b, rounded to odd. TwoSum recovers what the sum loses. */
+INLINE double odd_sum(double a, double b) {
+    double sum = a + b, addend = sum - a;
+    double lost = ((a - (sum - addend)) + (b - addend)) * copysign(1.0, sum);
     uint64_t bits = double_bits(sum);
     return bits_double(lost > 0 ? bits | 1 : lost < 0 ? (bits - 1) | 1 : bits);
 }
+
+/* a * b + c, rounded to odd. The product is exact. */
+INLINE double fused(float a, float b, float c) { return odd_sum((double)a * b, c); }
 
 #define LN2_HIGH 0x1.62e42feep-1 /* 32 bits, so that a product with an exponent is exact */
 #define LN2_LOW 0x1.a39ef35793c76p-33
@@ -47,7 +50,8 @@ INLINE double logarithm(float input) {
     double low = (2.0 / 3 + z * (2.0 / 5)) + z2 * (2.0 / 7 + z * (2.0 / 9));
     double middle = (2.0 / 11 + z * (2.0 / 13)) + z2 * (2.0 / 15 + z * (2.0 / 17));
     double tail = s * z * (low + z4 * (middle + z4 * (2.0 / 19 + z * (2.0 / 21))));
-    double result = k * LN2_HIGH + (2 * s + (tail + k * LN2_LOW));
+    /* Rounded to nearest, a few results would land exactly between two floats. */
+    double result = odd_sum(k * LN2_HIGH, 2 * s + (tail + k * LN2_LOW));
     double special = x == 0 ? -INFINITY : x > 0 ? INFINITY : NAN;
     return ((x > 0) & (x < INFINITY)) ? result : special;
 }

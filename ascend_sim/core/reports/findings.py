@@ -55,8 +55,9 @@ def error(raw: dict[str, Any], context: _Context, unit: Unit | None = None) -> K
 def locate(unplaced: KernelError, block: int) -> None:
     """Add the block and the kernel's line to an error that was raised without them."""
     site = sites.innermost(unplaced.__traceback__)
-    unplaced.args = (f"{unplaced.kind} in block {block}: {unplaced.args[0]}\n{quote(site)}",)
-    unplaced.block, unplaced.lines = block, (sites.line_of(site),)
+    where = f"\n{quote(site)}" if site else ""
+    unplaced.args = (f"{unplaced.kind} in block {block}: {unplaced.args[0]}{where}",)
+    unplaced.block, unplaced.lines = block, (sites.line_of(site),) if site else ()
 
 
 def issue_warnings(found: Iterable[dict[str, Any]], context: _Context) -> None:
