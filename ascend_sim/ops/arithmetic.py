@@ -22,7 +22,6 @@ from ascend_sim.ops.placement import place
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Shape, Tensor
 
 # Where the chip has no instruction for a type, it computes in one that gives the same result once cast back.
@@ -118,20 +117,15 @@ def _binary(op: _Operator, a: Tensor, b: Tensor, executor: Executor | None, name
         a, b = (views.contiguous(x._broadcast_to(shape), executor=executor) for x in (a, b))
     plan, out = found or elementwise.flat_plan(device, formula, a.size), ex.alloc_tensor(shape, dtype)
 
-    def work() -> None:
-        if formula.prepare is None:
-            with np.errstate(all="ignore"):
-                op.on_host(a._host_view(), b._host_view(), out._host_view())
-        else:
-            plan.run((out._address, a._address, b._address))
+    def on_host() -> None:
+        with np.errstate(all="ignore"):
+            op.on_host(a._host_view(), b._host_view(), out._host_view())
 
     ex._append(
-        Launcher(
-            name=name, op_type=placement.vendor_op, engine=placement.engine, fidelity=formula.fidelity,
-            reason=placement.reason + formula.caveat, inputs=(a, b), outputs=(out,), cost=plan_cost(device, plan),
-            work=work,
+        elementwise.launcher(
+            formula, plan, out, a, b, name=name, op_type=placement.vendor_op, reason=placement.reason, on_host=on_host
         )
-    )  # fmt: skip
+    )
     return out
 
 

@@ -11,7 +11,6 @@ from ascend_sim.dtypes import DType
 from ascend_sim.ops import elementwise, views
 from ascend_sim.ops.elementwise import Formula
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Tensor
 
 
@@ -35,12 +34,8 @@ def clip(x: Tensor, limit: float, *, executor: Executor | None = None, name: str
     if not x.size:
         return x
     x = views.contiguous(x, executor=executor)
-    plan, out = elementwise.flat_plan(x.device, _formula(x._type, limit), x.size), ex.alloc_tensor(x.shape, x._type)
-    ex._append(
-        Launcher(
-            name=name or "ClipByValue", op_type="ClipByValue", engine="AI_VECTOR_CORE", fidelity="instruction",
-            reason="ONNX's Cast saturates, and the chip's does not", inputs=(x,), outputs=(out,),
-            cost=plan_cost(x.device, plan), work=lambda: plan.run((out._address, x._address)),
-        )
-    )  # fmt: skip
+    formula, out = _formula(x._type, limit), ex.alloc_tensor(x.shape, x._type)
+    plan, reason = elementwise.flat_plan(x.device, formula, x.size), "ONNX's Cast saturates, and the chip's does not"
+    op_type = "ClipByValue"
+    ex._append(elementwise.launcher(formula, plan, out, x, name=name or op_type, op_type=op_type, reason=reason))
     return out

@@ -22,9 +22,9 @@ from ascend_sim.dtypes import DType
 from ascend_sim.ops import spreading, tiling
 from ascend_sim.ops.broadcasting import Nest
 from ascend_sim.ops.tiling import ceil_div, round_up
-from ascend_sim.profiling.task import Fidelity
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.tensor import Shape
+from ascend_sim.runtime.launcher import Launcher, plan_cost
+from ascend_sim.runtime.tensor import Shape, Tensor
 
 Body = Callable[..., None]
 """Takes the output's tile, each input's, and a count. It must leave the inputs as they are."""
@@ -55,15 +55,6 @@ class Formula(NamedTuple):
     @property
     def types(self) -> tuple[DType, ...]:
         return self.output, *self.inputs
-
-    @property
-    def fidelity(self) -> Fidelity:
-        return "tile" if self.prepare is None else "instruction"
-
-    @property
-    def caveat(self) -> str:
-        """To end a task's reason with."""
-        return "; its instructions are not published, so the values come from the host" * (self.prepare is None)
 
 
 class _Tile(NamedTuple):
@@ -249,3 +240,22 @@ def plan(device: Device, formula: Formula, nest: Nest) -> Plan:
 def flat_plan(device: Device, formula: Formula, size: int) -> Plan:
     """For inputs of the output's own shape."""
     return plan(device, formula, Nest((size,), ((1,),) * len(formula.types)))
+
+
+def launcher(
+    formula: Formula, schedule: Plan, out: Tensor, *inputs: Tensor, name: str, op_type: str, reason: str,
+    on_host: Callable[[], None] | None = None,
+) -> Launcher:  # fmt: skip
+    """The task for a formula's plan. The values come from that plan, or from `on_host` if it only moves tiles."""
+
+    def run_plan() -> None:
+        schedule.run([tensor._address for tensor in (out, *inputs)])
+
+    work: Callable[[], None] = run_plan
+    if formula.prepare is None:
+        assert on_host is not None
+        work, reason = on_host, f"{reason}; its instructions are not published, so the values come from the host"
+    return Launcher(
+        name=name, op_type=op_type, engine="AI_VECTOR_CORE", fidelity="instruction" if work is run_plan else "tile",
+        reason=reason, inputs=inputs, outputs=(out,), cost=plan_cost(out.device, schedule), work=work,
+    )  # fmt: skip

@@ -14,7 +14,7 @@ from ascend_sim.ops.casts.conversion import conversions
 from ascend_sim.ops.elementwise import Formula
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.launcher import Launcher, plan_cost
+from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor
 
 _NATIVE_SPACE = aicpu.TaskSpace("Cast")
@@ -89,16 +89,10 @@ def _on_aicore(x: Tensor, y: Tensor, name: str) -> Launcher:
     reason = f"the {family.name} has an AI Core Cast from {x._type} to {y._type}"
     saturates = device.float_mode == "saturate" and y._type.name in family.saturating
 
-    def work() -> None:
-        if formula.prepare is None:
-            host.convert(y._host_view().reshape(-1), x._host_view().reshape(-1), saturates=saturates)
-        else:
-            plan.run((y._address, x._address))
+    def on_host() -> None:
+        host.convert(y._host_view().reshape(-1), x._host_view().reshape(-1), saturates=saturates)
 
-    return Launcher(
-        name=name, op_type="Cast", engine="AI_VECTOR_CORE", fidelity=formula.fidelity, reason=reason + formula.caveat,
-        inputs=(x,), outputs=(y,), cost=plan_cost(device, plan), work=work,
-    )  # fmt: skip
+    return elementwise.launcher(formula, plan, y, x, name=name, op_type="Cast", reason=reason, on_host=on_host)
 
 
 def cast(x: Tensor, dtype: DTypeLike, *, executor: Executor | None = None, name: str | None = None) -> Tensor:
