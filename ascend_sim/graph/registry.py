@@ -44,28 +44,25 @@ class Parser:
     """A function of the builder, the node's inputs in order, and its attributes as keywords."""
 
     function: Callable[..., Any]
-    signature: inspect.Signature
+    positions: tuple[inspect.Parameter, ...]
+    keywords: Mapping[str, inspect.Parameter]
     since: int
     outputs: int
     role: Role
     check: Callable[[Mapping[str, Any]], object] | None
     """Refuses bad attribute values at import, and not at the first run."""
 
-    def _parameters(self, *, keywords: bool) -> list[inspect.Parameter]:
-        return [p for p in list(self.signature.parameters.values())[1:] if (p.kind is p.KEYWORD_ONLY) == keywords]
-
     def check_edges(self, names: Sequence[str], edges: Sequence[Edge | None]) -> None:
         """Refuse a sequence where the function takes a tensor, and the reverse."""
-        positions = self._parameters(keywords=False)
         for index, (name, edge) in enumerate(zip(names, edges, strict=True)):
-            wanted = _type_name(positions[min(index, len(positions) - 1)])
+            wanted = _type_name(self.positions[min(index, len(self.positions) - 1)])
             if edge is not None and wanted not in ("Edge", type(edge).__name__):
                 found, other = ("tensor", "sequence") if isinstance(edge, Value) else ("sequence", "tensor")
                 raise invalid_argument(f"its input {name!r} is a {found}, but must be a {other}")
 
     def check_call(self, inputs: tuple[str, ...], outputs: tuple[str, ...], kinds: Mapping[str, int]) -> None:
         """Refuse a node whose inputs, outputs or kinds of attributes the function does not take."""
-        keywords, positions = {p.name: p for p in self._parameters(keywords=True)}, self._parameters(keywords=False)
+        keywords, positions = self.keywords, self.positions
         is_variadic = bool(positions) and positions[-1].kind is inspect.Parameter.VAR_POSITIONAL
         if len(inputs) > len(positions) and not is_variadic:
             raise invalid_argument(f"it has {len(inputs)} inputs, but takes at most {len(positions)}")
@@ -98,8 +95,11 @@ def onnx_op(
     """Register a parser for the opsets from `since` up to the operator's next registered version."""
 
     def register(function: _F) -> _F:
+        _, *parameters = inspect.signature(function).parameters.values()
+        positions = tuple(p for p in parameters if p.kind is not p.KEYWORD_ONLY)
+        keywords = {p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY}
         versions = _PARSERS.setdefault((domain, op_type), [])
-        versions.append(Parser(function, inspect.signature(function), since, outputs, role, check))
+        versions.append(Parser(function, positions, keywords, since, outputs, role, check))
         versions.sort(key=lambda parser: parser.since)
         return function
 
