@@ -34,10 +34,6 @@ cdef asim_lanes find(str name) except? NULL:
     return <asim_lanes><size_t>LOOPS_BY_LEVEL[LEVEL][name] if name else NULL
 
 
-cdef uint64_t convert_bits(uint64_t bits, uint32_t mode) noexcept nogil:
-    return asim_convert(bits, mode)
-
-
 cdef void stream(void* to, const void* source, size_t size) noexcept nogil:
     asim_stream(to, source, size)
 

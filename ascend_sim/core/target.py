@@ -64,7 +64,7 @@ class Record:
 
 
 def _record(meaning: Meaning, dtype: DType) -> Record:
-    size = max(dtype.bits // 8, 1)
+    size = dtype.nbytes(1)
     names = {"t": dtype.name, "b": f"b{8 * size}", "u": dtype.name if dtype.kind == "int" else f"b{8 * size}"}
     width = meaning.width or size
     span = meaning.span if meaning.span >= 0 else -meaning.span * size

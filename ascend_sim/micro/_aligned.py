@@ -95,7 +95,7 @@ class _Address:
         ):  # fmt: skip
             if is_wrong:
                 raise block.misuse(message, "unsupported")
-        unit = BLOCK_BYTES if strided else 1 if of_mask else max(tensor._type.bits // 8, 1)
+        unit = BLOCK_BYTES if strided else 1 if of_mask else tensor._type.nbytes(1)
         self.place = displaced(tensor, areg, ahead * BLOCK_BYTES)
         self.step_bytes = None if step is None else step * unit
 

@@ -10,7 +10,7 @@ from ascend_sim.core.block import Block
 from ascend_sim.core.isa import OPCODES, REGISTER_BYTES
 from ascend_sim.core.modes import ACCESS_NAMES, parse
 from ascend_sim.core.tensors import LocalTensor
-from ascend_sim.dtypes import DType, DTypeLike
+from ascend_sim.dtypes import DTypeLike
 from ascend_sim.micro._aligned import displaced, post_update
 from ascend_sim.micro._calls import alike, typed
 from ascend_sim.micro._registers import (
@@ -61,10 +61,6 @@ def clear_spr(register: str = "AR") -> None:
     in_function().register(OPCODES["clear_spr"], dtypes.UINT8.code)
 
 
-def _size(dtype: DType) -> int:
-    return max(dtype.bits // 8, 1)
-
-
 def _offset_or_count(role: str, operand: AddrReg | int | None) -> tuple[AddrReg | None, int | None]:
     if isinstance(operand, AddrReg):
         return operand, None
@@ -96,7 +92,7 @@ def load_unalign(
         raise block.misuse("load_unalign takes one step")
     step = in_its_place if step is None else integer("a step", step)
     target, buffer = number(block, dst, RegTensor), number(block, ureg, UnalignRegForLoad)
-    place, ahead = displaced(block.operand(src, LocalTensor), areg), (step or 0) * _size(src._type)
+    place, ahead = displaced(block.operand(src, LocalTensor), areg), (step or 0) * src._type.nbytes(1)
     block.register(OPCODES["load_unalign"], dst._type.code, target, src2=buffer, dst2=buffer, memory=place, count=ahead)
     if areg is not None:
         areg._bytes += ahead
@@ -128,7 +124,7 @@ def store_unalign(
         name, source, lane = "store_unalign", number(block, src, RegTensor), src._type
         if source & isa.PAIR and count is None:
             raise block.misuse("a two-register type is stored by count, not through an AddrReg or AR", "unsupported")
-        size = (count or 0) * _size(lane) if areg is None else REGISTER_BYTES
+        size = (count or 0) * lane.nbytes(1) if areg is None else REGISTER_BYTES
     through_ar = count is None and areg is None and name == "store_unalign"
     block.register(
         OPCODES[name], lane.code, 0, source, src2=buffer, dst2=buffer, count=size, flags=isa.WITH_AR * through_ar,
@@ -156,7 +152,7 @@ def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | A
         flags=isa.WITH_AR * through_ar,
     )
     if elements:
-        post_update(block, dst, elements * _size(dst._type))
+        post_update(block, dst, elements * dst._type.nbytes(1))
 
 
 def load(dst: RegTensor, src: LocalTensor) -> None:
@@ -170,7 +166,7 @@ def store(dst: LocalTensor, src: RegTensor, count: int | None = None) -> None:
     """Store the first `count` lanes, or all, at any element's address."""
     ureg, pointer = UnalignRegForStore(), Pointer(dst)
     words = 2 if number(in_function(), src, RegTensor) & isa.PAIR else 1
-    store_unalign(pointer, src, ureg, words * REGISTER_BYTES // _size(src._type) if count is None else count)
+    store_unalign(pointer, src, ureg, words * REGISTER_BYTES // src._type.nbytes(1) if count is None else count)
     store_unalign_post(pointer, ureg, 0)
 
 
@@ -179,17 +175,19 @@ def _indexed(block: Block, name: str, data: RegTensor, base: LocalTensor, index:
     if name == "gather" and element.bits <= 8:
         if data._type.bits != 16:
             raise block.misuse(f"gathered bytes land in 16-bit lanes, not in {data._type}")
-    elif _size(data._type) != _size(element):
+    elif data._type.nbytes(1) != element.nbytes(1):
         raise block.misuse(f"{name} moves {element} elements, but the register is {data._type}")
-    allowed = {8: (dtypes.UINT32, dtypes.UINT64), 4: (dtypes.UINT32,)}.get(_size(element), (dtypes.UINT16,))
-    if register & isa.PAIR and _size(element) == 4:
+    allowed = {8: (dtypes.UINT32, dtypes.UINT64), 4: (dtypes.UINT32,)}.get(element.nbytes(1), (dtypes.UINT16,))
+    if register & isa.PAIR and element.nbytes(1) == 4:
         allowed = (dtypes.UINT16,)
     indices = typed(block, f"indices for {element}", index, *allowed)
     if index._type.bits == 64 and (indices ^ register) & isa.PAIR:
         raise block.misuse("uint64 indices must take as many registers as the data")
     registers = (register, 0) if name == "gather" else (0, register)
     governing = number(block, mask, MaskReg)
-    block.register(OPCODES[name], element.code, *registers, indices, governing, memory=base, count=_size(index._type))
+    block.register(
+        OPCODES[name], element.code, *registers, indices, governing, memory=base, count=index._type.nbytes(1)
+    )
 
 
 def gather(dst: RegTensor, src: LocalTensor | RegTensor, index: RegTensor, mask: MaskReg | None = None) -> None:

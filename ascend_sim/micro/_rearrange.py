@@ -92,7 +92,7 @@ def _zip(name: str, dst0: _Either, dst1: _Either, a: _Either, b: _Either, dtype:
             raise block.misuse(f"{name} of predicates needs the dtype of the lanes")
         first, second, *sources = (number(block, operand, MaskReg) for operand in (dst0, dst1, a, b))
         name, lane = f"mask_{name}", dtypes.of(dtype)
-        dst0._width = dst1._width = max(lane.bits // 8, 1)
+        dst0._width = dst1._width = lane.nbytes(1)
     else:
         first, second, *sources = alike(block, name, dst0, dst1, a, b)
         lane = dst0._type

@@ -36,7 +36,10 @@ def in_function() -> Block:
 
 
 def checked(call: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Report a wrong number of operands, or an unknown dtype, as a fault of the kernel's line."""
+    """Report a wrong number of operands, or an unknown dtype, as a fault of the kernel's line.
+
+    Unlike `core.calls.checked`, its wrapper is written in this package, which is how `_purity` knows a micro call.
+    """
 
     @functools.wraps(call)
     def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _T:
@@ -186,7 +189,7 @@ class MaskReg(Register):
     @classmethod
     def _result(cls, block: Block, dtype: DType) -> MaskReg:
         mask = cls.__new__(cls)
-        mask._width = max(dtype.bits // 8, 1)
+        mask._width = dtype.nbytes(1)
         return mask._allocate(block, declare=None)
 
     def numpy(self) -> Array:

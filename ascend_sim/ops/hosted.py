@@ -41,4 +41,4 @@ def writing(out: Tensor) -> Iterator[Array]:
     elements = out._host_view()
     yield elements
     if out._type.bits == 4 and out.size:
-        out._storage.bytes[: nbytes(out)] = dtypes.to_bytes(elements)
+        out._storage.bytes[: out.nbytes] = dtypes.to_bytes(elements)

@@ -29,11 +29,11 @@ def _launcher(
     if placement.engine == "AI_CPU":
         return _SPACES[op_type].launcher(
             device, work, name=name, reason=reason, attributes=attributes, inputs=inputs, outputs=(out,),
-            moved_bytes=read_bytes + nbytes(out),
+            moved_bytes=read_bytes + out.nbytes,
         )  # fmt: skip
     return Launcher(
         name=name, op_type=op_type, engine=placement.engine, fidelity="tile", reason=reason,
-        attributes=attributes, inputs=inputs, outputs=(out,), cost=copy_cost(device, read_bytes, nbytes(out)),
+        attributes=attributes, inputs=inputs, outputs=(out,), cost=copy_cost(device, read_bytes, out.nbytes),
         work=work,
     )  # fmt: skip
 
@@ -73,7 +73,7 @@ def fill_window_cache(
             slices[:kept] = np.zeros((), x.dtype) if window is None else window._host_view().swapaxes(0, along)[chunk:]
             slices[kept:] = x._host_view().swapaxes(0, along)
 
-    read_bytes = nbytes(x if window is None else out)
+    read_bytes = (x if window is None else out).nbytes
     ex._append(_launcher("FillWindowCache", name, {"axis": axis, "cache_depth": depth}, inputs, out, read_bytes, work))
     return out
 

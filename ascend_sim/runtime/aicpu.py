@@ -105,7 +105,7 @@ def _native(kernel: Kernel, kinds: tuple[Kind, ...], tensors: tuple[Tensor, ...]
 
     def work() -> None:
         operands = [
-            (t._storage.address, t._storage.size, t.offset * t._type.bits // 8, steps, kind, t._type.bits // 8)
+            (t._storage.address, t._storage.size, t._byte_offset, steps, kind, t._type.bits // 8)
             for t, steps, kind in zip(tensors, strides, kinds, strict=True)
         ]
         failed = _aicpu_kernels.run(device._aicpu_pool, threads, kernel.operation, shape, operands, shards.block)

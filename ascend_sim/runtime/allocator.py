@@ -30,12 +30,6 @@ class Allocator:
         self._pool: dict[int, list[Array]] = {}
         self._in_use = self._pooled = self.peak = 0
 
-    @property
-    def in_use(self) -> int:
-        with self._lock:
-            self._collect()
-            return self._in_use
-
     def check_fits(self, size: int) -> None:
         """Refuse what the chip could not hold even if it held nothing else."""
         if reserved_bytes(size) > self._chip.dram_bytes:

@@ -217,7 +217,7 @@ class Executor:
             return False
         if self._last_use.get(target, -1) >= life.born or x.size * x._type.bits % 8 or target is not y._storage:
             return False
-        life.is_repointed, slot.home, slot.start = True, target, y.offset * y._type.bits // 8
+        life.is_repointed, slot.home, slot.start = True, target, y._byte_offset
         self._last_use[target] = len(self._launchers) - 1
         self._outputs.add(target)
         return True

@@ -94,8 +94,12 @@ class Tensor:
         return self.size <= 1 or all(n == 1 or a == b for n, a, b in zip(self.shape, self.strides, dense, strict=True))
 
     @property
+    def _byte_offset(self) -> int:
+        return self.offset * self._type.bits // 8
+
+    @property
     def _address(self) -> int:
-        return self._storage.address + self.offset * self._type.bits // 8
+        return self._storage.address + self._byte_offset
 
     @property
     def _is_flat(self) -> bool:
@@ -109,7 +113,7 @@ class Tensor:
     @property
     def _place(self) -> Place:
         block, start = self._storage.place
-        return Place(block, start + self.offset * self._type.bits // 8)
+        return Place(block, start + self._byte_offset)
 
     def _restrided(self, shape: Shape, strides: Shape | None, offset: int | None = None) -> Tensor:
         offset = self.offset if offset is None else offset

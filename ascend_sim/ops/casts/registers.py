@@ -14,7 +14,7 @@ from ascend_sim import dtypes, micro
 from ascend_sim.core.isa import REGISTER_BYTES
 from ascend_sim.core.plan import loop
 from ascend_sim.core.tensors import LocalTensor
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import UNSIGNED_OF_BITS, DType
 from ascend_sim.ops.casts.routes import Route, Step
 from ascend_sim.ops.tiling import ceil_div
 
@@ -35,15 +35,11 @@ class Program(NamedTuple):
     store_lanes: int
 
 
-def _unsigned(bits: int) -> DType:
-    return dtypes.of(f"uint{bits}")
-
-
 def _respace(pitch: int, wanted: int) -> list[Step]:
     if pitch == wanted:
         return []
     action, after = ("unpack", 2 * pitch) if pitch < wanted else ("pack", pitch // 2)
-    return [Step(action, _unsigned(pitch), _unsigned(after)), *_respace(after, wanted)]
+    return [Step(action, UNSIGNED_OF_BITS[pitch], UNSIGNED_OF_BITS[after]), *_respace(after, wanted)]
 
 
 def _memory_pitch(dtype: DType, pitch: int) -> int:
@@ -68,7 +64,7 @@ def lower(route: Route, src: DType, dst: DType) -> Program:
     pitch, elements = _memory_pitch(dst, pitch), _REGISTER_BITS // widest
     store = {1: "NORM", 2: f"PACK_B{pitch}", 4: "PACK4_B32"}[pitch // dst.bits]
     per_lane = 2 if dst.bits == 4 else 1
-    return Program(elements, load, tuple(steps), store, _unsigned(pitch * per_lane), elements // per_lane)
+    return Program(elements, load, tuple(steps), store, UNSIGNED_OF_BITS[pitch * per_lane], elements // per_lane)
 
 
 def _operands(step: Step) -> tuple[micro.MaskReg, tuple[micro.RegTensor, ...], micro.MaskReg | None]:
@@ -76,7 +72,7 @@ def _operands(step: Step) -> tuple[micro.MaskReg, tuple[micro.RegTensor, ...], m
     mask = micro.create_mask(dtypes.UINT8 if step.src.bits == 4 else step.src)
     if step.action != "nonzero":
         return mask, (), None
-    truths = micro.RegTensor(f"uint{step.src.bits}"), micro.RegTensor(f"uint{step.src.bits}")
+    truths = tuple(micro.RegTensor(UNSIGNED_OF_BITS[step.src.bits]) for _ in range(2))
     micro.duplicate(truths[0], 1)
     micro.duplicate(truths[1], 0)
     return mask, truths, micro.MaskReg()
