@@ -1,1 +1,0 @@
-# Only compiled code calls into this module, through _direct.pxd.

@@ -1,1 +1,0 @@
-COMMANDS: dict[str, int]
