@@ -13,7 +13,7 @@ SANITIZE = bool(os.environ.get("ASCEND_SIM_SANITIZE"))
 SANITIZERS = (
     ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer"] if SANITIZE else []
 )
-LANES = Path("ascend_sim/core/_lanes.pyx")
+LANES = Path("ascend_sim/isa/_lane_loops.pyx")
 JOBS = os.cpu_count() or 1
 
 

@@ -27,7 +27,7 @@ import ascend_sim as sim
 from ascend_sim import chips
 from ascend_sim.analysis import replay
 from ascend_sim.analysis.calibrate import FOLDS, percentiles
-from ascend_sim.profiling.reading import read_rows
+from ascend_sim.profiling.reading.profiler_csv import read_rows
 
 MISS = 1e9  # the ratio of a row with no prediction
 TIMED_SOC, TIMED_ROWS = "Ascend910B2", 500

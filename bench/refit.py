@@ -20,7 +20,7 @@ import silicon_models
 from ascend_sim import chips
 from ascend_sim.analysis.calibrate import Fit, Observation, calibrate, observe
 from ascend_sim.chips import Chip, files
-from ascend_sim.profiling.reading import Call, read_rows
+from ascend_sim.profiling.reading.profiler_csv import Call, read_rows
 
 FITTED = Path(chips.__file__).parent / "data" / "fitted.toml"
 FAMILIES = ("910B", "950", "310P", "910")  # each after the one that it borrows from

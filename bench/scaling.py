@@ -23,8 +23,8 @@ import ascend_sim as sim
 from ascend_sim import cli
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from support_graph import body, model, node
-from support_replay import record, text_of, written
+from support.graph import body, model, node
+from support.replay import record, text_of, written
 
 SOC = "Ascend310P3"  # which has both UB fusion and the layout pass
 SMALL, RUNS = 2_000, 10_000

@@ -61,7 +61,7 @@ def _tiny_launches(threads: int) -> dict[str, tuple[float, float]]:
     """The microseconds of each warm call on eight elements, and of onnxruntime's `run` of the same operator."""
     import numpy as np
     import onnxruntime
-    from support_graph import model, node
+    from support.graph import model, node
 
     import ascend_sim as sim
 

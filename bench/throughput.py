@@ -15,7 +15,7 @@ from harness import best_times, verdict
 
 import ascend_sim as sim
 from ascend_sim import dtypes, micro, ops
-from ascend_sim.core import _lanes
+from ascend_sim.isa import _lane_loops
 
 SOC = "Ascend950PR_9589"
 NAMED_PAIRS = [(a, b) for a in dtypes.ALL for b in dtypes.ALL if micro.cast_trait_name(a, b) != "cast_trait_none"]
@@ -116,7 +116,9 @@ def main() -> int:
 
     overhead = memory_overhead_mb(size)
     dev = sim.Device(SOC, threads=1)
-    print(f"{SOC}, {size:,} elements, {_lanes.LEVEL} lane loops, best of {rounds}. A ratio above 1 is in our favour.")
+    print(
+        f"{SOC}, {size:,} elements, {_lane_loops.LEVEL} lane loops, best of {rounds}. A ratio above 1 is in our favour."
+    )
     print(f"\n{HEADER}")
     casts = {pair: compare_cast(dev, *pair, size, rounds) for pair in NAMED_PAIRS}
     ours = partial(ops.fill, size, dev.tensor(1.5, np.float32))

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from ascend_sim import chips, dtypes, kernel, micro
-from ascend_sim.core import catalogue, target
-from ascend_sim.core.catalogue import call_name
 from ascend_sim.dtypes import DType
+from ascend_sim.engine import chip_rules
+from ascend_sim.isa import catalogue
+from ascend_sim.isa.catalogue import call_name
 
 PAGE = Path(__file__).with_name("instructions.md")
 COLUMNS = {"910A": "910", "310P": "310P", "310B": "310B", "A2, A3": "910B", "950": "950"}
@@ -58,8 +59,8 @@ def tensor_rows(families: Sequence[chips.Family]) -> list[tuple[str, ...]]:
         shown = ", ".join(f"`{getattr(kernel, call).__name__}`" for call in calls)
         rows.append((shown, _SELECT_MODES.get(name, name.partition(".")[2]), tuple(_types(t[name]) for t in tables)))
     atomics = [
-        (f"`set_atomic_{kind}`", *(_types(target.atomics(family)[kind]) for family in families))
-        for kind in target.atomics(families[0])
+        (f"`set_atomic_{kind}`", *(_types(chip_rules.atomics(family)[kind]) for family in families))
+        for kind in chip_rules.atomics(families[0])
     ]
     return _merged(sorted(rows)) + atomics
 

@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from support_ascendc import needs_compiler
-from support_cli import Result, call
-from support_replay import record, text_of
+from support.ascendc import needs_compiler
+from support.cli import Result, call
+from support.replay import record, text_of
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -1,8 +1,8 @@
-"""What was released stays. `public_api.txt` lists it, and `python tests/support_surface.py` prints what there is."""
+"""What was released stays. `public_api.txt` lists it, and `python tests/support/surface.py` prints what there is."""
 
 from pathlib import Path
 
-from support_surface import surface
+from support.surface import surface
 
 RELEASED = (Path(__file__).parent / "public_api.txt").read_text("utf-8").splitlines()
 

@@ -16,7 +16,7 @@ from ascend_sim.graph.program import Program
 from ascend_sim.graph.registry import Role
 from ascend_sim.graph.rehearsal import Outcome, Rehearsal
 from ascend_sim.ops.casts.operator import aicore_pairs
-from ascend_sim.ops.placement import NEWEST_OPSET, OLDEST_OPSET, kernels
+from ascend_sim.ops.common.placement import NEWEST_OPSET, OLDEST_OPSET, kernels
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Engine, Fidelity, Task
 from ascend_sim.runtime.tensor import Shape

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_sim.analysis.deviation import LARGEST, Deviation
-from ascend_sim.analysis.watching import Float32Run, RepeatableRun, WatchedRun
+from ascend_sim.analysis.tracing import Float32Run, RepeatableRun, WatchedRun
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError
 from ascend_sim.graph import feeds
@@ -17,7 +17,7 @@ from ascend_sim.graph.node import Graph, Node
 from ascend_sim.graph.program import Program
 from ascend_sim.graph.registry import Role
 from ascend_sim.graph.values import chip_type
-from ascend_sim.ops.placement import kernels
+from ascend_sim.ops.common.placement import kernels
 from ascend_sim.profiling.profile import Profile
 
 _Unit = tuple[Node, ...]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ascend_sim.chips import Chip
 from ascend_sim.graph.program import Program
 from ascend_sim.graph.rehearsal import rehearse
-from ascend_sim.profiling import text, totals
 from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.reporting import terminal, totals
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
 
 
@@ -39,7 +39,7 @@ def memory_shortfall(profile: Profile, chip: Chip) -> str | None:
     """What to say if the model does not fit."""
     if (peak := profile.peak_bytes or 0) <= chip.dram_bytes:
         return None
-    return f"it needs {text.size(peak)} of memory, but {chip.name} has {text.size(chip.dram_bytes)}"
+    return f"it needs {terminal.size(peak)} of memory, but {chip.name} has {terminal.size(chip.dram_bytes)}"
 
 
 def estimate(program: Program, shapes: Mapping[str, Sequence[int]]) -> Estimate:

@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
-from ascend_sim.core import _host_memory
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import invalid_argument
+from ascend_sim.host import _memory
 
 
 def seeded(random: np.random.Generator, dtype: DType, shape: tuple[int, ...]) -> Array:
-    _host_memory.require(math.prod(shape) * (4 + 2 * dtype.numpy.itemsize), f"an input of shape {list(shape)}")
+    _memory.require(math.prod(shape) * (4 + 2 * dtype.numpy.itemsize), f"an input of shape {list(shape)}")
     try:
         if dtype.kind in ("float", "complex"):
             values: Array = random.standard_normal(shape, np.float32)

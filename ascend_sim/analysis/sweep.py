@@ -18,7 +18,7 @@ import numpy as np
 from ascend_sim import chips
 from ascend_sim.analysis import compare as comparing
 from ascend_sim.analysis import workers
-from ascend_sim.analysis.seeding import seeded
+from ascend_sim.analysis.random_inputs import seeded
 from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.graph import dimensions, feeds, protos, rehearsal
@@ -27,9 +27,10 @@ from ascend_sim.graph.node import Graph
 from ascend_sim.graph.precision import Precision, kept_names, mode_name
 from ascend_sim.graph.program import Program
 from ascend_sim.graph.protos import ModelSource, Port
-from ascend_sim.profiling import files, text
+from ascend_sim.host import files
 from ascend_sim.profiling.profile import Profile
-from ascend_sim.profiling.progress import progress
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.progress import progress
 from ascend_sim.profiling.task import NOT_CONVERTIBLE
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Shape, as_shape
@@ -55,7 +56,7 @@ class Point:
 
 
 _COLUMNS: dict[str, tuple[str, str, Callable[[Any], str]]] = {
-    "duration_us": ("Time/us", ">", "{:,.1f}".format), "peak_bytes": ("Memory", ">", text.size),
+    "duration_us": ("Time/us", ">", "{:,.1f}".format), "peak_bytes": ("Memory", ">", terminal.size),
     "aicpu_tasks": ("AICPU tasks", ">", str), "cosine": ("Cosine", ">", "{:.6f}".format),
     "relative_error": ("Relative error", ">", "{:.2g}".format), "first_wrong_node": ("First wrong node", "<", str),
 }  # fmt: skip
@@ -78,16 +79,16 @@ class Sweep:
             figures = ("" if vars(point)[key] is None else show(vars(point)[key]) for key, (*_, show) in shown.items())
             return list(
                 map(
-                    text.printable,
+                    terminal.printable,
                     (point.soc, point.precision_mode, *figures, "".join(map(marks.__getitem__, own)), shapes),
                 )
             )
 
         heading = "Chip", "Mode", *(title for title, *_ in shown.values()), "Notes", "Inputs"
         alignments = f"<<{''.join(side for _, side, _ in shown.values())}<<"
-        lines = text.table([heading], list(map(row, self.points, remarks)), alignments)
+        lines = terminal.table([heading], list(map(row, self.points, remarks)), alignments)
         for remark, mark in marks.items():
-            lines += text.paragraph(text.printable(" ".join(remark.split())), text.page_width(), f"{mark} ")
+            lines += terminal.paragraph(terminal.printable(" ".join(remark.split())), terminal.page_width(), f"{mark} ")
         return "\n".join(lines)
 
 
@@ -224,11 +225,11 @@ def sweep(
 
     done: dict[int, Point] = {}
     outcomes = workers.on_processes(_work, jobs) if executor is None else workers.on_executor(executor, _work, jobs)
-    with progress(text.counted(len(jobs), "point")) as show, contextlib.closing(outcomes):
+    with progress(terminal.counted(len(jobs), "point")) as show, contextlib.closing(outcomes):
         for at, outcome in outcomes:
             if isinstance(outcome, BaseException):
                 cause = str(outcome) if isinstance(outcome, SimError) else f"{type(outcome).__name__}: {outcome}"
                 outcome = dataclasses.replace(jobs[at].point, error=cause)
             done[at] = outcome
-            show(f"{len(done)} of {text.counted(len(jobs), 'point')}", len(done) / len(jobs))
+            show(f"{len(done)} of {terminal.counted(len(jobs), 'point')}", len(done) / len(jobs))
     return Sweep([done[at] for at in jobs])

@@ -1,8 +1,8 @@
 from collections.abc import Callable
 from typing import NoReturn
 
-from ascend_sim.core._runs import Program
-from ascend_sim.core.block import Block
+from ascend_sim.engine._runner import Program
+from ascend_sim.launch.block import Block
 
 STAND_IN_BITS: int
 

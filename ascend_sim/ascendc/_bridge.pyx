@@ -9,12 +9,12 @@ from libc.stdio cimport _IOLBF, fflush, setvbuf, stdout
 from libc.stdlib cimport exit as c_exit
 from libc.string cimport memcpy, memset
 
-from ascend_sim.core cimport _engine
-from ascend_sim.core._c cimport Instruction, Operand
-from ascend_sim.core._runs cimport Program, Unit
-from ascend_sim.core._state cimport BUFFER_FREE, MOST_BUFFERS, Buffer, Core, Handle
+from ascend_sim.engine cimport _dispatch
+from ascend_sim.engine._runner cimport Program, Unit
+from ascend_sim.engine._state cimport BUFFER_FREE, MOST_BUFFERS, Buffer, Core, Handle
+from ascend_sim.isa._csrc cimport Instruction, Operand
 
-from ascend_sim.core.stopping import listen
+from ascend_sim.host.stopping import listen
 
 cdef extern from "include/asim/bridge.h" nogil:
     enum:
@@ -230,7 +230,7 @@ cdef class Bridge:
         if program is None:
             return self.ask(call, values, result)
         self.replay(<Program?>program, operands, scalar)
-        result.number = _engine.table().result(self.core)
+        result.number = _dispatch.table().result(self.core)
         listen()
         return 0
 
@@ -247,7 +247,7 @@ cdef class Bridge:
                 if operand.handle >= 0:
                     real = &operands[operand.handle]
                     operand.handle, operand.offset, operand.end = real.handle, real.offset + operand.offset, real.end
-            if _engine.table().issue(self.core, &instruction) != NULL:
+            if _dispatch.table().issue(self.core, &instruction) != NULL:
                 self.block.fail()
         return 0
 

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ascend_sim.ascendc import library
-from ascend_sim.core import sites
-from ascend_sim.core._issuer import current_site
-from ascend_sim.core.reports import findings
+from ascend_sim.ascendc import shared_library
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import KernelError, SimError, Status
+from ascend_sim.launch import call_sites
+from ascend_sim.launch._issuer import current_site
+from ascend_sim.launch.findings import diagnostics
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor
@@ -37,7 +37,7 @@ def _words(address: int, size: int) -> Array:
 
 def _mistake(kind: str, message: str) -> KernelError:
     site = current_site()
-    return KernelError(f"{kind}: {message}\n{findings.quote(site)}", kind, lines=(sites.line_of(site),))
+    return KernelError(f"{kind}: {message}\n{diagnostics.quote(site)}", kind, lines=(call_sites.line_of(site),))
 
 
 class Host:
@@ -129,7 +129,7 @@ class Host:
 
     def launch(self, signature: str, blocks: int, entry: int, closure: int, places: int, sizes: int, count: int) -> int:
         """The kernel can reach what its arguments point to, and what small tables there point to in turn."""
-        name, names = library.split_signature(signature, count)
+        name, names = shared_library.split_signature(signature, count)
         reached: dict[int, str] = {}
         arguments = zip(names, _words(places, 8 * count).tolist(), _words(sizes, 8 * count).tolist(), strict=True)
         pending = [(called, _words(place, size)) for called, place, size in arguments]
@@ -143,11 +143,11 @@ class Host:
                         pending.append((called, _words(start, self._tensors[start].size)))
 
         def kernel(*_: object) -> None:
-            library.bridge(strays).run(entry, closure)
+            shared_library.bridge(strays).run(entry, closure)
 
         kernel.__name__ = name
-        vars(kernel)["__signature__"] = library.python_signature(list(reached.values()))
-        self._send(Start(name, findings.quote(current_site())))
+        vars(kernel)["__signature__"] = shared_library.python_signature(list(reached.values()))
+        self._send(Start(name, diagnostics.quote(current_site())))
         try:
             task = self._device.launch(kernel, blocks, *(self._tensors[start] for start in reached), **self._options)
         except KernelError as error:

@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 
 from ascend_sim import kernel, micro
 from ascend_sim.ascendc import _bridge
-from ascend_sim.core import _lanes, scalars
-from ascend_sim.core.block import FunctionScope, current_block
-from ascend_sim.core.modes import RoundMode
-from ascend_sim.core.scalars import Bits
-from ascend_sim.core.tensors import GlobalTensor, KernelTensor, LocalTensor
 from ascend_sim.dtypes import DType
+from ascend_sim.isa import _lane_loops, scalars
+from ascend_sim.isa.enums import RoundMode
+from ascend_sim.isa.scalars import Bits
+from ascend_sim.launch.block import FunctionScope, current_block
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 
 REGISTER_MAKERS = frozenset(
     f"micro.{name}"
@@ -149,7 +149,7 @@ def cast_register(dst: micro.RegTensor, src: micro.RegTensor, mask: micro.MaskRe
 
 def convert(value: Bits, src: DType, dst: DType, round_mode: str) -> int:
     saturates = scalars.SATURATE * (dst.kind != "float")
-    return _lanes.convert(value.bits, scalars.conversion(src, dst, RoundMode[round_mode]) | saturates)
+    return _lane_loops.convert(value.bits, scalars.conversion(src, dst, RoundMode[round_mode]) | saturates)
 
 
 def dump(source: KernelTensor | micro.RegTensor, label: int, count: int, row: int = 0) -> None:

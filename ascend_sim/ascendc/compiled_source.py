@@ -13,12 +13,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ascend_sim import chips, dtypes
-from ascend_sim.ascendc import _bridge, compiler, library, rewrite
-from ascend_sim.ascendc.library import Entry, Library, Parameter
-from ascend_sim.core import scalars
-from ascend_sim.core.block import current_block
-from ascend_sim.core.tensors import GlobalTensor
+from ascend_sim.ascendc import _bridge, compiler, rewrite, shared_library
+from ascend_sim.ascendc.shared_library import Entry, Library, Parameter
 from ascend_sim.errors import KernelError, SimError, invalid_argument
+from ascend_sim.isa import scalars
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.tensors import GlobalTensor
 
 PathLike: TypeAlias = str | os.PathLike[str]
 _DEFAULT_SOC = "Ascend950PR_9589"
@@ -51,7 +51,9 @@ class Kernel:
     def __init__(self, source: Source, chip: chips.Chip, name: str) -> None:
         self._source, self.__name__ = source, name
         self._entries: dict[str, Entry] = {}
-        self.__signature__ = library.python_signature([parameter.name for parameter in self._entry(chip).parameters])
+        self.__signature__ = shared_library.python_signature(
+            [parameter.name for parameter in self._entry(chip).parameters]
+        )
 
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}{self.__signature__} of {self._source.path.name}>".replace(", /", "")
@@ -68,7 +70,7 @@ class Kernel:
         return self._entries[chip.name]
 
     def __call__(self, *arguments: Any) -> None:
-        entry, bridge = self._entry(current_block().host.chip), library.bridge()
+        entry, bridge = self._entry(current_block().host.chip), shared_library.bridge()
         passed = [_passed(bridge, *each) for each in zip(entry.parameters, arguments, strict=True)]
         buffers = [ctypes.create_string_buffer(each) for each in passed]
         addresses = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))

@@ -7,8 +7,8 @@ import os
 import re
 from pathlib import Path
 
-from ascend_sim.core.reports.findings import quote_line
 from ascend_sim.errors import SimError, invalid_argument
+from ascend_sim.launch.findings.diagnostics import quote_line
 
 HEADERS = Path(__file__).parent / "include"
 LINE_MARKER = re.compile(r'^# (\d+) "(.*)".*\n', re.M)

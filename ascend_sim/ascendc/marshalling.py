@@ -12,19 +12,20 @@ from typing import Any, TypeAlias, TypeVar
 from ascend_sim import dtypes, kernel, micro
 from ascend_sim.ascendc import calls
 from ascend_sim.ascendc._bridge import STAND_IN_BITS
-from ascend_sim.core import isa, sites
-from ascend_sim.core._runs import Program
-from ascend_sim.core.block import Block, FunctionScope, NeedsData
-from ascend_sim.core.scalars import Bits
-from ascend_sim.core.tensors import GlobalTensor, KernelTensor, LocalTensor
+from ascend_sim.engine._runner import Program
 from ascend_sim.errors import KernelError
+from ascend_sim.isa.instructions import PAIR, REGISTERS
+from ascend_sim.isa.scalars import Bits
+from ascend_sim.launch import call_sites
+from ascend_sim.launch.block import Block, FunctionScope, NeedsData
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 
 Value: TypeAlias = tuple[int, int, str | None, list[int]]
 Result: TypeAlias = tuple[int, int, int, int]
 _T = TypeVar("_T")
 
 _MODULES = {"kernel": kernel, "micro": micro, "own": calls}
-_OWN_REGISTERS = range(isa.REGISTERS - 2, isa.REGISTERS - 18, -2)  # C++ hands out the numbers below these
+_OWN_REGISTERS = range(REGISTERS - 2, REGISTERS - 18, -2)  # C++ hands out the numbers below these
 _ANY_SIZE = 2**40
 _WORD = 2**64
 _SAME_LINE = b"\xe8\x00"  # in a line table: one instruction, on the line of the last, with no columns
@@ -45,7 +46,9 @@ def _frame(function: Callable[[], _T]) -> _T:
 def frame_at(file: str, line: int) -> Callable[[Callable[[], Any]], Any]:
     """Calls a function from a frame at this line of C++, which findings and tracebacks then show as the kernel's."""
     lines = _SAME_LINE * (len(_frame.__code__.co_code) // 2)
-    code = _frame.__code__.replace(co_filename=file, co_firstlineno=line, co_name=sites.CPP_FRAME, co_linetable=lines)
+    code = _frame.__code__.replace(
+        co_filename=file, co_firstlineno=line, co_name=call_sites.CPP_FRAME, co_linetable=lines
+    )
     return FunctionType(code, {})
 
 
@@ -151,7 +154,7 @@ class Caller:
             case Kind.REGISTER:
                 register = object.__new__(_named(text))
                 register._scope, register._lease = block.function, None
-                register._number = fields[0] | (isa.PAIR if fields[1] == 2 else 0)
+                register._number = fields[0] | (PAIR if fields[1] == 2 else 0)
                 if isinstance(register, micro.RegTensor):
                     register._type = dtypes.ALL[dtype]
                 elif isinstance(register, micro.MaskReg):

@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple, NoReturn
 
-from ascend_sim.ascendc import _bridge, values
-from ascend_sim.ascendc.host import Host, Start
-from ascend_sim.ascendc.library import Library
+from ascend_sim.ascendc import _bridge, marshalling
+from ascend_sim.ascendc.acl_host import Host, Start
+from ascend_sim.ascendc.shared_library import Library
 from ascend_sim.errors import KernelError, KernelWarning, SimError, SourceLine, invalid_argument
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
@@ -80,9 +80,14 @@ class _Child:
         finally:
             os._exit(_FAILED)
 
-    def _serve(self, host: Host, name: str, file: str, line: int, given: list[values.Value]) -> values.Result:
+    def _serve(self, host: Host, name: str, file: str, line: int, given: list[marshalling.Value]) -> marshalling.Result:
         try:
-            return values.frame_at(file, line)(lambda: getattr(host, name)(*map(values.plain, given))), 0, 0, 0
+            return (
+                marshalling.frame_at(file, line)(lambda: getattr(host, name)(*map(marshalling.plain, given))),
+                0,
+                0,
+                0,
+            )
         except BaseException as problem:
             self._stop(problem)
 

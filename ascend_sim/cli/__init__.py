@@ -15,8 +15,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ascend_sim import __version__
-from ascend_sim.cli import streams
-from ascend_sim.cli.report import FAILED, WRONG_CALL, Report, UsageError, tell
+from ascend_sim.cli.common import stdio
+from ascend_sim.cli.common.report import FAILED, WRONG_CALL, Report, UsageError, tell
 from ascend_sim.errors import SimError
 
 __all__ = ["main"]
@@ -47,7 +47,7 @@ def _parser() -> _Parser:
     parser.add_argument("--version", action="version", version=f"ascend-sim {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
     for name, summary in _COMMANDS.items():
-        module = importlib.import_module(f"{__name__}.{name}")
+        module = importlib.import_module(f"{__name__}.commands.{name}")
         description = f"{summary[0].upper()}{summary[1:]}."
         command = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         module.add_arguments(command)
@@ -57,14 +57,14 @@ def _parser() -> _Parser:
 
 
 def _document(data: dict[str, Any]) -> str:
-    from ascend_sim.profiling.plain import FORMAT_VERSION
+    from ascend_sim.profiling.reporting.json_data import FORMAT_VERSION
 
     return json.dumps({"version": FORMAT_VERSION, **data}, allow_nan=False) + "\n"
 
 
 def _execute(argv: Sequence[str]) -> tuple[str, int]:
     """What to print, and the exit status."""
-    from ascend_sim.cli import inputs, operators
+    from ascend_sim.cli.common import input_files, user_operators
 
     try:
         args = _parser().parse_args(argv)
@@ -72,24 +72,24 @@ def _execute(argv: Sequence[str]) -> tuple[str, int]:
         return "", 0
     if args.command is None:
         raise UsageError(f"choose a command: {', '.join(_COMMANDS)} (see `ascend-sim --help`)")
-    with warnings.catch_warnings(), inputs.spared(args):
+    with warnings.catch_warnings(), input_files.spared(args):
         warnings.showwarning = lambda message, *_, **__: tell("warning", str(message))
-        with operators.contained(getattr(args, "operators", []), is_json=args.json):
+        with user_operators.contained(getattr(args, "operators", []), is_json=args.json):
             report: Report = args.execute(args)
     return _document(report.data()) if args.json else "".join(f"{line}\n" for line in report.lines()), report.status
 
 
 def _dispatch(argv: Sequence[str]) -> int:
     try:
-        streams.write_output("")  # if it is closed, say so before the work
+        stdio.write_output("")  # if it is closed, say so before the work
         content, status = _execute(argv)
-        streams.write_output(content)
+        stdio.write_output(content)
     except (SimError, MemoryError) as error:
         message = str(error) if isinstance(error, SimError) else f"the host is out of memory. {error}".strip()
         tell("error", message)
         described = {"error": {"message": message, "status": getattr(error, "status", None)}}
         with contextlib.suppress(SimError):  # one message is enough
-            streams.write_output(_document(described) if "--json" in argv else "")
+            stdio.write_output(_document(described) if "--json" in argv else "")
         return WRONG_CALL if isinstance(error, UsageError) else FAILED
     return status
 
@@ -97,7 +97,7 @@ def _dispatch(argv: Sequence[str]) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     try:
-        streams.prepare()
+        stdio.prepare()
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -1,1 +1,1 @@
-"""The engine: one simulated vector core, and the launches that run blocks on it."""
+"""The engine: the state of one simulated core, and the code that executes instructions on it."""

@@ -1,7 +1,8 @@
 from libc.stdint cimport int64_t, uint8_t
 
-from ascend_sim.core._c cimport Instruction, Operand
-from ascend_sim.core._state cimport Core, Pointer
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport Instruction, Operand
+from ascend_sim.isa._rules cimport Pointer
 
 cdef enum:
     ANYWHERE, IN_UB, IN_GLOBAL_MEMORY

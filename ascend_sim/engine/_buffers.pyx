@@ -1,12 +1,13 @@
 """Buffers in UB and global memory, and the handles through which instructions name them."""
 from libc.string cimport memset
 
-from ascend_sim.core cimport _validity
-from ascend_sim.core._rules cimport BLOCK_BYTES
-from ascend_sim.core._state cimport (
-    BUFFER_HELD, MOST_BUFFERS, MOST_PIPE_BUFFERS, PIPES, Buffer, Handle, fail, fail_with, grow, require, retract, warn,
+from ascend_sim.engine._state cimport (
+    BUFFER_HELD, MOST_BUFFERS, MOST_PIPE_BUFFERS, Buffer, Handle, fail, fail_with, grow, require, retract, warn,
     whole_blocks,
 )
+from ascend_sim.engine.checker cimport _uninitialised
+from ascend_sim.isa._rules cimport BLOCK_BYTES
+from ascend_sim.timing._events cimport PIPES
 
 
 cdef Buffer* new_buffer(Core* core) noexcept nogil:
@@ -60,7 +61,7 @@ cdef void mark_fresh(Core* core, int64_t start, int64_t size) noexcept nogil:
     """These bytes of the newest buffer hold no values."""
     if core.settings.check and not core.block.overflowed:
         memset(core.ub + core.shadow + start,
-               _validity.origin(core, "buffer", core.block.site, core.block.buffer_count - 1), size)
+               _uninitialised.origin(core, "buffer", core.block.site, core.block.buffer_count - 1), size)
 
 
 cdef int reserve(Core* core, int64_t size, bint of_pipe, int64_t start) noexcept nogil:

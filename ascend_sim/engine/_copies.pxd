@@ -1,5 +1,5 @@
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._state cimport Core
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport Instruction
 
 cdef int copy_count(Core* core, const Instruction* instruction) noexcept nogil
 cdef int copy_blocks(Core* core, const Instruction* instruction) noexcept nogil

@@ -2,15 +2,18 @@
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memchr, memcpy, memmove, memset
 
-from ascend_sim.core cimport _buffers, _functions, _global_races, _lanes, _pipes, _races, _validity
-from ascend_sim.core._batches cimport fetch_ahead
-from ascend_sim.core._c cimport ASIM_DTYPES
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Overflow, Rule
-from ascend_sim.core._state cimport (
-    COPY, GLOBAL_ATOMIC, GLOBAL_READ, GLOBAL_WRITE, MTE2, MTE3, POISON, READS, STAGE, STAGE_HIGH, VECTOR_LOAD,
-    VECTOR_PIPE, VECTOR_STORE, WRITES, Buffer, Event, Pointer, ends_early, fail, fail_outside, register_at, repeated,
-    require, warn, whole_blocks,
+from ascend_sim.engine cimport _buffers, _pipes
+from ascend_sim.engine._state cimport (
+    GLOBAL_ATOMIC, GLOBAL_READ, GLOBAL_WRITE, POISON, READS, STAGE, STAGE_HIGH, VECTOR_LOAD, VECTOR_STORE, WRITES,
+    Buffer, ends_early, fail, fail_outside, register_at, repeated, require, warn, whole_blocks,
 )
+from ascend_sim.engine.checker cimport _global_races, _ub_races, _uninitialised
+from ascend_sim.engine.vector cimport _vector_functions
+from ascend_sim.engine.vector._loop_batching cimport fetch_ahead
+from ascend_sim.isa cimport _lane_loops
+from ascend_sim.isa._csrc cimport ASIM_DTYPES
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Overflow, Pointer, Rule
+from ascend_sim.timing._events cimport COPY, MTE2, MTE3, VECTOR_PIPE, Event
 
 cdef enum:
     REPEAT_FIRST, PAD_WITH_VALUE, PAD_WITH_GARBAGE
@@ -156,7 +159,7 @@ cdef void pad(Core* core, const Copy* copy, uint8_t* to, int64_t size, const uin
     if not (core.settings.check and size):
         return
     if copy.padding == PAD_WITH_GARBAGE:
-        memset(to + core.shadow, _validity.origin(core, "padding", core.block.site, -1), size)
+        memset(to + core.shadow, _uninitialised.origin(core, "padding", core.block.site, -1), size)
     else:
         memset(to + core.shadow, first[core.shadow] if copy.padding == REPEAT_FIRST else 0, size)
 
@@ -167,11 +170,11 @@ cdef void mark_loaded(Core* core, const Copy* copy, uint8_t* shadow, int64_t off
     cdef int64_t at
     memset(shadow, 0, inside)
     if written != NULL and memchr(written + offset, 0, inside) != NULL:
-        never = _validity.origin(core, "global", core.block.site, copy.src.buffer)
+        never = _uninitialised.origin(core, "global", core.block.site, copy.src.buffer)
         for at in range(inside):
             shadow[at] = 0 if written[offset + at] else never
     if inside < copy.length:
-        never = _validity.origin(core, "overread", core.block.site, copy.src.buffer)
+        never = _uninitialised.origin(core, "overread", core.block.site, copy.src.buffer)
         memset(shadow + inside, never, copy.length - inside)
 
 
@@ -193,7 +196,7 @@ cdef int load_burst(Core* core, const Copy* copy, int64_t address, int64_t offse
     cdef uint8_t* to = core.ub + address + copy.left
     cdef int64_t inside = min(copy.length, source.size - offset)
     if core.settings.check:
-        if _races.touch(core, MTE2, VECTOR_STORE, address, copy.left + copy.length + right):
+        if _ub_races.touch(core, MTE2, VECTOR_STORE, address, copy.left + copy.length + right):
             return 1
         mark_loaded(core, copy, to + core.shadow, offset, inside)
     if source.size > HOST_CACHE_BYTES:
@@ -225,11 +228,11 @@ cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t addre
     cdef int64_t inside = min(copy.length, target.size - offset), bad
     cdef const uint8_t* unwritten
     if core.settings.check:
-        if _races.touch(core, MTE3, VECTOR_LOAD, address, copy.length):
+        if _ub_races.touch(core, MTE3, VECTOR_LOAD, address, copy.length):
             return 1
-        bad = _validity.first_invalid(core.ub + core.shadow + address, inside)
+        bad = _uninitialised.first_invalid(core.ub + core.shadow + address, inside)
         if bad >= 0:
-            return _validity.report(
+            return _uninitialised.report(
                 core, "uninitialised", core.ub[core.shadow + address + bad], copy.dst.buffer, offset + bad)
         if core.block.atomic_kind and target.written != NULL:
             unwritten = <const uint8_t*>memchr(target.written + offset, 0, inside)
@@ -238,7 +241,8 @@ cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t addre
     if core.block.atomic_kind:
         combine(core, target.data + offset, core.ub + address, inside)
     elif target.size > HOST_CACHE_BYTES:
-        _lanes.stream(target.data + offset, core.ub + address, inside, core.block.prefetch, core.block.prefetch_end)
+        _lane_loops.stream(target.data + offset, core.ub + address, inside,
+                           core.block.prefetch, core.block.prefetch_end)
     else:
         memcpy(target.data + offset, core.ub + address, inside)
     if target.written != NULL:
@@ -248,8 +252,8 @@ cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t addre
 
 cdef int move_burst(Core* core, const Copy* copy, int64_t to, int64_t source) noexcept nogil:
     if core.settings.check:
-        if (_races.touch(core, VECTOR_PIPE, VECTOR_LOAD, source, copy.length)
-                or (to != source and _races.touch(core, VECTOR_PIPE, VECTOR_STORE, to, copy.length))):
+        if (_ub_races.touch(core, VECTOR_PIPE, VECTOR_LOAD, source, copy.length)
+                or (to != source and _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, to, copy.length))):
             return 1
         memmove(core.ub + core.shadow + to, core.ub + core.shadow + source, copy.length)
     memmove(core.ub + to, core.ub + source, copy.length)
@@ -301,7 +305,7 @@ cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
         core.block.issues += 1
         return 0
     if copy.pipe == VECTOR_PIPE:
-        _functions.enter(core)
+        _vector_functions.enter(core)
     else:
         _pipes.begin(core, copy.pipe)
     for burst in range(copy.bursts if core.settings.values else 0):
@@ -339,7 +343,7 @@ cdef int copy_strided(Core* core, const Instruction* instruction) noexcept nogil
     _pipes.begin(core, MTE2)
     for burst in range(copy.bursts if core.settings.values else 0):
         to = copy.dst.address + burst * copy.dst_stride
-        if core.settings.check and _races.touch(core, MTE2, VECTOR_STORE, to, copy.length):
+        if core.settings.check and _ub_races.touch(core, MTE2, VECTOR_STORE, to, copy.length):
             return 1
         pad(core, &copy, core.ub + to, copy.length, NULL)
     copy.bursts, copy.length = 1, copy.width  # it is timed as the shortest copy

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
-from ascend_sim.core._c cimport Engine, Instruction
-from ascend_sim.core._state cimport Core
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport Engine, Instruction
 
 # The function table of csrc/engine.h. Every front end goes through it.
 cdef const Engine* table() noexcept nogil

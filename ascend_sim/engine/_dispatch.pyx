@@ -1,14 +1,13 @@
 """The one door into a core: each instruction goes to its handler."""
 from libc.stdint cimport uint64_t
 
-from ascend_sim.core cimport (
-    _buffers, _copies, _functions, _global_races, _pipes, _queues, _repeats, _scalar, _tape, _tensor,
-)
-from ascend_sim.core._c cimport ASIM_COMMAND, ASIM_ENGINE_VERSION, ASIM_REGISTER, ASIM_TENSOR
-from ascend_sim.core._state cimport (
-    ARRIVE, DEPART, MARK, MOST_MARKS, PIPES, REPEAT, SCALAR_PIPE, Event, Handler, fail, require, warn,
-)
-from ascend_sim.core._threads cimport is_interrupted
+from ascend_sim.engine cimport _buffers, _copies, _pipes, _queues, _scalar_unit, _tape_writer
+from ascend_sim.engine._state cimport Handler, fail, require, warn
+from ascend_sim.engine.checker cimport _global_races
+from ascend_sim.engine.vector cimport _repeats, _tensor_ops, _vector_functions
+from ascend_sim.host._threads cimport is_interrupted
+from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_ENGINE_VERSION, ASIM_REGISTER, ASIM_TENSOR
+from ascend_sim.timing._events cimport ARRIVE, DEPART, MARK, MOST_MARKS, PIPES, REPEAT, SCALAR_PIPE, Event
 
 cdef enum:
     LOOP = 0
@@ -41,15 +40,15 @@ cdef int arrive(Core* core, const Instruction* instruction) noexcept nogil:
     if require(core, "pipe", pipe, 1, PIPES):
         return 1
     cdef int64_t signal = _pipes.drain(core) if pipe == PIPES else _pipes.finished_at(core, pipe)
-    cdef Event* event = _tape.add(core, ARRIVE, SCALAR_PIPE)
+    cdef Event* event = _tape_writer.add(core, ARRIVE, SCALAR_PIPE)
     event.after, event.offset, event.count = signal, instruction.args[1], instruction.args[2]
-    core.block.result = <uint64_t>_tape.time_of(core, core.block.events)
+    core.block.result = <uint64_t>_tape_writer.time_of(core, core.block.events)
     return 0
 
 
 cdef int depart(Core* core, const Instruction* instruction) noexcept nogil:
     """Go on from a meeting whose last member arrived at cycle `count`. args: the new epoch, its number, its members."""
-    cdef Event* event = _tape.add(core, DEPART, SCALAR_PIPE)
+    cdef Event* event = _tape_writer.add(core, DEPART, SCALAR_PIPE)
     event.cycles, event.offset, event.count = instruction.count, instruction.args[1], instruction.args[2]
     core.block.epoch = instruction.args[0]
     return 0
@@ -100,19 +99,19 @@ define("wait_flag", _pipes.wait_flag)
 define("lock", _pipes.lock)
 define("unlock", _pipes.unlock)
 define("pipe_barrier", _pipes.pipe_barrier)
-define("get_value", _scalar.get_value, IN_FUNCTION)
-define("set_value", _scalar.set_value, IN_FUNCTION)
-define("atomic", _scalar.atomic)
+define("get_value", _scalar_unit.get_value, IN_FUNCTION)
+define("set_value", _scalar_unit.set_value, IN_FUNCTION)
+define("atomic", _scalar_unit.atomic)
 define("clean_cache", _global_races.clean_cache)
-define("set_ctrl", _scalar.set_ctrl)
-define("get_special", _scalar.get_special, IN_FUNCTION)
-define("set_deq_scale", _scalar.set_deq_scale)
+define("set_ctrl", _scalar_unit.set_ctrl)
+define("get_special", _scalar_unit.get_special, IN_FUNCTION)
+define("set_deq_scale", _scalar_unit.set_deq_scale)
 define("set_vector_mask", _repeats.set_vector_mask)
 define("set_mask_mode", _repeats.set_mask_mode)
-define("bind", _functions.bind)
-define("call", _functions.call)
-define("begin_function", _functions.begin_function)
-define("end_function", _functions.end_function, IN_FUNCTION)
+define("bind", _vector_functions.bind)
+define("call", _vector_functions.call)
+define("begin_function", _vector_functions.begin_function)
+define("end_function", _vector_functions.end_function, IN_FUNCTION)
 define("arrive", arrive)
 define("depart", depart)
 define("finish", finish)
@@ -126,11 +125,11 @@ cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:
     if core.block.overflowed and not property & DECLARES:
         return overflow(core)
     if instruction.level == ASIM_REGISTER:
-        return _functions.issue_register(core, instruction)
+        return _vector_functions.issue_register(core, instruction)
     if core.block.in_function and not property & IN_FUNCTION:
         return fail(core, "inside-function")
     if instruction.level == ASIM_TENSOR:
-        return _tensor.issue_tensor(core, instruction)
+        return _tensor_ops.issue_tensor(core, instruction)
     return handlers[instruction.opcode](core, instruction) if is_command else fail(core, "unknown-instruction")
 
 
@@ -198,14 +197,14 @@ cdef int run_loop(Core* core, const Instruction* loop) noexcept nogil:
         return run_trips(core, loop, loop.count)
     if run_trips(core, loop, SETTLING_TRIPS):
         return 1
-    if not _tape.is_pipelined(core, start):
+    if not _tape_writer.is_pipelined(core, start):
         return run_trips(core, loop, loop.count - SETTLING_TRIPS)
-    _tape.add(core, MARK, SCALAR_PIPE)
+    _tape_writer.add(core, MARK, SCALAR_PIPE)
     core.block.marks += 1
     if run_trips(core, loop, MEASURED_TRIPS):
         return 1
     core.block.marks -= 1
-    _tape.add(core, REPEAT, SCALAR_PIPE).cycles = <double>rest / <int>MEASURED_TRIPS
+    _tape_writer.add(core, REPEAT, SCALAR_PIPE).cycles = <double>rest / <int>MEASURED_TRIPS
     return skip_trips(core, loop, rest)
 
 

@@ -1,7 +1,8 @@
 from libc.stdint cimport int64_t
 
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._state cimport Core, Event
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport Instruction
+from ascend_sim.timing._events cimport Event
 
 # An instruction on a pipe: `begin`, `use` for each buffer, the work itself, then `complete`.
 cdef void begin(Core* core, int pipe) noexcept nogil

@@ -5,11 +5,11 @@ known to be over. That does not depend on any cost, and is what the race checker
 """
 from libc.stdint cimport uint32_t
 
-from ascend_sim.core cimport _tape
-from ascend_sim.core._state cimport (
-    DRAIN, EVENT_IDS, MUTEX_IDS, PIPES, READS, SCALAR_PIPE, VECTOR_PIPE, VECTOR_WORK, WRITES, Buffer, Flag, Mutex, Pipe,
-    fail, fail_with, require,
+from ascend_sim.engine cimport _tape_writer
+from ascend_sim.engine._state cimport (
+    EVENT_IDS, MUTEX_IDS, READS, WRITES, Buffer, Flag, Mutex, Pipe, fail, fail_with, require,
 )
+from ascend_sim.timing._events cimport DRAIN, PIPES, SCALAR_PIPE, VECTOR_PIPE, VECTOR_WORK
 
 
 cdef inline void learn(uint32_t* known, const uint32_t* more) noexcept nogil:
@@ -51,7 +51,7 @@ cdef Event* complete(Core* core, int kind, int pipe) noexcept nogil:
     cdef int index
     core.block.issues += 1
     core.block.pipes[pipe].issued += 1
-    cdef Event* event = _tape.add(core, kind, pipe)
+    cdef Event* event = _tape_writer.add(core, kind, pipe)
     for index in range(core.block.used_count):
         buffer = &core.buffers[core.used[index]]
         if pipe == VECTOR_PIPE and core.settings.auto_sync:
@@ -80,14 +80,15 @@ cdef void scalar_access(Core* core, int buffer, int kind) noexcept nogil:
     begin(core, SCALAR_PIPE)
     for pipe in range(1, PIPES):
         if core.settings.auto_sync and (target.was_written[pipe] or (kind == WRITES and target.was_read[pipe])):
-            _tape.wait(core, SCALAR_PIPE, max(target.written_at[pipe], target.read_at[pipe] if kind == WRITES else 0))
+            _tape_writer.wait(core, SCALAR_PIPE,
+                              max(target.written_at[pipe], target.read_at[pipe] if kind == WRITES else 0))
             learn(scalar.known, core.block.pipes[pipe].known)
             scalar.known[pipe] = core.block.tick
             target.was_written[pipe] = False
             target.was_read[pipe] &= kind != WRITES
     if kind == READS:
         target.unread_end = 0
-    _tape.spend(core, 1, 0)
+    _tape_writer.spend(core, 1, 0)
 
 
 cdef int64_t drain(Core* core) noexcept nogil:
@@ -99,7 +100,7 @@ cdef int64_t drain(Core* core) noexcept nogil:
         note_if_stuck(core, pipe)
         for other in range(PIPES):
             pipes[pipe].known[other] = core.block.tick
-    _tape.add(core, DRAIN, SCALAR_PIPE)
+    _tape_writer.add(core, DRAIN, SCALAR_PIPE)
     return core.block.events
 
 
@@ -113,7 +114,7 @@ cdef int64_t finished_at(Core* core, int pipe) noexcept nogil:
     """Queue a signal behind a pipe's work so far, and return that event."""
     begin(core, pipe)
     core.block.issues += 1
-    return _tape.signal(core, pipe)
+    return _tape_writer.signal(core, pipe)
 
 
 cdef void send(Core* core, int source, Flag* flag) noexcept nogil:
@@ -124,7 +125,7 @@ cdef void send(Core* core, int source, Flag* flag) noexcept nogil:
 
 cdef void receive(Core* core, int destination, const Flag* flag) noexcept nogil:
     learn(core.block.pipes[destination].known, flag.known)
-    _tape.wait(core, destination, flag.event)
+    _tape_writer.wait(core, destination, flag.event)
 
 
 cdef int raise_flag(Core* core, int source, int destination, int event) noexcept nogil:
@@ -253,6 +254,6 @@ cdef int pipe_barrier(Core* core, const Instruction* instruction) noexcept nogil
     if pipe == PIPES:
         drain(core)
     else:
-        _tape.wait(core, pipe, _tape.signal(core, pipe))
+        _tape_writer.wait(core, pipe, _tape_writer.signal(core, pipe))
         core.block.pipes[pipe].known[pipe] = core.block.tick
     return 0

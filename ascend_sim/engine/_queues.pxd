@@ -1,5 +1,5 @@
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._state cimport Core
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport Instruction
 
 # For each of the queue calls, args[0] is the queue's number and the first operand is the tensor.
 cdef int init_queue(Core* core, const Instruction* instruction) noexcept nogil

@@ -2,11 +2,14 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memmove, memset
 
-from ascend_sim.core cimport _buffers, _pipes, _validity
-from ascend_sim.core._state cimport (
-    BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED, MOST_PIPE_BUFFERS, MOST_QUEUES, PIPES, Buffer, Pointer, Queue, fail,
-    fail_with, require, whole_blocks,
+from ascend_sim.engine cimport _buffers, _pipes
+from ascend_sim.engine._state cimport (
+    BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED, MOST_PIPE_BUFFERS, MOST_QUEUES, Buffer, Queue, fail, fail_with, require,
+    whole_blocks,
 )
+from ascend_sim.engine.checker cimport _uninitialised
+from ascend_sim.isa._rules cimport Pointer
+from ascend_sim.timing._events cimport PIPES
 
 
 cdef int lowest_free_event(Core* core, int source, int destination) noexcept nogil:
@@ -108,8 +111,8 @@ cdef int alloc_tensor(Core* core, const Instruction* instruction) noexcept nogil
         if buffer.state == BUFFER_FREE:
             buffer.state, buffer.state_site = BUFFER_HELD, instruction.site
             if core.settings.check and buffer.freed_site >= 0:  # the last tile's values are not this one's
-                memset(core.ub + core.shadow + buffer.start, _validity.origin(core, "stale", instruction.site, index),
-                       buffer.size)
+                memset(core.ub + core.shadow + buffer.start,
+                       _uninitialised.origin(core, "stale", instruction.site, index), buffer.size)
             return await_free(core, buffer) or _buffers.attach(core, instruction.memory[0].handle, index)
     fail(core, "no-free-buffer", queue.first, queue.buffers)
     return fail_with(core, core.buffers[queue.first + queue.next].state_site)

@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t
 
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._rules cimport Rules
-from ascend_sim.core._state cimport Core
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport Instruction
+from ascend_sim.isa._rules cimport Rules
 
 
 cdef class Unit:

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ascend_sim.core._rules import Rules
-from ascend_sim.core._threads import ThreadPool
+from ascend_sim.host._threads import ThreadPool
+from ascend_sim.isa._rules import Rules
 
 class Unit:
     rules: Rules

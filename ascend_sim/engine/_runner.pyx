@@ -5,14 +5,15 @@ from libc.stdint cimport uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from ascend_sim.core cimport _buffers, _engine, _global_races, _validity
-from ascend_sim.core._c cimport ASIM_REGISTERS, Operand
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.core._state cimport (
-    MOST_WARNINGS, AccessLog, Event, Finding, Pointer, Settings, create_core, destroy_core, grow, register_at,
-    start_block,
+from ascend_sim.engine cimport _buffers, _dispatch
+from ascend_sim.engine._state cimport (
+    MOST_WARNINGS, AccessLog, Finding, Settings, create_core, destroy_core, grow, register_at, start_block,
 )
-from ascend_sim.core._threads cimport ThreadPool, raise_interrupt
+from ascend_sim.engine.checker cimport _global_races, _uninitialised
+from ascend_sim.host._threads cimport ThreadPool, raise_interrupt
+from ascend_sim.isa._csrc cimport ASIM_REGISTERS, Operand
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer
+from ascend_sim.timing._events cimport Event
 
 
 cdef bytes copied(const uint8_t* data, int64_t size):
@@ -51,7 +52,7 @@ cdef class Unit:
         """A register's bytes, and for each whether it holds no value."""
         if not 0 <= number < ASIM_REGISTERS:
             raise IndexError(number)
-        cdef const uint8_t* shadow = _validity.shadow_of(self.core, number if self.core.settings.check else 0)
+        cdef const uint8_t* shadow = _uninitialised.shadow_of(self.core, number if self.core.settings.check else 0)
         return copied(register_at(self.core, number), REGISTER_BYTES), copied(shadow, REGISTER_BYTES)
 
     def read_memory(self, int handle, int64_t offset, int64_t size):
@@ -144,7 +145,7 @@ cdef int run_job(void* context, int64_t item, int worker) noexcept nogil:
     cdef Core* core = batch.cores[worker]
     if (begin_block(batch, core, batch.first_block + item,
                     batch.cursors + item * batch.argument_count if batch.cursors else NULL)
-            or _engine.run_program(core, job.instructions, job.length)):
+            or _dispatch.run_program(core, job.instructions, job.length)):
         job.failed_on = worker + 1
     job.warning_count = core.block.warning_count
     memcpy(job.warnings, core.warnings, job.warning_count * sizeof(Finding))
@@ -198,7 +199,7 @@ cdef class Run:
         cdef bint failed
         with nogil:
             failed = (begin_block(&self.batch, unit.core, index, NULL)
-                      or _engine.run_program(unit.core, program.instructions, program.length))
+                      or _dispatch.run_program(unit.core, program.instructions, program.length))
         raise_interrupt()
         return not failed
 
@@ -210,7 +211,7 @@ cdef class Run:
         batch.settings.values = batch.settings.check = False
         with nogil:
             failed = (begin_block(&batch, unit.core, index, starts)
-                      or _engine.run_program(unit.core, program.instructions, program.length))
+                      or _dispatch.run_program(unit.core, program.instructions, program.length))
         raise_interrupt()
         return not failed
 

@@ -1,5 +1,5 @@
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._state cimport Core
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport Instruction
 
 cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil
 cdef int set_value(Core* core, const Instruction* instruction) noexcept nogil

@@ -2,14 +2,16 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 
-from ascend_sim.core cimport _buffers, _decode, _global_races, _pipes, _races, _tape, _validity
-from ascend_sim.core._c cimport ASIM_REGISTER
-from ascend_sim.core._rules cimport Rule
-from ascend_sim.core._state cimport (
-    GLOBAL_ATOMIC, GLOBAL_CACHED, GLOBAL_READ, GLOBAL_WRITE, MTE2, MTE3, READS, SCALAR_LOAD, SCALAR_PIPE, SCALAR_STORE,
-    STAGE, STAGE_HIGH, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE, WRITES, Buffer, Pointer, Poll, fail, fail_outside,
-    register_at, require, write_ctrl,
+from ascend_sim.engine cimport _buffers, _pipes, _tape_writer
+from ascend_sim.engine._state cimport (
+    GLOBAL_ATOMIC, GLOBAL_CACHED, GLOBAL_READ, GLOBAL_WRITE, READS, SCALAR_LOAD, SCALAR_STORE, STAGE, STAGE_HIGH,
+    VECTOR_LOAD, VECTOR_STORE, WRITES, Buffer, Poll, fail, fail_outside, register_at, require, write_ctrl,
 )
+from ascend_sim.engine.checker cimport _global_races, _ub_races, _uninitialised
+from ascend_sim.engine.vector cimport _decode
+from ascend_sim.isa._csrc cimport ASIM_REGISTER
+from ascend_sim.isa._rules cimport Pointer, Rule
+from ascend_sim.timing._events cimport MTE2, MTE3, SCALAR_PIPE, VECTOR_PIPE
 
 cdef enum:
     MOST_POLLS = 20000
@@ -34,13 +36,13 @@ cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer*
     if in_function:
         core.block.tick += 1
         _pipes.use(core, pointer.buffer, WRITES if writes else READS)
-        return core.settings.check and _races.touch(
+        return core.settings.check and _ub_races.touch(
             core, VECTOR_PIPE, SCALAR_STORE if writes else SCALAR_LOAD, pointer.address, size)
     _pipes.scalar_access(core, pointer.buffer, WRITES if writes else READS)
     if core.buffers[pointer.buffer].argument >= 0:
         return _global_races.log_access(
             core, pointer, SCALAR_PIPE, write_kinds[<uint8_t>instruction.part % 3] if writes else GLOBAL_READ, size)
-    return core.settings.check and _races.touch(
+    return core.settings.check and _ub_races.touch(
         core, SCALAR_PIPE, VECTOR_STORE if writes else VECTOR_LOAD, pointer.address, size)
 
 
@@ -70,12 +72,13 @@ cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil:
     cdef const Buffer* buffer = &core.buffers[pointer.buffer]
     cdef const uint8_t* data = (core.ub if buffer.argument < 0 else buffer.data) + pointer.address
     if core.settings.check and buffer.argument < 0:
-        bad = _validity.first_invalid(data + core.shadow, size)
+        bad = _uninitialised.first_invalid(data + core.shadow, size)
         shadow = data[core.shadow + bad] if bad >= 0 else 0
     elif core.settings.check and buffer.written != NULL and memchr(buffer.written + pointer.address, 0, size) != NULL:
-        shadow = _validity.origin(core, "global", instruction.site, pointer.buffer)
+        shadow = _uninitialised.origin(core, "global", instruction.site, pointer.buffer)
     if shadow:
-        return _validity.report(core, "uninitialised-scalar", shadow, pointer.buffer, pointer.address - pointer.low)
+        return _uninitialised.report(
+            core, "uninitialised-scalar", shadow, pointer.buffer, pointer.address - pointer.low)
     core.block.result = 0
     memcpy(&core.block.result, data, size)
     return buffer.argument >= 0 and check_polling(core, &pointer, data)
@@ -154,7 +157,7 @@ cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
     if require(core, "special register", instruction.args[0], 0, 5):
         return 1
     if instruction.args[0] == 2:
-        values[2] = <uint64_t>_tape.time_of(core, _tape.signal(core, SCALAR_PIPE))
+        values[2] = <uint64_t>_tape_writer.time_of(core, _tape_writer.signal(core, SCALAR_PIPE))
     core.block.result = values[instruction.args[0]]
     return 0
 

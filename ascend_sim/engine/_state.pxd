@@ -1,13 +1,11 @@
 # Everything that one simulated vector core holds while it runs a block.
 #
 # Handlers return 0, or the result of `fail`, which leaves the finding in the core for Python to word.
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from ascend_sim.core._c cimport ASIM_REGISTERS, Instruction
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Machine, Overflow, Rule
-
-cdef enum:
-    SCALAR_PIPE, VECTOR_PIPE, MTE2, MTE3, PIPES
+from ascend_sim.isa._csrc cimport ASIM_REGISTERS, Instruction
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Machine, Op, Overflow, Pointer
+from ascend_sim.timing._events cimport PIPES, Clock, Event, Memory
 
 cdef enum:
     MOST_BUFFERS = 512
@@ -19,8 +17,6 @@ cdef enum:
     MOST_TRAILS = 8
     EVENT_IDS = 8
     MUTEX_IDS = 32
-    PIPE_QUEUE_DEPTH = 32
-    MOST_MARKS = 8         # loops of a plan, one inside another, whose later trips are left off the tape
     ISSUE_WINDOW = 110     # the shared queue of 58, and 26 in front of each execution unit
     ISSUE_HORIZON = 8192
     LOADS_IN_FLIGHT = 64   # a load is over once this many later ones have been issued
@@ -40,21 +36,6 @@ cdef enum:
     READS = 1
     WRITES = 2
 
-# One register instruction, decoded: legal, and ready to run any number of times.
-cdef struct Op:
-    const Rule* rule
-    int64_t offset   # from `pointer`, in bytes
-    uint64_t scalar  # repeated to fill 64 bits
-    int32_t step     # what each trip of the enclosing loop adds to `offset`
-    int32_t count, site, block_stride
-    uint32_t mode
-    uint16_t dst, dst2, a, b, c, mask
-    uint16_t span, alignment  # transfers: bytes in memory
-    uint8_t pointer, overflow
-    uint8_t shift    # where in its lane the governing mask bit is
-    bint exact       # transfers: every active byte must be inside the buffer
-    bint with_ar, is_free
-
 # A vector function's recorded instructions. They address memory through its pointer arguments.
 cdef struct Trace:
     Op* ops
@@ -62,10 +43,6 @@ cdef struct Trace:
     int64_t capacity
     double cycles
     int64_t operations
-
-cdef struct Pointer:
-    int64_t address, low, high  # `high` is the end of the buffer, or of a view that ends sooner
-    int32_t buffer
 
 cdef enum:
     BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED
@@ -104,65 +81,11 @@ cdef struct Queue:
     int32_t queued[<int>MOST_PIPE_BUFFERS]
     int32_t events[<int>MOST_PIPE_BUFFERS]
 
-cdef enum:
-    COPY, VECTOR_WORK, SCALAR_WORK, SIGNAL, WAIT, DRAIN, ARRIVE, DEPART, MARK, REPEAT
-
-# One entry of a block's tape.
-cdef struct Event:
-    uint8_t kind, pipe, bypasses_l2
-    uint16_t argument  # COPY: which of the kernel's tensors
-    int32_t site
-    uint32_t issues    # the calls that the scalar unit has made since the event before
-    int32_t count      # COPY: bursts. SCALAR_WORK: accesses. ARRIVE: the meeting's members
-    float latency
-    int64_t after      # the event that it waits for
-    int64_t offset     # COPY: into the tensor. ARRIVE and DEPART: the meeting's number
-    int64_t length     # COPY: of a burst. VECTOR_WORK: the lanes that it computes
-    int64_t stride
-    double cycles      # DEPART: when the last member arrived
-
 cdef struct Tape:
     Event* events
     double* times
     int64_t capacity
     Event dummy
-
-# What a clock adds up, after the cycles for which each pipe was busy.
-cdef enum:
-    DRAM_BUSY = PIPES
-    L2_READ_BUSY, L2_WRITE_BUSY, BYTES_READ, BYTES_WRITTEN, DRAM_BYTES, OPERATIONS
-    SKIPPED  # the cycles of trips that are not on the tape
-    TOTALS
-
-cdef struct PipeClock:
-    double free, done, gate
-    double started[<int>PIPE_QUEUE_DEPTH]
-    uint32_t issued
-
-# Time is in core cycles.
-cdef struct Clock:
-    PipeClock pipes[<int>PIPES]
-    double started, waited  # of the latest event
-    double crowd            # how many cores it stands for
-    double totals[<int>TOTALS]
-
-cdef struct Server:
-    double free, idle, idle_until
-
-cdef struct Recent:
-    int64_t span
-    const Clock* user
-    double until
-
-# What the cores share. Without a cache, the two shares say what misses.
-cdef struct Memory:
-    Server dram
-    Server l2[2]          # reads, and writes
-    double read, written  # bytes of DRAM so far
-    double miss_share, write_back_share
-    void* cache
-    int64_t* bases
-    Recent* recent
 
 # Order is in ticks: `known[p]` is the last tick of pipe p known to be over.
 cdef struct Pipe:

@@ -2,7 +2,7 @@
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memset, strcmp
 
-from ascend_sim.core._c cimport ASIM_KEEP_NAN, ASIM_SATURATE
+from ascend_sim.isa._csrc cimport ASIM_KEEP_NAN, ASIM_SATURATE
 
 cdef enum:
     UB_SLACK = 4 * REGISTER_BYTES  # a tail load may run past the last buffer

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
-from ascend_sim.core._state cimport Core, Event
+from ascend_sim.engine._state cimport Core
+from ascend_sim.timing._events cimport Event
 
 cdef Event* add(Core* core, int kind, int pipe) noexcept nogil
 cdef int64_t signal(Core* core, int pipe) noexcept nogil

@@ -5,8 +5,9 @@ Events are numbered from 1, and 0 stands for the start of the block.
 from libc.stdint cimport INT32_MAX
 from libc.string cimport memset
 
-from ascend_sim.core cimport _clock
-from ascend_sim.core._state cimport COPY, SCALAR_PIPE, SCALAR_WORK, SIGNAL, WAIT, Tape, grow
+from ascend_sim.engine._state cimport Tape, grow
+from ascend_sim.timing cimport _pipe_clocks
+from ascend_sim.timing._events cimport COPY, SCALAR_PIPE, SCALAR_WORK, SIGNAL, WAIT
 
 
 cdef bint has_room(Tape* tape, int64_t count) noexcept nogil:
@@ -69,7 +70,7 @@ cdef double time_of(Core* core, int64_t event) noexcept nogil:
     core.block.memory.miss_share, core.block.clock.crowd = 1, core.settings.active_cores
     core.tape.times[0] = 0
     while core.block.clocked < event:
-        core.tape.times[core.block.clocked + 1] = _clock.step(
+        core.tape.times[core.block.clocked + 1] = _pipe_clocks.step(
             &core.machine.costs, &core.block.clock, &core.block.memory, &core.tape.events[core.block.clocked],
             core.tape.times)
         core.block.clocked += 1

@@ -1,4 +1,4 @@
-"""Joins an instruction's meaning with a chip's tables, into the rules that the engine runs by."""
+"""Joins an instruction's record with a chip's tables, into the rules that the engine runs by."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from ascend_sim import dtypes
 from ascend_sim.chips import Chip, Family
-from ascend_sim.core import _lanes, catalogue, isa, scalars
-from ascend_sim.core._rules import Form, Overflow, Rules, Source, Step, Trait
-from ascend_sim.core.catalogue import CastModes, Cost
-from ascend_sim.core.isa import REGISTER, TENSOR, Meaning
-from ascend_sim.core.timing import engine_costs
 from ascend_sim.dtypes import DType
+from ascend_sim.isa import _lane_loops, catalogue, scalars
+from ascend_sim.isa._rules import Form, Overflow, Rules, Source, Step, Trait
+from ascend_sim.isa.catalogue import CastModes, Cost
+from ascend_sim.isa.instructions import OPCODE_NAMES, OPCODES, RECORDS, REGISTER, TENSOR, Record
+from ascend_sim.timing.task_timing import engine_costs
 
 CTRL_RESET = 0x1000000000000008
 CTRL_INF_NAN = 1 << 48
@@ -38,7 +38,7 @@ _STEPS = {
 
 
 @dataclass
-class Record:
+class Rule:
     """One instruction for one dtype. The fields are those of `Rule` in `_rules.pxd`."""
 
     lanes: str
@@ -64,107 +64,105 @@ class Record:
     forward: int = 0
 
 
-def _record(meaning: Meaning, dtype: DType) -> Record:
+def _rule(record: Record, dtype: DType) -> Rule:
     size = dtype.nbytes(1)
     names = {"t": dtype.name, "b": f"b{8 * size}", "u": dtype.name if dtype.kind == "int" else f"b{8 * size}"}
-    width = meaning.width or size
-    span = meaning.span if meaning.span >= 0 else -meaning.span * size
-    if meaning.traits & Trait.PACKED_BITS and "{b}" in meaning.lanes + meaning.to_memory:
+    width = record.width or size
+    span = record.span if record.span >= 0 else -record.span * size
+    if record.traits & Trait.PACKED_BITS and "{b}" in record.lanes + record.to_memory:
         span //= size
-    record = Record(
-        meaning.lanes.format(**names), meaning.second.format(**names), meaning.to_memory.format(**names),
-        meaning.form, meaning.traits, meaning.spread, [_SOURCES[source] for source in meaning.sources],
-        width, meaning.in_width or min(size, width), meaning.out_width or min(size, width),
-        span, min(meaning.alignment, span or meaning.alignment) or size,
-        meaning.parts if meaning.parts >= 0 else -meaning.parts * size,
-        sum(1 << mode.value for mode in catalogue.round_modes(meaning.rounds)),
+    rule = Rule(
+        record.lanes.format(**names), record.second.format(**names), record.to_memory.format(**names),
+        record.form, record.traits, record.spread, [_SOURCES[source] for source in record.sources],
+        width, record.in_width or min(size, width), record.out_width or min(size, width),
+        span, min(record.alignment, span or record.alignment) or size,
+        record.parts if record.parts >= 0 else -record.parts * size,
+        sum(1 << mode.value for mode in catalogue.round_modes(record.rounds)),
     )  # fmt: skip
-    if record.traits & Trait.HAS_LAYOUT and record.in_width != record.out_width:
-        record.parts = record.width // min(record.in_width, record.out_width)
-    return record
+    if rule.traits & Trait.HAS_LAYOUT and rule.in_width != rule.out_width:
+        rule.parts = rule.width // min(rule.in_width, rule.out_width)
+    return rule
 
 
-def _overflow(family: Family, dtype: DType, meaning: Meaning) -> int:
+def _overflow(family: Family, dtype: DType, record: Record) -> int:
     """Which CTRL bit makes this arithmetic saturate. bfloat16 saturates only in a Cast."""
     part = dtypes.COMPLEX_PART.get(dtype, dtype)
     if part.kind == "float":
-        follows = "float" in meaning.saturates and part.name in family.saturating and part is not dtypes.BFLOAT16
+        follows = "float" in record.saturates and part.name in family.saturating and part is not dtypes.BFLOAT16
         return Overflow.FLOAT_MODE if follows else Overflow.NEVER
-    if "int" not in meaning.saturates:
+    if "int" not in record.saturates:
         return Overflow.NEVER
     return Overflow.FLOAT_MODE if "integers" in family.saturating else Overflow.INTEGER_MODE
 
 
-def _instruction(family: Family, level: int, name: str, dtype: DType) -> Record:
-    meaning = isa.MEANINGS[name]
-    if level == TENSOR and "unfused" in family.quirks and meaning.lanes.startswith("mul_add_"):
-        meaning = replace(meaning, lanes=meaning.lanes.replace("mul_add", "mul_then_add"))
+def _instruction(family: Family, level: int, name: str, dtype: DType) -> Rule:
+    record = RECORDS[name]
+    if level == TENSOR and "unfused" in family.quirks and record.lanes.startswith("mul_add_"):
+        record = replace(record, lanes=record.lanes.replace("mul_add", "mul_then_add"))
     if level == TENSOR and "ordered_ne" in family.quirks and name.endswith(".NE") and dtype.kind == "float":
-        meaning = replace(meaning, lanes="compare_ordered_ne_{t}")
-    record = _record(meaning, dtype)
-    record.overflow = _overflow(family, dtype, meaning)
+        record = replace(record, lanes="compare_ordered_ne_{t}")
+    rule = _rule(record, dtype)
+    rule.overflow = _overflow(family, dtype, record)
     # Log2 and Log10 of a half go through float, where its subnormals are normal.
-    if meaning.flushes and family.vector_unit == "register" and dtype.kind == "float":
-        record.mode = 0 if name.startswith("log") and dtype is dtypes.FLOAT16 else scalars.FLUSH
+    if record.flushes and family.vector_unit == "register" and dtype.kind == "float":
+        rule.mode = 0 if name.startswith("log") and dtype is dtypes.FLOAT16 else scalars.FLUSH
     if name in ("muls_cast", "add_deq_relu") or name.endswith("_cast.float16"):
-        record.overflow = Overflow.FLOAT_MODE
-    elif record.form == Form.SHUFFLE:
-        record.alignment = meaning.alignment
+        rule.overflow = Overflow.FLOAT_MODE
+    elif rule.form == Form.SHUFFLE:
+        rule.alignment = record.alignment
     elif name == "abs" and dtype.kind == "complex":
-        record.traits |= Trait.GIVES_REAL
-    elif record.form == Form.GATHER and level == TENSOR:
-        record.width, record.in_width, record.alignment = 4, 4, 1  # a lane for each 32-bit offset
-    elif record.form in (Form.GATHER, Form.SCATTER):
-        record.width = max(record.width, 2)  # bytes travel in 16-bit lanes
-    elif record.form == Form.REDUCE:
-        _complete_reduction(record, dtype)
-    return record
+        rule.traits |= Trait.GIVES_REAL
+    elif rule.form == Form.GATHER and level == TENSOR:
+        rule.width, rule.in_width, rule.alignment = 4, 4, 1  # a lane for each 32-bit offset
+    elif rule.form in (Form.GATHER, Form.SCATTER):
+        rule.width = max(rule.width, 2)  # bytes travel in 16-bit lanes
+    elif rule.form == Form.REDUCE:
+        _complete_reduction(rule, dtype)
+    return rule
 
 
-def _complete_reduction(record: Record, dtype: DType) -> None:
-    if not record.lanes.startswith("add"):
-        extreme = float("-inf") if record.lanes.startswith("max") else float("inf")
-        record.identity = sum(scalars.to_bits(extreme, dtype) << at for at in range(0, 64, dtype.bits))
+def _complete_reduction(rule: Rule, dtype: DType) -> None:
+    if not rule.lanes.startswith("add"):
+        extreme = float("-inf") if rule.lanes.startswith("max") else float("inf")
+        rule.identity = sum(scalars.to_bits(extreme, dtype) << at for at in range(0, 64, dtype.bits))
     elif dtype.kind != "float" and dtype.bits == 16:
-        record.lanes, record.out_width = f"add_{dtype.kind}32", 4
-        record.second = "unpack_int16" if dtype.kind == "int" else "unpack_b16"
+        rule.lanes, rule.out_width = f"add_{dtype.kind}32", 4
+        rule.second = "unpack_int16" if dtype.kind == "int" else "unpack_b16"
 
 
-def _cast(family: Family, src: DType, dst: DType, modes: CastModes) -> Record:
-    record = _record(isa.MEANINGS["cast"], src)
+def _cast(family: Family, src: DType, dst: DType, modes: CastModes) -> Rule:
+    rule = _rule(RECORDS["cast"], src)
     per_lane = 2 if 4 in (src.bits, dst.bits) else 1
-    record.in_width, record.out_width = per_lane * src.bits // 8, per_lane * dst.bits // 8
-    record.width = max(record.in_width, record.out_width)
-    record.span = record.width // per_lane  # what one bit of the sticky mask covers
-    record.parts, record.rounds = catalogue.layouts(src, dst), sum(1 << mode.value for mode in modes.rounds)
-    record.traits = Trait.HAS_LAYOUT | (Trait.MERGES if per_lane == 1 else 0)
-    record.mode = scalars.conversion(src, dst)
+    rule.in_width, rule.out_width = per_lane * src.bits // 8, per_lane * dst.bits // 8
+    rule.width = max(rule.in_width, rule.out_width)
+    rule.span = rule.width // per_lane  # what one bit of the sticky mask covers
+    rule.parts, rule.rounds = catalogue.layouts(src, dst), sum(1 << mode.value for mode in modes.rounds)
+    rule.traits = Trait.HAS_LAYOUT | (Trait.MERGES if per_lane == 1 else 0)
+    rule.mode = scalars.conversion(src, dst)
     fast_path = f"cast_{src}_{dst}"
-    record.lanes = fast_path if fast_path in _lanes.NAMES else "cast"
+    rule.lanes = fast_path if fast_path in _lane_loops.NAMES else "cast"
     if src is dst:
-        record.lanes = "cast_to_whole_float32" if "positive_zero" in family.quirks else "truncate_float32"
+        rule.lanes = "cast_to_whole_float32" if "positive_zero" in family.quirks else "truncate_float32"
     elif modes.scaled:
-        record.lanes, record.sources[1] = "dequantise", Source.IMMEDIATE
-        record.traits |= Trait.DEQUANTISES
+        rule.lanes, rule.sources[1] = "dequantise", Source.IMMEDIATE
+        rule.traits |= Trait.DEQUANTISES
 
     if modes.saturation and dst is not dtypes.FLOAT32:
-        record.traits |= Trait.HAS_SATURATION
-        record.overflow = Overflow.TO_FLOAT if dst.kind == "float" else Overflow.TO_INTEGER
+        rule.traits |= Trait.HAS_SATURATION
+        rule.overflow = Overflow.TO_FLOAT if dst.kind == "float" else Overflow.TO_INTEGER
     elif dst.kind != "float":
-        record.mode |= scalars.SATURATE  # an infinity, or a negative value into uint32, clamps in either mode
-    return record
+        rule.mode |= scalars.SATURATE  # an infinity, or a negative value into uint32, clamps in either mode
+    return rule
 
 
-def _price(
-    chip: Chip, record: Record, cost: Cost, *, by_repeat: bool = False, default: str = "software_cycles"
-) -> Record:
-    record.cycles = int(chip.timing(default)) if cost.cycles is None else cost.cycles
+def _price(chip: Chip, rule: Rule, cost: Cost, *, by_repeat: bool = False, default: str = "software_cycles") -> Rule:
+    rule.cycles = int(chip.timing(default)) if cost.cycles is None else cost.cycles
     fallback = chip.timing("vector_start" if by_repeat else "register_latency")
-    record.latency = int(max(fallback, 0 if by_repeat else record.cycles) if cost.latency is None else cost.latency)
-    record.ports = _PORTS[cost.issue]
-    slow = record.latency >= _SLOW_LATENCY or "load" in cost.issue
-    record.forward = record.latency - 3 if slow else max(2, record.latency - 4)
-    return record
+    rule.latency = int(max(fallback, 0 if by_repeat else rule.cycles) if cost.latency is None else cost.latency)
+    rule.ports = _PORTS[cost.issue]
+    slow = rule.latency >= _SLOW_LATENCY or "load" in cost.issue
+    rule.forward = rule.latency - 3 if slow else max(2, rule.latency - 4)
+    return rule
 
 
 def _empty_rules(chip: Chip) -> Rules:
@@ -177,7 +175,7 @@ def _empty_rules(chip: Chip) -> Rules:
         "has_registers": family.vector_unit == "register", "has_micro_api": family.has_micro_api,
         "has_compact_copy": family.has_compact_copy, "sums_in_sequence": "sequential_sum" in family.quirks,
     }  # fmt: skip
-    return Rules(len(isa.NAMES), [dtype.bits for dtype in dtypes.ALL], facts, engine_costs(chip))
+    return Rules(len(OPCODE_NAMES), [dtype.bits for dtype in dtypes.ALL], facts, engine_costs(chip))
 
 
 @functools.lru_cache(maxsize=32)
@@ -187,35 +185,33 @@ def rules_for(chip: Chip) -> Rules:
     by_repeat = family.vector_unit != "register"
     registers = catalogue.register_instructions()
     for name, costs in registers.items():
-        made: dict[tuple[int, Cost], Record] = {}
-        by_width_alone = isa.MEANINGS[name].form in (Form.LOAD, Form.STORE)
+        made: dict[tuple[int, Cost], Rule] = {}
+        by_width_alone = RECORDS[name].form in (Form.LOAD, Form.STORE)
         for dtype, cost in costs.items():
             key = (max(dtype.bits, 8) if by_width_alone else -dtype.code, cost)
             if key not in made:
                 made[key] = _price(chip, _instruction(family, REGISTER, name, dtype), cost)
-            rules.define(REGISTER, isa.OPCODES[name], dtype.code, 0, made[key])
+            rules.define(REGISTER, OPCODES[name], dtype.code, 0, made[key])
     for name, costs in catalogue.tensor_instructions(family.instruction_set).items():
         twin = {"copy": "move", "rsqrt": "sqrt", "reciprocal": "div", "brcb": "move"}.get(name, name)
-        twin, per_repeat = isa.MEANINGS[name].like or twin, by_repeat or isa.MEANINGS[name].form == Form.SHUFFLE
+        twin, per_repeat = RECORDS[name].like or twin, by_repeat or RECORDS[name].form == Form.SHUFFLE
         on_registers = registers.get(twin) or registers.get(twin.partition(".")[0], {})
         for dtype, cost in costs.items():
             price = cost if per_repeat else on_registers.get(dtype, Cost(None, None))
-            record = _price(chip, _instruction(family, TENSOR, name, dtype), price, by_repeat=per_repeat)
-            rules.define(TENSOR, isa.OPCODES[name], dtype.code, 0, record)
+            rule = _price(chip, _instruction(family, TENSOR, name, dtype), price, by_repeat=per_repeat)
+            rules.define(TENSOR, OPCODES[name], dtype.code, 0, rule)
     for level, pairs in ((REGISTER, catalogue.register_casts()), (TENSOR, catalogue.tensor_casts(family))):
         for (src, dst), modes in pairs.items():
-            record = _price(
-                chip, _cast(family, src, dst, modes), modes.cost, by_repeat=by_repeat, default="cast_cycles"
-            )
-            rules.define(level, isa.OPCODES["cast"], src.code, dst.code, record)
+            rule = _price(chip, _cast(family, src, dst, modes), modes.cost, by_repeat=by_repeat, default="cast_cycles")
+            rules.define(level, OPCODES["cast"], src.code, dst.code, rule)
 
     for step, pattern in _STEPS.items():
         for bits in (8, 16, 32, 64):
-            if (name := pattern.format(w=bits, h=bits // 2)) in isa.OPCODES:
-                rules.name_step(step, bits // 8, isa.OPCODES[name], dtypes.UNSIGNED_OF_BITS[bits].code)
+            if (name := pattern.format(w=bits, h=bits // 2)) in OPCODES:
+                rules.name_step(step, bits // 8, OPCODES[name], dtypes.UNSIGNED_OF_BITS[bits].code)
     for kind, (name, allowed) in enumerate(atomics(family).items(), start=1):
         for dtype in allowed:
-            rules.name_atomic(kind, isa.OPCODES[name], dtype.code)
+            rules.name_atomic(kind, OPCODES[name], dtype.code)
     return rules
 
 

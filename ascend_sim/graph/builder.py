@@ -17,13 +17,13 @@ from ascend_sim.graph.holdings import Holdings
 from ascend_sim.graph.node import Node, blaming
 from ascend_sim.graph.precision import Retyping, converted_weight
 from ascend_sim.graph.values import Edge, Edges, Foreign, Value, uploaded
-from ascend_sim.ops import fusing, hosted
+from ascend_sim.ops.common import host_routines, ub_fusion
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.profiling.task import Task
+from ascend_sim.runtime._storage import Storage
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import MOST_RANK, Executor
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.storage import Storage
 from ascend_sim.runtime.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ class GraphBuilder:
         owners, kept = executor.owners, self.program.precision.kept
         if self.program.fuses and self.device.chip.family.has_ub_fusion:
             allowed = {launcher for launcher, nodes in owners.items() if nodes and kept.isdisjoint(nodes)}
-            for launcher, parts in fusing.fuse(executor, allowed).items():
+            for launcher, parts in ub_fusion.fuse(executor, allowed).items():
                 owners[launcher] = tuple(dict.fromkeys(node for part in parts for node in owners[part]))
         for launcher in executor._launchers:
             if len(owners[launcher]) > 1:
@@ -264,7 +264,7 @@ class GraphBuilder:
         if dtype is None or not isinstance(payload, np.ndarray):
             return uploaded(self.device, payload)
         tensor = self.device._allocate(payload.shape, dtype)
-        hosted.store(tensor, payload.astype(np.float32, copy=False))
+        host_routines.store(tensor, payload.astype(np.float32, copy=False))
         return Value.on_device(tensor, dtypes.of(payload.dtype))
 
     def integers(self, value: Value, what: str) -> Array:

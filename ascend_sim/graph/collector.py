@@ -9,11 +9,11 @@ import gc
 from collections.abc import Callable
 from typing import TypeVar
 
-from ascend_sim.core import forks
+from ascend_sim.host import fork
 
 _T = TypeVar("_T")
 _NODES_PER_COLLECTION = 50  # of the middle generation, which a pass causes fewer of
-_TURN = forks.lock()
+_TURN = fork.lock()
 
 
 def paced(nodes: int, work: Callable[[], _T]) -> _T:

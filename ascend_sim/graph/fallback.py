@@ -15,9 +15,9 @@ from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.node import Node
 from ascend_sim.graph.stages import staged_cost
 from ascend_sim.graph.values import Edge, Edges, Foreign, Unknown, Value
-from ascend_sim.ops import hosted
-from ascend_sim.ops.movement import copy_cost
-from ascend_sim.ops.placement import Placement, place, unconvertible
+from ascend_sim.ops.common import host_routines
+from ascend_sim.ops.common.data_movement import copy_cost
+from ascend_sim.ops.common.placement import Placement, place, unconvertible
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.launcher import Launcher, no_work
@@ -109,7 +109,7 @@ def run(g: GraphBuilder, node: Node, inputs: Edges, placement: Placement | None 
             multiply_adds=sum(map(math.prod, stages)),
         )  # fmt: skip
     else:
-        moving = copy_cost(g.device, hosted.nbytes(*read), hosted.nbytes(*written))
+        moving = copy_cost(g.device, host_routines.nbytes(*read), host_routines.nbytes(*written))
         launcher = Launcher(
             name=node.name, op_type=placement.vendor_op, engine=placement.engine, fidelity="reference",
             reason=placement.reason, inputs=read, outputs=written, work=no_work,

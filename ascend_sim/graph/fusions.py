@@ -21,7 +21,7 @@ from ascend_sim.graph import registry
 from ascend_sim.graph.importer import standard_node
 from ascend_sim.graph.node import Graph, Node
 from ascend_sim.graph.values import Edge, Edges, Value
-from ascend_sim.ops.placement import place
+from ascend_sim.ops.common.placement import place
 
 if TYPE_CHECKING:
     from ascend_sim.graph.builder import GraphBuilder

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Container
 
 from ascend_sim.graph.values import Value
-from ascend_sim.runtime.storage import Storage
+from ascend_sim.runtime._storage import Storage
 
 
 class Holdings:

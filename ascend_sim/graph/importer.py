@@ -18,7 +18,7 @@ from ascend_sim.graph import collector, protos, reference, registry, structure, 
 from ascend_sim.graph.node import Graph, Model, Node, Problem
 from ascend_sim.graph.reference import contributed
 from ascend_sim.graph.registry import DEFAULT_DOMAIN, Parser
-from ascend_sim.profiling.text import counted
+from ascend_sim.profiling.reporting.terminal import counted
 
 _T = TypeVar("_T")
 

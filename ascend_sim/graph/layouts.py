@@ -11,12 +11,12 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from ascend_sim import chips
+from ascend_sim.ops.common.elementwise_schedule import Formula
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS
-from ascend_sim.ops.elementwise import Formula
 from ascend_sim.ops.layout import formats
+from ascend_sim.runtime._storage import Storage
 from ascend_sim.runtime.executor import Executor
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.storage import Storage
 from ascend_sim.runtime.tensor import Shape, Tensor
 
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_sim.core import _host_memory, forks
 from ascend_sim.graph import feeds, values
 from ascend_sim.graph.builder import GraphBuilder, launch_blaming
 from ascend_sim.graph.node import Node
@@ -19,6 +18,7 @@ from ascend_sim.graph.program import Program
 from ascend_sim.graph.rehearsal import rehearse
 from ascend_sim.graph.values import Edge, Value
 from ascend_sim.graph.walk import run_model
+from ascend_sim.host import _memory, fork
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.runtime.executor import Executor
 from ascend_sim.runtime.tensor import Tensor
@@ -42,7 +42,7 @@ class Runner:
     """Its runs take turns. One that fails leaves the state as it was."""
 
     def __init__(self, program: Program) -> None:
-        self._program, self._lock = program, forks.lock()
+        self._program, self._lock = program, fork.lock()
         self._plans: OrderedDict[Hashable, _Plan] = OrderedDict()
         self._state: dict[Node, Tensor] = {}
 
@@ -53,7 +53,7 @@ class Runner:
     def run(self, input_feed: Mapping[str, Any]) -> tuple[list[Any], Profile]:
         given = feeds.checked(self._program.model.graph.inputs, input_feed)
         with self._lock:
-            return _host_memory.guarded("the run", self._run, given)
+            return _memory.guarded("the run", self._run, given)
 
     def estimate(self, shapes: Mapping[str, Sequence[int]]) -> Profile:
         """It takes its turn too, since it shares the folded constants."""

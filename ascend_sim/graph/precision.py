@@ -14,8 +14,8 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.node import Graph, Node
 from ascend_sim.graph.registry import Role
 from ascend_sim.graph.values import Edge, Edges, Unknown, Value, is_constant
-from ascend_sim.ops import hosted
-from ascend_sim.ops.placement import kernels
+from ascend_sim.ops.common import host_routines
+from ascend_sim.ops.common.placement import kernels
 
 Retyping: TypeAlias = Mapping[DType, DType]
 """From a declared type to the one that a node works in, where they differ."""
@@ -43,7 +43,7 @@ _OLDER_NAMES = {
 
 def converted_weight(array: Array, dtype: DType) -> Array:
     """The converter clips a constant to float16's range, so that a large one does not become infinite."""
-    return hosted.clipped(array, dtype) if dtype is FLOAT16 else array.astype(dtype.numpy)
+    return host_routines.clipped(array, dtype) if dtype is FLOAT16 else array.astype(dtype.numpy)
 
 
 def _spellings(chip: Chip, node: Node) -> set[str]:

@@ -11,7 +11,7 @@ from ascend_sim.graph.fusions import Fusion
 from ascend_sim.graph.node import Graph, Model, Node
 from ascend_sim.graph.precision import Precision
 from ascend_sim.graph.values import Edges, Foreign, Value
-from ascend_sim.ops.placement import NEWEST_OPSET, OLDEST_OPSET
+from ascend_sim.ops.common.placement import NEWEST_OPSET, OLDEST_OPSET
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.runtime.device import Device
 

@@ -12,12 +12,11 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, SparseTensorProto, TensorProto, TypeProto, ValueInfoProto, helper, numpy_helper
 
-from ascend_sim.core import _host_memory
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph import external
 from ascend_sim.graph.values import chip_type
-from ascend_sim.profiling import files
+from ascend_sim.host import _memory, files
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto"
 MOST_BYTES = 1 << 31  # of a protobuf message
@@ -62,7 +61,7 @@ def to_array(tensor: TensorProto | SparseTensorProto) -> Array:
         try:
             if indices.min(initial=0) < 0:
                 raise IndexError("an index is negative")
-            dense: Array = _host_memory.guarded("a sparse tensor", np.zeros, tuple(tensor.dims), values.dtype)
+            dense: Array = _memory.guarded("a sparse tensor", np.zeros, tuple(tensor.dims), values.dtype)
             (dense.reshape(-1) if indices.ndim == 1 else dense)[tuple(np.atleast_2d(indices.T))] = values
         except (IndexError, TypeError, ValueError) as error:
             raise invalid_argument(f"sparse tensor {tensor.values.name!r} is broken: {error}") from None

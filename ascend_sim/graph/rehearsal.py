@@ -24,14 +24,14 @@ from ascend_sim.graph.protos import Port
 from ascend_sim.graph.registry import Role
 from ascend_sim.graph.values import Edge, Edges, Foreign, NeedsData, Unknown, Value
 from ascend_sim.ops.casts.operator import place_cast
-from ascend_sim.ops.placement import Placement
+from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
-from ascend_sim.profiling.text import counted
+from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.executor import Executor
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.storage import Slot
 from ascend_sim.runtime.tensor import Shape, Tensor, as_shape
 
 _MOST_TRIPS, _MOST_TRIPS_IN_ALL = 1000, 10_000

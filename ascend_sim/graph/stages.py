@@ -8,13 +8,13 @@ from typing import NamedTuple, TypeAlias
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
-from ascend_sim.core.timing import Demand, Misses, Timing, dram_cycles, launched, rates
 from ascend_sim.dtypes import DType
+from ascend_sim.ops.common.data_movement import Flow, Passes, Traffic, traffic_cost
 from ascend_sim.ops.cube import Schedule
 from ascend_sim.ops.cube.formats import format_of
-from ascend_sim.ops.movement import Flow, Passes, Traffic, traffic_cost
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost
+from ascend_sim.timing.task_timing import Demand, Misses, Timing, dram_cycles, launched, rates
 
 
 class Products(NamedTuple):

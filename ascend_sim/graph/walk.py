@@ -15,7 +15,7 @@ from ascend_sim.graph.precision import Retyping
 from ascend_sim.graph.protos import Port
 from ascend_sim.graph.registry import Role
 from ascend_sim.graph.values import Edge, Edges, Foreign, Unknown, Value, is_constant
-from ascend_sim.ops.placement import NotModelled, unconvertible
+from ascend_sim.ops.common.placement import NotModelled, unconvertible
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime.executor import MOST_RANK
 

@@ -7,7 +7,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdlib cimport calloc, free
 from posix.time cimport CLOCK_REALTIME, clock_gettime, timespec
 
-from ascend_sim.core import forks
+from ascend_sim.host import fork
 
 cdef extern from "<pthread.h>" nogil:
     ctypedef struct pthread_t:
@@ -176,7 +176,7 @@ cdef class ThreadPool:
         if self.shared == NULL:
             raise MemoryError
         reset(self.shared)
-        forks.in_child(self, ThreadPool._forget_workers)
+        fork.in_child(self, ThreadPool._forget_workers)
 
     def _forget_workers(self):
         reset(self.shared)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ascend_sim.core import forks
+from ascend_sim.host import fork
 
 _T = TypeVar("_T")
 
@@ -19,11 +19,11 @@ class _SerialBlas:
     """Its thread count belongs to the process, so the first caller lowers it and the last restores it."""
 
     def __init__(self) -> None:
-        self._lock = forks.lock()
+        self._lock = fork.lock()
         self._callers: set[object] = set()
         self._before: list[int] = []
 
-    @forks.cached_property
+    @fork.cached_property
     def _libraries(self) -> list[Any]:
         import threadpoolctl  # type: ignore[import-untyped]
 
@@ -51,4 +51,4 @@ class _SerialBlas:
         self._before, self._callers = [], set()
 
 
-SERIAL = forks.in_child(_SerialBlas(), _SerialBlas.restore)
+SERIAL = fork.in_child(_SerialBlas(), _SerialBlas.restore)

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ascend_sim.core._lifetimes import kept_for
+from ascend_sim.host._finalisers import kept_for
 
 _T = TypeVar("_T")
 _RENEWALS: dict[weakref.ref[Any], Callable[[Any], object]] = {}

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
-from ascend_sim.core._threads import ThreadPool
 from ascend_sim.dtypes import Array
+from ascend_sim.host._threads import ThreadPool
 
 SATURATE: int
 CLIP: int

@@ -2,10 +2,10 @@
 from cpython.buffer cimport PyBUF_STRIDED, PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t, uint16_t, uint32_t
 
-from ascend_sim.core._c cimport ASIM_DST_AT, ASIM_KEEP_NAN, ASIM_PART_AT, ASIM_SATURATE, ASIM_SRC_AT
-from ascend_sim.core._threads cimport ThreadPool
+from ascend_sim.host._threads cimport ThreadPool
+from ascend_sim.isa._csrc cimport ASIM_DST_AT, ASIM_KEEP_NAN, ASIM_PART_AT, ASIM_SATURATE, ASIM_SRC_AT
 
-from ascend_sim.core import _lanes
+from ascend_sim.isa import _lane_loops
 
 cdef extern from "arrays.h" nogil:
     ctypedef struct Loops "asim_array_loops":
@@ -28,7 +28,7 @@ cdef struct Conversion:
 
 
 cdef const Loops* loops_at(str level) except NULL:
-    return <const Loops*><size_t>_lanes.ARRAY_LOOPS[level or _lanes.LEVEL]
+    return <const Loops*><size_t>_lane_loops.ARRAY_LOOPS[level or _lane_loops.LEVEL]
 
 
 cdef void copy_row(char* to, Py_ssize_t to_step, const char* source, Py_ssize_t source_step, Py_ssize_t count,

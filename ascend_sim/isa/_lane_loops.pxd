@@ -1,6 +1,6 @@
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from ascend_sim.core._c cimport asim_lanes
+from ascend_sim.isa._csrc cimport asim_lanes
 
 # The lane loop called `name` at the chosen SIMD level; NULL for an empty name.
 cdef asim_lanes find(str name) except? NULL

@@ -1,7 +1,7 @@
 # A chip as the engine sees it: what each instruction means and costs there. target.py fills it in.
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from ascend_sim.core._c cimport ASIM_DTYPES, asim_lanes
+from ascend_sim.isa._csrc cimport ASIM_DTYPES, asim_lanes
 
 cdef enum:
     REGISTER_BYTES = 256
@@ -122,6 +122,25 @@ cdef struct Rule:
     uint8_t sources[3]
     uint8_t ports[2]      # the two sets of resources that it may issue on
     uint8_t cycles, latency, forward
+
+# One register instruction, decoded: legal, and ready to run any number of times.
+cdef struct Op:
+    const Rule* rule
+    int64_t offset   # from `pointer`, in bytes
+    uint64_t scalar  # repeated to fill 64 bits
+    int32_t step     # what each trip of the enclosing loop adds to `offset`
+    int32_t count, site, block_stride
+    uint32_t mode
+    uint16_t dst, dst2, a, b, c, mask
+    uint16_t span, alignment  # transfers: bytes in memory
+    uint8_t pointer, overflow
+    uint8_t shift    # where in its lane the governing mask bit is
+    bint exact       # transfers: every active byte must be inside the buffer
+    bint with_ar, is_free
+
+cdef struct Pointer:
+    int64_t address, low, high  # `high` is the end of the buffer, or of a view that ends sooner
+    int32_t buffer
 
 # The timing constants of families.toml, and the rates of timing.py.
 cdef struct Costs:

@@ -1,8 +1,8 @@
 """Copies a chip's instruction records into the tables that the engine reads without the GIL."""
 from libc.stdlib cimport calloc, free
 
-from ascend_sim.core cimport _lanes
-from ascend_sim.core._c cimport ASIM_REGISTER, ASIM_TENSOR
+from ascend_sim.isa cimport _lane_loops
+from ascend_sim.isa._csrc cimport ASIM_REGISTER, ASIM_TENSOR
 
 
 cdef class Rules:
@@ -16,13 +16,13 @@ cdef class Rules:
         machine.facts = facts
         machine.costs = costs
         for width in (1, 2, 4, 8):
-            machine.zero_inactive[width] = _lanes.find(f"zero_inactive_b{8 * width}")
-            machine.select[width] = _lanes.find(f"select_b{8 * width}")
-            machine.even_lanes[width] = _lanes.find(f"even_lanes_b{8 * width}")
-            machine.odd_lanes[width] = _lanes.find(f"odd_lanes_b{8 * width}")
-        machine.collect_bits = _lanes.find("collect_bits_b8")
-        machine.broadcast = _lanes.find("broadcast_b64")
-        machine.copy = _lanes.find("copy")
+            machine.zero_inactive[width] = _lane_loops.find(f"zero_inactive_b{8 * width}")
+            machine.select[width] = _lane_loops.find(f"select_b{8 * width}")
+            machine.even_lanes[width] = _lane_loops.find(f"even_lanes_b{8 * width}")
+            machine.odd_lanes[width] = _lane_loops.find(f"odd_lanes_b{8 * width}")
+        machine.collect_bits = _lane_loops.find("collect_bits_b8")
+        machine.broadcast = _lane_loops.find("broadcast_b64")
+        machine.copy = _lane_loops.find("copy")
 
     def __dealloc__(self):
         free(self.machine.rules)
@@ -32,9 +32,9 @@ cdef class Rules:
         cdef Rule* rule = <Rule*>rule_at(&self.machine, level, opcode, dtype)
         if opcode == CAST_OPCODE:
             rule = &self.machine.casts[level - 1][dtype][dst_dtype]
-        rule.lanes = _lanes.find(record.lanes)
-        rule.second = _lanes.find(record.second)
-        rule.to_memory = _lanes.find(record.to_memory)
+        rule.lanes = _lane_loops.find(record.lanes)
+        rule.second = _lane_loops.find(record.second)
+        rule.to_memory = _lane_loops.find(record.to_memory)
         rule.identity, rule.mode, rule.traits = record.identity, record.mode, record.traits
         rule.span, rule.alignment = record.span, record.alignment
         rule.form, rule.spread, rule.overflow = record.form, record.spread, record.overflow

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ascend_sim import chips, dtypes
-from ascend_sim.core import isa
-from ascend_sim.core.modes import RoundMode
 from ascend_sim.dtypes import DType
+from ascend_sim.isa.enums import RoundMode
+from ascend_sim.isa.instructions import OPCODE_NAMES, RECORDS
 
 _FIVE = "RINT FLOOR CEIL ROUND TRUNC"
 
@@ -56,8 +56,8 @@ def _rows_by_instruction(table: str, exact: frozenset[str] = frozenset()) -> Ite
     named = {name for row in rows for name in row["instruction"].split()}
     for row in rows:
         for listed in row["instruction"].split():
-            variants = [name for name in isa.NAMES if name.startswith(listed + ".") and name not in named | exact]
-            for name in ([listed] if listed in isa.MEANINGS else []) + variants:
+            variants = [name for name in OPCODE_NAMES if name.startswith(listed + ".") and name not in named | exact]
+            for name in ([listed] if listed in RECORDS else []) + variants:
                 yield name, row
 
 
@@ -66,7 +66,7 @@ def register_instructions() -> dict[str, dict[DType, Cost]]:
     found: dict[str, dict[DType, Cost]] = {}
     tensor_only = frozenset(
         name
-        for name in isa.NAMES
+        for name in OPCODE_NAMES
         if name.startswith(("select.", "axpy.", "mul_add_dst.")) or name.endswith((".TENSOR", ".LANES"))
     )
     for name, row in _rows_by_instruction("register_instructions.csv", tensor_only):

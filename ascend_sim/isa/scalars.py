@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.core import _lanes
-from ascend_sim.core.modes import RoundMode
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import KernelError
+from ascend_sim.isa import _lane_loops
+from ascend_sim.isa.enums import RoundMode
 
 
 class Bits(NamedTuple):
@@ -62,10 +62,10 @@ def _real_bits(value: Any, dtype: DType) -> int:
     if isinstance(value, int) and dtype.kind in ("int", "uint"):
         return value & ((1 << dtype.bits) - 1)
     if isinstance(value, int) and -(2**63) <= value < 2**63:
-        return _lanes.convert(value & (2**64 - 1), conversion(dtypes.INT64, dtype))
+        return _lane_loops.convert(value & (2**64 - 1), conversion(dtypes.INT64, dtype))
     (bits,) = struct.unpack("<Q", struct.pack("<d", value))
     to_integer = dtype.kind in ("int", "uint")
-    return _lanes.convert(
+    return _lane_loops.convert(
         bits, conversion(dtypes.FLOAT64, dtype, RoundMode.CAST_TRUNC if to_integer else RoundMode.CAST_NONE)
     )
 

@@ -3,8 +3,7 @@
 Calls put the destination first, and work on every chip that has the instruction. docs/kernels.md is the guide.
 """
 
-from ascend_sim.core.modes import CacheMode, CacheRwMode, CmpMode, Pipe, RoundMode
-from ascend_sim.core.tensors import GlobalTensor, LocalTensor
+from ascend_sim.isa.enums import CacheMode, CacheRwMode, CmpMode, Pipe, RoundMode
 from ascend_sim.kernel._buffers import TBuf, TBufPool, TPipe, TPosition, TQue, TQueBind, alloc, pop_stack_buffer
 from ascend_sim.kernel._copies import (
     DataCopyExtParams,
@@ -34,21 +33,6 @@ from ascend_sim.kernel._layouts import (
     data_copy_nz2nd,
     data_copy_slice,
     init_global_memory,
-)
-from ascend_sim.kernel._program import (
-    atomic,
-    get_block_idx,
-    get_block_num,
-    get_ctrl_spr,
-    get_reduce_repeat_sum_spr,
-    get_spr,
-    get_sub_block_idx,
-    get_system_cycle,
-    get_task_ratio,
-    reset_ctrl_spr,
-    set_ctrl_spr,
-    set_deq_scale,
-    write_gm_by_pass_dcache,
 )
 from ascend_sim.kernel._reductions import (
     ReduceOrder,
@@ -112,6 +96,21 @@ from ascend_sim.kernel._sync import (
     wait_flag,
     wait_pre_block,
 )
+from ascend_sim.kernel._system import (
+    atomic,
+    get_block_idx,
+    get_block_num,
+    get_ctrl_spr,
+    get_reduce_repeat_sum_spr,
+    get_spr,
+    get_sub_block_idx,
+    get_system_cycle,
+    get_task_ratio,
+    reset_ctrl_spr,
+    set_ctrl_spr,
+    set_deq_scale,
+    write_gm_by_pass_dcache,
+)
 from ascend_sim.kernel._vector import (
     SelMode,
     abs_sub,
@@ -170,6 +169,7 @@ from ascend_sim.kernel._vector import (
 from ascend_sim.kernel._vector import absolute as abs
 from ascend_sim.kernel._vector import maximum as max
 from ascend_sim.kernel._vector import minimum as min
+from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 
 __all__ = [
     "BinaryRepeatParams",

@@ -7,14 +7,14 @@ from types import TracebackType
 from typing import Self
 
 from ascend_sim import dtypes
-from ascend_sim.core.block import Block, current_block
-from ascend_sim.core.calls import checked, checked_methods, whole
-from ascend_sim.core.isa import BLOCK_BYTES
-from ascend_sim.core.modes import Pipe, parse
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DType, DTypeLike
 from ascend_sim.integers import round_up
+from ascend_sim.isa.enums import Pipe, parse
+from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.kernel._sync import HardEvent, pipes_of
+from ascend_sim.launch._arguments import checked, checked_methods, whole
+from ascend_sim.launch.block import Block, current_block
+from ascend_sim.launch.tensors import LocalTensor
 
 
 class TPosition(enum.Enum):

@@ -6,12 +6,12 @@ import enum
 from dataclasses import dataclass
 
 from ascend_sim import dtypes
-from ascend_sim.core.block import Block, current_block
-from ascend_sim.core.calls import checked, checked_methods, switch, whole
-from ascend_sim.core.modes import parse
-from ascend_sim.core.scalars import Scalar
-from ascend_sim.core.tensors import KernelTensor
 from ascend_sim.dtypes import DTypeLike
+from ascend_sim.isa.enums import parse
+from ascend_sim.isa.scalars import Scalar
+from ascend_sim.launch._arguments import checked, checked_methods, switch, whole
+from ascend_sim.launch.block import Block, current_block
+from ascend_sim.launch.tensors import KernelTensor
 
 _IS_PAD, _COMPACT = 1, 2
 

@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
-from ascend_sim.core.block import current_block
-from ascend_sim.core.calls import checked, checked_methods, switch, whole
-from ascend_sim.core.isa import BLOCK_BYTES
-from ascend_sim.core.scalars import Scalar
-from ascend_sim.core.tensors import GlobalTensor, KernelTensor, LocalTensor
+from ascend_sim.isa.instructions import BLOCK_BYTES
+from ascend_sim.isa.scalars import Scalar
 from ascend_sim.kernel._buffers import pop_stack_buffer
 from ascend_sim.kernel._copies import DataCopyExtParams, DataCopyPadExtParams, data_copy, data_copy_pad, matching_ends
 from ascend_sim.kernel._sync import pipe_barrier
 from ascend_sim.kernel._vector import duplicate
+from ascend_sim.launch._arguments import checked, checked_methods, switch, whole
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 
 _FRACTAL_SIDE, _MOST_BURSTS, _MOST_AXES, _FILLER_BYTES = 16, 4095, 5, 8192
 

@@ -9,12 +9,12 @@ from __future__ import annotations
 import enum
 from typing import Any, Protocol
 
-from ascend_sim.core.block import current_block
-from ascend_sim.core.calls import switch
-from ascend_sim.core.catalogue import call_name
-from ascend_sim.core.modes import parse
-from ascend_sim.core.tensors import LocalTensor
+from ascend_sim.isa.catalogue import call_name
+from ascend_sim.isa.enums import parse
 from ascend_sim.kernel._repeats import arguments, issue, named_call, same_type
+from ascend_sim.launch._arguments import switch
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.tensors import LocalTensor
 
 
 class ReduceOrder(enum.Enum):

@@ -12,12 +12,12 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from ascend_sim.core import isa
-from ascend_sim.core.block import Block, current_block
-from ascend_sim.core.calls import checked, checked_methods, whole
-from ascend_sim.core.modes import parse
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DType
+from ascend_sim.isa.enums import parse
+from ascend_sim.isa.instructions import COUNTED, KEEP_SUBNORMALS, OPCODES
+from ascend_sim.launch._arguments import checked, checked_methods, whole
+from ascend_sim.launch.block import Block, current_block
+from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.micro import Algo
 
 Mask = int | Sequence[int]
@@ -162,9 +162,9 @@ def issue(
     strides: tuple[tuple[int | None, int | None], ...] = (), **fields: Any,
 ) -> None:  # fmt: skip
     """Issue one instruction. `extent` comes from `arguments`."""
-    flags = isa.KEEP_SUBNORMALS if "algo" in extent and extent["algo"].name.endswith("FTZ_FALSE") else 0
+    flags = KEEP_SUBNORMALS if "algo" in extent and extent["algo"].name.endswith("FTZ_FALSE") else 0
     if "count" in extent:
-        block.tensor(isa.OPCODES[name], dtype, memory, count=extent["count"], flags=flags | isa.COUNTED, **fields)
+        block.tensor(OPCODES[name], dtype, memory, count=extent["count"], flags=flags | COUNTED, **fields)
         return
     if (params := extent.get("params")) is not None:
         wanted = BinaryRepeatParams if len(memory) > 2 else UnaryRepeatParams
@@ -173,7 +173,7 @@ def issue(
         strides = params._strides()
     if (mask := extent.get("mask")) is not None:
         set_vector_mask(mask)
-    block.tensor(isa.OPCODES[name], dtype, memory, count=extent["repeat"], flags=flags, strides=strides, **fields)
+    block.tensor(OPCODES[name], dtype, memory, count=extent["repeat"], flags=flags, strides=strides, **fields)
 
 
 def named_call(call: Callable[_P, None], name: str, doc: str) -> Callable[_P, None]:

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.core import catalogue, isa
-from ascend_sim.core.block import current_block
-from ascend_sim.core.calls import checked, checked_methods, switch, whole
-from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.core.modes import parse
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import Array
 from ascend_sim.integers import ceil_div
-from ascend_sim.kernel._program import get_spr
+from ascend_sim.isa import catalogue
+from ascend_sim.isa.enums import parse
+from ascend_sim.isa.instructions import BLOCK_BYTES, COUNTED, OPCODES, REGISTER_BYTES
 from ascend_sim.kernel._repeats import BrcbRepeatParams, arguments, compare_mask, issue, same_type, set_vector_mask
+from ascend_sim.kernel._system import get_spr
+from ascend_sim.launch._arguments import checked, checked_methods, switch, whole
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.tensors import LocalTensor
 
 _READS, _WRITES = 1, 2
 _MOST_REPEATS, _SIDE = 255, 16
@@ -38,7 +38,7 @@ def _shuffle(
         access = _WRITES if index < len(written) else _READS
         block.command("bind", (block.operand(tensor, LocalTensor),), args=(index, access))
     padded = (*args, *[0] * (4 - len(args)), cost, len(operands))
-    block.tensor(isa.OPCODES[name], written[0]._type.code, (), count=count, flags=flags, scalar=scalar, args=padded)
+    block.tensor(OPCODES[name], written[0]._type.code, (), count=count, flags=flags, scalar=scalar, args=padded)
 
 
 def _permute(
@@ -141,7 +141,7 @@ def _indexed(name: str, tensors: tuple[LocalTensor, ...], base: int, extent: dic
     if extent.get("mask") is not None:
         set_vector_mask(extent["mask"])
     args = whole(base, "the base", 2**32 - 1), whole(stride, "a repeat stride", 0xFFFF), 1
-    flags = isa.COUNTED * ("count" in extent)
+    flags = COUNTED * ("count" in extent)
     _shuffle(name, tensors[:1], tensors[1:], extent["count" if flags else "repeat"], args, flags=flags)
 
 

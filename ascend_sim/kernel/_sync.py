@@ -5,10 +5,10 @@ from __future__ import annotations
 import enum
 import itertools
 
-from ascend_sim.core.block import Block, current_block
-from ascend_sim.core.calls import checked, checked_methods, whole
-from ascend_sim.core.modes import PIPE_NAMES, Pipe, parse
-from ascend_sim.core.tensors import GlobalTensor, LocalTensor
+from ascend_sim.isa.enums import PIPE_NAMES, Pipe, parse
+from ascend_sim.launch._arguments import checked, checked_methods, whole
+from ascend_sim.launch.block import Block, current_block
+from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 
 _LAST_CROSS_CORE_ID = 15
 

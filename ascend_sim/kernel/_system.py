@@ -5,15 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from ascend_sim import dtypes
-from ascend_sim.core import isa, scalars, target
-from ascend_sim.core.block import current_block
-from ascend_sim.core.calls import checked, whole
-from ascend_sim.core.scalars import Scalar
-from ascend_sim.core.tensors import GlobalTensor
 from ascend_sim.dtypes import DTypeLike
+from ascend_sim.engine import chip_rules
+from ascend_sim.isa import scalars
+from ascend_sim.isa.instructions import OPCODES
+from ascend_sim.isa.scalars import Scalar
+from ascend_sim.launch._arguments import checked, whole
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.tensors import GlobalTensor
 
 _CTRL, _AR, _CYCLE, _, _TOTAL = range(5)
-_ATOMICS = {"add": isa.OPCODES["add"], "max": isa.OPCODES["max"], "min": isa.OPCODES["min"], "exch": 0, "cas": 0}
+_ATOMICS = {"add": OPCODES["add"], "max": OPCODES["max"], "min": OPCODES["min"], "exch": 0, "cas": 0}
 _PAST_THE_CACHE, _ATOMIC = 1, 2
 
 
@@ -63,7 +65,7 @@ def reset_ctrl_spr(first_bit: int, last_bit: int) -> None:
     """Give a field of CTRL the value that it has on a reset. For bit 48, that is to saturate."""
     last = whole(last_bit, "last_bit", 63)
     first = whole(first_bit, "first_bit", last)
-    set_ctrl_spr(first, last, target.CTRL_RESET >> first & (2 << last - first) - 1)
+    set_ctrl_spr(first, last, chip_rules.CTRL_RESET >> first & (2 << last - first) - 1)
 
 
 @checked

@@ -6,13 +6,10 @@ import enum
 from typing import Any, Protocol
 
 from ascend_sim import dtypes, micro
-from ascend_sim.core import isa
-from ascend_sim.core.block import Block, current_block
-from ascend_sim.core.calls import checked, whole
-from ascend_sim.core.catalogue import call_name
-from ascend_sim.core.modes import CmpMode, RoundMode, parse
-from ascend_sim.core.scalars import Scalar
-from ascend_sim.core.tensors import LocalTensor
+from ascend_sim.isa.catalogue import call_name
+from ascend_sim.isa.enums import CmpMode, RoundMode, parse
+from ascend_sim.isa.instructions import OPCODES, RECORDS, REGISTER_BYTES
+from ascend_sim.isa.scalars import Scalar
 from ascend_sim.kernel._repeats import (
     BrcbRepeatParams,
     UnaryRepeatParams,
@@ -22,6 +19,9 @@ from ascend_sim.kernel._repeats import (
     named_call,
     same_type,
 )
+from ascend_sim.launch._arguments import checked, whole
+from ascend_sim.launch.block import Block, current_block
+from ascend_sim.launch.tensors import LocalTensor
 
 _Local = LocalTensor
 # The calls whose destination has a type of its own.
@@ -62,7 +62,7 @@ def _elementwise(name: str, tensors: tuple[_Local, ...], extent: dict[str, Any],
         if not widens and result not in _CONVERTS[name]:
             raise block.misuse(f"{name} gives {' or '.join(map(str, _CONVERTS[name]))}, not {result}", "unsupported")
         same_type(block, name, *tensors[1:])
-        name = f"{name}.{result}" if f"{name}.{result}" in isa.MEANINGS else name
+        name = f"{name}.{result}" if f"{name}.{result}" in RECORDS else name
     else:
         same_type(block, call_name(name), *tensors)
     issue(block, name, dtype.code, tensors, extent, scalar=block.scalar(scalar[0], dtype) if scalar else 0)
@@ -189,7 +189,7 @@ def create_vec_index(dst: _Local, first: Scalar, *extent: Any, **named: Any) -> 
     block = current_block()
     dtype = block.operand(dst, LocalTensor)._type
     found = arguments("create_vec_index", extent, named, ("mask", "repeat", "dst_blk_stride", "dst_rep_stride"))
-    done, start = isa.REGISTER_BYTES // dtype.nbytes(1), block.scalar(first, dtype)
+    done, start = REGISTER_BYTES // dtype.nbytes(1), block.scalar(first, dtype)
     if "count" in found:
         count = whole(found["count"], "the count", block.host.chip.ub_bytes)
         issue(block, "arange", dtype.code, (dst,), {"count": min(count, done)}, scalar=start)
@@ -301,4 +301,4 @@ def brcb(dst: _Local, src: _Local, repeat: int, params: BrcbRepeatParams | None 
     if not isinstance(params, BrcbRepeatParams | None):
         raise block.misuse(f"the params of brcb are BrcbRepeatParams, not {params!r}")
     strides = () if params is None else ((params.dst_blk_stride, params.dst_rep_stride),)
-    block.tensor(isa.OPCODES["brcb"], dst._type.code, (dst, src), count=repeat, flags=0, strides=strides)
+    block.tensor(OPCODES["brcb"], dst._type.code, (dst, src), count=repeat, flags=0, strides=strides)

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ascend_sim.core._runs import Program, Unit
+from ascend_sim.engine._runner import Program, Unit
 from ascend_sim.errors import KernelError
 
 def current_site() -> int: ...

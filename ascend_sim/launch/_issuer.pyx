@@ -6,14 +6,15 @@ from libc.stdint cimport INT32_MAX, int64_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memset
 
-from ascend_sim.core cimport _decode, _engine, _functions, _rolling, _scoreboard
-from ascend_sim.core._c cimport ASIM_COMMAND, ASIM_REGISTER, ASIM_TENSOR, Instruction
-from ascend_sim.core._rules cimport REGISTER_BYTES, Form, Step
-from ascend_sim.core._runs cimport Program, Unit
-from ascend_sim.core._state cimport MOST_POINTERS, Op, Trace, grow, require
+from ascend_sim.engine cimport _dispatch
+from ascend_sim.engine._runner cimport Program, Unit
+from ascend_sim.engine._state cimport MOST_POINTERS, Trace, grow, require
+from ascend_sim.engine.vector cimport _decode, _loop_rerolling, _scoreboard, _vector_functions
+from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_REGISTER, ASIM_TENSOR, Instruction
+from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Op, Step
 
-from ascend_sim.core import sites
-from ascend_sim.core._engine import COMMANDS
+from ascend_sim.engine._dispatch import COMMANDS
+from ascend_sim.launch import call_sites
 
 cdef extern from "Python.h":
     """
@@ -27,7 +28,7 @@ cdef extern from "Python.h":
     int last_instruction(object frame)
 
 cdef int64_t HUGE = <int64_t>1 << 60
-cdef dict sites_by_code = sites.BY_CODE
+cdef dict sites_by_code = call_sites.BY_CODE
 
 
 cpdef int current_site() except -1:
@@ -40,10 +41,10 @@ cpdef int current_site() except -1:
         Py_XDECREF(outer)
         code = code_of(frame)
         known = sites_by_code.get(<size_t><PyObject*>code)
-        offsets = (<tuple>(sites.add_code(code) if known is None else known))[1]
+        offsets = (<tuple>(call_sites.add_code(code) if known is None else known))[1]
         if offsets is not None:
             site = offsets.get(last_instruction(frame))
-            return sites.add_site(code, last_instruction(frame)) if site is None else site
+            return call_sites.add_site(code, last_instruction(frame)) if site is None else site
         outer = caller_of(frame)
     return 0
 
@@ -94,7 +95,7 @@ cdef class Recording:
         _scoreboard.start(unit.core)
         _scoreboard.add(unit.core, self.trace.ops, self.trace.count)
         self.trace.cycles, self.trace.operations = _scoreboard.cycles(unit.core), unit.core.scoreboard.operations
-        _rolling.roll_up(&self.trace, unit.core.machine.steps[<int>Step.REPEAT][1])
+        _loop_rerolling.roll_up(&self.trace, unit.core.machine.steps[<int>Step.REPEAT][1])
         cdef void* smaller = realloc(self.trace.ops, (self.trace.count + 1) * sizeof(Op))
         if smaller != NULL:
             self.trace.ops, self.trace.capacity = <Op*>smaller, self.trace.count + 1
@@ -164,12 +165,12 @@ cdef class Issuer:
             self.program.append(instruction)
             return None
         with nogil:
-            fault = _engine.table().issue(self.unit.core, instruction)
+            fault = _dispatch.table().issue(self.unit.core, instruction)
         if fault != NULL:
             self.fail()
         if self.is_logged:
             self.log(instruction[0])
-        return _engine.table().result(self.unit.core)
+        return _dispatch.table().result(self.unit.core)
 
     def command(self, str name, tuple memory=(), *, count=0, uint64_t scalar=0, tuple args=(), int dtype=0, int part=0,
                 bint reads=False):
@@ -216,7 +217,7 @@ cdef class Issuer:
             self.fail()
         self.recording.trace.count += count
         if pointer >= 0:
-            self.recording.accesses[pointer] |= _functions.access_of(ops, count)
+            self.recording.accesses[pointer] |= _vector_functions.access_of(ops, count)
 
     def call(self, Recording recording not None, list tensors):
         """Replay a recorded vector function on these local tensors."""

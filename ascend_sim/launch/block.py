@@ -9,16 +9,18 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ascend_sim.chips import Chip
-from ascend_sim.core import isa, scalars, sites
-from ascend_sim.core._issuer import Issuer, current_site
-from ascend_sim.core._runs import Program, Unit
-from ascend_sim.core.reports import findings
 from ascend_sim.dtypes import DType
+from ascend_sim.engine._runner import Program, Unit
 from ascend_sim.errors import KernelError, KernelWarning
+from ascend_sim.isa import scalars
+from ascend_sim.isa.instructions import FIRST_REGISTER, REGISTERS
+from ascend_sim.launch import call_sites
+from ascend_sim.launch._issuer import Issuer, current_site
+from ascend_sim.launch.findings import diagnostics
 
 if TYPE_CHECKING:
-    from ascend_sim.core.cross_core import CrossCore
-    from ascend_sim.core.tensors import KernelTensor
+    from ascend_sim.launch.cross_core import CrossCore
+    from ascend_sim.launch.tensors import KernelTensor
 
 _T = TypeVar("_T", bound="KernelTensor")
 _LONGEST_PROGRAM = 50_000
@@ -63,14 +65,12 @@ class FunctionScope:
     def __init__(self, block: Block) -> None:
         self.block, self.caller = block, current_site()
         self.has_read_sizes = False
-        self.free_registers = list(range(isa.REGISTERS - 2, isa.FIRST_REGISTER - 1, -2))
+        self.free_registers = list(range(REGISTERS - 2, FIRST_REGISTER - 1, -2))
 
     def take_register(self) -> int:
         """An even number, so that the next one is there for a two-register type."""
         if not self.free_registers:
-            raise self.block.misuse(
-                f"more than {(isa.REGISTERS - isa.FIRST_REGISTER) // 2} registers are alive at once"
-            )
+            raise self.block.misuse(f"more than {(REGISTERS - FIRST_REGISTER) // 2} registers are alive at once")
         return self.free_registers.pop()
 
 
@@ -94,7 +94,7 @@ class Block(Issuer):
         except KernelError as error:
             # A helper that knows nothing of blocks, such as the parser of enum names, cannot say where.
             if error.block is None and not error.lines:
-                findings.locate(error, self.index)
+                diagnostics.locate(error, self.index)
             raise
         finally:
             _RUNNING.block = outer
@@ -113,11 +113,11 @@ class Block(Issuer):
         fault = self.unit.fault() | {"block": self.index}
         if self.recording is not None and self.function is not None:  # the engine has not yet seen the call
             fault["caller"] = self.function.caller
-        raise findings.error(fault, self.host, self.unit)
+        raise diagnostics.error(fault, self.host, self.unit)
 
     def _here(self, message: str) -> tuple[str, tuple[Any, ...]]:
         site = current_site()
-        return f"{message}\n{findings.quote(site)}", (sites.line_of(site),)
+        return f"{message}\n{diagnostics.quote(site)}", (call_sites.line_of(site),)
 
     def misuse(self, message: str, kind: str = "invalid-call") -> KernelError:
         text, lines = self._here(f"{kind} in block {self.index}: {message}")

@@ -11,11 +11,11 @@ from collections.abc import Iterable
 from types import CodeType, TracebackType
 from typing import NamedTuple
 
-from ascend_sim.core import forks
 from ascend_sim.errors import SourceLine
+from ascend_sim.host import fork
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_LAYERS = ("core", "micro", "kernel", "runtime", "ascendc")
+_LAYERS = ("host", "isa", "timing", "engine", "launch", "micro", "kernel", "runtime", "ascendc")
 _FRONT_END = (*(os.path.join(_PACKAGE, layer, "") for layer in _LAYERS), "<frozen ")
 CPP_FRAME = "<Ascend C>"
 """The name of a frame that stands for a line of C++."""
@@ -36,7 +36,7 @@ BY_CODE: dict[int, tuple[CodeType, dict[int, int] | None]] = {}
 """By a code object's id: the object, and its sites by bytecode offset, or None if it is the front end's."""
 _SITES = [_Site("<unknown>", 0, None, 0)]
 _IDS: dict[_Site, int] = {}
-_LOCK = forks.lock()
+_LOCK = fork.lock()
 
 
 def add_code(code: CodeType) -> tuple[CodeType, dict[int, int] | None]:

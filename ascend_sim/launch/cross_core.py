@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 
 from ascend_sim.chips import Chip
-from ascend_sim.core import sites
-from ascend_sim.core._issuer import current_site
-from ascend_sim.core.barrier import Meeting, Meetings, Turns
-from ascend_sim.core.block import Block
-from ascend_sim.core.modes import Pipe
-from ascend_sim.core.reports import findings
 from ascend_sim.errors import KernelError
+from ascend_sim.isa.enums import Pipe
+from ascend_sim.launch import call_sites
+from ascend_sim.launch._issuer import current_site
+from ascend_sim.launch.block import Block
+from ascend_sim.launch.findings import diagnostics
+from ascend_sim.launch.scheduler import Meeting, Meetings, Turns
 
 _MOST_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
 
@@ -84,7 +84,7 @@ class CrossCore:
                 why, fix = "is not in the launch", f"launch {'an even number of' if 'flag' in call else 'more'} blocks"
             text = f"deadlock in block {block.index}: {call} waits for block {absent}, which {why}"
             return KernelError(
-                f"{text}\n{findings.quote(site)}\nFix: {fix}.", "deadlock", block.index, (sites.line_of(site),)
+                f"{text}\n{diagnostics.quote(site)}\nFix: {fix}.", "deadlock", block.index, (call_sites.line_of(site),)
             )
 
         self.turns = self.turns or Turns(block.index, self._block_dim, self._run_block)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.core import _lanes, scalars
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import KernelError
+from ascend_sim.isa import _lane_loops, scalars
 
 _MOST_SHOWN = 256
 
@@ -33,7 +33,7 @@ def _readable(values: Array, dtype: DType) -> Array:
     if dtype.kind != "float" or not dtype.numpy.names:
         return values
     mode = scalars.conversion(dtype, dtypes.FLOAT32)
-    return np.array([_lanes.convert(code, mode) for code in values.view(np.uint8)], np.uint32).view(np.float32)
+    return np.array([_lane_loops.convert(code, mode) for code in values.view(np.uint8)], np.uint32).view(np.float32)
 
 
 def lanes(values: Array, invalid: Array, dtype: DType) -> str:

@@ -8,12 +8,22 @@ from typing import Any, TextIO
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.core import display, isa, sites
-from ascend_sim.core._engine import COMMANDS
-from ascend_sim.core._rules import Form, Trait
-from ascend_sim.core.block import current_block
-from ascend_sim.core.modes import PIPE_NAMES
+from ascend_sim.engine._dispatch import COMMANDS
 from ascend_sim.integers import ceil_div
+from ascend_sim.isa._rules import Form, Trait
+from ascend_sim.isa.enums import PIPE_NAMES
+from ascend_sim.isa.instructions import (
+    BLOCK_BYTES,
+    COMMAND,
+    COUNTED,
+    OPCODE_NAMES,
+    PAIR,
+    RECORDS,
+    REGISTER_BYTES,
+    TENSOR,
+)
+from ascend_sim.launch import call_sites, display
+from ascend_sim.launch.block import current_block
 
 _COMMAND_NAMES = {code: name for name, code in COMMANDS.items()}
 _WRITE_MEMORY = frozenset(("copy_count", "copy_blocks", "copy_pad"))
@@ -26,11 +36,11 @@ class Logbook:
         self._stream = stream
 
     def __call__(self, instruction: dict[str, Any]) -> None:
-        is_command = instruction["level"] == isa.COMMAND
-        name = _COMMAND_NAMES[instruction["opcode"]] if is_command else isa.NAMES[instruction["opcode"]]
+        is_command = instruction["level"] == COMMAND
+        name = _COMMAND_NAMES[instruction["opcode"]] if is_command else OPCODE_NAMES[instruction["opcode"]]
         if name in ("finish", "declare", "end_function", "depart"):
             return
-        file, line = sites.line_of(instruction["site"])
+        file, line = call_sites.line_of(instruction["site"])
         entry = f"block {current_block().index} {os.path.basename(file)}:{line} {name}{_operands(name, instruction)}"
         print(" -> ".join([entry, *_results(name, instruction)]), file=self._stream)
 
@@ -47,27 +57,27 @@ def _operands(name: str, instruction: dict[str, Any]) -> str:
 def _bytes_written(name: str, instruction: dict[str, Any], dtype: dtypes.DType) -> int:
     """From the start of the destination: the first burst of a copy, and a register's worth if there is no count."""
     count, args = int(instruction["count"]), [int(arg) for arg in instruction["args"]]
-    if instruction["level"] == isa.TENSOR and instruction["flags"] & isa.COUNTED:
+    if instruction["level"] == TENSOR and instruction["flags"] & COUNTED:
         if args[3]:  # a total, and perhaps its index
             return dtype.nbytes(1 if args[2] >= _ONLY_VALUE else 2)
-        return ceil_div(count, 8) if isa.MEANINGS[name].traits & Trait.GIVES_PREDICATE else dtype.nbytes(count)
+        return ceil_div(count, 8) if RECORDS[name].traits & Trait.GIVES_PREDICATE else dtype.nbytes(count)
     return {
-        "copy_count": dtype.nbytes(count) // isa.BLOCK_BYTES * isa.BLOCK_BYTES,
-        "copy_blocks": args[1] * isa.BLOCK_BYTES,
+        "copy_count": dtype.nbytes(count) // BLOCK_BYTES * BLOCK_BYTES,
+        "copy_blocks": args[1] * BLOCK_BYTES,
         "copy_pad": args[1],
-    }.get(name, isa.REGISTER_BYTES)
+    }.get(name, REGISTER_BYTES)
 
 
 def _results(name: str, instruction: dict[str, Any]) -> list[str]:
-    unit, meaning = current_block().unit, isa.MEANINGS.get(name)
+    unit, meaning = current_block().unit, RECORDS.get(name)
     dtype = dtypes.ALL[instruction["dst_dtype"] or instruction["dtype"]]
     if meaning is not None and meaning.form == Form.SHUFFLE:  # its operands are bound beforehand
         return []
     if name == "set_value":  # which knows only the size of its element
         return [f"byte {instruction['memory'][0]['offset']} = {instruction['scalar']:#x}"]
-    if meaning is not None and meaning.traits & Trait.GIVES_PREDICATE and instruction["level"] == isa.TENSOR:
+    if meaning is not None and meaning.traits & Trait.GIVES_PREDICATE and instruction["level"] == TENSOR:
         dtype = dtypes.UINT8
-    if instruction["level"] == isa.TENSOR or name in _WRITE_MEMORY or (meaning and meaning.form in _STORES):
+    if instruction["level"] == TENSOR or name in _WRITE_MEMORY or (meaning and meaning.form in _STORES):
         place = instruction["memory"][0]
         data = unit.read_memory(place["handle"], place["offset"], _bytes_written(name, instruction, dtype))
         return [f"{dtype} from byte {place['offset']} {display.lanes(*display.elements(*data, dtype), dtype)}"]
@@ -75,8 +85,8 @@ def _results(name: str, instruction: dict[str, Any]) -> list[str]:
         return []
     shown = []
     for field in ("dst", "dst2") if meaning.second else ("dst",):
-        first = instruction[field] & ~isa.PAIR
-        words = [unit.read_register(first + word) for word in range(2 if instruction[field] & isa.PAIR else 1)]
+        first = instruction[field] & ~PAIR
+        words = [unit.read_register(first + word) for word in range(2 if instruction[field] & PAIR else 1)]
         if name.startswith("mask_") or name.endswith("_mask") or meaning.traits & Trait.GIVES_PREDICATE or (
             field == "dst2" and "carry" in meaning.second
         ):  # fmt: skip

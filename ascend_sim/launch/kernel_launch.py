@@ -10,21 +10,22 @@ each wave waits for the last, so that results never depend on the threads.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TextIO
 
-from ascend_sim.core import logbook
-from ascend_sim.core._runs import Program, Unit
-from ascend_sim.core.barrier import Turns
-from ascend_sim.core.block import Block, is_debugged
-from ascend_sim.core.cross_core import CrossCore
-from ascend_sim.core.processor import GlobalMemory, Processor
-from ascend_sim.core.reports import findings
-from ascend_sim.core.tapes import LaunchTapes
-from ascend_sim.core.tensors import GlobalTensor
+from ascend_sim.engine._runner import Program, Unit
 from ascend_sim.errors import KernelError
+from ascend_sim.launch import instruction_log
+from ascend_sim.launch.block import Block, is_debugged
+from ascend_sim.launch.cross_core import CrossCore
+from ascend_sim.launch.findings import diagnostics
+from ascend_sim.launch.processor import GlobalMemory, Processor
+from ascend_sim.launch.scheduler import Turns
+from ascend_sim.launch.tensors import GlobalTensor
+from ascend_sim.timing.tapes import LaunchTapes
 
+_ALIGNMENT = 512
 _LEAST_STORED, _MOST_STORED = 200, 100_000  # instructions in a wave, at about 200 bytes each
 
 
@@ -50,6 +51,18 @@ def _parameter_names(function: Callable[..., object], count: int) -> list[str]:
     for name, value in bound.items():
         names += [f"{name}[{index}]" for index in range(len(value))] if isinstance(value, tuple) else [name]
     return names
+
+
+def _addresses(memory: Sequence[GlobalMemory]) -> tuple[list[int], int]:
+    """A simulated address for each tensor, and the end of them all. Views of one storage keep their distance."""
+    storages = [index if each.storage is None else each.storage for index, each in enumerate(memory)]
+    sizes: dict[Hashable, int] = {}
+    for storage, each in zip(storages, memory, strict=True):
+        sizes[storage] = max(sizes.get(storage, 0), each.start + each.dtype.nbytes(each.size))
+    bases, end = {}, 0
+    for storage, size in sizes.items():
+        bases[storage], end = end, end + (size // _ALIGNMENT + 2) * _ALIGNMENT
+    return [bases[storage] + each.start for storage, each in zip(storages, memory, strict=True)], end
 
 
 class Launch:
@@ -116,10 +129,10 @@ class Launch:
                 finally:
                     self._run.abandon()
             if self._options.check and (race := self._run.find_race()):
-                raise findings.error(race, self)
+                raise diagnostics.error(race, self)
         finally:
-            findings.issue_warnings(self._warnings, self)
-        return LaunchTapes([self._tapes[index] for index in range(self.block_dim)], self._memory)
+            diagnostics.issue_warnings(self._warnings, self)
+        return LaunchTapes([self._tapes[index] for index in range(self.block_dim)], *_addresses(self._memory))
 
     def _run_blocks(self) -> None:
         try:
@@ -136,7 +149,7 @@ class Launch:
 
     def _run_block(self, index: int) -> None:
         with self._processor.units(1) as (unit,):
-            log = None if self._options.log is None else logbook.Logbook(self._options.log)
+            log = None if self._options.log is None else instruction_log.Logbook(self._options.log)
             block = Block(self, index, unit, stored=True, log=log)
             try:
                 block.run(self._call_kernel, block)
@@ -204,4 +217,4 @@ class Launch:
         warnings, failed = self._run.finish()
         self._warnings += warnings
         if failed is not None:
-            raise findings.error(failed.fault(), self, failed) from None
+            raise diagnostics.error(failed.fault(), self, failed) from None

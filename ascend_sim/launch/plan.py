@@ -13,13 +13,13 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from ascend_sim.core._runs import Program
-from ascend_sim.core.block import Block, current_block
-from ascend_sim.core.processor import Processor
-from ascend_sim.core.reports import findings
-from ascend_sim.core.tapes import Tapes
-from ascend_sim.core.tensors import GlobalTensor, KernelTensor
 from ascend_sim.dtypes import DType
+from ascend_sim.engine._runner import Program
+from ascend_sim.launch.block import Block, current_block
+from ascend_sim.launch.findings import diagnostics
+from ascend_sim.launch.processor import Processor
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor
+from ascend_sim.timing.tapes import Tapes
 
 _BYTES_PER_THREAD = 1 << 18  # below this, waking a thread costs more than it saves
 
@@ -116,10 +116,10 @@ class Plan:
             finally:
                 run.abandon()
             if warnings:
-                findings.issue_warnings(warnings, self)
+                diagnostics.issue_warnings(warnings, self)
             if failed is not None:
-                raise findings.error(failed.fault(), self, failed)
+                raise diagnostics.error(failed.fault(), self, failed)
             for index, program in enumerate(self._programs if check else ()):
                 run.rehearse(units[0], index, program, self._cursors[index])
         if check and (race := run.find_race()):
-            raise findings.error(race, self)
+            raise diagnostics.error(race, self)

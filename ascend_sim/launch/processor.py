@@ -6,10 +6,10 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from ascend_sim.chips import Chip
-from ascend_sim.core import target
-from ascend_sim.core._runs import Loan, Run, Unit
-from ascend_sim.core._threads import ThreadPool
 from ascend_sim.dtypes import DType
+from ascend_sim.engine import chip_rules
+from ascend_sim.engine._runner import Loan, Run, Unit
+from ascend_sim.host._threads import ThreadPool
 
 
 class GlobalMemory(NamedTuple):
@@ -29,8 +29,8 @@ class GlobalMemory(NamedTuple):
 
 class Processor:
     def __init__(self, chip: Chip, float_mode: str, threads: int) -> None:
-        self.chip, self.rules = chip, target.rules_for(chip)
-        self.ctrl = target.CTRL_RESET | (target.CTRL_INF_NAN if float_mode == "inf_nan" else 0)
+        self.chip, self.rules = chip, chip_rules.rules_for(chip)
+        self.ctrl = chip_rules.CTRL_RESET | (chip_rules.CTRL_INF_NAN if float_mode == "inf_nan" else 0)
         self.pool = ThreadPool(threads)
         self.checks_built_ins = False
         """Whether our own operators' kernels go through the checker too. Tests turn it on."""

@@ -13,8 +13,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ascend_sim.core.stopping import stop
 from ascend_sim.errors import KernelError
+from ascend_sim.host.stopping import stop
 
 _STOP_SECONDS = 0.02
 

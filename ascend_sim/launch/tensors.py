@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.core import display, scalars
-from ascend_sim.core.block import Block, FunctionScope, Host, current_block
-from ascend_sim.core.calls import checked_methods, whole
-from ascend_sim.core.modes import CacheMode, CacheRwMode, parse
 from ascend_sim.dtypes import Array, DType, DTypeLike
+from ascend_sim.isa import scalars
+from ascend_sim.isa.enums import CacheMode, CacheRwMode, parse
+from ascend_sim.launch import display
+from ascend_sim.launch._arguments import checked_methods, whole
+from ascend_sim.launch.block import Block, FunctionScope, Host, current_block
 
 _LAST_INDEX = 2**48 - 1  # the address space
 

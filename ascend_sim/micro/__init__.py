@@ -5,8 +5,8 @@ Calls put the destination first, and belong inside a `vector_function`. docs/mic
 
 import typing as _typing
 
-from ascend_sim.core.modes import CmpMode, MaskMergeMode, ReduceType, RegLayout, RoundMode, SatMode
-from ascend_sim.micro import _spelling
+from ascend_sim.isa.enums import CmpMode, MaskMergeMode, ReduceType, RegLayout, RoundMode, SatMode
+from ascend_sim.micro import _call_errors
 from ascend_sim.micro._aligned import LoadDist, MaskDist, StoreDist, load_align, store_align
 from ascend_sim.micro._arithmetic import (
     Algo,
@@ -237,6 +237,6 @@ __all__ = [
     "xor",
 ]
 
-_spelling.check_calls(globals())
+_call_errors.check_calls(globals())
 if not _typing.TYPE_CHECKING:  # so that a type checker still finds a misspelt call
-    __getattr__ = _spelling.other_spellings(globals())
+    __getattr__ = _call_errors.other_spellings(globals())

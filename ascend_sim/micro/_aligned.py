@@ -7,11 +7,10 @@ import numbers
 from typing import Any, TypeVar
 
 from ascend_sim import dtypes
-from ascend_sim.core import isa
-from ascend_sim.core.block import Block
-from ascend_sim.core.isa import BLOCK_BYTES, OPCODES
-from ascend_sim.core.modes import parse
-from ascend_sim.core.tensors import LocalTensor
+from ascend_sim.isa.enums import parse
+from ascend_sim.isa.instructions import BLOCK_BYTES, OPCODE_NAMES, OPCODES, PAIR, RECORDS
+from ascend_sim.launch.block import Block
+from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.micro._calls import alike
 from ascend_sim.micro._registers import AddrReg, MaskReg, Pointer, RegTensor, in_function, integer, number
 
@@ -19,7 +18,7 @@ _T = TypeVar("_T")
 
 
 def _variants(*instructions: str) -> list[str]:
-    names = (name.partition(".") for name in isa.NAMES)
+    names = (name.partition(".") for name in OPCODE_NAMES)
     return list(dict.fromkeys(f"DIST_{variant}" for stem, _, variant in names if stem in instructions))
 
 
@@ -68,7 +67,7 @@ def _opcode(block: Block, instruction: str, kind: type[enum.Enum], dist: Any, re
     name = f"{instruction}.{parse(kind, dist.name if isinstance(dist, enum.Enum) else dist).name.removeprefix('DIST_')}"
     if name not in OPCODES:
         raise block.misuse(f"{instruction} has no {dist}; it has {', '.join(_variants(instruction))}", "unsupported")
-    wanted = 2 if isa.MEANINGS[name].second else 1
+    wanted = 2 if RECORDS[name].second else 1
     if registers != wanted:
         raise block.misuse(f"{name} works on {wanted} register{'s' * (wanted - 1)}, not {registers}")
     return OPCODES[name]
@@ -81,7 +80,7 @@ class _Address:
         self, block: Block, tensor: LocalTensor, register: RegTensor | MaskReg, opcode: int, areg: AddrReg | None,
         step: int | None, block_stride: int | None, repeat_stride: int,
     ) -> None:  # fmt: skip
-        strided, paired, of_mask = block_stride is not None, register._number & isa.PAIR, isinstance(register, MaskReg)
+        strided, paired, of_mask = block_stride is not None, register._number & PAIR, isinstance(register, MaskReg)
         ahead = integer("repeat_stride", repeat_stride)
         for is_wrong, message in (
             (areg is not None and (step is not None or strided), "an AddrReg goes with no step or block stride"),
@@ -90,7 +89,7 @@ class _Address:
             (strided and not 0 <= ahead + (step or 0) <= 0xFFFF, "a stride is from 0 to 65535 blocks"),
             (strided and of_mask, "a predicate has no block-strided form"),
             (paired and (strided or areg is not None), "two-register types have no block-strided or AddrReg form"),
-            ((strided or paired) and not isa.NAMES[opcode].endswith(".NORM"),
+            ((strided or paired) and not OPCODE_NAMES[opcode].endswith(".NORM"),
              "block strides and two-register types have only the NORM distribution"),
         ):  # fmt: skip
             if is_wrong:

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from ascend_sim import dtypes
-from ascend_sim.core import isa
-from ascend_sim.core.isa import OPCODES
-from ascend_sim.core.modes import RegLayout, parse
-from ascend_sim.core.scalars import Scalar
+from ascend_sim.isa.enums import RegLayout, parse
+from ascend_sim.isa.instructions import KEEP_SUBNORMALS, OPCODES
+from ascend_sim.isa.scalars import Scalar
 from ascend_sim.micro._calls import Merge, alike, lanewise, merge_flag, typed, with_scalar
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
 
@@ -90,7 +89,7 @@ def _algo_flag(name: str, dst: RegTensor, algo: Algo | str) -> int:
     number(block, dst, RegTensor)
     if chosen in _ONLY_FOR and f"{name} of {dst._type}" not in _ONLY_FOR[chosen]:
         raise block.misuse(f"{chosen.name} is only for {', '.join(_ONLY_FOR[chosen])}", "unsupported")
-    return isa.KEEP_SUBNORMALS if chosen.name.endswith("FTZ_FALSE") else 0
+    return KEEP_SUBNORMALS if chosen.name.endswith("FTZ_FALSE") else 0
 
 
 def _elementary(name: str, doc: str) -> _Elementary:

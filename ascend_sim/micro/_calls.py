@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from ascend_sim import dtypes
-from ascend_sim.core import isa
-from ascend_sim.core.block import Block
-from ascend_sim.core.isa import OPCODES
-from ascend_sim.core.modes import MaskMergeMode, parse
-from ascend_sim.core.scalars import Scalar
 from ascend_sim.dtypes import DType
+from ascend_sim.isa.enums import MaskMergeMode, parse
+from ascend_sim.isa.instructions import MERGING, OPCODES, PAIR
+from ascend_sim.isa.scalars import Scalar
+from ascend_sim.launch.block import Block
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
 
 Merge = MaskMergeMode | str
@@ -20,7 +19,7 @@ def merge_flag(block: Block, mode: Merge) -> int:
     parsed = parse(MaskMergeMode, mode)
     if parsed is MaskMergeMode.UNKNOWN:
         raise block.misuse("the merge mode cannot be UNKNOWN; use ZEROING or MERGING", "unsupported")
-    return isa.MERGING if parsed is MaskMergeMode.MERGING else 0
+    return MERGING if parsed is MaskMergeMode.MERGING else 0
 
 
 def caution(block: Block, kind: str, message: str) -> None:
@@ -33,8 +32,8 @@ def alike(block: Block, name: str, *registers: RegTensor) -> list[int]:
     """The numbers of registers that must all have one type."""
     numbers = [number(block, register, RegTensor) for register in registers]
     first = registers[0]
-    if any(r._type is not first._type or (r._number ^ first._number) & isa.PAIR for r in registers):
-        shown = ", ".join(f"{r._type}{' (2 registers)' if r._number & isa.PAIR else ''}" for r in registers)
+    if any(r._type is not first._type or (r._number ^ first._number) & PAIR for r in registers):
+        shown = ", ".join(f"{r._type}{' (2 registers)' if r._number & PAIR else ''}" for r in registers)
         raise block.misuse(f"the registers of {name} must have one type, but they are {shown}; use micro.cast or view")
     return numbers
 

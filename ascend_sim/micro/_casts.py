@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ascend_sim import dtypes
-from ascend_sim.core.isa import OPCODES
-from ascend_sim.core.modes import MaskMergeMode, RegLayout, RoundMode, SatMode, parse
 from ascend_sim.dtypes import DTypeLike
+from ascend_sim.isa.enums import MaskMergeMode, RegLayout, RoundMode, SatMode, parse
+from ascend_sim.isa.instructions import OPCODES
 from ascend_sim.micro._calls import lanewise, merge_flag
 from ascend_sim.micro._purity import Immutable
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number

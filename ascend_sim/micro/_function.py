@@ -7,11 +7,11 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, ParamSpec
 
-from ascend_sim.core import forks
-from ascend_sim.core._issuer import Recording
-from ascend_sim.core.block import Block, FunctionScope, NeedsData, current_block
-from ascend_sim.core.tensors import GlobalTensor, LocalTensor
 from ascend_sim.errors import KernelError
+from ascend_sim.host import fork
+from ascend_sim.launch._issuer import Recording
+from ascend_sim.launch.block import Block, FunctionScope, NeedsData, current_block
+from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.micro._purity import Environment, constant_key
 
 _P = ParamSpec("_P")
@@ -26,7 +26,7 @@ class _Recordings:
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, Recording] = OrderedDict()
         self._ops = 0
-        self._lock = forks.lock()
+        self._lock = fork.lock()
 
     def get(self, key: Hashable) -> Recording | None:
         with self._lock:

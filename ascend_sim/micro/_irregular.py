@@ -5,12 +5,11 @@ from __future__ import annotations
 import enum
 
 from ascend_sim import dtypes
-from ascend_sim.core import isa
-from ascend_sim.core.block import Block
-from ascend_sim.core.isa import OPCODES, REGISTER_BYTES
-from ascend_sim.core.modes import ACCESS_NAMES, parse
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DTypeLike
+from ascend_sim.isa.enums import ACCESS_NAMES, parse
+from ascend_sim.isa.instructions import OPCODES, PAIR, REGISTER_BYTES, WITH_AR
+from ascend_sim.launch.block import Block
+from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.micro._aligned import displaced, post_update
 from ascend_sim.micro._calls import alike, typed
 from ascend_sim.micro._registers import (
@@ -122,12 +121,12 @@ def store_unalign(
         size = REGISTER_BYTES // lane.bits
     else:
         name, source, lane = "store_unalign", number(block, src, RegTensor), src._type
-        if source & isa.PAIR and count is None:
+        if source & PAIR and count is None:
             raise block.misuse("a two-register type is stored by count, not through an AddrReg or AR", "unsupported")
         size = (count or 0) * lane.nbytes(1) if areg is None else REGISTER_BYTES
     through_ar = count is None and areg is None and name == "store_unalign"
     block.register(
-        OPCODES[name], lane.code, 0, source, src2=buffer, dst2=buffer, count=size, flags=isa.WITH_AR * through_ar,
+        OPCODES[name], lane.code, 0, source, src2=buffer, dst2=buffer, count=size, flags=WITH_AR * through_ar,
         memory=displaced(dst, areg),
     )  # fmt: skip
     if areg is not None:
@@ -149,7 +148,7 @@ def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | A
         src2=buffer,
         dst2=buffer,
         memory=place,
-        flags=isa.WITH_AR * through_ar,
+        flags=WITH_AR * through_ar,
     )
     if elements:
         post_update(block, dst, elements * dst._type.nbytes(1))
@@ -165,7 +164,7 @@ def load(dst: RegTensor, src: LocalTensor) -> None:
 def store(dst: LocalTensor, src: RegTensor, count: int | None = None) -> None:
     """Store the first `count` lanes, or all, at any element's address."""
     ureg, pointer = UnalignRegForStore(), Pointer(dst)
-    words = 2 if number(in_function(), src, RegTensor) & isa.PAIR else 1
+    words = 2 if number(in_function(), src, RegTensor) & PAIR else 1
     store_unalign(pointer, src, ureg, words * REGISTER_BYTES // src._type.nbytes(1) if count is None else count)
     store_unalign_post(pointer, ureg, 0)
 
@@ -178,10 +177,10 @@ def _indexed(block: Block, name: str, data: RegTensor, base: LocalTensor, index:
     elif data._type.nbytes(1) != element.nbytes(1):
         raise block.misuse(f"{name} moves {element} elements, but the register is {data._type}")
     allowed = {8: (dtypes.UINT32, dtypes.UINT64), 4: (dtypes.UINT32,)}.get(element.nbytes(1), (dtypes.UINT16,))
-    if register & isa.PAIR and element.nbytes(1) == 4:
+    if register & PAIR and element.nbytes(1) == 4:
         allowed = (dtypes.UINT16,)
     indices = typed(block, f"indices for {element}", index, *allowed)
-    if index._type.bits == 64 and (indices ^ register) & isa.PAIR:
+    if index._type.bits == 64 and (indices ^ register) & PAIR:
         raise block.misuse("uint64 indices must take as many registers as the data")
     registers = (register, 0) if name == "gather" else (0, register)
     governing = number(block, mask, MaskReg)
@@ -202,7 +201,7 @@ def gather(dst: RegTensor, src: LocalTensor | RegTensor, index: RegTensor, mask:
     if mask is not None:
         raise block.misuse("a gather between registers has no mask")
     registers = alike(block, "gather", dst, src)
-    if registers[0] & isa.PAIR:
+    if registers[0] & PAIR:
         raise block.misuse("a gather between registers takes no two-register type", "unsupported")
     lane_bits = max(dst._type.bits, 8)
     indices = typed(block, f"indices for {dst._type}", index, dtypes.UNSIGNED_OF_BITS[lane_bits])
@@ -214,7 +213,7 @@ def gather_b(dst: RegTensor, src: LocalTensor, index: RegTensor, mask: MaskReg) 
     block = in_function()
     target, indices = number(block, dst, RegTensor), typed(block, "the byte offsets", index, dtypes.UINT32)
     governing = number(block, mask, MaskReg)
-    if target & isa.PAIR:
+    if target & PAIR:
         raise block.misuse("gather_b takes no two-register type", "unsupported")
     block.register(
         OPCODES["gather_b"], dst._type.code, target, 0, indices, governing, memory=block.operand(src, LocalTensor)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import TypeVar
 
 from ascend_sim import dtypes
-from ascend_sim.core import isa
-from ascend_sim.core.isa import OPCODES
-from ascend_sim.core.modes import CmpMode, parse
-from ascend_sim.core.scalars import Scalar
+from ascend_sim.isa.enums import CmpMode, parse
+from ascend_sim.isa.instructions import OPCODES, PAIR
+from ascend_sim.isa.scalars import Scalar
 from ascend_sim.micro._calls import Merge, alike, lanewise, merge_flag, on_masks, typed, with_scalar
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, integer, number
 
@@ -95,7 +94,7 @@ def _compare(
         OPCODES[f"{name}.{parse(CmpMode, mode).name}"], dtype.code, *registers, mask=number(block, mask, MaskReg),
         scalar=block.scalar(scalar, dtype),
     )  # fmt: skip
-    dst._width = max(dtype.bits // (16 if registers[1] & isa.PAIR else 8), 1)
+    dst._width = max(dtype.bits // (16 if registers[1] & PAIR else 8), 1)
 
 
 def compare(dst: MaskReg, a: RegTensor, b: RegTensor, mask: MaskReg, mode: CmpMode | str = "EQ") -> None:

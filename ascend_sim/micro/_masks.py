@@ -5,9 +5,9 @@ from __future__ import annotations
 import enum
 
 from ascend_sim import dtypes
-from ascend_sim.core.isa import OPCODES, REGISTER_BYTES
-from ascend_sim.core.modes import parse
 from ascend_sim.dtypes import DType, DTypeLike
+from ascend_sim.isa.enums import parse
+from ascend_sim.isa.instructions import OPCODES, REGISTER_BYTES
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, integer, number, word_type
 
 _ALL_LANES = 2**31 - 1

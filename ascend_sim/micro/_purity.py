@@ -20,8 +20,8 @@ from typing import Any, cast
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DType
+from ascend_sim.launch.tensors import LocalTensor
 
 _MISSING = object()
 _PURE_BUILTINS = """

@@ -6,11 +6,10 @@ import enum
 from typing import TypeVar
 
 from ascend_sim import dtypes
-from ascend_sim.core import isa
-from ascend_sim.core.isa import OPCODES
-from ascend_sim.core.modes import parse
-from ascend_sim.core.scalars import Scalar
 from ascend_sim.dtypes import DTypeLike
+from ascend_sim.isa.enums import parse
+from ascend_sim.isa.instructions import OPCODES, PAIR, WITH_AR
+from ascend_sim.isa.scalars import Scalar
 from ascend_sim.micro._calls import Merge, alike, caution, lanewise, merge_flag, on_masks, typed
 from ascend_sim.micro._logic import shift_rights
 from ascend_sim.micro._masks import create_mask
@@ -31,7 +30,7 @@ class IndexOrder(enum.Enum):
 
 class GatherMaskMode(enum.Enum):
     NO_STORE_REG = 0
-    STORE_REG = isa.WITH_AR
+    STORE_REG = WITH_AR
 
 
 def duplicate(
@@ -63,7 +62,7 @@ def arange(dst: RegTensor, start: Scalar, order: IndexOrder | str = "INCREASE_OR
     """dst[i] = start + i, or the same values from the last lane back."""
     block, part = in_function(), parse(IndexOrder, order).value
     target = number(block, dst, RegTensor)
-    if part and dst._type is dtypes.INT64 and not target & isa.PAIR:
+    if part and dst._type is dtypes.INT64 and not target & PAIR:
         caution(
             block, "mode-ignored", "the vendor's header ignores DECREASE_ORDER for one-register int64, as is done here"
         )
@@ -122,7 +121,7 @@ def _resize(name: str, dst: _Either, src: _Either, part: HighLowPart | str) -> N
     kind = "uint" if name == "pack" else src._type.kind
     if src._type.kind in ("int", "uint") and 8 <= bits <= 64:  # the engine refuses the rest
         typed(block, f"the result of {name} of {src._type}", dst, dtypes.of(f"{kind}{bits}"))
-        if (registers[0] | registers[1]) & isa.PAIR:
+        if (registers[0] | registers[1]) & PAIR:
             _resize_pair(dst, src)
             return
     block.register(OPCODES[name], src._type.code, *registers, part=half)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import enum
 
 from ascend_sim import dtypes
-from ascend_sim.core.isa import OPCODES
-from ascend_sim.core.modes import ReduceType, parse
+from ascend_sim.isa.enums import ReduceType, parse
+from ascend_sim.isa.instructions import OPCODES
 from ascend_sim.micro._calls import lanewise, typed
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
 

@@ -11,13 +11,13 @@ from typing import Any, ParamSpec, Self, TypeVar
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.core import display, isa
-from ascend_sim.core._lifetimes import Lease
-from ascend_sim.core.block import Block, FunctionScope, current_block
-from ascend_sim.core.isa import OPCODES
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import Array, DType, DTypeLike
 from ascend_sim.errors import KernelError, SimError
+from ascend_sim.host._finalisers import Lease
+from ascend_sim.isa.instructions import OPCODES, PAIR
+from ascend_sim.launch import display
+from ascend_sim.launch.block import Block, FunctionScope, current_block
+from ascend_sim.launch.tensors import LocalTensor
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -93,7 +93,7 @@ class Register:
         assert block.function is not None
         number = block.function.take_register()
         self._scope, self._lease = block.function, Lease(number, block.function.free_registers)
-        self._number = number | (isa.PAIR if words == 2 else 0)
+        self._number = number | (PAIR if words == 2 else 0)
         for word in range(words if declare else 0):
             block.register(OPCODES["declare"], (declare or dtypes.UINT8).code, number + word)
         return self
@@ -109,9 +109,9 @@ class Register:
 
     def _read(self) -> list[tuple[bytes, bytes]]:
         block = in_function()
-        first = number(block, self, Register) & ~isa.PAIR
+        first = number(block, self, Register) & ~PAIR
         block.catch_up()
-        return [block.unit.read_register(first + word) for word in range(2 if self._number & isa.PAIR else 1)]
+        return [block.unit.read_register(first + word) for word in range(2 if self._number & PAIR else 1)]
 
 
 def number(block: Block, register: object, kind: type[_R]) -> int:
@@ -153,16 +153,16 @@ class RegTensor(Register):
         new = dtypes.of(dtype)
         if new.bits > 64 or new is dtypes.FLOAT64:
             raise in_function().misuse(f"a register cannot hold {new}", "unsupported")
-        word_type(new, 2 if self._number & isa.PAIR else 1)
+        word_type(new, 2 if self._number & PAIR else 1)
         return self._alias(new, self._number)
 
     @property
     def reg(self) -> tuple[RegTensor, ...]:
         """A two-register type's low words (real parts) and high words (imaginary parts)."""
-        if not self._number & isa.PAIR:
+        if not self._number & PAIR:
             return (self,)
         word = dtypes.COMPLEX_PART.get(self._type) or word_type(self._type, 2)
-        return tuple(self._alias(word, (self._number & ~isa.PAIR) + half) for half in range(2))
+        return tuple(self._alias(word, (self._number & ~PAIR) + half) for half in range(2))
 
     def _peek(self) -> tuple[Array, Array]:
         return display.register_elements(self._read(), self._type)

@@ -1,9 +1,9 @@
 """The built-in operators. Each runs at once, or joins the launcher list of the `executor` that it is given."""
 
-from ascend_sim.ops.arithmetic import add, mul
 from ascend_sim.ops.casts.operator import cast
-from ascend_sim.ops.filling import fill
+from ascend_sim.ops.elementwise.add_mul import add, mul
+from ascend_sim.ops.elementwise.fill import fill
+from ascend_sim.ops.layout.views import contiguous, view_copy
 from ascend_sim.ops.streaming import fill_window_cache, repeat_with_pad
-from ascend_sim.ops.views import contiguous, view_copy
 
 __all__ = ["add", "cast", "contiguous", "fill", "fill_window_cache", "mul", "repeat_with_pad", "view_copy"]

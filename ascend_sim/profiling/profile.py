@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ascend_sim import chips
 from ascend_sim.chips import Chip
-from ascend_sim.profiling import tables, text
-from ascend_sim.profiling.files import PathLike
+from ascend_sim.host.files import PathLike
+from ascend_sim.profiling.reporting import tables, terminal
 from ascend_sim.profiling.task import Task
 
 
@@ -43,9 +43,9 @@ class Profile:
 
         They replace the files of an earlier export, and no others. `title` heads the page.
         """
-        from ascend_sim.profiling.export import export  # most runs never need it
+        from ascend_sim.profiling.reporting.export import export  # most runs never need it
 
         return export(self, folder, title)
 
     def __str__(self) -> str:
-        return tables.task_table(self, text.page_width())
+        return tables.task_table(self, terminal.page_width())

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from ascend_sim.profiling import tables, text
+from ascend_sim.profiling.reporting import tables, terminal
 from ascend_sim.profiling.timeline import Timeline
 
 Engine = Literal["AI_VECTOR_CORE", "AI_CORE", "AI_CPU"]
@@ -57,4 +57,4 @@ class Task:
     outputs: tuple[Operand, ...] = ()
 
     def __str__(self) -> str:
-        return tables.task_summary(self, text.page_width())
+        return tables.task_summary(self, terminal.page_width())

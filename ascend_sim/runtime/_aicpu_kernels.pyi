@@ -1,7 +1,7 @@
 import enum
 from collections.abc import Sequence
 
-from ascend_sim.core._threads import ThreadPool
+from ascend_sim.host._threads import ThreadPool
 
 FARTHEST: int
 

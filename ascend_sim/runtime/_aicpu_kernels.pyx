@@ -12,7 +12,7 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy, memset
 
-from ascend_sim.core._threads cimport ThreadPool, is_interrupted
+from ascend_sim.host._threads cimport ThreadPool, is_interrupted
 
 cdef enum:
     CHUNK = 512

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from ascend_sim import dtypes
 from ascend_sim.chips import Chip
-from ascend_sim.core.timing import Misses, Timing
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import SimError, Status
 from ascend_sim.integers import ceil_div
@@ -19,6 +18,7 @@ from ascend_sim.runtime._aicpu_kernels import Kind, Operation
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost, Launcher
 from ascend_sim.runtime.tensor import Shape, Tensor
+from ascend_sim.timing.task_timing import Misses, Timing
 
 DTYPES = dtypes.named("bool ints float16 bfloat16 float32 float64 complex64 complex128")
 _KINDS = {t: Kind.BFLOAT if t is dtypes.BFLOAT16 else Kind[t.kind.upper()] for t in DTYPES}

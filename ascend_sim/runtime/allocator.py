@@ -7,10 +7,10 @@ from collections import deque
 import numpy as np
 
 from ascend_sim.chips import Chip
-from ascend_sim.core import _host_memory, forks
-from ascend_sim.core._lifetimes import Lease
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError, Status
+from ascend_sim.host import _memory, fork
+from ascend_sim.host._finalisers import Lease
 
 _ALIGNMENT = 512
 _SPARE_BYTES = 32 << 20
@@ -26,7 +26,7 @@ class Allocator:
 
     def __init__(self, chip: Chip) -> None:
         self._chip = chip
-        self._lock = forks.lock()
+        self._lock = fork.lock()
         self._returned: deque[Array] = deque()  # not under the lock, since a lease may end at any point
         self._pool: dict[int, list[Array]] = {}
         self._in_use = self._pooled = self.peak = 0
@@ -44,7 +44,7 @@ class Allocator:
         if _SPARE_BYTES < size <= self._chip.dram_bytes:
             with self._lock:
                 self._collect()
-            _host_memory.require(size - self._pooled, "the workspace")
+            _memory.require(size - self._pooled, "the workspace")
 
     def release(self) -> None:
         """Return the pooled blocks to the host."""
@@ -88,6 +88,6 @@ class Allocator:
     def _fresh(self, size: int) -> Array:
         while self._pooled > max(0, self.peak - self._in_use - size) + _SPARE_BYTES:
             self._pop(next(pooled for pooled, spare in self._pool.items() if spare))
-        raw: Array = _host_memory.guarded("a tensor of the device", np.empty, size + _ALIGNMENT, np.uint8)
+        raw: Array = _memory.guarded("a tensor of the device", np.empty, size + _ALIGNMENT, np.uint8)
         start = -raw.ctypes.data % _ALIGNMENT
         return raw[start : start + size]

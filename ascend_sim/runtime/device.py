@@ -15,23 +15,24 @@ import numpy as np
 import numpy.typing as npt
 
 from ascend_sim import chips, dtypes
-from ascend_sim.core import _host_memory, sites
-from ascend_sim.core._replay import Replay
-from ascend_sim.core._threads import ThreadPool
-from ascend_sim.core.launch import Launch, Options
-from ascend_sim.core.modes import PIPE_NAMES
-from ascend_sim.core.processor import GlobalMemory, Processor
-from ascend_sim.core.tapes import LaunchTapes
 from ascend_sim.dtypes import Array, DType, DTypeLike
 from ascend_sim.errors import KernelError, invalid_argument
+from ascend_sim.host import _memory
+from ascend_sim.host._threads import ThreadPool
+from ascend_sim.isa.enums import PIPE_NAMES
+from ascend_sim.launch import call_sites
+from ascend_sim.launch.kernel_launch import Launch, Options
+from ascend_sim.launch.processor import GlobalMemory, Processor
 from ascend_sim.profiling import timeline
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.task import Operand, Task
+from ascend_sim.runtime._storage import Block
 from ascend_sim.runtime.allocator import Allocator
 from ascend_sim.runtime.pieces import pieces
-from ascend_sim.runtime.storage import Block
 from ascend_sim.runtime.streams import Event, Stream, Timeline
 from ascend_sim.runtime.tensor import ShapeLike, Tensor, as_shape, host_array
+from ascend_sim.timing._tape_replay import Replay
+from ascend_sim.timing.tapes import LaunchTapes
 
 _MOST_BLOCKS = MOST_THREADS = 65535
 _OPEN_PROFILES: ContextVar[tuple[tuple[Device, Profile], ...]] = ContextVar("open_profiles", default=())
@@ -47,7 +48,7 @@ def _timeline_of(replay: Replay) -> timeline.Timeline | None:
         for block, own in enumerate(replay.spans)
         for core, pipe, command, start, end, wait, site in own
     ]
-    lines = {site: sites.line_of(site) for site in {span.site for span in spans}}
+    lines = {site: call_sites.line_of(site) for site in {span.site for span in spans}}
     return timeline.Timeline(spans, lines, replay.spans_left_out) if replay.spans else None
 
 
@@ -136,7 +137,7 @@ class Device:
         # An array is converted only once there is room for it: it may be a broadcast view of any size.
         array = values if isinstance(values, np.ndarray) else host_array(values, element)
         tensor = self._allocate(array.shape, element or array.dtype)
-        _host_memory.guarded("a conversion", _upload, tensor._storage.bytes, array, tensor._type.bits, element)
+        _memory.guarded("a conversion", _upload, tensor._storage.bytes, array, tensor._type.bits, element)
         return tensor
 
     @contextlib.contextmanager

@@ -8,18 +8,18 @@ from collections.abc import Hashable, Mapping
 
 from ascend_sim import dtypes
 from ascend_sim.chips import Chip
-from ascend_sim.core import _host_memory, forks
-from ascend_sim.core.timing import Timing
 from ascend_sim.dtypes import DTypeLike
 from ascend_sim.errors import SimError, Status, invalid_argument
+from ascend_sim.host import _memory, fork
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime import workspace
+from ascend_sim.runtime._storage import Block, Slot, Storage, call_swapped
 from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.l2_residency import Residency, Start, timing_alone
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.residency import Residency, Start, timing_alone
-from ascend_sim.runtime.storage import Block, Slot, Storage, call_swapped
 from ascend_sim.runtime.streams import Stream
 from ascend_sim.runtime.tensor import ShapeLike, Tensor, as_shape
+from ascend_sim.timing.task_timing import Timing
 
 MOST_RANK = 8
 
@@ -28,7 +28,7 @@ def _run(device: Device, launcher: Launcher, task: Task) -> Task:
     for tensor in launcher.inputs:
         tensor._check_values()
     try:
-        _host_memory.guarded(launcher.op_type, launcher.work)
+        _memory.guarded(launcher.op_type, launcher.work)
     except BaseException:
         for tensor in launcher.outputs:
             tensor._storage.block.spoiled_by = launcher.name
@@ -74,7 +74,7 @@ class Executor:
         self._layout: workspace.Layout | None = None
         self._residencies: dict[int, Residency] = {}
         self._tasks: dict[Start, list[Task]] = {}
-        self._turn = forks.lock()
+        self._turn = fork.lock()
         self._done: list[Task] = []
         """What the latest launch has finished."""
 

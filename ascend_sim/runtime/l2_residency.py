@@ -10,11 +10,11 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Literal, NamedTuple
 
 from ascend_sim.chips import Chip
-from ascend_sim.core._cache import Cache
-from ascend_sim.core.timing import Demand, Misses, Timing
 from ascend_sim.integers import ceil_div
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.timing._l2_cache import Cache
+from ascend_sim.timing.task_timing import Demand, Misses, Timing
 
 Start = Literal["cold", "warm", "steady", "model"]
 """`cold`: L2 is empty. `warm`: the same tasks have just run. `steady`: so they have, but they are a whole model, and

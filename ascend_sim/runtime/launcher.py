@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ascend_sim.chips import Chip
-from ascend_sim.core.plan import Plan
-from ascend_sim.core.timing import Demand, Misses, Timing
+from ascend_sim.launch.plan import Plan
 from ascend_sim.profiling.task import Engine, Fidelity, Operand, Task
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.timing.task_timing import Demand, Misses, Timing
 
 
 class Cost(NamedTuple):

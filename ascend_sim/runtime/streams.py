@@ -12,10 +12,10 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ascend_sim.core import forks
 from ascend_sim.errors import invalid_argument
+from ascend_sim.host import fork
 from ascend_sim.profiling.task import Task
-from ascend_sim.runtime.storage import Storage
+from ascend_sim.runtime._storage import Storage
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Timeline:
         """The latest moment that the host has waited for, and the latest that any stream has reached."""
         self._lock = threading.RLock()
         self._is_running = False
-        forks.in_child(self, Timeline._take_over)
+        fork.in_child(self, Timeline._take_over)
 
     def _take_over(self) -> None:
         self._lock, self._is_running = threading.RLock(), False

@@ -12,11 +12,11 @@ import numpy as np
 import numpy.typing as npt
 
 from ascend_sim import dtypes
-from ascend_sim.core import _host_memory
 from ascend_sim.dtypes import Array, DType, DTypeLike
 from ascend_sim.errors import SimError, Status, invalid_argument
+from ascend_sim.host import _memory
 from ascend_sim.runtime import pieces
-from ascend_sim.runtime.storage import Block, Storage
+from ascend_sim.runtime._storage import Block, Storage
 
 if TYPE_CHECKING:
     from ascend_sim.runtime.device import Device
@@ -264,7 +264,7 @@ class Tensor:
         self._check_values()
         if (view := self._host_view()).size <= pieces.PIECE:
             return view.copy()
-        copy: Array = _host_memory.guarded("a copy of a tensor", np.empty, view.shape, view.dtype)
+        copy: Array = _memory.guarded("a copy of a tensor", np.empty, view.shape, view.dtype)
         pieces.assign(copy, view)
         return copy
 

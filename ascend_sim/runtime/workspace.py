@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.allocator import reserved_bytes
-from ascend_sim.runtime.storage import Slot
 
 
 @dataclass

@@ -1,5 +1,5 @@
-from ascend_sim.core._rules cimport Costs
-from ascend_sim.core._state cimport Clock, Event, Memory
+from ascend_sim.isa._rules cimport Costs
+from ascend_sim.timing._events cimport Clock, Event, Memory
 
 cdef enum:
     LINE_BYTES = 128  # the part of a line that L2 fills by itself

@@ -1,8 +1,8 @@
 """Global memory's time. Every copy queues for L2, which all cores share, and what misses there queues for DRAM."""
 from libc.stdint cimport int64_t
 
-from ascend_sim.core._cache cimport Cache
-from ascend_sim.core._state cimport BYTES_READ, DRAM_BUSY, DRAM_BYTES, L2_READ_BUSY, MTE3, Recent, Server
+from ascend_sim.timing._events cimport BYTES_READ, DRAM_BUSY, DRAM_BYTES, L2_READ_BUSY, MTE3, Recent, Server
+from ascend_sim.timing._l2_cache cimport Cache
 
 cdef enum:
     SAMPLED_BURSTS = 16

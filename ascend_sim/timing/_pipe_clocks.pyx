@@ -1,8 +1,8 @@
 """One core's time: four pipes that start their commands in order and run side by side."""
 from libc.math cimport ceil
 
-from ascend_sim.core cimport _memory
-from ascend_sim.core._state cimport (
+from ascend_sim.timing cimport _memory_bandwidth
+from ascend_sim.timing._events cimport (
     ARRIVE, COPY, DEPART, DRAIN, OPERATIONS, PIPE_QUEUE_DEPTH, PIPES, SCALAR_PIPE, SCALAR_WORK, SIGNAL, VECTOR_WORK,
     WAIT, PipeClock,
 )
@@ -38,7 +38,7 @@ cdef double work(const Costs* costs, Clock* clock, Memory* memory, const Event* 
     clock.started = slot[0] = max(earliest, unit.gate, ready)
     clock.waited = clock.started - earliest
     if event.kind == COPY:
-        unit.free = _memory.transfer(costs, memory, clock, event, &latency)
+        unit.free = _memory_bandwidth.transfer(costs, memory, clock, event, &latency)
     else:
         unit.free = clock.started + event.cycles
         clock.totals[OPERATIONS] += event.length

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from ascend_sim.core._cache import Cache
+from ascend_sim.timing._l2_cache import Cache
 
 CACHE_LINE_BYTES: int
 

@@ -4,14 +4,14 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from ascend_sim.core cimport _clock
-from ascend_sim.core._cache cimport Cache
-from ascend_sim.core._memory cimport LINE_BYTES, RECENT_SPANS
-from ascend_sim.core._rules cimport Costs
-from ascend_sim.core._state cimport (
+from ascend_sim.isa._rules cimport Costs
+from ascend_sim.timing cimport _pipe_clocks
+from ascend_sim.timing._events cimport (
     ARRIVE, COPY, DEPART, MARK, MOST_MARKS, REPEAT, SCALAR_PIPE, SCALAR_WORK, SKIPPED, TOTALS, VECTOR_WORK, Clock,
     Event, Memory, Recent,
 )
+from ascend_sim.timing._l2_cache cimport Cache
+from ascend_sim.timing._memory_bandwidth cimport LINE_BYTES, RECENT_SPANS
 
 CACHE_LINE_BYTES = LINE_BYTES
 
@@ -36,7 +36,7 @@ cdef void extrapolate(Player* player, const Event* event) noexcept nogil:
     cdef double[<int>TOTALS] now
     cdef int index
     memcpy(now, player.clock.totals, sizeof(now))
-    now[<int>SKIPPED] += _clock.all_done(&player.clock)
+    now[<int>SKIPPED] += _pipe_clocks.all_done(&player.clock)
     if event.kind == MARK:
         memcpy(player.marks[player.depth], now, sizeof(now))
         player.depth += 1
@@ -130,7 +130,7 @@ cdef class Replay:
         while player.at < player.count:
             event = player.events[player.at]
             if event.kind == COPY:
-                time = _clock.next_start(&self.costs, &player.clock, &event)
+                time = _pipe_clocks.next_start(&self.costs, &player.clock, &event)
                 if time > self.turns[core]:
                     return time
             if event.kind == DEPART:
@@ -138,7 +138,8 @@ cdef class Replay:
                 if absent:
                     return INFINITY
             player.at += 1
-            time = player.times[player.at] = _clock.step(&self.costs, &player.clock, &self.memory, &event, player.times)
+            time = player.times[player.at] = _pipe_clocks.step(
+                &self.costs, &player.clock, &self.memory, &event, player.times)
             if event.kind == ARRIVE:
                 self.arrive(&event, time)
             elif event.kind in (MARK, REPEAT):
@@ -147,7 +148,7 @@ cdef class Replay:
                 self.note(core, &event, time)
         for index in range(TOTALS):
             self.totals[index] += player.clock.crowd * player.clock.totals[index]
-        time = _clock.all_done(&player.clock)
+        time = _pipe_clocks.all_done(&player.clock)
         player.events, self.end = NULL, max(self.end, time + player.clock.totals[SKIPPED])
         return time
 

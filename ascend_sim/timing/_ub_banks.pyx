@@ -5,7 +5,7 @@ In a cycle a bank serves one access, and a group one write and `ub_reads_per_gro
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Costs, Form
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form
 
 cdef enum:
     MOST_GROUPS = 32
@@ -32,7 +32,8 @@ cdef void count_blocks(const Costs* costs, Tally* tally, const Op* op, int64_t a
         at += <uint32_t>op.block_stride * BLOCK_BYTES
 
 
-cdef double cycles_a_repeat(const Core* core, const Op* ops, int count, int64_t repeats, int least) noexcept nogil:
+cdef double cycles_a_repeat(const Costs* costs, const Pointer* pointers, const Op* ops, int count, int64_t repeats,
+                            int least) noexcept nogil:
     """For an instruction that works from UB to UB. It reads a repeat while it writes the one before.
 
     `ops` holds the loads of a repeat and then its store. Two operands at one address are read once.
@@ -43,7 +44,7 @@ cdef double cycles_a_repeat(const Core* core, const Op* ops, int count, int64_t 
     cdef int64_t repeat, start
     cdef Tally tally
     for index in range(count):
-        start = core.pointers[ops[index].pointer].address
+        start = pointers[ops[index].pointer].address
         if ops[index].rule.form == Form.STORE:
             start -= ops[index].step if repeats > 1 else 0
         elif ops[index].rule.form != Form.LOAD or (
@@ -59,14 +60,14 @@ cdef double cycles_a_repeat(const Core* core, const Op* ops, int count, int64_t 
     for repeat in range(repeats // 2, repeats // 2 + period):  # the pattern repeats, so the middle stands for all
         memset(&tally, 0, sizeof(Tally))
         for index in range(found):
-            count_blocks(&core.machine.costs, &tally, transfers[index], starts[index] + repeat * transfers[index].step)
+            count_blocks(costs, &tally, transfers[index], starts[index] + repeat * transfers[index].step)
         total += max(tally.cycles, least)
     return <double>total / period
 
 
-cdef int strided_cycles(const Core* core, const Op* op) noexcept nogil:
+cdef int strided_cycles(const Costs* costs, const Op* op) noexcept nogil:
     """For a register's load or store whose blocks conflict with each other, wherever they start."""
     cdef Tally tally
     memset(&tally, 0, sizeof(Tally))
-    count_blocks(&core.machine.costs, &tally, op, 0)
+    count_blocks(costs, &tally, op, 0)
     return tally.cycles

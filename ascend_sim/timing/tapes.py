@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ascend_sim.chips import Chip
-from ascend_sim.core._cache import Cache
-from ascend_sim.core._replay import CACHE_LINE_BYTES, Replay
-from ascend_sim.core.modes import PIPE_NAMES
-from ascend_sim.core.processor import GlobalMemory
-from ascend_sim.core.timing import Misses, Timing, engine_costs, launched
+from ascend_sim.isa.enums import PIPE_NAMES
+from ascend_sim.timing._l2_cache import Cache
+from ascend_sim.timing._tape_replay import CACHE_LINE_BYTES, Replay
+from ascend_sim.timing.task_timing import Misses, Timing, engine_costs, launched
 
-_ALIGNMENT = 512
 _MOST_SPANS = 200_000
 
 
@@ -52,23 +50,12 @@ class Tapes(NamedTuple):
         return _timing(chip, misses, block_dim, *replay.run_with_shares(miss_share, write_back_share))
 
 
-def _addresses(memory: Sequence[GlobalMemory]) -> tuple[list[int], int]:
-    """A simulated address for each tensor, and the end of them all. Views of one storage keep their distance."""
-    storages = [index if each.storage is None else each.storage for index, each in enumerate(memory)]
-    sizes: dict[Hashable, int] = {}
-    for storage, each in zip(storages, memory, strict=True):
-        sizes[storage] = max(sizes.get(storage, 0), each.start + each.dtype.nbytes(each.size))
-    bases, end = {}, 0
-    for storage, size in sizes.items():
-        bases[storage], end = end, end + (size // _ALIGNMENT + 2) * _ALIGNMENT
-    return [bases[storage] + each.start for storage, each in zip(storages, memory, strict=True)], end
-
-
 class LaunchTapes:
     """A user's launch, with a tape for every block. Each line that they touch is looked up in L2."""
 
-    def __init__(self, tapes: Sequence[bytes], memory: Sequence[GlobalMemory]) -> None:
-        self._tapes, (self._bases, self._end) = tapes, _addresses(memory)
+    def __init__(self, tapes: Sequence[bytes], bases: list[int], end: int) -> None:
+        """`bases` holds the simulated address of each tensor, and `end` is past them all."""
+        self._tapes, self._bases, self._end = tapes, bases, end
 
     def timing(self, chip: Chip, *, is_warm: bool = False, keeps_spans: bool = False) -> tuple[Timing, Replay]:
         """L2 starts empty, or as the same launch left it."""

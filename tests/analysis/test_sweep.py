@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnx
 import pytest
-from support_graph import A2, A5, P3, model, node
+from support.graph import A2, A5, P3, model, node
 
 import ascend_sim as sim
 from ascend_sim.analysis import sweep

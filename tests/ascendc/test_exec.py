@@ -10,9 +10,9 @@ import sys
 
 import numpy as np
 import pytest
-from support_ascendc import A2, FOLDER, REGISTERS, line_of, needs_compiler
-from support_cli import call
-from support_kernel import device
+from support.ascendc import A2, FOLDER, REGISTERS, line_of, needs_compiler
+from support.cli import call
+from support.kernel import device
 
 import ascend_sim as sim
 from ascend_sim import ascendc

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from support_ascendc import A2, REGISTERS, needs_compiler, program
-from support_kernel import device, fault
+from support.ascendc import A2, REGISTERS, needs_compiler, program
+from support.kernel import device, fault
 
 from ascend_sim import ascendc
 

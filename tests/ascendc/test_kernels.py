@@ -2,20 +2,19 @@
 
 import io
 import re
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
-from support_ascendc import A2, FOLDER, REGISTERS, calls_in, headers, line_of, needs_compiler, program
-from support_kernel import device, fault, flag
+from support import ROOT
+from support.ascendc import A2, FOLDER, REGISTERS, calls_in, headers, line_of, needs_compiler, program
+from support.kernel import device, fault, flag
 
 import ascend_sim as sim
 from ascend_sim import ascendc, kernel, micro
-from ascend_sim.ascendc import values
+from ascend_sim.ascendc import marshalling
 
 pytestmark = needs_compiler
-ROOT = Path(__file__).parents[2]
 DEV = device(REGISTERS)
 
 
@@ -190,4 +189,4 @@ def test_the_manual_lists_the_calls_of_the_headers_and_each_has_a_twin():
         header: calls_in(text) for header, text in texts.items() if calls_in(text)
     }
     twins = re.findall(r'"((?:kernel|micro|own)\.[\w.]+)"', "".join(texts.values()).replace('" "', ""))
-    assert len(twins) > 200 and all(callable(values._named(twin)) for twin in twins)
+    assert len(twins) > 200 and all(callable(marshalling._named(twin)) for twin in twins)

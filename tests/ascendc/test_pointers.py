@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from support_ascendc import FOLDER, REGISTERS, line_of, needs_compiler, program
-from support_kernel import device, fault
+from support.ascendc import FOLDER, REGISTERS, line_of, needs_compiler, program
+from support.kernel import device, fault
 
 pytestmark = needs_compiler
 DEV = device(REGISTERS)

@@ -4,13 +4,13 @@ import re
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from support_cli import call
-from support_replay import record, text_of, written
+from support.cli import call
+from support.replay import record, text_of, written
 
 import ascend_sim as sim
 from ascend_sim import chips
 from ascend_sim.chips import files
-from ascend_sim.profiling.trust import trust
+from ascend_sim.profiling.reporting.calibration_status import trust
 
 SOC = "Ascend910B4"
 HEAD = f'version = 1\nbase = "{SOC}"\n'

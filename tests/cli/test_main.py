@@ -6,10 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from support_cli import call
+from support.cli import call
 
 from ascend_sim import chips
-from ascend_sim.cli import socs
+from ascend_sim.cli.commands import socs
 
 
 def test_socs_lists_every_chip_in_80_columns(monkeypatch):

@@ -8,13 +8,13 @@ import warnings
 import ml_dtypes
 import numpy as np
 import pytest
-from support_fuzz import EDGES, each_seed
-from support_kernel import FAMILIES, REGISTERS, device
+from support.fuzz import EDGES, each_seed
+from support.kernel import FAMILIES, REGISTERS, device
 
 import ascend_sim as sim
 from ascend_sim import dtypes, kernel, micro
-from ascend_sim.core import _arrays
-from ascend_sim.core._threads import ThreadPool
+from ascend_sim.host._threads import ThreadPool
+from ascend_sim.isa import _array_loops
 from ascend_sim.runtime import _aicpu_kernels
 from ascend_sim.runtime._aicpu_kernels import Kind, Operation
 
@@ -117,7 +117,9 @@ class Caller:
 
 @pytest.mark.parametrize("module", [kernel, micro], ids=lambda module: module.__name__)
 def test_a_kernel_of_wild_calls_stays_inside_its_tensors(module, monkeypatch):
-    monkeypatch.setattr("ascend_sim.core.sites._nodes", lambda file: ())  # parsing this file for each report is slow
+    monkeypatch.setattr(
+        "ascend_sim.launch.call_sites._nodes", lambda file: ()
+    )  # parsing this file for each report is slow
 
     def trial(rng):
         dev = device(REGISTERS if module is micro else rng.choice(FAMILIES), threads=rng.choice([1, 2]))
@@ -143,7 +145,7 @@ def test_conversions_of_any_strided_arrays_equal_numpys():
         source, target = (strided(rng, shape, dtype) for dtype in types)
         source[...] = np.random.default_rng(rng.getrandbits(32)).standard_normal(shape)
         bits = (array.view(f"u{array.itemsize}") for array in (target, source))
-        _arrays.convert(*bits, *(dtypes.of(dtype).code for dtype in types), 0)
+        _array_loops.convert(*bits, *(dtypes.of(dtype).code for dtype in types), 0)
         assert np.array_equal(target, source.astype(target.dtype))
 
     each_seed(150, trial)
@@ -157,9 +159,9 @@ def test_a_correlation_refuses_taps_outside_its_source():
         sums, weights = np.ones((channels, filters, count), "f"), np.ones((channels, filters, len(offsets)), "f")
         if not all(0 <= at <= source.shape[1] - count for at in offsets):
             with pytest.raises(ValueError, match="outside"):
-                _arrays.correlate(sums, source, weights, offsets)
+                _array_loops.correlate(sums, source, weights, offsets)
             return
-        _arrays.correlate(sums, source, weights, offsets)
+        _array_loops.correlate(sums, source, weights, offsets)
         assert (sums == sum(source[:, None, at : at + count] for at in offsets)).all()
 
     each_seed(200, trial)

@@ -1,13 +1,13 @@
 import runpy
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
+from support import ROOT
 
 import ascend_sim as sim
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 FAMILIES = ["Ascend910A", "Ascend310P3", "Ascend310B1", "Ascend910B4", "Ascend910_9382", "Ascend950PR_9589"]
 SHAPES = [(1, 1), (3, 7), (2, 64), (5, 65), (7, 1000), (2, 7001)]
 

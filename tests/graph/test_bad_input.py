@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto
-from support_graph import A5, assert_same, model, node, run
+from support.graph import A5, assert_same, model, node, run
 
 import ascend_sim as sim
 

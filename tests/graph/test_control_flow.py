@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from support_graph import A2, A5, assert_same, body, by_onnxruntime, model, node, run
+from support.graph import A2, A5, assert_same, body, by_onnxruntime, model, node, run
 
 import ascend_sim as sim
 

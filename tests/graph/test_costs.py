@@ -7,12 +7,12 @@ import sys
 import numpy as np
 import pytest
 import threadpoolctl
-from support_graph import A2, model, node
+from support.graph import A2, model, node
 
 import ascend_sim as sim
 from ascend_sim.graph.reference import Evaluator
-from ascend_sim.runtime import residency, workspace
-from ascend_sim.runtime.storage import Slot
+from ascend_sim.runtime import l2_residency, workspace
+from ascend_sim.runtime._storage import Slot
 
 X = np.ones(8, np.float32)
 
@@ -73,11 +73,11 @@ def test_a_warm_launch_does_not_time_its_task_again():
     device = sim.Device(A2)
     a, b = device.tensor(X), device.tensor(X)
     sim.ops.add(a, b)
-    before = residency._alone.cache_info()
+    before = l2_residency._alone.cache_info()
     sim.ops.add(b, a)
-    assert residency._alone.cache_info().misses == before.misses
+    assert l2_residency._alone.cache_info().misses == before.misses
     sim.ops.add(device.tensor(np.ones(77, np.float32))[3:11], a)
-    assert residency._alone.cache_info().misses == before.misses + 1
+    assert l2_residency._alone.cache_info().misses == before.misses + 1
 
 
 def test_a_warm_run_of_one_node_is_short():

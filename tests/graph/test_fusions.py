@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from support_graph import A2, A5, P3, assert_same, by_onnxruntime, model, node, run
+from support.graph import A2, A5, P3, assert_same, by_onnxruntime, model, node, run
 
 RNG = np.random.default_rng(0)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support_graph import A2, A5, P3, model, node
+from support.graph import A2, A5, P3, model, node
 
 import ascend_sim as sim
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support_graph import A5, assert_same, body, model, node
+from support.graph import A5, assert_same, body, model, node
 
 import ascend_sim as sim
 

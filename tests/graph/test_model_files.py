@@ -5,8 +5,8 @@ import os
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from support_cli import call
-from support_graph import A5, assert_same, body, model, node
+from support.cli import call
+from support.graph import A5, assert_same, body, model, node
 
 import ascend_sim as sim
 

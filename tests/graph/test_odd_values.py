@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support_graph import A2, A5, assert_same, by_onnxruntime, model, node
+from support.graph import A2, A5, assert_same, by_onnxruntime, model, node
 
 import ascend_sim as sim
 

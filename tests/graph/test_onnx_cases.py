@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.case import model as model_cases
-from support_cases import fidelity_of, node_cases
-from support_graph import assert_same
+from support import ROOT
+from support.graph import assert_same
+from support.onnx_cases import fidelity_of, node_cases
 
 import ascend_sim as sim
 from ascend_sim import backend
@@ -46,7 +46,7 @@ def test_every_node_case_passes_or_fails_for_a_listed_reason_and_the_manual_has_
     failures = {name: kind for name, kind in outcomes.items() if kind in ("refused", "different")}
     assert failures == {name: kind for name in outcomes if (kind := expected_failure(name))}
     assert [pattern for pattern in REFUSED | DIFFERENT if not any(re.search(pattern, name) for name in outcomes)] == []
-    manual = (Path(__file__).parents[2] / "docs" / "conformance.md").read_text()
+    manual = (ROOT / "docs" / "conformance.md").read_text()
     documented = {kind: int(count.replace(",", "")) for kind, count in re.findall(r"\| `(\w+)` \| ([\d,]+) \|", manual)}
     assert documented == Counter(outcomes.values())
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support_graph import A2, assert_same, model, node, run
+from support.graph import A2, assert_same, model, node, run
 
 import ascend_sim as sim
 from ascend_sim import kernel

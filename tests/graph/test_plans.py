@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from support_graph import A2, A5, P3, assert_same, by_onnxruntime, model, node
+from support.graph import A2, A5, P3, assert_same, by_onnxruntime, model, node
 
 import ascend_sim as sim
 from ascend_sim.graph.plans import PLANS_KEPT

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
-from support_graph import A2, A5, P3, assert_same, node, run
+from support.graph import A2, A5, P3, assert_same, node, run
 
 import ascend_sim as sim
 

@@ -3,10 +3,10 @@
 import functools
 
 import numpy as np
-from support_fuzz import each_seed
-from support_graph import assert_same
-from support_kernel import FAMILIES
-from support_random_graphs import oracle, random_model
+from support.fuzz import each_seed
+from support.graph import assert_same
+from support.kernel import FAMILIES
+from support.random_graphs import oracle, random_model
 
 import ascend_sim as sim
 

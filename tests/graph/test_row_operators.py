@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from onnx.backend.test.case import node as node_cases
-from support_graph import A2, A5, P3, model, node, run
+from support.graph import A2, A5, P3, model, node, run
 
 import ascend_sim as sim
 from ascend_sim.ops.reductions.reduce import REDUCTIONS

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper
-from support_graph import A2, A5, P3, assert_same, model, node, run
+from support.graph import A2, A5, P3, assert_same, model, node, run
 
 import ascend_sim as sim
 

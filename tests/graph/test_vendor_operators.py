@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support_graph import A2, A5, P3, assert_same, model, node, run
+from support.graph import A2, A5, P3, assert_same, model, node, run
 
 import ascend_sim as sim
 

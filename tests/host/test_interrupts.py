@@ -15,13 +15,13 @@ import traceback
 
 import numpy as np
 import pytest
-from support_cli import call
-from support_graph import A2, A5, assert_same, body, by_onnxruntime, model, node
+from support.cli import call
+from support.graph import A2, A5, assert_same, body, by_onnxruntime, model, node
 
 import ascend_sim as sim
 from ascend_sim import kernel
-from ascend_sim.core import plan
-from ascend_sim.core._threads import ThreadPool
+from ascend_sim.host._threads import ThreadPool
+from ascend_sim.launch import plan
 from ascend_sim.runtime import _aicpu_kernels
 from ascend_sim.runtime._aicpu_kernels import Kind, Operation
 from ascend_sim.runtime.pieces import PIECE, pieces

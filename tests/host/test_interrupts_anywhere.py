@@ -9,12 +9,12 @@ import gc
 import inspect
 import os
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import threadpoolctl
-from support_graph import A2, A5, assert_same, body, model, node
+from support import ROOT
+from support.graph import A2, A5, assert_same, body, model, node
 
 import ascend_sim as sim
 from ascend_sim import ascendc, kernel, micro
@@ -107,7 +107,7 @@ def blocks_that_meet():
 
 @functools.cache
 def compiled_add():
-    return ascendc.compile(Path(__file__).parents[2] / "examples/add.asc").add
+    return ascendc.compile(ROOT / "examples/add.asc").add
 
 
 def a_kernel_in_ascend_c():

@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support_graph import A2, A5, assert_same, model, node
+from support.graph import A2, A5, assert_same, model, node
 
 import ascend_sim as sim
 from ascend_sim import kernel
-from ascend_sim.core import sites
 from ascend_sim.graph.reference import shelter
+from ascend_sim.host import blas
+from ascend_sim.launch import call_sites
 from ascend_sim.micro import _function
-from ascend_sim.runtime import blas
 
 X = np.arange(64 * 64, dtype=np.float32).reshape(64, 64) % 5
 
@@ -108,7 +108,7 @@ def test_a_child_goes_on_whatever_its_parents_threads_held():
         assert_same([queued.numpy(), copied.numpy()], [np.int32(X), X])
 
     def hold():
-        locks = session._runner._lock, device._allocator._lock, device._timeline._lock, sites._LOCK
+        locks = session._runner._lock, device._allocator._lock, device._timeline._lock, call_sites._LOCK
         with contextlib.ExitStack() as stack:
             for lock in (blas.SERIAL._lock, _function._RECORDINGS._lock, *locks):
                 stack.enter_context(lock)

@@ -10,19 +10,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from reference.formats import BITS
-from support_casts import FIVE, PAIRS, assert_same, inputs, sample
+from support.casts import FIVE, PAIRS, assert_same, inputs, sample
+from support.reference.formats import BITS
 
 from ascend_sim import dtypes
-from ascend_sim.core import _lanes
-from ascend_sim.core.modes import RoundMode
+from ascend_sim.isa import _lane_loops
+from ascend_sim.isa.enums import RoundMode
 
 SATURATE, KEEP_NAN, FLUSH = 1, 2, 4
 LEVELS = [
-    pytest.param(level, marks=pytest.mark.skipif(level not in _lanes.LEVELS, reason=f"this processor lacks {level}"))
+    pytest.param(
+        level, marks=pytest.mark.skipif(level not in _lane_loops.LEVELS, reason=f"this processor lacks {level}")
+    )
     for level in ("portable", "avx2", "avx512")
 ]
-CAST_LOOPS = {f"cast_{src}_{dst}": pair for (src, dst), pair in PAIRS.items() if f"cast_{src}_{dst}" in _lanes.NAMES}
+CAST_LOOPS = {
+    f"cast_{src}_{dst}": pair for (src, dst), pair in PAIRS.items() if f"cast_{src}_{dst}" in _lane_loops.NAMES
+}
 # The operands that hold a predicate, by how the loop's name starts.
 PREDICATES = "select|zero_inactive|squeeze|count_below|collect_bits|histogram|add_c_|sub_c_"
 TWO_PARTS = "arange|unpack|pack_into_half|histogram|spread_bits|exp_sub_float16|muls_cast"
@@ -46,7 +50,7 @@ def operands(name):
 
 
 def assert_loops_agree(level, name, other, rows, mode):
-    got, wanted = (np.frombuffer(_lanes.run(*loop, rows, mode), np.uint32) for loop in ((level, name), other))
+    got, wanted = (np.frombuffer(_lane_loops.run(*loop, rows, mode), np.uint32) for loop in ((level, name), other))
     assert_same(got, wanted, rows[:, 0].copy().view(np.uint32).reshape(-1), f"{name} in mode {mode:#x}")
 
 
@@ -64,7 +68,7 @@ def test_a_fast_cast_matches_the_general_one(level, name):
 @pytest.mark.parametrize("level", LEVELS[1:])
 @pytest.mark.parametrize("group", range(8))
 def test_other_loops_match_the_portable_ones(level, group):
-    for name in sorted(_lanes.NAMES - {"cast", *CAST_LOOPS})[group::8]:
+    for name in sorted(_lane_loops.NAMES - {"cast", *CAST_LOOPS})[group::8]:
         suffix = name.rpartition("_")[2]
         element = {"complex32": "float16", "complex64": "float32"}.get(suffix, suffix if suffix in BITS else "int32")
         rows = operands(element)
@@ -87,10 +91,10 @@ def run_python(level, code):
 
 
 END_TO_END = """
-from ascend_sim.core import _lanes
-from support_casts import *
+from ascend_sim.isa import _lane_loops
+from support.casts import *
 case = inputs("float32"), "float32", "float16"
-print(_lanes.LEVEL, (cast_values(*case, "cast_trait_float_2_half") == expected(*case)).all())
+print(_lane_loops.LEVEL, (cast_values(*case, "cast_trait_float_2_half") == expected(*case)).all())
 """
 
 
@@ -100,7 +104,7 @@ def test_the_environment_forces_a_level(level):
     assert done.stdout.split() == [level, "True"], done.stderr
 
 
-@pytest.mark.parametrize("level", sorted({"sse9", "avx2", "avx512"} - set(_lanes.LEVELS)))
+@pytest.mark.parametrize("level", sorted({"sse9", "avx2", "avx512"} - set(_lane_loops.LEVELS)))
 def test_a_bad_or_unavailable_level_is_refused(level):
     last_line = run_python(level, END_TO_END).stderr.splitlines()[-1]
-    assert all(word in last_line for word in ("SimError", "ASCEND_SIM_SIMD", level, *_lanes.LEVELS))
+    assert all(word in last_line for word in ("SimError", "ASCEND_SIM_SIMD", level, *_lane_loops.LEVELS))

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from support_kernel import REGISTERS, device, fault
+from support.kernel import REGISTERS, device, fault
 
 import ascend_sim as sim
 from ascend_sim import kernel

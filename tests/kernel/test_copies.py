@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from reference.repeats import DTYPES, dtype_of
-from support_kernel import A2, REGISTERS, assert_same, device, device_of, every_family, every_model, fault, flag, in_ub
+from support.kernel import A2, REGISTERS, assert_same, device, device_of, every_family, every_model, fault, flag, in_ub
+from support.reference.repeats import DTYPES, dtype_of
 
 import ascend_sim as sim
 from ascend_sim import kernel

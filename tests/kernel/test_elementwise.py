@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from reference.repeats import DTYPES, active_lanes, dtype_of, positions
-from support_kernel import A2, REGISTERS, assert_same, device, device_of, every_model, in_ub, random_mask, samples
+from support.kernel import A2, REGISTERS, assert_same, device, device_of, every_model, in_ub, random_mask, samples
+from support.reference.repeats import DTYPES, active_lanes, dtype_of, positions
 
 import ascend_sim as sim
 from ascend_sim import kernel

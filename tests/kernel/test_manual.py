@@ -2,11 +2,12 @@
 
 import re
 import runpy
-from pathlib import Path
+
+from support import ROOT
 
 from ascend_sim import kernel
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = ROOT / "docs"
 
 
 def test_the_table_of_instructions_is_current():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support_kernel import REGISTERS, device, every_family, fault, flag, in_ub
+from support.kernel import REGISTERS, device, every_family, fault, flag, in_ub
 
 from ascend_sim import kernel
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support_kernel import A2, REGISTERS, device, fault, in_ub
+from support.kernel import A2, REGISTERS, device, fault, in_ub
 
 from ascend_sim import KernelError, kernel, micro
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from reference.repeats import active_lanes, dtype_of, positions
-from support_kernel import A2, REGISTERS, assert_same, device, device_of, every_model, in_ub, random_mask
+from support.kernel import A2, REGISTERS, assert_same, device, device_of, every_model, in_ub, random_mask
+from support.reference.repeats import active_lanes, dtype_of, positions
 
 from ascend_sim import kernel
 

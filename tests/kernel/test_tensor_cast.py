@@ -5,10 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from reference import format_arrays, formats
-from reference.format_arrays import unsigned
-from reference.formats import BITS, INTEGERS
-from support_casts import (
+from support.casts import (
     FIVE,
     PAIRS,
     ROUND_MODES,
@@ -22,6 +19,9 @@ from support_casts import (
     sample,
     to_bytes,
 )
+from support.reference import format_arrays, formats
+from support.reference.format_arrays import unsigned
+from support.reference.formats import BITS, INTEGERS
 
 import ascend_sim as sim
 from ascend_sim import kernel

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support_kernel import A2, REGISTERS, device, fault, flag
+from support.kernel import A2, REGISTERS, device, fault, flag
 
 from ascend_sim import kernel, micro
 

@@ -6,9 +6,7 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
-from reference.format_arrays import unsigned
-from reference.formats import BITS, INTEGERS
-from support_casts import (
+from support.casts import (
     FIVE,
     FOLLOW_TRAIT,
     LAYOUTS,
@@ -23,6 +21,8 @@ from support_casts import (
     run,
     sample,
 )
+from support.reference.format_arrays import unsigned
+from support.reference.formats import BITS, INTEGERS
 
 import ascend_sim as sim
 from ascend_sim import micro

@@ -8,9 +8,9 @@ import gfloat.formats
 import ml_dtypes
 import numpy as np
 import pytest
-from reference import format_arrays, formats
-from reference.format_arrays import unsigned
-from support_casts import FIVE, FOLLOW_TRAIT, LAYOUTS, PAIRS, assert_same, cast_values, expected, inputs, run, sample
+from support.casts import FIVE, FOLLOW_TRAIT, LAYOUTS, PAIRS, assert_same, cast_values, expected, inputs, run, sample
+from support.reference import format_arrays, formats
+from support.reference.format_arrays import unsigned
 
 from ascend_sim import kernel, micro
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support_micro import DEVICE, evaluate, loaded, padded, run
+from support.micro import DEVICE, evaluate, loaded, padded, run
 
 from ascend_sim import KernelWarning, kernel, micro
 

@@ -5,9 +5,9 @@ import os
 import re
 
 import pytest
-from reference.machine import Machine
-from support_lockstep import STATE_BYTES, Divergence, as_function, launch, lockstep
-from support_programs import Program, programs
+from support.lockstep import STATE_BYTES, Divergence, as_function, launch, lockstep
+from support.programs import Program, programs
+from support.reference.machine import Machine
 
 from ascend_sim import micro
 from ascend_sim.micro._purity import Environment

@@ -6,7 +6,7 @@ import types
 
 import numpy as np
 import pytest
-from support_micro import loaded, run
+from support.micro import loaded, run
 
 import ascend_sim as sim
 from ascend_sim import kernel, micro

@@ -4,12 +4,12 @@ import inspect
 
 import numpy as np
 import pytest
-from reference.machine_types import ANY, TYPES
-from support_micro import DEVICE, run
-from support_programs import SHAPES, Program, cases
+from support.micro import DEVICE, run
+from support.programs import SHAPES, Program, cases
+from support.reference.machine_types import ANY, TYPES
 
 from ascend_sim import KernelError, dtypes, micro
-from ascend_sim.core import catalogue
+from ascend_sim.isa import catalogue
 
 
 def refusal(line, dtype="float32", record=False):

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from models import zoo
-from support_graph import A2, A5, P3
+from support.graph import A2, A5, P3
 
 import ascend_sim as sim
 

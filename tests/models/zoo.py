@@ -15,8 +15,9 @@ import onnx
 from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
+from support import ROOT
 
-CACHE = Path(__file__).resolve().parents[2] / "build" / "models"
+CACHE = ROOT / "build" / "models"
 MINILM, RESNET = "Xenova/all-MiniLM-L6-v2", "microsoft/resnet-50"
 # Every word is a whole token of MiniLM's vocabulary.
 TEXTS = (

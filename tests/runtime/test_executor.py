@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ascend_sim as sim
-from ascend_sim.ops.views import view_copy
+from ascend_sim.ops.layout.views import view_copy
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.executor import phase_one
 

@@ -8,9 +8,9 @@ from onnx import parser
 
 import ascend_sim as sim
 from ascend_sim import chips, kernel
-from ascend_sim.core.plan import Plan, Share, loop
-from ascend_sim.core.timing import Misses
 from ascend_sim.dtypes import UINT8
+from ascend_sim.launch.plan import Plan, Share, loop
+from ascend_sim.timing.task_timing import Misses
 
 MIB = 1 << 20
 CHIP = dataclasses.replace(chips.find("Ascend910B4"), l2_bytes=8 * MIB)

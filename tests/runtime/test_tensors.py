@@ -5,7 +5,7 @@ import pytest
 
 import ascend_sim as sim
 from ascend_sim import chips
-from ascend_sim.ops.views import contiguous, view_copy
+from ascend_sim.ops.layout.views import contiguous, view_copy
 from ascend_sim.runtime.allocator import reserved_bytes
 
 VALUES = np.arange(24, dtype="i4").reshape(4, 6)

@@ -9,8 +9,9 @@ import pytest
 
 from ascend_sim import ascendc, chips
 from ascend_sim.ascendc import compiler, diagnostics
+from support import ROOT
 
-FOLDER = Path(__file__).parent / "ascendc"
+FOLDER = ROOT / "tests" / "ascendc"
 A2, REGISTERS = "Ascend910B4", "Ascend950PR_9589"
 needs_compiler = pytest.mark.skipif(not any(map(shutil.which, ("g++", "clang++"))), reason="there is no C++ compiler")
 

@@ -4,12 +4,12 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-from reference import format_arrays
-from reference.format_arrays import unsigned
-from reference.formats import BITS
 
 import ascend_sim as sim
 from ascend_sim import kernel, micro
+from support.reference import format_arrays
+from support.reference.format_arrays import unsigned
+from support.reference.formats import BITS
 
 FIVE = ("CAST_RINT", "CAST_ROUND", "CAST_FLOOR", "CAST_CEIL", "CAST_TRUNC")
 ROUND_MODES = ("CAST_NONE", *FIVE, "CAST_ODD", "CAST_HYBRID")

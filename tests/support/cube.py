@@ -2,9 +2,9 @@
 
 import numpy as np
 import onnxruntime
-from support_graph import A5, model, node
 
 import ascend_sim as sim
+from support.graph import A5, model, node
 
 
 def whole_numbers(rng, shape, dtype=np.float32, most=3):

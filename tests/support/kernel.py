@@ -5,10 +5,10 @@ import functools
 import ml_dtypes
 import numpy as np
 import pytest
-from reference.repeats import MODELS, is_float, wide
 
 import ascend_sim as sim
 from ascend_sim import kernel
+from support.reference.repeats import MODELS, is_float, wide
 
 A2, REGISTERS = "Ascend910B4", "Ascend950PR_9589"
 FAMILIES = ["Ascend910A", "Ascend310P3", "Ascend310B1", A2, "Ascend910_9382", REGISTERS]

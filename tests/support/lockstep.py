@@ -1,12 +1,12 @@
 """Runs a program on the simulator and on the model, a line at a time, and reports the first difference."""
 
 import numpy as np
-from reference.machine import Machine
-from reference.machine_state import Tensor
-from support_programs import MASKS, PAIRS
 
 import ascend_sim as sim
 from ascend_sim import kernel, micro
+from support.programs import MASKS, PAIRS
+from support.reference.machine import Machine
+from support.reference.machine_state import Tensor
 
 DEVICE = sim.Device("Ascend950PR_9589", threads=1)
 STATE_BYTES = 512 * PAIRS + 32 * MASKS

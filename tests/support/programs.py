@@ -2,13 +2,12 @@
 
 import random
 
-from reference import formats
-from reference.machine_lanes import BITS, PARTS, width
-from reference.machine_state import join
-from reference.machine_types import PAIRED, TYPES
-
 from ascend_sim import micro
-from ascend_sim.core import catalogue
+from ascend_sim.isa import catalogue
+from support.reference import formats
+from support.reference.machine_lanes import BITS, PARTS, width
+from support.reference.machine_state import join
+from support.reference.machine_types import PAIRED, TYPES
 
 UB_BYTES = 4096
 PAIRS, MASKS = 3, 3

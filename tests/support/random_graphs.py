@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 import onnxruntime
 from onnx import TensorProto
-from support_graph import body, model, node
+
+from support.graph import body, model, node
 
 UNARY = ["Relu", "Sigmoid", "Tanh", "Abs", "Neg", "Erf", "LeakyRelu", "Softplus", "Elu", "Identity", "Softsign"]
 REDUCTIONS = ["ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin", "ReduceL2"]

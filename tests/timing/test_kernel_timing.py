@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from support_kernel import A2, REGISTERS, device, every_family, flag
+from support.kernel import A2, REGISTERS, device, every_family, flag
 
 from ascend_sim import kernel, micro
 

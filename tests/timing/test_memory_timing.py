@@ -5,7 +5,7 @@ import inspect
 
 import numpy as np
 import pytest
-from support_kernel import device, flag
+from support.kernel import device, flag
 
 import ascend_sim as sim
 from ascend_sim import chips, kernel
@@ -202,7 +202,7 @@ def test_the_timeline_says_what_waited_and_on_which_line():
 
 
 def test_the_timeline_is_bounded(monkeypatch):
-    monkeypatch.setattr("ascend_sim.core.tapes._MOST_SPANS", 6)
+    monkeypatch.setattr("ascend_sim.timing.tapes._MOST_SPANS", 6)
     with device().profile():
         x = device().tensor(np.zeros(20 * TILE, np.uint8))
         task = device().launch(lambda x: read(kernel.alloc(np.uint8, TILE), x), 2, x, check=False)

@@ -16,7 +16,7 @@ from ascend_sim.analysis import replay
 from ascend_sim.analysis.calibrate.fitting import Observation, Problem, Vector, fittable
 from ascend_sim.chips import Calibration, Chip, Constant
 from ascend_sim.errors import invalid_argument
-from ascend_sim.profiling.reading import Call, Row
+from ascend_sim.profiling.reading.profiler_csv import Call, Row
 from ascend_sim.runtime.device import Device
 
 __all__ = ["FOLDS", "Fit", "Observation", "calibrate", "fittable", "observe", "percentiles", "shape_of"]

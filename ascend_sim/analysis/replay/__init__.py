@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ascend_sim.analysis.replay.operators import operator_class
-from ascend_sim.analysis.replay.preparing import Prediction, Prepared, is_from, predict, prepare
+from ascend_sim.analysis.replay.prediction import Prediction, Prepared, is_from, predict, prepare
 from ascend_sim.analysis.replay.summary import Replayed, Summary, grouped, summarise
 from ascend_sim.chips import Chip
-from ascend_sim.profiling.reading import Row
+from ascend_sim.profiling.reading.profiler_csv import Row
 from ascend_sim.runtime.device import Device
 
 __all__ = [

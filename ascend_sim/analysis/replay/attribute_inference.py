@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops.windows import Window
+from ascend_sim.ops.common.windows import Window
 from ascend_sim.runtime.tensor import Shape
 
 

@@ -6,14 +6,15 @@ import dataclasses
 import math
 
 from ascend_sim import dtypes
-from ascend_sim.analysis.replay import inference
+from ascend_sim.analysis.replay import attribute_inference
 from ascend_sim.analysis.replay.job import ROW_LOOP, Job, plain_shape, size
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
-from ascend_sim.ops import cube, hosted
-from ascend_sim.ops.arguments import resized
+from ascend_sim.ops import cube
+from ascend_sim.ops.common import host_routines
+from ascend_sim.ops.common.arguments import resized
 from ascend_sim.ops.cube.formats import format_of
-from ascend_sim.profiling.reading import Stored
+from ascend_sim.profiling.reading.profiler_csv import Stored
 from ascend_sim.runtime.tensor import Shape
 
 _MOST_PADDING = 32  # by which the depths of two blocked operands can differ
@@ -30,7 +31,7 @@ def _finish(job: Job, *, hf32: bool) -> None:
             transposed=None if all(x.format == "FRACTAL_NZ" for x in job.inputs[:2]) else task.schedule.transposed,
         )
         residuals = tuple(job.tensor(x) for x in job.inputs[2:] if x.shape == job.y.shape and x.dtype == job.y.dtype)
-        cost = schedule.cost(job.device, extra_read_bytes=hosted.nbytes(*residuals))
+        cost = schedule.cost(job.device, extra_read_bytes=host_routines.nbytes(*residuals))
         task = dataclasses.replace(task, inputs=task.inputs + residuals, outputs=(out,), schedule=schedule, cost=cost)
     job.executor._replace([task])
 
@@ -42,7 +43,7 @@ def matmul(job: Job, _: str) -> None:
     a, b = plain_shape(left), plain_shape(right)
     a, b = (1,) * (2 - len(a)) + a, b + (1,) * (2 - len(b))
     given = job.integers("transpose_a", "transpose_x1", "adj_x1"), job.integers("transpose_b", "transpose_x2", "adj_x2")
-    flags = (any(given[0]), any(given[1])) if any(given) else inference.transposes(a, b, plain_shape(job.y))
+    flags = (any(given[0]), any(given[1])) if any(given) else attribute_inference.transposes(a, b, plain_shape(job.y))
     k, depth = a[-2 if flags[0] else -1], b[-1 if flags[1] else -2]
     if abs(k - depth) >= (_MOST_PADDING if "FRACTAL_NZ" in (left.format, right.format) else 1):
         raise invalid_argument(f"the matrices {list(a)} and {list(b)} have no common depth")
@@ -66,7 +67,7 @@ def _kernel_and_groups(weights: Stored, x: Shape, filters: int) -> tuple[Shape, 
         blocks, width = ceil_div(x[1], weights.shape[-1]), weights.shape[-3] * weights.shape[-2]
         width = weights.shape[-2] if len(weights.shape) > 4 else width
         taps = size(weights) // (blocks * weights.shape[-1] * width)
-        return inference.kernel(max(taps, 1), len(x) - 2), math.gcd(max(filters // width, 1), x[1], filters)
+        return attribute_inference.kernel(max(taps, 1), len(x) - 2), math.gcd(max(filters // width, 1), x[1], filters)
     shape = plain_shape(weights)
     if weights.format == "HWCN" and len(shape) == 4:
         shape = shape[3], shape[2], *shape[:2]
@@ -89,7 +90,7 @@ def conv(job: Job, kind: str) -> None:
     taps, groups = _kernel_and_groups(weights, x, y[1])
     data = job.tensor(image, x)
     w = job.tensor(weights, (y[1], x[1] // groups, *taps), data._type)
-    window, hf32 = inference.window(x[2:], taps, y[2:]), job.integers("hf32") != [0]
+    window, hf32 = attribute_inference.window(x[2:], taps, y[2:]), job.integers("hf32") != [0]
     if data._type.kind == "float":
         cube.conv(data, w, window=window, groups=groups, **job.launch)
     else:

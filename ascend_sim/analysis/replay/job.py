@@ -8,17 +8,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from ascend_sim import dtypes, kernel
-from ascend_sim.core.isa import BLOCK_BYTES
 from ascend_sim.dtypes import DType
-from ascend_sim.ops import hosted
+from ascend_sim.isa.instructions import BLOCK_BYTES
+from ascend_sim.ops.common import host_routines
+from ascend_sim.ops.common.data_movement import Flow, Passes, Traffic, traffic_cost
+from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.layout import formats
-from ascend_sim.ops.movement import Flow, Passes, Traffic, traffic_cost
-from ascend_sim.ops.placement import Placement
-from ascend_sim.profiling.reading import Call, Stored
+from ascend_sim.profiling.reading.profiler_csv import Call, Stored
+from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor
 from ascend_sim.runtime.launcher import Launcher, no_work
-from ascend_sim.runtime.storage import Slot
 from ascend_sim.runtime.tensor import Shape, Tensor, as_shape
 
 ROW_LOOP, WIDE_INTEGERS = "row_loop_cycles", "wide_integer_cycles"
@@ -77,7 +77,9 @@ class Job:
         read, written = (tuple(map(self.tensor, side)) for side in (inputs, outputs))
         largest = max(tensor.size for tensor in read + written)
         work = (Passes(kernel.mul, dtypes.FLOAT32, dtypes.FLOAT32.nbytes(largest), passes),) * bool(passes)
-        traffic = Traffic(Flow(hosted.nbytes(*read), runs[0]), Flow(hosted.nbytes(*written), runs[1]), passes=work)
+        traffic = Traffic(
+            Flow(host_routines.nbytes(*read), runs[0]), Flow(host_routines.nbytes(*written), runs[1]), passes=work
+        )
         self.executor._append(
             Launcher(
                 name=self.launch["name"], op_type=self.placement.vendor_op, engine="AI_VECTOR_CORE",

@@ -6,17 +6,17 @@ import itertools
 import math
 
 from ascend_sim import dtypes
-from ascend_sim.analysis.replay import inference
+from ascend_sim.analysis.replay import attribute_inference
 from ascend_sim.analysis.replay.job import ONE_CALL, ROW_LOOP, Job, plain_shape, size
-from ascend_sim.core.isa import BLOCK_BYTES
+from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.ops import layout
 from ascend_sim.ops.layout import formats
-from ascend_sim.profiling.reading import Stored
+from ascend_sim.profiling.reading.profiler_csv import Stored
 from ascend_sim.runtime.tensor import Shape
 
 
 def transpose(job: Job, _: str) -> None:
-    if order := job.integers("perm") or inference.permutation(job.x.shape, job.y.shape):
+    if order := job.integers("perm") or attribute_inference.permutation(job.x.shape, job.y.shape):
         layout.transpose(job.tensor(job.x), perm=order, **job.launch)
         kept = itertools.takewhile(lambda axis: order[axis] % len(order) == axis, reversed(range(len(order))))
         if (run := math.prod(job.x.shape[axis] for axis in kept)) >= BLOCK_BYTES:
@@ -52,7 +52,7 @@ def trans_data(job: Job, _: str) -> None:
 
 def _nested(small: Stored, large: Stored) -> tuple[Shape, Shape]:
     """The two shapes with one rank, and no length of the first above that of the second."""
-    part = inference.with_rank(small.shape, large.shape)
+    part = attribute_inference.with_rank(small.shape, large.shape)
     if len(part) == len(large.shape) and all(map(int.__le__, part, large.shape)):
         return part, large.shape
     return (size(small),), (max(size(small), size(large)),)
@@ -68,8 +68,8 @@ def strided_slice(job: Job, _: str) -> None:
 
 def _parts(pieces: tuple[Stored, ...], whole: Stored) -> tuple[int, list[Shape]]:
     """The axis along which `whole` is cut, and each piece's shape in its rank."""
-    shapes = [inference.with_rank(piece.shape, whole.shape) for piece in pieces]
-    return inference.differing_axis(shapes[0], whole.shape), shapes
+    shapes = [attribute_inference.with_rank(piece.shape, whole.shape) for piece in pieces]
+    return attribute_inference.differing_axis(shapes[0], whole.shape), shapes
 
 
 def concat(job: Job, _: str) -> None:

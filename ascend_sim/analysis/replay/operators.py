@@ -9,7 +9,7 @@ from typing import NamedTuple
 from onnx import defs
 
 from ascend_sim import chips
-from ascend_sim.ops.pointwise.functions import FUNCTIONS
+from ascend_sim.ops.elementwise.functions import FUNCTIONS
 
 _VARIANT = re.compile(r"^Inplace|(?:_?[Vv]\d+|NOD|D|Ext|Cdb|AiCore)$")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ascend_sim.chips import Chip
-from ascend_sim.core.timing import Timing
+from ascend_sim.timing.task_timing import Timing
 
 
 class Overheads(NamedTuple):

@@ -14,14 +14,14 @@ from ascend_sim.analysis.replay.overheads import Overheads
 from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.ops.casts.operator import aicore_pairs
-from ascend_sim.ops.placement import Placement, kernels, place
-from ascend_sim.profiling.reading import Call, Stored
+from ascend_sim.ops.common.placement import Placement, kernels, place
+from ascend_sim.profiling.reading.profiler_csv import Call, Stored
 from ascend_sim.profiling.task import Engine, Fidelity
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import MOST_RANK, Executor
+from ascend_sim.runtime.l2_residency import Start
 from ascend_sim.runtime.launcher import no_work
-from ascend_sim.runtime.residency import Start
 
 RECIPES: dict[str, Callable[[Job, str], None]] = {
     "formula": vector_recipes.formula, "gate": vector_recipes.gate, "cast": vector_recipes.cast,

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_sim.analysis.replay.preparing import Prediction
-from ascend_sim.profiling.reading import Row
+from ascend_sim.analysis.replay.prediction import Prediction
+from ascend_sim.profiling.reading.profiler_csv import Row
 
 
 class Replayed(NamedTuple):

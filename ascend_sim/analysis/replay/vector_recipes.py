@@ -9,14 +9,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascend_sim import dtypes, ops
-from ascend_sim.analysis.replay import inference
+from ascend_sim.analysis.replay import attribute_inference
 from ascend_sim.analysis.replay.formulas import FORMULAS
 from ascend_sim.analysis.replay.job import ONE_CALL, ROW_LOOP, WIDE_INTEGERS, Job, plain_shape, size
-from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.ops import layout, pointwise, pooling, tiling
+from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.ops import elementwise, layout, pooling
+from ascend_sim.ops.common import tiling
 from ascend_sim.ops.reductions import norms, softmax
 from ascend_sim.ops.reductions.reduce import reduce
-from ascend_sim.profiling.reading import Stored
+from ascend_sim.profiling.reading.profiler_csv import Stored
 from ascend_sim.runtime.tensor import Tensor
 
 _SHARDED_ON_AICPU = {"Add": ops.add, "Mul": ops.mul}
@@ -27,11 +28,11 @@ _DIVISIONS, _DIVISION_STEPS = ("Div", "Mod", "FloorDiv", "FloorMod"), 9  # as ag
 _ATTRIBUTE = inspect.Parameter.KEYWORD_ONLY
 
 
-def _apply(job: Job, name: str, *operands: pointwise.Operand) -> None:
+def _apply(job: Job, name: str, *operands: elementwise.Operand) -> None:
     attributes: dict[str, Any] = {}
     if name.startswith("Gelu") and "approximate" in inspect.signature(FORMULAS[name].maths).parameters:
         attributes["approximate"] = "tanh"  # the vendor's Gelu has no other form
-    pointwise.apply(name, *operands, function=FORMULAS[name], placed=job.placement, **attributes, **job.launch)
+    elementwise.apply(name, *operands, function=FORMULAS[name], placed=job.placement, **attributes, **job.launch)
 
 
 def _stretched_rows(y: Stored, operands: Sequence[Tensor]) -> float:
@@ -52,13 +53,13 @@ def formula(job: Job, name: str) -> None:
     given, shared = job.inputs[:count], range(count)[function.same]
     dtype = dtypes.of(max((x for at, x in enumerate(given) if at in shared), key=size, default=job.y).dtype)
     tensors = [
-        job.tensor(x, inference.broadcasting_to(x.shape, job.y.shape), dtype if at in shared else None)
+        job.tensor(x, attribute_inference.broadcasting_to(x.shape, job.y.shape), dtype if at in shared else None)
         for at, x in enumerate(given)
     ]
     if job.placement.engine == "AI_CPU" and name in _SHARDED_ON_AICPU and len(tensors) == 2:
         _SHARDED_ON_AICPU[name](*tensors, **job.launch)
         return
-    chip, operands = job.device.chip, list[pointwise.Operand](tensors)
+    chip, operands = job.device.chip, list[elementwise.Operand](tensors)
     if job.is_generic and size(job.y) > 1:  # the scalar unit reads a lone value, and nothing is stretched
         operands = [_SCALAR_ATTRIBUTE if x.size == 1 and at in shared else x for at, x in enumerate(tensors)]
         operands = operands if any(x.size > 1 for x in tensors[function.same]) else list(tensors)
@@ -72,7 +73,7 @@ def formula(job: Job, name: str) -> None:
 
 def gate(job: Job, activation: str) -> None:
     """One half of the input, activated, times the other."""
-    run = math.prod(job.y.shape[inference.differing_axis(job.x.shape, job.y.shape) :])
+    run = math.prod(job.y.shape[attribute_inference.differing_axis(job.x.shape, job.y.shape) :])
     job.loop_over_rows(job.y, run)
     if dtypes.of(job.x.dtype).nbytes(run) < REGISTER_BYTES and (rows := size(job.y) // run) > 1:
         job.stream((job.x,), (job.y,), runs=(2 * rows, rows))  # a burst for each half of a row outweighs the maths
@@ -91,10 +92,10 @@ def fill(job: Job, _: str) -> None:
 def reduction(job: Job, onnx_op: str) -> None:
     x, y = job.x.shape, job.y.shape
     given = job.integers("axes", "axis", "dim", "dims", "dimension")
-    axes = given or inference.reduced_axes(x, y)
+    axes = given or attribute_inference.reduced_axes(x, y)
     if axes is None:
         x = plain_shape(job.x)
-        axes = inference.reduced_axes(x, plain_shape(job.y))
+        axes = attribute_inference.reduced_axes(x, plain_shape(job.y))
     if axes is None:  # padding hides which axis is kept
         x, axes = (max(size(job.x) // size(job.y), 1), size(job.y)), [0]
     reduce(onnx_op, job.tensor(job.x, x), axes=axes, **job.launch)
@@ -145,9 +146,13 @@ def pool(job: Job, onnx_op: str) -> None:
     if len(taps) == 1:
         taps *= len(image)
     if len(taps) != len(image):  # a mask has a plane of bits for each tap
-        taps = inference.kernel(masks[0][2], len(image)) if masks else inference.pool_kernel(image, result)
+        taps = (
+            attribute_inference.kernel(masks[0][2], len(image))
+            if masks
+            else attribute_inference.pool_kernel(image, result)
+        )
     operator = pooling.max_pool if onnx_op == "MaxPool" else pooling.average_pool
-    operator(x, kernel_shape=taps, window=inference.window(image, taps, result), **job.launch)
+    operator(x, kernel_shape=taps, window=attribute_inference.window(image, taps, result), **job.launch)
     if len(job.outputs) > 1:
         job.stream((job.y,), job.outputs[1:], passes=_MASK_PASSES * math.prod(taps))
         job.loops[ROW_LOOP] = math.prod(job.y.shape[: len(image) + 1]) * math.prod(taps)  # a row of results, a tap

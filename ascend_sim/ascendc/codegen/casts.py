@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ascend_sim import chips, dtypes, micro
+from ascend_sim.ascendc.codegen.cpp_syntax import API, require_named, type_name
 from ascend_sim.ascendc.codegen.function import MASK, Function, Register, Value
-from ascend_sim.ascendc.codegen.spelling import API, require_named, type_name
-from ascend_sim.core import catalogue
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
+from ascend_sim.isa import catalogue
 from ascend_sim.ops.casts import routes
 
 SOC = "Ascend950PR_9589"

@@ -6,10 +6,10 @@ import functools
 import itertools
 from typing import NamedTuple, TypeAlias, cast
 
-from ascend_sim.ascendc.codegen import spelling
+from ascend_sim.ascendc.codegen import cpp_syntax
+from ascend_sim.ascendc.codegen.cpp_syntax import quoted
 from ascend_sim.ascendc.codegen.function import Comment, Function, Register, Scalar, Value
 from ascend_sim.ascendc.codegen.generators import GENERATORS
-from ascend_sim.ascendc.codegen.spelling import quoted
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import folding, importer, protos, values
@@ -71,9 +71,9 @@ class _Translation:
         self._values: dict[str, Value] = {}
         self._shape: _Dimensions | None = None
         self._stored: dict[int, DType] = {}
-        names = spelling.Names()
-        self._input_stems = {name: names.fresh(spelling.stem(name)) for name in self._inputs}
-        self._output_stems = [names.fresh(spelling.stem(port.description.name)) for port in graph.outputs]
+        names = cpp_syntax.Names()
+        self._input_stems = {name: names.fresh(cpp_syntax.stem(name)) for name in self._inputs}
+        self._output_stems = [names.fresh(cpp_syntax.stem(port.description.name)) for port in graph.outputs]
 
     def _load(self, name: str) -> Register:
         port = self._inputs[name]
@@ -98,7 +98,7 @@ class _Translation:
                 f"constant {name!r} has the shape {list(constant.shape)}, and generated code broadcasts only "
                 "constants of one element; make it an input of the same shape as the others"
             )
-        return Scalar(constant.host.item(), spelling.require_named(constant.dtype), spelling.stem(name))
+        return Scalar(constant.host.item(), cpp_syntax.require_named(constant.dtype), cpp_syntax.stem(name))
 
     def _value(self, name: str) -> Value:
         if name not in self._values:
@@ -117,7 +117,7 @@ class _Translation:
         if all(name in self._constants for name in node.reads):
             self._constants[output] = self._folded(node)
             return
-        function.stem = spelling.stem(output)
+        function.stem = cpp_syntax.stem(output)
         function.body.append(Comment(f"{node.op_type} {quoted(node.name)}"))
         operands = [self._value(name) if name else None for name in node.inputs]
         earlier = {each.base or each for each in operands if isinstance(each, Register)}
@@ -164,4 +164,4 @@ def translate(source: protos.ModelSource) -> Chain:
     graph = importer.require_runnable(model).graph
     if not graph.outputs:
         raise invalid_argument("the model has no outputs")
-    return _Translation(graph).run(spelling.stem(proto.graph.name, "model"))
+    return _Translation(graph).run(cpp_syntax.stem(proto.graph.name, "model"))

@@ -12,10 +12,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.ascendc.codegen import spelling
-from ascend_sim.core import catalogue
+from ascend_sim.ascendc.codegen import cpp_syntax
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
+from ascend_sim.isa import catalogue
 
 MASK = "mask"
 _MOST_HOISTED = 12  # each holds a register throughout the loop
@@ -52,7 +52,7 @@ class Scalar(NamedTuple):
             return cls(np.array(number).astype(dtype.numpy).item(), dtype, _WORDS.get(number, "constant"))
 
     def __str__(self) -> str:
-        return spelling.literal(self.number, self.dtype)
+        return cpp_syntax.literal(self.number, self.dtype)
 
 
 Value: TypeAlias = Register | Scalar
@@ -113,7 +113,7 @@ class Function:
         return max((register.dtype for register in self.registers), key=lambda dtype: dtype.bits)
 
     def _new(self, dtype: DType, stem: str) -> Register:
-        self.registers.append(Register(spelling.require_named(dtype), stem))
+        self.registers.append(Register(cpp_syntax.require_named(dtype), stem))
         return self.registers[-1]
 
     def emit(self, name: str, dtype: DType, *arguments: Value | str, role: str = "") -> Register:
@@ -177,7 +177,7 @@ class Function:
         _require("Compare", a.dtype)
         if isinstance(a, Scalar):
             a, b, mode = b, a, _MIRRORED[mode]
-        name = f"Compare{'s' * isinstance(b, Scalar)}<{spelling.type_name(a.dtype)}, AscendC::CMPMODE::{mode}>"
+        name = f"Compare{'s' * isinstance(b, Scalar)}<{cpp_syntax.type_name(a.dtype)}, AscendC::CMPMODE::{mode}>"
         return self.emit(name, dtypes.BOOL, self.held(a), b, MASK, role=mode.lower())
 
     def select(self, condition: Value, yes: Operand, no: Operand) -> Register:

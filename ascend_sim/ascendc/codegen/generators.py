@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 from ascend_sim import dtypes
 from ascend_sim.ascendc.codegen import casts
+from ascend_sim.ascendc.codegen.cpp_syntax import type_name
 from ascend_sim.ascendc.codegen.function import Function, Operand, Scalar, Value
-from ascend_sim.ascendc.codegen.spelling import type_name
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import protos
 

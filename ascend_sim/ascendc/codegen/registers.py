@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ascend_sim import dtypes
+from ascend_sim.ascendc.codegen.cpp_syntax import API, Names, type_name
 from ascend_sim.ascendc.codegen.function import Call, Register
-from ascend_sim.ascendc.codegen.spelling import API, Names, type_name
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from ascend_sim import chips
 from ascend_sim.ascendc.codegen import casts, transfers
 from ascend_sim.ascendc.codegen.chain import Argument, Chain
+from ascend_sim.ascendc.codegen.cpp_syntax import API, quoted, type_name
 from ascend_sim.ascendc.codegen.function import MASK, Call, Comment, Function, Register, Transfer
 from ascend_sim.ascendc.codegen.registers import Variables
-from ascend_sim.ascendc.codegen.spelling import API, quoted, type_name
-from ascend_sim.core.isa import REGISTER_BYTES
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
+from ascend_sim.isa.instructions import REGISTER_BYTES
 
 _TILES = (4096, 2048, 1024, 512, 256)
 _LINE_WIDTH = 116

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ascend_sim import dtypes
+from ascend_sim.ascendc.codegen.cpp_syntax import API, type_name
 from ascend_sim.ascendc.codegen.function import MASK, Call, Register, Transfer
-from ascend_sim.ascendc.codegen.spelling import API, type_name
 from ascend_sim.dtypes import DType
 
 

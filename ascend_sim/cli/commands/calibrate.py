@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from ascend_sim import chips
 from ascend_sim.chips import files as chip_files
-from ascend_sim.cli import files, options
-from ascend_sim.cli.replay import read_profile
-from ascend_sim.cli.report import Report, UsageError, tell
+from ascend_sim.cli.commands.replay import read_profile
+from ascend_sim.cli.common import files, options
+from ascend_sim.cli.common.report import Report, UsageError, tell
 from ascend_sim.errors import SimError
-from ascend_sim.profiling import text
-from ascend_sim.profiling.plain import trust_data
-from ascend_sim.profiling.reading import Row
-from ascend_sim.profiling.text import counted, printable
-from ascend_sim.profiling.trust import trust
+from ascend_sim.profiling.reading.profiler_csv import Row
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.calibration_status import trust
+from ascend_sim.profiling.reporting.json_data import trust_data
+from ascend_sim.profiling.reporting.terminal import counted, printable
 
 if TYPE_CHECKING:
     from ascend_sim.analysis.calibrate import Fit
@@ -76,10 +76,10 @@ def _lines(data: dict[str, Any], closing: list[str]) -> Iterator[str]:
         for stage, label in _STAGES.items()
         if (each := data["errors"][stage])
     ]
-    yield from (*text.table([("Constant", "Before", "After", "Basis")], constants, "<>><"), "")
-    yield from (*text.table([("Error of a row", "Median", "90th pct.")], errors, "<>>"), "")
+    yield from (*terminal.table([("Constant", "Before", "After", "Basis")], constants, "<>><"), "")
+    yield from (*terminal.table([("Error of a row", "Median", "90th pct.")], errors, "<>>"), "")
     for sentence in closing:
-        yield from text.paragraph(printable(sentence), text.page_width())
+        yield from terminal.paragraph(printable(sentence), terminal.page_width())
 
 
 def execute(args: argparse.Namespace) -> Report:

@@ -7,12 +7,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ascend_sim.cli import models, options
-from ascend_sim.cli.report import FAILED, Report, heading
-from ascend_sim.profiling import tables, text
-from ascend_sim.profiling.plain import plain
+from ascend_sim.cli.common import models, options
+from ascend_sim.cli.common.report import FAILED, Report, heading
+from ascend_sim.profiling.reporting import tables, terminal
+from ascend_sim.profiling.reporting.json_data import plain
+from ascend_sim.profiling.reporting.terminal import counted, printable
 from ascend_sim.profiling.task import NOT_CONVERTIBLE
-from ascend_sim.profiling.text import counted, printable
 
 if TYPE_CHECKING:
     from ascend_sim.analysis.check import Check, NodeReport
@@ -24,11 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _group(cause: str, names: list[str], advice: str = "") -> Iterator[str]:
-    width = text.page_width()
-    yield from text.paragraph(printable(cause), width, "  - ")
-    yield from text.paragraph(advice, width, "    ")
+    width = terminal.page_width()
+    yield from terminal.paragraph(printable(cause), width, "  - ")
+    yield from terminal.paragraph(advice, width, "    ")
     if names:
-        yield from text.paragraph(
+        yield from terminal.paragraph(
             f"{counted(len(names), 'node')}: {printable(', '.join(names))}", width, "    ", "      "
         )
 
@@ -42,24 +42,26 @@ def _node_lines(nodes: list[NodeReport]) -> list[str]:
         for node in nodes
     ]  # fmt: skip
     legend = ["?: its shapes are not known, so it is placed by its types alone"] * any(not n.is_exact for n in nodes)
-    return [*text.table([("Operator", "Becomes", "Engine", "Fidelity", "Dtype", "Node")], rows, "<<<<<<"), *legend]
+    return [*terminal.table([("Operator", "Becomes", "Engine", "Fidelity", "Dtype", "Node")], rows, "<<<<<<"), *legend]
 
 
 def _summary(found: Check) -> Iterator[str]:
-    width = text.page_width()
+    width = terminal.page_width()
     kinds = Counter(f"at {node.fidelity} fidelity" if node.fidelity else node.fate for node in found.nodes)
     shares = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-    yield from text.paragraph(f"{counted(len(found.nodes), 'node')}{': ' * bool(shares)}{shares}.", width)
+    yield from terminal.paragraph(f"{counted(len(found.nodes), 'node')}{': ' * bool(shares)}{shares}.", width)
     if found.assumed_shapes:
         assumed = ";".join(f"{name}:{','.join(map(str, dims))}" for name, dims in found.assumed_shapes.items())
-        yield from text.paragraph(f'Open dimensions are assumed, as by --input-shape "{printable(assumed)}".', width)
+        yield from terminal.paragraph(
+            f'Open dimensions are assumed, as by --input-shape "{printable(assumed)}".', width
+        )
     yield from tables.closing_lines(found.profile, width)
     verdict = "It converts"
     if found.blockers:
         verdict = f"It does not convert: {counted(len(found.blockers), 'blocker')}"
     elif found.misfits:
         doubt = f"The assumed shapes fail at {counted(len(found.misfits), 'node')}: give --input-shape to be sure."
-        yield from text.paragraph(doubt, width)
+        yield from terminal.paragraph(doubt, width)
         verdict = "It may convert"
     yield heading(f"{verdict}, with {counted(len(found.on_aicpu), 'node')} on the AICPU.")
 

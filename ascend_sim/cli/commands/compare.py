@@ -7,13 +7,13 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ascend_sim.cli import files, models, options
-from ascend_sim.cli.report import FAILED, Report, UsageError, heading
-from ascend_sim.profiling import text
-from ascend_sim.profiling.plain import plain
-from ascend_sim.profiling.progress import progress
+from ascend_sim.cli.common import files, models, options
+from ascend_sim.cli.common.report import FAILED, Report, UsageError, heading
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.json_data import plain
+from ascend_sim.profiling.reporting.progress import progress
+from ascend_sim.profiling.reporting.terminal import counted, printable
 from ascend_sim.profiling.task import NOT_CONVERTIBLE
-from ascend_sim.profiling.text import counted, printable
 
 if TYPE_CHECKING:
     from ascend_sim.analysis.compare import Comparison, Trial
@@ -66,10 +66,12 @@ def _on_aicpu(trial: Trial) -> dict[str, bool]:
 
 
 def _remedy_lines(found: Comparison, remedy: Trial, tolerance: float) -> Iterator[str]:
-    width = text.page_width()
+    width = terminal.page_width()
     if remedy.relative_error > tolerance:
         left = f"the relative error is still {remedy.relative_error:.2g}"
-        yield from text.paragraph(f"No keep_dtype list restores the tolerance: with every node kept, {left}.", width)
+        yield from terminal.paragraph(
+            f"No keep_dtype list restores the tolerance: with every node kept, {left}.", width
+        )
         return
     kept = counted(len(remedy.keep_dtype), "node")
     yield heading(f"Keeping {kept} brings the relative error to {remedy.relative_error:.2g}:")
@@ -82,22 +84,22 @@ def _remedy_lines(found: Comparison, remedy: Trial, tolerance: float) -> Iterato
     moved = [task for task in _on_aicpu(remedy).items() if task not in before]
     for converts, fate in (True, "fall to the AICPU"), (False, "have no kernel, so the model does not convert"):
         if names := [name for name, has_kernel in moved if has_kernel == converts]:
-            yield from text.paragraph(f"These then {fate}: {printable(', '.join(names))}.", width)
+            yield from terminal.paragraph(f"These then {fate}: {printable(', '.join(names))}.", width)
 
 
 def _verdict_lines(found: Comparison, tolerance: float) -> Iterator[str]:
-    width, first = text.page_width(), found.first_wrong
+    width, first = terminal.page_width(), found.first_wrong
     if left_out := sum(deviation.not_finite for deviation in found.result.outputs.values()):
         warning = f"Not compared, being infinite or NaN in float32 too: {counted(left_out, 'output element')}."
-        yield from text.paragraph(warning, width)
+        yield from terminal.paragraph(warning, width)
     if found.result.relative_error <= tolerance:
         if overflowing := [entry.node.name for entry in found.nodes if entry.deviation.overflows]:
             harmless = f"{counted(len(overflowing), 'node')} with overflows, from {printable(overflowing[0])} on,"
-            yield from text.paragraph(f"The {harmless} did no harm on these inputs.", width)
+            yield from terminal.paragraph(f"The {harmless} did no harm on these inputs.", width)
         yield heading(f"Every output is within the tolerance of {tolerance:g}.")
         return
     if found.result.failure:
-        yield from text.paragraph(f"The run fails in this mode: {printable(found.result.failure)}", width)
+        yield from terminal.paragraph(f"The run fails in this mode: {printable(found.result.failure)}", width)
     else:
         yield f"The relative error of {found.result.relative_error:.2g} is beyond the tolerance of {tolerance:g}."
     if first is not None:
@@ -116,13 +118,13 @@ def _tables(found: Comparison, tolerance: float) -> Iterator[str]:
         )
         for entry in found.nodes
     ]  # fmt: skip
-    yield from text.table([("", "Operator", "Dtype", *_FIGURES, "Node")], rows, "<<<>>>><")
+    yield from terminal.table([("", "Operator", "Dtype", *_FIGURES, "Node")], rows, "<<<>>>><")
     if any(row[0] for row in rows):
         yield "!: it overflows, or is beyond the tolerance"
     if any(entry.fusion for entry in found.nodes):
         yield "*: in a fusion, which works in float32 and rounds only its result"
     outputs = [(*_figures(deviation), printable(name)) for name, deviation in found.result.outputs.items()]
-    yield from ("", *text.table([(*_FIGURES, "Output")], outputs, ">>>><")) if outputs else ()
+    yield from ("", *terminal.table([(*_FIGURES, "Output")], outputs, ">>>><")) if outputs else ()
 
 
 def execute(args: argparse.Namespace) -> Report:

@@ -6,13 +6,13 @@ import argparse
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ascend_sim.cli import options
-from ascend_sim.cli.report import FAILED, Report, heading
-from ascend_sim.cli.values import Value, type_of, value_data, value_lines
-from ascend_sim.core import _lanes
-from ascend_sim.profiling import text
-from ascend_sim.profiling.plain import profile_data
+from ascend_sim.cli.common import options
+from ascend_sim.cli.common.report import FAILED, Report, heading
+from ascend_sim.cli.common.values import Value, type_of, value_data, value_lines
+from ascend_sim.isa import _lane_loops
 from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.json_data import profile_data
 
 
 class _Run(NamedTuple):
@@ -46,7 +46,7 @@ def _step_lines(number: int, run: _Run) -> Iterator[str]:
 
 def execute(args: argparse.Namespace) -> Report:
     # These import onnx, which is slow.
-    from ascend_sim.cli import demo_model
+    from ascend_sim.cli.commands import demo_model
     from ascend_sim.graph.session import InferenceSession
 
     options.prepare_report(args.report)
@@ -64,16 +64,16 @@ def execute(args: argparse.Namespace) -> Report:
     def lines() -> Iterator[str]:
         chip = session.device.chip
         yield heading(f"A streaming speech model on a simulated {chip.name}")
-        yield from text.paragraph(
+        yield from terminal.paragraph(
             f"Each step stretches a few phonemes over {demo_model.FRAMES} frames, and mixes in an echo of the step "
             "before, which the model remembers between runs.",
-            min(text.page_width(), 80),
+            min(terminal.page_width(), 80),
         )
         yield ""
         yield f"  model  {len(model.graph.node)} ONNX nodes, computing in float16"
-        cores = f"{text.counted(chip.vector_cores, 'vector core')} at {chip.mhz:g} MHz"
-        yield f"  chip   {cores}, {text.counted(chip.aicpu_cores, 'AICPU core')}"
-        yield f"  host   SIMD level {_lanes.LEVEL}, {text.counted(session.device.threads, 'thread')}"
+        cores = f"{terminal.counted(chip.vector_cores, 'vector core')} at {chip.mhz:g} MHz"
+        yield f"  chip   {cores}, {terminal.counted(chip.aicpu_cores, 'AICPU core')}"
+        yield f"  host   SIMD level {_lane_loops.LEVEL}, {terminal.counted(session.device.threads, 'thread')}"
         for number, run in enumerate(runs, 1):
             yield from _step_lines(number, run)
         profile = runs[-1].profile
@@ -85,7 +85,7 @@ def execute(args: argparse.Namespace) -> Report:
             yield heading(f"FAILED: {wrong} of {len(runs)} steps differ from NumPy.")
         else:
             yield heading(f"All {len(runs)} steps match NumPy, bit for bit.")
-            yield f"Now try a model of your own: ascend-sim run model.onnx --soc {text.printable(args.soc)}"
+            yield f"Now try a model of your own: ascend-sim run model.onnx --soc {terminal.printable(args.soc)}"
 
     def data() -> dict[str, Any]:
         described = [
@@ -96,6 +96,6 @@ def execute(args: argparse.Namespace) -> Report:
             }
             for run in runs
         ]
-        return {"soc": session.device.soc, "simd": _lanes.LEVEL, "matches_numpy": not wrong, "runs": described}
+        return {"soc": session.device.soc, "simd": _lane_loops.LEVEL, "matches_numpy": not wrong, "runs": described}
 
     return Report(lines, data, FAILED if wrong else 0)

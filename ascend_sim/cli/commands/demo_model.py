@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from ascend_sim.cli.values import Value
+from ascend_sim.cli.common.values import Value
 from ascend_sim.dtypes import Array
 
 FRAMES = 8

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ascend_sim.cli import models, options
-from ascend_sim.cli.report import Report, UsageError, heading
+from ascend_sim.cli.common import models, options
+from ascend_sim.cli.common.report import Report, UsageError, heading
 from ascend_sim.graph import dimensions
-from ascend_sim.profiling import text
-from ascend_sim.profiling.plain import profile_data
-from ascend_sim.profiling.text import counted, printable
-from ascend_sim.profiling.trust import trust
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.calibration_status import trust
+from ascend_sim.profiling.reporting.json_data import profile_data
+from ascend_sim.profiling.reporting.terminal import counted, printable
 
 if TYPE_CHECKING:
     from ascend_sim.analysis.estimate import Estimate, Share
@@ -35,15 +35,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _table(title: str, found: Sequence[Estimate], rows: Sequence[Sequence[str]]) -> list[str]:
-    return text.table([(title, *(printable(each.profile.soc) for each in found))], rows, "<" + ">" * len(found))
+    return terminal.table([(title, *(printable(each.profile.soc) for each in found))], rows, "<" + ">" * len(found))
 
 
 def _total_rows(found: Sequence[Estimate]) -> list[tuple[str, ...]]:
     figures: dict[str, Callable[[Profile], str]] = {
         "Latency/us": lambda profile: f"{profile.duration_us:,.1f}",
         "Tasks": lambda profile: f"{len(profile.tasks):,}",
-        "Peak memory": lambda profile: text.size(profile.peak_bytes or 0),
-        "Weights": lambda profile: text.size(profile.weight_bytes or 0),
+        "Peak memory": lambda profile: terminal.size(profile.peak_bytes or 0),
+        "Weights": lambda profile: terminal.size(profile.weight_bytes or 0),
     }
     return [
         (label, *("at least " * bool(each.untimed_nodes) + figure(each.profile) for each in found))
@@ -64,7 +64,7 @@ def _slowest_lines(found: Estimate, count: int) -> list[str]:
     tasks = sorted(found.profile.tasks, key=lambda task: -task.duration_us)[:count]
     rows = [(f"{task.duration_us:,.1f}", task.bound, printable(task.op_type), printable(task.name)) for task in tasks]
     title = heading(f"The slowest tasks on {printable(found.profile.soc)}")
-    return ["", title, *text.table([("Time/us", "Bound by", "Operator", "Task")], rows, "><<<")] if rows else []
+    return ["", title, *terminal.table([("Time/us", "Bound by", "Operator", "Task")], rows, "><<<")] if rows else []
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -91,7 +91,7 @@ def _remark_lines(found: Sequence[Estimate]) -> Iterator[str]:
             socs[remark].append(each.profile.soc)
     for (kind, said), names in socs.items():
         where = f" on {', '.join(names)}" * (len(names) < len(found))
-        yield from text.paragraph(printable(f"{kind}{where}: {said}."), text.page_width(), "", "  ")
+        yield from terminal.paragraph(printable(f"{kind}{where}: {said}."), terminal.page_width(), "", "  ")
 
 
 def _lines(title: str, found: Sequence[Estimate], top: int) -> Iterator[str]:
@@ -105,7 +105,7 @@ def _lines(title: str, found: Sequence[Estimate], top: int) -> Iterator[str]:
         yield from _slowest_lines(each, top)
     yield ""
     for statement in dict.fromkeys(trust(each.profile.chip).statement for each in found):
-        yield from text.paragraph(statement, text.page_width())
+        yield from terminal.paragraph(statement, terminal.page_width())
 
 
 def _data(found: Estimate) -> dict[str, Any]:

@@ -11,13 +11,13 @@ from typing import Any
 
 from ascend_sim import chips
 from ascend_sim.ascendc import process
-from ascend_sim.ascendc.host import Start
-from ascend_sim.ascendc.program import Source
-from ascend_sim.cli import options, streams
-from ascend_sim.cli.report import FAILED, Report, UsageError, tell
-from ascend_sim.profiling import text
-from ascend_sim.profiling.plain import profile_data
+from ascend_sim.ascendc.acl_host import Start
+from ascend_sim.ascendc.compiled_source import Source
+from ascend_sim.cli.common import options, stdio
+from ascend_sim.cli.common.report import FAILED, Report, UsageError, tell
 from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.json_data import profile_data
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
 
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _tell(event: process.Event) -> None:
     if isinstance(event, Task):
-        blocks = text.counted(event.block_dim, "block")
+        blocks = terminal.counted(event.block_dim, "block")
         tell("launch", f"{event.name}, {blocks}: {event.cycles:,} cycles, {event.duration_us:,.2f} us")
     elif isinstance(event, process.Finding):
         tell("error" if event.is_error else "warning", event.message)
@@ -84,7 +84,7 @@ def execute(args: argparse.Namespace) -> Report:
         where = f" in the kernel `{last.name}`\n{last.line}" if isinstance(last, Start) else ""
         tell("error", f"{args.source} was ended by signal {-ending.status} ({crash}){where}")
     for line in options.write_reports(args.report, [profile], os.path.basename(args.source)):
-        streams.write_message(line)
+        stdio.write_message(line)
 
     def data() -> dict[str, Any]:
         return {

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 
 from ascend_sim import ascendc
-from ascend_sim.cli import files, models
-from ascend_sim.cli.report import Report
+from ascend_sim.cli.common import files, models
+from ascend_sim.cli.common.report import Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ascend_sim import chips
-from ascend_sim.cli import options
-from ascend_sim.cli.report import Report, UsageError, heading, tell
+from ascend_sim.cli.common import options
+from ascend_sim.cli.common.report import Report, UsageError, heading, tell
 from ascend_sim.errors import SimError
-from ascend_sim.profiling import text
-from ascend_sim.profiling.plain import plain, trust_data
-from ascend_sim.profiling.reading import Row, read_rows
-from ascend_sim.profiling.text import counted, printable
-from ascend_sim.profiling.trust import trust
+from ascend_sim.profiling.reading.profiler_csv import Row, read_rows
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.calibration_status import trust
+from ascend_sim.profiling.reporting.json_data import plain, trust_data
+from ascend_sim.profiling.reporting.terminal import counted, printable
 from ascend_sim.runtime.device import Device
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def _by_type(summaries: dict[str, Summary], gap: str) -> list[str]:
         for op_type, each in summaries.items()
     ]  # fmt: skip
     headings = [("", "", "Measured", "Predicted", "Median", "90th"), ("Type", "Rows", "us", "us", gap, "pct.")]
-    return text.table(headings, rows, "<>>>>>")
+    return terminal.table(headings, rows, "<>>>>>")
 
 
 def _worst(results: list[Replayed], gap: str) -> Iterator[str]:
@@ -70,14 +70,16 @@ def _worst(results: list[Replayed], gap: str) -> Iterator[str]:
     ]  # fmt: skip
     if rows:
         yield from ("", heading(f"Largest {gap}s"))
-        yield from text.table([("Line", "Type", "Measured", "Predicted", gap.title(), "First input")], rows, "><>>><")
+        yield from terminal.table(
+            [("Line", "Type", "Measured", "Predicted", gap.title(), "First input")], rows, "><>>><"
+        )
 
 
 def _listed(title: str, causes: Counter[str]) -> Iterator[str]:
     if causes:
         yield from ("", heading(title))
     for cause, count in causes.most_common(_MOST_REASONS):
-        yield from text.paragraph(f"{counted(count, 'row')}: {printable(cause)}", text.page_width(), "  - ")
+        yield from terminal.paragraph(f"{counted(count, 'row')}: {printable(cause)}", terminal.page_width(), "  - ")
     if len(causes) > _MOST_REASONS:
         yield f"  and {len(causes) - _MOST_REASONS:,} more causes, which --json lists"
 
@@ -130,7 +132,7 @@ def execute(args: argparse.Namespace) -> Report:
         )
         yield ""
         for sentence in (*_closing(device.soc, total, gap), trust(device.chip).statement):
-            yield from text.paragraph(sentence, text.page_width())
+            yield from terminal.paragraph(sentence, terminal.page_width())
 
     def data() -> dict[str, Any]:
         classes = {op_type: replay.operator_class(op_type) for op_type in by_type}

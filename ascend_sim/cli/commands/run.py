@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ascend_sim.cli import files, models, options
-from ascend_sim.cli.feeds import Feeds
-from ascend_sim.cli.report import Report, UsageError, heading
-from ascend_sim.cli.values import Value, value_data, value_lines
-from ascend_sim.profiling import text
-from ascend_sim.profiling.plain import profile_data
+from ascend_sim.cli.common import files, models, options
+from ascend_sim.cli.common.feeds import Feeds
+from ascend_sim.cli.common.report import Report, UsageError, heading
+from ascend_sim.cli.common.values import Value, value_data, value_lines
 from ascend_sim.profiling.profile import Profile
-from ascend_sim.profiling.progress import Show, progress
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.json_data import profile_data
+from ascend_sim.profiling.reporting.progress import Show, progress
 from ascend_sim.profiling.task import Task
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def execute(args: argparse.Namespace) -> Report:
             for name, value in outputs.items():
                 yield from value_lines(name, value)
         yield from ("", heading(f"Tasks of run {count}" if count > 1 else "Tasks"), str(runs[-1][1]))
-        saved = [f"Saved the outputs in {text.printable(args.output)}"] if args.output else []
+        saved = [f"Saved the outputs in {terminal.printable(args.output)}"] if args.output else []
         if saved or reported:
             yield from ("", *saved, *reported)
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from ascend_sim import chips
 from ascend_sim.chips import files
-from ascend_sim.cli import options
-from ascend_sim.cli.report import Report
-from ascend_sim.profiling import text
-from ascend_sim.profiling.trust import trust
+from ascend_sim.cli.common import options
+from ascend_sim.cli.common.report import Report
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.calibration_status import trust
 
 _HEADING = ("Chip", "Family", "Cube", "Vector", "AICPU", "Clock", "UB", "L2", "DRAM", "DRAM")
 _UNITS = ("", "", "cores", "cores", "cores", "MHz", "KiB", "MiB", "GiB", "GB/s")
@@ -32,15 +32,15 @@ def _lines() -> Iterator[str]:
         )
         for chip in chips.all_chips()
     ]  # fmt: skip
-    yield from text.table([_HEADING, _UNITS], rows, "<<>>>>>>>>")
-    yield from ("", *text.paragraph(trust(None).statement, text.page_width()))
+    yield from terminal.table([_HEADING, _UNITS], rows, "<<>>>>>>>>")
+    yield from ("", *terminal.paragraph(trust(None).statement, terminal.page_width()))
     yield from ("", "Assumed, and not published:")
     for chip in chips.all_chips():
         if chip.assumed:
-            yield from text.paragraph(f"{chip.name}: {chip.assumed}", text.page_width(), "  ", "    ")
+            yield from terminal.paragraph(f"{chip.name}: {chip.assumed}", terminal.page_width(), "  ", "    ")
     for chip in chips.all_chips():
         if chip.caution:
-            yield from ("", *text.paragraph(f"{chip.caution}.", text.page_width()))
+            yield from ("", *terminal.paragraph(f"{chip.caution}.", terminal.page_width()))
 
 
 def _data(chip: chips.Chip) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ascend_sim.analysis.seeding import seeded
-from ascend_sim.cli import files
-from ascend_sim.cli.options import Shapes
-from ascend_sim.cli.report import UsageError, tell
-from ascend_sim.cli.values import Value, type_of
+from ascend_sim.analysis.random_inputs import seeded
+from ascend_sim.cli.common import files
+from ascend_sim.cli.common.options import Shapes
+from ascend_sim.cli.common.report import UsageError, tell
+from ascend_sim.cli.common.values import Value, type_of
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import SimError
 from ascend_sim.graph import dimensions

@@ -8,9 +8,9 @@ import os
 from collections.abc import Iterator
 
 from ascend_sim import chips
-from ascend_sim.cli.report import UsageError
+from ascend_sim.cli.common.report import UsageError
 from ascend_sim.errors import SimError
-from ascend_sim.profiling import files
+from ascend_sim.host import files
 
 _NAMING_FILES = "model", "model_flag", "source", "files", "operators"
 

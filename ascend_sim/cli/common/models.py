@@ -7,11 +7,11 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ascend_sim.cli import files, operators, options
-from ascend_sim.cli.feeds import Feeds
-from ascend_sim.cli.report import UsageError
+from ascend_sim.cli.common import files, options, user_operators
+from ascend_sim.cli.common.feeds import Feeds
+from ascend_sim.cli.common.report import UsageError
 from ascend_sim.errors import SimError, Status
-from ascend_sim.profiling import text
+from ascend_sim.profiling.reporting import terminal
 
 if TYPE_CHECKING:
     from ascend_sim.graph.program import Program
@@ -76,7 +76,7 @@ def load_for_each(args: argparse.Namespace, socs: Sequence[str], *, must_run: bo
 
     files.require_file(path_of(args))
     for path in args.operators:
-        operators.register(path)
+        user_operators.register(path)
     kept = [*args.keep_dtype, *(name for listing in args.keep_dtype_file for name in files.read_names(listing))]
     with as_usage_errors():
         model = importer.import_model(protos.read_model(path_of(args)))
@@ -97,9 +97,13 @@ def feeds_for(program: Program, args: argparse.Namespace) -> Feeds:
 
 
 def title(program: Program, args: argparse.Namespace) -> str:
-    return f"{text.printable(path_of(args))} on {program.device.soc}, in {program.precision.name}"
+    return f"{terminal.printable(path_of(args))} on {program.device.soc}, in {program.precision.name}"
 
 
 def seeded_lines(feeds: Feeds, seed: int) -> list[str]:
-    seeded = text.printable(", ".join(feeds.seeded))
-    return text.paragraph(f"Seeded inputs (--seed {seed}): {seeded}", text.page_width(), "", "  ") if seeded else []
+    seeded = terminal.printable(", ".join(feeds.seeded))
+    return (
+        terminal.paragraph(f"Seeded inputs (--seed {seed}): {seeded}", terminal.page_width(), "", "  ")
+        if seeded
+        else []
+    )

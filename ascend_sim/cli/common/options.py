@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ascend_sim import chips
-from ascend_sim.cli.report import UsageError
+from ascend_sim.cli.common.report import UsageError
 from ascend_sim.errors import SimError
-from ascend_sim.profiling import files, text
+from ascend_sim.host import files
 from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.reporting import terminal
 from ascend_sim.runtime.device import MOST_THREADS
 
 Shapes = dict[str, tuple[int, ...]]
@@ -85,7 +86,7 @@ def write_reports(folder: str | None, profiles: Sequence[Profile], title: str) -
         return []
     homes = [Path(folder)] if len(profiles) == 1 else [Path(folder, profile.soc) for profile in profiles]
     pages = [profile.export(home, title=title)[0] for profile, home in zip(profiles, homes, strict=True)]
-    return [f"Wrote a report: {text.printable(page)}" for page in pages]
+    return [f"Wrote a report: {terminal.printable(page)}" for page in pages]
 
 
 def input_shapes(flags: list[str], *, may_be_open: bool = False) -> Shapes:

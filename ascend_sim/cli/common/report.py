@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from ascend_sim.cli import streams
+from ascend_sim.cli.common import stdio
 from ascend_sim.errors import SimError
-from ascend_sim.profiling import text
+from ascend_sim.profiling.reporting import terminal
 
 FAILED, WRONG_CALL = 1, 2
 
@@ -28,7 +28,7 @@ class Report(NamedTuple):
 
 def tell(kind: str, message: str) -> None:
     """Write a warning or an error to standard error."""
-    streams.write_message(f"ascend-sim: {kind}: " + "\n".join(map(text.printable, message.split("\n"))))
+    stdio.write_message(f"ascend-sim: {kind}: " + "\n".join(map(terminal.printable, message.split("\n"))))
 
 
 def heading(title: str) -> str:

@@ -7,8 +7,8 @@ import runpy
 import traceback
 from collections.abc import Iterator, Sequence
 
-from ascend_sim.cli import files, streams
-from ascend_sim.cli.report import UsageError
+from ascend_sim.cli.common import files, stdio
+from ascend_sim.cli.common.report import UsageError
 from ascend_sim.errors import SimError
 
 
@@ -31,11 +31,11 @@ def register(path: str) -> None:
 @contextlib.contextmanager
 def contained(paths: Sequence[str], *, is_json: bool) -> Iterator[None]:
     """For a command that runs the operators of these files. With none, a stray exception is our bug, and is left."""
-    with streams.output_diverted() if paths and is_json else contextlib.nullcontext():
+    with stdio.output_diverted() if paths and is_json else contextlib.nullcontext():
         try:
             yield
         except (Exception, SystemExit) as error:
             if not paths or isinstance(error, SimError | MemoryError):
                 raise
-            streams.write_output("")  # a `print` may be what failed
+            stdio.write_output("")  # a `print` may be what failed
             raise SimError(f"the run with --operators failed: {_failure(error, paths)}") from None

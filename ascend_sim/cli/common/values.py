@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ascend_sim.dtypes import Array
-from ascend_sim.profiling import text
-from ascend_sim.profiling.plain import plain
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.json_data import plain
 
 _MOST_ELEMENTS_SHOWN, _MOST_TENSORS_SHOWN = 100, 8
 
@@ -18,20 +18,20 @@ Value: TypeAlias = Array | list[Array]
 
 def type_of(value: Value) -> str:
     if isinstance(value, list):
-        return f"sequence of {text.counted(len(value), 'tensor')}"
+        return f"sequence of {terminal.counted(len(value), 'tensor')}"
     return f"{value.dtype}[{','.join(map(str, value.shape))}]"
 
 
 def value_lines(name: str, value: Value, indent: str = "  ") -> list[str]:
     """The value's type and elements. Of a large one, the corners."""
-    title, inner = f"{indent}{text.printable(name)}: {type_of(value)}", indent + "  "
+    title, inner = f"{indent}{terminal.printable(name)}: {type_of(value)}", indent + "  "
     if isinstance(value, list):
         shown = value[:_MOST_TENSORS_SHOWN]
         lines = [line for index, item in enumerate(shown) for line in value_lines(str(index), item, inner)]
         return [title, *lines, *([f"{inner}and {len(value) - len(shown):,} more"] if len(value) > len(shown) else [])]
     if not value.size:
         return [title]
-    elements = np.array2string(value, text.page_width() - len(inner), threshold=_MOST_ELEMENTS_SHOWN)
+    elements = np.array2string(value, terminal.page_width() - len(inner), threshold=_MOST_ELEMENTS_SHOWN)
     return [title, *(inner + line for line in elements.splitlines() if line)]
 
 

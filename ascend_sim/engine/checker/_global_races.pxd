@@ -1,7 +1,8 @@
 from libc.stdint cimport int64_t
 
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._state cimport AccessLog, Core, Finding, Pointer
+from ascend_sim.engine._state cimport AccessLog, Core, Finding
+from ascend_sim.isa._csrc cimport Instruction
+from ascend_sim.isa._rules cimport Pointer
 
 cdef int log_access(Core* core, const Pointer* pointer, int pipe, int kind, int64_t length, int64_t stride=*,
                     int64_t bursts=*) noexcept nogil

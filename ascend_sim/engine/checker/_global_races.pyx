@@ -2,10 +2,9 @@
 from libc.stdlib cimport free, malloc, qsort
 from libc.string cimport memset
 
-from ascend_sim.core cimport _buffers, _pipes, _tape
-from ascend_sim.core._state cimport (
-    GLOBAL_ATOMIC, GLOBAL_CACHED, GLOBAL_READ, SCALAR_PIPE, GlobalAccess, fail, grow,
-)
+from ascend_sim.engine cimport _buffers, _pipes, _tape_writer
+from ascend_sim.engine._state cimport GLOBAL_ATOMIC, GLOBAL_CACHED, GLOBAL_READ, GlobalAccess, fail, grow
+from ascend_sim.timing._events cimport SCALAR_PIPE
 
 cdef enum:
     CACHE_LINE = 64
@@ -52,7 +51,7 @@ cdef int clean_cache(Core* core, const Instruction* instruction) noexcept nogil:
         return 1
     cdef int64_t line = (<int64_t><size_t>core.buffers[pointer.buffer].data + pointer.address) // CACHE_LINE
     _pipes.begin(core, SCALAR_PIPE)
-    _tape.spend(core, 0, core.machine.costs.write_latency)
+    _tape_writer.spend(core, 0, core.machine.costs.write_latency)
     for index in range(core.block.log_start, log.count if log != NULL else 0):
         entry = &log.entries[index]
         if entry.block == core.block.index and entry.kind == GLOBAL_CACHED and not entry.settled:

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint32_t
 
-from ascend_sim.core._state cimport Core, Op
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._rules cimport Op
 
 # Note an access to UB by the instruction in progress, and fail if nothing orders it after the
 # last conflicting one. `kind` is VECTOR_LOAD or VECTOR_STORE, whichever the pipe, unless it is

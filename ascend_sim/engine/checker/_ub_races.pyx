@@ -1,11 +1,12 @@
 """Races in UB, found by happens-before order: between pipes, and inside one vector function."""
 from libc.stdint cimport int32_t, uint64_t
 
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.core._state cimport (
-    ACCESS_KINDS, LOADS_IN_FLIGHT, PIPES, SCALAR_LOAD, SCALAR_STORE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE, ZEROS,
-    Access, Cell, Load, Provenance, fail,
+from ascend_sim.engine._state cimport (
+    ACCESS_KINDS, LOADS_IN_FLIGHT, SCALAR_LOAD, SCALAR_STORE, VECTOR_LOAD, VECTOR_STORE, ZEROS, Access, Cell, Load,
+    Provenance, fail,
 )
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.timing._events cimport PIPES, VECTOR_PIPE
 
 cdef extern from *:
     int __builtin_clzll(unsigned long long) nogil

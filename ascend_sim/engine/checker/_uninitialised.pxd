@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
-from ascend_sim.core._state cimport ZEROS, Core, Op, register_at
+from ascend_sim.engine._state cimport ZEROS, Core, register_at
+from ascend_sim.isa._rules cimport Op
 
 # The shadow byte that stands for one reason for holding no value.
 cdef uint8_t origin(Core* core, const char* code, int site, int buffer) noexcept nogil

@@ -6,8 +6,8 @@ they reach global memory or steer an access.
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from ascend_sim.core._rules cimport REGISTER_BYTES, Rule, Spread
-from ascend_sim.core._state cimport MOST_ORIGINS, Origin, fail
+from ascend_sim.engine._state cimport MOST_ORIGINS, Origin, fail
+from ascend_sim.isa._rules cimport REGISTER_BYTES, Rule, Spread
 
 
 cdef uint8_t origin(Core* core, const char* code, int site, int buffer) noexcept nogil:

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t
 
-from ascend_sim.core._state cimport Core, Op
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._rules cimport Op
 
 # Aligned loads and stores between UB and registers, in every distribution.
 cdef int load(Core* core, const Op* op, int64_t address) noexcept nogil

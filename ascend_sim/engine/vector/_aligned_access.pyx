@@ -6,13 +6,14 @@ same loop as the data, and so says which bytes of memory take part.
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
-from ascend_sim.core cimport _races, _validity
-from ascend_sim.core._compute cimport active_bytes
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Rule, Trait, has
-from ascend_sim.core._state cimport (
-    ENABLES, MOST_TRAILS, ONES, STAGE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE, ZEROS, Pointer, Trail, ends_early, fail,
-    fail_outside, register_at,
+from ascend_sim.engine._state cimport (
+    ENABLES, MOST_TRAILS, ONES, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, Trail, ends_early, fail, fail_outside,
+    register_at,
 )
+from ascend_sim.engine.checker cimport _ub_races, _uninitialised
+from ascend_sim.engine.vector._register_ops cimport active_bytes
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Rule, Trait, has
+from ascend_sim.timing._events cimport VECTOR_PIPE
 
 cdef extern from *:
     int __builtin_clz(unsigned int) nogil
@@ -51,7 +52,7 @@ cdef void enabled_bytes(Core* core, const Op* op, uint32_t* blocks) noexcept nog
 cdef int check_block(Core* core, const Op* op, int kind, int64_t address, uint32_t byte_bits) noexcept nogil:
     cdef int first = __builtin_ctz(byte_bits)
     return (check_inside(core, op, kind, address + first, BLOCK_BYTES - __builtin_clz(byte_bits) - first)
-            or (core.settings.check and _races.touch_bytes(core, kind, address, byte_bits, op.a)))
+            or (core.settings.check and _ub_races.touch_bytes(core, kind, address, byte_bits, op.a)))
 
 
 cdef int collect_blocks(Core* core, const Op* op, int64_t address, uint8_t* staged) noexcept nogil:
@@ -82,7 +83,7 @@ cdef void read_shadow(Core* core, const Op* op, uint8_t* shadow, int64_t address
     if inside < size:
         if ends_early(core, pointer):
             cause = "beyond-view"
-        memset(shadow + inside, _validity.origin(core, cause, op.site, pointer.buffer), size - inside)
+        memset(shadow + inside, _uninitialised.origin(core, cause, op.site, pointer.buffer), size - inside)
 
 
 cdef int track_load(Core* core, const Op* op, int64_t address, const uint8_t* source, bint plain) noexcept nogil:
@@ -95,23 +96,23 @@ cdef int track_load(Core* core, const Op* op, int64_t address, const uint8_t* so
         read_shadow(core, op, copied, address, op.span)
         shadow = copied
     if op.exact or op.span <= BLOCK_BYTES:
-        if _races.touch(core, VECTOR_PIPE, VECTOR_LOAD, address, inside):
+        if _ub_races.touch(core, VECTOR_PIPE, VECTOR_LOAD, address, inside):
             return 1
         inside = 0
-    _races.loaded(core, op, op.dst, address, inside)
-    _races.loaded(core, op, op.dst2, address, inside)
+    _ub_races.loaded(core, op, op.dst, address, inside)
+    _ub_races.loaded(core, op, op.dst2, address, inside)
 
-    if _validity.first_invalid(shadow, op.span) < 0:
+    if _uninitialised.first_invalid(shadow, op.span) < 0:
         core.tainted[op.dst] = core.tainted[op.dst2] = False
         return 0
     if has(rule, Trait.PACKED_BITS):
-        _validity.widen_bits(result, shadow, rule.span)
+        _uninitialised.widen_bits(result, shadow, rule.span)
     else:
         rule.lanes(result, shadow, shadow + REGISTER_BYTES, shadow, 0)
-    _validity.set_shadow(core, op.dst, result)
+    _uninitialised.set_shadow(core, op.dst, result)
     if op.dst2 != ZEROS:
         rule.second(result, shadow, shadow + REGISTER_BYTES, shadow, 0)
-        _validity.set_shadow(core, op.dst2, result)
+        _uninitialised.set_shadow(core, op.dst2, result)
     return 0
 
 
@@ -122,7 +123,7 @@ cdef int load(Core* core, const Op* op, int64_t address) noexcept nogil:
     cdef bint plain = is_plain(core, op)
     if address & (op.alignment - 1):
         return check_aligned(core, op, address, op.alignment)
-    if core.settings.check and _races.begin_load(core):
+    if core.settings.check and _ub_races.begin_load(core):
         return 1
     if not plain:
         source = register_at(core, STAGE)
@@ -154,12 +155,12 @@ cdef const uint8_t* outgoing(Core* core, const Op* op, const uint8_t** shadow) n
     shadow[0] = NULL
     if core.settings.check and (core.tainted[op.a] | core.tainted[op.b] | core.tainted[op.mask]):
         shadow[0] = staged + core.shadow
-        memcpy(lanes, _validity.shadow_of(core, op.a), REGISTER_BYTES)
-        _validity.spread_lanes(lanes, _validity.shadow_of(core, op.mask), rule.width)
+        memcpy(lanes, _uninitialised.shadow_of(core, op.a), REGISTER_BYTES)
+        _uninitialised.spread_lanes(lanes, _uninitialised.shadow_of(core, op.mask), rule.width)
         if has(rule, Trait.PACKED_BITS):
-            _validity.narrow_bits(staged + core.shadow, lanes, rule.span)
+            _uninitialised.narrow_bits(staged + core.shadow, lanes, rule.span)
         elif rule.to_memory != NULL:
-            arrange(rule, staged + core.shadow, lanes, _validity.shadow_of(core, op.b))
+            arrange(rule, staged + core.shadow, lanes, _uninitialised.shadow_of(core, op.b))
         else:
             memcpy(staged + core.shadow, lanes, REGISTER_BYTES)
     if rule.to_memory == NULL:
@@ -239,7 +240,7 @@ cdef int slide(Core* core, const Op* op, int64_t address, int64_t shared) noexce
     cdef int64_t size = op.span
     if address <= pointer.high == core.block.ub_used and address + size <= core.machine.facts.ub_bytes:
         size = min(size, pointer.high - address)
-    if check_inside(core, op, VECTOR_STORE, address, size) or (core.settings.check and _races.touch(
+    if check_inside(core, op, VECTOR_STORE, address, size) or (core.settings.check and _ub_races.touch(
             core, VECTOR_PIPE, VECTOR_STORE, address + shared, size - shared, op.a)):
         return 1
     memcpy(core.ub + address, outgoing(core, op, &shadow), size)
@@ -259,8 +260,8 @@ cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil:
         return check_aligned(core, op, address, op.alignment)
     if core.settings.check:
         used = min(active_bytes(core, op.mask, rule.width, 0), op.span if rule.to_memory == NULL else REGISTER_BYTES)
-        if (_races.consume(core, op.a, used) or _races.consume(core, op.b, used)
-                or _races.consume(core, op.mask, REGISTER_BYTES)):
+        if (_ub_races.consume(core, op.a, used) or _ub_races.consume(core, op.b, used)
+                or _ub_races.consume(core, op.mask, REGISTER_BYTES)):
             return 1
     cdef int64_t shared = slid_over(core, op, address) if core.block.in_function and op.span == REGISTER_BYTES else -1
     if shared >= 0 and is_whole(core, op):
@@ -271,7 +272,7 @@ cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil:
         return check_inside(core, op, VECTOR_STORE, address, op.span)
 
     if core.settings.check:
-        if _races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, op.span, op.a):
+        if _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, op.span, op.a):
             return 1
         memcpy(core.ub + address, outgoing(core, op, &shadow), op.span)
         if shadow == NULL:

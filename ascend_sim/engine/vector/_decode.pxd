@@ -1,6 +1,6 @@
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._rules cimport Rule, Step
-from ascend_sim.core._state cimport Core, Op
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport Instruction
+from ascend_sim.isa._rules cimport Op, Rule, Step
 
 cdef enum:
     LONGEST_EXPANSION = 16

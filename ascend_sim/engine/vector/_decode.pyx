@@ -6,12 +6,12 @@ types) becomes a short sequence, so its cycles and its checks need no code of th
 from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t, uint16_t
 from libc.string cimport memset
 
-from ascend_sim.core._c cimport (
+from ascend_sim.engine._state cimport FIRST_TEMPORARY, SCALAR, VECTOR_MASK, ZEROS, fail, repeated, require
+from ascend_sim.isa._csrc cimport (
     ASIM_DTYPES, ASIM_FIRST_REGISTER, ASIM_FLUSH, ASIM_KEEP_SUBNORMALS, ASIM_MERGING, ASIM_PAIR, ASIM_PART_AT,
     ASIM_REGISTERS, ASIM_ROUND_AT, ASIM_WITH_AR,
 )
-from ascend_sim.core._rules cimport CAST_OPCODE, REGISTER_BYTES, Form, Machine, Source, Trait, has, rule_at
-from ascend_sim.core._state cimport FIRST_TEMPORARY, SCALAR, VECTOR_MASK, ZEROS, fail, repeated, require
+from ascend_sim.isa._rules cimport CAST_OPCODE, REGISTER_BYTES, Form, Machine, Source, Trait, has, rule_at
 
 cdef extern from "formats.h":
     enum:

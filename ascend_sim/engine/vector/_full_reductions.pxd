@@ -1,7 +1,7 @@
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._repeats cimport Extent
-from ascend_sim.core._rules cimport Rule
-from ascend_sim.core._state cimport Core
+from ascend_sim.engine._state cimport Core
+from ascend_sim.engine.vector._repeats cimport Extent
+from ascend_sim.isa._csrc cimport Instruction
+from ascend_sim.isa._rules cimport Rule
 
 cdef int bind_work(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil
 cdef int reduce_all(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil

@@ -3,13 +3,14 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from ascend_sim.core cimport _buffers, _decode, _functions, _pipes, _races, _validity
-from ascend_sim.core._c cimport ASIM_COUNTED
-from ascend_sim.core._repeats cimport OPERANDS, PREDICATE, RESULT, mask_op, transfer_op
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Trait, has
-from ascend_sim.core._state cimport (
-    VECTOR_PIPE, VECTOR_STORE, WRITES, ZEROS, Op, Pointer, fail, fail_outside, register_at,
-)
+from ascend_sim.engine cimport _buffers, _pipes
+from ascend_sim.engine._state cimport VECTOR_STORE, WRITES, ZEROS, fail, fail_outside, register_at
+from ascend_sim.engine.checker cimport _ub_races, _uninitialised
+from ascend_sim.engine.vector cimport _decode, _vector_functions
+from ascend_sim.engine.vector._repeats cimport OPERANDS, PREDICATE, RESULT, mask_op, transfer_op
+from ascend_sim.isa._csrc cimport ASIM_COUNTED
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Op, Pointer, Trait, has
+from ascend_sim.timing._events cimport VECTOR_PIPE
 
 cdef enum:
     WORK = 2  # which memory operand
@@ -42,20 +43,21 @@ cdef int bind_work(Core* core, const Instruction* instruction, const Rule* rule,
 cdef int spoil_work(Core* core, int64_t size) noexcept nogil:
     """What the chip leaves there is not published, so it counts as no value."""
     cdef const Pointer* work = &core.pointers[<int>WORK]
-    memset(core.ub + core.shadow + work.address, _validity.origin(core, "work", core.block.site, work.buffer), size)
-    return _races.touch(core, VECTOR_PIPE, VECTOR_STORE, work.address, size)
+    memset(core.ub + core.shadow + work.address,
+           _uninitialised.origin(core, "work", core.block.site, work.buffer), size)
+    return _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, work.address, size)
 
 
 cdef int reduce_operand(Core* core, const Instruction* instruction, const Rule* rule, Partial* out) noexcept nogil:
     """Reduce the first operand register under PREDICATE. The index is a lane."""
     cdef Op op = _decode.op_for(rule, instruction)
     op.dst, op.a, op.mask = RESULT, OPERANDS + 1, PREDICATE
-    if _functions.execute(core, &op, 1):
+    if _vector_functions.execute(core, &op, 1):
         return 1
     out.value = out.index = 0
     memcpy(&out.value, register_at(core, RESULT), rule.width)
     memcpy(&out.index, register_at(core, RESULT) + rule.width, rule.width)
-    out.shadow = _validity.shadow_of(core, RESULT)[0] if core.settings.check else 0
+    out.shadow = _uninitialised.shadow_of(core, RESULT)[0] if core.settings.check else 0
     return 0
 
 
@@ -67,7 +69,7 @@ cdef void place(Core* core, int register, const Partial* partials, int count, in
         memcpy(register_at(core, register) + lane * width, &partials[lane].value, width)
         memset(shadow + lane * width, partials[lane].shadow, width)
     if core.settings.check:
-        _validity.set_shadow(core, register, shadow)
+        _uninitialised.set_shadow(core, register, shadow)
 
 
 cdef int merge(Core* core, const Instruction* instruction, const Rule* rule, const Partial* partials, int count,
@@ -75,7 +77,7 @@ cdef int merge(Core* core, const Instruction* instruction, const Rule* rule, con
     cdef Partial merged
     cdef Op op = mask_op(core, rule, count, instruction.site)
     place(core, OPERANDS + 1, partials, count, rule.width)
-    if _functions.execute(core, &op, 1) or reduce_operand(core, instruction, rule, &merged):
+    if _vector_functions.execute(core, &op, 1) or reduce_operand(core, instruction, rule, &merged):
         return 1
     merged.index = partials[min(merged.index, count - 1)].index
     out[0] = merged
@@ -91,7 +93,7 @@ cdef int reduce_into(Core* core, const Instruction* instruction, const Rule* rul
                          instruction.site)
         ops[1] = transfer_op(core, instruction, rule, 1, PREDICATE)
         ops[1].offset = repeat * ops[1].step
-        if _functions.execute(core, ops, 2) or reduce_operand(core, instruction, rule, &partials[repeat]):
+        if _vector_functions.execute(core, ops, 2) or reduce_operand(core, instruction, rule, &partials[repeat]):
             return 1
         partials[repeat].index += repeat * extent.lanes
 
@@ -114,7 +116,7 @@ cdef int reduce_into(Core* core, const Instruction* instruction, const Rule* rul
     partials[1] = Partial(partials[0].index, 0, partials[0].shadow)
     place(core, RESULT, partials, 2, rule.width)
     ops[0] = transfer_op(core, instruction, rule, 0, ZEROS)
-    return _functions.execute(core, ops, 1)
+    return _vector_functions.execute(core, ops, 1)
 
 
 cdef int reduce_all(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
-from ascend_sim.core._state cimport Core, Op
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._rules cimport Op
 
 # Unaligned access. The unaligned buffer is the register `op.c`, which `op.dst2` also names if it changes.
 cdef int load_unalign_pre(Core* core, const Op* op, int64_t address) noexcept nogil

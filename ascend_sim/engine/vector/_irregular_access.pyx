@@ -2,13 +2,12 @@
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ascend_sim.core cimport _races, _validity
-from ascend_sim.core._compute cimport active_bytes
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Rule
-from ascend_sim.core._state cimport (
-    POISON, SPARE, STAGE, VECTOR_LOAD, VECTOR_PIPE, VECTOR_STORE, ZEROS, Pointer, fail, register_at, warn,
-)
-from ascend_sim.core._transfers cimport check_aligned, check_inside, outgoing, read_shadow
+from ascend_sim.engine._state cimport POISON, SPARE, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, fail, register_at, warn
+from ascend_sim.engine.checker cimport _ub_races, _uninitialised
+from ascend_sim.engine.vector._aligned_access cimport check_aligned, check_inside, outgoing, read_shadow
+from ascend_sim.engine.vector._register_ops cimport active_bytes
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Rule
+from ascend_sim.timing._events cimport VECTOR_PIPE
 
 # An unaligned store buffer holds a block, then the index of its first waiting byte; POISON if none waits.
 cdef enum:
@@ -32,8 +31,8 @@ cdef void deliver(Core* core, const Op* op, const uint8_t* staged, int64_t addre
     memcpy(register_at(core, op.dst), staged, REGISTER_BYTES)
     core.full[op.dst] = 0
     if core.settings.check:
-        _validity.set_shadow(core, op.dst, staged + core.shadow)
-        _races.loaded(core, op, op.dst, address, unread)
+        _uninitialised.set_shadow(core, op.dst, staged + core.shadow)
+        _ub_races.loaded(core, op, op.dst, address, unread)
 
 
 cdef int load_unalign_pre(Core* core, const Op* op, int64_t address) noexcept nogil:
@@ -57,7 +56,7 @@ cdef int load_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
     fetch(core, op, staged + head, address + head, REGISTER_BYTES - head)
     cdef int64_t following = address + (op.count if 0 < op.count < REGISTER_BYTES or not op.exact else REGISTER_BYTES)
     fetch(core, op, buffer, following - following % BLOCK_BYTES, BLOCK_BYTES)
-    if _races.begin_load(core):
+    if _ub_races.begin_load(core):
         return 1
     deliver(core, op, staged, address, max(0, min(REGISTER_BYTES, end - address)))
     return 0
@@ -67,7 +66,7 @@ cdef int write_out(Core* core, const Op* op, int64_t address, const uint8_t* dat
     if size <= 0:
         return 0
     if check_inside(core, op, VECTOR_STORE, address, size) or (
-            core.settings.check and _races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, size, op.c)):
+            core.settings.check and _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, size, op.c)):
         return 1
     move(core, core.ub + address, data, size)
     return 0
@@ -85,9 +84,9 @@ cdef int store_unalign(Core* core, const Op* op, int64_t address) noexcept nogil
     if check_aligned(core, op, address, op.alignment) or check_inside(core, op, VECTOR_STORE, address, size):
         return 1
     if core.settings.check:
-        if _races.consume(core, op.a, size if op.rule.to_memory == NULL else REGISTER_BYTES):
+        if _ub_races.consume(core, op.a, size if op.rule.to_memory == NULL else REGISTER_BYTES):
             return 1
-        _races.derive(core, op)
+        _ub_races.derive(core, op)
     cdef int skew = address % BLOCK_BYTES, first = min(buffer[FIRST_WAITING], skew)
     cdef int end = skew + size, boundary = end - end % BLOCK_BYTES
     move(core, stream, buffer, skew)
@@ -111,11 +110,11 @@ cdef int store_unalign_post(Core* core, const Op* op, int64_t address) noexcept 
 cdef int64_t indexed(Core* core, const Op* op, int kind, int64_t base, int at, int size) noexcept nogil:
     """The checked address that the index at byte `at` leads to, or -1."""
     cdef const Pointer* pointer = &core.pointers[op.pointer]
-    cdef const uint8_t* shadow = _validity.shadow_of(core, op.b) + at
+    cdef const uint8_t* shadow = _uninitialised.shadow_of(core, op.b) + at
     cdef uint64_t index = 0
-    cdef int64_t bad = _validity.first_invalid(shadow, op.count) if core.settings.check else -1
+    cdef int64_t bad = _uninitialised.first_invalid(shadow, op.count) if core.settings.check else -1
     if bad >= 0:
-        return -_validity.report(core, "invalid-index", shadow[bad], pointer.buffer, at // op.count)
+        return -_uninitialised.report(core, "invalid-index", shadow[bad], pointer.buffer, at // op.count)
     memcpy(&index, register_at(core, op.b) + at, op.count)
     cdef int64_t address = base + <int64_t>min(index, <uint64_t>1 << 40) * op.block_stride
     if address < pointer.low or address + size > pointer.high:
@@ -123,7 +122,7 @@ cdef int64_t indexed(Core* core, const Op* op, int kind, int64_t base, int at, i
         core.fault.view_end = pointer.high - pointer.low
         return -1
     if check_aligned(core, op, address, size) or (
-            core.settings.check and _races.touch(core, VECTOR_PIPE, kind, address, size, op.a)):
+            core.settings.check and _ub_races.touch(core, VECTOR_PIPE, kind, address, size, op.a)):
         return -1
     return address
 
@@ -134,14 +133,14 @@ cdef int begin_indexed(Core* core, const Op* op, int64_t base) noexcept nogil:
     if not core.settings.check:
         return 0
     cdef int used = active_bytes(core, op.mask, op.rule.width, 0)
-    cdef const uint8_t* shadow = _validity.shadow_of(core, op.mask)
+    cdef const uint8_t* shadow = _uninitialised.shadow_of(core, op.mask)
     cdef int lane
     for lane in range(REGISTER_BYTES // op.rule.width if core.tainted[op.mask] else 0):
         if shadow[lane * op.rule.width]:
-            return _validity.report(
+            return _uninitialised.report(
                 core, "invalid-index", shadow[lane * op.rule.width], core.pointers[op.pointer].buffer, lane)
-    return (_races.consume(core, op.a, used) or _races.consume(core, op.b, used)
-            or _races.consume(core, op.mask, REGISTER_BYTES))
+    return (_ub_races.consume(core, op.a, used) or _ub_races.consume(core, op.b, used)
+            or _ub_races.consume(core, op.mask, REGISTER_BYTES))
 
 
 cdef inline bint is_active(const Core* core, const Op* op, int at) noexcept nogil:
@@ -152,7 +151,7 @@ cdef int gather_pieces(Core* core, const Op* op, int64_t base, int pieces, int s
     cdef uint8_t* staged = register_at(core, STAGE)
     cdef int piece, width = op.rule.width
     cdef int64_t address
-    if begin_indexed(core, op, base) or _races.begin_load(core):
+    if begin_indexed(core, op, base) or _ub_races.begin_load(core):
         return 1
     memset(staged, 0, REGISTER_BYTES)
     memset(staged + core.shadow, 0, REGISTER_BYTES)
@@ -192,7 +191,7 @@ cdef int scatter(Core* core, const Op* op, int64_t base) noexcept nogil:
         memcpy(core.ub + address, register_at(core, op.a) + at, rule.out_width)
         if not core.settings.check:
             continue
-        memcpy(core.ub + core.shadow + address, _validity.shadow_of(core, op.a) + at, rule.out_width)
+        memcpy(core.ub + core.shadow + address, _uninitialised.shadow_of(core, op.a) + at, rule.out_width)
         for earlier in range(count if address <= highest else 0):
             if stored[earlier] == address:
                 fail(core, "scatter-collision", core.pointers[op.pointer].buffer, 0, (address - base) // rule.out_width)

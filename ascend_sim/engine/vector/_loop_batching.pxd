@@ -1,6 +1,7 @@
 from libc.stdint cimport uint8_t
 
-from ascend_sim.core._state cimport Core, Op
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._rules cimport Op
 
 cdef extern from *:
     void __builtin_prefetch(const void*, int, int) nogil

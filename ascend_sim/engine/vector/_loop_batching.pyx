@@ -6,10 +6,11 @@ Anything unusual, and any access that would fault, is left to the op-by-op path.
 """
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
-from ascend_sim.core cimport _compute, _lanes
-from ascend_sim.core._c cimport asim_lanes
-from ascend_sim.core._rules cimport REGISTER_BYTES, Form, Rule, Trait, has
-from ascend_sim.core._state cimport SATURATION_UNSET, SCALAR, ZEROS, Pointer, register_at
+from ascend_sim.engine._state cimport SATURATION_UNSET, SCALAR, ZEROS, register_at
+from ascend_sim.engine.vector cimport _register_ops
+from ascend_sim.isa cimport _lane_loops
+from ascend_sim.isa._csrc cimport asim_lanes
+from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Pointer, Rule, Trait, has
 
 cdef enum:
     BATCH = 8
@@ -52,7 +53,8 @@ cdef struct Pair:
 
 cdef Pair[<int>PAIRS] pairs
 for at, types in enumerate(("float32_float16", "float32_bfloat16")):
-    pairs[at] = Pair(_lanes.find(f"cast_{types}"), _lanes.find("pack_b32"), _lanes.find(f"packed_{types}"))
+    pairs[at] = Pair(
+        _lane_loops.find(f"cast_{types}"), _lane_loops.find("pack_b32"), _lane_loops.find(f"packed_{types}"))
 del at, types
 
 
@@ -272,7 +274,7 @@ cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) no
         if not plan.is_possible or plan.trips < 1:
             return 0
         if body[index].rule.form == Form.SET_MASK:
-            _compute.set_mask(core, &body[index], 0)
+            _register_ops.set_mask(core, &body[index], 0)
         elif body[index].rule.form == Form.DECLARE:
             value_of(&plan, body[index].dst).is_written = False
         elif body[index].rule.form == Form.LOAD:

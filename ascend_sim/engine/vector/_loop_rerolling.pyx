@@ -1,8 +1,7 @@
 """Finds the loops in a recording. Python's `for` leaves them unrolled, and rolled up they can run in batches."""
 from libc.stdint cimport INT32_MAX, int64_t
 
-from ascend_sim.core._rules cimport Form
-from ascend_sim.core._state cimport Op
+from ascend_sim.isa._rules cimport Form, Op
 
 cdef enum:
     LONGEST_PERIOD = 48

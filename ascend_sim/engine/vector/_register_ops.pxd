@@ -1,4 +1,5 @@
-from ascend_sim.core._state cimport Core, Op
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._rules cimport Op
 
 # The register instructions that do not touch memory.
 cdef int compute(Core* core, const Op* op) noexcept nogil

@@ -2,12 +2,12 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from ascend_sim.core cimport _races, _validity
-from ascend_sim.core._c cimport ASIM_PART_AT, asim_lanes
-from ascend_sim.core._rules cimport REGISTER_BYTES, Form, Machine, Rule, Source, Trait, has
-from ascend_sim.core._state cimport (
+from ascend_sim.engine._state cimport (
     EVENS, ODDS, ONES, POISON, SATURATION_UNSET, SCALAR, SPARE, STAGE, STAGE_HIGH, ZEROS, fail, register_at, repeated,
 )
+from ascend_sim.engine.checker cimport _ub_races, _uninitialised
+from ascend_sim.isa._csrc cimport ASIM_PART_AT, asim_lanes
+from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Machine, Rule, Source, Trait, has
 
 cdef extern from *:
     int __builtin_ctz(unsigned int) nogil
@@ -37,10 +37,10 @@ cdef int track(Core* core, const Op* op) noexcept nogil:
         if operands[index] == ZEROS:
             continue
         if is_lanewise:
-            _races.extend_reach(core, operands[index], extents[index])
-        elif _races.consume(core, operands[index], extents[index]):
+            _ub_races.extend_reach(core, operands[index], extents[index])
+        elif _ub_races.consume(core, operands[index], extents[index]):
             return 1
-    _races.derive(core, op, is_lanewise)
+    _ub_races.derive(core, op, is_lanewise)
     return 0
 
 
@@ -64,7 +64,7 @@ cdef int compute(Core* core, const Op* op) noexcept nogil:
     if core.settings.check:
         if track(core, op):
             return 1
-        _validity.propagate(core, op, mode)
+        _uninitialised.propagate(core, op, mode)
     if op.with_ar:
         core.block.squeezed = count_active(c, rule.width) * rule.width
 
@@ -97,7 +97,7 @@ cdef void set_mask(Core* core, const Op* op, int trip) noexcept nogil:
     cdef uint64_t pattern
     if core.settings.check:
         core.tainted[op.dst] = False
-        _races.derive(core, op)
+        _ub_races.derive(core, op)
     if count >= lanes and op.scalar == 1:
         if core.full[op.dst] != full:
             pattern = repeated(0xFF, width)
@@ -118,9 +118,9 @@ cdef void declare(Core* core, const Op* op) noexcept nogil:
     memset(register, POISON, REGISTER_BYTES)
     core.full[op.dst] = 0
     if core.settings.check:
-        memset(register + core.shadow, _validity.origin(core, "register", op.site, -1), REGISTER_BYTES)
+        memset(register + core.shadow, _uninitialised.origin(core, "register", op.site, -1), REGISTER_BYTES)
         core.tainted[op.dst] = True
-        _races.derive(core, op)
+        _ub_races.derive(core, op)
 
 
 cdef void gather_operand(const Core* core, const Op* op, uint8_t* work, bint shadow) noexcept nogil:
@@ -136,10 +136,11 @@ cdef void gather_operand(const Core* core, const Op* op, uint8_t* work, bint sha
     for half in range(2 if op.b != ZEROS else 1):
         source, mask = op.b if half else op.a, op.c if half else op.mask
         part = narrow if rule.second != NULL else work + half * REGISTER_BYTES
-        machine.select[rule.width](part, _validity.shadow_of(core, source) if shadow else register_at(core, source),
-                                   idle, register_at(core, mask if mask != ZEROS else ONES), 0)
+        machine.select[rule.width](
+            part, _uninitialised.shadow_of(core, source) if shadow else register_at(core, source),
+            idle, register_at(core, mask if mask != ZEROS else ONES), 0)
         if shadow:
-            _validity.spread_lanes(part, _validity.shadow_of(core, mask), rule.width)
+            _uninitialised.spread_lanes(part, _uninitialised.shadow_of(core, mask), rule.width)
     if rule.second != NULL:
         for half in range(2):
             rule.second(work + half * REGISTER_BYTES, narrow, narrow, narrow, half << ASIM_PART_AT)
@@ -200,9 +201,9 @@ cdef int track_reduction(Core* core, const Op* op, int groups, int group_bytes) 
     if core.tainted[op.a] | core.tainted[op.b] | core.tainted[op.c] | core.tainted[op.mask]:
         gather_operand(core, op, shadow, True)
         for group in range(groups):
-            bad = _validity.first_invalid(shadow + group * group_bytes, group_bytes)
+            bad = _uninitialised.first_invalid(shadow + group * group_bytes, group_bytes)
             if bad >= 0:
                 memset(result + group * width, shadow[group * group_bytes + bad],
                        2 * width if has(op.rule, Trait.GIVES_INDEX) else width)
-    _validity.set_shadow(core, op.dst, result)
+    _uninitialised.set_shadow(core, op.dst, result)
     return 0

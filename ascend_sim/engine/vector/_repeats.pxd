@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t
 
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._rules cimport Rule
-from ascend_sim.core._state cimport FIRST_TEMPORARY, Core, Op
+from ascend_sim.engine._state cimport FIRST_TEMPORARY, Core
+from ascend_sim.isa._csrc cimport Instruction
+from ascend_sim.isa._rules cimport Op, Rule
 
 # The registers of a lowered instruction. Memory operand n is loaded into OPERANDS + n.
 cdef enum:

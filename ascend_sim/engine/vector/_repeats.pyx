@@ -2,10 +2,10 @@
 from libc.stdint cimport INT32_MAX, uint64_t
 from libc.string cimport memset
 
-from ascend_sim.core._c cimport ASIM_COUNTED
-from ascend_sim.core._decode cimport step_op
-from ascend_sim.core._rules cimport BLOCK_BYTES, CAST_OPCODE, REGISTER_BYTES, Form, Step, Trait, has
-from ascend_sim.core._state cimport VECTOR_MASK, ZEROS, fail, register_at, require
+from ascend_sim.engine._state cimport VECTOR_MASK, ZEROS, fail, register_at, require
+from ascend_sim.engine.vector._decode cimport step_op
+from ascend_sim.isa._csrc cimport ASIM_COUNTED
+from ascend_sim.isa._rules cimport BLOCK_BYTES, CAST_OPCODE, REGISTER_BYTES, Form, Step, Trait, has
 
 cdef extern from *:
     int __builtin_clzll(unsigned long long) nogil

@@ -1,4 +1,5 @@
-from ascend_sim.core._state cimport Core, Op
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._rules cimport Op
 
 # The cycles of one vector function: `start`, then `add` as its instructions come, then `cycles`.
 cdef void start(Core* core) noexcept nogil

@@ -7,12 +7,12 @@ read after a write makes one wait.
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
-from ascend_sim.core cimport _banks
-from ascend_sim.core._c cimport ASIM_FIRST_REGISTER
-from ascend_sim.core._rules cimport REGISTER_BYTES, Form, Rule
-from ascend_sim.core._state cimport (
+from ascend_sim.engine._state cimport (
     ACCESS_KINDS, ISSUE_HORIZON, ISSUE_WINDOW, VECTOR_LOAD, VECTOR_STORE, ZEROS, Scoreboard,
 )
+from ascend_sim.isa._csrc cimport ASIM_FIRST_REGISTER
+from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Rule
+from ascend_sim.timing cimport _ub_banks
 
 cdef enum:
     DISPATCH_WIDTH = 5
@@ -85,7 +85,7 @@ cdef void issue(Core* core, const Op* op) noexcept nogil:
         board.in_this_cycle += 1
         board.issued += 1
         if op.block_stride > 1 and rule.form in (Form.LOAD, Form.STORE):
-            conflicts = max(0, _banks.strided_cycles(core, op) - rule.cycles)
+            conflicts = max(0, _ub_banks.strided_cycles(&core.machine.costs, op) - rule.cycles)
         elif rule.form in (Form.COMPUTE, Form.REDUCE):
             board.operations += REGISTER_BYTES // rule.width
         begins = max(begins, board.dispatched, board.release[is_store] if is_transfer else 0)

@@ -7,13 +7,15 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from ascend_sim.core cimport _functions, _pipes, _races, _validity
-from ascend_sim.core._repeats cimport Extent, measure
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Shuffle
-from ascend_sim.core._state cimport (
-    MOST_POINTERS, VECTOR_LOAD, VECTOR_MASK, VECTOR_PIPE, VECTOR_STORE, Pointer, fail, fail_outside, grow, register_at,
-    require,
+from ascend_sim.engine cimport _pipes
+from ascend_sim.engine._state cimport (
+    MOST_POINTERS, VECTOR_LOAD, VECTOR_MASK, VECTOR_STORE, fail, fail_outside, grow, register_at, require,
 )
+from ascend_sim.engine.checker cimport _ub_races, _uninitialised
+from ascend_sim.engine.vector cimport _vector_functions
+from ascend_sim.engine.vector._repeats cimport Extent, measure
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Shuffle
+from ascend_sim.timing._events cimport VECTOR_PIPE
 
 cdef enum:
     ZERO_FILL = -1
@@ -57,11 +59,11 @@ cdef int read(Core* core, int operand, int64_t offset, int size, uint32_t* value
     if check_inside(core, operand, offset, size, False):
         return 1
     if core.settings.check:
-        if _races.touch(core, VECTOR_PIPE, VECTOR_LOAD, pointer.address + offset, size):
+        if _ub_races.touch(core, VECTOR_PIPE, VECTOR_LOAD, pointer.address + offset, size):
             return 1
-        bad = _validity.first_invalid(data + core.shadow, size) if steers else -1
+        bad = _uninitialised.first_invalid(data + core.shadow, size) if steers else -1
         if bad >= 0:
-            return _validity.report(core, "invalid-index", data[core.shadow + bad], pointer.buffer, offset // size)
+            return _uninitialised.report(core, "invalid-index", data[core.shadow + bad], pointer.buffer, offset // size)
     value[0] = 0
     memcpy(value, data, size)
     return 0
@@ -76,7 +78,7 @@ cdef int carry_out(Core* core, const Moves* moves, uint8_t* staged) noexcept nog
     for move in moves.entries[:moves.count]:
         if move.src != ZERO_FILL:
             address = core.pointers[move.src].address + move.src_offset
-            if core.settings.check and _races.touch(core, VECTOR_PIPE, VECTOR_LOAD, address, move.size):
+            if core.settings.check and _ub_races.touch(core, VECTOR_PIPE, VECTOR_LOAD, address, move.size):
                 return 1
             memcpy(at, core.ub + address, move.size)
             memcpy(at + moves.size, core.ub + core.shadow + address, move.size)
@@ -84,7 +86,7 @@ cdef int carry_out(Core* core, const Moves* moves, uint8_t* staged) noexcept nog
     at = staged
     for move in moves.entries[:moves.count]:
         address = core.pointers[move.dst].address + move.dst_offset
-        if core.settings.check and _races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, move.size):
+        if core.settings.check and _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, move.size):
             return 1
         memcpy(core.ub + address, at, move.size)
         memcpy(core.ub + core.shadow + address, at + moves.size, move.size)
@@ -264,7 +266,7 @@ cdef int shuffle(Core* core, const Instruction* instruction, const Rule* rule) n
         alignment = SCORED_BYTES if operand and rule.span == Shuffle.BY_MERGING else rule.alignment
         if pointer.address % alignment:
             return fail(core, "misaligned", pointer.buffer, pointer.address - pointer.low, alignment)
-    _functions.enter(core)
+    _vector_functions.enter(core)
     core.block.tick += 1
     core.block.in_tensor_op = True
     cdef int failed = core.settings.values and move_bytes(core, instruction, rule, &extent)

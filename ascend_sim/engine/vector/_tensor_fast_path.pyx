@@ -6,11 +6,11 @@ The checker, and any access that might fault, are left to the lowering.
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from ascend_sim.core cimport _decode
-from ascend_sim.core._batches cimport fetch_ahead
-from ascend_sim.core._repeats cimport has_leading_lanes, transfer_op
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Source, Trait, has
-from ascend_sim.core._state cimport SATURATION_UNSET, ZEROS, Op, Pointer, register_at
+from ascend_sim.engine._state cimport SATURATION_UNSET, ZEROS, register_at
+from ascend_sim.engine.vector cimport _decode
+from ascend_sim.engine.vector._loop_batching cimport fetch_ahead
+from ascend_sim.engine.vector._repeats cimport has_leading_lanes, transfer_op
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Op, Pointer, Source, Trait, has
 
 cdef enum:
     SOURCES = 3

@@ -1,4 +1,4 @@
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._state cimport Core
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport Instruction
 
 cdef int issue_tensor(Core* core, const Instruction* instruction) noexcept nogil

@@ -8,13 +8,15 @@ args[2] is a reduction's ReduceOrder, and args[3] asks it for one result over al
 """
 from libc.stdint cimport int64_t, uint64_t
 
-from ascend_sim.core cimport _banks, _buffers, _decode, _direct, _functions, _pipes, _scoreboard, _shuffles, _totals
-from ascend_sim.core._c cimport Operand
-from ascend_sim.core._repeats cimport OPERANDS, PREDICATE, RESULT, Extent, mask_op, measure, transfer_op
-from ascend_sim.core._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Rule, Source, Step, Trait, has
-from ascend_sim.core._state cimport (
-    READS, SCALAR, WRITES, ZEROS, Op, Pointer, fail, fail_outside, fail_with, repeated, require,
+from ascend_sim.engine cimport _buffers, _pipes
+from ascend_sim.engine._state cimport READS, SCALAR, WRITES, ZEROS, fail, fail_outside, fail_with, repeated, require
+from ascend_sim.engine.vector cimport (
+    _decode, _full_reductions, _scoreboard, _shuffles, _tensor_fast_path, _vector_functions,
 )
+from ascend_sim.engine.vector._repeats cimport OPERANDS, PREDICATE, RESULT, Extent, mask_op, measure, transfer_op
+from ascend_sim.isa._csrc cimport Operand
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Op, Pointer, Rule, Source, Step, Trait, has
+from ascend_sim.timing cimport _ub_banks
 
 cdef enum:
     LONGEST_LOWERING = 20
@@ -157,7 +159,9 @@ cdef void charge(Core* core, const Instruction* instruction, const Rule* rule, c
     if core.settings.timed and core.machine.facts.has_registers:
         occupancy = function_cycles(core, rule, extent, ops, count)
     elif core.settings.timed:
-        occupancy, latency = repeats * _banks.cycles_a_repeat(core, ops, count, repeats, rule.cycles), rule.latency
+        occupancy = repeats * _ub_banks.cycles_a_repeat(
+            &core.machine.costs, core.pointers, ops, count, repeats, rule.cycles)
+        latency = rule.latency
         occupancy = max(occupancy, core.machine.costs.vector_interval)
         if extent.tail and is_loaded(rule, 2):
             occupancy += core.machine.costs.partial_repeat
@@ -176,19 +180,20 @@ cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const
         if (operand == 0 or is_loaded(rule, operand) or (operand == 1 and rule.form == Form.GATHER)) and (
                 bind_operand(core, instruction, rule, extent, operand)):
             return 1
-    if instruction.args[3] and _totals.bind_work(core, instruction, rule, extent):
+    if instruction.args[3] and _full_reductions.bind_work(core, instruction, rule, extent):
         return 1
     if rule.form == Form.GATHER:
         core.pointers[1].address += instruction.args[0]
     if core.settings.check and extent.elements and check_overlap(core, instruction, rule, extent):
         return 1
-    _functions.enter(core)
-    cdef bint pending = core.settings.values and extent.elements and not _direct.ran(core, instruction, rule, extent)
+    _vector_functions.enter(core)
+    cdef bint pending = (core.settings.values and extent.elements
+                         and not _tensor_fast_path.ran(core, instruction, rule, extent))
     if pending or core.settings.timed:
         count = lower(core, instruction, rule, extent, ops)
     if pending and (
-            _totals.reduce_all(core, instruction, rule, extent) if instruction.args[3]
-            else _functions.execute(core, ops, count)):
+            _full_reductions.reduce_all(core, instruction, rule, extent) if instruction.args[3]
+            else _vector_functions.execute(core, ops, count)):
         return 1
     charge(core, instruction, rule, extent, ops, count)
     if core.settings.check and extent.elements and not extent.masked and rule.form == Form.COMPUTE:

@@ -1,5 +1,6 @@
-from ascend_sim.core._c cimport Instruction
-from ascend_sim.core._state cimport Core, Op
+from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport Instruction
+from ascend_sim.isa._rules cimport Op
 
 cdef void enter(Core* core) noexcept nogil
 cdef int execute(Core* core, const Op* ops, int count) noexcept nogil

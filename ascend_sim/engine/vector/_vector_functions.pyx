@@ -1,11 +1,14 @@
 """Vector functions: runs of register ops that the rest of the core sees as one job on the vector pipe."""
 from libc.stdint cimport int64_t
 
-from ascend_sim.core cimport (
-    _batches, _buffers, _compute, _decode, _irregular, _pipes, _races, _scoreboard, _transfers,
+from ascend_sim.engine cimport _buffers, _pipes
+from ascend_sim.engine._state cimport MOST_POINTERS, READS, WRITES, Trace, fail, require
+from ascend_sim.engine.checker cimport _ub_races
+from ascend_sim.engine.vector cimport (
+    _aligned_access, _decode, _irregular_access, _loop_batching, _register_ops, _scoreboard,
 )
-from ascend_sim.core._rules cimport Form
-from ascend_sim.core._state cimport MOST_POINTERS, READS, VECTOR_PIPE, WRITES, Trace, fail, require
+from ascend_sim.isa._rules cimport Form
+from ascend_sim.timing._events cimport VECTOR_PIPE
 
 
 cdef inline int execute_one(Core* core, const Op* op, int trip) noexcept nogil:
@@ -13,34 +16,34 @@ cdef inline int execute_one(Core* core, const Op* op, int trip) noexcept nogil:
     core.block.site = op.site
     core.block.tick += 1
     if form == Form.COMPUTE:
-        return _compute.compute(core, op)
+        return _register_ops.compute(core, op)
     cdef int64_t address = core.pointers[op.pointer].address + op.offset + <int64_t>trip * op.step
     if form == Form.LOAD:
-        return _transfers.load(core, op, address)
+        return _aligned_access.load(core, op, address)
     elif form == Form.STORE:
-        return _transfers.store(core, op, address)
+        return _aligned_access.store(core, op, address)
     elif form == Form.SET_MASK:
-        _compute.set_mask(core, op, trip)
+        _register_ops.set_mask(core, op, trip)
     elif form == Form.REDUCE:
-        return _compute.reduce(core, op)
+        return _register_ops.reduce(core, op)
     elif form == Form.DECLARE:
-        _compute.declare(core, op)
+        _register_ops.declare(core, op)
     elif form == Form.LOAD_UNALIGN_PRE:
-        return _irregular.load_unalign_pre(core, op, address)
+        return _irregular_access.load_unalign_pre(core, op, address)
     elif form == Form.LOAD_UNALIGN:
-        return _irregular.load_unalign(core, op, address)
+        return _irregular_access.load_unalign(core, op, address)
     elif form == Form.STORE_UNALIGN:
-        return _irregular.store_unalign(core, op, address)
+        return _irregular_access.store_unalign(core, op, address)
     elif form == Form.STORE_UNALIGN_POST:
-        return _irregular.store_unalign_post(core, op, address)
+        return _irregular_access.store_unalign_post(core, op, address)
     elif form == Form.GATHER:
-        return _irregular.gather(core, op, address)
+        return _irregular_access.gather(core, op, address)
     elif form == Form.GATHER_BLOCKS:
-        return _irregular.gather_blocks(core, op, address)
+        return _irregular_access.gather_blocks(core, op, address)
     elif form == Form.SCATTER:
-        return _irregular.scatter(core, op, address)
+        return _irregular_access.scatter(core, op, address)
     elif form == Form.FENCE:
-        _races.fence(core, op.count)
+        _ub_races.fence(core, op.count)
     elif form == Form.CLEAR_AR:
         core.block.ar = 0
     return 0
@@ -57,7 +60,7 @@ cdef int execute(Core* core, const Op* ops, int count) noexcept nogil:
         if ops.rule.form == Form.LOOP:
             trips, body_end = ops.count, ops + 1 + ops.step
             ops += 1
-            done = _batches.run_leading_trips(core, ops, body_end - ops, trips)
+            done = _loop_batching.run_leading_trips(core, ops, body_end - ops, trips)
         for trip in range(done, trips):
             op = ops
             while op < body_end:

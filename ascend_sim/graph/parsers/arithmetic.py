@@ -11,7 +11,8 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import onnx_op
 from ascend_sim.graph.values import Value
-from ascend_sim.ops import broadcasting, placement, pointwise
+from ascend_sim.ops import elementwise
+from ascend_sim.ops.common import loop_nest, placement
 from ascend_sim.runtime.tensor import Shape, Tensor
 
 _Parser = Callable[..., Value]
@@ -38,7 +39,7 @@ def _alike(values: Sequence[Value | None]) -> Value:
     return first
 
 
-def _operands(g: GraphBuilder, values: Sequence[Value | None]) -> list[pointwise.Operand]:
+def _operands(g: GraphBuilder, values: Sequence[Value | None]) -> list[elementwise.Operand]:
     """For values of one dtype. One-element constants become immediates, as long as one tensor is left."""
     dtype = _alike(values).dtype
     placement.on_aicore(g.device.chip, g.node.op_type, g.working_type(dtype))  # before any Cast is appended
@@ -61,7 +62,7 @@ def _result(g: GraphBuilder, tensor: Tensor, like: Value, *values: Value | None)
 
 def _apply(g: GraphBuilder, first: Value, *others: Value | None, **attributes: Any) -> Value:
     operands = _operands(g, (first, *others))
-    return _result(g, pointwise.apply(g.node.op_type, *operands, **attributes, **g.launch), first, *others)
+    return _result(g, elementwise.apply(g.node.op_type, *operands, **attributes, **g.launch), first, *others)
 
 
 @_for_each(
@@ -122,14 +123,14 @@ def is_inf(g: GraphBuilder, x: Value, *, detect_negative: int = 1, detect_positi
 
 @onnx_op("PRelu", since=7)
 def prelu(g: GraphBuilder, x: Value, slope: Value) -> Value:
-    if broadcasting.common_shape("PRelu", (x.shape, slope.shape)) != x.shape:
+    if loop_nest.common_shape("PRelu", (x.shape, slope.shape)) != x.shape:
         raise invalid_argument(f"its slope of the shape {list(slope.shape)} does not broadcast to {list(x.shape)}")
     return _apply(g, x, slope)
 
 
 @onnx_op("Clip", since=6)
 def clip_by_attributes(g: GraphBuilder, x: Value, *, min: float | None = None, max: float | None = None) -> Value:
-    return _result(g, pointwise.apply("Clip", *_operands(g, [x]), min, max, **g.launch), x)
+    return _result(g, elementwise.apply("Clip", *_operands(g, [x]), min, max, **g.launch), x)
 
 
 @onnx_op("Clip", since=11)
@@ -145,7 +146,7 @@ def power(g: GraphBuilder, x: Value, y: Value) -> Value:
         raise invalid_argument(f"its exponent must be a real number, not {y.dtype}")
     (base,), number = _operands(g, [x]), g.scalar(y)
     exponent = g.tensor(y) if number is None else number
-    return _result(g, pointwise.apply("Pow", base, exponent, **g.launch), x, y)
+    return _result(g, elementwise.apply("Pow", base, exponent, **g.launch), x, y)
 
 
 @onnx_op("Where", since=9)
@@ -153,7 +154,7 @@ def where(g: GraphBuilder, condition: Value, yes: Value, no: Value) -> Value:
     if condition.dtype is not dtypes.BOOL:
         raise invalid_argument(f"its condition must be bool, not {condition.dtype}")
     choices = _operands(g, (yes, no))
-    return _result(g, pointwise.apply("Where", g.tensor(condition), *choices, **g.launch), yes, no)
+    return _result(g, elementwise.apply("Where", g.tensor(condition), *choices, **g.launch), yes, no)
 
 
 @onnx_op("BatchNormalization", since=7, outputs=5)
@@ -172,8 +173,8 @@ def batch_normalization(
     (data,), along_channels = _operands(g, [x]), wanted + (1,) * (len(x.shape) - 1 - len(wanted))
     # The parameters are never narrowed: a variance may well be beyond float16.
     gain, shift, centre, spread = (g.tensor_as_is(v).reshape(along_channels) for v in (scale, bias, mean, variance))
-    factor = pointwise.apply(
+    factor = elementwise.apply(
         "BatchNormalization/Factor", gain, spread, epsilon=epsilon, executor=g.launch["executor"],
         name=f"{g.node.name}/Factor",
     )  # fmt: skip
-    return Value.on_device(pointwise.apply("BatchNormalization", data, centre, factor, shift, **g.launch), x.dtype)
+    return Value.on_device(elementwise.apply("BatchNormalization", data, centre, factor, shift, **g.launch), x.dtype)

@@ -12,8 +12,8 @@ from ascend_sim.graph import folding, protos
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import Role, onnx_op
 from ascend_sim.graph.values import Edge, Value
-from ascend_sim.ops import pointwise
-from ascend_sim.ops.placement import NotModelled
+from ascend_sim.ops import elementwise
+from ascend_sim.ops.common.placement import NotModelled
 
 _LARGEST = {dtypes.FLOAT8_E4M3FN: 448.0, dtypes.FLOAT8_E5M2: 57344.0}
 
@@ -26,7 +26,7 @@ def _cast(g: GraphBuilder, x: Value, dtype: DType, saturate: int) -> Value:
     if saturate and dtype in _LARGEST and source._type.kind == "float":
         limit, reason = _LARGEST[dtype], "ONNX's Cast saturates, and the chip's does not"
         with contextlib.suppress(NotModelled):  # for sources that the AI Core cannot clip
-            source = pointwise.apply(
+            source = elementwise.apply(
                 "Clip",
                 source,
                 -limit,

@@ -18,7 +18,7 @@ from ascend_sim.graph.node import Graph
 from ascend_sim.graph.protos import Port
 from ascend_sim.graph.registry import MANY, Role, onnx_op
 from ascend_sim.graph.values import Edge, Edges, Foreign, NeedsData, Unknown, Value, is_constant
-from ascend_sim.ops.arguments import resolve_axis
+from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.sequences import TensorSequence
 
 

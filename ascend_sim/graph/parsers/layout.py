@@ -12,7 +12,7 @@ from ascend_sim.graph.registry import onnx_op
 from ascend_sim.graph.values import Value
 from ascend_sim.integers import ceil_div
 from ascend_sim.ops import layout
-from ascend_sim.ops.arguments import resolve_axis
+from ascend_sim.ops.common.arguments import resolve_axis
 
 _ANY_NUMBER = sys.maxsize
 

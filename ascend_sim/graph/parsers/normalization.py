@@ -10,8 +10,8 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import onnx_op
 from ascend_sim.graph.values import Value
-from ascend_sim.ops.arguments import resolve_axis
-from ascend_sim.ops.placement import NotModelled
+from ascend_sim.ops.common.arguments import resolve_axis
+from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.ops.reductions import norms
 from ascend_sim.ops.reductions.softmax import log_softmax, softmax
 

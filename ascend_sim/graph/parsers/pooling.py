@@ -6,8 +6,8 @@ from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import onnx_op
 from ascend_sim.graph.values import Value
 from ascend_sim.ops import pooling
-from ascend_sim.ops.placement import NotModelled
-from ascend_sim.ops.windows import Window
+from ascend_sim.ops.common.placement import NotModelled
+from ascend_sim.ops.common.windows import Window
 
 
 @onnx_op("MaxPool", since=1, outputs=2, fidelity="tile")

@@ -13,9 +13,10 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import FUSED_DOMAIN, onnx_op
 from ascend_sim.graph.values import Value
-from ascend_sim.ops import broadcasting, cube
+from ascend_sim.ops import cube
+from ascend_sim.ops.common import loop_nest
+from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.ops.cube.products import DTYPES
-from ascend_sim.ops.placement import NotModelled
 from ascend_sim.runtime.tensor import Tensor
 
 _TERM = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
@@ -62,7 +63,7 @@ def gemm(
         raise invalid_argument(f"its input B must be a matrix, but has the shape {list(b.shape)}")
     n = b.shape[not transB]
     shape = (*a.shape[:-2], a.shape[-1], n) if transA and len(a.shape) > 1 else (*a.shape[:-1], n)
-    if c is not None and broadcasting.common_shape("Gemm", (shape, c.shape)) != shape:
+    if c is not None and loop_nest.common_shape("Gemm", (shape, c.shape)) != shape:
         raise invalid_argument(f"its input C, of the shape {list(c.shape)}, does not broadcast to {list(shape)}")
     if a.dtype.kind != "float" and not {alpha, beta} <= {0, 1}:
         raise NotModelled(f"a Gemm of {a.dtype} with the factors {alpha} and {beta} has no kernel")

@@ -10,7 +10,7 @@ from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import Role, onnx_op
 from ascend_sim.graph.values import Edge, Value
-from ascend_sim.ops.arguments import distinct_axes
+from ascend_sim.ops.common.arguments import distinct_axes
 from ascend_sim.runtime.tensor import as_shape
 
 

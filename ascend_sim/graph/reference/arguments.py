@@ -9,7 +9,7 @@ import numpy as np
 
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops.arguments import resolve_axis
+from ascend_sim.ops.common.arguments import resolve_axis
 
 Integers: TypeAlias = Sequence[int] | Array
 """An attribute in some versions and an input in others."""

@@ -11,14 +11,13 @@ import numpy as np
 from onnx import NodeProto, TypeProto
 from onnx.defs import OpSchema
 
-from ascend_sim.core import _host_memory, forks
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph.reference import bodies, library, shelter, table, typing_rules
 from ascend_sim.graph.reference.checks import check_node
 from ascend_sim.graph.reference.schemas import attribute_values, opset_of, plain_domain, schema_of
 from ascend_sim.graph.reference.typing_rules import HALVES, HostType
-from ascend_sim.runtime import blas
+from ascend_sim.host import _memory, blas, fork
 
 _LONG_TO_READ = 1 << 22  # elements
 _PRODUCTS = {"Det", "Einsum", "Gemm", "MatMul"}  # their work grows faster than their operands
@@ -49,7 +48,7 @@ class Evaluator:
         op_type, elements = self._node.op_type, sum(value.size for value in inputs if isinstance(value, np.ndarray))
         with _explaining(op_type):
             made = self._result_bytes(inputs) if op_type in _SIZED_BY_VALUES else 0
-            _host_memory.require(2 * made, f"the result of {op_type} and its copy on the device")
+            _memory.require(2 * made, f"the result of {op_type} and its copy on the device")
             is_long = elements + made // 4 >= (_LONG_TO_MULTIPLY if op_type in _PRODUCTS else _LONG_TO_READ)
             call = shelter.call_aside if is_long else shelter.call
             return blas.SERIAL.call(lambda: call(op_type, functools.partial(self._evaluate, inputs)))
@@ -72,25 +71,25 @@ class Evaluator:
         with _explaining(self._node.op_type):
             return typing_rules.infer(self._node, self._schema, self._opsets, types, data, self._shape_rule)
 
-    @forks.cached_property
+    @fork.cached_property
     def attributes(self) -> dict[str, Any]:
         """The node's own, over its schema's defaults."""
         return attribute_values(self._node, self._schema)
 
-    @forks.cached_property
+    @fork.cached_property
     def _opsets(self) -> dict[str, int]:
         return {plain_domain(domain): version for domain, version in self._given_opsets.items()}
 
-    @forks.cached_property
+    @fork.cached_property
     def _schema(self) -> OpSchema:
         check_node(self._node, self._opsets)
         return schema_of(self._node, self._opsets)
 
-    @forks.cached_property
+    @fork.cached_property
     def _run(self) -> table.Run | None:
         return table.bind(self._node, self._schema) or library.bind(self._node, self._schema, self._opsets)
 
-    @forks.cached_property
+    @fork.cached_property
     def _shape_rule(self) -> table.ShapeRule | None:
         return table.bind_shape_rule(self._node, self._schema)
 
@@ -156,7 +155,7 @@ def _explained(op_type: str, error: BaseException) -> SimError:
     if isinstance(error, ModuleNotFoundError):
         return SimError(f"{op_type} needs a package that is not installed: {cause}", Status.NO_KERNEL)
     if isinstance(error, MemoryError):  # the library has wrapped it
-        return _host_memory.shortage(op_type, cause)
+        return _memory.shortage(op_type, cause)
     if isinstance(error, NotImplementedError):
         return SimError(f"this form of {op_type} is not implemented: {cause}", Status.NO_KERNEL)
     return invalid_argument(f"{op_type} cannot take these inputs: {cause}")

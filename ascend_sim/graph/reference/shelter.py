@@ -11,8 +11,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from ascend_sim.core import _host_memory
-from ascend_sim.core.stopping import stop
+from ascend_sim.host import _memory
+from ascend_sim.host.stopping import stop
 
 _T = TypeVar("_T")
 _IS_QUIET = ContextVar("is_quiet", default=False)
@@ -36,7 +36,7 @@ def call(what: str, routine: Callable[[], _T]) -> _T:
 def _quietly(what: str, routine: Callable[[], _T]) -> _T:
     _IS_QUIET.set(True)
     np.seterr(all="ignore")
-    return _host_memory.guarded(what, routine)
+    return _memory.guarded(what, routine)
 
 
 def call_aside(what: str, routine: Callable[[], _T]) -> _T:

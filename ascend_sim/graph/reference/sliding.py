@@ -10,7 +10,7 @@ import numpy as np
 
 from ascend_sim.dtypes import Array
 from ascend_sim.graph.reference.arguments import require
-from ascend_sim.ops.windows import Axis, Window
+from ascend_sim.ops.common.windows import Axis, Window
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from ascend_sim.chips import Chip
-from ascend_sim.core import sites
-from ascend_sim.core._runs import Unit
-from ascend_sim.core.reports import codes, spelling
-from ascend_sim.core.reports.message import Finding
+from ascend_sim.engine._runner import Unit
 from ascend_sim.errors import KernelError, KernelWarning, SourceLine
+from ascend_sim.launch import call_sites
+from ascend_sim.launch.findings import cpp_names, messages
+from ascend_sim.launch.findings.finding import Finding
 
 
 class _Context(Protocol):
@@ -25,7 +25,7 @@ class _Context(Protocol):
 
 
 def quote(site: int, label: str = "") -> str:
-    return quote_line(*sites.line_of(site), label)
+    return quote_line(*call_sites.line_of(site), label)
 
 
 def quote_line(file: str, line: int, label: str = "") -> str:
@@ -40,7 +40,7 @@ def quote_line(file: str, line: int, label: str = "") -> str:
 def _report(raw: dict[str, Any], context: _Context, unit: Unit | None) -> tuple[str, str, int, tuple[SourceLine, ...]]:
     finding = Finding(**raw, chip=context.chip, block_dim=context.block_dim, argument_names=context.argument_names,
                       buffers=unit.local_buffers() if unit else [])  # fmt: skip
-    message = codes.explain(finding)
+    message = messages.explain(finding)
     places = [(message.earlier, finding.other_site, finding.other_caller), (message.here, finding.site, finding.caller)]
     places = [place for place in places if place[1] > 0]
     width = max((len(label) + 2 for label, _, _ in places if label), default=0)
@@ -49,9 +49,9 @@ def _report(raw: dict[str, Any], context: _Context, unit: Unit | None) -> tuple[
         text.append(quote(site, label.ljust(width)))
         if caller > 0 and caller != site:
             text.append(quote(caller, " " * width + "called at "))
-    fix = spelling.in_cpp(message.fix) if sites.is_cpp(finding.site) else message.fix
+    fix = cpp_names.in_cpp(message.fix) if call_sites.is_cpp(finding.site) else message.fix
     text += message.details + ([f"Fix: {fix}"] if fix else [])
-    return "\n".join(text), message.kind or finding.code, finding.block, tuple(sites.line_of(p[1]) for p in places)
+    return "\n".join(text), message.kind or finding.code, finding.block, tuple(call_sites.line_of(p[1]) for p in places)
 
 
 def error(raw: dict[str, Any], context: _Context, unit: Unit | None = None) -> KernelError:
@@ -60,10 +60,10 @@ def error(raw: dict[str, Any], context: _Context, unit: Unit | None = None) -> K
 
 def locate(unplaced: KernelError, block: int) -> None:
     """Add the block and the kernel's line to an error that was raised without them."""
-    site = sites.innermost(unplaced.__traceback__)
+    site = call_sites.innermost(unplaced.__traceback__)
     where = f"\n{quote(site)}" if site else ""
     unplaced.args = (f"{unplaced.kind} in block {block}: {unplaced.args[0]}{where}",)
-    unplaced.block, unplaced.lines = block, (sites.line_of(site),) if site else ()
+    unplaced.block, unplaced.lines = block, (call_sites.line_of(site),) if site else ()
 
 
 def issue_warnings(found: Iterable[dict[str, Any]], context: _Context) -> None:
@@ -72,4 +72,4 @@ def issue_warnings(found: Iterable[dict[str, Any]], context: _Context) -> None:
     for raw in found:
         distinct.setdefault((raw["code"], raw["site"], raw["values"][0]), raw)
     for raw in distinct.values():
-        warnings.warn_explicit(KernelWarning(*_report(raw, context, None)), None, *sites.line_of(raw["site"]))
+        warnings.warn_explicit(KernelWarning(*_report(raw, context, None)), None, *call_sites.line_of(raw["site"]))

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from ascend_sim import dtypes
 from ascend_sim.chips import Chip
-from ascend_sim.core import sites
-from ascend_sim.core.modes import PIPE_NAMES
+from ascend_sim.isa.enums import PIPE_NAMES
+from ascend_sim.launch import call_sites
 
 
 @dataclass
@@ -39,8 +39,8 @@ class Finding:
     def name(self, site: int, argument: int) -> str:
         if argument >= 0:
             return f"global tensor `{self.argument_names[argument]}`"
-        name = sites.buffer_name(site)
-        return f"buffer `{name}`" if name else f"the buffer from line {sites.line_of(site).line}"
+        name = call_sites.buffer_name(site)
+        return f"buffer `{name}`" if name else f"the buffer from line {call_sites.line_of(site).line}"
 
     @property
     def buffer(self) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from ascend_sim.core import sites
-from ascend_sim.core.modes import PIPE_NAMES
-from ascend_sim.core.reports import races, refusals
-from ascend_sim.core.reports.message import Finding, Message
+from ascend_sim.isa.enums import PIPE_NAMES
+from ascend_sim.launch import call_sites
+from ascend_sim.launch.findings import race_messages, unsupported_messages
+from ascend_sim.launch.findings.finding import Finding, Message
 
 
 def _with_mask(f: Finding, message: Message) -> Message:
@@ -102,7 +102,8 @@ def _ub_overflow(f: Finding) -> Message:
         f"the buffers want {wanted:,} bytes of UB, but {f.chip.name} has {available:,} available",
         f"free {wanted - available:,} bytes, with smaller tiles or fewer buffers.",
         details=[
-            f"  {f'{count} x ' * (count > 1) + f'{size:,}':>15}  {f.name(site, -1)}, line {sites.line_of(site).line}"
+            f"  {f'{count} x ' * (count > 1) + f'{size:,}':>15}  {f.name(site, -1)}, "
+            f"line {call_sites.line_of(site).line}"
             for (site, size), count in Counter(f.buffers).items()
         ],
     )
@@ -155,10 +156,10 @@ _MESSAGES: dict[str, Callable[[Finding], Message]] = {
         f"several lanes scatter to element {f.values[1]} of {f.buffer}; the chip does not say which wins",
         "make the indices distinct, or mask all but one off."),
     # Order
-    "read-after-write": races.race,
-    "write-after-read": races.race,
-    "write-after-write": races.race,
-    "cross-block": races.cross_block,
+    "read-after-write": race_messages.race,
+    "write-after-read": race_messages.race,
+    "write-after-write": race_messages.race,
+    "cross-block": race_messages.cross_block,
     "overlap": lambda f: _with_mask(f, Message(
         f"this call's source and destination overlap in {f.buffer}, at byte {f.values[0]}",
         "make them the same or keep them apart; no repeat may read what an earlier one wrote.")),
@@ -215,16 +216,17 @@ _MESSAGES: dict[str, Callable[[Finding], Message]] = {
         f"{f.buffer} is still waiting in its queue", "call de_que first.", "queue-misuse", "enqueued", "used"),
     "leak": lambda f: Message(f"a tensor of {f.buffer} is never freed", "pass it to free_tensor after its last use."),
     # What the chip lacks
-    "unsupported": refusals.unsupported,
-    "round-mode": refusals.round_mode,
-    "layout": refusals.layout,
-    "no-copy-pad": refusals.no_copy_pad,
-    "no-micro-api": refusals.no_micro_api,
-    "no-atomic": refusals.no_atomic,
+    "unsupported": unsupported_messages.unsupported,
+    "round-mode": unsupported_messages.round_mode,
+    "layout": unsupported_messages.layout,
+    "no-copy-pad": unsupported_messages.no_copy_pad,
+    "no-micro-api": unsupported_messages.no_micro_api,
+    "no-atomic": unsupported_messages.no_atomic,
     "merge-mode": lambda f: Message(
-        f"{refusals.instruction(f)[2]} cannot use MERGING here; Duplicate, Add, Max and Min can, "
+        f"{unsupported_messages.instruction(f)[2]} cannot use MERGING here; Duplicate, Add, Max and Min can, "
         "and so can a Cast with layout ZERO and no 4-bit type", "use ZEROING, and then a masked move.", "unsupported"),
-    "two-registers": lambda f: Message(f"{refusals.instruction(f)[2]} has no two-register form", kind="unsupported"),
+    "two-registers": lambda f: Message(
+        f"{unsupported_messages.instruction(f)[2]} has no two-register form", kind="unsupported"),
     "saturation-unset": lambda f: Message(
         "CTRL bit 60 is 0, so this Cast follows its trait's sat_mode, but that is UNKNOWN",
         "use SAT or NO_SAT.", "unsupported"),

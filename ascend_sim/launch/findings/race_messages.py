@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ascend_sim.core import sites
-from ascend_sim.core.modes import ACCESS_NAMES, PIPE_NAMES
-from ascend_sim.core.reports.message import Finding, Message
+from ascend_sim.isa.enums import ACCESS_NAMES, PIPE_NAMES
+from ascend_sim.launch import call_sites
+from ascend_sim.launch.findings.finding import Finding, Message
 
 _WORK = {"MTE2": "load", "V": "vector call", "MTE3": "store"}
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
@@ -26,7 +26,7 @@ def race(f: Finding) -> Message:
         kinds = f'"{ACCESS_NAMES[f.values[2]]}", "{ACCESS_NAMES[f.values[3]]}"'
         return Message(
             f"a vector function {access} while an earlier access of its own may still be {doing} it",
-            f"add micro.local_mem_bar({kinds}) before line {sites.line_of(f.site).line}.",
+            f"add micro.local_mem_bar({kinds}) before line {call_sites.line_of(f.site).line}.",
             earlier=earlier, here=later,
             details=["Inside a vector function, the hardware tracks dependences through registers but not through UB."],
         )  # fmt: skip
@@ -38,7 +38,7 @@ def race(f: Finding) -> Message:
     after, before = f.other_caller if f.other_caller > 0 else f.other_site, f.caller if f.caller > 0 else f.site
     if first == second:
         message.details = [f"{first} starts its instructions in order, but one may start before the last has finished."]
-        message.fix = f'add pipe_barrier("{first}") before line {sites.line_of(before).line}.'
+        message.fix = f'add pipe_barrier("{first}") before line {call_sites.line_of(before).line}.'
     else:
         message.details = [f"{first} and {second} run independently, and no flag orders these two accesses."]
         message.fix = _flag_fix(f'"{f.event}"' + (f", {f.values[3]}" if in_ub and f.values[3] else ""), after, before)
@@ -52,7 +52,7 @@ def _queue_fix(f: Finding, after: int, before: int) -> str:
     if f.producer < 0:
         return ""
     pipes, ends = (f.other_pipe, f.pipe), (f.producer, f.consumer)
-    done, resumes = sites.line_of(after).line, sites.line_of(before).line
+    done, resumes = call_sites.line_of(after).line, call_sites.line_of(before).line
     if pipes == ends:
         return f"pass the tensor through its queue: en_que after line {done}, and de_que before line {resumes}."
     if pipes == ends[::-1]:
@@ -69,15 +69,15 @@ def _queue_fix(f: Finding, after: int, before: int) -> str:
 
 
 def _flag_fix(flag: str, after: int, before: int) -> str:
-    set_line, wait_line = sites.line_of(after).line, sites.line_of(before).line
+    set_line, wait_line = call_sites.line_of(after).line, call_sites.line_of(before).line
     fix = f"add set_flag({flag}) after line {set_line} and wait_flag({flag}) before line {wait_line}."
     prime = "also set the flag once before the loop, and wait for it once after."
-    if not sites.in_one_function(after, before):
+    if not call_sites.in_one_function(after, before):
         return f"{fix}\nIf a loop reaches line {wait_line} before line {set_line}, {prime}"
     both = f"add set_flag({flag}) and wait_flag({flag}) between the two calls"
-    if sites.precedes(after, before):
+    if call_sites.precedes(after, before):
         return fix if set_line < wait_line else f"{both} in line {set_line}."
-    if sites.in_one_loop(after, before):
+    if call_sites.in_one_loop(after, before):
         return (
             f"{fix}\nLine {set_line} ran in an earlier trip of the loop, so {prime}\n"
             "With several buffers, an id for each keeps the pipes overlapped."

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from ascend_sim import dtypes
 from ascend_sim.chips import all_chips
-from ascend_sim.core import catalogue, isa, target
-from ascend_sim.core.modes import RegLayout, RoundMode
-from ascend_sim.core.reports.message import Finding, Message, listed
+from ascend_sim.engine import chip_rules
+from ascend_sim.isa import catalogue
+from ascend_sim.isa.enums import RegLayout, RoundMode
+from ascend_sim.isa.instructions import OPCODE_NAMES, RECORDS, TENSOR
+from ascend_sim.launch.findings.finding import Finding, Message, listed
 
 
 def instruction(f: Finding) -> tuple[bool, str, str]:
     level, opcode = divmod(f.values[0], 1 << 16)
-    name = isa.NAMES[opcode]
-    on_tensors = level == isa.TENSOR
+    name = OPCODE_NAMES[opcode]
+    on_tensors = level == TENSOR
     if name == "cast":
         return on_tensors, name, f"a Cast from {f.dtype(1)} to {f.dtype(2)}"
     return on_tensors, name, f"{_as_called(name, on_tensors)} of {f.dtype(1)}"
@@ -57,9 +59,7 @@ def unsupported(f: Finding) -> Message:
 
 def round_mode(f: Finding) -> Message:
     _, name, shown = instruction(f)
-    legal = (
-        _casts(f)[f.dtype(1), f.dtype(2)].rounds if name == "cast" else catalogue.round_modes(isa.MEANINGS[name].rounds)
-    )
+    legal = _casts(f)[f.dtype(1), f.dtype(2)].rounds if name == "cast" else catalogue.round_modes(RECORDS[name].rounds)
     return Message(f"on {f.chip.name}, {shown} cannot round with {RoundMode(f.values[3]).name}",
                  f"use one of {listed(mode.name for mode in legal)}.", "unsupported")  # fmt: skip
 
@@ -98,7 +98,7 @@ def no_micro_api(f: Finding) -> Message:
 
 
 def no_atomic(f: Finding) -> Message:
-    name, allowed = list(target.atomics(f.chip.family).items())[f.values[0] - 1]
+    name, allowed = list(chip_rules.atomics(f.chip.family).items())[f.values[0] - 1]
     return Message(
         f"{f.chip.name} has no atomic {name} of {f.dtype(1)}; it has it for: {listed(allowed)}", kind="unsupported"
     )

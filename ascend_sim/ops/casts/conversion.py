@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ascend_sim.chips import Family
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DType
-from ascend_sim.ops.casts import registers, repeats, routes
+from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.ops.casts import register_cast, routes, tensor_cast
 
 Convert = Callable[[LocalTensor, LocalTensor, int], None]
 """Takes the destination, the source and a count."""
@@ -33,9 +33,9 @@ def conversions(family: Family, *pairs: tuple[DType, DType]) -> Conversions | No
     on_registers, chosen = family.vector_unit == "register", list(found.values())
 
     def prepare(capacity: int) -> Convert:
-        convert = registers.convert if on_registers else repeats.Converter(chosen, capacity)
+        convert = register_cast.convert if on_registers else tensor_cast.Converter(chosen, capacity)
         return lambda dst, src, count: convert(dst, src, count, found[src._type, dst._type])
 
     if on_registers:
-        return Conversions(prepare, max(registers.lower(route, *pair).elements for pair, route in found.items()))
-    return Conversions(prepare, 128, repeats.scratch_bits(chosen), repeats.constant_bytes(chosen))
+        return Conversions(prepare, max(register_cast.lower(route, *pair).elements for pair, route in found.items()))
+    return Conversions(prepare, 128, tensor_cast.scratch_bits(chosen), tensor_cast.constant_bytes(chosen))

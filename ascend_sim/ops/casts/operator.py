@@ -8,11 +8,12 @@ from ascend_sim import chips, dtypes
 from ascend_sim.chips import Family
 from ascend_sim.dtypes import DType, DTypeLike
 from ascend_sim.errors import SimError, Status
-from ascend_sim.ops import elementwise, views
-from ascend_sim.ops.casts import host
+from ascend_sim.ops.casts import host_cast
 from ascend_sim.ops.casts.conversion import conversions
-from ascend_sim.ops.elementwise import Formula
-from ascend_sim.ops.placement import Placement, unconvertible
+from ascend_sim.ops.common import elementwise_schedule
+from ascend_sim.ops.common.elementwise_schedule import Formula
+from ascend_sim.ops.common.placement import Placement, unconvertible
+from ascend_sim.ops.layout import views
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
@@ -42,7 +43,7 @@ def _formula(family: Family, src: DType, dst: DType) -> Formula:
     if parts[0] and parts[1]:
         of_parts = _formula(family, parts[0], parts[1])
 
-        def prepare(capacity: int) -> elementwise.Body:
+        def prepare(capacity: int) -> elementwise_schedule.Body:
             assert of_parts.prepare is not None
             convert = of_parts.prepare(2 * capacity)
             return lambda y, x, count: convert(y.view(parts[1]), x.view(parts[0]), 2 * count)
@@ -94,14 +95,14 @@ def _on_aicpu(x: Tensor, y: Tensor, name: str) -> Launcher:
 def _on_aicore(x: Tensor, y: Tensor, name: str) -> Launcher:
     device, family = x.device, x.device.chip.family
     formula = _formula(family, x._type, y._type)
-    plan = elementwise.flat_plan(device, formula, x.size)
+    plan = elementwise_schedule.flat_plan(device, formula, x.size)
     reason = place_cast(family, x._type, y._type).reason
     saturates = device.float_mode == "saturate" and y._type.name in family.saturating
 
     def on_host() -> None:
-        host.convert(y._host_view().reshape(-1), x._host_view().reshape(-1), saturates=saturates)
+        host_cast.convert(y._host_view().reshape(-1), x._host_view().reshape(-1), saturates=saturates)
 
-    return elementwise.launcher(formula, plan, y, x, name=name, op_type="Cast", reason=reason, on_host=on_host)
+    return elementwise_schedule.launcher(formula, plan, y, x, name=name, op_type="Cast", reason=reason, on_host=on_host)
 
 
 def cast(x: Tensor, dtype: DTypeLike, *, executor: Executor | None = None, name: str | None = None) -> Tensor:

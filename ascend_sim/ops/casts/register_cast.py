@@ -11,11 +11,11 @@ import functools
 from typing import NamedTuple
 
 from ascend_sim import dtypes, micro
-from ascend_sim.core.isa import REGISTER_BYTES
-from ascend_sim.core.plan import loop
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import UNSIGNED_OF_BITS, DType
 from ascend_sim.integers import ceil_div
+from ascend_sim.isa.instructions import REGISTER_BYTES
+from ascend_sim.launch.plan import loop
+from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.casts.routes import Route, Step
 
 _REGISTER_BITS = 8 * REGISTER_BYTES

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 from ascend_sim import chips, dtypes
 from ascend_sim.chips import Family
-from ascend_sim.core import catalogue
-from ascend_sim.core.modes import RoundMode
 from ascend_sim.dtypes import DType
+from ascend_sim.isa import catalogue
+from ascend_sim.isa.enums import RoundMode
 
 _INSTRUCTIONS = {"shift_left": "shift_lefts", "shift_right": "shift_rights", "nonzero": "compares.NE"}
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ascend_sim import dtypes, kernel
-from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.integers import ceil_div, round_up
-from ascend_sim.ops import spreading
+from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.casts.routes import Route, Step, widest_bits
+from ascend_sim.ops.common import ub_broadcast
 
 _WITH_CONSTANT = ("and", "min")
 _CONSTANT_STAYS = kernel.BinaryRepeatParams(src1_rep_stride=0)
@@ -42,7 +42,7 @@ class Converter:
         self._constants: dict[Step, LocalTensor] = {}
         for step in (step for route in routes for step in route if step.action in _WITH_CONSTANT):
             repeat = self._constants[step] = kernel.alloc(dtypes.UINT8, REGISTER_BYTES).view(step.src)
-            spreading.duplicate(repeat, step.constant, repeat.size)
+            ub_broadcast.duplicate(repeat, step.constant, repeat.size)
 
     def __call__(self, dst: LocalTensor, src: LocalTensor, count: int, route: Route) -> None:
         steps = _instructions(route)
@@ -62,7 +62,7 @@ class Converter:
             # The forms with a scalar are missing for And everywhere, and for Min on the 910.
             call, lane = (kernel.and_, dtypes.UINT16) if step.action == "and" else (kernel.min, step.src)
             dst, src, constant = dst.view(lane), src.view(lane), self._constants[step].view(lane)
-            for first, repeats in spreading.batches(ceil_div(step.src.nbytes(count), REGISTER_BYTES)):
+            for first, repeats in ub_broadcast.batches(ceil_div(step.src.nbytes(count), REGISTER_BYTES)):
                 at = first * constant.size
                 call(dst[at:], src[at:], constant, repeat=repeats, mask=constant.size, params=_CONSTANT_STAYS)
         else:

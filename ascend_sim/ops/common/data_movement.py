@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
-from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.core.plan import Plan, Share, loop
-from ascend_sim.core.tensors import GlobalTensor, LocalTensor
 from ascend_sim.dtypes import DType
 from ascend_sim.integers import ceil_div, round_up
-from ascend_sim.ops import tiling
+from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.launch.plan import Plan, Share, loop
+from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.ops.common import tiling
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost, plan_cost
 from ascend_sim.runtime.tensor import Shape, Tensor

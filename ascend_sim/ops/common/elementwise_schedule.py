@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 from ascend_sim import kernel
 from ascend_sim.chips import Chip
-from ascend_sim.core.block import current_block
-from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.core.plan import Plan, Share
-from ascend_sim.core.tensors import GlobalTensor, KernelTensor, LocalTensor
 from ascend_sim.dtypes import DType
 from ascend_sim.integers import ceil_div, round_up
-from ascend_sim.ops import spreading, tiling
-from ascend_sim.ops.broadcasting import Nest
+from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.plan import Plan, Share
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
+from ascend_sim.ops.common import tiling, ub_broadcast
+from ascend_sim.ops.common.loop_nest import Nest
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Shape, Tensor
@@ -75,7 +75,7 @@ def can_broadcast(chip: Chip, formula: Formula, nest: Nest) -> bool:
     if len(nest.dims) > 1 and nest.dims[-1] % _row_unit(formula) and not chip.family.copy_pad_bits:
         return False
     inputs = zip(formula.inputs, nest.strides[1:], strict=True)
-    return all(strides[-1] or spreading.can_spread_values(chip, dtype) for dtype, strides in inputs)
+    return all(strides[-1] or ub_broadcast.can_spread_values(chip, dtype) for dtype, strides in inputs)
 
 
 def _cut(chip: Chip, formula: Formula, dims: Shape) -> tuple[int, int]:
@@ -103,7 +103,7 @@ def _choose_tile(chip: Chip, formula: Formula, nest: Nest, dims: Shape) -> _Tile
     if len(dims) > 1 and columns == nest.dims[-1]:
         pitch = round_up(columns, _row_unit(formula))
         most = 8 * room // (bits + ceil_div(8 * values * _VALUE_BUFFERS * BLOCK_BYTES, pitch)) // unit * unit
-        if (rows := min(most // pitch, spreading.MOST_VALUES, dims[-2])) > 1:
+        if (rows := min(most // pitch, ub_broadcast.MOST_VALUES, dims[-2])) > 1:
             return _Tile(tiling.equal_tiles(dims[-2], rows, 1), columns, pitch)
     most = max(8 * room // bits // unit, 1) * unit
     length = (
@@ -133,7 +133,7 @@ class _Input:
         if self._has_columns:
             size = dtype.nbytes(capacity if self._is_full else tile.pitch)
         else:
-            size = spreading.value_bytes(tile.rows if self._has_rows else 1)
+            size = ub_broadcast.value_bytes(tile.rows if self._has_rows else 1)
             self._spare = kernel.alloc("uint8", size).view(dtype)
         kernel.TPipe().init_buffer(self._queue, buffers, size)
         if not self._is_full:
@@ -146,7 +146,7 @@ class _Input:
         if self._has_columns:
             _move_rows(staged, src, tile._replace(rows=rows))
         else:
-            spreading.load_values(staged, src, rows)
+            ub_broadcast.load_values(staged, src, rows)
         self._queue.en_que(staged)
         staged = self._queue.de_que()
         if self._is_full:
@@ -155,10 +155,10 @@ class _Input:
             return
         blocks = self._type.nbytes(tile.pitch) // BLOCK_BYTES
         if self._has_columns:
-            spreading.spread(self._stretched, staged, tile.rows, blocks, row_step=0, block_step=1)
+            ub_broadcast.spread(self._stretched, staged, tile.rows, blocks, row_step=0, block_step=1)
         else:
-            values = spreading.values_as_blocks(self._spare, staged, rows)
-            spreading.spread(self._stretched, values, rows, blocks * tile.rows // rows, row_step=1, block_step=0)
+            values = ub_broadcast.values_as_blocks(self._spare, staged, rows)
+            ub_broadcast.spread(self._stretched, values, rows, blocks * tile.rows // rows, row_step=1, block_step=0)
         self._queue.free_tensor(staged)
         yield self._stretched
 

@@ -10,8 +10,9 @@ from typing import TypeVar
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.core import _arrays, _host_memory
 from ascend_sim.dtypes import Array, DType
+from ascend_sim.host import _memory
+from ascend_sim.isa import _array_loops
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor
 
@@ -26,7 +27,7 @@ def _convert(dst: Array, src: Array, flags: int = 0) -> Array:
     """Between arrays of one shape, of which one is float32 and the other has one of the `WORKING_FLOATS`."""
     types = dtypes.of(src.dtype), dtypes.of(dst.dtype)
     raw_src, raw_dst = src.view(f"u{src.itemsize}"), dst.view(f"u{dst.itemsize}")
-    _arrays.convert(raw_dst, raw_src, types[0].code, types[1].code, flags)
+    _array_loops.convert(raw_dst, raw_src, types[0].code, types[1].code, flags)
     return dst
 
 
@@ -44,13 +45,13 @@ def as_float32(values: Array, out: Array | None = None) -> Array:
 def as_hf32(values: Array, mantissa_bits: int, out: Array | None = None) -> Array:
     """float32 `values`, rounded to nearest even at a shorter mantissa."""
     out = np.empty(values.shape, np.float32) if out is None else out
-    return _convert(out, values, (np.finfo(np.float32).nmant - mantissa_bits) << _arrays.DROPPED_AT)
+    return _convert(out, values, (np.finfo(np.float32).nmant - mantissa_bits) << _array_loops.DROPPED_AT)
 
 
 def clipped(values: Array, dtype: DType) -> Array:
     """A weight as float16 or bfloat16. What lies beyond the range becomes the largest number, and a NaN stays."""
     with np.errstate(over="ignore"):
-        return _convert(np.empty(values.shape, dtype.numpy), as_float32(values), _arrays.CLIP)
+        return _convert(np.empty(values.shape, dtype.numpy), as_float32(values), _array_loops.CLIP)
 
 
 def saturates(device: Device, dtype: DType) -> bool:
@@ -61,7 +62,7 @@ def round_into(out: Array, values: Array, *, saturating: bool) -> None:
     """Round `values` to the type of `out`. When `saturating`, overflow gives the largest number and NaN gives 0."""
     if values.dtype == np.float32 and dtypes.of(out.dtype) in dtypes.WORKING_FLOATS:
         values = values if values.shape == out.shape else np.broadcast_to(values, out.shape)
-        _convert(out, values, _arrays.SATURATE if saturating else 0)
+        _convert(out, values, _array_loops.SATURATE if saturating else 0)
         return
     with np.errstate(all="ignore"):
         narrow = values.astype(out.dtype)
@@ -90,7 +91,7 @@ def in_parallel(device: Device, routine: Callable[[_T], object], items: Sequence
         finally:
             collections.deque(waiting, 0)  # after an error or an interrupt, the other threads start nothing more
 
-    _arrays.on_threads(device._processor.pool, lambda: _host_memory.guarded("a task", drain), len(items))
+    _array_loops.on_threads(device._processor.pool, lambda: _memory.guarded("a task", drain), len(items))
 
 
 @contextlib.contextmanager

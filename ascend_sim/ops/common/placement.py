@@ -62,7 +62,7 @@ def unconvertible(op_type: str, cause: str) -> Placement:
 @functools.cache
 def _table() -> dict[tuple[str, str], Kernels]:
     table = {}
-    for row in chips.read_table("placement.csv", __package__):
+    for row in chips.read_table("placement.csv", "ascend_sim.ops"):
         first, last = map(int, (row["opsets"] or "1-0").split("-"))
         lists = dtypes.named(row["aicore"]), dtypes.named(row["aicpu"])
         entry = Kernels(row["vendor_op"], range(first, last + 1), row["unit"], *lists, row["basis"])

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ascend_sim.ops.movement import Traffic, traffic_cost
-from ascend_sim.ops.placement import place
+from ascend_sim.ops.common.data_movement import Traffic, traffic_cost
+from ascend_sim.ops.common.placement import place
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor

@@ -10,13 +10,13 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from ascend_sim import kernel
 from ascend_sim.chips import Chip
-from ascend_sim.core import forks
-from ascend_sim.core._lifetimes import kept_for
-from ascend_sim.core.block import current_block
-from ascend_sim.core.isa import BLOCK_BYTES
-from ascend_sim.core.plan import loop
-from ascend_sim.core.tensors import KernelTensor
+from ascend_sim.host import fork
+from ascend_sim.host._finalisers import kept_for
 from ascend_sim.integers import ceil_div, round_up
+from ascend_sim.isa.instructions import BLOCK_BYTES
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.plan import loop
+from ascend_sim.launch.tensors import KernelTensor
 from ascend_sim.runtime.device import Device
 
 _P = ParamSpec("_P")
@@ -88,7 +88,7 @@ def move(dst: KernelTensor, src: KernelTensor, count: int) -> None:
 def per_device(make: Callable[Concatenate[Device, _P], _T]) -> Callable[Concatenate[Device, _P], _T]:
     """Keep the latest results for each device, as long as it lives. They must not refer to the device."""
     caches: dict[weakref.ref[Device], OrderedDict[Hashable, _T]] = {}
-    lock = forks.lock()
+    lock = fork.lock()
 
     def cached(device: Device, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         key = (args, *kwargs.items())

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
-from ascend_sim.core import catalogue, scalars
-from ascend_sim.core.block import current_block
-from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.core.tensors import GlobalTensor, LocalTensor
 from ascend_sim.dtypes import DType
 from ascend_sim.integers import ceil_div
-from ascend_sim.ops import tiling
+from ascend_sim.isa import catalogue, scalars
+from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.ops.common import tiling
 
 _MOST_REPEATS = _LONGEST_STRIDE = 255
 _BLOCKS_PER_REPEAT = REGISTER_BYTES // BLOCK_BYTES

@@ -13,15 +13,15 @@ from collections.abc import Container
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from ascend_sim import kernel
-from ascend_sim.core.plan import Plan
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DType
-from ascend_sim.ops import broadcasting, elementwise, hosted
-from ascend_sim.ops.elementwise import Body, Formula
+from ascend_sim.launch.plan import Plan
+from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.ops.common import elementwise_schedule, host_routines, loop_nest
+from ascend_sim.ops.common.elementwise_schedule import Body, Formula
+from ascend_sim.runtime._storage import Slot, Storage
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor
 from ascend_sim.runtime.launcher import Cost, Launcher
-from ascend_sim.runtime.storage import Slot, Storage
 from ascend_sim.runtime.tensor import Tensor
 
 _MOST_TASKS, _MOST_BROADCASTING_TASKS = 29, 6
@@ -95,11 +95,11 @@ class _Group(NamedTuple):
         most = _MOST_TASKS if all(tensor.size == out.size for tensor in inputs) else _MOST_BROADCASTING_TASKS
         if len(self.parts) > most or len(inputs) > _MOST_INPUTS or formula.scratch_bits > _MOST_SCRATCH_BITS:
             return False
-        return elementwise.can_broadcast(out.device.chip, formula, _nest(out, inputs))
+        return elementwise_schedule.can_broadcast(out.device.chip, formula, _nest(out, inputs))
 
 
-def _nest(out: Tensor, inputs: list[Tensor]) -> broadcasting.Nest:
-    return broadcasting.nest(out.shape, [tensor.shape for tensor in inputs])
+def _nest(out: Tensor, inputs: list[Tensor]) -> loop_nest.Nest:
+    return loop_nest.nest(out.shape, [tensor.shape for tensor in inputs])
 
 
 def _is_pointwise(launcher: Launcher) -> bool:
@@ -130,15 +130,17 @@ def _with_epilogue(cube: Launcher, plan: Plan, epilogue: Launcher) -> Launcher:
         finally:
             between.evict("it lies inside a fused task")
 
-    cost = schedule.cost(device, extra_read_bytes=hosted.nbytes(*others), vector_cycles=cycles)
+    cost = schedule.cost(device, extra_read_bytes=host_routines.nbytes(*others), vector_cycles=cycles)
     return dataclasses.replace(cube, inputs=cube.inputs + others, outputs=epilogue.outputs, cost=cost, work=work)
 
 
 def _launcher(group: _Group) -> Launcher:
     (out,), first, (formula, inputs) = group.chain[-1].outputs, group.parts[0], group.compose()
-    plan = elementwise.plan(out.device, formula, _nest(out, inputs))
+    plan = elementwise_schedule.plan(out.device, formula, _nest(out, inputs))
     reason = "element-wise operators that follow each other are fused into one vector kernel"
-    fused = elementwise.launcher(formula, plan, out, *inputs, name=first.name, op_type=_FUSED_OP, reason=reason)
+    fused = elementwise_schedule.launcher(
+        formula, plan, out, *inputs, name=first.name, op_type=_FUSED_OP, reason=reason
+    )
     return _with_epilogue(group.cube, plan, fused) if group.cube else fused
 
 

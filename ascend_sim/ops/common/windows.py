@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
-from ascend_sim.ops.arguments import whole_number
+from ascend_sim.ops.common.arguments import whole_number
 from ascend_sim.runtime.tensor import Shape
 
 _AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")

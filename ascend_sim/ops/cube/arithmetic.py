@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ascend_sim.dtypes import Array
-from ascend_sim.ops import hosted
-from ascend_sim.ops.cube.blocks import Box
+from ascend_sim.ops.common import host_routines
+from ascend_sim.ops.cube.host_blocks import Box
 
 Rearrange = Callable[[Array], Array]
 
@@ -52,12 +52,12 @@ class Operand(NamedTuple):
         """A part in the working type: in `out`, or else perhaps in place."""
         values = self.values[box]
         if self.mantissa_bits:
-            return hosted.as_hf32(values, self.mantissa_bits, out)
+            return host_routines.as_hf32(values, self.mantissa_bits, out)
         if values.itemsize > 2:
             if out is not None:
                 out[...] = values
             return values if out is None else out
-        wide = hosted.as_float32(values, out)
+        wide = host_routines.as_float32(values, out)
         if self.zero is not None:
             wide -= self.zero[box]
         return wide
@@ -97,7 +97,7 @@ class Result(NamedTuple):
             return
         if self.bias is not None:
             sums += self.bias[box]
-        hosted.round_into(out, sums, saturating=self.saturating)
+        host_routines.round_into(out, sums, saturating=self.saturating)
 
     def _write_quantised(self, box: Box, sums: Array) -> None:
         if self.bias is not None:

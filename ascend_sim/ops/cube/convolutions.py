@@ -10,13 +10,13 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div, round_up
-from ascend_sim.ops import views
-from ascend_sim.ops.arguments import whole_number
-from ascend_sim.ops.cube import task, unfolding
+from ascend_sim.ops.common.arguments import whole_number
+from ascend_sim.ops.common.windows import Axis, Window
+from ascend_sim.ops.cube import im2col, task
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS, Format, format_of
 from ascend_sim.ops.cube.schedule import Gather, Schedule
 from ascend_sim.ops.cube.task import Product, Quantisation
-from ascend_sim.ops.windows import Axis, Window
+from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Cost
@@ -83,7 +83,7 @@ def _append(
             return op_type.replace("2D", "3D")
         return "DepthwiseConv2D" if 1 < groups == channels and not is_transposed else op_type
 
-    routine = unfolding.convolve_transposed if is_transposed else unfolding.convolve
+    routine = im2col.convolve_transposed if is_transposed else im2col.convolve
     attributes = {
         "strides": [axis.stride for axis in axes], "dilations": [axis.dilation for axis in axes], "groups": groups,
     }  # fmt: skip

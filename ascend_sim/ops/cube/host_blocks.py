@@ -11,9 +11,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ascend_sim.host import blas
 from ascend_sim.integers import ceil_div
-from ascend_sim.ops import hosted
-from ascend_sim.runtime import blas
+from ascend_sim.ops.common import host_routines
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Shape
 
@@ -67,4 +67,4 @@ def each(
     device: Device, routine: Callable[[Block], None], batch: Shape, rows: Shape, columns: Shape, *, depth: int
 ) -> None:
     """Call `routine` on every block of a result with these axes, whose sums have `depth` terms."""
-    blas.SERIAL.call(lambda: hosted.in_parallel(device, routine, _blocks((batch, rows, columns), depth)))
+    blas.SERIAL.call(lambda: host_routines.in_parallel(device, routine, _blocks((batch, rows, columns), depth)))

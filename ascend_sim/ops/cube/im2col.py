@@ -12,12 +12,12 @@ import operator
 
 import numpy as np
 
-from ascend_sim.core import _arrays
 from ascend_sim.dtypes import Array
-from ascend_sim.ops.cube import blocks
-from ascend_sim.ops.cube.blocks import Box
-from ascend_sim.ops.cube.numbers import Operand, Rearrange, Result, summed
-from ascend_sim.ops.windows import Axis
+from ascend_sim.isa import _array_loops
+from ascend_sim.ops.common.windows import Axis
+from ascend_sim.ops.cube import host_blocks
+from ascend_sim.ops.cube.arithmetic import Operand, Rearrange, Result, summed
+from ascend_sim.ops.cube.host_blocks import Box
 from ascend_sim.runtime.device import Device
 
 _ALL = slice(None)
@@ -73,7 +73,7 @@ def _depthwise(region: Array, weights: Array, axes: tuple[Axis, ...], windows: t
         offsets = [offset + tap * step // region.itemsize for offset in offsets for tap in range(axis.taps)]
     flat = region.reshape(len(region), -1)
     sums = np.empty((*weights.shape[:2], flat.shape[1] - offsets[-1]), np.float32)
-    _arrays.correlate(sums, flat, np.ascontiguousarray(weights), np.array(offsets, np.int64))
+    _array_loops.correlate(sums, flat, np.ascontiguousarray(weights), np.array(offsets, np.int64))
     return _strided(sums, (*sums.shape[:2], *windows), (*sums.strides[:2], *window_steps))
 
 
@@ -84,7 +84,7 @@ def _convolve(device: Device, x: Operand, w: Operand, result: Result, axes: tupl
         and math.prod(axis.stride for axis in axes) <= _MOST_SKIPPED
     )  # fmt: skip
 
-    def make(block: blocks.Block) -> None:
+    def make(block: host_blocks.Block) -> None:
         (group,), (rows,), (images, *positions) = block
         box = (group, rows, *block.columns)
         shape = tuple(part.stop - part.start for part in box)
@@ -101,7 +101,7 @@ def _convolve(device: Device, x: Operand, w: Operand, result: Result, axes: tupl
 
     # A direct sum holds its region, which is as if it had a term for each position that a window steps over.
     held = math.prod(axis.stride for axis in axes) if is_direct else depth
-    blocks.each(device, make, (groups,), (filters,), result.out.shape[2:], depth=held)
+    host_blocks.each(device, make, (groups,), (filters,), result.out.shape[2:], depth=held)
 
 
 def _by_group(groups: int) -> Rearrange:

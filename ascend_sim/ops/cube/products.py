@@ -9,12 +9,13 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops import broadcasting, views
-from ascend_sim.ops.cube import blocks, task
+from ascend_sim.ops.common import loop_nest
+from ascend_sim.ops.cube import host_blocks, task
+from ascend_sim.ops.cube.arithmetic import Operand, Result, summed
 from ascend_sim.ops.cube.formats import Format
-from ascend_sim.ops.cube.numbers import Operand, Result, summed
 from ascend_sim.ops.cube.schedule import Schedule
 from ascend_sim.ops.cube.task import Product, Quantisation
+from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Shape, Tensor
@@ -27,12 +28,12 @@ def _multiply(device: Device, a: Operand, b: Operand, result: Result, transposed
     *batch, m, n = result.out.shape
     k = a.values.shape[-2 if transposed[0] else -1]
 
-    def part(x: Operand, is_transposed: bool, stack: blocks.Box, rows: slice, columns: slice) -> Array:
+    def part(x: Operand, is_transposed: bool, stack: host_blocks.Box, rows: slice, columns: slice) -> Array:
         own = zip(stack[len(stack) + 2 - x.values.ndim :], x.values.shape, strict=False)
         picked = [index if length > 1 else slice(None) for index, length in own]
         return x.read((*picked, columns, rows)).mT if is_transposed else x.read((*picked, rows, columns))
 
-    def make(block: blocks.Block) -> None:
+    def make(block: host_blocks.Block) -> None:
         stack, (rows,), (columns,) = block
 
         def product(terms: slice) -> Array:
@@ -41,7 +42,7 @@ def _multiply(device: Device, a: Operand, b: Operand, result: Result, transposed
 
         result.write((*stack, rows, columns), summed(product, k, a))
 
-    blocks.each(device, make, tuple(batch), (m,), (n,), depth=min(k, a.depth))
+    host_blocks.each(device, make, tuple(batch), (m,), (n,), depth=min(k, a.depth))
 
 
 def _matrix_shape(x: Tensor, is_transposed: bool, as_vector: Shape) -> Shape:
@@ -62,7 +63,7 @@ def _append(
     (m, k), (depth, n) = left[-2:], right[-2:]
     if k != depth:
         raise invalid_argument(f"{onnx_op} cannot multiply {left} by {right}: {k} columns meet {depth} rows")
-    batch = broadcasting.common_shape(onnx_op, (left[:-2], right[:-2]))
+    batch = loop_nest.common_shape(onnx_op, (left[:-2], right[:-2]))
     if bias is not None and bias.shape != (n,):
         raise invalid_argument(f"the bias of {onnx_op} must have the shape {(n,)}, not {bias.shape}")
     shape = (*batch, *(m,) * (a.ndim > 1), *(n,) * (b.ndim > 1))

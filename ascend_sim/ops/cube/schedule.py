@@ -12,11 +12,11 @@ import math
 from typing import NamedTuple
 
 from ascend_sim.chips import Chip
-from ascend_sim.core.timing import Misses, Timing, dram_cycles, launched, rates
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.ops.cube.formats import FRACTAL_ROW_BYTES, FRACTAL_ROWS, Format
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost
+from ascend_sim.timing.task_timing import Misses, Timing, dram_cycles, launched, rates
 
 _SIDES = (16, 32, 64, 128, 256, 512, 1024)
 _MOST_COLUMNS = 256  # as in the vendor's kernels

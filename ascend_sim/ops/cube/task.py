@@ -10,11 +10,11 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops import hosted
+from ascend_sim.ops.common import host_routines
+from ascend_sim.ops.common.placement import NotModelled, place
+from ascend_sim.ops.cube.arithmetic import Operand, Result
 from ascend_sim.ops.cube.formats import Format, format_of
-from ascend_sim.ops.cube.numbers import Operand, Result
 from ascend_sim.ops.cube.schedule import Schedule
-from ascend_sim.ops.placement import NotModelled, place
 from ascend_sim.runtime.aicpu import task_space
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher
@@ -66,7 +66,7 @@ def check_types(op_type: str, allowed: tuple[DType, ...], a: Tensor, b: Tensor, 
 def _wide(x: Tensor | None) -> Array | None:
     if x is None:
         return None
-    return x._host_view() if x._type.bits >= 32 else hosted.widened(x)
+    return x._host_view() if x._type.bits >= 32 else host_routines.widened(x)
 
 
 def _spread(values: Array | None, like: Tensor) -> Array | None:
@@ -110,7 +110,7 @@ class Product(NamedTuple):
         op_type = variant(placement.vendor_op)
         form = None if placement.engine == "AI_CPU" else format_of(device.chip, dtype, hf32=hf32)
         mantissa_bits = form.mantissa_bits if form else 0
-        saturating = form is not None and hosted.saturates(device, self.out._type)
+        saturating = form is not None and host_routines.saturates(device, self.out._type)
         inputs = (self.a, self.b, *(() if self.bias is None else (self.bias,)), *self.quantisation.tensors)
 
         def work() -> None:

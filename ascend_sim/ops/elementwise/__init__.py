@@ -5,6 +5,6 @@ family has instructions for, `program` makes a formula of the result, and `opera
 On a 950, `registers` makes most formulas one vector function.
 """
 
-from ascend_sim.ops.pointwise.operator import Operand, apply
+from ascend_sim.ops.elementwise.operator import Operand, apply
 
 __all__ = ["Operand", "apply"]

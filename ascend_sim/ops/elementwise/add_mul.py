@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops import broadcasting, pointwise, views
-from ascend_sim.ops.placement import place
+from ascend_sim.ops import elementwise
+from ascend_sim.ops.common import loop_nest
+from ascend_sim.ops.common.placement import place
+from ascend_sim.ops.layout import views
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Tensor
@@ -21,8 +23,8 @@ def _binary(op_type: str, a: Tensor, b: Tensor, executor: Executor | None, name:
         raise invalid_argument(f"{op_type} does not take {dtype}; it takes {', '.join(map(str, aicpu.DTYPES))}")
     placement = place(device.chip, op_type, dtype)
     if placement.engine != "AI_CPU":
-        return pointwise.apply(op_type, a, b, executor=executor, name=name)
-    shape = broadcasting.common_shape(op_type, (a.shape, b.shape))
+        return elementwise.apply(op_type, a, b, executor=executor, name=name)
+    shape = loop_nest.common_shape(op_type, (a.shape, b.shape))
     if 0 in shape:
         return ex.alloc_tensor(shape, dtype)
     inputs = views.contiguous(a, executor=executor), views.contiguous(b, executor=executor)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from ascend_sim.ops.pointwise.expressions import Expr, exp, ln, minimum, where, with_sign_of
+from ascend_sim.ops.elementwise.expressions import Expr, exp, ln, minimum, where, with_sign_of
 
 SWAMPS_ONE = 20.0
 """From here on, adding 1 to e ** x changes nothing."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType
-from ascend_sim.ops.pointwise import meanings
+from ascend_sim.ops.elementwise import numpy_semantics
 
 Term: TypeAlias = "Expr | float"
 """A Python number takes the type of the value that it meets."""
@@ -20,7 +20,7 @@ Term: TypeAlias = "Expr | float"
 @dataclass(frozen=True, eq=False, repr=False)
 class Expr:
     op: str
-    """A key of `meanings.PRIMITIVES`, "input" or "constant"."""
+    """A key of `numpy_semantics.PRIMITIVES`, "input" or "constant"."""
     dtype: DType
     """Only a comparison is bool, and only `where` reads one. A bool in memory is a uint8."""
     args: tuple[Expr, ...] = ()
@@ -179,5 +179,7 @@ def evaluate(root: Expr, inputs: Sequence[Array]) -> Array:
             elif value.op == "constant":
                 values[value] = np.asarray(value.detail)
             else:
-                values[value] = meanings.compute(value.op, value.dtype, value.detail, [values[x] for x in value.args])
+                values[value] = numpy_semantics.compute(
+                    value.op, value.dtype, value.detail, [values[x] for x in value.args]
+                )
     return values[root]

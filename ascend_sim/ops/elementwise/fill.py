@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ascend_sim import dtypes, kernel, micro
-from ascend_sim.core import scalars
-from ascend_sim.core.block import current_block
-from ascend_sim.core.isa import REGISTER_BYTES
-from ascend_sim.core.plan import Plan, Share, loop
-from ascend_sim.core.tensors import GlobalTensor, LocalTensor
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.integers import ceil_div
-from ascend_sim.ops import spreading, tiling
-from ascend_sim.ops.placement import kernels, place
+from ascend_sim.isa import scalars
+from ascend_sim.isa.instructions import REGISTER_BYTES
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.plan import Plan, Share, loop
+from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.ops.common import tiling, ub_broadcast
+from ascend_sim.ops.common.placement import kernels, place
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import MOST_RANK, Executor, phase_one
@@ -63,7 +63,7 @@ def _repeat_kernel(out: GlobalTensor, count: int, bits: int) -> None:
         kernel.duplicate(halves, int(value), tile)
         kernel.cast(filled.view(dtypes.INT8), halves, count=tile)
     else:
-        spreading.duplicate(filled, value, tile)
+        ub_broadcast.duplicate(filled, value, tile)
     _copy_out(out, filled, count)
 
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from ascend_sim.dtypes import FLOAT32, UINT8
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops.pointwise import elementary, powers
-from ascend_sim.ops.pointwise.elementary import NORMAL_TAIL_ENDS, SWAMPS_ONE, expm1, sigmoid
-from ascend_sim.ops.pointwise.expressions import (
+from ascend_sim.ops.elementwise import elementary, powers
+from ascend_sim.ops.elementwise.elementary import NORMAL_TAIL_ENDS, SWAMPS_ONE, expm1, sigmoid
+from ascend_sim.ops.elementwise.expressions import (
     Expr,
     clip,
     compare,

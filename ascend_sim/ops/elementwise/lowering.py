@@ -15,11 +15,12 @@ from collections.abc import Hashable
 
 from ascend_sim import dtypes
 from ascend_sim.chips import Family
-from ascend_sim.core import catalogue, isa
-from ascend_sim.core.modes import RoundMode
 from ascend_sim.dtypes import FLOAT16, FLOAT32, INT32, DType
+from ascend_sim.isa import catalogue
+from ascend_sim.isa.enums import RoundMode
+from ascend_sim.isa.instructions import RECORDS
 from ascend_sim.ops.casts import routes
-from ascend_sim.ops.pointwise.expressions import Expr, compare, maximum, minimum, node, where
+from ascend_sim.ops.elementwise.expressions import Expr, compare, maximum, minimum, node, where
 
 _WITH_SCALAR = {"add": "adds", "mul": "muls", "max": "maxs", "min": "mins", "compare": "compares"}
 _MIRRORED = {"LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE"}
@@ -96,7 +97,7 @@ class _Lowering:
         if dtype not in self._instructions.get(instruction, ()):
             return False
         # Registers flush subnormals here, and those of float16 are too large to lose.
-        return not (dtype is FLOAT16 and self._family.vector_unit == "register" and isa.MEANINGS[instruction].flushes)
+        return not (dtype is FLOAT16 and self._family.vector_unit == "register" and RECORDS[instruction].flushes)
 
     def _has_cast(self, src: DType, dst: DType, mode: str) -> bool:
         modes = catalogue.tensor_casts(self._family).get((src, dst))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascend_sim.dtypes import Array, DType
-from ascend_sim.ops.casts import host
+from ascend_sim.ops.casts import host_cast
 
 
 def _multiply(a: Array, b: Array) -> Array:
@@ -51,6 +51,6 @@ def compute(op: str, dtype: DType, mode: str | None, args: Sequence[Array]) -> A
         return args[0].view(dtype.numpy)
     if op == "cast":
         out = np.empty(args[0].shape, dtype.numpy)
-        host.convert(out.reshape(-1), args[0].reshape(-1), saturates=False)
+        host_cast.convert(out.reshape(-1), args[0].reshape(-1), saturates=False)
         return out
     return np.asarray(PRIMITIVES[f"{op}.{mode}" if mode else op](*args)).astype(dtype.numpy, copy=False)

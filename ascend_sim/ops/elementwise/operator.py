@@ -12,15 +12,16 @@ import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.chips import Family
-from ascend_sim.core.plan import Plan
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops import broadcasting, elementwise, hosted, placement, tiling, views
-from ascend_sim.ops.elementwise import Formula
-from ascend_sim.ops.placement import Placement
-from ascend_sim.ops.pointwise import lowering, program
-from ascend_sim.ops.pointwise.expressions import Expr, constant, evaluate, where
-from ascend_sim.ops.pointwise.functions import FUNCTIONS, Function
+from ascend_sim.launch.plan import Plan
+from ascend_sim.ops.common import elementwise_schedule, host_routines, loop_nest, placement, tiling
+from ascend_sim.ops.common.elementwise_schedule import Formula
+from ascend_sim.ops.common.placement import Placement
+from ascend_sim.ops.elementwise import lowering, tensor_formula
+from ascend_sim.ops.elementwise.expressions import Expr, constant, evaluate, where
+from ascend_sim.ops.elementwise.functions import FUNCTIONS, Function
+from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.pieces import pieces
@@ -84,15 +85,19 @@ def _compile(
         meaning = where(meaning, 1, 0, dtypes.UINT8)
     inputs = tuple(operand for operand in signature if isinstance(operand, DType))
     try:
-        return _Compiled(program.formula(family, lowering.lower(family, meaning), output, inputs), meaning)
+        return _Compiled(tensor_formula.formula(family, lowering.lower(family, meaning), output, inputs), meaning)
     except lowering.NoInstructions:
         return _Compiled(Formula(output, inputs, None), meaning)
 
 
 @tiling.per_device
 def _plan(device: Device, formula: Formula, shape: Shape, *inputs: Shape) -> Plan | None:
-    nest = broadcasting.nest(shape, inputs)
-    return elementwise.plan(device, formula, nest) if elementwise.can_broadcast(device.chip, formula, nest) else None
+    nest = loop_nest.nest(shape, inputs)
+    return (
+        elementwise_schedule.plan(device, formula, nest)
+        if elementwise_schedule.can_broadcast(device.chip, formula, nest)
+        else None
+    )
 
 
 def _described(op_type: str, operand: Operand) -> DType | _Immediate | None:
@@ -142,7 +147,7 @@ def apply(
     signature = tuple(_described(op_type, operand) for operand in operands)
     dtype, inputs = _main_type(op_type, function, signature), [x for x in operands if isinstance(x, Tensor)]
     ex, device, name = phase_one(executor, *inputs), inputs[0].device, name or op_type
-    shape = broadcasting.common_shape(op_type, [x.shape for x in inputs])
+    shape = loop_nest.common_shape(op_type, [x.shape for x in inputs])
     placed = placed or placement.on_aicore(device.chip, op_type.partition("/")[0], dtype)
     if dtype.kind not in function.kinds:
         raise placement.NotModelled(f"ONNX has no {op_type} of {dtype}")
@@ -156,7 +161,7 @@ def apply(
     plan = _plan(device, formula, shape, *(x.shape for x in inputs))
     if plan is None:
         inputs = [views.contiguous(x._broadcast_to(shape), executor=executor) for x in inputs]
-        plan = elementwise.flat_plan(device, formula, math.prod(shape))
+        plan = elementwise_schedule.flat_plan(device, formula, math.prod(shape))
     out = ex.alloc_tensor(shape, formula.output)
 
     def on_host() -> None:
@@ -164,12 +169,12 @@ def apply(
         for piece in pieces(shape):
             values = np.asarray(evaluate(meaning, [array[piece] for array in arrays]))
             if out._type.kind == "float" and out._type.bits <= 32:
-                hosted.round_into(target[piece], values, saturating=hosted.saturates(device, out._type))
+                host_routines.round_into(target[piece], values, saturating=host_routines.saturates(device, out._type))
             else:
                 target[piece] = values
 
     ex._append(
-        elementwise.launcher(
+        elementwise_schedule.launcher(
             formula,
             plan,
             out,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from ascend_sim.dtypes import FLOAT32, INT32, DType
-from ascend_sim.ops.pointwise.elementary import polynomial
-from ascend_sim.ops.pointwise.expressions import (
+from ascend_sim.ops.elementwise.elementary import polynomial
+from ascend_sim.ops.elementwise.expressions import (
     Expr,
     constant,
     exp,

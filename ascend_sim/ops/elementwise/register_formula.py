@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from ascend_sim import dtypes, micro
 from ascend_sim.chips import Family
-from ascend_sim.core.isa import REGISTER_BYTES
-from ascend_sim.core.plan import loop
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import BOOL, FLOAT32, DType
 from ascend_sim.integers import ceil_div
-from ascend_sim.ops.casts import registers as casts
+from ascend_sim.isa.instructions import REGISTER_BYTES
+from ascend_sim.launch.plan import loop
+from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.ops.casts import register_cast as casts
 from ascend_sim.ops.casts import routes
-from ascend_sim.ops.elementwise import Body, Formula
-from ascend_sim.ops.pointwise.expressions import Expr, in_order
+from ascend_sim.ops.common.elementwise_schedule import Body, Formula
+from ascend_sim.ops.elementwise.expressions import Expr, in_order
 
 _LANES = REGISTER_BYTES // FLOAT32.nbytes(1)
 _HALVES = dtypes.named("float16 bfloat16")

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Family
-from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.core.plan import loop
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DType
 from ascend_sim.integers import ceil_div, round_up
+from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.launch.plan import loop
+from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.casts.conversion import conversions
-from ascend_sim.ops.elementwise import Body, Formula
-from ascend_sim.ops.pointwise import registers
-from ascend_sim.ops.pointwise.expressions import Expr, in_order
+from ascend_sim.ops.common.elementwise_schedule import Body, Formula
+from ascend_sim.ops.elementwise import register_formula
+from ascend_sim.ops.elementwise.expressions import Expr, in_order
 
 _NO_WORK = ("input", "constant", "view")
 _LONGEST_REPEAT = 128  # elements, on the chips whose Compare takes only whole repeats
@@ -81,7 +81,7 @@ def _issue(step: Expr, dst: LocalTensor, sources: Sequence[LocalTensor], count: 
 
 def formula(family: Family, root: Expr, output: DType, inputs: tuple[DType, ...]) -> Formula:
     """For an expression that has been lowered."""
-    if family.has_micro_api and (fused := registers.formula(family, root, output, inputs)):
+    if family.has_micro_api and (fused := register_formula.formula(family, root, output, inputs)):
         return fused
     if _stored(root).op == "input":
         root = Expr("or", root.dtype, (root, root))  # a copy

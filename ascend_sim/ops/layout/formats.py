@@ -15,17 +15,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_sim.core.isa import BLOCK_BYTES
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
-from ascend_sim.ops import movement
-from ascend_sim.ops.arguments import whole_number
+from ascend_sim.isa.instructions import BLOCK_BYTES
+from ascend_sim.ops.common import data_movement
+from ascend_sim.ops.common.arguments import whole_number
+from ascend_sim.ops.common.data_movement import Traffic
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS
-from ascend_sim.ops.movement import Traffic
+from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Cost, Launcher
-from ascend_sim.runtime.storage import Slot
 from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, as_shape
 
 FORMATS = ("NC1HWC0", "FRACTAL_Z", "FRACTAL_NZ")
@@ -76,7 +76,7 @@ def _traffic(plain: Tensor, blocks: Blocking, *, to_blocks: bool) -> Traffic:
     """That of the transposition, though the padding exists only on the blocked side."""
     dense = Tensor(plain.device, Slot(0), plain._type, blocks.split)
     views = dense.transpose(blocks.order), dense._restrided(tuple(blocks.split[axis] for axis in blocks.order), None)
-    traffic = movement.strided(*(views if to_blocks else views[::-1]))
+    traffic = data_movement.strided(*(views if to_blocks else views[::-1]))
     side = "read" if to_blocks else "written"
     flow = getattr(traffic, side)
     runs = ceil_div(flow.runs * plain.size, dense.size)
@@ -86,7 +86,7 @@ def _traffic(plain: Tensor, blocks: Blocking, *, to_blocks: bool) -> Traffic:
 def cost(device: Device, plain: Tensor, form: str, *, to_blocks: bool, c0: int | None = None) -> Cost:
     """What one TransData takes, for a tensor that is not empty."""
     blocks = blocking(form, plain.shape, _c0(plain, c0))
-    return movement.traffic_cost(device, _traffic(plain, blocks, to_blocks=to_blocks))
+    return data_movement.traffic_cost(device, _traffic(plain, blocks, to_blocks=to_blocks))
 
 
 def _c0(x: Tensor, given: int | None) -> int:

@@ -7,10 +7,11 @@ import math
 import numpy as np
 
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops import tile_tasks, tiling, views
-from ascend_sim.ops.arguments import resolve_axis
-from ascend_sim.ops.hosted import writing
-from ascend_sim.ops.movement import Flow, Traffic, needs_shuffle
+from ascend_sim.ops.common import tile_tasks, tiling
+from ascend_sim.ops.common.arguments import resolve_axis
+from ascend_sim.ops.common.data_movement import Flow, Traffic, needs_shuffle
+from ascend_sim.ops.common.host_routines import writing
+from ascend_sim.ops.layout import views
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.pieces import pieces
 from ascend_sim.runtime.tensor import Tensor

@@ -8,10 +8,11 @@ import numpy as np
 
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops import movement, tile_tasks, views
-from ascend_sim.ops.arguments import distinct_axes
-from ascend_sim.ops.hosted import writing
-from ascend_sim.ops.movement import Flow, Traffic
+from ascend_sim.ops.common import data_movement, tile_tasks
+from ascend_sim.ops.common.arguments import distinct_axes
+from ascend_sim.ops.common.data_movement import Flow, Traffic
+from ascend_sim.ops.common.host_routines import writing
+from ascend_sim.ops.layout import views
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.pieces import assign, pieces
 from ascend_sim.runtime.tensor import Tensor
@@ -42,7 +43,7 @@ def _traffic(kept: Tensor, interior: Tensor, out: Tensor) -> Traffic:
     """The input's rows are set between their margins in UB, so the output leaves in one piece."""
     if not kept.size:
         return Traffic(Flow(0), Flow(out.nbytes))
-    read, placed, shuffled, *_ = movement.strided(kept, interior)
+    read, placed, shuffled, *_ = data_movement.strided(kept, interior)
     if not shuffled:
         read = read._replace(runs=max(read.runs, placed.runs))
     return Traffic(read, Flow(out.nbytes), shuffled=out.nbytes if shuffled else out.nbytes - kept.nbytes)

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops import broadcasting, movement, tile_tasks, views
-from ascend_sim.ops.arguments import distinct_axes, resized, resolve_axis
+from ascend_sim.ops.common import data_movement, loop_nest, tile_tasks
+from ascend_sim.ops.common.arguments import distinct_axes, resized, resolve_axis
+from ascend_sim.ops.layout import views
 from ascend_sim.runtime.executor import Eager, Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Shape, Tensor, as_shape
@@ -23,7 +24,7 @@ def _launcher(
 ) -> Launcher:  # fmt: skip
     """One task that copies each of `sources`, which are views of the inputs, to its target among the outputs."""
     pairs = [(source, target) for source, target in zip(sources, targets, strict=True) if source.size]
-    traffic = movement.combined([movement.strided(*pair) for pair in pairs])
+    traffic = data_movement.combined([data_movement.strided(*pair) for pair in pairs])
     return tile_tasks.launcher(onnx_op, name, attributes, tuple(inputs), tuple(outputs), traffic, views.copier(pairs))
 
 
@@ -81,7 +82,7 @@ def strided_slice(
 def expand(x: Tensor, *, shape: Sequence[int], executor: Executor | None = None, name: str | None = None) -> Tensor:
     """`x` broadcast with `shape`, in which a 1 keeps the length that `x` has."""
     ex = phase_one(executor, x)
-    full = as_shape(broadcasting.common_shape("Expand", (x.shape, as_shape(shape))))
+    full = as_shape(loop_nest.common_shape("Expand", (x.shape, as_shape(shape))))
     return _dense(ex, "Expand", name, {}, x, x._broadcast_to(full))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops.movement import strided, traffic_cost
+from ascend_sim.ops.common.data_movement import strided, traffic_cost
 from ascend_sim.runtime.executor import Eager, Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor

@@ -12,11 +12,12 @@ import numpy as np
 from ascend_sim import dtypes, kernel
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops import cube, hosted, tile_tasks
-from ascend_sim.ops.arguments import resized
-from ascend_sim.ops.movement import Flow, Passes, Traffic
-from ascend_sim.ops.placement import NotModelled
-from ascend_sim.ops.windows import Axis, Window
+from ascend_sim.ops import cube
+from ascend_sim.ops.common import host_routines, tile_tasks
+from ascend_sim.ops.common.arguments import resized
+from ascend_sim.ops.common.data_movement import Flow, Passes, Traffic
+from ascend_sim.ops.common.placement import NotModelled
+from ascend_sim.ops.common.windows import Axis, Window
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.pieces import PIECE, pieces
 from ascend_sim.runtime.tensor import Tensor
@@ -75,7 +76,7 @@ def _in_wide_floats(compute: Callable[[Array, _Axes], Array], out: Tensor, x: Te
         if x._type is dtypes.FLOAT64:
             out._assign(compute(x._host_view(), axes))
         else:
-            hosted.store(out, compute(hosted.widened(x), axes))
+            host_routines.store(out, compute(host_routines.widened(x), axes))
 
 
 def _divisors(axis: Axis, count_include_pad: bool) -> Array:

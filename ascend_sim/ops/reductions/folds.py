@@ -14,13 +14,13 @@ import numpy as np
 
 from ascend_sim import dtypes, kernel, micro
 from ascend_sim.chips import Family
-from ascend_sim.core import catalogue
-from ascend_sim.core.block import current_block
-from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.core.tensors import GlobalTensor, LocalTensor
 from ascend_sim.dtypes import DType
 from ascend_sim.integers import ceil_div
-from ascend_sim.ops import spreading
+from ascend_sim.isa import catalogue
+from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.ops.common import ub_broadcast
 from ascend_sim.ops.reductions import grids
 from ascend_sim.ops.reductions.grids import BLOCKS_PER_REPEAT, Call, Grid, per_block, per_repeat
 from ascend_sim.ops.reductions.panels import Panel
@@ -164,12 +164,12 @@ class Lines(Fold):
         return all(dtype in instructions.get(name, ()) for name in [how.instruction, *["brcb"] * spreads])
 
     def _allocate(self, rows: int) -> None:
-        self._blocks = kernel.alloc("uint8", spreading.value_bytes(rows)).view(self._type)
+        self._blocks = kernel.alloc("uint8", ub_broadcast.value_bytes(rows)).view(self._type)
 
     def fold(self, how: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
         assert how.whole is not None
         folded, width = self._to_repeats(how, x, panel)
-        for line, repeats in spreading.batches(panel.lines):
+        for line, repeats in ub_broadcast.batches(panel.lines):
             how.whole(dst[line:], folded.at(line, 0), width, repeats, 1, 1, folded.stride)
 
     def spread(self, statistic: LocalTensor, rows: int) -> Grid:

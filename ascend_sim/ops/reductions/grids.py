@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ascend_sim import kernel
-from ascend_sim.core.isa import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.core.scalars import Scalar
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DType
 from ascend_sim.integers import ceil_div, round_up
-from ascend_sim.ops import spreading, tiling
+from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.isa.scalars import Scalar
+from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.ops.common import tiling, ub_broadcast
 from ascend_sim.ops.reductions.panels import Panel
 
 Call = Callable[..., None]
@@ -61,7 +61,7 @@ def combine(call: Call, dst: Grid, a: Grid, b: Grid, lines: int, width: int) -> 
         lines, width = 1, lines * width
     if max(grid.stride for grid in grids) <= _LONGEST_STRIDE and ceil_div(width, lanes) < lines:
         for column, mask in tiling.pieces(width, lanes):  # repeats run down the lines
-            for line, repeats in spreading.batches(lines):
+            for line, repeats in ub_broadcast.batches(lines):
                 issue(line, column, repeats, mask, [grid.stride for grid in grids])
         return
     whole, rest = divmod(width, lanes)
@@ -70,7 +70,7 @@ def combine(call: Call, dst: Grid, a: Grid, b: Grid, lines: int, width: int) -> 
         if b.block_step:
             call(*(grid.at(line, 0) for grid in grids), width)
             continue
-        for first, repeats in spreading.batches(whole):
+        for first, repeats in ub_broadcast.batches(whole):
             issue(line, first * lanes, repeats, lanes, along)
         if rest:
             issue(line, whole * lanes, 1, rest, along)
@@ -91,7 +91,7 @@ def fill_spare_lanes(x: LocalTensor, panel: Panel, value: Scalar) -> None:
         return
     ends = Grid(x[panel.pitch - panel.unit :], panel.pitch)
     near = ends.stride <= _LONGEST_STRIDE
-    for line, repeats in spreading.batches(panel.lines) if near else tiling.pieces(panel.lines, 1):
+    for line, repeats in ub_broadcast.batches(panel.lines) if near else tiling.pieces(panel.lines, 1):
         kernel.duplicate(ends.at(line, 0), value, (panel.spare_lanes, 0), repeats, 1, ends.stride if near else 0)
 
 

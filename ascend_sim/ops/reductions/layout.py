@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
-from ascend_sim.core.isa import REGISTER_BYTES
 from ascend_sim.dtypes import DType
 from ascend_sim.integers import ceil_div, round_up
-from ascend_sim.ops import spreading, tiling
+from ascend_sim.isa.instructions import REGISTER_BYTES
 from ascend_sim.ops.casts.conversion import Conversions, conversions
-from ascend_sim.ops.placement import NotModelled
+from ascend_sim.ops.common import tiling, ub_broadcast
+from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.ops.reductions import folds
 from ascend_sim.ops.reductions.grids import per_block, per_repeat
 from ascend_sim.ops.reductions.panels import Panel
@@ -212,13 +212,13 @@ class Layout:
         if self.in_lines:
             few = min(rows, self._row_unit)
             found = (
-                self._of_whole_rows(rows, min(rows, spreading.MOST_VALUES))
+                self._of_whole_rows(rows, min(rows, ub_broadcast.MOST_VALUES))
                 or self._if_it_fits(Tile(few, self.length, results=1))
                 or self._of_pieces(few, self.length, per_repeat(self.wide))
                 or self._of_pieces(few, self.length, self.unit)
             )
         else:
-            longest = min(self.length, spreading.MOST_VALUES)
+            longest = min(self.length, ub_broadcast.MOST_VALUES)
             found = (
                 (self._of_whole_rows(rows, rows) if longest == self.length else None)
                 or self._of_pieces(min(rows, _STREAMED_COLUMNS), longest, 1)

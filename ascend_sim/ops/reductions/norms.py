@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ascend_sim import dtypes, kernel, ops
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops.arguments import resolve_axis
-from ascend_sim.ops.placement import NotModelled, on_aicore
+from ascend_sim.ops.common.arguments import resolve_axis
+from ascend_sim.ops.common.placement import NotModelled, on_aicore
 from ascend_sim.ops.reductions.folds import SUM
 from ascend_sim.ops.reductions.grids import Call, per_block
 from ascend_sim.ops.reductions.layout import Extent, Parameter, Program

@@ -10,11 +10,11 @@ import math
 from typing import NamedTuple
 
 from ascend_sim import kernel
-from ascend_sim.core.block import current_block
-from ascend_sim.core.isa import BLOCK_BYTES
-from ascend_sim.core.tensors import GlobalTensor, LocalTensor
 from ascend_sim.integers import ceil_div, round_up
-from ascend_sim.ops import tiling
+from ascend_sim.isa.instructions import BLOCK_BYTES
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.ops.common import tiling
 
 _LONGEST_GAP_BLOCKS, _LONGEST_GAP_BYTES = 0xFFFF, 0xFFFFFFFF
 

@@ -12,13 +12,14 @@ import numpy as np
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
-from ascend_sim.core import catalogue
-from ascend_sim.core.tensors import LocalTensor
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops import filling, tiling
-from ascend_sim.ops.arguments import distinct_axes, whole_number
-from ascend_sim.ops.placement import NotModelled, on_aicore
+from ascend_sim.isa import catalogue
+from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.ops.common import tiling
+from ascend_sim.ops.common.arguments import distinct_axes, whole_number
+from ascend_sim.ops.common.placement import NotModelled, on_aicore
+from ascend_sim.ops.elementwise import fill
 from ascend_sim.ops.reductions import schedule
 from ascend_sim.ops.reductions.folds import MAX, MIN, PRODUCT, SUM, Combiner
 from ascend_sim.ops.reductions.grids import Call
@@ -183,7 +184,7 @@ def reduce(
     tasks = Tasks(placement, executor, name or placement.vendor_op)
     if not x.size:
         value = reduction.combiner.identity(dtype) if reduction.of_nothing is None else reduction.of_nothing
-        return filling.fill(shape, x.device.tensor(np.array(value, dtype.numpy)), executor=executor, name=tasks.name)
+        return fill.fill(shape, x.device.tensor(np.array(value, dtype.numpy)), executor=executor, name=tasks.name)
     if accumulator(dtype) not in catalogue.tensor_instructions(chip.family.instruction_set)["add"]:
         return _on_host(tasks, reduction.combiner, x, chosen, shape)
     *early, last = _stages(x.device, reduction, dtype, x.shape, chosen)

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ascend_sim import dtypes, kernel
-from ascend_sim.core.plan import Plan, Share
-from ascend_sim.core.tensors import GlobalTensor, LocalTensor
 from ascend_sim.integers import round_up
-from ascend_sim.ops import tiling
-from ascend_sim.ops.placement import Placement
+from ascend_sim.launch.plan import Plan, Share
+from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.ops.common import tiling
+from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.reductions import grids
 from ascend_sim.ops.reductions.folds import Combiner
 from ascend_sim.ops.reductions.grids import Call, Grid

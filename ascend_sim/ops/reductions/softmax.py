@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ascend_sim import dtypes, kernel
-from ascend_sim.core.tensors import LocalTensor
-from ascend_sim.ops.arguments import resolve_axis
-from ascend_sim.ops.placement import on_aicore
+from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.ops.common.arguments import resolve_axis
+from ascend_sim.ops.common.placement import on_aicore
 from ascend_sim.ops.reductions.folds import MAX, SUM
 from ascend_sim.ops.reductions.layout import Extent, Program
 from ascend_sim.ops.reductions.schedule import Rows

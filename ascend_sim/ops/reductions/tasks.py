@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ascend_sim.ops import views
-from ascend_sim.ops.placement import Placement
+from ascend_sim.ops.common.placement import Placement
+from ascend_sim.ops.layout import views
 from ascend_sim.ops.reductions import schedule
 from ascend_sim.ops.reductions.layout import Extent, Program
 from ascend_sim.runtime.executor import Executor, phase_one

@@ -16,9 +16,9 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, DTypeLike
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops.arguments import resized, resolve_axis, whole_number
-from ascend_sim.ops.hosted import nbytes, writing
-from ascend_sim.ops.placement import place
+from ascend_sim.ops.common.arguments import resized, resolve_axis, whole_number
+from ascend_sim.ops.common.host_routines import nbytes, writing
+from ascend_sim.ops.common.placement import place
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Eager, Executor, phase_one

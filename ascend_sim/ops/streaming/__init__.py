@@ -8,10 +8,10 @@ import numpy as np
 
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops import tile_tasks
-from ascend_sim.ops.arguments import resized, resolve_axis, whole_number
-from ascend_sim.ops.hosted import nbytes, writing
-from ascend_sim.ops.movement import Flow, Traffic
+from ascend_sim.ops.common import tile_tasks
+from ascend_sim.ops.common.arguments import resized, resolve_axis, whole_number
+from ascend_sim.ops.common.data_movement import Flow, Traffic
+from ascend_sim.ops.common.host_routines import nbytes, writing
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor

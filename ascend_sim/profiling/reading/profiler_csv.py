@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ascend_sim.errors import SimError, invalid_argument
-from ascend_sim.profiling import files
+from ascend_sim.host import files
 
 L2State = Literal["cold", "warm"]
 

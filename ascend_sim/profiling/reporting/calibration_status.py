@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ascend_sim.chips import FIGURES, Calibration, Chip, all_chips, donors
-from ascend_sim.profiling.text import counted
+from ascend_sim.profiling.reporting.terminal import counted
 
 
 class Trust(NamedTuple):

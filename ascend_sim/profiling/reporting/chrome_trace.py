@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from ascend_sim.chips import Chip
-from ascend_sim.profiling import activity, tables, totals
+from ascend_sim.profiling.reporting import pipe_activity, tables, totals
+from ascend_sim.profiling.reporting.calibration_status import trust
+from ascend_sim.profiling.reporting.terminal import printable
 from ascend_sim.profiling.task import Task
-from ascend_sim.profiling.text import printable
 from ascend_sim.profiling.timeline import Timeline
-from ascend_sim.profiling.trust import trust
 
 _Event: TypeAlias = dict[str, Any]
 
@@ -34,10 +34,10 @@ def _slice(process: str, thread: str, name: str, start_us: float, end_us: float,
 
 
 def _commands(timeline: Timeline, chip: Chip, origin_us: float) -> Iterator[_Event]:
-    lines = {span.site: activity.line_of(timeline, span) for span in timeline.spans}
-    said = {site: (activity.place(line), activity.source(line).strip()) for site, line in lines.items()}
+    lines = {span.site: pipe_activity.line_of(timeline, span) for span in timeline.spans}
+    said = {site: (pipe_activity.place(line), pipe_activity.source(line).strip()) for site, line in lines.items()}
     vectors_per_cube = max(chip.vector_cores // chip.cube_cores, 1)
-    for lane, stretches in activity.lanes(timeline).items():
+    for lane, stretches in pipe_activity.lanes(timeline).items():
         core, part = divmod(lane.core, vectors_per_cube)
         process = f"core{core}.veccore{part}" if chip.family.has_split_cores else f"core{lane.core}"
         thread = _THREADS.get(lane.pipe, lane.pipe) + " stalls" * lane.is_stalls
@@ -54,11 +54,11 @@ def _task_events(task: Task, chip: Chip, start_us: float) -> Iterator[_Event]:
     if task.timeline and task.timeline.left_out:
         facts["commands_left_out"] = str(task.timeline.left_out)
     yield _slice(_TASKS, task.engine, task.name, start_us, start_us + task.duration_us, **facts)
-    origin_us = start_us + activity.launch_us(task, chip)
+    origin_us = start_us + pipe_activity.launch_us(task, chip)
     if task.timeline:
         yield from _commands(task.timeline, chip, origin_us)
     elif task.engine in _AVERAGES:
-        for pipe, busy in activity.busy_pipes(task).items():
+        for pipe, busy in pipe_activity.busy_pipes(task).items():
             yield _slice(
                 _AVERAGES[task.engine], _THREADS.get(pipe, pipe), task.name, origin_us, origin_us + busy / chip.mhz,
                 cores=totals.cores_used(task, chip), note=_AVERAGE_NOTE,
@@ -67,7 +67,7 @@ def _task_events(task: Task, chip: Chip, start_us: float) -> Iterator[_Event]:
 
 def _order(slices: Sequence[_Event]) -> Iterator[_Event]:
     """Processes in order of appearance, and in each the pipes in the order of the data."""
-    ranks = {_THREADS.get(pipe, pipe): 2 * rank for rank, pipe in enumerate(activity.PIPES)}
+    ranks = {_THREADS.get(pipe, pipe): 2 * rank for rank, pipe in enumerate(pipe_activity.PIPES)}
     for rank, process in enumerate(dict.fromkeys(event["pid"] for event in slices)):
         yield {"ph": "M", "pid": process, "name": "process_sort_index", "args": {"sort_index": rank}}
     for process, thread in dict.fromkeys((event["pid"], event["tid"]) for event in slices):

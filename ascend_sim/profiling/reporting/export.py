@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ascend_sim import chips
-from ascend_sim.profiling import files, page, trace, vendor_csv
+from ascend_sim.host import files
+from ascend_sim.profiling.reporting import chrome_trace, page, vendor_csv
 
 if TYPE_CHECKING:
     from ascend_sim.profiling.profile import Profile
@@ -19,7 +20,7 @@ def export(profile: Profile, folder: files.PathLike, title: str | None) -> list[
     chip, home = profile.chip or chips.find(profile.soc), files.made_folder(folder)
     contents = {
         home / "report.html": page.page(profile, chip, title),
-        home / "trace.json": trace.trace(profile.tasks, chip),
+        home / "chrome_trace.json": chrome_trace.trace(profile.tasks, chip),
         home / f"op_summary_{_STAMP}.csv": vendor_csv.op_summary(profile.tasks, chip),
         home / f"op_statistic_{_STAMP}.csv": vendor_csv.op_statistic(profile.tasks),
     }

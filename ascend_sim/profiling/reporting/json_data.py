@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ascend_sim.chips import Chip
+from ascend_sim.profiling.reporting.calibration_status import trust
 from ascend_sim.profiling.task import Operand, Task
-from ascend_sim.profiling.trust import trust
 
 if TYPE_CHECKING:
     from ascend_sim.profiling.profile import Profile

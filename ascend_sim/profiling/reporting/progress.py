@@ -6,7 +6,7 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
-from ascend_sim.profiling import text
+from ascend_sim.profiling.reporting import terminal
 
 Show = Callable[[str, float | None], None]
 """Takes what is being done, and the share of the work that is finished, if that is known."""
@@ -26,6 +26,6 @@ def progress(first: str) -> Iterator[Show]:
 
         def show(doing: str, share: float | None) -> None:
             total = None if share is None else 1
-            bar.update(line, description=text.printable(doing), completed=share, total=total)
+            bar.update(line, description=terminal.printable(doing), completed=share, total=total)
 
         yield show

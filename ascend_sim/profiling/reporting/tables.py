@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ascend_sim.profiling import text, totals
-from ascend_sim.profiling.text import counted, paragraph, printable
-from ascend_sim.profiling.trust import trust
+from ascend_sim.profiling.reporting import terminal, totals
+from ascend_sim.profiling.reporting.calibration_status import trust
+from ascend_sim.profiling.reporting.terminal import counted, paragraph, printable
 
 if TYPE_CHECKING:
     from ascend_sim.profiling.profile import Profile
@@ -57,24 +57,24 @@ def _grid(tasks: Sequence[Task], marks: dict[str, str], width: int) -> list[str]
         for task in tasks
     ]
     signatures, sums = [signature(task) for task in tasks], _totals(tasks)
-    widths = text.column_widths([_HEADING, *rows, *sums])
-    wide = [*widths, max(map(text.cells, ["Operator", *signatures]))]
+    widths = terminal.column_widths([_HEADING, *rows, *sums])
+    wide = [*widths, max(map(terminal.cells, ["Operator", *signatures]))]
 
-    if text.span(wide) <= width:
-        rule = "-" * text.span(wide)
+    if terminal.span(wide) <= width:
+        rule = "-" * terminal.span(wide)
         heading, *body = (
-            text.line((*row, last), wide, _ALIGNMENTS + "<")
+            terminal.line((*row, last), wide, _ALIGNMENTS + "<")
             for row, last in zip([_HEADING, *rows], ["Operator", *signatures], strict=True)
         )
     else:
-        widths[0] = min(widths[0], max(widths[0] + width - text.span(widths), _SHORTEST_NAME_COLUMN))
-        rule, heading, body = "-" * text.span(widths), text.line(_HEADING, widths, _ALIGNMENTS), []
+        widths[0] = min(widths[0], max(widths[0] + width - terminal.span(widths), _SHORTEST_NAME_COLUMN))
+        rule, heading, body = "-" * terminal.span(widths), terminal.line(_HEADING, widths, _ALIGNMENTS), []
         for (name, *rest), last in zip(rows, signatures, strict=True):
-            if text.cells(name) > widths[0]:
+            if terminal.cells(name) > widths[0]:
                 body.append(name)
                 name = ""
-            body += [text.line((name, *rest), widths, _ALIGNMENTS), *paragraph(last, width, "  ", "    ")]
-    return [heading, rule, *body, rule, *(text.line(row, widths, _ALIGNMENTS) for row in sums)]
+            body += [terminal.line((name, *rest), widths, _ALIGNMENTS), *paragraph(last, width, "  ", "    ")]
+    return [heading, rule, *body, rule, *(terminal.line(row, widths, _ALIGNMENTS) for row in sums)]
 
 
 def _where_time_goes(tasks: Sequence[Task]) -> list[str]:
@@ -85,7 +85,7 @@ def _where_time_goes(tasks: Sequence[Task]) -> list[str]:
             (f"{time_us:,.2f}", f"{share:.1%}", f"{len(alike):,}", *(printable(getattr(alike[0], f)) for f in fields))
             for alike, time_us, share in groups
         ]
-        return [*text.table([("Time/us", "Share", "Tasks", *fields.values())], rows, ">>><<"), ""]
+        return [*terminal.table([("Time/us", "Share", "Tasks", *fields.values())], rows, ">>><<"), ""]
 
     types, shapes = totals.grouped(tasks, lambda task: (task.op_type, task.engine)), totals.grouped(tasks, signature)
     return [
@@ -98,7 +98,7 @@ def closing_lines(profile: Profile, width: int) -> list[str]:
     """The memory and the notes."""
     said = [f"Note: {printable(note)}." for note in profile.notes]
     if profile.peak_bytes is not None and profile.weight_bytes is not None:
-        peak, weights = text.size(profile.peak_bytes), text.size(profile.weight_bytes)
+        peak, weights = terminal.size(profile.peak_bytes), terminal.size(profile.weight_bytes)
         said.insert(0, f"Peak memory: {peak}, of which {weights} are weights.")
     return [line for sentence in said for line in paragraph(sentence, width)]
 

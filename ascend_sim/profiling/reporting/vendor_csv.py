@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ascend_sim.chips import Chip
-from ascend_sim.profiling import totals
-from ascend_sim.profiling.plain import plain
+from ascend_sim.profiling.reporting import totals
+from ascend_sim.profiling.reporting.json_data import plain
+from ascend_sim.profiling.reporting.terminal import printable
 from ascend_sim.profiling.task import Operand, Task
-from ascend_sim.profiling.text import printable
 
 _Row: TypeAlias = dict[str, str | int | float]
 

@@ -5,16 +5,16 @@ import random
 
 import numpy as np
 import pytest
-from support_replay import record, text_of, written
+from support.replay import record, text_of, written
 
 import ascend_sim as sim
 from ascend_sim import chips
 from ascend_sim.analysis import replay
-from ascend_sim.analysis.replay import inference
+from ascend_sim.analysis.replay import attribute_inference
 from ascend_sim.ops import cube, layout, pooling
 from ascend_sim.ops.reductions.reduce import reduce
 from ascend_sim.ops.reductions.softmax import softmax
-from ascend_sim.profiling.reading import Call, Stored, read_rows
+from ascend_sim.profiling.reading.profiler_csv import Call, Stored, read_rows
 
 A2 = sim.Device("Ascend910B2")
 NZ, BLOCKED = ("FRACTAL_NZ", "FRACTAL_NZ"), ("NC1HWC0;FRACTAL_Z", "NC1HWC0")
@@ -87,11 +87,11 @@ def test_a_row_has_the_cycles_of_our_operator(tmp_path, row, operator):
 
 
 def test_what_the_shapes_say():
-    assert inference.reduced_axes((32, 32, 7), (32,)) == [1, 2]
-    assert inference.permutation((2, 7, 64, 64), (2, 7, 64, 64)) == [0, 1, 3, 2]
-    assert inference.transposes((96, 32), (96, 48), (32, 48)) == (True, False)
-    assert inference.window((224, 224), (11, 11), (55, 55)).strides == [4, 4]
-    assert inference.with_rank((8,), (8, 25)) == (8, 1)
+    assert attribute_inference.reduced_axes((32, 32, 7), (32,)) == [1, 2]
+    assert attribute_inference.permutation((2, 7, 64, 64), (2, 7, 64, 64)) == [0, 1, 3, 2]
+    assert attribute_inference.transposes((96, 32), (96, 48), (32, 48)) == (True, False)
+    assert attribute_inference.window((224, 224), (11, 11), (55, 55)).strides == [4, 4]
+    assert attribute_inference.with_rank((8,), (8, 25)) == (8, 1)
 
 
 def test_every_type_that_our_operators_map_to_has_a_model():

@@ -4,20 +4,19 @@ import itertools
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-import support_casts
 from onnx import TensorProto, helper
-from support_cli import call
-from support_graph import A5, assert_same, model, node
+from support import ROOT, casts
+from support.cli import call
+from support.graph import A5, assert_same, model, node
 
 import ascend_sim as sim
 from ascend_sim import ascendc, dtypes, micro
 from ascend_sim.ascendc.codegen.generators import GENERATORS
 
-PAGE = (Path(__file__).parents[2] / "docs" / "codegen.md").read_text("utf-8")
+PAGE = (ROOT / "docs" / "codegen.md").read_text("utf-8")
 FLOATS = {"float32": "float", "float16": "half", "bfloat16": "bfloat16_t"}
 INTEGERS = {f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 SPELLED = {**FLOATS, **INTEGERS, "bool": "uint8_t"}
@@ -48,7 +47,7 @@ def case(name, nodes, feeds, outputs=None, constants=None, opset=18):
 
 def patterns(name):
     """Boundaries and random bits."""
-    return RNG.random(COUNT) < 0.5 if name == "bool" else support_casts.inputs(name).view(host(name))
+    return RNG.random(COUNT) < 0.5 if name == "bool" else casts.inputs(name).view(host(name))
 
 
 def is_routed(src, dst):
@@ -179,7 +178,7 @@ def test_a_named_pair_is_one_line_with_the_bits_of_micro_cast(run, src, dst):
     lines = [line.strip() for line in ascendc.generate(proto).splitlines() if "::Cast<" in line]
     assert lines == [f"AscendC::MicroAPI::Cast<{SPELLED[dst]}, {SPELLED[src]}, {trait}>(y_reg, x_reg, mask);"]
     (result,), given = run(f"{src}_to_{dst}"), bits(feeds["x"])
-    support_casts.assert_same(bits(result), support_casts.cast_values(given, src, dst, trait), given, trait)
+    casts.assert_same(bits(result), casts.cast_values(given, src, dst, trait), given, trait)
 
 
 def documented_differences():

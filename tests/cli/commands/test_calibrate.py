@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from support_cli import call
-from support_replay import record, text_of, written
+from support.cli import call
+from support.replay import record, text_of, written
 
 from ascend_sim import chips
 from ascend_sim.analysis import calibrate

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto
-from support_cli import call
-from support_graph import A2, P3, body, model, node
+from support.cli import call
+from support.graph import A2, P3, body, model, node
 
 import ascend_sim as sim
 from ascend_sim.graph import registry

@@ -3,8 +3,8 @@
 import numpy as np
 import onnx
 import pytest
-from support_cli import call
-from support_graph import A2, P3, assert_same, model, node
+from support.cli import call
+from support.graph import A2, P3, assert_same, model, node
 
 import ascend_sim as sim
 from ascend_sim.analysis.compare import shrink

@@ -1,11 +1,11 @@
 """`ascend-sim demo`."""
 
 import pytest
-from support_cli import call
+from support.cli import call
 
 from ascend_sim import chips
-from ascend_sim.cli import demo_model
-from ascend_sim.core import _lanes
+from ascend_sim.cli.commands import demo_model
+from ascend_sim.isa import _lane_loops
 from ascend_sim.ops import streaming
 
 
@@ -13,7 +13,7 @@ def test_the_demo_fits_a_terminal(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     status, out, err = call("demo")
     assert (status, err) == (0, "")
-    for wanted in ("Ascend950PR_9589", f"SIMD level {_lanes.LEVEL}", "Step 4", "RepeatWithPad", "match NumPy"):
+    for wanted in ("Ascend950PR_9589", f"SIMD level {_lane_loops.LEVEL}", "Step 4", "RepeatWithPad", "match NumPy"):
         assert wanted in out
     assert max(map(len, out.splitlines())) <= 80
 

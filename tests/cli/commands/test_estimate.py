@@ -3,8 +3,8 @@
 import numpy as np
 import onnx
 import pytest
-from support_cli import call
-from support_graph import model, node
+from support.cli import call
+from support.graph import model, node
 
 import ascend_sim as sim
 

@@ -2,8 +2,8 @@ import statistics
 
 import numpy as np
 import pytest
-from support_cli import call
-from support_replay import record, text_of, written
+from support.cli import call
+from support.replay import record, text_of, written
 
 import ascend_sim as sim
 

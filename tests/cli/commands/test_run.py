@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from support_cli import call
+from support.cli import call
 
-from ascend_sim.cli import files
+from ascend_sim.cli.common import files
 
 tensor, sequence = helper.make_tensor_value_info, helper.make_tensor_sequence_value_info
 

@@ -4,13 +4,13 @@ import io
 
 import numpy as np
 from onnx import AttributeProto, numpy_helper
-from support_fuzz import EDGES, each_seed, mutated
-from support_graph import A5
-from support_random_graphs import random_model
+from support.fuzz import EDGES, each_seed, mutated
+from support.graph import A5
+from support.random_graphs import random_model
 
 import ascend_sim as sim
-from ascend_sim.cli import files, options
-from ascend_sim.profiling.reading import read_rows
+from ascend_sim.cli.common import files, options
+from ascend_sim.profiling.reading.profiler_csv import read_rows
 
 NUMBERS = [b"-1", b"9" * 30, b"9" * 5000, b"1e999", b"nan", "²".encode(), "٣".encode()]
 TABLE = b"""Op Name,OP Type,Task Type,Task Duration(us),Block Dim,Input Shapes,Input Data Types,Input Formats,\

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from support_cli import call
-from support_graph import A2, model, node
+from support.cli import call
+from support.graph import A2, model, node
 
 X = np.float32([300, -300])
 

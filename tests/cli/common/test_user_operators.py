@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from support_cli import call
-from support_graph import A2, model, node
+from support.cli import call
+from support.graph import A2, model, node
 
 from ascend_sim.graph import registry
 

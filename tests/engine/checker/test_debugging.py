@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 
 import numpy as np
-from support_checker import A5, F32, X, lanes, launch, loaded, register, store
+from support.checker import A5, F32, X, lanes, launch, loaded, register, store
 
 from ascend_sim import kernel, micro
 

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import pytest
-from support_checker import A2, F32, launch
+from support.checker import A2, F32, launch
 
 import ascend_sim as sim
 from ascend_sim import kernel

@@ -3,22 +3,23 @@ import re
 import runpy
 from pathlib import Path
 
-import mistakes.blocks
-import mistakes.memory
-import mistakes.mutexes
-import mistakes.order
-import mistakes.queues
-import mistakes.refused
-import mistakes.values
-import mistakes.views  # noqa: F401
 import numpy as np
 import pytest
-from support_checker import A2, A5, F32, MISTAKES, OLD, X, launch, loaded, sync
+import support.mistakes.blocks
+import support.mistakes.memory
+import support.mistakes.mutexes
+import support.mistakes.order
+import support.mistakes.queues
+import support.mistakes.refused
+import support.mistakes.values
+import support.mistakes.views  # noqa: F401
+from support import ROOT
+from support.checker import A2, A5, F32, MISTAKES, OLD, X, launch, loaded, sync
 
 import ascend_sim as sim
 from ascend_sim import kernel
-from ascend_sim.core.reports import codes
 from ascend_sim.errors import KernelWarning
+from ascend_sim.launch.findings import messages
 
 
 def name_of(case):
@@ -88,26 +89,26 @@ def test_the_fix_that_a_race_suggests_works(case, tmp_path, monkeypatch):
     lines = Path(inspect.getsourcefile(case.kernel)).read_text().splitlines()
     apply_fix(lines, str(case.findings()[0]), name_of(case))
     (tmp_path / "fixed.py").write_text("\n".join(lines))
-    monkeypatch.setattr("support_checker.MISTAKES", [])
+    monkeypatch.setattr("support.checker.MISTAKES", [])
     y = launch(runpy.run_path(str(tmp_path / "fixed.py"))[name_of(case)], False, **case.options)
     np.testing.assert_array_equal(y[: len(case.gives)], case.gives)
 
 
 def test_every_code_in_the_engine_has_a_message():
-    sources = "".join(path.read_text() for path in Path(codes.__file__).parents[1].glob("*.pyx"))
+    sources = "".join(path.read_text() for path in (ROOT / "ascend_sim").rglob("*.pyx"))
     calls = re.findall(r"\b(?:fail|refuse|report|flag_fault|race)\(\s*core, ([^,)]*)", sources)
     named = {code for call in calls for code in re.findall(r'"([a-z-]+)"', call)}
     assert len(named) > 30
-    assert named - codes.CODES == set()
-    assert [code for code in codes.CODES if f'"{code}"' not in sources] == []
+    assert named - messages.CODES == set()
+    assert [code for code in messages.CODES if f'"{code}"' not in sources] == []
 
 
 def test_every_code_is_provoked(monkeypatch):
-    seen, explain = set(), codes.explain
-    monkeypatch.setattr(codes, "explain", lambda finding: seen.add(finding.code) or explain(finding))
+    seen, explain = set(), messages.explain
+    monkeypatch.setattr(messages, "explain", lambda finding: seen.add(finding.code) or explain(finding))
     for case in MISTAKES:
         case.findings()
-    assert codes.CODES - seen == NOT_FROM_PYTHON | {"host-memory"}
+    assert messages.CODES - seen == NOT_FROM_PYTHON | {"host-memory"}
 
 
 def test_data_copy_of_20_then_4_moves_16_then_0():

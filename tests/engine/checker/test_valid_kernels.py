@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support_checker import A2, A5, F32, OLD, X, lanes, launch, loaded, queue_of, register, store, sync
+from support.checker import A2, A5, F32, OLD, X, lanes, launch, loaded, queue_of, register, store, sync
 
 from ascend_sim import kernel, micro
 

@@ -7,8 +7,8 @@ import pytest
 
 import ascend_sim as sim
 from ascend_sim import kernel, micro
-from ascend_sim.core._issuer import Recording
-from ascend_sim.core.block import FunctionScope, current_block
+from ascend_sim.launch._issuer import Recording
+from ascend_sim.launch.block import FunctionScope, current_block
 from ascend_sim.micro._purity import Environment
 
 ELEMENTS = 8192

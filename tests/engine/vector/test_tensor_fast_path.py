@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support_kernel import device, in_ub
+from support.kernel import device, in_ub
 
 import ascend_sim as sim
 from ascend_sim import kernel

@@ -1,12 +1,12 @@
 """onnxruntime's own operators, and the nodes whose shapes ONNX's inference does not give."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support_graph import A2, model, node
-from support_reference import Draw, assert_agrees, case, evaluate, ints, make_node
+from support import ROOT
+from support.evaluator import Draw, assert_agrees, case, evaluate, ints, make_node
+from support.graph import A2, model, node
 
 import ascend_sim as sim
 from ascend_sim.graph.reference import contributed
@@ -148,5 +148,5 @@ def test_another_of_onnxruntimes_operators_is_refused_with_advice():
 
 
 def test_the_manual_lists_them():
-    manual = (Path(__file__).parents[3] / "docs" / "models.md").read_text()
+    manual = (ROOT / "docs" / "models.md").read_text()
     assert {op_type for _, op_type in contributed._OPERATORS} <= set(re.findall(r"\w+", manual))

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from support_reference import Draw, assert_agrees, evaluate, ints, make_node
+from support.evaluator import Draw, assert_agrees, evaluate, ints, make_node
 
 from ascend_sim.errors import SimError, Status
 from ascend_sim.graph.reference import Evaluator, check_node, library, schema, table

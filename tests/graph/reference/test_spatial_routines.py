@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support_reference import Draw, assert_agrees, case, ints
+from support.evaluator import Draw, assert_agrees, case, ints
 
 
 def windows(d, dilates=True):

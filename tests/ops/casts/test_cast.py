@@ -2,12 +2,12 @@ import itertools
 
 import numpy as np
 import pytest
-from reference import operator_cast as reference
-from support_ops import ONE_OF_EACH_KIND, SOCS, around, bits_of, device, from_bits, run
+from support.ops import ONE_OF_EACH_KIND, SOCS, around, bits_of, device, from_bits, run
+from support.reference import operator_cast as reference
 
 import ascend_sim as sim
 from ascend_sim import dtypes, ops
-from ascend_sim.ops.casts import host
+from ascend_sim.ops.casts import host_cast
 from ascend_sim.ops.casts.operator import aicore_pairs
 
 MODES = [("910", "saturate"), ("310P", "saturate"), ("310B", "saturate"), ("910B", "inf_nan"), ("910B", "saturate"),
@@ -109,7 +109,7 @@ def test_the_host_routine_on_pairs_that_also_have_instructions(saturates):
     for src, dst in [("int64", "float16"), ("int64", "bfloat16"), ("float32", "int64"), ("float32", "float16")]:
         values = reference.inputs(src).view(src)
         got = np.empty(values.size, dtypes.of(dst).numpy)
-        host.convert(got, values, saturates=saturates)
+        host_cast.convert(got, values, saturates=saturates)
         wanted = reference.expected(src, dst, "910B", "saturate" if saturates else "inf_nan")
         assert not reference.mismatches(reference.decode(dst, bits_of(got)), wanted).size
 

@@ -5,11 +5,11 @@ import threading
 import ml_dtypes
 import numpy as np
 import pytest
-from support_ops import bits_of, device
+from support.ops import bits_of, device
 
 from ascend_sim import dtypes
-from ascend_sim.core import _arrays, _lanes
-from ascend_sim.ops import hosted
+from ascend_sim.isa import _array_loops, _lane_loops
+from ascend_sim.ops.common import host_routines
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
 
@@ -26,9 +26,9 @@ def assert_same_bits(actual, expected):
     assert np.array_equal(bits_of(actual[~is_nan]), bits_of(expected[~is_nan]))
 
 
-@pytest.fixture(params=_lanes.LEVELS)
+@pytest.fixture(params=_lane_loops.LEVELS)
 def level(request, monkeypatch):
-    monkeypatch.setattr(_lanes, "LEVEL", request.param)
+    monkeypatch.setattr(_lane_loops, "LEVEL", request.param)
     with np.errstate(all="ignore"):
         yield
 
@@ -36,7 +36,7 @@ def level(request, monkeypatch):
 @pytest.mark.parametrize("dtype", HALVES)
 def test_every_half_widens_exactly(level, dtype):
     values = np.arange(1 << 16, dtype=np.uint16).view(dtype)
-    assert_same_bits(hosted.widened(device("950").tensor(values)), values.astype(np.float32))
+    assert_same_bits(host_routines.widened(device("950").tensor(values)), values.astype(np.float32))
 
 
 @pytest.mark.parametrize("dtype", [*HALVES, np.float32])
@@ -44,14 +44,14 @@ def test_every_half_widens_exactly(level, dtype):
 def test_store_rounds_to_nearest_even_and_overflows_as_the_device_does(level, family, dtype):
     values, largest = hard_floats(), float(ml_dtypes.finfo(dtype).max)
     out = device(family).empty(values.shape, dtype)
-    hosted.store(out, values)
+    host_routines.store(out, values)
     settled = np.where(np.isnan(values), 0, values.clip(-largest, largest)) if family == "310B" else values
     assert_same_bits(out.numpy(), settled.astype(dtype))
 
 
 def test_a_weight_is_clipped_but_keeps_its_nan(level):
     values = hard_floats()
-    assert_same_bits(hosted.clipped(values, dtypes.FLOAT16), values.clip(-65504, 65504).astype(np.float16))
+    assert_same_bits(host_routines.clipped(values, dtypes.FLOAT16), values.clip(-65504, 65504).astype(np.float16))
 
 
 @pytest.mark.parametrize("bits", [10, 11])
@@ -59,7 +59,7 @@ def test_hf32_rounds_to_nearest_even(level, bits):
     values = hard_floats()
     wide = values.astype(np.float64)
     step = 2.0 ** (np.maximum(np.frexp(wide)[1] - 1, -126) - bits)
-    assert_same_bits(hosted.as_hf32(values, bits), (np.rint(wide / step) * step).astype(np.float32))
+    assert_same_bits(host_routines.as_hf32(values, bits), (np.rint(wide / step) * step).astype(np.float32))
 
 
 @pytest.mark.parametrize("length", [0, 1, 3, 8, 15, 17, 1100])
@@ -67,11 +67,11 @@ def test_any_view_converts_and_nothing_beside_it_is_written(level, length):
     values = np.random.default_rng(length).normal(size=(3, 4, length)).astype(np.float32)
     for index in (np.s_[...], np.s_[:, 1:3], np.s_[::-1, :, ::2], np.s_[..., 1:], np.s_[..., :1]):
         actual, expected = np.zeros((2, *values.shape), np.float16)
-        hosted.round_into(actual[index], values[index], saturating=False)
+        host_routines.round_into(actual[index], values[index], saturating=False)
         expected[index] = values[index]
         assert_same_bits(actual, expected)
-        assert_same_bits(hosted.as_float32(actual[index].T), expected[index].T.astype(np.float32))
-    assert hosted.as_float32(np.array(1.5, np.float16)) == 1.5
+        assert_same_bits(host_routines.as_float32(actual[index].T), expected[index].T.astype(np.float32))
+    assert host_routines.as_float32(np.array(1.5, np.float16)) == 1.5
 
 
 @pytest.mark.parametrize("count", [1, 15, 16, 33, 64, 100])
@@ -79,16 +79,16 @@ def test_correlate_adds_its_taps_in_order(level, count):
     rng, offsets = np.random.default_rng(count), np.int64([0, 1, 7])
     source, weights = rng.normal(size=(2, count + 7)).astype("f"), rng.normal(size=(2, 3, 3)).astype("f")
     sums = np.empty((2, 3, count), np.float32)
-    _arrays.correlate(sums, source, weights, offsets)
+    _array_loops.correlate(sums, source, weights, offsets)
     assert_same_bits(sums, sum(weights[..., t, None] * source[:, None, o : o + count] for t, o in enumerate(offsets)))
     with pytest.raises(ValueError, match="outside"):
-        _arrays.correlate(sums, source, weights, offsets + 1)
+        _array_loops.correlate(sums, source, weights, offsets + 1)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_in_parallel_visits_each_item_once_within_the_threads_and_passes_errors_on(threads):
     dev, seen = device("950", threads=threads), []
-    hosted.in_parallel(dev, lambda item: seen.append((item, threading.get_ident())), range(50))
+    host_routines.in_parallel(dev, lambda item: seen.append((item, threading.get_ident())), range(50))
     assert sorted(item for item, _ in seen) == list(range(50)) and len({thread for _, thread in seen}) <= threads
     with pytest.raises(ZeroDivisionError):
-        hosted.in_parallel(dev, lambda item: 1 / item, range(-5, 5))
+        host_routines.in_parallel(dev, lambda item: 1 / item, range(-5, 5))

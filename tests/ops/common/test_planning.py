@@ -5,13 +5,13 @@ import weakref
 
 import numpy as np
 import pytest
-from support_ops import SOCS, device
+from support.ops import SOCS, device
 
 import ascend_sim as sim
 from ascend_sim import chips, ops
-from ascend_sim.ops import tiling
-from ascend_sim.ops.movement import copy_cost
-from ascend_sim.ops.placement import kernels, place
+from ascend_sim.ops.common import tiling
+from ascend_sim.ops.common.data_movement import copy_cost
+from ascend_sim.ops.common.placement import kernels, place
 
 
 def test_every_operator_has_one_row_for_each_family():

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support_cube import any_bytes, by_onnxruntime, simulated, whole_numbers
-from support_graph import A2, A5, P3, assert_same
-from support_ops import ONE_OF_EACH_KIND, SOCS, bits_of, device, run
+from support.cube import any_bytes, by_onnxruntime, simulated, whole_numbers
+from support.graph import A2, A5, P3, assert_same
+from support.ops import ONE_OF_EACH_KIND, SOCS, bits_of, device, run
 
 import ascend_sim as sim
 from ascend_sim.ops import cube

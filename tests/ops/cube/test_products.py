@@ -6,13 +6,13 @@ import ml_dtypes
 import numpy as np
 import pytest
 import threadpoolctl
-from support_cube import any_bytes, by_onnxruntime, simulated, whole_numbers
-from support_graph import P3, assert_same
-from support_ops import SOCS, bits_of, device, run
+from support.cube import any_bytes, by_onnxruntime, simulated, whole_numbers
+from support.graph import P3, assert_same
+from support.ops import SOCS, bits_of, device, run
 
 import ascend_sim as sim
 from ascend_sim.ops import cube
-from ascend_sim.ops.cube import blocks
+from ascend_sim.ops.cube import host_blocks
 
 SHAPES = [
     ((5,), (5,)), ((5,), (2, 5, 3)), ((2, 4, 5), (5,)), ((4, 5), (5, 1)), ((2, 3, 4, 5), (5, 6)), ((4, 5), (3, 5, 6)),
@@ -69,7 +69,7 @@ def test_bits_do_not_depend_on_threads_and_blas_gets_its_own_back():
         return {found["num_threads"] for found in threadpoolctl.threadpool_info() if found["user_api"] == "blas"}
 
     def note_threads():
-        blocks.each(device("950"), lambda _: during.update(blas_threads()), (), (1,), (1,), depth=1)
+        host_blocks.each(device("950"), lambda _: during.update(blas_threads()), (), (1,), (1,), depth=1)
 
     with threadpoolctl.threadpool_limits(2):
         before, during = blas_threads(), set()

@@ -4,12 +4,12 @@ import dataclasses
 
 import numpy as np
 import pytest
-from support_ops import SOCS, device
+from support.ops import SOCS, device
 
 import ascend_sim as sim
 from ascend_sim import chips, dtypes
-from ascend_sim.core.timing import Misses
 from ascend_sim.ops import cube
+from ascend_sim.timing.task_timing import Misses
 
 
 def planned(dev, operator, *shapes, dtype=np.float16, **options):

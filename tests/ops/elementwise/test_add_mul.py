@@ -2,8 +2,8 @@ import itertools
 
 import numpy as np
 import pytest
-from reference import operator_cast as reference
-from support_ops import ONE_OF_EACH_KIND, SOCS, around, bits_of, device, run
+from support.ops import ONE_OF_EACH_KIND, SOCS, around, bits_of, device, run
+from support.reference import operator_cast as reference
 
 import ascend_sim as sim
 from ascend_sim import dtypes, ops

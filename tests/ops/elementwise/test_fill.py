@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support_ops import ONE_OF_EACH_KIND, SOCS, around, device, run
+from support.ops import ONE_OF_EACH_KIND, SOCS, around, device, run
 
 import ascend_sim as sim
 from ascend_sim import dtypes, ops

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from support_ops import ONE_OF_EACH_KIND, device
+from support.ops import ONE_OF_EACH_KIND, device
 
 import ascend_sim as sim
 from ascend_sim import dtypes
-from ascend_sim.ops import placement, pointwise
+from ascend_sim.ops import elementwise
+from ascend_sim.ops.common import placement
 
 erf, erfc = (np.vectorize(f, otypes=[float]) for f in (math.erf, math.erfc))
 RANDOM = np.random.default_rng(0)
@@ -85,7 +86,7 @@ def quiet_numpy():
 def apply(dev, op_type, *operands, fidelity="instruction", **attributes):
     with dev.profile() as profile:
         tensors = [dev.tensor(x) if isinstance(x, np.ndarray) else x for x in operands]
-        result = pointwise.apply(op_type, *tensors, **attributes).numpy()
+        result = elementwise.apply(op_type, *tensors, **attributes).numpy()
     assert profile.tasks[-1].fidelity == fidelity, (op_type, result.dtype)
     return result, profile.tasks
 
@@ -317,7 +318,7 @@ def test_the_broadcasts_of_transformers_and_cnns_take_one_task(family):
         ((1, 64, 56, 56), (64, 1, 1)),
     ]:  # fmt: skip
         executor = sim.Executor(dev)
-        pointwise.apply("Div", dev.empty(left, np.float16), dev.empty(right, np.float16), executor=executor)
+        elementwise.apply("Div", dev.empty(left, np.float16), dev.empty(right, np.float16), executor=executor)
         assert len(executor.launchers) == (2 if family == "910" and right[-1] == 1 else 1)  # it has no Brcb
 
 
@@ -343,6 +344,6 @@ def test_bad_arguments():
         (("Gelu", x), {"approximate": "fast"}, "'none' or 'tanh'"),
     ]:
         with pytest.raises(sim.SimError, match=message):
-            pointwise.apply(*call, **attributes)
+            elementwise.apply(*call, **attributes)
     with pytest.raises(placement.NotModelled, match="no AI Core Sqrt kernel for float64"):
-        pointwise.apply("Sqrt", dev.tensor([1.0]))
+        elementwise.apply("Sqrt", dev.tensor([1.0]))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import ascend_sim as sim
-from ascend_sim.ops import pointwise
-from ascend_sim.ops.pointwise import operator, registers
+from ascend_sim.ops import elementwise
+from ascend_sim.ops.elementwise import operator, register_formula
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
@@ -16,11 +16,11 @@ def test_fusing_changes_only_the_cycles(monkeypatch, op_type, dtype):
         device = sim.Device("Ascend950PR_9589")
         values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
         with device.profile() as profile:
-            y = pointwise.apply(op_type, sim.ops.cast(device.tensor(values), dtype))
+            y = elementwise.apply(op_type, sim.ops.cast(device.tensor(values), dtype))
         operator._compile.cache_clear()
         return y.numpy().tobytes(), profile.tasks[-1].pipe_cycles["V"]
 
     fused = run()
-    monkeypatch.setattr(registers, "formula", lambda *_: None)
+    monkeypatch.setattr(register_formula, "formula", lambda *_: None)
     separate = run()
     assert fused[0] == separate[0] and fused[1] < separate[1]

@@ -4,11 +4,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from support_ops import ONE_OF_EACH_KIND, bits_of, device, run
+from support.ops import ONE_OF_EACH_KIND, bits_of, device, run
 
 import ascend_sim as sim
 from ascend_sim.ops import pooling
-from ascend_sim.ops.windows import Window
+from ascend_sim.ops.common.windows import Window
 
 
 def row(family, values, dtype=np.float16):

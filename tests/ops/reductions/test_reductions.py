@@ -3,11 +3,11 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from support_ops import ONE_OF_EACH_KIND, SOCS, bits_of, device, run
+from support.ops import ONE_OF_EACH_KIND, SOCS, bits_of, device, run
 
 import ascend_sim as sim
-from ascend_sim.core.plan import Plan
-from ascend_sim.ops.placement import NotModelled
+from ascend_sim.launch.plan import Plan
+from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.ops.reductions import norms
 from ascend_sim.ops.reductions.reduce import reduce
 from ascend_sim.ops.reductions.softmax import log_softmax, softmax

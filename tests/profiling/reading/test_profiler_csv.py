@@ -1,10 +1,10 @@
 """Profiler files, as the vendor writes them and as spreadsheets save them again."""
 
 import pytest
-from support_replay import HEADER, record, text_of, written
+from support.replay import HEADER, record, text_of, written
 
 from ascend_sim import SimError
-from ascend_sim.profiling.reading import Call, Stored, read_rows
+from ascend_sim.profiling.reading.profiler_csv import Call, Stored, read_rows
 
 RECORDS = [
     record("Mul", "4096,1,128;", "4096,1,128", "DT_BF16;FLOAT", us="1234.567", attributes="dim=-1;perm=1,0", l2="cold"),

@@ -3,15 +3,15 @@
 import itertools
 import json
 import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support_profiles import AWKWARD, FILL, PRODUCT, awkward_profile, kernel_task, profile_of
+from support import ROOT
+from support.profiles import AWKWARD, FILL, PRODUCT, awkward_profile, kernel_task, profile_of
 
 import ascend_sim as sim
 
-GELU = Path(__file__).parents[2] / "examples" / "gelu.py"
+GELU = ROOT / "examples" / "gelu.py"
 
 
 def lanes_of(profile, folder):

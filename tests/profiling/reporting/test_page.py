@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from support_profiles import AWKWARD, CAST, FILL, PRODUCT, awkward_profile, changed, kernel_task, profile_of
+from support.profiles import AWKWARD, CAST, FILL, PRODUCT, awkward_profile, changed, kernel_task, profile_of
 
 import ascend_sim as sim
 

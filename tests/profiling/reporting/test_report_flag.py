@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from support_cli import call
-from support_profiles import awkward_profile
+from support.cli import call
+from support.profiles import awkward_profile
 
 import ascend_sim as sim
 

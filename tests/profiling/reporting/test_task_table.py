@@ -8,9 +8,9 @@ import sys
 import numpy as np
 import pytest
 from rich.cells import cell_len
-from support_profiles import CAST, FILL, profile_of
+from support.profiles import CAST, FILL, profile_of
 
-from ascend_sim.profiling.plain import plain, profile_data
+from ascend_sim.profiling.reporting.json_data import plain, profile_data
 
 
 @pytest.mark.parametrize("width", [40, 80, 200])

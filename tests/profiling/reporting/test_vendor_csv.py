@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from support_profiles import AWKWARD, CAST, FILL, PRODUCT, changed, profile_of
+from support.profiles import AWKWARD, CAST, FILL, PRODUCT, changed, profile_of
 
 import ascend_sim as sim
 

@@ -1,8 +1,7 @@
 """Blocks that count on each other's writes without a barrier."""
 
-from support_checker import F32, X, loaded, mistake, store, sync
-
 from ascend_sim import kernel
+from support.checker import F32, X, loaded, mistake, store, sync
 
 
 @mistake("uninitialised", "if another block writes those bytes, put sync_all()", blocks=2, gives=X[:8])

@@ -1,9 +1,9 @@
 """Bounds, alignment, buffers and queues."""
 
 import numpy as np
-from support_checker import A5, F32, X, lanes, loaded, mistake, queue_of, register, store, sync
 
 from ascend_sim import kernel, micro
+from support.checker import A5, F32, X, lanes, loaded, mistake, queue_of, register, store, sync
 
 
 @mistake("misaligned", "buffer `tile`", "byte offset 4", "32-byte boundary")

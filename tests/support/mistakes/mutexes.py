@@ -1,8 +1,7 @@
 """Mutexes that are not locked and unlocked in pairs."""
 
-from support_checker import A5, X, loaded, mistake, sync
-
 from ascend_sim import kernel
+from support.checker import A5, X, loaded, mistake, sync
 
 
 def copy_out(y, x):

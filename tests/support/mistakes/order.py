@@ -1,8 +1,7 @@
 """Races and deadlocks."""
 
-from support_checker import A5, F32, X, lanes, loaded, mistake, register, store, sync
-
 from ascend_sim import kernel, micro
+from support.checker import A5, F32, X, lanes, loaded, mistake, register, store, sync
 
 
 @mistake("read-after-write", "first store (MTE3) reads buffer `out`", 'add set_flag("V_MTE3") after', gives=2 * X[:64])

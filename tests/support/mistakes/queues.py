@@ -1,8 +1,7 @@
 """What a queue's buffer holds, what its queue orders, and races between calls that share a line."""
 
-from support_checker import F32, X, loaded, mistake, queue_of, store, sync
-
 from ascend_sim import kernel
+from support.checker import F32, X, loaded, mistake, queue_of, store, sync
 
 
 @mistake("uninitialised", "left over from before its alloc_tensor", gives=[X[64:80].sum()])

@@ -1,9 +1,9 @@
 """What a chip lacks, and arguments that no chip takes."""
 
 import numpy as np
-from support_checker import A2, A5, F32, OLD, X, lanes, loaded, mistake, register, store
 
 from ascend_sim import kernel, micro
+from support.checker import A2, A5, F32, OLD, X, lanes, loaded, mistake, register, store
 
 
 def blank(dtype, count=256):

@@ -1,9 +1,9 @@
 """Bytes that hold no value, followed from where they arise to where they matter."""
 
 import numpy as np
-from support_checker import A5, F32, X, lanes, loaded, mistake, register, store, sync
 
 from ascend_sim import kernel, micro
+from support.checker import A5, F32, X, lanes, loaded, mistake, register, store, sync
 
 
 @mistake("uninitialised", "byte 224 stored to global tensor `y`", "buffer `out`", gives=X[:64])

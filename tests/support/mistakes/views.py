@@ -1,9 +1,9 @@
 """Views with an end of their own, and a reduction's work space."""
 
 import numpy as np
-from support_checker import A5, F32, X, lanes, loaded, mistake, register, store, sync
 
 from ascend_sim import kernel, micro
+from support.checker import A5, F32, X, lanes, loaded, mistake, register, store, sync
 
 
 @mistake("out-of-bounds", "writes bytes 0 to 512", "256 bytes past the end of its view", gives=2 * X[:128])

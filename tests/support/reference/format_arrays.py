@@ -3,8 +3,8 @@
 import functools
 
 import numpy as np
-from reference import formats
-from reference.formats import BINARY, BITS, INTEGERS
+from support.reference import formats
+from support.reference.formats import BINARY, BITS, INTEGERS
 
 
 def unsigned(dtype_name):

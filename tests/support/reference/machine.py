@@ -5,9 +5,19 @@ import operator
 from functools import partialmethod
 from itertools import accumulate
 
-from reference import formats
-from reference.machine_lanes import BITS, BITWISE, PARTS, Arithmetic, number, scalar_bits, shifted_left, whole, width
-from reference.machine_state import MaskReg, RegTensor, Transfers, bits_of, zipped
+from support.reference import formats
+from support.reference.machine_lanes import (
+    BITS,
+    BITWISE,
+    PARTS,
+    Arithmetic,
+    number,
+    scalar_bits,
+    shifted_left,
+    whole,
+    width,
+)
+from support.reference.machine_state import MaskReg, RegTensor, Transfers, bits_of, zipped
 
 LAYOUTS = {"ZERO": 0, "ONE": 1, "TWO": 2, "THREE": 3}
 

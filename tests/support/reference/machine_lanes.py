@@ -6,7 +6,7 @@ import math
 import operator
 from fractions import Fraction
 
-from reference import formats
+from support.reference import formats
 
 PARTS = {"complex32": "float16", "complex64": "float32"}
 BITS = formats.BITS | {"bool": 8, "complex32": 32, "complex64": 64}

@@ -1,6 +1,6 @@
 """The model machine's registers and memory, and the instructions that move data between them."""
 
-from reference.machine_lanes import PARTS, width
+from support.reference.machine_lanes import PARTS, width
 
 
 def split(data, size):

@@ -8,9 +8,9 @@ from importlib import resources
 from typing import TYPE_CHECKING
 
 from ascend_sim.chips import Chip
-from ascend_sim.profiling.page import charts, kernels, sections, timelines
-from ascend_sim.profiling.page.markup import Markup, joined, tag
-from ascend_sim.profiling.text import counted
+from ascend_sim.profiling.reporting.page import charts, kernels, sections, timelines
+from ascend_sim.profiling.reporting.page.markup import Markup, joined, tag
+from ascend_sim.profiling.reporting.terminal import counted
 
 if TYPE_CHECKING:
     from ascend_sim.profiling.profile import Profile

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ascend_sim import chips, dtypes
 from ascend_sim.chips import Chip
-from ascend_sim.profiling import tables, text, totals
-from ascend_sim.profiling.page import words
-from ascend_sim.profiling.page.markup import Content, Markup, section, tag
-from ascend_sim.profiling.page.words import ENGINES
+from ascend_sim.profiling.reporting import tables, terminal, totals
+from ascend_sim.profiling.reporting.page import labels
+from ascend_sim.profiling.reporting.page.labels import ENGINES
+from ascend_sim.profiling.reporting.page.markup import Content, Markup, section, tag
 from ascend_sim.profiling.task import Task
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def _decades(values: Iterable[float]) -> tuple[int, int]:
 def _dot(plot: _Plot, group: totals.Group, most_us: float) -> Markup:
     task, (x, y) = group.tasks[0], _place(group.tasks[0])
     radius = _SMALLEST_DOT + (_LARGEST_DOT - _SMALLEST_DOT) * math.sqrt(group.duration_us / most_us)
-    facts = f"{words.prefixed(10**y, 'OPS')} at {10**x:,.2f} a byte, bound by {words.bound(task.bound)}"
+    facts = f"{labels.prefixed(10**y, 'OPS')} at {10**x:,.2f} a byte, bound by {labels.bound(task.bound)}"
     others = f" and {len(group.tasks) - 1:,} like it" * (len(group.tasks) > 1)
     tip = tag("title", task.name + others, Markup("\n"), tables.signature(task), Markup("\n"), facts)
     return tag(f"circle.{ENGINES[task.engine].colour}", tip, cx=plot.x.at(x), cy=plot.y.at(y), r=radius)
@@ -119,14 +119,14 @@ def roofline(tasks: Sequence[Task], chip: Chip) -> Content:
     for name, rate in rates.items():
         line = plot.path("roof.scalar" + ".dashed" * (name == "L2"), (left, left + rate), (top - rate, top))
         turned = f"translate({plot.x.at(left):.1f} {plot.y.at(left + rate):.1f}) rotate({slope:.1f})"
-        label = f"{name}: {words.prefixed(10**rate, 'B/s')}"
+        label = f"{name}: {labels.prefixed(10**rate, 'B/s')}"
         roofs += line, tag("text", label, x=14, y=-5 if rate == fastest or has_room_between else 13, transform=turned)
     for (engine, dtype, peak), level in zip(peaks, levels, strict=True):
-        label = f"{ENGINES[engine].label}, {dtype}: {words.prefixed(peak, 'OPS')}"
+        label = f"{ENGINES[engine].label}, {dtype}: {labels.prefixed(peak, 'OPS')}"
         roofs.append(plot.level(f"roof.{ENGINES[engine].colour}", level - fastest, level, label))
 
     across = {float(power): f"{10**power:,}" if power >= 0 else f"{10**power:g}" for power in range(left, right + 1)}
-    up = {float(power): words.prefixed(10**power, "OPS") for power in range(low, high + 1)}
+    up = {float(power): labels.prefixed(10**power, "OPS") for power in range(low, high + 1)}
     dots = [_dot(plot, group, groups[0].duration_us) for group in groups]
     lead = "Speed, launch included, under the chip's peaks."
     lead += " A larger dot takes more of the time." * (len(groups) > 1)
@@ -144,9 +144,8 @@ def memory(profile: Profile, chip: Chip) -> Content:
     tasks, peak, weights = profile.tasks, profile.peak_bytes, profile.weight_bytes
     if peak is None or weights is None:
         return None
-    lead = (
-        f"{text.size(peak)} at the peak, of the chip's {text.size(chip.dram_bytes)}. Weights take {text.size(weights)}."
-    )
+    lead = f"{terminal.size(peak)} at the peak, of the chip's {terminal.size(chip.dram_bytes)}. "
+    lead += f"Weights take {terminal.size(weights)}."
     if not (profile.live_bytes and profile.duration_us and peak > weights):
         return section("Memory", lead)
     starts, end, reserved = totals.starts_us(tasks), profile.duration_us, peak - weights
@@ -157,11 +156,11 @@ def memory(profile: Profile, chip: Chip) -> Content:
         most, last = max(profile.live_bytes[at] for at in positions), positions[-1]
         steps += (starts[positions[0]], most), (starts[last] + tasks[last].duration_us, most)
     curve = plot.path("area.move", (steps[0][0], 0), *steps, (steps[-1][0], 0))
-    ceiling = plot.level("roof.scalar.dashed", 0, reserved, f"{text.size(reserved)} set aside")
+    ceiling = plot.level("roof.scalar.dashed", 0, reserved, f"{terminal.size(reserved)} set aside")
     times = _ticks(end, (factor * 10.0**power for power in itertools.count(-3) for factor in (1, 2, 5)))
     sizes = _ticks(reserved, (2**power for power in itertools.count()))
     across = {time: f"{time:,.10g}" for time in times}
-    up = {size: text.size(int(size)).replace(".0", "") if size else "0" for size in sizes}
+    up = {size: terminal.size(int(size)).replace(".0", "") if size else "0" for size in sizes}
     fullest = tasks[max(profile.live_bytes, key=profile.live_bytes.__getitem__)]
     said = lead, " The curve is the other tensors in use, which take the most at ", tag("q.name", fullest.name), "."
-    return section("Memory", said, plot.drawn(across, up, words.MICROSECONDS, curve, ceiling))
+    return section("Memory", said, plot.drawn(across, up, labels.MICROSECONDS, curve, ceiling))

@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from ascend_sim.errors import SourceLine
-from ascend_sim.profiling import activity, totals
-from ascend_sim.profiling.activity import Lane, Stretch
-from ascend_sim.profiling.page import timelines
-from ascend_sim.profiling.page.markup import Content, Markup, keyed, meter, section, table, tag
-from ascend_sim.profiling.page.words import PIPES
+from ascend_sim.profiling.reporting import pipe_activity, totals
+from ascend_sim.profiling.reporting.page import timelines
+from ascend_sim.profiling.reporting.page.labels import PIPES
+from ascend_sim.profiling.reporting.page.markup import Content, Markup, keyed, meter, section, table, tag
+from ascend_sim.profiling.reporting.pipe_activity import Lane, Stretch
+from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
-from ascend_sim.profiling.text import counted
 from ascend_sim.profiling.timeline import Timeline
 
 _MOST_KERNELS = 8
@@ -27,12 +27,14 @@ class _Tally:
 
     def __init__(self, timeline: Timeline, lanes: Mapping[Lane, list[Stretch]]) -> None:
         self.cores = len({span.core for span in timeline.spans})
-        self.commands = Counter((activity.line_of(timeline, span), span.pipe) for span in activity.commands(timeline))
+        self.commands = Counter(
+            (pipe_activity.line_of(timeline, span), span.pipe) for span in pipe_activity.commands(timeline)
+        )
         self.busy, self.stalled = dict.fromkeys(self.commands, 0.0), dict.fromkeys(self.commands, 0.0)
         for lane, stretches in lanes.items():
             cycles = self.stalled if lane.is_stalls else self.busy
             for start, end, span in stretches:
-                cycles[activity.line_of(timeline, span), lane.pipe] += (end - start) / self.cores
+                cycles[pipe_activity.line_of(timeline, span), lane.pipe] += (end - start) / self.cores
 
 
 def _meter(cycles: float, task: Task, colour: str) -> Content:
@@ -42,7 +44,7 @@ def _meter(cycles: float, task: Task, colour: str) -> Content:
 def _pipe_use(task: Task) -> Markup:
     keys = (
         keyed(PIPES[pipe].colour, (f"{PIPES[pipe].label} ", tag("b", f"{busy / max(task.cycles, 1):.0%}"), " busy"))
-        for pipe, busy in activity.busy_pipes(task).items()
+        for pipe, busy in pipe_activity.busy_pipes(task).items()
     )
     return tag("div.keys", keys)
 
@@ -51,7 +53,7 @@ def _listing(file: str, task: Task, tally: _Tally) -> Iterator[tuple[Content, ..
     issuing = sorted({line.line for line, _ in tally.commands if line.file == file})
     between = (range(a + 1, b) for a, b in itertools.pairwise(issuing) if b - a <= _LONGEST_GAP + 1)
     numbers = sorted([*issuing, *itertools.chain.from_iterable(between)])
-    texts = textwrap.dedent("\n".join(activity.source(SourceLine(file, number)) for number in numbers)).split("\n")
+    texts = textwrap.dedent("\n".join(pipe_activity.source(SourceLine(file, number)) for number in numbers)).split("\n")
     for number, text in zip(numbers, texts, strict=True):
         keys = [key for pipe in PIPES if (key := (SourceLine(file, number), pipe)) in tally.commands]
         if text and not keys:
@@ -66,7 +68,7 @@ def _listing(file: str, task: Task, tally: _Tally) -> Iterator[tuple[Content, ..
 
 
 def _kernel(task: Task, timeline: Timeline, launches: int, is_alone: bool) -> Content:
-    lanes = activity.lanes(timeline)
+    lanes = pipe_activity.lanes(timeline)
     tally = _Tally(timeline, lanes)
     lead = f"The slowest of its {launches:,} launches. " if launches > 1 else ""
     lead += f"{counted(task.block_dim, 'block')} in {counted(task.cycles, 'cycle')}. "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ascend_sim.profiling.page.markup import Markup, keyed
+from ascend_sim.profiling.reporting.page.markup import Markup, keyed
 
 
 class Look(NamedTuple):

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from ascend_sim.profiling.text import counted, printable
+from ascend_sim.profiling.reporting.terminal import counted, printable
 
 
 class Markup(str):

@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ascend_sim.chips import Chip
-from ascend_sim.profiling import tables, text, totals
-from ascend_sim.profiling.page import words
-from ascend_sim.profiling.page.markup import Content, Markup, folded, keyed, meter, section, table, tag
-from ascend_sim.profiling.page.words import DOT, ENGINES
+from ascend_sim.profiling.reporting import tables, terminal, totals
+from ascend_sim.profiling.reporting.calibration_status import trust
+from ascend_sim.profiling.reporting.page import labels
+from ascend_sim.profiling.reporting.page.labels import DOT, ENGINES
+from ascend_sim.profiling.reporting.page.markup import Content, Markup, folded, keyed, meter, section, table, tag
+from ascend_sim.profiling.reporting.terminal import counted
+from ascend_sim.profiling.reporting.totals import Group
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
-from ascend_sim.profiling.text import counted
-from ascend_sim.profiling.totals import Group
-from ascend_sim.profiling.trust import trust
 
 if TYPE_CHECKING:
     from ascend_sim.profiling.profile import Profile
 
 _MOST_TYPES, _MOST_SLOWEST, _MOST_NAMES = 10, 10, 3
-_TIME = f"Time, {words.MICROSECONDS}"
+_TIME = f"Time, {labels.MICROSECONDS}"
 
 
 def _note(colour: str, title: str, words: str) -> Markup:
@@ -38,15 +38,15 @@ def _engine_split(tasks: Sequence[Task]) -> Content:
 
 def summary(profile: Profile, chip: Chip, title: str) -> Markup:
     tasks = profile.tasks
-    figures = {"Time": words.duration(profile.duration_us)}
+    figures = {"Time": labels.duration(profile.duration_us)}
     if len(tasks) == 1:
         figures |= {"Cycles": f"{tasks[0].cycles:,}", "Blocks": f"{tasks[0].block_dim:,}"}
     else:
         figures |= {"Tasks": f"{len(tasks):,}", "On the AICPU": f"{sum(task.engine == 'AI_CPU' for task in tasks):,}"}
     if profile.peak_bytes is not None:
-        figures["Peak memory"] = text.size(profile.peak_bytes)
+        figures["Peak memory"] = terminal.size(profile.peak_bytes)
     for most in totals.grouped(tasks, lambda task: task.bound)[:1]:
-        figures["Bound by" if len(tasks) == 1 else "Mainly bound by"] = words.bound(most.tasks[0].bound)
+        figures["Bound by" if len(tasks) == 1 else "Mainly bound by"] = labels.bound(most.tasks[0].bound)
 
     cores = counted(chip.cube_cores, "core")
     if chip.family.has_split_cores:
@@ -97,9 +97,9 @@ def slowest(tasks: Sequence[Task]) -> Content:
         task = max(group.tasks, key=lambda task: task.duration_us)
         others = tag("span.quiet", f" and {len(group.tasks) - 1:,} like it") if len(group.tasks) > 1 else None
         look, name = ENGINES[task.engine], tag("div.name", task.name, others, tag("small", tables.signature(task)))
-        rows.append((name, look.key, tag("span.key", words.bound(task.bound)), *_figures(group, look.colour)))
+        rows.append((name, look.key, tag("span.key", labels.bound(task.bound)), *_figures(group, look.colour)))
     bounds = ", ".join(
-        f"{words.bound(group.tasks[0].bound)} {group.share:.0%}"
+        f"{labels.bound(group.tasks[0].bound)} {group.share:.0%}"
         for group in totals.grouped(tasks, lambda task: task.bound)
     )
     lead = f"Tasks of one type and shape count together. All the time, by what bounds it: {bounds}."

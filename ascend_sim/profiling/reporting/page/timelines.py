@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascend_sim.chips import Chip
-from ascend_sim.profiling import activity, tables, totals
-from ascend_sim.profiling.activity import Lane, Stretch
-from ascend_sim.profiling.page import words
-from ascend_sim.profiling.page.markup import Content, Markup, json_script, section, tag
-from ascend_sim.profiling.page.words import DOT, ENGINES, PIPES
+from ascend_sim.profiling.reporting import pipe_activity, tables, totals
+from ascend_sim.profiling.reporting.page import labels
+from ascend_sim.profiling.reporting.page.labels import DOT, ENGINES, PIPES
+from ascend_sim.profiling.reporting.page.markup import Content, Markup, json_script, section, tag
+from ascend_sim.profiling.reporting.pipe_activity import Lane, Stretch
+from ascend_sim.profiling.reporting.terminal import counted, printable
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
-from ascend_sim.profiling.text import counted, printable
 from ascend_sim.profiling.timeline import Timeline
 
 _TALL, _SHORT, _THIN = 24, 16, 6  # the heights of lanes, in pixels
@@ -59,9 +59,9 @@ def _figure(
 
 def _task_tip(task: Task) -> tuple[str, ...]:
     busy = DOT.join(
-        f"{pipe} {cycles / task.cycles:.0%}" for pipe, cycles in activity.busy_pipes(task).items() if cycles
+        f"{pipe} {cycles / task.cycles:.0%}" for pipe, cycles in pipe_activity.busy_pipes(task).items() if cycles
     )
-    facts = counted(task.block_dim, "block"), f"bound by {words.bound(task.bound)}", f"{task.fidelity} fidelity"
+    facts = counted(task.block_dim, "block"), f"bound by {labels.bound(task.bound)}", f"{task.fidelity} fidelity"
     why = task.reason if task.engine == "AI_CPU" else ""
     return task.name, tables.signature(task), DOT.join(facts), busy and f"Average core: {busy}", why
 
@@ -74,9 +74,9 @@ def of_tasks(tasks: Sequence[Task], chip: Chip) -> Content:
     end = 0.0
     for tip, (task, start) in enumerate(zip(tasks, totals.starts_us(tasks), strict=True)):
         colour = "stall" if task.reason.startswith(NOT_CONVERTIBLE) else ENGINES[task.engine].colour
-        launched, end = start + activity.launch_us(task, chip), start + task.duration_us
+        launched, end = start + pipe_activity.launch_us(task, chip), start + task.duration_us
         engines[task.engine].append(_Bar(start, end, tip, colour, caption=printable(task.op_type)))
-        for pipe, busy in activity.busy_pipes(task).items():
+        for pipe, busy in pipe_activity.busy_pipes(task).items():
             pipes[pipe].append(_Bar(launched, end, tip, PIPES[pipe].colour, round(busy / max(task.cycles, 1), 3)))
     used = [pipe for pipe, bars in pipes.items() if bars]
     lanes = [_lane(ENGINES[engine].label, _TALL, bars) for engine, bars in engines.items() if bars]
@@ -85,12 +85,12 @@ def of_tasks(tasks: Sequence[Task], chip: Chip) -> Content:
         "Tasks in launch order. Under each, the height of a bar is how busy that pipe was: an average over the task "
         "and its cores. The gap before it is the launch."
     )
-    return section("Timeline", lead, _figure({"Tasks": lanes}, map(_task_tip, tasks), end, words.MICROSECONDS))
+    return section("Timeline", lead, _figure({"Tasks": lanes}, map(_task_tip, tasks), end, labels.MICROSECONDS))
 
 
 def of_commands(timeline: Timeline, lanes: Mapping[Lane, list[Stretch]], cycles: int) -> Content:
     tips: dict[tuple[int, str], int] = {}
-    lines = {span.site: activity.line_of(timeline, span) for span in timeline.spans}
+    lines = {span.site: pipe_activity.line_of(timeline, span) for span in timeline.spans}
     views: dict[str, list[dict[str, Any]]] = {}
     count = 0
     for lane, stretches in lanes.items():
@@ -109,7 +109,10 @@ def of_commands(timeline: Timeline, lanes: Mapping[Lane, list[Stretch]], cycles:
         label, height = ("", _THIN) if is_below else (look.label, _TALL if has_commands else _THIN)
         views.setdefault(name, []).append(_lane(label, height, bars, is_apart=not is_below and name in views))
         count += len(bars)
-    said = ((f"{what}, {activity.place(lines[site])}", activity.source(lines[site]).strip()) for site, what in tips)
+    said = (
+        (f"{what}, {pipe_activity.place(lines[site])}", pipe_activity.source(lines[site]).strip())
+        for site, what in tips
+    )
     length = max([cycles, *(stretches[-1].end for stretches in lanes.values())])
     missing = len({lane.core for lane in lanes}) - len(views)
     note = tag("small", f"trace.json has {counted(missing, 'more core')}.") if missing else None

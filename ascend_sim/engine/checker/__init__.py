@@ -1,0 +1,1 @@
+"""The checker: it detects races, and uses of memory that was never written."""

@@ -1,0 +1,1 @@
+"""The vector unit: register instructions, tensor-level instructions, and their fast paths."""

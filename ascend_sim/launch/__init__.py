@@ -1,0 +1,1 @@
+"""Runs the blocks of a kernel on the engine, schedules those that wait, and reports what the checker finds."""

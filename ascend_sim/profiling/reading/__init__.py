@@ -1,0 +1,1 @@
+"""Reads the files that the vendor's profiler writes."""

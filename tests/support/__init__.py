@@ -1,0 +1,5 @@
+"""What the tests share: builders of inputs, and reference models that use none of the product's code."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
