@@ -8,11 +8,11 @@ import numpy as np
 
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import invalid_argument
-from ascend_sim.host import _memory
+from ascend_sim.host import memory
 
 
 def seeded(random: np.random.Generator, dtype: DType, shape: tuple[int, ...]) -> Array:
-    _memory.require(math.prod(shape) * (4 + 2 * dtype.numpy.itemsize), f"an input of shape {list(shape)}")
+    memory.require(math.prod(shape) * (4 + 2 * dtype.numpy.itemsize), f"an input of shape {list(shape)}")
     try:
         if dtype.kind in ("float", "complex"):
             values: Array = random.standard_normal(shape, np.float32)

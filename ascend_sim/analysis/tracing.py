@@ -14,7 +14,7 @@ from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.node import Node
 from ascend_sim.graph.program import Program
 from ascend_sim.graph.values import Edge, Edges, Value
-from ascend_sim.host import _memory
+from ascend_sim.host import memory
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime.tensor import Tensor
 
@@ -39,7 +39,7 @@ class RepeatableRun(GraphBuilder):
 
     def run(self, given: Mapping[str, Any]) -> list[Any]:
         edges = feeds.edges(self.device, self.program.model.graph.inputs, given)
-        return _memory.guarded("the run", lambda: list(map(values.downloaded, walk.run_model(self, edges))))
+        return memory.reporting_shortage("the run", lambda: list(map(values.downloaded, walk.run_model(self, edges))))
 
 
 class WatchedRun(RepeatableRun):

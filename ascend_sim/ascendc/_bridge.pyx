@@ -14,7 +14,7 @@ from ascend_sim.engine._runner cimport Program, Unit
 from ascend_sim.engine._state cimport BUFFER_FREE, MOST_BUFFERS, Buffer, Core, Handle
 from ascend_sim.isa._csrc cimport Instruction, Operand
 
-from ascend_sim.host.stopping import listen
+from ascend_sim.launch.block import current_block
 
 cdef extern from "include/asim/bridge.h" nogil:
     enum:
@@ -231,7 +231,7 @@ cdef class Bridge:
             return self.ask(call, values, result)
         self.replay(<Program?>program, operands, scalar)
         result.number = _dispatch.table().result(self.core)
-        listen()
+        current_block()  # Python code takes a Ctrl-C, lets other threads run, and stops a cancelled block
         return 0
 
     cdef int replay(self, Program program, const Operand* operands, uint64_t scalar) except -1:

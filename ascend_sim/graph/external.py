@@ -10,7 +10,7 @@ from pathlib import Path
 from onnx import AttributeProto, GraphProto, ModelProto, SparseTensorProto, TensorProto
 
 from ascend_sim.errors import SimError, invalid_argument
-from ascend_sim.host import _memory
+from ascend_sim.host import memory
 
 
 def _parts(sparse: Iterable[SparseTensorProto]) -> list[TensorProto]:
@@ -61,7 +61,7 @@ def _data(fields: dict[str, str], model_path: Path) -> bytes:
         length = _number(fields, "length", max(0, size - offset))
         if offset + length > size:
             raise invalid_argument(f"it has {size:,} bytes, too few for {length:,} at the offset {offset:,}")
-        _memory.require(3 * length, "the data and their copies")
+        memory.require(3 * length, "the data and their copies")
         stream.seek(offset)
         return stream.read(length)
 

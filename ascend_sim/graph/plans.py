@@ -18,7 +18,7 @@ from ascend_sim.graph.program import Program
 from ascend_sim.graph.rehearsal import rehearse
 from ascend_sim.graph.values import Edge, Value
 from ascend_sim.graph.walk import run_model
-from ascend_sim.host import _memory, fork
+from ascend_sim.host import fork, memory
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.runtime.executor import Executor
 from ascend_sim.runtime.tensor import Tensor
@@ -53,7 +53,7 @@ class Runner:
     def run(self, input_feed: Mapping[str, Any]) -> tuple[list[Any], Profile]:
         given = feeds.checked(self._program.model.graph.inputs, input_feed)
         with self._lock:
-            return _memory.guarded("the run", self._run, given)
+            return memory.reporting_shortage("the run", self._run, given)
 
     def estimate(self, shapes: Mapping[str, Sequence[int]]) -> Profile:
         """It takes its turn too, since it shares the folded constants."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 import reprlib
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph import external
 from ascend_sim.graph.values import chip_type
-from ascend_sim.host import _memory, files
+from ascend_sim.host import files, memory
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto"
 MOST_BYTES = 1 << 31  # of a protobuf message
@@ -61,7 +62,8 @@ def to_array(tensor: TensorProto | SparseTensorProto) -> Array:
         try:
             if indices.min(initial=0) < 0:
                 raise IndexError("an index is negative")
-            dense: Array = _memory.guarded("a sparse tensor", np.zeros, tuple(tensor.dims), values.dtype)
+            memory.require(math.prod(tensor.dims) * values.itemsize, "a sparse tensor")
+            dense = np.zeros(tuple(tensor.dims), values.dtype)
             (dense.reshape(-1) if indices.ndim == 1 else dense)[tuple(np.atleast_2d(indices.T))] = values
         except (IndexError, TypeError, ValueError) as error:
             raise invalid_argument(f"sparse tensor {tensor.values.name!r} is broken: {error}") from None

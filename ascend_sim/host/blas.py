@@ -1,22 +1,19 @@
-"""Holds BLAS to one thread. Its own workers would spin on the cores that a device's threads need."""
+"""Holds BLAS to one thread. The order of its sums depends on its thread count, and so would our results."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import threadpoolctl  # type: ignore[import-untyped]
+
 from ascend_sim.host import fork
 
 _T = TypeVar("_T")
 
 
-def _set_threads(library: Any, threads: int) -> None:
-    # From threadpoolctl 3.8, OpenBLAS's public setter ignores every thread but the first that called it.
-    getattr(library, "_real_set_num_threads", library.set_num_threads)(threads)
-
-
 class _SerialBlas:
-    """Its thread count belongs to the process, so the first caller lowers it and the last restores it."""
+    """The thread count belongs to the process, so the first caller lowers it and the last one restores it."""
 
     def __init__(self) -> None:
         self._lock = fork.lock()
@@ -25,9 +22,14 @@ class _SerialBlas:
 
     @fork.cached_property
     def _libraries(self) -> list[Any]:
-        import threadpoolctl  # type: ignore[import-untyped]
-
         return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
+
+    def _set_threads(self, counts: list[int]) -> None:
+        # threadpoolctl lets one thread at a time control OpenBLAS. Take that control, and then give it up.
+        threadpoolctl.OpenBLASController.clear_controlling_thread(force=True)
+        for library, count in zip(self._libraries, counts, strict=False):
+            library.set_num_threads(count)
+        threadpoolctl.OpenBLASController.clear_controlling_thread()
 
     def call(self, routine: Callable[[], _T]) -> _T:
         caller = object()
@@ -36,8 +38,7 @@ class _SerialBlas:
                 self._callers.add(caller)
                 if not self._before:
                     self._before = [library.get_num_threads() for library in self._libraries]
-                    for library in self._libraries:
-                        _set_threads(library, 1)
+                    self._set_threads([1] * len(self._before))
             return routine()
         finally:
             with self._lock:
@@ -46,8 +47,8 @@ class _SerialBlas:
                     self.restore()
 
     def restore(self) -> None:
-        for index, threads in enumerate(self._before):
-            _set_threads(self._libraries[index], threads)
+        if self._before:
+            self._set_threads(self._before)
         self._before, self._callers = [], set()
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 from ascend_sim.errors import SimError, invalid_argument
-from ascend_sim.host import _memory
+from ascend_sim.host import memory
 
 _PIPE_BYTES = 1 << 24  # read at a time
 
@@ -35,7 +35,7 @@ def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, most: int = 
             while not parts or parts[-1]:
                 if (total := wanted + sum(map(len, parts))) > most:
                     raise invalid_argument(f"a file of its kind has less than {most:,} bytes")
-                _memory.require(2 * total, "it")
+                memory.require(2 * total, "it")
                 parts.append(stream.read(wanted))
                 wanted = _PIPE_BYTES if len(parts[-1]) == wanted else 1
     except (OSError, ValueError, SimError) as error:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import functools
+import operator
 import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager
+from typing import Any, Generic, TypeVar
 
 from ascend_sim.host._finalisers import kept_for
 
@@ -21,22 +22,30 @@ def in_child(owner: _T, renew: Callable[[_T], object]) -> _T:
     return owner
 
 
-def lock() -> threading.Lock:
-    """One that is free in a child. What it guards must bear being left halfway, as it must for Ctrl-C."""
-    return in_child(threading.Lock(), release)
+class _Lock:
+    """Forwards to a plain lock without running Python code, where a Ctrl-C could leave the lock held."""
+
+    __enter__ = property(operator.attrgetter("inner.__enter__"))
+    __exit__ = property(operator.attrgetter("inner.__exit__"))
+
+    def __init__(self) -> None:
+        self.inner = threading.Lock()
 
 
-def release(held: Any) -> None:
-    """Free a lock, whichever thread had it."""
-    held._at_fork_reinit()
+def lock() -> AbstractContextManager[object]:
+    """A lock that is free in a forked child. What it guards must survive a half-done update, as for Ctrl-C."""
+    return in_child(_Lock(), _Lock.__init__)
 
 
-def cached_property(method: Callable[[Any], _T]) -> functools.cached_property[_T]:
-    """Before Python 3.12, each has a lock."""
-    made = functools.cached_property(method)
-    if hasattr(made, "lock"):
-        in_child(made.lock, release)
-    return made
+class cached_property(Generic[_T]):
+    """`functools.cached_property` without the lock that it has in Python 3.11, which a child could inherit held."""
+
+    def __init__(self, method: Callable[[Any], _T]) -> None:
+        self._method = method
+
+    def __get__(self, instance: object, owner: type | None = None) -> _T:
+        value = vars(instance)[self._method.__name__] = self._method(instance)
+        return value
 
 
 def _renew_all() -> None:

@@ -31,6 +31,10 @@ class NeedsData(BaseException):
     """Abandons a recording: the vector function reads data, so it has to run as it goes."""
 
 
+class Cancelled(BaseException):
+    """Unwinds a block after its launch has failed or been interrupted."""
+
+
 def is_debugged() -> bool:
     """Whether a debugger is tracing this thread. Coverage tools trace too, but should see what normally runs."""
     tracer = sys.gettrace()
@@ -46,6 +50,7 @@ class Host(Protocol):
 
     chip: Chip
     block_dim: int
+    is_cancelled: bool
 
     @property
     def argument_names(self) -> Sequence[str]: ...
@@ -160,4 +165,6 @@ def current_block() -> Block:
     block = _RUNNING.block
     if block is None:
         raise KernelError("this call belongs inside a kernel; start one with dev.launch(kernel, block_dim, ...)")
+    if block.host.is_cancelled:
+        raise Cancelled
     return block

@@ -76,7 +76,7 @@ class Launch:
         arguments: Sequence[Any],
         options: Options,
     ) -> None:
-        self.chip, self.block_dim = processor.chip, block_dim
+        self.chip, self.block_dim, self.is_cancelled = processor.chip, block_dim, False
         self._names: list[str] = []
         self.argument_names: Sequence[str] = self._names
         self._processor, self._kernel, self._options = processor, kernel, options
@@ -143,6 +143,7 @@ class Launch:
                     break
         except BaseException as failure:
             if self._turns is not None:
+                self.is_cancelled = True
                 self._turns.abandon(failure)
             raise
         self._run_stored()

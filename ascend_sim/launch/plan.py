@@ -59,7 +59,7 @@ def loop(trips: int, *steps: tuple[KernelTensor, int]) -> Iterator[None]:
 class Plan:
     """`kernel(*tensors, *share.parameters)` for each share. `operands` gives each tensor's dtype and size."""
 
-    records = True
+    records, is_cancelled = True, False
 
     def __init__(
         self,

@@ -8,15 +8,14 @@ from __future__ import annotations
 import collections
 import itertools
 import threading
-import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ascend_sim.errors import KernelError
-from ascend_sim.host.stopping import stop
+from ascend_sim.launch.block import Cancelled
 
-_STOP_SECONDS = 0.02
+_GRACE_SECONDS = 1.0
 
 
 @dataclass
@@ -81,10 +80,6 @@ class Meetings:
         return self._epochs[block]
 
 
-class _Abandoned(BaseException):
-    """Unwinds a parked block after another has failed."""
-
-
 class _Parked(NamedTuple):
     meeting: Meeting
     stuck: Callable[[bool], KernelError]
@@ -97,8 +92,7 @@ class Turns:
     def __init__(self, first: int, block_dim: int, run_block: Callable[[int], None]) -> None:
         self._first, self._unstarted, self._run_block = first, iter(range(first + 1, block_dim)), run_block
         self._parked: dict[int, _Parked] = {}
-        self._threads: list[threading.Thread] = []
-        self._in_blocks: set[threading.Thread] = set()
+        self._threads: list[tuple[threading.Thread, threading.Event]] = []
         self._failure: BaseException | None = None
 
     def wait(self, index: int, meeting: Meeting, stuck: Callable[[bool], KernelError]) -> None:
@@ -108,7 +102,7 @@ class Turns:
             self.pass_on()
             parked.turn.acquire()
         if self._failure is not None:
-            raise self._failure if index == self._first else _Abandoned
+            raise self._failure if index == self._first else Cancelled
 
     def pass_on(self) -> None:
         """The running block has parked or ended."""
@@ -119,8 +113,9 @@ class Turns:
             if ready:
                 self._parked.pop(min(ready)).turn.release()
             elif (index := next(self._unstarted, None)) is not None:
-                thread = threading.Thread(target=self._serve, args=(index,), name=f"block {index}", daemon=True)
-                self._threads.append(thread)
+                ended = threading.Event()
+                thread = threading.Thread(target=self._serve, args=(index, ended), name=f"block {index}", daemon=True)
+                self._threads.append((thread, ended))
                 thread.start()
             elif self._parked:
                 meeting, stuck, _ = self._parked[min(self._parked)]
@@ -130,40 +125,29 @@ class Turns:
 
     def finish(self) -> None:
         """On the launching thread: wait for the other blocks."""
-        self._join()
+        self._join(None)
         if self._failure is not None:
             raise self._failure
 
     def abandon(self, failure: BaseException) -> None:
-        """On the launching thread: unwind the other blocks. Only at a Ctrl-C can one of them be running."""
+        """On the launching thread: unwind the other blocks. A running one stops at its next kernel call."""
         self._fail(failure)
-        if isinstance(failure, KeyboardInterrupt):
-            self._stop_blocks()
-        else:
-            self._join()
+        self._join(_GRACE_SECONDS if isinstance(failure, KeyboardInterrupt) else None)
 
-    def _join(self) -> None:
-        for thread in self._threads:  # the list may still grow
-            if thread.ident is not None:
+    def _join(self, timeout: float | None) -> None:
+        for thread, ended in self._threads:  # the list may still grow
+            # Before Python 3.13, an interrupted `join` marks its thread as ended, so wait on the event first.
+            if thread.ident is not None and ended.wait(timeout):
                 thread.join()
 
-    def _stop_blocks(self) -> None:
-        """They still use the launch's tensors. Before Python 3.13, an interrupted `join` takes its thread for ended."""
-        while alive := {thread for thread in threading.enumerate() if thread.ident}.intersection(self._threads):
-            for thread in alive & self._in_blocks:
-                stop(thread)
-            time.sleep(_STOP_SECONDS)
-
-    def _serve(self, index: int) -> None:
-        own = threading.current_thread()
+    def _serve(self, index: int, ended: threading.Event) -> None:
         try:
-            self._in_blocks.add(own)
             if self._failure is None:
                 self._run_block(index)
         except BaseException as failure:
             self._fail(failure)
         finally:
-            self._in_blocks.discard(own)
+            ended.set()
 
     def _fail(self, failure: BaseException) -> None:
         if self._failure is None:

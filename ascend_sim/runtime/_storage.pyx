@@ -10,8 +10,8 @@ from contextvars import ContextVar
 import numpy as np
 
 from ascend_sim.errors import invalid_argument
-from ascend_sim.host import _memory, fork
-from ascend_sim.runtime import pieces
+from ascend_sim.host import fork
+from ascend_sim.host.memory import reporting_shortage, require
 from ascend_sim.runtime.allocator import reserved_bytes
 
 _POISON = 0xFF
@@ -103,7 +103,7 @@ cdef class Block(Storage):
 
     def mark_unwritten(self):
         """Hide what the block last held, which depends on the pool. A large one costs nothing until it is used."""
-        self.needs_poison, self.written = True, _memory.guarded("a tensor", np.zeros, self.size, np.uint8)
+        self.needs_poison, self.written = True, reporting_shortage("a tensor", np.zeros, self.size, np.uint8)
 
     def mark_written(self):
         self.written = self.spoiled_by = None
@@ -118,8 +118,8 @@ cdef class Block(Storage):
             return
         with _POISONING:  # or a second thread would wipe what the first has written since
             if self.needs_poison:
-                _memory.require(self.size, "a tensor of the device")
-                pieces.assign(self.array, np.array(_POISON, np.uint8))
+                require(self.size, "a tensor of the device")
+                self.array.fill(_POISON)
                 self.needs_poison = False
 
 

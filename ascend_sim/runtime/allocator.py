@@ -9,7 +9,7 @@ import numpy as np
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError, Status
-from ascend_sim.host import _memory, fork
+from ascend_sim.host import fork, memory
 from ascend_sim.host._finalisers import Lease
 
 _ALIGNMENT = 512
@@ -44,7 +44,7 @@ class Allocator:
         if _SPARE_BYTES < size <= self._chip.dram_bytes:
             with self._lock:
                 self._collect()
-            _memory.require(size - self._pooled, "the workspace")
+            memory.require(size - self._pooled, "the workspace")
 
     def release(self) -> None:
         """Return the pooled blocks to the host."""
@@ -88,6 +88,7 @@ class Allocator:
     def _fresh(self, size: int) -> Array:
         while self._pooled > max(0, self.peak - self._in_use - size) + _SPARE_BYTES:
             self._pop(next(pooled for pooled, spare in self._pool.items() if spare))
-        raw: Array = _memory.guarded("a tensor of the device", np.empty, size + _ALIGNMENT, np.uint8)
+        memory.require(size, "a tensor of the device")
+        raw: Array = memory.reporting_shortage("a tensor of the device", np.empty, size + _ALIGNMENT, np.uint8)
         start = -raw.ctypes.data % _ALIGNMENT
         return raw[start : start + size]

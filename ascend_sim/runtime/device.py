@@ -15,9 +15,8 @@ import numpy as np
 import numpy.typing as npt
 
 from ascend_sim import chips, dtypes
-from ascend_sim.dtypes import Array, DType, DTypeLike
+from ascend_sim.dtypes import DTypeLike
 from ascend_sim.errors import KernelError, invalid_argument
-from ascend_sim.host import _memory
 from ascend_sim.host._threads import ThreadPool
 from ascend_sim.isa.enums import PIPE_NAMES
 from ascend_sim.launch import call_sites
@@ -28,7 +27,6 @@ from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.task import Operand, Task
 from ascend_sim.runtime._storage import Block
 from ascend_sim.runtime.allocator import Allocator
-from ascend_sim.runtime.pieces import pieces
 from ascend_sim.runtime.streams import Event, Stream, Timeline
 from ascend_sim.runtime.tensor import ShapeLike, Tensor, as_shape, host_array
 from ascend_sim.timing._tape_replay import Replay
@@ -50,14 +48,6 @@ def _timeline_of(replay: Replay) -> timeline.Timeline | None:
     ]
     lines = {site: call_sites.line_of(site) for site in {span.site for span in spans}}
     return timeline.Timeline(spans, lines, replay.spans_left_out) if replay.spans else None
-
-
-def _upload(target: Array, array: Array, bits: int, element: DType | None) -> None:
-    done = 0
-    for piece in pieces(array.shape, whole_axes=array.ndim if bits == 4 else 0):  # a cut might split a byte
-        raw = dtypes.to_bytes(host_array(array[piece], element))
-        target[done : done + raw.size] = raw
-        done += raw.size
 
 
 class Device:
@@ -137,7 +127,7 @@ class Device:
         # An array is converted only once there is room for it: it may be a broadcast view of any size.
         array = values if isinstance(values, np.ndarray) else host_array(values, element)
         tensor = self._allocate(array.shape, element or array.dtype)
-        _memory.guarded("a conversion", _upload, tensor._storage.bytes, array, tensor._type.bits, element)
+        tensor._storage.bytes[:] = dtypes.to_bytes(host_array(array, element))
         return tensor
 
     @contextlib.contextmanager

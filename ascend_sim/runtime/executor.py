@@ -10,7 +10,7 @@ from ascend_sim import dtypes
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DTypeLike
 from ascend_sim.errors import SimError, Status, invalid_argument
-from ascend_sim.host import _memory, fork
+from ascend_sim.host import fork, memory
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime import workspace
 from ascend_sim.runtime._storage import Block, Slot, Storage, call_swapped
@@ -28,7 +28,7 @@ def _run(device: Device, launcher: Launcher, task: Task) -> Task:
     for tensor in launcher.inputs:
         tensor._check_values()
     try:
-        _memory.guarded(launcher.op_type, launcher.work)
+        memory.reporting_shortage(launcher.op_type, launcher.work)
     except BaseException:
         for tensor in launcher.outputs:
             tensor._storage.block.spoiled_by = launcher.name

@@ -14,8 +14,7 @@ import numpy.typing as npt
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, DTypeLike
 from ascend_sim.errors import SimError, Status, invalid_argument
-from ascend_sim.host import _memory
-from ascend_sim.runtime import pieces
+from ascend_sim.host import memory
 from ascend_sim.runtime._storage import Block, Storage
 
 if TYPE_CHECKING:
@@ -221,10 +220,10 @@ class Tensor:
 
     def _assign(self, values: Array) -> None:
         if self._type.bits > 4:
-            pieces.assign(self._host_view(), values)
+            self._host_view()[...] = values
         elif self.size:
             flat = self._all_elements()
-            pieces.assign(self._within(flat), values)
+            self._within(flat)[...] = values
             self._storage.bytes[:] = dtypes.to_bytes(flat)
 
     def _mark_written(self) -> None:
@@ -262,11 +261,8 @@ class Tensor:
         """A copy on the host, made after any queued work."""
         self.device._timeline.settle(self._storage)
         self._check_values()
-        if (view := self._host_view()).size <= pieces.PIECE:
-            return view.copy()
-        copy: Array = _memory.guarded("a copy of a tensor", np.empty, view.shape, view.dtype)
-        pieces.assign(copy, view)
-        return copy
+        memory.require(self.nbytes, "a copy of a tensor")
+        return self._host_view().copy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:

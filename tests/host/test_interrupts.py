@@ -16,7 +16,7 @@ import traceback
 import numpy as np
 import pytest
 from support.cli import call
-from support.graph import A2, A5, assert_same, body, by_onnxruntime, model, node
+from support.graph import A2, A5, assert_same, body, model, node
 
 import ascend_sim as sim
 from ascend_sim import kernel
@@ -24,7 +24,6 @@ from ascend_sim.host._threads import ThreadPool
 from ascend_sim.launch import plan
 from ascend_sim.runtime import _aicpu_kernels
 from ascend_sim.runtime._aicpu_kernels import Kind, Operation
-from ascend_sim.runtime.pieces import PIECE, pieces
 
 X, TRUE = np.float32([1]), np.array(True)
 
@@ -127,24 +126,37 @@ def test_a_loop():
     assert_same(session.run(None, {"x": X, "n": np.array(2)}), [3 * X])
 
 
-def test_one_long_call_of_the_reference():
-    feeds = {"x": np.ones(1 << 22, np.float32), "y": X}
-    session = sim.InferenceSession(model([node("Einsum", "x,y", "z", equation="i,j->")], feeds, "z"), A5)
-    begun, released, finished = threading.Event(), threading.Event(), []
+def test_a_block_that_makes_no_kernel_call_is_left_behind_and_writes_nothing():
+    waiting, released = threading.Event(), threading.Event()
 
-    def deaf(inputs):
-        begun.set()
-        with contextlib.suppress(KeyboardInterrupt):
+    def stall(out):
+        kernel.sync_all()
+        if kernel.get_block_idx():
+            waiting.set()
             released.wait()
-        finished.append(True)
+            out.set_value(0, 1)
 
-    session._graph.nodes[0].evaluator._evaluate = deaf
-    with pytest.raises(KeyboardInterrupt), ctrl_c(lambda: begun.is_set() and is_inside("Future.result")):
-        session.run(None, feeds)
+    device = sim.Device(A2)
+    out = device.tensor(np.zeros(16, np.float32))
+    with pytest.raises(KeyboardInterrupt), ctrl_c(waiting.is_set):
+        device.launch(stall, 2, out)
+    (left,) = (thread for thread in threading.enumerate() if thread.name == "block 1")
     released.set()
-    assert not finished
-    del session._graph.nodes[0].evaluator._evaluate
-    assert session.run(None, {"x": X, "y": X}) == [1]
+    left.join()
+    assert not out.numpy().any()
+    device.launch(stall, 2, out)
+    assert out.numpy()[0] == 1
+
+
+def test_a_node_on_the_reference():
+    feeds = {"x": np.ones((300, 300), np.float32)}
+    nodes = [
+        node("Einsum", f"{'x' if at == 0 else f'v{at}'},x", f"v{at + 1}", equation="ij,ij->ji") for at in range(999)
+    ]
+    session = sim.InferenceSession(model(nodes, feeds, "v999"), A5)
+    with pytest.raises(KeyboardInterrupt), ctrl_c(lambda: is_inside("Evaluator._evaluate")):
+        session.run(None, feeds)
+    assert session.run(None, {"x": X[None]}) == [1]
 
 
 def test_compare_and_sweep(tmp_path):
@@ -156,46 +168,6 @@ def test_compare_and_sweep(tmp_path):
     with pytest.raises(KeyboardInterrupt), ctrl_c(lambda: is_inside("as_completed")):
         sim.sweep(path, [A2, A5], feeds, ["fp16", "origin"], compare=True)
     assert set(multiprocessing.active_children()) <= others
-
-
-@pytest.mark.parametrize("shape", [(), (2 * PIECE + 1,), (2, 1, PIECE + 1), (3, 5, PIECE // 7)])
-def test_the_pieces_of_an_array_are_short_and_cover_it_once(shape):
-    counts = np.zeros(shape, np.uint8)
-    for piece in pieces(shape):
-        assert counts[piece].size <= PIECE and counts[piece].ndim == len(shape)
-        counts[piece] += 1
-    assert (counts == 1).all()
-
-
-def test_hosted_operators_work_in_pieces(monkeypatch):
-    feeds = {"x": np.arange(360.0).reshape(2, 5, 6, 6), "b": np.arange(6.0)}
-    nodes = [node("Div", "x,x", "a"), node("Max", "x,b", "m"), node("MaxPool", "m", "p", kernel_shape=[2, 2])]
-    proto = model([*nodes, node("Transpose", "p", "t")], feeds, "a,t")
-    whole = sim.InferenceSession(proto, A5).run(None, feeds)
-    for module in ("runtime.pieces", "ops.pooling"):
-        monkeypatch.setattr(f"ascend_sim.{module}.PIECE", 20)
-    assert_same(sim.InferenceSession(proto, A5).run(None, feeds), whole)
-
-
-@pytest.mark.parametrize("piece", [4, 20, 100])
-def test_gathers_pads_and_wide_reductions_work_in_pieces(monkeypatch, piece):
-    monkeypatch.setattr("ascend_sim.runtime.pieces.PIECE", piece)
-    feeds = {"x": np.random.default_rng(0).integers(-99, 99, (3, 4, 5, 6))}
-    constants = {"picks": [[2, -1, 0], [1, 1, 2]], "pads": [1, 0, 2, 3, 2, 1, 0, 4], "a": [1, 3], "b": [0, 2]}
-    nodes = [node("Gather", "x,picks", f"gather{axis}", axis=axis) for axis in range(4)]
-    nodes += [node("Pad", "x,pads", mode, mode=mode) for mode in ("constant", "edge", "reflect")]
-    nodes += [node(op, f"x,{axes}", op + axes) for op in ("ReduceSum", "ReduceMin") for axes in "ab"]
-    proto = model(nodes, feeds, ",".join(each.output[0] for each in nodes), constants)
-    session = sim.InferenceSession(proto, A2, precision_mode="origin")
-    assert_same(session.run(None, feeds), by_onnxruntime(proto, feeds))
-    assert {task.fidelity for task in session.last_profile.tasks if task.name.startswith("n_Reduce")} == {"tile"}
-
-
-@pytest.mark.parametrize("dtype", [None, "float16", "int4"])
-def test_an_upload_works_in_pieces(monkeypatch, dtype):
-    monkeypatch.setattr("ascend_sim.runtime.pieces.PIECE", 7)
-    values = np.random.default_rng(0).integers(-8, 8, (3, 5, 9)).T
-    np.testing.assert_array_equal(sim.Device(A5).tensor(values, dtype).numpy().astype(int), values)
 
 
 def test_an_ascend_c_block_on_another_thread(tmp_path):
@@ -210,7 +182,7 @@ def test_an_ascend_c_block_on_another_thread(tmp_path):
         }""")
     spin, device = sim.ascendc.compile(source, soc=A2).spin, sim.Device(A2)
     out = device.tensor(np.zeros(2, np.float32))
-    with pytest.raises(KeyboardInterrupt), ctrl_c(lambda: is_inside("Thread.join")):
+    with pytest.raises(KeyboardInterrupt), ctrl_c(lambda: is_inside("Turns.finish")):
         device.launch(spin, 2, out, 2 * 10**7)
     assert out.numpy().tolist() == [1, 0]
     device.launch(spin, 2, out, 1)

@@ -18,7 +18,7 @@ from support.graph import A2, A5, assert_same, body, model, node
 
 import ascend_sim as sim
 from ascend_sim import ascendc, kernel, micro
-from ascend_sim.graph.reference import shelter
+from ascend_sim.graph.reference import guard
 
 X, TRUE = np.arange(64, dtype=np.float32), np.array(True)
 OURS, THEIRS = os.path.dirname(sim.__file__), ("contextlib.py", "weakref.py")
@@ -155,7 +155,7 @@ def interrupt(work, place):
         # While its traceback lives, a clean-up that was put off has not yet run.
         with pytest.raises(sim.KernelError, match="belongs inside a kernel"):
             kernel.get_block_idx()
-        assert not shelter._IS_QUIET.get()
+        assert not guard._IS_QUIET.get()
     else:
         assert not raised, "it was swallowed"
     return bool(raised)

@@ -12,7 +12,7 @@ from support.cli import call
 from support.graph import A5, assert_same, model, node
 
 import ascend_sim as sim
-from ascend_sim.host import _memory
+from ascend_sim.host import memory
 
 ONE, GIGABYTE = np.ones(1, np.float32), 1 << 28  # of float32
 HOSTS = {
@@ -34,7 +34,7 @@ def small_host(request, tmp_path, monkeypatch):
     for name, content in HOSTS[getattr(request, "param", "plain")].items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
-    monkeypatch.setattr(_memory, "ROOT", str(tmp_path))
+    monkeypatch.setattr(memory, "ROOT", tmp_path)
 
 
 # A node that makes about `n` elements, and its inputs.

@@ -13,7 +13,7 @@ from support.graph import A2, A5, assert_same, model, node
 
 import ascend_sim as sim
 from ascend_sim import kernel
-from ascend_sim.graph.reference import shelter
+from ascend_sim.graph.reference import guard
 from ascend_sim.host import blas
 from ascend_sim.launch import call_sites
 from ascend_sim.micro import _function
@@ -89,7 +89,7 @@ def test_the_reference_silences_only_its_own_thread():
             pool.submit(warnings.warn, "another's").result()
 
     with pytest.warns(UserWarning) as seen:
-        shelter.call("a test", routine)
+        guard.without_warnings(routine)
         warnings.warn("later", stacklevel=1)
     assert [str(warning.message) for warning in seen] == ["another's", "later"]
 
@@ -111,7 +111,7 @@ def test_a_child_goes_on_whatever_its_parents_threads_held():
         locks = session._runner._lock, device._allocator._lock, device._timeline._lock, call_sites._LOCK
         with contextlib.ExitStack() as stack:
             for lock in (blas.SERIAL._lock, _function._RECORDINGS._lock, *locks):
-                stack.enter_context(lock)
+                stack.enter_context(getattr(lock, "inner", lock))
             held.set()
             done.wait()
 

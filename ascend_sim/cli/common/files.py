@@ -17,7 +17,7 @@ from ascend_sim.cli.common.report import UsageError
 from ascend_sim.cli.common.values import Value
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError
-from ascend_sim.host import _memory, files
+from ascend_sim.host import files, memory
 
 _NPY_MAGIC, _ZIP_MAGIC = b"\x93NUMPY", b"PK"
 
@@ -51,7 +51,7 @@ def read_arrays(path: str) -> Array | dict[str, Array]:
         if raw.startswith(_NPY_MAGIC):
             return _read_array(stream)
         with zipfile.ZipFile(stream) as archive:
-            _memory.require(2 * sum(member.file_size for member in archive.infolist()), "its arrays")
+            memory.require(2 * sum(member.file_size for member in archive.infolist()), "its arrays")
             members = [name for name in archive.namelist() if name.endswith(".npy")]
             arrays = {name.removesuffix(".npy"): _read_array(io.BytesIO(archive.read(name))) for name in members}
     except Exception as error:  # NumPy and zipfile raise a dozen types for damaged files

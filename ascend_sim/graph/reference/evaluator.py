@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import functools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,20 +13,18 @@ from onnx.defs import OpSchema
 
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError, Status, invalid_argument
-from ascend_sim.graph.reference import bodies, library, shelter, table, typing_rules
+from ascend_sim.graph.reference import bodies, guard, library, table, typing_rules
 from ascend_sim.graph.reference.checks import check_node
 from ascend_sim.graph.reference.schemas import attribute_values, opset_of, plain_domain, schema_of
 from ascend_sim.graph.reference.typing_rules import HALVES, HostType
-from ascend_sim.host import _memory, blas, fork
+from ascend_sim.host import blas, fork, memory
 
-_LONG_TO_READ = 1 << 22  # elements
-_PRODUCTS = {"Det", "Einsum", "Gemm", "MatMul"}  # their work grows faster than their operands
-_LONG_TO_MULTIPLY = 1 << 19
 _SHORT_DATA = 64  # elements of an input that may give a shape
-# A few numbers decide how large their results are, so those are worked out before any memory is touched.
+_SMALL_RESULT = 1 << 22  # elements; a result below this is not worth a shape inference
+# The values of an input decide the size of these operators' results.
 _SIZED_BY_VALUES = {
     "AffineGrid", "BlackmanWindow", "CenterCropPad", "Col2Im", "ConstantOfShape", "DFT", "Expand", "HammingWindow",
-    "HannWindow", "MelWeightMatrix", "OneHot", "Pad", "Range", "Resize", "Tile", "Upsample",
+    "HannWindow", "MaxUnpool", "MelWeightMatrix", "OneHot", "Pad", "Range", "Resize", "STFT", "Tile", "Upsample",
 }  # fmt: skip
 
 
@@ -45,26 +43,34 @@ class Evaluator:
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         """One result for each of the node's outputs. Half floats are computed in float32, and rounded once."""
-        op_type, elements = self._node.op_type, sum(value.size for value in inputs if isinstance(value, np.ndarray))
+        op_type = self._node.op_type
         with _explaining(op_type):
-            made = self._result_bytes(inputs) if op_type in _SIZED_BY_VALUES else 0
-            _memory.require(2 * made, f"the result of {op_type} and its copy on the device")
-            is_long = elements + made // 4 >= (_LONG_TO_MULTIPLY if op_type in _PRODUCTS else _LONG_TO_READ)
-            call = shelter.call_aside if is_long else shelter.call
-            return blas.SERIAL.call(lambda: call(op_type, functools.partial(self._evaluate, inputs)))
+            memory.require(2 * self._result_bytes(inputs), f"the result of {op_type} and its copy on the device")
+            return blas.SERIAL.call(lambda: guard.without_warnings(lambda: self._evaluate(inputs)))
 
     def _result_bytes(self, inputs: Sequence[Any]) -> int:
-        """0 if ONNX cannot tell."""
-        data = [value if isinstance(value, np.ndarray) and value.size <= _SHORT_DATA else None for value in inputs]
-        key: list[object] = [(value.dtype, value.shape) if isinstance(value, np.ndarray) else None for value in inputs]
-        key += [None if value is None else value.tobytes() for value in data]
+        """The size of the results by ONNX's shape inference. It is 0 if they are surely small, or ONNX cannot tell."""
+        arrays = [value if isinstance(value, np.ndarray) else None for value in inputs]
+        data: list[Array | None] = [None] * len(arrays)
+        if self._node.op_type in _SIZED_BY_VALUES:
+            data = [None if array is None or array.size > _SHORT_DATA else array for array in arrays]
+        elif math.prod(array.size or _SMALL_RESULT for array in arrays if array is not None) < self._small_operands:
+            return 0  # not for an empty input, whose other axes may be long
+        key: list[object] = [None if array is None else (array.dtype, array.shape) for array in arrays]
+        key += [None if array is None else array.tobytes() for array in data]
         if (last := self._last_size)[0] != key:
             try:
-                found = self.infer(list(map(typing_rules.type_of, inputs)), data)[0]
+                found = self.infer(list(map(typing_rules.type_of, inputs)), data)
             except SimError:
-                found = None  # the routine says better what is wrong
-            last = self._last_size = key, typing_rules.bytes_of(found)
+                found = []  # the routine gives a better message
+            last = self._last_size = key, sum(map(typing_rules.bytes_of, found))
         return last[1]
+
+    @fork.cached_property
+    def _small_operands(self) -> int:
+        """A result is no larger than the product of its inputs' sizes and its integer attributes, such as pads."""
+        numbers = (abs(number) + 1 for each in self._node.attribute for number in (each.i, *each.ints))
+        return _SMALL_RESULT // math.prod(numbers)
 
     def infer(self, types: Sequence[TypeProto | None], data: Sequence[Array | None]) -> list[TypeProto | None]:
         """The outputs' types and shapes, as far as they follow from what is known of the inputs."""
@@ -154,8 +160,8 @@ def _explained(op_type: str, error: BaseException) -> SimError:
     cause = str(error).strip().partition("\n")[0][:300].removesuffix(".") or type(error).__name__
     if isinstance(error, ModuleNotFoundError):
         return SimError(f"{op_type} needs a package that is not installed: {cause}", Status.NO_KERNEL)
-    if isinstance(error, MemoryError):  # the library has wrapped it
-        return _memory.shortage(op_type, cause)
+    if isinstance(error, MemoryError):
+        return memory.shortage(op_type, cause)
     if isinstance(error, NotImplementedError):
         return SimError(f"this form of {op_type} is not implemented: {cause}", Status.NO_KERNEL)
     return invalid_argument(f"{op_type} cannot take these inputs: {cause}")

@@ -11,7 +11,6 @@ import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType
-from ascend_sim.host import _memory
 from ascend_sim.isa import _array_loops
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor
@@ -91,7 +90,7 @@ def in_parallel(device: Device, routine: Callable[[_T], object], items: Sequence
         finally:
             collections.deque(waiting, 0)  # after an error or an interrupt, the other threads start nothing more
 
-    _array_loops.on_threads(device._processor.pool, lambda: _memory.guarded("a task", drain), len(items))
+    _array_loops.on_threads(device._processor.pool, drain, len(items))
 
 
 @contextlib.contextmanager

@@ -24,7 +24,6 @@ from ascend_sim.ops.elementwise.functions import FUNCTIONS, Function
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.pieces import pieces
 from ascend_sim.runtime.tensor import Shape, Tensor
 
 Operand: TypeAlias = Tensor | float | None
@@ -165,13 +164,11 @@ def apply(
     out = ex.alloc_tensor(shape, formula.output)
 
     def on_host() -> None:
-        arrays, target = [np.broadcast_to(x._host_view(), shape) for x in inputs], out._host_view()
-        for piece in pieces(shape):
-            values = np.asarray(evaluate(meaning, [array[piece] for array in arrays]))
-            if out._type.kind == "float" and out._type.bits <= 32:
-                host_routines.round_into(target[piece], values, saturating=host_routines.saturates(device, out._type))
-            else:
-                target[piece] = values
+        values = np.asarray(evaluate(meaning, [np.broadcast_to(x._host_view(), shape) for x in inputs]))
+        if out._type.kind == "float" and out._type.bits <= 32:
+            host_routines.store(out, values)
+        else:
+            out._host_view()[...] = values
 
     ex._append(
         elementwise_schedule.launcher(

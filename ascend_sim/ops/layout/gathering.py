@@ -13,7 +13,6 @@ from ascend_sim.ops.common.data_movement import Flow, Traffic, needs_shuffle
 from ascend_sim.ops.common.host_routines import writing
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.pieces import pieces
 from ascend_sim.runtime.tensor import Tensor
 
 
@@ -51,8 +50,7 @@ def gather(
         tables = np.ascontiguousarray(source._host_view()).reshape(math.prod(x.shape[:along]), length, -1)
         with writing(target) as elements:
             rows = elements.reshape(len(tables), picks.size, -1)
-            for table, picked, *_ in pieces(rows.shape, whole_axes=1):
-                np.take(tables[table], picks[picked].astype(np.intp, copy=False), 1, rows[table, picked], mode="wrap")
+            np.take(tables, picks.astype(np.intp, copy=False), 1, rows, mode="wrap")
 
     traffic = _traffic(x, indices, out, along)
     ex._append(tile_tasks.launcher("Gather", name, {"axis": axis}, (x, indices), (out,), traffic, work))

@@ -14,7 +14,6 @@ from ascend_sim.ops.common.data_movement import Flow, Traffic
 from ascend_sim.ops.common.host_routines import writing
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.pieces import assign, pieces
 from ascend_sim.runtime.tensor import Tensor
 
 # The position within an axis of `length` that each position outside it is a copy of.
@@ -80,15 +79,13 @@ def pad(
     def work() -> None:
         with writing(out) as elements:
             if mode == "constant":
-                assign(elements, np.zeros((), x.dtype) if value is None else value._host_view().reshape(()))
+                elements[...] = np.zeros((), x.dtype) if value is None else value._host_view().reshape(())
             if kept.size:
-                assign(elements[inside], kept._host_view())
+                elements[inside] = kept._host_view()
             for axis, filled in enumerate(inside if mode in _SOURCES else ()):
                 slices = elements[(slice(None),) * (axis + 1) + inside[axis + 1 :]].swapaxes(0, axis)
                 outside = np.r_[: filled.start, filled.stop : shape[axis]]
-                for chosen, *rest in pieces((outside.size, *slices.shape[1:])):
-                    copied = filled.start + _SOURCES[mode](outside[chosen] - filled.start, kept.shape[axis])
-                    slices[outside[chosen], *rest] = slices[copied, *rest]
+                slices[outside] = slices[filled.start + _SOURCES[mode](outside - filled.start, kept.shape[axis])]
 
     attributes = {"mode": mode, "pads": [margin[side] for side in (0, 1) for margin in margins]}
     ex._append(tile_tasks.launcher("Pad", name, attributes, inputs, (out,), _traffic(kept, out[inside], out), work))

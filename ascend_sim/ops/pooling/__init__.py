@@ -19,7 +19,6 @@ from ascend_sim.ops.common.data_movement import Flow, Passes, Traffic
 from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.ops.common.windows import Axis, Window
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.pieces import PIECE, pieces
 from ascend_sim.runtime.tensor import Tensor
 
 _FLOATS = dtypes.named("float16 bfloat16 float32 float64")
@@ -109,14 +108,6 @@ def _traffic(x: Tensor, out: Tensor, axes: _Axes, *, sums: bool) -> Traffic:
     return Traffic(Flow(x.nbytes), Flow(out.nbytes), passes=tuple(passes))
 
 
-def _by_planes(routine: Callable[[Tensor, Tensor, _Axes], None], out: Tensor, x: Tensor, axes: _Axes) -> None:
-    if x.size <= PIECE:
-        routine(out, x, axes)
-        return
-    for piece in pieces(x.shape, whole_axes=len(axes)):
-        routine(out[piece], x[piece], axes)
-
-
 def _pool(
     onnx_op: str, routine: Callable[[Tensor, Tensor, _Axes], None], x: Tensor, kernel_shape: Sequence[int],
     window: Window, ceil_mode: bool, executor: Executor | None, name: str | None, **attributes: Any,
@@ -136,7 +127,7 @@ def _pool(
     if not out.size:
         return out
     given = {"kernel_shape": list(taps), **window._asdict(), "ceil_mode": ceil_mode, **attributes}
-    traffic, work = _traffic(x, out, axes, sums=sums), functools.partial(_by_planes, routine, out, x, axes)
+    traffic, work = _traffic(x, out, axes, sums=sums), functools.partial(routine, out, x, axes)
     task = tile_tasks.launcher(onnx_op, name, {k: v for k, v in given.items() if v}, (x,), (out,), traffic, work)
     if task.engine == "AI_CORE" and x.size:
         task.cost = cube.window_sum_cost(x.device, x._type, x.shape, taps, out.shape)

@@ -28,7 +28,6 @@ from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import Tasks
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.pieces import pieces
 from ascend_sim.runtime.tensor import Shape, Tensor
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -151,12 +150,7 @@ def _on_host(tasks: Tasks, how: Combiner, x: Tensor, axes: frozenset[int], shape
     out = ex.alloc_tensor(shape, x._type)
 
     def work() -> None:
-        values = x._host_view()
-        totals = out._host_view().reshape([1 if axis in axes else dim for axis, dim in enumerate(x.shape)])
-        for piece in pieces(x.shape):
-            part = how.on_host.reduce(values[piece], tuple(axes), keepdims=True)
-            total = totals[tuple(slice(None) if axis in axes else each for axis, each in enumerate(piece))]
-            total[...] = how.on_host(total, part) if any(piece[axis].start for axis in axes) else part
+        out._assign(how.on_host.reduce(x._host_view(), tuple(axes)).reshape(shape))
 
     timed = schedule.launcher(found, (out,), (x,), tasks.placement, tasks.name)
     reason = f"{timed.reason}; its instructions are not published, so the values come from the host"
