@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import dataclasses
 import difflib
 import fnmatch
@@ -19,6 +18,7 @@ from typing import Any
 from ascend_sim import chips
 from ascend_sim.chips import FIGURES, Calibration, Chip, Constant
 from ascend_sim.errors import SimError, invalid_argument
+from ascend_sim.text import decode_text
 
 VERSION = 1
 _BASES = ("published", "fitted", "assumed")
@@ -140,8 +140,7 @@ def _document(path: Path) -> dict[str, Any]:
             raw = stream.read(_MOST_BYTES + 1)
         if len(raw) > _MOST_BYTES:
             raise invalid_argument("it is too large to be one")
-        is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as from `>` in Windows PowerShell
-        return tomllib.loads(raw.decode("utf-16" if is_wide else "utf-8-sig"))
+        return tomllib.loads(decode_text(raw))
     except OSError as error:
         raise invalid_argument(f"cannot read it: {error.strerror}") from None
     except UnicodeDecodeError:

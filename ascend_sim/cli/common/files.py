@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import functools
 import io
@@ -18,6 +17,7 @@ from ascend_sim.cli.common.values import Value
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError
 from ascend_sim.host import files, memory
+from ascend_sim.text import decode_text
 
 _NPY_MAGIC, _ZIP_MAGIC = b"\x93NUMPY", b"PK"
 
@@ -34,7 +34,7 @@ def read_names(path: str) -> list[str]:
     """One name a line. Blank lines and those that start with # are skipped."""
     raw = read_bytes(path)
     try:
-        content = raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        content = decode_text(raw)
     except UnicodeDecodeError:
         content = None
     if content is None or "\0" in content:

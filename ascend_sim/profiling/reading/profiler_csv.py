@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import itertools
@@ -15,6 +14,7 @@ from typing import Literal, NamedTuple
 
 from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.host import files
+from ascend_sim.text import decode_text
 
 L2State = Literal["cold", "warm"]
 
@@ -223,7 +223,6 @@ def read_rows(path: str | os.PathLike[str]) -> list[Row]:
     try:
         if data.startswith(b"PK\x03\x04"):
             raise invalid_argument("it is a workbook or an archive; save the table as CSV")
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return _rows(data.decode("utf-16" if is_wide else "utf-8-sig", "replace"))  # only names can be other than ASCII
+        return _rows(decode_text(data, "replace"))  # only names can be other than ASCII
     except SimError as error:
         raise invalid_argument(f"cannot read {path}: {error}") from None
