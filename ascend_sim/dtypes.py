@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import importlib
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -141,3 +143,17 @@ def from_bytes(raw: Array, dtype: DType, count: int) -> Array:
     if dtype.bits == 4:
         raw = np.stack([raw & 0x0F, raw >> 4], axis=1).reshape(-1)[:count]
     return raw.view(dtype.numpy)
+
+
+class Typed:
+    """Base class of tensors and registers. Users see NumPy's dtype, and our code gets the chip's from `dtype_of`."""
+
+    __slots__ = ()
+    _type: DType
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._type.numpy
+
+
+dtype_of: Callable[[Typed], DType] = operator.attrgetter("_type")

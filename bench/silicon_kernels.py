@@ -15,6 +15,7 @@ import numpy as np
 
 import ascend_sim as sim
 from ascend_sim import chips, kernel, micro
+from ascend_sim.runtime.device import context_of
 from ascend_sim.timing.tapes import LaunchTapes
 
 SOCS = {"Ascend910B1": "Ascend910B1", "Ascend950PR": "Ascend950PR_9589"}
@@ -176,7 +177,7 @@ def variants(folder: Path) -> Iterator[Variant]:
     for row in rows:
         with sim.Device(SOCS[row["soc"]]) as dev:
             case, taped = case_of(row, dev.chip), []
-            dev._on_tapes = taped.append
+            context_of(dev).on_tapes = taped.append
             tensors = [dev.tensor(np.zeros(case.elements, row["dtype"])) for _ in range(case.tensors)]
             dev.launch(case.function, int(row["cores"]), *tensors, *case.arguments, check=False)
         name = f"{row['variant']} {row['shape']} by {row['tile']}" if row["variant"] == "once" else row["variant"]

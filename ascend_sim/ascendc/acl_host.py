@@ -18,7 +18,7 @@ from ascend_sim.launch._issuer import current_site
 from ascend_sim.launch.findings import diagnostics
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, address_of, storage_of
 
 _INVALID = 107000  # ACL_ERROR_RT_PARAM_INVALID
 _LARGEST_TABLE = 1 << 16  # bytes of an allocation that is searched for pointers to others
@@ -71,10 +71,10 @@ class Host:
             if error.status != Status.OUT_OF_MEMORY:
                 raise
             return 0
-        tensor._storage.bytes[:] = 0
-        self._tensors[tensor._address] = tensor
-        bisect.insort(self._starts, tensor._address)
-        return tensor._address
+        storage_of(tensor).bytes[:] = 0
+        self._tensors[address_of(tensor)] = tensor
+        bisect.insort(self._starts, address_of(tensor))
+        return address_of(tensor)
 
     def free(self, address: int) -> int:
         if address not in self._tensors:
@@ -102,7 +102,7 @@ class Host:
                 "out-of-bounds",
                 f"the host {access} bytes {offset} to {offset + size} of a {tensor.size}-byte allocation",
             )
-        written = tensor._storage.block.written
+        written = storage_of(tensor).block.written
         return None if written is None else written[offset : offset + size]
 
     def copy(self, dst: int, room: int, src: int, size: int, from_device: bool, to_device: bool) -> int:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from ascend_sim import kernel, micro
 from ascend_sim.ascendc import _bridge
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.isa import _lane_loops, scalars
 from ascend_sim.isa.enums import RoundMode
 from ascend_sim.isa.scalars import Bits
@@ -118,7 +118,7 @@ def touch(tensor: LocalTensor) -> NoReturn:
 
 def get_value(element: KernelTensor) -> int:
     block = current_block()
-    return block.command("get_value", (element._element(block, 0),), count=element._type.bits // 8)
+    return block.command("get_value", (element._element(block, 0),), count=dtype_of(element).bits // 8)
 
 
 def set_value(element: KernelTensor, value: Bits) -> None:
@@ -160,7 +160,7 @@ def dump(source: KernelTensor | micro.RegTensor, label: int, count: int, row: in
     step = row or len(shown) or 1
     rows = ",\n".join(f"[{', '.join(shown[at : at + step])}]" for at in range(0, len(shown) or 1, step))
     position = "GM" if isinstance(source, GlobalTensor) else "UB" if isinstance(source, LocalTensor) else "REG"
-    heading = f"DumpTensor: desc={label}, data_type={source._type}, position={position}, dump_size={count}"
+    heading = f"DumpTensor: desc={label}, data_type={dtype_of(source)}, position={position}, dump_size={count}"
     _bridge.flush_output()  # it goes where the kernel's printf does, and in order with it
     with os.fdopen(_STANDARD_OUTPUT, "w", closefd=False) as output:
         print(heading, f"[{rows}]" if row else rows, sep="\n", file=output)

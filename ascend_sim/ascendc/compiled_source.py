@@ -15,6 +15,7 @@ import numpy as np
 from ascend_sim import chips, dtypes
 from ascend_sim.ascendc import _bridge, compiler, rewrite, shared_library
 from ascend_sim.ascendc.shared_library import Entry, Library, Parameter
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError, SimError, invalid_argument
 from ascend_sim.isa import scalars
 from ascend_sim.launch.block import current_block
@@ -90,8 +91,8 @@ def _passed(bridge: _bridge.Bridge, parameter: Parameter, value: Any) -> bytes:
     if is_pointer:
         if not isinstance(value, GlobalTensor | None):
             raise KernelError(f"`{name}` is a pointer, so it takes a tensor from dev.tensor or None, not {value!r}")
-        if value is not None and dtype not in (*_ANY_MEMORY, value._type):
-            raise KernelError(f"`{name}` points to {dtype}, but its tensor holds {value._type}")
+        if value is not None and dtype not in (*_ANY_MEMORY, dtype_of(value)):
+            raise KernelError(f"`{name}` points to {dtype}, but its tensor holds {dtype_of(value)}")
         return (0 if value is None else bridge.address_of(value._handle) + value._offset).to_bytes(size, "little")
     if dtype is None:
         is_struct = isinstance(value, bytes | bytearray | np.ndarray | np.void | ctypes.Structure)

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 from ascend_sim import dtypes, kernel, micro
 from ascend_sim.ascendc import calls
 from ascend_sim.ascendc._bridge import STAND_IN_BITS
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.engine._runner import Program
 from ascend_sim.errors import KernelError
 from ascend_sim.isa.instructions import PAIR, REGISTERS
@@ -108,7 +109,7 @@ class Caller:
     def call(self, name: str, file: str, line: int, values: list[Value]) -> Result:
         result = frame_at(file, line)(lambda: self._invoke(self._block, name, values))
         if isinstance(result, KernelTensor):
-            return result._handle, result._offset, result._end, result._type.nbytes(result._size)
+            return result._handle, result._offset, result._end, dtype_of(result).nbytes(result._size)
         if isinstance(result, int):
             return (result + _WORD // 2) % _WORD - _WORD // 2, 0, 0, 0
         if result is not None and name not in calls.REGISTER_MAKERS:

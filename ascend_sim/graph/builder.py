@@ -21,10 +21,11 @@ from ascend_sim.ops.common import host_routines, ub_fusion
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime._storage import Storage
-from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.executor import MOST_RANK, Executor
+from ascend_sim.runtime.device import Device, allocate
+from ascend_sim.runtime.executor import MOST_RANK, Executor, launcher_list
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.launcher_list import LauncherList
+from ascend_sim.runtime.tensor import Tensor, host_view, storage_of
 
 if TYPE_CHECKING:
     from ascend_sim.graph.program import Program
@@ -42,7 +43,7 @@ class _Place(NamedTuple):
     """The model's nodes that `node` stands for: itself, or those of a fusion."""
 
 
-class _Executor(Executor):
+class _OwnedLaunchers(LauncherList):
     """Notes which nodes each launcher works for. A Cast or a TransData that the converter adds works for none."""
 
     def __init__(self, device: Device, members: tuple[Node, ...]) -> None:
@@ -50,17 +51,23 @@ class _Executor(Executor):
         self.members = members
         self.owners: dict[Launcher, tuple[Node, ...]] = {}
 
-    def _append(self, launcher: Launcher) -> None:
-        super()._append(launcher)
+    def append(self, launcher: Launcher) -> None:
+        super().append(launcher)
         self.owners.setdefault(launcher, self.members)
 
 
+class _Executor(Executor):
+    def __init__(self, device: Device, members: tuple[Node, ...]) -> None:
+        super().__init__(device)
+        self._list = self.owned = _OwnedLaunchers(device, members)
+
+
 def launch_blaming(executor: Executor) -> list[Task]:
-    executor._l2_start = "steady"
+    launcher_list(executor).l2_start = "steady"
     try:
         return executor.launch()
     except SimError:
-        waiting = executor.launchers[len(executor._done) :]
+        waiting = executor.launchers[len(launcher_list(executor).done) :]
         with blaming(lambda: f"node {waiting[0].name!r}" if waiting else "the launch"):
             raise
 
@@ -99,11 +106,11 @@ class GraphBuilder:
 
     @contextlib.contextmanager
     def _working_for(self, members: tuple[Node, ...]) -> Iterator[None]:
-        before, self._executor.members = self._executor.members, members
+        before, self._executor.owned.members = self._executor.owned.members, members
         try:
             yield
         finally:
-            self._executor.members = before
+            self._executor.owned.members = before
 
     @contextlib.contextmanager
     def at(self, node: Node, retyping: Retyping, members: tuple[Node, ...]) -> Iterator[None]:
@@ -141,38 +148,44 @@ class GraphBuilder:
     def flush(self) -> None:
         """Launch what has been appended."""
         executor, unlaunched, self._unlaunched = self._executor, self._unlaunched, []
-        if not executor._launchers:
+        if not launcher_list(executor).launchers:
             return
-        self._executor = _Executor(self.device, executor.members)
+        self._executor = _Executor(self.device, executor.owned.members)
         for value in unlaunched:
             for tensor in value.tensors.values() if value in self._held else ():
                 executor.keep(tensor.reshape(tensor.size))  # flat, since only operators limit the rank
         self._fuse(executor)
-        executor.owners |= dict.fromkeys(layouts.convert(executor, self.weights), ())
+        executor.owned.owners |= dict.fromkeys(layouts.convert(executor, self.weights), ())
         self._count_memory(executor)
         self.is_replayable &= self.launched is None
         self.launched = executor
-        self.tasks += self._perform(executor, executor.owners)
+        self.tasks += self._perform(executor, executor.owned.owners)
 
     def _fuse(self, executor: _Executor) -> None:
-        owners, kept = executor.owners, self.program.precision.kept
+        owners, kept = executor.owned.owners, self.program.precision.kept
         if self.program.fuses and self.device.chip.family.has_ub_fusion:
             allowed = {launcher for launcher, nodes in owners.items() if nodes and kept.isdisjoint(nodes)}
             for launcher, parts in ub_fusion.fuse(executor, allowed).items():
                 owners[launcher] = tuple(dict.fromkeys(node for part in parts for node in owners[part]))
-        for launcher in executor._launchers:
+        for launcher in launcher_list(executor).launchers:
             if len(owners[launcher]) > 1:
                 launcher.attributes = {**launcher.attributes, "fused": {n.name: n.op_type for n in owners[launcher]}}
 
     def _count_memory(self, executor: Executor) -> None:
         held = self._held
         held.recount(self.weights)
-        inside = (slot for slot, life in executor._lives.items() if slot in held.storages and not life.is_repointed)
-        others = (each for each in executor._last_use if each not in held.storages and each not in self.weights)
+        inside = (
+            slot
+            for slot, life in launcher_list(executor).lives.items()
+            if slot in held.storages and not life.is_repointed
+        )
+        others = (
+            each for each in launcher_list(executor).last_use if each not in held.storages and each not in self.weights
+        )
         outside = held.reserved - sum(slot.reserved for slot in inside) + sum(each.reserved for each in others)
         self.most_activation_bytes = max(self.most_activation_bytes, executor.workspace_size + outside)
-        changes = [outside] + [0] * len(executor._launchers)
-        for slot, life in executor._lives.items():
+        changes = [outside] + [0] * len(launcher_list(executor).launchers)
+        for slot, life in launcher_list(executor).lives.items():
             if life.born is not None and not life.is_repointed:
                 changes[life.born] += slot.reserved
                 changes[-1 if life.is_kept or life.last_read is None else life.last_read + 1] -= slot.reserved
@@ -191,7 +204,7 @@ class GraphBuilder:
         """`value` on the device as `dtype`. If that takes a Cast task, it is called `name`."""
         if value.is_constant:
             weight = self._weight(value, dtype)
-            self.weights.add(weight._storage)
+            self.weights.add(storage_of(weight))
             return weight
         if dtype not in value.tensors:
             if value.host is not None and dtype is value.own_type:
@@ -243,7 +256,7 @@ class GraphBuilder:
     def fetch(self, tensors: list[Tensor]) -> list[Array]:
         """The tensors' own memory, after everything so far."""
         self.settle(tensors)
-        return [tensor._host_view() for tensor in tensors]
+        return [host_view(tensor) for tensor in tensors]
 
     def evaluate(self, node: Node, inputs: Edges, tensors: Mapping[int, Tensor]) -> list[Any]:
         """The results of the host's reference. `tensors` stand for some of the inputs, by position."""
@@ -263,7 +276,7 @@ class GraphBuilder:
         """What `evaluate` gave, on the device if that can hold it. With `dtype`, floats are rounded to that."""
         if dtype is None or not isinstance(payload, np.ndarray):
             return uploaded(self.device, payload)
-        tensor = self.device._allocate(payload.shape, dtype)
+        tensor = allocate(self.device, payload.shape, dtype)
         host_routines.store(tensor, payload.astype(np.float32, copy=False))
         return Value.on_device(tensor, dtypes.of(payload.dtype))
 

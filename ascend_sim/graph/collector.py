@@ -13,12 +13,12 @@ from ascend_sim.host import fork
 
 _T = TypeVar("_T")
 _NODES_PER_COLLECTION = 50  # of the middle generation, which a pass causes fewer of
-_TURN = fork.lock()
+_TURN = fork.Lock()
 
 
 def paced(nodes: int, work: Callable[[], _T]) -> _T:
     """The threshold belongs to the process, so one thread at a time changes it, and puts it back."""
-    if nodes // _NODES_PER_COLLECTION <= gc.get_threshold()[2] or _TURN.locked():
+    if nodes // _NODES_PER_COLLECTION <= gc.get_threshold()[2] or _TURN.inner.locked():
         return work()
     with _TURN:
         before = gc.get_threshold()

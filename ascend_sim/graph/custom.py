@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from ascend_sim import dtypes as element_types
-from ascend_sim.dtypes import DTypeLike
+from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import registry
 from ascend_sim.graph.builder import GraphBuilder
@@ -35,8 +35,8 @@ def _run(
         results = [contiguous(result) for result in results]
     g.tasks += [dataclasses.replace(task, name=g.node.name) for task in launched.tasks]
     # A result in the type that an input was narrowed to stands for that input's type.
-    declared = {t._type: v.dtype for t, v in zip(tensors[::-1], inputs[::-1], strict=True) if t is not None and v}
-    return [Value.on_device(result, declared.get(result._type)) for result in results]
+    declared = {dtype_of(t): v.dtype for t, v in zip(tensors[::-1], inputs[::-1], strict=True) if t is not None and v}
+    return [Value.on_device(result, declared.get(dtype_of(result))) for result in results]
 
 
 def register_operator(

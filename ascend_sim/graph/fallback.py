@@ -9,7 +9,7 @@ import numpy as np
 from onnx.defs import OpSchema
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.graph import reference, values, workloads
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.node import Node
@@ -20,6 +20,7 @@ from ascend_sim.ops.common.data_movement import copy_cost
 from ascend_sim.ops.common.placement import Placement, place, unconvertible
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime import aicpu
+from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.launcher import Launcher, no_work
 from ascend_sim.runtime.tensor import Shape, Tensor
 
@@ -113,7 +114,7 @@ def run(g: GraphBuilder, node: Node, inputs: Edges, placement: Placement | None 
         launcher = Launcher(
             name=node.name, op_type=placement.vendor_op, engine=placement.engine, fidelity="reference",
             reason=placement.reason, inputs=read, outputs=written, work=no_work,
-            cost=staged_cost(g.device, moving, stages, read[0]._type) if stages else moving,
+            cost=staged_cost(g.device, moving, stages, dtype_of(read[0])) if stages else moving,
         )  # fmt: skip
-    g.launch["executor"]._append(launcher)
+    launcher_list(g.launch["executor"]).append(launcher)
     return outputs

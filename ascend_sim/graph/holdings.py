@@ -7,6 +7,7 @@ from collections.abc import Container
 
 from ascend_sim.graph.values import Value
 from ascend_sim.runtime._storage import Storage
+from ascend_sim.runtime.tensor import storage_of
 
 
 class Holdings:
@@ -42,7 +43,7 @@ class Holdings:
         while self._changed:
             value = self._changed.pop()
             self._uncount(value)
-            self._counted[value] = [t._storage for t in value.tensors.values() if t._storage not in left_out]
+            self._counted[value] = [storage_of(t) for t in value.tensors.values() if storage_of(t) not in left_out]
             for storage in self._counted[value]:
                 self.reserved += 0 if storage in self.storages else storage.reserved
                 self.storages[storage] += 1

@@ -15,9 +15,9 @@ from ascend_sim.ops.common.elementwise_schedule import Formula
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS
 from ascend_sim.ops.layout import formats
 from ascend_sim.runtime._storage import Storage
-from ascend_sim.runtime.executor import Executor
+from ascend_sim.runtime.executor import Executor, launcher_list
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Shape, Tensor
+from ascend_sim.runtime.tensor import Shape, Tensor, storage_of
 
 
 class _Layout(NamedTuple):
@@ -83,10 +83,10 @@ class _Pass:
             self._convert(blocked.tensor, blocked.layout, name, to_blocks=False)
 
     def _copy_for(self, tensor: Tensor, layout: _Layout, reader: Launcher) -> _Blocked:
-        copies = self._copies.setdefault(tensor._storage, [])
+        copies = self._copies.setdefault(storage_of(tensor), [])
         found = next((each for each in copies if each.layout is layout and each.serves(tensor, reader)), None)
         if found is None:
-            self.make_plain(tensor._storage)
+            self.make_plain(storage_of(tensor))
             self._convert(tensor, layout, reader.name, to_blocks=True)
             copies.append(found := _Blocked(layout, tensor, _is_whole_fractals(tensor.shape)))
         return found
@@ -100,29 +100,29 @@ class _Pass:
         # Its largest operand decides, so that a small one is converted rather than a large one.
         most = max((tensor.size for tensor in operands), default=0)
         for tensor in operands:
-            if tensor.size == most and tensor._storage in self.only_blocked:
-                blocked, _ = self.only_blocked[tensor._storage]
+            if tensor.size == most and storage_of(tensor) in self.only_blocked:
+                blocked, _ = self.only_blocked[storage_of(tensor)]
                 if blocked.layout.is_kept_by(launcher) and blocked.serves(tensor, launcher):
                     return blocked.layout
         return None
 
     def add(self, launcher: Launcher) -> None:
-        operands = [tensor for tensor in launcher.inputs if tensor.size and not self._is_weight(tensor._storage)]
+        operands = [tensor for tensor in launcher.inputs if tensor.size and not self._is_weight(storage_of(tensor))]
         if not operands:  # the converter would work it out offline
-            self._from_weights.update(out._storage for out in launcher.outputs)
+            self._from_weights.update(storage_of(out) for out in launcher.outputs)
         layout, given = self._layout_of(launcher, operands), []
         for tensor in operands:
             if layout and tensor.ndim >= layout.least_rank and tensor.size > 1:
                 given.append(self._copy_for(tensor, layout, launcher))
             else:
-                self.make_plain(tensor._storage)
+                self.make_plain(storage_of(tensor))
         self.launchers.append(launcher)
         for out in launcher.outputs:
-            self._copies.pop(out._storage, None)
+            self._copies.pop(storage_of(out), None)
             if layout and out.ndim >= layout.least_rank and out.size:
                 is_whole = _is_whole_fractals(out.shape) or (launcher.op_type == "Transpose" and bool(given))
-                self._copies[out._storage] = [blocked := _Blocked(layout, out, is_whole)]
-                self.only_blocked[out._storage] = blocked, launcher.name
+                self._copies[storage_of(out)] = [blocked := _Blocked(layout, out, is_whole)]
+                self.only_blocked[storage_of(out)] = blocked, launcher.name
 
 
 def convert(executor: Executor, weights: Container[Storage]) -> list[Launcher]:
@@ -131,10 +131,10 @@ def convert(executor: Executor, weights: Container[Storage]) -> list[Launcher]:
     for launcher in before:
         done.add(launcher)
     for storage, (blocked, _) in list(done.only_blocked.items()):
-        life = executor._life(blocked.tensor)
+        life = launcher_list(executor).life(blocked.tensor)
         if life is None or life.is_kept:
             done.make_plain(storage)
     if len(done.launchers) == len(before):
         return []
-    executor._replace(done.launchers)
+    launcher_list(executor).replace(done.launchers)
     return list(set(done.launchers).difference(before))

@@ -42,7 +42,7 @@ class Runner:
     """Its runs take turns. One that fails leaves the state as it was."""
 
     def __init__(self, program: Program) -> None:
-        self._program, self._lock = program, fork.lock()
+        self._program, self._lock = program, fork.Lock()
         self._plans: OrderedDict[Hashable, _Plan] = OrderedDict()
         self._state: dict[Node, Tensor] = {}
 

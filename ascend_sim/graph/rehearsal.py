@@ -30,7 +30,7 @@ from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime._storage import Slot
-from ascend_sim.runtime.executor import Executor
+from ascend_sim.runtime.executor import Executor, launcher_list
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Shape, Tensor, as_shape
 
@@ -109,7 +109,7 @@ class Rehearsal(GraphBuilder):
         return self._stand_ins.setdefault((value, dtype), self.stand_in(value.shape, dtype))
 
     def _perform(self, executor: Executor, owners: Mapping[Launcher, tuple[Node, ...]]) -> list[Task]:
-        tasks = executor._timed("steady")
+        tasks = launcher_list(executor).timed("steady")
         self.executors.append(executor)
         for launcher, task in zip(executor.launchers, tasks, strict=True):
             for node in owners[launcher]:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array, DType
+from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import SimError
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime.device import Device
@@ -38,7 +38,7 @@ class Value:
 
     @classmethod
     def on_device(cls, tensor: Tensor, dtype: DType | None = None) -> Value:
-        return cls(dtype or tensor._type, tensor.shape, tensor._type, tensors={tensor._type: tensor})
+        return cls(dtype or dtype_of(tensor), tensor.shape, dtype_of(tensor), tensors={dtype_of(tensor): tensor})
 
     def reshaped(self, shape: Shape) -> Value:
         host = None if self.host is None else self.host.reshape(shape)

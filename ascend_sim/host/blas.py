@@ -16,7 +16,7 @@ class _SerialBlas:
     """The thread count belongs to the process, so the first caller lowers it and the last one restores it."""
 
     def __init__(self) -> None:
-        self._lock = fork.lock()
+        self._lock = fork.Lock()
         self._callers: set[object] = set()
         self._before: list[int] = []
 

@@ -7,7 +7,6 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any, Generic, TypeVar
 
 from ascend_sim.host._finalisers import kept_for
@@ -22,19 +21,19 @@ def in_child(owner: _T, renew: Callable[[_T], object]) -> _T:
     return owner
 
 
-class _Lock:
-    """Forwards to a plain lock without running Python code, where a Ctrl-C could leave the lock held."""
+class Lock:
+    """A lock that is free in a forked child. What it guards must survive a half-done update, as for Ctrl-C."""
 
-    __enter__ = property(operator.attrgetter("inner.__enter__"))
-    __exit__ = property(operator.attrgetter("inner.__exit__"))
+    # These forward without running Python code, where a Ctrl-C could leave the lock held.
+    __enter__: Any = property(operator.attrgetter("inner.__enter__"))
+    __exit__: Any = property(operator.attrgetter("inner.__exit__"))
 
     def __init__(self) -> None:
+        self.renew()
+        in_child(self, Lock.renew)
+
+    def renew(self) -> None:
         self.inner = threading.Lock()
-
-
-def lock() -> AbstractContextManager[object]:
-    """A lock that is free in a forked child. What it guards must survive a half-done update, as for Ctrl-C."""
-    return in_child(_Lock(), _Lock.__init__)
 
 
 class cached_property(Generic[_T]):

@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Self
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DType, DTypeLike
+from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.integers import round_up
 from ascend_sim.isa.enums import Pipe, parse
 from ascend_sim.isa.instructions import BLOCK_BYTES
@@ -91,7 +91,7 @@ class TBuf:
             raise block.misuse("this TBuf has no buffer; call pipe.init_buffer first", "queue-misuse")
         rest = self._bytes[whole(offset, "the offset") :].view(dtype)
         if count is not None and whole(count, "the count") > rest._size:
-            raise block.misuse(f"this TBuf holds {rest._size} {rest._type} elements, not {count}", "out-of-bounds")
+            raise block.misuse(f"this TBuf holds {rest._size} {dtype_of(rest)} elements, not {count}", "out-of-bounds")
         return rest[:count]
 
 
@@ -141,7 +141,7 @@ class TQueBind:
             raise current_block().misuse(f"en_que goes from {choices}; not {source} to {destination}", "queue-misuse")
         block = current_block()
         self._issue(block, "en_que", (block.operand(tensor, LocalTensor),), pipes and (pipes[0].value, pipes[1].value))
-        self._dtypes.append(tensor._type)
+        self._dtypes.append(dtype_of(tensor))
 
     def de_que(self, dtype: DTypeLike | None = None) -> LocalTensor:
         """The oldest tensor, by default with the dtype it was enqueued as. The consuming pipe waits for it."""

@@ -6,7 +6,7 @@ import enum
 from dataclasses import dataclass
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DTypeLike
+from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.isa.enums import parse
 from ascend_sim.isa.scalars import Scalar
 from ascend_sim.launch._arguments import checked, checked_methods, switch, whole
@@ -67,9 +67,9 @@ def _bursts(params: DataCopyParams | DataCopyExtParams) -> tuple[int, int, int, 
 
 def matching_ends(block: Block, dst: KernelTensor, src: KernelTensor) -> tuple[KernelTensor, KernelTensor]:
     ends = block.operand(dst, KernelTensor), block.operand(src, KernelTensor)
-    if dst._type is not src._type:
+    if dtype_of(dst) is not dtype_of(src):
         raise block.misuse(
-            f"a copy does not convert, but this one is from {src._type} to {dst._type}; use view or cast"
+            f"a copy does not convert, but this one is from {dtype_of(src)} to {dtype_of(dst)}; use view or cast"
         )
     return ends
 
@@ -80,11 +80,11 @@ def data_copy(dst: KernelTensor, src: KernelTensor, count: int | DataCopyParams)
     block = current_block()
     ends = matching_ends(block, dst, src)
     if isinstance(count, DataCopyParams):
-        block.command("copy_blocks", ends, args=_bursts(count), dtype=dst._type.code)
+        block.command("copy_blocks", ends, args=_bursts(count), dtype=dtype_of(dst).code)
     elif isinstance(count, DataCopyExtParams):
         raise block.misuse("data_copy takes DataCopyParams, which count blocks; DataCopyExtParams go to data_copy_pad")
     else:
-        block.command("copy_count", ends, count=count, dtype=dst._type.code)
+        block.command("copy_count", ends, count=count, dtype=dtype_of(dst).code)
 
 
 @checked
@@ -97,7 +97,7 @@ def data_copy_pad(
     With `compact`, on a 950, the bursts lie end to end in UB, and only the last is filled up.
     """
     block = current_block()
-    ends, dtype = matching_ends(block, dst, src), dst._type
+    ends, dtype = matching_ends(block, dst, src), dtype_of(dst)
     if isinstance(count, (DataCopyExtParams, DataCopyParams)):
         bursts = _bursts(count)
     else:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.isa.scalars import Scalar
 from ascend_sim.kernel._buffers import pop_stack_buffer
@@ -64,7 +65,7 @@ def _row_batches(rows: int) -> Iterator[tuple[int, int]]:
 def data_copy_nd2nz(dst: LocalTensor, src: GlobalTensor, params: Nd2NzParams) -> None:
     """Cut rows into blocks, and lay each column of blocks out together. A row's last block is filled with zeros."""
     matrices, rows, columns, src_matrix, src_row, dst_column, dst_row, dst_matrix = _fields(params, Nd2NzParams)
-    size = matching_ends(current_block(), dst, src)[0]._type.nbytes(1)
+    size = dtype_of(matching_ends(current_block(), dst, src)[0]).nbytes(1)
     wide = BLOCK_BYTES // size
     for matrix, column, (row, count) in itertools.product(range(matrices), range(0, columns, wide), _row_batches(rows)):
         length = min(wide, columns - column)
@@ -80,7 +81,7 @@ def data_copy_nd2nz(dst: LocalTensor, src: GlobalTensor, params: Nd2NzParams) ->
 def data_copy_nz2nd(dst: GlobalTensor, src: LocalTensor, params: Nz2NdParams) -> None:
     """Put columns of 16 elements side by side again, as rows."""
     matrices, rows, columns, src_matrix, src_column, dst_row, dst_matrix = _fields(params, Nz2NdParams)
-    size, wide = matching_ends(current_block(), dst, src)[0]._type.nbytes(1), _FRACTAL_SIDE
+    size, wide = dtype_of(matching_ends(current_block(), dst, src)[0]).nbytes(1), _FRACTAL_SIDE
     for matrix, column, (row, count) in itertools.product(range(matrices), range(0, columns, wide), _row_batches(rows)):
         data_copy_pad(
             dst[matrix * dst_matrix + row * dst_row + column :],
@@ -121,7 +122,9 @@ def data_copy_slice(
     block = current_block()
     if not src_axes or not dst_axes or not all(isinstance(axis, SliceInfo) for axis in (*dst_axes, *src_axes)):
         raise block.misuse("data_copy_slice takes a SliceInfo for each axis of each tensor")
-    run = whole(src_axes[0].burst_len, "burst_len") * BLOCK_BYTES // matching_ends(block, dst, src)[0]._type.nbytes(1)
+    run = (
+        whole(src_axes[0].burst_len, "burst_len") * BLOCK_BYTES // dtype_of(matching_ends(block, dst, src)[0]).nbytes(1)
+    )
     targets, sources = _run_starts(dst_axes, run), _run_starts(src_axes, run)
     if len(targets) != len(sources) or dst_axes[0].burst_len != src_axes[0].burst_len:
         raise block.misuse(f"the two slices must have the same runs, but have {len(targets)} and {len(sources)}")
@@ -173,7 +176,7 @@ def data_copy_nd(dst: LocalTensor, src: GlobalTensor, loops: Sequence[NdDmaLoop]
         raise block.misuse(f"{block.host.chip.name} has no NDDMA; use data_copy_pad for each row", "unsupported")
     if not 1 <= len(loops) <= _MOST_AXES or not all(isinstance(loop, NdDmaLoop) for loop in loops):
         raise block.misuse(f"data_copy_nd takes 1 to {_MOST_AXES} of NdDmaLoop, not {loops!r}")
-    element, value = dst._type.nbytes(1), 0 if padding is None else block.scalar(padding, dst._type)
+    element, value = dtype_of(dst).nbytes(1), 0 if padding is None else block.scalar(padding, dtype_of(dst))
     if math.prod(sum(part.size for part in _stretches(loop, 1)) for loop in loops) * element > block.host.chip.ub_bytes:
         raise block.misuse("this copy moves more elements than UB holds", "out-of-bounds")
     for box in itertools.product(*(_stretches(loop, element) for loop in loops)):
@@ -190,14 +193,14 @@ def data_copy_nd(dst: LocalTensor, src: GlobalTensor, loops: Sequence[NdDmaLoop]
             )
             ends = dst.view("uint8")[to:], src.view("uint8")[0 if fills else at :]
             args = bursts.size, length, bursts.src_stride, bursts.dst_stride, switch(fills, "fills")
-            block.command("copy_strided", ends, args=args, scalar=value, dtype=dst._type.code)
+            block.command("copy_strided", ends, args=args, scalar=value, dtype=dtype_of(dst).code)
 
 
 @checked
 def init_global_memory(dst: GlobalTensor, count: int, value: Scalar) -> None:
     """Fill `count` elements through the free part of UB, with a barrier on all pipes before and after."""
-    filler = pop_stack_buffer(current_block().operand(dst, GlobalTensor)._type)
-    step = min(filler.size, _FILLER_BYTES // dst._type.nbytes(1), whole(count, "the count"))
+    filler = pop_stack_buffer(dtype_of(current_block().operand(dst, GlobalTensor)))
+    step = min(filler.size, _FILLER_BYTES // dtype_of(dst).nbytes(1), whole(count, "the count"))
     if count and not step:
         raise current_block().misuse("init_global_memory needs some free UB, but there is none", "ub-overflow")
     pipe_barrier("ALL")

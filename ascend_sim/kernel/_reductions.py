@@ -9,6 +9,7 @@ from __future__ import annotations
 import enum
 from typing import Any, Protocol
 
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.catalogue import call_name
 from ascend_sim.isa.enums import parse
 from ascend_sim.kernel._repeats import arguments, issue, named_call, same_type
@@ -44,7 +45,7 @@ def _reduce(
     same_type(block, "a reduction", dst, src)
     strides = (None, extent.get("dst_rep_stride")), (extent.get("src_blk_stride"), extent.get("src_rep_stride"))
     args = 0, 0, parse(ReduceOrder, order).value, work is not None
-    issue(block, name, src._type.code, (dst, src, work), extent, strides, args=args)
+    issue(block, name, dtype_of(src).code, (dst, src, work), extent, strides, args=args)
 
 
 def _total(kind: str, doc: str, *options: str) -> _Total:

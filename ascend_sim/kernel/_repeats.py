@@ -12,7 +12,7 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.isa.enums import parse
 from ascend_sim.isa.instructions import COUNTED, KEEP_SUBNORMALS, OPCODES
 from ascend_sim.launch._arguments import checked, checked_methods, whole
@@ -120,10 +120,10 @@ def compare_mask(dtype: DType) -> LocalTensor:
 
 
 def same_type(block: Block, name: str, *tensors: LocalTensor) -> None:
-    first = block.operand(tensors[0], LocalTensor)._type
+    first = dtype_of(block.operand(tensors[0], LocalTensor))
     for tensor in tensors[1:]:
-        if block.operand(tensor, LocalTensor)._type is not first:
-            shown = ", ".join(str(block.operand(each, LocalTensor)._type) for each in tensors)
+        if dtype_of(block.operand(tensor, LocalTensor)) is not first:
+            shown = ", ".join(str(dtype_of(block.operand(each, LocalTensor))) for each in tensors)
             raise block.misuse(
                 f"the tensors of {name} must have one dtype, but they are {shown}; use kernel.cast or view"
             )

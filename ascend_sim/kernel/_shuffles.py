@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array
+from ascend_sim.dtypes import Array, dtype_of
 from ascend_sim.integers import ceil_div
 from ascend_sim.isa import catalogue
 from ascend_sim.isa.enums import parse
@@ -38,7 +38,7 @@ def _shuffle(
         access = _WRITES if index < len(written) else _READS
         block.command("bind", (block.operand(tensor, LocalTensor),), args=(index, access))
     padded = (*args, *[0] * (4 - len(args)), cost, len(operands))
-    block.tensor(OPCODES[name], written[0]._type.code, (), count=count, flags=flags, scalar=scalar, args=padded)
+    block.tensor(OPCODES[name], dtype_of(written[0]).code, (), count=count, flags=flags, scalar=scalar, args=padded)
 
 
 def _permute(
@@ -46,7 +46,7 @@ def _permute(
     dst: Array | int = 0, src: Array | int = 0,
 ) -> None:  # fmt: skip
     """Element `to` of `written[dst]` becomes element `source` of `read[src]`. The four broadcast together."""
-    block, size = current_block(), written[0]._type.nbytes(1)
+    block, size = current_block(), dtype_of(written[0]).nbytes(1)
     columns = np.broadcast_arrays(dst, to * size, src + len(written), source * size, size)
     table = np.stack(columns, axis=-1).astype(np.int32).reshape(-1, len(columns))
     _shuffle(name, written, read, ceil_div(len(table) * size, REGISTER_BYTES), (len(table),), scalar=table.ctypes.data)
@@ -99,7 +99,7 @@ def trans_data_to_5hd(dst: Sequence[LocalTensor], src: Sequence[LocalTensor], pa
     if len(dst) != _SIDE or len(src) != _SIDE or not isinstance(params, TransDataTo5HDParams):
         raise current_block().misuse(f"trans_data_to_5hd takes two lists of {_SIDE} tensors, and TransDataTo5HDParams")
     same_type(current_block(), "trans_data_to_5hd", *dst, *src)
-    repeats, per_block = whole(params.repeat_times, "repeat", _MOST_REPEATS), BLOCK_BYTES // dst[0]._type.nbytes(1)
+    repeats, per_block = whole(params.repeat_times, "repeat", _MOST_REPEATS), BLOCK_BYTES // dtype_of(dst[0]).nbytes(1)
     width = min(per_block, _SIDE)
     repeat, column, row = np.ogrid[:repeats, :width, :_SIDE]
     start, place = (repeat + (repeats == 1)) * per_block, column * _SIDE + row
@@ -132,8 +132,8 @@ def de_interleave(dst0: LocalTensor, dst1: LocalTensor, a: LocalTensor, b: Local
 
 
 def _offsets(name: str, offsets: LocalTensor) -> LocalTensor:
-    if current_block().operand(offsets, LocalTensor)._type is not dtypes.UINT32:
-        raise current_block().misuse(f"the byte offsets of {name} must be uint32, not {offsets._type}")
+    if dtype_of(current_block().operand(offsets, LocalTensor)) is not dtypes.UINT32:
+        raise current_block().misuse(f"the byte offsets of {name} must be uint32, not {dtype_of(offsets)}")
     return offsets
 
 
@@ -152,8 +152,8 @@ def gather(dst: LocalTensor, src: LocalTensor, offsets: LocalTensor, base: int, 
     same_type(block, "gather", dst, src)
     tensors = dst, src, _offsets("gather", offsets)
     by_registers = catalogue.tensor_instructions(block.host.chip.family.instruction_set)["gather"]
-    if "count" in found and dst._type in by_registers:
-        issue(block, "gather", dst._type.code, tensors, found, args=(whole(base, "the base", 2**32 - 1),))
+    if "count" in found and dtype_of(dst) in by_registers:
+        issue(block, "gather", dtype_of(dst).code, tensors, found, args=(whole(base, "the base", 2**32 - 1),))
     else:
         _indexed("gather.LANES", tensors, base, found, found.get("dst_rep_stride", 8))
 
@@ -201,7 +201,7 @@ def gather_mask(
     """
     block = current_block()
     same_type(block, "gather_mask", dst, src)
-    size, is_tensor = dst._type.nbytes(1), isinstance(pattern, LocalTensor)
+    size, is_tensor = dtype_of(dst).nbytes(1), isinstance(pattern, LocalTensor)
     if not isinstance(params, GatherMaskParams) or not (is_tensor or pattern in range(1, len(_PATTERNS) + 1)):
         raise block.misuse("gather_mask takes a tensor of bits or a pattern from 1 to 7, a count, and GatherMaskParams")
     run = REGISTER_BYTES // size if count is None else _elements("gather_mask", count, dst)
@@ -226,14 +226,14 @@ def gather_mask(
 def sort32(dst: LocalTensor, scores: LocalTensor, indices: LocalTensor, repeat: int) -> None:
     """Sort each 32 scores, highest first, into 8-byte records: a score, and from byte 4 its uint32 index."""
     same_type(current_block(), "sort32", dst, scores)
-    if current_block().operand(indices, LocalTensor)._type is not dtypes.UINT32:
-        raise current_block().misuse(f"the indices of sort32 must be uint32, not {indices._type}")
-    _shuffle("sort32", [dst], [scores, indices], whole(repeat, "repeat", _MOST_REPEATS), (32, dst._type.nbytes(1)))
+    if dtype_of(current_block().operand(indices, LocalTensor)) is not dtypes.UINT32:
+        raise current_block().misuse(f"the indices of sort32 must be uint32, not {dtype_of(indices)}")
+    _shuffle("sort32", [dst], [scores, indices], whole(repeat, "repeat", _MOST_REPEATS), (32, dtype_of(dst).nbytes(1)))
 
 
 def _proposal(tensor: LocalTensor) -> tuple[int, int]:
     """The bytes of a region proposal, and where its score is."""
-    return tensor._type.nbytes(_PROPOSAL_FIELDS), tensor._type.nbytes(_SCORE_FIELD)
+    return dtype_of(tensor).nbytes(_PROPOSAL_FIELDS), dtype_of(tensor).nbytes(_SCORE_FIELD)
 
 
 def _merge(
@@ -306,12 +306,12 @@ def proposal_extract(dst: LocalTensor, src: LocalTensor, repeat: int, field: int
 @checked
 def get_cmp_mask(dst: LocalTensor) -> None:
     """Store the 128 bits of CMPMASK, which a `compare` with no destination writes."""
-    register = compare_mask(current_block().operand(dst, LocalTensor)._type)
+    register = compare_mask(dtype_of(current_block().operand(dst, LocalTensor)))
     _permute("cmp_mask", [dst], [register], np.arange(register.size), np.arange(register.size))
 
 
 @checked
 def set_cmp_mask(src: LocalTensor) -> None:
     """Load the 128 bits of CMPMASK, which a `select` with no bits reads."""
-    register = compare_mask(current_block().operand(src, LocalTensor)._type)
+    register = compare_mask(dtype_of(current_block().operand(src, LocalTensor)))
     _permute("cmp_mask", [register], [src], np.arange(register.size), np.arange(register.size))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DTypeLike
+from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.engine import chip_rules
 from ascend_sim.isa import scalars
 from ascend_sim.isa.instructions import OPCODES
@@ -78,7 +78,7 @@ def get_reduce_repeat_sum_spr(dtype: DTypeLike) -> Any:
 def write_gm_by_pass_dcache(element: GlobalTensor, value: Scalar) -> None:
     """`element.set_value(0, value)`, straight to global memory."""
     block = current_block()
-    memory, dtype = (block.operand(element, GlobalTensor)._element(block, 0),), element._type
+    memory, dtype = (block.operand(element, GlobalTensor)._element(block, 0),), dtype_of(element)
     block.command("set_value", memory, count=dtype.nbytes(1), scalar=block.scalar(value, dtype), part=_PAST_THE_CACHE)
 
 
@@ -86,7 +86,7 @@ def write_gm_by_pass_dcache(element: GlobalTensor, value: Scalar) -> None:
 def atomic(kind: str, element: GlobalTensor, value: Scalar, expected: Scalar = 0) -> Any:
     """A 950's "add", "max", "min", "exch" or "cas" on a tensor's first element. Returns what it held."""
     block = current_block()
-    dtype = block.operand(element, GlobalTensor)._type
+    dtype = dtype_of(block.operand(element, GlobalTensor))
     allowed = dtypes.named(block.host.chip.family.scalar_atomics)
     if kind not in _ATOMICS or dtype not in allowed:
         has = f"{', '.join(_ATOMICS)} of {', '.join(map(str, allowed))}" if allowed else "none"

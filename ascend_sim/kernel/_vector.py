@@ -6,6 +6,7 @@ import enum
 from typing import Any, Protocol
 
 from ascend_sim import dtypes, micro
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.catalogue import call_name
 from ascend_sim.isa.enums import CmpMode, RoundMode, parse
 from ascend_sim.isa.instructions import OPCODES, RECORDS, REGISTER_BYTES
@@ -56,7 +57,7 @@ class _WithScalar(Protocol):
 
 def _elementwise(name: str, tensors: tuple[_Local, ...], extent: dict[str, Any], *scalar: Scalar) -> None:
     block = current_block()
-    dtype, result = block.operand(tensors[-1], LocalTensor)._type, block.operand(tensors[0], LocalTensor)._type
+    dtype, result = dtype_of(block.operand(tensors[-1], LocalTensor)), dtype_of(block.operand(tensors[0], LocalTensor))
     widens = name in ("axpy", "mul_add_dst") and (dtype, result) == (dtypes.FLOAT16, dtypes.FLOAT32)
     if name in _CONVERTS or widens:
         if not widens and result not in _CONVERTS[name]:
@@ -137,10 +138,10 @@ ors = _scalar("ors", "dst = src | scalar.")
 def _shift(name: str, dst: _Local, src: _Local, amount: int | _Local, extent: dict[str, Any]) -> None:
     if not isinstance(amount, LocalTensor):
         _elementwise(f"{name}s", (dst, src), extent, min(whole(amount, "the shift amount"), 127))
-    elif amount._type.name != f"int{current_block().operand(src, LocalTensor)._type.bits}":
-        raise current_block().misuse(f"shift amounts are signed and as wide as {src._type}, not {amount._type}")
+    elif dtype_of(amount).name != f"int{dtype_of(current_block().operand(src, LocalTensor)).bits}":
+        raise current_block().misuse(f"shift amounts are signed and as wide as {dtype_of(src)}, not {dtype_of(amount)}")
     else:
-        _elementwise(name, (dst, src, amount.view(src._type)), extent)
+        _elementwise(name, (dst, src, amount.view(dtype_of(src))), extent)
 
 
 @checked
@@ -159,7 +160,7 @@ def shift_right(dst: _Local, src: _Local, amount: int | _Local, *extent: Any, **
 def duplicate(dst: _Local, scalar: Scalar, *extent: Any, **named: Any) -> None:
     """Fill with a scalar. The mask form is (mask, repeat, dst_blk_stride, dst_rep_stride)."""
     block = current_block()
-    dtype = block.operand(dst, LocalTensor)._type
+    dtype = dtype_of(block.operand(dst, LocalTensor))
     found = arguments("duplicate", extent, named, ("mask", "repeat", "dst_blk_stride", "dst_rep_stride", "params"))
     strides = ((found.get("dst_blk_stride"), found.get("dst_rep_stride")),)
     issue(block, "duplicate", dtype.code, (dst,), found, strides, scalar=block.scalar(scalar, dtype))
@@ -172,7 +173,7 @@ def cast(dst: _Local, src: _Local, round_mode: RoundMode | str = "CAST_NONE", *e
     memory = block.operand(dst, LocalTensor), block.operand(src, LocalTensor)
     mode = parse(RoundMode, round_mode).value
     found = arguments("cast", extent, named)
-    issue(block, "cast", src._type.code, memory, found, dst_dtype=dst._type.code, round=mode)
+    issue(block, "cast", dtype_of(src).code, memory, found, dst_dtype=dtype_of(dst).code, round=mode)
 
 
 @checked
@@ -180,14 +181,14 @@ def truncate(dst: _Local, src: _Local, round_mode: RoundMode | str, count: int) 
     """Round floats to whole numbers of the same type."""
     block = current_block()
     same_type(block, "truncate", dst, src)
-    issue(block, "truncate", dst._type.code, (dst, src), {"count": count}, round=parse(RoundMode, round_mode).value)
+    issue(block, "truncate", dtype_of(dst).code, (dst, src), {"count": count}, round=parse(RoundMode, round_mode).value)
 
 
 @checked
 def create_vec_index(dst: _Local, first: Scalar, *extent: Any, **named: Any) -> None:
     """dst[i] = first + i. Later repeats are added up from earlier ones. The mask form is as that of `duplicate`."""
     block = current_block()
-    dtype = block.operand(dst, LocalTensor)._type
+    dtype = dtype_of(block.operand(dst, LocalTensor))
     found = arguments("create_vec_index", extent, named, ("mask", "repeat", "dst_blk_stride", "dst_rep_stride"))
     done, start = REGISTER_BYTES // dtype.nbytes(1), block.scalar(first, dtype)
     if "count" in found:
@@ -226,8 +227,8 @@ def mull(low: _Local, high: _Local, a: _Local, b: _Local, count: int) -> None:
 def _packed_bits(block: Block, tensor: _Local | None) -> _Local:
     if tensor is None:
         return compare_mask(dtypes.UINT8)
-    if block.operand(tensor, LocalTensor)._type.kind not in ("int", "uint"):
-        raise block.misuse(f"a tensor of packed bits has an integer type such as uint8, not {tensor._type}")
+    if dtype_of(block.operand(tensor, LocalTensor)).kind not in ("int", "uint"):
+        raise block.misuse(f"a tensor of packed bits has an integer type such as uint8, not {dtype_of(tensor)}")
     return tensor
 
 
@@ -239,7 +240,7 @@ def compare(dst: _Local | None, a: _Local, b: _Local, mode: CmpMode | str, *exte
     issue(
         block,
         f"compare.{parse(CmpMode, mode).name}",
-        a._type.code,
+        dtype_of(a).code,
         (_packed_bits(block, dst), a, b),
         arguments("compare", extent, named),
     )
@@ -254,10 +255,10 @@ def compares(dst: _Local, src: _Local, scalar: Scalar, mode: CmpMode | str, *ext
     issue(
         block,
         name,
-        src._type.code,
+        dtype_of(src).code,
         memory,
         arguments("compares", extent, named),
-        scalar=block.scalar(scalar, src._type),
+        scalar=block.scalar(scalar, dtype_of(src)),
     )
 
 
@@ -282,11 +283,11 @@ def select(
     if (other is None) != name.startswith("select.SCALAR"):
         raise block.misuse("select takes a scalar for `b` in VSEL_TENSOR_SCALAR_MODE, and a tensor in the other modes")
     same_type(block, "select", dst, a, a if other is None else other)
-    scalar = block.scalar(b, dst._type) if other is None else 0
+    scalar = block.scalar(b, dtype_of(dst)) if other is None else 0
     issue(
         block,
         name,
-        dst._type.code,
+        dtype_of(dst).code,
         (dst, a, other, _packed_bits(block, bits)),
         arguments("select", extent, named),
         scalar=scalar,
@@ -301,4 +302,4 @@ def brcb(dst: _Local, src: _Local, repeat: int, params: BrcbRepeatParams | None 
     if not isinstance(params, BrcbRepeatParams | None):
         raise block.misuse(f"the params of brcb are BrcbRepeatParams, not {params!r}")
     strides = () if params is None else ((params.dst_blk_stride, params.dst_rep_stride),)
-    block.tensor(OPCODES["brcb"], dst._type.code, (dst, src), count=repeat, flags=0, strides=strides)
+    block.tensor(OPCODES["brcb"], dtype_of(dst).code, (dst, src), count=repeat, flags=0, strides=strides)

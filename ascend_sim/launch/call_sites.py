@@ -36,7 +36,7 @@ BY_CODE: dict[int, tuple[CodeType, dict[int, int] | None]] = {}
 """By a code object's id: the object, and its sites by bytecode offset, or None if it is the front end's."""
 _SITES = [_Site("<unknown>", 0, None, 0)]
 _IDS: dict[_Site, int] = {}
-_LOCK = fork.lock()
+_LOCK = fork.Lock()
 
 
 def add_code(code: CodeType) -> tuple[CodeType, dict[int, int] | None]:

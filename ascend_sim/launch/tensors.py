@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-import numpy as np
-
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array, DType, DTypeLike
+from ascend_sim.dtypes import Array, DType, DTypeLike, Typed
 from ascend_sim.isa import scalars
 from ascend_sim.isa.enums import CacheMode, CacheRwMode, parse
 from ascend_sim.launch import display
@@ -18,7 +16,7 @@ _LAST_INDEX = 2**48 - 1  # the address space
 
 
 @checked_methods
-class KernelTensor:
+class KernelTensor(Typed):
     """What the two kinds share. Only an access is checked: against the buffer, and the view's end if it has one."""
 
     __slots__ = ("_end", "_handle", "_offset", "_owner", "_size", "_type")
@@ -26,10 +24,6 @@ class KernelTensor:
     def __init__(self, owner: Block | FunctionScope | Host, handle: int, offset: int, dtype: DType, size: int) -> None:
         self._owner, self._handle, self._offset, self._type, self._size = owner, handle, offset, dtype, size
         self._end = -1  # in bytes, like the offset; negative for the buffer's own
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._type.numpy
 
     @property
     def size(self) -> int:

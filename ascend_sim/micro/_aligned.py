@@ -7,6 +7,7 @@ import numbers
 from typing import Any, TypeVar
 
 from ascend_sim import dtypes
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.enums import parse
 from ascend_sim.isa.instructions import BLOCK_BYTES, OPCODE_NAMES, OPCODES, PAIR, RECORDS
 from ascend_sim.launch.block import Block
@@ -54,7 +55,7 @@ class Operands:
 
 def displaced(tensor: LocalTensor, areg: AddrReg | None, offset: int = 0) -> LocalTensor:
     offset += 0 if areg is None else areg._bytes
-    return tensor._view(tensor._offset + offset, tensor._type, tensor._size) if offset else tensor
+    return tensor._view(tensor._offset + offset, dtype_of(tensor), tensor._size) if offset else tensor
 
 
 def post_update(block: Block, tensor: LocalTensor, size: int) -> None:
@@ -94,7 +95,7 @@ class _Address:
         ):  # fmt: skip
             if is_wrong:
                 raise block.misuse(message, "unsupported")
-        unit = BLOCK_BYTES if strided else 1 if of_mask else tensor._type.nbytes(1)
+        unit = BLOCK_BYTES if strided else 1 if of_mask else dtype_of(tensor).nbytes(1)
         self.place = displaced(tensor, areg, ahead * BLOCK_BYTES)
         self.step_bytes = None if step is None else step * unit
 
@@ -135,7 +136,7 @@ def load_align(
         if len(set(targets)) < len(targets):
             raise block.misuse("the two destinations of load_align must differ", "overlap")
         block.register(
-            opcode if block_stride is None else OPCODES["load_blocks"], dst._type.code, targets[0],
+            opcode if block_stride is None else OPCODES["load_blocks"], dtype_of(dst).code, targets[0],
             mask=0 if block_stride is None else number(block, mask, MaskReg), dst2=sum(targets[1:]),
             memory=address.place, block_stride=block_stride,
         )  # fmt: skip
@@ -178,7 +179,7 @@ def store_align(
         if second is not None and step is not None:
             raise block.misuse("a two-register store has no post-update form", "unsupported")
         block.register(
-            opcode if block_stride is None else OPCODES["store_blocks"], src._type.code, 0, *sources,
+            opcode if block_stride is None else OPCODES["store_blocks"], dtype_of(src).code, 0, *sources,
             mask=number(block, mask, MaskReg), memory=address.place, block_stride=block_stride,
         )  # fmt: skip
     if address.step_bytes is not None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from ascend_sim import dtypes
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.enums import RegLayout, parse
 from ascend_sim.isa.instructions import KEEP_SUBNORMALS, OPCODES
 from ascend_sim.isa.scalars import Scalar
@@ -87,7 +88,7 @@ def _scalar(name: str, doc: str) -> _WithScalar:
 def _algo_flag(name: str, dst: RegTensor, algo: Algo | str) -> int:
     block, chosen = in_function(), parse(Algo, algo)
     number(block, dst, RegTensor)
-    if chosen in _ONLY_FOR and f"{name} of {dst._type}" not in _ONLY_FOR[chosen]:
+    if chosen in _ONLY_FOR and f"{name} of {dtype_of(dst)}" not in _ONLY_FOR[chosen]:
         raise block.misuse(f"{chosen.name} is only for {', '.join(_ONLY_FOR[chosen])}", "unsupported")
     return KEEP_SUBNORMALS if chosen.name.endswith("FTZ_FALSE") else 0
 
@@ -152,12 +153,12 @@ def absolute(dst: RegTensor, src: RegTensor, mask: MaskReg, mode: Merge = "ZEROI
     """dst = |src|. The magnitudes of complex lanes go densely into a register of their real type."""
     block = in_function()
     source = number(block, src, RegTensor)
-    if src._type.kind != "complex":
+    if dtype_of(src).kind != "complex":
         lanewise("abs", dst, src, mask=mask, mode=mode)
         return
-    real = typed(block, "the magnitude's register", dst, dtypes.COMPLEX_PART[src._type])
+    real = typed(block, "the magnitude's register", dst, dtypes.COMPLEX_PART[dtype_of(src)])
     governing = number(block, mask, MaskReg)
-    block.register(OPCODES["abs"], src._type.code, real, source, mask=governing, flags=merge_flag(block, mode))
+    block.register(OPCODES["abs"], dtype_of(src).code, real, source, mask=governing, flags=merge_flag(block, mode))
 
 
 def mull(low: RegTensor, high: RegTensor, a: RegTensor, b: RegTensor, mask: MaskReg) -> None:
@@ -201,7 +202,7 @@ def exp_sub(dst: RegTensor, a: RegTensor, b: RegTensor, mask: MaskReg, layout: R
     block = in_function()
     registers = typed(block, "exp_sub's result", dst, dtypes.FLOAT32), *alike(block, "exp_sub", a, b)
     part = parse(RegLayout, layout).value
-    block.register(OPCODES["exp_sub"], a._type.code, *registers, mask=number(block, mask, MaskReg), part=part)
+    block.register(OPCODES["exp_sub"], dtype_of(a).code, *registers, mask=number(block, mask, MaskReg), part=part)
 
 
 def muls_cast(dst: RegTensor, src: RegTensor, scalar: Scalar, mask: MaskReg, layout: RegLayout | str = "ZERO") -> None:
@@ -211,6 +212,6 @@ def muls_cast(dst: RegTensor, src: RegTensor, scalar: Scalar, mask: MaskReg, lay
     if registers[0] == registers[1]:
         raise block.misuse("muls_cast cannot write the register that it reads", "overlap")
     block.register(
-        OPCODES["muls_cast"], src._type.code, *registers, mask=number(block, mask, MaskReg),
-        scalar=block.scalar(scalar, src._type), part=parse(RegLayout, layout).value,
+        OPCODES["muls_cast"], dtype_of(src).code, *registers, mask=number(block, mask, MaskReg),
+        scalar=block.scalar(scalar, dtype_of(src)), part=parse(RegLayout, layout).value,
     )  # fmt: skip

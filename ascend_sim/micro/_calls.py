@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.isa.enums import MaskMergeMode, parse
 from ascend_sim.isa.instructions import MERGING, OPCODES, PAIR
 from ascend_sim.isa.scalars import Scalar
@@ -32,8 +32,8 @@ def alike(block: Block, name: str, *registers: RegTensor) -> list[int]:
     """The numbers of registers that must all have one type."""
     numbers = [number(block, register, RegTensor) for register in registers]
     first = registers[0]
-    if any(r._type is not first._type or (r._number ^ first._number) & PAIR for r in registers):
-        shown = ", ".join(f"{r._type}{' (2 registers)' if r._number & PAIR else ''}" for r in registers)
+    if any(dtype_of(r) is not dtype_of(first) or (r._number ^ first._number) & PAIR for r in registers):
+        shown = ", ".join(f"{dtype_of(r)}{' (2 registers)' if r._number & PAIR else ''}" for r in registers)
         raise block.misuse(f"the registers of {name} must have one type, but they are {shown}; use micro.cast or view")
     return numbers
 
@@ -41,8 +41,8 @@ def alike(block: Block, name: str, *registers: RegTensor) -> list[int]:
 def typed(block: Block, role: str, register: RegTensor, *allowed: DType) -> int:
     """The number of a register that must have one of these types."""
     found = number(block, register, RegTensor)
-    if register._type not in allowed:
-        raise block.misuse(f"{role} must be {' or '.join(map(str, allowed))}, not {register._type}")
+    if dtype_of(register) not in allowed:
+        raise block.misuse(f"{role} must be {' or '.join(map(str, allowed))}, not {dtype_of(register)}")
     return found
 
 
@@ -59,13 +59,15 @@ def lanewise(
     block = in_function()
     numbers = alike(block, name, dst, *sources)
     flags |= merge_flag(block, mode)
-    block.register(OPCODES[name], dst._type.code, *numbers, mask=number(block, mask, MaskReg), flags=flags, **fields)
+    block.register(
+        OPCODES[name], dtype_of(dst).code, *numbers, mask=number(block, mask, MaskReg), flags=flags, **fields
+    )
 
 
 def with_scalar(name: str, dst: RegTensor, src: RegTensor, scalar: Scalar, mask: MaskReg, mode: Merge) -> None:
     block = in_function()
     number(block, dst, RegTensor)
-    lanewise(name, dst, src, mask=mask, mode=mode, scalar=block.scalar(scalar, dst._type))
+    lanewise(name, dst, src, mask=mask, mode=mode, scalar=block.scalar(scalar, dtype_of(dst)))
 
 
 def on_masks(name: str, dst: MaskReg, *sources: Any, mask: Any = None, **fields: Any) -> None:

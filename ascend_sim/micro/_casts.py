@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DTypeLike
+from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.isa.enums import MaskMergeMode, RegLayout, RoundMode, SatMode, parse
 from ascend_sim.isa.instructions import OPCODES
 from ascend_sim.micro._calls import lanewise, merge_flag
@@ -83,9 +83,9 @@ def cast(dst: RegTensor, src: RegTensor, mask: MaskReg, trait: CastTrait | str) 
     if not isinstance(chosen, CastTrait):
         raise block.misuse(f"{trait!r} is neither a CastTrait nor one of {', '.join(_TRAITS)}")
     block.register(
-        OPCODES["cast"], src._type.code, *registers, mask=number(block, mask, MaskReg), dst_dtype=dst._type.code,
-        round=chosen.round_mode.value, part=chosen.layout.value, saturation=chosen.sat_mode.value,
-        flags=merge_flag(block, chosen.merge_mode),
+        OPCODES["cast"], dtype_of(src).code, *registers, mask=number(block, mask, MaskReg),
+        dst_dtype=dtype_of(dst).code, round=chosen.round_mode.value, part=chosen.layout.value,
+        saturation=chosen.sat_mode.value, flags=merge_flag(block, chosen.merge_mode),
     )  # fmt: skip
 
 

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, ParamSpec
 
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError
 from ascend_sim.host import fork
 from ascend_sim.launch._issuer import Recording
@@ -26,7 +27,7 @@ class _Recordings:
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, Recording] = OrderedDict()
         self._ops = 0
-        self._lock = fork.lock()
+        self._lock = fork.Lock()
 
     def get(self, key: Hashable) -> Recording | None:
         with self._lock:
@@ -63,7 +64,7 @@ class _Call:
         if type(value) is LocalTensor:
             if value not in self.tensors:
                 self.tensors.append(self.block.operand(value, LocalTensor))
-            return LocalTensor, self.tensors.index(value), value._type
+            return LocalTensor, self.tensors.index(value), dtype_of(value)
         if isinstance(value, GlobalTensor):
             raise self.block.misuse(
                 "a vector function cannot reach global memory; copy into a buffer first", "wrong-memory"
@@ -75,7 +76,7 @@ class _Call:
     def record(self, function: Callable[..., object]) -> tuple[Recording, bool]:
         """The recording, and whether it holds only for tensors of these sizes."""
         block, scope = self.block, FunctionScope(self.block)
-        stand_ins = [LocalTensor(scope, index, 0, t._type, t._size) for index, t in enumerate(self.tensors)]
+        stand_ins = [LocalTensor(scope, index, 0, dtype_of(t), t._size) for index, t in enumerate(self.tensors)]
 
         def substitute(value: Any) -> Any:
             if type(value) is tuple:

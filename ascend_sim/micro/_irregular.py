@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DTypeLike
+from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.isa.enums import ACCESS_NAMES, parse
 from ascend_sim.isa.instructions import OPCODES, PAIR, REGISTER_BYTES, WITH_AR
 from ascend_sim.launch.block import Block
@@ -72,7 +72,7 @@ def load_unalign_pre(ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | 
     if not isinstance(areg, AddrReg | None):
         raise block.misuse(f"expected an AddrReg, not {type(areg).__name__}")
     buffer, place = number(block, ureg, UnalignRegForLoad), displaced(block.operand(src, LocalTensor), areg)
-    block.register(OPCODES["load_unalign_pre"], src._type.code, src2=buffer, dst2=buffer, memory=place)
+    block.register(OPCODES["load_unalign_pre"], dtype_of(src).code, src2=buffer, dst2=buffer, memory=place)
 
 
 def load_unalign(
@@ -91,8 +91,10 @@ def load_unalign(
         raise block.misuse("load_unalign takes one step")
     step = in_its_place if step is None else integer("a step", step)
     target, buffer = number(block, dst, RegTensor), number(block, ureg, UnalignRegForLoad)
-    place, ahead = displaced(block.operand(src, LocalTensor), areg), (step or 0) * src._type.nbytes(1)
-    block.register(OPCODES["load_unalign"], dst._type.code, target, src2=buffer, dst2=buffer, memory=place, count=ahead)
+    place, ahead = displaced(block.operand(src, LocalTensor), areg), (step or 0) * dtype_of(src).nbytes(1)
+    block.register(
+        OPCODES["load_unalign"], dtype_of(dst).code, target, src2=buffer, dst2=buffer, memory=place, count=ahead
+    )
     if areg is not None:
         areg._bytes += ahead
     elif step is not None:
@@ -117,10 +119,10 @@ def store_unalign(
         if count is not None:
             raise block.misuse("a predicate is stored whole, with no count", "unsupported")
         name, source = "mask_store_unalign", number(block, src, MaskReg)
-        lane = dst._type if dtype is None else dtypes.of(dtype)
+        lane = dtype_of(dst) if dtype is None else dtypes.of(dtype)
         size = REGISTER_BYTES // lane.bits
     else:
-        name, source, lane = "store_unalign", number(block, src, RegTensor), src._type
+        name, source, lane = "store_unalign", number(block, src, RegTensor), dtype_of(src)
         if source & PAIR and count is None:
             raise block.misuse("a two-register type is stored by count, not through an AddrReg or AR", "unsupported")
         size = (count or 0) * lane.nbytes(1) if areg is None else REGISTER_BYTES
@@ -144,14 +146,14 @@ def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | A
     through_ar = step is None and not (isinstance(dst, Pointer) and dst._has_moved)
     block.register(
         OPCODES["store_unalign_post"],
-        dst._type.code,
+        dtype_of(dst).code,
         src2=buffer,
         dst2=buffer,
         memory=place,
         flags=WITH_AR * through_ar,
     )
     if elements:
-        post_update(block, dst, elements * dst._type.nbytes(1))
+        post_update(block, dst, elements * dtype_of(dst).nbytes(1))
 
 
 def load(dst: RegTensor, src: LocalTensor) -> None:
@@ -165,27 +167,27 @@ def store(dst: LocalTensor, src: RegTensor, count: int | None = None) -> None:
     """Store the first `count` lanes, or all, at any element's address."""
     ureg, pointer = UnalignRegForStore(), Pointer(dst)
     words = 2 if number(in_function(), src, RegTensor) & PAIR else 1
-    store_unalign(pointer, src, ureg, words * REGISTER_BYTES // src._type.nbytes(1) if count is None else count)
+    store_unalign(pointer, src, ureg, words * REGISTER_BYTES // dtype_of(src).nbytes(1) if count is None else count)
     store_unalign_post(pointer, ureg, 0)
 
 
 def _indexed(block: Block, name: str, data: RegTensor, base: LocalTensor, index: RegTensor, mask: MaskReg) -> None:
-    register, element = number(block, data, RegTensor), block.operand(base, LocalTensor)._type
+    register, element = number(block, data, RegTensor), dtype_of(block.operand(base, LocalTensor))
     if name == "gather" and element.bits <= 8:
-        if data._type.bits != 16:
-            raise block.misuse(f"gathered bytes land in 16-bit lanes, not in {data._type}")
-    elif data._type.nbytes(1) != element.nbytes(1):
-        raise block.misuse(f"{name} moves {element} elements, but the register is {data._type}")
+        if dtype_of(data).bits != 16:
+            raise block.misuse(f"gathered bytes land in 16-bit lanes, not in {dtype_of(data)}")
+    elif dtype_of(data).nbytes(1) != element.nbytes(1):
+        raise block.misuse(f"{name} moves {element} elements, but the register is {dtype_of(data)}")
     allowed = {8: (dtypes.UINT32, dtypes.UINT64), 4: (dtypes.UINT32,)}.get(element.nbytes(1), (dtypes.UINT16,))
     if register & PAIR and element.nbytes(1) == 4:
         allowed = (dtypes.UINT16,)
     indices = typed(block, f"indices for {element}", index, *allowed)
-    if index._type.bits == 64 and (indices ^ register) & PAIR:
+    if dtype_of(index).bits == 64 and (indices ^ register) & PAIR:
         raise block.misuse("uint64 indices must take as many registers as the data")
     registers = (register, 0) if name == "gather" else (0, register)
     governing = number(block, mask, MaskReg)
     block.register(
-        OPCODES[name], element.code, *registers, indices, governing, memory=base, count=index._type.nbytes(1)
+        OPCODES[name], element.code, *registers, indices, governing, memory=base, count=dtype_of(index).nbytes(1)
     )
 
 
@@ -203,9 +205,9 @@ def gather(dst: RegTensor, src: LocalTensor | RegTensor, index: RegTensor, mask:
     registers = alike(block, "gather", dst, src)
     if registers[0] & PAIR:
         raise block.misuse("a gather between registers takes no two-register type", "unsupported")
-    lane_bits = max(dst._type.bits, 8)
-    indices = typed(block, f"indices for {dst._type}", index, dtypes.UNSIGNED_OF_BITS[lane_bits])
-    block.register(OPCODES["gather_register"], dst._type.code, *registers, indices)
+    lane_bits = max(dtype_of(dst).bits, 8)
+    indices = typed(block, f"indices for {dtype_of(dst)}", index, dtypes.UNSIGNED_OF_BITS[lane_bits])
+    block.register(OPCODES["gather_register"], dtype_of(dst).code, *registers, indices)
 
 
 def gather_b(dst: RegTensor, src: LocalTensor, index: RegTensor, mask: MaskReg) -> None:
@@ -216,7 +218,7 @@ def gather_b(dst: RegTensor, src: LocalTensor, index: RegTensor, mask: MaskReg) 
     if target & PAIR:
         raise block.misuse("gather_b takes no two-register type", "unsupported")
     block.register(
-        OPCODES["gather_b"], dst._type.code, target, 0, indices, governing, memory=block.operand(src, LocalTensor)
+        OPCODES["gather_b"], dtype_of(dst).code, target, 0, indices, governing, memory=block.operand(src, LocalTensor)
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TypeVar
 
 from ascend_sim import dtypes
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.enums import CmpMode, parse
 from ascend_sim.isa.instructions import OPCODES, PAIR
 from ascend_sim.isa.scalars import Scalar
@@ -53,9 +54,9 @@ def select(dst: _Either, a: _Either, b: _Either, mask: MaskReg) -> None:
 def _shift(name: str, dst: RegTensor, src: RegTensor, amounts: RegTensor, mask: MaskReg, mode: Merge) -> None:
     block = in_function()
     number(block, dst, RegTensor)
-    if dst._type.kind in ("int", "uint"):
-        typed(block, "the shift amounts", amounts, dtypes.of(f"int{dst._type.bits}"))
-        amounts = amounts.view(dst._type)
+    if dtype_of(dst).kind in ("int", "uint"):
+        typed(block, "the shift amounts", amounts, dtypes.of(f"int{dtype_of(dst).bits}"))
+        amounts = amounts.view(dtype_of(dst))
     lanewise(name, dst, src, amounts, mask=mask, mode=mode)
 
 
@@ -89,7 +90,7 @@ def _compare(
 ) -> None:
     block = in_function()
     registers = number(block, dst, MaskReg), *alike(block, name, *sources)
-    dtype = sources[0]._type
+    dtype = dtype_of(sources[0])
     block.register(
         OPCODES[f"{name}.{parse(CmpMode, mode).name}"], dtype.code, *registers, mask=number(block, mask, MaskReg),
         scalar=block.scalar(scalar, dtype),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DType, DTypeLike
+from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.isa.enums import parse
 from ascend_sim.isa.instructions import OPCODES, REGISTER_BYTES
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, integer, number, word_type
@@ -66,7 +66,7 @@ def mask_gen_with_reg_tensor(dst: MaskReg, src: RegTensor, part: int = 0, dtype:
     """A predicate for lanes of `dtype` (by default `src`'s) from the `part`-th run of packed bits in `src`."""
     block = in_function()
     registers = number(block, dst, MaskReg), number(block, src, RegTensor)
-    lane = src._type if dtype is None else dtypes.of(dtype)
+    lane = dtype_of(src) if dtype is None else dtypes.of(dtype)
     if len(src.reg) == 2:
         raise block.misuse("mask_gen_with_reg_tensor takes no two-register type", "unsupported")
     part = max(-1, min(integer("part", part), REGISTER_BYTES))

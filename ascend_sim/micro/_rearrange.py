@@ -6,7 +6,7 @@ import enum
 from typing import TypeVar
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DTypeLike
+from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.isa.enums import parse
 from ascend_sim.isa.instructions import OPCODES, PAIR, WITH_AR
 from ascend_sim.isa.scalars import Scalar
@@ -41,33 +41,33 @@ def duplicate(
     block = in_function()
     target, flags = number(block, dst, RegTensor), merge_flag(block, mode)
     governing = 0 if mask is None else number(block, mask, MaskReg)
-    if flags and governing and dst._type.kind == "complex":
+    if flags and governing and dtype_of(dst).kind == "complex":
         caution(
             block,
             "mode-ignored",
             "the vendor's header zeroes inactive complex lanes even under MERGING, as is done here",
         )
-    flags = flags if governing and dst._type.kind != "complex" else 0
+    flags = flags if governing and dtype_of(dst).kind != "complex" else 0
     if isinstance(value, RegTensor):
         name = f"duplicate_lane.{parse(HighLowPart, pos).name}"
         block.register(
-            OPCODES[name], dst._type.code, *alike(block, "duplicate", dst, value), mask=governing, flags=flags
+            OPCODES[name], dtype_of(dst).code, *alike(block, "duplicate", dst, value), mask=governing, flags=flags
         )
     else:
-        scalar = block.scalar(value, dst._type)
-        block.register(OPCODES["duplicate"], dst._type.code, target, mask=governing, flags=flags, scalar=scalar)
+        scalar = block.scalar(value, dtype_of(dst))
+        block.register(OPCODES["duplicate"], dtype_of(dst).code, target, mask=governing, flags=flags, scalar=scalar)
 
 
 def arange(dst: RegTensor, start: Scalar, order: IndexOrder | str = "INCREASE_ORDER") -> None:
     """dst[i] = start + i, or the same values from the last lane back."""
     block, part = in_function(), parse(IndexOrder, order).value
     target = number(block, dst, RegTensor)
-    if part and dst._type is dtypes.INT64 and not target & PAIR:
+    if part and dtype_of(dst) is dtypes.INT64 and not target & PAIR:
         caution(
             block, "mode-ignored", "the vendor's header ignores DECREASE_ORDER for one-register int64, as is done here"
         )
         part = 0
-    block.register(OPCODES["arange"], dst._type.code, target, scalar=block.scalar(start, dst._type), part=part)
+    block.register(OPCODES["arange"], dtype_of(dst).code, target, scalar=block.scalar(start, dtype_of(dst)), part=part)
 
 
 def move(dst: _Either, src: _Either, mask: MaskReg | None = None, mode: Merge = "MERGING") -> None:
@@ -79,7 +79,7 @@ def move(dst: _Either, src: _Either, mask: MaskReg | None = None, mode: Merge = 
         on_masks("mask_move", dst, src, mask=mask)
     elif mask is None:
         registers = alike(block, "move", dst, src)
-        block.register(OPCODES["move.ALL"], dst._type.code, *registers)
+        block.register(OPCODES["move.ALL"], dtype_of(dst).code, *registers)
     else:
         lanewise("move", dst, src, mask=mask)
 
@@ -94,7 +94,7 @@ def _zip(name: str, dst0: _Either, dst1: _Either, a: _Either, b: _Either, dtype:
         dst0._width = dst1._width = lane.nbytes(1)
     else:
         first, second, *sources = alike(block, name, dst0, dst1, a, b)
-        lane = dst0._type
+        lane = dtype_of(dst0)
     if first == second:
         raise block.misuse(f"the two destinations of {name} must differ", "overlap")
     block.register(OPCODES[name], lane.code, first, *sources, dst2=second)
@@ -117,22 +117,22 @@ def _resize(name: str, dst: _Either, src: _Either, part: HighLowPart | str) -> N
         dst._width = max(dst._width // 2, 1) if name == "pack" else min(dst._width * 2, 8)
         return
     registers = number(block, dst, RegTensor), number(block, src, RegTensor)
-    bits = src._type.bits // 2 if name == "pack" else src._type.bits * 2
-    kind = "uint" if name == "pack" else src._type.kind
-    if src._type.kind in ("int", "uint") and 8 <= bits <= 64:  # the engine refuses the rest
-        typed(block, f"the result of {name} of {src._type}", dst, dtypes.of(f"{kind}{bits}"))
+    bits = dtype_of(src).bits // 2 if name == "pack" else dtype_of(src).bits * 2
+    kind = "uint" if name == "pack" else dtype_of(src).kind
+    if dtype_of(src).kind in ("int", "uint") and 8 <= bits <= 64:  # the engine refuses the rest
+        typed(block, f"the result of {name} of {dtype_of(src)}", dst, dtypes.of(f"{kind}{bits}"))
         if (registers[0] | registers[1]) & PAIR:
             _resize_pair(dst, src)
             return
-    block.register(OPCODES[name], src._type.code, *registers, part=half)
+    block.register(OPCODES[name], dtype_of(src).code, *registers, part=half)
 
 
 def _resize_pair(dst: RegTensor, src: RegTensor) -> None:
     """A two-register type has as many lanes as its narrow type, so there is no half to choose."""
     move(dst.reg[0], src.reg[0].view(dtypes.UINT32))
     if len(dst.reg) == 2:
-        low, high = (word.view(src._type) for word in dst.reg)
-        shift_rights(high, low, 32, create_mask(src._type))
+        low, high = (word.view(dtype_of(src)) for word in dst.reg)
+        shift_rights(high, low, 32, create_mask(dtype_of(src)))
 
 
 def pack(dst: _Either, src: _Either, part: HighLowPart | str = "LOWEST") -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 
 from ascend_sim import dtypes
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.enums import ReduceType, parse
 from ascend_sim.isa.instructions import OPCODES
 from ascend_sim.micro._calls import lanewise, typed
@@ -29,7 +30,7 @@ def histograms(
     block = in_function()
     registers = typed(block, "the counters", dst, dtypes.UINT16), number(block, src, RegTensor)
     block.register(
-        OPCODES[f"histograms.{parse(HistogramsType, kind).name}"], src._type.code, *registers,
+        OPCODES[f"histograms.{parse(HistogramsType, kind).name}"], dtype_of(src).code, *registers,
         mask=number(block, mask, MaskReg), part=parse(HistogramsBinType, bins).value,
     )  # fmt: skip
 
@@ -37,9 +38,9 @@ def histograms(
 def _reduce(name: str, dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType | str) -> None:
     block, chosen = in_function(), parse(ReduceType, kind)
     number(block, src, RegTensor)
-    if chosen is ReduceType.SUM and src._type in (dtypes.INT16, dtypes.UINT16):
-        typed(block, f"a sum of {src._type}", dst, dtypes.of(f"{src._type.kind}32"))
-        dst = dst.view(src._type)
+    if chosen is ReduceType.SUM and dtype_of(src) in (dtypes.INT16, dtypes.UINT16):
+        typed(block, f"a sum of {dtype_of(src)}", dst, dtypes.of(f"{dtype_of(src).kind}32"))
+        dst = dst.view(dtype_of(src))
     lanewise(f"{name}.{chosen.name}", dst, src, mask=mask)
 
 

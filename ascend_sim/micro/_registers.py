@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array, DType, DTypeLike
+from ascend_sim.dtypes import Array, DType, DTypeLike, Typed, dtype_of
 from ascend_sim.errors import KernelError, SimError
 from ascend_sim.host._finalisers import Lease
 from ascend_sim.isa.instructions import OPCODES, PAIR
@@ -123,7 +123,7 @@ def number(block: Block, register: object, kind: type[_R]) -> int:
     return register._number
 
 
-class RegTensor(Register):
+class RegTensor(Register, Typed):
     """A 256-byte vector register, which starts with no value.
 
     With `registers=2` (the vendor's RegTraitNumTwo), a 64-bit or complex type takes a register for its low words
@@ -137,10 +137,6 @@ class RegTensor(Register):
         self._type = dtypes.of(dtype)
         word_type(self._type, registers)
         self._allocate(in_function(), words=registers, declare=self._type)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._type.numpy
 
     def _alias(self, dtype: DType, number: int) -> RegTensor:
         alias = RegTensor.__new__(RegTensor)
@@ -257,7 +253,7 @@ class Pointer(LocalTensor):
     @checked
     def __init__(self, tensor: LocalTensor) -> None:
         tensor = in_function().operand(tensor, LocalTensor)
-        super().__init__(tensor._owner, tensor._handle, tensor._offset, tensor._type, tensor._size)
+        super().__init__(tensor._owner, tensor._handle, tensor._offset, dtype_of(tensor), tensor._size)
         self._end, self._has_moved = tensor._end, False
 
     def _view(self, offset: int, dtype: DType, size: int) -> Self:

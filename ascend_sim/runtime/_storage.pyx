@@ -15,7 +15,7 @@ from ascend_sim.host.memory import reporting_shortage, require
 from ascend_sim.runtime.allocator import reserved_bytes
 
 _POISON = 0xFF
-_POISONING = fork.lock()
+_POISONING = fork.Lock()
 
 cdef object current_swaps = ContextVar("swaps", default=None)
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 from ascend_sim import dtypes
 from ascend_sim.chips import Chip
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.errors import SimError, Status
 from ascend_sim.integers import ceil_div
 from ascend_sim.runtime import _aicpu_kernels
 from ascend_sim.runtime._aicpu_kernels import Kind, Operation
-from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.device import Device, context_of
 from ascend_sim.runtime.launcher import Cost, Launcher
-from ascend_sim.runtime.tensor import Shape, Tensor
+from ascend_sim.runtime.tensor import Shape, Tensor, broadcast_to, byte_offset, storage_of
 from ascend_sim.timing.task_timing import Misses, Timing
 
 DTYPES = dtypes.named("bool ints float16 bfloat16 float32 float64 complex64 complex128")
@@ -97,11 +97,11 @@ class _Demand(NamedTuple):
 
 def _loops(out: Tensor, inputs: tuple[Tensor, ...]) -> tuple[Shape, list[Shape]]:
     """The fewest nested loops that visit the output, and each operand's strides along them, in bytes."""
-    operands = [tensor._broadcast_to(out.shape) for tensor in (out, *inputs)]
+    operands = [broadcast_to(tensor, out.shape) for tensor in (out, *inputs)]
     lengths: list[int] = []
     steps: list[Shape] = []
     for axis, length in enumerate(out.shape):
-        step = tuple(tensor.strides[axis] * tensor._type.bits // 8 for tensor in operands)
+        step = tuple(tensor.strides[axis] * dtype_of(tensor).bits // 8 for tensor in operands)
         if steps and steps[-1] == tuple(length * stride for stride in step):
             lengths[-1], steps[-1] = lengths[-1] * length, step
         elif length != 1:
@@ -119,10 +119,12 @@ def _native(kernel: Kernel, kinds: tuple[Kind, ...], tensors: tuple[Tensor, ...]
 
     def work() -> None:
         operands = [
-            (t._storage.address, t._storage.size, t._byte_offset, steps, kind, t._type.bits // 8)
+            (storage_of(t).address, storage_of(t).size, byte_offset(t), steps, kind, dtype_of(t).bits // 8)
             for t, steps, kind in zip(tensors, strides, kinds, strict=True)
         ]
-        failed = _aicpu_kernels.run(device._aicpu_pool, threads, kernel.operation, shape, operands, shards.block)
+        failed = _aicpu_kernels.run(
+            context_of(device).aicpu_pool, threads, kernel.operation, shape, operands, shards.block
+        )
         if failed >= 0:
             raise IndexError(f"shard {failed} of {shards.number} reached outside the memory of a tensor")
 
@@ -158,12 +160,12 @@ class TaskSpace:
         moved_bytes: int | None = None, multiply_adds: int = 0,
     ) -> Launcher:  # fmt: skip
         """A native kernel is sharded, and reads the last of `inputs`. A Python routine runs whole, on one core."""
-        key = threading.get_ident(), tuple(tensor._type for tensor in inputs), repr(attributes)
+        key = threading.get_ident(), tuple(dtype_of(tensor) for tensor in inputs), repr(attributes)
         if isinstance(kernel, Kernel):
             (out,), read = outputs, inputs[-kernel.arity :]
-            kinds = self._prepared(kernel.operation, tuple(tensor._type for tensor in (out, *read)), key)
+            kinds = self._prepared(kernel.operation, tuple(dtype_of(tensor) for tensor in (out, *read)), key)
             limits = kernel.equal if all(tensor.shape == out.shape for tensor in read) else kernel.broadcasting
-            total, shards = out.size, shard(limits, out.size, out._type.bits // 8, device.chip.aicpu_cores)
+            total, shards = out.size, shard(limits, out.size, dtype_of(out).bits // 8, device.chip.aicpu_cores)
             if kernel is FILL:
                 read = (read[0].reshape(()),)
             routine = _native(kernel, kinds, (out, *read), shards)

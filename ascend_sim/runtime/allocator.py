@@ -26,7 +26,7 @@ class Allocator:
 
     def __init__(self, chip: Chip) -> None:
         self._chip = chip
-        self._lock = fork.lock()
+        self._lock = fork.Lock()
         self._returned: deque[Array] = deque()  # not under the lock, since a lease may end at any point
         self._pool: dict[int, list[Array]] = {}
         self._in_use = self._pooled = self.peak = 0

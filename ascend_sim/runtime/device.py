@@ -4,36 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import math
+import operator
 import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from typing import Any, Self, TextIO
 
 import numpy as np
 import numpy.typing as npt
 
 from ascend_sim import chips, dtypes
-from ascend_sim.dtypes import DTypeLike
+from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.errors import KernelError, invalid_argument
-from ascend_sim.host._threads import ThreadPool
 from ascend_sim.isa.enums import PIPE_NAMES
 from ascend_sim.launch import call_sites
 from ascend_sim.launch.kernel_launch import Launch, Options
-from ascend_sim.launch.processor import GlobalMemory, Processor
+from ascend_sim.launch.processor import GlobalMemory
 from ascend_sim.profiling import timeline
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.task import Operand, Task
 from ascend_sim.runtime._storage import Block
-from ascend_sim.runtime.allocator import Allocator
-from ascend_sim.runtime.streams import Event, Stream, Timeline
-from ascend_sim.runtime.tensor import ShapeLike, Tensor, as_shape, host_array
+from ascend_sim.runtime.context import OPEN_PROFILES, Context
+from ascend_sim.runtime.streams import Event, Stream
+from ascend_sim.runtime.tensor import ShapeLike, Tensor, address_of, as_shape, host_array, is_flat, place_of, storage_of
 from ascend_sim.timing._tape_replay import Replay
-from ascend_sim.timing.tapes import LaunchTapes
 
 _MOST_BLOCKS = MOST_THREADS = 65535
-_OPEN_PROFILES: ContextVar[tuple[tuple[Device, Profile], ...]] = ContextVar("open_profiles", default=())
 
 
 def host_cores() -> int:
@@ -68,13 +65,7 @@ class Device:
             raise invalid_argument(f"{self.soc} has no float mode {float_mode!r}; it has {' and '.join(modes)}")
         self.threads = host_cores() if threads is None else int(threads)
         self.float_mode = modes[0] if float_mode is None else float_mode.lower()
-        self._allocator = Allocator(self.chip)
-        self._processor = Processor(self.chip, self.float_mode, self.threads)
-        self._aicpu_pool = ThreadPool(min(self.threads, self.chip.aicpu_cores))
-        self._timeline = Timeline()
-        self._on_task: Callable[[Task], None] | None = None
-        self._on_tapes: Callable[[LaunchTapes], None] | None = None
-        """For a fit, which times a kernel's launch again under other constants."""
+        self._context = Context(self.chip, self.float_mode, self.threads)
 
     @property
     def soc(self) -> str:
@@ -94,31 +85,26 @@ class Device:
         try:
             self.synchronize()
         finally:
-            self._aicpu_pool.close()
-            self._processor.pool.close()
-            self._allocator.release()
+            self._context.aicpu_pool.close()
+            self._context.processor.pool.close()
+            self._context.allocator.release()
 
     def stream(self) -> Stream:
         """A new stream, for `Executor.launch`."""
-        return Stream(self._timeline)
+        return Stream(self._context.queue)
 
     def event(self) -> Event:
         """A new event, for `Stream.record` and `Stream.wait`."""
-        return Event(self._timeline)
+        return Event(self._context.queue)
 
     def synchronize(self) -> None:
         """Wait for every stream, and raise the first fault that has not been raised yet."""
-        self._timeline.synchronize()
-
-    def _allocate(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
-        """For a caller that will write every element."""
-        dims, element = as_shape(shape), dtypes.of(dtype)
-        return Tensor(self, Block(self._allocator, element.nbytes(math.prod(dims))), element, dims)
+        self._context.queue.synchronize()
 
     def empty(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
         """A tensor that holds no values yet. Every byte reads as 0xFF, which is a NaN."""
-        tensor = self._allocate(shape, dtype)
-        tensor._storage.block.mark_unwritten()
+        tensor = allocate(self, shape, dtype)
+        storage_of(tensor).block.mark_unwritten()
         return tensor
 
     def tensor(self, values: npt.ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
@@ -126,29 +112,21 @@ class Device:
         element = None if dtype is None else dtypes.of(dtype)
         # An array is converted only once there is room for it: it may be a broadcast view of any size.
         array = values if isinstance(values, np.ndarray) else host_array(values, element)
-        tensor = self._allocate(array.shape, element or array.dtype)
-        tensor._storage.bytes[:] = dtypes.to_bytes(host_array(array, element))
+        tensor = allocate(self, array.shape, element or array.dtype)
+        storage_of(tensor).bytes[:] = dtypes.to_bytes(host_array(array, element))
         return tensor
 
     @contextlib.contextmanager
     def profile(self) -> Iterator[Profile]:
         """Collect the tasks that this thread launches inside the `with` statement."""
         profile = Profile(self.chip)
-        self._timeline.advance()
+        self._context.queue.advance()
         try:
-            _OPEN_PROFILES.set((*_OPEN_PROFILES.get(), (self, profile)))
+            OPEN_PROFILES.set((*OPEN_PROFILES.get(), (self._context, profile)))
             yield profile
-            self._timeline.advance()
+            self._context.queue.advance()
         finally:
-            _OPEN_PROFILES.set(tuple(entry for entry in _OPEN_PROFILES.get() if entry[1] is not profile))
-
-    def _record(self, task: Task) -> Task:
-        for device, profile in _OPEN_PROFILES.get():
-            if device is self:
-                profile.tasks.append(task)
-        if self._on_task:
-            self._on_task(task)
-        return task
+            OPEN_PROFILES.set(tuple(entry for entry in OPEN_PROFILES.get() if entry[1] is not profile))
 
     def launch(
         self, fn: Callable[..., object], block_dim: int, *args: Any, check: bool = True, auto_sync: bool = True,
@@ -179,30 +157,39 @@ class Device:
             return self._global_memory(value)
 
         options = Options(check, auto_sync, record, sys.stdout if log is True else log or None)
-        tapes = Launch(self._processor, fn, int(block_dim), [bound(value) for value in args], options).run()
-        is_profiled = any(device is self for device, _ in _OPEN_PROFILES.get())
+        tapes = Launch(self._context.processor, fn, int(block_dim), [bound(value) for value in args], options).run()
+        is_profiled = any(context is self._context for context, _ in OPEN_PROFILES.get())
         timing, replay = tapes.timing(self.chip, is_warm=l2.lower() == "warm", keeps_spans=is_profiled)
-        if self._on_tapes:
-            self._on_tapes(tapes)
+        if self._context.on_tapes:
+            self._context.on_tapes(tapes)
         for tensor in tensors:
-            block = tensor._storage.block
+            block = storage_of(tensor).block
             if (flags := block.written) is None or flags.all():
                 block.mark_written()
         name = getattr(fn, "__name__", type(fn).__name__)
         task = Task(
             name=name, op_type=name, engine="AI_VECTOR_CORE", reason="a vector kernel, launched directly",
             fidelity="instruction", timeline=_timeline_of(replay), **timing._asdict(),
-            inputs=tuple(Operand(tensor._type.name, tensor.shape) for tensor in tensors),
+            inputs=tuple(Operand(dtype_of(tensor).name, tensor.shape) for tensor in tensors),
         )  # fmt: skip
-        return self._record(task)
+        return self._context.record(task)
 
     def _global_memory(self, tensor: Tensor) -> GlobalMemory:
         if tensor.device is not self:
             raise invalid_argument(f"{tensor!r} belongs to another Device")
-        if not tensor._is_flat:
+        if not is_flat(tensor):
             raise invalid_argument(f"a kernel sees flat tensors, but {tensor!r} is strided; use ops.contiguous first")
-        self._timeline.settle(tensor._storage)
-        block, start = tensor._place
+        self._context.queue.settle(storage_of(tensor))
+        block, start = place_of(tensor)
         flags = block.written
         written = 0 if flags is None else flags.ctypes.data + start
-        return GlobalMemory(tensor._type, tensor.size, tensor._address, written, block, start, flags)
+        return GlobalMemory(dtype_of(tensor), tensor.size, address_of(tensor), written, block, start, flags)
+
+
+context_of: Callable[[Device], Context] = operator.attrgetter("_context")
+
+
+def allocate(device: Device, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
+    """A tensor that holds whatever its memory last held, for a caller that will write every element."""
+    dims, element = as_shape(shape), dtypes.of(dtype)
+    return Tensor(device, Block(context_of(device).allocator, element.nbytes(math.prod(dims))), element, dims)

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from ascend_sim.chips import Chip
 from ascend_sim.integers import ceil_div
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, byte_offset, storage_of
 from ascend_sim.timing._l2_cache import Cache
 from ascend_sim.timing.task_timing import Demand, Misses, Timing
 
@@ -40,9 +40,9 @@ _Span = tuple[Hashable, int, int]
 def _spans(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Span, ...]:
     found = []
     for tensor in tensors:
-        (memory, start), room = locate(tensor), tensor._storage.size
+        (memory, start), room = locate(tensor), storage_of(tensor).size
         size = min(tensor.nbytes, room)  # a broadcast view is larger than what it reads
-        found.append((memory, start + min(tensor._byte_offset, room - size), size))
+        found.append((memory, start + min(byte_offset(tensor), room - size), size))
     return tuple(found)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ascend_sim.chips import Chip
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.launch.plan import Plan
 from ascend_sim.profiling.task import Engine, Fidelity, Operand, Task
 from ascend_sim.runtime.device import Device
@@ -47,7 +48,7 @@ def plan_cost(device: Device, plan: Plan) -> Cost:
 
 
 def _operands(tensors: tuple[Tensor, ...]) -> tuple[Operand, ...]:
-    return tuple([Operand(tensor._type.name, tensor.shape) for tensor in tensors])
+    return tuple([Operand(dtype_of(tensor).name, tensor.shape) for tensor in tensors])
 
 
 @dataclass(kw_only=True, eq=False)

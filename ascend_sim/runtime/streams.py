@@ -25,7 +25,7 @@ class _Mark:
     time_us: float | None = None
 
 
-class Timeline:
+class WorkQueue:
     """The queued work of one device."""
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class Timeline:
         """The latest moment that the host has waited for, and the latest that any stream has reached."""
         self._lock = threading.RLock()
         self._is_running = False
-        fork.in_child(self, Timeline._take_over)
+        fork.in_child(self, WorkQueue._take_over)
 
     def _take_over(self) -> None:
         self._lock, self._is_running = threading.RLock(), False
@@ -74,22 +74,22 @@ class Timeline:
 class Stream:
     """Runs its launches in order. Made by `Device.stream`."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        self._timeline, self._clock_us = timeline, 0.0
+    def __init__(self, queue: WorkQueue) -> None:
+        self._queue, self._clock_us = queue, 0.0
         self._fault: BaseException | None = None
         self._unwritten: set[Storage] = set()
 
     def _enqueue(self, step: Callable[[], None]) -> None:
-        timeline, queued_us = self._timeline, self._timeline.host_us
+        queue, queued_us = self._queue, self._queue.host_us
 
         def timed() -> None:
             self._clock_us = max(self._clock_us, queued_us)
             step()
-            timeline.latest_us = max(timeline.latest_us, self._clock_us)
+            queue.latest_us = max(queue.latest_us, self._clock_us)
 
         # Any thread may come to run it, but its tasks belong to this one's profiles.
         context = contextvars.copy_context()
-        timeline.pending.append(lambda: context.copy().run(timed))
+        queue.pending.append(lambda: context.copy().run(timed))
 
     def _launch(self, run: Callable[[], list[Task]], outputs: Iterable[Storage]) -> None:
         def step() -> None:
@@ -98,7 +98,7 @@ class Stream:
                     self._clock_us += sum(task.duration_us for task in run())
             except BaseException as fault:
                 self._fault = fault
-                self._timeline.faulted.append(self)
+                self._queue.faulted.append(self)
                 if not isinstance(fault, Exception):
                     raise
             finally:
@@ -108,13 +108,13 @@ class Stream:
         self._enqueue(step)
 
     def _own(self, event: Event) -> Event:
-        if not isinstance(event, Event) or event._timeline is not self._timeline:
+        if not isinstance(event, Event) or event._queue is not self._queue:
             raise invalid_argument(f"a stream takes an event of its own Device, not {event!r}")
         return event
 
     def record(self, event: Event | None = None) -> Event:
         """Make `event`, or a new one, stand for the work queued so far."""
-        event = Event(self._timeline) if event is None else self._own(event)
+        event = Event(self._queue) if event is None else self._own(event)
         mark = event._mark = _Mark()
 
         def step() -> None:
@@ -134,41 +134,41 @@ class Stream:
 
     def synchronize(self) -> None:
         """Wait for the queued work. If a launch failed, later ones were dropped, and its error is raised here, once."""
-        self._timeline.advance()
-        self._timeline.host_us = max(self._timeline.host_us, self._clock_us)
+        self._queue.advance()
+        self._queue.host_us = max(self._queue.host_us, self._clock_us)
         fault, self._fault, self._unwritten = self._fault, None, set()
         if fault is not None:
-            self._timeline.faulted.remove(self)
+            self._queue.faulted.remove(self)
             raise fault
 
 
 class Event:
     """A point in a stream. Made by `Device.event` or `Stream.record`."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        self._timeline = timeline
+    def __init__(self, queue: WorkQueue) -> None:
+        self._queue = queue
         self._mark: _Mark | None = None
 
     def query(self) -> bool:
         """Whether it has been reached, or was never recorded. Each False lets the device take a step."""
         if self._mark is None or self._mark.time_us is not None:
             return True
-        self._timeline.advance(1)
+        self._queue.advance(1)
         return False
 
     def synchronize(self) -> None:
         """Wait until it is reached."""
         if self._mark is not None:
-            self._timeline.host_us = max(self._timeline.host_us, self._time_us())
+            self._queue.host_us = max(self._queue.host_us, self._time_us())
 
     def elapsed_time(self, end: Event) -> float:
         """Simulated milliseconds from this event to `end`."""
-        if not isinstance(end, Event) or end._timeline is not self._timeline:
+        if not isinstance(end, Event) or end._queue is not self._queue:
             raise invalid_argument(f"elapsed_time takes an event of the same Device, not {end!r}")
         return (end._time_us() - self._time_us()) / 1e3
 
     def _time_us(self) -> float:
-        self._timeline.advance()
+        self._queue.advance()
         if self._mark is None or self._mark.time_us is None:
             raise invalid_argument("this event has no time, since no stream has recorded it")
         return self._mark.time_us

@@ -5,17 +5,18 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array, DType, DTypeLike
+from ascend_sim.dtypes import Array, DType, DTypeLike, Typed, dtype_of
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.host import memory
 from ascend_sim.runtime._storage import Block, Storage
+from ascend_sim.runtime.device import context_of
 
 if TYPE_CHECKING:
     from ascend_sim.runtime.device import Device
@@ -64,7 +65,7 @@ def dense_strides(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-class Tensor:
+class Tensor(Typed):
     """Made by `Device.tensor`, `Device.empty` and the operators. Strides and the offset count elements."""
 
     def __init__(
@@ -91,40 +92,7 @@ class Tensor:
             or self.size <= 1
             or all(n == 1 or a == b for n, a, b in zip(shape, self.strides, dense, strict=True))
         )
-        self._storage, self._type, self._byte_offset = storage, dtype, offset * dtype.bits // 8
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._type.numpy
-
-    @property
-    def _address(self) -> int:
-        return self._storage.address + self._byte_offset
-
-    @property
-    def _is_flat(self) -> bool:
-        """Whether it is a run of elements that starts on a byte."""
-        return self.is_contiguous and not self.offset * self._type.bits % 8
-
-    @property
-    def _fills_storage(self) -> bool:
-        return self.offset == 0 and self.nbytes == self._storage.size and self.is_contiguous
-
-    @property
-    def _place(self) -> tuple[Block, int]:
-        block, start = self._storage.place
-        return block, start + self._byte_offset
-
-    def _restrided(self, shape: Shape, strides: Shape | None, offset: int | None = None) -> Tensor:
-        offset = self.offset if offset is None else offset
-        return Tensor(self.device, self._storage, self._type, shape, strides, 0 if 0 in shape else offset)
-
-    def _broadcast_to(self, shape: Shape) -> Tensor:
-        extra = len(shape) - self.ndim
-        if extra < 0 or any(n not in (1, wanted) for n, wanted in zip(self.shape, shape[extra:], strict=True)):
-            raise invalid_argument(f"{self!r} does not broadcast to {list(shape)}")
-        kept = (0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True))
-        return self._restrided(shape, (*[0] * extra, *kept))
+        self._storage, self._type = storage, dtype
 
     def as_strided(self, shape: ShapeLike, strides: ShapeLike, offset: int = 0) -> Tensor:
         """Any view of the same storage, from whose start `offset` counts. Strides may be zero or negative."""
@@ -136,7 +104,7 @@ class Tensor:
         held = self._storage.size * 8 // self._type.bits
         if 0 not in dims and not 0 <= low <= high < held:
             raise invalid_argument(f"the view reaches elements {low} to {high}, but its storage holds {held}")
-        return self._restrided(dims, steps, first)
+        return restrided(self, dims, steps, first)
 
     def reshape(self, shape: ShapeLike, *more: int) -> Tensor:
         """A view of a contiguous tensor in another shape, in which one dimension may be -1."""
@@ -148,7 +116,7 @@ class Tensor:
             raise invalid_argument(f"{self!r} has {self.size} elements, and cannot take the shape {dims}")
         if not self.is_contiguous:
             raise invalid_argument(f"reshape never copies, but {self!r} is strided; use ops.contiguous first")
-        return self._restrided(as_shape(dims), None)
+        return restrided(self, as_shape(dims), None)
 
     def transpose(self, axes: ShapeLike | None = None, *more: int) -> Tensor:
         """A view with the axes in the given order, by default reversed."""
@@ -156,7 +124,7 @@ class Tensor:
         order = [axis + self.ndim if axis < 0 else axis for axis in given]
         if sorted(order) != list(range(self.ndim)):
             raise invalid_argument(f"{given} is not an order of the {self.ndim} axes of {self!r}")
-        return self._restrided(tuple(self.shape[a] for a in order), tuple(self.strides[a] for a in order))
+        return restrided(self, tuple(self.shape[a] for a in order), tuple(self.strides[a] for a in order))
 
     def __getitem__(self, index: Any) -> Tensor:
         """A view, by integers, slices, `...` and None as in NumPy."""
@@ -179,7 +147,7 @@ class Tensor:
             offset += stride * (picked.start if isinstance(picked, range) else picked)
             if isinstance(picked, range):
                 kept.append((len(picked), stride * picked.step if len(picked) > 1 else stride))
-        return self._restrided(as_shape(n for n, _ in kept), tuple(stride for _, stride in kept), offset)
+        return restrided(self, as_shape(n for n, _ in kept), tuple(stride for _, stride in kept), offset)
 
     def __iter__(self) -> Iterator[Tensor]:
         if not self.shape:
@@ -201,51 +169,6 @@ class Tensor:
         shape = (*self.shape[:-1], last * self._type.bits // new.bits)
         return Tensor(self.device, self._storage, new, shape, None, self.offset * self._type.bits // new.bits)
 
-    def _host_view(self) -> Array:
-        """The elements in place; for a 4-bit type, in an unpacked copy of the storage."""
-        if not self.size:
-            return np.empty(self.shape, self.dtype)
-        if self._type.bits == 4 or self.strides != dense_strides(self.shape):
-            return self._within(self._all_elements())
-        block, start = self._storage.place
-        return np.ndarray(self.shape, self._type.numpy, block.memory, start + self._byte_offset)
-
-    def _all_elements(self) -> Array:
-        return dtypes.from_bytes(self._storage.bytes, self._type, self._storage.size * 8 // self._type.bits)
-
-    def _within(self, flat: Array) -> Array:
-        """This view of an array that has an item for each element of the storage."""
-        strides = tuple(s * flat.itemsize if n > 1 else 0 for n, s in zip(self.shape, self.strides, strict=True))
-        return np.ndarray(self.shape, flat.dtype, flat.view(np.uint8), self.offset * flat.itemsize, strides)
-
-    def _assign(self, values: Array) -> None:
-        if self._type.bits > 4:
-            self._host_view()[...] = values
-        elif self.size:
-            flat = self._all_elements()
-            self._within(flat)[...] = values
-            self._storage.bytes[:] = dtypes.to_bytes(flat)
-
-    def _mark_written(self) -> None:
-        block = self._storage.block
-        if block.written is None and block.spoiled_by is None:
-            return
-        if self._fills_storage and self._storage.size == block.size:
-            block.mark_written()
-        elif (written := block.written) is not None and self.size:
-            _, start = self._storage.place
-            flags, width = written[start : start + self._storage.size], self._type.bits // 8
-            if width:
-                self._within(flags[: flags.size // width * width].view(f"V{width}"))[...] = np.void(b"\1" * width)
-            else:
-                halves = np.zeros(2 * flags.size, np.uint8)
-                self._within(halves)[...] = 1
-                flags |= halves[::2] | halves[1::2]
-
-    def _check_values(self) -> None:
-        if (task := self._storage.block.spoiled_by) is not None:
-            raise invalid_argument(f"{self!r} holds no values: the task {task!r} failed while writing it")
-
     def copy_from(self, values: npt.ArrayLike) -> None:
         """Overwrite the elements from the host, after any queued work. `values` are converted and broadcast."""
         array = host_array(values, self._type)
@@ -253,16 +176,16 @@ class Tensor:
             array = array if array.shape == self.shape else np.broadcast_to(array, self.shape)
         except ValueError:
             raise invalid_argument(f"values of the shape {array.shape} do not broadcast to {self!r}") from None
-        self.device._timeline.advance()
-        self._assign(array)
-        self._mark_written()
+        context_of(self.device).queue.advance()
+        assign(self, array)
+        mark_written(self)
 
     def numpy(self) -> Array:
         """A copy on the host, made after any queued work."""
-        self.device._timeline.settle(self._storage)
-        self._check_values()
+        context_of(self.device).queue.settle(self._storage)
+        check_values(self)
         memory.require(self.nbytes, "a copy of a tensor")
-        return self._host_view().copy()
+        return host_view(self).copy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -271,3 +194,94 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"Tensor({self._type}{list(self.shape)} on {self.device.soc})"
+
+
+# The other layers use these functions. As methods, they would be public.
+
+storage_of: Callable[[Tensor], Storage] = operator.attrgetter("_storage")
+
+
+def byte_offset(x: Tensor) -> int:
+    return x.offset * dtype_of(x).bits // 8
+
+
+def address_of(x: Tensor) -> int:
+    return storage_of(x).address + byte_offset(x)
+
+
+def is_flat(x: Tensor) -> bool:
+    """Whether it is a run of elements that starts on a byte."""
+    return x.is_contiguous and not x.offset * dtype_of(x).bits % 8
+
+
+def fills_storage(x: Tensor) -> bool:
+    return x.offset == 0 and x.nbytes == storage_of(x).size and x.is_contiguous
+
+
+def place_of(x: Tensor) -> tuple[Block, int]:
+    block, start = storage_of(x).place
+    return block, start + byte_offset(x)
+
+
+def restrided(x: Tensor, shape: Shape, strides: Shape | None, offset: int | None = None) -> Tensor:
+    offset = x.offset if offset is None else offset
+    return Tensor(x.device, storage_of(x), dtype_of(x), shape, strides, 0 if 0 in shape else offset)
+
+
+def broadcast_to(x: Tensor, shape: Shape) -> Tensor:
+    extra = len(shape) - x.ndim
+    if extra < 0 or any(n not in (1, wanted) for n, wanted in zip(x.shape, shape[extra:], strict=True)):
+        raise invalid_argument(f"{x!r} does not broadcast to {list(shape)}")
+    kept = (0 if n == 1 else stride for n, stride in zip(x.shape, x.strides, strict=True))
+    return restrided(x, shape, (*[0] * extra, *kept))
+
+
+def host_view(x: Tensor) -> Array:
+    """The elements in place; for a 4-bit type, in an unpacked copy of the storage."""
+    if not x.size:
+        return np.empty(x.shape, x.dtype)
+    if dtype_of(x).bits == 4 or x.strides != dense_strides(x.shape):
+        return _within(x, _all_elements(x))
+    block, start = storage_of(x).place
+    return np.ndarray(x.shape, dtype_of(x).numpy, block.memory, start + byte_offset(x))
+
+
+def _all_elements(x: Tensor) -> Array:
+    return dtypes.from_bytes(storage_of(x).bytes, dtype_of(x), storage_of(x).size * 8 // dtype_of(x).bits)
+
+
+def _within(x: Tensor, flat: Array) -> Array:
+    """This view of an array that has an item for each element of the storage."""
+    strides = tuple(s * flat.itemsize if n > 1 else 0 for n, s in zip(x.shape, x.strides, strict=True))
+    return np.ndarray(x.shape, flat.dtype, flat.view(np.uint8), x.offset * flat.itemsize, strides)
+
+
+def assign(x: Tensor, values: Array) -> None:
+    if dtype_of(x).bits > 4:
+        host_view(x)[...] = values
+    elif x.size:
+        flat = _all_elements(x)
+        _within(x, flat)[...] = values
+        storage_of(x).bytes[:] = dtypes.to_bytes(flat)
+
+
+def mark_written(x: Tensor) -> None:
+    block = storage_of(x).block
+    if block.written is None and block.spoiled_by is None:
+        return
+    if fills_storage(x) and storage_of(x).size == block.size:
+        block.mark_written()
+    elif (written := block.written) is not None and x.size:
+        _, start = storage_of(x).place
+        flags, width = written[start : start + storage_of(x).size], dtype_of(x).bits // 8
+        if width:
+            _within(x, flags[: flags.size // width * width].view(f"V{width}"))[...] = np.void(b"\1" * width)
+        else:
+            halves = np.zeros(2 * flags.size, np.uint8)
+            _within(x, halves)[...] = 1
+            flags |= halves[::2] | halves[1::2]
+
+
+def check_values(x: Tensor) -> None:
+    if (task := storage_of(x).block.spoiled_by) is not None:
+        raise invalid_argument(f"{x!r} holds no values: the task {task!r} failed while writing it")

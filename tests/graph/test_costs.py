@@ -13,6 +13,7 @@ import ascend_sim as sim
 from ascend_sim.graph.reference import Evaluator
 from ascend_sim.runtime import l2_residency, workspace
 from ascend_sim.runtime._storage import Slot
+from ascend_sim.runtime.device import context_of
 
 X = np.ones(8, np.float32)
 
@@ -115,6 +116,6 @@ def test_a_large_graph_spaces_out_full_collections_only_while_it_runs():
     seen, before = [], gc.get_threshold()
     nodes = [node("Identity", f"v{at}", f"v{at + 1}") for at in range(2000)]
     session = sim.InferenceSession(model([*nodes, node("Neg", "v2000", "y")], {"v0": X}, "y"), A2)
-    session.device._on_task = lambda task: seen.append(gc.get_threshold()[2])
+    context_of(session.device).on_task = lambda task: seen.append(gc.get_threshold()[2])
     session.run(None, {"v0": X})
     assert min(seen) > before[2] and gc.get_threshold() == before

@@ -20,10 +20,13 @@ from support.graph import A2, A5, assert_same, body, model, node
 
 import ascend_sim as sim
 from ascend_sim import kernel
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.host._threads import ThreadPool
 from ascend_sim.launch import plan
 from ascend_sim.runtime import _aicpu_kernels
 from ascend_sim.runtime._aicpu_kernels import Kind, Operation
+from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.tensor import address_of
 
 X, TRUE = np.float32([1]), np.array(True)
 
@@ -69,14 +72,14 @@ def test_a_plan_inside_the_engine(threads):
 
     def planned(*trips):
         shares = [plan.Share((8 * at,), (count,)) for at, count in enumerate(trips)]
-        return plan.Plan(device._processor, spin, [(out._type, out.size)], shares)
+        return plan.Plan(context_of(device).processor, spin, [(dtype_of(out), out.size)], shares)
 
     # The calling thread may itself be busy, or be waiting for a worker.
     for long in (planned(10**5, 10**5), planned(100, 10**5)):
         with pytest.raises(KeyboardInterrupt), ctrl_c():
-            long.run([out._address])
+            long.run([address_of(out)])
         assert not out.numpy()[8:].any()
-    planned(1, 1).run([out._address])
+    planned(1, 1).run([address_of(out)])
     assert out.numpy().sum() == 16
 
 

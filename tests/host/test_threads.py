@@ -17,6 +17,7 @@ from ascend_sim.graph.reference import guard
 from ascend_sim.host import blas
 from ascend_sim.launch import call_sites
 from ascend_sim.micro import _function
+from ascend_sim.runtime.device import context_of
 
 X = np.arange(64 * 64, dtype=np.float32).reshape(64, 64) % 5
 
@@ -108,7 +109,12 @@ def test_a_child_goes_on_whatever_its_parents_threads_held():
         assert_same([queued.numpy(), copied.numpy()], [np.int32(X), X])
 
     def hold():
-        locks = session._runner._lock, device._allocator._lock, device._timeline._lock, call_sites._LOCK
+        locks = (
+            session._runner._lock,
+            context_of(device).allocator._lock,
+            context_of(device).queue._lock,
+            call_sites._LOCK,
+        )
         with contextlib.ExitStack() as stack:
             for lock in (blas.SERIAL._lock, _function._RECORDINGS._lock, *locks):
                 stack.enter_context(getattr(lock, "inner", lock))
@@ -116,12 +122,12 @@ def test_a_child_goes_on_whatever_its_parents_threads_held():
             done.wait()
 
     def in_child():
-        assert device._processor.pool.live_workers == 0 and not blas.SERIAL._callers
+        assert context_of(device).processor.pool.live_workers == 0 and not blas.SERIAL._callers
         use()
         device.close()
 
     use()
-    assert device._processor.pool.live_workers == 1
+    assert context_of(device).processor.pool.live_workers == 1
     threading.Thread(target=blas.SERIAL.call, args=(hold,)).start()
     held.wait()
     child = multiprocessing.get_context("fork").Process(target=in_child)

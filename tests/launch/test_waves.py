@@ -5,6 +5,7 @@ import pytest
 
 import ascend_sim as sim
 from ascend_sim import kernel
+from ascend_sim.runtime.device import context_of
 
 BLOCKS, ROW, TRIPS = 24, 512, 120
 
@@ -71,4 +72,4 @@ def test_an_interrupted_launch_frees_the_workers():
     with pytest.raises(KeyboardInterrupt):
         dev.launch(add_one, BLOCKS, y, y, lambda n: 0, spoil, check=False)
     dev.close()
-    assert dev._processor.pool.live_workers == 0
+    assert context_of(dev).processor.pool.live_workers == 0

@@ -9,6 +9,9 @@ import pytest
 
 import ascend_sim as sim
 from ascend_sim.runtime import aicpu
+from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.executor import launcher_list
+from ascend_sim.runtime.tensor import restrided
 
 SOC = "Ascend910B1"
 
@@ -19,7 +22,7 @@ def run(kernel, shape, dtype, *inputs, space=None):
     launcher = (space or aicpu.TaskSpace("Op")).launcher(
         dev, kernel, name="op", reason="", attributes={}, inputs=inputs, outputs=(out,)
     )
-    executor._append(launcher)
+    launcher_list(executor).append(launcher)
     (task,) = executor.launch()
     return out.numpy(), task
 
@@ -92,8 +95,8 @@ def test_host_threads_change_nothing_and_end_on_close():
     for threads in (1, 3):
         with sim.Device(SOC, threads=threads) as dev:
             got, task = run(aicpu.CAST, 100_000, "float16", dev.tensor(np.linspace(-9, 9, 100_000)))
-            assert dev._aicpu_pool.live_workers == threads - 1
-        assert dev._aicpu_pool.live_workers == 0
+            assert context_of(dev).aicpu_pool.live_workers == threads - 1
+        assert context_of(dev).aicpu_pool.live_workers == 0
         results.append((got.tobytes(), task))
     assert results[0] == results[1]
 
@@ -114,7 +117,7 @@ def test_a_forked_child_starts_its_own_workers():
 def test_a_workers_fault_reaches_the_caller_and_the_pool_survives():
     x = sim.Device(SOC, threads=3).tensor(np.ones(100_000))
     with pytest.raises(sim.SimError, match="outside the memory") as caught:
-        run(aicpu.CAST, x.shape, "int8", x._restrided(x.shape, (2,)))
+        run(aicpu.CAST, x.shape, "int8", restrided(x, x.shape, (2,)))
     assert caught.value.status == 507018
     assert run(aicpu.CAST, x.shape, "int8", x)[0].sum() == x.size
 

@@ -4,7 +4,7 @@ import pytest
 import ascend_sim as sim
 from ascend_sim.ops.layout.views import view_copy
 from ascend_sim.runtime import aicpu
-from ascend_sim.runtime.executor import phase_one
+from ascend_sim.runtime.executor import launcher_list, phase_one
 
 
 @pytest.fixture
@@ -15,7 +15,9 @@ def dev():
 def doubled(x, executor, kernel=aicpu.ADD):
     y = executor.alloc_tensor(x.shape, x.dtype)
     space = aicpu.TaskSpace("Add")
-    executor._append(space.launcher(x.device, kernel, name="a", reason="", attributes={}, inputs=(x, x), outputs=(y,)))
+    launcher_list(executor).append(
+        space.launcher(x.device, kernel, name="a", reason="", attributes={}, inputs=(x, x), outputs=(y,))
+    )
     return y
 
 

@@ -10,6 +10,8 @@ import ascend_sim as sim
 from ascend_sim import chips, kernel
 from ascend_sim.dtypes import UINT8
 from ascend_sim.launch.plan import Plan, Share, loop
+from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.timing.task_timing import Misses
 
 MIB = 1 << 20
@@ -26,7 +28,7 @@ def chain(size, length=3, chip=CHIP):
 
 
 def dram_mib(executor, start):
-    return [round(task.dram_bytes / MIB) for task in executor._timed(start)]
+    return [round(task.dram_bytes / MIB) for task in launcher_list(executor).timed(start)]
 
 
 def test_a_result_that_fits_stays_for_the_next_task():
@@ -37,7 +39,7 @@ def test_a_result_that_fits_stays_for_the_next_task():
 def test_tensors_that_do_not_fit_come_from_dram_and_go_back():
     executor = chain(32 * MIB)
     assert (dram_mib(executor, "cold"), dram_mib(executor, "warm")) == ([60, 64, 64], [64, 64, 64])
-    assert {task.bound for task in executor._timed("cold")} == {"DRAM"}
+    assert {task.bound for task in launcher_list(executor).timed("cold")} == {"DRAM"}
 
 
 def test_workspace_that_is_reused_takes_no_more_of_l2():
@@ -45,7 +47,7 @@ def test_workspace_that_is_reused_takes_no_more_of_l2():
 
 
 def test_a_model_adds_the_fetch_of_each_kernel_and_a_piece_of_one_finds_less_in_l2():
-    warm, steady, model = (chain(2 * MIB, 1)._timed(start)[0] for start in ("warm", "steady", "model"))
+    warm, steady, model = (launcher_list(chain(2 * MIB, 1)).timed(start)[0] for start in ("warm", "steady", "model"))
     assert steady.duration_us - warm.duration_us == pytest.approx(
         CHIP.timing("code_fetch_us_per_core") * warm.block_dim
     )
@@ -55,14 +57,16 @@ def test_a_model_adds_the_fetch_of_each_kernel_and_a_piece_of_one_finds_less_in_
 def test_every_launch_starts_cold_and_nothing_is_timed_twice():
     executor = chain(MIB)
     first, second = executor.launch(), executor.launch()
-    assert first == executor._timed("cold") and all(a is b for a, b in zip(first, second, strict=True))
+    assert first == launcher_list(executor).timed("cold") and all(a is b for a, b in zip(first, second, strict=True))
 
 
 @pytest.mark.parametrize("change", [{"dram_gbps": 400}, {"l2_bytes": MIB}, {"mhz": 1000}])
 def test_timing_again_for_a_changed_chip_is_as_planning_for_it(change):
     executor, changed = chain(2 * MIB), dataclasses.replace(CHIP, **change)
-    assert executor._timings("cold", CHIP) != executor._timings("cold", changed)
-    assert executor._timings("cold", changed) == chain(2 * MIB, chip=changed)._timings("cold", changed)
+    assert launcher_list(executor).timings("cold", CHIP) != launcher_list(executor).timings("cold", changed)
+    assert launcher_list(executor).timings("cold", changed) == launcher_list(chain(2 * MIB, chip=changed)).timings(
+        "cold", changed
+    )
 
 
 @pytest.mark.parametrize("soc", ["Ascend310P3", "Ascend910B4", "Ascend950PR_9589"])
@@ -98,7 +102,7 @@ def test_a_long_loop_of_a_plan_takes_as_long_as_its_trips_written_out():
         for at in range(1200 * is_rolled, 1201):
             trip(y[at * 4096 :], x[at * 4096 :], queue)
 
-    size, processor = 1201 * 4096, sim.Device(CHIP)._processor
+    size, processor = 1201 * 4096, context_of(sim.Device(CHIP)).processor
     rolled, flat = (Plan(processor, copy, [(UINT8, size)] * 2, [Share((0, 0), (way,))]).demand for way in (True, False))
     assert len(rolled.tapes[0]) < len(flat.tapes[0]) / 4 and rolled.read_bytes == flat.read_bytes == size
     misses = Misses(size, size)

@@ -7,6 +7,7 @@ import ascend_sim as sim
 from ascend_sim import chips
 from ascend_sim.ops.layout.views import contiguous, view_copy
 from ascend_sim.runtime.allocator import reserved_bytes
+from ascend_sim.runtime.tensor import address_of, storage_of
 
 VALUES = np.arange(24, dtype="i4").reshape(4, 6)
 
@@ -25,11 +26,11 @@ def test_the_allocator_reuses_blocks_and_knows_its_capacity():
     assert [reserved_bytes(size) for size in (480, 481, 4096)] == [512, 1024, 4608]
     dev = sim.Device(dataclasses.replace(chips.find("Ascend910B1"), dram_bytes=8192))
     first = dev.empty(4096, "u1")
-    address = first._address
+    address = address_of(first)
     with pytest.raises(sim.SimError, match="out of device memory"):
         dev.empty(4096, "u1")
     del first
-    assert dev.empty(4096, "u1")._address == address
+    assert address_of(dev.empty(4096, "u1")) == address
 
 
 @pytest.mark.parametrize(
@@ -95,4 +96,4 @@ def test_a_partial_write_leaves_the_rest_unwritten(dev):
     y = dev.empty(4, "i2")
     y[::2].copy_from(5)
     assert y.numpy().tolist() == [5, -1, 5, -1]
-    assert y._storage.written.tolist() == [1, 1, 0, 0] * 2
+    assert storage_of(y).written.tolist() == [1, 1, 0, 0] * 2

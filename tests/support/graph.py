@@ -5,6 +5,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 import ascend_sim as sim
+from ascend_sim.runtime.device import context_of
 
 A5, A2, P3 = "Ascend950PR_9589", "Ascend910B4", "Ascend310P3"
 
@@ -38,7 +39,7 @@ def run(nodes, feeds, outputs, constants=None, soc=A5, opset=18, precision_mode=
     """The outputs and the tasks."""
     proto = model(nodes, feeds, outputs, constants, opset)
     session = sim.InferenceSession(proto, soc, precision_mode=precision_mode, **options)
-    session.device._processor.checks_built_ins = True
+    context_of(session.device).processor.checks_built_ins = True
     return session.run(None, feeds), session.last_profile.tasks
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import ascend_sim as sim
 from ascend_sim import chips, dtypes
+from ascend_sim.runtime.device import context_of
 
 SOCS = {
     "910": "Ascend910A", "310P": "Ascend310P3", "310B": "Ascend310B1", "910B": "Ascend910B1",
@@ -22,7 +23,7 @@ def device(family, float_mode=None, *, small=False, threads=1, checked=True):
     if small:
         chip = dataclasses.replace(chip, vector_cores=3, ub_bytes=chip.family.library_scratch_bytes + 16384)
     dev = sim.Device(chip, threads=threads, float_mode=float_mode)
-    dev._processor.checks_built_ins = checked
+    context_of(dev).processor.checks_built_ins = checked
     return dev
 
 

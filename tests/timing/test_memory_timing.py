@@ -9,6 +9,7 @@ from support.kernel import device, flag
 
 import ascend_sim as sim
 from ascend_sim import chips, kernel
+from ascend_sim.runtime.device import context_of
 
 TILE, L2_BYTES = 16384, 1 << 22
 CHIP = dataclasses.replace(device().chip, l2_bytes=L2_BYTES, vector_cores=16)
@@ -172,7 +173,7 @@ def test_a_launch_can_be_timed_again_for_other_constants():
         sim.Device(CHIP),
         [],
     )
-    dev._on_tapes = taped.append
+    context_of(dev).on_tapes = taped.append
     task = dev.launch(lambda x: read(kernel.alloc(np.uint8, TILE), x), 16, dev.empty(1 << 20, np.uint8), check=False)
     assert task.cycles < taped[0].timing(changed)[0].cycles == launch(read, 1 << 20, chip=changed).cycles
 

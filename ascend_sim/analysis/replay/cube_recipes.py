@@ -8,6 +8,7 @@ import math
 from ascend_sim import dtypes
 from ascend_sim.analysis.replay import attribute_inference
 from ascend_sim.analysis.replay.job import ROW_LOOP, Job, plain_shape, size
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
 from ascend_sim.ops import cube
@@ -15,6 +16,7 @@ from ascend_sim.ops.common import host_routines
 from ascend_sim.ops.common.arguments import resized
 from ascend_sim.ops.cube.formats import format_of
 from ascend_sim.profiling.reading.profiler_csv import Stored
+from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.tensor import Shape
 
 _MOST_PADDING = 32  # by which the depths of two blocked operands can differ
@@ -26,14 +28,14 @@ def _finish(job: Job, *, hf32: bool) -> None:
     if isinstance(task.schedule, cube.Schedule):
         out = job.tensor(job.y, task.outputs[0].shape)
         schedule = task.schedule._replace(
-            format=format_of(job.device.chip, task.inputs[0]._type, hf32=hf32),
-            result_element_bytes=out._type.nbytes(1),
+            format=format_of(job.device.chip, dtype_of(task.inputs[0]), hf32=hf32),
+            result_element_bytes=dtype_of(out).nbytes(1),
             transposed=None if all(x.format == "FRACTAL_NZ" for x in job.inputs[:2]) else task.schedule.transposed,
         )
         residuals = tuple(job.tensor(x) for x in job.inputs[2:] if x.shape == job.y.shape and x.dtype == job.y.dtype)
         cost = schedule.cost(job.device, extra_read_bytes=host_routines.nbytes(*residuals))
         task = dataclasses.replace(task, inputs=task.inputs + residuals, outputs=(out,), schedule=schedule, cost=cost)
-    job.executor._replace([task])
+    launcher_list(job.executor).replace([task])
 
 
 def matmul(job: Job, _: str) -> None:
@@ -49,8 +51,8 @@ def matmul(job: Job, _: str) -> None:
         raise invalid_argument(f"the matrices {list(a)} and {list(b)} have no common depth")
     x = job.tensor(left, a)
     job.loops[ROW_LOOP] = max(math.prod(a[:-2]), math.prod(b[:-2]))
-    w = job.tensor(right, resized(b, len(b) - (1 if flags[1] else 2), k), x._type)
-    if x._type.kind == "float" or x._type.bits > 8:
+    w = job.tensor(right, resized(b, len(b) - (1 if flags[1] else 2), k), dtype_of(x))
+    if dtype_of(x).kind == "float" or dtype_of(x).bits > 8:
         cube.matmul(x, w, transpose_a=flags[0], transpose_b=flags[1], **job.launch)
     else:
         shapes = [
@@ -89,9 +91,9 @@ def conv(job: Job, kind: str) -> None:
     x, y = plain_shape(image), plain_shape(result)
     taps, groups = _kernel_and_groups(weights, x, y[1])
     data = job.tensor(image, x)
-    w = job.tensor(weights, (y[1], x[1] // groups, *taps), data._type)
+    w = job.tensor(weights, (y[1], x[1] // groups, *taps), dtype_of(data))
     window, hf32 = attribute_inference.window(x[2:], taps, y[2:]), job.integers("hf32") != [0]
-    if data._type.kind == "float":
+    if dtype_of(data).kind == "float":
         cube.conv(data, w, window=window, groups=groups, **job.launch)
     else:
         cube.quantised_conv(data, w, cube.Quantisation(), window=window, groups=groups, **job.launch)

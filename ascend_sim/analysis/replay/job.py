@@ -17,7 +17,7 @@ from ascend_sim.ops.layout import formats
 from ascend_sim.profiling.reading.profiler_csv import Call, Stored
 from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.executor import Executor
+from ascend_sim.runtime.executor import Executor, launcher_list
 from ascend_sim.runtime.launcher import Launcher, no_work
 from ascend_sim.runtime.tensor import Shape, Tensor, as_shape
 
@@ -80,7 +80,7 @@ class Job:
         traffic = Traffic(
             Flow(host_routines.nbytes(*read), runs[0]), Flow(host_routines.nbytes(*written), runs[1]), passes=work
         )
-        self.executor._append(
+        launcher_list(self.executor).append(
             Launcher(
                 name=self.launch["name"], op_type=self.placement.vendor_op, engine="AI_VECTOR_CORE",
                 fidelity="reference", reason=self.placement.reason, inputs=read, outputs=written,

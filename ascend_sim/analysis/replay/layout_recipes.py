@@ -12,6 +12,7 @@ from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.ops import layout
 from ascend_sim.ops.layout import formats
 from ascend_sim.profiling.reading.profiler_csv import Stored
+from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.tensor import Shape
 
 
@@ -37,7 +38,7 @@ def trans_data(job: Job, _: str) -> None:
         for side in ("src", "dst"):
             if (form := job.attributes.get(f"{side}_format", "")) in formats.FORMATS and size(job.x):
                 task = formats.timed_only(job.tensor(job.x), form, to_blocks=side == "dst", name=job.launch["name"])
-                job.executor._append(task)
+                launcher_list(job.executor).append(task)
         return
     shape, c0 = plain_shape(plain), blocked.shape[-1]
     x = job.tensor(plain, (1,) * (2 - len(shape)) + shape)

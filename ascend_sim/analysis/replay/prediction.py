@@ -18,8 +18,8 @@ from ascend_sim.ops.common.placement import Placement, kernels, place
 from ascend_sim.profiling.reading.profiler_csv import Call, Stored
 from ascend_sim.profiling.task import Engine, Fidelity
 from ascend_sim.runtime import aicpu
-from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.executor import MOST_RANK, Executor
+from ascend_sim.runtime.device import Device, context_of
+from ascend_sim.runtime.executor import MOST_RANK, Executor, launcher_list
 from ascend_sim.runtime.l2_residency import Start
 from ascend_sim.runtime.launcher import no_work
 
@@ -116,7 +116,7 @@ def _estimated(device: Device, call: Call, placement: Placement) -> Job:
         job.stream(job.inputs, job.outputs)
         return job
     inputs, outputs = (tuple(map(job.tensor, side)) for side in (call.inputs, call.outputs))
-    job.executor._append(
+    launcher_list(job.executor).append(
         aicpu.task_space(call.op_type).launcher(
             device, no_work, name=call.op_type, reason=placement.reason, attributes={}, inputs=inputs, outputs=outputs
         )
@@ -160,7 +160,7 @@ def prepare(device: Device, call: Call, *, is_own_chip: bool = True) -> Prepared
         return Prepared(reason=f"operators take at most {MOST_RANK} dimensions")
     try:
         for each in call.inputs + call.outputs:
-            device._allocator.check_fits(dtypes.of(each.dtype).nbytes(math.prod(each.shape)))
+            context_of(device).allocator.check_fits(dtypes.of(each.dtype).nbytes(math.prod(each.shape)))
         call, placement, note = _placed(device.chip, operator, call, is_own_chip)
         job = _modelled(device, operator, call, placement)
         stalls = operator.operator_class == "normalisation"
@@ -175,7 +175,7 @@ def predict(prepared: Prepared, chip: Chip | None = None) -> Prediction:
     if (executor := prepared.executor) is None:
         return Prediction(reason=prepared.reason)
     chip = chip or executor.device.chip
-    timings = executor._timings(prepared.start, chip)
+    timings = launcher_list(executor).timings(prepared.start, chip)
     launch_us = max(each.duration_us - each.cycles / chip.mhz for each in timings)
     main, longest = max(zip(executor.launchers, timings, strict=True), key=lambda pair: pair[1].cycles)
     extra_us = prepared.overheads.duration_us(chip, longest) if prepared.overheads else 0

@@ -19,6 +19,7 @@ from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.json_data import profile_data
 from ascend_sim.profiling.reporting.progress import Show, progress
 from ascend_sim.profiling.task import Task
+from ascend_sim.runtime.device import context_of
 
 if TYPE_CHECKING:
     from ascend_sim.graph.program import Program
@@ -55,7 +56,7 @@ def _runs(program: Program, feeds: Feeds, count: int, show: Show) -> Iterator[_R
                 show(task.name, (run + positions[task.name] / len(graph.nodes)) / count)
 
         show("planning", run / count)
-        program.device._on_task = on_task
+        context_of(program.device).on_task = on_task
         outputs, profile = runner.run(feeds.for_run(run))
         yield (
             {port.description.name: _as_arrays(out) for port, out in zip(graph.outputs, outputs, strict=True)},

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ascend_sim import dtypes, ops
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import onnx_op
@@ -57,7 +58,7 @@ def _result(g: GraphBuilder, tensor: Tensor, like: Value, *values: Value | None)
     rank = max(len(value.shape) for value in (like, *values) if value is not None)
     if rank > tensor.ndim:
         tensor = tensor.reshape((1,) * (rank - tensor.ndim) + tensor.shape)
-    return Value.on_device(tensor, dtypes.BOOL if tensor._type is dtypes.BOOL else like.dtype)
+    return Value.on_device(tensor, dtypes.BOOL if dtype_of(tensor) is dtypes.BOOL else like.dtype)
 
 
 def _apply(g: GraphBuilder, first: Value, *others: Value | None, **attributes: Any) -> Value:

@@ -7,7 +7,7 @@ import contextlib
 import numpy as np
 
 from ascend_sim import dtypes, ops
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.graph import folding, protos
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import Role, onnx_op
@@ -23,7 +23,7 @@ def _cast(g: GraphBuilder, x: Value, dtype: DType, saturate: int) -> Value:
         return x
     source = g.tensor_as_is(x)
     # The chip's operator lets 8-bit floats overflow, where ONNX by default does not.
-    if saturate and dtype in _LARGEST and source._type.kind == "float":
+    if saturate and dtype in _LARGEST and dtype_of(source).kind == "float":
         limit, reason = _LARGEST[dtype], "ONNX's Cast saturates, and the chip's does not"
         with contextlib.suppress(NotModelled):  # for sources that the AI Core cannot clip
             source = elementwise.apply(

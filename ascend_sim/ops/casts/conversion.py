@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ascend_sim.chips import Family
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.casts import register_cast, routes, tensor_cast
 
@@ -34,7 +34,7 @@ def conversions(family: Family, *pairs: tuple[DType, DType]) -> Conversions | No
 
     def prepare(capacity: int) -> Convert:
         convert = register_cast.convert if on_registers else tensor_cast.Converter(chosen, capacity)
-        return lambda dst, src, count: convert(dst, src, count, found[src._type, dst._type])
+        return lambda dst, src, count: convert(dst, src, count, found[dtype_of(src), dtype_of(dst)])
 
     if on_registers:
         return Conversions(prepare, max(register_cast.lower(route, *pair).elements for pair, route in found.items()))

@@ -6,7 +6,7 @@ import functools
 
 from ascend_sim import chips, dtypes
 from ascend_sim.chips import Family
-from ascend_sim.dtypes import DType, DTypeLike
+from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.errors import SimError, Status
 from ascend_sim.ops.casts import host_cast
 from ascend_sim.ops.casts.conversion import conversions
@@ -17,7 +17,7 @@ from ascend_sim.ops.layout import views
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, host_view
 
 _NATIVE_SPACE = aicpu.TaskSpace("Cast")
 _TENSORFLOW_SPACE = aicpu.TaskSpace("Cast", is_tf=True)
@@ -67,7 +67,7 @@ def place_cast(family: Family, src: DType, dst: DType) -> Placement:
 
 def _check(x: Tensor, dst: DType) -> bool:
     """Whether the AI Core takes the pair, which the AICPU must otherwise be able to."""
-    src, pairs = x._type, aicore_pairs(x.device.chip.family.name)
+    src, pairs = dtype_of(x), aicore_pairs(x.device.chip.family.name)
     if (src, dst) in pairs:
         if dst is dtypes.INT4 and (not x.shape or x.shape[-1] % 2):
             raise SimError(
@@ -82,7 +82,7 @@ def _check(x: Tensor, dst: DType) -> bool:
 
 
 def _on_aicpu(x: Tensor, y: Tensor, name: str) -> Launcher:
-    src, dst = x._type, y._type
+    src, dst = dtype_of(x), dtype_of(y)
     space, attributes = _NATIVE_SPACE, dict[str, object](dst_type=dst.name)
     if src.kind == "complex":
         space, attributes = _TENSORFLOW_SPACE, {"SrcT": src.name, "DstT": dst.name, "Truncate": False}
@@ -94,13 +94,13 @@ def _on_aicpu(x: Tensor, y: Tensor, name: str) -> Launcher:
 
 def _on_aicore(x: Tensor, y: Tensor, name: str) -> Launcher:
     device, family = x.device, x.device.chip.family
-    formula = _formula(family, x._type, y._type)
+    formula = _formula(family, dtype_of(x), dtype_of(y))
     plan = elementwise_schedule.flat_plan(device, formula, x.size)
-    reason = place_cast(family, x._type, y._type).reason
-    saturates = device.float_mode == "saturate" and y._type.name in family.saturating
+    reason = place_cast(family, dtype_of(x), dtype_of(y)).reason
+    saturates = device.float_mode == "saturate" and dtype_of(y).name in family.saturating
 
     def on_host() -> None:
-        host_cast.convert(y._host_view().reshape(-1), x._host_view().reshape(-1), saturates=saturates)
+        host_cast.convert(host_view(y).reshape(-1), host_view(x).reshape(-1), saturates=saturates)
 
     return elementwise_schedule.launcher(formula, plan, y, x, name=name, op_type="Cast", reason=reason, on_host=on_host)
 
@@ -111,12 +111,12 @@ def cast(x: Tensor, dtype: DTypeLike, *, executor: Executor | None = None, name:
     Floats round to nearest even and truncate to integers, NaN giving 0. Integers keep their low bits.
     """
     ex, dst = phase_one(executor, x), dtypes.of(dtype)
-    if dst is x._type:
+    if dst is dtype_of(x):
         return x
     on_aicore = _check(x, dst)
     if not x.size:
         return ex.alloc_tensor(x.shape, dst)
     x = views.contiguous(x, executor=executor)
     y = ex.alloc_tensor(x.shape, dst)
-    ex._append((_on_aicore if on_aicore else _on_aicpu)(x, y, name or "Cast"))
+    ex.append((_on_aicore if on_aicore else _on_aicpu)(x, y, name or "Cast"))
     return y

@@ -11,7 +11,7 @@ import functools
 from typing import NamedTuple
 
 from ascend_sim import dtypes, micro
-from ascend_sim.dtypes import UNSIGNED_OF_BITS, DType
+from ascend_sim.dtypes import UNSIGNED_OF_BITS, DType, dtype_of
 from ascend_sim.integers import ceil_div
 from ascend_sim.isa.instructions import REGISTER_BYTES
 from ascend_sim.launch.plan import loop
@@ -116,5 +116,5 @@ def _convert(dst: LocalTensor, src: LocalTensor, trips: int, program: Program) -
 
 def convert(dst: LocalTensor, src: LocalTensor, count: int, route: Route) -> None:
     """Convert whole registers, so that no mask changes in the loop. Both buffers must have room for the excess."""
-    program = lower(route, src._type, dst._type)
+    program = lower(route, dtype_of(src), dtype_of(dst))
     _convert(dst, src, ceil_div(count, program.elements), program)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ascend_sim import dtypes, kernel
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.tensors import LocalTensor
@@ -47,7 +48,7 @@ class Converter:
     def __call__(self, dst: LocalTensor, src: LocalTensor, count: int, route: Route) -> None:
         steps = _instructions(route)
         if not steps:
-            kernel.data_copy(dst.view("uint8"), src.view("uint8"), round_up(src._type.nbytes(count), BLOCK_BYTES))
+            kernel.data_copy(dst.view("uint8"), src.view("uint8"), round_up(dtype_of(src).nbytes(count), BLOCK_BYTES))
         for at, step in enumerate(steps):
             result = dst if at == len(steps) - 1 else self._scratch[at % 2]
             self._issue(step, result.view(step.dst), src.view(step.src), count)

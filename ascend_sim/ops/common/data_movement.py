@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.plan import Plan, Share, loop
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling
-from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.device import Device, context_of
 from ascend_sim.runtime.launcher import Cost, plan_cost
 from ascend_sim.runtime.tensor import Shape, Tensor
 
@@ -116,7 +116,7 @@ def _tile_runs(axes: Sequence[tuple[int, int, int]], room: int) -> tuple[int, in
 
 def strided(source: Tensor, target: Tensor) -> Traffic:
     """What it takes to copy between two views of one shape."""
-    return _strided(source.device.chip, source._type, source.shape, source.strides, target.strides)
+    return _strided(source.device.chip, dtype_of(source), source.shape, source.strides, target.strides)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -229,7 +229,7 @@ def traffic_cost(device: Device, traffic: Traffic) -> Cost:
     )
     shares = [Share((index * spans[0], index * spans[1]), parameters) for index in range(blocks)]
     operands = [(dtypes.UINT8, blocks * span) for span in spans]
-    return plan_cost(device, Plan(device._processor, _tile_kernel, operands, shares))
+    return plan_cost(device, Plan(context_of(device).processor, _tile_kernel, operands, shares))
 
 
 def copy_cost(device: Device, read_bytes: int, written_bytes: int) -> Cost:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ascend_sim import kernel
 from ascend_sim.chips import Chip
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.block import current_block
@@ -22,9 +22,9 @@ from ascend_sim.launch.plan import Plan, Share
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 from ascend_sim.ops.common import tiling, ub_broadcast
 from ascend_sim.ops.common.loop_nest import Nest
-from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.device import Device, context_of
 from ascend_sim.runtime.launcher import Launcher, plan_cost
-from ascend_sim.runtime.tensor import Shape, Tensor
+from ascend_sim.runtime.tensor import Shape, Tensor, address_of
 
 Body = Callable[..., None]
 """Takes the output's tile, each input's, and a count. It must leave the inputs as they are."""
@@ -116,8 +116,8 @@ def _move_rows(dst: KernelTensor, src: KernelTensor, tile: _Tile) -> None:
     if tile.rows == 1 or tile.columns == tile.pitch:
         tiling.move(dst, src, tile.rows * tile.columns)
         return
-    length = src._type.nbytes(tile.columns)
-    gap = src._type.nbytes(tile.pitch) // BLOCK_BYTES - ceil_div(length, BLOCK_BYTES)
+    length = dtype_of(src).nbytes(tile.columns)
+    gap = dtype_of(src).nbytes(tile.pitch) // BLOCK_BYTES - ceil_div(length, BLOCK_BYTES)
     gaps = (0, gap) if isinstance(src, GlobalTensor) else (gap, 0)
     kernel.data_copy_pad(dst.view("uint8"), src.view("uint8"), kernel.DataCopyExtParams(tile.rows, length, *gaps))
 
@@ -234,7 +234,7 @@ def plan(device: Device, formula: Formula, nest: Nest) -> Plan:
     sizes = [
         math.prod(dim for dim, stride in zip(nest.dims, strides, strict=True) if stride) for strides in nest.strides
     ]
-    return Plan(device._processor, elementwise_kernel, list(zip(formula.types, sizes, strict=True)), shares)
+    return Plan(context_of(device).processor, elementwise_kernel, list(zip(formula.types, sizes, strict=True)), shares)
 
 
 def flat_plan(device: Device, formula: Formula, size: int) -> Plan:
@@ -249,7 +249,7 @@ def launcher(
     """The task for a formula's plan. The values come from that plan, or from `on_host` if it only moves tiles."""
 
     def run_plan() -> None:
-        schedule.run([tensor._address for tensor in (out, *inputs)])
+        schedule.run([address_of(tensor) for tensor in (out, *inputs)])
 
     work: Callable[[], None] = run_plan
     if formula.prepare is None:

@@ -10,10 +10,10 @@ from typing import TypeVar
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array, DType
+from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.isa import _array_loops
-from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.device import Device, context_of
+from ascend_sim.runtime.tensor import Tensor, host_view, storage_of
 
 _T = TypeVar("_T")
 
@@ -70,12 +70,12 @@ def round_into(out: Array, values: Array, *, saturating: bool) -> None:
 
 def widened(x: Tensor) -> Array:
     """The elements of a float tensor of up to 32 bits as float32. It may be the tensor's own memory."""
-    return as_float32(x._host_view())
+    return as_float32(host_view(x))
 
 
 def store(out: Tensor, values: Array) -> None:
     """Round float32 `values` of its shape into the dense `out`, overflowing as its device does."""
-    round_into(out._host_view(), np.asarray(values), saturating=saturates(out.device, out._type))
+    round_into(host_view(out), np.asarray(values), saturating=saturates(out.device, dtype_of(out)))
 
 
 def in_parallel(device: Device, routine: Callable[[_T], object], items: Sequence[_T]) -> None:
@@ -90,13 +90,13 @@ def in_parallel(device: Device, routine: Callable[[_T], object], items: Sequence
         finally:
             collections.deque(waiting, 0)  # after an error or an interrupt, the other threads start nothing more
 
-    _array_loops.on_threads(device._processor.pool, drain, len(items))
+    _array_loops.on_threads(context_of(device).processor.pool, drain, len(items))
 
 
 @contextlib.contextmanager
 def writing(out: Tensor) -> Iterator[Array]:
     """The elements of a freshly allocated tensor, to be assigned. 4-bit ones are packed afterwards."""
-    elements = out._host_view()
+    elements = host_view(out)
     yield elements
-    if out._type.bits == 4 and out.size:
-        out._storage.bytes[: out.nbytes] = dtypes.to_bytes(elements)
+    if dtype_of(out).bits == 4 and out.size:
+        storage_of(out).bytes[: out.nbytes] = dtypes.to_bytes(elements)

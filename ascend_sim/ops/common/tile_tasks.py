@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.ops.common.data_movement import Traffic, traffic_cost
 from ascend_sim.ops.common.placement import place
 from ascend_sim.runtime import aicpu
@@ -18,7 +19,7 @@ def launcher(
 ) -> Launcher:  # fmt: skip
     """The first input's dtype places it: on the AI Core at `tile` fidelity, or else on the AICPU."""
     device = inputs[0].device
-    placement = place(device.chip, onnx_op, inputs[0]._type)
+    placement = place(device.chip, onnx_op, dtype_of(inputs[0]))
     op_type, reason = placement.vendor_op, f"assumed: {placement.reason}" if is_assumed else placement.reason
     if placement.engine == "AI_CPU":
         return aicpu.task_space(op_type).launcher(

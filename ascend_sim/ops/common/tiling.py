@@ -10,6 +10,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from ascend_sim import kernel
 from ascend_sim.chips import Chip
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.host import fork
 from ascend_sim.host._finalisers import kept_for
 from ascend_sim.integers import ceil_div, round_up
@@ -78,7 +79,7 @@ def tiles(count: int, tile: int, *moving: tuple[KernelTensor, int]) -> Iterator[
 
 def move(dst: KernelTensor, src: KernelTensor, count: int) -> None:
     """Copy elements between global memory and UB: exactly, or up to a whole block where there is no DataCopyPad."""
-    size = src._type.nbytes(count)
+    size = dtype_of(src).nbytes(count)
     if current_block().host.chip.family.copy_pad_bits:
         kernel.data_copy_pad(dst.view("uint8"), src.view("uint8"), size)
     else:
@@ -88,7 +89,7 @@ def move(dst: KernelTensor, src: KernelTensor, count: int) -> None:
 def per_device(make: Callable[Concatenate[Device, _P], _T]) -> Callable[Concatenate[Device, _P], _T]:
     """Keep the latest results for each device, as long as it lives. They must not refer to the device."""
     caches: dict[weakref.ref[Device], OrderedDict[Hashable, _T]] = {}
-    lock = fork.lock()
+    lock = fork.Lock()
 
     def cached(device: Device, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         key = (args, *kwargs.items())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import ceil_div
 from ascend_sim.isa import catalogue, scalars
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
@@ -26,11 +26,11 @@ def batches(repeats: int) -> list[tuple[int, int]]:
 
 def duplicate(dst: LocalTensor, value: scalars.Scalar, count: int) -> None:
     """`kernel.duplicate` for any type of 16 bits or more. A 64-bit one goes word by word, in whole repeats."""
-    bits = scalars.to_bits(value, dst._type)
-    if dst._type.bits < 64:
-        kernel.duplicate(dst.view(dtypes.UNSIGNED_OF_BITS[dst._type.bits]), bits, count)
+    bits = scalars.to_bits(value, dtype_of(dst))
+    if dtype_of(dst).bits < 64:
+        kernel.duplicate(dst.view(dtypes.UNSIGNED_OF_BITS[dtype_of(dst).bits]), bits, count)
         return
-    for first, repeats in batches(ceil_div(dst._type.nbytes(count), REGISTER_BYTES)):
+    for first, repeats in batches(ceil_div(dtype_of(dst).nbytes(count), REGISTER_BYTES)):
         words = dst.view(dtypes.UINT8)[first * REGISTER_BYTES :].view(dtypes.UINT32)
         kernel.duplicate(words, bits & 0xFFFFFFFF, repeat=repeats, mask=(_EVEN_LANES, 0))
         kernel.duplicate(words, bits >> 32, repeat=repeats, mask=(_EVEN_LANES << 1, 0))
@@ -52,17 +52,17 @@ def value_bytes(count: int) -> int:
 
 def load_values(staged: LocalTensor, src: GlobalTensor, count: int) -> None:
     """The first half of bringing each of `count` elements to a block of its own."""
-    if _has_brcb(current_block().host.chip, src._type):
+    if _has_brcb(current_block().host.chip, dtype_of(src)):
         tiling.move(staged, src, count)
     else:  # DataCopyPad fills up a burst's last block with its first element
-        kernel.data_copy_pad(staged, src, kernel.DataCopyExtParams(count, src._type.nbytes(1)))
+        kernel.data_copy_pad(staged, src, kernel.DataCopyExtParams(count, dtype_of(src).nbytes(1)))
 
 
 def values_as_blocks(spare: LocalTensor, staged: LocalTensor, count: int) -> LocalTensor:
     """The second half, on the vector pipe. The blocks are in whichever tensor it returns."""
-    if not _has_brcb(current_block().host.chip, staged._type):
+    if not _has_brcb(current_block().host.chip, dtype_of(staged)):
         return staged
-    lane = dtypes.UNSIGNED_OF_BITS[staged._type.bits]
+    lane = dtypes.UNSIGNED_OF_BITS[dtype_of(staged).bits]
     kernel.brcb(spare.view(lane), staged.view(lane), ceil_div(count, _BLOCKS_PER_REPEAT))
     return spare
 

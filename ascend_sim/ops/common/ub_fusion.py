@@ -13,16 +13,16 @@ from collections.abc import Container
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from ascend_sim import kernel
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.launch.plan import Plan
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.common import elementwise_schedule, host_routines, loop_nest
 from ascend_sim.ops.common.elementwise_schedule import Body, Formula
 from ascend_sim.runtime._storage import Slot, Storage
-from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.executor import Executor
+from ascend_sim.runtime.device import Device, context_of
+from ascend_sim.runtime.executor import Executor, launcher_list
 from ascend_sim.runtime.launcher import Cost, Launcher
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, storage_of
 
 _MOST_TASKS, _MOST_BROADCASTING_TASKS = 29, 6
 _MOST_INPUTS = 4  # each has a queue, and the 910 has four event ids
@@ -65,7 +65,7 @@ def _composed(inputs: tuple[DType, ...], stages: tuple[_Stage, ...]) -> Formula:
 
 
 def _identity(tensor: Tensor) -> tuple[object, ...]:
-    return tensor._storage, tensor.offset, tensor.shape, tensor._type
+    return storage_of(tensor), tensor.offset, tensor.shape, dtype_of(tensor)
 
 
 class _Group(NamedTuple):
@@ -88,7 +88,7 @@ class _Group(NamedTuple):
             for launcher in self.chain
             if isinstance(launcher.schedule, Formula)
         )
-        return _composed(tuple(tensor._type for tensor in inputs.values()), stages), list(inputs.values())
+        return _composed(tuple(dtype_of(tensor) for tensor in inputs.values()), stages), list(inputs.values())
 
     def is_feasible(self) -> bool:
         out, (formula, inputs) = self.chain[-1].outputs[0], self.compose()
@@ -117,14 +117,14 @@ def _is_pointwise(launcher: Launcher) -> bool:
 
 def _with_epilogue(cube: Launcher, plan: Plan, epilogue: Launcher) -> Launcher:
     """On the chip the cube's result never leaves the core. Here it is only the epilogue's input."""
-    device, between, schedule = cube.outputs[0].device, cube.outputs[0]._storage, cube.schedule
+    device, between, schedule = cube.outputs[0].device, storage_of(cube.outputs[0]), cube.schedule
     assert isinstance(schedule, _CubeSchedule) and isinstance(between, Slot)
-    others = tuple(tensor for tensor in epilogue.inputs if tensor._storage is not between)
+    others = tuple(tensor for tensor in epilogue.inputs if storage_of(tensor) is not between)
     cycles = epilogue.cost.pipe_cycles["V"] * min(plan.block_dim, device.chip.vector_cores) // device.chip.vector_cores
 
     def work() -> None:
         try:
-            between.borrow(device._allocator)
+            between.borrow(context_of(device).allocator)
             cube.work()
             epilogue.work()
         finally:
@@ -149,22 +149,22 @@ def fuse(executor: Executor, allowed: Container[Launcher]) -> dict[Launcher, tup
     launchers, readers = executor.launchers, defaultdict(set)
     for launcher in launchers:
         for tensor in launcher.inputs:
-            readers[tensor._storage].add(launcher)
+            readers[storage_of(tensor)].add(launcher)
     open_groups: dict[Storage, _Group] = {}
 
     def feeding(tensor: Tensor, launcher: Launcher) -> _Group | None:
-        group, life = open_groups.get(tensor._storage), executor._life(tensor)
-        if group is None or life is None or life.is_kept or readers[tensor._storage] != {launcher}:
+        group, life = open_groups.get(storage_of(tensor)), launcher_list(executor).life(tensor)
+        if group is None or life is None or life.is_kept or readers[storage_of(tensor)] != {launcher}:
             return None
         made = group.parts[-1].outputs[0]
-        uses = {_identity(each) for each in launcher.inputs if each._storage is made._storage}
+        uses = {_identity(each) for each in launcher.inputs if storage_of(each) is storage_of(made)}
         return group if uses == {_identity(made)} and made.shape == launcher.outputs[0].shape else None
 
     for launcher in launchers:
         if launcher not in allowed or len(launcher.outputs) != 1:
             continue
         if isinstance(launcher.schedule, _CubeSchedule) and launcher.engine == "AI_CORE":
-            open_groups[launcher.outputs[0]._storage] = _Group(launcher, ())
+            open_groups[storage_of(launcher.outputs[0])] = _Group(launcher, ())
         elif _is_pointwise(launcher):
             group = _Group(None, (launcher,))
             for tensor in launcher.inputs:
@@ -172,12 +172,14 @@ def fuse(executor: Executor, allowed: Container[Launcher]) -> dict[Launcher, tup
                     joined = _Group(before.cube or group.cube, before.chain + group.chain)
                     if joined.is_feasible():
                         group = joined
-                        del open_groups[tensor._storage]
-            open_groups[launcher.outputs[0]._storage] = group
+                        del open_groups[storage_of(tensor)]
+            open_groups[storage_of(launcher.outputs[0])] = group
 
     fused = {_launcher(group): group.parts for group in open_groups.values() if len(group.parts) > 1}
     replacements: dict[Launcher, Launcher | None] = {part: None for parts in fused.values() for part in parts}
     replacements |= {parts[-1]: launcher for launcher, parts in fused.items()}
     if fused:
-        executor._replace([new for launcher in launchers if (new := replacements.get(launcher, launcher))])
+        launcher_list(executor).replace(
+            [new for launcher in launchers if (new := replacements.get(launcher, launcher))]
+        )
     return fused

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.ops.common.arguments import whole_number
@@ -20,7 +20,7 @@ from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Cost
-from ascend_sim.runtime.tensor import Shape, Tensor
+from ascend_sim.runtime.tensor import Shape, Tensor, restrided
 
 _PLAIN = Window()
 
@@ -87,7 +87,7 @@ def _append(
     attributes = {
         "strides": [axis.stride for axis in axes], "dilations": [axis.dilation for axis in axes], "groups": groups,
     }  # fmt: skip
-    ex._append(
+    ex.append(
         Product(x, w, bias, quantisation, out, trailing_axes=len(axes)).launcher(
             onnx_op, functools.partial(routine, axes=axes, groups=groups),
             lambda form: schedule(form, x.shape, w.shape[2:], shape, groups, dtype.bits // 8),
@@ -113,7 +113,7 @@ def conv(
     """ONNX's Conv. With `hf32`, a cube rounds float32 operands to that format."""
     _check_floats("Conv", x, w, bias, groups, executor)
     axes = window.axes(x.shape[2:], w.shape[2:])
-    return _append("Conv", x, w, bias, Quantisation(), x._type, axes, groups, hf32, executor, name)
+    return _append("Conv", x, w, bias, Quantisation(), dtype_of(x), axes, groups, hf32, executor, name)
 
 
 def conv_transpose(
@@ -124,7 +124,7 @@ def conv_transpose(
     """ONNX's ConvTranspose."""
     _check_floats("ConvTranspose", x, w, bias, groups, executor)
     axes = window.transposed_axes(x.shape[2:], w.shape[2:], output_padding, output_shape)
-    return _append("ConvTranspose", x, w, bias, Quantisation(), x._type, axes, groups, hf32, executor, name)
+    return _append("ConvTranspose", x, w, bias, Quantisation(), dtype_of(x), axes, groups, hf32, executor, name)
 
 
 def _by_filter(parameter: Tensor | None, what: str, filters: int = 1, trailing_axes: int = 0) -> Tensor | None:
@@ -132,7 +132,7 @@ def _by_filter(parameter: Tensor | None, what: str, filters: int = 1, trailing_a
     if parameter is None:
         return None
     if parameter.size == 1:
-        return parameter._restrided((), ())
+        return restrided(parameter, (), ())
     if parameter.shape != (filters,):
         choice = f", or one for each of the {filters} filters" * (filters > 1)
         raise invalid_argument(f"{what} has the shape {parameter.shape}, but needs one element{choice}")
@@ -148,8 +148,8 @@ def quantised_conv(
     q, onnx_op = quantisation, "ConvInteger" if quantisation.out_zero is None else "QLinearConv"
     dtype = q.result_type(onnx_op, x, w)
     _check_ranks(onnx_op, x, w, groups)
-    if bias is not None and bias._type is not dtypes.INT32:
-        raise invalid_argument(f"the bias of {onnx_op} must be int32, not {bias._type}")
+    if bias is not None and dtype_of(bias) is not dtypes.INT32:
+        raise invalid_argument(f"the bias of {onnx_op} must be int32, not {dtype_of(bias)}")
     shaped = Quantisation(
         _by_filter(q.a_zero, "the input's zero point"),
         _by_filter(q.b_zero, "the weights' zero point", w.shape[0], w.ndim - 1),

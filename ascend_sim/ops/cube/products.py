@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array, DType
+from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common import loop_nest
 from ascend_sim.ops.cube import host_blocks, task
@@ -18,7 +18,7 @@ from ascend_sim.ops.cube.task import Product, Quantisation
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.tensor import Shape, Tensor
+from ascend_sim.runtime.tensor import Shape, Tensor, restrided
 
 DTYPES = (*task.FLOATS, *dtypes.named("int32 int64 uint32 uint64"))
 
@@ -86,7 +86,7 @@ def _append(
         sizes = math.prod(rows[:-1]), rows[-1], n, k
         return Schedule(*sizes, form, a.nbytes, b.nbytes, dtype.bits // 8, transposed=transposed)
 
-    ex._append(
+    ex.append(
         Product(a, b, bias, quantisation, out).launcher(
             onnx_op, routine, schedule, multiply_adds=out.size * k, name=name,
             variant=lambda op_type: op_type if batch else op_type.removeprefix("Batch"),
@@ -103,7 +103,7 @@ def matmul(
     """`a @ b + bias`, rounded once. `bias` has an element for each column, and `onnx_op` decides the placement."""
     phase_one(executor, a, b, *(() if bias is None else (bias,)))
     task.check_types(onnx_op, DTYPES, a, b, bias)
-    return _append(onnx_op, a, b, bias, Quantisation(), a._type, transpose_a, transpose_b, executor, name)
+    return _append(onnx_op, a, b, bias, Quantisation(), dtype_of(a), transpose_a, transpose_b, executor, name)
 
 
 def _along(parameter: Tensor | None, x: Tensor | None, summed_axis: int, what: str) -> Tensor | None:
@@ -111,7 +111,7 @@ def _along(parameter: Tensor | None, x: Tensor | None, summed_axis: int, what: s
     if parameter is None:
         return None
     if parameter.size == 1:
-        return parameter._restrided((), ())
+        return restrided(parameter, (), ())
     if x is None or x.ndim < 2:
         raise invalid_argument(f"{what} must have one element, not the shape {parameter.shape}")
     shaped = parameter[:, None] if parameter.ndim == 1 and summed_axis == -1 else parameter

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array, DType
+from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common import host_routines
 from ascend_sim.ops.common.placement import NotModelled, place
@@ -18,7 +18,7 @@ from ascend_sim.ops.cube.schedule import Schedule
 from ascend_sim.runtime.aicpu import task_space
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, host_view
 
 FLOATS = dtypes.named("float16 bfloat16 float32 float64")
 _BYTES = dtypes.named("int8 uint8")
@@ -41,32 +41,34 @@ class Quantisation(NamedTuple):
     def result_type(self, op_type: str, a: Tensor, b: Tensor) -> DType:
         """It also checks the types."""
         for x in (a, b, self.out_zero):
-            if x is not None and x._type not in _BYTES:
-                refusal = NotModelled if x._type.bits == 8 and x._type.kind == "float" else invalid_argument
-                raise refusal(f"{op_type} takes and gives int8 or uint8 here, not {x._type}")
+            if x is not None and dtype_of(x) not in _BYTES:
+                refusal = NotModelled if dtype_of(x).bits == 8 and dtype_of(x).kind == "float" else invalid_argument
+                raise refusal(f"{op_type} takes and gives int8 or uint8 here, not {dtype_of(x)}")
         for x, zero in ((a, self.a_zero), (b, self.b_zero)):
-            if zero is not None and zero._type is not x._type:
-                raise invalid_argument(f"a zero point of {op_type} is {zero._type}, but its operand is {x._type}")
+            if zero is not None and dtype_of(zero) is not dtype_of(x):
+                raise invalid_argument(
+                    f"a zero point of {op_type} is {dtype_of(zero)}, but its operand is {dtype_of(x)}"
+                )
         scales = [scale for scale in (self.a_scale, self.b_scale, self.out_scale) if scale is not None]
-        if len(scales) != (0 if self.out_zero is None else 3) or any(scale._type not in FLOATS for scale in scales):
+        if len(scales) != (0 if self.out_zero is None else 3) or any(dtype_of(scale) not in FLOATS for scale in scales):
             raise invalid_argument(f"to requantise, {op_type} needs three float scales and its result's zero point")
-        return dtypes.INT32 if self.out_zero is None else self.out_zero._type
+        return dtypes.INT32 if self.out_zero is None else dtype_of(self.out_zero)
 
 
 def check_types(op_type: str, allowed: tuple[DType, ...], a: Tensor, b: Tensor, bias: Tensor | None) -> None:
-    if a._type is not b._type:
-        raise invalid_argument(f"{op_type} needs one dtype, but has {a._type} and {b._type}")
-    if a._type not in allowed:
-        raise invalid_argument(f"{op_type} does not take {a._type}; it takes {', '.join(map(str, allowed))}")
-    accumulator = dtypes.FLOAT32 if a._type.bits == 16 else a._type
-    if bias is not None and bias._type not in (a._type, accumulator):
-        raise invalid_argument(f"{op_type} of {a._type} cannot add a bias of {bias._type}")
+    if dtype_of(a) is not dtype_of(b):
+        raise invalid_argument(f"{op_type} needs one dtype, but has {dtype_of(a)} and {dtype_of(b)}")
+    if dtype_of(a) not in allowed:
+        raise invalid_argument(f"{op_type} does not take {dtype_of(a)}; it takes {', '.join(map(str, allowed))}")
+    accumulator = dtypes.FLOAT32 if dtype_of(a).bits == 16 else dtype_of(a)
+    if bias is not None and dtype_of(bias) not in (dtype_of(a), accumulator):
+        raise invalid_argument(f"{op_type} of {dtype_of(a)} cannot add a bias of {dtype_of(bias)}")
 
 
 def _wide(x: Tensor | None) -> Array | None:
     if x is None:
         return None
-    return x._host_view() if x._type.bits >= 32 else host_routines.widened(x)
+    return host_view(x) if dtype_of(x).bits >= 32 else host_routines.widened(x)
 
 
 def _spread(values: Array | None, like: Tensor) -> Array | None:
@@ -87,7 +89,7 @@ class Product(NamedTuple):
     def _on_host(self, mantissa_bits: int, saturating: bool) -> tuple[Operand, Operand, Result]:
         a_zero, b_zero, a_scale, b_scale, out_scale, out_zero = map(_wide, self.quantisation)
         a, b = (
-            Operand(x._host_view(), _spread(zero if zero is not None and zero.any() else None, x), mantissa_bits)
+            Operand(host_view(x), _spread(zero if zero is not None and zero.any() else None, x), mantissa_bits)
             for x, zero in ((self.a, a_zero), (self.b, b_zero))
         )
         scale = None
@@ -97,7 +99,7 @@ class Product(NamedTuple):
         if (bias := _wide(self.bias)) is not None:
             bias = bias.reshape(-1, *[1] * self.trailing_axes).squeeze(0 if bias.size == 1 else ())
         bias, scale, out_zero = (_spread(side, self.out) for side in (bias, scale, out_zero))
-        return a, b, Result(self.out._host_view(), bias, scale, out_zero, saturating)
+        return a, b, Result(host_view(self.out), bias, scale, out_zero, saturating)
 
     def launcher(
         self, onnx_op: str, routine: Callable[[Device, Operand, Operand, Result], None],
@@ -105,12 +107,12 @@ class Product(NamedTuple):
         name: str | None, attributes: Mapping[str, Any], hf32: bool = False,
     ) -> Launcher:  # fmt: skip
         """On the cube if the vendor has a kernel there, else on the AICPU. `variant` adapts the vendor's op type."""
-        device, dtype = self.a.device, self.a._type
+        device, dtype = self.a.device, dtype_of(self.a)
         placement = place(device.chip, onnx_op, dtype)
         op_type = variant(placement.vendor_op)
         form = None if placement.engine == "AI_CPU" else format_of(device.chip, dtype, hf32=hf32)
         mantissa_bits = form.mantissa_bits if form else 0
-        saturating = form is not None and host_routines.saturates(device, self.out._type)
+        saturating = form is not None and host_routines.saturates(device, dtype_of(self.out))
         inputs = (self.a, self.b, *(() if self.bias is None else (self.bias,)), *self.quantisation.tensors)
 
         def work() -> None:

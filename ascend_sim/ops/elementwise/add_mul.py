@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops import elementwise
 from ascend_sim.ops.common import loop_nest
@@ -16,9 +17,9 @@ _ON_AICPU = {"Add": (aicpu.TaskSpace("Add"), aicpu.ADD), "Mul": (aicpu.TaskSpace
 
 def _binary(op_type: str, a: Tensor, b: Tensor, executor: Executor | None, name: str | None) -> Tensor:
     ex = phase_one(executor, a, b)
-    device, dtype = a.device, a._type
-    if b._type is not dtype:
-        raise invalid_argument(f"{op_type} needs one dtype, but has {dtype} and {b._type}; use ops.cast first")
+    device, dtype = a.device, dtype_of(a)
+    if dtype_of(b) is not dtype:
+        raise invalid_argument(f"{op_type} needs one dtype, but has {dtype} and {dtype_of(b)}; use ops.cast first")
     if dtype not in aicpu.DTYPES:
         raise invalid_argument(f"{op_type} does not take {dtype}; it takes {', '.join(map(str, aicpu.DTYPES))}")
     placement = place(device.chip, op_type, dtype)
@@ -29,7 +30,7 @@ def _binary(op_type: str, a: Tensor, b: Tensor, executor: Executor | None, name:
         return ex.alloc_tensor(shape, dtype)
     inputs = views.contiguous(a, executor=executor), views.contiguous(b, executor=executor)
     (space, routine), out = _ON_AICPU[op_type], ex.alloc_tensor(shape, dtype)
-    ex._append(
+    ex.append(
         space.launcher(
             device, routine, name=name or op_type, reason=placement.reason, attributes={}, inputs=inputs, outputs=(out,)
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ascend_sim import dtypes, kernel, micro
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.integers import ceil_div
 from ascend_sim.isa import scalars
@@ -16,10 +16,10 @@ from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling, ub_broadcast
 from ascend_sim.ops.common.placement import kernels, place
 from ascend_sim.runtime import aicpu
-from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.device import Device, context_of
 from ascend_sim.runtime.executor import MOST_RANK, Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher, plan_cost
-from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, as_shape
+from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, address_of, as_shape, broadcast_to, host_view
 
 _SPACE = aicpu.TaskSpace("Fill", dependence=2, is_tf=True)
 _CORE_UNIT = 512
@@ -43,7 +43,7 @@ def _copy_out(out: GlobalTensor, filled: LocalTensor, count: int) -> None:
 
 
 def _register_kernel(out: GlobalTensor, value: GlobalTensor, count: int) -> None:
-    lane = dtypes.UNSIGNED_OF_BITS[out._type.bits]
+    lane = dtypes.UNSIGNED_OF_BITS[dtype_of(out).bits]
     lanes, most = 8 * REGISTER_BYTES // lane.bits, tiling.usable_ub(current_block().host.chip) // _BUFFERS
     trips = min(ceil_div(count, lanes), max(most // REGISTER_BYTES, 1))
     staged, filled = kernel.alloc(lane, lanes), kernel.alloc(lane, trips * lanes)
@@ -54,7 +54,7 @@ def _register_kernel(out: GlobalTensor, value: GlobalTensor, count: int) -> None
 
 
 def _repeat_kernel(out: GlobalTensor, count: int, bits: int) -> None:
-    dtype, value = out._type, scalars.from_bits(bits, out._type)
+    dtype, value = dtype_of(out), scalars.from_bits(bits, dtype_of(out))
     room = tiling.usable_ub(current_block().host.chip) // _BUFFERS
     tile = tiling.equal_tiles(count, room // max(dtype.nbytes(1), 2))
     filled = kernel.alloc(dtype, tile)
@@ -74,26 +74,26 @@ def _plan(device: Device, dtype: DType, size: int, bits: int | None) -> Plan:
     parts = tiling.pieces(size, tiling.per_core(device.chip, size, nbytes, _CORE_UNIT, aims_at_all=True))
     if bits is None:
         shares = [Share((start, 0), (count,)) for start, count in parts]
-        return Plan(device._processor, _register_kernel, [(dtype, size), (dtype, 1)], shares)
+        return Plan(context_of(device).processor, _register_kernel, [(dtype, size), (dtype, 1)], shares)
     shares = [Share((start,), (count, bits)) for start, count in parts]
-    return Plan(device._processor, _repeat_kernel, [(dtype, size)], shares)
+    return Plan(context_of(device).processor, _repeat_kernel, [(dtype, size)], shares)
 
 
 def _on_aicore(out: Tensor, value: Tensor) -> tuple[Plan, Callable[[], None]]:
-    device, dtype, size = out.device, out._type, out.size
+    device, dtype, size = out.device, dtype_of(out), out.size
     if tiling.has_registers(device.chip):
         plan = _plan(device, dtype, size, None)
-        return plan, lambda: plan.run((out._address, value._address))
+        return plan, lambda: plan.run((address_of(out), address_of(value)))
 
     def work() -> None:
         # Duplicate takes a scalar, which is known only at launch. The cycles are the same for every value.
-        _plan(device, dtype, size, int.from_bytes(value._host_view().tobytes(), "little")).run((out._address,))
+        _plan(device, dtype, size, int.from_bytes(host_view(value).tobytes(), "little")).run((address_of(out),))
 
     return _plan(device, dtype, size, 0), work
 
 
 def _shape_in(dims: Tensor) -> Shape:
-    if len(dims.shape) != 1 or dims._type not in (dtypes.INT32, dtypes.INT64):
+    if len(dims.shape) != 1 or dtype_of(dims) not in (dtypes.INT32, dtypes.INT64):
         raise invalid_argument(f"the dims of Fill are a shape or a 1-D int32 or int64 tensor, not {dims!r}")
     return as_shape(dims.numpy().tolist())
 
@@ -109,10 +109,10 @@ def fill(
     ex = phase_one(executor, *given, value)
     if value.size != 1:
         raise invalid_argument(f"the value of Fill must have one element, but it is {value!r}")
-    device, dtype, name = value.device, value._type, name or "Fill"
+    device, dtype, name = value.device, dtype_of(value), name or "Fill"
     shape = _shape_in(dims) if isinstance(dims, Tensor) else as_shape(dims)
     if len(shape) > MOST_RANK:  # refused as an operand of that rank is
-        phase_one(executor, value.reshape(())._broadcast_to(shape))
+        phase_one(executor, broadcast_to(value.reshape(()), shape))
     if 0 in shape:
         return ex.alloc_tensor(shape, dtype)
     placement = place(device.chip, "Fill", dtype)
@@ -124,7 +124,7 @@ def fill(
 
     out, inputs = ex.alloc_tensor(shape, dtype), (*given, value)
     if placement.engine == "AI_CPU":
-        attributes = {"index_type": given[0]._type.name if given else "int64", "T": dtype.name}
+        attributes = {"index_type": dtype_of(given[0]).name if given else "int64", "T": dtype.name}
         launcher = _SPACE.launcher(
             device, aicpu.FILL, name=name, reason=placement.reason, attributes=attributes, inputs=inputs, outputs=(out,)
         )
@@ -134,5 +134,5 @@ def fill(
             name=name, op_type="Fill", engine=placement.engine, fidelity="instruction", reason=placement.reason,
             inputs=inputs, outputs=(out,), cost=plan_cost(device, plan), work=work,
         )  # fmt: skip
-    ex._append(launcher)
+    ex.append(launcher)
     return out

@@ -12,7 +12,7 @@ import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.chips import Family
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.launch.plan import Plan
 from ascend_sim.ops.common import elementwise_schedule, host_routines, loop_nest, placement, tiling
@@ -24,7 +24,7 @@ from ascend_sim.ops.elementwise.functions import FUNCTIONS, Function
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.tensor import Shape, Tensor
+from ascend_sim.runtime.tensor import Shape, Tensor, broadcast_to, host_view
 
 Operand: TypeAlias = Tensor | float | None
 """A number becomes an immediate of the operator's dtype. None leaves out an optional operand."""
@@ -101,7 +101,7 @@ def _plan(device: Device, formula: Formula, shape: Shape, *inputs: Shape) -> Pla
 
 def _described(op_type: str, operand: Operand) -> DType | _Immediate | None:
     if isinstance(operand, Tensor):
-        return operand._type
+        return dtype_of(operand)
     if isinstance(operand, int | float):
         return _Immediate(operand, math.copysign(1, operand) < 0)
     if operand is not None:
@@ -159,18 +159,18 @@ def apply(
     inputs = [views.contiguous(x, executor=executor) for x in inputs]
     plan = _plan(device, formula, shape, *(x.shape for x in inputs))
     if plan is None:
-        inputs = [views.contiguous(x._broadcast_to(shape), executor=executor) for x in inputs]
+        inputs = [views.contiguous(broadcast_to(x, shape), executor=executor) for x in inputs]
         plan = elementwise_schedule.flat_plan(device, formula, math.prod(shape))
     out = ex.alloc_tensor(shape, formula.output)
 
     def on_host() -> None:
-        values = np.asarray(evaluate(meaning, [np.broadcast_to(x._host_view(), shape) for x in inputs]))
-        if out._type.kind == "float" and out._type.bits <= 32:
+        values = np.asarray(evaluate(meaning, [np.broadcast_to(host_view(x), shape) for x in inputs]))
+        if dtype_of(out).kind == "float" and dtype_of(out).bits <= 32:
             host_routines.store(out, values)
         else:
-            out._host_view()[...] = values
+            host_view(out)[...] = values
 
-    ex._append(
+    ex.append(
         elementwise_schedule.launcher(
             formula,
             plan,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Family
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.plan import loop
@@ -30,7 +30,7 @@ def _bits(value: Expr) -> int:
 
 
 def _lanes(tile: LocalTensor) -> int:
-    return 8 * REGISTER_BYTES // tile._type.bits
+    return 8 * REGISTER_BYTES // dtype_of(tile).bits
 
 
 def _assign_tiles(steps: Sequence[Expr]) -> tuple[dict[Expr, int], list[int]]:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
 from ascend_sim.isa.instructions import BLOCK_BYTES
@@ -26,7 +27,7 @@ from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Cost, Launcher
-from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, as_shape
+from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, as_shape, assign, host_view, restrided
 
 FORMATS = ("NC1HWC0", "FRACTAL_Z", "FRACTAL_NZ")
 _REASON = "the cube reads and writes blocked formats"
@@ -74,8 +75,8 @@ def plain_shape(form: str, stored: Shape) -> Shape:
 
 def _traffic(plain: Tensor, blocks: Blocking, *, to_blocks: bool) -> Traffic:
     """That of the transposition, though the padding exists only on the blocked side."""
-    dense = Tensor(plain.device, Slot(0), plain._type, blocks.split)
-    views = dense.transpose(blocks.order), dense._restrided(tuple(blocks.split[axis] for axis in blocks.order), None)
+    dense = Tensor(plain.device, Slot(0), dtype_of(plain), blocks.split)
+    views = dense.transpose(blocks.order), restrided(dense, tuple(blocks.split[axis] for axis in blocks.order), None)
     traffic = data_movement.strided(*(views if to_blocks else views[::-1]))
     side = "read" if to_blocks else "written"
     flow = getattr(traffic, side)
@@ -90,7 +91,7 @@ def cost(device: Device, plain: Tensor, form: str, *, to_blocks: bool, c0: int |
 
 
 def _c0(x: Tensor, given: int | None) -> int:
-    return 8 * BLOCK_BYTES // x._type.bits if given is None else whole_number(given, "the C0 of TransData")
+    return 8 * BLOCK_BYTES // dtype_of(x).bits if given is None else whole_number(given, "the C0 of TransData")
 
 
 def _launcher(
@@ -115,15 +116,15 @@ def to_format(
     """`x` as it is stored in one of `FORMATS`."""
     ex = phase_one(executor, x)
     blocks = blocking(form, x.shape, _c0(x, c0))
-    out = ex.alloc_tensor(blocks.stored, x._type)
+    out = ex.alloc_tensor(blocks.stored, dtype_of(x))
 
     def work() -> None:
         padded = np.zeros(blocks.padded, x.dtype)
-        padded[tuple(map(slice, x.shape))] = x._host_view()
-        out._assign(padded.reshape(blocks.split).transpose(blocks.order).reshape(blocks.stored))
+        padded[tuple(map(slice, x.shape))] = host_view(x)
+        assign(out, padded.reshape(blocks.split).transpose(blocks.order).reshape(blocks.stored))
 
     if out.size:
-        ex._append(_launcher(x, out, ("ND", form), cost(x.device, x, form, to_blocks=True, c0=c0), work, name))
+        ex.append(_launcher(x, out, ("ND", form), cost(x.device, x, form, to_blocks=True, c0=c0), work, name))
     return out
 
 
@@ -135,14 +136,12 @@ def from_format(
     blocks = blocking(form, dims, c0)
     if x.shape != blocks.stored:
         raise invalid_argument(f"{form} stores {list(dims)} as {list(blocks.stored)}, but TransData was given {x!r}")
-    out = ex.alloc_tensor(dims, x._type)
+    out = ex.alloc_tensor(dims, dtype_of(x))
 
     def work() -> None:
-        split = (
-            x._host_view().reshape([blocks.split[axis] for axis in blocks.order]).transpose(np.argsort(blocks.order))
-        )
-        out._assign(split.reshape(blocks.padded)[tuple(map(slice, dims))])
+        split = host_view(x).reshape([blocks.split[axis] for axis in blocks.order]).transpose(np.argsort(blocks.order))
+        assign(out, split.reshape(blocks.padded)[tuple(map(slice, dims))])
 
     if out.size:
-        ex._append(_launcher(x, out, (form, "ND"), cost(x.device, out, form, to_blocks=False, c0=c0), work, name))
+        ex.append(_launcher(x, out, (form, "ND"), cost(x.device, out, form, to_blocks=False, c0=c0), work, name))
     return out

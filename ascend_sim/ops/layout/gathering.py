@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common import tile_tasks, tiling
 from ascend_sim.ops.common.arguments import resolve_axis
@@ -13,16 +14,16 @@ from ascend_sim.ops.common.data_movement import Flow, Traffic, needs_shuffle
 from ascend_sim.ops.common.host_routines import writing
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, host_view
 
 
 def _traffic(x: Tensor, indices: Tensor, out: Tensor, axis: int) -> Traffic:
     """A copy for each row. Short rows are picked in UB instead, if it can hold all that an index can name."""
     row = math.prod(x.shape[axis + 1 :])
-    rows, is_short = out.size // row, needs_shuffle(x._type.nbytes(row))
-    is_ragged = x._type.nbytes(row) % x.device.chip.timing("request_bytes") != 0
+    rows, is_short = out.size // row, needs_shuffle(dtype_of(x).nbytes(row))
+    is_ragged = dtype_of(x).nbytes(row) % x.device.chip.timing("request_bytes") != 0
     read = Flow(out.nbytes + indices.nbytes, rows, rows, is_ragged)
-    if is_short and x._type.nbytes(x.shape[axis] * row) <= tiling.usable_ub(x.device.chip) // 2:
+    if is_short and dtype_of(x).nbytes(x.shape[axis] * row) <= tiling.usable_ub(x.device.chip) // 2:
         read = Flow(x.nbytes + indices.nbytes)
     return Traffic(read, Flow(out.nbytes), shuffled=out.nbytes if is_short else 0)
 
@@ -33,25 +34,25 @@ def gather(
     """The slices of `x` along `axis` that `indices` names. A negative index counts from the back."""
     ex = phase_one(executor, x, indices)
     along = resolve_axis(axis, x.ndim, "Gather")
-    if indices._type.kind not in ("int", "uint"):
-        raise invalid_argument(f"the indices of Gather must be integers, not {indices._type}")
+    if dtype_of(indices).kind not in ("int", "uint"):
+        raise invalid_argument(f"the indices of Gather must be integers, not {dtype_of(indices)}")
     length = x.shape[along]
-    out = ex.alloc_tensor((*x.shape[:along], *indices.shape, *x.shape[along + 1 :]), x._type)
+    out = ex.alloc_tensor((*x.shape[:along], *indices.shape, *x.shape[along + 1 :]), dtype_of(x))
     if not out.size:
         return out
     source, target = views.as_bits(x), views.as_bits(out)
 
     def work() -> None:
-        picks = indices._host_view().reshape(-1)
+        picks = host_view(indices).reshape(-1)
         for index in (int(picks.min()), int(picks.max())):
             if not -length <= index < length:
                 legal = f"it must be from {-length} to {length - 1}" if length else "the axis is empty"
                 raise invalid_argument(f"index {index} of Gather is out of range for axis {axis} of {x!r}: {legal}")
-        tables = np.ascontiguousarray(source._host_view()).reshape(math.prod(x.shape[:along]), length, -1)
+        tables = np.ascontiguousarray(host_view(source)).reshape(math.prod(x.shape[:along]), length, -1)
         with writing(target) as elements:
             rows = elements.reshape(len(tables), picks.size, -1)
             np.take(tables, picks.astype(np.intp, copy=False), 1, rows, mode="wrap")
 
     traffic = _traffic(x, indices, out, along)
-    ex._append(tile_tasks.launcher("Gather", name, {"axis": axis}, (x, indices), (out,), traffic, work))
+    ex.append(tile_tasks.launcher("Gather", name, {"axis": axis}, (x, indices), (out,), traffic, work))
     return out

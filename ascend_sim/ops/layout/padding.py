@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ascend_sim.dtypes import Array
+from ascend_sim.dtypes import Array, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common import data_movement, tile_tasks
 from ascend_sim.ops.common.arguments import distinct_axes
@@ -14,7 +14,7 @@ from ascend_sim.ops.common.data_movement import Flow, Traffic
 from ascend_sim.ops.common.host_routines import writing
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, host_view
 
 # The position within an axis of `length` that each position outside it is a copy of.
 _SOURCES: dict[str, Callable[[Array, int], Array]] = {
@@ -60,8 +60,8 @@ def pad(
     ex = phase_one(executor, *inputs)
     if mode != "constant" and mode not in _SOURCES:
         raise invalid_argument(f"the mode of Pad is one of constant, {', '.join(_SOURCES)}, not {mode!r}")
-    if any(each.size != 1 or each._type is not x._type for each in inputs[1:]):
-        raise invalid_argument(f"the value of Pad must be one {x._type}, as its input is, not {value!r}")
+    if any(each.size != 1 or dtype_of(each) is not dtype_of(x) for each in inputs[1:]):
+        raise invalid_argument(f"the value of Pad must be one {dtype_of(x)}, as its input is, not {value!r}")
     margins = _margins(x, pads, axes)
     if not any(pads):
         return views.contiguous(x, executor=executor, name=name)
@@ -69,7 +69,7 @@ def pad(
     kept = x[tuple(slice(max(-before, 0), after if after < 0 else None) for before, after in margins)]
     if mode != "constant" and not kept.size and 0 not in shape:
         raise invalid_argument(f"Pad in the mode {mode!r} has nothing of {x!r} to copy, with the pads {list(pads)}")
-    out = ex.alloc_tensor(shape, x._type)
+    out = ex.alloc_tensor(shape, dtype_of(x))
     if not out.size:
         return out
     inside = tuple(
@@ -79,14 +79,14 @@ def pad(
     def work() -> None:
         with writing(out) as elements:
             if mode == "constant":
-                elements[...] = np.zeros((), x.dtype) if value is None else value._host_view().reshape(())
+                elements[...] = np.zeros((), x.dtype) if value is None else host_view(value).reshape(())
             if kept.size:
-                elements[inside] = kept._host_view()
+                elements[inside] = host_view(kept)
             for axis, filled in enumerate(inside if mode in _SOURCES else ()):
                 slices = elements[(slice(None),) * (axis + 1) + inside[axis + 1 :]].swapaxes(0, axis)
                 outside = np.r_[: filled.start, filled.stop : shape[axis]]
                 slices[outside] = slices[filled.start + _SOURCES[mode](outside - filled.start, kept.shape[axis])]
 
     attributes = {"mode": mode, "pads": [margin[side] for side in (0, 1) for margin in margins]}
-    ex._append(tile_tasks.launcher("Pad", name, attributes, inputs, (out,), _traffic(kept, out[inside], out), work))
+    ex.append(tile_tasks.launcher("Pad", name, attributes, inputs, (out,), _traffic(kept, out[inside], out), work))
     return out

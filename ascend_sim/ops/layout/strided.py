@@ -6,13 +6,15 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common import data_movement, loop_nest, tile_tasks
 from ascend_sim.ops.common.arguments import distinct_axes, resized, resolve_axis
 from ascend_sim.ops.layout import views
-from ascend_sim.runtime.executor import Eager, Executor, phase_one
+from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Shape, Tensor, as_shape
+from ascend_sim.runtime.launcher_list import Eager, LauncherList
+from ascend_sim.runtime.tensor import Shape, Tensor, as_shape, broadcast_to, is_flat, restrided
 
 # With the channels split as the mode says, the order that gives [batch, channel, height, row, width, column].
 _DEPTH_ORDERS = {"DCR": (0, 3, 4, 1, 5, 2), "CRD": (0, 1, 4, 2, 5, 3)}
@@ -29,16 +31,16 @@ def _launcher(
 
 
 def _dense(
-    ex: Executor | Eager, onnx_op: str, name: str | None, attributes: Mapping[str, Any], x: Tensor, view: Tensor,
+    ex: LauncherList | Eager, onnx_op: str, name: str | None, attributes: Mapping[str, Any], x: Tensor, view: Tensor,
     shape: Shape | None = None,
 ) -> Tensor:  # fmt: skip
     """The elements of `view`, a view of `x`, in a dense tensor of its own shape or of `shape`."""
     shape = view.shape if shape is None else shape
-    if view.size and view.size == x.size and view._is_flat:
+    if view.size and view.size == x.size and is_flat(view):
         return view.reshape(shape)
-    out = ex.alloc_tensor(shape, x._type)
+    out = ex.alloc_tensor(shape, dtype_of(x))
     if out.size:
-        ex._append(_launcher(onnx_op, name, attributes, [x], [out], [view], [out._restrided(view.shape, None)]))
+        ex.append(_launcher(onnx_op, name, attributes, [x], [out], [view], [restrided(out, view.shape, None)]))
     return out
 
 
@@ -46,7 +48,7 @@ def _parts(x: Tensor, axis: int, lengths: Sequence[int]) -> list[Tensor]:
     """Consecutive views along an axis."""
     starts = itertools.accumulate(lengths, initial=0)
     return [
-        x._restrided(resized(x.shape, axis, length), x.strides, x.offset + start * x.strides[axis])
+        restrided(x, resized(x.shape, axis, length), x.strides, x.offset + start * x.strides[axis])
         for length, start in zip(lengths, starts, strict=False)
     ]
 
@@ -83,7 +85,7 @@ def expand(x: Tensor, *, shape: Sequence[int], executor: Executor | None = None,
     """`x` broadcast with `shape`, in which a 1 keeps the length that `x` has."""
     ex = phase_one(executor, x)
     full = as_shape(loop_nest.common_shape("Expand", (x.shape, as_shape(shape))))
-    return _dense(ex, "Expand", name, {}, x, x._broadcast_to(full))
+    return _dense(ex, "Expand", name, {}, x, broadcast_to(x, full))
 
 
 def tile(x: Tensor, *, repeats: Sequence[int], executor: Executor | None = None, name: str | None = None) -> Tensor:
@@ -92,7 +94,7 @@ def tile(x: Tensor, *, repeats: Sequence[int], executor: Executor | None = None,
     if len(repeats) != x.ndim or min(repeats, default=0) < 0:
         raise invalid_argument(f"Tile needs a count from 0 for each axis of {x!r}, not {list(repeats)}")
     pairs = list(zip(as_shape(repeats), x.shape, strict=True))
-    view = x._restrided(tuple(itertools.chain(*pairs)), tuple(step for stride in x.strides for step in (0, stride)))
+    view = restrided(x, tuple(itertools.chain(*pairs)), tuple(step for stride in x.strides for step in (0, stride)))
     return _dense(ex, "Tile", name, {"repeats": list(repeats)}, x, view, tuple(count * n for count, n in pairs))
 
 
@@ -143,18 +145,18 @@ def concat(*inputs: Tensor, axis: int, executor: Executor | None = None, name: s
         raise invalid_argument("Concat needs at least one input")
     first = inputs[0]
     along = resolve_axis(axis, first.ndim, "Concat")
-    across = (first._type, first.ndim, resized(first.shape, along, 0))
+    across = (dtype_of(first), first.ndim, resized(first.shape, along, 0))
     for x in inputs:
-        if (x._type, x.ndim, resized(x.shape, along, 0)) != across:
+        if (dtype_of(x), x.ndim, resized(x.shape, along, 0)) != across:
             raise invalid_argument(
                 f"the inputs of Concat may differ only along axis {axis}, but has {first!r} and {x!r}"
             )
     filled, lengths = [x for x in inputs if x.size], [x.shape[along] for x in inputs]
     if len(filled) == 1:
         return _dense(ex, "Concat", name, {"axis": axis}, filled[0], filled[0])
-    out = ex.alloc_tensor(resized(first.shape, along, sum(lengths)), first._type)
+    out = ex.alloc_tensor(resized(first.shape, along, sum(lengths)), dtype_of(first))
     if out.size:
-        ex._append(_launcher("Concat", name, {"axis": axis}, inputs, [out], inputs, _parts(out, along, lengths)))
+        ex.append(_launcher("Concat", name, {"axis": axis}, inputs, [out], inputs, _parts(out, along, lengths)))
     return out
 
 
@@ -171,6 +173,6 @@ def split(
     parts, attributes = _parts(x, along, lengths), {"axis": axis}
     if sum(part.size > 0 for part in parts) <= 1:
         return [_dense(ex, "Split", name, attributes, x, part) for part in parts]
-    outputs = [ex.alloc_tensor(part.shape, x._type) for part in parts]
-    ex._append(_launcher("Split", name, attributes, [x], [out for out in outputs if out.size], parts, outputs))
+    outputs = [ex.alloc_tensor(part.shape, dtype_of(x)) for part in parts]
+    ex.append(_launcher("Split", name, attributes, [x], [out for out in outputs if out.size], parts, outputs))
     return outputs

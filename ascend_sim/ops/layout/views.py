@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ascend_sim import dtypes
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common.data_movement import strided, traffic_cost
-from ascend_sim.runtime.executor import Eager, Executor, phase_one
+from ascend_sim.runtime.executor import Executor, launcher_list, phase_one
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.launcher_list import Eager, LauncherList
+from ascend_sim.runtime.tensor import Tensor, assign, broadcast_to, host_view, is_flat, restrided, storage_of
 
 _HOST_CACHE_BYTES, _HOST_PAGE_BYTES, _STRIP = 1 << 20, 4096, 64
 _MEMCPY = "MemcpyAsync"
@@ -31,16 +33,16 @@ _REASONS = {
 
 def as_bits(x: Tensor) -> Tensor:
     """`x` as unsigned integers, which NumPy moves fastest, if there are any of its width."""
-    return x.view(dtypes.UNSIGNED_OF_BITS[x._type.bits]) if 8 <= x._type.bits <= 64 else x
+    return x.view(dtypes.UNSIGNED_OF_BITS[dtype_of(x).bits]) if 8 <= dtype_of(x).bits <= 64 else x
 
 
 def _assign(target: Tensor, source: Tensor) -> None:
     """NumPy walks the target's rows. Where those cross the source's, short strips of them stay in the cache."""
-    values = source._host_view()
-    if values.nbytes < _HOST_CACHE_BYTES or abs(values.strides[-1]) < _HOST_PAGE_BYTES or source._type.bits < 8:
-        target._assign(values)
+    values = host_view(source)
+    if values.nbytes < _HOST_CACHE_BYTES or abs(values.strides[-1]) < _HOST_PAGE_BYTES or dtype_of(source).bits < 8:
+        assign(target, values)
         return
-    elements = target._host_view()
+    elements = host_view(target)
     values = values.copy() if np.may_share_memory(values, elements) else values
     for at in range(0, source.shape[-1], _STRIP):
         elements[..., at : at + _STRIP] = values[..., at : at + _STRIP]
@@ -57,10 +59,10 @@ def copier(pairs: Iterable[tuple[Tensor, Tensor]]) -> Callable[[], None]:
     return work
 
 
-def _copy(ex: Executor | Eager, op_type: str, name: str | None, x: Tensor, y: Tensor | None = None) -> Tensor:
+def _copy(ex: LauncherList | Eager, op_type: str, name: str | None, x: Tensor, y: Tensor | None = None) -> Tensor:
     """One task that writes `x` to `y`, by default a new dense tensor."""
-    out = ex.alloc_tensor(x.shape, x._type) if y is None else y
-    ex._append(
+    out = ex.alloc_tensor(x.shape, dtype_of(x)) if y is None else y
+    ex.append(
         Launcher(
             name=name or op_type, op_type=op_type, engine="AI_VECTOR_CORE", fidelity="tile", reason=_REASONS[op_type],
             inputs=(x,), outputs=(out,), cost=traffic_cost(x.device, strided(x, out)), work=copier([(x, out)]),
@@ -71,7 +73,7 @@ def _copy(ex: Executor | Eager, op_type: str, name: str | None, x: Tensor, y: Te
 
 def _distinct(x: Tensor) -> Tensor:
     """`x` with each broadcast axis cut to one element."""
-    return x._restrided(tuple(n if stride else 1 for n, stride in zip(x.shape, x.strides, strict=True)), x.strides)
+    return restrided(x, tuple(n if stride else 1 for n, stride in zip(x.shape, x.strides, strict=True)), x.strides)
 
 
 def _storage_order(x: Tensor) -> list[int]:
@@ -94,7 +96,7 @@ def contiguous(x: Tensor, *, executor: Executor | None = None, name: str | None 
     """`x` itself if it is contiguous, else a dense copy: by a slice, a Transpose and a BroadcastTo, or by AsStrided."""
     ex = phase_one(executor, x)
     if x.is_contiguous:
-        return x if x._is_flat else _copy(ex, "Slice", name, x)  # 4-bit elements may start inside a byte
+        return x if is_flat(x) else _copy(ex, "Slice", name, x)  # 4-bit elements may start inside a byte
     order = _storage_order(x)
     part = _distinct(x).transpose(order)
     if not part.is_contiguous:
@@ -107,19 +109,19 @@ def contiguous(x: Tensor, *, executor: Executor | None = None, name: str | None 
         part = _copy(ex, "Transpose", name, part)
     if part.shape == x.shape:
         return part.reshape(x.shape)
-    if x._type is not dtypes.BOOL:
-        return _copy(ex, "BroadcastTo", name, part._broadcast_to(x.shape))
+    if dtype_of(x) is not dtypes.BOOL:
+        return _copy(ex, "BroadcastTo", name, broadcast_to(part, x.shape))
     part = _copy(ex, "Cast", name, part, ex.alloc_tensor(part.shape, dtypes.INT32))
-    part = _copy(ex, "BroadcastTo", name, part._broadcast_to(x.shape))
+    part = _copy(ex, "BroadcastTo", name, broadcast_to(part, x.shape))
     return _copy(ex, "Cast", name, part, ex.alloc_tensor(x.shape, dtypes.BOOL))
 
 
 def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: str | None = None) -> Tensor:
     """Write `x` into the view `y`, and return `y`. Where it can, the task that makes `x` writes `y` instead."""
     ex = phase_one(executor, x, y)
-    if x._type is not y._type or not (x.shape == y.shape or x.size == y.size == 1):
+    if dtype_of(x) is not dtype_of(y) or not (x.shape == y.shape or x.size == y.size == 1):
         raise invalid_argument(f"ViewCopy needs equal dtypes and shapes, but has {x!r} and {y!r}")
-    if executor is not None and executor._life(y):
+    if executor is not None and launcher_list(executor).life(y):
         raise invalid_argument("ViewCopy cannot write a workspace tensor; make its output with Device.empty")
     if not y.size:
         return y
@@ -129,15 +131,15 @@ def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: s
     if not (x.is_contiguous and y.is_contiguous):
         is_permuted = x.is_contiguous and y.transpose(_storage_order(y)).is_contiguous
         return _copy(ex, "Transpose" if is_permuted else "ViewCopy", name, x, y)
-    if x._storage is y._storage and x.offset == y.offset:
+    if storage_of(x) is storage_of(y) and x.offset == y.offset:
         if executor is not None:
-            executor._forbid_repeats("a ViewCopy onto the same address")
+            launcher_list(executor).forbid_repeats("a ViewCopy onto the same address")
         return y
-    if executor is not None and executor._life(x):
-        ends_early = y._type.nbytes(y.offset + y.size) < y._storage.size
+    if executor is not None and launcher_list(executor).life(x):
+        ends_early = dtype_of(y).nbytes(y.offset + y.size) < storage_of(y).size
         if ends_early and not y.device.chip.family.copy_pad_bits:  # its kernels write whole blocks
-            executor._forbid_repeats("a device-to-device copy")
+            launcher_list(executor).forbid_repeats("a device-to-device copy")
             return _copy(ex, _MEMCPY, name, x, y)
-        if executor._repoint(x, y):
+        if launcher_list(executor).repoint(x, y):
             return y
     return _copy(ex, "TensorMove", name, x, y)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ascend_sim import dtypes, kernel
-from ascend_sim.dtypes import Array, DType
+from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops import cube
 from ascend_sim.ops.common import host_routines, tile_tasks
@@ -19,7 +19,7 @@ from ascend_sim.ops.common.data_movement import Flow, Passes, Traffic
 from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.ops.common.windows import Axis, Window
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, assign, host_view
 
 _FLOATS = dtypes.named("float16 bfloat16 float32 float64")
 _ORDERED = (*_FLOATS, *dtypes.named("ints"))
@@ -60,20 +60,20 @@ def _negative_nans(dtype: DType) -> int:
 
 def _maxima(out: Tensor, x: Tensor, axes: _Axes) -> None:
     """Floats are compared as integers, which is fast, and puts +0 above -0 on any host."""
-    values = x._host_view()
-    if x._type.kind != "float":
-        out._assign(_reduced(values, axes, np.maximum, np.iinfo(values.dtype).min))
+    values = host_view(x)
+    if dtype_of(x).kind != "float":
+        assign(out, _reduced(values, axes, np.maximum, np.iinfo(values.dtype).min))
         return
     # Taking away the number of negative NaNs wraps them round to the top, and leaves -inf as the least integer.
-    keys, nans = _flipped(values.view(f"i{values.itemsize}")), _negative_nans(x._type)
+    keys, nans = _flipped(values.view(f"i{values.itemsize}")), _negative_nans(dtype_of(x))
     keys -= nans
-    out._assign(_flipped(_reduced(keys, axes, np.maximum, np.iinfo(keys.dtype).min) + nans).view(x.dtype))
+    assign(out, _flipped(_reduced(keys, axes, np.maximum, np.iinfo(keys.dtype).min) + nans).view(x.dtype))
 
 
 def _in_wide_floats(compute: Callable[[Array, _Axes], Array], out: Tensor, x: Tensor, axes: _Axes) -> None:
     with np.errstate(all="ignore"):
-        if x._type is dtypes.FLOAT64:
-            out._assign(compute(x._host_view(), axes))
+        if dtype_of(x) is dtypes.FLOAT64:
+            assign(out, compute(host_view(x), axes))
         else:
             host_routines.store(out, compute(host_routines.widened(x), axes))
 
@@ -99,7 +99,7 @@ def _norms(p: int, values: Array, axes: _Axes) -> Array:
 def _traffic(x: Tensor, out: Tensor, axes: _Axes, *, sums: bool) -> Traffic:
     """A vector call for each tap along each axis, with the channels in the lanes. Sums are kept in float32."""
     call, dtype = (kernel.add, dtypes.FLOAT32) if sums else (kernel.max, dtypes.FLOAT16)
-    width, shape, passes = 4 if sums else x._type.nbytes(1), x.shape, []
+    width, shape, passes = 4 if sums else dtype_of(x).nbytes(1), x.shape, []
     for at, axis in enumerate(axes, _FIRST_SPATIAL_AXIS):
         shape = resized(shape, at, axis.outputs)
         passes.append(Passes(call, dtype, width * math.prod(shape), axis.taps - 1))
@@ -121,17 +121,17 @@ def _pool(
     axes = window.axes(x.shape[_FIRST_SPATIAL_AXIS:], taps, ceil_mode=ceil_mode)
     if any(axis.taps > axis.inputs + _MOST_OVERHANG for axis in axes):
         raise invalid_argument(f"the kernel_shape {list(taps)} may exceed {x!r} by at most {_MOST_OVERHANG:,}")
-    if x._type not in (_FLOATS if sums else _ORDERED):
-        raise NotModelled(f"{onnx_op} is not modelled for {x._type}")
-    out = ex.alloc_tensor((*x.shape[:_FIRST_SPATIAL_AXIS], *(axis.outputs for axis in axes)), x._type)
+    if dtype_of(x) not in (_FLOATS if sums else _ORDERED):
+        raise NotModelled(f"{onnx_op} is not modelled for {dtype_of(x)}")
+    out = ex.alloc_tensor((*x.shape[:_FIRST_SPATIAL_AXIS], *(axis.outputs for axis in axes)), dtype_of(x))
     if not out.size:
         return out
     given = {"kernel_shape": list(taps), **window._asdict(), "ceil_mode": ceil_mode, **attributes}
     traffic, work = _traffic(x, out, axes, sums=sums), functools.partial(routine, out, x, axes)
     task = tile_tasks.launcher(onnx_op, name, {k: v for k, v in given.items() if v}, (x,), (out,), traffic, work)
     if task.engine == "AI_CORE" and x.size:
-        task.cost = cube.window_sum_cost(x.device, x._type, x.shape, taps, out.shape)
-    ex._append(task)
+        task.cost = cube.window_sum_cost(x.device, dtype_of(x), x.shape, taps, out.shape)
+    ex.append(task)
     return out
 
 

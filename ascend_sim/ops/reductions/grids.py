@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ascend_sim import kernel
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.isa.scalars import Scalar
@@ -46,12 +46,12 @@ class Grid(NamedTuple):
     @property
     def stride(self) -> int:
         """The pitch in blocks."""
-        return self.pitch // per_block(self.tensor._type)
+        return self.pitch // per_block(dtype_of(self.tensor))
 
 
 def combine(call: Call, dst: Grid, a: Grid, b: Grid, lines: int, width: int) -> None:
     """A two-source call on the first `width` elements of each line."""
-    grids, lanes = (dst, a, b), per_repeat(dst.tensor._type)
+    grids, lanes = (dst, a, b), per_repeat(dtype_of(dst.tensor))
 
     def issue(line: int, column: int, repeats: int, mask: int, strides: list[int]) -> None:
         params = kernel.BinaryRepeatParams(*(grid.block_step for grid in grids), *strides)
@@ -78,7 +78,7 @@ def combine(call: Call, dst: Grid, a: Grid, b: Grid, lines: int, width: int) -> 
 
 def copy(dst: Grid, src: Grid, lines: int, width: int) -> None:
     """`width` is whole blocks."""
-    blocks = width // per_block(dst.tensor._type)
+    blocks = width // per_block(dtype_of(dst.tensor))
     if lines == 1 or dst.pitch == src.pitch == width:
         kernel.data_copy(dst.tensor, src.tensor, lines * width)
     else:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ascend_sim import dtypes, kernel, ops
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import NotModelled, on_aicore
@@ -18,7 +19,7 @@ from ascend_sim.ops.reductions.reduce import square
 from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import Tasks
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.tensor import Shape, Tensor
+from ascend_sim.runtime.tensor import Shape, Tensor, broadcast_to
 
 
 class _Term(NamedTuple):
@@ -52,15 +53,17 @@ def _terms(
     terms = [_Term(role, call, operator, tensor) for role, call, operator, tensor in given if tensor is not None]
     phase_one(executor, x, *(term.tensor for term in terms))
     for role, _, _, tensor in terms:
-        if tensor._type is not x._type:
-            raise invalid_argument(f"the {role} of {onnx_op} must be {x._type} like its input, not {tensor._type}")
+        if dtype_of(tensor) is not dtype_of(x):
+            raise invalid_argument(
+                f"the {role} of {onnx_op} must be {dtype_of(x)} like its input, not {dtype_of(tensor)}"
+            )
     return terms
 
 
 def _tasks(onnx_op: str, x: Tensor, epsilon: float, executor: Executor | None, name: str | None) -> Tasks:
     if not isinstance(epsilon, numbers.Real) or math.isnan(epsilon):
         raise invalid_argument(f"the epsilon of {onnx_op} must be a number, not {epsilon!r}")
-    placement = on_aicore(x.device.chip, onnx_op, x._type)
+    placement = on_aicore(x.device.chip, onnx_op, dtype_of(x))
     return Tasks(placement, executor, name or placement.vendor_op)
 
 
@@ -68,14 +71,14 @@ def _program(
     x: Tensor, terms: list[_Term], kind: Parameter, epsilon: float, *, centres: bool = True, emits: bool = False
 ) -> Program:
     return Program(
-        _normalise, x._type, (centres, float(epsilon), tuple(term.call for term in terms), emits), stores=True,
+        _normalise, dtype_of(x), (centres, float(epsilon), tuple(term.call for term in terms), emits), stores=True,
         statistics=(dtypes.FLOAT32,) * (2 * emits), parameters=(kind,) * len(terms), folds_copy=True,
     )  # fmt: skip
 
 
 def _stretched(tasks: Tasks, term: _Term, shape: Shape, full: Shape) -> Tensor:
     step = term.role.capitalize()
-    return tasks.dense(tasks.dense(term.tensor, step).reshape(shape)._broadcast_to(full), step)
+    return tasks.dense(broadcast_to(tasks.dense(term.tensor, step).reshape(shape), full), step)
 
 
 def _over_last_axes(
@@ -95,7 +98,10 @@ def _over_last_axes(
         if emits and 0 not in kept:
             raise NotModelled("an empty row has no mean")
         ex = phase_one(executor, x)
-        return [ex.alloc_tensor(x.shape, x._type), *(ex.alloc_tensor(kept, dtypes.FLOAT32) for _ in range(2 * emits))]
+        return [
+            ex.alloc_tensor(x.shape, dtype_of(x)),
+            *(ex.alloc_tensor(kept, dtypes.FLOAT32) for _ in range(2 * emits)),
+        ]
     tasks = _tasks(onnx_op, x, epsilon, executor, name)
     # The kernel takes only terms that are the same for every row.
     fused = terms if all(math.prod(term.tensor.shape[: -len(row)]) == 1 for term in terms) else []
@@ -142,7 +148,7 @@ def instance_norm(
         shapes = ", ".join(str(list(tensor.shape)) for tensor in (x, *(term.tensor for term in terms)))
         raise invalid_argument(f"{onnx_op} takes the shapes [N, C, ...], [C] and [C], not {shapes}")
     if not x.size:
-        return phase_one(executor, x).alloc_tensor(x.shape, x._type)
+        return phase_one(executor, x).alloc_tensor(x.shape, dtype_of(x))
     tasks = _tasks(onnx_op, x, epsilon, executor, name)
-    blocks = [_stretched(tasks, term, (x.shape[1], 1), (*x.shape[:2], per_block(x._type))) for term in terms]
+    blocks = [_stretched(tasks, term, (x.shape[1], 1), (*x.shape[:2], per_block(dtype_of(x)))) for term in terms]
     return tasks.run(_program(x, terms, "row", epsilon), x, Extent.around(x.shape, 2, x.ndim), blocks)[0]

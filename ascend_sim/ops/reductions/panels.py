@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 from ascend_sim import kernel
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.launch.block import current_block
@@ -70,7 +71,7 @@ class Panel(NamedTuple):
         if self.lines == 1 or width == stride == self.pitch:
             tiling.move(local if inbound else remote, remote if inbound else local, self.lines * width)
             return
-        length, pitch, stride = (local._type.nbytes(count) for count in (width, self.pitch, stride))
+        length, pitch, stride = (dtype_of(local).nbytes(count) for count in (width, self.pitch, stride))
         blocks = ceil_div(length, BLOCK_BYTES)
         # DataCopy's gaps are whole blocks, so one copy takes only the lines that are equally far into a block.
         period = 1 if _can_pad() else BLOCK_BYTES // math.gcd(stride, BLOCK_BYTES)

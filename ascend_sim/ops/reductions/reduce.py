@@ -12,7 +12,7 @@ import numpy as np
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.isa import catalogue
 from ascend_sim.launch.tensors import LocalTensor
@@ -28,7 +28,7 @@ from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import Tasks
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.tensor import Shape, Tensor
+from ascend_sim.runtime.tensor import Shape, Tensor, assign, host_view
 
 _LARGEST = float(np.finfo(np.float32).max)
 _BYTES_WORTH_A_TASK = 1 << 18  # in one core's share
@@ -147,14 +147,14 @@ def _on_host(tasks: Tasks, how: Combiner, x: Tensor, axes: frozenset[int], shape
     ex, count = phase_one(tasks.executor, x), math.prod(x.shape[axis] for axis in axes)
     program = _program(Reduction(how), dtypes.INT32, dtypes.INT32)
     found = schedule.schedule(x.device, program, Extent(x.size // count, 2 * count, 1))
-    out = ex.alloc_tensor(shape, x._type)
+    out = ex.alloc_tensor(shape, dtype_of(x))
 
     def work() -> None:
-        out._assign(how.on_host.reduce(x._host_view(), tuple(axes)).reshape(shape))
+        assign(out, how.on_host.reduce(host_view(x), tuple(axes)).reshape(shape))
 
     timed = schedule.launcher(found, (out,), (x,), tasks.placement, tasks.name)
     reason = f"{timed.reason}; its instructions are not published, so the values come from the host"
-    ex._append(dataclasses.replace(timed, fidelity="tile", reason=reason, work=work))
+    ex.append(dataclasses.replace(timed, fidelity="tile", reason=reason, work=work))
     return out
 
 
@@ -163,7 +163,7 @@ def reduce(
     executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
     """One of `REDUCTIONS`, or a global pool, over `axes`: by default all. With none, each element is a row."""
-    ex, chip, dtype = phase_one(executor, x), x.device.chip, x._type
+    ex, chip, dtype = phase_one(executor, x), x.device.chip, dtype_of(x)
     reduction = REDUCTIONS.get(onnx_op) or _POOLS.get(onnx_op)
     if reduction is None:
         raise invalid_argument(f"{onnx_op!r} is no reduction; they are {', '.join([*REDUCTIONS, *_POOLS])}")

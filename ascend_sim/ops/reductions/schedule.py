@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascend_sim import dtypes, kernel
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.integers import round_up
 from ascend_sim.launch.plan import Plan, Share
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
@@ -23,9 +24,9 @@ from ascend_sim.ops.reductions.folds import Combiner
 from ascend_sim.ops.reductions.grids import Call, Grid
 from ascend_sim.ops.reductions.layout import STATISTICS, Extent, Layout, Program, Strides, last_piece
 from ascend_sim.ops.reductions.panels import Panel
-from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.device import Device, context_of
 from ascend_sim.runtime.launcher import Launcher, plan_cost
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, address_of
 
 
 class _Operand(NamedTuple):
@@ -76,7 +77,7 @@ class _Core:
     @contextlib.contextmanager
     def fetched(self, source: _Operand, panel: Panel, into: LocalTensor | None) -> Iterator[LocalTensor]:
         """The panel in the accumulator's type. With no `into`, it has that type, and stays in the queue's buffer."""
-        staged = self._inbound.alloc_tensor(source.tensor._type)
+        staged = self._inbound.alloc_tensor(dtype_of(source.tensor))
         panel.load(staged, source.tensor, source.line_stride)
         self._inbound.en_que(staged)
         staged = self._inbound.de_que()
@@ -93,15 +94,15 @@ class _Core:
             pass
 
     def assign(self, dst: LocalTensor, src: LocalTensor, count: int) -> None:
-        if dst._type is src._type:
-            kernel.data_copy(dst, src, round_up(count, grids.per_block(dst._type)))
+        if dtype_of(dst) is dtype_of(src):
+            kernel.data_copy(dst, src, round_up(count, grids.per_block(dtype_of(dst))))
         else:
             self.convert(dst, src, count)
 
     @contextlib.contextmanager
     def sent(self, target: _Operand, panel: Panel) -> Iterator[LocalTensor]:
         """A buffer to fill, which is then stored."""
-        result = self._outbound.alloc_tensor(target.tensor._type)
+        result = self._outbound.alloc_tensor(dtype_of(target.tensor))
         yield result
         self._outbound.en_que(result)
         result = self._outbound.de_que()
@@ -285,7 +286,7 @@ def schedule(device: Device, program: Program, extent: Extent) -> Schedule:
         for index, ((group, groups), (row, rows)) in enumerate(parts)
     ]
     sizes = [(dtype, size) for dtype, size, _ in described]
-    plan = Plan(device._processor, rows_kernel, [*sizes, (dtypes.UINT8, room * len(parts))], shares)
+    plan = Plan(context_of(device).processor, rows_kernel, [*sizes, (dtypes.UINT8, room * len(parts))], shares)
     return Schedule(plan, room * len(parts), layout.stored_length)
 
 
@@ -294,7 +295,7 @@ def launcher(
 ) -> Launcher:
     def work() -> None:
         workspace = np.empty(found.workspace_bytes, np.uint8)
-        found.plan.run([*(tensor._address for tensor in (*outputs, *inputs)), workspace.ctypes.data])
+        found.plan.run([*(address_of(tensor) for tensor in (*outputs, *inputs)), workspace.ctypes.data])
 
     return Launcher(
         name=name, op_type=placement.vendor_op, engine=placement.engine, fidelity="instruction",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ascend_sim import dtypes, kernel
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import on_aicore
@@ -59,9 +60,9 @@ def _along(
     ex = phase_one(executor, x)
     axis = resolve_axis(axis, x.ndim, onnx_op)
     if not x.size:
-        return ex.alloc_tensor(x.shape, x._type)
-    placement = on_aicore(x.device.chip, onnx_op, x._type)
-    program = Program(body, x._type, stores=True, folds_copy=body is not _softmax)
+        return ex.alloc_tensor(x.shape, dtype_of(x))
+    placement = on_aicore(x.device.chip, onnx_op, dtype_of(x))
+    program = Program(body, dtype_of(x), stores=True, folds_copy=body is not _softmax)
     tasks = Tasks(placement, executor, name or placement.vendor_op)
     return tasks.run(program, x, Extent.around(x.shape, axis, axis + 1))[0]
 
@@ -75,5 +76,5 @@ def log_softmax(x: Tensor, *, axis: int = -1, executor: Executor | None = None, 
     """The logarithm of `softmax`, which stays finite where that underflows."""
     phase_one(executor, x)
     return _along(
-        "LogSoftmax", _fine_log_softmax if x._type is dtypes.FLOAT32 else _log_softmax, x, axis, executor, name
+        "LogSoftmax", _fine_log_softmax if dtype_of(x) is dtypes.FLOAT32 else _log_softmax, x, axis, executor, name
     )

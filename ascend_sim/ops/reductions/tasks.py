@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ascend_sim.dtypes import dtype_of
 from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.layout import views
 from ascend_sim.ops.reductions import schedule
@@ -43,11 +44,11 @@ class Tasks(NamedTuple):
             x = self.dense(x.reshape(extent).transpose(0, 2, 1), "Transpose")
         is_padded = found.stored_length != length
         stored = (outer * inner, found.stored_length) if is_padded else x.shape
-        outputs = [ex.alloc_tensor(stored, x._type) for _ in range(program.stores)]
+        outputs = [ex.alloc_tensor(stored, dtype_of(x)) for _ in range(program.stores)]
         outputs += [ex.alloc_tensor(kept, dtype) for dtype in program.statistics]
         launcher = schedule.launcher(found, tuple(outputs), (x, *parameters), self.placement, self.name)
         launcher.attributes = _axes(x.shape, 1 if transposes else inner, length)
-        ex._append(launcher)
+        ex.append(launcher)
         if program.stores:
             y = self.dense(outputs[0][:, :length], "Slice") if is_padded else outputs[0]
             if transposes:

@@ -14,15 +14,16 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array, DType, DTypeLike
+from ascend_sim.dtypes import Array, DType, DTypeLike, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common.arguments import resized, resolve_axis, whole_number
 from ascend_sim.ops.common.host_routines import nbytes, writing
 from ascend_sim.ops.common.placement import place
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.executor import Eager, Executor, phase_one
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.executor import Executor, phase_one
+from ascend_sim.runtime.launcher_list import Eager, LauncherList
+from ascend_sim.runtime.tensor import Tensor, host_view
 
 _MOVING = ("SplitToSequence", "ConcatFromSequence")
 
@@ -36,7 +37,7 @@ class TensorSequence:
 
     def _check_holds(self, *tensors: Tensor) -> None:
         for tensor in tensors:
-            if tensor._type is not self.dtype:
+            if dtype_of(tensor) is not self.dtype:
                 raise invalid_argument(f"a sequence of {self.dtype} cannot hold {tensor!r}")
 
 
@@ -57,7 +58,7 @@ class _Call:
             raise TypeError(f"{op_type} got an unexpected keyword argument {min(unknown)!r}")
         self.op_type, self.options = op_type, options
         executor, device = options.get("executor"), options.get("device")
-        self.executor: Executor | Eager
+        self.executor: LauncherList | Eager
         if tensors or executor is not None:
             self.executor = phase_one(executor, *tensors)
         elif device is not None:
@@ -77,7 +78,7 @@ class _Call:
             attributes=self.options.get("attributes") or {},
             moved_bytes=nbytes(*inputs, *outputs) if op_type in _MOVING else 0,
         )  # fmt: skip
-        self.executor._append(launcher)
+        self.executor.append(launcher)
 
     def hold(self, tensors: tuple[Tensor, ...]) -> None:
         if isinstance(self.executor, Executor):
@@ -103,7 +104,7 @@ def construct(tensors: Iterable[Tensor], **options: Unpack[_Options]) -> TensorS
     if not tensors:
         raise invalid_argument("SequenceConstruct needs at least one tensor; SequenceEmpty makes a sequence of none")
     call = _Call("SequenceConstruct", tensors, options)
-    seq = TensorSequence(tensors[0]._type, tensors)
+    seq = TensorSequence(dtype_of(tensors[0]), tensors)
     seq._check_holds(*tensors)
     call.append(seq.dtype, tensors)
     call.hold(tensors)
@@ -154,7 +155,7 @@ def length(seq: TensorSequence, **options: Unpack[_Options]) -> Tensor:
     """SequenceLength: an int64 scalar."""
     call = _Call("SequenceLength", seq.tensors[:1], options)
     out, count = call.executor.alloc_tensor((), dtypes.INT64), len(seq.tensors)
-    call.append(seq.dtype, (), (out,), lambda: out._host_view().fill(count))
+    call.append(seq.dtype, (), (out,), lambda: host_view(out).fill(count))
     return out
 
 
@@ -187,17 +188,17 @@ def split(
     lengths = _lengths(np.asarray(1 if split is None else split), x.shape[along])
     squeezed = x.shape[:along] + x.shape[along + 1 :] if split is None and not keepdims else None
     shapes = (resized(x.shape, along, count) if squeezed is None else squeezed for count in lengths)
-    parts = tuple(call.executor.alloc_tensor(shape, x._type) for shape in shapes)
+    parts = tuple(call.executor.alloc_tensor(shape, dtype_of(x)) for shape in shapes)
 
     def work() -> None:
-        chunks = np.split(x._host_view(), list(itertools.accumulate(lengths)), along)
+        chunks = np.split(host_view(x), list(itertools.accumulate(lengths)), along)
         for part, chunk in zip(parts, chunks[:-1], strict=True):
             with writing(part) as elements:
                 elements[...] = chunk.reshape(part.shape)
 
-    call.append(x._type, (x,), parts, work)
+    call.append(dtype_of(x), (x,), parts, work)
     call.hold(parts)
-    return TensorSequence(x._type, parts)
+    return TensorSequence(dtype_of(x), parts)
 
 
 def concat(seq: TensorSequence, axis: int, new_axis: int = 0, **options: Unpack[_Options]) -> Tensor:
@@ -217,7 +218,7 @@ def concat(seq: TensorSequence, axis: int, new_axis: int = 0, **options: Unpack[
     out = call.executor.alloc_tensor(resized(shapes[0], along, sum(shape[along] for shape in shapes)), seq.dtype)
 
     def work() -> None:
-        parts = [tensor._host_view().reshape(shape) for tensor, shape in zip(seq.tensors, shapes, strict=True)]
+        parts = [host_view(tensor).reshape(shape) for tensor, shape in zip(seq.tensors, shapes, strict=True)]
         with writing(out) as elements:
             np.concatenate(parts, along, out=elements)
 

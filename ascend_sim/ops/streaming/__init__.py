@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ascend_sim.dtypes import Array
+from ascend_sim.dtypes import Array, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common import tile_tasks
 from ascend_sim.ops.common.arguments import resized, resolve_axis, whole_number
@@ -14,7 +14,7 @@ from ascend_sim.ops.common.data_movement import Flow, Traffic
 from ascend_sim.ops.common.host_routines import nbytes, writing
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, host_view
 
 
 def _launcher(
@@ -46,23 +46,24 @@ def fill_window_cache(
     along = resolve_axis(axis, len(x.shape), "FillWindowCache")
     chunk = x.shape[along]
     shape, kept = resized(x.shape, along, chunk * depth), chunk * (depth - 1)
-    if window is not None and (window.shape != shape or window._type is not x._type):
+    if window is not None and (window.shape != shape or dtype_of(window) is not dtype_of(x)):
         raise invalid_argument(
-            f"the window of FillWindowCache holds {window._type}{list(window.shape)}, but x is "
-            f"{x._type}{list(x.shape)} and needs {x._type}{list(shape)}; set clean_cache when x changes shape or dtype"
+            f"the window of FillWindowCache holds {dtype_of(window)}{list(window.shape)}, but x is "
+            f"{dtype_of(x)}{list(x.shape)} and needs {dtype_of(x)}{list(shape)}; "
+            "set clean_cache when x changes shape or dtype"
         )
-    out = ex.alloc_tensor(shape, x._type)
+    out = ex.alloc_tensor(shape, dtype_of(x))
     if not out.size:
         return out
 
     def work() -> None:
         with writing(out) as elements:
             slices = elements.swapaxes(0, along)
-            slices[:kept] = np.zeros((), x.dtype) if window is None else window._host_view().swapaxes(0, along)[chunk:]
-            slices[kept:] = x._host_view().swapaxes(0, along)
+            slices[:kept] = np.zeros((), x.dtype) if window is None else host_view(window).swapaxes(0, along)[chunk:]
+            slices[kept:] = host_view(x).swapaxes(0, along)
 
     read_bytes = (x if window is None else out).nbytes
-    ex._append(_launcher("FillWindowCache", name, {"axis": axis, "cache_depth": depth}, inputs, out, read_bytes, work))
+    ex.append(_launcher("FillWindowCache", name, {"axis": axis, "cache_depth": depth}, inputs, out, read_bytes, work))
     return out
 
 
@@ -89,25 +90,25 @@ def repeat_with_pad(
     capacity = _at_least_one(capacity, "the capacity of RepeatWithPad")
     along = resolve_axis(axis, len(x.shape), "RepeatWithPad")
     length = x.shape[along]
-    if repeats._type.kind not in ("int", "uint") or len(repeats.shape) > 1 or repeats.size not in (1, length):
+    if dtype_of(repeats).kind not in ("int", "uint") or len(repeats.shape) > 1 or repeats.size not in (1, length):
         raise invalid_argument(
             f"the repeats of RepeatWithPad are one integer, or a list of one for each of the {length} slices along "
             f"axis {axis}, not {repeats!r}"
         )
-    if pad_value is not None and (pad_value.size != 1 or pad_value._type is not x._type):
-        raise invalid_argument(f"the pad_value of RepeatWithPad must be one {x._type}, as x is, not {pad_value!r}")
-    out = ex.alloc_tensor(resized(x.shape, along, capacity), x._type)
+    if pad_value is not None and (pad_value.size != 1 or dtype_of(pad_value) is not dtype_of(x)):
+        raise invalid_argument(f"the pad_value of RepeatWithPad must be one {dtype_of(x)}, as x is, not {pad_value!r}")
+    out = ex.alloc_tensor(resized(x.shape, along, capacity), dtype_of(x))
     if not out.size:
         return out
 
     def work() -> None:
-        sources = _source_slices(repeats._host_view(), length, capacity)
-        padding = np.zeros((), x.dtype) if pad_value is None else pad_value._host_view().reshape(())
+        sources = _source_slices(host_view(repeats), length, capacity)
+        padding = np.zeros((), x.dtype) if pad_value is None else host_view(pad_value).reshape(())
         with writing(out) as elements:
             slices = elements.swapaxes(0, along)
-            slices[: sources.size] = x._host_view().swapaxes(0, along)[sources]
+            slices[: sources.size] = host_view(x).swapaxes(0, along)[sources]
             slices[sources.size :] = padding
 
     attributes = {"axis": axis, "capacity": capacity}
-    ex._append(_launcher("RepeatWithPad", name, attributes, inputs, out, nbytes(*inputs), work))
+    ex.append(_launcher("RepeatWithPad", name, attributes, inputs, out, nbytes(*inputs), work))
     return out

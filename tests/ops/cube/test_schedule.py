@@ -9,13 +9,14 @@ from support.ops import SOCS, device
 import ascend_sim as sim
 from ascend_sim import chips, dtypes
 from ascend_sim.ops import cube
+from ascend_sim.runtime.device import allocate
 from ascend_sim.timing.task_timing import Misses
 
 
 def planned(dev, operator, *shapes, dtype=np.float16, **options):
     """Phase one alone."""
     ex = sim.Executor(dev)
-    operator(*(dev._allocate(shape, dtype) for shape in shapes), executor=ex, **options)
+    operator(*(allocate(dev, shape, dtype) for shape in shapes), executor=ex, **options)
     return ex.launchers[0]
 
 

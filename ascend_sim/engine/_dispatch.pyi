@@ -1,0 +1,1 @@
+COMMANDS: dict[str, int]

@@ -1,0 +1,40 @@
+"""The state behind a `Device`, which the other layers reach through `context_of`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+
+from ascend_sim.chips import Chip
+from ascend_sim.host._threads import ThreadPool
+from ascend_sim.launch.processor import Processor
+from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.task import Task
+from ascend_sim.runtime.allocator import Allocator
+from ascend_sim.runtime.streams import WorkQueue
+from ascend_sim.timing.tapes import LaunchTapes
+
+OPEN_PROFILES: ContextVar[tuple[tuple[Context, Profile], ...]] = ContextVar("open_profiles", default=())
+"""The profiles that this thread is collecting."""
+
+
+class Context:
+    """One device's memory, cores and queued work."""
+
+    def __init__(self, chip: Chip, float_mode: str, threads: int) -> None:
+        self.allocator = Allocator(chip)
+        self.processor = Processor(chip, float_mode, threads)
+        self.aicpu_pool = ThreadPool(min(threads, chip.aicpu_cores))
+        self.queue = WorkQueue()
+        self.on_task: Callable[[Task], None] | None = None
+        self.on_tapes: Callable[[LaunchTapes], None] | None = None
+        """Gets the tapes of each kernel launch, so that a fit can time them again under other constants."""
+
+    def record(self, task: Task) -> Task:
+        """Add a finished task to the open profiles."""
+        for context, profile in OPEN_PROFILES.get():
+            if context is self:
+                profile.tasks.append(task)
+        if self.on_task:
+            self.on_task(task)
+        return task

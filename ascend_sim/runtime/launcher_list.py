@@ -1,0 +1,231 @@
+"""What an executor holds: its launchers, the lifetimes of its workspace tensors, and their timing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping
+
+from ascend_sim import dtypes
+from ascend_sim.chips import Chip
+from ascend_sim.dtypes import DTypeLike, dtype_of
+from ascend_sim.errors import SimError, Status, invalid_argument
+from ascend_sim.host import fork, memory
+from ascend_sim.profiling.task import Task
+from ascend_sim.runtime import workspace
+from ascend_sim.runtime._storage import Block, Slot, Storage, call_swapped
+from ascend_sim.runtime.device import Device, allocate, context_of
+from ascend_sim.runtime.l2_residency import Residency, Start, timing_alone
+from ascend_sim.runtime.launcher import Launcher
+from ascend_sim.runtime.tensor import (
+    ShapeLike,
+    Tensor,
+    as_shape,
+    byte_offset,
+    check_values,
+    fills_storage,
+    is_flat,
+    mark_written,
+    place_of,
+    storage_of,
+)
+from ascend_sim.timing.task_timing import Timing
+
+
+def _run(device: Device, launcher: Launcher, task: Task) -> Task:
+    for tensor in launcher.inputs:
+        check_values(tensor)
+    try:
+        memory.reporting_shortage(launcher.op_type, launcher.work)
+    except BaseException:
+        for tensor in launcher.outputs:
+            storage_of(tensor).block.spoiled_by = launcher.name
+        raise
+    for tensor in launcher.outputs:
+        mark_written(tensor)
+    return context_of(device).record(task)
+
+
+class Eager:
+    """Stands in for an executor when an operator is given none: tensors are real, and launchers run at once."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+
+    def alloc_tensor(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
+        return allocate(self.device, shape, dtype)
+
+    def append(self, launcher: Launcher) -> None:
+        for tensor in (*launcher.inputs, *launcher.outputs):
+            context_of(self.device).queue.settle(storage_of(tensor))
+        timing = timing_alone(self.device.chip, launcher, lambda tensor: (storage_of(tensor), 0), "cold")
+        _run(self.device, launcher, launcher.describe(timing))
+
+
+class LauncherList:
+    """Operators append their launchers here in phase one. `perform` is phase two, which runs them."""
+
+    def __init__(self, device: Device, *, repeatable: bool = False) -> None:
+        self.device = device
+        self.launchers: list[Launcher] = []
+        self.lives: dict[Slot, workspace.Life] = {}
+        self.last_use: dict[Storage, int] = {}
+        """For each storage outside the workspace, the last launcher that touches it."""
+        self.outputs: set[Storage] = set()
+        self.is_repeatable, self.is_launched = bool(repeatable), False
+        self.unrepeatable: str | None = None
+        self.l2_start: Start = "cold"
+        """What L2 holds when any launch begins."""
+        self._layout: workspace.Layout | None = None
+        self._residencies: dict[int, Residency] = {}
+        self._tasks: dict[Start, list[Task]] = {}
+        self._turn = fork.lock()
+        self.done: list[Task] = []
+        """What the latest launch has finished."""
+
+    @property
+    def workspace_layout(self) -> workspace.Layout:
+        if self._layout is None:
+            self._layout = workspace.layout(self.lives)
+        return self._layout
+
+    def alloc_tensor(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
+        """Describe a workspace tensor. It has no address until the launch."""
+        self.check_open()
+        dims, element = as_shape(shape), dtypes.of(dtype)
+        if 0 in dims:
+            return allocate(self.device, dims, element)
+        slot = Slot(element.nbytes(math.prod(dims)))
+        context_of(self.device).allocator.check_fits(slot.size)
+        self.lives[slot] = workspace.Life()
+        return Tensor(self.device, slot, element, dims)
+
+    def timings(self, start: Start, chip: Chip) -> list[Timing]:
+        """Nothing is run or recorded, so it is cheap to ask again for a `chip` with other rates and constants."""
+        shared = {slot: slots[0] for slots, _ in self.workspace_layout.buckets for slot in slots}
+
+        def locate(tensor: Tensor) -> tuple[Hashable, int]:
+            storage = storage_of(tensor)
+            if isinstance(storage, Slot) and storage in self.lives:
+                is_repointed = self.lives[storage].is_repointed
+                return (storage.home, storage.start) if is_repointed else (shared.get(storage, storage), 0)
+            return storage, 0
+
+        if len(self.launchers) == 1:
+            return [timing_alone(chip, self.launchers[0], locate, start)]
+        if chip.l2_bytes not in self._residencies:
+            self._residencies[chip.l2_bytes] = Residency.of(chip.l2_bytes, self.launchers, locate)
+        misses = self._residencies[chip.l2_bytes].misses(chip, start)
+        return [launcher.cost.demand.timing(chip, each) for launcher, each in zip(self.launchers, misses, strict=True)]
+
+    def timed(self, start: Start) -> list[Task]:
+        """The tasks of a launch from this state of L2, without running them."""
+        if start not in self._tasks:
+            timings = self.timings(start, self.device.chip)
+            self._tasks[start] = list(map(Launcher.describe, self.launchers, timings))
+        return list(self._tasks[start])
+
+    def forget_times(self) -> None:
+        self._layout = None
+        self._residencies.clear()
+        self._tasks.clear()
+
+    def perform(self, swaps: Mapping[Storage, Tensor]) -> list[Task]:
+        with self._turn:  # its launches share the workspace
+            self.done = []
+            return call_swapped(self._places(swaps), self._run_all)
+
+    def _run_all(self) -> list[Task]:
+        device, layout, timed = self.device, self.workspace_layout, self.timed(self.l2_start)
+        context_of(device).allocator.expect(layout.size)
+        try:
+            for slots, size in layout.buckets:
+                block = Block(context_of(device).allocator, size)
+                for slot in slots:
+                    slot.home = block
+            self.is_launched = True
+            for slot, life in self.lives.items():
+                slot.absence = "no launcher writes it" if life.born is None else None
+            for launcher, task in zip(self.launchers, timed, strict=True):
+                self.done.append(_run(device, launcher, task))
+        except BaseException:
+            for slots, _ in layout.buckets:
+                for slot in slots:
+                    slot.evict("the launch of its executor failed")
+            raise
+        for slot in layout.passing:
+            slot.evict("its memory was freed for reuse once it had been read; pass it to Executor.keep")
+        return timed
+
+    def _places(self, swaps: Mapping[Storage, Tensor]) -> dict[Storage, tuple[Block, int]]:
+        """Where the swapped tensors now lie, which must not make an output overlap another tensor."""
+        places = {storage: place_of(tensor) for storage, tensor in swaps.items()}
+        for storage, (block, start) in places.items():
+            for other in self.last_use:
+                if other is not storage and not self.outputs.isdisjoint((storage, other)):
+                    other_block, other_start = places.get(other) or other.place
+                    if other_block is block and -other.size < other_start - start < storage.size:
+                        raise invalid_argument(f"after set_address, {swaps[storage]!r} overlaps an input or output")
+        return places
+
+    def check_open(self) -> None:
+        if self.is_launched and self.is_repeatable:
+            raise invalid_argument("this executor has been launched, so its launchers cannot change")
+        if self.is_launched:
+            raise invalid_argument("this executor is spent; to launch one again, make it with repeatable=True")
+
+    def life(self, tensor: Tensor) -> workspace.Life | None:
+        """None for a tensor outside this workspace."""
+        storage = storage_of(tensor)
+        life = self.lives.get(storage) if isinstance(storage, Slot) else None
+        return None if life is None or life.is_repointed else life
+
+    def _outside(self, tensor: Tensor) -> Storage:
+        """The storage of a tensor outside the workspace, or the one that it was re-pointed at."""
+        storage = storage_of(tensor)
+        return storage.home if isinstance(storage, Slot) and storage in self.lives and storage.home else storage
+
+    def append(self, launcher: Launcher) -> None:
+        self.check_open()
+        position = len(self.launchers)
+        read = [life for tensor in launcher.inputs if (life := self.life(tensor))]
+        if any(life.born is None for life in read):
+            raise invalid_argument(f"{launcher.name!r} reads a workspace tensor that no earlier launcher writes")
+        for life in read:
+            life.last_read = position
+        for tensor in launcher.outputs:
+            if written := self.life(tensor):
+                written.born, written.last_read = position if written.born is None else written.born, None
+            else:
+                self.outputs.add(self._outside(tensor))
+        for tensor in (*launcher.inputs, *launcher.outputs):
+            if not self.life(tensor):
+                self.last_use[self._outside(tensor)] = position
+        self.launchers.append(launcher)
+        self.forget_times()
+
+    def replace(self, launchers: list[Launcher]) -> None:
+        """Start again with other launchers for the same tensors."""
+        self.launchers, self.last_use, self.outputs = [], {}, set()
+        for life in self.lives.values():
+            life.born = life.last_read = None
+        self.forget_times()
+        for launcher in launchers:
+            self.append(launcher)
+
+    def forbid_repeats(self, cause: str) -> None:
+        if self.is_repeatable:
+            raise SimError(f"a repeatable executor cannot hold {cause}", Status.INTERNAL)
+        self.unrepeatable = cause
+
+    def repoint(self, x: Tensor, y: Tensor) -> bool:
+        """Have the producer of `x` write `y` itself, unless a launcher would see `y` change too early."""
+        life, slot, target = self.life(x), storage_of(x), self._outside(y)
+        if life is None or life.born is None or not isinstance(slot, Slot) or not (fills_storage(x) and is_flat(y)):
+            return False
+        if self.last_use.get(target, -1) >= life.born or x.size * dtype_of(x).bits % 8 or target is not storage_of(y):
+            return False
+        life.is_repointed, slot.home, slot.start = True, target, byte_offset(y)
+        self.last_use[target] = len(self.launchers) - 1
+        self.outputs.add(target)
+        self.forget_times()
+        return True
