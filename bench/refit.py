@@ -20,7 +20,7 @@ import silicon_models
 from ascend_sim import chips
 from ascend_sim.analysis.calibrate import Fit, Observation, calibrate, observe
 from ascend_sim.chips import Chip, files
-from ascend_sim.profiling.reading.profiler_csv import Call, read_rows
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, read_rows
 
 FITTED = Path(chips.__file__).parent / "data" / "fitted.toml"
 FAMILIES = ("910B", "950", "310P", "910")  # each after the one that it borrows from
@@ -36,7 +36,7 @@ MODEL_CONSTANTS = {"dram_efficiency", "cube_stall_share", "cube_launch_us"}
 
 class Family(NamedTuple):
     fit: Fit
-    calls: list[Call | None]
+    calls: list[OperatorCall | None]
     """For each observation that is a profiler's row."""
     chips: list[Chip]
     """Those that were measured, with the fitted constants and their records."""
@@ -44,7 +44,7 @@ class Family(NamedTuple):
 
 def observations(
     folder: Path, chip: Chip, kernels: list[silicon_kernels.Variant]
-) -> Iterator[tuple[Call | None, Observation]]:
+) -> Iterator[tuple[OperatorCall | None, Observation]]:
     if (path := folder / "ops" / f"{chip.name}.csv").exists():
         for call, each in observe(chip, read_rows(path)).items():
             yield call, each._replace(weight=0) if chip.name == UNFITTED_SOC else each

@@ -15,7 +15,7 @@ import numpy as np
 
 import ascend_sim as sim
 from ascend_sim import chips, kernel, micro
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.context import context_of
 from ascend_sim.timing.tapes import LaunchTapes
 
 SOCS = {"Ascend910B1": "Ascend910B1", "Ascend950PR": "Ascend950PR_9589"}

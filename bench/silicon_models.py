@@ -19,7 +19,7 @@ from networks import NETWORKS
 
 import ascend_sim as sim
 from ascend_sim.chips import Chip
-from ascend_sim.graph.rehearsal import rehearse
+from ascend_sim.graph.dry_run import without_values
 from ascend_sim.runtime.executor import launcher_list
 
 
@@ -39,7 +39,9 @@ class Row(NamedTuple):
 
     def timer(self, chip: Chip) -> Callable[[Chip], float]:
         """For a fit. The model is planned once, and timed again for each copy of `chip` with other constants."""
-        (executor,) = rehearse(sim.InferenceSession(NETWORKS[self.model](self.shape), chip)._program, {}).executors
+        (executor,) = without_values(
+            sim.InferenceSession(NETWORKS[self.model](self.shape), chip)._program, {}
+        ).executors
         return lambda changed: sum(timing.duration_us for timing in launcher_list(executor).timings("steady", changed))
 
 

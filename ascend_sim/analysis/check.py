@@ -10,11 +10,11 @@ from ascend_sim import dtypes
 from ascend_sim.analysis.estimate import memory_shortfall
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType
-from ascend_sim.graph import dimensions, rehearsal
+from ascend_sim.graph import dimensions, dry_run
+from ascend_sim.graph.dry_run import DryRun, Outcome
 from ascend_sim.graph.node import Graph, Node
 from ascend_sim.graph.program import Program
 from ascend_sim.graph.registry import Role
-from ascend_sim.graph.rehearsal import Outcome, Rehearsal
 from ascend_sim.ops.casts.operator import aicore_pairs
 from ascend_sim.ops.common.placement import NEWEST_OPSET, OLDEST_OPSET, kernels
 from ascend_sim.profiling.profile import Profile
@@ -67,7 +67,7 @@ def _assumed_shapes(graph: Graph, given: Mapping[str, Sequence[int]]) -> dict[st
 
     In `given`, -1 leaves a dimension open.
     """
-    declared = rehearsal.open_inputs(graph)
+    declared = dry_run.open_inputs(graph)
     sizes = dimensions.named_sizes(declared, given)
     wanted = {name: dims for name, dims in declared.items() if name not in given and dims is not None}
     for port in graph.inputs:
@@ -114,7 +114,7 @@ def _task_report(chip: Chip, name: str, op_type: str, dtype: DType | None, tasks
     return NodeReport(name, op_type, fate, task.engine, fidelity, _name(dtype), task.reason, better)
 
 
-def _node_report(g: Rehearsal, node: Node, outcome: Outcome) -> NodeReport:
+def _node_report(g: DryRun, node: Node, outcome: Outcome) -> NodeReport:
     chip, placement = g.device.chip, outcome.placement
     report = NodeReport(node.name, node.op_type, "free", dtype=_name(outcome.dtype))
     if not node.can_run:
@@ -150,7 +150,7 @@ def _parser_gap(chip: Chip, node: Node) -> str | None:
 
 
 def _causes(
-    g: Rehearsal, reports: Mapping[Node, NodeReport], *, has_true_shapes: bool
+    g: DryRun, reports: Mapping[Node, NodeReport], *, has_true_shapes: bool
 ) -> Iterator[tuple[str, str | None]]:
     """Each thing in the way, and the node that it is about."""
     program, chip = g.program, g.device.chip
@@ -177,7 +177,7 @@ def _causes(
 def check(program: Program, shapes: Mapping[str, Sequence[int]]) -> Check:
     graph, chip = program.model.graph, program.device.chip
     assumed = _assumed_shapes(graph, shapes)
-    g = rehearsal.rehearse(program, {**shapes, **assumed}, is_thorough=True)
+    g = dry_run.without_values(program, {**shapes, **assumed}, is_thorough=True)
     reports = {node: _node_report(g, node, g.outcomes.get(node, Outcome(None))) for node in graph.all_nodes()}
     owned = {id(task) for tasks in g.tasks_of.values() for task in tasks}
     added = {

@@ -7,28 +7,28 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from ascend_sim.chips import Chip
+from ascend_sim.graph.dry_run import without_values
 from ascend_sim.graph.program import Program
-from ascend_sim.graph.rehearsal import rehearse
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import terminal, totals
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
 
 
-class Share(NamedTuple):
+class TimeShare(NamedTuple):
     tasks: int
     duration_us: float
 
 
-def _split(tasks: Sequence[Task], key: Callable[[Task], str]) -> dict[str, Share]:
+def _split(tasks: Sequence[Task], key: Callable[[Task], str]) -> dict[str, TimeShare]:
     """The slowest group comes first."""
-    return {key(group.tasks[0]): Share(len(group.tasks), group.duration_us) for group in totals.grouped(tasks, key)}
+    return {key(group.tasks[0]): TimeShare(len(group.tasks), group.duration_us) for group in totals.grouped(tasks, key)}
 
 
 class Estimate(NamedTuple):
     profile: Profile
-    by_operator: dict[str, Share]
-    by_engine: dict[str, Share]
-    by_bound: dict[str, Share]
+    by_operator: dict[str, TimeShare]
+    by_engine: dict[str, TimeShare]
+    by_bound: dict[str, TimeShare]
     not_convertible: dict[str, list[str]]
     """The names of the tasks that the vendor's converter would refuse, by cause. Their times are in the totals."""
     untimed_nodes: int
@@ -43,8 +43,8 @@ def memory_shortfall(profile: Profile, chip: Chip) -> str | None:
 
 
 def estimate(program: Program, shapes: Mapping[str, Sequence[int]]) -> Estimate:
-    rehearsal = rehearse(program, shapes)
-    profile = rehearsal.profile
+    planned = without_values(program, shapes)
+    profile = planned.profile
     if shortfall := memory_shortfall(profile, program.device.chip):
         profile.notes.append(shortfall)
     refused = defaultdict(list)
@@ -55,5 +55,5 @@ def estimate(program: Program, shapes: Mapping[str, Sequence[int]]) -> Estimate:
         profile, by_operator=_split(profile.tasks, lambda task: task.op_type),
         by_engine=_split(profile.tasks, lambda task: task.engine),
         by_bound=_split(profile.tasks, lambda task: task.bound), not_convertible=dict(refused),
-        untimed_nodes=len(rehearsal.untimed),
+        untimed_nodes=len(planned.untimed),
     )  # fmt: skip

@@ -21,7 +21,7 @@ from ascend_sim.analysis import workers
 from ascend_sim.analysis.random_inputs import seeded
 from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
-from ascend_sim.graph import dimensions, feeds, protos, rehearsal
+from ascend_sim.graph import dimensions, dry_run, feeds, protos
 from ascend_sim.graph.importer import import_model, require_runnable
 from ascend_sim.graph.node import Graph
 from ascend_sim.graph.precision import Precision, kept_names, mode_name
@@ -109,7 +109,7 @@ def _ports(graph: Graph) -> dict[str, Port]:
 def _feeds(program: Program, job: _Job) -> dict[str, Any]:
     random = np.random.default_rng(0)
     ports, values = _ports(program.model.graph), dict(job.values)
-    given, declared = dict(job.point.input_shapes), rehearsal.open_inputs(program.model.graph)
+    given, declared = dict(job.point.input_shapes), dry_run.open_inputs(program.model.graph)
     shapes = {name: port.fixed_shape for name, port in ports.items()} | dimensions.completed(declared, given)
     for name, shape in shapes.items():
         if name not in values and shape is not None and (dtype := ports[name].dtype):
@@ -130,7 +130,7 @@ def _work(job: _Job) -> Point:
     with Device(job.chip, threads=1) as device:
         program = Program(model, device, job.point.precision_mode, job.keep_dtype, fuses=True, allows_hf32=True)
         if job.tolerance is None:
-            return _timed(job.point, rehearsal.rehearse(program, job.point.input_shapes).profile)
+            return _timed(job.point, dry_run.without_values(program, job.point.input_shapes).profile)
         found = comparing.compare(program, _feeds(program, job), job.tolerance, most_runs=0)
     if found.result.profile is None:
         raise SimError(str(found.result.failure))
@@ -151,7 +151,7 @@ def _listed(given: object, single: type | tuple[type, ...], what: str) -> list[A
 def _portable(model: ModelSource) -> ModelSource:
     """What each worker can read for itself. A pipe gives its bytes only once."""
     if isinstance(model, str | os.PathLike):
-        return os.path.abspath(model) if os.path.isfile(model) else files.read_bytes(model, most=protos.MOST_BYTES)
+        return os.path.abspath(model) if os.path.isfile(model) else files.read_bytes(model, most=protos.MAX_BYTES)
     return bytes(model) if isinstance(model, memoryview) else model
 
 
@@ -188,7 +188,7 @@ def _checked_inputs(
     for mode in modes:
         mode_name(mode)
     found = [_inputs(graph, entry) for entry in entries]
-    fewest = min((dimensions.still_needed(rehearsal.open_inputs(graph), each.shapes) for each in found), key=len)
+    fewest = min((dimensions.still_needed(dry_run.open_inputs(graph), each.shapes) for each in found), key=len)
     feeds.check_names(graph.inputs, {}, [_ports(graph)[name] for name in fewest])
     return found
 

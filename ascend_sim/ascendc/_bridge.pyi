@@ -1,14 +1,18 @@
 from collections.abc import Callable
 from typing import NoReturn
 
-from ascend_sim.engine._runner import Program
+from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.launch.block import Block
 
 STAND_IN_BITS: int
 
 class Bridge:
     def __init__(
-        self, block: Block, caller: object, encodings: dict[bytes, Program | None] | None, strays: tuple[int, ...]
+        self,
+        block: Block,
+        caller: object,
+        encodings: dict[bytes, InstructionStream | None] | None,
+        strays: tuple[int, ...],
     ) -> None: ...
     def address_of(self, argument: int) -> int: ...
     def run(self, entry: int, arguments: int) -> None: ...

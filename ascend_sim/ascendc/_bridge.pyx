@@ -10,15 +10,15 @@ from libc.stdlib cimport exit as c_exit
 from libc.string cimport memcpy, memset
 
 from ascend_sim.engine cimport _dispatch
-from ascend_sim.engine._runner cimport Program, Unit
-from ascend_sim.engine._state cimport BUFFER_FREE, MOST_BUFFERS, Buffer, Core, Handle
+from ascend_sim.engine._runner cimport InstructionStream, VectorCore
+from ascend_sim.engine._state cimport BUFFER_FREE, MAX_BUFFERS, Buffer, Core, Handle
 from ascend_sim.isa._csrc cimport Instruction, Operand
 
 from ascend_sim.launch.block import current_block
 
 cdef extern from "include/asim/bridge.h" nogil:
     enum:
-        ASIM_MOST_VALUES, ASIM_FIELDS
+        ASIM_MAX_VALUES, ASIM_FIELDS
         ASIM_IS_SCALAR, ASIM_IS_RECORD, ASIM_IS_LOCAL, ASIM_IS_GLOBAL, ASIM_IS_POINTER
 
     ctypedef struct Value "asim_value":
@@ -61,7 +61,7 @@ cdef extern from *:
     int asim_end_with_parent()
 
 cdef enum:
-    MOST_ENCODINGS = 1 << 14
+    MAX_ENCODINGS = 1 << 14
     OVERRUN_SIZES = 64  # a global pointer this many sizes past an allocation is still taken to come from it
 
 cdef uint64_t SCALAR_STAND_IN = 0xA5C3_5A3C_96E1_7B2D
@@ -69,7 +69,7 @@ STAND_IN_BITS = SCALAR_STAND_IN
 
 cdef struct Request:
     Call call
-    Value values[<int>ASIM_MOST_VALUES]
+    Value values[<int>ASIM_MAX_VALUES]
 
 cdef object host_service = None
 cdef char[4096] output_buffer
@@ -105,13 +105,13 @@ cdef class Bridge:
     cdef dict encodings
     cdef tuple strays
     cdef int arguments
-    cdef int32_t exposed[<int>MOST_BUFFERS]  # by buffer: 1 + a handle to it, once a raw pointer may lead there
+    cdef int32_t exposed[<int>MAX_BUFFERS]  # by buffer: 1 + a handle to it, once a raw pointer may lead there
 
     def __cinit__(self, block, caller, dict encodings, tuple strays):
         cdef uintptr_t low = <uintptr_t>-1, high = 0
         cdef const Buffer* buffer
         self.block, self.caller, self.encodings, self.strays = block, caller, encodings, strays
-        self.core, self.arguments = (<Unit?>block.unit).core, len(block.host.argument_names)
+        self.core, self.arguments = (<VectorCore?>block.core).state, len(block.host.argument_names)
         for buffer in self.core.buffers[:self.arguments]:
             if buffer.written != NULL:
                 low, high = min(low, <uintptr_t>buffer.data), max(high, <uintptr_t>buffer.data + buffer.size)
@@ -195,7 +195,7 @@ cdef class Bridge:
             value.fields[0], value.fields[1], value.fields[2] = handle, offset, -1
 
     cdef int ask(self, const Call* call, const Value* values, Result* result) except -1:
-        cdef Value[<int>ASIM_MOST_VALUES] located
+        cdef Value[<int>ASIM_MAX_VALUES] located
         cdef int index
         for index in range(call.count):
             located[index] = values[index]
@@ -204,7 +204,7 @@ cdef class Bridge:
 
     cdef int issue(self, const Call* call, const Value* values, Result* result) except -1:
         cdef Request request
-        cdef Operand[<int>ASIM_MOST_VALUES] operands
+        cdef Operand[<int>ASIM_MAX_VALUES] operands
         cdef Value* value
         cdef int tensors = 0, scalars = 0
         cdef uint64_t scalar = 0
@@ -224,17 +224,17 @@ cdef class Bridge:
         key = PyBytes_FromStringAndSize(<const char*>&request, sizeof(Call) + call.count * sizeof(Value))
         program = self.encodings.get(key, self)
         if program is self:
-            if len(self.encodings) >= MOST_ENCODINGS:
+            if len(self.encodings) >= MAX_ENCODINGS:
                 self.encodings.clear()
             program = self.encodings[key] = self.caller.encode(*unpacked(call, request.values))
         if program is None:
             return self.ask(call, values, result)
-        self.replay(<Program?>program, operands, scalar)
+        self.replay(<InstructionStream?>program, operands, scalar)
         result.number = _dispatch.table().result(self.core)
         current_block()  # Python code takes a Ctrl-C, lets other threads run, and stops a cancelled block
         return 0
 
-    cdef int replay(self, Program program, const Operand* operands, uint64_t scalar) except -1:
+    cdef int replay(self, InstructionStream program, const Operand* operands, uint64_t scalar) except -1:
         cdef Instruction instruction
         cdef Operand* operand
         cdef const Operand* real

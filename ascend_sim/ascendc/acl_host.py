@@ -40,7 +40,7 @@ def _mistake(kind: str, message: str) -> KernelError:
     return KernelError(f"{kind}: {message}\n{diagnostics.quote(site)}", kind, lines=(call_sites.line_of(site),))
 
 
-class Host:
+class AclHost:
     """Each public method is a call that the headers make by its name."""
 
     def __init__(self, device: Device, send: Callable[[Start | Task], None], **options: Any) -> None:

@@ -46,7 +46,7 @@ class Source:
         return compiler.build(self._compiler, self.path, self.rewritten(chip).text + addition)
 
 
-class Kernel:
+class CompiledKernel:
     """A `__global__` function. Give it to `dev.launch`, with a tensor or None for each pointer."""
 
     def __init__(self, source: Source, chip: chips.Chip, name: str) -> None:
@@ -113,13 +113,13 @@ class _NoKernel(SimError, AttributeError):
     pass
 
 
-class Program:
+class CompiledSource:
     """The kernels of one file: `program.add`, `program["add"]`, or for a template `program["add<float, 256>"]`."""
 
     def __init__(self, source: Source, chip: chips.Chip) -> None:
         self._source, self._chip = source, chip
         self._names = sorted(Library(source.build(chip)).entries)
-        self._kernels: dict[str, Kernel] = {}
+        self._kernels: dict[str, CompiledKernel] = {}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -130,7 +130,7 @@ class Program:
     def _listed(self) -> list[str]:
         return [*self._names, *(f"{name}<...>" for name in self._source.rewritten(self._chip).templates)]
 
-    def __getitem__(self, name: str) -> Kernel:
+    def __getitem__(self, name: str) -> CompiledKernel:
         _, templates, repeated = self._source.rewritten(self._chip)
         if str(name).rpartition("::")[2] in repeated:
             raise _NoKernel(f"{name}: several kernels have this name; rename one to launch it from Python")
@@ -141,10 +141,10 @@ class Program:
                 f"{self._source.path.name} has no kernel {name!r}; it has {', '.join(self._listed()) or 'none'}"
             )
         if name not in self._kernels:
-            self._kernels[name] = Kernel(self._source, self._chip, name)
+            self._kernels[name] = CompiledKernel(self._source, self._chip, name)
         return self._kernels[name]
 
-    def __getattr__(self, name: str) -> Kernel:
+    def __getattr__(self, name: str) -> CompiledKernel:
         if name.startswith("__") or "_kernels" not in vars(self):
             raise AttributeError(name)
         return self[name]
@@ -153,7 +153,7 @@ class Program:
 def compile(
     path: PathLike, *, defines: Mapping[str, object] | None = None, include_dirs: Iterable[PathLike] = (),
     soc: chips.Soc = _DEFAULT_SOC,
-) -> Program:  # fmt: skip
+) -> CompiledSource:  # fmt: skip
     """Build an Ascend C file, or find it in the cache, and load it. This runs its native code, with no sandbox.
 
     `defines` are macros, of which one whose value is None is only defined. The file is first built for `soc`;
@@ -166,4 +166,6 @@ def compile(
         f"-D{name}" if value is None else f"-D{name}={int(value) if isinstance(value, bool) else value}"
         for name, value in (defines or {}).items()
     ]
-    return Program(Source(path, [*flags, *(f"-I{Path(folder).absolute()}" for folder in folders)]), chips.find(soc))
+    return CompiledSource(
+        Source(path, [*flags, *(f"-I{Path(folder).absolute()}" for folder in folders)]), chips.find(soc)
+    )

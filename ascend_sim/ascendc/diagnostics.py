@@ -42,7 +42,7 @@ _UNDECLARED = re.compile(
     r"(?:undeclared identifier|unknown type name|no template named|no arguments to) '(\w+)'"
 )
 _SMALL_FLOAT = re.compile(r"\b(?:asim::)?Float<(5, 10|8, 7)(?:, true)?>(?: (?=>))?")
-_MOST_SHOWN = 5
+_MAX_SHOWN = 5
 
 
 def _quoted(message: str, file: str, line: int) -> str:
@@ -100,5 +100,5 @@ def compile_error(source: Path, output: str) -> SimError:
         if lack := _lack(message):
             return invalid_argument(_quoted(lack, file, line))
         shown.setdefault((file, line), _quoted(_reworded(message), file, line))
-    details = "\n".join(list(shown.values())[:_MOST_SHOWN]) or output.strip()[-2000:]
+    details = "\n".join(list(shown.values())[:_MAX_SHOWN]) or output.strip()[-2000:]
     return invalid_argument(f"{source.name} does not compile: {details}")

@@ -13,7 +13,7 @@ from ascend_sim import dtypes, kernel, micro
 from ascend_sim.ascendc import calls
 from ascend_sim.ascendc._bridge import STAND_IN_BITS
 from ascend_sim.dtypes import dtype_of
-from ascend_sim.engine._runner import Program
+from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import KernelError
 from ascend_sim.isa.instructions import PAIR, REGISTERS
 from ascend_sim.isa.scalars import Bits
@@ -116,9 +116,9 @@ class Caller:
             self._objects.append(result)
         return len(self._objects) - 1, 0, 0, 0
 
-    def encode(self, name: str, file: str, line: int, values: list[Value]) -> Program | None:
+    def encode(self, name: str, file: str, line: int, values: list[Value]) -> InstructionStream | None:
         """The call's instructions, whose handles count its tensors; or None if it has to be made for real."""
-        scribe = _Scribe(self._block.host, self._block.index, self._block.unit, stored=True)
+        scribe = _Scribe(self._block.host, self._block.index, self._block.core, stored=True)
         scribe.function = self._block.function and FunctionScope(scribe)
         values = [(Kind.SCALAR, *value[1:3], [STAND_IN_BITS]) if value[0] == Kind.SCALAR else value for value in values]
         try:

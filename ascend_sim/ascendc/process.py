@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, NoReturn
 
 from ascend_sim.ascendc import _bridge, marshalling
-from ascend_sim.ascendc.acl_host import Host, Start
+from ascend_sim.ascendc.acl_host import AclHost, Start
 from ascend_sim.ascendc.shared_library import Library
 from ascend_sim.errors import KernelError, KernelWarning, SimError, SourceLine, invalid_argument
 from ascend_sim.profiling.task import Task
@@ -80,7 +80,9 @@ class _Child:
         finally:
             os._exit(_FAILED)
 
-    def _serve(self, host: Host, name: str, file: str, line: int, given: list[marshalling.Value]) -> marshalling.Result:
+    def _serve(
+        self, host: AclHost, name: str, file: str, line: int, given: list[marshalling.Value]
+    ) -> marshalling.Result:
         try:
             return (
                 marshalling.frame_at(file, line)(lambda: getattr(host, name)(*map(marshalling.plain, given))),
@@ -103,7 +105,7 @@ class _Child:
             )
             warnings.simplefilter("once", KernelWarning)
             _skip_inherited_exit_handlers()
-            host = Host(device(), self._send, **options)
+            host = AclHost(device(), self._send, **options)
             _bridge.serve_host(lambda *call: self._serve(host, *call))
             if (main := Library(path).main) is None:
                 raise invalid_argument(

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 from ascend_sim import dtypes
 from ascend_sim.ascendc import _bridge
 from ascend_sim.ascendc.marshalling import Caller
-from ascend_sim.engine._runner import Program
+from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import invalid_argument
 from ascend_sim.host._finalisers import kept_for
-from ascend_sim.launch.block import Host, current_block
+from ascend_sim.launch.block import BlockOwner, current_block
 
-_ENCODINGS: dict[weakref.ref[Host], dict[bytes, Program | None]] = {}
+_ENCODINGS: dict[weakref.ref[BlockOwner], dict[bytes, InstructionStream | None]] = {}
 
 
 class _Parameter(ctypes.Structure):

@@ -26,7 +26,7 @@ _TEXTS = ("product", "assumed")
 _OPTIONAL = tuple(figure for figure in FIGURES if figure.endswith("_gibps"))
 """What a whole chip may leave out. A figure that a later release adds has to be among these."""
 _NAME = re.compile(r"\w[\w .+-]{0,63}")  # it also names a report's folder
-_MOST_BYTES, _LONGEST_TEXT = 1 << 20, 500
+_MAX_BYTES, _LONGEST_TEXT = 1 << 20, 500
 
 
 @functools.cache
@@ -137,8 +137,8 @@ def _document(path: Path) -> dict[str, Any]:
         if path.exists() and not path.is_file():
             raise invalid_argument("it is not a regular file")
         with path.open("rb") as stream:
-            raw = stream.read(_MOST_BYTES + 1)
-        if len(raw) > _MOST_BYTES:
+            raw = stream.read(_MAX_BYTES + 1)
+        if len(raw) > _MAX_BYTES:
             raise invalid_argument("it is too large to be one")
         return tomllib.loads(decode_text(raw))
     except OSError as error:

@@ -2,7 +2,7 @@
 from libc.string cimport memset
 
 from ascend_sim.engine._state cimport (
-    BUFFER_HELD, MOST_BUFFERS, MOST_PIPE_BUFFERS, Buffer, Handle, fail, fail_with, grow, require, retract, warn,
+    BUFFER_HELD, MAX_BUFFERS, MAX_PIPE_BUFFERS, Buffer, Handle, fail, fail_with, grow, require, retract, warn,
     whole_blocks,
 )
 from ascend_sim.engine.checker cimport _uninitialised
@@ -11,7 +11,7 @@ from ascend_sim.timing._events cimport PIPES
 
 
 cdef Buffer* new_buffer(Core* core) noexcept nogil:
-    if require(core, "number of buffers and tensor arguments", core.block.buffer_count + 1, 0, MOST_BUFFERS):
+    if require(core, "number of buffers and tensor arguments", core.block.buffer_count + 1, 0, MAX_BUFFERS):
         return NULL
     cdef Buffer* buffer = &core.buffers[core.block.buffer_count]
     memset(buffer, 0, sizeof(Buffer))
@@ -72,7 +72,7 @@ cdef int reserve(Core* core, int64_t size, bint of_pipe, int64_t start) noexcept
         return 1
     for index in range(core.block.buffer_count if of_pipe else 0):
         count += core.buffers[index].of_pipe
-    if require(core, "number of TPipe buffers", count, 0, MOST_PIPE_BUFFERS):
+    if require(core, "number of TPipe buffers", count, 0, MAX_PIPE_BUFFERS):
         return 1
     cdef Buffer* buffer = new_buffer(core)
     if buffer == NULL:

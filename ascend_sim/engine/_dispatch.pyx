@@ -7,7 +7,7 @@ from ascend_sim.engine.checker cimport _global_races
 from ascend_sim.engine.vector cimport _repeats, _tensor_ops, _vector_functions
 from ascend_sim.host._threads cimport is_interrupted
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_ENGINE_VERSION, ASIM_REGISTER, ASIM_TENSOR
-from ascend_sim.timing._events cimport ARRIVE, DEPART, MARK, MOST_MARKS, PIPES, REPEAT, SCALAR_PIPE, Event
+from ascend_sim.timing._events cimport ARRIVE, DEPART, MARK, MAX_MARKS, PIPES, REPEAT, SCALAR_PIPE, Event
 
 cdef enum:
     LOOP = 0
@@ -193,7 +193,7 @@ cdef int skip_trips(Core* core, const Instruction* loop, int64_t trips) noexcept
 cdef int run_loop(Core* core, const Instruction* loop) noexcept nogil:
     """Where only its tape is wanted, a long pipeline runs until it has settled, and some trips stand for the rest."""
     cdef int64_t rest = loop.count - SETTLING_TRIPS - MEASURED_TRIPS, start = core.block.events
-    if core.settings.values or core.settings.log != NULL or rest < MEASURED_TRIPS or core.block.marks == MOST_MARKS:
+    if core.settings.values or core.settings.log != NULL or rest < MEASURED_TRIPS or core.block.marks == MAX_MARKS:
         return run_trips(core, loop, loop.count)
     if run_trips(core, loop, SETTLING_TRIPS):
         return 1

@@ -4,7 +4,7 @@ from libc.string cimport memmove, memset
 
 from ascend_sim.engine cimport _buffers, _pipes
 from ascend_sim.engine._state cimport (
-    BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED, MOST_PIPE_BUFFERS, MOST_QUEUES, Buffer, Queue, fail, fail_with, require,
+    BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED, MAX_PIPE_BUFFERS, MAX_QUEUES, Buffer, Queue, fail, fail_with, require,
     whole_blocks,
 )
 from ascend_sim.engine.checker cimport _uninitialised
@@ -48,7 +48,7 @@ cdef int await_free(Core* core, Buffer* buffer) noexcept nogil:
 
 
 cdef Queue* ready_queue(Core* core, const Instruction* instruction) noexcept nogil:
-    if not (0 <= instruction.args[0] < MOST_QUEUES and core.block.queues_ready >> instruction.args[0] & 1):
+    if not (0 <= instruction.args[0] < MAX_QUEUES and core.block.queues_ready >> instruction.args[0] & 1):
         fail(core, "queue-not-initialised")
         return NULL
     return &core.queues[instruction.args[0]]
@@ -75,9 +75,9 @@ cdef int init_queue(Core* core, const Instruction* instruction) noexcept nogil:
     """
     cdef int64_t start = instruction.args[5] - 1
     cdef int buffer
-    if (require(core, "number of queues", instruction.args[0] + 1, 1, MOST_QUEUES)
-            or require(core, "number of buffers", instruction.args[1], 1, MOST_PIPE_BUFFERS)
-            or require(core, "queue depth", instruction.args[2], 0, MOST_PIPE_BUFFERS)
+    if (require(core, "number of queues", instruction.args[0] + 1, 1, MAX_QUEUES)
+            or require(core, "number of buffers", instruction.args[1], 1, MAX_PIPE_BUFFERS)
+            or require(core, "queue depth", instruction.args[2], 0, MAX_PIPE_BUFFERS)
             or require(core, "source pipe", instruction.args[3], 0, PIPES - 1)
             or require(core, "destination pipe", instruction.args[4], 0, PIPES - 1)):
         return 1

@@ -5,12 +5,12 @@ from ascend_sim.isa._csrc cimport Instruction
 from ascend_sim.isa._rules cimport Rules
 
 
-cdef class Unit:
-    cdef Core* core
+cdef class VectorCore:
+    cdef Core* state
     cdef readonly Rules rules
 
 
-cdef class Program:
+cdef class InstructionStream:
     cdef Instruction* instructions
     cdef readonly int64_t length
     cdef int64_t capacity

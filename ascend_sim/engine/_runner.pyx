@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 from ascend_sim.engine cimport _buffers, _dispatch
 from ascend_sim.engine._state cimport (
-    MOST_WARNINGS, AccessLog, Finding, Settings, create_core, destroy_core, grow, register_at, start_block,
+    MAX_WARNINGS, AccessLog, Finding, Settings, create_core, destroy_core, grow, register_at, start_block,
 )
 from ascend_sim.engine.checker cimport _global_races, _uninitialised
 from ascend_sim.host._threads cimport ThreadPool, raise_interrupt
@@ -20,73 +20,74 @@ cdef bytes copied(const uint8_t* data, int64_t size):
     return PyBytes_FromStringAndSize(<const char*>data, size)
 
 
-cdef class Unit:
+cdef class VectorCore:
     """One simulated vector core. Blocks take turns on it, and leave nothing behind."""
 
     def __cinit__(self, Rules rules not None):
         self.rules = rules
-        self.core = create_core(&rules.machine)
-        if self.core == NULL:
+        self.state = create_core(&rules.machine)
+        if self.state == NULL:
             raise MemoryError
 
     def __dealloc__(self):
-        destroy_core(self.core)
+        destroy_core(self.state)
 
     def fault(self):
-        return self.core.fault
+        return self.state.fault
 
     def warnings(self):
-        return [self.core.warnings[index] for index in range(self.core.block.warning_count)]
+        return [self.state.warnings[index] for index in range(self.state.block.warning_count)]
 
     def tape(self):
         """A finished block's events, for `Replay`."""
-        return copied(<const uint8_t*>self.core.tape.events, self.core.block.events * sizeof(Event))
+        return copied(<const uint8_t*>self.state.tape.events, self.state.block.events * sizeof(Event))
 
     def local_buffers(self):
         """The site and size of each buffer in UB."""
-        return [(self.core.buffers[index].site, self.core.buffers[index].size)
-                for index in range(self.core.block.buffer_count)
-                if self.core.buffers[index].argument < 0 and self.core.buffers[index].size]
+        return [(self.state.buffers[index].site, self.state.buffers[index].size)
+                for index in range(self.state.block.buffer_count)
+                if self.state.buffers[index].argument < 0 and self.state.buffers[index].size]
 
     def read_register(self, int number):
         """A register's bytes, and for each whether it holds no value."""
         if not 0 <= number < ASIM_REGISTERS:
             raise IndexError(number)
-        cdef const uint8_t* shadow = _uninitialised.shadow_of(self.core, number if self.core.settings.check else 0)
-        return copied(register_at(self.core, number), REGISTER_BYTES), copied(shadow, REGISTER_BYTES)
+        cdef const uint8_t* shadow = _uninitialised.shadow_of(self.state, number if self.state.settings.check else 0)
+        return copied(register_at(self.state, number), REGISTER_BYTES), copied(shadow, REGISTER_BYTES)
 
     def read_memory(self, int handle, int64_t offset, int64_t size):
         """Up to `size` bytes of a buffer, and for each whether it holds no value. It takes no simulated time."""
         cdef Operand operand = Operand(offset, -1, handle, 0, 0)
         cdef Pointer pointer
-        if _buffers.resolve(self.core, &operand, _buffers.ANYWHERE, &pointer) or self.core.block.overflowed:
+        if _buffers.resolve(self.state, &operand, _buffers.ANYWHERE, &pointer) or self.state.block.overflowed:
             return b"", b""
         size = max(0, min(size, pointer.high - pointer.address)) if pointer.address >= pointer.low else 0
-        cdef bint local = self.core.buffers[pointer.buffer].argument < 0
-        cdef const uint8_t* data = (self.core.ub if local else self.core.buffers[pointer.buffer].data) + pointer.address
-        local &= self.core.settings.check
-        return copied(data, size), copied(data + self.core.shadow, size) if local else bytes(size)
+        cdef bint local = self.state.buffers[pointer.buffer].argument < 0
+        cdef const uint8_t* data = self.state.ub if local else self.state.buffers[pointer.buffer].data
+        data += pointer.address
+        local &= self.state.settings.check
+        return copied(data, size), copied(data + self.state.shadow, size) if local else bytes(size)
 
 
-cdef class Loan:
+cdef class CoreLease:
     """Units for the sole use of a `with` statement. They come from `idle`, which afterwards keeps at most `most`."""
 
-    cdef list idle, units
+    cdef list idle, cores
     cdef int most
 
     def __cinit__(self, Rules rules not None, list idle not None, int count, int most):
         self.idle, self.most = idle, most
-        self.units = [idle.pop() if idle else Unit(rules) for _ in range(count)]
+        self.cores = [idle.pop() if idle else VectorCore(rules) for _ in range(count)]
 
     def __enter__(self):
-        return self.units
+        return self.cores
 
     def __exit__(self, kind, error, traceback):
-        self.idle += reversed(self.units)
+        self.idle += reversed(self.cores)
         del self.idle[:max(0, len(self.idle) - self.most)]
 
 
-cdef class Program:
+cdef class InstructionStream:
     """Instructions that were issued but not yet carried out."""
 
     def __cinit__(self):
@@ -115,7 +116,7 @@ cdef struct Job:
     int64_t length
     int failed_on  # 1 + the worker whose core holds the fault, or 0
     int warning_count
-    Finding warnings[<int>MOST_WARNINGS]
+    Finding warnings[<int>MAX_WARNINGS]
 
 cdef struct Batch:
     Settings settings
@@ -153,7 +154,7 @@ cdef int run_job(void* context, int64_t item, int worker) noexcept nogil:
 
 
 @cython.no_gc_clear  # its workers must be stopped before what they use is freed
-cdef class Run:
+cdef class BlockRunner:
     """The settings and global memory of one launch.
 
     Each argument has an address, a size in bytes, and in `written` the address of its written-flags or 0.
@@ -163,7 +164,7 @@ cdef class Run:
     cdef AccessLog log
     # The blocks between `start` and `finish`, and whether the pool's workers have them.
     cdef Batch started
-    cdef list units, programs
+    cdef list cores, programs
     cdef bytes cursors
     cdef ThreadPool pool
     cdef bint is_shared
@@ -194,50 +195,50 @@ cdef class Run:
         """How many accesses to global memory have been logged."""
         return self.log.count
 
-    def resume(self, Unit unit not None, int index, Program program not None):
-        """Start a block on `unit`, and run what it has issued so far. False means a fault."""
+    def resume(self, VectorCore core not None, int index, InstructionStream program not None):
+        """Start a block on `core`, and run what it has issued so far. False means a fault."""
         cdef bint failed
         with nogil:
-            failed = (begin_block(&self.batch, unit.core, index, NULL)
-                      or _dispatch.run_program(unit.core, program.instructions, program.length))
+            failed = (begin_block(&self.batch, core.state, index, NULL)
+                      or _dispatch.run_program(core.state, program.instructions, program.length))
         raise_interrupt()
         return not failed
 
-    def rehearse(self, Unit unit not None, int index, Program program not None, bytes cursors=None):
+    def dry_run(self, VectorCore core not None, int index, InstructionStream program not None, bytes cursors=None):
         """Run a whole block for its tape and its log of accesses, touching no data. False means a fault."""
         cdef Batch batch = self.batch
         cdef const int64_t* starts = as_cursors(cursors)
         cdef bint failed
         batch.settings.values = batch.settings.check = False
         with nogil:
-            failed = (begin_block(&batch, unit.core, index, starts)
-                      or _dispatch.run_program(unit.core, program.instructions, program.length))
+            failed = (begin_block(&batch, core.state, index, starts)
+                      or _dispatch.run_program(core.state, program.instructions, program.length))
         raise_interrupt()
         return not failed
 
-    def start(self, list units not None, ThreadPool pool not None, int first_block, list programs not None,
+    def start(self, list cores not None, ThreadPool pool not None, int first_block, list programs not None,
               bytes cursors=None):
-        """Set the workers to run whole blocks for their values, a thread for each unit but the first.
+        """Set the workers to run whole blocks for their values, a thread for each core but the first.
 
         That one is the caller's, who must call `finish` or `abandon`, and until then may use it.
         """
         cdef Batch* batch = &self.started
         cdef int64_t count = len(programs), item
         self.drop_jobs()
-        self.units, self.pool, self.programs, self.cursors = units, pool, programs, cursors
+        self.cores, self.pool, self.programs, self.cursors = cores, pool, programs, cursors
         batch[0] = self.batch
         batch.settings.timed, batch.settings.log, batch.first_block = False, NULL, first_block
         batch.cursors = as_cursors(cursors)
-        batch.jobs = <Job*>calloc(1, count * sizeof(Job) + len(units) * sizeof(Core*))
+        batch.jobs = <Job*>calloc(1, count * sizeof(Job) + len(cores) * sizeof(Core*))
         if batch.jobs == NULL:
             raise MemoryError
         batch.cores = <Core**>(batch.jobs + count)
-        for item in range(len(units)):
-            batch.cores[item] = (<Unit?>units[item]).core
+        for item in range(len(cores)):
+            batch.cores[item] = (<VectorCore?>cores[item]).state
         for item in range(count):
-            batch.jobs[item].instructions = (<Program?>programs[item]).instructions
-            batch.jobs[item].length = (<Program>programs[item]).length
-        self.is_shared = pool.start(run_job, batch, count, len(units))
+            batch.jobs[item].instructions = (<InstructionStream?>programs[item]).instructions
+            batch.jobs[item].length = (<InstructionStream>programs[item]).length
+        self.is_shared = pool.start(run_job, batch, count, len(cores))
 
     @property
     def is_busy(self):
@@ -245,7 +246,7 @@ cdef class Run:
         return self.is_shared and self.pool.is_busy()
 
     def finish(self):
-        """Join in. Returns the warnings in block order, and the unit that holds the first block's fault, or None."""
+        """Join in. Returns the warnings in block order, and the core that holds the first block's fault, or None."""
         cdef const Job* jobs = self.started.jobs
         cdef int64_t count = 0 if jobs == NULL else len(self.programs), item
         cdef bint is_shared = self.is_shared
@@ -261,7 +262,7 @@ cdef class Run:
                 for index in range(jobs[item].warning_count):
                     warnings.append(jobs[item].warnings[index])
                 if jobs[item].failed_on:
-                    return warnings, self.units[jobs[item].failed_on - 1]
+                    return warnings, self.cores[jobs[item].failed_on - 1]
             return warnings, None
         finally:
             self.drop_jobs()

@@ -14,8 +14,8 @@ from ascend_sim.isa._rules cimport Pointer, Rule
 from ascend_sim.timing._events cimport MTE2, MTE3, SCALAR_PIPE, VECTOR_PIPE
 
 cdef enum:
-    MOST_POLLS = 20000
-    MOST_READS_BETWEEN_POLLS = 256  # a loop may poll a flag for each block
+    MAX_POLLS = 20000
+    MAX_READS_BETWEEN_POLLS = 256  # a loop may poll a flag for each block
 
 
 cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer* pointer) noexcept nogil:
@@ -52,12 +52,12 @@ cdef int check_polling(Core* core, const Pointer* pointer, const uint8_t* elemen
     cdef uint32_t work = (
         core.block.pipes[VECTOR_PIPE].issued + core.block.pipes[MTE2].issued + core.block.pipes[MTE3].issued)
     if poll.reads and poll.work == work:
-        if element != poll.element and poll.other_reads < MOST_READS_BETWEEN_POLLS:
+        if element != poll.element and poll.other_reads < MAX_READS_BETWEEN_POLLS:
             poll.other_reads += 1
             return 0
         if element == poll.element and core.block.result == poll.value:
             poll.reads, poll.other_reads = poll.reads + 1, 0
-            return poll.reads == MOST_POLLS and fail(core, "polling", pointer.buffer, pointer.address, MOST_POLLS)
+            return poll.reads == MAX_POLLS and fail(core, "polling", pointer.buffer, pointer.address, MAX_POLLS)
     poll[0] = Poll(element, core.block.result, work, 1, 0)
     return 0
 

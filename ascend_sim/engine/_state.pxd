@@ -8,13 +8,13 @@ from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Machine, Op, Ove
 from ascend_sim.timing._events cimport PIPES, Clock, Event, Memory
 
 cdef enum:
-    MOST_BUFFERS = 512
-    MOST_QUEUES = 64
-    MOST_PIPE_BUFFERS = 64
-    MOST_POINTERS = 64
-    MOST_ORIGINS = 128
-    MOST_WARNINGS = 8
-    MOST_TRAILS = 8
+    MAX_BUFFERS = 512
+    MAX_QUEUES = 64
+    MAX_PIPE_BUFFERS = 64
+    MAX_POINTERS = 64
+    MAX_ORIGINS = 128
+    MAX_WARNINGS = 8
+    MAX_TRAILS = 8
     EVENT_IDS = 8
     MUTEX_IDS = 32
     ISSUE_WINDOW = 110     # the shared queue of 58, and 26 in front of each execution unit
@@ -78,8 +78,8 @@ cdef struct Queue:
     int32_t first, buffers, next, depth, site  # `buffers` is 0 until InitBuffer
     int32_t producer, consumer
     int32_t waiting
-    int32_t queued[<int>MOST_PIPE_BUFFERS]
-    int32_t events[<int>MOST_PIPE_BUFFERS]
+    int32_t queued[<int>MAX_PIPE_BUFFERS]
+    int32_t events[<int>MAX_PIPE_BUFFERS]
 
 cdef struct Tape:
     Event* events
@@ -219,7 +219,7 @@ cdef struct BlockState:
     Pipe pipes[<int>PIPES]
     uint32_t function_start, load_number
     int32_t trail_count
-    Trail trails[<int>MOST_TRAILS]
+    Trail trails[<int>MAX_TRAILS]
     uint32_t fenced[<int>ACCESS_KINDS][<int>ACCESS_KINDS]
 
 cdef struct Core:
@@ -236,15 +236,15 @@ cdef struct Core:
     int64_t handle_capacity
     uint8_t full[<int>ASIM_REGISTERS]     # the lane widths, or-ed, at which a predicate has all lanes active
     uint8_t tainted[<int>ASIM_REGISTERS]  # if not, the register's shadow is not to be read
-    Pointer pointers[<int>MOST_POINTERS]
+    Pointer pointers[<int>MAX_POINTERS]
     Finding fault
-    Finding warnings[<int>MOST_WARNINGS]
-    Origin origins[<int>MOST_ORIGINS]
+    Finding warnings[<int>MAX_WARNINGS]
+    Origin origins[<int>MAX_ORIGINS]
     Flag flags[<int>PIPES][<int>PIPES][<int>EVENT_IDS]
     Mutex mutexes[<int>MUTEX_IDS]
-    int32_t used[<int>MOST_BUFFERS]
-    Buffer buffers[<int>MOST_BUFFERS]
-    Queue queues[<int>MOST_QUEUES]
+    int32_t used[<int>MAX_BUFFERS]
+    Buffer buffers[<int>MAX_BUFFERS]
+    Queue queues[<int>MAX_QUEUES]
     Provenance provenance[<int>ASIM_REGISTERS]
     Load loads[<int>LOADS_IN_FLIGHT]
     Scoreboard scoreboard

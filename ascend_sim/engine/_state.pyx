@@ -137,7 +137,7 @@ cdef void warn(Core* core) noexcept nogil:
         earlier = &core.warnings[index]
         if earlier.code == finding.code and earlier.site == finding.site and earlier.values[0] == finding.values[0]:
             return
-    if core.settings.check and core.block.warning_count < MOST_WARNINGS:
+    if core.settings.check and core.block.warning_count < MAX_WARNINGS:
         core.warnings[core.block.warning_count] = finding
         core.block.warning_count += 1
 

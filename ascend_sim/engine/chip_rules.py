@@ -10,7 +10,7 @@ from ascend_sim.chips import Chip, Family
 from ascend_sim.dtypes import DType
 from ascend_sim.isa import _lane_loops, catalogue, scalars
 from ascend_sim.isa._rules import Form, Overflow, Rules, Source, Step, Trait
-from ascend_sim.isa.catalogue import CastModes, Cost
+from ascend_sim.isa.catalogue import CastModes, InstructionCost
 from ascend_sim.isa.instructions import OPCODE_NAMES, OPCODES, RECORDS, REGISTER, TENSOR, Record
 from ascend_sim.timing.task_timing import engine_costs
 
@@ -155,7 +155,9 @@ def _cast(family: Family, src: DType, dst: DType, modes: CastModes) -> Rule:
     return rule
 
 
-def _price(chip: Chip, rule: Rule, cost: Cost, *, by_repeat: bool = False, default: str = "software_cycles") -> Rule:
+def _price(
+    chip: Chip, rule: Rule, cost: InstructionCost, *, by_repeat: bool = False, default: str = "software_cycles"
+) -> Rule:
     rule.cycles = int(chip.timing(default)) if cost.cycles is None else cost.cycles
     fallback = chip.timing("vector_start" if by_repeat else "register_latency")
     rule.latency = int(max(fallback, 0 if by_repeat else rule.cycles) if cost.latency is None else cost.latency)
@@ -185,7 +187,7 @@ def rules_for(chip: Chip) -> Rules:
     by_repeat = family.vector_unit != "register"
     registers = catalogue.register_instructions()
     for name, costs in registers.items():
-        made: dict[tuple[int, Cost], Rule] = {}
+        made: dict[tuple[int, InstructionCost], Rule] = {}
         by_width_alone = RECORDS[name].form in (Form.LOAD, Form.STORE)
         for dtype, cost in costs.items():
             key = (max(dtype.bits, 8) if by_width_alone else -dtype.code, cost)
@@ -197,7 +199,7 @@ def rules_for(chip: Chip) -> Rules:
         twin, per_repeat = RECORDS[name].like or twin, by_repeat or RECORDS[name].form == Form.SHUFFLE
         on_registers = registers.get(twin) or registers.get(twin.partition(".")[0], {})
         for dtype, cost in costs.items():
-            price = cost if per_repeat else on_registers.get(dtype, Cost(None, None))
+            price = cost if per_repeat else on_registers.get(dtype, InstructionCost(None, None))
             rule = _price(chip, _instruction(family, TENSOR, name, dtype), price, by_repeat=per_repeat)
             rules.define(TENSOR, OPCODES[name], dtype.code, 0, rule)
     for level, pairs in ((REGISTER, catalogue.register_casts()), (TENSOR, catalogue.tensor_casts(family))):

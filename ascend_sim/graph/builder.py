@@ -13,7 +13,7 @@ from ascend_sim import dtypes, ops
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.graph import layouts
-from ascend_sim.graph.holdings import Holdings
+from ascend_sim.graph.liveness import Liveness
 from ascend_sim.graph.node import Node, blaming
 from ascend_sim.graph.precision import Retyping, converted_weight
 from ascend_sim.graph.values import Edge, Edges, Foreign, Value, uploaded
@@ -22,7 +22,7 @@ from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime._storage import Storage
 from ascend_sim.runtime.device import Device, allocate
-from ascend_sim.runtime.executor import MOST_RANK, Executor, launcher_list
+from ascend_sim.runtime.executor import MAX_RANK, Executor, launcher_list
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.launcher_list import LauncherList
 from ascend_sim.runtime.tensor import Tensor, host_view, storage_of
@@ -92,7 +92,7 @@ class GraphBuilder:
         self.nodes_run = 0
         self._places: list[_Place] = []
         self._executor = _Executor(self.device, ())
-        self._held = Holdings()
+        self._held = Liveness()
         self._unlaunched: list[Value] = []
 
     @property
@@ -211,7 +211,7 @@ class GraphBuilder:
                 value.tensors[dtype] = self.device.tensor(value.host)
             else:
                 source = self.converted(value, value.own_type, name)
-                operand = source.reshape(source.size) if source.ndim > MOST_RANK else source
+                operand = source.reshape(source.size) if source.ndim > MAX_RANK else source
                 with self._working_for(()):
                     cast = ops.cast(operand, dtype, executor=self._executor, name=name)
                 value.tensors[dtype] = cast if operand is source else cast.reshape(source.shape)

@@ -34,9 +34,9 @@ from ascend_sim.runtime.executor import Executor, launcher_list
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Shape, Tensor, as_shape
 
-_MOST_TRIPS, _MOST_TRIPS_IN_ALL = 1000, 10_000
-_MOST_NAMED = 5
-_MOST_ELEMENTS_TO_INFER_FROM = 1024
+_MAX_TRIPS, _MAX_TRIPS_IN_ALL = 1000, 10_000
+_MAX_NAMED = 5
+_MAX_ELEMENTS_TO_INFER_FROM = 1024
 
 
 class Outcome(NamedTuple):
@@ -68,7 +68,7 @@ def _type_proto(edge: Edge | None) -> TypeProto | None:
 
 def _inferred(node: Node, inputs: Edges) -> list[Port | None]:
     def data(edge: Edge | None) -> Array | None:
-        is_small = isinstance(edge, Value) and math.prod(edge.shape) <= _MOST_ELEMENTS_TO_INFER_FROM
+        is_small = isinstance(edge, Value) and math.prod(edge.shape) <= _MAX_ELEMENTS_TO_INFER_FROM
         return edge.host if isinstance(edge, Value) and is_small else None
 
     if node.evaluator is None:
@@ -88,7 +88,7 @@ def _cast_pair(node: Node, source: Edge | None, outputs: Edges) -> tuple[DType, 
     return source.own_type, source.own_type if result.dtype is source.dtype else result.own_type
 
 
-class Rehearsal(GraphBuilder):
+class DryRun(GraphBuilder):
     computes_values = False
 
     def __init__(self, program: Program, *, is_thorough: bool) -> None:
@@ -118,7 +118,7 @@ class Rehearsal(GraphBuilder):
 
     def count_trip(self, done: int) -> None:
         self._trips += 1
-        if done >= _MOST_TRIPS or (done and self._trips > _MOST_TRIPS_IN_ALL):
+        if done >= _MAX_TRIPS or (done and self._trips > _MAX_TRIPS_IN_ALL):
             raise NeedsData(f"it is followed for only {counted(done, 'trip')}")
 
     def fetch(self, tensors: list[Tensor]) -> list[Array]:
@@ -216,8 +216,8 @@ class Rehearsal(GraphBuilder):
         profile = self.program.profile(self)
         if untimed := self.untimed:
             causes = [str(error) for node in untimed if (error := self.outcomes[node].error)]
-            more = [f"and {len(causes) - _MOST_NAMED:,} more"] * (len(causes) > _MOST_NAMED)
-            because = f", because of {'; '.join(causes[:_MOST_NAMED] + more)}" if causes else ""
+            more = [f"and {len(causes) - _MAX_NAMED:,} more"] * (len(causes) > _MAX_NAMED)
+            because = f", because of {'; '.join(causes[:_MAX_NAMED] + more)}" if causes else ""
             profile.notes.append(f"the time and memory leave out {counted(len(untimed), 'node')}{because}")
         return profile
 
@@ -235,9 +235,9 @@ def open_inputs(graph: Graph) -> dimensions.Declared:
     }
 
 
-def rehearse(program: Program, shapes: Mapping[str, Sequence[int]], *, is_thorough: bool = False) -> Rehearsal:
+def without_values(program: Program, shapes: Mapping[str, Sequence[int]], *, is_thorough: bool = False) -> DryRun:
     """Only a thorough one can do without the shape of an open input that the others do not imply."""
-    graph, g = program.model.graph, Rehearsal(program, is_thorough=is_thorough)
+    graph, g = program.model.graph, DryRun(program, is_thorough=is_thorough)
     if not isinstance(shapes, Mapping):
         raise invalid_argument(f"the input shapes are a dict of shapes by input name, not a {type(shapes).__name__}")
     declared, shapes = open_inputs(graph), {name: as_shape(shape) for name, shape in shapes.items()}

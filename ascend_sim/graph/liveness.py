@@ -10,7 +10,7 @@ from ascend_sim.runtime._storage import Storage
 from ascend_sim.runtime.tensor import storage_of
 
 
-class Holdings:
+class Liveness:
     """It keeps a running total, so that a launch pays only for the values that have changed since the last."""
 
     def __init__(self) -> None:

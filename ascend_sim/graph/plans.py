@@ -13,9 +13,9 @@ import numpy as np
 
 from ascend_sim.graph import feeds, values
 from ascend_sim.graph.builder import GraphBuilder, launch_blaming
+from ascend_sim.graph.dry_run import without_values
 from ascend_sim.graph.node import Node
 from ascend_sim.graph.program import Program
-from ascend_sim.graph.rehearsal import rehearse
 from ascend_sim.graph.values import Edge, Value
 from ascend_sim.graph.walk import run_model
 from ascend_sim.host import fork, memory
@@ -58,7 +58,7 @@ class Runner:
     def estimate(self, shapes: Mapping[str, Sequence[int]]) -> Profile:
         """It takes its turn too, since it shares the folded constants."""
         with self._lock:
-            return rehearse(self._program, shapes).profile
+            return without_values(self._program, shapes).profile
 
     def _run(self, given: Mapping[str, Any]) -> tuple[list[Any], Profile]:
         key = tuple([value.shape if isinstance(value, np.ndarray) else None for value in given.values()])

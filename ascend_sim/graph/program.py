@@ -62,7 +62,7 @@ class Program:
         other.fuses, other.allows_hf32 = self.fuses and not is_exact, self.allows_hf32 and not is_exact
         return other
 
-    def for_rehearsal_on(self, device: Device, keep_dtype: Iterable[str]) -> Program:
+    def for_dry_run_on(self, device: Device, keep_dtype: Iterable[str]) -> Program:
         """One that shares the folded constants. It cannot run, since the weights are uploaded to one device."""
         other = copy.copy(self)
         other.device = device

@@ -20,7 +20,7 @@ from ascend_sim.graph.values import chip_type
 from ascend_sim.host import files, memory
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto"
-MOST_BYTES = 1 << 31  # of a protobuf message
+MAX_BYTES = 1 << 31  # of a protobuf message
 
 
 def read_model(source: ModelSource) -> ModelProto:
@@ -30,7 +30,7 @@ def read_model(source: ModelSource) -> ModelProto:
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
     what, content = "the model" if path is None else path, source
     if isinstance(content, str | os.PathLike):
-        content = files.read_bytes(content, most=MOST_BYTES)
+        content = files.read_bytes(content, most=MAX_BYTES)
     try:
         model = content if isinstance(content, ModelProto) else ModelProto.FromString(bytes(content))
     except DecodeError:

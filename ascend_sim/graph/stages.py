@@ -10,7 +10,7 @@ from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType
 from ascend_sim.ops.common.data_movement import Flow, Passes, Traffic, traffic_cost
-from ascend_sim.ops.cube import Schedule
+from ascend_sim.ops.cube import CubeSchedule
 from ascend_sim.ops.cube.formats import format_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost
@@ -30,7 +30,7 @@ class Products(NamedTuple):
         batch, m, n, k, _ = self
         operands = dtype.nbytes(batch * m * k), dtype.nbytes(batch * k * n)
         form = format_of(device.chip, dtype)
-        return Schedule(batch, m, n, k, form, *operands, dtype.bits // 8, transposed=(False, False)).cost(device)
+        return CubeSchedule(batch, m, n, k, form, *operands, dtype.bits // 8, transposed=(False, False)).cost(device)
 
 
 class Sweep(NamedTuple):

@@ -13,9 +13,9 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import registry
 from ascend_sim.graph.registry import DEFAULT_DOMAIN
 
-MOST_DEPTH = 30  # a file cannot hold more, since protobuf reads 100 levels of messages and a body takes three
-MOST_CALL_DEPTH = 100
-MOST_INLINED_NODES = 1_000_000
+MAX_DEPTH = 30  # a file cannot hold more, since protobuf reads 100 levels of messages and a body takes three
+MAX_CALL_DEPTH = 100
+MAX_INLINED_NODES = 1_000_000
 
 _Key = tuple[str, str, str]
 
@@ -35,8 +35,8 @@ def refuse_repeats(names: Iterable[Hashable], message: str) -> None:
 
 
 def _check_depth(depth: int) -> None:
-    if depth > MOST_DEPTH:
-        raise invalid_argument(f"the model's bodies are nested more than {MOST_DEPTH} deep, which is the limit")
+    if depth > MAX_DEPTH:
+        raise invalid_argument(f"the model's bodies are nested more than {MAX_DEPTH} deep, which is the limit")
 
 
 def _nested(nodes: Iterable[NodeProto], depth: int = 0) -> Iterator[tuple[NodeProto, int]]:
@@ -86,10 +86,10 @@ def _extent(nested: list[tuple[NodeProto, int]], known: dict[_Key, _Extent]) -> 
         max((part.bodies_deep + depth for part, depth in parts), default=0),
     )
     _check_depth(found.bodies_deep)
-    if found.calls_deep > MOST_CALL_DEPTH:
-        raise invalid_argument(f"the model's functions call each other over {MOST_CALL_DEPTH} deep, which is the limit")
-    if found.nodes > max(MOST_INLINED_NODES, len(nested)):
-        raise invalid_argument(f"the model's functions expand to over {MOST_INLINED_NODES:,} nodes, which is the limit")
+    if found.calls_deep > MAX_CALL_DEPTH:
+        raise invalid_argument(f"the model's functions call each other over {MAX_CALL_DEPTH} deep, which is the limit")
+    if found.nodes > max(MAX_INLINED_NODES, len(nested)):
+        raise invalid_argument(f"the model's functions expand to over {MAX_INLINED_NODES:,} nodes, which is the limit")
     return found
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import SimError
+from ascend_sim.host import memory
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Shape, Tensor
@@ -108,5 +109,6 @@ def downloaded(edge: Edge) -> Any:
         return edge.payload.copy() if isinstance(edge.payload, np.ndarray) else edge.payload
     assert isinstance(edge, Value)
     if edge.host is not None and (edge.is_constant or edge.dtype not in edge.tensors):
+        memory.require(edge.dtype.nbytes(edge.host.size), "an output")  # a constant may be a view of any size
         return edge.host.astype(edge.dtype.numpy, order="C")
     return edge.tensors[edge.dtype].numpy()

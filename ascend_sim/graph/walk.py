@@ -17,7 +17,7 @@ from ascend_sim.graph.registry import Role
 from ascend_sim.graph.values import Edge, Edges, Foreign, Unknown, Value, is_constant
 from ascend_sim.ops.common.placement import NotModelled, unconvertible
 from ascend_sim.ops.sequences import TensorSequence
-from ascend_sim.runtime.executor import MOST_RANK
+from ascend_sim.runtime.executor import MAX_RANK
 
 _NO_TASK = (Role.FREE, Role.READS_SHAPE)
 
@@ -36,8 +36,8 @@ def _dispatch(g: GraphBuilder, node: Node, inputs: Edges) -> Edges:
     if not (is_parsed and node.role in _NO_TASK):
         if folding.can_fold(node, inputs):
             return folding.fold(node, inputs)
-        if any(isinstance(edge, Value) and len(edge.shape) > MOST_RANK for edge in inputs):
-            return fallback.run(g, node, inputs, unconvertible(node.op_type, f"it has over {MOST_RANK} dimensions"))
+        if any(isinstance(edge, Value) and len(edge.shape) > MAX_RANK for edge in inputs):
+            return fallback.run(g, node, inputs, unconvertible(node.op_type, f"it has over {MAX_RANK} dimensions"))
     placement = None
     try:
         if is_parsed:

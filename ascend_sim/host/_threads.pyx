@@ -28,7 +28,7 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_cond_broadcast(pthread_cond_t*)
 
 cdef enum:
-    MOST_THREADS = 256
+    MAX_THREADS = 256
     NANOSECONDS = 1_000_000_000
     POLL_NANOSECONDS = 100_000_000
     ASKS_PER_LOOK = 32  # at the clock
@@ -52,7 +52,7 @@ cdef struct Shared:
     pthread_mutex_t owner  # held for a whole job
     pthread_mutex_t lock   # guards the rest
     pthread_cond_t wake, idle
-    pthread_t[<int>MOST_THREADS] workers
+    pthread_t[<int>MAX_THREADS] workers
     int started, numbered, running, allowed
     bint closing
     Flag is_interrupted
@@ -171,7 +171,7 @@ cdef class ThreadPool:
     """`threads` counts the calling thread, which always takes part."""
 
     def __cinit__(self, int threads):
-        self.threads = max(1, min(threads, MOST_THREADS))
+        self.threads = max(1, min(threads, MAX_THREADS))
         self.shared = <Shared*>calloc(1, sizeof(Shared))
         if self.shared == NULL:
             raise MemoryError

@@ -17,7 +17,7 @@ SATURATE, CLIP, DROPPED_AT = ASIM_SATURATE, ASIM_KEEP_NAN, ASIM_PART_AT
 
 cdef enum:
     STAGED = 512        # elements of a strided row that are made dense at a time
-    LEAST_FREED = 8192  # bytes; less work is over before another thread could use the GIL
+    MIN_FREED = 8192  # bytes; less work is over before another thread could use the GIL
 
 cdef struct Conversion:
     const Loops* loops
@@ -94,7 +94,7 @@ def convert(to, source, uint32_t source_code, uint32_t to_code, uint32_t flags, 
     try:
         PyObject_GetBuffer(source, &c.source, PyBUF_STRIDED_RO)
         find_rows(&c)
-        if c.to.len < LEAST_FREED:
+        if c.to.len < MIN_FREED:
             convert_from_axis(&c, 0, <char*>c.to.buf, <const char*>c.source.buf)
         else:
             with nogil:

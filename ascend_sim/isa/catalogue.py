@@ -26,7 +26,7 @@ _CALL_NAMES = {
 }  # fmt: skip
 
 
-class Cost(NamedTuple):
+class InstructionCost(NamedTuple):
     """None stands for a figure that is not published."""
 
     cycles: int | None
@@ -37,7 +37,7 @@ class Cost(NamedTuple):
 class CastModes(NamedTuple):
     rounds: tuple[RoundMode, ...]
     """The legal rounding modes; none if the field is not used."""
-    cost: Cost
+    cost: InstructionCost
     saturation: bool
     scaled: bool = False
 
@@ -62,25 +62,25 @@ def _rows_by_instruction(table: str, exact: frozenset[str] = frozenset()) -> Ite
 
 
 @functools.cache
-def register_instructions() -> dict[str, dict[DType, Cost]]:
-    found: dict[str, dict[DType, Cost]] = {}
+def register_instructions() -> dict[str, dict[DType, InstructionCost]]:
+    found: dict[str, dict[DType, InstructionCost]] = {}
     tensor_only = frozenset(
         name
         for name in OPCODE_NAMES
         if name.startswith(("select.", "axpy.", "mul_add_dst.")) or name.endswith((".TENSOR", ".LANES"))
     )
     for name, row in _rows_by_instruction("register_instructions.csv", tensor_only):
-        cost = Cost(_number(row["cycles"]), _number(row["latency"]), row["issue"])
+        cost = InstructionCost(_number(row["cycles"]), _number(row["latency"]), row["issue"])
         found.setdefault(name, {}).update(dict.fromkeys(dtypes.named(row["dtypes"]), cost))
     return found
 
 
 @functools.cache
-def tensor_instructions(instruction_set: str) -> dict[str, dict[DType, Cost]]:
+def tensor_instructions(instruction_set: str) -> dict[str, dict[DType, InstructionCost]]:
     """The cost is per repeat, with the start-up as its latency, on chips that work from UB to UB."""
     return {
         name: {
-            dtype: Cost(
+            dtype: InstructionCost(
                 int((dtype is dtypes.FLOAT16 and row["cycles_float16"]) or row["cycles"]), _number(row["start"])
             )
             for dtype in dtypes.named(row[instruction_set])
@@ -94,7 +94,7 @@ def register_casts() -> dict[tuple[DType, DType], CastModes]:
     return {
         (dtypes.of(row["src"]), dtypes.of(row["dst"])): CastModes(
             round_modes(row["round_modes"]),
-            Cost(_number(row["cycles"]), _number(row["latency"])),
+            InstructionCost(_number(row["cycles"]), _number(row["latency"])),
             bool(row["saturation"]),
         )
         for row in chips.read_table("register_casts.csv")
@@ -105,7 +105,11 @@ def register_casts() -> dict[tuple[DType, DType], CastModes]:
 def tensor_casts(family: chips.Family) -> dict[tuple[DType, DType], CastModes]:
     """A chip with the micro API also has every register pair but the two that are software sequences."""
     row = next(row for name, row in _rows_by_instruction("tensor_instructions.csv") if name == "cast")
-    cost = Cost(None, None) if family.vector_unit == "register" else Cost(int(row["cycles"]), int(row["start"]))
+    cost = (
+        InstructionCost(None, None)
+        if family.vector_unit == "register"
+        else InstructionCost(int(row["cycles"]), int(row["start"]))
+    )
     found = {
         pair: modes._replace(rounds=modes.rounds or (RoundMode.CAST_NONE,))
         for pair, modes in register_casts().items()

@@ -19,7 +19,7 @@ from ascend_sim.launch._arguments import checked, checked_methods, switch, whole
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 
-_FRACTAL_SIDE, _MOST_BURSTS, _MOST_AXES, _FILLER_BYTES = 16, 4095, 5, 8192
+_FRACTAL_SIDE, _MAX_BURSTS, _MAX_AXES, _FILLER_BYTES = 16, 4095, 5, 8192
 
 
 @checked_methods
@@ -58,7 +58,7 @@ def _fields(params: object, kind: type[Nd2NzParams | Nz2NdParams]) -> list[int]:
 
 
 def _row_batches(rows: int) -> Iterator[tuple[int, int]]:
-    return ((first, min(_MOST_BURSTS, rows - first)) for first in range(0, rows, _MOST_BURSTS))
+    return ((first, min(_MAX_BURSTS, rows - first)) for first in range(0, rows, _MAX_BURSTS))
 
 
 @checked
@@ -174,8 +174,8 @@ def data_copy_nd(dst: LocalTensor, src: GlobalTensor, loops: Sequence[NdDmaLoop]
     matching_ends(block, block.operand(dst, LocalTensor), block.operand(src, GlobalTensor))
     if not block.host.chip.family.has_compact_copy:
         raise block.misuse(f"{block.host.chip.name} has no NDDMA; use data_copy_pad for each row", "unsupported")
-    if not 1 <= len(loops) <= _MOST_AXES or not all(isinstance(loop, NdDmaLoop) for loop in loops):
-        raise block.misuse(f"data_copy_nd takes 1 to {_MOST_AXES} of NdDmaLoop, not {loops!r}")
+    if not 1 <= len(loops) <= _MAX_AXES or not all(isinstance(loop, NdDmaLoop) for loop in loops):
+        raise block.misuse(f"data_copy_nd takes 1 to {_MAX_AXES} of NdDmaLoop, not {loops!r}")
     element, value = dtype_of(dst).nbytes(1), 0 if padding is None else block.scalar(padding, dtype_of(dst))
     if math.prod(sum(part.size for part in _stretches(loop, 1)) for loop in loops) * element > block.host.chip.ub_bytes:
         raise block.misuse("this copy moves more elements than UB holds", "out-of-bounds")

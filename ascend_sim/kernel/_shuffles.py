@@ -22,7 +22,7 @@ from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import LocalTensor
 
 _READS, _WRITES = 1, 2
-_MOST_REPEATS, _SIDE = 255, 16
+_MAX_REPEATS, _SIDE = 255, 16
 _PATTERNS = (0x55, 0xAA, 0x11, 0x22, 0x44, 0x88, 0xFF)
 _PROPOSAL_FIELDS, _SCORE_FIELD = 8, 4
 _MERGED = 3  # the special register
@@ -99,7 +99,7 @@ def trans_data_to_5hd(dst: Sequence[LocalTensor], src: Sequence[LocalTensor], pa
     if len(dst) != _SIDE or len(src) != _SIDE or not isinstance(params, TransDataTo5HDParams):
         raise current_block().misuse(f"trans_data_to_5hd takes two lists of {_SIDE} tensors, and TransDataTo5HDParams")
     same_type(current_block(), "trans_data_to_5hd", *dst, *src)
-    repeats, per_block = whole(params.repeat_times, "repeat", _MOST_REPEATS), BLOCK_BYTES // dtype_of(dst[0]).nbytes(1)
+    repeats, per_block = whole(params.repeat_times, "repeat", _MAX_REPEATS), BLOCK_BYTES // dtype_of(dst[0]).nbytes(1)
     width = min(per_block, _SIDE)
     repeat, column, row = np.ogrid[:repeats, :width, :_SIDE]
     start, place = (repeat + (repeats == 1)) * per_block, column * _SIDE + row
@@ -176,7 +176,7 @@ def gatherb(
         raise current_block().misuse(f"the params of gatherb are BrcbRepeatParams, not {params!r}")
     strides = (whole(stride, "a stride", 0xFFFF) for stride in (params.dst_rep_stride, params.dst_blk_stride or 1))
     _shuffle(
-        "gatherb", [dst], [src, _offsets("gatherb", offsets)], whole(repeat, "repeat", _MOST_REPEATS), (0, *strides)
+        "gatherb", [dst], [src, _offsets("gatherb", offsets)], whole(repeat, "repeat", _MAX_REPEATS), (0, *strides)
     )
 
 
@@ -228,7 +228,7 @@ def sort32(dst: LocalTensor, scores: LocalTensor, indices: LocalTensor, repeat: 
     same_type(current_block(), "sort32", dst, scores)
     if dtype_of(current_block().operand(indices, LocalTensor)) is not dtypes.UINT32:
         raise current_block().misuse(f"the indices of sort32 must be uint32, not {dtype_of(indices)}")
-    _shuffle("sort32", [dst], [scores, indices], whole(repeat, "repeat", _MOST_REPEATS), (32, dtype_of(dst).nbytes(1)))
+    _shuffle("sort32", [dst], [scores, indices], whole(repeat, "repeat", _MAX_REPEATS), (32, dtype_of(dst).nbytes(1)))
 
 
 def _proposal(tensor: LocalTensor) -> tuple[int, int]:
@@ -243,7 +243,7 @@ def _merge(
         raise current_block().misuse(f"{name} takes two to four lists, and a length for each")
     same_type(current_block(), name, dst, *lists)
     packed = sum(whole(length, "a list's length", 4095) << 16 * at for at, length in enumerate(lengths))
-    repeats, record = whole(repeat, "repeat", _MOST_REPEATS), (8, 0) if name == "mrg_sort" else _proposal(dst)
+    repeats, record = whole(repeat, "repeat", _MAX_REPEATS), (8, 0) if name == "mrg_sort" else _proposal(dst)
     _shuffle(
         name,
         [dst],
@@ -282,11 +282,11 @@ def get_mrg_sort_result() -> tuple[int, ...]:
 def rp_sort16(dst: LocalTensor, src: LocalTensor, repeat: int) -> None:
     """Sort each 16 region proposals, highest score first."""
     same_type(current_block(), "rp_sort16", dst, src)
-    _shuffle("rp_sort16", [dst], [src], whole(repeat, "repeat", _MOST_REPEATS), (_SIDE, *_proposal(dst)))
+    _shuffle("rp_sort16", [dst], [src], whole(repeat, "repeat", _MAX_REPEATS), (_SIDE, *_proposal(dst)))
 
 
 def _field_places(name: str, dst: LocalTensor, src: LocalTensor, repeat: int, field: int) -> tuple[Array, Array]:
-    dense = np.arange(_elements(name, _SIDE * whole(repeat, "repeat", _MOST_REPEATS), dst, src))
+    dense = np.arange(_elements(name, _SIDE * whole(repeat, "repeat", _MAX_REPEATS), dst, src))
     return dense, dense * _PROPOSAL_FIELDS + whole(field, "the field", 5)
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ascend_sim.engine._runner import Program, Unit
+from ascend_sim.engine._runner import InstructionStream, VectorCore
 from ascend_sim.errors import KernelError
 
 def current_site() -> int: ...
@@ -12,13 +12,13 @@ class Recording:
     def __init__(self, pointers: int) -> None: ...
     @property
     def length(self) -> int: ...
-    def open_loop(self, unit: Unit, trips: int) -> int: ...
+    def open_loop(self, core: VectorCore, trips: int) -> int: ...
     def close_loop(self, start: int, steps: dict[int, int]) -> None: ...
-    def seal(self, unit: Unit) -> None: ...
+    def seal(self, core: VectorCore) -> None: ...
 
 class Issuer:
-    unit: Unit
-    program: Program | None
+    core: VectorCore
+    program: InstructionStream | None
     recording: Recording | None
     longest_program: int
     is_logged: bool

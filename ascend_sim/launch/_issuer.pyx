@@ -7,8 +7,8 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memset
 
 from ascend_sim.engine cimport _dispatch
-from ascend_sim.engine._runner cimport Program, Unit
-from ascend_sim.engine._state cimport MOST_POINTERS, Trace, grow, require
+from ascend_sim.engine._runner cimport InstructionStream, VectorCore
+from ascend_sim.engine._state cimport MAX_POINTERS, Trace, grow, require
 from ascend_sim.engine.vector cimport _decode, _loop_rerolling, _scoreboard, _vector_functions
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_REGISTER, ASIM_TENSOR, Instruction
 from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Op, Step
@@ -72,9 +72,9 @@ cdef class Recording:
     def length(self):
         return self.trace.count
 
-    def open_loop(self, Unit unit not None, int trips):
+    def open_loop(self, VectorCore core not None, int trips):
         cdef Op* op = self.room()
-        op[0] = _decode.step_op(unit.core, Step.REPEAT, 1, 0)
+        op[0] = _decode.step_op(core.state, Step.REPEAT, 1, 0)
         op.count = trips
         self.trace.count += 1
         return self.trace.count - 1
@@ -89,13 +89,13 @@ cdef class Recording:
             elif self.trace.ops[index].rule.form == Form.SET_MASK:
                 self.trace.ops[index].step = REGISTER_BYTES // self.trace.ops[index].rule.width
 
-    def seal(self, Unit unit not None):
+    def seal(self, VectorCore core not None):
         """Work out the cycles, which every call will take, and make it quick to replay."""
-        self.rules = unit.rules
-        _scoreboard.start(unit.core)
-        _scoreboard.add(unit.core, self.trace.ops, self.trace.count)
-        self.trace.cycles, self.trace.operations = _scoreboard.cycles(unit.core), unit.core.scoreboard.operations
-        _loop_rerolling.roll_up(&self.trace, unit.core.machine.steps[<int>Step.REPEAT][1])
+        self.rules = core.rules
+        _scoreboard.start(core.state)
+        _scoreboard.add(core.state, self.trace.ops, self.trace.count)
+        self.trace.cycles, self.trace.operations = _scoreboard.cycles(core.state), core.state.scoreboard.operations
+        _loop_rerolling.roll_up(&self.trace, core.state.machine.steps[<int>Step.REPEAT][1])
         cdef void* smaller = realloc(self.trace.ops, (self.trace.count + 1) * sizeof(Op))
         if smaller != NULL:
             self.trace.ops, self.trace.capacity = <Op*>smaller, self.trace.count + 1
@@ -104,14 +104,14 @@ cdef class Recording:
 cdef class Issuer:
     """Register instructions go to `recording` if there is one, and the rest to `program`; else they run at once."""
 
-    cdef public Unit unit
-    cdef public Program program
+    cdef public VectorCore core
+    cdef public InstructionStream program
     cdef public Recording recording
     cdef public int64_t longest_program
     cdef public bint is_logged
 
     def fail(self):
-        """Raise the fault that the unit holds."""
+        """Raise the fault that the core holds."""
         raise NotImplementedError
 
     def misuse(self, str message):
@@ -165,12 +165,12 @@ cdef class Issuer:
             self.program.append(instruction)
             return None
         with nogil:
-            fault = _dispatch.table().issue(self.unit.core, instruction)
+            fault = _dispatch.table().issue(self.core.state, instruction)
         if fault != NULL:
             self.fail()
         if self.is_logged:
             self.log(instruction[0])
-        return _dispatch.table().result(self.unit.core)
+        return _dispatch.table().result(self.core.state)
 
     def command(self, str name, tuple memory=(), *, count=0, uint64_t scalar=0, tuple args=(), int dtype=0, int part=0,
                 bint reads=False):
@@ -210,9 +210,9 @@ cdef class Issuer:
     cdef record(self, const Instruction* instruction):
         cdef Op* ops = self.recording.room()
         cdef int pointer = instruction.memory[0].handle, count = -1
-        self.unit.core.block.site = instruction.site
-        if not require(self.unit.core, "byte offset", instruction.memory[0].offset, -HUGE + 1, HUGE - 1):
-            count = _decode.decode(self.unit.core, instruction, ops)
+        self.core.state.block.site = instruction.site
+        if not require(self.core.state, "byte offset", instruction.memory[0].offset, -HUGE + 1, HUGE - 1):
+            count = _decode.decode(self.core.state, instruction, ops)
         if count < 0:
             self.fail()
         self.recording.trace.count += count
@@ -223,8 +223,8 @@ cdef class Issuer:
         """Replay a recorded vector function on these local tensors."""
         cdef Instruction out
         cdef int index
-        if len(tensors) > MOST_POINTERS:
-            raise self.misuse(f"a vector function takes at most {MOST_POINTERS} tensors")
+        if len(tensors) > MAX_POINTERS:
+            raise self.misuse(f"a vector function takes at most {MAX_POINTERS} tensors")
         for index in range(len(tensors)):
             self.prepare(&out, ASIM_COMMAND, COMMANDS["bind"], 0, (tensors[index],), 0, 0,
                          (index, recording.accesses[index]))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType
-from ascend_sim.engine._runner import Program, Unit
+from ascend_sim.engine._runner import InstructionStream, VectorCore
 from ascend_sim.errors import KernelError, KernelWarning
 from ascend_sim.isa import scalars
 from ascend_sim.isa.instructions import FIRST_REGISTER, REGISTERS
@@ -45,7 +45,7 @@ def is_debugged() -> bool:
     return _MONITORING is not None and _MONITORING.get_tool(_MONITORING.DEBUGGER_ID) is not None
 
 
-class Host(Protocol):
+class BlockOwner(Protocol):
     """The launch or plan that a block is part of."""
 
     chip: Chip
@@ -81,10 +81,10 @@ class FunctionScope:
 
 class Block(Issuer):
     def __init__(
-        self, host: Host, index: int, unit: Unit, *, stored: bool, log: Callable[..., None] | None = None
+        self, host: BlockOwner, index: int, core: VectorCore, *, stored: bool, log: Callable[..., None] | None = None
     ) -> None:
-        self.host, self.index, self.unit = host, index, unit
-        self.program, self.longest_program = Program() if stored else None, _LONGEST_PROGRAM
+        self.host, self.index, self.core = host, index, core
+        self.program, self.longest_program = InstructionStream() if stored else None, _LONGEST_PROGRAM
         self.log, self.is_logged = log, log is not None
         self.function: FunctionScope | None = None
         self.handles = len(host.argument_names)
@@ -115,10 +115,10 @@ class Block(Issuer):
             self.host.catch_up(self)
 
     def fail(self) -> None:
-        fault = self.unit.fault() | {"block": self.index}
+        fault = self.core.fault() | {"block": self.index}
         if self.recording is not None and self.function is not None:  # the engine has not yet seen the call
             fault["caller"] = self.function.caller
-        raise diagnostics.error(fault, self.host, self.unit)
+        raise diagnostics.error(fault, self.host, self.core)
 
     def _here(self, message: str) -> tuple[str, tuple[Any, ...]]:
         site = current_site()

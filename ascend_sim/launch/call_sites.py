@@ -19,7 +19,7 @@ _LAYERS = ("host", "isa", "timing", "engine", "launch", "micro", "kernel", "runt
 _FRONT_END = (*(os.path.join(_PACKAGE, layer, "") for layer in _LAYERS), "<frozen ")
 CPP_FRAME = "<Ascend C>"
 """The name of a frame that stands for a line of C++."""
-_MOST_CODE_OBJECTS = 4096
+_MAX_CODE_OBJECTS = 4096
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp)
 _CPP_BUFFER = re.compile(r"InitBuffer\(\s*([^,]+),|(\w+)\s*=[^=]|LocalTensor<.*?>\s+(\w+)\s*[({]")
 
@@ -40,7 +40,7 @@ _LOCK = fork.Lock()
 
 
 def add_code(code: CodeType) -> tuple[CodeType, dict[int, int] | None]:
-    if len(BY_CODE) >= _MOST_CODE_OBJECTS:
+    if len(BY_CODE) >= _MAX_CODE_OBJECTS:
         BY_CODE.clear()
     internal = code.co_filename.startswith(_FRONT_END) or code.co_filename.endswith(("contextlib.py", ".pyx"))
     return BY_CODE.setdefault(id(code), (code, None if internal else {}))

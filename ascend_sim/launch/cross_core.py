@@ -11,9 +11,9 @@ from ascend_sim.launch import call_sites
 from ascend_sim.launch._issuer import current_site
 from ascend_sim.launch.block import Block
 from ascend_sim.launch.findings import diagnostics
-from ascend_sim.launch.scheduler import Meeting, Meetings, Turns
+from ascend_sim.launch.scheduler import BarrierRound, Barriers, BlockScheduler
 
-_MOST_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
+_MAX_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
 
 
 class CrossCore:
@@ -21,8 +21,8 @@ class CrossCore:
 
     def __init__(self, chip: Chip, block_dim: int, run_block: Callable[[int], None]) -> None:
         self._chip, self._block_dim, self._run_block = chip, block_dim, run_block
-        self._meetings = Meetings()
-        self.turns: Turns | None = None
+        self._meetings = Barriers()
+        self.turns: BlockScheduler | None = None
         """Set once a block has waited. From then on it starts the blocks."""
 
     def sync_all(self, block: Block, blocks: int) -> None:
@@ -44,9 +44,9 @@ class CrossCore:
 
     def set_flag(self, block: Block, flag: int, members: range, pipe: int) -> None:
         unawaited = self._meetings.unawaited[block.index, flag]
-        if len(unawaited) == _MOST_UNAWAITED:
+        if len(unawaited) == _MAX_UNAWAITED:
             raise block.misuse(
-                f"cross-core flag {flag} counts only {_MOST_UNAWAITED} sets; wait for one first", "flag-set-twice"
+                f"cross-core flag {flag} counts only {_MAX_UNAWAITED} sets; wait for one first", "flag-set-twice"
             )
         unawaited.append(self._arrive(block, flag, members, pipe))
 
@@ -60,13 +60,13 @@ class CrossCore:
             )
         self._wait(block, unawaited.pop(0), f"cross_core_wait_flag({flag})", f"set flag {flag}, in one mode,")
 
-    def _arrive(self, block: Block, channel: int | str, members: range, pipe: int) -> Meeting:
-        def signal(meeting: Meeting) -> int:
+    def _arrive(self, block: Block, channel: int | str, members: range, pipe: int) -> BarrierRound:
+        def signal(meeting: BarrierRound) -> int:
             return block.command("arrive", args=(pipe, meeting.number, len(members)), reads=True)
 
         return self._meetings.arrive(channel, members, block.index, signal)
 
-    def _wait(self, block: Block, meeting: Meeting, call: str, duty: str) -> None:
+    def _wait(self, block: Block, meeting: BarrierRound, call: str, duty: str) -> None:
         if len(meeting.members) > self._chip.vector_cores:
             raise block.misuse(
                 f"{call} waits for all {len(meeting.members)} blocks, but {self._chip.name} runs only "
@@ -87,7 +87,7 @@ class CrossCore:
                 f"{text}\n{diagnostics.quote(site)}\nFix: {fix}.", "deadlock", block.index, (call_sites.line_of(site),)
             )
 
-        self.turns = self.turns or Turns(block.index, self._block_dim, self._run_block)
+        self.turns = self.turns or BlockScheduler(block.index, self._block_dim, self._run_block)
         self.turns.wait(block.index, meeting, stuck)
         epoch = self._meetings.depart(block.index, meeting)
         block.command("depart", count=meeting.cycle, args=(epoch, meeting.number, len(meeting.members)))

@@ -11,7 +11,7 @@ from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import KernelError
 from ascend_sim.isa import _lane_loops, scalars
 
-_MOST_SHOWN = 256
+_MAX_SHOWN = 256
 
 
 def elements(data: bytes, shadow: bytes, dtype: DType) -> tuple[Array, Array]:
@@ -37,9 +37,9 @@ def _readable(values: Array, dtype: DType) -> Array:
 
 
 def lanes(values: Array, invalid: Array, dtype: DType) -> str:
-    shown = _readable(values[:_MOST_SHOWN], dtype)
+    shown = _readable(values[:_MAX_SHOWN], dtype)
     words = ["?" if bad else str(value) for value, bad in zip(shown, invalid, strict=False)]
-    return "[" + " ".join(words) + (f" ... {values.size} in all]" if values.size > _MOST_SHOWN else "]")
+    return "[" + " ".join(words) + (f" ... {values.size} in all]" if values.size > _MAX_SHOWN else "]")
 
 
 def describe(kind: str, dtype: DType, peek: Callable[[], tuple[Array, Array]]) -> str:

@@ -31,7 +31,7 @@ _STORES = (Form.STORE, Form.STORE_UNALIGN, Form.STORE_UNALIGN_POST, Form.SCATTER
 _ONLY_VALUE = 2
 
 
-class Logbook:
+class InstructionLog:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
@@ -69,7 +69,7 @@ def _bytes_written(name: str, instruction: dict[str, Any], dtype: dtypes.DType) 
 
 
 def _results(name: str, instruction: dict[str, Any]) -> list[str]:
-    unit, meaning = current_block().unit, RECORDS.get(name)
+    core, meaning = current_block().core, RECORDS.get(name)
     dtype = dtypes.ALL[instruction["dst_dtype"] or instruction["dtype"]]
     if meaning is not None and meaning.form == Form.SHUFFLE:  # its operands are bound beforehand
         return []
@@ -79,14 +79,14 @@ def _results(name: str, instruction: dict[str, Any]) -> list[str]:
         dtype = dtypes.UINT8
     if instruction["level"] == TENSOR or name in _WRITE_MEMORY or (meaning and meaning.form in _STORES):
         place = instruction["memory"][0]
-        data = unit.read_memory(place["handle"], place["offset"], _bytes_written(name, instruction, dtype))
+        data = core.read_memory(place["handle"], place["offset"], _bytes_written(name, instruction, dtype))
         return [f"{dtype} from byte {place['offset']} {display.lanes(*display.elements(*data, dtype), dtype)}"]
     if meaning is None or not instruction["dst"]:
         return []
     shown = []
     for field in ("dst", "dst2") if meaning.second else ("dst",):
         first = instruction[field] & ~PAIR
-        words = [unit.read_register(first + word) for word in range(2 if instruction[field] & PAIR else 1)]
+        words = [core.read_register(first + word) for word in range(2 if instruction[field] & PAIR else 1)]
         if name.startswith("mask_") or name.endswith("_mask") or meaning.traits & Trait.GIVES_PREDICATE or (
             field == "dst2" and "carry" in meaning.second
         ):  # fmt: skip

@@ -14,23 +14,23 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TextIO
 
-from ascend_sim.engine._runner import Program, Unit
+from ascend_sim.engine._runner import InstructionStream, VectorCore
 from ascend_sim.errors import KernelError
 from ascend_sim.launch import instruction_log
 from ascend_sim.launch.block import Block, is_debugged
 from ascend_sim.launch.cross_core import CrossCore
 from ascend_sim.launch.findings import diagnostics
 from ascend_sim.launch.processor import GlobalMemory, Processor
-from ascend_sim.launch.scheduler import Turns
+from ascend_sim.launch.scheduler import BlockScheduler
 from ascend_sim.launch.tensors import GlobalTensor
 from ascend_sim.timing.tapes import LaunchTapes
 
 _ALIGNMENT = 512
-_LEAST_STORED, _MOST_STORED = 200, 100_000  # instructions in a wave, at about 200 bytes each
+_MIN_STORED, _MAX_STORED = 200, 100_000  # instructions in a wave, at about 200 bytes each
 
 
 @dataclass(frozen=True)
-class Options:
+class LaunchOptions:
     check: bool
     auto_sync: bool
     record: bool
@@ -74,7 +74,7 @@ class Launch:
         kernel: Callable[..., object],
         block_dim: int,
         arguments: Sequence[Any],
-        options: Options,
+        options: LaunchOptions,
     ) -> None:
         self.chip, self.block_dim, self.is_cancelled = processor.chip, block_dim, False
         self._names: list[str] = []
@@ -88,8 +88,8 @@ class Launch:
             written=[each.written for each in self._memory], check=options.check, auto_sync=options.auto_sync,
         )  # fmt: skip
         self._stores = self.records and block_dim > 1 and processor.pool.threads > 1
-        self._wave_units: list[Unit] = []
-        self._stored: list[Program] = []
+        self._wave_cores: list[VectorCore] = []
+        self._stored: list[InstructionStream] = []
         self._stored_length = 0
         self._tapes: dict[int, bytes] = {}
         self._warnings: list[dict[str, Any]] = []
@@ -108,7 +108,7 @@ class Launch:
         return self._cross_core
 
     @property
-    def _turns(self) -> Turns | None:
+    def _turns(self) -> BlockScheduler | None:
         return self._cross_core.turns if self._cross_core else None
 
     def _as_seen(self, name: str, value: Any) -> Any:
@@ -123,7 +123,7 @@ class Launch:
     def run(self) -> LaunchTapes:
         try:
             threads = min(self._processor.pool.threads, self.block_dim) if self._stores else 0
-            with self._processor.units(threads) as self._wave_units:
+            with self._processor.cores(threads) as self._wave_cores:
                 try:
                     self._run_blocks()
                 finally:
@@ -149,20 +149,20 @@ class Launch:
         self._run_stored()
 
     def _run_block(self, index: int) -> None:
-        with self._processor.units(1) as (unit,):
-            log = None if self._options.log is None else instruction_log.Logbook(self._options.log)
-            block = Block(self, index, unit, stored=True, log=log)
+        with self._processor.cores(1) as (core,):
+            log = None if self._options.log is None else instruction_log.InstructionLog(self._options.log)
+            block = Block(self, index, core, stored=True, log=log)
             try:
                 block.run(self._call_kernel, block)
             finally:
                 if block.program is None:
-                    self._warnings += unit.warnings()
+                    self._warnings += core.warnings()
             if block.program is None:
-                self._tapes[index] = unit.tape()
+                self._tapes[index] = core.tape()
             else:
                 self._stored.append(block.program)
                 self._stored_length += block.program.length
-        if self._stored_length > (_MOST_STORED if self._run.is_busy else _LEAST_STORED):
+        if self._stored_length > (_MAX_STORED if self._run.is_busy else _MIN_STORED):
             self._start_wave()
         if self._turns is not None:
             self._turns.pass_on()
@@ -185,10 +185,10 @@ class Launch:
     def catch_up(self, block: Block) -> None:
         program, block.program = block.program, None
         assert program is not None
-        self._run.resume(block.unit, block.index, Program())  # so that it holds no other block's warnings
+        self._run.resume(block.core, block.index, InstructionStream())  # so that it holds no other block's warnings
         try:
             self._run_stored()
-            if not self._run.resume(block.unit, block.index, program):
+            if not self._run.resume(block.core, block.index, program):
                 block.fail()
         except BaseException as fault:
             self._late_fault = self._late_fault or fault
@@ -202,15 +202,15 @@ class Launch:
         programs, self._stored, self._stored_length = self._stored, [], 0
         if not programs:
             return
-        units, first, logged, in_order = self._wave_units, len(self._tapes), self._run.logged, False
+        cores, first, logged, in_order = self._wave_cores, len(self._tapes), self._run.logged, False
         for index, program in enumerate(programs, first):
-            if not self._run.rehearse(units[0], index, program):
+            if not self._run.dry_run(cores[0], index, program):
                 in_order = True  # running it for real finds the same fault, or an earlier one
                 break
-            self._tapes[index] = units[0].tape()
+            self._tapes[index] = cores[0].tape()
         in_order = in_order or self._run.find_race(logged, atomics_conflict=True) is not None
         self._finish_wave()
-        self._run.start(units[:1] if in_order else units, self._processor.pool, first, programs)
+        self._run.start(cores[:1] if in_order else cores, self._processor.pool, first, programs)
         if in_order:
             self._finish_wave()
 

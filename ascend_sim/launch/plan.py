@@ -14,7 +14,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from ascend_sim.dtypes import DType
-from ascend_sim.engine._runner import Program
+from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.findings import diagnostics
 from ascend_sim.launch.processor import Processor
@@ -24,7 +24,7 @@ from ascend_sim.timing.tapes import Tapes
 _BYTES_PER_THREAD = 1 << 18  # below this, waking a thread costs more than it saves
 
 
-class Share(NamedTuple):
+class BlockShare(NamedTuple):
     """One block's part of the work."""
 
     starts: tuple[int, ...]
@@ -41,7 +41,7 @@ def loop(trips: int, *steps: tuple[KernelTensor, int]) -> Iterator[None]:
     """
     block = current_block()
     if block.recording is not None:
-        start = block.recording.open_loop(block.unit, trips)
+        start = block.recording.open_loop(block.core, trips)
         yield
         block.recording.close_loop(start, {tensor._handle: tensor._bytes(step) for tensor, step in steps})
         return
@@ -66,7 +66,7 @@ class Plan:
         processor: Processor,
         kernel: Callable[..., None],
         operands: Sequence[tuple[DType, int]],
-        shares: Sequence[Share],
+        shares: Sequence[BlockShare],
     ) -> None:
         self.chip, self.block_dim = processor.chip, len(shares)
         self.argument_names: Sequence[str] = [f"operand {index}" for index in range(len(operands))]
@@ -77,7 +77,7 @@ class Plan:
         self._all_cursors, self._sizes = cursors.tobytes(), [dtype.nbytes(size) for dtype, size in operands]
         self._threads = max(1, min(processor.pool.threads, len(shares), sum(self._sizes) // _BYTES_PER_THREAD))
 
-        kinds: dict[tuple[Hashable, ...], tuple[Program, bytes]] = {}
+        kinds: dict[tuple[Hashable, ...], tuple[InstructionStream, bytes]] = {}
         for index, share in enumerate(shares):
             if share.parameters not in kinds:
                 kinds[share.parameters] = self._record(kernel, index, share)
@@ -85,18 +85,18 @@ class Plan:
         blocks = Counter(share.parameters for share in shares)
         self.demand = Tapes(tuple(tape for _, tape in kinds.values()), tuple(blocks.values())).counted(self.chip)
 
-    def _record(self, kernel: Callable[..., None], index: int, share: Share) -> tuple[Program, bytes]:
+    def _record(self, kernel: Callable[..., None], index: int, share: BlockShare) -> tuple[InstructionStream, bytes]:
         tensors = [GlobalTensor(self, handle, 0, dtype, size) for handle, (dtype, size) in enumerate(self._operands)]
         nowhere = [0] * len(tensors)
-        with self._processor.units(1) as (unit,):
-            block = Block(self, index, unit, stored=True)
+        with self._processor.cores(1) as (core,):
+            block = Block(self, index, core, stored=True)
             block.run(kernel, *tensors, *share.parameters)
             block.command("finish")
             assert block.program is not None
             run = self._processor.start_run(nowhere, self._sizes, self.block_dim, check=False, built_in=True)
-            if not run.rehearse(unit, index, block.program, self._cursors[index]):
+            if not run.dry_run(core, index, block.program, self._cursors[index]):
                 block.fail()
-            return block.program, unit.tape()
+            return block.program, core.tape()
 
     def catch_up(self, block: Block) -> None:
         raise block.misuse("a plan cannot read data, and must use loops to stay short")
@@ -109,9 +109,9 @@ class Plan:
         """Run every block, on the tensors at these host addresses."""
         processor, check = self._processor, self._processor.checks_built_ins
         run = processor.start_run(addresses, self._sizes, self.block_dim, check=check, built_in=True)
-        with processor.units(self._threads) as units:
+        with processor.cores(self._threads) as cores:
             try:
-                run.start(units, processor.pool, 0, self._programs, self._all_cursors)
+                run.start(cores, processor.pool, 0, self._programs, self._all_cursors)
                 warnings, failed = run.finish()
             finally:
                 run.abandon()
@@ -120,6 +120,6 @@ class Plan:
             if failed is not None:
                 raise diagnostics.error(failed.fault(), self, failed)
             for index, program in enumerate(self._programs if check else ()):
-                run.rehearse(units[0], index, program, self._cursors[index])
+                run.dry_run(cores[0], index, program, self._cursors[index])
         if check and (race := run.find_race()):
             raise diagnostics.error(race, self)

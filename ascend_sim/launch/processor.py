@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType
 from ascend_sim.engine import chip_rules
-from ascend_sim.engine._runner import Loan, Run, Unit
+from ascend_sim.engine._runner import BlockRunner, CoreLease, VectorCore
 from ascend_sim.host._threads import ThreadPool
 
 
@@ -34,16 +34,16 @@ class Processor:
         self.pool = ThreadPool(threads)
         self.checks_built_ins = False
         """Whether our own operators' kernels go through the checker too. Tests turn it on."""
-        self._idle: list[Unit] = []
+        self._idle: list[VectorCore] = []
 
-    def units(self, count: int) -> Loan:
+    def cores(self, count: int) -> CoreLease:
         """Cores for the caller's sole use."""
-        return Loan(self.rules, self._idle, count, self.pool.threads + 1)
+        return CoreLease(self.rules, self._idle, count, self.pool.threads + 1)
 
     def start_run(
         self, addresses: Sequence[int], sizes: Sequence[int], block_dim: int, *, check: bool,
         written: Sequence[int] = (), auto_sync: bool = True, built_in: bool = False,
-    ) -> Run:  # fmt: skip
+    ) -> BlockRunner:  # fmt: skip
         """Sizes count bytes."""
         cores = min(block_dim, self.chip.vector_cores) or 1
-        return Run(addresses, sizes, written, check, auto_sync, built_in, self.ctrl, cores)
+        return BlockRunner(addresses, sizes, written, check, auto_sync, built_in, self.ctrl, cores)

@@ -19,7 +19,7 @@ _GRACE_SECONDS = 1.0
 
 
 @dataclass
-class Meeting:
+class BarrierRound:
     """One round of a barrier or flag. It is complete when every member has arrived."""
 
     members: range
@@ -38,55 +38,57 @@ class Meeting:
         return next(member for member in self.members if member not in self.arrived)
 
 
-class Meetings:
+class Barriers:
     """A block's nth arrival on a channel meets the nth of each other member."""
 
     def __init__(self) -> None:
-        self._open: dict[Hashable, list[Meeting]] = collections.defaultdict(list)
-        self._one_way: dict[Hashable, list[Meeting]] = collections.defaultdict(list)
+        self._open: dict[Hashable, list[BarrierRound]] = collections.defaultdict(list)
+        self._one_way: dict[Hashable, list[BarrierRound]] = collections.defaultdict(list)
         self._visits: collections.Counter[Hashable] = collections.Counter()
         self._numbers = itertools.count()
         self._epochs: dict[int, int] = collections.defaultdict(int)
-        self.unawaited: dict[tuple[int, int], list[Meeting]] = collections.defaultdict(list)
+        self.unawaited: dict[tuple[int, int], list[BarrierRound]] = collections.defaultdict(list)
         """By block and flag id: the meetings that it has set the flag for, and not yet waited for."""
 
-    def arrive(self, channel: Hashable, members: range, block: int, signal: Callable[[Meeting], int]) -> Meeting:
+    def arrive(
+        self, channel: Hashable, members: range, block: int, signal: Callable[[BarrierRound], int]
+    ) -> BarrierRound:
         """`signal` tells the engine, and returns the cycle."""
         rounds = self._open[channel, members]
         meeting = next((meeting for meeting in rounds if block not in meeting.arrived), None)
         if meeting is None:
-            meeting = Meeting(members, next(self._numbers))
+            meeting = BarrierRound(members, next(self._numbers))
             rounds.append(meeting)
         self.join(meeting, block, block, signal(meeting))
         if meeting.is_complete:
             rounds.pop(0)
         return meeting
 
-    def join(self, meeting: Meeting, member: int, block: int, cycle: int) -> None:
+    def join(self, meeting: BarrierRound, member: int, block: int, cycle: int) -> None:
         meeting.arrived.add(member)
         meeting.cycle, meeting.epoch = max(meeting.cycle, cycle), max(meeting.epoch, self._epochs[block] + 1)
 
-    def next_for(self, party: Hashable, channel: Hashable, members: range) -> Meeting:
+    def next_for(self, party: Hashable, channel: Hashable, members: range) -> BarrierRound:
         """Where those who wait are not those who arrive: the nth time that any party comes, it gets the nth round."""
         rounds, turn = self._one_way[channel, members], self._visits[party, channel, members]
         self._visits[party, channel, members] += 1
         if turn == len(rounds):
-            rounds.append(Meeting(members, next(self._numbers)))
+            rounds.append(BarrierRound(members, next(self._numbers)))
         return rounds[turn]
 
-    def depart(self, block: int, meeting: Meeting) -> int:
+    def depart(self, block: int, meeting: BarrierRound) -> int:
         """The block's epoch from here on."""
         self._epochs[block] = max(self._epochs[block], meeting.epoch)
         return self._epochs[block]
 
 
 class _Parked(NamedTuple):
-    meeting: Meeting
+    meeting: BarrierRound
     stuck: Callable[[bool], KernelError]
     turn: threading.Semaphore
 
 
-class Turns:
+class BlockScheduler:
     """Made when a block on the launching thread first waits. Each later block gets a thread of its own."""
 
     def __init__(self, first: int, block_dim: int, run_block: Callable[[int], None]) -> None:
@@ -95,7 +97,7 @@ class Turns:
         self._threads: list[tuple[threading.Thread, threading.Event]] = []
         self._failure: BaseException | None = None
 
-    def wait(self, index: int, meeting: Meeting, stuck: Callable[[bool], KernelError]) -> None:
+    def wait(self, index: int, meeting: BarrierRound, stuck: Callable[[bool], KernelError]) -> None:
         """Return once `meeting` is complete. `stuck` makes the error, given whether the first absent block ended."""
         parked = self._parked[index] = _Parked(meeting, stuck, threading.Semaphore(0))
         if self._failure is None:

@@ -10,7 +10,7 @@ from ascend_sim.isa import scalars
 from ascend_sim.isa.enums import CacheMode, CacheRwMode, parse
 from ascend_sim.launch import display
 from ascend_sim.launch._arguments import checked_methods, whole
-from ascend_sim.launch.block import Block, FunctionScope, Host, current_block
+from ascend_sim.launch.block import Block, BlockOwner, FunctionScope, current_block
 
 _LAST_INDEX = 2**48 - 1  # the address space
 
@@ -21,7 +21,9 @@ class KernelTensor(Typed):
 
     __slots__ = ("_end", "_handle", "_offset", "_owner", "_size", "_type")
 
-    def __init__(self, owner: Block | FunctionScope | Host, handle: int, offset: int, dtype: DType, size: int) -> None:
+    def __init__(
+        self, owner: Block | FunctionScope | BlockOwner, handle: int, offset: int, dtype: DType, size: int
+    ) -> None:
         self._owner, self._handle, self._offset, self._type, self._size = owner, handle, offset, dtype, size
         self._end = -1  # in bytes, like the offset; negative for the buffer's own
 
@@ -97,7 +99,7 @@ class KernelTensor(Typed):
         block.operand(self, KernelTensor)
         block.catch_up()
         return display.elements(
-            *block.unit.read_memory(self._handle, self._offset, self._type.nbytes(self._size)), self._type
+            *block.core.read_memory(self._handle, self._offset, self._type.nbytes(self._size)), self._type
         )
 
     def numpy(self) -> Array:

@@ -16,8 +16,8 @@ from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.micro._purity import Environment, constant_key
 
 _P = ParamSpec("_P")
-_MOST_RECORDED_OPS = 1 << 19  # over all functions, at 80 bytes each
-_MOST_TENSORS = 64  # that the engine can bind to a recording
+_MAX_RECORDED_OPS = 1 << 19  # over all functions, at 80 bytes each
+_MAX_TENSORS = 64  # that the engine can bind to a recording
 _OPS_PER_ENTRY = 128  # what an entry costs however short it is
 
 
@@ -40,7 +40,7 @@ class _Recordings:
         with self._lock:
             if self._entries.setdefault(key, recording) is recording:
                 self._ops += recording.length + _OPS_PER_ENTRY
-            while self._ops > _MOST_RECORDED_OPS:
+            while self._ops > _MAX_RECORDED_OPS:
                 self._ops -= self._entries.popitem(last=False)[1].length + _OPS_PER_ENTRY
 
 
@@ -92,7 +92,7 @@ class _Call:
         finally:
             block.function = block.recording = None
         _refuse_result(block, result)
-        recording.seal(block.unit)
+        recording.seal(block.core)
         return recording, scope.has_read_sizes
 
     def run_unrecorded(self, function: Callable[..., object]) -> None:
@@ -122,9 +122,9 @@ class _Recorder:
         environment = self._environment
         if environment is None or environment.has_changed():
             environment = self._environment = Environment(self._function)
-        if not (environment.is_pure and call.is_constant) or len(call.tensors) > _MOST_TENSORS:
+        if not (environment.is_pure and call.is_constant) or len(call.tensors) > _MAX_TENSORS:
             return None
-        key = (environment.identity, call.block.unit.rules, call.key)
+        key = (environment.identity, call.block.core.rules, call.key)
         recording = _RECORDINGS.get(key)
         if recording is None:
             sized_key = (key, tuple(tensor._size for tensor in call.tensors))

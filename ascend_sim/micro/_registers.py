@@ -111,7 +111,7 @@ class Register:
         block = in_function()
         first = number(block, self, Register) & ~PAIR
         block.catch_up()
-        return [block.unit.read_register(first + word) for word in range(2 if self._number & PAIR else 1)]
+        return [block.core.read_register(first + word) for word in range(2 if self._number & PAIR else 1)]
 
 
 def number(block: Block, register: object, kind: type[_R]) -> int:

@@ -17,7 +17,7 @@ from ascend_sim.host._threads cimport ThreadPool, is_interrupted
 cdef enum:
     CHUNK = 512
     FILLED = 1 << 18  # elements between two looks for an interrupt
-    MOST_RANK = 32
+    MAX_RANK = 32
 
 FARTHEST = 1 << 62  # bytes or elements, within which the sums in `locate` cannot overflow
 
@@ -30,7 +30,7 @@ cpdef enum Kind:
 cdef struct Operand:
     char* memory
     int64_t limit, offset  # in bytes, as are the strides
-    int64_t[<int>MOST_RANK] strides
+    int64_t[<int>MAX_RANK] strides
     Kind kind
     int size
 
@@ -38,7 +38,7 @@ cdef struct Job:
     Operation operation
     int rank, count
     int64_t total, block
-    int64_t[<int>MOST_RANK] shape
+    int64_t[<int>MAX_RANK] shape
     Operand[3] operands  # the output, which is dense, then the inputs
     char* faulted        # a flag for each shard
 
@@ -326,7 +326,7 @@ def run(ThreadPool pool, int threads, Operation operation, shape, operands, int6
     cdef Job job
     cdef Operand* operand
     cdef int i, axis
-    if not 1 <= len(shape) <= MOST_RANK or len(operands) != (3 if operation in (ADD, MUL) else 2) or block < 1:
+    if not 1 <= len(shape) <= MAX_RANK or len(operands) != (3 if operation in (ADD, MUL) else 2) or block < 1:
         raise ValueError("the shape, operands or block do not suit the kernel")
     if min(shape) < 0 or math.prod(shape) >= FARTHEST:
         raise ValueError("the shape is negative, or overflows")

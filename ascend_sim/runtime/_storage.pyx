@@ -34,10 +34,10 @@ cdef class Storage:
 
     cdef readonly int64_t size
 
-    cdef Block own_block(self, int64_t* start):
+    cdef Allocation own_block(self, int64_t* start):
         raise NotImplementedError
 
-    cdef Block find(self, int64_t* start):
+    cdef Allocation find(self, int64_t* start):
         """The block that it lies in. How far into that is added to `start`."""
         swaps = current_swaps.get()
         if not swaps or self not in swaps:
@@ -76,12 +76,12 @@ cdef class Storage:
     @property
     def address(self):
         cdef int64_t start = 0
-        cdef Block block = self.find(&start)
+        cdef Allocation block = self.find(&start)
         block.poison()
         return block.base + start
 
 
-cdef class Block(Storage):
+cdef class Allocation(Storage):
     """Memory from the allocator, which gets it back when the last view is dropped."""
 
     cdef object array, lease
@@ -98,7 +98,7 @@ cdef class Block(Storage):
         self.base = <size_t>view.buf
         PyBuffer_Release(&view)
 
-    cdef Block own_block(self, int64_t* start):
+    cdef Allocation own_block(self, int64_t* start):
         return self
 
     def mark_unwritten(self):
@@ -139,12 +139,12 @@ cdef class Slot(Storage):
 
     def borrow(self, allocator):
         """Give it memory until it is evicted, though the workspace has no place for it."""
-        self.home, self.absence = Block(allocator, self.size), None
+        self.home, self.absence = Allocation(allocator, self.size), None
 
     def evict(self, str why):
         self.home, self.absence = None, why
 
-    cdef Block own_block(self, int64_t* start):
+    cdef Allocation own_block(self, int64_t* start):
         cdef Storage home = self.home
         if home is None or self.absence:
             raise invalid_argument(f"this workspace tensor holds no values: {self.absence}")

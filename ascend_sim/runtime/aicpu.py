@@ -15,7 +15,8 @@ from ascend_sim.errors import SimError, Status
 from ascend_sim.integers import ceil_div
 from ascend_sim.runtime import _aicpu_kernels
 from ascend_sim.runtime._aicpu_kernels import Kind, Operation
-from ascend_sim.runtime.device import Device, context_of
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost, Launcher
 from ascend_sim.runtime.tensor import Shape, Tensor, broadcast_to, byte_offset, storage_of
 from ascend_sim.timing.task_timing import Misses, Timing
@@ -34,7 +35,7 @@ class Thresholds(NamedTuple):
     unit_bytes: int = 0
 
 
-class Kernel(NamedTuple):
+class NativeKernel(NamedTuple):
     """A native kernel, and how it is sharded when its inputs have equal shapes and when they broadcast."""
 
     operation: Operation
@@ -44,10 +45,10 @@ class Kernel(NamedTuple):
 
 
 _BY_BYTES = Thresholds(serial_below_bytes=192 << 10, unit_bytes=256 << 10)
-FILL = Kernel(Operation.FILL, 1, Thresholds(7168, 35840), Thresholds(7168, 35840))
-CAST = Kernel(Operation.CAST, 1, Thresholds(), Thresholds())
-ADD = Kernel(Operation.ADD, 2, _BY_BYTES, _BY_BYTES)
-MUL = Kernel(Operation.MUL, 2, Thresholds(7168), Thresholds(6144))
+FILL = NativeKernel(Operation.FILL, 1, Thresholds(7168, 35840), Thresholds(7168, 35840))
+CAST = NativeKernel(Operation.CAST, 1, Thresholds(), Thresholds())
+ADD = NativeKernel(Operation.ADD, 2, _BY_BYTES, _BY_BYTES)
+MUL = NativeKernel(Operation.MUL, 2, Thresholds(7168), Thresholds(6144))
 
 
 class Shards(NamedTuple):
@@ -110,7 +111,9 @@ def _loops(out: Tensor, inputs: tuple[Tensor, ...]) -> tuple[Shape, list[Shape]]
     return tuple(lengths) or (1,), list(zip(*steps, strict=True)) or [(0,)] * len(operands)
 
 
-def _native(kernel: Kernel, kinds: tuple[Kind, ...], tensors: tuple[Tensor, ...], shards: Shards) -> Callable[[], None]:
+def _native(
+    kernel: NativeKernel, kinds: tuple[Kind, ...], tensors: tuple[Tensor, ...], shards: Shards
+) -> Callable[[], None]:
     out, device = tensors[0], tensors[0].device
     if not out.is_contiguous:
         raise SimError(f"an AICPU kernel writes a contiguous tensor, but {out!r} is strided", Status.OPERATOR_FAILED)
@@ -155,13 +158,13 @@ class TaskSpace:
         return tuple(_KINDS[dtype] for dtype in types)
 
     def launcher(
-        self, device: Device, kernel: Kernel | Callable[[], None], *, name: str, reason: str,
+        self, device: Device, kernel: NativeKernel | Callable[[], None], *, name: str, reason: str,
         attributes: Mapping[str, Any], inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...],
         moved_bytes: int | None = None, multiply_adds: int = 0,
     ) -> Launcher:  # fmt: skip
         """A native kernel is sharded, and reads the last of `inputs`. A Python routine runs whole, on one core."""
         key = threading.get_ident(), tuple(dtype_of(tensor) for tensor in inputs), repr(attributes)
-        if isinstance(kernel, Kernel):
+        if isinstance(kernel, NativeKernel):
             (out,), read = outputs, inputs[-kernel.arity :]
             kinds = self._prepared(kernel.operation, tuple(dtype_of(tensor) for tensor in (out, *read)), key)
             limits = kernel.equal if all(tensor.shape == out.shape for tensor in read) else kernel.broadcasting

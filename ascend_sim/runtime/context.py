@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
 from ascend_sim.chips import Chip
 from ascend_sim.host._threads import ThreadPool
@@ -13,6 +15,9 @@ from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.allocator import Allocator
 from ascend_sim.runtime.streams import WorkQueue
 from ascend_sim.timing.tapes import LaunchTapes
+
+if TYPE_CHECKING:
+    from ascend_sim.runtime.device import Device
 
 OPEN_PROFILES: ContextVar[tuple[tuple[Context, Profile], ...]] = ContextVar("open_profiles", default=())
 """The profiles that this thread is collecting."""
@@ -38,3 +43,6 @@ class Context:
         if self.on_task:
             self.on_task(task)
         return task
+
+
+context_of: Callable[[Device], Context] = operator.attrgetter("_context")

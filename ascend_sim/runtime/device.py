@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import operator
 import os
 import sys
 import warnings
@@ -19,25 +18,25 @@ from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.errors import KernelError, invalid_argument
 from ascend_sim.isa.enums import PIPE_NAMES
 from ascend_sim.launch import call_sites
-from ascend_sim.launch.kernel_launch import Launch, Options
+from ascend_sim.launch.kernel_launch import Launch, LaunchOptions
 from ascend_sim.launch.processor import GlobalMemory
 from ascend_sim.profiling import timeline
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.task import Operand, Task
-from ascend_sim.runtime._storage import Block
-from ascend_sim.runtime.context import OPEN_PROFILES, Context
+from ascend_sim.runtime._storage import Allocation
+from ascend_sim.runtime.context import OPEN_PROFILES, Context, context_of
 from ascend_sim.runtime.streams import Event, Stream
 from ascend_sim.runtime.tensor import ShapeLike, Tensor, address_of, as_shape, host_array, is_flat, place_of, storage_of
-from ascend_sim.timing._tape_replay import Replay
+from ascend_sim.timing._tape_replay import TapeReplay
 
-_MOST_BLOCKS = MOST_THREADS = 65535
+_MAX_BLOCKS = MAX_THREADS = 65535
 
 
 def host_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _timeline_of(replay: Replay) -> timeline.Timeline | None:
+def _timeline_of(replay: TapeReplay) -> timeline.Timeline | None:
     spans = [
         timeline.Span(block, core, PIPE_NAMES[pipe], command, start, end, wait, site)
         for block, own in enumerate(replay.spans)
@@ -58,8 +57,8 @@ class Device:
         self.chip = chips.find(soc)
         if self.chip.caution and isinstance(soc, str):
             warnings.warn(self.chip.caution, stacklevel=2)
-        if threads is not None and (not isinstance(threads, int | np.integer) or not 1 <= threads <= MOST_THREADS):
-            raise invalid_argument(f"threads must be a whole number from 1 to {MOST_THREADS:,}, not {threads!r}")
+        if threads is not None and (not isinstance(threads, int | np.integer) or not 1 <= threads <= MAX_THREADS):
+            raise invalid_argument(f"threads must be a whole number from 1 to {MAX_THREADS:,}, not {threads!r}")
         modes = self.chip.family.float_modes
         if float_mode is not None and str(float_mode).lower() not in modes:
             raise invalid_argument(f"{self.soc} has no float mode {float_mode!r}; it has {' and '.join(modes)}")
@@ -142,8 +141,8 @@ class Device:
         """
         if not callable(fn):
             raise invalid_argument(f"a kernel is a function, not {fn!r}")
-        if not isinstance(block_dim, int | np.integer) or not 1 <= block_dim <= _MOST_BLOCKS:
-            raise KernelError(f"block_dim must be from 1 to {_MOST_BLOCKS}, not {block_dim!r}", "out-of-range")
+        if not isinstance(block_dim, int | np.integer) or not 1 <= block_dim <= _MAX_BLOCKS:
+            raise KernelError(f"block_dim must be from 1 to {_MAX_BLOCKS}, not {block_dim!r}", "out-of-range")
         if not isinstance(l2, str) or l2.lower() not in ("cold", "warm"):
             raise invalid_argument(f'l2 is "cold" or "warm", not {l2!r}')
         tensors: list[Tensor] = []
@@ -156,7 +155,7 @@ class Device:
             tensors.append(value)
             return self._global_memory(value)
 
-        options = Options(check, auto_sync, record, sys.stdout if log is True else log or None)
+        options = LaunchOptions(check, auto_sync, record, sys.stdout if log is True else log or None)
         tapes = Launch(self._context.processor, fn, int(block_dim), [bound(value) for value in args], options).run()
         is_profiled = any(context is self._context for context, _ in OPEN_PROFILES.get())
         timing, replay = tapes.timing(self.chip, is_warm=l2.lower() == "warm", keeps_spans=is_profiled)
@@ -186,10 +185,7 @@ class Device:
         return GlobalMemory(dtype_of(tensor), tensor.size, address_of(tensor), written, block, start, flags)
 
 
-context_of: Callable[[Device], Context] = operator.attrgetter("_context")
-
-
 def allocate(device: Device, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
     """A tensor that holds whatever its memory last held, for a caller that will write every element."""
     dims, element = as_shape(shape), dtypes.of(dtype)
-    return Tensor(device, Block(context_of(device).allocator, element.nbytes(math.prod(dims))), element, dims)
+    return Tensor(device, Allocation(context_of(device).allocator, element.nbytes(math.prod(dims))), element, dims)

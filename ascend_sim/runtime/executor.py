@@ -10,13 +10,14 @@ from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime._storage import Storage
-from ascend_sim.runtime.device import Device, context_of
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.launcher_list import Eager, LauncherList
 from ascend_sim.runtime.streams import Stream
 from ascend_sim.runtime.tensor import ShapeLike, Tensor, fills_storage, is_flat, storage_of
 
-MOST_RANK = 8
+MAX_RANK = 8
 
 
 class Executor:
@@ -116,8 +117,8 @@ def phase_one(executor: Executor | None, *tensors: Tensor) -> LauncherList | Eag
         raise invalid_argument(f"executor must be an Executor or None, not {executor!r}")
     device = _check_tensors(None if executor is None else executor.device, tensors)
     for tensor in tensors:
-        if tensor.ndim > MOST_RANK:
-            raise invalid_argument(f"operators take at most {MOST_RANK} dimensions, but {tensor!r} has {tensor.ndim}")
+        if tensor.ndim > MAX_RANK:
+            raise invalid_argument(f"operators take at most {MAX_RANK} dimensions, but {tensor!r} has {tensor.ndim}")
     if executor is None:
         return Eager(device)
     launchers = launcher_list(executor)

@@ -13,17 +13,17 @@ from ascend_sim.chips import Chip
 from ascend_sim.integers import ceil_div
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor, byte_offset, storage_of
-from ascend_sim.timing._l2_cache import Cache
+from ascend_sim.timing._l2_cache import L2Cache
 from ascend_sim.timing.task_timing import Demand, Misses, Timing
 
-Start = Literal["cold", "warm", "steady", "model"]
+L2Start = Literal["cold", "warm", "steady", "model"]
 """`cold`: L2 is empty. `warm`: the same tasks have just run. `steady`: so they have, but they are a whole model, and
 each has to fetch its code. `model`: they are a piece of a model whose other tasks are not known."""
 
 Locate = Callable[[Tensor], tuple[Hashable, int]]
 """The memory that a tensor's storage lies in, and how many bytes into it."""
 
-_LINES_HELD, _MOST_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines do
+_LINES_HELD, _MAX_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines do
 
 
 class _Access(NamedTuple):
@@ -58,7 +58,7 @@ def _accesses(demand: Demand, inputs: Sequence[_Span], outputs: Sequence[_Span])
     return _within(demand.read_bytes, inputs, False) + _within(demand.written_bytes, outputs, True)
 
 
-class Residency:
+class L2Residency:
     """The misses of a list of launchers. They depend on the size of L2, and on no rate."""
 
     def __init__(self, l2_bytes: int, tasks: list[list[_Access]]) -> None:
@@ -66,16 +66,16 @@ class Residency:
         ends: dict[Hashable, int] = {}
         for each in (each for task in self._tasks for each in task):
             ends[each.memory] = max(ends.get(each.memory, 0), each.start + each.size)
-        self._line = max(l2_bytes // _LINES_HELD, sum(ends.values()) // _MOST_LINES, 1)
+        self._line = max(l2_bytes // _LINES_HELD, sum(ends.values()) // _MAX_LINES, 1)
         self._first_lines, lines = {}, 0
         for memory, end in ends.items():
             self._first_lines[memory], lines = lines, lines + end // self._line + 1
-        cache = Cache(lines, l2_bytes // self._line)
+        cache = L2Cache(lines, l2_bytes // self._line)
         self._cold = [self._run(cache, task) for task in self._tasks]
         self._warm = [self._run(cache, task) for task in self._tasks]
 
     @classmethod
-    def of(cls, l2_bytes: int, launchers: Sequence[Launcher], locate: Locate) -> Residency:
+    def of(cls, l2_bytes: int, launchers: Sequence[Launcher], locate: Locate) -> L2Residency:
         return cls(
             l2_bytes,
             [
@@ -84,7 +84,7 @@ class Residency:
             ],
         )
 
-    def _run(self, cache: Cache, task: list[_Access]) -> Misses:
+    def _run(self, cache: L2Cache, task: list[_Access]) -> Misses:
         line = self._line
         ranges = [(self._first_lines[a.memory] + a.start // line, ceil_div(a.size, line), a.writes) for a in task]
         missed, written_back = cache.stream(ranges)
@@ -92,7 +92,7 @@ class Residency:
         read = sum(a.size * share for a, share in zip(task, shares, strict=True) if not a.writes)
         return Misses(read, min(written_back * line, sum(a.size for a in task)))
 
-    def misses(self, chip: Chip, start: Start) -> list[Misses]:
+    def misses(self, chip: Chip, start: L2Start) -> list[Misses]:
         if start != "model":
             found = self._cold if start == "cold" else self._warm
             return [each._replace(code=True) for each in found] if start == "steady" else found
@@ -108,7 +108,7 @@ class Residency:
         ]
 
 
-def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: Start) -> Timing:
+def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: L2Start) -> Timing:
     """For a launch of one task. Its memories are numbered, so that others like it need not be timed again."""
     numbers: dict[Hashable, int] = {}
 
@@ -122,6 +122,6 @@ def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: Start) -
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def _alone(chip: Chip, demand: Demand, inputs: tuple[_Span, ...], outputs: tuple[_Span, ...], start: Start) -> Timing:
-    (misses,) = Residency(chip.l2_bytes, [_accesses(demand, inputs, outputs)]).misses(chip, start)
+def _alone(chip: Chip, demand: Demand, inputs: tuple[_Span, ...], outputs: tuple[_Span, ...], start: L2Start) -> Timing:
+    (misses,) = L2Residency(chip.l2_bytes, [_accesses(demand, inputs, outputs)]).misses(chip, start)
     return demand.timing(chip, misses)

@@ -12,9 +12,10 @@ from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.host import fork, memory
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime import workspace
-from ascend_sim.runtime._storage import Block, Slot, Storage, call_swapped
-from ascend_sim.runtime.device import Device, allocate, context_of
-from ascend_sim.runtime.l2_residency import Residency, Start, timing_alone
+from ascend_sim.runtime._storage import Allocation, Slot, Storage, call_swapped
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device, allocate
+from ascend_sim.runtime.l2_residency import L2Residency, L2Start, timing_alone
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import (
     ShapeLike,
@@ -67,23 +68,23 @@ class LauncherList:
     def __init__(self, device: Device, *, repeatable: bool = False) -> None:
         self.device = device
         self.launchers: list[Launcher] = []
-        self.lives: dict[Slot, workspace.Life] = {}
+        self.lives: dict[Slot, workspace.Lifetime] = {}
         self.last_use: dict[Storage, int] = {}
         """For each storage outside the workspace, the last launcher that touches it."""
         self.outputs: set[Storage] = set()
         self.is_repeatable, self.is_launched = bool(repeatable), False
         self.unrepeatable: str | None = None
-        self.l2_start: Start = "cold"
+        self.l2_start: L2Start = "cold"
         """What L2 holds when any launch begins."""
-        self._layout: workspace.Layout | None = None
-        self._residencies: dict[int, Residency] = {}
-        self._tasks: dict[Start, list[Task]] = {}
-        self._turn = fork.lock()
+        self._layout: workspace.WorkspaceLayout | None = None
+        self._residencies: dict[int, L2Residency] = {}
+        self._tasks: dict[L2Start, list[Task]] = {}
+        self._turn = fork.Lock()
         self.done: list[Task] = []
         """What the latest launch has finished."""
 
     @property
-    def workspace_layout(self) -> workspace.Layout:
+    def workspace_layout(self) -> workspace.WorkspaceLayout:
         if self._layout is None:
             self._layout = workspace.layout(self.lives)
         return self._layout
@@ -96,10 +97,10 @@ class LauncherList:
             return allocate(self.device, dims, element)
         slot = Slot(element.nbytes(math.prod(dims)))
         context_of(self.device).allocator.check_fits(slot.size)
-        self.lives[slot] = workspace.Life()
+        self.lives[slot] = workspace.Lifetime()
         return Tensor(self.device, slot, element, dims)
 
-    def timings(self, start: Start, chip: Chip) -> list[Timing]:
+    def timings(self, start: L2Start, chip: Chip) -> list[Timing]:
         """Nothing is run or recorded, so it is cheap to ask again for a `chip` with other rates and constants."""
         shared = {slot: slots[0] for slots, _ in self.workspace_layout.buckets for slot in slots}
 
@@ -113,11 +114,11 @@ class LauncherList:
         if len(self.launchers) == 1:
             return [timing_alone(chip, self.launchers[0], locate, start)]
         if chip.l2_bytes not in self._residencies:
-            self._residencies[chip.l2_bytes] = Residency.of(chip.l2_bytes, self.launchers, locate)
+            self._residencies[chip.l2_bytes] = L2Residency.of(chip.l2_bytes, self.launchers, locate)
         misses = self._residencies[chip.l2_bytes].misses(chip, start)
         return [launcher.cost.demand.timing(chip, each) for launcher, each in zip(self.launchers, misses, strict=True)]
 
-    def timed(self, start: Start) -> list[Task]:
+    def timed(self, start: L2Start) -> list[Task]:
         """The tasks of a launch from this state of L2, without running them."""
         if start not in self._tasks:
             timings = self.timings(start, self.device.chip)
@@ -139,7 +140,7 @@ class LauncherList:
         context_of(device).allocator.expect(layout.size)
         try:
             for slots, size in layout.buckets:
-                block = Block(context_of(device).allocator, size)
+                block = Allocation(context_of(device).allocator, size)
                 for slot in slots:
                     slot.home = block
             self.is_launched = True
@@ -156,7 +157,7 @@ class LauncherList:
             slot.evict("its memory was freed for reuse once it had been read; pass it to Executor.keep")
         return timed
 
-    def _places(self, swaps: Mapping[Storage, Tensor]) -> dict[Storage, tuple[Block, int]]:
+    def _places(self, swaps: Mapping[Storage, Tensor]) -> dict[Storage, tuple[Allocation, int]]:
         """Where the swapped tensors now lie, which must not make an output overlap another tensor."""
         places = {storage: place_of(tensor) for storage, tensor in swaps.items()}
         for storage, (block, start) in places.items():
@@ -173,7 +174,7 @@ class LauncherList:
         if self.is_launched:
             raise invalid_argument("this executor is spent; to launch one again, make it with repeatable=True")
 
-    def life(self, tensor: Tensor) -> workspace.Life | None:
+    def life(self, tensor: Tensor) -> workspace.Lifetime | None:
         """None for a tensor outside this workspace."""
         storage = storage_of(tensor)
         life = self.lives.get(storage) if isinstance(storage, Slot) else None

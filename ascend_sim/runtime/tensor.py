@@ -15,8 +15,8 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, DTypeLike, Typed, dtype_of
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.host import memory
-from ascend_sim.runtime._storage import Block, Storage
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime._storage import Allocation, Storage
+from ascend_sim.runtime.context import context_of
 
 if TYPE_CHECKING:
     from ascend_sim.runtime.device import Device
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 Shape = tuple[int, ...]
 ShapeLike = int | Iterable[int]
 
-_MOST_DIMENSIONS = 25
-_MOST_ELEMENTS = 1 << 58  # more cannot be indexed in bytes by 64-bit integers
+_MAX_DIMENSIONS = 25
+_MAX_ELEMENTS = 1 << 58  # more cannot be indexed in bytes by 64-bit integers
 
 
 def _integers(values: ShapeLike, what: str) -> Shape:
@@ -51,11 +51,11 @@ def host_array(values: npt.ArrayLike, dtype: DType | None) -> Array:
 
 def as_shape(shape: ShapeLike) -> Shape:
     dims = _integers(shape, "a shape")
-    if len(dims) > _MOST_DIMENSIONS:
-        raise invalid_argument(f"a shape has at most {_MOST_DIMENSIONS} dimensions, but this one has {len(dims)}")
+    if len(dims) > _MAX_DIMENSIONS:
+        raise invalid_argument(f"a shape has at most {_MAX_DIMENSIONS} dimensions, but this one has {len(dims)}")
     if dims and min(dims) < 0:
         raise invalid_argument(f"a shape cannot have a negative dimension, but this one is {dims}")
-    if math.prod(filter(None, dims)) > _MOST_ELEMENTS:
+    if math.prod(filter(None, dims)) > _MAX_ELEMENTS:
         raise SimError(f"out of device memory: no chip can address the shape {dims}", Status.OUT_OF_MEMORY)
     return dims
 
@@ -218,7 +218,7 @@ def fills_storage(x: Tensor) -> bool:
     return x.offset == 0 and x.nbytes == storage_of(x).size and x.is_contiguous
 
 
-def place_of(x: Tensor) -> tuple[Block, int]:
+def place_of(x: Tensor) -> tuple[Allocation, int]:
     block, start = storage_of(x).place
     return block, start + byte_offset(x)
 

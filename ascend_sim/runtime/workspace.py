@@ -12,7 +12,7 @@ from ascend_sim.runtime.allocator import reserved_bytes
 
 
 @dataclass
-class Life:
+class Lifetime:
     """The launchers, by position, between which a workspace tensor holds values."""
 
     born: int | None = None
@@ -30,7 +30,7 @@ class Bucket(NamedTuple):
     size: int
 
 
-class Layout(NamedTuple):
+class WorkspaceLayout(NamedTuple):
     buckets: list[Bucket]
     size: int
     passing: list[Slot]
@@ -59,7 +59,7 @@ class _Vacancies:
             at, until = at // 2, min(until, tree[at ^ 1])
 
 
-def buckets(lives: Collection[tuple[Slot, Life]]) -> list[Bucket]:
+def buckets(lives: Collection[tuple[Slot, Lifetime]]) -> list[Bucket]:
     """Each tensor, in order of creation, takes the last bucket that is free when it is born, whatever its size."""
     found: list[list[Slot]] = []
     vacancies = _Vacancies(len(lives))
@@ -75,7 +75,7 @@ def buckets(lives: Collection[tuple[Slot, Life]]) -> list[Bucket]:
     return [Bucket(slots, max(slot.size for slot in slots)) for slots in found]
 
 
-def layout(lives: Mapping[Slot, Life]) -> Layout:
+def layout(lives: Mapping[Slot, Lifetime]) -> WorkspaceLayout:
     found = buckets(lives.items())
     passing = [slot for slots, _ in found for slot in slots if not lives[slot].is_result]
-    return Layout(found, sum(reserved_bytes(size) for _, size in found), passing)
+    return WorkspaceLayout(found, sum(reserved_bytes(size) for _, size in found), passing)

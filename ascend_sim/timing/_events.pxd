@@ -6,7 +6,7 @@ cdef enum:
 
 cdef enum:
     PIPE_QUEUE_DEPTH = 32
-    MOST_MARKS = 8         # loops of a plan, one inside another, whose later trips are left off the tape
+    MAX_MARKS = 8         # loops of a plan, one inside another, whose later trips are left off the tape
 
 cdef enum:
     COPY, VECTOR_WORK, SCALAR_WORK, SIGNAL, WAIT, DRAIN, ARRIVE, DEPART, MARK, REPEAT

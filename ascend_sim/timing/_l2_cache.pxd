@@ -4,7 +4,7 @@ cdef struct Link:
     int32_t older, newer
 
 
-cdef class Cache:
+cdef class L2Cache:
     cdef uint8_t* states
     cdef Link* links  # a ring through the lines that are held, and one more that marks its ends
     cdef int64_t lines, capacity, held

@@ -1,4 +1,4 @@
-class Cache:
+class L2Cache:
     missed: int
     written_back: int
     def __init__(self, lines: int, capacity: int) -> None: ...

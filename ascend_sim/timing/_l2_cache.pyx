@@ -6,10 +6,10 @@ cdef enum:
     ABSENT, CLEAN, DIRTY
 
 cdef enum:
-    MOST_STEPS = 64
+    MAX_STEPS = 64
 
 
-cdef class Cache:
+cdef class L2Cache:
     """Holds `capacity` of the lines that are numbered from 0 to `lines`, and at first none."""
 
     def __cinit__(self, int64_t lines, int64_t capacity):
@@ -59,7 +59,7 @@ cdef class Cache:
         Returns the lines of each that missed, and the lines that were written back.
         """
         cdef int64_t first, count, step, before, written_back = self.written_back
-        cdef int64_t steps = min(MOST_STEPS, 1 + MOST_STEPS * sum([each[1] for each in ranges]) // (self.capacity + 1))
+        cdef int64_t steps = min(MAX_STEPS, 1 + MAX_STEPS * sum([each[1] for each in ranges]) // (self.capacity + 1))
         cdef bint writes
         missed = [0] * len(ranges)
         for step in range(steps):

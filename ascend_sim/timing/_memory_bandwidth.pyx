@@ -2,7 +2,7 @@
 from libc.stdint cimport int64_t
 
 from ascend_sim.timing._events cimport BYTES_READ, DRAM_BUSY, DRAM_BYTES, L2_READ_BUSY, MTE3, Recent, Server
-from ascend_sim.timing._l2_cache cimport Cache
+from ascend_sim.timing._l2_cache cimport L2Cache
 
 cdef enum:
     SAMPLED_BURSTS = 16
@@ -35,15 +35,15 @@ cdef double requested_bytes(const Costs* costs, const Event* copy, int64_t addre
 
 cdef double look_up(Memory* memory, const Event* copy, int64_t address, double* written_back) noexcept nogil:
     """The share of a copy's lines that L2 lacks."""
-    cdef int64_t missed = (<Cache>memory.cache).missed, before = (<Cache>memory.cache).written_back
+    cdef int64_t missed = (<L2Cache>memory.cache).missed, before = (<L2Cache>memory.cache).written_back
     cdef int64_t lines = 0, first, end, _burst
     for _burst in range(copy.count):
         first, end = address // LINE_BYTES, (address + copy.length - 1) // LINE_BYTES + 1
-        (<Cache>memory.cache).touch(first, end, copy.pipe == MTE3)
+        (<L2Cache>memory.cache).touch(first, end, copy.pipe == MTE3)
         lines += end - first
         address += copy.stride
-    written_back[0] = ((<Cache>memory.cache).written_back - before) * LINE_BYTES
-    return <double>((<Cache>memory.cache).missed - missed) / lines
+    written_back[0] = ((<L2Cache>memory.cache).written_back - before) * LINE_BYTES
+    return <double>((<L2Cache>memory.cache).missed - missed) / lines
 
 
 cdef double use_dram(const Costs* costs, Memory* memory, Clock* clock, double read, double written,

@@ -1,14 +1,14 @@
 from collections.abc import Sequence
 
-from ascend_sim.timing._l2_cache import Cache
+from ascend_sim.timing._l2_cache import L2Cache
 
 CACHE_LINE_BYTES: int
 
-class Replay:
+class TapeReplay:
     spans: list[list[tuple[int, int, str, float, float, float, int]]]
     spans_left_out: int
     def __init__(
         self, costs: dict[str, float], tapes: Sequence[bytes], crowds: Sequence[int], cores: int, most_spans: int = 0
     ) -> None: ...
     def run_with_shares(self, miss_share: float, write_back_share: float) -> tuple[float, list[float]]: ...
-    def run_with_cache(self, cache: Cache, bases: Sequence[int]) -> tuple[float, list[float]]: ...
+    def run_with_cache(self, cache: L2Cache, bases: Sequence[int]) -> tuple[float, list[float]]: ...

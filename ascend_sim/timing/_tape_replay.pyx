@@ -7,10 +7,10 @@ from libc.string cimport memcpy, memset
 from ascend_sim.isa._rules cimport Costs
 from ascend_sim.timing cimport _pipe_clocks
 from ascend_sim.timing._events cimport (
-    ARRIVE, COPY, DEPART, MARK, MOST_MARKS, REPEAT, SCALAR_PIPE, SCALAR_WORK, SKIPPED, TOTALS, VECTOR_WORK, Clock,
-    Event, Memory, Recent,
+    ARRIVE, COPY, DEPART, MARK, MAX_MARKS, REPEAT, SCALAR_PIPE, SCALAR_WORK, SKIPPED, TOTALS, VECTOR_WORK, Clock, Event,
+    Memory, Recent,
 )
-from ascend_sim.timing._l2_cache cimport Cache
+from ascend_sim.timing._l2_cache cimport L2Cache
 from ascend_sim.timing._memory_bandwidth cimport LINE_BYTES, RECENT_SPANS
 
 CACHE_LINE_BYTES = LINE_BYTES
@@ -21,7 +21,7 @@ cdef struct Player:
     double* times
     int64_t at, count
     int block, depth
-    double marks[<int>MOST_MARKS][<int>TOTALS]
+    double marks[<int>MAX_MARKS][<int>TOTALS]
 
 
 cdef void* zeros(size_t count, size_t size) except NULL:
@@ -46,7 +46,7 @@ cdef void extrapolate(Player* player, const Event* event) noexcept nogil:
         player.clock.totals[index] += event.cycles * (now[index] - player.marks[player.depth][index])
 
 
-cdef class Replay:
+cdef class TapeReplay:
     """Each tape goes to the core that is free first, and stands for `crowds[n]` cores that do the same in step.
 
     It runs once, and gives the cycles and the totals of `_state.pxd`, summed over the cores.
@@ -85,7 +85,7 @@ cdef class Replay:
         self.memory.miss_share, self.memory.write_back_share = miss_share, write_back_share
         return self.run()
 
-    def run_with_cache(self, Cache cache not None, bases):
+    def run_with_cache(self, L2Cache cache not None, bases):
         """Every line is looked up. `bases` holds the simulated address of each of the kernel's tensors."""
         self.memory.cache = <void*>cache
         self.memory.recent = <Recent*>zeros(RECENT_SPANS, sizeof(Recent))

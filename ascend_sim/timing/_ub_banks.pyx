@@ -8,13 +8,13 @@ from libc.string cimport memset
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form
 
 cdef enum:
-    MOST_GROUPS = 32
-    MOST_BANKS = 4  # in a group
-    MOST_TRANSFERS = 5
+    MAX_GROUPS = 32
+    MAX_BANKS = 4  # in a group
+    MAX_TRANSFERS = 5
 
 cdef struct Tally:
-    uint8_t groups[2][<int>MOST_GROUPS]  # reads, and writes
-    uint8_t banks[<int>MOST_GROUPS][<int>MOST_BANKS]
+    uint8_t groups[2][<int>MAX_GROUPS]  # reads, and writes
+    uint8_t banks[<int>MAX_GROUPS][<int>MAX_BANKS]
     int cycles
 
 
@@ -25,7 +25,7 @@ cdef void count_blocks(const Costs* costs, Tally* tally, const Op* op, int64_t a
     cdef uint32_t at = <uint32_t>address, run = max(costs.ub_bank_run_bytes, 1)
     cdef int _block, group, bank, ports = 1 if writes else max(costs.ub_reads_per_group, 1)
     for _block in range(blocks):
-        group, bank = at // BLOCK_BYTES % groups % MOST_GROUPS, at // run % banks % MOST_BANKS
+        group, bank = at // BLOCK_BYTES % groups % MAX_GROUPS, at // run % banks % MAX_BANKS
         tally.groups[writes][group] += 1
         tally.banks[group][bank] += 1
         tally.cycles = max(tally.cycles, tally.banks[group][bank], (tally.groups[writes][group] + ports - 1) // ports)
@@ -38,8 +38,8 @@ cdef double cycles_a_repeat(const Costs* costs, const Pointer* pointers, const O
 
     `ops` holds the loads of a repeat and then its store. Two operands at one address are read once.
     """
-    cdef const Op* transfers[<int>MOST_TRANSFERS]
-    cdef int64_t[<int>MOST_TRANSFERS] starts
+    cdef const Op* transfers[<int>MAX_TRANSFERS]
+    cdef int64_t[<int>MAX_TRANSFERS] starts
     cdef int index, found = 0, period = 2, total = 0
     cdef int64_t repeat, start
     cdef Tally tally
@@ -54,7 +54,7 @@ cdef double cycles_a_repeat(const Costs* costs, const Pointer* pointers, const O
         found += 1
         if ops[index].step % REGISTER_BYTES:
             period = 16
-        if ops[index].rule.form == Form.STORE or found == MOST_TRANSFERS:
+        if ops[index].rule.form == Form.STORE or found == MAX_TRANSFERS:
             break
     period = max(1, min(period, repeats - 1))
     for repeat in range(repeats // 2, repeats // 2 + period):  # the pattern repeats, so the middle stands for all

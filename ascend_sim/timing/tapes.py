@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from ascend_sim.chips import Chip
 from ascend_sim.isa.enums import PIPE_NAMES
-from ascend_sim.timing._l2_cache import Cache
-from ascend_sim.timing._tape_replay import CACHE_LINE_BYTES, Replay
+from ascend_sim.timing._l2_cache import L2Cache
+from ascend_sim.timing._tape_replay import CACHE_LINE_BYTES, TapeReplay
 from ascend_sim.timing.task_timing import Misses, Timing, engine_costs, launched
 
-_MOST_SPANS = 200_000
+_MAX_SPANS = 200_000
 
 
 def _timing(chip: Chip, misses: Misses, block_dim: int, cycles: float, totals: list[float]) -> Timing:
@@ -44,7 +44,7 @@ class Tapes(NamedTuple):
         if block_dim > chip.vector_cores:
             tapes = tuple(tape for tape, count in zip(tapes, crowds, strict=True) for _ in range(count))
             crowds = (1,) * block_dim
-        replay = Replay(engine_costs(chip), tapes, crowds, min(len(tapes), chip.vector_cores))
+        replay = TapeReplay(engine_costs(chip), tapes, crowds, min(len(tapes), chip.vector_cores))
         miss_share = min(1, misses.read / max(self.read_bytes, 1))
         write_back_share = misses.written_back / max(self.read_bytes + self.written_bytes, 1)
         return _timing(chip, misses, block_dim, *replay.run_with_shares(miss_share, write_back_share))
@@ -57,11 +57,11 @@ class LaunchTapes:
         """`bases` holds the simulated address of each tensor, and `end` is past them all."""
         self._tapes, self._bases, self._end = tapes, bases, end
 
-    def timing(self, chip: Chip, *, is_warm: bool = False, keeps_spans: bool = False) -> tuple[Timing, Replay]:
+    def timing(self, chip: Chip, *, is_warm: bool = False, keeps_spans: bool = False) -> tuple[Timing, TapeReplay]:
         """L2 starts empty, or as the same launch left it."""
-        blocks, cache = len(self._tapes), Cache(self._end // CACHE_LINE_BYTES, chip.l2_bytes // CACHE_LINE_BYTES)
+        blocks, cache = len(self._tapes), L2Cache(self._end // CACHE_LINE_BYTES, chip.l2_bytes // CACHE_LINE_BYTES)
         arguments = engine_costs(chip), self._tapes, (1,) * blocks, min(blocks, chip.vector_cores)
         if is_warm:
-            Replay(*arguments).run_with_cache(cache, self._bases)
-        replay = Replay(*arguments, max(_MOST_SPANS // blocks, 1) if keeps_spans else 0)
+            TapeReplay(*arguments).run_with_cache(cache, self._bases)
+        replay = TapeReplay(*arguments, max(_MAX_SPANS // blocks, 1) if keeps_spans else 0)
         return _timing(chip, Misses(0, 0), blocks, *replay.run_with_cache(cache, self._bases)), replay

@@ -13,7 +13,7 @@ import ascend_sim as sim
 from ascend_sim.graph.reference import Evaluator
 from ascend_sim.runtime import l2_residency, workspace
 from ascend_sim.runtime._storage import Slot
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.context import context_of
 
 X = np.ones(8, np.float32)
 
@@ -59,7 +59,7 @@ def test_a_tensor_takes_the_last_free_bucket(seed):
     for at in range(chance.randrange(1, 70)):
         born = at + chance.randrange(8)
         last_read = chance.choice([None, born + 1, born + 3, born + 20])
-        lives[Slot(chance.randrange(1, 99))] = workspace.Life(born, last_read, is_kept=chance.random() < 0.1)
+        lives[Slot(chance.randrange(1, 99))] = workspace.Lifetime(born, last_read, is_kept=chance.random() < 0.1)
     expected = []
     for slot, life in lives.items():
         free = [each for each in expected if not lives[each[-1]].is_result and lives[each[-1]].last_read < life.born]

@@ -3,7 +3,7 @@
 import numpy as np
 import onnxruntime
 import pytest
-from support.graph import A2, A5, P3, assert_same, model, node, run
+from support.graph import A2, A5, P3, assert_same, by_onnxruntime, model, node, run
 
 import ascend_sim as sim
 
@@ -105,3 +105,15 @@ def test_pools_on_random_windows(op_type, attributes):
 def test_a_bad_node_is_named(op_type, opset, constants, outputs, attributes, message):
     with pytest.raises(sim.SimError, match=message):
         run(*one_node(op_type, constants, outputs, attributes), opset=opset, precision_mode="fp16")
+
+
+def test_int64_gathers_pads_and_reductions_on_every_axis():
+    feeds = {"x": np.random.default_rng(0).integers(-99, 99, (3, 4, 5, 6))}
+    constants = {"picks": [[2, -1, 0], [1, 1, 2]], "pads": [1, 0, 2, 3, 2, 1, 0, 4], "a": [1, 3], "b": [0, 2]}
+    nodes = [node("Gather", "x,picks", f"gather{axis}", axis=axis) for axis in range(4)]
+    nodes += [node("Pad", "x,pads", mode, mode=mode) for mode in ("constant", "edge", "reflect")]
+    nodes += [node(op, f"x,{axes}", op + axes) for op in ("ReduceSum", "ReduceMin") for axes in "ab"]
+    proto = model(nodes, feeds, ",".join(each.output[0] for each in nodes), constants)
+    session = sim.InferenceSession(proto, A2, precision_mode="origin")
+    assert_same(session.run(None, feeds), by_onnxruntime(proto, feeds))
+    assert {task.fidelity for task in session.last_profile.tasks if task.name.startswith("n_Reduce")} == {"tile"}

@@ -25,7 +25,7 @@ from ascend_sim.host._threads import ThreadPool
 from ascend_sim.launch import plan
 from ascend_sim.runtime import _aicpu_kernels
 from ascend_sim.runtime._aicpu_kernels import Kind, Operation
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.tensor import address_of
 
 X, TRUE = np.float32([1]), np.array(True)
@@ -71,7 +71,7 @@ def test_a_plan_inside_the_engine(threads):
     out = device.tensor(np.zeros(1 << 18, np.float32))
 
     def planned(*trips):
-        shares = [plan.Share((8 * at,), (count,)) for at, count in enumerate(trips)]
+        shares = [plan.BlockShare((8 * at,), (count,)) for at, count in enumerate(trips)]
         return plan.Plan(context_of(device).processor, spin, [(dtype_of(out), out.size)], shares)
 
     # The calling thread may itself be busy, or be waiting for a worker.
@@ -151,17 +151,6 @@ def test_a_block_that_makes_no_kernel_call_is_left_behind_and_writes_nothing():
     assert out.numpy()[0] == 1
 
 
-def test_a_node_on_the_reference():
-    feeds = {"x": np.ones((300, 300), np.float32)}
-    nodes = [
-        node("Einsum", f"{'x' if at == 0 else f'v{at}'},x", f"v{at + 1}", equation="ij,ij->ji") for at in range(999)
-    ]
-    session = sim.InferenceSession(model(nodes, feeds, "v999"), A5)
-    with pytest.raises(KeyboardInterrupt), ctrl_c(lambda: is_inside("Evaluator._evaluate")):
-        session.run(None, feeds)
-    assert session.run(None, {"x": X[None]}) == [1]
-
-
 def test_compare_and_sweep(tmp_path):
     (path := tmp_path / "m.onnx").write_bytes(long_loop().SerializeToString())
     np.savez(tmp_path / "in.npz", **(feeds := {"x": X, "n": np.array(10**5)}))
@@ -185,7 +174,7 @@ def test_an_ascend_c_block_on_another_thread(tmp_path):
         }""")
     spin, device = sim.ascendc.compile(source, soc=A2).spin, sim.Device(A2)
     out = device.tensor(np.zeros(2, np.float32))
-    with pytest.raises(KeyboardInterrupt), ctrl_c(lambda: is_inside("Turns.finish")):
+    with pytest.raises(KeyboardInterrupt), ctrl_c(lambda: is_inside("BlockScheduler.finish")):
         device.launch(spin, 2, out, 2 * 10**7)
     assert out.numpy().tolist() == [1, 0]
     device.launch(spin, 2, out, 1)

@@ -17,7 +17,7 @@ from ascend_sim.graph.reference import guard
 from ascend_sim.host import blas
 from ascend_sim.launch import call_sites
 from ascend_sim.micro import _function
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.context import context_of
 
 X = np.arange(64 * 64, dtype=np.float32).reshape(64, 64) % 5
 

@@ -5,7 +5,7 @@ import pytest
 
 import ascend_sim as sim
 from ascend_sim import kernel
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.context import context_of
 
 BLOCKS, ROW, TRIPS = 24, 512, 120
 

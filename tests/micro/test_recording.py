@@ -160,7 +160,7 @@ def test_ctrl_is_read_at_replay(recorded):
 
 
 def test_the_cache_drops_what_was_used_longest_ago(recorded, monkeypatch):
-    monkeypatch.setattr(_function, "_MOST_RECORDED_OPS", 3 * _function._OPS_PER_ENTRY)
+    monkeypatch.setattr(_function, "_MAX_RECORDED_OPS", 3 * _function._OPS_PER_ENTRY)
     function, counts = micro.vector_function(fill), []
     for value in (1, 2, 1, 3, 1, 2):
         assert first(function, value) == value

@@ -11,8 +11,8 @@ from support.graph import A2, A5, P3
 import ascend_sim as sim
 
 BATCH = 2
-LEAST_COSINE = {"origin": 0.99999, "fp16": 0.999}
-LEAST_QUANTIZED_COSINE = 0.97
+MIN_COSINE = {"origin": 0.99999, "fp16": 0.999}
+MIN_QUANTIZED_COSINE = 0.97
 
 
 @functools.cache
@@ -29,7 +29,7 @@ def cosines(actual, expected):
     return (a * b).sum(1) / (np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1))
 
 
-@pytest.mark.parametrize("mode", LEAST_COSINE)
+@pytest.mark.parametrize("mode", MIN_COSINE)
 @pytest.mark.parametrize("soc", [P3, A2, A5])
 @pytest.mark.parametrize("name", zoo.MODELS)
 def test_a_model_matches_onnxruntime(name, soc, mode):
@@ -38,7 +38,7 @@ def test_a_model_matches_onnxruntime(name, soc, mode):
     (actual,) = session.run(None, feeds)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     is_quantized = name.endswith("quantized")
-    assert cosines(actual, expected).min() >= (LEAST_QUANTIZED_COSINE if is_quantized else LEAST_COSINE[mode])
+    assert cosines(actual, expected).min() >= (MIN_QUANTIZED_COSINE if is_quantized else MIN_COSINE[mode])
     if mode == "fp16" and not is_quantized:
         tasks = session.last_profile.tasks
         assert [(task.name, task.reason) for task in tasks if task.fidelity == "reference"] == []

@@ -9,7 +9,7 @@ import pytest
 
 import ascend_sim as sim
 from ascend_sim.runtime import aicpu
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.tensor import restrided
 

@@ -9,8 +9,8 @@ from onnx import parser
 import ascend_sim as sim
 from ascend_sim import chips, kernel
 from ascend_sim.dtypes import UINT8
-from ascend_sim.launch.plan import Plan, Share, loop
-from ascend_sim.runtime.device import context_of
+from ascend_sim.launch.plan import BlockShare, Plan, loop
+from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.timing.task_timing import Misses
 
@@ -103,7 +103,9 @@ def test_a_long_loop_of_a_plan_takes_as_long_as_its_trips_written_out():
             trip(y[at * 4096 :], x[at * 4096 :], queue)
 
     size, processor = 1201 * 4096, context_of(sim.Device(CHIP)).processor
-    rolled, flat = (Plan(processor, copy, [(UINT8, size)] * 2, [Share((0, 0), (way,))]).demand for way in (True, False))
+    rolled, flat = (
+        Plan(processor, copy, [(UINT8, size)] * 2, [BlockShare((0, 0), (way,))]).demand for way in (True, False)
+    )
     assert len(rolled.tapes[0]) < len(flat.tapes[0]) / 4 and rolled.read_bytes == flat.read_bytes == size
     misses = Misses(size, size)
     assert rolled.timing(CHIP, misses).cycles == pytest.approx(flat.timing(CHIP, misses).cycles, rel=0.01)

@@ -5,7 +5,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 import ascend_sim as sim
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.context import context_of
 
 A5, A2, P3 = "Ascend950PR_9589", "Ascend910B4", "Ascend310P3"
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import ascend_sim as sim
 from ascend_sim import chips, dtypes
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.context import context_of
 
 SOCS = {
     "910": "Ascend910A", "310P": "Ascend310P3", "310B": "Ascend310B1", "910B": "Ascend910B1",

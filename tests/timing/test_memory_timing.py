@@ -9,7 +9,7 @@ from support.kernel import device, flag
 
 import ascend_sim as sim
 from ascend_sim import chips, kernel
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.context import context_of
 
 TILE, L2_BYTES = 16384, 1 << 22
 CHIP = dataclasses.replace(device().chip, l2_bytes=L2_BYTES, vector_cores=16)
@@ -203,7 +203,7 @@ def test_the_timeline_says_what_waited_and_on_which_line():
 
 
 def test_the_timeline_is_bounded(monkeypatch):
-    monkeypatch.setattr("ascend_sim.timing.tapes._MOST_SPANS", 6)
+    monkeypatch.setattr("ascend_sim.timing.tapes._MAX_SPANS", 6)
     with device().profile():
         x = device().tensor(np.zeros(20 * TILE, np.uint8))
         task = device().launch(lambda x: read(kernel.alloc(np.uint8, TILE), x), 2, x, check=False)

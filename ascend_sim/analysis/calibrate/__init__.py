@@ -16,7 +16,7 @@ from ascend_sim.analysis import replay
 from ascend_sim.analysis.calibrate.fitting import Observation, Problem, Vector, fittable
 from ascend_sim.chips import Calibration, Chip, Constant
 from ascend_sim.errors import invalid_argument
-from ascend_sim.profiling.reading.profiler_csv import Call, Row
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Row
 from ascend_sim.runtime.device import Device
 
 __all__ = ["FOLDS", "Fit", "Observation", "calibrate", "fittable", "observe", "percentiles", "shape_of"]
@@ -25,7 +25,7 @@ FOLDS = 5
 _SHORTEST_US, _LONGEST_US = 1e-3, 1e10
 
 
-def shape_of(call: Call) -> tuple[int, ...]:
+def shape_of(call: OperatorCall) -> tuple[int, ...]:
     """That of its largest input, without axes of 1: all types, dtypes and chips of one shape are left out together."""
     shapes = (tuple(length for length in each.shape if length != 1) for each in call.inputs or call.outputs)
     return max(shapes, key=lambda shape: np.prod(shape, dtype=float), default=())
@@ -35,7 +35,7 @@ def _predicted_us(prepared: replay.Prepared, chip: Chip) -> float:
     return replay.predict(prepared, chip).predicted_us or 0.0
 
 
-def observe(chip: Chip, rows: Sequence[Row]) -> dict[Call, Observation]:
+def observe(chip: Chip, rows: Sequence[Row]) -> dict[OperatorCall, Observation]:
     """One for each distinct call that has a time and a model, at the median of its repeats."""
     times, device, found = defaultdict(list), Device(chip, threads=1), {}
     for row in rows:

@@ -19,13 +19,13 @@ from ascend_sim.profiling.reading.profiler_csv import Stored
 from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.tensor import Shape
 
-_MOST_PADDING = 32  # by which the depths of two blocked operands can differ
+_MAX_PADDING = 32  # by which the depths of two blocked operands can differ
 
 
 def _finish(job: Job, *, hf32: bool) -> None:
     """The vendor's kernels also write other types than they read, and add a residual. The row gives the layouts."""
     (task,) = (launcher for launcher in job.executor.launchers if launcher.op_type != "TransData")
-    if isinstance(task.schedule, cube.Schedule):
+    if isinstance(task.schedule, cube.CubeSchedule):
         out = job.tensor(job.y, task.outputs[0].shape)
         schedule = task.schedule._replace(
             format=format_of(job.device.chip, dtype_of(task.inputs[0]), hf32=hf32),
@@ -47,7 +47,7 @@ def matmul(job: Job, _: str) -> None:
     given = job.integers("transpose_a", "transpose_x1", "adj_x1"), job.integers("transpose_b", "transpose_x2", "adj_x2")
     flags = (any(given[0]), any(given[1])) if any(given) else attribute_inference.transposes(a, b, plain_shape(job.y))
     k, depth = a[-2 if flags[0] else -1], b[-1 if flags[1] else -2]
-    if abs(k - depth) >= (_MOST_PADDING if "FRACTAL_NZ" in (left.format, right.format) else 1):
+    if abs(k - depth) >= (_MAX_PADDING if "FRACTAL_NZ" in (left.format, right.format) else 1):
         raise invalid_argument(f"the matrices {list(a)} and {list(b)} have no common depth")
     x = job.tensor(left, a)
     job.loops[ROW_LOOP] = max(math.prod(a[:-2]), math.prod(b[:-2]))

@@ -14,7 +14,7 @@ from ascend_sim.ops.common import host_routines
 from ascend_sim.ops.common.data_movement import Flow, Passes, Traffic, traffic_cost
 from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.layout import formats
-from ascend_sim.profiling.reading.profiler_csv import Call, Stored
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Stored
 from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, launcher_list
@@ -37,7 +37,7 @@ def plain_shape(stored: Stored) -> Shape:
 
 
 class Job:
-    def __init__(self, device: Device, call: Call, placement: Placement) -> None:
+    def __init__(self, device: Device, call: OperatorCall, placement: Placement) -> None:
         self.device, self.placement, self.executor = device, placement, Executor(device)
         self.inputs, self.outputs = call.inputs or call.outputs[:1], call.outputs or call.inputs[:1]
         self.x, self.y = max(self.inputs[:2], key=size), self.outputs[0]

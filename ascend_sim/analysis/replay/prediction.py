@@ -15,12 +15,13 @@ from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.ops.casts.operator import aicore_pairs
 from ascend_sim.ops.common.placement import Placement, kernels, place
-from ascend_sim.profiling.reading.profiler_csv import Call, Stored
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Stored
 from ascend_sim.profiling.task import Engine, Fidelity
 from ascend_sim.runtime import aicpu
-from ascend_sim.runtime.device import Device, context_of
-from ascend_sim.runtime.executor import MOST_RANK, Executor, launcher_list
-from ascend_sim.runtime.l2_residency import Start
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.executor import MAX_RANK, Executor, launcher_list
+from ascend_sim.runtime.l2_residency import L2Start
 from ascend_sim.runtime.launcher import no_work
 
 RECIPES: dict[str, Callable[[Job, str], None]] = {
@@ -46,7 +47,7 @@ class Prepared(NamedTuple):
     """The parts of one kernel, or else why there is no model of it."""
 
     executor: Executor | None = None
-    start: Start = "model"
+    start: L2Start = "model"
     overheads: Overheads | None = None
     reason: str | None = None
     note: str | None = None
@@ -62,14 +63,14 @@ class Prediction(NamedTuple):
     note: str | None = None
 
 
-def _retyped(call: Call, choose: Callable[[dtypes.DType], str | None]) -> Call:
+def _retyped(call: OperatorCall, choose: Callable[[dtypes.DType], str | None]) -> OperatorCall:
     def changed(side: tuple[Stored, ...]) -> tuple[Stored, ...]:
         return tuple(each._replace(dtype=choose(dtypes.of(each.dtype)) or each.dtype) for each in side)
 
     return call._replace(inputs=changed(call.inputs), outputs=changed(call.outputs))
 
 
-def _by_table(chip: Chip, operator: Operator, call: Call) -> Placement | None:
+def _by_table(chip: Chip, operator: Operator, call: OperatorCall) -> Placement | None:
     found = kernels(chip, operator.onnx_op)
     if found is None or found.is_free:
         return None
@@ -85,7 +86,9 @@ def _by_table(chip: Chip, operator: Operator, call: Call) -> Placement | None:
     return place(chip, onnx_op, dtype)
 
 
-def _placed(chip: Chip, operator: Operator, call: Call, is_own_chip: bool) -> tuple[Call, Placement, str | None]:
+def _placed(
+    chip: Chip, operator: Operator, call: OperatorCall, is_own_chip: bool
+) -> tuple[OperatorCall, Placement, str | None]:
     """On its own chip a row says where it ran. Elsewhere the placement table does."""
     as_row = Placement("AI_CPU" if call.core in _AI_CPU else "AI_VECTOR_CORE", "as in the profile", call.op_type)
     placement = None if is_own_chip and call.core in _AI_CPU + _AI_CORE else _by_table(chip, operator, call)
@@ -101,7 +104,7 @@ def _placed(chip: Chip, operator: Operator, call: Call, is_own_chip: bool) -> tu
     return call, placement, f"on the AICPU: {placement.reason}" if placement.engine == "AI_CPU" else None
 
 
-def _by_recipe(device: Device, operator: Operator, call: Call, placement: Placement) -> Job | None:
+def _by_recipe(device: Device, operator: Operator, call: OperatorCall, placement: Placement) -> Job | None:
     """None if there is no task, or if our operator would use the other engine."""
     job = Job(device, call, placement)
     RECIPES[operator.recipe](job, operator.argument)
@@ -109,7 +112,7 @@ def _by_recipe(device: Device, operator: Operator, call: Call, placement: Placem
     return job if {each.engine == "AI_CPU" for each in launchers} == {on_aicpu} else None
 
 
-def _estimated(device: Device, call: Call, placement: Placement) -> Job:
+def _estimated(device: Device, call: OperatorCall, placement: Placement) -> Job:
     """From the bytes alone, as for a node at `reference` fidelity."""
     job = Job(device, call, placement)
     if placement.engine != "AI_CPU":
@@ -124,7 +127,7 @@ def _estimated(device: Device, call: Call, placement: Placement) -> Job:
     return job
 
 
-def _modelled(device: Device, operator: Operator, call: Call, placement: Placement) -> Job:
+def _modelled(device: Device, operator: Operator, call: OperatorCall, placement: Placement) -> Job:
     """Where our operator lacks a dtype that the vendor's has, one of the same width stands in."""
     on_cube = operator.recipe in _ON_CUBE and placement.engine != "AI_CPU"
     attempts = [call, _retyped(call, lambda dtype: _FLOAT_OF_BITS.get(dtype.bits))]
@@ -143,7 +146,7 @@ def _modelled(device: Device, operator: Operator, call: Call, placement: Placeme
     return _estimated(device, call, placement)
 
 
-def prepare(device: Device, call: Call, *, is_own_chip: bool = True) -> Prepared:
+def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> Prepared:
     """`is_own_chip` says whether the row was recorded on a chip of this device's family."""
     operator = operators.find(call.op_type, on_aicpu=call.core in _AI_CPU)
     if call.core in _COMMUNICATION or call.op_type.lower().startswith("hcom"):
@@ -156,8 +159,8 @@ def prepare(device: Device, call: Call, *, is_own_chip: bool = True) -> Prepared
         return Prepared(reason=call.flaw or "the row has no shapes; profile at level 1, with shapes recorded")
     if not (call.inputs or operator.recipe in ("fill", "stream")):
         return Prepared(reason="the row has no input shapes")
-    if any(len(each.shape) > MOST_RANK for each in call.inputs + call.outputs):
-        return Prepared(reason=f"operators take at most {MOST_RANK} dimensions")
+    if any(len(each.shape) > MAX_RANK for each in call.inputs + call.outputs):
+        return Prepared(reason=f"operators take at most {MAX_RANK} dimensions")
     try:
         for each in call.inputs + call.outputs:
             context_of(device).allocator.check_fits(dtypes.of(each.dtype).nbytes(math.prod(each.shape)))
@@ -183,6 +186,6 @@ def predict(prepared: Prepared, chip: Chip | None = None) -> Prediction:
     return Prediction(total_us, main.engine, main.fidelity, longest.bound, note=prepared.note)
 
 
-def is_from(chip: Chip, calls: Sequence[Call]) -> bool:
+def is_from(chip: Chip, calls: Sequence[OperatorCall]) -> bool:
     """Whether these rows could have been recorded on this chip. A file does not name its own."""
     return chip.family.has_split_cores or not any(call.core in _AI_CORE[1:] for call in calls)

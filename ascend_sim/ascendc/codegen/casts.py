@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ascend_sim import chips, dtypes, micro
 from ascend_sim.ascendc.codegen.cpp_syntax import API, require_named, type_name
-from ascend_sim.ascendc.codegen.function import MASK, Function, Register, Value
+from ascend_sim.ascendc.codegen.function import MASK, Value, VectorFunction, VirtualRegister
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
 from ascend_sim.isa import catalogue
@@ -22,7 +22,7 @@ def trait_definition(name: str) -> list[str]:
     ]
 
 
-def _instruction(f: Function, x: Register, dst: DType) -> Register:
+def _instruction(f: VectorFunction, x: VirtualRegister, dst: DType) -> VirtualRegister:
     trait = micro.cast_trait_name(x.dtype, dst)
     rounds = catalogue.register_casts()[x.dtype, dst].rounds
     if rounds and getattr(micro, trait).round_mode not in rounds:
@@ -32,7 +32,7 @@ def _instruction(f: Function, x: Register, dst: DType) -> Register:
     return f.emit(f"Cast<{type_name(dst)}, {type_name(x.dtype)}, {trait}>", dst, x, MASK, role=dst.name)
 
 
-def convert(f: Function, x: Value, dst: DType) -> Value:
+def convert(f: VectorFunction, x: Value, dst: DType) -> Value:
     src = x.dtype
     if require_named(dst) is src:
         return x
@@ -47,5 +47,5 @@ def convert(f: Function, x: Value, dst: DType) -> Value:
     if route is None:
         raise invalid_argument(f"no instructions of a 950 cast {src} to {dst}")
     for step in route:
-        held = {"cast": _instruction, "as": Function.reinterpret}[step.action](f, held, step.dst)
+        held = {"cast": _instruction, "as": VectorFunction.reinterpret}[step.action](f, held, step.dst)
     return held

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias, cast
 
 from ascend_sim.ascendc.codegen import cpp_syntax
 from ascend_sim.ascendc.codegen.cpp_syntax import quoted
-from ascend_sim.ascendc.codegen.function import Comment, Function, Register, Scalar, Value
+from ascend_sim.ascendc.codegen.function import Comment, Scalar, Value, VectorFunction, VirtualRegister
 from ascend_sim.ascendc.codegen.generators import GENERATORS
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
@@ -35,7 +35,7 @@ class Chain(NamedTuple):
     name: str
     arguments: list[Argument]
     """The outputs, then the inputs."""
-    function: Function
+    function: VectorFunction
 
 
 def _described(node: Node) -> str:
@@ -66,7 +66,7 @@ def _one_shape(a: _Dimensions, b: _Dimensions) -> _Dimensions | None:
 
 class _Translation:
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._constants, self._function = graph, dict(graph.constants), Function()
+        self._graph, self._constants, self._function = graph, dict(graph.constants), VectorFunction()
         self._inputs = {port.description.name: port for port in graph.inputs}
         self._values: dict[str, Value] = {}
         self._shape: _Dimensions | None = None
@@ -75,7 +75,7 @@ class _Translation:
         self._input_stems = {name: names.fresh(cpp_syntax.stem(name)) for name in self._inputs}
         self._output_stems = [names.fresh(cpp_syntax.stem(port.description.name)) for port in graph.outputs]
 
-    def _load(self, name: str) -> Register:
+    def _load(self, name: str) -> VirtualRegister:
         port = self._inputs[name]
         if port.dtype is None or port.is_sequence or port.is_optional:
             raise invalid_argument(f"generated code cannot hold input {name!r}, a {port.description.type}")
@@ -120,9 +120,9 @@ class _Translation:
         function.stem = cpp_syntax.stem(output)
         function.body.append(Comment(f"{node.op_type} {quoted(node.name)}"))
         operands = [self._value(name) if name else None for name in node.inputs]
-        earlier = {each.base or each for each in operands if isinstance(each, Register)}
+        earlier = {each.base or each for each in operands if isinstance(each, VirtualRegister)}
         result = self._values[output] = GENERATORS[node.op_type](function, *operands, **node.attributes)
-        if isinstance(result, Register) and (result.base or result) not in earlier:
+        if isinstance(result, VirtualRegister) and (result.base or result) not in earlier:
             (result.base or result).stem = function.stem
         self._store(output)
 

@@ -18,24 +18,24 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.isa import catalogue
 
 MASK = "mask"
-_MOST_HOISTED = 12  # each holds a register throughout the loop
+_MAX_HOISTED = 12  # each holds a register throughout the loop
 _WORDS: dict[float, str] = {0: "zero", 1: "one"}
 _COMMUTATIVE = ("Add", "Mul", "Max", "Min")
 _MIRRORED = {"LT": "GT", "GT": "LT", "LE": "GE", "GE": "LE", "EQ": "EQ", "NE": "NE"}
 
 
 @dataclass(eq=False)
-class Register:
+class VirtualRegister:
     """It is given one value. A bool is held in a mask register."""
 
     dtype: DType
     stem: str
-    base: Register | None = None
+    base: VirtualRegister | None = None
     """The register whose bytes this one shows as another type."""
 
-    def view(self, dtype: DType) -> Register:
+    def view(self, dtype: DType) -> VirtualRegister:
         base = self.base or self
-        return base if base.dtype is dtype else Register(dtype, "", base)
+        return base if base.dtype is dtype else VirtualRegister(dtype, "", base)
 
 
 class Scalar(NamedTuple):
@@ -55,12 +55,12 @@ class Scalar(NamedTuple):
         return cpp_syntax.literal(self.number, self.dtype)
 
 
-Value: TypeAlias = Register | Scalar
+Value: TypeAlias = VirtualRegister | Scalar
 Operand: TypeAlias = Value | float
 """A plain number takes the type of the operand beside it."""
 
 
-class Call(NamedTuple):
+class MicroCall(NamedTuple):
     name: str
     """With its template arguments."""
     arguments: tuple[Value | str, ...]
@@ -69,7 +69,7 @@ class Call(NamedTuple):
 class Transfer(NamedTuple):
     """A load or a store, whose calls depend on the width of a lane."""
 
-    register: Register
+    register: VirtualRegister
     stem: str
     is_store: bool
 
@@ -91,20 +91,20 @@ def _require(instruction: str, dtype: DType) -> None:
 
 
 def alike(*operands: Operand) -> list[Value]:
-    first, *others = (each.dtype for each in operands if isinstance(each, Register | Scalar))
+    first, *others = (each.dtype for each in operands if isinstance(each, VirtualRegister | Scalar))
     for other in others:
         if other is not first:
             raise invalid_argument(f"its inputs must have one dtype, but are {first} and {other}")
-    return [each if isinstance(each, Register | Scalar) else Scalar.of(each, first) for each in operands]
+    return [each if isinstance(each, VirtualRegister | Scalar) else Scalar.of(each, first) for each in operands]
 
 
-class Function:
+class VectorFunction:
     def __init__(self) -> None:
-        self.body: list[Call | Transfer | Comment] = []
-        self.constants: dict[tuple[DType, str], Register] = {}
+        self.body: list[MicroCall | Transfer | Comment] = []
+        self.constants: dict[tuple[DType, str], VirtualRegister] = {}
         """The registers that are filled ahead of the loop, by their type and literal."""
         self.traits: set[str] = set()
-        self.registers: list[Register] = []
+        self.registers: list[VirtualRegister] = []
         self.stem = ""
         """That of the value being computed, which its intermediate results are named after."""
 
@@ -112,22 +112,22 @@ class Function:
     def lane_type(self) -> DType:
         return max((register.dtype for register in self.registers), key=lambda dtype: dtype.bits)
 
-    def _new(self, dtype: DType, stem: str) -> Register:
-        self.registers.append(Register(cpp_syntax.require_named(dtype), stem))
+    def _new(self, dtype: DType, stem: str) -> VirtualRegister:
+        self.registers.append(VirtualRegister(cpp_syntax.require_named(dtype), stem))
         return self.registers[-1]
 
-    def emit(self, name: str, dtype: DType, *arguments: Value | str, role: str = "") -> Register:
+    def emit(self, name: str, dtype: DType, *arguments: Value | str, role: str = "") -> VirtualRegister:
         """One call into a new register."""
         result = self._new(dtype, f"{self.stem}_{role or name.partition('<')[0].lower()}")
-        self.body.append(Call(name, (result, *arguments)))
+        self.body.append(MicroCall(name, (result, *arguments)))
         return result
 
-    def reinterpret(self, x: Register, dtype: DType) -> Register:
+    def reinterpret(self, x: VirtualRegister, dtype: DType) -> VirtualRegister:
         """The low bits, or all of them with zeros above. A masked Or clears whatever the rest of the lane held."""
         self.registers.append((self.apply("Or", x, x) if dtype.bits > x.dtype.bits else x).view(dtype))
         return self.registers[-1]
 
-    def load(self, dtype: DType, stem: str) -> Register:
+    def load(self, dtype: DType, stem: str) -> VirtualRegister:
         is_bool = dtype is dtypes.BOOL
         loaded = self._new(dtypes.UINT8 if is_bool else dtype, stem)
         self.body.append(Transfer(loaded, stem, is_store=False))
@@ -139,31 +139,31 @@ class Function:
         held = self.held(self.from_bool(value, dtypes.UINT8) if value.dtype is dtypes.BOOL else value)
         self.body.append(Transfer(held, stem, is_store=True))
 
-    def held(self, value: Value) -> Register:
+    def held(self, value: Value) -> VirtualRegister:
         """In a register, even if it is a scalar."""
-        if isinstance(value, Register):
+        if isinstance(value, VirtualRegister):
             return value
         if value.dtype is dtypes.BOOL:
             return self.emit("Or" if value.number else "Xor", dtypes.BOOL, MASK, MASK, MASK)
         key = value.dtype, str(value)
         if key not in self.constants:
-            if len(self.constants) == _MOST_HOISTED:
+            if len(self.constants) == _MAX_HOISTED:
                 return self.emit("Duplicate", value.dtype, value, role="constant")
             self.constants[key] = self._new(value.dtype, value.stem)
         return self.constants[key]
 
-    def apply(self, instruction: str, *operands: Operand, template: str = "") -> Register:
+    def apply(self, instruction: str, *operands: Operand, template: str = "") -> VirtualRegister:
         """An instruction whose operands are all in registers."""
         values = alike(*operands)
         _require(instruction, values[0].dtype)
         return self.emit(instruction + template, values[0].dtype, *map(self.held, values), MASK)
 
-    def with_scalar(self, instruction: str, x: Operand, scalar: Operand) -> Register:
+    def with_scalar(self, instruction: str, x: Operand, scalar: Operand) -> VirtualRegister:
         x, scalar = alike(x, scalar)
         _require(instruction, x.dtype)
         return self.emit(instruction, x.dtype, self.held(x), scalar, MASK)
 
-    def binary(self, instruction: str, a: Operand, b: Operand) -> Register:
+    def binary(self, instruction: str, a: Operand, b: Operand) -> VirtualRegister:
         """By the instruction's scalar form, where it has one."""
         a, b = alike(a, b)
         if isinstance(a, Scalar) and instruction in _COMMUTATIVE:
@@ -172,7 +172,7 @@ class Function:
             return self.with_scalar(f"{instruction}s", a, b)
         return self.apply(instruction, a, b)
 
-    def compare(self, mode: str, a: Operand, b: Operand) -> Register:
+    def compare(self, mode: str, a: Operand, b: Operand) -> VirtualRegister:
         a, b = alike(a, b)
         _require("Compare", a.dtype)
         if isinstance(a, Scalar):
@@ -180,11 +180,11 @@ class Function:
         name = f"Compare{'s' * isinstance(b, Scalar)}<{cpp_syntax.type_name(a.dtype)}, AscendC::CMPMODE::{mode}>"
         return self.emit(name, dtypes.BOOL, self.held(a), b, MASK, role=mode.lower())
 
-    def select(self, condition: Value, yes: Operand, no: Operand) -> Register:
+    def select(self, condition: Value, yes: Operand, no: Operand) -> VirtualRegister:
         if condition.dtype is not dtypes.BOOL:
             raise invalid_argument(f"its condition must be bool, not {condition.dtype}")
         yes, no = alike(yes, no)
         return self.emit("Select", yes.dtype, *map(self.held, (yes, no, condition)))
 
-    def from_bool(self, truth: Value, dtype: DType) -> Register:
+    def from_bool(self, truth: Value, dtype: DType) -> VirtualRegister:
         return self.select(truth, Scalar.of(1, dtype), 0)

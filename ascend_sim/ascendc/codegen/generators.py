@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from ascend_sim import dtypes
 from ascend_sim.ascendc.codegen import casts
 from ascend_sim.ascendc.codegen.cpp_syntax import type_name
-from ascend_sim.ascendc.codegen.function import Function, Operand, Scalar, Value
+from ascend_sim.ascendc.codegen.function import Operand, Scalar, Value, VectorFunction
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import protos
 
@@ -29,105 +29,105 @@ def generates(*op_types: str, **variants: str) -> Callable[[Generator], Generato
 
 
 @generates("Cast")
-def cast(f: Function, x: Value, *, to: int, **_for_8_bit_floats: Any) -> Value:
+def cast(f: VectorFunction, x: Value, *, to: int, **_for_8_bit_floats: Any) -> Value:
     return casts.convert(f, x, protos.element_type(to))
 
 
 @generates("Identity")
-def identity(f: Function, x: Value) -> Value:
+def identity(f: VectorFunction, x: Value) -> Value:
     return x
 
 
 @generates(Abs="Abs", Neg="Neg", Relu="Relu", Exp="Exp", Log="Ln", Sqrt="Sqrt")
-def unary(instruction: str, f: Function, x: Value) -> Value:
+def unary(instruction: str, f: VectorFunction, x: Value) -> Value:
     return f.apply(instruction, x)
 
 
 @generates(Add="Add", Sum="Add", Mul="Mul", Div="Div", Max="Max", Min="Min")
-def left_to_right(instruction: str, f: Function, x: Value, *others: Value) -> Value:
+def left_to_right(instruction: str, f: VectorFunction, x: Value, *others: Value) -> Value:
     for other in others:
         x = f.binary(instruction, x, other)
     return x
 
 
 @generates("Sub")
-def sub(f: Function, a: Value, b: Value) -> Value:
+def sub(f: VectorFunction, a: Value, b: Value) -> Value:
     if isinstance(b, Scalar) and b.dtype.kind == "float":  # there is no Subs
         return f.binary("Add", a, b._replace(number=-b.number))
     return f.apply("Sub", a, b)
 
 
 @generates("Reciprocal")
-def reciprocal(f: Function, x: Value) -> Value:
+def reciprocal(f: VectorFunction, x: Value) -> Value:
     return f.apply("Div", 1.0, x)
 
 
 @generates(Floor="CAST_FLOOR", Ceil="CAST_CEIL", Round="CAST_RINT")
-def whole(mode: str, f: Function, x: Value) -> Value:
+def whole(mode: str, f: VectorFunction, x: Value) -> Value:
     return f.apply("Truncate", x, template=f"<{type_name(x.dtype)}, AscendC::RoundMode::{mode}>")
 
 
 @generates("Clip")
-def clip(f: Function, x: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
+def clip(f: VectorFunction, x: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
     """The bounds are inputs from opset 11, and attributes before."""
     raised = x if min is None else f.binary("Max", x, min)
     return raised if max is None else f.binary("Min", raised, max)
 
 
 @generates("LeakyRelu")
-def leaky_relu(f: Function, x: Value, *, alpha: float = 0.01) -> Value:
+def leaky_relu(f: VectorFunction, x: Value, *, alpha: float = 0.01) -> Value:
     return f.with_scalar("LeakyRelu", x, alpha)
 
 
 @generates("PRelu")
-def prelu(f: Function, x: Value, slope: Value) -> Value:
+def prelu(f: VectorFunction, x: Value, slope: Value) -> Value:
     return f.with_scalar("LeakyRelu", x, slope) if isinstance(slope, Scalar) else f.apply("Prelu", x, slope)
 
 
 @generates("ThresholdedRelu")
-def thresholded_relu(f: Function, x: Value, *, alpha: float = 1.0) -> Value:
+def thresholded_relu(f: VectorFunction, x: Value, *, alpha: float = 1.0) -> Value:
     return f.select(f.compare("GT", x, alpha), x, 0.0)
 
 
 @generates("Sigmoid")
-def sigmoid(f: Function, x: Value) -> Value:
+def sigmoid(f: VectorFunction, x: Value) -> Value:
     return reciprocal(f, f.binary("Add", f.apply("Exp", f.apply("Neg", x)), 1.0))
 
 
 @generates("HardSigmoid")
-def hard_sigmoid(f: Function, x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
+def hard_sigmoid(f: VectorFunction, x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
     return clip(f, f.binary("Add", f.binary("Mul", x, alpha), beta), 0.0, 1.0)
 
 
 @generates("HardSwish")
-def hard_swish(f: Function, x: Value) -> Value:
+def hard_swish(f: VectorFunction, x: Value) -> Value:
     return f.apply("Mul", x, hard_sigmoid(f, x, alpha=1 / 6))
 
 
 @generates("Softsign")
-def softsign(f: Function, x: Value) -> Value:
+def softsign(f: VectorFunction, x: Value) -> Value:
     return f.apply("Div", x, f.binary("Add", f.apply("Abs", x), 1.0))
 
 
 @generates(Equal="EQ", Less="LT", LessOrEqual="LE", Greater="GT", GreaterOrEqual="GE")
-def comparison(mode: str, f: Function, a: Value, b: Value) -> Value:
+def comparison(mode: str, f: VectorFunction, a: Value, b: Value) -> Value:
     if mode == "EQ" and a.dtype is dtypes.BOOL:
         return f.apply("Not", f.apply("Xor", a, b))
     return f.compare(mode, a, b)
 
 
 @generates("IsNaN")
-def is_nan(f: Function, x: Value) -> Value:
+def is_nan(f: VectorFunction, x: Value) -> Value:
     return f.compare("NE", x, x)
 
 
 @generates(And="And", Or="Or", Xor="Xor", Not="Not")
-def logic(instruction: str, f: Function, x: Value, *others: Value) -> Value:
+def logic(instruction: str, f: VectorFunction, x: Value, *others: Value) -> Value:
     if x.dtype is not dtypes.BOOL:
         raise invalid_argument(f"it takes bool, not {x.dtype}")
     return f.apply(instruction, x, *others)
 
 
 @generates("Where")
-def where(f: Function, condition: Value, yes: Value, no: Value) -> Value:
+def where(f: VectorFunction, condition: Value, yes: Value, no: Value) -> Value:
     return f.select(condition, yes, no)

@@ -7,17 +7,17 @@ from collections.abc import Iterable, Sequence
 
 from ascend_sim import dtypes
 from ascend_sim.ascendc.codegen.cpp_syntax import API, Names, type_name
-from ascend_sim.ascendc.codegen.function import Call, Register
+from ascend_sim.ascendc.codegen.function import MicroCall, VirtualRegister
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
 
 _VECTORS, _MASKS = 32, 7  # what the chip has, beside the loop's own mask
-_MOST_VARIABLES = 200  # a little under what the simulator holds; the chip would spill long before
+_MAX_VARIABLES = 200  # a little under what the simulator holds; the chip would spill long before
 _LINE_WIDTH = 116
 
 
-def _used(call: Call) -> list[Register]:
-    return [argument for argument in call.arguments if isinstance(argument, Register)]
+def _used(call: MicroCall) -> list[VirtualRegister]:
+    return [argument for argument in call.arguments if isinstance(argument, VirtualRegister)]
 
 
 def _kind(dtype: DType) -> str:
@@ -27,12 +27,12 @@ def _kind(dtype: DType) -> str:
 class Variables:
     """Each value has a variable of its own until the chip's registers run out. Then dead ones are used again."""
 
-    def __init__(self, constants: Iterable[Register], calls: Sequence[Call]) -> None:
+    def __init__(self, constants: Iterable[VirtualRegister], calls: Sequence[MicroCall]) -> None:
         self._names = Names()
         self._declared: dict[DType, list[str]] = defaultdict(list)
         self._dead: dict[DType, list[str]] = defaultdict(list)
         self._views: dict[tuple[str, DType], str] = {}
-        self._of: dict[Register, str] = {}
+        self._of: dict[VirtualRegister, str] = {}
         last_use = {each.base or each: at for at, call in enumerate(calls) for each in _used(call)}
         for constant in constants:
             self._assign(constant)
@@ -44,10 +44,10 @@ class Variables:
                 if last_use[register] == at:
                     self._dead[register.dtype].append(self._of[register])
 
-    def __getitem__(self, register: Register) -> str:
+    def __getitem__(self, register: VirtualRegister) -> str:
         return self._of[register]
 
-    def _assign(self, register: Register) -> None:
+    def _assign(self, register: VirtualRegister) -> None:
         if register in self._of:
             return
         if register.base is None:
@@ -59,12 +59,12 @@ class Variables:
             self._views[key] = self._names.fresh(f"{key[0].removesuffix('_reg')}_as_{register.dtype}") + "_reg"
         self._of[register] = self._views[key]
 
-    def _variable(self, register: Register) -> str:
+    def _variable(self, register: VirtualRegister) -> str:
         dtype, is_mask = register.dtype, register.dtype is dtypes.BOOL
         masks, total = len(self._declared[dtypes.BOOL]), sum(map(len, self._declared.values()))
         if self._dead[dtype] and (masks >= _MASKS if is_mask else total - masks >= _VECTORS):
             return self._dead[dtype].pop(0)
-        if total == _MOST_VARIABLES:
+        if total == _MAX_VARIABLES:
             raise invalid_argument(f"the chain needs more than {total} registers at once; split it")
         self._declared[dtype].append(
             self._names.fresh(f"{register.stem}_mask") if is_mask else self._names.fresh(register.stem) + "_reg"

@@ -8,7 +8,7 @@ from ascend_sim import chips
 from ascend_sim.ascendc.codegen import casts, transfers
 from ascend_sim.ascendc.codegen.chain import Argument, Chain
 from ascend_sim.ascendc.codegen.cpp_syntax import API, quoted, type_name
-from ascend_sim.ascendc.codegen.function import MASK, Call, Comment, Function, Register, Transfer
+from ascend_sim.ascendc.codegen.function import MASK, Comment, MicroCall, Transfer, VectorFunction, VirtualRegister
 from ascend_sim.ascendc.codegen.registers import Variables
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
@@ -30,14 +30,14 @@ def _listing(opening: str, items: list[str], closing: str) -> list[str]:
     return [opening, *_indented([*(f"{item}," for item in items[:-1]), items[-1] + closing])]
 
 
-def _vector_function(function: Function, buffers: _Buffers) -> list[str]:
-    body: list[Call | Comment] = []
+def _vector_function(function: VectorFunction, buffers: _Buffers) -> list[str]:
+    body: list[MicroCall | Comment] = []
     for step in function.body:
         body += transfers.calls(step, function.lane_type.bits) if isinstance(step, Transfer) else [step]
-    variables = Variables(function.constants.values(), [step for step in body if isinstance(step, Call)])
+    variables = Variables(function.constants.values(), [step for step in body if isinstance(step, MicroCall)])
 
-    def line(call: Call) -> str:
-        arguments = (variables[each] if isinstance(each, Register) else str(each) for each in call.arguments)
+    def line(call: MicroCall) -> str:
+        arguments = (variables[each] if isinstance(each, VirtualRegister) else str(each) for each in call.arguments)
         return f"{API}{call.name}({', '.join(arguments)});"
 
     loop: list[str] = []
@@ -46,7 +46,7 @@ def _vector_function(function: Function, buffers: _Buffers) -> list[str]:
     pointers = [f"__ubuf__ {type_name(dtype)}* {argument.stem}_ub" for argument, dtype in buffers]
     statements = [
         *variables.declarations(),
-        *(line(Call("Duplicate", (register, literal))) for (_, literal), register in function.constants.items()),
+        *(line(MicroCall("Duplicate", (register, literal))) for (_, literal), register in function.constants.items()),
         "const uint16_t trips = (count + LANES - 1) / LANES;",
         "for (uint16_t i = 0; i < trips; ++i) {",
         f"    {API}MaskReg {MASK} = {API}UpdateMask<{type_name(function.lane_type)}>(count);",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ascend_sim import dtypes
 from ascend_sim.ascendc.codegen.cpp_syntax import API, type_name
-from ascend_sim.ascendc.codegen.function import MASK, Call, Register, Transfer
+from ascend_sim.ascendc.codegen.function import MASK, MicroCall, Transfer, VirtualRegister
 from ascend_sim.dtypes import DType
 
 
@@ -18,7 +18,7 @@ def reads_ahead(dtype: DType, lane_bits: int) -> bool:
     return _reach(dtype, lane_bits) < lane_bits
 
 
-def calls(transfer: Transfer, lane_bits: int) -> list[Call]:
+def calls(transfer: Transfer, lane_bits: int) -> list[MicroCall]:
     register, stem, is_store = transfer
     dtype, address = register.dtype, f"{stem}_ub + i * LANES"
     reach, is_stepped = _reach(dtype, lane_bits), reads_ahead(dtype, lane_bits)
@@ -31,14 +31,17 @@ def calls(transfer: Transfer, lane_bits: int) -> list[Call]:
         store = f"<{type_name(dtype)}, {API}StoreDist::DIST_{pack}>"
     if not is_stepped:
         if is_store:
-            return [Call(f"StoreAlign{store}", (address, register, MASK))]
-        return [Call(f"LoadAlign{load}", (register, address))]
-    words, words_mask = Register(dtype, f"{stem}_b32"), Register(dtypes.BOOL, f"{stem}_b32")
+            return [MicroCall(f"StoreAlign{store}", (address, register, MASK))]
+        return [MicroCall(f"LoadAlign{load}", (register, address))]
+    words, words_mask = VirtualRegister(dtype, f"{stem}_b32"), VirtualRegister(dtypes.BOOL, f"{stem}_b32")
     as_words, as_lanes = words.view(dtypes.UINT32), register.view(dtypes.UINT64)
     if is_store:
         return [
-            Call("Pack<uint32_t, uint64_t>", (as_words, as_lanes)),
-            Call("Pack", (words_mask, MASK)),
-            Call(f"StoreAlign{store}", (address, words, words_mask)),
+            MicroCall("Pack<uint32_t, uint64_t>", (as_words, as_lanes)),
+            MicroCall("Pack", (words_mask, MASK)),
+            MicroCall(f"StoreAlign{store}", (address, words, words_mask)),
         ]
-    return [Call(f"LoadAlign{load}", (words, address)), Call("UnPack<uint64_t, uint32_t>", (as_lanes, as_words))]
+    return [
+        MicroCall(f"LoadAlign{load}", (words, address)),
+        MicroCall("UnPack<uint64_t, uint32_t>", (as_lanes, as_words)),
+    ]

@@ -17,11 +17,11 @@ from ascend_sim.profiling.reporting.json_data import profile_data
 from ascend_sim.profiling.reporting.terminal import counted, printable
 
 if TYPE_CHECKING:
-    from ascend_sim.analysis.estimate import Estimate, Share
+    from ascend_sim.analysis.estimate import Estimate, TimeShare
     from ascend_sim.profiling.profile import Profile
 
 _SPLITS = {"by_engine": "Engine", "by_bound": "Bound by", "by_operator": "Operator"}
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,8 +51,8 @@ def _total_rows(found: Sequence[Estimate]) -> list[tuple[str, ...]]:
     ]
 
 
-def _split_rows(splits: Sequence[Mapping[str, Share]]) -> list[tuple[str, ...]]:
-    def cell(split: Mapping[str, Share], name: str) -> str:
+def _split_rows(splits: Sequence[Mapping[str, TimeShare]]) -> list[tuple[str, ...]]:
+    def cell(split: Mapping[str, TimeShare], name: str) -> str:
         whole = sum(share.duration_us for share in split.values())
         return f"{split[name].duration_us:,.1f} {split[name].duration_us / whole:>4.0%}" if name in split else ""
 
@@ -68,7 +68,7 @@ def _slowest_lines(found: Estimate, count: int) -> list[str]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ", ".join([*names[:_MOST_NAMED], *["..."] * (len(names) > _MOST_NAMED)])
+    return ", ".join([*names[:_MAX_NAMED], *["..."] * (len(names) > _MAX_NAMED)])
 
 
 def _remarks(found: Estimate) -> Iterator[tuple[str, str]]:
@@ -116,7 +116,7 @@ def _data(found: Estimate) -> dict[str, Any]:
 
 def execute(args: argparse.Namespace) -> Report:
     from ascend_sim.analysis.estimate import estimate  # onnx is slow to import
-    from ascend_sim.graph.rehearsal import open_inputs
+    from ascend_sim.graph.dry_run import open_inputs
 
     shapes, programs = options.input_shapes(args.input_shape), models.load_for_each(args, args.soc)
     declared = open_inputs(programs[0].model.graph)

@@ -21,7 +21,7 @@ from ascend_sim.runtime.device import Device
 if TYPE_CHECKING:
     from ascend_sim.analysis.replay import Replayed, Summary
 
-_WORST_ROWS, _MOST_REASONS = 10, 10
+_WORST_ROWS, _MAX_REASONS = 10, 10
 _LONGEST_TYPE = 28
 
 
@@ -78,10 +78,10 @@ def _worst(results: list[Replayed], gap: str) -> Iterator[str]:
 def _listed(title: str, causes: Counter[str]) -> Iterator[str]:
     if causes:
         yield from ("", heading(title))
-    for cause, count in causes.most_common(_MOST_REASONS):
+    for cause, count in causes.most_common(_MAX_REASONS):
         yield from terminal.paragraph(f"{counted(count, 'row')}: {printable(cause)}", terminal.page_width(), "  - ")
-    if len(causes) > _MOST_REASONS:
-        yield f"  and {len(causes) - _MOST_REASONS:,} more causes, which --json lists"
+    if len(causes) > _MAX_REASONS:
+        yield f"  and {len(causes) - _MAX_REASONS:,} more causes, which --json lists"
 
 
 def _closing(soc: str, total: Summary, gap: str) -> Iterator[str]:

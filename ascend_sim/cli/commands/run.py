@@ -19,7 +19,7 @@ from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.json_data import profile_data
 from ascend_sim.profiling.reporting.progress import Show, progress
 from ascend_sim.profiling.task import Task
-from ascend_sim.runtime.device import context_of
+from ascend_sim.runtime.context import context_of
 
 if TYPE_CHECKING:
     from ascend_sim.graph.program import Program

@@ -24,7 +24,7 @@ def _external_data(path: str) -> list[str]:
     from ascend_sim.graph import external, protos  # onnx is slow to import
 
     try:
-        model = protos.read_model(files.read_bytes(path, most=protos.MOST_BYTES))
+        model = protos.read_model(files.read_bytes(path, most=protos.MAX_BYTES))
     except SimError:
         return []  # the command itself says what is wrong with it
     return [os.path.join(os.path.dirname(path), location) for location in external.locations(model)]

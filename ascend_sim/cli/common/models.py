@@ -85,7 +85,7 @@ def load_for_each(args: argparse.Namespace, socs: Sequence[str], *, must_run: bo
             "fp16" if args.precision_mode is None else args.precision_mode, kept,
             fuses=not args.no_fusion and args.oo_level != "O1", allows_hf32=True,
         )  # fmt: skip
-        return [first, *(first.for_rehearsal_on(Device(soc, threads=args.threads), kept) for soc in socs[1:])]
+        return [first, *(first.for_dry_run_on(Device(soc, threads=args.threads), kept) for soc in socs[1:])]
 
 
 def load(args: argparse.Namespace, *, must_run: bool = True) -> Program:

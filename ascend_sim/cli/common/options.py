@@ -14,7 +14,7 @@ from ascend_sim.errors import SimError
 from ascend_sim.host import files
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import terminal
-from ascend_sim.runtime.device import MOST_THREADS
+from ascend_sim.runtime.device import MAX_THREADS
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -56,7 +56,7 @@ def add_device(parser: argparse.ArgumentParser, default_soc: str | None = None) 
         help="a chip from `ascend-sim socs`, or a chip file" + (f" (default: {default_soc})" if default_soc else ""),
     )  # fmt: skip
     parser.add_argument(
-        "--threads", type=whole_number(1, MOST_THREADS), metavar="N",
+        "--threads", type=whole_number(1, MAX_THREADS), metavar="N",
         help="host threads (default: all); results do not depend on it",
     )  # fmt: skip
 

@@ -10,7 +10,7 @@ from ascend_sim.dtypes import Array
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.json_data import plain
 
-_MOST_ELEMENTS_SHOWN, _MOST_TENSORS_SHOWN = 100, 8
+_MAX_ELEMENTS_SHOWN, _MAX_TENSORS_SHOWN = 100, 8
 
 Value: TypeAlias = Array | list[Array]
 """An input or output of a model: a tensor or a sequence."""
@@ -26,12 +26,12 @@ def value_lines(name: str, value: Value, indent: str = "  ") -> list[str]:
     """The value's type and elements. Of a large one, the corners."""
     title, inner = f"{indent}{terminal.printable(name)}: {type_of(value)}", indent + "  "
     if isinstance(value, list):
-        shown = value[:_MOST_TENSORS_SHOWN]
+        shown = value[:_MAX_TENSORS_SHOWN]
         lines = [line for index, item in enumerate(shown) for line in value_lines(str(index), item, inner)]
         return [title, *lines, *([f"{inner}and {len(value) - len(shown):,} more"] if len(value) > len(shown) else [])]
     if not value.size:
         return [title]
-    elements = np.array2string(value, terminal.page_width() - len(inner), threshold=_MOST_ELEMENTS_SHOWN)
+    elements = np.array2string(value, terminal.page_width() - len(inner), threshold=_MAX_ELEMENTS_SHOWN)
     return [title, *(inner + line for line in elements.splitlines() if line)]
 
 

@@ -6,7 +6,7 @@ they reach global memory or steer an access.
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from ascend_sim.engine._state cimport MOST_ORIGINS, Origin, fail
+from ascend_sim.engine._state cimport MAX_ORIGINS, Origin, fail
 from ascend_sim.isa._rules cimport REGISTER_BYTES, Rule, Spread
 
 
@@ -22,7 +22,7 @@ cdef uint8_t origin(Core* core, const char* code, int site, int buffer) noexcept
                 and known.argument == wanted.argument):
             return index
     index = core.block.origin_count
-    if index == MOST_ORIGINS - 1:
+    if index == MAX_ORIGINS - 1:
         wanted = Origin("unknown", -1, -1, -1)
     else:
         core.block.origin_count += 1

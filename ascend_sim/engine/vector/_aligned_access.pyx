@@ -7,7 +7,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from ascend_sim.engine._state cimport (
-    ENABLES, MOST_TRAILS, ONES, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, Trail, ends_early, fail, fail_outside,
+    ENABLES, MAX_TRAILS, ONES, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, Trail, ends_early, fail, fail_outside,
     register_at,
 )
 from ascend_sim.engine.checker cimport _ub_races, _uninitialised
@@ -206,7 +206,7 @@ cdef inline int64_t slid_over(Core* core, const Op* op, int64_t address) noexcep
     while trail < end and trail.site != op.site:
         trail += 1
     if trail == end:
-        if core.block.trail_count < MOST_TRAILS:
+        if core.block.trail_count < MAX_TRAILS:
             trail[0] = Trail(address, address + op.span, op.site, False)
             core.block.trail_count += 1
         return -1

@@ -14,10 +14,10 @@ from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Pointer, Rule, Trait, h
 
 cdef enum:
     BATCH = 8
-    FEWEST_TRIPS = 4
+    MIN_TRIPS = 4
     LONGEST_BODY = 48
-    MOST_CALLS = 4 * LONGEST_BODY
-    MOST_VALUES = 2 * LONGEST_BODY
+    MAX_CALLS = 4 * LONGEST_BODY
+    MAX_VALUES = 2 * LONGEST_BODY
     SCRATCH_BYTES = 48 * 1024
     PAIRS = 2
 
@@ -44,8 +44,8 @@ cdef struct Schedule:
     bint is_possible
     uint8_t* scratch
     uint8_t* scratch_end
-    Call calls[<int>MOST_CALLS]
-    Value values[<int>MOST_VALUES]
+    Call calls[<int>MAX_CALLS]
+    Value values[<int>MAX_VALUES]
 
 # A last result's loop and its store's, and one loop that does both.
 cdef struct Pair:
@@ -261,7 +261,7 @@ cdef void perform(const Schedule* plan) noexcept nogil:
 
 
 cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) noexcept nogil:
-    if core.settings.check or trips < FEWEST_TRIPS or length > LONGEST_BODY:
+    if core.settings.check or trips < MIN_TRIPS or length > LONGEST_BODY:
         return 0
     cdef uint8_t[<int>SCRATCH_BYTES + 2 * <int>REGISTER_BYTES] scratch
     cdef Schedule plan

@@ -5,7 +5,7 @@ from ascend_sim.isa._rules cimport Form, Op
 
 cdef enum:
     LONGEST_PERIOD = 48
-    FEWEST_TRIPS = 4
+    MIN_TRIPS = 4
 
 
 cdef inline int64_t position(const Op* op) noexcept nogil:
@@ -44,11 +44,11 @@ cdef void roll_up(Trace* trace, const Rule* loop) noexcept nogil:
             return
     while read < trace.count:
         trips = 0
-        for period in range(1, min(LONGEST_PERIOD, (trace.count - read) // FEWEST_TRIPS) + 1):
+        for period in range(1, min(LONGEST_PERIOD, (trace.count - read) // MIN_TRIPS) + 1):
             trips = trips_of(ops + read, trace.count - read, period)
-            if trips >= FEWEST_TRIPS:
+            if trips >= MIN_TRIPS:
                 break
-        if trips < FEWEST_TRIPS:
+        if trips < MIN_TRIPS:
             ops[written] = ops[read]
             read, written = read + 1, written + 1
             continue

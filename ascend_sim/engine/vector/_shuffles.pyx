@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from ascend_sim.engine cimport _pipes
 from ascend_sim.engine._state cimport (
-    MOST_POINTERS, VECTOR_LOAD, VECTOR_MASK, VECTOR_STORE, fail, fail_outside, grow, register_at, require,
+    MAX_POINTERS, VECTOR_LOAD, VECTOR_MASK, VECTOR_STORE, fail, fail_outside, grow, register_at, require,
 )
 from ascend_sim.engine.checker cimport _ub_races, _uninitialised
 from ascend_sim.engine.vector cimport _vector_functions
@@ -257,7 +257,7 @@ cdef int shuffle(Core* core, const Instruction* instruction, const Rule* rule) n
     cdef Extent extent = Extent(instruction.count, 0, 0, 0, 0, False, False)
     cdef const Pointer* pointer
     cdef int operand, alignment
-    if require(core, "number of operands", instruction.args[5], 2, MOST_POINTERS) or (
+    if require(core, "number of operands", instruction.args[5], 2, MAX_POINTERS) or (
             measure(core, instruction, rule, &extent) if rule.span in (Shuffle.FROM_ELEMENTS, Shuffle.TO_ELEMENTS)
             else require(core, "repeat", instruction.count, 0, INT32_MAX)):
         return 1

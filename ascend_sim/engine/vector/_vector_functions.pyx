@@ -2,7 +2,7 @@
 from libc.stdint cimport int64_t
 
 from ascend_sim.engine cimport _buffers, _pipes
-from ascend_sim.engine._state cimport MOST_POINTERS, READS, WRITES, Trace, fail, require
+from ascend_sim.engine._state cimport MAX_POINTERS, READS, WRITES, Trace, fail, require
 from ascend_sim.engine.checker cimport _ub_races
 from ascend_sim.engine.vector cimport (
     _aligned_access, _decode, _irregular_access, _loop_batching, _register_ops, _scoreboard,
@@ -79,7 +79,7 @@ cdef void enter(Core* core) noexcept nogil:
 cdef int bind(Core* core, const Instruction* instruction) noexcept nogil:
     """args: which of the next call's pointers, and READS and WRITES as the function uses it."""
     cdef int64_t index = instruction.args[0]
-    if (require(core, "number of tensor arguments", index + 1, 1, MOST_POINTERS)
+    if (require(core, "number of tensor arguments", index + 1, 1, MAX_POINTERS)
             or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &core.pointers[index])):
         return 1
     if instruction.args[1]:

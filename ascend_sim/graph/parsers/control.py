@@ -12,8 +12,8 @@ from ascend_sim import dtypes
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import walk
 from ascend_sim.graph.builder import GraphBuilder
-from ascend_sim.graph.endless import Watchdog
 from ascend_sim.graph.importer import standard_node
+from ascend_sim.graph.loop_limit import Watchdog
 from ascend_sim.graph.node import Graph
 from ascend_sim.graph.protos import Port
 from ascend_sim.graph.registry import MANY, Role, onnx_op

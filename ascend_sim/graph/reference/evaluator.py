@@ -56,6 +56,8 @@ class Evaluator:
             data = [None if array is None or array.size > _SHORT_DATA else array for array in arrays]
         elif math.prod(array.size or _SMALL_RESULT for array in arrays if array is not None) < self._small_operands:
             return 0  # not for an empty input, whose other axes may be long
+        if self._node.op_type == "MaxUnpool" and (shape := [*data, None, None][2]) is not None:  # ONNX does not read it
+            return int(inputs[0].itemsize * math.prod(shape.ravel().tolist()))
         key: list[object] = [None if array is None else (array.dtype, array.shape) for array in arrays]
         key += [None if array is None else array.tobytes() for array in data]
         if (last := self._last_size)[0] != key:

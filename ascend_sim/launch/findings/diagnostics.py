@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from ascend_sim.chips import Chip
-from ascend_sim.engine._runner import Unit
+from ascend_sim.engine._runner import VectorCore
 from ascend_sim.errors import KernelError, KernelWarning, SourceLine
 from ascend_sim.launch import call_sites
 from ascend_sim.launch.findings import cpp_names, messages
@@ -37,9 +37,11 @@ def quote_line(file: str, line: int, label: str = "") -> str:
     return f"  {label}{file if nearby.startswith('..') else nearby}:{line}  {text}".rstrip()
 
 
-def _report(raw: dict[str, Any], context: _Context, unit: Unit | None) -> tuple[str, str, int, tuple[SourceLine, ...]]:
+def _report(
+    raw: dict[str, Any], context: _Context, core: VectorCore | None
+) -> tuple[str, str, int, tuple[SourceLine, ...]]:
     finding = Finding(**raw, chip=context.chip, block_dim=context.block_dim, argument_names=context.argument_names,
-                      buffers=unit.local_buffers() if unit else [])  # fmt: skip
+                      buffers=core.local_buffers() if core else [])  # fmt: skip
     message = messages.explain(finding)
     places = [(message.earlier, finding.other_site, finding.other_caller), (message.here, finding.site, finding.caller)]
     places = [place for place in places if place[1] > 0]
@@ -54,8 +56,8 @@ def _report(raw: dict[str, Any], context: _Context, unit: Unit | None) -> tuple[
     return "\n".join(text), message.kind or finding.code, finding.block, tuple(call_sites.line_of(p[1]) for p in places)
 
 
-def error(raw: dict[str, Any], context: _Context, unit: Unit | None = None) -> KernelError:
-    return KernelError(*_report(raw, context, unit))
+def error(raw: dict[str, Any], context: _Context, core: VectorCore | None = None) -> KernelError:
+    return KernelError(*_report(raw, context, core))
 
 
 def locate(unplaced: KernelError, block: int) -> None:

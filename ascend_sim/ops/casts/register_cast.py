@@ -16,7 +16,7 @@ from ascend_sim.integers import ceil_div
 from ascend_sim.isa.instructions import REGISTER_BYTES
 from ascend_sim.launch.plan import loop
 from ascend_sim.launch.tensors import LocalTensor
-from ascend_sim.ops.casts.routes import Route, Step
+from ascend_sim.ops.casts.routes import CastStep, Route
 
 _REGISTER_BITS = 8 * REGISTER_BYTES
 _NIBBLE_PITCH = 16
@@ -24,22 +24,22 @@ _WIDEST_PACK4_PITCH = 32
 _LOW_HALVES = {16: "DS_B8", 32: "DS_B16", 64: "DINTLV_B32"}
 
 
-class Program(NamedTuple):
+class RegisterCast(NamedTuple):
     """One trip of the loop. The number of bytes that it reads or writes follows from `elements`."""
 
     elements: int
     load: str
-    steps: tuple[Step, ...]
+    steps: tuple[CastStep, ...]
     store: str
     store_lane: DType
     store_lanes: int
 
 
-def _respace(pitch: int, wanted: int) -> list[Step]:
+def _respace(pitch: int, wanted: int) -> list[CastStep]:
     if pitch == wanted:
         return []
     action, after = ("unpack", 2 * pitch) if pitch < wanted else ("pack", pitch // 2)
-    return [Step(action, UNSIGNED_OF_BITS[pitch], UNSIGNED_OF_BITS[after]), *_respace(after, wanted)]
+    return [CastStep(action, UNSIGNED_OF_BITS[pitch], UNSIGNED_OF_BITS[after]), *_respace(after, wanted)]
 
 
 def _memory_pitch(dtype: DType, pitch: int) -> int:
@@ -48,7 +48,7 @@ def _memory_pitch(dtype: DType, pitch: int) -> int:
 
 
 @functools.cache
-def lower(route: Route, src: DType, dst: DType) -> Program:
+def lower(route: Route, src: DType, dst: DType) -> RegisterCast:
     halved = bool(route) and route[0].action == "as" and route[0].dst.bits < src.bits
     widest = max([src.bits >> halved, *(step.dst.bits for step in route)])
     wanted = [_NIBBLE_PITCH if 4 in (step.src.bits, step.dst.bits) else widest for step in route]
@@ -56,7 +56,7 @@ def lower(route: Route, src: DType, dst: DType) -> Program:
     load = (
         _LOW_HALVES[src.bits] if halved else {1: "NORM", 2: f"UNPACK_B{src.bits}", 4: "UNPACK4_B8"}[pitch // src.bits]
     )
-    steps: list[Step] = []
+    steps: list[CastStep] = []
     for step, needed in zip(route, wanted, strict=True):
         steps += _respace(pitch, needed) + ([] if step.action == "as" else [step])
         pitch = needed
@@ -64,10 +64,10 @@ def lower(route: Route, src: DType, dst: DType) -> Program:
     pitch, elements = _memory_pitch(dst, pitch), _REGISTER_BITS // widest
     store = {1: "NORM", 2: f"PACK_B{pitch}", 4: "PACK4_B32"}[pitch // dst.bits]
     per_lane = 2 if dst.bits == 4 else 1
-    return Program(elements, load, tuple(steps), store, UNSIGNED_OF_BITS[pitch * per_lane], elements // per_lane)
+    return RegisterCast(elements, load, tuple(steps), store, UNSIGNED_OF_BITS[pitch * per_lane], elements // per_lane)
 
 
-def _operands(step: Step) -> tuple[micro.MaskReg, tuple[micro.RegTensor, ...], micro.MaskReg | None]:
+def _operands(step: CastStep) -> tuple[micro.MaskReg, tuple[micro.RegTensor, ...], micro.MaskReg | None]:
     """What a step needs besides its source and result, made once ahead of the loop."""
     mask = micro.create_mask(dtypes.UINT8 if step.src.bits == 4 else step.src)
     if step.action != "nonzero":
@@ -79,7 +79,8 @@ def _operands(step: Step) -> tuple[micro.MaskReg, tuple[micro.RegTensor, ...], m
 
 
 def _issue(
-    step: Step, dst: micro.RegTensor, src: micro.RegTensor, mask: micro.MaskReg, truths: tuple[micro.RegTensor, ...],
+    step: CastStep, dst: micro.RegTensor, src: micro.RegTensor, mask: micro.MaskReg,
+    truths: tuple[micro.RegTensor, ...],
     differs: micro.MaskReg | None,
 ) -> None:  # fmt: skip
     if differs is not None:
@@ -93,7 +94,7 @@ def _issue(
         (micro.shift_lefts if step.action == "shift_left" else micro.shift_rights)(dst, src, step.constant, mask)
 
 
-def converted(value: micro.RegTensor, program: Program, mask: micro.MaskReg) -> micro.RegTensor:
+def converted(value: micro.RegTensor, program: RegisterCast, mask: micro.MaskReg) -> micro.RegTensor:
     """Inside a vector function, for a program between floats, whose steps need no operand but a full mask."""
     for step in program.steps:
         source, value = value.view(step.src), micro.RegTensor(step.dst)
@@ -102,7 +103,7 @@ def converted(value: micro.RegTensor, program: Program, mask: micro.MaskReg) -> 
 
 
 @micro.vector_function
-def _convert(dst: LocalTensor, src: LocalTensor, trips: int, program: Program) -> None:
+def _convert(dst: LocalTensor, src: LocalTensor, trips: int, program: RegisterCast) -> None:
     values = [micro.RegTensor(src.dtype), *(micro.RegTensor(step.dst) for step in program.steps)]
     loaded = (values[0], micro.RegTensor(src.dtype)) if program.load.startswith("DINTLV") else (values[0],)
     operands = [_operands(step) for step in program.steps]

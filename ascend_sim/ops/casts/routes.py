@@ -24,7 +24,7 @@ from ascend_sim.isa.enums import RoundMode
 _INSTRUCTIONS = {"shift_left": "shift_lefts", "shift_right": "shift_rights", "nonzero": "compares.NE"}
 
 
-class Step(NamedTuple):
+class CastStep(NamedTuple):
     action: str
     src: DType
     dst: DType
@@ -32,7 +32,7 @@ class Step(NamedTuple):
     round_mode: RoundMode = RoundMode.CAST_NONE
 
 
-Route = tuple[Step, ...]
+Route = tuple[CastStep, ...]
 
 
 @functools.cache
@@ -47,9 +47,9 @@ def _stored(dtype: DType) -> DType:
     return dtypes.INT8 if dtype is dtypes.BOOL else dtype
 
 
-def _conversion(family: Family, src: DType, dst: DType, forced: RoundMode | None = None) -> Step | None:
+def _conversion(family: Family, src: DType, dst: DType, forced: RoundMode | None = None) -> CastStep | None:
     if src is dst or (src.bits == dst.bits and {src.kind, dst.kind} == {"int", "uint"}):
-        return Step("as", src, dst)
+        return CastStep("as", src, dst)
     modes = catalogue.tensor_casts(family).get((src, dst))
     if modes is None:
         return None
@@ -57,13 +57,13 @@ def _conversion(family: Family, src: DType, dst: DType, forced: RoundMode | None
         wanted = [forced or RoundMode.CAST_TRUNC]
     else:
         wanted = [RoundMode.CAST_ROUND if dst is dtypes.HIFLOAT8 else RoundMode.CAST_RINT, RoundMode.CAST_NONE]
-    return next((Step("cast", src, dst, round_mode=mode) for mode in wanted if mode in modes.rounds), None)
+    return next((CastStep("cast", src, dst, round_mode=mode) for mode in wanted if mode in modes.rounds), None)
 
 
-def _step(family: Family, src: DType, text: str) -> Step | None:
+def _step(family: Family, src: DType, text: str) -> CastStep | None:
     action, _, argument = text.partition(":")
     if action == "as":
-        return Step("as", src, dtypes.of(argument))
+        return CastStep("as", src, dtypes.of(argument))
     if action == "ceil":
         return _conversion(family, src, dtypes.of(argument), RoundMode.CAST_CEIL)
     takers = catalogue.tensor_instructions(family.instruction_set).get(_INSTRUCTIONS.get(action, action))
@@ -71,11 +71,11 @@ def _step(family: Family, src: DType, text: str) -> Step | None:
         return _conversion(family, src, dtypes.of(action))
     if src not in takers and action != "and":  # bits have no type
         return None
-    return Step(action, src, dtypes.INT8 if action == "nonzero" else src, int(argument or "0", 0))
+    return CastStep(action, src, dtypes.INT8 if action == "nonzero" else src, int(argument or "0", 0))
 
 
 def _follow(family: Family, src: DType, texts: list[str]) -> Route | None:
-    steps: list[Step] = []
+    steps: list[CastStep] = []
     for text in texts:
         step = _step(family, steps[-1].dst if steps else src, text)
         if step is None:

@@ -9,14 +9,14 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.tensors import LocalTensor
-from ascend_sim.ops.casts.routes import Route, Step, widest_bits
+from ascend_sim.ops.casts.routes import CastStep, Route, widest_bits
 from ascend_sim.ops.common import ub_broadcast
 
 _WITH_CONSTANT = ("and", "min")
 _CONSTANT_STAYS = kernel.BinaryRepeatParams(src1_rep_stride=0)
 
 
-def _instructions(route: Route) -> list[Step]:
+def _instructions(route: Route) -> list[CastStep]:
     return [step for step in route if step.action != "as"]
 
 
@@ -40,7 +40,7 @@ class Converter:
     def __init__(self, routes: Sequence[Route], capacity: int) -> None:
         size = capacity * max(map(widest_bits, routes)) // 8
         self._scratch = [kernel.alloc(dtypes.UINT8, size) for _ in range(_scratch_buffers(routes))]
-        self._constants: dict[Step, LocalTensor] = {}
+        self._constants: dict[CastStep, LocalTensor] = {}
         for step in (step for route in routes for step in route if step.action in _WITH_CONSTANT):
             repeat = self._constants[step] = kernel.alloc(dtypes.UINT8, REGISTER_BYTES).view(step.src)
             ub_broadcast.duplicate(repeat, step.constant, repeat.size)
@@ -54,7 +54,7 @@ class Converter:
             self._issue(step, result.view(step.dst), src.view(step.src), count)
             src = result
 
-    def _issue(self, step: Step, dst: LocalTensor, src: LocalTensor, count: int) -> None:
+    def _issue(self, step: CastStep, dst: LocalTensor, src: LocalTensor, count: int) -> None:
         if step.action == "cast":
             kernel.cast(dst, src, step.round_mode, count)
         elif step.action == "abs":

@@ -16,14 +16,15 @@ from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.launch.plan import Plan, Share, loop
+from ascend_sim.launch.plan import BlockShare, Plan, loop
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling
-from ascend_sim.runtime.device import Device, context_of
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost, plan_cost
 from ascend_sim.runtime.tensor import Shape, Tensor
 
-_MOST_BURSTS = 4095
+_MAX_BURSTS = 4095
 _SHUFFLE_PASSES = 2  # assumed: the vendor's kernels transpose 16 x 16 blocks there and back
 
 
@@ -214,7 +215,7 @@ def traffic_cost(device: Device, traffic: Traffic) -> Cost:
     share = tiling.per_core(chip, size, size, REGISTER_BYTES)
     blocks = ceil_div(size, share)
 
-    room = min(tiling.usable_ub(chip) // (4 if work else 2), _MOST_BURSTS * BLOCK_BYTES)
+    room = min(tiling.usable_ub(chip) // (4 if work else 2), _MAX_BURSTS * BLOCK_BYTES)
     room -= room % REGISTER_BYTES
     # In UB a burst is filled up to a block, and rounding can double a tile's bursts.
     held = [flow.size + 2 * BLOCK_BYTES * flow.runs for flow in flows if flow.runs > 1] + [each.size for each in work]
@@ -227,7 +228,7 @@ def traffic_cost(device: Device, traffic: Traffic) -> Cost:
         (trips * written.span, trips * read.span),
         (trips, room, read, written, tile_work, 2 - traffic.transposes),
     )
-    shares = [Share((index * spans[0], index * spans[1]), parameters) for index in range(blocks)]
+    shares = [BlockShare((index * spans[0], index * spans[1]), parameters) for index in range(blocks)]
     operands = [(dtypes.UINT8, blocks * span) for span in spans]
     return plan_cost(device, Plan(context_of(device).processor, _tile_kernel, operands, shares))
 

@@ -18,11 +18,12 @@ from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.block import current_block
-from ascend_sim.launch.plan import Plan, Share
+from ascend_sim.launch.plan import BlockShare, Plan
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 from ascend_sim.ops.common import tiling, ub_broadcast
 from ascend_sim.ops.common.loop_nest import Nest
-from ascend_sim.runtime.device import Device, context_of
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Shape, Tensor, address_of
 
@@ -31,7 +32,7 @@ Body = Callable[..., None]
 
 _RESERVED_BYTES = 128
 _VALUE_BUFFERS = 3  # two in the queue, and one for Brcb
-_SMALL_TILE, _MOST_SMALL_TILES = 256, 32  # elements, and tiles for each core: beyond that, latency is all they do
+_SMALL_TILE, _MAX_SMALL_TILES = 256, 32  # elements, and tiles for each core: beyond that, latency is all they do
 _TOLERATED_IMBALANCE = 1.5  # for the sake of cutting along an outer axis, which keeps copies long
 
 
@@ -70,7 +71,7 @@ def _row_unit(formula: Formula) -> int:
 
 def can_broadcast(chip: Chip, formula: Formula, nest: Nest) -> bool:
     """Whether one task can do it well. If not, the inputs have to be brought to the output's shape first."""
-    if math.prod(nest.dims[-2:]) < _SMALL_TILE and math.prod(nest.dims[:-2]) > _MOST_SMALL_TILES * chip.vector_cores:
+    if math.prod(nest.dims[-2:]) < _SMALL_TILE and math.prod(nest.dims[:-2]) > _MAX_SMALL_TILES * chip.vector_cores:
         return False
     if len(nest.dims) > 1 and nest.dims[-1] % _row_unit(formula) and not chip.family.copy_pad_bits:
         return False
@@ -103,7 +104,7 @@ def _choose_tile(chip: Chip, formula: Formula, nest: Nest, dims: Shape) -> _Tile
     if len(dims) > 1 and columns == nest.dims[-1]:
         pitch = round_up(columns, _row_unit(formula))
         most = 8 * room // (bits + ceil_div(8 * values * _VALUE_BUFFERS * BLOCK_BYTES, pitch)) // unit * unit
-        if (rows := min(most // pitch, ub_broadcast.MOST_VALUES, dims[-2])) > 1:
+        if (rows := min(most // pitch, ub_broadcast.MAX_VALUES, dims[-2])) > 1:
             return _Tile(tiling.equal_tiles(dims[-2], rows, 1), columns, pitch)
     most = max(8 * room // bits // unit, 1) * unit
     length = (
@@ -226,7 +227,7 @@ def plan(device: Device, formula: Formula, nest: Nest) -> Plan:
         walk.run(0, tensors, walk.tile, {})
 
     shares = [
-        Share(
+        BlockShare(
             tuple(start * strides[axis] for strides in nest.strides), (*nest.dims[:axis], part, *nest.dims[axis + 1 :])
         )
         for start, part in tiling.pieces(nest.dims[axis], length)

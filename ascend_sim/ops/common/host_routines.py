@@ -11,8 +11,10 @@ import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, dtype_of
+from ascend_sim.host import memory
 from ascend_sim.isa import _array_loops
-from ascend_sim.runtime.device import Device, context_of
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor, host_view, storage_of
 
 _T = TypeVar("_T")
@@ -49,6 +51,7 @@ def as_hf32(values: Array, mantissa_bits: int, out: Array | None = None) -> Arra
 
 def clipped(values: Array, dtype: DType) -> Array:
     """A weight as float16 or bfloat16. What lies beyond the range becomes the largest number, and a NaN stays."""
+    memory.require(dtype.nbytes(values.size), "a weight")
     with np.errstate(over="ignore"):
         return _convert(np.empty(values.shape, dtype.numpy), as_float32(values), _array_loops.CLIP)
 

@@ -25,7 +25,7 @@ _T = TypeVar("_T")
 _PLANS_KEPT = 512  # for each device and kind of plan
 _BYTES_PER_CORE = 4096  # the least that another core is started for
 _REPEAT_ELEMENTS = 128  # the unit of the earlier families' rule
-_LEAST_BYTES_PER_CORE = 64
+_MIN_BYTES_PER_CORE = 64
 
 
 def has_registers(chip: Chip) -> bool:
@@ -46,7 +46,7 @@ def per_core(chip: Chip, size: int, driving_bytes: int, unit: int, *, aims_at_al
     cores = min(chip.vector_cores, ceil_div(driving_bytes, _BYTES_PER_CORE))
     if has_registers(chip):
         return round_up(ceil_div(size, cores), unit)
-    if driving_bytes < _LEAST_BYTES_PER_CORE * chip.vector_cores and aims_at_all:
+    if driving_bytes < _MIN_BYTES_PER_CORE * chip.vector_cores and aims_at_all:
         return size
     return round_up(ceil_div(size, chip.vector_cores if aims_at_all else cores), _REPEAT_ELEMENTS)
 

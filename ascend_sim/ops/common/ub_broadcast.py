@@ -12,16 +12,16 @@ from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling
 
-_MOST_REPEATS = _LONGEST_STRIDE = 255
+_MAX_REPEATS = _LONGEST_STRIDE = 255
 _BLOCKS_PER_REPEAT = REGISTER_BYTES // BLOCK_BYTES
 _WORDS_PER_BLOCK = BLOCK_BYTES // 2
 _EVEN_LANES = 0x5555555555555555
-MOST_VALUES = _MOST_REPEATS * _BLOCKS_PER_REPEAT
+MAX_VALUES = _MAX_REPEATS * _BLOCKS_PER_REPEAT
 
 
 def batches(repeats: int) -> list[tuple[int, int]]:
     """The first repeat and the number of repeats of each instruction that it takes."""
-    return tiling.pieces(repeats, _MOST_REPEATS)
+    return tiling.pieces(repeats, _MAX_REPEATS)
 
 
 def duplicate(dst: LocalTensor, value: scalars.Scalar, count: int) -> None:

@@ -19,14 +19,15 @@ from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.common import elementwise_schedule, host_routines, loop_nest
 from ascend_sim.ops.common.elementwise_schedule import Body, Formula
 from ascend_sim.runtime._storage import Slot, Storage
-from ascend_sim.runtime.device import Device, context_of
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, launcher_list
 from ascend_sim.runtime.launcher import Cost, Launcher
 from ascend_sim.runtime.tensor import Tensor, storage_of
 
-_MOST_TASKS, _MOST_BROADCASTING_TASKS = 29, 6
-_MOST_INPUTS = 4  # each has a queue, and the 910 has four event ids
-_MOST_SCRATCH_BITS = 2048  # for each element; more would leave tiles too small to be worth it
+_MAX_TASKS, _MAX_BROADCASTING_TASKS = 29, 6
+_MAX_INPUTS = 4  # each has a queue, and the 910 has four event ids
+_MAX_SCRATCH_BITS = 2048  # for each element; more would leave tiles too small to be worth it
 _FUSED_OP = "AutomaticBufferFusionOp"
 
 
@@ -92,8 +93,8 @@ class _Group(NamedTuple):
 
     def is_feasible(self) -> bool:
         out, (formula, inputs) = self.chain[-1].outputs[0], self.compose()
-        most = _MOST_TASKS if all(tensor.size == out.size for tensor in inputs) else _MOST_BROADCASTING_TASKS
-        if len(self.parts) > most or len(inputs) > _MOST_INPUTS or formula.scratch_bits > _MOST_SCRATCH_BITS:
+        most = _MAX_TASKS if all(tensor.size == out.size for tensor in inputs) else _MAX_BROADCASTING_TASKS
+        if len(self.parts) > most or len(inputs) > _MAX_INPUTS or formula.scratch_bits > _MAX_SCRATCH_BITS:
             return False
         return elementwise_schedule.can_broadcast(out.device.chip, formula, _nest(out, inputs))
 

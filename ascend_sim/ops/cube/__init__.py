@@ -3,10 +3,17 @@
 from ascend_sim.ops.common.windows import Window
 from ascend_sim.ops.cube.convolutions import conv, conv_transpose, quantised_conv, window_sum_cost
 from ascend_sim.ops.cube.products import matmul, quantised_matmul
-from ascend_sim.ops.cube.schedule import Schedule
+from ascend_sim.ops.cube.schedule import CubeSchedule
 from ascend_sim.ops.cube.task import Quantisation
 
 __all__ = [
-    "Quantisation", "Schedule", "Window", "conv", "conv_transpose", "matmul", "quantised_conv", "quantised_matmul",
+    "CubeSchedule",
+    "Quantisation",
+    "Window",
+    "conv",
+    "conv_transpose",
+    "matmul",
+    "quantised_conv",
+    "quantised_matmul",
     "window_sum_cost",
 ]  # fmt: skip

@@ -23,7 +23,7 @@ def _each(rearrange: Rearrange, *arrays: Array | None) -> list[Array | None]:
     return [None if array is None else rearrange(array) for array in arrays]
 
 
-class Operand(NamedTuple):
+class CubeOperand(NamedTuple):
     values: Array
     zero: Array | None
     """In float32, broadcast to the shape of `values`."""
@@ -63,7 +63,7 @@ class Operand(NamedTuple):
         return wide
 
 
-def summed(product: Callable[[slice], Array], depth: int, operand: Operand) -> Array:
+def summed(product: Callable[[slice], Array], depth: int, operand: CubeOperand) -> Array:
     """The sum of the `product` of each slice of the depth, in a new array. It is exact for 8-bit operands."""
     step = operand.depth
     total = product(slice(0, step))

@@ -14,7 +14,7 @@ from ascend_sim.ops.common.arguments import whole_number
 from ascend_sim.ops.common.windows import Axis, Window
 from ascend_sim.ops.cube import im2col, task
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS, Format, format_of
-from ascend_sim.ops.cube.schedule import Gather, Schedule
+from ascend_sim.ops.cube.schedule import CubeSchedule, Gather
 from ascend_sim.ops.cube.task import Product, Quantisation
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
@@ -25,7 +25,7 @@ from ascend_sim.runtime.tensor import Shape, Tensor, restrided
 _PLAIN = Window()
 
 
-def schedule(form: Format, x: Shape, kernel: Shape, out: Shape, groups: int, result_element_bytes: int) -> Schedule:
+def schedule(form: Format, x: Shape, kernel: Shape, out: Shape, groups: int, result_element_bytes: int) -> CubeSchedule:
     """A row of A for each output pixel, with channels padded to whole fractals at every tap.
 
     Groups that would leave fractals part empty are joined, with zeros for the weights between them. A transposed
@@ -37,7 +37,7 @@ def schedule(form: Format, x: Shape, kernel: Shape, out: Shape, groups: int, res
     batch, depth, n = ceil_div(groups, joined), round_up(joined * channels, form.fractal_depth), joined * filters
     inputs, outputs = math.prod(x[2:]), math.prod(out[2:])
     halo = min((kernel[0] - 1) * math.prod(x[3:]), inputs)
-    return Schedule(
+    return CubeSchedule(
         batch, x[0] * round_up(outputs, FRACTAL_ROWS), n, taps * depth, form,
         a_bytes=x[0] * min(inputs, outputs * taps) * batch * depth * form.element_bytes,
         b_bytes=batch * taps * depth * round_up(n, FRACTAL_ROWS) * form.element_bytes,

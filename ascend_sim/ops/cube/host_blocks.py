@@ -27,7 +27,7 @@ _LONGEST = 1 << 26  # multiply-adds of a block, while some threads may have none
 _ENOUGH = 16  # blocks
 
 
-class Block(NamedTuple):
+class ResultBlock(NamedTuple):
     batch: Box
     rows: Box
     columns: Box
@@ -58,13 +58,13 @@ def _parts(lengths: list[int], depth: int) -> list[int]:
 
 
 @functools.lru_cache(maxsize=256)
-def _blocks(shapes: tuple[Shape, Shape, Shape], depth: int) -> list[Block]:
+def _blocks(shapes: tuple[Shape, Shape, Shape], depth: int) -> list[ResultBlock]:
     boxes = map(_boxes, shapes, _parts([math.prod(shape) for shape in shapes], depth))
-    return [Block(*each) for each in itertools.product(*boxes)]
+    return [ResultBlock(*each) for each in itertools.product(*boxes)]
 
 
 def each(
-    device: Device, routine: Callable[[Block], None], batch: Shape, rows: Shape, columns: Shape, *, depth: int
+    device: Device, routine: Callable[[ResultBlock], None], batch: Shape, rows: Shape, columns: Shape, *, depth: int
 ) -> None:
     """Call `routine` on every block of a result with these axes, whose sums have `depth` terms."""
     blas.SERIAL.call(lambda: host_routines.in_parallel(device, routine, _blocks((batch, rows, columns), depth)))

@@ -16,13 +16,13 @@ from ascend_sim.dtypes import Array
 from ascend_sim.isa import _array_loops
 from ascend_sim.ops.common.windows import Axis
 from ascend_sim.ops.cube import host_blocks
-from ascend_sim.ops.cube.arithmetic import Operand, Rearrange, Result, summed
+from ascend_sim.ops.cube.arithmetic import CubeOperand, Rearrange, Result, summed
 from ascend_sim.ops.cube.host_blocks import Box
 from ascend_sim.runtime.device import Device
 
 _ALL = slice(None)
-_MOST_COVERED = 1 << 31  # elements, which only a vast dilation or stride can ask for
-_MOST_SKIPPED = 4  # a direct sum is made at every position, so it pays only if the strides skip few
+_MAX_COVERED = 1 << 31  # elements, which only a vast dilation or stride can ask for
+_MAX_SKIPPED = 4  # a direct sum is made at every position, so it pays only if the strides skip few
 
 
 def _strided(base: Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> Array:
@@ -30,7 +30,7 @@ def _strided(base: Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> A
     return np.ndarray(shape, base.dtype, base, 0, [step * (n > 1) for n, step in zip(shape, strides, strict=True)])
 
 
-def _region(x: Operand, axes: tuple[Axis, ...], lead: Box, positions: Box) -> Array:
+def _region(x: CubeOperand, axes: tuple[Axis, ...], lead: Box, positions: Box) -> Array:
     """A dense copy of all that the windows at `positions` cover, with padding. With one tap, only what it meets."""
     taken, placed, shape = [], [], []
     for axis, at in zip(axes, positions, strict=True):
@@ -43,7 +43,7 @@ def _region(x: Operand, axes: tuple[Axis, ...], lead: Box, positions: Box) -> Ar
         shape.append(length)
     box = (*lead, *taken)
     found = x.values[box].shape
-    if math.prod((*found[:3], *shape)) > _MOST_COVERED:
+    if math.prod((*found[:3], *shape)) > _MAX_COVERED:
         raise MemoryError(f"with their padding, its windows cover {' by '.join(map(str, shape))} positions")
     region = (np.empty if list(found[3:]) == shape else np.zeros)((*found[:3], *shape), x.working_type)
     x.read(box, region[(_ALL, _ALL, _ALL, *placed)])
@@ -77,14 +77,14 @@ def _depthwise(region: Array, weights: Array, axes: tuple[Axis, ...], windows: t
     return _strided(sums, (*sums.shape[:2], *windows), (*sums.strides[:2], *window_steps))
 
 
-def _convolve(device: Device, x: Operand, w: Operand, result: Result, axes: tuple[Axis, ...]) -> None:
+def _convolve(device: Device, x: CubeOperand, w: CubeOperand, result: Result, axes: tuple[Axis, ...]) -> None:
     (groups, filters, depth), channels = w.values.shape, x.values.shape[1]
     is_direct = (
         channels == 1 and groups > 1 and x.working_type == np.float32 and depth <= x.depth
-        and math.prod(axis.stride for axis in axes) <= _MOST_SKIPPED
+        and math.prod(axis.stride for axis in axes) <= _MAX_SKIPPED
     )  # fmt: skip
 
-    def make(block: host_blocks.Block) -> None:
+    def make(block: host_blocks.ResultBlock) -> None:
         (group,), (rows,), (images, *positions) = block
         box = (group, rows, *block.columns)
         shape = tuple(part.stop - part.start for part in box)
@@ -115,11 +115,13 @@ def _by_group(groups: int) -> Rearrange:
     return rearrange
 
 
-def _flat_filters(w: Operand, groups: int, filters: int) -> Operand:
+def _flat_filters(w: CubeOperand, groups: int, filters: int) -> CubeOperand:
     return w.viewed(lambda array: array.reshape(groups, filters, array.size // (groups * filters)))
 
 
-def convolve(device: Device, x: Operand, w: Operand, result: Result, *, axes: tuple[Axis, ...], groups: int) -> None:
+def convolve(
+    device: Device, x: CubeOperand, w: CubeOperand, result: Result, *, axes: tuple[Axis, ...], groups: int
+) -> None:
     """The arrays have ONNX's layouts."""
     by_group = _by_group(groups)
     weights = _flat_filters(w, groups, len(w.values) // groups)
@@ -127,7 +129,7 @@ def convolve(device: Device, x: Operand, w: Operand, result: Result, *, axes: tu
 
 
 def convolve_transposed(
-    device: Device, x: Operand, w: Operand, result: Result, *, axes: tuple[Axis, ...], groups: int
+    device: Device, x: CubeOperand, w: CubeOperand, result: Result, *, axes: tuple[Axis, ...], groups: int
 ) -> None:
     """The arrays have ONNX's layouts. Each phase is a plain convolution, so that no zeros are inserted."""
     by_group, (channels, filters, *kernel) = _by_group(groups), w.values.shape

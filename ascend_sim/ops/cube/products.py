@@ -11,9 +11,9 @@ from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common import loop_nest
 from ascend_sim.ops.cube import host_blocks, task
-from ascend_sim.ops.cube.arithmetic import Operand, Result, summed
+from ascend_sim.ops.cube.arithmetic import CubeOperand, Result, summed
 from ascend_sim.ops.cube.formats import Format
-from ascend_sim.ops.cube.schedule import Schedule
+from ascend_sim.ops.cube.schedule import CubeSchedule
 from ascend_sim.ops.cube.task import Product, Quantisation
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
@@ -23,17 +23,17 @@ from ascend_sim.runtime.tensor import Shape, Tensor, restrided
 DTYPES = (*task.FLOATS, *dtypes.named("int32 int64 uint32 uint64"))
 
 
-def _multiply(device: Device, a: Operand, b: Operand, result: Result, transposed: tuple[bool, bool]) -> None:
+def _multiply(device: Device, a: CubeOperand, b: CubeOperand, result: Result, transposed: tuple[bool, bool]) -> None:
     """Stacks of matrices, whose batch axes broadcast to those of the result."""
     *batch, m, n = result.out.shape
     k = a.values.shape[-2 if transposed[0] else -1]
 
-    def part(x: Operand, is_transposed: bool, stack: host_blocks.Box, rows: slice, columns: slice) -> Array:
+    def part(x: CubeOperand, is_transposed: bool, stack: host_blocks.Box, rows: slice, columns: slice) -> Array:
         own = zip(stack[len(stack) + 2 - x.values.ndim :], x.values.shape, strict=False)
         picked = [index if length > 1 else slice(None) for index, length in own]
         return x.read((*picked, columns, rows)).mT if is_transposed else x.read((*picked, rows, columns))
 
-    def make(block: host_blocks.Block) -> None:
+    def make(block: host_blocks.ResultBlock) -> None:
         stack, (rows,), (columns,) = block
 
         def product(terms: slice) -> Array:
@@ -78,13 +78,13 @@ def _append(
     a_shape = (*rows, k) if is_tall else a.shape if a.ndim > 1 else left
     b_shape = (b.shape if b.ndim > 1 else right)[-2 if is_tall else 0 :]
 
-    def routine(device: Device, x: Operand, y: Operand, result: Result) -> None:
+    def routine(device: Device, x: CubeOperand, y: CubeOperand, result: Result) -> None:
         x, y = x.viewed(lambda array: array.reshape(a_shape)), y.viewed(lambda array: array.reshape(b_shape))
         _multiply(device, x, y, result.viewed(lambda array: array.reshape(*rows, n)), transposed)
 
-    def schedule(form: Format) -> Schedule:
+    def schedule(form: Format) -> CubeSchedule:
         sizes = math.prod(rows[:-1]), rows[-1], n, k
-        return Schedule(*sizes, form, a.nbytes, b.nbytes, dtype.bits // 8, transposed=transposed)
+        return CubeSchedule(*sizes, form, a.nbytes, b.nbytes, dtype.bits // 8, transposed=transposed)
 
     ex.append(
         Product(a, b, bias, quantisation, out).launcher(

@@ -19,7 +19,7 @@ from ascend_sim.runtime.launcher import Cost
 from ascend_sim.timing.task_timing import Misses, Timing, dram_cycles, launched, rates
 
 _SIDES = (16, 32, 64, 128, 256, 512, 1024)
-_MOST_COLUMNS = 256  # as in the vendor's kernels
+_MAX_COLUMNS = 256  # as in the vendor's kernels
 _ACCUMULATOR_BYTES = 4
 
 
@@ -32,7 +32,7 @@ class Gather(NamedTuple):
     """The further pixels that the windows of any tile reach."""
 
 
-class Schedule(NamedTuple):
+class CubeSchedule(NamedTuple):
     """`batch` products of A[m, k] and B[k, n]."""
 
     batch: int
@@ -84,7 +84,9 @@ class _Rows(NamedTuple):
 class _Tiling:
     """A schedule with its tile chosen: a `Demand`. Its cycles are those of the busiest core."""
 
-    def __init__(self, chip: Chip, s: Schedule, rows: int, columns: int, extra_bytes: int, vector_cycles: int) -> None:
+    def __init__(
+        self, chip: Chip, s: CubeSchedule, rows: int, columns: int, extra_bytes: int, vector_cycles: int
+    ) -> None:
         self._schedule, self._rows, self._columns, self._vector_cycles = s, rows, columns, vector_cycles
         self.read_bytes = s.a_bytes + s.b_bytes + extra_bytes
         self.written_bytes = s.batch * s.m * s.n * s.result_element_bytes
@@ -185,10 +187,10 @@ def _sides(length: int, cores: int, l0_bytes: int) -> list[int]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _quickest(chip: Chip, s: Schedule, extra_read_bytes: int, vector_cycles: int) -> _Tiling:
+def _quickest(chip: Chip, s: CubeSchedule, extra_read_bytes: int, vector_cycles: int) -> _Tiling:
     """With nothing in L2."""
     most = max(chip.l0c_bytes // _ACCUMULATOR_BYTES, FRACTAL_ROWS**2)
-    widths = [side for side in _sides(s.n, chip.cube_cores, chip.l0b_bytes) if side <= _MOST_COLUMNS]
+    widths = [side for side in _sides(s.n, chip.cube_cores, chip.l0b_bytes) if side <= _MAX_COLUMNS]
     tilings = [
         _Tiling(chip, s, rows, columns, extra_read_bytes, vector_cycles)
         for rows in _sides(s.m, chip.cube_cores, chip.l0a_bytes)

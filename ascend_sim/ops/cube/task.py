@@ -12,9 +12,9 @@ from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common import host_routines
 from ascend_sim.ops.common.placement import NotModelled, place
-from ascend_sim.ops.cube.arithmetic import Operand, Result
+from ascend_sim.ops.cube.arithmetic import CubeOperand, Result
 from ascend_sim.ops.cube.formats import Format, format_of
-from ascend_sim.ops.cube.schedule import Schedule
+from ascend_sim.ops.cube.schedule import CubeSchedule
 from ascend_sim.runtime.aicpu import task_space
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher
@@ -86,10 +86,10 @@ class Product(NamedTuple):
     trailing_axes: int = 0
     """How many axes of `out` follow the one that the bias runs along."""
 
-    def _on_host(self, mantissa_bits: int, saturating: bool) -> tuple[Operand, Operand, Result]:
+    def _on_host(self, mantissa_bits: int, saturating: bool) -> tuple[CubeOperand, CubeOperand, Result]:
         a_zero, b_zero, a_scale, b_scale, out_scale, out_zero = map(_wide, self.quantisation)
         a, b = (
-            Operand(host_view(x), _spread(zero if zero is not None and zero.any() else None, x), mantissa_bits)
+            CubeOperand(host_view(x), _spread(zero if zero is not None and zero.any() else None, x), mantissa_bits)
             for x, zero in ((self.a, a_zero), (self.b, b_zero))
         )
         scale = None
@@ -102,8 +102,8 @@ class Product(NamedTuple):
         return a, b, Result(host_view(self.out), bias, scale, out_zero, saturating)
 
     def launcher(
-        self, onnx_op: str, routine: Callable[[Device, Operand, Operand, Result], None],
-        schedule: Callable[[Format], Schedule], *, multiply_adds: int, variant: Callable[[str], str],
+        self, onnx_op: str, routine: Callable[[Device, CubeOperand, CubeOperand, Result], None],
+        schedule: Callable[[Format], CubeSchedule], *, multiply_adds: int, variant: Callable[[str], str],
         name: str | None, attributes: Mapping[str, Any], hf32: bool = False,
     ) -> Launcher:  # fmt: skip
         """On the cube if the vendor has a kernel there, else on the AICPU. `variant` adapts the vendor's op type."""

@@ -11,13 +11,14 @@ from ascend_sim.integers import ceil_div
 from ascend_sim.isa import scalars
 from ascend_sim.isa.instructions import REGISTER_BYTES
 from ascend_sim.launch.block import current_block
-from ascend_sim.launch.plan import Plan, Share, loop
+from ascend_sim.launch.plan import BlockShare, Plan, loop
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling, ub_broadcast
 from ascend_sim.ops.common.placement import kernels, place
 from ascend_sim.runtime import aicpu
-from ascend_sim.runtime.device import Device, context_of
-from ascend_sim.runtime.executor import MOST_RANK, Executor, phase_one
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.executor import MAX_RANK, Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, address_of, as_shape, broadcast_to, host_view
 
@@ -73,9 +74,9 @@ def _plan(device: Device, dtype: DType, size: int, bits: int | None) -> Plan:
     nbytes = dtype.nbytes(size)
     parts = tiling.pieces(size, tiling.per_core(device.chip, size, nbytes, _CORE_UNIT, aims_at_all=True))
     if bits is None:
-        shares = [Share((start, 0), (count,)) for start, count in parts]
+        shares = [BlockShare((start, 0), (count,)) for start, count in parts]
         return Plan(context_of(device).processor, _register_kernel, [(dtype, size), (dtype, 1)], shares)
-    shares = [Share((start,), (count, bits)) for start, count in parts]
+    shares = [BlockShare((start,), (count, bits)) for start, count in parts]
     return Plan(context_of(device).processor, _repeat_kernel, [(dtype, size)], shares)
 
 
@@ -111,7 +112,7 @@ def fill(
         raise invalid_argument(f"the value of Fill must have one element, but it is {value!r}")
     device, dtype, name = value.device, dtype_of(value), name or "Fill"
     shape = _shape_in(dims) if isinstance(dims, Tensor) else as_shape(dims)
-    if len(shape) > MOST_RANK:  # refused as an operand of that rank is
+    if len(shape) > MAX_RANK:  # refused as an operand of that rank is
         phase_one(executor, broadcast_to(value.reshape(()), shape))
     if 0 in shape:
         return ex.alloc_tensor(shape, dtype)

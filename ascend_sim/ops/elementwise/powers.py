@@ -18,7 +18,7 @@ from ascend_sim.ops.elementwise.expressions import (
     with_sign_of,
 )
 
-_MOST_MULTIPLIED = 8  # the error grows with the exponent
+_MAX_MULTIPLIED = 8  # the error grows with the exponent
 _HIGH_HALF = 0xFFFFF000  # the product of two floats with only these bits is exact
 _ROOT_HALF_BITS, _EXPONENT_BITS = 0x3F3504F3, 0xFF800000
 _LN2_HIGH = 0.693145751953125  # short enough for its product with an exponent to be exact
@@ -74,7 +74,7 @@ def _float_power(x: Expr, y: Expr, result_type: DType) -> Expr:
     """In float32, with the special cases of C's `pow`."""
     if y.number in (0.5, -0.5):
         return sqrt(x) if y.number > 0 else 1 / sqrt(x)
-    if y.number in range(-_MOST_MULTIPLIED, _MOST_MULTIPLIED + 1):
+    if y.number in range(-_MAX_MULTIPLIED, _MAX_MULTIPLIED + 1):
         return _multiplied(x if y.number >= 0 else 1 / x, abs(int(y.number)))
     size = abs(x)
     logarithm = y * ln(size)

@@ -32,19 +32,19 @@ class _Step(NamedTuple):
     """A scalar and a comparison's mode. For a load, the input's position and its widening."""
 
 
-def _cast_program(family: Family, src: DType, dst: DType) -> casts.Program | None:
+def _cast_program(family: Family, src: DType, dst: DType) -> casts.RegisterCast | None:
     route = None if src is dst else routes.find(family, src, dst)
     return None if route is None else casts.lower(route, src, dst)
 
 
-def _load(src: LocalTensor, widening: casts.Program | None, mask: micro.MaskReg) -> micro.RegTensor:
+def _load(src: LocalTensor, widening: casts.RegisterCast | None, mask: micro.MaskReg) -> micro.RegTensor:
     """A register of float32 from any float tensor."""
     value = micro.RegTensor(src.dtype)
     micro.load_align(value, src, dist=widening.load if widening else "NORM")
     return casts.converted(value, widening, mask) if widening else value
 
 
-def _store(dst: LocalTensor, value: micro.RegTensor, narrowing: casts.Program | None, mask: micro.MaskReg) -> None:
+def _store(dst: LocalTensor, value: micro.RegTensor, narrowing: casts.RegisterCast | None, mask: micro.MaskReg) -> None:
     if narrowing:
         value = casts.converted(value, narrowing, mask).view(narrowing.store_lane)
     micro.store_align(dst, value, mask, dist=narrowing.store if narrowing else "NORM")
@@ -67,7 +67,7 @@ def _issue(step: _Step, sources: Sequence[Any], mask: micro.MaskReg, spare: list
 @micro.vector_function
 def _function(
     out: LocalTensor, inputs: tuple[LocalTensor, ...], trips: int, steps: tuple[_Step, ...],
-    narrowing: casts.Program | None,
+    narrowing: casts.RegisterCast | None,
 ) -> None:  # fmt: skip
     """Whole registers, so that no mask changes in the loop. Every tile has room for the excess."""
     mask = micro.create_mask(FLOAT32)

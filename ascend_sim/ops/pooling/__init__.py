@@ -24,7 +24,7 @@ from ascend_sim.runtime.tensor import Tensor, assign, host_view
 _FLOATS = dtypes.named("float16 bfloat16 float32 float64")
 _ORDERED = (*_FLOATS, *dtypes.named("ints"))
 _FIRST_SPATIAL_AXIS = 2  # after the batch and the channels
-_MOST_OVERHANG = 1 << 16  # taps of a window that can only meet padding; each is a vector call to time
+_MAX_OVERHANG = 1 << 16  # taps of a window that can only meet padding; each is a vector call to time
 _PLAIN = Window()
 
 _Axes = tuple[Axis, ...]
@@ -119,8 +119,8 @@ def _pool(
             f"but has {x!r}"
         )
     axes = window.axes(x.shape[_FIRST_SPATIAL_AXIS:], taps, ceil_mode=ceil_mode)
-    if any(axis.taps > axis.inputs + _MOST_OVERHANG for axis in axes):
-        raise invalid_argument(f"the kernel_shape {list(taps)} may exceed {x!r} by at most {_MOST_OVERHANG:,}")
+    if any(axis.taps > axis.inputs + _MAX_OVERHANG for axis in axes):
+        raise invalid_argument(f"the kernel_shape {list(taps)} may exceed {x!r} by at most {_MAX_OVERHANG:,}")
     if dtype_of(x) not in (_FLOATS if sums else _ORDERED):
         raise NotModelled(f"{onnx_op} is not modelled for {dtype_of(x)}")
     out = ex.alloc_tensor((*x.shape[:_FIRST_SPATIAL_AXIS], *(axis.outputs for axis in axes)), dtype_of(x))

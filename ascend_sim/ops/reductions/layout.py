@@ -20,11 +20,11 @@ from ascend_sim.ops.reductions.panels import Panel
 from ascend_sim.runtime.tensor import Shape
 
 STATISTICS = 5  # three for a program, one for a piece of a long row, and one for a constant
-FEWEST_COLUMNS = 32  # a block of any dtype
+MIN_COLUMNS = 32  # a block of any dtype
 _BYTES_PER_CORE = 8192  # of the accumulator's type, padding included
 _COLUMN_UNIT = 64
 _STREAMED_COLUMNS = 256
-_SMALL_TILE, _MOST_SMALL_TILES = 1024, 8  # elements, and tiles for each core: beyond that, latency is all they do
+_SMALL_TILE, _MAX_SMALL_TILES = 1024, 8  # elements, and tiles for each core: beyond that, latency is all they do
 _NO_CASTS = Conversions(lambda capacity: kernel.data_copy, 1)
 
 Parameter = Literal["element", "row"]
@@ -35,7 +35,7 @@ def accumulator(dtype: DType) -> DType:
     return dtypes.FLOAT32 if dtype.kind == "float" else dtypes.INT64 if dtype.bits == 64 else dtypes.INT32
 
 
-class Program(NamedTuple):
+class RowProgram(NamedTuple):
     """What an operator does with its rows. Its tensors are the outputs, the input, and the parameters."""
 
     body: Callable[..., None]
@@ -72,8 +72,8 @@ class Extent(NamedTuple):
 
     def needs_transposing(self, chip: Chip) -> bool:
         """Whether the reduced axis has to become the last, for tiles of a useful size."""
-        is_crumbs = self.length * self.inner < _SMALL_TILE and self.outer > _MOST_SMALL_TILES * chip.vector_cores
-        return self.inner > 1 and (self.inner < FEWEST_COLUMNS or is_crumbs)
+        is_crumbs = self.length * self.inner < _SMALL_TILE and self.outer > _MAX_SMALL_TILES * chip.vector_cores
+        return self.inner > 1 and (self.inner < MIN_COLUMNS or is_crumbs)
 
 
 def pieces(count: int, step: int, least: int) -> list[tuple[int, int]]:
@@ -114,10 +114,10 @@ class Buffers(NamedTuple):
     parameter: int
 
 
-class Layout:
+class RowTiling:
     """Rows that are lines make one group. Rows that are columns make a group for each index of the outer axis."""
 
-    def __init__(self, chip: Chip, program: Program, extent: Extent) -> None:
+    def __init__(self, chip: Chip, program: RowProgram, extent: Extent) -> None:
         self.chip, self.program, self.length = chip, program, extent.length
         self.in_lines = extent.inner == 1
         self.groups, self.rows = (1, extent.outer) if self.in_lines else (extent.outer, extent.inner)
@@ -212,13 +212,13 @@ class Layout:
         if self.in_lines:
             few = min(rows, self._row_unit)
             found = (
-                self._of_whole_rows(rows, min(rows, ub_broadcast.MOST_VALUES))
+                self._of_whole_rows(rows, min(rows, ub_broadcast.MAX_VALUES))
                 or self._if_it_fits(Tile(few, self.length, results=1))
                 or self._of_pieces(few, self.length, per_repeat(self.wide))
                 or self._of_pieces(few, self.length, self.unit)
             )
         else:
-            longest = min(self.length, ub_broadcast.MOST_VALUES)
+            longest = min(self.length, ub_broadcast.MAX_VALUES)
             found = (
                 (self._of_whole_rows(rows, rows) if longest == self.length else None)
                 or self._of_pieces(min(rows, _STREAMED_COLUMNS), longest, 1)

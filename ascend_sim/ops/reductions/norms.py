@@ -14,7 +14,7 @@ from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import NotModelled, on_aicore
 from ascend_sim.ops.reductions.folds import SUM
 from ascend_sim.ops.reductions.grids import Call, per_block
-from ascend_sim.ops.reductions.layout import Extent, Parameter, Program
+from ascend_sim.ops.reductions.layout import Extent, Parameter, RowProgram
 from ascend_sim.ops.reductions.reduce import square
 from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import Tasks
@@ -69,8 +69,8 @@ def _tasks(onnx_op: str, x: Tensor, epsilon: float, executor: Executor | None, n
 
 def _program(
     x: Tensor, terms: list[_Term], kind: Parameter, epsilon: float, *, centres: bool = True, emits: bool = False
-) -> Program:
-    return Program(
+) -> RowProgram:
+    return RowProgram(
         _normalise, dtype_of(x), (centres, float(epsilon), tuple(term.call for term in terms), emits), stores=True,
         statistics=(dtypes.FLOAT32,) * (2 * emits), parameters=(kind,) * len(terms), folds_copy=True,
     )  # fmt: skip

@@ -23,7 +23,7 @@ from ascend_sim.ops.elementwise import fill
 from ascend_sim.ops.reductions import schedule
 from ascend_sim.ops.reductions.folds import MAX, MIN, PRODUCT, SUM, Combiner
 from ascend_sim.ops.reductions.grids import Call
-from ascend_sim.ops.reductions.layout import Extent, Layout, Program, accumulator
+from ascend_sim.ops.reductions.layout import Extent, RowProgram, RowTiling, accumulator
 from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import Tasks
 from ascend_sim.runtime.device import Device
@@ -33,7 +33,7 @@ from ascend_sim.runtime.tensor import Shape, Tensor, assign, host_view
 _LARGEST = float(np.finfo(np.float32).max)
 _BYTES_WORTH_A_TASK = 1 << 18  # in one core's share
 _PARTIALS_PER_CORE = 256
-_LEAST_SHRINKING = 8
+_MIN_SHRINKING = 8
 
 
 def square(dst: LocalTensor, src: LocalTensor, count: int) -> None:
@@ -89,10 +89,10 @@ def _log_sum_exp(rows: Rows) -> None:
     rows.emit(rows.fold(SUM).map(kernel.ln).apply(kernel.add, shift))
 
 
-def _program(reduction: Reduction, source: DType, result: DType, count: int = 0) -> Program:
+def _program(reduction: Reduction, source: DType, result: DType, count: int = 0) -> RowProgram:
     if reduction.of_exponentials:
-        return Program(_log_sum_exp, source, statistics=(result,))
-    return Program(
+        return RowProgram(_log_sum_exp, source, statistics=(result,))
+    return RowProgram(
         _reduce, source, (reduction, count), statistics=(result,), combiner=reduction.combiner, spreads=False
     )
 
@@ -110,17 +110,17 @@ def _runs(shape: Shape, axes: frozenset[int]) -> list[Extent]:
     return stages or [Extent(1, 1, math.prod(shape))]
 
 
-def _shared(chip: Chip, program: Program, extent: Extent) -> list[Extent]:
+def _shared(chip: Chip, program: RowProgram, extent: Extent) -> list[Extent]:
     """A few long rows would leave most cores idle, so they are first folded, as matrices, to shorter ones."""
     outer, length, inner = extent
     direct = Extent(outer * inner, length, 1) if extent.needs_transposing(chip) else extent
-    blocks = len(Layout(chip, program, direct).shares())
+    blocks = len(RowTiling(chip, program, direct).shares())
     if 2 * blocks > chip.vector_cores or program.source.nbytes(math.prod(extent)) < blocks * _BYTES_WORTH_A_TASK:
         return [extent]
-    longest = min(2 * _PARTIALS_PER_CORE * chip.vector_cores // (outer * inner), length // _LEAST_SHRINKING)
+    longest = min(2 * _PARTIALS_PER_CORE * chip.vector_cores // (outer * inner), length // _MIN_SHRINKING)
     short = next((short for short in range(longest, 1, -1) if not length % short), 1)
     first = Extent(outer, length // short, short * inner)
-    if first.needs_transposing(chip) or len(Layout(chip, program, first).shares()) < 2 * blocks:
+    if first.needs_transposing(chip) or len(RowTiling(chip, program, first).shares()) < 2 * blocks:
         return [extent]
     return [first, Extent(outer, short, inner)]
 
@@ -128,7 +128,7 @@ def _shared(chip: Chip, program: Program, extent: Extent) -> list[Extent]:
 @tiling.per_device
 def _stages(
     device: Device, reduction: Reduction, dtype: DType, shape: Shape, axes: frozenset[int]
-) -> list[tuple[Program, Extent]]:
+) -> list[tuple[RowProgram, Extent]]:
     """What passes between them has the accumulator's type, so the result is still rounded once."""
     plain, wide = _program(reduction, dtype, dtype), accumulator(dtype)
     extents = [part for extent in _runs(shape, axes) for part in _shared(device.chip, plain, extent)]

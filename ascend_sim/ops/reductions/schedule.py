@@ -15,16 +15,17 @@ import numpy as np
 from ascend_sim import dtypes, kernel
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.integers import round_up
-from ascend_sim.launch.plan import Plan, Share
+from ascend_sim.launch.plan import BlockShare, Plan
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling
 from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.reductions import grids
 from ascend_sim.ops.reductions.folds import Combiner
 from ascend_sim.ops.reductions.grids import Call, Grid
-from ascend_sim.ops.reductions.layout import STATISTICS, Extent, Layout, Program, Strides, last_piece
+from ascend_sim.ops.reductions.layout import STATISTICS, Extent, RowProgram, RowTiling, Strides, last_piece
 from ascend_sim.ops.reductions.panels import Panel
-from ascend_sim.runtime.device import Device, context_of
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Tensor, address_of
 
@@ -60,7 +61,7 @@ def _walk(
 class _Core:
     """One block's buffers, and the ways into and out of them."""
 
-    def __init__(self, layout: Layout, rows: int, workspace: GlobalTensor) -> None:
+    def __init__(self, layout: RowTiling, rows: int, workspace: GlobalTensor) -> None:
         self.layout, self.tile = layout, layout.tile(rows)
         program, wide, room = layout.program, layout.wide, layout.buffers(self.tile)
         self._inbound, self._outbound = kernel.TQue("VECIN"), kernel.TQue("VECOUT")
@@ -254,16 +255,16 @@ class Rows:
         return piece
 
 
-class Schedule(NamedTuple):
+class RowSchedule(NamedTuple):
     plan: Plan
     workspace_bytes: int
     stored_length: int
 
 
 @tiling.per_device
-def schedule(device: Device, program: Program, extent: Extent) -> Schedule:
+def schedule(device: Device, program: RowProgram, extent: Extent) -> RowSchedule:
     """`extent.needs_transposing` must not hold, and a program with parameters takes only the last axis."""
-    layout = Layout(device.chip, program, extent)
+    layout = RowTiling(device.chip, program, extent)
     described, parts = layout.operands(), layout.shares()
 
     def rows_kernel(*arguments: GlobalTensor | int) -> None:
@@ -280,18 +281,18 @@ def schedule(device: Device, program: Program, extent: Extent) -> Schedule:
 
     room = layout.fold.workspace_per_row * max(layout.tile(rows).rows for rows in {rows for _, (_, rows) in parts})
     shares = [
-        Share(
+        BlockShare(
             (*(group * strides.group + row * strides.row for _, _, strides in described), index * room), (groups, rows)
         )
         for index, ((group, groups), (row, rows)) in enumerate(parts)
     ]
     sizes = [(dtype, size) for dtype, size, _ in described]
     plan = Plan(context_of(device).processor, rows_kernel, [*sizes, (dtypes.UINT8, room * len(parts))], shares)
-    return Schedule(plan, room * len(parts), layout.stored_length)
+    return RowSchedule(plan, room * len(parts), layout.stored_length)
 
 
 def launcher(
-    found: Schedule, outputs: tuple[Tensor, ...], inputs: tuple[Tensor, ...], placement: Placement, name: str
+    found: RowSchedule, outputs: tuple[Tensor, ...], inputs: tuple[Tensor, ...], placement: Placement, name: str
 ) -> Launcher:
     def work() -> None:
         workspace = np.empty(found.workspace_bytes, np.uint8)

@@ -10,7 +10,7 @@ from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import on_aicore
 from ascend_sim.ops.reductions.folds import MAX, SUM
-from ascend_sim.ops.reductions.layout import Extent, Program
+from ascend_sim.ops.reductions.layout import Extent, RowProgram
 from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import Tasks
 from ascend_sim.runtime.executor import Executor, phase_one
@@ -62,7 +62,7 @@ def _along(
     if not x.size:
         return ex.alloc_tensor(x.shape, dtype_of(x))
     placement = on_aicore(x.device.chip, onnx_op, dtype_of(x))
-    program = Program(body, dtype_of(x), stores=True, folds_copy=body is not _softmax)
+    program = RowProgram(body, dtype_of(x), stores=True, folds_copy=body is not _softmax)
     tasks = Tasks(placement, executor, name or placement.vendor_op)
     return tasks.run(program, x, Extent.around(x.shape, axis, axis + 1))[0]
 

@@ -10,7 +10,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.layout import views
 from ascend_sim.ops.reductions import schedule
-from ascend_sim.ops.reductions.layout import Extent, Program
+from ascend_sim.ops.reductions.layout import Extent, RowProgram
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Shape, Tensor
 
@@ -32,7 +32,7 @@ class Tasks(NamedTuple):
         return views.contiguous(x, executor=self.executor, name=f"{self.name}/{step}")
 
     def run(
-        self, program: Program, x: Tensor, extent: Extent, parameters: Sequence[Tensor] = (), kept: Shape = ()
+        self, program: RowProgram, x: Tensor, extent: Extent, parameters: Sequence[Tensor] = (), kept: Shape = ()
     ) -> list[Tensor]:
         """The program's outputs. Its statistics get the shape `kept`."""
         ex, shape = phase_one(self.executor, x), x.shape

@@ -81,9 +81,9 @@ class _Call:
         self.executor.append(launcher)
 
     def hold(self, tensors: tuple[Tensor, ...]) -> None:
-        if isinstance(self.executor, Executor):
+        if executor := self.options.get("executor"):
             for tensor in tensors:
-                self.executor.keep(tensor)
+                executor.keep(tensor)
 
     def index(self, position: int, seq: TensorSequence, *, past_end: bool = False) -> int:
         count = len(seq.tensors)

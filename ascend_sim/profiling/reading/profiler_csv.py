@@ -29,7 +29,7 @@ _COLUMNS = {
 _UNIT = re.compile(r"[(\[]\s*(\w+)\s*[)\]]")
 _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "\N{GREEK SMALL LETTER MU}s": 1.0, "ms": 1e3, "s": 1e6}
 _DELIMITERS = ",;\t|"
-_MOST_TITLE_ROWS = 50
+_MAX_TITLE_ROWS = 50
 _MISSING = ("", "N/A", "NA", "#N/A", "NAN", "NULL", "NONE", "-")
 _ABSENT = ("UNDEFINED", "NULL")
 _DTYPES = {"FLOAT": "float32", "DOUBLE": "float64", "BF16": "bfloat16", "HALF": "float16"}
@@ -50,7 +50,7 @@ class Stored(NamedTuple):
     format: str = "ND"
 
 
-class Call(NamedTuple):
+class OperatorCall(NamedTuple):
     """What a row says was asked of the chip. It holds nothing that was measured."""
 
     op_type: str
@@ -69,7 +69,7 @@ class Call(NamedTuple):
 class Row(NamedTuple):
     line: int
     name: str
-    call: Call
+    call: OperatorCall
     duration_us: float | None
 
 
@@ -103,7 +103,7 @@ def _records(text: str, delimiter: str) -> Iterator[_Record]:
 def _table(text: str) -> tuple[str, list[str], Iterator[_Record]]:
     """The delimiter, the headings, and the records below them."""
     lines = io.StringIO(text, newline="")
-    for above, line in enumerate(itertools.islice(lines, _MOST_TITLE_ROWS)):
+    for above, line in enumerate(itertools.islice(lines, _MAX_TITLE_ROWS)):
         for delimiter in _DELIMITERS:
             columns = set(map(_column, line.split(delimiter)))
             if "op_type" in columns and columns & {"duration", "input_shapes"}:
@@ -174,12 +174,12 @@ def _tensors(cells: dict[str, str], side: str) -> tuple[Stored, ...]:
     return tuple(found)
 
 
-def _call(cells: dict[str, str]) -> Call:
+def _call(cells: dict[str, str]) -> OperatorCall:
     pairs = re.findall(r"(\w+)\s*=\s*([^=]*?)[\s;,]*(?=\b\w+\s*=|$)", cells.get("attributes", ""))
     attributes = {key.lower(): value for key, value in pairs}
     if (eligible := cells.get("hf32", "").upper()) in ("YES", "NO"):
         attributes.setdefault("hf32", str(int(eligible == "YES")))
-    call = Call(
+    call = OperatorCall(
         cells.get("op_type", ""), cells.get("core", "").upper(), attributes=tuple(attributes.items()),
         l2_state=_L2_STATES.get(cells.get("l2_state", "").lower()),
         is_static=cells.get("state", "").lower() == "static",

@@ -20,7 +20,7 @@ def export(profile: Profile, folder: files.PathLike, title: str | None) -> list[
     chip, home = profile.chip or chips.find(profile.soc), files.made_folder(folder)
     contents = {
         home / "report.html": page.page(profile, chip, title),
-        home / "chrome_trace.json": chrome_trace.trace(profile.tasks, chip),
+        home / "trace.json": chrome_trace.trace(profile.tasks, chip),
         home / f"op_summary_{_STAMP}.csv": vendor_csv.op_summary(profile.tasks, chip),
         home / f"op_statistic_{_STAMP}.csv": vendor_csv.op_statistic(profile.tasks),
     }

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _HEADING = ("Task", "Engine", "Why", "Fidelity", "Blocks", "Cycles", "Time/us")
 _ALIGNMENTS = "<<<<>>>"
 _SHORTEST_NAME_COLUMN = 8
-_MOST_UNSUMMED, _MOST_SLOWEST = 20, 5
+_MAX_UNSUMMED, _MAX_SLOWEST = 20, 5
 FIDELITIES = {
     "instruction": "values and cycles from the same simulated instructions",
     "tile": "values from the host, cycles from the tile schedule",
@@ -90,7 +90,7 @@ def _where_time_goes(tasks: Sequence[Task]) -> list[str]:
     types, shapes = totals.grouped(tasks, lambda task: (task.op_type, task.engine)), totals.grouped(tasks, signature)
     return [
         *table(types, {"engine": "Engine", "op_type": "Operator type"}),
-        *table(shapes[:_MOST_SLOWEST], {"bound": "Bound", "name": "Slowest, with those of the same type and shapes"}),
+        *table(shapes[:_MAX_SLOWEST], {"bound": "Bound", "name": "Slowest, with those of the same type and shapes"}),
     ]
 
 
@@ -115,7 +115,7 @@ def task_table(profile: Profile, width: int) -> str:
     for reason, mark in marks.items():
         lines += paragraph(printable(reason), width, f"{mark:<{len(str(len(marks))) + 2}} ")
     lines.append("")
-    if len(tasks) > _MOST_UNSUMMED:
+    if len(tasks) > _MAX_UNSUMMED:
         lines += _where_time_goes(tasks)
     used = {task.fidelity for task in tasks}
     for fidelity, meaning in FIDELITIES.items():

@@ -24,7 +24,7 @@ _COUPLED_PIPES = ("vec", "mac", "scalar", "mte1", "mte2", "mte3")
 _CUBE_PIPES, _VECTOR_PIPES = ("mac", "scalar", "mte1", "mte2", "fixpipe"), ("vec", "scalar", "mte2", "mte3")
 _GIVEN_BY_DTYPES = {"dst_type", "SrcT", "DstT", "Truncate", "T", "index_type"}
 _WORD = re.compile(r"[\w.+-]+", re.ASCII)
-_MOST_ITEMS = 64  # a longer list is data, and not a setting
+_MAX_ITEMS = 64  # a longer list is data, and not a setting
 _STATISTICS = ("Count", "Total Time(us)", "Min Time(us)", "Avg Time(us)", "Max Time(us)", "Ratio(%)")
 _NO_TASK = Task(name="", op_type="", engine="AI_CPU", reason="", fidelity="tile", block_dim=0, cycles=0, duration_us=0)
 """Its row gives a table with no rows its header."""
@@ -51,7 +51,7 @@ def _setting(value: Any) -> str | None:
     value = plain(value)
     items = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
     words = [str(int(item) if isinstance(item, bool) else item) for item in items]
-    is_simple = value is not None and len(words) <= _MOST_ITEMS and all(map(_WORD.fullmatch, words))
+    is_simple = value is not None and len(words) <= _MAX_ITEMS and all(map(_WORD.fullmatch, words))
     return ",".join(words) if is_simple else None
 
 

@@ -14,7 +14,7 @@ from ascend_sim.analysis.replay import attribute_inference
 from ascend_sim.ops import cube, layout, pooling
 from ascend_sim.ops.reductions.reduce import reduce
 from ascend_sim.ops.reductions.softmax import softmax
-from ascend_sim.profiling.reading.profiler_csv import Call, Stored, read_rows
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Stored, read_rows
 
 A2 = sim.Device("Ascend910B2")
 NZ, BLOCKED = ("FRACTAL_NZ", "FRACTAL_NZ"), ("NC1HWC0;FRACTAL_Z", "NC1HWC0")
@@ -110,7 +110,7 @@ def test_every_formula_compiles_to_instructions(soc):
     for row in chips.read_table("operators.csv", "ascend_sim.analysis.replay"):
         if row["recipe"] == "formula" and row["argument"] not in ("Where", "MaskedFill", "Xor"):
             count = 1 if row["argument"] in ("Exp", "Log") else 4 if row["argument"] == "BatchNormalization" else 2
-            call = Call(row["op_types"].split()[0], "AI_VECTOR_CORE", (x,) * count, (x,))
+            call = OperatorCall(row["op_types"].split()[0], "AI_VECTOR_CORE", (x,) * count, (x,))
             assert replay.predict(replay.prepare(device, call)).fidelity == "instruction", row
 
 
@@ -125,7 +125,7 @@ def test_no_shapes_can_crash_a_recipe():
         )
 
     for row in chips.read_table("operators.csv", "ascend_sim.analysis.replay") * 4:
-        call = Call(row["op_types"].split()[0], rng.choice(("", "AI_CORE", "AI_CPU")), some(0), some(0))
+        call = OperatorCall(row["op_types"].split()[0], rng.choice(("", "AI_CORE", "AI_CPU")), some(0), some(0))
         found = replay.predict(replay.prepare(A2, call))
         assert found.reason or found.predicted_us > 0, call
 
@@ -149,7 +149,9 @@ def test_only_a_kernel_for_dynamic_shapes_has_a_setup():
     timing["transpose_setup_us"] = timing["transpose_setup_us"]._replace(value=A2.chip.timing("transpose_setup_us") + 5)
     slower = dataclasses.replace(A2.chip, family=dataclasses.replace(A2.chip.family, timing=timing))
     for is_static, added in ((False, 5), (True, 0)):
-        call = Call("Transpose", "", (Stored("float16", (99, 7)),), (Stored("float16", (7, 99)),), is_static=is_static)
+        call = OperatorCall(
+            "Transpose", "", (Stored("float16", (99, 7)),), (Stored("float16", (7, 99)),), is_static=is_static
+        )
         prepared = replay.prepare(A2, call)
         difference = replay.predict(prepared, slower).predicted_us - replay.predict(prepared).predicted_us
         assert difference == pytest.approx(added)
@@ -168,7 +170,9 @@ def test_only_a_kernel_for_dynamic_shapes_has_a_setup():
 )
 def test_the_cores_share_the_scalar_loops_of_such_a_kernel(op_type, dtype, inputs, output, constant, trips):
     slower = A2.chip.with_timing({constant: chips.Constant(A2.chip.timing(constant) + 1, "assumed")})
-    call = Call(op_type, "AI_VECTOR_CORE", tuple(Stored(dtype, shape) for shape in inputs), (Stored(dtype, output),))
+    call = OperatorCall(
+        op_type, "AI_VECTOR_CORE", tuple(Stored(dtype, shape) for shape in inputs), (Stored(dtype, output),)
+    )
     prepared = replay.prepare(A2, call)
     added_us = replay.predict(prepared, slower).predicted_us - replay.predict(prepared).predicted_us
     assert added_us * A2.chip.mhz == pytest.approx(trips / A2.chip.vector_cores, rel=0.03)

@@ -4,7 +4,7 @@ import pytest
 from support.replay import HEADER, record, text_of, written
 
 from ascend_sim import SimError
-from ascend_sim.profiling.reading.profiler_csv import Call, Stored, read_rows
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Stored, read_rows
 
 RECORDS = [
     record("Mul", "4096,1,128;", "4096,1,128", "DT_BF16;FLOAT", us="1234.567", attributes="dim=-1;perm=1,0", l2="cold"),
@@ -20,7 +20,9 @@ def read(folder, content):
 
 def test_a_row_is_read_by_column_name(tmp_path):
     big = Stored("bfloat16", (4096, 1, 128))
-    call = Call("Mul", "AI_VECTOR_CORE", (big, Stored("float32", ())), (big,), (("dim", "-1"), ("perm", "1,0")), "cold")
+    call = OperatorCall(
+        "Mul", "AI_VECTOR_CORE", (big, Stored("float32", ())), (big,), (("dim", "-1"), ("perm", "1,0")), "cold"
+    )
     first, second = read(tmp_path, PLAIN)
     assert first == ("node", call, 1234.567)
     assert (second[0], second[1].inputs[0].format, second[1].outputs[0].format) == ("=é", "NC1HWC0", "ND")

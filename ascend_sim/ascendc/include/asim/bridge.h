@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { ASIM_MOST_VALUES = 40, ASIM_FIELDS = 8 };
+enum { ASIM_MAX_VALUES = 40, ASIM_FIELDS = 8 };
 
 /* The order is that of `Kind` in values.py. Each comment lists the fields. */
 typedef enum {

@@ -149,7 +149,7 @@ asim_value value_of(const T& argument, long)
 template <typename... Arguments>
 [[gnu::noinline]] int64_t issue(const Site& site, const char* name, const Arguments&... arguments)
 {
-    static_assert(sizeof...(Arguments) <= ASIM_MOST_VALUES);
+    static_assert(sizeof...(Arguments) <= ASIM_MAX_VALUES);
     const asim_value values[] = {value_of(arguments, 0)..., {}};
     return send(asim_host.issue, site, name, values, sizeof...(Arguments)).number;
 }
@@ -158,7 +158,7 @@ template <typename... Arguments>
 template <typename... Arguments>
 [[gnu::noinline]] asim_result ask(const Site& site, const char* name, const Arguments&... arguments)
 {
-    static_assert(sizeof...(Arguments) <= ASIM_MOST_VALUES);
+    static_assert(sizeof...(Arguments) <= ASIM_MAX_VALUES);
     const asim_value values[] = {value_of(arguments, 0)..., {}};
     return send(asim_host.ask, site, name, values, sizeof...(Arguments));
 }

@@ -15,7 +15,7 @@ from ascend_sim.graph.reference.arguments import listed, per_channel, require
 from ascend_sim.graph.reference.sliding import Sliding, box
 from ascend_sim.graph.reference.table import routine
 
-_MOST_COLUMN_ELEMENTS = 1 << 22
+_MAX_COLUMN_ELEMENTS = 1 << 22
 
 
 @routine("Conv")
@@ -29,7 +29,7 @@ def conv(x: Array, w: Array, bias: Array | None = None, *, group: int, **attribu
         windows = windows[box([0] * 2 * rank, [None] * 2 * rank, [*sliding.strides, *sliding.dilations])]
         windows = np.moveaxis(windows, range(-rank, 0), range(2, 2 + rank))  # [batch, channel, *kernel, *place]
         filters = w.reshape(group, len(w) // group, -1)
-        rows = max(1, _MOST_COLUMN_ELEMENTS * counts[0] // windows[0].size)
+        rows = max(1, _MAX_COLUMN_ELEMENTS * counts[0] // windows[0].size)
         for image, first in itertools.product(range(len(x)), range(0, counts[0], rows)):
             band = (image, *box([first] + [0] * (rank - 1), [first + rows, *counts[1:]]))
             y[band] = (filters @ windows[band].reshape(group, filters.shape[2], -1)).reshape(y[band].shape)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _WIDTH, _LEFT, _TOP, _BELOW = 504, 62, 14, 36
 _ROOFLINE_HEIGHT, _MEMORY_HEIGHT = 320, 190
-_MOST_POINTS = 1000
+_MAX_POINTS = 1000
 _VECTOR_BITS_A_CYCLE = {"memory": 2048, "register": 4096}  # one repeat, or two instructions issued together
 _SMALLEST_DOT, _LARGEST_DOT = 3, 11
 
@@ -105,7 +105,7 @@ def roofline(tasks: Sequence[Task], chip: Chip) -> Content:
     groups = totals.grouped(computing, lambda task: (task.engine, *(round(value, 2) for value in _place(task))))
     if not groups:
         return None
-    groups, peaks = groups[:_MOST_POINTS], list(_peaks(computing, chip))
+    groups, peaks = groups[:_MAX_POINTS], list(_peaks(computing, chip))
     rates = {"L2": math.log10(chip.l2_gbps * 1e9), "DRAM": math.log10(chip.dram_gbps * 1e9)}
     xs, ys = zip(*(_place(group.tasks[0]) for group in groups), strict=True)
     levels = [math.log10(peak) for *_, peak in peaks]
@@ -151,7 +151,7 @@ def memory(profile: Profile, chip: Chip) -> Content:
     starts, end, reserved = totals.starts_us(tasks), profile.duration_us, peak - weights
     plot = _Plot(_MEMORY_HEIGHT, (0, end), (0, 1.15 * reserved))
     steps: list[tuple[float, float]] = []
-    for _, same in itertools.groupby(profile.live_bytes, lambda at: starts[at] * _MOST_POINTS // end):
+    for _, same in itertools.groupby(profile.live_bytes, lambda at: starts[at] * _MAX_POINTS // end):
         positions = list(same)
         most, last = max(profile.live_bytes[at] for at in positions), positions[-1]
         steps += (starts[positions[0]], most), (starts[last] + tasks[last].duration_us, most)

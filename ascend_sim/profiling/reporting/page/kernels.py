@@ -18,7 +18,7 @@ from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.timeline import Timeline
 
-_MOST_KERNELS = 8
+_MAX_KERNELS = 8
 _LONGEST_GAP = 4  # lines that issue nothing, and are shown for their context
 
 
@@ -95,9 +95,9 @@ def _kernel(task: Task, timeline: Timeline, launches: int, is_alone: bool) -> Co
 
 def sections(tasks: Sequence[Task]) -> Iterator[Content]:
     groups = totals.grouped([task for task in tasks if task.timeline], lambda task: task.op_type)
-    for group in groups[:_MOST_KERNELS]:
+    for group in groups[:_MAX_KERNELS]:
         task = max(group.tasks, key=lambda task: task.duration_us)
         assert task.timeline is not None
         yield _kernel(task, task.timeline, len(group.tasks), is_alone=len(tasks) == 1)
-    if rest := groups[_MOST_KERNELS:]:
+    if rest := groups[_MAX_KERNELS:]:
         yield tag("p.lead", f"trace.json has the commands of {counted(len(rest), 'more kernel')}.")

@@ -18,7 +18,7 @@ from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
 if TYPE_CHECKING:
     from ascend_sim.profiling.profile import Profile
 
-_MOST_TYPES, _MOST_SLOWEST, _MOST_NAMES = 10, 10, 3
+_MAX_TYPES, _MAX_SLOWEST, _MAX_NAMES = 10, 10, 3
 _TIME = f"Time, {labels.MICROSECONDS}"
 
 
@@ -81,11 +81,11 @@ def by_type(tasks: Sequence[Task]) -> Content:
         for group in groups
     ]
     shown, rest = (
-        table(("Type", "Tasks", _TIME, "Share"), part, "<>>>") for part in (rows[:_MOST_TYPES], rows[_MOST_TYPES:])
+        table(("Type", "Tasks", _TIME, "Share"), part, "<>>>") for part in (rows[:_MAX_TYPES], rows[_MAX_TYPES:])
     )
-    more = tag("details", tag("summary", counted(len(rows) - _MOST_TYPES, "more type")), rest)
+    more = tag("details", tag("summary", counted(len(rows) - _MAX_TYPES, "more type")), rest)
     return section(
-        "Operator types", "Time with the launch, coloured by engine.", shown, more if rows[_MOST_TYPES:] else None
+        "Operator types", "Time with the launch, coloured by engine.", shown, more if rows[_MAX_TYPES:] else None
     )
 
 
@@ -93,7 +93,7 @@ def slowest(tasks: Sequence[Task]) -> Content:
     if len(tasks) < 2:
         return None
     rows = []
-    for group in totals.grouped(tasks, tables.signature)[:_MOST_SLOWEST]:
+    for group in totals.grouped(tasks, tables.signature)[:_MAX_SLOWEST]:
         task = max(group.tasks, key=lambda task: task.duration_us)
         others = tag("span.quiet", f" and {len(group.tasks) - 1:,} like it") if len(group.tasks) > 1 else None
         look, name = ENGINES[task.engine], tag("div.name", task.name, others, tag("small", tables.signature(task)))
@@ -116,7 +116,7 @@ def _aicpu_row(group: Group) -> tuple[Content, ...]:
         for name, op_type in dict.fromkeys((task.name, task.op_type) for task in group.tasks)
     ]
     flag = keyed("stall", tag("b", "Not convertible")) if is_blocked else None
-    return (flag, why), folded(nodes, _MOST_NAMES, "node"), *_figures(group, "stall" if is_blocked else "aicpu")
+    return (flag, why), folded(nodes, _MAX_NAMES, "node"), *_figures(group, "stall" if is_blocked else "aicpu")
 
 
 def on_aicpu(tasks: Sequence[Task]) -> Content:

@@ -16,7 +16,7 @@ from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
 from ascend_sim.profiling.timeline import Timeline
 
 _TALL, _SHORT, _THIN = 24, 16, 6  # the heights of lanes, in pixels
-_MOST_BARS = 50_000  # for one kernel; the cores beyond are left to the trace
+_MAX_BARS = 50_000  # for one kernel; the cores beyond are left to the trace
 _BUTTONS = (("+", "+", "Zoom in"), ("-", "\N{MINUS SIGN}", "Zoom out"), ("0", "Fit", "Show everything"))
 
 
@@ -95,7 +95,7 @@ def of_commands(timeline: Timeline, lanes: Mapping[Lane, list[Stretch]], cycles:
     count = 0
     for lane, stretches in lanes.items():
         name, look = f"Core {lane.core}", PIPES[lane.pipe]
-        if count > _MOST_BARS and name not in views:
+        if count > _MAX_BARS and name not in views:
             break
         bars = []
         for start, end, span in stretches:
