@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 SANITIZED := build/sanitized/lib
 WHEEL := build/wheel
+LOWEST := build/lowest
 COMPILED := $(shell find ascend_sim csrc -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]' -o -name '*.def')
 
-.PHONY: demo test test-models test-wheel lint bench accuracy refit sanitize clean
+.PHONY: demo test test-models test-wheel test-lowest lint bench accuracy refit sanitize clean
 
 demo: .venv/built
 	$(BIN)/ascend-sim demo
@@ -26,6 +27,20 @@ test-wheel: .venv/wheel-tools
 	    venv/bin/ascend-sim demo --report report > demo.txt && \
 	    venv/bin/ascend-sim exec $(CURDIR)/examples/add.asc --soc Ascend950PR_9589 && \
 	    ls venv/lib/*/site-packages/ascend_sim/py.typed venv/lib/*/site-packages/ascend_sim-*/licenses/LICENSE
+
+# The demo and a quick part of the tests, built and run with the lowest versions that pyproject.toml allows.
+QUICK_TESTS := tests/test_public_api.py tests/chips tests/examples tests/profiling tests/runtime tests/cli/commands \
+    tests/graph/reference tests/graph/test_session.py tests/ops/cube tests/micro/test_examples.py
+test-lowest: .venv/created
+	rm -rf $(LOWEST)
+	$(PYTHON) -m venv $(LOWEST)/venv
+	{ $(call requirements,["build-system"]["requires"]); $(call requirements,["project"]["dependencies"]); } \
+	    | sed 's/>=/==/' > $(LOWEST)/pins.txt
+	$(call requirements,["project"]["optional-dependencies"]["test"]) > $(LOWEST)/tools.txt
+	$(LOWEST)/venv/bin/python -m pip install -q -r $(LOWEST)/pins.txt -r $(LOWEST)/tools.txt
+	git ls-files | tar -cT - | tar -xC $(LOWEST)
+	cd $(LOWEST) && unset PYTHONPATH && venv/bin/python -m pip install -q --no-build-isolation --no-deps -e . && \
+	    venv/bin/ascend-sim demo > demo.txt && venv/bin/python -m pytest -q -n auto $(QUICK_TESTS)
 
 lint: .venv/built .venv/lint-tools
 	$(BIN)/ruff check .
