@@ -1,32 +1,64 @@
-"""Writes docs/instructions.md from the records that the engine reads. Run it after changing an instruction table."""
+"""Fills the generated regions of the manual from the code and its tables. Run it after changing either.
+
+A region lies between the lines `<!-- generated: NAME -->` and `<!-- end -->`. `REGIONS` maps each name to a function.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+import argparse
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
-from ascend_sim import chips, dtypes, kernel, micro
+from ascend_sim import chips, cli, dtypes, kernel, micro
 from ascend_sim.core import catalogue, target
-from ascend_sim.core.catalogue import call_name
 from ascend_sim.dtypes import DType
+from ascend_sim.ops import placement
 
-PAGE = Path(__file__).with_name("instructions.md")
+Row = tuple[str, ...]
+
+REGION = re.compile(r"^(<!-- generated: (\S+) -->\n).*?^(?=<!-- end -->)", re.MULTILINE | re.DOTALL)
+# Column headings of the instruction tables, and the family that stands for each.
 COLUMNS = {"910A": "910", "310P": "310P", "310B": "310B", "A2, A3": "910B", "950": "950"}
-_SELECT_MODES = {mode.value: mode.name for mode in kernel.SelMode}
+FAMILIES = [chips.families()[name] for name in COLUMNS.values()]
+SELECT_MODES = {mode.value: mode.name for mode in kernel.SelMode}
 # Register instructions that are a form of another call, and (None) those that only the engine issues.
-_MICRO_CALLS = {
+MICRO_CALLS = {
     "and": "`and_`", "or": "`or_`", "not": "`not_`", "create_mask": "`create_mask`, `update_mask`",
     "duplicate_lane": "`duplicate` from a register", "gather_register": "`gather` from a register",
     "load_blocks": "`load_align` by blocks", "store_blocks": "`store_align` by blocks",
     "mask_and": "`and_` on masks", "mask_or": "`or_` on masks", "mask_not": "`not_` on masks", "ln": "`ln`, `log`",
     **dict.fromkeys(("declare", "loop", "load_bits", "store_bits")),
 }  # fmt: skip
-_UNTYPED = ("local_mem_bar", "clear_spr")
+UNTYPED = ("local_mem_bar", "clear_spr")
+WIDTHS = ("b8", "b16", "b32", "b64")
 
 
-def _types(found: Collection[DType]) -> str:
-    """Whole classes are named as such, as the page's first table explains."""
-    widths = [name for name in ("b8", "b16", "b32", "b64") if set(dtypes.named(name)) <= set(found)]
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def join_equal(rows: Iterable[Row], column: int = 0) -> list[Row]:
+    """Join the rows that differ only in one column, listing its values."""
+    groups: dict[Row, list[str]] = {}
+    for row in rows:
+        groups.setdefault(row[:column] + row[column + 1 :], []).append(row[column])
+    return [(*rest[:column], ", ".join(filter(None, values)), *rest[column:]) for rest, values in groups.items()]
+
+
+def call_rows(rows: Iterable[Row]) -> list[Row]:
+    """Turn (call, variant, cells...) into table rows. A variant is named only if the call's variants differ."""
+    joined = sorted(join_equal(rows, 1))
+    calls = [row[0] for row in joined]
+    return join_equal(
+        (f"{call} ({variants})" if variants and calls.count(call) > 1 else call, *cells)
+        for call, variants, *cells in joined
+    )
+
+
+def type_names(found: Collection[DType]) -> str:
+    """List dtypes, using the name of a class where all its members are present."""
+    widths = [name for name in WIDTHS if set(dtypes.named(name)) <= set(found)]
     if set(dtypes.named(" ".join(widths))) == set(found):
         return " ".join(widths) or "-"
     classes = ["ints"] if set(dtypes.named("ints")) <= set(found) else []
@@ -34,99 +66,122 @@ def _types(found: Collection[DType]) -> str:
     return " ".join(classes + [dtype.name for dtype in dtypes.ALL if dtype in rest])
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+def dtype_classes() -> str:
+    return table(("Class", "Dtypes"), [(name, " ".join(map(str, dtypes.named(name)))) for name in ("ints", *WIDTHS)])
 
 
-def _merged(rows: Iterable[tuple[str, str, tuple[str, ...]]]) -> list[tuple[str, ...]]:
-    """One row for each call, and more only where its variants differ."""
-    by_call: dict[str, dict[tuple[str, ...], list[str]]] = {}
-    for call, variant, cells in rows:
-        by_call.setdefault(call, {}).setdefault(cells, []).append(variant)
-    return [
-        (f"{call} {', '.join(filter(None, variants))}".strip() if len(groups) > 1 else call, *cells)
-        for call, groups in sorted(by_call.items())
-        for cells, variants in groups.items()
-    ]
-
-
-def tensor_rows(families: Sequence[chips.Family]) -> list[tuple[str, ...]]:
-    tables = [catalogue.tensor_instructions(family.instruction_set) for family in families]
+def tensor_calls() -> str:
+    tables = [catalogue.tensor_instructions(family.instruction_set) for family in FAMILIES]
     rows = []
-    for name in tables[0].keys() - {"cast"}:
-        calls = [call_name(name), *([f"whole_{call_name(name)}"] if name.startswith("reduce.") else [])]
-        shown = ", ".join(f"`{getattr(kernel, call).__name__}`" for call in calls)
-        rows.append((shown, _SELECT_MODES.get(name, name.partition(".")[2]), tuple(_types(t[name]) for t in tables)))
-    atomics = [
-        (f"`set_atomic_{kind}`", *(_types(target.atomics(family)[kind]) for family in families))
-        for kind in target.atomics(families[0])
-    ]
-    return _merged(sorted(rows)) + atomics
+    for name in sorted(tables[0].keys() - {"cast"}):
+        call = catalogue.call_name(name)
+        calls = [call, f"whole_{call}"] if name.startswith("reduce.") else [call]
+        shown = ", ".join(f"`{getattr(kernel, each).__name__}`" for each in calls)
+        rows.append((shown, SELECT_MODES.get(name, name.partition(".")[2]), *(type_names(t[name]) for t in tables)))
+    for kind in target.atomics(FAMILIES[0]):
+        rows.append((f"`set_atomic_{kind}`", "", *(type_names(target.atomics(family)[kind]) for family in FAMILIES)))
+    return table(("Calls", *COLUMNS), call_rows(rows))
 
 
-def _micro_call(name: str) -> str | None:
-    if name in _MICRO_CALLS:
-        return _MICRO_CALLS[name]
+def micro_call(name: str) -> str | None:
+    if name in MICRO_CALLS:
+        return MICRO_CALLS[name]
     call = name if hasattr(micro, name) else name.removeprefix("mask_")
     if not hasattr(micro, call):
-        raise LookupError(f"which call of ascend_sim.micro issues {name}? Add it to _MICRO_CALLS")
+        raise LookupError(f"which call of ascend_sim.micro issues {name}? Add it to MICRO_CALLS")
     return f"`{call}`" + ("" if call == name else " on masks")
 
 
-def register_rows() -> list[tuple[str, ...]]:
+def register_calls() -> str:
     rows = []
     for instruction, costs in catalogue.register_instructions().items():
         name, _, variant = instruction.partition(".")
-        if call := _micro_call(name):
-            untyped = name in _UNTYPED or (call.endswith("on masks") and len(costs) == 1)
-            rows.append((call, variant, ("untyped" if untyped else _types(costs),)))
-    return _merged(rows)
+        if call := micro_call(name):
+            untyped = name in UNTYPED or (call.endswith("on masks") and len(costs) == 1)
+            rows.append((call, variant, "untyped" if untyped else type_names(costs)))
+    return table(("Calls", "Dtypes"), call_rows(rows))
 
 
-def _modes(modes: catalogue.CastModes | None) -> str:
+def mode_names(modes: catalogue.CastModes | None) -> str:
     if modes is None:
         return "-"
     names = " ".join(mode.name.removeprefix("CAST_") for mode in modes.rounds)
     return "scaled" if modes.scaled else names.replace("RINT FLOOR CEIL ROUND TRUNC", "five") or "exact"
 
 
-def cast_rows(families: Sequence[chips.Family]) -> list[tuple[str, ...]]:
-    tables = [*map(catalogue.tensor_casts, families), catalogue.register_casts()]
+def casts() -> str:
+    tables = [*map(catalogue.tensor_casts, FAMILIES), catalogue.register_casts()]
     pairs = sorted(set().union(*tables), key=lambda pair: (pair[0].code, pair[1].code))
-    return [(src.name, dst.name, *(_modes(table.get((src, dst))) for table in tables)) for src, dst in pairs]
+    rows = [(src.name, dst.name, *(mode_names(each.get((src, dst))) for each in tables)) for src, dst in pairs]
+    return table(("From", "To", *COLUMNS, "`micro.cast`"), join_equal(rows, 1))
 
 
-def page() -> str:
-    families = [chips.families()[name] for name in COLUMNS.values()]
-    classes = [(name, " ".join(map(str, dtypes.named(name)))) for name in ("ints", "b8", "b16", "b32", "b64")]
-    return f"""\
-# Instructions by chip and dtype
+def cast_traits() -> str:
+    pairs = [(micro.cast_trait_name(src, dst), src.name, dst.name) for src in dtypes.ALL for dst in dtypes.ALL]
+    named = sorted((name, f"{src} to {dst}") for name, src, dst in pairs if name != "cast_trait_none")
+    rows = []
+    for name, users in [*join_equal(named, 1), ("cast_trait_none", "every other pair, legal or not")]:
+        trait = getattr(micro, name)
+        rows.append((f"`{name}`", trait.layout.name, trait.sat_mode.name, trait.round_mode.name, users))
+    return table(("Trait", "`layout`", "`sat_mode`", "`round_mode`", "Pairs"), rows)
 
-`python docs/make_instructions.py` writes this page from the tables that the engine reads. A call with any other
-dtype is refused. "-" means that the chip lacks the call.
 
-{_table(("Class", "Dtypes"), classes)}
+def chip_list() -> str:
+    rows = [
+        (chip.name, chip.family.name, f"{chip.cube_cores}/{chip.vector_cores}/{chip.aicpu_cores}", f"{chip.mhz:g}",
+         f"{chip.ub_bytes >> 10}", f"{chip.dram_gbps:g}")
+        for chip in chips.all_chips()
+    ]  # fmt: skip
+    return table(("Chip", "Family", "Cube/vector/AICPU cores", "MHz", "UB, KiB", "DRAM, GB/s"), rows)
 
-## Tensor level: `ascend_sim.kernel`
 
-[kernels.md](kernels.md) describes these calls.
+def operator_placement() -> str:
+    """The AI Core dtypes of the operators that `ascend_sim.ops` offers by name."""
+    a_chip_of = {chip.family.name: chip for chip in chips.all_chips()}
+    rows = [
+        (op, family, type_names(kernels.aicore))
+        for op in ("Fill", "Add", "Mul")
+        for family, chip in a_chip_of.items()
+        if (kernels := placement.kernels(chip, op))
+    ]
+    return table(("Operator", "Families", "Dtypes on the AI Core"), join_equal(join_equal(rows, 1)))
 
-{_table(("Call", *COLUMNS), tensor_rows(families))}
 
-## Register level: `ascend_sim.micro`
+def commands() -> str:
+    return table(("Command", "Purpose"), [(f"`{name}`", summary) for name, summary in cli._COMMANDS.items()])
 
-Only a 950 has these.
 
-{_table(("Call", "Dtypes"), register_rows())}
+def flags() -> str:
+    """Every argument once, grouped by the commands that take it."""
+    (subparsers,) = (action for action in cli._parser()._actions if isinstance(action, argparse._SubParsersAction))
+    rows = []
+    for command, parser in subparsers.choices.items():
+        for action in parser._actions:
+            if action.dest != "help" and action.help != argparse.SUPPRESS:
+                value = "" if action.nargs == 0 else action.metavar or "|".join(action.choices or [action.dest.upper()])
+                usage = f"{', '.join(action.option_strings)} {value}".strip()
+                rows.append((command, f"- `{usage}`: {action.help}\n"))
+    groups: dict[str, str] = {}
+    for names, item in join_equal(rows):
+        heading = "Every command" if names.count(",") + 1 == len(subparsers.choices) else names
+        groups[heading] = groups.get(heading, "") + item
+    widest_first = sorted(groups, key=lambda heading: (heading != "Every command", -heading.count(",")))
+    return "\n".join(f"**{heading}**\n\n{groups[heading]}" for heading in widest_first)
 
-## Cast
 
-The cells are the legal rounding modes, of `kernel.cast` on each family and then of `micro.cast`. "five" is RINT, FLOOR,
-CEIL, ROUND and TRUNC. "exact" takes no mode. "scaled" multiplies by `set_deq_scale` and ignores the mode.
+REGIONS: dict[str, Callable[[], str]] = {
+    function.__name__: function
+    for function in (
+        dtype_classes, tensor_calls, register_calls, casts, cast_traits, chip_list, operator_placement, commands, flags,
+    )
+}  # fmt: skip
 
-{_table(("From", "To", *COLUMNS, "`micro.cast`"), cast_rows(families))}
-"""
+
+def filled(text: str) -> str:
+    """The text of a page, with its regions generated anew."""
+    return REGION.sub(lambda region: f"{region[1]}\n{REGIONS[region[2]]()}\n", text)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), "utf-8")
+    for page in Path(__file__).parent.glob("*.md"):
+        page.write_text(filled(page.read_text("utf-8")), "utf-8")

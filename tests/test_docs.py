@@ -1,7 +1,9 @@
-"""Runs the snippets of the manual, and follows its links.
+"""Runs the examples of the manual, follows its links, and checks that its generated regions are current.
 
-A page's Python blocks are one script, so they share their names. What it shows in an `output` block must be among what
-that script prints. The `ascend-sim` lines of its `sh` blocks run in order, in a folder of small files.
+- `python`: a page's blocks run as one script. A block that defines tests is also run alone, by pytest.
+- `output`: the page's script must print this text.
+- `sh`: the `ascend-sim` lines must succeed, in order, in a folder of small files.
+- `console`: each `$` command must print the lines below it, given the model guide's files. `...` skips lines.
 """
 
 import itertools
@@ -22,6 +24,7 @@ from support_replay import record, text_of
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GENERATOR = ROOT / "docs" / "generate.py"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These install, build, or run the tests and benchmarks themselves, so no test can run them. A target must exist.
 NOT_RUN = ("make", "pip", "python")
@@ -54,6 +57,12 @@ def script_of(text):
     return script
 
 
+def run_script(page):
+    script = Path(f"{page.stem}.py").absolute()
+    script.write_text(script_of(page.read_text("utf-8")), "utf-8")
+    runpy.run_path(str(script), run_name="__main__")
+
+
 def write_inputs():
     """The files that the commands name."""
     for name, graph in MODELS.items():
@@ -67,8 +76,10 @@ def write_inputs():
         path.write_text(rows)
 
 
-def call_apart(*argv):
-    """For `exec`, whose program writes past any redirection in this process."""
+def call_command(*argv):
+    """`exec` gets a process of its own, since its program writes past any redirection in this one."""
+    if argv[0] != "exec":
+        return call(*argv)
     done = subprocess.run([sys.executable, "-m", "ascend_sim", *argv], capture_output=True, text=True)
     return Result(done.returncode, done.stdout, done.stderr)
 
@@ -87,7 +98,7 @@ def run_line(line, monkeypatch):
     with monkeypatch.context() as patch:
         for setting in settings:
             patch.setenv(*setting.split("=", 1))
-        result = (call_apart if arguments[0] == "exec" else call)(*(arguments[:-2] if target else arguments))
+        result = call_command(*(arguments[:-2] if target else arguments))
     assert result.status == 0, f"{line}\n{result.out}{result.err}"
     if target:
         Path(target).write_text(result.out, "utf-8")
@@ -118,19 +129,30 @@ def test_a_script_keeps_the_line_numbers_of_its_page():
 
 @pages_with("python")
 def test_the_code_of_a_page_runs(page, folder, capsys):
-    script = folder / f"{page.stem}.py"
-    script.write_text(script_of(page.read_text("utf-8")), "utf-8")
-    runpy.run_path(str(script), run_name="__main__")
+    run_script(page)
     printed = capsys.readouterr().out
     for shown in blocks(page, "output"):
         assert shown in printed
 
 
-@pages_with("py")
-def test_a_fragment_runs_on_two_arrays(page, folder):
-    x, y = np.random.default_rng(0).standard_normal((2, 1000), np.float32)
-    for code in blocks(page, "py"):
-        exec(code, {"np": np, "x": x, "y": y})
+@needs_compiler
+def test_the_tests_that_the_manual_shows_pass(folder):
+    shown = [code for page in PAGES for code in blocks(page, "python") if "\ndef test_" in code]
+    for number, code in enumerate(shown):
+        (folder / f"test_{number}.py").write_text(code, "utf-8")
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pages_with("console")
+def test_the_commands_of_a_page_print_what_it_shows(page, folder):
+    run_script(ROOT / "docs" / "model-guide.md")
+    for session in re.split(r"^\$ ascend-sim ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+        command, _, shown = session.partition("\n")
+        result = call_command(*shlex.split(command))
+        printed = result.err + result.out
+        excerpts = re.split(r"^\.\.\.\n", shown, flags=re.MULTILINE)
+        assert re.search(".*".join(map(re.escape, excerpts)), printed, re.DOTALL), f"{command}\n{printed}"
 
 
 @pages_with("sh")
@@ -146,7 +168,7 @@ def test_every_other_block_quotes_the_source():
     )
     for page in PAGES:
         for kind, code in FENCE.findall(page.read_text("utf-8")):
-            assert kind in ("python", "py", "output", "sh") or code in source, (
+            assert kind in ("python", "output", "sh", "console") or code in source, (
                 f"nothing checks this of {page.name}:\n{code}"
             )
 
@@ -161,3 +183,12 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_links_to_every_page():
     assert {ROOT / file for file, _ in links(PAGES[0])} >= set(PAGES[1:])
+
+
+def test_the_generated_regions_are_current():
+    generator = runpy.run_path(str(GENERATOR))
+    texts = [page.read_text("utf-8") for page in PAGES]
+    for page, text in zip(PAGES, texts, strict=True):
+        assert generator["filled"](text) == text, f"{page.name} is out of date: run python docs/generate.py"
+    used = [name for text in texts for _, name in generator["REGION"].findall(text)]
+    assert sorted(used) == sorted(generator["REGIONS"])
