@@ -21,7 +21,12 @@ REGION = re.compile(r"^(<!-- generated: (\S+) -->\n).*?^(?=<!-- end -->)", re.MU
 # Column headings of the instruction tables, and the family that stands for each.
 COLUMNS = {"910A": "910", "310P": "310P", "310B": "310B", "A2, A3": "910B", "950": "950"}
 FAMILIES = [chips.families()[name] for name in COLUMNS.values()]
-SELECT_MODES = {mode.value: mode.name for mode in kernel.SelMode}
+# How to label the variants of a tensor-level call that have no suffix in the instruction tables.
+VARIANTS = {
+    **{mode.value: mode.name for mode in kernel.SelMode},
+    **dict.fromkeys(("shift_left", "shift_right"), "by a tensor"),
+    **dict.fromkeys(("shift_lefts", "shift_rights"), "by a scalar"),
+}
 # Register instructions that are a form of another call, and (None) those that only the engine issues.
 MICRO_CALLS = {
     "and": "`and_`", "or": "`or_`", "not": "`not_`", "create_mask": "`create_mask`, `update_mask`",
@@ -77,7 +82,7 @@ def tensor_calls() -> str:
         call = catalogue.call_name(name)
         calls = [call, f"whole_{call}"] if name.startswith("reduce.") else [call]
         shown = ", ".join(f"`{getattr(kernel, each).__name__}`" for each in calls)
-        rows.append((shown, SELECT_MODES.get(name, name.partition(".")[2]), *(type_names(t[name]) for t in tables)))
+        rows.append((shown, VARIANTS.get(name, name.partition(".")[2]), *(type_names(t[name]) for t in tables)))
     for kind in target.atomics(FAMILIES[0]):
         rows.append((f"`set_atomic_{kind}`", "", *(type_names(target.atomics(family)[kind]) for family in FAMILIES)))
     return table(("Calls", *COLUMNS), call_rows(rows))
@@ -165,8 +170,8 @@ def flags() -> str:
     for names, item in join_equal(rows):
         heading = "Every command" if names.count(",") + 1 == len(subparsers.choices) else names
         groups[heading] = groups.get(heading, "") + item
-    widest_first = sorted(groups, key=lambda heading: (heading != "Every command", -heading.count(",")))
-    return "\n".join(f"**{heading}**\n\n{groups[heading]}" for heading in widest_first)
+    shared_first = sorted(groups, key=lambda heading: (heading != "Every command", "," not in heading))
+    return "\n".join(f"**{heading}**\n\n{groups[heading]}" for heading in shared_first)
 
 
 REGIONS: dict[str, Callable[[], str]] = {
