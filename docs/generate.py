@@ -21,11 +21,13 @@ REGION = re.compile(r"^(<!-- generated: (\S+) -->\n).*?^(?=<!-- end -->)", re.MU
 # Column headings of the instruction tables, and the family that stands for each.
 COLUMNS = {"910A": "910", "310P": "310P", "310B": "310B", "A2, A3": "910B", "950": "950"}
 FAMILIES = [chips.families()[name] for name in COLUMNS.values()]
-# How to label the variants of a tensor-level call that have no suffix in the instruction tables.
+# How to label the variants of a tensor-level call, where the instruction's own suffix would not explain them.
 VARIANTS = {
     **{mode.value: mode.name for mode in kernel.SelMode},
     **dict.fromkeys(("shift_left", "shift_right"), "by a tensor"),
     **dict.fromkeys(("shift_lefts", "shift_rights"), "by a scalar"),
+    "gather.LANES": "mask form",
+    "select.SCALAR_FIRST": "scalar first",
 }
 # Register instructions that are a form of another call, and (None) those that only the engine issues.
 MICRO_CALLS = {
