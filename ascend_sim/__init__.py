@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ascend_sim.runtime.executor import Executor
     from ascend_sim.runtime.tensor import Tensor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Device", "Executor", "InferenceSession", "KernelError", "KernelWarning", "Profile", "SimError", "Task", "Tensor",
     "ascendc", "backend", "kernel", "micro", "ops", "register_operator", "sweep",
