@@ -14,7 +14,7 @@ from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import NotModelled, on_aicore
 from ascend_sim.ops.reductions.folds import SUM
 from ascend_sim.ops.reductions.grids import Call, per_block
-from ascend_sim.ops.reductions.layout import Extent, Parameter, RowProgram
+from ascend_sim.ops.reductions.row_tiling import Extent, Parameter, RowProgram
 from ascend_sim.ops.reductions.reduce import square
 from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import Tasks

@@ -23,7 +23,7 @@ from ascend_sim.ops.elementwise import fill
 from ascend_sim.ops.reductions import schedule
 from ascend_sim.ops.reductions.folds import MAX, MIN, PRODUCT, SUM, Combiner
 from ascend_sim.ops.reductions.grids import Call
-from ascend_sim.ops.reductions.layout import Extent, RowProgram, RowTiling, accumulator
+from ascend_sim.ops.reductions.row_tiling import Extent, RowProgram, RowTiling, accumulator
 from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import Tasks
 from ascend_sim.runtime.device import Device

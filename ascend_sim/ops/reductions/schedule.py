@@ -22,7 +22,7 @@ from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.reductions import grids
 from ascend_sim.ops.reductions.folds import Combiner
 from ascend_sim.ops.reductions.grids import Call, Grid
-from ascend_sim.ops.reductions.layout import STATISTICS, Extent, RowProgram, RowTiling, Strides, last_piece
+from ascend_sim.ops.reductions.row_tiling import STATISTICS, Extent, RowProgram, RowTiling, Strides, last_piece
 from ascend_sim.ops.reductions.panels import Panel
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device

@@ -10,7 +10,7 @@ from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import on_aicore
 from ascend_sim.ops.reductions.folds import MAX, SUM
-from ascend_sim.ops.reductions.layout import Extent, RowProgram
+from ascend_sim.ops.reductions.row_tiling import Extent, RowProgram
 from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import Tasks
 from ascend_sim.runtime.executor import Executor, phase_one

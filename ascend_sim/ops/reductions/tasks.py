@@ -10,7 +10,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.layout import views
 from ascend_sim.ops.reductions import schedule
-from ascend_sim.ops.reductions.layout import Extent, RowProgram
+from ascend_sim.ops.reductions.row_tiling import Extent, RowProgram
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Shape, Tensor
 
