@@ -1,4 +1,4 @@
-"""The built-in operators. Each runs at once, or joins the launcher list of the `executor` that it is given."""
+"""The built-in operators. Each runs at once, or is appended to `executor` if one is given."""
 
 from ascend_sim.ops.casts.operator import cast
 from ascend_sim.ops.elementwise.add_mul import add, mul

@@ -1,4 +1,4 @@
-"""Casts inside a kernel, by whichever means the chip has."""
+"""Casts inside a kernel, on registers or on tensors as the chip allows."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ Convert = Callable[[LocalTensor, LocalTensor, int], None]
 
 
 class Conversions(NamedTuple):
-    """Some pairs of dtypes, and what they need of a tile."""
+    """The casts of some dtype pairs, and the UB that they need."""
 
     prepare: Callable[[int], Convert]
-    """Called once in a block, with the elements that a tile has room for."""
+    """Called once per block with a tile's capacity in elements."""
     unit: int
-    """That room must be a multiple of this."""
+    """The capacity must be a multiple of this."""
     scratch_bits: int = 0
     fixed_bytes: int = 0
 

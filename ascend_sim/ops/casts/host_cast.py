@@ -1,5 +1,5 @@
-"""The AI Core's Cast results, worked out on the host, for the pairs that have no route. The rules are written out,
-since NumPy leaves NaN and overflow to the processor."""
+"""Computes the AI Core's Cast on the host, for pairs with no route. The rules are explicit,
+since NumPy's results for NaN and overflow depend on the processor."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _CHUNK = 1 << 16  # keeps the temporaries in the cache
 
 
 def _truncated(values: Array, dtype: DType) -> Array:
-    """Toward zero and saturating, with NaN as 0."""
+    """Round toward zero and saturate. NaN gives 0."""
     limit = 2.0 ** (dtype.bits - 1)
     wide = values.astype(np.float64)
     whole = np.where(np.abs(wide) < limit, wide, 0).astype(dtype.numpy)
@@ -34,7 +34,7 @@ def _convert(values: Array, src: DType, dst: DType, saturates: bool) -> Array:
 
 
 def convert(dst: Array, src: Array, *, saturates: bool) -> None:
-    """Between flat arrays. `saturates` is whether the device clamps floats of the destination's type."""
+    """Cast a flat array. `saturates` is whether the device clamps the destination's float type."""
     types = dtypes.of(src.dtype), dtypes.of(dst.dtype)
     with np.errstate(all="ignore"):
         for start in range(0, src.size, _CHUNK):

@@ -1,4 +1,4 @@
-"""Cast: which engine takes a pair of dtypes, and the task that it gets."""
+"""Cast: chooses the engine for a pair of dtypes, and builds the task."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _CORE_UNIT = 8
 
 @functools.cache
 def aicore_pairs(family: str) -> frozenset[tuple[DType, DType]]:
-    """The sources and destinations that the vendor's dispatch gives to the AI Core."""
+    """The (source, destination) pairs that the vendor runs on the AI Core."""
     return frozenset(
         (src, dst)
         for row in chips.read_table("cast_pairs.csv", "ascend_sim.ops")
@@ -106,7 +106,7 @@ def _on_aicore(x: Tensor, y: Tensor, name: str) -> Launcher:
 
 
 def cast(x: Tensor, dtype: DTypeLike, *, executor: Executor | None = None, name: str | None = None) -> Tensor:
-    """`x` converted to `dtype`, or `x` itself if it has that dtype already.
+    """Convert `x` to `dtype`. Return `x` itself if it has that dtype.
 
     Floats round to nearest even and truncate to integers, NaN giving 0. Integers keep their low bits.
     """

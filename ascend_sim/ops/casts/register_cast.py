@@ -1,6 +1,6 @@
-"""A cast route as one vector function.
+"""Runs a cast route as one vector function.
 
-Every element keeps to the low end of a lane as wide as the route's widest type, so each Cast has the layout ZERO. An
+Each element stays in the low end of a lane as wide as the route's widest type, so each Cast has the layout ZERO. An
 UNPACK load spreads narrow elements out to that pitch, and a PACK store closes them up. Only a Cast to or from a 4-bit
 type needs its 16-bit side dense.
 """
@@ -25,7 +25,7 @@ _LOW_HALVES = {16: "DS_B8", 32: "DS_B16", 64: "DINTLV_B32"}
 
 
 class RegisterCast(NamedTuple):
-    """One trip of the loop. The number of bytes that it reads or writes follows from `elements`."""
+    """One trip of the cast's loop, which converts `elements` elements."""
 
     elements: int
     load: str
@@ -68,7 +68,7 @@ def lower(route: Route, src: DType, dst: DType) -> RegisterCast:
 
 
 def _operands(step: CastStep) -> tuple[micro.MaskReg, tuple[micro.RegTensor, ...], micro.MaskReg | None]:
-    """What a step needs besides its source and result, made once ahead of the loop."""
+    """Create a step's masks and constants, once before the loop."""
     mask = micro.create_mask(dtypes.UINT8 if step.src.bits == 4 else step.src)
     if step.action != "nonzero":
         return mask, (), None
@@ -95,7 +95,7 @@ def _issue(
 
 
 def converted(value: micro.RegTensor, program: RegisterCast, mask: micro.MaskReg) -> micro.RegTensor:
-    """Inside a vector function, for a program between floats, whose steps need no operand but a full mask."""
+    """Cast `value` inside a vector function. Only for float casts, whose steps need just a full mask."""
     for step in program.steps:
         source, value = value.view(step.src), micro.RegTensor(step.dst)
         _issue(step, value, source, mask, (), None)

@@ -1,7 +1,7 @@
-"""The instructions by which a chip gets from one dtype to another: the rows of `data/cast_routes.csv`.
+"""The instruction sequences that cast one dtype to another, from `data/cast_routes.csv`.
 
-A row holds `on` a kind of vector unit or some families, and the first row whose instructions the chip has is taken.
-Its steps lie between the source and the destination, and a bool is an int8 at either end:
+A row's `on` names a kind of vector unit or some families. The first row whose instructions the chip has is used.
+A row lists the steps between the source and the destination. A bool counts as int8 at either end:
 
     float32       Cast to that type; between integers of one width, nothing
     ceil:int32    the same, rounding up
@@ -87,7 +87,7 @@ def _follow(family: Family, src: DType, texts: list[str]) -> Route | None:
 
 @functools.lru_cache(maxsize=4096)
 def find(family: Family, src: DType, dst: DType) -> Route | None:
-    """The steps of the Cast operator for this pair, or None if no instructions are known to give its results."""
+    """Return the steps for this pair, or None if no known instructions give Cast's results."""
     src = _stored(src)
     for on, sources, destinations, texts in _rows():
         if (family.vector_unit in on or family.name in on) and src in sources and dst in destinations:

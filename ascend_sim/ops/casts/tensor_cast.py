@@ -1,4 +1,4 @@
-"""A cast route as tensor-level calls, for the chips that work from UB to UB."""
+"""Runs a cast route as tensor-level calls, on chips that compute from UB to UB."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ def _instructions(route: Route) -> list[CastStep]:
 
 
 def _scratch_buffers(routes: Sequence[Route]) -> int:
-    """Results on the way alternate between two buffers."""
+    """Intermediate results alternate between two buffers."""
     return min(max(1, *(len(_instructions(route)) for route in routes)) - 1, 2)
 
 
 def scratch_bits(routes: Sequence[Route]) -> int:
-    """For each element of a tile."""
+    """The scratch needed per element of a tile."""
     return _scratch_buffers(routes) * max(map(widest_bits, routes))
 
 
@@ -35,7 +35,7 @@ def constant_bytes(routes: Sequence[Route]) -> int:
 
 
 class Converter:
-    """The scratch space and the constants of some routes, for tiles of up to `capacity` elements."""
+    """Owns the scratch and constants of `routes`, for tiles of up to `capacity` elements."""
 
     def __init__(self, routes: Sequence[Route], capacity: int) -> None:
         size = capacity * max(map(widest_bits, routes)) // 8
@@ -60,7 +60,7 @@ class Converter:
         elif step.action == "abs":
             kernel.abs(dst, src, count)
         elif step.action in _WITH_CONSTANT:
-            # The forms with a scalar are missing for And everywhere, and for Min on the 910.
+            # And has no scalar form, and neither has Min on the 910.
             call, lane = (kernel.and_, dtypes.UINT16) if step.action == "and" else (kernel.min, step.src)
             dst, src, constant = dst.view(lane), src.view(lane), self._constants[step].view(lane)
             for first, repeats in ub_broadcast.batches(ceil_div(step.src.nbytes(count), REGISTER_BYTES)):

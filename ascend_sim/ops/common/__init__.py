@@ -1,1 +1,1 @@
-"""What several families of operators share: tiling, placement, broadcasting, fusion and host routines."""
+"""Shared by the operators: tiling, placement, broadcasting, fusion and host routines."""

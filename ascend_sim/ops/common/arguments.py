@@ -1,4 +1,4 @@
-"""Checking an operator's integer arguments and axes."""
+"""Checks an operator's integer arguments and axes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def whole_number(value: object, what: str) -> int:
 
 
 def resolve_axis(axis: int, rank: int, op_type: str) -> int:
-    """The axis counted from the front."""
+    """Check `axis`, and make it non-negative."""
     if not -rank <= whole_number(axis, f"the axis of {op_type}") < rank:
         legal = f"it must be from {-rank} to {rank - 1}" if rank else "a scalar has no axis"
         raise invalid_argument(f"axis {axis} of {op_type} is out of range: {legal}")

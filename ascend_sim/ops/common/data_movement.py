@@ -1,6 +1,6 @@
-"""The cycles of moving data through UB, for tasks whose values come from the host.
+"""Times the data movement of tasks whose values are computed on the host.
 
-A task states its `Traffic`. That is cut evenly into tiles, and a plan without data runs them on the pipes.
+A task's `Traffic` is cut into equal tiles, which a plan runs on the pipes without data.
 """
 
 from __future__ import annotations
@@ -29,16 +29,16 @@ _SHUFFLE_PASSES = 2  # assumed: the vendor's kernels transpose 16 x 16 blocks th
 
 
 class Flow(NamedTuple):
-    """What moves one way between global memory and UB."""
+    """The data moved in one direction between global memory and UB."""
 
     size: int
     """In bytes."""
     runs: int = 1
-    """The contiguous pieces that it has in global memory. Each is a burst."""
+    """The number of contiguous runs in global memory. Each is a burst."""
     copies: int = 1
-    """The fewest instructions that can move it, since the bursts of one are evenly spaced."""
+    """The minimum number of instructions: one instruction's bursts are evenly spaced."""
     is_ragged: bool = False
-    """Whether its bursts start inside a request to memory."""
+    """Whether the bursts are unaligned to memory requests."""
 
 
 class Passes(NamedTuple):
@@ -57,11 +57,11 @@ class Traffic(NamedTuple):
     """The bytes that the vector unit rearranges, because DMA places only whole blocks in UB."""
     passes: tuple[Passes, ...] = ()
     transposes: bool = False
-    """Then UB holds one tile and its transpose, so the next cannot come in meanwhile."""
+    """Whether UB holds a tile and its transpose, which rules out double buffering."""
 
 
 def combined(parts: Sequence[Traffic]) -> Traffic:
-    """The traffic of one task that does all of `parts`."""
+    """Sum the traffic of `parts`."""
     reads, writes, shuffled, passes, transposes = zip(*parts, strict=True)
 
     def total(flows: Sequence[Flow]) -> Flow:
@@ -74,12 +74,12 @@ def combined(parts: Sequence[Traffic]) -> Traffic:
 
 
 def needs_shuffle(run_bytes: int) -> bool:
-    """Whether pieces of this length are better packed by the vector unit than given a burst each."""
+    """Whether runs of this length are better packed by the vector unit than sent as bursts."""
     return run_bytes < REGISTER_BYTES and run_bytes % BLOCK_BYTES != 0
 
 
 def _run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
-    """Of (stride, length) pairs, innermost first: the elements that are contiguous, and the stride to the next ones."""
+    """Return the contiguous run's length and pitch. `axes` has (stride, length) pairs, innermost first."""
     run = 1
     for stride, length in axes:
         if stride != run:
@@ -89,14 +89,14 @@ def _run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
 
 
 def _tile_runs(axes: Sequence[tuple[int, int, int]], room: int) -> tuple[int, int]:
-    """The contiguous elements, in the source and in the target, of a tile that has grown on its shorter side each time.
+    """Grow a tile, shorter run first, and return its run lengths in the source and the target.
 
-    `axes` has the target's stride, the length and the source's stride.
+    Each axis is (target stride, length, source stride).
     """
     extents = dict.fromkeys(axes, 1)
 
     def run(side: int) -> tuple[int, tuple[int, int, int] | None]:
-        """Its length, and the axis along which it can grow."""
+        """Return the run's length, and the axis along which it can grow."""
         length = 1
         for axis in sorted(axes, key=lambda axis: abs(axis[side])):
             if abs(axis[side]) != length:
@@ -116,7 +116,7 @@ def _tile_runs(axes: Sequence[tuple[int, int, int]], room: int) -> tuple[int, in
 
 
 def strided(source: Tensor, target: Tensor) -> Traffic:
-    """What it takes to copy between two views of one shape."""
+    """Return the traffic of a copy between two views of one shape."""
     return _strided(source.device.chip, dtype_of(source), source.shape, source.strides, target.strides)
 
 
@@ -135,7 +135,7 @@ def _strided(chip: Chip, dtype: DType, shape: Shape, source: Shape, target: Shap
     elif is_shuffled and read_run < pitch and dtype.nbytes(pitch) <= chip.timing("request_bytes"):
         read_run = distinct = distinct // read_run * pitch  # the gaps would be fetched anyway
     elif not is_shuffled and shared < write_run:
-        read_run = shared  # the bursts that come in put the pieces in order
+        read_run = shared  # the inbound bursts reorder the runs
     read, written = dtype.nbytes(distinct), dtype.nbytes(total)
 
     def flow(size: int, elements: int, run: int, side: int) -> Flow:
@@ -161,7 +161,7 @@ class _Transfer(NamedTuple):
         copies = ceil_div(flow.copies, tiles)
         bursts = ceil_div(flow.runs, tiles * copies)
         blocks = ceil_div(flow.size, tiles * copies * bursts * BLOCK_BYTES)
-        # Any gap keeps bursts from being taken as one. Its length decides where in a request the next one starts.
+        # A gap stops bursts from merging. Its length sets the next burst's offset in a request.
         pitch = round_up(blocks + (bursts > 1), request_blocks) + flow.is_ragged
         return cls(copies, bursts, blocks, pitch - blocks)
 
@@ -207,7 +207,7 @@ def _tile_kernel(
 
 @tiling.per_device
 def traffic_cost(device: Device, traffic: Traffic) -> Cost:
-    """What it takes over the cores."""
+    """Time `traffic`, split across the vector cores."""
     chip, flows = device.chip, (traffic.read, traffic.written)
     shuffle = Passes(kernel.or_, dtypes.UINT16, traffic.shuffled, _SHUFFLE_PASSES)
     work = [each for each in (shuffle, *traffic.passes) if each.size and each.times]
@@ -217,7 +217,7 @@ def traffic_cost(device: Device, traffic: Traffic) -> Cost:
 
     room = min(tiling.usable_ub(chip) // (4 if work else 2), _MAX_BURSTS * BLOCK_BYTES)
     room -= room % REGISTER_BYTES
-    # In UB a burst is filled up to a block, and rounding can double a tile's bursts.
+    # In UB a burst is padded to a block, and rounding can double a tile's bursts.
     held = [flow.size + 2 * BLOCK_BYTES * flow.runs for flow in flows if flow.runs > 1] + [each.size for each in work]
     trips = ceil_div(max(share, ceil_div(max(held, default=0), blocks)), room)
     request_blocks = max(int(chip.timing("request_bytes")) // BLOCK_BYTES, 1)
@@ -234,5 +234,5 @@ def traffic_cost(device: Device, traffic: Traffic) -> Cost:
 
 
 def copy_cost(device: Device, read_bytes: int, written_bytes: int) -> Cost:
-    """What it takes to read so many contiguous bytes into UB and write so many out."""
+    """Time a contiguous read into UB and a contiguous write out of it."""
     return traffic_cost(device, Traffic(Flow(read_bytes), Flow(written_bytes)))

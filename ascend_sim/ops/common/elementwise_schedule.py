@@ -1,8 +1,8 @@
-"""The schedule that all element-wise operators share. An operator only says, in a `Formula`, what to do with a tile.
+"""The schedule of all elementwise operators. An operator supplies a `Formula` that computes one tile.
 
-The output is cut along one axis among the cores. Each core walks its part in tiles, each a piece of one row or several
-whole rows, through double buffers. An input that is broadcast is stretched in UB, so a formula sees only full tiles,
-and it is fetched no more often than it changes.
+The output is split among the cores along one axis. Each core streams its share through double buffers. A tile is part
+of a row, or several whole rows. A broadcast input is expanded in UB, so a formula sees only full tiles. An input
+is fetched again only when it changes.
 """
 
 from __future__ import annotations
@@ -28,30 +28,30 @@ from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Shape, Tensor, address_of
 
 Body = Callable[..., None]
-"""Takes the output's tile, each input's, and a count. It must leave the inputs as they are."""
+"""Takes the output tile, the input tiles and a count. It must not modify the inputs."""
 
 _RESERVED_BYTES = 128
 _VALUE_BUFFERS = 3  # two in the queue, and one for Brcb
-_SMALL_TILE, _MAX_SMALL_TILES = 256, 32  # elements, and tiles for each core: beyond that, latency is all they do
-_TOLERATED_IMBALANCE = 1.5  # for the sake of cutting along an outer axis, which keeps copies long
+_SMALL_TILE, _MAX_SMALL_TILES = 256, 32  # elements; tiles per core, above which latency dominates
+_TOLERATED_IMBALANCE = 1.5  # favours an outer axis, which keeps copies long
 
 
 class Formula(NamedTuple):
-    """Plans are cached by formula, so make each one once."""
+    """The computation of one tile. Plans are cached by formula, so create each only once."""
 
     output: DType
     inputs: tuple[DType, ...]
     prepare: Callable[[int], Body] | None
-    """Called once in a block, with the elements that a tile has room for, to set up scratch space and constants.
-    With None, the plan only moves tiles, and is good for its cycles alone."""
+    """Called once per block with a tile's capacity in elements, to set up scratch and constants.
+    With None, the plan only moves tiles, and gives only cycles."""
     scratch_bits: int = 0
-    """What `prepare` allocates for each element, and below, besides."""
+    """`prepare` allocates this much per element, plus `fixed_bytes`."""
     fixed_bytes: int = 0
     tile_unit: int = 128
-    """A tile's room is a multiple of this many elements, and below, on a 950, a core's share."""
+    """A tile's capacity is a multiple of this. On a 950, a core's share is a multiple of `core_unit`."""
     core_unit: int = 512
     input_drives: bool = False
-    """Whether the first input's size decides how many cores a 950 starts, and not the output's."""
+    """Whether a 950's core count follows the first input's size instead of the output's."""
 
     @property
     def types(self) -> tuple[DType, ...]:
@@ -62,7 +62,7 @@ class _Tile(NamedTuple):
     rows: int
     columns: int
     pitch: int
-    """Elements from one row to the next in UB, where each starts on a block."""
+    """The row stride in UB, in elements. Rows are block-aligned."""
 
 
 def _row_unit(formula: Formula) -> int:
@@ -70,7 +70,7 @@ def _row_unit(formula: Formula) -> int:
 
 
 def can_broadcast(chip: Chip, formula: Formula, nest: Nest) -> bool:
-    """Whether one task can do it well. If not, the inputs have to be brought to the output's shape first."""
+    """Whether the kernel can broadcast efficiently. If not, expand the inputs to the output's shape first."""
     if math.prod(nest.dims[-2:]) < _SMALL_TILE and math.prod(nest.dims[:-2]) > _MAX_SMALL_TILES * chip.vector_cores:
         return False
     if len(nest.dims) > 1 and nest.dims[-1] % _row_unit(formula) and not chip.family.copy_pad_bits:
@@ -80,7 +80,7 @@ def can_broadcast(chip: Chip, formula: Formula, nest: Nest) -> bool:
 
 
 def _cut(chip: Chip, formula: Formula, dims: Shape) -> tuple[int, int]:
-    """The axis that the cores divide among them, and the length of a share."""
+    """Return the axis to split among the cores, and the length of a share."""
     size = math.prod(dims)
     driving = (formula.inputs[0] if formula.input_drives else formula.output).nbytes(size)
     if not tiling.has_registers(chip):
@@ -96,7 +96,7 @@ def _cut(chip: Chip, formula: Formula, dims: Shape) -> tuple[int, int]:
 
 
 def _choose_tile(chip: Chip, formula: Formula, nest: Nest, dims: Shape) -> _Tile:
-    """For a block whose part of the nest has the lengths `dims`."""
+    """Choose the tile for a block whose share of the nest is `dims`."""
     values = sum(not strides[-1] for strides in nest.strides)
     room = tiling.usable_ub(chip) - _RESERVED_BYTES - formula.fixed_bytes - values * _VALUE_BUFFERS * REGISTER_BYTES
     bits = 2 * sum(dtype.bits for dtype in formula.types) + formula.scratch_bits
@@ -124,7 +124,7 @@ def _move_rows(dst: KernelTensor, src: KernelTensor, tile: _Tile) -> None:
 
 
 class _Input:
-    """One input's buffers, and its way from global memory to a full tile."""
+    """Owns one input's buffers, and loads and broadcasts its tiles."""
 
     def __init__(self, dtype: DType, strides: Shape, tile: _Tile, capacity: int, buffers: int) -> None:
         self._type, self._queue = dtype, kernel.TQue("VECIN")
@@ -218,7 +218,7 @@ class _Walk:
 
 @tiling.per_device
 def plan(device: Device, formula: Formula, nest: Nest) -> Plan:
-    """Its tensors are the output and then the inputs, all dense. `can_broadcast` must hold."""
+    """Plan the kernel. Its tensors are the output, then the inputs, all dense. `can_broadcast` must hold."""
     axis, length = _cut(device.chip, formula, nest.dims)
 
     def elementwise_kernel(*arguments: GlobalTensor | int) -> None:
@@ -239,7 +239,7 @@ def plan(device: Device, formula: Formula, nest: Nest) -> Plan:
 
 
 def flat_plan(device: Device, formula: Formula, size: int) -> Plan:
-    """For inputs of the output's own shape."""
+    """Plan the kernel for inputs of the output's shape."""
     return plan(device, formula, Nest((size,), ((1,),) * len(formula.types)))
 
 
@@ -247,7 +247,7 @@ def launcher(
     formula: Formula, schedule: Plan, out: Tensor, *inputs: Tensor, name: str, op_type: str, reason: str,
     on_host: Callable[[], None] | None = None,
 ) -> Launcher:  # fmt: skip
-    """The task for a formula's plan. The values come from that plan, or from `on_host` if it only moves tiles."""
+    """Build the task. `on_host` computes the values if the formula only moves tiles."""
 
     def run_plan() -> None:
         schedule.run([address_of(tensor) for tensor in (out, *inputs)])

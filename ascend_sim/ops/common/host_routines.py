@@ -1,4 +1,4 @@
-"""What operators share whose values come from a host routine."""
+"""Helpers for operators that are computed on the host."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def nbytes(*tensors: Tensor) -> int:
 
 
 def _convert(dst: Array, src: Array, flags: int = 0) -> Array:
-    """Between arrays of one shape, of which one is float32 and the other has one of the `WORKING_FLOATS`."""
+    """Convert between float32 and one of the `WORKING_FLOATS`. The shapes must match."""
     types = dtypes.of(src.dtype), dtypes.of(dst.dtype)
     raw_src, raw_dst = src.view(f"u{src.itemsize}"), dst.view(f"u{dst.itemsize}")
     _array_loops.convert(raw_dst, raw_src, types[0].code, types[1].code, flags)
@@ -33,7 +33,7 @@ def _convert(dst: Array, src: Array, flags: int = 0) -> Array:
 
 
 def as_float32(values: Array, out: Array | None = None) -> Array:
-    """`values` as float32: in `out`, or else in a new array unless they are float32 already."""
+    """Convert to float32, into `out` if given. Otherwise float32 `values` are not copied."""
     if out is None and values.dtype == np.float32:
         return values
     out = np.empty(values.shape, np.float32) if out is None else out
@@ -44,13 +44,13 @@ def as_float32(values: Array, out: Array | None = None) -> Array:
 
 
 def as_hf32(values: Array, mantissa_bits: int, out: Array | None = None) -> Array:
-    """float32 `values`, rounded to nearest even at a shorter mantissa."""
+    """Round float32 `values` to `mantissa_bits`, to nearest even."""
     out = np.empty(values.shape, np.float32) if out is None else out
     return _convert(out, values, (np.finfo(np.float32).nmant - mantissa_bits) << _array_loops.DROPPED_AT)
 
 
 def clipped(values: Array, dtype: DType) -> Array:
-    """A weight as float16 or bfloat16. What lies beyond the range becomes the largest number, and a NaN stays."""
+    """Convert a weight to float16 or bfloat16, clamping to the finite range. NaN is kept."""
     memory.require(dtype.nbytes(values.size), "a weight")
     with np.errstate(over="ignore"):
         return _convert(np.empty(values.shape, dtype.numpy), as_float32(values), _array_loops.CLIP)
@@ -72,7 +72,7 @@ def round_into(out: Array, values: Array, *, saturating: bool) -> None:
 
 
 def widened(x: Tensor) -> Array:
-    """The elements of a float tensor of up to 32 bits as float32. It may be the tensor's own memory."""
+    """Return a float tensor of up to 32 bits as float32, possibly without a copy."""
     return as_float32(host_view(x))
 
 
@@ -82,7 +82,7 @@ def store(out: Tensor, values: Array) -> None:
 
 
 def in_parallel(device: Device, routine: Callable[[_T], object], items: Sequence[_T]) -> None:
-    """Call `routine` on each item, on the device's host threads. It should spend its time outside the GIL."""
+    """Call `routine` on each item, on the device's host threads. It should release the GIL."""
     waiting = iter(items)
 
     def drain() -> None:
@@ -91,14 +91,14 @@ def in_parallel(device: Device, routine: Callable[[_T], object], items: Sequence
                 for item in waiting:
                     routine(item)
         finally:
-            collections.deque(waiting, 0)  # after an error or an interrupt, the other threads start nothing more
+            collections.deque(waiting, 0)  # stops the other threads after an error or an interrupt
 
     _array_loops.on_threads(context_of(device).processor.pool, drain, len(items))
 
 
 @contextlib.contextmanager
 def writing(out: Tensor) -> Iterator[Array]:
-    """The elements of a freshly allocated tensor, to be assigned. 4-bit ones are packed afterwards."""
+    """Yield a new tensor's elements for writing. 4-bit elements are packed on exit."""
     elements = host_view(out)
     yield elements
     if dtype_of(out).bits == 4 and out.size:

@@ -1,4 +1,4 @@
-"""NumPy's broadcasting, as the fewest nested loops."""
+"""Turns NumPy broadcasting into a minimal loop nest."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ascend_sim.runtime.tensor import Shape, dense_strides
 
 class Nest(NamedTuple):
     dims: Shape
-    """At least one."""
+    """Never empty."""
     strides: tuple[Shape, ...]
     """In elements: the output's, and then each input's."""
 
@@ -35,12 +35,12 @@ def _padded(shape: Shape, rank: int) -> Shape:
 
 
 def _strides(dims: Shape) -> Shape:
-    """Those of a dense tensor, with 0 wherever it can be stretched."""
+    """Return dense strides, with 0 on each axis of length 1."""
     return tuple(stride if dim > 1 else 0 for dim, stride in zip(dims, dense_strides(dims), strict=True))
 
 
 def nest(shape: Shape, inputs: Sequence[Shape]) -> Nest:
-    """Neighbouring axes are one loop if the same inputs are stretched along them."""
+    """Adjacent axes merge into one loop if the same inputs are broadcast along them."""
     shapes = [_padded(each, len(shape)) for each in (shape, *inputs)]
     axes = [column for column in zip(*shapes, strict=True) if column[0] > 1]
     groups = [list(group) for _, group in itertools.groupby(axes, lambda column: [dim > 1 for dim in column])]

@@ -1,4 +1,4 @@
-"""Which engine runs an operator, by chip family and dtype: the rows of `data/placement.csv`."""
+"""Chooses an operator's engine by chip family and dtype, from `data/placement.csv`."""
 
 from __future__ import annotations
 
@@ -12,25 +12,25 @@ from ascend_sim.errors import SimError, Status
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Engine
 
 OLDEST_OPSET, NEWEST_OPSET = 8, 18
-"""Those of the default domain that the vendor's converter takes."""
+"""The default-domain opsets that the vendor's converter accepts."""
 
 _ENGINE_OF_UNIT: dict[str, Engine] = {"vector": "AI_VECTOR_CORE", "cube": "AI_CORE"}
 
 
 class NotModelled(SimError):
-    """An operator has no kernel of ours for these operands. A graph then runs the node at `reference` fidelity."""
+    """The simulator has no kernel for these operands. A graph then runs the node at `reference` fidelity."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, Status.NO_KERNEL)
 
 
 class Kernels(NamedTuple):
-    """What the vendor ships for one operator on one family."""
+    """The vendor's kernels for one operator on one family."""
 
     vendor_op: str
-    """Its name in a profile."""
+    """The op type in a profile."""
     opsets: range
-    """The opsets that the vendor's converter parses it at; none if it is not an ONNX operator there."""
+    """The opsets at which the vendor's converter parses the operator, if any."""
     unit: str
     """Where the AI Core kernel runs: "vector", "cube", or "none" if there is no such kernel."""
     aicore: tuple[DType, ...]
@@ -51,7 +51,7 @@ class Placement(NamedTuple):
 
     @property
     def has_kernel(self) -> bool:
-        """False if the vendor has none for this dtype on either engine, so that the AICPU is only our fallback."""
+        """False if neither engine has a vendor kernel for the dtype. The AICPU is then our fallback."""
         return not self.reason.startswith(NOT_CONVERTIBLE)
 
 
@@ -77,12 +77,12 @@ def kernels(chip: Chip, onnx_op: str) -> Kernels | None:
 
 
 def place(chip: Chip, onnx_op: str, dtype: DTypeLike) -> Placement:
-    """Where an operator runs when its main input has this dtype. Cast depends on the pair, and places itself."""
+    """Place an operator by its main input's dtype. For Cast, use `place_cast`."""
     return _place(kernels(chip, onnx_op), chip.family.name, onnx_op, dtypes.of(dtype))
 
 
 def on_aicore(chip: Chip, onnx_op: str, dtype: DType) -> Placement:
-    """`place`, for an operator that has only an AI Core kernel here."""
+    """Like `place`, but raise `NotModelled` if the engine is the AICPU."""
     placement = place(chip, onnx_op, dtype)
     if placement.engine == "AI_CPU":
         raise NotModelled(placement.reason)

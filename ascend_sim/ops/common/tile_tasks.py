@@ -1,4 +1,4 @@
-"""The task of an operator that has one host routine, whichever engine the vendor's table gives it to."""
+"""Builds the task of a host-computed operator, on the engine that the vendor uses."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def launcher(
     onnx_op: str, name: str | None, attributes: Mapping[str, Any], inputs: tuple[Tensor, ...],
     outputs: tuple[Tensor, ...], traffic: Traffic, work: Callable[[], None], *, is_assumed: bool = False,
 ) -> Launcher:  # fmt: skip
-    """The first input's dtype places it: on the AI Core at `tile` fidelity, or else on the AICPU."""
+    """Place the task by its first input's dtype: on the AI Core at `tile` fidelity, or the AICPU."""
     device = inputs[0].device
     placement = place(device.chip, onnx_op, dtype_of(inputs[0]))
     op_type, reason = placement.vendor_op, f"assumed: {placement.reason}" if is_assumed else placement.reason

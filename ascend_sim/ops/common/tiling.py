@@ -1,4 +1,4 @@
-"""How a flat tensor is cut up: among the vector cores, and then into tiles that fit UB."""
+"""Splits a flat tensor among the vector cores, and then into tiles that fit UB."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ from ascend_sim.runtime.device import Device
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
-_PLANS_KEPT = 512  # for each device and kind of plan
-_BYTES_PER_CORE = 4096  # the least that another core is started for
+_PLANS_KEPT = 512  # per device and kind of plan
+_BYTES_PER_CORE = 4096  # the minimum that starts another core
 _REPEAT_ELEMENTS = 128  # the unit of the earlier families' rule
 _MIN_BYTES_PER_CORE = 64
 
@@ -38,10 +38,10 @@ def usable_ub(chip: Chip) -> int:
 
 
 def per_core(chip: Chip, size: int, driving_bytes: int, unit: int, *, aims_at_all: bool = False) -> int:
-    """The elements of each block but the last, by the vendor's rules.
+    """Return the element count of each block but the last, by the vendor's rules.
 
     A core starts for every 4 KiB of `driving_bytes`, and on a chip with registers gets a multiple of `unit`.
-    On the other chips, a kernel that `aims_at_all` uses either one core or as many as it can.
+    On the other chips, `all_or_one` uses either one core or as many as possible.
     """
     cores = min(chip.vector_cores, ceil_div(driving_bytes, _BYTES_PER_CORE))
     if has_registers(chip):
@@ -57,15 +57,15 @@ def pieces(size: int, step: int) -> list[tuple[int, int]]:
 
 
 def equal_tiles(count: int, most: int, unit: int = _REPEAT_ELEMENTS) -> int:
-    """The length, a multiple of `unit` up to `most`, that cuts `count` elements into the fewest and evenest tiles."""
+    """Return the length that gives the fewest, evenest tiles: a multiple of `unit`, up to `limit`."""
     return round_up(ceil_div(count, ceil_div(count, max(most // unit, 1) * unit)), unit)
 
 
 def tiles(count: int, tile: int, *moving: tuple[KernelTensor, int]) -> Iterator[tuple[int, int]]:
-    """In a plan's kernel, the start and length of a tile: once for all the whole ones, and once for the rest.
+    """In a plan's kernel, yield (start, length) once for all the full tiles and once for the remainder.
 
-    In the first case the caller's loop body becomes that of a plan loop, in which each of `moving` advances by its
-    number of elements for each element of the tile.
+    For the full tiles, the caller's loop body is recorded as a plan loop. Each (tensor, step) in `moving` advances by
+    `tile * step` elements per trip.
     """
     whole, rest = divmod(count, tile)
     if whole == 1:
@@ -78,7 +78,7 @@ def tiles(count: int, tile: int, *moving: tuple[KernelTensor, int]) -> Iterator[
 
 
 def move(dst: KernelTensor, src: KernelTensor, count: int) -> None:
-    """Copy elements between global memory and UB: exactly, or up to a whole block where there is no DataCopyPad."""
+    """Copy between global memory and UB. Without DataCopyPad, the size rounds up to a block."""
     size = dtype_of(src).nbytes(count)
     if current_block().host.chip.family.copy_pad_bits:
         kernel.data_copy_pad(dst.view("uint8"), src.view("uint8"), size)
@@ -87,7 +87,7 @@ def move(dst: KernelTensor, src: KernelTensor, count: int) -> None:
 
 
 def per_device(make: Callable[Concatenate[Device, _P], _T]) -> Callable[Concatenate[Device, _P], _T]:
-    """Keep the latest results for each device, as long as it lives. They must not refer to the device."""
+    """Cache the latest results per device, while the device lives. They must not refer to it."""
     caches: dict[weakref.ref[Device], OrderedDict[Hashable, _T]] = {}
     lock = fork.Lock()
 

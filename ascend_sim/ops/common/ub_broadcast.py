@@ -1,4 +1,4 @@
-"""Filling a tile in UB with copies of a scalar, of a row, or of one value for each row."""
+"""Broadcasts a scalar, a row, or one value per row across a tile in UB."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ MAX_VALUES = _MAX_REPEATS * _BLOCKS_PER_REPEAT
 
 
 def batches(repeats: int) -> list[tuple[int, int]]:
-    """The first repeat and the number of repeats of each instruction that it takes."""
+    """Split `repeats` into instructions. Return each one's first repeat and count."""
     return tiling.pieces(repeats, _MAX_REPEATS)
 
 
 def duplicate(dst: LocalTensor, value: scalars.Scalar, count: int) -> None:
-    """`kernel.duplicate` for any type of 16 bits or more. A 64-bit one goes word by word, in whole repeats."""
+    """`kernel.duplicate` for 16 bits or more. 64-bit values are written by word, in whole repeats."""
     bits = scalars.to_bits(value, dtype_of(dst))
     if dtype_of(dst).bits < 64:
         kernel.duplicate(dst.view(dtypes.UNSIGNED_OF_BITS[dtype_of(dst).bits]), bits, count)
@@ -41,25 +41,25 @@ def _has_brcb(chip: Chip, dtype: DType) -> bool:
 
 
 def can_spread_values(chip: Chip, dtype: DType) -> bool:
-    """Whether the chip can fill a block with one element, and not through its scalar unit."""
+    """Whether the chip can fill a block with one element without its scalar unit."""
     return 8 <= dtype.bits <= 64 and (_has_brcb(chip, dtype) or dtype.bits <= chip.family.copy_pad_bits)
 
 
 def value_bytes(count: int) -> int:
-    """The room for `count` values as blocks, which Brcb writes eight at a time."""
+    """The bytes for `count` values, a block each. Brcb writes eight blocks at a time."""
     return ceil_div(count, _BLOCKS_PER_REPEAT) * REGISTER_BYTES
 
 
 def load_values(staged: LocalTensor, src: GlobalTensor, count: int) -> None:
-    """The first half of bringing each of `count` elements to a block of its own."""
+    """Load `count` elements for `values_as_blocks`."""
     if _has_brcb(current_block().host.chip, dtype_of(src)):
         tiling.move(staged, src, count)
-    else:  # DataCopyPad fills up a burst's last block with its first element
+    else:  # DataCopyPad pads a burst's last block with its first element
         kernel.data_copy_pad(staged, src, kernel.DataCopyExtParams(count, dtype_of(src).nbytes(1)))
 
 
 def values_as_blocks(spare: LocalTensor, staged: LocalTensor, count: int) -> LocalTensor:
-    """The second half, on the vector pipe. The blocks are in whichever tensor it returns."""
+    """Expand each loaded value to a block, on the vector pipe. Return the tensor with the blocks."""
     if not _has_brcb(current_block().host.chip, dtype_of(staged)):
         return staged
     lane = dtypes.UNSIGNED_OF_BITS[dtype_of(staged).bits]

@@ -1,7 +1,7 @@
-"""UB fusion: tasks become one, so that what passes between them stays on the chip.
+"""UB fusion: merges tasks so that their intermediate results stay on the chip.
 
-Element-wise tasks join into one formula, and they join the cube task that feeds them as its epilogue. Every value on
-the way is still rounded to its own type, so the results are the same bits.
+Elementwise tasks merge into one formula, or into the epilogue of the cube task that feeds them. Each intermediate
+is still rounded to its own dtype, so the results are bit-identical.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ from ascend_sim.runtime.tensor import Tensor, storage_of
 
 _MAX_TASKS, _MAX_BROADCASTING_TASKS = 29, 6
 _MAX_INPUTS = 4  # each has a queue, and the 910 has four event ids
-_MAX_SCRATCH_BITS = 2048  # for each element; more would leave tiles too small to be worth it
+_MAX_SCRATCH_BITS = 2048  # per element; more would make the tiles too small
 _FUSED_OP = "AutomaticBufferFusionOp"
 
 
@@ -39,7 +39,7 @@ class _CubeSchedule(Protocol):
 class _Stage(NamedTuple):
     formula: Formula
     operands: tuple[int, ...]
-    """Places in the list of the fused inputs, followed by the results of the stages so far."""
+    """Indices into the fused inputs followed by the earlier stages' results."""
 
 
 @functools.lru_cache(maxsize=1024)
@@ -70,7 +70,7 @@ def _identity(tensor: Tensor) -> tuple[object, ...]:
 
 
 class _Group(NamedTuple):
-    """Tasks that can be one. The last of `chain` gives the result."""
+    """Tasks to fuse. The last task of `chain` gives the result."""
 
     cube: Launcher | None
     chain: tuple[Launcher, ...]
@@ -80,7 +80,7 @@ class _Group(NamedTuple):
         return (self.cube, *self.chain) if self.cube else self.chain
 
     def compose(self) -> tuple[Formula, list[Tensor]]:
-        """The chain as one formula, and its inputs."""
+        """Return the chain as one formula, and its inputs."""
         made = [_identity(launcher.outputs[0]) for launcher in self.chain]
         inputs = {key: t for launcher in self.chain for t in launcher.inputs if (key := _identity(t)) not in made}
         places = [*inputs, *made]
@@ -104,10 +104,10 @@ def _nest(out: Tensor, inputs: list[Tensor]) -> loop_nest.Nest:
 
 
 def _is_pointwise(launcher: Launcher) -> bool:
-    """The vendor's profiles show Casts as tasks of their own."""
+    """Casts are not fused: the vendor's profiles show them as separate tasks."""
     if not isinstance(launcher.schedule, Formula) or launcher.fidelity != "instruction" or launcher.op_type == "Cast":
         return False
-    # The operands must say how they broadcast.
+    # The fused kernel derives its broadcasting from the input shapes.
     shape = launcher.outputs[0].shape
     return all(
         tensor.is_contiguous and tensor.ndim <= len(shape)
@@ -117,7 +117,7 @@ def _is_pointwise(launcher: Launcher) -> bool:
 
 
 def _with_epilogue(cube: Launcher, plan: Plan, epilogue: Launcher) -> Launcher:
-    """On the chip the cube's result never leaves the core. Here it is only the epilogue's input."""
+    """Fuse `epilogue` into `cube`. The cube's result, on-core on a chip, has memory only while the task runs."""
     device, between, schedule = cube.outputs[0].device, storage_of(cube.outputs[0]), cube.schedule
     assert isinstance(schedule, _CubeSchedule) and isinstance(between, Slot)
     others = tuple(tensor for tensor in epilogue.inputs if storage_of(tensor) is not between)
@@ -146,7 +146,7 @@ def _launcher(group: _Group) -> Launcher:
 
 
 def fuse(executor: Executor, allowed: Container[Launcher]) -> dict[Launcher, tuple[Launcher, ...]]:
-    """Fuse what can be among the `allowed` launchers. Returns each new launcher, with those that it replaces."""
+    """Fuse the `allowed` launchers where possible. Map each new launcher to the ones it replaces."""
     launchers, readers = executor.launchers, defaultdict(set)
     for launcher in launchers:
         for tensor in launcher.inputs:

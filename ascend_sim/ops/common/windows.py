@@ -1,4 +1,4 @@
-"""Where the windows of a convolution or a pool lie, by ONNX's attributes."""
+"""The window geometry of convolutions and pools, from ONNX's attributes."""
 
 from __future__ import annotations
 
@@ -30,15 +30,15 @@ class Axis(NamedTuple):
         return (self.taps - 1) * self.dilation + 1
 
     def windows_of(self, tap: int) -> tuple[slice, slice]:
-        """The windows in which a tap falls inside the input, and the positions that it then reads."""
+        """Return the windows in which `tap` is inside the input, and the positions that it reads."""
         return _inside(tap * self.dilation - self.pad, self.stride, self.outputs, self.inputs)
 
     def taps_of(self, window: int) -> tuple[slice, slice]:
-        """The taps of a window that fall inside the input, and the positions that they read."""
+        """Return the taps of `window` that are inside the input, and the positions that they read."""
         return _inside(window * self.stride - self.pad, self.dilation, self.taps, self.inputs)
 
     def phases(self) -> Iterator[Phase]:
-        """A transposed convolution, as a plain one for each remainder of an output's position by the stride."""
+        """Split a transposed convolution into plain ones, by output position modulo the stride."""
         common = math.gcd(self.stride, self.dilation)
         for first in range(min(self.stride, self.outputs)):
             reach = first + self.pad
@@ -57,7 +57,7 @@ class Phase(NamedTuple):
 
 
 def _inside(start: int, step: int, count: int, length: int) -> tuple[slice, slice]:
-    """Which of `count` positions from `start` are from 0 to below `length`, and those positions."""
+    """Of `count` positions from `start`, return the indices and values of those in `range(length)`."""
     first, stop = max(0, ceil_div(-start, step)), min(count, ceil_div(length - start, step))
     if first >= stop:
         return slice(0), slice(0)
@@ -74,7 +74,7 @@ def _listed(values: Sequence[int] | None, what: str, count: int, least: int) -> 
 
 
 class Window(NamedTuple):
-    """The attributes that move a window. `pads` lists every axis's start, and then every axis's end."""
+    """A sliding window's attributes. `pads` lists all the starts, then all the ends."""
 
     strides: Sequence[int] | None = None
     dilations: Sequence[int] | None = None
@@ -85,11 +85,11 @@ class Window(NamedTuple):
     def of(
         cls, strides: list[int] | None, dilations: list[int] | None, pads: list[int] | None, auto_pad: str
     ) -> Window:
-        """From a node's attributes, of which an empty one counts as left out."""
+        """Build from a node's attributes. An empty attribute counts as absent."""
         return cls(strides or None, dilations or None, pads or None, auto_pad or "NOTSET")
 
     def _unpadded(self, image: Shape, kernel: Shape) -> Iterator[Axis]:
-        """Each axis with its explicit padding and no outputs yet."""
+        """Yield each axis with its explicit padding. `outputs` is still 0."""
         rank = len(image)
         if self.auto_pad not in _AUTO_PADS:
             raise invalid_argument(f"auto_pad must be one of {', '.join(_AUTO_PADS)}, not {self.auto_pad!r}")

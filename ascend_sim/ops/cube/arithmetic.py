@@ -1,4 +1,4 @@
-"""The cube's arithmetic on the host: how operands are read, how their products are summed, and how sums are stored."""
+"""The cube's arithmetic on the host: reading operands, summing products and storing results."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from ascend_sim.ops.cube.host_blocks import Box
 Rearrange = Callable[[Array], Array]
 
 _FLOAT_DEPTH = 4096  # bounds the operands that are widened at a time
-_EXACT_DEPTH = 256  # so many products of up to 255 * 255 sum exactly in float32's 24 bits
-_INTEGER_DEPTH = 64  # BLAS has no integers, and NumPy's own loop is slow and deaf to Ctrl-C
+_EXACT_DEPTH = 256  # this many products of up to 255 * 255 sum exactly in float32
+_INTEGER_DEPTH = 64  # BLAS has no integers, and NumPy's loop is slow and blocks Ctrl-C
 _INT32 = np.iinfo(np.int32)
 
 
@@ -26,7 +26,7 @@ def _each(rearrange: Rearrange, *arrays: Array | None) -> list[Array | None]:
 class CubeOperand(NamedTuple):
     values: Array
     zero: Array | None
-    """In float32, broadcast to the shape of `values`."""
+    """The zero point in float32, broadcast to the shape of `values`."""
     mantissa_bits: int
 
     @property
@@ -39,7 +39,7 @@ class CubeOperand(NamedTuple):
 
     @property
     def depth(self) -> int:
-        """How many terms of a sum one call of BLAS may take."""
+        """The maximum terms of a sum in one BLAS call."""
         if self.is_quantised:
             return _EXACT_DEPTH
         return _INTEGER_DEPTH if self.working_type.kind in "iu" else _FLOAT_DEPTH
@@ -49,7 +49,7 @@ class CubeOperand(NamedTuple):
         return self._replace(values=rearrange(self.values), zero=zero)
 
     def read(self, box: Box, out: Array | None = None) -> Array:
-        """A part in the working type: in `out`, or else perhaps in place."""
+        """Return `box` in the working type, in `out` if given. Otherwise it may be a view."""
         values = self.values[box]
         if self.mantissa_bits:
             return host_routines.as_hf32(values, self.mantissa_bits, out)
@@ -64,7 +64,7 @@ class CubeOperand(NamedTuple):
 
 
 def summed(product: Callable[[slice], Array], depth: int, operand: CubeOperand) -> Array:
-    """The sum of the `product` of each slice of the depth, in a new array. It is exact for 8-bit operands."""
+    """Sum `product` over slices of the depth, into a new array. Exact for 8-bit operands."""
     step = operand.depth
     total = product(slice(0, step))
     if operand.is_quantised and depth > step:
@@ -75,7 +75,7 @@ def summed(product: Callable[[slice], Array], depth: int, operand: CubeOperand) 
 
 
 class Result(NamedTuple):
-    """Where sums go. The other arrays are broadcast to the shape of `out`."""
+    """The destination of the sums. The other arrays have the shape of `out`."""
 
     out: Array
     bias: Array | None
@@ -90,7 +90,7 @@ class Result(NamedTuple):
         return self._replace(out=rearrange(self.out), bias=bias, scale=scale, zero=zero)
 
     def write(self, box: Box, sums: Array) -> None:
-        """It may overwrite `sums`."""
+        """Store `sums`, which may be overwritten."""
         out = self.out[box]
         if out.dtype.kind in "iu" and sums.dtype.kind == "f":
             self._write_quantised(box, sums)

@@ -26,9 +26,9 @@ _PLAIN = Window()
 
 
 def schedule(form: Format, x: Shape, kernel: Shape, out: Shape, groups: int, result_element_bytes: int) -> CubeSchedule:
-    """A row of A for each output pixel, with channels padded to whole fractals at every tap.
+    """Map a convolution to a product. A has a row per output pixel, with channels padded to fractals per tap.
 
-    Groups that would leave fractals part empty are joined, with zeros for the weights between them. A transposed
+    Groups that would underfill a fractal are merged, with zero weights between them. A transposed
     convolution is a plain one over an input with zeros inserted.
     """
     channels, filters, taps = max(x[1] // groups, 1), out[1] // groups, math.prod(kernel)
@@ -46,7 +46,7 @@ def schedule(form: Format, x: Shape, kernel: Shape, out: Shape, groups: int, res
 
 
 def window_sum_cost(device: Device, dtype: DType, x: Shape, kernel: Shape, out: Shape) -> Cost:
-    """What the cube takes to sum the windows of each channel, as a depthwise convolution. No shape is empty."""
+    """Time per-channel window sums as a depthwise convolution. No shape may be empty."""
     return schedule(format_of(device.chip, dtype), x, kernel, out, x[1], dtype.bits // 8).cost(device)
 
 
@@ -128,7 +128,7 @@ def conv_transpose(
 
 
 def _by_filter(parameter: Tensor | None, what: str, filters: int = 1, trailing_axes: int = 0) -> Tensor | None:
-    """A scale or a zero point: a scalar, or one for each filter with so many axes of 1 after it."""
+    """Shape a scale or zero point as a scalar, or per filter with `trailing_axes` axes of 1."""
     if parameter is None:
         return None
     if parameter.size == 1:
@@ -143,7 +143,7 @@ def quantised_conv(
     x: Tensor, w: Tensor, quantisation: Quantisation, bias: Tensor | None = None, *, window: Window = _PLAIN,
     groups: int = 1, executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
-    """ConvInteger, or with scales QLinearConv. The weights' zero point and scale may go by filter."""
+    """ConvInteger, or QLinearConv if there are scales. The weights' zero point and scale may be per filter."""
     phase_one(executor, x, w, *quantisation.tensors, *(() if bias is None else (bias,)))
     q, onnx_op = quantisation, "ConvInteger" if quantisation.out_zero is None else "QLinearConv"
     dtype = q.result_type(onnx_op, x, w)

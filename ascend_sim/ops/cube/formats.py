@@ -1,4 +1,4 @@
-"""The operand formats of each family's cube: the rows of `chips/data/cube_formats.csv`."""
+"""Each family's cube operand formats, from `chips/data/cube_formats.csv`."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Format(NamedTuple):
     element_bytes: int
     macs_per_cycle: int
     mantissa_bits: int
-    """What float32 operands are rounded to, or 0 if they are taken as they are."""
+    """The mantissa width that float32 operands are rounded to, or 0 for no rounding."""
 
     @property
     def fractal_depth(self) -> int:
@@ -34,6 +34,6 @@ def _table() -> dict[tuple[str, str], Format]:
 
 
 def format_of(chip: Chip, dtype: DType, *, hf32: bool = False) -> Format:
-    """For a dtype that is placed on the cube. uint8 is int8 with another zero point."""
+    """Look up a dtype that runs on the cube. uint8 is int8 with another zero point."""
     name = "hf32" if hf32 and dtype is dtypes.FLOAT32 else "int8" if dtype is dtypes.UINT8 else dtype.name
     return _table()[chip.family.name, name]

@@ -1,4 +1,4 @@
-"""How the host shares out a product: fixed blocks of the result, each made by BLAS on one of the device's threads.
+"""Splits a product's result into fixed blocks, which BLAS computes on the device's threads.
 
 The blocks depend only on the shapes, and BLAS is held to one thread, so the sums do not depend on the thread count.
 """
@@ -19,11 +19,11 @@ from ascend_sim.runtime.tensor import Shape
 
 Box = tuple[slice, ...]
 
-_CACHED = 1 << 18  # elements of a block's operands and sums that stay in a host core's cache
-_ROOMY = 1 << 22  # elements, beyond which even a block that BLAS likes is cut
+_CACHED = 1 << 18  # a block's operands and sums that fit a host core's cache
+_ROOMY = 1 << 22  # above this, even a block with efficient sides is split
 _GOOD_SIDE = 384  # BLAS spends too long packing a block whose sides are well below this
 _WORTH_SHARING = 1 << 22  # multiply-adds
-_LONGEST = 1 << 26  # multiply-adds of a block, while some threads may have none
+_LONGEST = 1 << 26  # per block, while some threads may be idle
 _ENOUGH = 16  # blocks
 
 
@@ -34,7 +34,7 @@ class ResultBlock(NamedTuple):
 
 
 def _boxes(shape: Shape, parts: int) -> list[Box]:
-    """At least `parts` even boxes, if there are so many elements. The first axes are cut first."""
+    """Cut `shape` into at least `parts` even boxes if it is large enough, first axes first."""
     cuts = []
     for length in shape:
         count = min(parts, length)
@@ -44,7 +44,7 @@ def _boxes(shape: Shape, parts: int) -> list[Box]:
 
 
 def _parts(lengths: list[int], depth: int) -> list[int]:
-    """Into how many parts the batch, the rows and the columns go. The batch is halved first, then the longer side."""
+    """Return the part counts of batch, rows and columns. The batch is halved first, then the longer side."""
     parts = [1, 1, 1]
     while True:
         batch, rows, columns = sizes = list(map(ceil_div, lengths, parts))

@@ -1,4 +1,4 @@
-"""A convolution's values. Each block of the result unfolds its own windows into columns, for BLAS to multiply.
+"""Computes convolutions on the host, by im2col and BLAS for each block of the result.
 
 Here an input has the axes (group, channel, image, *position), a result (group, filter, image, *position), and the
 weights (group, filter, channel and tap).
@@ -21,17 +21,17 @@ from ascend_sim.ops.cube.host_blocks import Box
 from ascend_sim.runtime.device import Device
 
 _ALL = slice(None)
-_MAX_COVERED = 1 << 31  # elements, which only a vast dilation or stride can ask for
-_MAX_SKIPPED = 4  # a direct sum is made at every position, so it pays only if the strides skip few
+_MAX_COVERED = 1 << 31  # reached only by a huge dilation or stride
+_MAX_SKIPPED = 4  # a direct sum visits every position, so it pays only for small strides
 
 
 def _strided(base: Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> Array:
-    """A view of a dense array. NumPy checks that it stays inside."""
+    """Return a strided view of a dense array. NumPy checks its bounds."""
     return np.ndarray(shape, base.dtype, base, 0, [step * (n > 1) for n, step in zip(shape, strides, strict=True)])
 
 
 def _region(x: CubeOperand, axes: tuple[Axis, ...], lead: Box, positions: Box) -> Array:
-    """A dense copy of all that the windows at `positions` cover, with padding. With one tap, only what it meets."""
+    """Copy the padded region under the windows at `positions`. A one-tap axis keeps only what is read."""
     taken, placed, shape = [], [], []
     for axis, at in zip(axes, positions, strict=True):
         first, step = at.start * axis.stride - axis.pad, axis.stride if axis.taps == 1 else 1
@@ -51,14 +51,14 @@ def _region(x: CubeOperand, axes: tuple[Axis, ...], lead: Box, positions: Box) -
 
 
 def _steps(region: Array, axes: tuple[Axis, ...]) -> tuple[list[int], list[int]]:
-    """In bytes: from a tap to the next along each axis, and from a window to the next in each image and axis."""
+    """Return the byte strides between taps (per axis) and between windows (per image, then per axis)."""
     along = list(zip(axes, region.strides[3:], strict=True))
     windows = [step * (axis.stride if axis.taps > 1 else 1) for axis, step in along]
     return [step * axis.dilation for axis, step in along], [region.strides[2], *windows]
 
 
 def _columns(region: Array, axes: tuple[Axis, ...], windows: tuple[int, ...]) -> Array:
-    """(group, channel and tap, window). With one tap this copies nothing."""
+    """Unfold to (group, channel and tap, window). With one tap, nothing is copied."""
     tap_steps, window_steps = _steps(region, axes)
     shape = (*region.shape[:2], *(axis.taps for axis in axes), *windows)
     unfolded = np.ascontiguousarray(_strided(region, shape, (*region.strides[:2], *tap_steps, *window_steps)))
@@ -66,7 +66,7 @@ def _columns(region: Array, axes: tuple[Axis, ...], windows: tuple[int, ...]) ->
 
 
 def _depthwise(region: Array, weights: Array, axes: tuple[Axis, ...], windows: tuple[int, ...]) -> Array:
-    """With one channel to a group BLAS has nothing to reuse, so the taps run along the flattened region instead."""
+    """Correlate the flattened region directly: with one channel per group, BLAS has nothing to reuse."""
     tap_steps, window_steps = _steps(region, axes)
     offsets = [0]
     for axis, step in zip(axes, tap_steps, strict=True):
@@ -99,13 +99,13 @@ def _convolve(device: Device, x: CubeOperand, w: CubeOperand, result: Result, ax
         sums = summed(lambda terms: w.read((group, rows, terms)) @ columns[:, terms], depth, x)
         result.write(box, sums.reshape(shape))
 
-    # A direct sum holds its region, which is as if it had a term for each position that a window steps over.
+    # A direct sum holds its region: as much as one term per position that a window steps over.
     held = math.prod(axis.stride for axis in axes) if is_direct else depth
     host_blocks.each(device, make, (groups,), (filters,), result.out.shape[2:], depth=held)
 
 
 def _by_group(groups: int) -> Rearrange:
-    """From (image, channel, *position)."""
+    """Return the view from (image, channel, *position) to this module's layout."""
 
     def rearrange(array: Array) -> Array:
         images, channels, *positions = array.shape

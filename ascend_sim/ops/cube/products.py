@@ -24,7 +24,7 @@ DTYPES = (*task.FLOATS, *dtypes.named("int32 int64 uint32 uint64"))
 
 
 def _multiply(device: Device, a: CubeOperand, b: CubeOperand, result: Result, transposed: tuple[bool, bool]) -> None:
-    """Stacks of matrices, whose batch axes broadcast to those of the result."""
+    """Multiply stacks of matrices, whose batch axes broadcast to the result's."""
     *batch, m, n = result.out.shape
     k = a.values.shape[-2 if transposed[0] else -1]
 
@@ -72,7 +72,7 @@ def _append(
     a, b = (views.contiguous(x, executor=executor) for x in (a, b))
     out, count = ex.alloc_tensor(shape, dtype), math.prod(batch)
 
-    # Against one matrix, a whole stack is one tall matrix.
+    # If B is a single matrix, A's stack is treated as one tall matrix.
     is_tall = math.prod(right[:-2]) == 1 and not transposed[0]
     rows = (count * m,) if is_tall else (*batch, m)
     a_shape = (*rows, k) if is_tall else a.shape if a.ndim > 1 else left
@@ -107,7 +107,7 @@ def matmul(
 
 
 def _along(parameter: Tensor | None, x: Tensor | None, summed_axis: int, what: str) -> Tensor | None:
-    """A scale or a zero point, shaped to broadcast to `x`. It cannot vary along the axis that is summed."""
+    """Shape a scale or zero point to broadcast to `x`. It cannot vary along `summed_axis`."""
     if parameter is None:
         return None
     if parameter.size == 1:
@@ -127,7 +127,7 @@ def _along(parameter: Tensor | None, x: Tensor | None, summed_axis: int, what: s
 def quantised_matmul(
     a: Tensor, b: Tensor, quantisation: Quantisation, *, executor: Executor | None = None, name: str | None = None
 ) -> Tensor:
-    """`(a - a_zero) @ (b - b_zero)`. Zero points and scales are scalars, or go by row of `a` and by column of `b`."""
+    """`(a - a_zero) @ (b - b_zero)`. Zero points and scales are scalar, per row of `a` or per column of `b`."""
     phase_one(executor, a, b, *quantisation.tensors)
     q, onnx_op = quantisation, "MatMulInteger" if quantisation.out_zero is None else "QLinearMatMul"
     dtype = q.result_type(onnx_op, a, b)

@@ -1,8 +1,8 @@
-"""The cycles of a product on the cube. They depend only on the chip, the sizes and what L2 holds.
+"""Times a product on the cube. The cycles depend only on the chip, the sizes and L2's contents.
 
 The result is cut into tiles that fit L0C, which the cores take in waves. For each tile, slices of the operands along k
 flow through MTE2 (global memory to L1), MTE1 (L1 to L0A and L0B) and M, all double-buffered, and then the tile drains.
-The tile is the quickest of a few dozen.
+The fastest of a few dozen tile shapes is used.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ class Gather(NamedTuple):
     taps: int = 1
     pixels_per_row: float = 1
     halo: int = 0
-    """The further pixels that the windows of any tile reach."""
+    """The extra pixels that a tile's windows reach."""
 
 
 class CubeSchedule(NamedTuple):
@@ -41,15 +41,15 @@ class CubeSchedule(NamedTuple):
     k: int
     format: Format
     a_bytes: int
-    """The whole operand in global memory, however often it is read."""
+    """The operand's size in global memory, however often it is read."""
     b_bytes: int
     result_element_bytes: int
     gather: Gather = Gather()
     transposed: tuple[bool, bool] | None = None
-    """For A and B, if they are plain matrices that MTE2 cuts into fractals. None if they are stored as fractals."""
+    """Whether A and B are transposed, if MTE2 cuts them into fractals. None if stored as fractals."""
 
     def cost(self, device: Device, *, extra_read_bytes: int = 0, vector_cycles: int = 0) -> Cost:
-        """An element-wise epilogue reads `extra_read_bytes` in all, and takes `vector_cycles` on each vector core."""
+        """An elementwise epilogue reads `extra_read_bytes` in all, and takes `vector_cycles` on each vector core."""
         return Cost(device.chip, _quickest(device.chip, self, extra_read_bytes, vector_cycles))
 
 
@@ -61,7 +61,7 @@ class _Stripes(NamedTuple):
 
 
 def _loaded_bytes(held: _Stripes, passing: _Stripes, waves: int, l1_bytes: int) -> float:
-    """What a core reads if it meets all the `passing` stripes for each `held` one. Each operand has half of L1."""
+    """The bytes a core reads to pair each `held` stripe with every `passing` one. Each operand has half of L1."""
     room = l1_bytes // 2
     held_loads = ceil_div(waves, passing.number) if held.bytes_each <= room else waves
     all_stay = passing.number * passing.bytes_each <= room
@@ -76,13 +76,13 @@ class _Rows(NamedTuple):
     pitch: int
 
     def cost(self, chip: Chip) -> tuple[float, float]:
-        """By how much they slow a read from DRAM, and one from L2."""
+        """Return the slowdown of a read from DRAM, and of one from L2."""
         unaligned = chip.timing("cube_unaligned_cost") if self.pitch % FRACTAL_ROW_BYTES else 1
         return max(min(chip.timing("cube_burst_bytes"), self.pitch) / self.piece, 1), unaligned
 
 
 class _Tiling:
-    """A schedule with its tile chosen: a `Demand`. Its cycles are those of the busiest core."""
+    """A schedule with one tile shape, as a `Demand`. It times the busiest core."""
 
     def __init__(
         self, chip: Chip, s: CubeSchedule, rows: int, columns: int, extra_bytes: int, vector_cycles: int
@@ -117,14 +117,14 @@ class _Tiling:
                 )
 
     def _read_again(self, chip: Chip) -> float:
-        """From DRAM. The smaller operand waits in L2, a part at a time if need be, while the larger streams past."""
+        """The bytes reread from DRAM. The smaller operand stays in L2, in parts if needed, while the larger streams."""
         s = self._schedule
         small, large = sorted((s.a_bytes, s.b_bytes))
         room = max(chip.l2_bytes * chip.timing("cube_l2_share"), chip.l1_bytes * chip.cube_cores / 2)
         return max(min(large * (small / s.batch / room - 1), self._loaded * self._cores - self.read_bytes), 0)
 
     def _reading(self, chip: Chip, missed_bytes: float) -> tuple[float, float, float]:
-        """The cycles of MTE2, and those of them that it waits for DRAM and for L2, which the cores share."""
+        """Return MTE2's cycles, and how many it waits for the shared DRAM and L2."""
         shared, short, unaligned = rates(chip), 1.0, 1.0
         for pieces, stored_share, loaded_share in self._plain:
             costs = pieces.cost(chip)
@@ -144,7 +144,7 @@ class _Tiling:
         return {"MTE1": self._waves * loads, "M": self._waves * products}
 
     def _draining(self, chip: Chip) -> tuple[dict[str, float], float]:
-        """The cycles of each pipe that takes the results away, and those for which M has no free accumulator."""
+        """Return each output pipe's cycles, and the cycles that M waits for an accumulator."""
         elements, waves, shared = self._rows * self._columns, self._waves, rates(chip)
         by_bytes = chip.timing("l0c_bytes_per_cycle") / self._schedule.result_element_bytes
         emptying = elements / min(chip.timing("l0c_elements_per_cycle"), by_bytes)
@@ -159,7 +159,7 @@ class _Tiling:
         (reading, dram, l2), computing = self._reading(chip, missed), self._computing(chip)
         feed, (drain, waiting) = {"MTE2": reading, **computing}, self._draining(chip)
 
-        # Around the slowest pipe, each of the others adds one slice: before its first, or after its last.
+        # Every pipe but the slowest adds one slice, to fill or drain the pipeline.
         working = max(computing["MTE1"], computing["M"] + waiting)
         fed = max(reading, working) + (sum(feed.values()) - max(feed.values())) / (waves * self._slices)
         fed += chip.timing("cube_stall_share") * min(reading, working)
@@ -179,7 +179,7 @@ class _Tiling:
 
 
 def _sides(length: int, cores: int, l0_bytes: int) -> list[int]:
-    """Whole fractals that cut `length` evenly: near each power of two, and into one part for each core."""
+    """List tile sides in whole fractals that cut `length` evenly: near each power of two, or a part per core."""
     parts = {ceil_div(length, side) for side in _SIDES} | {cores}
     sides = {round_up(ceil_div(length, count), FRACTAL_ROWS) for count in parts}
     most = max(l0_bytes // (2 * FRACTAL_ROW_BYTES), FRACTAL_ROWS)
@@ -188,7 +188,7 @@ def _sides(length: int, cores: int, l0_bytes: int) -> list[int]:
 
 @functools.lru_cache(maxsize=4096)
 def _quickest(chip: Chip, s: CubeSchedule, extra_read_bytes: int, vector_cycles: int) -> _Tiling:
-    """With nothing in L2."""
+    """Return the fastest tiling for a cold L2."""
     most = max(chip.l0c_bytes // _ACCUMULATOR_BYTES, FRACTAL_ROWS**2)
     widths = [side for side in _sides(s.n, chip.cube_cores, chip.l0b_bytes) if side <= _MAX_COLUMNS]
     tilings = [

@@ -1,4 +1,4 @@
-"""What every cube operator does once it knows its shapes: check its types, choose its engine, and make its task."""
+"""Checks a cube operator's types, chooses its engine and builds its task."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _BYTES = dtypes.named("int8 uint8")
 
 
 class Quantisation(NamedTuple):
-    """Of a product of 8-bit operands. Without the scales its result is the int32 sums."""
+    """The parameters of an 8-bit product. Without scales, the result is the int32 sums."""
 
     a_zero: Tensor | None = None
     b_zero: Tensor | None = None
@@ -39,7 +39,7 @@ class Quantisation(NamedTuple):
         return tuple(tensor for tensor in self if tensor is not None)
 
     def result_type(self, op_type: str, a: Tensor, b: Tensor) -> DType:
-        """It also checks the types."""
+        """Check the dtypes, and return the result's."""
         for x in (a, b, self.out_zero):
             if x is not None and dtype_of(x) not in _BYTES:
                 refusal = NotModelled if dtype_of(x).bits == 8 and dtype_of(x).kind == "float" else invalid_argument
@@ -76,7 +76,7 @@ def _spread(values: Array | None, like: Tensor) -> Array | None:
 
 
 class Product(NamedTuple):
-    """The tensors of a task. Each of `quantisation` broadcasts to the tensor that it belongs to."""
+    """A cube task's tensors. Each quantisation parameter broadcasts to its own tensor."""
 
     a: Tensor
     b: Tensor
@@ -84,7 +84,7 @@ class Product(NamedTuple):
     quantisation: Quantisation
     out: Tensor
     trailing_axes: int = 0
-    """How many axes of `out` follow the one that the bias runs along."""
+    """The number of axes of `out` after the bias's axis."""
 
     def _on_host(self, mantissa_bits: int, saturating: bool) -> tuple[CubeOperand, CubeOperand, Result]:
         a_zero, b_zero, a_scale, b_scale, out_scale, out_zero = map(_wide, self.quantisation)
@@ -106,7 +106,7 @@ class Product(NamedTuple):
         schedule: Callable[[Format], CubeSchedule], *, multiply_adds: int, variant: Callable[[str], str],
         name: str | None, attributes: Mapping[str, Any], hf32: bool = False,
     ) -> Launcher:  # fmt: skip
-        """On the cube if the vendor has a kernel there, else on the AICPU. `variant` adapts the vendor's op type."""
+        """Build the task, on the cube if the vendor has a kernel, else the AICPU. `variant` adapts the op type."""
         device, dtype = self.a.device, dtype_of(self.a)
         placement = place(device.chip, onnx_op, dtype)
         op_type = variant(placement.vendor_op)

@@ -1,4 +1,4 @@
-"""Add and Mul, which unlike the other element-wise operators also have AICPU kernels here."""
+"""Add and Mul, the only elementwise operators whose AICPU kernels are modelled."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Functions that no chip has an instruction for, in float32 and to a few units in its last place.
+"""Functions that no chip has an instruction for, accurate to a few float32 ulps.
 
 No result depends on an intermediate that is infinite or NaN, since some chips turn those into finite numbers.
 The coefficients, lowest power first, are minimax fits over the ranges in which they are used.
@@ -34,7 +34,7 @@ def expm1(x: Expr) -> Expr:
 
 
 def log1p(x: Expr) -> Expr:
-    """For `x` from 0 to 1. The second term puts back what the sum lost."""
+    """For `x` from 0 to 1. The second term corrects the sum's rounding."""
     total = x + 1
     return ln(total) + (x - (total - 1)) / total
 

@@ -1,4 +1,4 @@
-"""Lazy values that stand for a tile's elements. They know nothing of chips, and constants fold as they meet."""
+"""Chip-independent lazy expressions over a tile's elements, with constant folding."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ascend_sim.dtypes import Array, DType
 from ascend_sim.ops.elementwise import numpy_semantics
 
 Term: TypeAlias = "Expr | float"
-"""A Python number takes the type of the value that it meets."""
+"""A Python number takes the dtype of the other operand."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,18 +29,18 @@ class Expr:
 
     @property
     def number(self) -> Any:
-        """A constant as a Python number, and None for any other value."""
+        """The constant as a Python number, or None if this is not a constant."""
         return self.detail.item() if self.op == "constant" else None
 
     def to(self, dtype: DType) -> Expr:
-        """Converted as by the Cast operator."""
+        """Convert as the Cast operator does."""
         return self if dtype is self.dtype else node("cast", dtype, self)
 
     def view(self, dtype: DType) -> Expr:
         return self if dtype is self.dtype else node("view", dtype, self)
 
     def masked(self, bits: int) -> Expr:
-        """With only these bits of each element."""
+        """Keep only these bits of each element."""
         return _alike("and", self, constant(bits, dtypes.UNSIGNED_OF_BITS[self.dtype.bits]).view(self.dtype))
 
     def equals(self, other: Term) -> Expr:
@@ -133,12 +133,12 @@ def clip(x: Expr, low: Term, high: Term) -> Expr:
 
 
 def whole(x: Expr, mode: str) -> Expr:
-    """A float rounded to a whole one by RINT, FLOOR, CEIL or TRUNC. The sign of a zero depends on the chip."""
+    """Round to an integral float by RINT, FLOOR, CEIL or TRUNC. A zero's sign depends on the chip."""
     return node("whole", x.dtype, x, detail=mode)
 
 
 def with_sign_of(x: Expr, other: Expr) -> Expr:
-    """`x` made negative where `other` is. It must not be negative elsewhere."""
+    """Set the sign bit of `x` where `other` is negative. `x` must not be negative elsewhere."""
     return x | other.masked(1 << other.dtype.bits - 1)
 
 
@@ -155,12 +155,12 @@ def where(condition: Expr, yes: Term, no: Term, dtype: DType | None = None) -> E
 
 
 def in_order(root: Expr) -> list[Expr]:
-    """`root` and all that it depends on, each once and after its operands."""
+    """Return `root` and its dependencies in topological order."""
     found: dict[Expr, None] = {}
 
     def visit(value: Expr) -> None:
         if value not in found:
-            # A constant waits until the last, so that its tile is not held while the others are worked out.
+            # Constants go last, so that their tiles are live only briefly.
             for arg in sorted(value.args, key=lambda arg: arg.op == "constant"):
                 visit(arg)
             found[value] = None
@@ -170,7 +170,7 @@ def in_order(root: Expr) -> list[Expr]:
 
 
 def evaluate(root: Expr, inputs: Sequence[Array]) -> Array:
-    """On the host: for constants, and for the dtypes that a chip has no published instructions for."""
+    """Evaluate on the host: for constants, and for dtypes with no published instructions."""
     values: dict[Expr, Array] = {}
     with np.errstate(all="ignore"):
         for value in in_order(root):

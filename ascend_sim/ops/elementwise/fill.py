@@ -1,4 +1,4 @@
-"""Fill: duplicate one value in UB, and copy that out as often as it takes."""
+"""Fill: duplicates one value in UB, and copies it out repeatedly."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, address_of, as_s
 
 _SPACE = aicpu.TaskSpace("Fill", dependence=2, is_tf=True)
 _CORE_UNIT = 512
-_BUFFERS = 2  # the vendor's tiles leave room for two, though one is enough to copy from
+_BUFFERS = 2  # the vendor sizes tiles for two, though one is enough
 
 
 @micro.vector_function
@@ -70,7 +70,7 @@ def _repeat_kernel(out: GlobalTensor, count: int, bits: int) -> None:
 
 @tiling.per_device
 def _plan(device: Device, dtype: DType, size: int, bits: int | None) -> Plan:
-    """With `bits`, the value is an operand of the instruction. Without, it is the plan's second tensor."""
+    """The value is the immediate `bits`, or the plan's second tensor if `bits` is None."""
     nbytes = dtype.nbytes(size)
     parts = tiling.pieces(size, tiling.per_core(device.chip, size, nbytes, _CORE_UNIT, aims_at_all=True))
     if bits is None:
@@ -102,7 +102,7 @@ def _shape_in(dims: Tensor) -> Shape:
 def fill(
     dims: ShapeLike | Tensor, value: Tensor, *, executor: Executor | None = None, name: str | None = None
 ) -> Tensor:
-    """A tensor of the shape `dims` in which every element is the one of `value`.
+    """Return a tensor of the shape `dims`, filled with the one element of `value`.
 
     If `dims` is a tensor, it is read now, and not at launch.
     """
@@ -112,7 +112,7 @@ def fill(
         raise invalid_argument(f"the value of Fill must have one element, but it is {value!r}")
     device, dtype, name = value.device, dtype_of(value), name or "Fill"
     shape = _shape_in(dims) if isinstance(dims, Tensor) else as_shape(dims)
-    if len(shape) > MAX_RANK:  # refused as an operand of that rank is
+    if len(shape) > MAX_RANK:  # raises the usual rank error
         phase_one(executor, broadcast_to(value.reshape(()), shape))
     if 0 in shape:
         return ex.alloc_tensor(shape, dtype)

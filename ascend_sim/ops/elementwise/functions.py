@@ -1,4 +1,4 @@
-"""The maths of every element-wise operator, by its ONNX name. Attributes are keywords, with ONNX's defaults."""
+"""The maths of every elementwise operator, by its ONNX name. Attributes are keywords, with ONNX's defaults."""
 
 from __future__ import annotations
 
@@ -42,15 +42,15 @@ class Function:
     kinds: tuple[str, ...] = _FLOATS
     """The kinds of dtype that the maths holds for."""
     same: slice = field(default_factory=lambda: slice(None))
-    """The operands that share the dtype by which it is placed."""
+    """The operands that share the dtype used for placement."""
     on_bool: Maths | None = None
-    """For bools, if `maths` on the bytes 0 and 1 is not right."""
+    """Replaces `maths` for bools, if that is wrong on the bytes 0 and 1."""
     joined_by: str | None = None
-    """For a variadic one with too many inputs for one task, the operator that joins the results of groups."""
+    """The operator that joins partial results, when there are too many inputs for one task."""
 
 
 def in_float32(maths: Maths) -> Maths:
-    """Narrower floats are widened first, and the result is rounded once."""
+    """Wrap `maths` to compute in float32 and round the result once."""
 
     @functools.wraps(maths)
     def widened(*operands: Expr, **attributes: Any) -> Expr:
@@ -101,7 +101,7 @@ def _is_inf(x: Expr, *, detect_negative: int = 1, detect_positive: int = 1) -> E
 
 
 def _gated(x: Expr, gate: Expr) -> Expr:
-    """`x * gate`, which is 0 and not NaN where the gate shuts on minus infinity."""
+    """`x * gate`, but 0 instead of NaN for minus infinity times 0."""
     return maximum(x, -_LARGEST) * gate
 
 
@@ -196,7 +196,7 @@ FUNCTIONS: dict[str, Function] = {
     "Neg": Function(operator.neg, _REALS),
     "Abs": Function(abs, _REALS),
     "Sign": Function(_sign, _REALS),
-    "Reciprocal": Function(lambda x: 1 / x),  # by Div, since the chips' own instruction is coarse
+    "Reciprocal": Function(lambda x: 1 / x),  # by Div, since Reciprocal is imprecise
     "Sqrt": Function(sqrt),
     "Exp": Function(exp),
     "Log": Function(ln),

@@ -1,11 +1,11 @@
 """Rewrites an expression until each step is one of a family's instructions.
 
-A step takes the form with a scalar if there is one. What the family lacks gives way to a stand-in with the same values:
+A step uses an instruction's scalar form if there is one. A missing instruction is replaced by an exact equivalent:
 other instructions, or the same one on a wider type. Besides the primitives and their scalar forms, the result can hold
 
     duplicate    a constant as a tile
     convert      one Cast instruction, in the rounding mode of its detail; "cast" may take several
-    choose       Compare and Select in turns, a repeat at a time; its operands are those of the one and then the other
+    choose       Compare and Select alternately, a repeat at a time; it has Compare's operands, then Select's
 """
 
 from __future__ import annotations
@@ -24,10 +24,10 @@ from ascend_sim.ops.elementwise.expressions import Expr, compare, maximum, minim
 
 _WITH_SCALAR = {"add": "adds", "mul": "muls", "max": "maxs", "min": "mins", "compare": "compares"}
 _MIRRORED = {"LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE"}
-_PICKS = ("max", "min", "relu", "select", "compare")  # these make no new values
+_PICKS = ("max", "min", "relu", "select", "compare")  # these create no new values
 _BYTES = dtypes.named("int8 uint8")
 _FLOAT_OF_BITS = {16: FLOAT16, 32: FLOAT32}
-_ALL_WHOLE = 2.0**23  # float32 from here on
+_ALL_WHOLE = 2.0**23  # every larger float32 is an integer
 _SLIGHTLY_LESS = 1 - 2.0**-21  # outweighs the roundings of a float32 quotient of integers
 
 
@@ -54,7 +54,7 @@ def _widened(value: Expr) -> Expr:
 
 
 def _compared_as_floats(mode: str, a: Expr, b: Expr) -> Expr:
-    """For int32. A difference may overflow, and its float may be inexact, but neither becomes zero."""
+    """Compare int32 by their difference. It may overflow or round, but never to zero."""
     if mode in ("LT", "GE"):
         a, b = b, a
     excess = (a - b if mode == "EQ" else maximum(a, b) - b).to(FLOAT32)
@@ -62,18 +62,18 @@ def _compared_as_floats(mode: str, a: Expr, b: Expr) -> Expr:
 
 
 def _long_division(a: Expr, b: Expr) -> Expr:
-    """For int32. Two estimates that err toward zero leave less than twice the divisor, and nothing overflows."""
+    """Divide int32. Two estimates that err toward zero leave under twice the divisor, without overflow."""
     divisor = b.to(FLOAT32)
     first = (a.to(FLOAT32) / divisor * _SLIGHTLY_LESS).to(INT32)
     rest = a - first * b
     second = (rest.to(FLOAT32) / divisor * _SLIGHTLY_LESS).to(INT32)
     rest = rest - second * b
     last = where(minimum(rest, -rest) <= minimum(b, -b), (rest.to(FLOAT32) / divisor).to(INT32), 0)
-    return where(divisor.equals(0), -1, first + second + last)  # as the instruction, where there is one
+    return where(divisor.equals(0), -1, first + second + last)  # -1 as in the Div instruction
 
 
 def _cheaper(value: Expr) -> Expr | None:
-    """The same values from a primitive that has a scalar form."""
+    """Return an equivalent whose primitive has a scalar form, or None."""
     match value.op, value.args:
         case "sub", (a, b) if b.number is not None and (value.dtype.kind == "float" or (-b).number == -b.number):
             return a + -b
@@ -104,7 +104,7 @@ class _Lowering:
         return modes is not None and RoundMode[f"CAST_{mode}"] in modes.rounds
 
     def _step(self, op: str, dtype: DType, *args: Expr, detail: object = None) -> Expr:
-        """Equal steps are one."""
+        """Create a step, or reuse an equal one."""
         key = op, dtype, args, repr(detail)
         return self._steps.setdefault(key, Expr(op, dtype, args, detail))
 
@@ -140,7 +140,7 @@ class _Lowering:
         return self.tile(self._stand_in(value))
 
     def _cast(self, op: str, dtype: DType, source: Expr) -> Expr:
-        """To "fit" is to narrow values that the type holds exactly, so widening them again undoes it."""
+        """Lower a cast. A "fit" narrows without loss, so widening it again cancels it."""
         if source.detail == "fits" and source.args[0].dtype is dtype:
             return source.args[0]
         if op == "fit" and self._has_cast(source.dtype, dtype, "NONE"):
@@ -188,5 +188,5 @@ class _Lowering:
 
 
 def lower(family: Family, root: Expr) -> Expr:
-    """Raises `NoInstructions` if it cannot be done."""
+    """Rewrite `root` into the family's instructions, or raise `NoInstructions`."""
     return _Lowering(family).tile(root)

@@ -1,4 +1,4 @@
-"""What each primitive of an expression means, in NumPy."""
+"""The NumPy implementation of each expression primitive."""
 
 from __future__ import annotations
 

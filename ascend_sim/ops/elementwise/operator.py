@@ -1,4 +1,4 @@
-"""The task of an element-wise operator: its checks, its placement, and its operands' way to one shape."""
+"""Checks, places and broadcasts an elementwise operator, and builds its task."""
 
 from __future__ import annotations
 
@@ -119,7 +119,7 @@ def _main_type(op_type: str, function: Function, signature: _Signature) -> DType
 
 
 def _in_groups(op_type: str, operands: Sequence[Operand], most: int, executor: Executor | None, name: str) -> Tensor:
-    """A variadic operator with more inputs than a kernel has queues for."""
+    """Split a variadic operator that has more inputs than a kernel has queues."""
     numbers = [operand for operand in operands if not isinstance(operand, Tensor)]
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     whole: dict[str, Any] = {"count": len(operands)} if op_type == "Mean" else {}
@@ -135,10 +135,10 @@ def apply(
     op_type: str, *operands: Operand, executor: Executor | None = None, name: str | None = None,
     reason: str | None = None, function: Function | None = None, placed: Placement | None = None, **attributes: Any,
 ) -> Tensor:  # fmt: skip
-    """The ONNX operator `op_type` on the vector cores, broadcast as in NumPy. `reason` replaces that of its placement.
+    """Run the ONNX operator `op_type` on the vector cores, with broadcasting. `reason` overrides the placement's.
 
     Raises `NotModelled`, before it appends any task, if the vendor has no such kernel for the dtype. An operator that
-    ONNX lacks brings its own `function`, and is `placed` already.
+    ONNX lacks must pass `function` and `placed`.
     """
     if function is None and op_type not in FUNCTIONS:
         raise invalid_argument(f"{op_type!r} is no element-wise operator; those are {', '.join(sorted(FUNCTIONS))}")

@@ -34,7 +34,7 @@ def _multiplied(x: Expr, times: int) -> Expr:
 
 
 def _integer_power(x: Expr, y: Expr) -> Expr:
-    """For an int32 base, by squaring. Only -1, 0 and 1 have powers beyond the 31st, and those go by parity."""
+    """Raise an int32 by squaring. Beyond the 31st power only -1, 0 and 1 fit, so only parity matters."""
     if y.number is not None and y.number >= 0:
         return _multiplied(x, y.number)
     y_float, parity = y.to(FLOAT32), y.to(INT32).masked(1)
@@ -47,7 +47,7 @@ def _integer_power(x: Expr, y: Expr) -> Expr:
 
 
 def _long_ln(x: Expr) -> tuple[Expr, Expr]:
-    """The logarithm of a positive, finite `x` as a sum, whose first term has only the bits of `_HIGH_HALF`."""
+    """Return ln of a positive, finite `x` as high + low. `high` has only the bits of `_HIGH_HALF`."""
     is_subnormal = x < 2.0**-126
     bits = where(is_subnormal, x * 2.0**24, x).view(INT32)
     scale = (bits - _ROOT_HALF_BITS).masked(_EXPONENT_BITS)
@@ -63,7 +63,7 @@ def _long_ln(x: Expr) -> tuple[Expr, Expr]:
 
 
 def _precise_power(x: Expr, y: Expr) -> Expr:
-    """Plain float32 would lose a unit in the last place for each unit of y ln x."""
+    """Use extended precision: plain float32 loses an ulp for each unit of y ln x."""
     (high, low), y_high = _long_ln(x), y.masked(_HIGH_HALF)
     large, small = y_high * high, (y - y_high) * high + y * low
     total = large + small
@@ -86,13 +86,13 @@ def _float_power(x: Expr, y: Expr, result_type: DType) -> Expr:
         return power
     half = minimum(abs(y), 2.0**24) * 0.5
     fraction = half - whole(half, "FLOOR")
-    # A finite negative base has no such power. Its square root is the chip's own way to say so.
+    # A finite negative base has no fractional power. Its square root gives the chip's own invalid value.
     of_fractional = where(x < 0, where(x.equals(-math.inf), power, sqrt(x)), power)
     return where(fraction.equals(0), power, where(fraction.equals(0.5), with_sign_of(power, x), of_fractional))
 
 
 def power(x: Expr, y: Expr) -> Expr:
-    """The result has the base's type. An integer one is truncated, and means nothing if it does not fit."""
+    """The result has the base's dtype. An integer result is truncated, and undefined on overflow."""
     if x.dtype.kind == "float":
         if y.number == 2:  # one rounding in any type
             return x * x

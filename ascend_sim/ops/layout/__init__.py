@@ -1,4 +1,4 @@
-"""The operators that move elements and never change one. Where nothing would move, they give no task."""
+"""Operators that only move elements. If nothing would move, they append no task."""
 
 from ascend_sim.ops.layout.formats import from_format, to_format
 from ascend_sim.ops.layout.gathering import gather

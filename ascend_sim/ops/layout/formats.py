@@ -1,10 +1,10 @@
-"""TransData: between a plain tensor and the blocked formats that the cube reads and writes.
+"""TransData: converts between plain tensors and the cube's blocked formats.
 
     NC1HWC0      [N, C, H, W] is stored as [N, C1, H, W, C0], with any number of spatial axes
     FRACTAL_Z    [N, C, H, W] is stored as [C1 * H * W, N1, 16, C0], likewise
     FRACTAL_NZ   [..., M, N] is stored as [..., N1, M1, 16, C0]
 
-An axis that is split is first filled up with zeros. C0 is by default the elements in 32 bytes.
+A split axis is first padded with zeros. C0 defaults to the elements in 32 bytes.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ _REASON = "the cube reads and writes blocked formats"
 
 
 class Blocking(NamedTuple):
-    """A plain tensor is filled up to `padded`, viewed as `split`, transposed by `order`, and viewed as `stored`."""
+    """A plain tensor is padded to `padded`, viewed as `split`, transposed by `order`, and viewed as `stored`."""
 
     padded: Shape
     split: Shape
@@ -63,7 +63,7 @@ def blocking(form: str, shape: Shape, c0: int) -> Blocking:
 
 
 def plain_shape(form: str, stored: Shape) -> Shape:
-    """With its padding. FRACTAL_Z, which hides its spatial axes, and any other format are left as they are."""
+    """Return the padded plain shape. FRACTAL_Z, which hides its spatial axes, and other formats are unchanged."""
     if form == "NC1HWC0" and len(stored) >= 3:
         return stored[0], stored[1] * stored[-1], *stored[2:-1]
     if form == "NDC1HWC0" and len(stored) == 6:
@@ -74,7 +74,7 @@ def plain_shape(form: str, stored: Shape) -> Shape:
 
 
 def _traffic(plain: Tensor, blocks: Blocking, *, to_blocks: bool) -> Traffic:
-    """That of the transposition, though the padding exists only on the blocked side."""
+    """Return the transposition's traffic. Only the blocked side has padding."""
     dense = Tensor(plain.device, Slot(0), dtype_of(plain), blocks.split)
     views = dense.transpose(blocks.order), restrided(dense, tuple(blocks.split[axis] for axis in blocks.order), None)
     traffic = data_movement.strided(*(views if to_blocks else views[::-1]))
@@ -105,7 +105,7 @@ def _launcher(
 
 
 def timed_only(plain: Tensor, form: str, *, to_blocks: bool, name: str) -> Launcher:
-    """One that takes its time, and leaves the tensor as it is."""
+    """Build a TransData that takes time but leaves the tensor unchanged."""
     formats = ("ND", form) if to_blocks else (form, "ND")
     return _launcher(plain, plain, formats, cost(plain.device, plain, form, to_blocks=to_blocks), lambda: None, name)
 
@@ -113,7 +113,7 @@ def timed_only(plain: Tensor, form: str, *, to_blocks: bool, name: str) -> Launc
 def to_format(
     x: Tensor, form: str, *, c0: int | None = None, executor: Executor | None = None, name: str | None = None
 ) -> Tensor:
-    """`x` as it is stored in one of `FORMATS`."""
+    """Convert `x` to one of `FORMATS`."""
     ex = phase_one(executor, x)
     blocks = blocking(form, x.shape, _c0(x, c0))
     out = ex.alloc_tensor(blocks.stored, dtype_of(x))
@@ -131,7 +131,7 @@ def to_format(
 def from_format(
     x: Tensor, form: str, shape: ShapeLike, *, executor: Executor | None = None, name: str | None = None
 ) -> Tensor:
-    """The plain tensor of this shape that `x` stores in one of `FORMATS`."""
+    """Convert `x` from one of `FORMATS` to a plain tensor of `shape`."""
     ex, dims, c0 = phase_one(executor, x), as_shape(shape), max((1, *x.shape[-1:]))
     blocks = blocking(form, dims, c0)
     if x.shape != blocks.stored:

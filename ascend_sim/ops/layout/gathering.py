@@ -18,7 +18,7 @@ from ascend_sim.runtime.tensor import Tensor, host_view
 
 
 def _traffic(x: Tensor, indices: Tensor, out: Tensor, axis: int) -> Traffic:
-    """A copy for each row. Short rows are picked in UB instead, if it can hold all that an index can name."""
+    """Count one copy per row. Short rows are gathered in UB instead, if the indexed table fits."""
     row = math.prod(x.shape[axis + 1 :])
     rows, is_short = out.size // row, needs_shuffle(dtype_of(x).nbytes(row))
     is_ragged = dtype_of(x).nbytes(row) % x.device.chip.timing("request_bytes") != 0

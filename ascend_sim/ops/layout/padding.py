@@ -16,7 +16,7 @@ from ascend_sim.ops.layout import views
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Tensor, host_view
 
-# The position within an axis of `length` that each position outside it is a copy of.
+# For each mode, maps positions outside an axis to the positions that they copy.
 _SOURCES: dict[str, Callable[[Array, int], Array]] = {
     "edge": lambda at, length: np.clip(at, 0, length - 1),
     "reflect": lambda at, length: length - 1 - abs(at % max(2 * length - 2, 1) - (length - 1)),
@@ -25,7 +25,7 @@ _SOURCES: dict[str, Callable[[Array, int], Array]] = {
 
 
 def _margins(x: Tensor, pads: Sequence[int], axes: Sequence[int] | None) -> list[tuple[int, int]]:
-    """What to add before and after each axis."""
+    """Return each axis's (before, after) padding."""
     axes = list(range(x.ndim) if axes is None else axes)
     distinct_axes(axes, x.ndim)
     if len(pads) != 2 * len(axes):
@@ -39,7 +39,7 @@ def _margins(x: Tensor, pads: Sequence[int], axes: Sequence[int] | None) -> list
 
 
 def _traffic(kept: Tensor, interior: Tensor, out: Tensor) -> Traffic:
-    """The input's rows are set between their margins in UB, so the output leaves in one piece."""
+    """The rows are padded in UB, so the output is written in one run."""
     if not kept.size:
         return Traffic(Flow(0), Flow(out.nbytes))
     read, placed, shuffled, *_ = data_movement.strided(kept, interior)
@@ -52,7 +52,7 @@ def pad(
     x: Tensor, value: Tensor | None = None, *, pads: Sequence[int], mode: str = "constant",
     axes: Sequence[int] | None = None, executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
-    """`pads` has what to add before each axis, and then after each. A negative one removes, and does so first.
+    """Pad `x`. `pads` lists all the starts, then all the ends. A negative pad crops first.
 
     The mode "constant" adds the one element of `value`, or zero. "edge", "reflect" and "wrap" add copies.
     """

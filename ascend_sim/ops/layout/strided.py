@@ -1,4 +1,4 @@
-"""The operators that are copies between strided views of their inputs and their outputs."""
+"""Operators that copy between strided views of their inputs and outputs."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def _launcher(
     onnx_op: str, name: str | None, attributes: Mapping[str, Any], inputs: Sequence[Tensor], outputs: Sequence[Tensor],
     sources: Sequence[Tensor], targets: Sequence[Tensor],
 ) -> Launcher:  # fmt: skip
-    """One task that copies each of `sources`, which are views of the inputs, to its target among the outputs."""
+    """Build a task that copies `sources`, views of the inputs, to `targets`, views of the outputs."""
     pairs = [(source, target) for source, target in zip(sources, targets, strict=True) if source.size]
     traffic = data_movement.combined([data_movement.strided(*pair) for pair in pairs])
     return tile_tasks.launcher(onnx_op, name, attributes, tuple(inputs), tuple(outputs), traffic, views.copier(pairs))
@@ -34,7 +34,7 @@ def _dense(
     ex: LauncherList | Eager, onnx_op: str, name: str | None, attributes: Mapping[str, Any], x: Tensor, view: Tensor,
     shape: Shape | None = None,
 ) -> Tensor:  # fmt: skip
-    """The elements of `view`, a view of `x`, in a dense tensor of its own shape or of `shape`."""
+    """Return `view`, a view of `x`, as a dense tensor, reshaped to `shape` if given."""
     shape = view.shape if shape is None else shape
     if view.size and view.size == x.size and is_flat(view):
         return view.reshape(shape)
@@ -45,7 +45,7 @@ def _dense(
 
 
 def _parts(x: Tensor, axis: int, lengths: Sequence[int]) -> list[Tensor]:
-    """Consecutive views along an axis."""
+    """Cut `x` into consecutive views along `axis`."""
     starts = itertools.accumulate(lengths, initial=0)
     return [
         restrided(x, resized(x.shape, axis, length), x.strides, x.offset + start * x.strides[axis])
@@ -89,7 +89,7 @@ def expand(x: Tensor, *, shape: Sequence[int], executor: Executor | None = None,
 
 
 def tile(x: Tensor, *, repeats: Sequence[int], executor: Executor | None = None, name: str | None = None) -> Tensor:
-    """`x` laid end to end along each axis, as often as `repeats` says."""
+    """Repeat `x` along each axis, by the counts in `repeats`."""
     ex = phase_one(executor, x)
     if len(repeats) != x.ndim or min(repeats, default=0) < 0:
         raise invalid_argument(f"Tile needs a count from 0 for each axis of {x!r}, not {list(repeats)}")
@@ -139,7 +139,7 @@ def space_to_depth(
 
 
 def concat(*inputs: Tensor, axis: int, executor: Executor | None = None, name: str | None = None) -> Tensor:
-    """The inputs end to end along `axis`."""
+    """Join the inputs along `axis`."""
     ex = phase_one(executor, *inputs)
     if not inputs:
         raise invalid_argument("Concat needs at least one input")
@@ -163,7 +163,7 @@ def concat(*inputs: Tensor, axis: int, executor: Executor | None = None, name: s
 def split(
     x: Tensor, *, lengths: Sequence[int], axis: int = 0, executor: Executor | None = None, name: str | None = None
 ) -> list[Tensor]:
-    """`x` cut along `axis` into parts of these lengths, by one task."""
+    """Cut `x` along `axis` into parts of these lengths, in one task."""
     ex = phase_one(executor, x)
     along = resolve_axis(axis, x.ndim, "Split")
     if min(lengths, default=-1) < 0 or sum(lengths) != x.shape[along]:

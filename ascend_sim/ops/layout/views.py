@@ -1,4 +1,4 @@
-"""Contiguous and ViewCopy: the operators that move data between strided views and dense tensors."""
+"""Contiguous and ViewCopy, which copy between strided views and dense tensors."""
 
 from __future__ import annotations
 
@@ -32,12 +32,12 @@ _REASONS = {
 
 
 def as_bits(x: Tensor) -> Tensor:
-    """`x` as unsigned integers, which NumPy moves fastest, if there are any of its width."""
+    """View `x` as unsigned integers, which NumPy moves fastest, if its width allows."""
     return x.view(dtypes.UNSIGNED_OF_BITS[dtype_of(x).bits]) if 8 <= dtype_of(x).bits <= 64 else x
 
 
 def _assign(target: Tensor, source: Tensor) -> None:
-    """NumPy walks the target's rows. Where those cross the source's, short strips of them stay in the cache."""
+    """Copy `source` to `target`. A large transposing copy goes in strips that stay in the cache."""
     values = host_view(source)
     if values.nbytes < _HOST_CACHE_BYTES or abs(values.strides[-1]) < _HOST_PAGE_BYTES or dtype_of(source).bits < 8:
         assign(target, values)
@@ -49,7 +49,7 @@ def _assign(target: Tensor, source: Tensor) -> None:
 
 
 def copier(pairs: Iterable[tuple[Tensor, Tensor]]) -> Callable[[], None]:
-    """The work of copying the first view of each pair to the second."""
+    """Return a function that copies each (source, target) pair."""
     plain = [(as_bits(source), as_bits(target)) for source, target in pairs]
 
     def work() -> None:
@@ -60,7 +60,7 @@ def copier(pairs: Iterable[tuple[Tensor, Tensor]]) -> Callable[[], None]:
 
 
 def _copy(ex: LauncherList | Eager, op_type: str, name: str | None, x: Tensor, y: Tensor | None = None) -> Tensor:
-    """One task that writes `x` to `y`, by default a new dense tensor."""
+    """Append a task that copies `x` to `y`, by default a new dense tensor."""
     out = ex.alloc_tensor(x.shape, dtype_of(x)) if y is None else y
     ex.append(
         Launcher(
@@ -81,7 +81,7 @@ def _storage_order(x: Tensor) -> list[int]:
 
 
 def _slice_kind(x: Tensor) -> str | None:
-    """The operator that cuts `x`, whose axes are in storage order, from a dense tensor."""
+    """Name the operator that cuts `x` from a dense tensor. The axes must be in storage order."""
     axes = [(n, stride) for n, stride in zip(x.shape, x.strides, strict=True) if n > 1]
     reach = 0
     for n, stride in reversed(axes):
@@ -117,7 +117,7 @@ def contiguous(x: Tensor, *, executor: Executor | None = None, name: str | None 
 
 
 def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: str | None = None) -> Tensor:
-    """Write `x` into the view `y`, and return `y`. Where it can, the task that makes `x` writes `y` instead."""
+    """Write `x` into the view `y`, and return `y`. If possible, the producer of `x` writes `y` directly."""
     ex = phase_one(executor, x, y)
     if dtype_of(x) is not dtype_of(y) or not (x.shape == y.shape or x.size == y.size == 1):
         raise invalid_argument(f"ViewCopy needs equal dtypes and shapes, but has {x!r} and {y!r}")

@@ -24,18 +24,18 @@ from ascend_sim.runtime.tensor import Tensor, assign, host_view
 _FLOATS = dtypes.named("float16 bfloat16 float32 float64")
 _ORDERED = (*_FLOATS, *dtypes.named("ints"))
 _FIRST_SPATIAL_AXIS = 2  # after the batch and the channels
-_MAX_OVERHANG = 1 << 16  # taps of a window that can only meet padding; each is a vector call to time
+_MAX_OVERHANG = 1 << 16  # taps that read only padding; each is a vector call to time
 _PLAIN = Window()
 
 _Axes = tuple[Axis, ...]
 
 
 def _reduced(values: Array, axes: _Axes, combine: np.ufunc, identity: int) -> Array:
-    """Each window's elements combined, leaving out the padding."""
+    """Reduce each window with `combine`, ignoring the padding."""
     for at, axis in enumerate(axes, _FIRST_SPATIAL_AXIS):
         result = np.full(resized(values.shape, at, axis.outputs), identity, values.dtype)
         source, target = values.swapaxes(0, at), result.swapaxes(0, at)
-        if axis.taps <= axis.outputs:  # the shorter loop is the one in Python
+        if axis.taps <= axis.outputs:  # run the shorter loop in Python
             for reached, positions in map(axis.windows_of, range(axis.taps)):
                 combine(target[reached], source[positions], out=target[reached])
         else:
@@ -46,7 +46,7 @@ def _reduced(values: Array, axes: _Axes, combine: np.ufunc, identity: int) -> Ar
 
 
 def _flipped(bits: Array) -> Array:
-    """Floats' bits as integers in the floats' order, and the reverse."""
+    """Map float bits to integers of the same order. The map is its own inverse."""
     flips = bits >> (8 * bits.itemsize - 1)
     flips &= np.iinfo(bits.dtype).max
     flips ^= bits
@@ -54,7 +54,7 @@ def _flipped(bits: Array) -> Array:
 
 
 def _negative_nans(dtype: DType) -> int:
-    """How many there are: their bit patterns are those above that of -inf."""
+    """Count the negative NaNs: the bit patterns above -inf's."""
     return ~int(np.array(-np.inf, dtype.numpy).view(f"i{dtype.nbytes(1)}"))
 
 
@@ -64,7 +64,7 @@ def _maxima(out: Tensor, x: Tensor, axes: _Axes) -> None:
     if dtype_of(x).kind != "float":
         assign(out, _reduced(values, axes, np.maximum, np.iinfo(values.dtype).min))
         return
-    # Taking away the number of negative NaNs wraps them round to the top, and leaves -inf as the least integer.
+    # The subtraction wraps negative NaNs to the top, and makes -inf the smallest key.
     keys, nans = _flipped(values.view(f"i{values.itemsize}")), _negative_nans(dtype_of(x))
     keys -= nans
     assign(out, _flipped(_reduced(keys, axes, np.maximum, np.iinfo(keys.dtype).min) + nans).view(x.dtype))
@@ -79,7 +79,7 @@ def _in_wide_floats(compute: Callable[[Array, _Axes], Array], out: Tensor, x: Te
 
 
 def _divisors(axis: Axis, count_include_pad: bool) -> Array:
-    """The taps of each window that count. Those that overhang the padding never do."""
+    """Count the taps that each window averages. Taps beyond the padding never count."""
     if count_include_pad:
         axis = axis._replace(inputs=axis.pad + axis.inputs + axis.end_pad, pad=0)
     counts = _reduced(np.ones((1, 1, axis.inputs), np.int64), (axis,), np.add, 0)

@@ -1,1 +1,1 @@
-"""Reductions, Softmax and the norms: programs over the rows of a tensor, on one schedule."""
+"""Reductions, Softmax and the norms: row programs that share one schedule."""

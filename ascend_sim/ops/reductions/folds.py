@@ -1,6 +1,6 @@
-"""Three ways to fold the rows of a tile into one statistic each, and to set that beside each element again.
+"""Three ways to reduce each row of a tile to a statistic, and to broadcast it back.
 
-A row is what is reduced. It is a line of the tile if the reduced axis is the last, and otherwise a column.
+A row is the elements reduced together: a line of the tile if the last axis is reduced, otherwise a column.
 """
 
 from __future__ import annotations
@@ -33,11 +33,11 @@ class Combiner(NamedTuple):
 
     call: Call
     lanewise: str
-    """The same on registers."""
+    """The name of the same operation in `micro`."""
     neutral: float
     on_host: np.ufunc
     instruction: str = ""
-    """The one that folds a repeat, and below, its call."""
+    """The instruction that reduces a repeat. `reduce_repeat` issues it."""
     whole: Call | None = None
 
     def identity(self, dtype: DType) -> float | int:
@@ -69,7 +69,7 @@ MIN = Combiner(
 
 @micro.vector_function
 def _halve_in_registers(dst: LocalTensor, src: LocalTensor, op: str, lines: int, width: int, dst_pitch: int) -> None:
-    """`grids.halve` down to one register, with the same pairs, but with no call or store for each level."""
+    """Like `grids.halve` down to one register, in the same order, but with no call or store per level."""
     lanes = REGISTER_BYTES // 4
     counts = [ceil_div(width, lanes)]
     while counts[-1] > 1:
@@ -96,12 +96,12 @@ def _halve_in_registers(dst: LocalTensor, src: LocalTensor, op: str, lines: int,
 
 
 class Fold(abc.ABC):
-    """For tiles of up to `rows` rows. `spare` holds half a tile and a repeat for each line, or one more line."""
+    """Reduces tiles of up to `rows` rows. `spare` holds half a tile, plus a repeat per line or one more line."""
 
     bytes_per_row = 0
-    """What it allocates in UB."""
+    """In UB."""
     workspace_per_row = 0
-    """The bytes of global memory that it needs."""
+    """Bytes of global memory."""
 
     def __init__(self, dtype: DType, rows: int, spare: LocalTensor, workspace: GlobalTensor) -> None:
         self._type, self._spare, self._workspace = dtype, spare, workspace
@@ -117,21 +117,21 @@ class Fold(abc.ABC):
 
     @abc.abstractmethod
     def fold(self, how: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
-        """Results for several pieces of the same rows can be combined element by element, before `finish`."""
+        """Reduce `x` into `dst`. Results for pieces of the same rows combine elementwise before `finish`."""
 
     def finish(self, how: Combiner, statistic: LocalTensor, rows: int) -> None:  # noqa: B027
         pass
 
     @abc.abstractmethod
     def spread(self, statistic: LocalTensor, rows: int) -> Grid:
-        """As an operand of the tile's shape."""
+        """Broadcast `statistic` to the tile's shape."""
 
     def packed(self, statistic: LocalTensor, rows: int) -> LocalTensor:
-        """With one element for each row."""
+        """Return `statistic` with one element per row."""
         return statistic
 
     def _to_repeats(self, how: Combiner, x: LocalTensor, panel: Panel) -> tuple[Grid, int]:
-        """Each line folded to one repeat or less, and that width."""
+        """Fold each line to one repeat or less. Return the lines and their width."""
         lanes = per_repeat(self._type)
         grids.fill_spare_lanes(x, panel, how.identity(self._type))
         if current_block().host.chip.family.has_micro_api and self._type is dtypes.FLOAT32 and panel.pitch > 2 * lanes:
@@ -143,7 +143,7 @@ class Fold(abc.ABC):
 
 
 class Columns(Fold):
-    """Lines are combined with each other, so a statistic is a line."""
+    """Reduces columns by combining lines, so a statistic is a line."""
 
     def fold(self, how: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
         folded = grids.halve(how.call, self._spare, Grid(x, panel.size), 1, panel.size, panel.pitch)
@@ -154,7 +154,7 @@ class Columns(Fold):
 
 
 class Lines(Fold):
-    """By the instructions for it: a reduction of each repeat, and Brcb."""
+    """Reduces lines with the whole-repeat reduction instructions, and broadcasts with Brcb."""
 
     bytes_per_row = BLOCK_BYTES
 
@@ -178,7 +178,7 @@ class Lines(Fold):
 
 
 class RotatedLines(Fold):
-    """Where those instructions are missing, only a copy from global memory can move an element to another lane.
+    """Reduces lines without those instructions. Only a copy from global memory can then move data across lanes.
 
     Each line is folded to one block, which is written out twice in a row and read back in every rotation. Combining
     the rotations leaves the same bits in all lanes, so a statistic is a block.

@@ -50,7 +50,7 @@ class Grid(NamedTuple):
 
 
 def combine(call: Call, dst: Grid, a: Grid, b: Grid, lines: int, width: int) -> None:
-    """A two-source call on the first `width` elements of each line."""
+    """Issue a two-source call on the first `width` elements of each line."""
     grids, lanes = (dst, a, b), per_repeat(dtype_of(dst.tensor))
 
     def issue(line: int, column: int, repeats: int, mask: int, strides: list[int]) -> None:
@@ -77,7 +77,7 @@ def combine(call: Call, dst: Grid, a: Grid, b: Grid, lines: int, width: int) -> 
 
 
 def copy(dst: Grid, src: Grid, lines: int, width: int) -> None:
-    """`width` is whole blocks."""
+    """`width` must be whole blocks."""
     blocks = width // per_block(dtype_of(dst.tensor))
     if lines == 1 or dst.pitch == src.pitch == width:
         kernel.data_copy(dst.tensor, src.tensor, lines * width)

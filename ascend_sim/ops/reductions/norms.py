@@ -103,7 +103,7 @@ def _over_last_axes(
             *(ex.alloc_tensor(kept, dtypes.FLOAT32) for _ in range(2 * emits)),
         ]
     tasks = _tasks(onnx_op, x, epsilon, executor, name)
-    # The kernel takes only terms that are the same for every row.
+    # The kernel fuses the scale and bias only if they are the same for every row.
     fused = terms if all(math.prod(term.tensor.shape[: -len(row)]) == 1 for term in terms) else []
     parameters = [_stretched(tasks, term, term.tensor.shape[-len(row) :], row) for term in fused]
     program = _program(x, fused, "element", epsilon, centres=onnx_op == "LayerNormalization", emits=emits)
@@ -125,7 +125,7 @@ def layer_norm_with_statistics(
     x: Tensor, scale: Tensor | None, bias: Tensor | None, *, axis: int = -1, epsilon: float = 1e-5,
     executor: Executor | None = None, name: str | None = None,
 ) -> list[Tensor]:  # fmt: skip
-    """`layer_norm`, and then in float32 each row's mean and `1 / sqrt(variance + epsilon)`."""
+    """Return `layer_norm`, and each row's float32 mean and `1 / sqrt(variance + epsilon)`."""
     return _over_last_axes("LayerNormalization", x, scale, bias, axis, epsilon, executor, name, emits=True)
 
 

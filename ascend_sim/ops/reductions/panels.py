@@ -1,7 +1,7 @@
-"""Lines of any length, between global memory and UB, where each starts on a block.
+"""Copies lines of any length between global memory and UB, where they are block-aligned.
 
-A chip without DataCopyPad moves only whole blocks. There a ragged line ends, in UB, with a second copy that covers its
-last elements and overlaps the first, so that nothing past the line is ever written.
+A chip without DataCopyPad moves only whole blocks. There, a ragged line's last elements get a second copy that
+overlaps the first, so nothing past the line is written.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ class Panel(NamedTuple):
     lines: int
     width: int
     unit: int
-    """A number of elements that is whole blocks in every dtype that the panel takes."""
+    """An element count that is whole blocks in every dtype of the panel."""
 
     @property
     def pitch(self) -> int:
@@ -46,12 +46,12 @@ class Panel(NamedTuple):
 
     @property
     def spare_lanes(self) -> int:
-        """A bit for each of a line's last `unit` lanes that is padding, or that repeats an element."""
+        """A mask of the lanes in a line's last `unit` that are padding or duplicates."""
         spare = self.pitch - self.width
         return (1 << spare) - 1 << (0 if self._overlaps else self.unit - spare)
 
     def load(self, dst: LocalTensor, src: GlobalTensor, stride: int) -> None:
-        """`stride` is the elements from line to line in global memory."""
+        """`stride` is the line pitch in global memory, in elements."""
         for local, remote, width in self._parts():
             self._move(dst[local:], src[remote:], stride, width, inbound=True)
 
@@ -63,7 +63,7 @@ class Panel(NamedTuple):
             self._move(src[local:], dst[remote:], stride, width, inbound=False)
 
     def _parts(self) -> list[tuple[int, int, int]]:
-        """Each one's start in UB and in global memory, and its width. The last replaces what spare lanes wrote."""
+        """List each copy's UB start, global start and width. The last overwrites what spare lanes wrote."""
         head = self.pitch - self.unit
         return [(head, self.width - self.unit, self.unit), (0, 0, head)] if self._overlaps else [(0, 0, self.width)]
 
@@ -73,7 +73,7 @@ class Panel(NamedTuple):
             return
         length, pitch, stride = (dtype_of(local).nbytes(count) for count in (width, self.pitch, stride))
         blocks = ceil_div(length, BLOCK_BYTES)
-        # DataCopy's gaps are whole blocks, so one copy takes only the lines that are equally far into a block.
+        # DataCopy's gaps are whole blocks, so one copy takes only lines with the same offset in a block.
         period = 1 if _can_pad() else BLOCK_BYTES // math.gcd(stride, BLOCK_BYTES)
         if period * stride > (_LONGEST_GAP_BYTES if _can_pad() else _LONGEST_GAP_BLOCKS * BLOCK_BYTES):
             period = self.lines

@@ -45,9 +45,9 @@ class Reduction(NamedTuple):
     before: Call | None = None
     after: Call | Literal["mean"] | None = None
     of_exponentials: bool = False
-    """Whether it combines `exp(x)` and gives the logarithm, which can be done in stages like the rest."""
+    """Whether this is log-sum-exp, which can also be done in stages."""
     of_nothing: float | None = None
-    """Its result for an empty row, if that is not the combiner's identity."""
+    """The result for an empty row, if not the combiner's identity."""
 
     @property
     def only_combines(self) -> bool:
@@ -98,7 +98,7 @@ def _program(reduction: Reduction, source: DType, result: DType, count: int = 0)
 
 
 def _runs(shape: Shape, axes: frozenset[int]) -> list[Extent]:
-    """A stage for each run of reduced axes, the last first."""
+    """Return a stage for each run of reduced axes, last run first."""
     sized = [(dim, axis in axes) for axis, dim in enumerate(shape) if dim > 1]
     runs = [
         (math.prod(dim for dim, _ in run), is_reduced) for is_reduced, run in itertools.groupby(sized, lambda d: d[1])
@@ -111,7 +111,7 @@ def _runs(shape: Shape, axes: frozenset[int]) -> list[Extent]:
 
 
 def _shared(chip: Chip, program: RowProgram, extent: Extent) -> list[Extent]:
-    """A few long rows would leave most cores idle, so they are first folded, as matrices, to shorter ones."""
+    """Split the reduction of a few long rows into two stages, since it would leave most cores idle."""
     outer, length, inner = extent
     direct = Extent(outer * inner, length, 1) if extent.needs_transposing(chip) else extent
     blocks = len(RowTiling(chip, program, direct).shares())
@@ -129,7 +129,7 @@ def _shared(chip: Chip, program: RowProgram, extent: Extent) -> list[Extent]:
 def _stages(
     device: Device, reduction: Reduction, dtype: DType, shape: Shape, axes: frozenset[int]
 ) -> list[tuple[RowProgram, Extent]]:
-    """What passes between them has the accumulator's type, so the result is still rounded once."""
+    """Plan the stages. Partial results have the accumulator's type, so the result is rounded once."""
     plain, wide = _program(reduction, dtype, dtype), accumulator(dtype)
     extents = [part for extent in _runs(shape, axes) for part in _shared(device.chip, plain, extent)]
     count, stages = math.prod(shape[axis] for axis in axes), []
@@ -143,7 +143,7 @@ def _stages(
 
 
 def _on_host(tasks: Tasks, how: Combiner, x: Tensor, axes: frozenset[int], shape: Shape) -> Tensor:
-    """For int64 where it has no instructions. It is timed as rows of twice as many int32."""
+    """Reduce int64 on the host, for chips without the instructions. It is timed as twice as many int32."""
     ex, count = phase_one(tasks.executor, x), math.prod(x.shape[axis] for axis in axes)
     program = _program(Reduction(how), dtypes.INT32, dtypes.INT32)
     found = schedule.schedule(x.device, program, Extent(x.size // count, 2 * count, 1))
@@ -162,7 +162,7 @@ def reduce(
     onnx_op: str, x: Tensor, *, axes: Sequence[int] | None = None, keepdims: bool = True,
     executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
-    """One of `REDUCTIONS`, or a global pool, over `axes`: by default all. With none, each element is a row."""
+    """Apply one of `REDUCTIONS`, or a global pool, over `axes`, by default all. With none, each element is a row."""
     ex, chip, dtype = phase_one(executor, x), x.device.chip, dtype_of(x)
     reduction = REDUCTIONS.get(onnx_op) or _POOLS.get(onnx_op)
     if reduction is None:

@@ -1,4 +1,4 @@
-"""How a program's rows are shared among the cores, and cut into tiles that fit UB."""
+"""Splits a program's rows among the cores, and into tiles that fit UB."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ MIN_COLUMNS = 32  # a block of any dtype
 _BYTES_PER_CORE = 8192  # of the accumulator's type, padding included
 _COLUMN_UNIT = 64
 _STREAMED_COLUMNS = 256
-_SMALL_TILE, _MAX_SMALL_TILES = 1024, 8  # elements, and tiles for each core: beyond that, latency is all they do
+_SMALL_TILE, _MAX_SMALL_TILES = 1024, 8  # elements; tiles per core, above which latency dominates
 _NO_CASTS = Conversions(lambda capacity: kernel.data_copy, 1)
 
 Parameter = Literal["element", "row"]
-"""An input with a value for each element of a row, or with a block full of one value for each row."""
+"""An input with one value per element of a row, or one block of equal values per row."""
 
 
 def accumulator(dtype: DType) -> DType:
@@ -36,7 +36,7 @@ def accumulator(dtype: DType) -> DType:
 
 
 class RowProgram(NamedTuple):
-    """What an operator does with its rows. Its tensors are the outputs, the input, and the parameters."""
+    """An operator's computation on rows. Its tensors are the outputs, the input and the parameters."""
 
     body: Callable[..., None]
     """Takes a `schedule.Rows`, and then the `constants`."""
@@ -45,13 +45,13 @@ class RowProgram(NamedTuple):
     stores: bool = False
     """Whether the first output has the input's shape and dtype."""
     statistics: tuple[DType, ...] = ()
-    """The other outputs, which have an element for each row."""
+    """The dtypes of the other outputs, which have one element per row."""
     parameters: tuple[Parameter, ...] = ()
     combiner: folds.Combiner = folds.SUM
     spreads: bool = True
     """Whether it applies a statistic to the rows."""
     folds_copy: bool = False
-    """Whether it folds a function of the rows, and keeps them."""
+    """Whether it reduces a function of the rows while keeping the rows."""
 
     @property
     def outputs(self) -> tuple[DType, ...]:
@@ -59,7 +59,7 @@ class RowProgram(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """A dense tensor, of which the middle axis is reduced."""
+    """A dense tensor's shape as three axes. The middle one is reduced."""
 
     outer: int
     length: int
@@ -71,7 +71,7 @@ class Extent(NamedTuple):
         return cls(1, 1, outer * inner) if length == 1 and inner > 1 else cls(outer, length, inner)
 
     def needs_transposing(self, chip: Chip) -> bool:
-        """Whether the reduced axis has to become the last, for tiles of a useful size."""
+        """Whether the reduced axis must be moved last to get tiles of a useful size."""
         is_crumbs = self.length * self.inner < _SMALL_TILE and self.outer > _MAX_SMALL_TILES * chip.vector_cores
         return self.inner > 1 and (self.inner < MIN_COLUMNS or is_crumbs)
 
@@ -83,13 +83,13 @@ def pieces(count: int, step: int, least: int) -> list[tuple[int, int]]:
 
 
 def last_piece(count: int, step: int, least: int) -> int:
-    """What is left after the whole steps."""
+    """Return the remainder after whole steps. One shorter than `minimum` absorbs a step."""
     rest = count % step
     return rest + step if 0 < rest < least and count > step else rest
 
 
 class Strides(NamedTuple):
-    """A tensor's elements from one group of rows to the next, from row to row, and along a row."""
+    """A tensor's strides in elements: between groups, between rows and along a row."""
 
     group: int
     row: int
@@ -99,13 +99,13 @@ class Strides(NamedTuple):
 class Tile(NamedTuple):
     rows: int
     length: int
-    """The elements of each row. If that is not all of them, each fold is a pass over global memory."""
+    """Elements per row. With partial rows, each fold is a pass over global memory."""
     results: int = 2
-    """The buffers on the way out."""
+    """The number of output buffers."""
 
 
 class Buffers(NamedTuple):
-    """The elements that each kind of buffer holds."""
+    """Each buffer's capacity in elements."""
 
     tile: int
     spare: int
@@ -115,7 +115,7 @@ class Buffers(NamedTuple):
 
 
 class RowTiling:
-    """Rows that are lines make one group. Rows that are columns make a group for each index of the outer axis."""
+    """Tiles one program. Rows that are lines form one group. Columns form a group per outer index."""
 
     def __init__(self, chip: Chip, program: RowProgram, extent: Extent) -> None:
         self.chip, self.program, self.length = chip, program, extent.length
@@ -138,7 +138,7 @@ class RowTiling:
         if writes_blocks and program.statistics:  # so that a tile's statistics are whole blocks
             self._row_unit = self.unit
         self.stored_length = self.unit if writes_blocks and self.rows > 1 and self.length < self.unit else self.length
-        """The room that a row takes in the first output. Whole blocks cannot be written closer together."""
+        """The row pitch of the first output. Whole blocks cannot be written closer together."""
 
     def operands(self) -> list[tuple[DType, int, Strides]]:
         """The dtype, size and strides of each of the program's tensors."""
@@ -160,7 +160,7 @@ class RowTiling:
         ]
 
     def shares(self) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-        """Each block's first group and number of groups, and the same of its rows."""
+        """Return each block's (start, count) of groups and of rows."""
         size = self.wide.nbytes(self.groups * self.panel(self.rows, self.length).size)
         cores = min(self.chip.vector_cores, ceil_div(size, _BYTES_PER_CORE))
         groups = tiling.pieces(self.groups, ceil_div(self.groups, cores))
@@ -169,7 +169,7 @@ class RowTiling:
 
     @property
     def fewest_rows(self) -> int:
-        """In a tile. Lines are cut no shorter than a unit, since `Panel` could not store them."""
+        """Per tile. `Panel` cannot store a line that is cut shorter than a unit."""
         return 1 if self.in_lines else self.unit
 
     @property
@@ -208,7 +208,7 @@ class RowTiling:
         return max([self.program.source.nbytes(room.tile) * self.program.stores, *statistics])
 
     def tile(self, rows: int) -> Tile:
-        """For a block with this many rows in a group: whole rows if enough of them fit, and otherwise pieces."""
+        """Choose the tile for a block with `rows` rows per group: whole rows if enough fit, else pieces."""
         if self.in_lines:
             few = min(rows, self._row_unit)
             found = (
@@ -243,7 +243,7 @@ class RowTiling:
 
 
 def _largest(most: int, unit: int, fits: Callable[[int], bool]) -> int:
-    """`most` if it fits, and otherwise the largest multiple of `unit` that does, or 0."""
+    """Return `limit` if it fits, else the largest multiple of `unit` that does, or 0."""
     if fits(most):
         return most
     low, high = 0, ceil_div(most, unit)

@@ -1,6 +1,6 @@
-"""The schedule that the reductions, Softmax and the norms share. An operator only says what to do with its `Rows`.
+"""The schedule of the reductions, Softmax and the norms. An operator supplies a program over `Rows`.
 
-Each core takes some rows, a tile at a time through double buffers, and works on them in the accumulator's type. Rows
+Each core streams its rows through double buffers, and computes in the accumulator's type. Rows
 that fit UB are read once. Longer ones are read again for each fold and for the store, and the steps so far are redone.
 """
 
@@ -45,7 +45,7 @@ _GROUPS, _ROWS, _ELEMENTS = range(3)  # the fields of Strides
 def _walk(
     operands: list[_Operand], axis: int, count: int, step: int, least: int
 ) -> Iterator[tuple[list[_Operand], int]]:
-    """The operands at each tile along one axis, and that tile's length."""
+    """Yield the operands and the length of each tile along one axis."""
     last = last_piece(count, step, least)
     moving = [(tensor, strides[axis]) for tensor, strides in operands if strides[axis]]
 
@@ -59,7 +59,7 @@ def _walk(
 
 
 class _Core:
-    """One block's buffers, and the ways into and out of them."""
+    """Owns one block's buffers, and loads and stores its tiles."""
 
     def __init__(self, layout: RowTiling, rows: int, workspace: GlobalTensor) -> None:
         self.layout, self.tile = layout, layout.tile(rows)
@@ -77,7 +77,7 @@ class _Core:
 
     @contextlib.contextmanager
     def fetched(self, source: _Operand, panel: Panel, into: LocalTensor | None) -> Iterator[LocalTensor]:
-        """The panel in the accumulator's type. With no `into`, it has that type, and stays in the queue's buffer."""
+        """Load a panel, and convert it to the accumulator's type in `into`. With None, yield the queue's buffer."""
         staged = self._inbound.alloc_tensor(dtype_of(source.tensor))
         panel.load(staged, source.tensor, source.line_stride)
         self._inbound.en_que(staged)
@@ -102,7 +102,7 @@ class _Core:
 
     @contextlib.contextmanager
     def sent(self, target: _Operand, panel: Panel) -> Iterator[LocalTensor]:
-        """A buffer to fill, which is then stored."""
+        """Yield a buffer to fill, and store it on exit."""
         result = self._outbound.alloc_tensor(dtype_of(target.tensor))
         yield result
         self._outbound.en_que(result)
@@ -130,7 +130,7 @@ class Statistic:
         return self
 
     def invert(self) -> Statistic:
-        """By Div, since the chips' Reciprocal is coarse."""
+        """Uses Div, since the chips' Reciprocal is imprecise."""
         kernel.div(self.tensor, self._operand(1), self.tensor, self._count)
         return self
 
@@ -189,7 +189,7 @@ class Rows:
         self._combine(call, operand)
 
     def fold(self, how: Combiner, of: Call | None = None) -> Statistic:
-        """Reduce the rows, or else what the one-source call `of` gives for them."""
+        """Reduce the rows, or the one-source call `of` applied to them."""
         core, layout, result = self._core, self._layout, next(self._free)
         count = self._count * core.fold.lanes(layout.wide) if layout.in_lines else layout.panel(self._count, 1).pitch
         if not core.has_whole_rows:
@@ -204,7 +204,7 @@ class Rows:
         return Statistic(result, count, core.constant)
 
     def store(self) -> None:
-        """Write the rows to the first output. Nothing more can be done with them."""
+        """Write the rows to the first output. They cannot be used afterwards."""
         core, is_padded = self._core, self._layout.stored_length != self.length
         last = self._steps.pop() if core.widened is None and not is_padded else None
         for piece in self._pieces():
@@ -219,7 +219,7 @@ class Rows:
     def emit(self, statistic: Statistic) -> None:
         """Write the next of the program's `statistics`."""
         core, panel = self._core, Panel(1, self._count, self._layout.unit)
-        if self._layout.in_lines:  # they lie end to end, and only the tensor's last can be short of a block
+        if self._layout.in_lines:  # statistics are contiguous, so only the last tile's can be ragged
             panel = panel._replace(unit=self._count)
         with core.sent(next(self._targets), panel) as result:
             core.assign(result, core.fold.packed(statistic.tensor, self._count), panel.size)
@@ -238,7 +238,7 @@ class Rows:
             yield _Piece(x, panel, operands)
 
     def _pieces(self) -> Iterator[_Piece]:
-        """One pass over the rows, as the steps so far leave them."""
+        """Yield the rows piece by piece, with the pending steps applied."""
         if self._held is not None:
             yield self._stepped(self._held)
             self._steps.clear()

@@ -16,7 +16,7 @@ from ascend_sim.ops.reductions.tasks import Tasks
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Tensor
 
-_ROUNDER = 2.0**23  # a float32 sum with this is a whole number
+_ROUNDER = 2.0**23  # adding this rounds a float32 to an integer
 
 
 def _softmax(rows: Rows) -> None:
@@ -41,7 +41,7 @@ def _exp_below_zero(dst: LocalTensor, src: LocalTensor, count: int) -> None:
 
 
 def _fine_log_softmax(rows: Rows) -> None:
-    """Sums the largest elements' terms apart, since beside their 1 the others may be lost, and takes `log1p`."""
+    """Take `log1p`, with the terms below the maximum summed separately so that its 1 does not swamp them."""
     rows.apply(kernel.sub, rows.fold(MAX))
     total, others = rows.fold(SUM, of=kernel.exp), rows.fold(SUM, of=_exp_below_zero)
     ties = total.apply(kernel.sub, others).apply(kernel.add, _ROUNDER).apply(kernel.sub, _ROUNDER + 1)

@@ -1,4 +1,4 @@
-"""A program's task, with the layout changes that it needs before and after."""
+"""Builds a row program's task, and the layout changes before and after it."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from ascend_sim.runtime.tensor import Shape, Tensor
 
 
 def _axes(shape: Shape, inner: int, length: int) -> dict[str, list[int]]:
-    """As a task's attributes, the axes that its rows lie along, unless a row is only a part of one."""
+    """Return the task's `axes` attribute, or nothing if a row covers only part of an axis."""
     axes = [axis for axis, n in enumerate(shape) if n > 1 and inner <= math.prod(shape[axis + 1 :]) < inner * length]
     return {"axes": axes} if axes and math.prod(shape[axis] for axis in axes) == length else {}
 
 
 class Tasks(NamedTuple):
-    """What the tasks of one operator call share."""
+    """Appends the tasks of one operator call."""
 
     placement: Placement
     executor: Executor | None
@@ -34,7 +34,7 @@ class Tasks(NamedTuple):
     def run(
         self, program: RowProgram, x: Tensor, extent: Extent, parameters: Sequence[Tensor] = (), kept: Shape = ()
     ) -> list[Tensor]:
-        """The program's outputs. Its statistics get the shape `kept`."""
+        """Append `program` and return its outputs. Its statistics have the shape `kept`."""
         ex, shape = phase_one(self.executor, x), x.shape
         transposes = extent.needs_transposing(x.device.chip)
         outer, length, inner = extent

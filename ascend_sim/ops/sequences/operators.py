@@ -42,7 +42,7 @@ class TensorSequence:
 
 
 class _Options(TypedDict, total=False):
-    """The keywords that every operator takes. `device` is needed only where no tensor or executor gives it."""
+    """Every operator's keywords. `device` is needed only without a tensor or an executor."""
 
     device: Device | None
     executor: Executor | None
@@ -51,7 +51,7 @@ class _Options(TypedDict, total=False):
 
 
 class _Call:
-    """Phase one of one operator."""
+    """Checks one operator call, and appends its task."""
 
     def __init__(self, op_type: str, tensors: tuple[Tensor, ...], options: _Options) -> None:
         if unknown := options.keys() - _Options.__annotations__:
@@ -115,7 +115,7 @@ def empty(
     device: Device, dtype: DTypeLike, *, executor: Executor | None = None, name: str | None = None,
     attributes: Mapping[str, Any] | None = None,
 ) -> TensorSequence:  # fmt: skip
-    """SequenceEmpty. The sequence keeps its dtype, which the vendor's loses."""
+    """SequenceEmpty. Unlike the vendor's, the sequence keeps its dtype."""
     seq = TensorSequence(dtypes.of(dtype), ())
     options = _Options(device=device, executor=executor, name=name, attributes=attributes)
     _Call("SequenceEmpty", (), options).append(seq.dtype)
@@ -125,7 +125,7 @@ def empty(
 def insert(
     seq: TensorSequence, tensor: Tensor, position: int | None = None, **options: Unpack[_Options]
 ) -> TensorSequence:
-    """SequenceInsert: before `position`, or at the end. The length is a position too, though not to the vendor."""
+    """SequenceInsert: before `position`, or at the end. Unlike the vendor's, it accepts the length as a position."""
     call = _Call("SequenceInsert", (tensor, *seq.tensors[:1]), options)
     index = len(seq.tensors) if position is None else call.index(position, seq, past_end=True)
     seq._check_holds(tensor)
@@ -181,7 +181,7 @@ def split(
 ) -> TensorSequence:
     """SplitToSequence: copies of chunks of one length, or of a list of lengths.
 
-    With no `split`, single slices, which lose the axis unless `keepdims` is set.
+    Without `split`, the chunks are single slices, which lose the axis unless `keepdims` is set.
     """
     call = _Call("SplitToSequence", (x,), options)
     along = resolve_axis(axis, len(x.shape), call.op_type)

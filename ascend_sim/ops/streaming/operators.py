@@ -36,9 +36,9 @@ def fill_window_cache(
     x: Tensor, window: Tensor | None, *, axis: int, cache_depth: int, executor: Executor | None = None,
     name: str | None = None,
 ) -> Tensor:  # fmt: skip
-    """A new window of `cache_depth` chunks along `axis`: `window` without its oldest chunk, followed by `x`.
+    """Return a window of `cache_depth` chunks along `axis`: `window` without its oldest chunk, then `x`.
 
-    `window` is the previous result, or None to start from zeros. It is left as it is.
+    `window` is the previous result, or None to start from zeros. It is not modified.
     """
     inputs = (x,) if window is None else (x, window)
     ex = phase_one(executor, *inputs)
@@ -68,7 +68,7 @@ def fill_window_cache(
 
 
 def _source_slices(counts: Array, length: int, capacity: int) -> Array:
-    """For each slice of the output that is not padding, the slice of the input that it repeats."""
+    """Return the index in the input of each output slice that is not padding."""
     if counts.size and counts.min() < 0:
         raise invalid_argument(f"the repeats of RepeatWithPad cannot be negative, but one is {counts.min()}")
     # Clipping first keeps the sums from overflowing.
@@ -81,7 +81,7 @@ def repeat_with_pad(
     x: Tensor, repeats: Tensor, pad_value: Tensor | None = None, *, capacity: int, axis: int = -1,
     executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
-    """Each slice of `x` along `axis` as often as `repeats` says, cut or padded at the end to `capacity` slices.
+    """Repeat each slice of `x` along `axis`, then cut or pad the end to `capacity` slices.
 
     `repeats` holds one count for all slices, or one for each. `pad_value` has one element, and is zero if left out.
     """
