@@ -10,7 +10,7 @@ from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.errors import SimError, Status
 from ascend_sim.ops.casts import host_cast
 from ascend_sim.ops.casts.conversion import conversions
-from ascend_sim.ops.common import elementwise_schedule
+from ascend_sim.ops.common import elementwise_schedule, host_routines
 from ascend_sim.ops.common.elementwise_schedule import Formula
 from ascend_sim.ops.common.placement import Placement, unconvertible
 from ascend_sim.ops.layout import views
@@ -38,7 +38,7 @@ def aicore_pairs(family: str) -> frozenset[tuple[DType, DType]]:
 
 @functools.lru_cache(maxsize=4096)
 def _formula(family: Family, src: DType, dst: DType) -> Formula:
-    formula = Formula(dst, (src,), None, core_unit=_CORE_UNIT, input_drives=True)
+    formula = Formula(dst, (src,), None, core_unit=_CORE_UNIT, cores_follow_input=True)
     parts = dtypes.COMPLEX_PART.get(src), dtypes.COMPLEX_PART.get(dst)
     if parts[0] and parts[1]:
         of_parts = _formula(family, parts[0], parts[1])
@@ -65,39 +65,34 @@ def place_cast(family: Family, src: DType, dst: DType) -> Placement:
     return unconvertible("Cast", f"the {family.name} has no Cast from {src} to {dst}")
 
 
-def _check(x: Tensor, dst: DType) -> bool:
-    """Whether the AI Core takes the pair, which the AICPU must otherwise be able to."""
-    src, pairs = dtype_of(x), aicore_pairs(x.device.chip.family.name)
-    if (src, dst) in pairs:
-        if dst is dtypes.INT4 and (not x.shape or x.shape[-1] % 2):
-            raise SimError(
-                f"a Cast to int4 needs an even last dimension, but the shape is {x.shape}", Status.OPERATOR_FAILED
-            )
-        return True
-    if src in aicpu.DTYPES and dst in aicpu.DTYPES:
-        return False
+def _checked_placement(x: Tensor, dst: DType) -> Placement:
+    src, family = dtype_of(x), x.device.chip.family
+    placement, pairs = place_cast(family, src, dst), aicore_pairs(family.name)
+    if dst is dtypes.INT4 and (src, dst) in pairs and (not x.shape or x.shape[-1] % 2):
+        raise SimError(
+            f"a Cast to int4 needs an even last dimension, but the shape is {x.shape}", Status.OPERATOR_FAILED
+        )
+    if placement.has_kernel:
+        return placement
     reachable = [t.name for t in dtypes.ALL if (src, t) in pairs or (t is not src and {src, t} <= set(aicpu.DTYPES))]
     hint = f"it casts {src} to {', '.join(reachable)}" if reachable else f"it casts {src} to nothing"
     raise SimError(f"{x.device.soc} has no Cast from {src} to {dst}; {hint}", Status.OPERATOR_FAILED)
 
 
-def _on_aicpu(x: Tensor, y: Tensor, name: str) -> Launcher:
+def _on_aicpu(x: Tensor, y: Tensor, name: str, reason: str) -> Launcher:
     src, dst = dtype_of(x), dtype_of(y)
     space, attributes = _NATIVE_SPACE, dict[str, object](dst_type=dst.name)
     if src.kind == "complex":
         space, attributes = _TENSORFLOW_SPACE, {"SrcT": src.name, "DstT": dst.name, "Truncate": False}
-    reason = place_cast(x.device.chip.family, src, dst).reason
     return space.launcher(
         x.device, aicpu.CAST, name=name, reason=reason, attributes=attributes, inputs=(x,), outputs=(y,)
     )
 
 
-def _on_aicore(x: Tensor, y: Tensor, name: str) -> Launcher:
-    device, family = x.device, x.device.chip.family
-    formula = _formula(family, dtype_of(x), dtype_of(y))
-    plan = elementwise_schedule.flat_plan(device, formula, x.size)
-    reason = place_cast(family, dtype_of(x), dtype_of(y)).reason
-    saturates = device.float_mode == "saturate" and dtype_of(y).name in family.saturating
+def _on_aicore(x: Tensor, y: Tensor, name: str, reason: str) -> Launcher:
+    formula = _formula(x.device.chip.family, dtype_of(x), dtype_of(y))
+    plan = elementwise_schedule.flat_plan(x.device, formula, x.size)
+    saturates = host_routines.saturates(x.device, dtype_of(y))
 
     def on_host() -> None:
         host_cast.convert(host_view(y).reshape(-1), host_view(x).reshape(-1), saturates=saturates)
@@ -113,10 +108,10 @@ def cast(x: Tensor, dtype: DTypeLike, *, executor: Executor | None = None, name:
     ex, dst = phase_one(executor, x), dtypes.of(dtype)
     if dst is dtype_of(x):
         return x
-    on_aicore = _check(x, dst)
+    placement = _checked_placement(x, dst)
     if not x.size:
         return ex.alloc_tensor(x.shape, dst)
     x = views.contiguous(x, executor=executor)
     y = ex.alloc_tensor(x.shape, dst)
-    ex.append((_on_aicore if on_aicore else _on_aicpu)(x, y, name or "Cast"))
+    ex.append((_on_aicpu if placement.engine == "AI_CPU" else _on_aicore)(x, y, name or "Cast", placement.reason))
     return y

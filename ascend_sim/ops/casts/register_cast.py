@@ -20,7 +20,7 @@ from ascend_sim.ops.casts.routes import CastStep, Route
 
 _REGISTER_BITS = 8 * REGISTER_BYTES
 _NIBBLE_PITCH = 16
-_WIDEST_PACK4_PITCH = 32
+_MAX_PACK4_PITCH = 32
 _LOW_HALVES = {16: "DS_B8", 32: "DS_B16", 64: "DINTLV_B32"}
 
 
@@ -44,7 +44,7 @@ def _respace(pitch: int, wanted: int) -> list[CastStep]:
 
 def _memory_pitch(dtype: DType, pitch: int) -> int:
     """The nearest pitch that a load or store distribution has for this type."""
-    return _NIBBLE_PITCH if dtype.bits == 4 else min(pitch, max(_WIDEST_PACK4_PITCH, 2 * dtype.bits))
+    return _NIBBLE_PITCH if dtype.bits == 4 else min(pitch, max(_MAX_PACK4_PITCH, 2 * dtype.bits))
 
 
 @functools.cache
@@ -53,9 +53,8 @@ def lower(route: Route, src: DType, dst: DType) -> RegisterCast:
     widest = max([src.bits >> halved, *(step.dst.bits for step in route)])
     wanted = [_NIBBLE_PITCH if 4 in (step.src.bits, step.dst.bits) else widest for step in route]
     pitch = widest if halved else _memory_pitch(src, widest)
-    load = (
-        _LOW_HALVES[src.bits] if halved else {1: "NORM", 2: f"UNPACK_B{src.bits}", 4: "UNPACK4_B8"}[pitch // src.bits]
-    )
+    loads = {1: "NORM", 2: f"UNPACK_B{src.bits}", 4: "UNPACK4_B8"}
+    load = _LOW_HALVES[src.bits] if halved else loads[pitch // src.bits]
     steps: list[CastStep] = []
     for step, needed in zip(route, wanted, strict=True):
         steps += _respace(pitch, needed) + ([] if step.action == "as" else [step])
@@ -80,8 +79,7 @@ def _operands(step: CastStep) -> tuple[micro.MaskReg, tuple[micro.RegTensor, ...
 
 def _issue(
     step: CastStep, dst: micro.RegTensor, src: micro.RegTensor, mask: micro.MaskReg,
-    truths: tuple[micro.RegTensor, ...],
-    differs: micro.MaskReg | None,
+    truths: tuple[micro.RegTensor, ...], differs: micro.MaskReg | None,
 ) -> None:  # fmt: skip
     if differs is not None:
         micro.compares(differs, src, 0, mask, "NE")

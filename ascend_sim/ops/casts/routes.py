@@ -66,10 +66,10 @@ def _step(family: Family, src: DType, text: str) -> CastStep | None:
         return CastStep("as", src, dtypes.of(argument))
     if action == "ceil":
         return _conversion(family, src, dtypes.of(argument), RoundMode.CAST_CEIL)
-    takers = catalogue.tensor_instructions(family.instruction_set).get(_INSTRUCTIONS.get(action, action))
-    if takers is None:
+    supported = catalogue.tensor_instructions(family.instruction_set).get(_INSTRUCTIONS.get(action, action))
+    if supported is None:
         return _conversion(family, src, dtypes.of(action))
-    if src not in takers and action != "and":  # bits have no type
+    if src not in supported and action != "and":  # bits have no type
         return None
     return CastStep(action, src, dtypes.INT8 if action == "nonzero" else src, int(argument or "0", 0))
 

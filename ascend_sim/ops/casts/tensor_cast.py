@@ -13,7 +13,7 @@ from ascend_sim.ops.casts.routes import CastStep, Route, widest_bits
 from ascend_sim.ops.common import ub_broadcast
 
 _WITH_CONSTANT = ("and", "min")
-_CONSTANT_STAYS = kernel.BinaryRepeatParams(src1_rep_stride=0)
+_REUSE_CONSTANT = kernel.BinaryRepeatParams(src1_rep_stride=0)
 
 
 def _instructions(route: Route) -> list[CastStep]:
@@ -63,8 +63,8 @@ class Converter:
             # And has no scalar form, and neither has Min on the 910.
             call, lane = (kernel.and_, dtypes.UINT16) if step.action == "and" else (kernel.min, step.src)
             dst, src, constant = dst.view(lane), src.view(lane), self._constants[step].view(lane)
-            for first, repeats in ub_broadcast.batches(ceil_div(step.src.nbytes(count), REGISTER_BYTES)):
+            for first, repeats in ub_broadcast.repeat_batches(ceil_div(step.src.nbytes(count), REGISTER_BYTES)):
                 at = first * constant.size
-                call(dst[at:], src[at:], constant, repeat=repeats, mask=constant.size, params=_CONSTANT_STAYS)
+                call(dst[at:], src[at:], constant, repeat=repeats, mask=constant.size, params=_REUSE_CONSTANT)
         else:
             (kernel.shift_left if step.action == "shift_left" else kernel.shift_right)(dst, src, step.constant, count)

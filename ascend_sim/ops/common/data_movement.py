@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -31,8 +32,7 @@ _SHUFFLE_PASSES = 2  # assumed: the vendor's kernels transpose 16 x 16 blocks th
 class Flow(NamedTuple):
     """The data moved in one direction between global memory and UB."""
 
-    size: int
-    """In bytes."""
+    nbytes: int
     runs: int = 1
     """The number of contiguous runs in global memory. Each is a burst."""
     copies: int = 1
@@ -68,9 +68,7 @@ def combined(parts: Sequence[Traffic]) -> Traffic:
         sizes, runs, copies, ragged = zip(*flows, strict=True)
         return Flow(sum(sizes), sum(runs), sum(copies), any(ragged))
 
-    return Traffic(
-        total(reads), total(writes), sum(shuffled), tuple(each for some in passes for each in some), any(transposes)
-    )
+    return Traffic(total(reads), total(writes), sum(shuffled), tuple(itertools.chain(*passes)), any(transposes))
 
 
 def needs_shuffle(run_bytes: int) -> bool:
@@ -78,7 +76,7 @@ def needs_shuffle(run_bytes: int) -> bool:
     return run_bytes < REGISTER_BYTES and run_bytes % BLOCK_BYTES != 0
 
 
-def _run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
+def _contiguous_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
     """Return the contiguous run's length and pitch. `axes` has (stride, length) pairs, innermost first."""
     run = 1
     for stride, length in axes:
@@ -88,7 +86,7 @@ def _run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
     return run, run
 
 
-def _tile_runs(axes: Sequence[tuple[int, int, int]], room: int) -> tuple[int, int]:
+def _tile_runs(axes: Sequence[tuple[int, int, int]], capacity: int) -> tuple[int, int]:
     """Grow a tile, shorter run first, and return its run lengths in the source and the target.
 
     Each axis is (target stride, length, source stride).
@@ -106,7 +104,7 @@ def _tile_runs(axes: Sequence[tuple[int, int, int]], room: int) -> tuple[int, in
                 return length, axis
         return length, None
 
-    while (spare := room // math.prod(extents.values())) > 1:
+    while (spare := capacity // math.prod(extents.values())) > 1:
         growing = [(length, axis) for length, axis in (run(2), run(0)) if axis]
         if not growing:
             break
@@ -124,9 +122,11 @@ def strided(source: Tensor, target: Tensor) -> Traffic:
 def _strided(chip: Chip, dtype: DType, shape: Shape, source: Shape, target: Shape) -> Traffic:
     axes = sorted((abs(to), n, of if to > 0 else -of) for n, of, to in zip(shape, source, target, strict=True) if n > 1)
     total, distinct = math.prod(shape), math.prod(n for _, n, of in axes if of)
-    read_run, pitch = _run(sorted((abs(of), n) for _, n, of in axes if of))
-    write_run, _ = _run((to, n) for to, n, _ in axes)
-    shared = min(write_run, _run((of, n) for _, n, of in axes)[0])  # contiguous, and in one order, on both sides
+    read_run, pitch = _contiguous_run(sorted((abs(of), n) for _, n, of in axes if of))
+    write_run, _ = _contiguous_run((to, n) for to, n, _ in axes)
+    shared = min(
+        write_run, _contiguous_run((of, n) for _, n, of in axes)[0]
+    )  # contiguous, and in one order, on both sides
     is_short = dtype.nbytes(shared) < chip.timing("request_bytes") and shared < min(read_run, write_run)
     is_shuffled = shared < total and (is_short or needs_shuffle(dtype.nbytes(shared)))
     is_reordered = is_shuffled and distinct == total and shared < min(read_run, write_run)
@@ -160,7 +160,7 @@ class _Transfer(NamedTuple):
     def of(cls, flow: Flow, tiles: int, request_blocks: int) -> _Transfer:
         copies = ceil_div(flow.copies, tiles)
         bursts = ceil_div(flow.runs, tiles * copies)
-        blocks = ceil_div(flow.size, tiles * copies * bursts * BLOCK_BYTES)
+        blocks = ceil_div(flow.nbytes, tiles * copies * bursts * BLOCK_BYTES)
         # A gap stops bursts from merging. Its length sets the next burst's offset in a request.
         pitch = round_up(blocks + (bursts > 1), request_blocks) + flow.is_ragged
         return cls(copies, bursts, blocks, pitch - blocks)
@@ -172,21 +172,20 @@ class _Transfer(NamedTuple):
 
     def issue(self, dst: GlobalTensor | LocalTensor, src: GlobalTensor | LocalTensor) -> None:
         if self.blocks:
-            outside, gaps = (src, (self.gap, 0)) if isinstance(src, GlobalTensor) else (dst, (0, self.gap))
-            with (
-                loop(self.copies, (outside, self.span // self.copies)) if self.copies > 1 else contextlib.nullcontext()
-            ):
+            in_global, gaps = (src, (self.gap, 0)) if isinstance(src, GlobalTensor) else (dst, (0, self.gap))
+            step = self.span // self.copies
+            with loop(self.copies, (in_global, step)) if self.copies > 1 else contextlib.nullcontext():
                 kernel.data_copy(dst, src, kernel.DataCopyParams(self.bursts, self.blocks, *gaps))
 
 
 def _tile_kernel(
-    dst: GlobalTensor, src: GlobalTensor, trips: int, room: int, read: _Transfer, written: _Transfer,
+    dst: GlobalTensor, src: GlobalTensor, trips: int, capacity: int, read: _Transfer, written: _Transfer,
     work: tuple[Passes, ...], buffers: int,
 ) -> None:  # fmt: skip
     queues = [kernel.TQue("VECIN"), kernel.TQue("VECOUT")] if work else [kernel.TQueBind("VECIN", "VECOUT")]
     pipe, inbound, outbound = kernel.TPipe(), queues[0], queues[-1]
     for queue in queues:
-        pipe.init_buffer(queue, buffers, room)
+        pipe.init_buffer(queue, buffers, capacity)
     with loop(trips, (dst, written.span), (src, read.span)):
         tile = inbound.alloc_tensor(dtypes.UINT8)
         read.issue(tile, src)
@@ -211,23 +210,22 @@ def traffic_cost(device: Device, traffic: Traffic) -> Cost:
     chip, flows = device.chip, (traffic.read, traffic.written)
     shuffle = Passes(kernel.or_, dtypes.UINT16, traffic.shuffled, _SHUFFLE_PASSES)
     work = [each for each in (shuffle, *traffic.passes) if each.size and each.times]
-    size = max(traffic.read.size, traffic.written.size, 1)
+    size = max(traffic.read.nbytes, traffic.written.nbytes, 1)
     share = tiling.per_core(chip, size, size, REGISTER_BYTES)
     blocks = ceil_div(size, share)
 
-    room = min(tiling.usable_ub(chip) // (4 if work else 2), _MAX_BURSTS * BLOCK_BYTES)
-    room -= room % REGISTER_BYTES
+    capacity = min(tiling.usable_ub(chip) // (4 if work else 2), _MAX_BURSTS * BLOCK_BYTES)
+    capacity -= capacity % REGISTER_BYTES
     # In UB a burst is padded to a block, and rounding can double a tile's bursts.
-    held = [flow.size + 2 * BLOCK_BYTES * flow.runs for flow in flows if flow.runs > 1] + [each.size for each in work]
-    trips = ceil_div(max(share, ceil_div(max(held, default=0), blocks)), room)
+    ub_sizes = [flow.nbytes + 2 * BLOCK_BYTES * flow.runs for flow in flows if flow.runs > 1]
+    ub_sizes += [each.size for each in work]
+    trips = ceil_div(max(share, ceil_div(max(ub_sizes, default=0), blocks)), capacity)
     request_blocks = max(int(chip.timing("request_bytes")) // BLOCK_BYTES, 1)
     read, written = (_Transfer.of(flow, blocks * trips, request_blocks) for flow in flows)
     tile_work = tuple(each._replace(size=round_up(ceil_div(each.size, blocks * trips), BLOCK_BYTES)) for each in work)
 
-    spans, parameters = (
-        (trips * written.span, trips * read.span),
-        (trips, room, read, written, tile_work, 2 - traffic.transposes),
-    )
+    spans = trips * written.span, trips * read.span
+    parameters = trips, capacity, read, written, tile_work, 2 - traffic.transposes
     shares = [BlockShare((index * spans[0], index * spans[1]), parameters) for index in range(blocks)]
     operands = [(dtypes.UINT8, blocks * span) for span in spans]
     return plan_cost(device, Plan(context_of(device).processor, _tile_kernel, operands, shares))

@@ -8,6 +8,7 @@ is fetched again only when it changes.
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from ascend_sim.launch.block import current_block
 from ascend_sim.launch.plan import BlockShare, Plan
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 from ascend_sim.ops.common import tiling, ub_broadcast
+from ascend_sim.ops.common.arguments import resized
 from ascend_sim.ops.common.loop_nest import Nest
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
@@ -33,7 +35,7 @@ Body = Callable[..., None]
 _RESERVED_BYTES = 128
 _VALUE_BUFFERS = 3  # two in the queue, and one for Brcb
 _SMALL_TILE, _MAX_SMALL_TILES = 256, 32  # elements; tiles per core, above which latency dominates
-_TOLERATED_IMBALANCE = 1.5  # favours an outer axis, which keeps copies long
+_MAX_IMBALANCE = 1.5  # favours an outer axis, which keeps copies long
 
 
 class Formula(NamedTuple):
@@ -50,7 +52,7 @@ class Formula(NamedTuple):
     tile_unit: int = 128
     """A tile's capacity is a multiple of this. On a 950, a core's share is a multiple of `core_unit`."""
     core_unit: int = 512
-    input_drives: bool = False
+    cores_follow_input: bool = False
     """Whether a 950's core count follows the first input's size instead of the output's."""
 
     @property
@@ -58,7 +60,7 @@ class Formula(NamedTuple):
         return self.output, *self.inputs
 
 
-class _Tile(NamedTuple):
+class _TileShape(NamedTuple):
     rows: int
     columns: int
     pitch: int
@@ -76,13 +78,13 @@ def can_broadcast(chip: Chip, formula: Formula, nest: Nest) -> bool:
     if len(nest.dims) > 1 and nest.dims[-1] % _row_unit(formula) and not chip.family.copy_pad_bits:
         return False
     inputs = zip(formula.inputs, nest.strides[1:], strict=True)
-    return all(strides[-1] or ub_broadcast.can_spread_values(chip, dtype) for dtype, strides in inputs)
+    return all(strides[-1] or ub_broadcast.can_broadcast_values(chip, dtype) for dtype, strides in inputs)
 
 
-def _cut(chip: Chip, formula: Formula, dims: Shape) -> tuple[int, int]:
+def _split(chip: Chip, formula: Formula, dims: Shape) -> tuple[int, int]:
     """Return the axis to split among the cores, and the length of a share."""
     size = math.prod(dims)
-    driving = (formula.inputs[0] if formula.input_drives else formula.output).nbytes(size)
+    driving = (formula.inputs[0] if formula.cores_follow_input else formula.output).nbytes(size)
     if not tiling.has_registers(chip):
         driving = max(dtype.nbytes(size) for dtype in formula.types)
     share = tiling.per_core(chip, size, driving, formula.core_unit)
@@ -91,29 +93,30 @@ def _cut(chip: Chip, formula: Formula, dims: Shape) -> tuple[int, int]:
     lengths = [ceil_div(dim, ceil_div(size, share)) for dim in dims]
     lengths[-1] = min(round_up(lengths[-1], REGISTER_BYTES), dims[-1])
     loads = [length / dim for length, dim in zip(lengths, dims, strict=True)]
-    axis = next(axis for axis, load in enumerate(loads) if load <= _TOLERATED_IMBALANCE * min(loads))
+    axis = next(axis for axis, load in enumerate(loads) if load <= _MAX_IMBALANCE * min(loads))
     return axis, lengths[axis]
 
 
-def _choose_tile(chip: Chip, formula: Formula, nest: Nest, dims: Shape) -> _Tile:
+def _choose_tile(chip: Chip, formula: Formula, nest: Nest, dims: Shape) -> _TileShape:
     """Choose the tile for a block whose share of the nest is `dims`."""
     values = sum(not strides[-1] for strides in nest.strides)
-    room = tiling.usable_ub(chip) - _RESERVED_BYTES - formula.fixed_bytes - values * _VALUE_BUFFERS * REGISTER_BYTES
+    free_bytes = (
+        tiling.usable_ub(chip) - _RESERVED_BYTES - formula.fixed_bytes - values * _VALUE_BUFFERS * REGISTER_BYTES
+    )
     bits = 2 * sum(dtype.bits for dtype in formula.types) + formula.scratch_bits
     unit, columns = formula.tile_unit, dims[-1]
     if len(dims) > 1 and columns == nest.dims[-1]:
         pitch = round_up(columns, _row_unit(formula))
-        most = 8 * room // (bits + ceil_div(8 * values * _VALUE_BUFFERS * BLOCK_BYTES, pitch)) // unit * unit
-        if (rows := min(most // pitch, ub_broadcast.MAX_VALUES, dims[-2])) > 1:
-            return _Tile(tiling.equal_tiles(dims[-2], rows, 1), columns, pitch)
-    most = max(8 * room // bits // unit, 1) * unit
-    length = (
-        min(most, round_up(columns, unit)) if tiling.has_registers(chip) else tiling.equal_tiles(columns, most, unit)
-    )
-    return _Tile(1, min(length, columns), round_up(length, _row_unit(formula)))
+        limit = 8 * free_bytes // (bits + ceil_div(8 * values * _VALUE_BUFFERS * BLOCK_BYTES, pitch)) // unit * unit
+        if (rows := min(limit // pitch, ub_broadcast.MAX_VALUES, dims[-2])) > 1:
+            return _TileShape(tiling.equal_tiles(dims[-2], rows, 1), columns, pitch)
+    limit = max(8 * free_bytes // bits // unit, 1) * unit
+    fixed = min(limit, round_up(columns, unit))
+    length = fixed if tiling.has_registers(chip) else tiling.equal_tiles(columns, limit, unit)
+    return _TileShape(1, min(length, columns), round_up(length, _row_unit(formula)))
 
 
-def _move_rows(dst: KernelTensor, src: KernelTensor, tile: _Tile) -> None:
+def _move_rows(dst: KernelTensor, src: KernelTensor, tile: _TileShape) -> None:
     if tile.rows == 1 or tile.columns == tile.pitch:
         tiling.move(dst, src, tile.rows * tile.columns)
         return
@@ -123,10 +126,10 @@ def _move_rows(dst: KernelTensor, src: KernelTensor, tile: _Tile) -> None:
     kernel.data_copy_pad(dst.view("uint8"), src.view("uint8"), kernel.DataCopyExtParams(tile.rows, length, *gaps))
 
 
-class _Input:
+class _InputLoader:
     """Owns one input's buffers, and loads and broadcasts its tiles."""
 
-    def __init__(self, dtype: DType, strides: Shape, tile: _Tile, capacity: int, buffers: int) -> None:
+    def __init__(self, dtype: DType, strides: Shape, tile: _TileShape, capacity: int, buffers: int) -> None:
         self._type, self._queue = dtype, kernel.TQue("VECIN")
         self._has_columns = bool(strides[-1])
         self._has_rows = tile.rows > 1 and bool(strides[-2])
@@ -135,13 +138,13 @@ class _Input:
             size = dtype.nbytes(capacity if self._is_full else tile.pitch)
         else:
             size = ub_broadcast.value_bytes(tile.rows if self._has_rows else 1)
-            self._spare = kernel.alloc("uint8", size).view(dtype)
+            self._scratch = kernel.alloc("uint8", size).view(dtype)
         kernel.TPipe().init_buffer(self._queue, buffers, size)
         if not self._is_full:
-            self._stretched = kernel.alloc(dtype, capacity)
+            self._expanded = kernel.alloc(dtype, capacity)
 
     @contextlib.contextmanager
-    def fetched(self, src: GlobalTensor, tile: _Tile) -> Iterator[LocalTensor]:
+    def fetched(self, src: GlobalTensor, tile: _TileShape) -> Iterator[LocalTensor]:
         rows = tile.rows if self._has_rows else 1
         staged = self._queue.alloc_tensor(self._type)
         if self._has_columns:
@@ -156,15 +159,15 @@ class _Input:
             return
         blocks = self._type.nbytes(tile.pitch) // BLOCK_BYTES
         if self._has_columns:
-            ub_broadcast.spread(self._stretched, staged, tile.rows, blocks, row_step=0, block_step=1)
+            ub_broadcast.broadcast(self._expanded, staged, tile.rows, blocks, row_step=0, block_step=1)
         else:
-            values = ub_broadcast.values_as_blocks(self._spare, staged, rows)
-            ub_broadcast.spread(self._stretched, values, rows, blocks * tile.rows // rows, row_step=1, block_step=0)
+            values = ub_broadcast.values_as_blocks(self._scratch, staged, rows)
+            ub_broadcast.broadcast(self._expanded, values, rows, blocks * tile.rows // rows, row_step=1, block_step=0)
         self._queue.free_tensor(staged)
-        yield self._stretched
+        yield self._expanded
 
 
-class _Walk:
+class _BlockLoops:
     """One block's loops over its part of the nest."""
 
     def __init__(self, formula: Formula, nest: Nest, dims: Shape) -> None:
@@ -173,24 +176,19 @@ class _Walk:
         self.tile = tile = _choose_tile(chip, formula, nest, dims)
         self._steps = ((1,) * len(dims) + (tile.rows, tile.columns))[2:]
         # Each tensor changes from tile to tile only in the loops down to this depth.
-        self._depths = [
-            max(
-                (axis + 1 for axis, stride in enumerate(strides) if stride and dims[axis] > self._steps[axis]),
-                default=0,
-            )
-            for strides in nest.strides
-        ]
+        tiled = [axis for axis, dim in enumerate(dims) if dim > self._steps[axis]]
+        self._depths = [max((axis + 1 for axis in tiled if strides[axis]), default=0) for strides in nest.strides]
         capacity = round_up(tile.rows * tile.pitch, formula.tile_unit)
-        most_buffers = max(1, min(2, chip.family.event_ids // len(formula.inputs)))
+        max_buffers = max(1, min(2, chip.family.event_ids // len(formula.inputs)))
         self._inputs = [
-            _Input(dtype, strides, tile, capacity, most_buffers if depth else 1)
+            _InputLoader(dtype, strides, tile, capacity, max_buffers if depth else 1)
             for dtype, strides, depth in zip(formula.inputs, nest.strides[1:], self._depths[1:], strict=True)
         ]
         self._results = kernel.TQue("VECOUT")
         kernel.TPipe().init_buffer(self._results, 2 if self._depths[0] else 1, formula.output.nbytes(capacity))
         self._body = None if formula.prepare is None else formula.prepare(capacity)
 
-    def run(self, depth: int, tensors: list[GlobalTensor], tile: _Tile, ready: dict[int, LocalTensor]) -> None:
+    def run(self, depth: int, tensors: list[GlobalTensor], tile: _TileShape, ready: dict[int, LocalTensor]) -> None:
         with contextlib.ExitStack() as held:
             ready = ready | {
                 index: held.enter_context(source.fetched(tensors[index], tile))
@@ -206,7 +204,7 @@ class _Walk:
                 views = [tensor[start * stride :] for tensor, stride in moving]
                 self.run(depth + 1, views, tile if depth < len(self._dims) - 2 else inner, ready)
 
-    def _finish(self, dst: GlobalTensor, operands: list[LocalTensor], tile: _Tile) -> None:
+    def _finish(self, dst: GlobalTensor, operands: list[LocalTensor], tile: _TileShape) -> None:
         result = self._results.alloc_tensor(self._formula.output)
         if self._body is not None:
             self._body(result, *operands, (tile.rows - 1) * tile.pitch + tile.columns)
@@ -219,22 +217,18 @@ class _Walk:
 @tiling.per_device
 def plan(device: Device, formula: Formula, nest: Nest) -> Plan:
     """Plan the kernel. Its tensors are the output, then the inputs, all dense. `can_broadcast` must hold."""
-    axis, length = _cut(device.chip, formula, nest.dims)
+    axis, length = _split(device.chip, formula, nest.dims)
 
     def elementwise_kernel(*arguments: GlobalTensor | int) -> None:
         tensors = [tensor for tensor in arguments if isinstance(tensor, GlobalTensor)]
-        walk = _Walk(formula, nest, tuple(dim for dim in arguments if isinstance(dim, int)))
-        walk.run(0, tensors, walk.tile, {})
+        loops = _BlockLoops(formula, nest, tuple(dim for dim in arguments if isinstance(dim, int)))
+        loops.run(0, tensors, loops.tile, {})
 
     shares = [
-        BlockShare(
-            tuple(start * strides[axis] for strides in nest.strides), (*nest.dims[:axis], part, *nest.dims[axis + 1 :])
-        )
+        BlockShare(tuple(start * strides[axis] for strides in nest.strides), resized(nest.dims, axis, part))
         for start, part in tiling.pieces(nest.dims[axis], length)
     ]
-    sizes = [
-        math.prod(dim for dim, stride in zip(nest.dims, strides, strict=True) if stride) for strides in nest.strides
-    ]
+    sizes = [math.prod(itertools.compress(nest.dims, strides)) for strides in nest.strides]
     return Plan(context_of(device).processor, elementwise_kernel, list(zip(formula.types, sizes, strict=True)), shares)
 
 

@@ -30,10 +30,6 @@ def common_shape(op_type: str, shapes: Sequence[Shape]) -> Shape:
     return tuple(reversed(dims))
 
 
-def _padded(shape: Shape, rank: int) -> Shape:
-    return (1,) * (rank - len(shape)) + shape
-
-
 def _strides(dims: Shape) -> Shape:
     """Return dense strides, with 0 on each axis of length 1."""
     return tuple(stride if dim > 1 else 0 for dim, stride in zip(dims, dense_strides(dims), strict=True))
@@ -41,7 +37,7 @@ def _strides(dims: Shape) -> Shape:
 
 def nest(shape: Shape, inputs: Sequence[Shape]) -> Nest:
     """Adjacent axes merge into one loop if the same inputs are broadcast along them."""
-    shapes = [_padded(each, len(shape)) for each in (shape, *inputs)]
+    shapes = [(1,) * (len(shape) - len(each)) + each for each in (shape, *inputs)]
     axes = [column for column in zip(*shapes, strict=True) if column[0] > 1]
     groups = [list(group) for _, group in itertools.groupby(axes, lambda column: [dim > 1 for dim in column])]
     if not groups:

@@ -24,7 +24,7 @@ def launcher(
     if placement.engine == "AI_CPU":
         return aicpu.task_space(op_type).launcher(
             device, work, name=name or op_type, reason=reason, attributes=attributes, inputs=inputs, outputs=outputs,
-            moved_bytes=traffic.read.size + traffic.written.size,
+            moved_bytes=traffic.read.nbytes + traffic.written.nbytes,
         )  # fmt: skip
     return Launcher(
         name=name or op_type, op_type=op_type, engine=placement.engine, fidelity="tile", reason=reason,

@@ -22,7 +22,7 @@ from ascend_sim.runtime.device import Device
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
-_PLANS_KEPT = 512  # per device and kind of plan
+_MAX_CACHED_PLANS = 512  # per device and kind of plan
 _BYTES_PER_CORE = 4096  # the minimum that starts another core
 _REPEAT_ELEMENTS = 128  # the unit of the earlier families' rule
 _MIN_BYTES_PER_CORE = 64
@@ -37,7 +37,7 @@ def usable_ub(chip: Chip) -> int:
     return chip.ub_bytes - chip.family.library_scratch_bytes
 
 
-def per_core(chip: Chip, size: int, driving_bytes: int, unit: int, *, aims_at_all: bool = False) -> int:
+def per_core(chip: Chip, size: int, driving_bytes: int, unit: int, *, all_or_one: bool = False) -> int:
     """Return the element count of each block but the last, by the vendor's rules.
 
     A core starts for every 4 KiB of `driving_bytes`, and on a chip with registers gets a multiple of `unit`.
@@ -46,9 +46,9 @@ def per_core(chip: Chip, size: int, driving_bytes: int, unit: int, *, aims_at_al
     cores = min(chip.vector_cores, ceil_div(driving_bytes, _BYTES_PER_CORE))
     if has_registers(chip):
         return round_up(ceil_div(size, cores), unit)
-    if driving_bytes < _MIN_BYTES_PER_CORE * chip.vector_cores and aims_at_all:
+    if driving_bytes < _MIN_BYTES_PER_CORE * chip.vector_cores and all_or_one:
         return size
-    return round_up(ceil_div(size, chip.vector_cores if aims_at_all else cores), _REPEAT_ELEMENTS)
+    return round_up(ceil_div(size, chip.vector_cores if all_or_one else cores), _REPEAT_ELEMENTS)
 
 
 def pieces(size: int, step: int) -> list[tuple[int, int]]:
@@ -56,9 +56,9 @@ def pieces(size: int, step: int) -> list[tuple[int, int]]:
     return [(start, min(step, size - start)) for start in range(0, size, step)]
 
 
-def equal_tiles(count: int, most: int, unit: int = _REPEAT_ELEMENTS) -> int:
+def equal_tiles(count: int, limit: int, unit: int = _REPEAT_ELEMENTS) -> int:
     """Return the length that gives the fewest, evenest tiles: a multiple of `unit`, up to `limit`."""
-    return round_up(ceil_div(count, ceil_div(count, max(most // unit, 1) * unit)), unit)
+    return round_up(ceil_div(count, ceil_div(count, max(limit // unit, 1) * unit)), unit)
 
 
 def tiles(count: int, tile: int, *moving: tuple[KernelTensor, int]) -> Iterator[tuple[int, int]]:
@@ -98,12 +98,12 @@ def per_device(make: Callable[Concatenate[Device, _P], _T]) -> Callable[Concaten
             if key in cache:
                 cache.move_to_end(key)
                 return cache[key]
-        made = make(device, *args, **kwargs)
+        result = make(device, *args, **kwargs)
         with lock:
-            cache[key] = made
-            if len(cache) > _PLANS_KEPT:
+            cache[key] = result
+            if len(cache) > _MAX_CACHED_PLANS:
                 cache.popitem(last=False)
-        return made
+        return result
 
     functools.update_wrapper(cached, make)
     return cached

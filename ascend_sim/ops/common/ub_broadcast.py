@@ -12,14 +12,14 @@ from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling
 
-_MAX_REPEATS = _LONGEST_STRIDE = 255
-_BLOCKS_PER_REPEAT = REGISTER_BYTES // BLOCK_BYTES
-_WORDS_PER_BLOCK = BLOCK_BYTES // 2
+_MAX_REPEATS = MAX_STRIDE = 255
+BLOCKS_PER_REPEAT = REGISTER_BYTES // BLOCK_BYTES
+WORDS_PER_BLOCK = BLOCK_BYTES // 2
 _EVEN_LANES = 0x5555555555555555
-MAX_VALUES = _MAX_REPEATS * _BLOCKS_PER_REPEAT
+MAX_VALUES = _MAX_REPEATS * BLOCKS_PER_REPEAT
 
 
-def batches(repeats: int) -> list[tuple[int, int]]:
+def repeat_batches(repeats: int) -> list[tuple[int, int]]:
     """Split `repeats` into instructions. Return each one's first repeat and count."""
     return tiling.pieces(repeats, _MAX_REPEATS)
 
@@ -30,7 +30,7 @@ def duplicate(dst: LocalTensor, value: scalars.Scalar, count: int) -> None:
     if dtype_of(dst).bits < 64:
         kernel.duplicate(dst.view(dtypes.UNSIGNED_OF_BITS[dtype_of(dst).bits]), bits, count)
         return
-    for first, repeats in batches(ceil_div(dtype_of(dst).nbytes(count), REGISTER_BYTES)):
+    for first, repeats in repeat_batches(ceil_div(dtype_of(dst).nbytes(count), REGISTER_BYTES)):
         words = dst.view(dtypes.UINT8)[first * REGISTER_BYTES :].view(dtypes.UINT32)
         kernel.duplicate(words, bits & 0xFFFFFFFF, repeat=repeats, mask=(_EVEN_LANES, 0))
         kernel.duplicate(words, bits >> 32, repeat=repeats, mask=(_EVEN_LANES << 1, 0))
@@ -40,14 +40,14 @@ def _has_brcb(chip: Chip, dtype: DType) -> bool:
     return dtypes.UNSIGNED_OF_BITS[dtype.bits] in catalogue.tensor_instructions(chip.family.instruction_set)["brcb"]
 
 
-def can_spread_values(chip: Chip, dtype: DType) -> bool:
+def can_broadcast_values(chip: Chip, dtype: DType) -> bool:
     """Whether the chip can fill a block with one element without its scalar unit."""
     return 8 <= dtype.bits <= 64 and (_has_brcb(chip, dtype) or dtype.bits <= chip.family.copy_pad_bits)
 
 
 def value_bytes(count: int) -> int:
     """The bytes for `count` values, a block each. Brcb writes eight blocks at a time."""
-    return ceil_div(count, _BLOCKS_PER_REPEAT) * REGISTER_BYTES
+    return ceil_div(count, BLOCKS_PER_REPEAT) * REGISTER_BYTES
 
 
 def load_values(staged: LocalTensor, src: GlobalTensor, count: int) -> None:
@@ -58,35 +58,33 @@ def load_values(staged: LocalTensor, src: GlobalTensor, count: int) -> None:
         kernel.data_copy_pad(staged, src, kernel.DataCopyExtParams(count, dtype_of(src).nbytes(1)))
 
 
-def values_as_blocks(spare: LocalTensor, staged: LocalTensor, count: int) -> LocalTensor:
+def values_as_blocks(scratch: LocalTensor, staged: LocalTensor, count: int) -> LocalTensor:
     """Expand each loaded value to a block, on the vector pipe. Return the tensor with the blocks."""
     if not _has_brcb(current_block().host.chip, dtype_of(staged)):
         return staged
     lane = dtypes.UNSIGNED_OF_BITS[dtype_of(staged).bits]
-    kernel.brcb(spare.view(lane), staged.view(lane), ceil_div(count, _BLOCKS_PER_REPEAT))
-    return spare
+    kernel.brcb(scratch.view(lane), staged.view(lane), ceil_div(count, BLOCKS_PER_REPEAT))
+    return scratch
 
 
-def spread(dst: LocalTensor, src: LocalTensor, rows: int, blocks: int, *, row_step: int, block_step: int) -> None:
+def broadcast(dst: LocalTensor, src: LocalTensor, rows: int, blocks: int, *, row_step: int, block_step: int) -> None:
     """Block b of each row r of `dst` becomes block `r * row_step + b * block_step` of `src`."""
     dst, src = dst.view(dtypes.UINT16), src.view(dtypes.UINT16)
 
     def copy(to: int, source: int, repeats: int, width: int, dst_stride: int, src_stride: int) -> None:
         params = kernel.BinaryRepeatParams(1, block_step, block_step, dst_stride, src_stride, src_stride)
-        for first, number in batches(repeats):
-            out = dst[(to + first * dst_stride) * _WORDS_PER_BLOCK :]
-            part = src[(source + first * src_stride) * _WORDS_PER_BLOCK :]
+        for first, number in repeat_batches(repeats):
+            out = dst[(to + first * dst_stride) * WORDS_PER_BLOCK :]
+            part = src[(source + first * src_stride) * WORDS_PER_BLOCK :]
             # x | x is the one strided copy that every family has.
-            kernel.or_(out, part, part, repeat=number, mask=width * _WORDS_PER_BLOCK, params=params)
+            kernel.or_(out, part, part, repeat=number, mask=width * WORDS_PER_BLOCK, params=params)
 
-    whole, rest = divmod(blocks, _BLOCKS_PER_REPEAT)
-    if blocks <= _LONGEST_STRIDE and whole < rows:  # repeats run down the rows
-        for at, width in tiling.pieces(blocks, _BLOCKS_PER_REPEAT):
+    whole, rest = divmod(blocks, BLOCKS_PER_REPEAT)
+    if blocks <= MAX_STRIDE and whole < rows:  # repeats run down the rows
+        for at, width in tiling.pieces(blocks, BLOCKS_PER_REPEAT):
             copy(at, at * block_step, rows, width, blocks, row_step)
         return
     for row in range(rows):
-        copy(
-            row * blocks, row * row_step, whole, _BLOCKS_PER_REPEAT, _BLOCKS_PER_REPEAT, _BLOCKS_PER_REPEAT * block_step
-        )
+        copy(row * blocks, row * row_step, whole, BLOCKS_PER_REPEAT, BLOCKS_PER_REPEAT, BLOCKS_PER_REPEAT * block_step)
         if rest:
             copy((row + 1) * blocks - rest, row * row_step + (blocks - rest) * block_step, 1, rest, 0, 0)

@@ -48,11 +48,11 @@ def _composed(inputs: tuple[DType, ...], stages: tuple[_Stage, ...]) -> Formula:
 
     def prepare(capacity: int) -> Body:
         bodies = [formula.prepare(capacity) for formula in formulas if formula.prepare]
-        between = [kernel.alloc(formula.output, capacity) for formula in formulas[:-1]]
+        intermediate = [kernel.alloc(formula.output, capacity) for formula in formulas[:-1]]
 
         def body(out: LocalTensor, *arguments: LocalTensor | int) -> None:
             *given, count = arguments
-            tiles = [*given, *between, out]
+            tiles = [*given, *intermediate, out]
             for at, (stage, run) in enumerate(zip(stages, bodies, strict=True), len(given)):
                 run(tiles[at], *(tiles[operand] for operand in stage.operands), count)
 
@@ -65,7 +65,7 @@ def _composed(inputs: tuple[DType, ...], stages: tuple[_Stage, ...]) -> Formula:
     )  # fmt: skip
 
 
-def _identity(tensor: Tensor) -> tuple[object, ...]:
+def _view_key(tensor: Tensor) -> tuple[object, ...]:
     return storage_of(tensor), tensor.offset, tensor.shape, dtype_of(tensor)
 
 
@@ -81,11 +81,11 @@ class _Group(NamedTuple):
 
     def compose(self) -> tuple[Formula, list[Tensor]]:
         """Return the chain as one formula, and its inputs."""
-        made = [_identity(launcher.outputs[0]) for launcher in self.chain]
-        inputs = {key: t for launcher in self.chain for t in launcher.inputs if (key := _identity(t)) not in made}
-        places = [*inputs, *made]
+        results = [_view_key(launcher.outputs[0]) for launcher in self.chain]
+        inputs = {key: t for launcher in self.chain for t in launcher.inputs if (key := _view_key(t)) not in results}
+        keys = [*inputs, *results]
         stages = tuple(
-            _Stage(launcher.schedule, tuple(places.index(_identity(tensor)) for tensor in launcher.inputs))
+            _Stage(launcher.schedule, tuple(keys.index(_view_key(tensor)) for tensor in launcher.inputs))
             for launcher in self.chain
             if isinstance(launcher.schedule, Formula)
         )
@@ -93,8 +93,8 @@ class _Group(NamedTuple):
 
     def is_feasible(self) -> bool:
         out, (formula, inputs) = self.chain[-1].outputs[0], self.compose()
-        most = _MAX_TASKS if all(tensor.size == out.size for tensor in inputs) else _MAX_BROADCASTING_TASKS
-        if len(self.parts) > most or len(inputs) > _MAX_INPUTS or formula.scratch_bits > _MAX_SCRATCH_BITS:
+        limit = _MAX_TASKS if all(tensor.size == out.size for tensor in inputs) else _MAX_BROADCASTING_TASKS
+        if len(self.parts) > limit or len(inputs) > _MAX_INPUTS or formula.scratch_bits > _MAX_SCRATCH_BITS:
             return False
         return elementwise_schedule.can_broadcast(out.device.chip, formula, _nest(out, inputs))
 
@@ -103,7 +103,7 @@ def _nest(out: Tensor, inputs: list[Tensor]) -> loop_nest.Nest:
     return loop_nest.nest(out.shape, [tensor.shape for tensor in inputs])
 
 
-def _is_pointwise(launcher: Launcher) -> bool:
+def _is_elementwise(launcher: Launcher) -> bool:
     """Casts are not fused: the vendor's profiles show them as separate tasks."""
     if not isinstance(launcher.schedule, Formula) or launcher.fidelity != "instruction" or launcher.op_type == "Cast":
         return False
@@ -118,18 +118,18 @@ def _is_pointwise(launcher: Launcher) -> bool:
 
 def _with_epilogue(cube: Launcher, plan: Plan, epilogue: Launcher) -> Launcher:
     """Fuse `epilogue` into `cube`. The cube's result, on-core on a chip, has memory only while the task runs."""
-    device, between, schedule = cube.outputs[0].device, storage_of(cube.outputs[0]), cube.schedule
-    assert isinstance(schedule, _CubeSchedule) and isinstance(between, Slot)
-    others = tuple(tensor for tensor in epilogue.inputs if storage_of(tensor) is not between)
+    device, intermediate, schedule = cube.outputs[0].device, storage_of(cube.outputs[0]), cube.schedule
+    assert isinstance(schedule, _CubeSchedule) and isinstance(intermediate, Slot)
+    others = tuple(tensor for tensor in epilogue.inputs if storage_of(tensor) is not intermediate)
     cycles = epilogue.cost.pipe_cycles["V"] * min(plan.block_dim, device.chip.vector_cores) // device.chip.vector_cores
 
     def work() -> None:
         try:
-            between.borrow(context_of(device).allocator)
+            intermediate.borrow(context_of(device).allocator)
             cube.work()
             epilogue.work()
         finally:
-            between.evict("it lies inside a fused task")
+            intermediate.evict("it lies inside a fused task")
 
     cost = schedule.cost(device, extra_read_bytes=host_routines.nbytes(*others), vector_cycles=cycles)
     return dataclasses.replace(cube, inputs=cube.inputs + others, outputs=epilogue.outputs, cost=cost, work=work)
@@ -147,29 +147,29 @@ def _launcher(group: _Group) -> Launcher:
 
 def fuse(executor: Executor, allowed: Container[Launcher]) -> dict[Launcher, tuple[Launcher, ...]]:
     """Fuse the `allowed` launchers where possible. Map each new launcher to the ones it replaces."""
-    launchers, readers = executor.launchers, defaultdict(set)
+    launchers, queue, readers = executor.launchers, launcher_list(executor), defaultdict(set)
     for launcher in launchers:
         for tensor in launcher.inputs:
             readers[storage_of(tensor)].add(launcher)
     open_groups: dict[Storage, _Group] = {}
 
-    def feeding(tensor: Tensor, launcher: Launcher) -> _Group | None:
-        group, life = open_groups.get(storage_of(tensor)), launcher_list(executor).life(tensor)
+    def producer_group(tensor: Tensor, launcher: Launcher) -> _Group | None:
+        group, life = open_groups.get(storage_of(tensor)), queue.life(tensor)
         if group is None or life is None or life.is_kept or readers[storage_of(tensor)] != {launcher}:
             return None
-        made = group.parts[-1].outputs[0]
-        uses = {_identity(each) for each in launcher.inputs if storage_of(each) is storage_of(made)}
-        return group if uses == {_identity(made)} and made.shape == launcher.outputs[0].shape else None
+        results = group.parts[-1].outputs[0]
+        uses = {_view_key(each) for each in launcher.inputs if storage_of(each) is storage_of(results)}
+        return group if uses == {_view_key(results)} and results.shape == launcher.outputs[0].shape else None
 
     for launcher in launchers:
         if launcher not in allowed or len(launcher.outputs) != 1:
             continue
         if isinstance(launcher.schedule, _CubeSchedule) and launcher.engine == "AI_CORE":
             open_groups[storage_of(launcher.outputs[0])] = _Group(launcher, ())
-        elif _is_pointwise(launcher):
+        elif _is_elementwise(launcher):
             group = _Group(None, (launcher,))
             for tensor in launcher.inputs:
-                if (before := feeding(tensor, launcher)) and not (before.cube and group.cube):
+                if (before := producer_group(tensor, launcher)) and not (before.cube and group.cube):
                     joined = _Group(before.cube or group.cube, before.chain + group.chain)
                     if joined.is_feasible():
                         group = joined
@@ -180,7 +180,5 @@ def fuse(executor: Executor, allowed: Container[Launcher]) -> dict[Launcher, tup
     replacements: dict[Launcher, Launcher | None] = {part: None for parts in fused.values() for part in parts}
     replacements |= {parts[-1]: launcher for launcher, parts in fused.items()}
     if fused:
-        launcher_list(executor).replace(
-            [new for launcher in launchers if (new := replacements.get(launcher, launcher))]
-        )
+        queue.replace([new for launcher in launchers if (new := replacements.get(launcher, launcher))])
     return fused

@@ -64,12 +64,12 @@ def _inside(start: int, step: int, count: int, length: int) -> tuple[slice, slic
     return slice(first, stop), slice(start + first * step, start + stop * step, step)
 
 
-def _listed(values: Sequence[int] | None, what: str, count: int, least: int) -> list[int]:
+def _checked_list(values: Sequence[int] | None, what: str, count: int, minimum: int) -> list[int]:
     if values is None:
-        return [least] * count
+        return [minimum] * count
     listed = [whole_number(value, f"each of the {what}") for value in values]
-    if len(listed) != count or min(listed) < least:
-        raise invalid_argument(f"the {what} must be {count} numbers of at least {least}, not {listed}")
+    if len(listed) != count or min(listed) < minimum:
+        raise invalid_argument(f"the {what} must be {count} numbers of at least {minimum}, not {listed}")
     return listed
 
 
@@ -88,31 +88,34 @@ class Window(NamedTuple):
         """Build from a node's attributes. An empty attribute counts as absent."""
         return cls(strides or None, dilations or None, pads or None, auto_pad or "NOTSET")
 
-    def _unpadded(self, image: Shape, kernel: Shape) -> Iterator[Axis]:
+    def _explicit_axes(self, image: Shape, kernel: Shape) -> Iterator[Axis]:
         """Yield each axis with its explicit padding. `outputs` is still 0."""
         rank = len(image)
         if self.auto_pad not in _AUTO_PADS:
             raise invalid_argument(f"auto_pad must be one of {', '.join(_AUTO_PADS)}, not {self.auto_pad!r}")
         if min(kernel) < 1:
             raise invalid_argument(f"a kernel cannot be empty, but this one has the shape {kernel}")
-        strides, dilations = _listed(self.strides, "strides", rank, 1), _listed(self.dilations, "dilations", rank, 1)
-        pads = _listed(self.pads, "pads", 2 * rank, 0)
+        strides, dilations = (
+            _checked_list(self.strides, "strides", rank, 1),
+            _checked_list(self.dilations, "dilations", rank, 1),
+        )
+        pads = _checked_list(self.pads, "pads", 2 * rank, 0)
         if self.auto_pad != "NOTSET" and any(pads):
             raise invalid_argument(f"the pads {pads} cannot be given together with auto_pad {self.auto_pad}")
         for at in range(rank):
             yield Axis(image[at], 0, kernel[at], strides[at], dilations[at], pads[at], pads[rank + at])
 
-    def _first_half(self, padding: int) -> int:
+    def _start_pad(self, padding: int) -> int:
         return max(padding + (self.auto_pad != "SAME_UPPER"), 0) // 2
 
     def axes(self, image: Shape, kernel: Shape, *, ceil_mode: bool = False) -> tuple[Axis, ...]:
         """With `ceil_mode` the last window may overhang the padding, if it starts before the input ends."""
         found = []
-        for axis in self._unpadded(image, kernel):
+        for axis in self._explicit_axes(image, kernel):
             if self.auto_pad.startswith("SAME"):
                 outputs = ceil_div(axis.inputs, axis.stride)
                 padding = max((outputs - 1) * axis.stride + axis.span - axis.inputs, 0)
-                pad = self._first_half(padding)
+                pad = self._start_pad(padding)
                 found.append(axis._replace(outputs=outputs, pad=pad, end_pad=padding - pad))
                 continue
             padded = axis.pad + axis.inputs + axis.end_pad
@@ -128,14 +131,14 @@ class Window(NamedTuple):
         self, image: Shape, kernel: Shape, output_padding: Sequence[int] | None, output_shape: Sequence[int] | None
     ) -> tuple[Axis, ...]:
         found, rank = [], len(image)
-        extras = _listed(output_padding, "output_padding", rank, 0)
+        extras = _checked_list(output_padding, "output_padding", rank, 0)
         if output_shape is not None:  # some exporters put the batch and the channels first
-            output_shape = _listed(output_shape[2 * (len(output_shape) == rank + 2) :], "output_shape", rank, 0)
-        for at, axis in enumerate(self._unpadded(image, kernel)):
+            output_shape = _checked_list(output_shape[2 * (len(output_shape) == rank + 2) :], "output_shape", rank, 0)
+        for at, axis in enumerate(self._explicit_axes(image, kernel)):
             full = (axis.inputs - 1) * axis.stride + axis.span + extras[at]
             if output_shape is not None or self.auto_pad.startswith("SAME"):
                 outputs = axis.inputs * axis.stride if output_shape is None else output_shape[at]
-                found.append(axis._replace(outputs=outputs, pad=self._first_half(full - outputs)))
+                found.append(axis._replace(outputs=outputs, pad=self._start_pad(full - outputs)))
             elif full < axis.pad + axis.end_pad:
                 raise invalid_argument(f"the pads take {axis.pad + axis.end_pad} from an axis of only {full}")
             else:

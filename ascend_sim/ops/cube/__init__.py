@@ -16,4 +16,4 @@ __all__ = [
     "quantised_conv",
     "quantised_matmul",
     "window_sum_cost",
-]  # fmt: skip
+]

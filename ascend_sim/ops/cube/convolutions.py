@@ -22,7 +22,7 @@ from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Cost
 from ascend_sim.runtime.tensor import Shape, Tensor, restrided
 
-_PLAIN = Window()
+_DEFAULT = Window()
 
 
 def schedule(form: Format, x: Shape, kernel: Shape, out: Shape, groups: int, result_element_bytes: int) -> CubeSchedule:
@@ -107,8 +107,8 @@ def _check_floats(
 
 
 def conv(
-    x: Tensor, w: Tensor, bias: Tensor | None = None, *, window: Window = _PLAIN, groups: int = 1, hf32: bool = True,
-    executor: Executor | None = None, name: str | None = None,
+    x: Tensor, w: Tensor, bias: Tensor | None = None, *, window: Window = _DEFAULT, groups: int = 1,
+    hf32: bool = True, executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
     """ONNX's Conv. With `hf32`, a cube rounds float32 operands to that format."""
     _check_floats("Conv", x, w, bias, groups, executor)
@@ -117,7 +117,7 @@ def conv(
 
 
 def conv_transpose(
-    x: Tensor, w: Tensor, bias: Tensor | None = None, *, window: Window = _PLAIN, groups: int = 1,
+    x: Tensor, w: Tensor, bias: Tensor | None = None, *, window: Window = _DEFAULT, groups: int = 1,
     output_padding: Sequence[int] | None = None, output_shape: Sequence[int] | None = None, hf32: bool = True,
     executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
@@ -127,7 +127,7 @@ def conv_transpose(
     return _append("ConvTranspose", x, w, bias, Quantisation(), dtype_of(x), axes, groups, hf32, executor, name)
 
 
-def _by_filter(parameter: Tensor | None, what: str, filters: int = 1, trailing_axes: int = 0) -> Tensor | None:
+def _per_filter(parameter: Tensor | None, what: str, filters: int = 1, trailing_axes: int = 0) -> Tensor | None:
     """Shape a scale or zero point as a scalar, or per filter with `trailing_axes` axes of 1."""
     if parameter is None:
         return None
@@ -140,7 +140,7 @@ def _by_filter(parameter: Tensor | None, what: str, filters: int = 1, trailing_a
 
 
 def quantised_conv(
-    x: Tensor, w: Tensor, quantisation: Quantisation, bias: Tensor | None = None, *, window: Window = _PLAIN,
+    x: Tensor, w: Tensor, quantisation: Quantisation, bias: Tensor | None = None, *, window: Window = _DEFAULT,
     groups: int = 1, executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
     """ConvInteger, or QLinearConv if there are scales. The weights' zero point and scale may be per filter."""
@@ -151,12 +151,12 @@ def quantised_conv(
     if bias is not None and dtype_of(bias) is not dtypes.INT32:
         raise invalid_argument(f"the bias of {onnx_op} must be int32, not {dtype_of(bias)}")
     shaped = Quantisation(
-        _by_filter(q.a_zero, "the input's zero point"),
-        _by_filter(q.b_zero, "the weights' zero point", w.shape[0], w.ndim - 1),
-        _by_filter(q.a_scale, "the input's scale"),
-        _by_filter(q.b_scale, "the weights' scale", w.shape[0], w.ndim - 2),
-        _by_filter(q.out_scale, "the result's scale"),
-        _by_filter(q.out_zero, "the result's zero point"),
+        _per_filter(q.a_zero, "the input's zero point"),
+        _per_filter(q.b_zero, "the weights' zero point", w.shape[0], w.ndim - 1),
+        _per_filter(q.a_scale, "the input's scale"),
+        _per_filter(q.b_scale, "the weights' scale", w.shape[0], w.ndim - 2),
+        _per_filter(q.out_scale, "the result's scale"),
+        _per_filter(q.out_zero, "the result's zero point"),
     )
     axes = window.axes(x.shape[2:], w.shape[2:])
     return _append(onnx_op, x, w, bias, shaped, dtype, axes, groups, False, executor, name)

@@ -19,12 +19,12 @@ from ascend_sim.runtime.tensor import Shape
 
 Box = tuple[slice, ...]
 
-_CACHED = 1 << 18  # a block's operands and sums that fit a host core's cache
-_ROOMY = 1 << 22  # above this, even a block with efficient sides is split
-_GOOD_SIDE = 384  # BLAS spends too long packing a block whose sides are well below this
-_WORTH_SHARING = 1 << 22  # multiply-adds
-_LONGEST = 1 << 26  # per block, while some threads may be idle
-_ENOUGH = 16  # blocks
+_CACHE_ELEMENTS = 1 << 18  # a block's operands and sums that fit a host core's cache
+_MAX_ELEMENTS = 1 << 22  # above this, even a block with efficient sides is split
+_EFFICIENT_SIDE = 384  # BLAS spends too long packing a block whose sides are well below this
+_MIN_PARALLEL_MACS = 1 << 22
+_MAX_BLOCK_MACS = 1 << 26  # per block, while some threads may be idle
+_TARGET_BLOCKS = 16
 
 
 class ResultBlock(NamedTuple):
@@ -49,9 +49,9 @@ def _parts(lengths: list[int], depth: int) -> list[int]:
     while True:
         batch, rows, columns = sizes = list(map(ceil_div, lengths, parts))
         held, work = batch * ((rows + columns) * depth + rows * columns), batch * rows * columns * depth
-        blocks, is_long = math.prod(parts), batch > 1 or max(rows, columns) > _GOOD_SIDE
-        is_large = held > (_CACHED if is_long else _ROOMY)
-        is_slow = blocks < _ENOUGH and work > (_WORTH_SHARING if blocks == 1 else _LONGEST)
+        blocks, is_long = math.prod(parts), batch > 1 or max(rows, columns) > _EFFICIENT_SIDE
+        is_large = held > (_CACHE_ELEMENTS if is_long else _MAX_ELEMENTS)
+        is_slow = blocks < _TARGET_BLOCKS and work > (_MIN_PARALLEL_MACS if blocks == 1 else _MAX_BLOCK_MACS)
         if not (is_large or is_slow) or max(sizes) == 1:
             return parts
         parts[0 if batch > 1 else 1 if rows > columns else 2] *= 2

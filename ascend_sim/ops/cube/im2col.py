@@ -21,8 +21,8 @@ from ascend_sim.ops.cube.host_blocks import Box
 from ascend_sim.runtime.device import Device
 
 _ALL = slice(None)
-_MAX_COVERED = 1 << 31  # reached only by a huge dilation or stride
-_MAX_SKIPPED = 4  # a direct sum visits every position, so it pays only for small strides
+_MAX_REGION_ELEMENTS = 1 << 31  # reached only by a huge dilation or stride
+_MAX_DIRECT_STRIDE = 4  # a direct sum visits every position, so it pays only for small strides
 
 
 def _strided(base: Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> Array:
@@ -43,7 +43,7 @@ def _region(x: CubeOperand, axes: tuple[Axis, ...], lead: Box, positions: Box) -
         shape.append(length)
     box = (*lead, *taken)
     found = x.values[box].shape
-    if math.prod((*found[:3], *shape)) > _MAX_COVERED:
+    if math.prod((*found[:3], *shape)) > _MAX_REGION_ELEMENTS:
         raise MemoryError(f"with their padding, its windows cover {' by '.join(map(str, shape))} positions")
     region = (np.empty if list(found[3:]) == shape else np.zeros)((*found[:3], *shape), x.working_type)
     x.read(box, region[(_ALL, _ALL, _ALL, *placed)])
@@ -81,7 +81,7 @@ def _convolve(device: Device, x: CubeOperand, w: CubeOperand, result: Result, ax
     (groups, filters, depth), channels = w.values.shape, x.values.shape[1]
     is_direct = (
         channels == 1 and groups > 1 and x.working_type == np.float32 and depth <= x.depth
-        and math.prod(axis.stride for axis in axes) <= _MAX_SKIPPED
+        and math.prod(axis.stride for axis in axes) <= _MAX_DIRECT_STRIDE
     )  # fmt: skip
 
     def make(block: host_blocks.ResultBlock) -> None:

@@ -106,7 +106,7 @@ def matmul(
     return _append(onnx_op, a, b, bias, Quantisation(), dtype_of(a), transpose_a, transpose_b, executor, name)
 
 
-def _along(parameter: Tensor | None, x: Tensor | None, summed_axis: int, what: str) -> Tensor | None:
+def _shaped(parameter: Tensor | None, x: Tensor | None, summed_axis: int, what: str) -> Tensor | None:
     """Shape a scale or zero point to broadcast to `x`. It cannot vary along `summed_axis`."""
     if parameter is None:
         return None
@@ -131,16 +131,17 @@ def quantised_matmul(
     phase_one(executor, a, b, *quantisation.tensors)
     q, onnx_op = quantisation, "MatMulInteger" if quantisation.out_zero is None else "QLinearMatMul"
     dtype = q.result_type(onnx_op, a, b)
-    a_scale = _along(q.a_scale, a, -1, "the first scale")
-    b_scale = _along(q.b_scale, b, -2, "the second scale")
+    a_scale = _shaped(q.a_scale, a, -1, "the first scale")
+    b_scale = _shaped(q.b_scale, b, -2, "the second scale")
     # A vector's axis is missing from the result, to which the scales must broadcast.
     if a_scale is not None and a_scale.ndim and b.ndim == 1:
         a_scale = a_scale[..., 0]
     if b_scale is not None and b_scale.ndim > 1 and a.ndim == 1:
         b_scale = b_scale[..., 0, :]
     shaped = Quantisation(
-        _along(q.a_zero, a, -1, "the first zero point"), _along(q.b_zero, b, -2, "the second zero point"),
+        _shaped(q.a_zero, a, -1, "the first zero point"), _shaped(q.b_zero, b, -2, "the second zero point"),
         a_scale, b_scale,
-        _along(q.out_scale, None, 0, "the result's scale"), _along(q.out_zero, None, 0, "the result's zero point"),
+        _shaped(q.out_scale, None, 0, "the result's scale"),
+        _shaped(q.out_zero, None, 0, "the result's zero point"),
     )  # fmt: skip
     return _append(onnx_op, a, b, None, shaped, dtype, False, False, executor, name)

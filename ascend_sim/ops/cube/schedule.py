@@ -50,7 +50,7 @@ class CubeSchedule(NamedTuple):
 
     def cost(self, device: Device, *, extra_read_bytes: int = 0, vector_cycles: int = 0) -> Cost:
         """An elementwise epilogue reads `extra_read_bytes` in all, and takes `vector_cycles` on each vector core."""
-        return Cost(device.chip, _quickest(device.chip, self, extra_read_bytes, vector_cycles))
+        return Cost(device.chip, _fastest_tiling(device.chip, self, extra_read_bytes, vector_cycles))
 
 
 class _Stripes(NamedTuple):
@@ -62,14 +62,14 @@ class _Stripes(NamedTuple):
 
 def _loaded_bytes(held: _Stripes, passing: _Stripes, waves: int, l1_bytes: int) -> float:
     """The bytes a core reads to pair each `held` stripe with every `passing` one. Each operand has half of L1."""
-    room = l1_bytes // 2
-    held_loads = ceil_div(waves, passing.number) if held.bytes_each <= room else waves
-    all_stay = passing.number * passing.bytes_each <= room
+    capacity = l1_bytes // 2
+    held_loads = ceil_div(waves, passing.number) if held.bytes_each <= capacity else waves
+    all_stay = passing.number * passing.bytes_each <= capacity
     passing_loads = min(waves, passing.number * ceil_div(waves, held.number * passing.number)) if all_stay else waves
     return held_loads * held.bytes_each + passing_loads * passing.bytes_each
 
 
-class _Rows(NamedTuple):
+class _Bursts(NamedTuple):
     """The contiguous pieces in which MTE2 reads an operand, in bytes."""
 
     piece: int
@@ -104,26 +104,26 @@ class _Tiling:
         b = _Stripes(ceil_div(s.n, self._columns), columns * line)
         loaded = min(_loaded_bytes(*order, self._waves, chip.l1_bytes) for order in ((a, b), (b, a)))
         self._loaded = loaded + extra_bytes / self._cores
-        self._plain: list[tuple[_Rows, float, float]] = []
+        self._plain: list[tuple[_Bursts, float, float]] = []
         """Each plain operand, with its share of the bytes in global memory and of those loaded."""
         if s.transposed and s.k:
-            along_k = _Rows(s.k * size, s.k * size)
+            along_k = _Bursts(s.k * size, s.k * size)
             for stripes, whole, pieces in (
-                (a, s.a_bytes, _Rows(rows * size, s.m * size) if s.transposed[0] else along_k),
-                (b, s.b_bytes, along_k if s.transposed[1] else _Rows(columns * size, s.n * size)),
+                (a, s.a_bytes, _Bursts(rows * size, s.m * size) if s.transposed[0] else along_k),
+                (b, s.b_bytes, along_k if s.transposed[1] else _Bursts(columns * size, s.n * size)),
             ):
                 self._plain.append(
                     (pieces, whole / self.read_bytes, stripes.bytes_each / (a.bytes_each + b.bytes_each))
                 )
 
-    def _read_again(self, chip: Chip) -> float:
+    def _reread_bytes(self, chip: Chip) -> float:
         """The bytes reread from DRAM. The smaller operand stays in L2, in parts if needed, while the larger streams."""
         s = self._schedule
         small, large = sorted((s.a_bytes, s.b_bytes))
-        room = max(chip.l2_bytes * chip.timing("cube_l2_share"), chip.l1_bytes * chip.cube_cores / 2)
-        return max(min(large * (small / s.batch / room - 1), self._loaded * self._cores - self.read_bytes), 0)
+        capacity = max(chip.l2_bytes * chip.timing("cube_l2_share"), chip.l1_bytes * chip.cube_cores / 2)
+        return max(min(large * (small / s.batch / capacity - 1), self._loaded * self._cores - self.read_bytes), 0)
 
-    def _reading(self, chip: Chip, missed_bytes: float) -> tuple[float, float, float]:
+    def _read_cycles(self, chip: Chip, missed_bytes: float) -> tuple[float, float, float]:
         """Return MTE2's cycles, and how many it waits for the shared DRAM and L2."""
         shared, short, unaligned = rates(chip), 1.0, 1.0
         for pieces, stored_share, loaded_share in self._plain:
@@ -136,14 +136,14 @@ class _Tiling:
         dram, l2 = missed_bytes * short / shared.dram_rate, hit * self._cores / shared.l2_read_rate
         return max(dram, missed / peak) + max(l2, hit / peak), dram, l2
 
-    def _computing(self, chip: Chip) -> dict[str, float]:
+    def _compute_cycles(self, chip: Chip) -> dict[str, float]:
         form, constant, rows, columns = self._schedule.format, chip.timing, self._rows, self._columns
         per_byte = rows / constant("l0a_bytes_per_cycle") + columns / constant("l0b_bytes_per_cycle")
         loads = self._depth * form.element_bytes * per_byte + 2 * self._slices * constant("l0_load_start")
         products = rows * columns * self._depth / form.macs_per_cycle + self._slices * constant("mmad_start")
         return {"MTE1": self._waves * loads, "M": self._waves * products}
 
-    def _draining(self, chip: Chip) -> tuple[dict[str, float], float]:
+    def _drain_cycles(self, chip: Chip) -> tuple[dict[str, float], float]:
         """Return each output pipe's cycles, and the cycles that M waits for an accumulator."""
         elements, waves, shared = self._rows * self._columns, self._waves, rates(chip)
         by_bytes = chip.timing("l0c_bytes_per_cycle") / self._schedule.result_element_bytes
@@ -155,9 +155,9 @@ class _Tiling:
         return {"V": waves * emptying + self._vector_cycles, "MTE3": waves * writing}, waiting
 
     def timing(self, chip: Chip, misses: Misses) -> Timing:
-        s, waves, missed = self._schedule, self._waves, misses.read + self._read_again(chip)
-        (reading, dram, l2), computing = self._reading(chip, missed), self._computing(chip)
-        feed, (drain, waiting) = {"MTE2": reading, **computing}, self._draining(chip)
+        s, waves, missed = self._schedule, self._waves, misses.read + self._reread_bytes(chip)
+        (reading, dram, l2), computing = self._read_cycles(chip, missed), self._compute_cycles(chip)
+        feed, (drain, waiting) = {"MTE2": reading, **computing}, self._drain_cycles(chip)
 
         # Every pipe but the slowest adds one slice, to fill or drain the pipeline.
         working = max(computing["MTE1"], computing["M"] + waiting)
@@ -182,19 +182,19 @@ def _sides(length: int, cores: int, l0_bytes: int) -> list[int]:
     """List tile sides in whole fractals that cut `length` evenly: near each power of two, or a part per core."""
     parts = {ceil_div(length, side) for side in _SIDES} | {cores}
     sides = {round_up(ceil_div(length, count), FRACTAL_ROWS) for count in parts}
-    most = max(l0_bytes // (2 * FRACTAL_ROW_BYTES), FRACTAL_ROWS)
-    return sorted((side for side in sides if side <= most), reverse=True)
+    limit = max(l0_bytes // (2 * FRACTAL_ROW_BYTES), FRACTAL_ROWS)
+    return sorted((side for side in sides if side <= limit), reverse=True)
 
 
 @functools.lru_cache(maxsize=4096)
-def _quickest(chip: Chip, s: CubeSchedule, extra_read_bytes: int, vector_cycles: int) -> _Tiling:
+def _fastest_tiling(chip: Chip, s: CubeSchedule, extra_read_bytes: int, vector_cycles: int) -> _Tiling:
     """Return the fastest tiling for a cold L2."""
-    most = max(chip.l0c_bytes // _ACCUMULATOR_BYTES, FRACTAL_ROWS**2)
+    limit = max(chip.l0c_bytes // _ACCUMULATOR_BYTES, FRACTAL_ROWS**2)
     widths = [side for side in _sides(s.n, chip.cube_cores, chip.l0b_bytes) if side <= _MAX_COLUMNS]
     tilings = [
         _Tiling(chip, s, rows, columns, extra_read_bytes, vector_cycles)
         for rows in _sides(s.m, chip.cube_cores, chip.l0a_bytes)
         for columns in widths
-        if rows * columns <= most
+        if rows * columns <= limit
     ]
     return min(tilings, key=lambda tiling: Cost(chip, tiling).duration_us)

@@ -21,7 +21,7 @@ from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor, host_view
 
 FLOATS = dtypes.named("float16 bfloat16 float32 float64")
-_BYTES = dtypes.named("int8 uint8")
+_8_BIT_INTS = dtypes.named("int8 uint8")
 
 
 class Quantisation(NamedTuple):
@@ -41,9 +41,9 @@ class Quantisation(NamedTuple):
     def result_type(self, op_type: str, a: Tensor, b: Tensor) -> DType:
         """Check the dtypes, and return the result's."""
         for x in (a, b, self.out_zero):
-            if x is not None and dtype_of(x) not in _BYTES:
-                refusal = NotModelled if dtype_of(x).bits == 8 and dtype_of(x).kind == "float" else invalid_argument
-                raise refusal(f"{op_type} takes and gives int8 or uint8 here, not {dtype_of(x)}")
+            if x is not None and dtype_of(x) not in _8_BIT_INTS:
+                error = NotModelled if dtype_of(x).bits == 8 and dtype_of(x).kind == "float" else invalid_argument
+                raise error(f"{op_type} takes and gives int8 or uint8 here, not {dtype_of(x)}")
         for x, zero in ((a, self.a_zero), (b, self.b_zero)):
             if zero is not None and dtype_of(zero) is not dtype_of(x):
                 raise invalid_argument(
@@ -71,7 +71,7 @@ def _wide(x: Tensor | None) -> Array | None:
     return host_view(x) if dtype_of(x).bits >= 32 else host_routines.widened(x)
 
 
-def _spread(values: Array | None, like: Tensor) -> Array | None:
+def _broadcast(values: Array | None, like: Tensor) -> Array | None:
     return None if values is None else np.broadcast_to(values, like.shape)
 
 
@@ -89,7 +89,7 @@ class Product(NamedTuple):
     def _on_host(self, mantissa_bits: int, saturating: bool) -> tuple[CubeOperand, CubeOperand, Result]:
         a_zero, b_zero, a_scale, b_scale, out_scale, out_zero = map(_wide, self.quantisation)
         a, b = (
-            CubeOperand(host_view(x), _spread(zero if zero is not None and zero.any() else None, x), mantissa_bits)
+            CubeOperand(host_view(x), _broadcast(zero if zero is not None and zero.any() else None, x), mantissa_bits)
             for x, zero in ((self.a, a_zero), (self.b, b_zero))
         )
         scale = None
@@ -98,7 +98,7 @@ class Product(NamedTuple):
                 scale = np.asarray(a_scale * b_scale / out_scale, np.float32)
         if (bias := _wide(self.bias)) is not None:
             bias = bias.reshape(-1, *[1] * self.trailing_axes).squeeze(0 if bias.size == 1 else ())
-        bias, scale, out_zero = (_spread(side, self.out) for side in (bias, scale, out_zero))
+        bias, scale, out_zero = (_broadcast(side, self.out) for side in (bias, scale, out_zero))
         return a, b, Result(host_view(self.out), bias, scale, out_zero, saturating)
 
     def launcher(

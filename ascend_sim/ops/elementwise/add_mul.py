@@ -30,11 +30,10 @@ def _binary(op_type: str, a: Tensor, b: Tensor, executor: Executor | None, name:
         return ex.alloc_tensor(shape, dtype)
     inputs = views.contiguous(a, executor=executor), views.contiguous(b, executor=executor)
     (space, routine), out = _ON_AICPU[op_type], ex.alloc_tensor(shape, dtype)
-    ex.append(
-        space.launcher(
-            device, routine, name=name or op_type, reason=placement.reason, attributes={}, inputs=inputs, outputs=(out,)
-        )
+    launcher = space.launcher(
+        device, routine, name=name or op_type, reason=placement.reason, attributes={}, inputs=inputs, outputs=(out,)
     )
+    ex.append(launcher)
     return out
 
 

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 from ascend_sim.ops.elementwise.expressions import Expr, exp, ln, minimum, where, with_sign_of
 
-SWAMPS_ONE = 20.0
+MAX_EXP_ARGUMENT = 20.0
 """From here on, adding 1 to e ** x changes nothing."""
-NORMAL_TAIL_ENDS = 14.5
+NORMAL_TAIL_LIMIT = 14.5
 """From here on, `normal_tail` is 0."""
 
 _EXPM1 = (1.0, 0.50000006, 0.16666664, 0.04166536, 0.008333579, 0.0013996176, 0.0001984981)
@@ -40,12 +40,12 @@ def log1p(x: Expr) -> Expr:
 
 
 def sigmoid(x: Expr) -> Expr:
-    odds = exp(minimum(x, SWAMPS_ONE))
+    odds = exp(minimum(x, MAX_EXP_ARGUMENT))
     return odds / (odds + 1)
 
 
 def tanh(x: Expr) -> Expr:
-    square, odds = x * x, exp(minimum(x * 2, SWAMPS_ONE))
+    square, odds = x * x, exp(minimum(x * 2, MAX_EXP_ARGUMENT))
     return where(square < 0.55**2, x * polynomial(square, _TANH), (odds - 1) / (odds + 1))
 
 
@@ -56,5 +56,5 @@ def erf(x: Expr) -> Expr:
 
 
 def normal_tail(x: Expr) -> Expr:
-    """The chance that a standard normal variable exceeds `x`, which is from 0 to `NORMAL_TAIL_ENDS`."""
+    """The chance that a standard normal variable exceeds `x`, which is from 0 to `NORMAL_TAIL_LIMIT`."""
     return exp(x * x * -0.5) * (polynomial(x, _TAIL_ABOVE) / polynomial(x, _TAIL_BELOW))

@@ -41,7 +41,7 @@ class Expr:
 
     def masked(self, bits: int) -> Expr:
         """Keep only these bits of each element."""
-        return _alike("and", self, constant(bits, dtypes.UNSIGNED_OF_BITS[self.dtype.bits]).view(self.dtype))
+        return _same_type("and", self, constant(bits, dtypes.UNSIGNED_OF_BITS[self.dtype.bits]).view(self.dtype))
 
     def equals(self, other: Term) -> Expr:
         return compare("EQ", self, other)
@@ -59,34 +59,34 @@ class Expr:
         return compare("GE", self, other)
 
     def __add__(self, other: Term) -> Expr:
-        return _alike("add", self, other)
+        return _same_type("add", self, other)
 
     def __sub__(self, other: Term) -> Expr:
-        return _alike("sub", self, other)
+        return _same_type("sub", self, other)
 
     def __mul__(self, other: Term) -> Expr:
-        return _alike("mul", self, other)
+        return _same_type("mul", self, other)
 
     def __truediv__(self, other: Term) -> Expr:
         """Integers truncate."""
-        return _alike("div", self, other)
+        return _same_type("div", self, other)
 
     def __or__(self, other: Term) -> Expr:
-        return _alike("or", self, other)
+        return _same_type("or", self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __rsub__(self, other: Term) -> Expr:
-        return _alike("sub", other, self)
+        return _same_type("sub", other, self)
 
     def __rtruediv__(self, other: Term) -> Expr:
-        return _alike("div", other, self)
+        return _same_type("div", other, self)
 
     def __neg__(self) -> Expr:
         return self * -1
 
     def __abs__(self) -> Expr:
-        return _alike("abs", self)
+        return _same_type("abs", self)
 
     def __bool__(self) -> bool:
         raise TypeError("a lazy value has no truth; use `where`")
@@ -101,10 +101,10 @@ def constant(value: Any, dtype: DType) -> Expr:
 
 
 def node(op: str, dtype: DType, *args: Expr, detail: Any = None) -> Expr:
-    made = Expr(op, dtype, args, detail)
+    result = Expr(op, dtype, args, detail)
     if all(arg.op == "constant" for arg in args):
-        return Expr("constant", dtype, detail=evaluate(made, ())[()])
-    return made
+        return Expr("constant", dtype, detail=evaluate(result, ())[()])
+    return result
 
 
 def _typed(terms: Sequence[Term], dtype: DType | None = None) -> list[Expr]:
@@ -114,18 +114,18 @@ def _typed(terms: Sequence[Term], dtype: DType | None = None) -> list[Expr]:
     return typed
 
 
-def _alike(op: str, *terms: Term) -> Expr:
+def _same_type(op: str, *terms: Term) -> Expr:
     args = _typed(terms)
     return node(op, args[0].dtype, *args)
 
 
-maximum = functools.partial(_alike, "max")
-minimum = functools.partial(_alike, "min")
-exp = functools.partial(_alike, "exp")
-ln = functools.partial(_alike, "ln")
-sqrt = functools.partial(_alike, "sqrt")
-relu = functools.partial(_alike, "relu")
-leaky_relu = functools.partial(_alike, "leaky_relu")
+maximum = functools.partial(_same_type, "max")
+minimum = functools.partial(_same_type, "min")
+exp = functools.partial(_same_type, "exp")
+ln = functools.partial(_same_type, "ln")
+sqrt = functools.partial(_same_type, "sqrt")
+relu = functools.partial(_same_type, "relu")
+leaky_relu = functools.partial(_same_type, "leaky_relu")
 
 
 def clip(x: Expr, low: Term, high: Term) -> Expr:
@@ -179,7 +179,6 @@ def evaluate(root: Expr, inputs: Sequence[Array]) -> Array:
             elif value.op == "constant":
                 values[value] = np.asarray(value.detail)
             else:
-                values[value] = numpy_semantics.compute(
-                    value.op, value.dtype, value.detail, [values[x] for x in value.args]
-                )
+                args = [values[arg] for arg in value.args]
+                values[value] = numpy_semantics.compute(value.op, value.dtype, value.detail, args)
     return values[root]

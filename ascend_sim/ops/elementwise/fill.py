@@ -45,8 +45,8 @@ def _copy_out(out: GlobalTensor, filled: LocalTensor, count: int) -> None:
 
 def _register_kernel(out: GlobalTensor, value: GlobalTensor, count: int) -> None:
     lane = dtypes.UNSIGNED_OF_BITS[dtype_of(out).bits]
-    lanes, most = 8 * REGISTER_BYTES // lane.bits, tiling.usable_ub(current_block().host.chip) // _BUFFERS
-    trips = min(ceil_div(count, lanes), max(most // REGISTER_BYTES, 1))
+    lanes, limit = 8 * REGISTER_BYTES // lane.bits, tiling.usable_ub(current_block().host.chip) // _BUFFERS
+    trips = min(ceil_div(count, lanes), max(limit // REGISTER_BYTES, 1))
     staged, filled = kernel.alloc(lane, lanes), kernel.alloc(lane, trips * lanes)
     tiling.move(staged, value, 1)
     kernel.set_flag("MTE2_V"); kernel.wait_flag("MTE2_V")  # fmt: skip
@@ -56,8 +56,8 @@ def _register_kernel(out: GlobalTensor, value: GlobalTensor, count: int) -> None
 
 def _repeat_kernel(out: GlobalTensor, count: int, bits: int) -> None:
     dtype, value = dtype_of(out), scalars.from_bits(bits, dtype_of(out))
-    room = tiling.usable_ub(current_block().host.chip) // _BUFFERS
-    tile = tiling.equal_tiles(count, room // max(dtype.nbytes(1), 2))
+    capacity = tiling.usable_ub(current_block().host.chip) // _BUFFERS
+    tile = tiling.equal_tiles(count, capacity // max(dtype.nbytes(1), 2))
     filled = kernel.alloc(dtype, tile)
     if dtype.bits == 8:  # Duplicate has no 8-bit form
         halves = kernel.alloc(dtypes.FLOAT16, tile)
@@ -72,7 +72,7 @@ def _repeat_kernel(out: GlobalTensor, count: int, bits: int) -> None:
 def _plan(device: Device, dtype: DType, size: int, bits: int | None) -> Plan:
     """The value is the immediate `bits`, or the plan's second tensor if `bits` is None."""
     nbytes = dtype.nbytes(size)
-    parts = tiling.pieces(size, tiling.per_core(device.chip, size, nbytes, _CORE_UNIT, aims_at_all=True))
+    parts = tiling.pieces(size, tiling.per_core(device.chip, size, nbytes, _CORE_UNIT, all_or_one=True))
     if bits is None:
         shares = [BlockShare((start, 0), (count,)) for start, count in parts]
         return Plan(context_of(device).processor, _register_kernel, [(dtype, size), (dtype, 1)], shares)

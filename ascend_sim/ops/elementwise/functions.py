@@ -12,7 +12,7 @@ from typing import Any
 from ascend_sim.dtypes import FLOAT32, UINT8
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.elementwise import elementary, powers
-from ascend_sim.ops.elementwise.elementary import NORMAL_TAIL_ENDS, SWAMPS_ONE, expm1, sigmoid
+from ascend_sim.ops.elementwise.elementary import MAX_EXP_ARGUMENT, NORMAL_TAIL_LIMIT, expm1, sigmoid
 from ascend_sim.ops.elementwise.expressions import (
     Expr,
     clip,
@@ -31,7 +31,7 @@ from ascend_sim.ops.elementwise.expressions import (
 
 Maths = Callable[..., Expr]
 
-_LARGEST = 3.4028234663852886e38
+_FLOAT32_MAX = 3.4028234663852886e38
 _BOOL, _FLOATS, _REALS = ("bool",), ("float",), ("float", "int", "uint")
 _ANY = (*_BOOL, *_REALS, "complex")
 
@@ -102,7 +102,7 @@ def _is_inf(x: Expr, *, detect_negative: int = 1, detect_positive: int = 1) -> E
 
 def _gated(x: Expr, gate: Expr) -> Expr:
     """`x * gate`, but 0 instead of NaN for minus infinity times 0."""
-    return maximum(x, -_LARGEST) * gate
+    return maximum(x, -_FLOAT32_MAX) * gate
 
 
 def _gelu(x: Expr, *, approximate: str = "none") -> Expr:
@@ -111,7 +111,7 @@ def _gelu(x: Expr, *, approximate: str = "none") -> Expr:
         return _gated(x, sigmoid(x * (x * x * (0.044715 * scale) + scale)))
     if approximate != "none":
         raise invalid_argument(f"Gelu's approximate must be 'none' or 'tanh', not {approximate!r}")
-    size = minimum(abs(x), NORMAL_TAIL_ENDS)
+    size = minimum(abs(x), NORMAL_TAIL_LIMIT)
     return relu(x) - size * elementary.normal_tail(size)
 
 
@@ -121,7 +121,7 @@ def _swish(x: Expr, *, alpha: float = 1.0) -> Expr:
 
 
 def _mish(x: Expr) -> Expr:
-    odds = exp(minimum(x, SWAMPS_ONE))
+    odds = exp(minimum(x, MAX_EXP_ARGUMENT))
     rise = odds * (odds + 2)
     return _gated(x, rise / (rise + 2))
 

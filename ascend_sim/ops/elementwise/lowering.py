@@ -24,10 +24,10 @@ from ascend_sim.ops.elementwise.expressions import Expr, compare, maximum, minim
 
 _WITH_SCALAR = {"add": "adds", "mul": "muls", "max": "maxs", "min": "mins", "compare": "compares"}
 _MIRRORED = {"LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE"}
-_PICKS = ("max", "min", "relu", "select", "compare")  # these create no new values
-_BYTES = dtypes.named("int8 uint8")
+_SELECTING_OPS = ("max", "min", "relu", "select", "compare")  # these create no new values
+_8_BIT_INTS = dtypes.named("int8 uint8")
 _FLOAT_OF_BITS = {16: FLOAT16, 32: FLOAT32}
-_ALL_WHOLE = 2.0**23  # every larger float32 is an integer
+_MIN_INTEGRAL = 2.0**23  # every larger float32 is an integer
 _SLIGHTLY_LESS = 1 - 2.0**-21  # outweighs the roundings of a float32 quotient of integers
 
 
@@ -37,8 +37,8 @@ class NoInstructions(Exception):
 
 def _wider(op: str, dtype: DType) -> DType:
     """A type in which `op` gives the same result once that is cast back."""
-    if dtype in _BYTES:
-        return FLOAT16 if op in _PICKS else INT32
+    if dtype in _8_BIT_INTS:
+        return FLOAT16 if op in _SELECTING_OPS else INT32
     if dtype.bits == 16:
         return FLOAT32 if dtype.kind == "float" else INT32
     raise NoInstructions
@@ -50,7 +50,7 @@ def _widened(value: Expr) -> Expr:
     if value.op == "compare":
         return node("compare", value.dtype, *args, detail=value.detail)
     result = Expr(value.op, wide, tuple(args), value.detail)
-    return Expr("fit" if value.op in _PICKS else "cast", value.dtype, (result,))
+    return Expr("fit" if value.op in _SELECTING_OPS else "cast", value.dtype, (result,))
 
 
 def _compared_as_floats(mode: str, a: Expr, b: Expr) -> Expr:
@@ -72,7 +72,7 @@ def _long_division(a: Expr, b: Expr) -> Expr:
     return where(divisor.equals(0), -1, first + second + last)  # -1 as in the Div instruction
 
 
-def _cheaper(value: Expr) -> Expr | None:
+def _scalar_form(value: Expr) -> Expr | None:
     """Return an equivalent whose primitive has a scalar form, or None."""
     match value.op, value.args:
         case "sub", (a, b) if b.number is not None and (value.dtype.kind == "float" or (-b).number == -b.number):
@@ -113,7 +113,7 @@ class _Lowering:
 
     def tile(self, value: Expr) -> Expr:
         if value not in self._done:
-            found = _cheaper(value)
+            found = _scalar_form(value)
             self._done[value] = self.tile(found) if found is not None else self._lowered(value)
         return self._done[value]
 
@@ -137,7 +137,7 @@ class _Lowering:
             return self._step(with_scalar, dtype, self.tile(args[0]), self._scalar(args[1]), detail=value.detail)
         if op != "leaky_relu" and self._has(op + variant, source):
             return self._step(op, dtype, *map(self.tile, args), detail=value.detail)
-        return self.tile(self._stand_in(value))
+        return self.tile(self._equivalent(value))
 
     def _cast(self, op: str, dtype: DType, source: Expr) -> Expr:
         """Lower a cast. A "fit" narrows without loss, so widening it again cancels it."""
@@ -165,7 +165,7 @@ class _Lowering:
         compared = [self._cast("cast", dtype, x) if x.dtype.bits < dtype.bits else x for x in bits.args]
         return self._step("choose", dtype, *compared, self.tile(yes), self.tile(no), detail=bits.detail)
 
-    def _stand_in(self, value: Expr) -> Expr:
+    def _equivalent(self, value: Expr) -> Expr:
         x, mode = value.args[0], value.detail
         match value.op:
             case "relu":
@@ -183,7 +183,7 @@ class _Lowering:
             case "whole" if self._has_cast(x.dtype, x.dtype, mode):
                 return Expr("convert", x.dtype, (x,), mode)
             case "whole" if x.dtype is FLOAT32:
-                return where(abs(x) < _ALL_WHOLE, Expr("convert", INT32, (x,), mode).to(FLOAT32), x)
+                return where(abs(x) < _MIN_INTEGRAL, Expr("convert", INT32, (x,), mode).to(FLOAT32), x)
         return _widened(value)
 
 

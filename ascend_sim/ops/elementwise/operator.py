@@ -41,7 +41,7 @@ _Signature: TypeAlias = tuple[DType | _Immediate | None, ...]
 
 class _Compiled(NamedTuple):
     formula: Formula
-    meaning: Expr
+    expression: Expr
 
 
 def _in_memory(dtype: DType) -> DType:
@@ -78,28 +78,26 @@ def _compile(
     optional = sum(call.signature.parameters[name].default is None for name in call.arguments if name not in attributes)
     if any(term is None for term in terms[: len(terms) - optional]):
         raise invalid_argument(f"{op_type} lacks one of its operands")
-    meaning = maths(*terms, **attributes)
-    output = dtypes.BOOL if dtype is dtypes.BOOL else meaning.dtype
-    if meaning.dtype is dtypes.BOOL:
-        meaning = where(meaning, 1, 0, dtypes.UINT8)
+    expression = maths(*terms, **attributes)
+    output = dtypes.BOOL if dtype is dtypes.BOOL else expression.dtype
+    if expression.dtype is dtypes.BOOL:
+        expression = where(expression, 1, 0, dtypes.UINT8)
     inputs = tuple(operand for operand in signature if isinstance(operand, DType))
     try:
-        return _Compiled(tensor_formula.formula(family, lowering.lower(family, meaning), output, inputs), meaning)
+        return _Compiled(tensor_formula.formula(family, lowering.lower(family, expression), output, inputs), expression)
     except lowering.NoInstructions:
-        return _Compiled(Formula(output, inputs, None), meaning)
+        return _Compiled(Formula(output, inputs, None), expression)
 
 
 @tiling.per_device
 def _plan(device: Device, formula: Formula, shape: Shape, *inputs: Shape) -> Plan | None:
     nest = loop_nest.nest(shape, inputs)
-    return (
-        elementwise_schedule.plan(device, formula, nest)
-        if elementwise_schedule.can_broadcast(device.chip, formula, nest)
-        else None
-    )
+    if not elementwise_schedule.can_broadcast(device.chip, formula, nest):
+        return None
+    return elementwise_schedule.plan(device, formula, nest)
 
 
-def _described(op_type: str, operand: Operand) -> DType | _Immediate | None:
+def _signature_entry(op_type: str, operand: Operand) -> DType | _Immediate | None:
     if isinstance(operand, Tensor):
         return dtype_of(operand)
     if isinstance(operand, int | float):
@@ -118,15 +116,15 @@ def _main_type(op_type: str, function: Function, signature: _Signature) -> DType
     return found[0]
 
 
-def _in_groups(op_type: str, operands: Sequence[Operand], most: int, executor: Executor | None, name: str) -> Tensor:
+def _in_groups(op_type: str, operands: Sequence[Operand], limit: int, executor: Executor | None, name: str) -> Tensor:
     """Split a variadic operator that has more inputs than a kernel has queues."""
     numbers = [operand for operand in operands if not isinstance(operand, Tensor)]
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     whole: dict[str, Any] = {"count": len(operands)} if op_type == "Mean" else {}
     parts = [
-        apply(op_type, *tensors[at : at + most], *(() if at else numbers), **whole, executor=executor,
-              name=f"{name}/Part{at // most}")
-        for at in range(0, len(tensors), most)
+        apply(op_type, *tensors[at : at + limit], *(() if at else numbers), **whole, executor=executor,
+              name=f"{name}/Part{at // limit}")
+        for at in range(0, len(tensors), limit)
     ]  # fmt: skip
     return apply(FUNCTIONS[op_type].joined_by or op_type, *parts, executor=executor, name=name)
 
@@ -143,7 +141,7 @@ def apply(
     if function is None and op_type not in FUNCTIONS:
         raise invalid_argument(f"{op_type!r} is no element-wise operator; those are {', '.join(sorted(FUNCTIONS))}")
     function = function or FUNCTIONS[op_type]
-    signature = tuple(_described(op_type, operand) for operand in operands)
+    signature = tuple(_signature_entry(op_type, operand) for operand in operands)
     dtype, inputs = _main_type(op_type, function, signature), [x for x in operands if isinstance(x, Tensor)]
     ex, device, name = phase_one(executor, *inputs), inputs[0].device, name or op_type
     shape = loop_nest.common_shape(op_type, [x.shape for x in inputs])
@@ -152,7 +150,7 @@ def apply(
         raise placement.NotModelled(f"ONNX has no {op_type} of {dtype}")
     if function.joined_by and len(inputs) > device.chip.family.event_ids:
         return _in_groups(op_type, operands, device.chip.family.event_ids, executor, name)
-    formula, meaning = _compile(device.chip.family, op_type, function, dtype, signature, **attributes)
+    formula, expression = _compile(device.chip.family, op_type, function, dtype, signature, **attributes)
     if 0 in shape:
         return ex.alloc_tensor(shape, formula.output)
 
@@ -163,23 +161,15 @@ def apply(
         plan = elementwise_schedule.flat_plan(device, formula, math.prod(shape))
     out = ex.alloc_tensor(shape, formula.output)
 
-    def on_host() -> None:
-        values = np.asarray(evaluate(meaning, [np.broadcast_to(host_view(x), shape) for x in inputs]))
+    def work() -> None:
+        values = np.asarray(evaluate(expression, [np.broadcast_to(host_view(x), shape) for x in inputs]))
         if dtype_of(out).kind == "float" and dtype_of(out).bits <= 32:
             host_routines.store(out, values)
         else:
             host_view(out)[...] = values
 
-    ex.append(
-        elementwise_schedule.launcher(
-            formula,
-            plan,
-            out,
-            *inputs,
-            name=name,
-            op_type=placed.vendor_op,
-            reason=reason or placed.reason,
-            on_host=on_host,
-        )
+    launcher = elementwise_schedule.launcher(
+        formula, plan, out, *inputs, name=name, op_type=placed.vendor_op, reason=reason or placed.reason, on_host=work
     )
+    ex.append(launcher)
     return out

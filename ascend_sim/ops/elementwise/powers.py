@@ -6,24 +6,14 @@ import math
 
 from ascend_sim.dtypes import FLOAT32, INT32, DType
 from ascend_sim.ops.elementwise.elementary import polynomial
-from ascend_sim.ops.elementwise.expressions import (
-    Expr,
-    constant,
-    exp,
-    ln,
-    minimum,
-    sqrt,
-    where,
-    whole,
-    with_sign_of,
-)
+from ascend_sim.ops.elementwise.expressions import Expr, constant, exp, ln, minimum, sqrt, where, whole, with_sign_of
 
 _MAX_MULTIPLIED = 8  # the error grows with the exponent
 _HIGH_HALF = 0xFFFFF000  # the product of two floats with only these bits is exact
 _ROOT_HALF_BITS, _EXPONENT_BITS = 0x3F3504F3, 0xFF800000
 _LN2_HIGH = 0.693145751953125  # short enough for its product with an exponent to be exact
 _ATANH = (2 / 3, 2 / 5, 2 / 7, 2 / 9, 2 / 11)
-_BEYOND_RANGE = 110.0  # e to this power overflows, and its inverse is 0
+_EXP_OVERFLOW = 110.0  # e to this power overflows, and its inverse is 0
 
 
 def _multiplied(x: Expr, times: int) -> Expr:
@@ -46,7 +36,7 @@ def _integer_power(x: Expr, y: Expr) -> Expr:
     return where(y_float > 0, power, where(y_float.equals(0), 1, where(abs(x.to(FLOAT32)).equals(1), power, 0)))
 
 
-def _long_ln(x: Expr) -> tuple[Expr, Expr]:
+def _split_ln(x: Expr) -> tuple[Expr, Expr]:
     """Return ln of a positive, finite `x` as high + low. `high` has only the bits of `_HIGH_HALF`."""
     is_subnormal = x < 2.0**-126
     bits = where(is_subnormal, x * 2.0**24, x).view(INT32)
@@ -64,7 +54,7 @@ def _long_ln(x: Expr) -> tuple[Expr, Expr]:
 
 def _precise_power(x: Expr, y: Expr) -> Expr:
     """Use extended precision: plain float32 loses an ulp for each unit of y ln x."""
-    (high, low), y_high = _long_ln(x), y.masked(_HIGH_HALF)
+    (high, low), y_high = _split_ln(x), y.masked(_HIGH_HALF)
     large, small = y_high * high, (y - y_high) * high + y * low
     total = large + small
     return exp(total) * (large - total + small + 1)
@@ -80,7 +70,7 @@ def _float_power(x: Expr, y: Expr, result_type: DType) -> Expr:
     logarithm = y * ln(size)
     power = exp(logarithm)
     if result_type.bits > 16:
-        power = where(abs(logarithm) < _BEYOND_RANGE, _precise_power(size, y), power)
+        power = where(abs(logarithm) < _EXP_OVERFLOW, _precise_power(size, y), power)
     power = where(y.equals(0), 1, where(size.equals(1), 1, power))
     if x.number is not None and x.number > 0:
         return power
@@ -102,6 +92,5 @@ def power(x: Expr, y: Expr) -> Expr:
         return _integer_power(base, y).to(x.dtype)
     y = y.to(FLOAT32)
     of_whole = _integer_power(base, minimum(y, 2.0**24).to(INT32))
-    return where(whole(y, "FLOOR").equals(y), of_whole, _float_power(base.to(FLOAT32), y, FLOAT32).to(INT32)).to(
-        x.dtype
-    )
+    of_fractional = _float_power(base.to(FLOAT32), y, FLOAT32).to(INT32)
+    return where(whole(y, "FLOOR").equals(y), of_whole, of_fractional).to(x.dtype)

@@ -24,9 +24,8 @@ from ascend_sim.ops.common.arguments import whole_number
 from ascend_sim.ops.common.data_movement import Traffic
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS
 from ascend_sim.runtime._storage import Slot
-from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.launcher import Cost, Launcher
+from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, as_shape, assign, host_view, restrided
 
 FORMATS = ("NC1HWC0", "FRACTAL_Z", "FRACTAL_NZ")
@@ -81,13 +80,7 @@ def _traffic(plain: Tensor, blocks: Blocking, *, to_blocks: bool) -> Traffic:
     side = "read" if to_blocks else "written"
     flow = getattr(traffic, side)
     runs = ceil_div(flow.runs * plain.size, dense.size)
-    return traffic._replace(**{side: flow._replace(size=plain.nbytes, runs=runs)})
-
-
-def cost(device: Device, plain: Tensor, form: str, *, to_blocks: bool, c0: int | None = None) -> Cost:
-    """What one TransData takes, for a tensor that is not empty."""
-    blocks = blocking(form, plain.shape, _c0(plain, c0))
-    return data_movement.traffic_cost(device, _traffic(plain, blocks, to_blocks=to_blocks))
+    return traffic._replace(**{side: flow._replace(nbytes=plain.nbytes, runs=runs)})
 
 
 def _c0(x: Tensor, given: int | None) -> int:
@@ -95,19 +88,20 @@ def _c0(x: Tensor, given: int | None) -> int:
 
 
 def _launcher(
-    x: Tensor, out: Tensor, formats: tuple[str, str], timed: Cost, work: Callable[[], None], name: str | None
+    x: Tensor, out: Tensor, form: str, blocks: Blocking, work: Callable[[], None], name: str | None, *, to_blocks: bool
 ) -> Launcher:
+    cost = data_movement.traffic_cost(x.device, _traffic(x if to_blocks else out, blocks, to_blocks=to_blocks))
+    src, dst = ("ND", form) if to_blocks else (form, "ND")
     return Launcher(
         name=name or "TransData", op_type="TransData", engine="AI_VECTOR_CORE", fidelity="tile", reason=_REASON,
-        attributes={"src_format": formats[0], "dst_format": formats[1]}, inputs=(x,), outputs=(out,), cost=timed,
-        work=work,
+        attributes={"src_format": src, "dst_format": dst}, inputs=(x,), outputs=(out,), cost=cost, work=work,
     )  # fmt: skip
 
 
 def timed_only(plain: Tensor, form: str, *, to_blocks: bool, name: str) -> Launcher:
-    """Build a TransData that takes time but leaves the tensor unchanged."""
-    formats = ("ND", form) if to_blocks else (form, "ND")
-    return _launcher(plain, plain, formats, cost(plain.device, plain, form, to_blocks=to_blocks), lambda: None, name)
+    """Build a TransData that takes time but leaves the tensor unchanged. The tensor must not be empty."""
+    blocks = blocking(form, plain.shape, _c0(plain, None))
+    return _launcher(plain, plain, form, blocks, lambda: None, name, to_blocks=to_blocks)
 
 
 def to_format(
@@ -124,7 +118,7 @@ def to_format(
         assign(out, padded.reshape(blocks.split).transpose(blocks.order).reshape(blocks.stored))
 
     if out.size:
-        ex.append(_launcher(x, out, ("ND", form), cost(x.device, x, form, to_blocks=True, c0=c0), work, name))
+        ex.append(_launcher(x, out, form, blocks, work, name, to_blocks=True))
     return out
 
 
@@ -143,5 +137,5 @@ def from_format(
         assign(out, split.reshape(blocks.padded)[tuple(map(slice, dims))])
 
     if out.size:
-        ex.append(_launcher(x, out, (form, "ND"), cost(x.device, out, form, to_blocks=False, c0=c0), work, name))
+        ex.append(_launcher(x, out, form, blocks, work, name, to_blocks=False))
     return out

@@ -11,7 +11,7 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common.data_movement import strided, traffic_cost
-from ascend_sim.runtime.executor import Executor, launcher_list, phase_one
+from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.launcher_list import Eager, LauncherList
 from ascend_sim.runtime.tensor import Tensor, assign, broadcast_to, host_view, is_flat, restrided, storage_of
@@ -121,7 +121,7 @@ def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: s
     ex = phase_one(executor, x, y)
     if dtype_of(x) is not dtype_of(y) or not (x.shape == y.shape or x.size == y.size == 1):
         raise invalid_argument(f"ViewCopy needs equal dtypes and shapes, but has {x!r} and {y!r}")
-    if executor is not None and launcher_list(executor).life(y):
+    if isinstance(ex, LauncherList) and ex.life(y):
         raise invalid_argument("ViewCopy cannot write a workspace tensor; make its output with Device.empty")
     if not y.size:
         return y
@@ -132,14 +132,14 @@ def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: s
         is_permuted = x.is_contiguous and y.transpose(_storage_order(y)).is_contiguous
         return _copy(ex, "Transpose" if is_permuted else "ViewCopy", name, x, y)
     if storage_of(x) is storage_of(y) and x.offset == y.offset:
-        if executor is not None:
-            launcher_list(executor).forbid_repeats("a ViewCopy onto the same address")
+        if isinstance(ex, LauncherList):
+            ex.forbid_repeats("a ViewCopy onto the same address")
         return y
-    if executor is not None and launcher_list(executor).life(x):
+    if isinstance(ex, LauncherList) and ex.life(x):
         ends_early = dtype_of(y).nbytes(y.offset + y.size) < storage_of(y).size
         if ends_early and not y.device.chip.family.copy_pad_bits:  # its kernels write whole blocks
-            launcher_list(executor).forbid_repeats("a device-to-device copy")
+            ex.forbid_repeats("a device-to-device copy")
             return _copy(ex, _MEMCPY, name, x, y)
-        if launcher_list(executor).repoint(x, y):
+        if ex.repoint(x, y):
             return y
     return _copy(ex, "TensorMove", name, x, y)

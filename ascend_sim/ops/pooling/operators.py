@@ -25,7 +25,7 @@ _FLOATS = dtypes.named("float16 bfloat16 float32 float64")
 _ORDERED = (*_FLOATS, *dtypes.named("ints"))
 _FIRST_SPATIAL_AXIS = 2  # after the batch and the channels
 _MAX_OVERHANG = 1 << 16  # taps that read only padding; each is a vector call to time
-_PLAIN = Window()
+_DEFAULT = Window()
 
 _Axes = tuple[Axis, ...]
 
@@ -45,7 +45,7 @@ def _reduced(values: Array, axes: _Axes, combine: np.ufunc, identity: int) -> Ar
     return values
 
 
-def _flipped(bits: Array) -> Array:
+def _sort_keys(bits: Array) -> Array:
     """Map float bits to integers of the same order. The map is its own inverse."""
     flips = bits >> (8 * bits.itemsize - 1)
     flips &= np.iinfo(bits.dtype).max
@@ -65,9 +65,9 @@ def _maxima(out: Tensor, x: Tensor, axes: _Axes) -> None:
         assign(out, _reduced(values, axes, np.maximum, np.iinfo(values.dtype).min))
         return
     # The subtraction wraps negative NaNs to the top, and makes -inf the smallest key.
-    keys, nans = _flipped(values.view(f"i{values.itemsize}")), _negative_nans(dtype_of(x))
+    keys, nans = _sort_keys(values.view(f"i{values.itemsize}")), _negative_nans(dtype_of(x))
     keys -= nans
-    assign(out, _flipped(_reduced(keys, axes, np.maximum, np.iinfo(keys.dtype).min) + nans).view(x.dtype))
+    assign(out, _sort_keys(_reduced(keys, axes, np.maximum, np.iinfo(keys.dtype).min) + nans).view(x.dtype))
 
 
 def _in_wide_floats(compute: Callable[[Array, _Axes], Array], out: Tensor, x: Tensor, axes: _Axes) -> None:
@@ -136,7 +136,7 @@ def _pool(
 
 
 def max_pool(
-    x: Tensor, *, kernel_shape: Sequence[int], window: Window = _PLAIN, ceil_mode: bool = False,
+    x: Tensor, *, kernel_shape: Sequence[int], window: Window = _DEFAULT, ceil_mode: bool = False,
     executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
     """The largest element of each window. NaN wins, as in the vector unit's maximum."""
@@ -144,7 +144,7 @@ def max_pool(
 
 
 def average_pool(
-    x: Tensor, *, kernel_shape: Sequence[int], window: Window = _PLAIN, ceil_mode: bool = False,
+    x: Tensor, *, kernel_shape: Sequence[int], window: Window = _DEFAULT, ceil_mode: bool = False,
     count_include_pad: bool = False, executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
     """The mean of each window. 16-bit floats are summed in float32, and rounded once."""
@@ -155,7 +155,7 @@ def average_pool(
 
 
 def lp_pool(
-    x: Tensor, *, kernel_shape: Sequence[int], window: Window = _PLAIN, ceil_mode: bool = False, p: int = 2,
+    x: Tensor, *, kernel_shape: Sequence[int], window: Window = _DEFAULT, ceil_mode: bool = False, p: int = 2,
     executor: Executor | None = None, name: str | None = None,
 ) -> Tensor:  # fmt: skip
     """The `p`-norm of each window, summed as in `average_pool`."""

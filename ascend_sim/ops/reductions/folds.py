@@ -21,24 +21,23 @@ from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import ub_broadcast
+from ascend_sim.ops.common.ub_broadcast import BLOCKS_PER_REPEAT, WORDS_PER_BLOCK
 from ascend_sim.ops.reductions import grids
-from ascend_sim.ops.reductions.grids import BLOCKS_PER_REPEAT, Call, Grid, per_block, per_repeat
+from ascend_sim.ops.reductions.grids import Call, Grid, per_block, per_repeat
 from ascend_sim.ops.reductions.panels import Panel
-
-_WORDS_PER_BLOCK = BLOCK_BYTES // 2
 
 
 class Combiner(NamedTuple):
     """An associative operation."""
 
     call: Call
-    lanewise: str
+    register_op: str
     """The name of the same operation in `micro`."""
     neutral: float
     on_host: np.ufunc
     instruction: str = ""
     """The instruction that reduces a repeat. `reduce_repeat` issues it."""
-    whole: Call | None = None
+    reduce_repeat: Call | None = None
 
     def identity(self, dtype: DType) -> float | int:
         if dtype.kind == "float":
@@ -47,24 +46,12 @@ class Combiner(NamedTuple):
         return int(min(max(self.neutral, limits.min), limits.max))
 
 
+_repeat_max = functools.partial(kernel.whole_reduce_max, order="ONLY_VALUE")
+_repeat_min = functools.partial(kernel.whole_reduce_min, order="ONLY_VALUE")
 SUM = Combiner(kernel.add, "add", 0, np.add, "reduce.SUM", kernel.whole_reduce_sum)
 PRODUCT = Combiner(kernel.mul, "mul", 1, np.multiply)
-MAX = Combiner(
-    kernel.max,
-    "max",
-    -math.inf,
-    np.maximum,
-    "reduce.MAX",
-    functools.partial(kernel.whole_reduce_max, order="ONLY_VALUE"),
-)
-MIN = Combiner(
-    kernel.min,
-    "min",
-    math.inf,
-    np.minimum,
-    "reduce.MIN",
-    functools.partial(kernel.whole_reduce_min, order="ONLY_VALUE"),
-)
+MAX = Combiner(kernel.max, "max", -math.inf, np.maximum, "reduce.MAX", _repeat_max)
+MIN = Combiner(kernel.min, "min", math.inf, np.minimum, "reduce.MIN", _repeat_min)
 
 
 @micro.vector_function
@@ -98,10 +85,8 @@ def _halve_in_registers(dst: LocalTensor, src: LocalTensor, op: str, lines: int,
 class Fold(abc.ABC):
     """Reduces tiles of up to `rows` rows. `spare` holds half a tile, plus a repeat per line or one more line."""
 
-    bytes_per_row = 0
-    """In UB."""
-    workspace_per_row = 0
-    """Bytes of global memory."""
+    ub_bytes_per_row = 0
+    workspace_bytes_per_row = 0
 
     def __init__(self, dtype: DType, rows: int, spare: LocalTensor, workspace: GlobalTensor) -> None:
         self._type, self._spare, self._workspace = dtype, spare, workspace
@@ -116,63 +101,63 @@ class Fold(abc.ABC):
         return 1
 
     @abc.abstractmethod
-    def fold(self, how: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
+    def fold(self, combiner: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
         """Reduce `x` into `dst`. Results for pieces of the same rows combine elementwise before `finish`."""
 
-    def finish(self, how: Combiner, statistic: LocalTensor, rows: int) -> None:  # noqa: B027
+    def finish(self, combiner: Combiner, statistic: LocalTensor, rows: int) -> None:  # noqa: B027
         pass
 
     @abc.abstractmethod
-    def spread(self, statistic: LocalTensor, rows: int) -> Grid:
+    def broadcast(self, statistic: LocalTensor, rows: int) -> Grid:
         """Broadcast `statistic` to the tile's shape."""
 
     def packed(self, statistic: LocalTensor, rows: int) -> LocalTensor:
         """Return `statistic` with one element per row."""
         return statistic
 
-    def _to_repeats(self, how: Combiner, x: LocalTensor, panel: Panel) -> tuple[Grid, int]:
+    def _to_repeats(self, combiner: Combiner, x: LocalTensor, panel: Panel) -> tuple[Grid, int]:
         """Fold each line to one repeat or less. Return the lines and their width."""
         lanes = per_repeat(self._type)
-        grids.fill_spare_lanes(x, panel, how.identity(self._type))
+        grids.fill_padding(x, panel, combiner.identity(self._type))
         if current_block().host.chip.family.has_micro_api and self._type is dtypes.FLOAT32 and panel.pitch > 2 * lanes:
             pitch = panel.pitch if x is self._spare else lanes
-            _halve_in_registers(self._spare, x, how.lanewise, panel.lines, panel.pitch, pitch)
+            _halve_in_registers(self._spare, x, combiner.register_op, panel.lines, panel.pitch, pitch)
             return Grid(self._spare, pitch), lanes
-        folded = grids.halve(how.call, self._spare, Grid(x, panel.pitch), panel.lines, panel.pitch, lanes)
+        folded = grids.halve(combiner.call, self._spare, Grid(x, panel.pitch), panel.lines, panel.pitch, lanes)
         return folded, min(lanes, panel.pitch)
 
 
 class Columns(Fold):
     """Reduces columns by combining lines, so a statistic is a line."""
 
-    def fold(self, how: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
-        folded = grids.halve(how.call, self._spare, Grid(x, panel.size), 1, panel.size, panel.pitch)
+    def fold(self, combiner: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
+        folded = grids.halve(combiner.call, self._spare, Grid(x, panel.size), 1, panel.size, panel.pitch)
         kernel.data_copy(dst, folded.tensor, panel.pitch)
 
-    def spread(self, statistic: LocalTensor, rows: int) -> Grid:
+    def broadcast(self, statistic: LocalTensor, rows: int) -> Grid:
         return Grid(statistic, 0)
 
 
 class Lines(Fold):
     """Reduces lines with the whole-repeat reduction instructions, and broadcasts with Brcb."""
 
-    bytes_per_row = BLOCK_BYTES
+    ub_bytes_per_row = BLOCK_BYTES
 
     @staticmethod
-    def is_possible(family: Family, how: Combiner, dtype: DType, *, spreads: bool) -> bool:
+    def is_supported(family: Family, combiner: Combiner, dtype: DType, *, broadcasts: bool) -> bool:
         instructions = catalogue.tensor_instructions(family.instruction_set)
-        return all(dtype in instructions.get(name, ()) for name in [how.instruction, *["brcb"] * spreads])
+        return all(dtype in instructions.get(name, ()) for name in [combiner.instruction, *["brcb"] * broadcasts])
 
     def _allocate(self, rows: int) -> None:
         self._blocks = kernel.alloc("uint8", ub_broadcast.value_bytes(rows)).view(self._type)
 
-    def fold(self, how: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
-        assert how.whole is not None
-        folded, width = self._to_repeats(how, x, panel)
-        for line, repeats in ub_broadcast.batches(panel.lines):
-            how.whole(dst[line:], folded.at(line, 0), width, repeats, 1, 1, folded.stride)
+    def fold(self, combiner: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
+        assert combiner.reduce_repeat is not None
+        folded, width = self._to_repeats(combiner, x, panel)
+        for line, repeats in ub_broadcast.repeat_batches(panel.lines):
+            combiner.reduce_repeat(dst[line:], folded.at(line, 0), width, repeats, 1, 1, folded.stride)
 
-    def spread(self, statistic: LocalTensor, rows: int) -> Grid:
+    def broadcast(self, statistic: LocalTensor, rows: int) -> Grid:
         kernel.brcb(self._blocks, statistic, ceil_div(rows, BLOCKS_PER_REPEAT))
         return Grid(self._blocks, per_block(self._type), 0)
 
@@ -184,8 +169,8 @@ class RotatedLines(Fold):
     the rotations leaves the same bits in all lanes, so a statistic is a block.
     """
 
-    bytes_per_row = BLOCK_BYTES + REGISTER_BYTES
-    workspace_per_row = 2 * BLOCK_BYTES
+    ub_bytes_per_row = BLOCK_BYTES + REGISTER_BYTES
+    workspace_bytes_per_row = 2 * BLOCK_BYTES
     lanes = staticmethod(per_block)
 
     def _allocate(self, rows: int) -> None:
@@ -193,13 +178,13 @@ class RotatedLines(Fold):
         kernel.TPipe().init_buffer(self._outbound, 1, rows * BLOCK_BYTES)
         kernel.TPipe().init_buffer(self._inbound, 1, rows * BLOCK_BYTES * per_block(self._type))
 
-    def fold(self, how: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
+    def fold(self, combiner: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
         lanes = per_block(self._type)
-        folded, width = self._to_repeats(how, x, panel)
-        folded = grids.halve(how.call, self._spare, folded, panel.lines, width, lanes)
+        folded, width = self._to_repeats(combiner, x, panel)
+        folded = grids.halve(combiner.call, self._spare, folded, panel.lines, width, lanes)
         grids.copy(Grid(dst, lanes), folded, panel.lines, lanes)
 
-    def finish(self, how: Combiner, statistic: LocalTensor, rows: int) -> None:
+    def finish(self, combiner: Combiner, statistic: LocalTensor, rows: int) -> None:
         lanes, doubled = per_block(self._type), self._workspace.view(self._type)
         size = rows * lanes
         blocks = self._outbound.alloc_tensor(self._type)
@@ -216,11 +201,11 @@ class RotatedLines(Fold):
             kernel.data_copy(rotations[turn * size :], doubled[turn:], kernel.DataCopyParams(rows, 1, 1, 0))
         self._inbound.en_que(rotations)
         rotations = self._inbound.de_que()
-        grids.halve(how.call, rotations, Grid(rotations, lanes * size), 1, lanes * size, size)
+        grids.halve(combiner.call, rotations, Grid(rotations, lanes * size), 1, lanes * size, size)
         kernel.data_copy(statistic, rotations, size)
         self._inbound.free_tensor(rotations)
 
-    def spread(self, statistic: LocalTensor, rows: int) -> Grid:
+    def broadcast(self, statistic: LocalTensor, rows: int) -> Grid:
         return Grid(statistic, per_block(self._type), 0)
 
     def packed(self, statistic: LocalTensor, rows: int) -> LocalTensor:
@@ -230,7 +215,7 @@ class RotatedLines(Fold):
         params = kernel.BinaryRepeatParams(1, lanes, lanes, BLOCKS_PER_REPEAT, *[BLOCKS_PER_REPEAT * lanes] * 2)
         repeats, blocks = ceil_div(rows, per_repeat(self._type)), min(ceil_div(rows, lanes), BLOCKS_PER_REPEAT)
         for lane in range(min(lanes, rows)):
-            bits = sum((1 << words) - 1 << (block * _WORDS_PER_BLOCK + lane * words) for block in range(blocks))
-            part = src[lane * _WORDS_PER_BLOCK :]
+            bits = sum((1 << words) - 1 << (block * WORDS_PER_BLOCK + lane * words) for block in range(blocks))
+            part = src[lane * WORDS_PER_BLOCK :]
             kernel.or_(dst, part, part, repeat=repeats, mask=divmod(bits, 2**64)[::-1], params=params)
         return self._spare

@@ -8,17 +8,15 @@ from typing import NamedTuple
 from ascend_sim import kernel
 from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import ceil_div, round_up
-from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.isa.scalars import Scalar
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.common import tiling, ub_broadcast
+from ascend_sim.ops.common.ub_broadcast import BLOCKS_PER_REPEAT, MAX_STRIDE
 from ascend_sim.ops.reductions.panels import Panel
 
 Call = Callable[..., None]
 """A call of `kernel`, or a function with the same arguments."""
-
-BLOCKS_PER_REPEAT = REGISTER_BYTES // BLOCK_BYTES
-_LONGEST_STRIDE = 255
 
 
 def per_block(dtype: DType) -> int:
@@ -59,9 +57,9 @@ def combine(call: Call, dst: Grid, a: Grid, b: Grid, lines: int, width: int) -> 
 
     if b.block_step and all(grid.pitch == width for grid in grids):
         lines, width = 1, lines * width
-    if max(grid.stride for grid in grids) <= _LONGEST_STRIDE and ceil_div(width, lanes) < lines:
+    if max(grid.stride for grid in grids) <= MAX_STRIDE and ceil_div(width, lanes) < lines:
         for column, mask in tiling.pieces(width, lanes):  # repeats run down the lines
-            for line, repeats in ub_broadcast.batches(lines):
+            for line, repeats in ub_broadcast.repeat_batches(lines):
                 issue(line, column, repeats, mask, [grid.stride for grid in grids])
         return
     whole, rest = divmod(width, lanes)
@@ -70,7 +68,7 @@ def combine(call: Call, dst: Grid, a: Grid, b: Grid, lines: int, width: int) -> 
         if b.block_step:
             call(*(grid.at(line, 0) for grid in grids), width)
             continue
-        for first, repeats in ub_broadcast.batches(whole):
+        for first, repeats in ub_broadcast.repeat_batches(whole):
             issue(line, first * lanes, repeats, lanes, along)
         if rest:
             issue(line, whole * lanes, 1, rest, along)
@@ -86,13 +84,13 @@ def copy(dst: Grid, src: Grid, lines: int, width: int) -> None:
         kernel.data_copy(dst.tensor, src.tensor, params)
 
 
-def fill_spare_lanes(x: LocalTensor, panel: Panel, value: Scalar) -> None:
-    if not panel.spare_lanes:
+def fill_padding(x: LocalTensor, panel: Panel, value: Scalar) -> None:
+    if not panel.padding_mask:
         return
     ends = Grid(x[panel.pitch - panel.unit :], panel.pitch)
-    near = ends.stride <= _LONGEST_STRIDE
-    for line, repeats in ub_broadcast.batches(panel.lines) if near else tiling.pieces(panel.lines, 1):
-        kernel.duplicate(ends.at(line, 0), value, (panel.spare_lanes, 0), repeats, 1, ends.stride if near else 0)
+    near = ends.stride <= MAX_STRIDE
+    for line, repeats in ub_broadcast.repeat_batches(panel.lines) if near else tiling.pieces(panel.lines, 1):
+        kernel.duplicate(ends.at(line, 0), value, (panel.padding_mask, 0), repeats, 1, ends.stride if near else 0)
 
 
 def halve(call: Call, spare: LocalTensor, x: Grid, lines: int, width: int, granule: int) -> Grid:

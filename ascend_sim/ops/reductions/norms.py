@@ -14,15 +14,15 @@ from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import NotModelled, on_aicore
 from ascend_sim.ops.reductions.folds import SUM
 from ascend_sim.ops.reductions.grids import Call, per_block
-from ascend_sim.ops.reductions.row_tiling import Extent, Parameter, RowProgram
 from ascend_sim.ops.reductions.reduce import square
+from ascend_sim.ops.reductions.row_tiling import Extent, Parameter, RowProgram
 from ascend_sim.ops.reductions.schedule import Rows
-from ascend_sim.ops.reductions.tasks import Tasks
+from ascend_sim.ops.reductions.tasks import TaskBuilder
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Shape, Tensor, broadcast_to
 
 
-class _Term(NamedTuple):
+class _AffineTerm(NamedTuple):
     """A scale or a bias."""
 
     role: str
@@ -48,9 +48,9 @@ def _normalise(rows: Rows, centres: bool, epsilon: float, calls: tuple[Call, ...
 
 def _terms(
     onnx_op: str, x: Tensor, scale: Tensor | None, bias: Tensor | None, executor: Executor | None
-) -> list[_Term]:
+) -> list[_AffineTerm]:
     given = ("scale", kernel.mul, ops.mul, scale), ("bias", kernel.add, ops.add, bias)
-    terms = [_Term(role, call, operator, tensor) for role, call, operator, tensor in given if tensor is not None]
+    terms = [_AffineTerm(role, call, operator, tensor) for role, call, operator, tensor in given if tensor is not None]
     phase_one(executor, x, *(term.tensor for term in terms))
     for role, _, _, tensor in terms:
         if dtype_of(tensor) is not dtype_of(x):
@@ -60,15 +60,15 @@ def _terms(
     return terms
 
 
-def _tasks(onnx_op: str, x: Tensor, epsilon: float, executor: Executor | None, name: str | None) -> Tasks:
+def _tasks(onnx_op: str, x: Tensor, epsilon: float, executor: Executor | None, name: str | None) -> TaskBuilder:
     if not isinstance(epsilon, numbers.Real) or math.isnan(epsilon):
         raise invalid_argument(f"the epsilon of {onnx_op} must be a number, not {epsilon!r}")
     placement = on_aicore(x.device.chip, onnx_op, dtype_of(x))
-    return Tasks(placement, executor, name or placement.vendor_op)
+    return TaskBuilder(placement, executor, name or placement.vendor_op)
 
 
 def _program(
-    x: Tensor, terms: list[_Term], kind: Parameter, epsilon: float, *, centres: bool = True, emits: bool = False
+    x: Tensor, terms: list[_AffineTerm], kind: Parameter, epsilon: float, *, centres: bool = True, emits: bool = False
 ) -> RowProgram:
     return RowProgram(
         _normalise, dtype_of(x), (centres, float(epsilon), tuple(term.call for term in terms), emits), stores=True,
@@ -76,7 +76,7 @@ def _program(
     )  # fmt: skip
 
 
-def _stretched(tasks: Tasks, term: _Term, shape: Shape, full: Shape) -> Tensor:
+def _expanded(tasks: TaskBuilder, term: _AffineTerm, shape: Shape, full: Shape) -> Tensor:
     step = term.role.capitalize()
     return tasks.dense(broadcast_to(tasks.dense(term.tensor, step).reshape(shape), full), step)
 
@@ -98,14 +98,12 @@ def _over_last_axes(
         if emits and 0 not in kept:
             raise NotModelled("an empty row has no mean")
         ex = phase_one(executor, x)
-        return [
-            ex.alloc_tensor(x.shape, dtype_of(x)),
-            *(ex.alloc_tensor(kept, dtypes.FLOAT32) for _ in range(2 * emits)),
-        ]
+        y = ex.alloc_tensor(x.shape, dtype_of(x))
+        return [y, *(ex.alloc_tensor(kept, dtypes.FLOAT32) for _ in range(2 * emits))]
     tasks = _tasks(onnx_op, x, epsilon, executor, name)
     # The kernel fuses the scale and bias only if they are the same for every row.
     fused = terms if all(math.prod(term.tensor.shape[: -len(row)]) == 1 for term in terms) else []
-    parameters = [_stretched(tasks, term, term.tensor.shape[-len(row) :], row) for term in fused]
+    parameters = [_expanded(tasks, term, term.tensor.shape[-len(row) :], row) for term in fused]
     program = _program(x, fused, "element", epsilon, centres=onnx_op == "LayerNormalization", emits=emits)
     y, *statistics = tasks.run(program, x, Extent.around(x.shape, axis, x.ndim), parameters, kept)
     for term in terms[len(fused) :]:
@@ -150,5 +148,5 @@ def instance_norm(
     if not x.size:
         return phase_one(executor, x).alloc_tensor(x.shape, dtype_of(x))
     tasks = _tasks(onnx_op, x, epsilon, executor, name)
-    blocks = [_stretched(tasks, term, (x.shape[1], 1), (*x.shape[:2], per_block(dtype_of(x)))) for term in terms]
+    blocks = [_expanded(tasks, term, (x.shape[1], 1), (*x.shape[:2], per_block(dtype_of(x)))) for term in terms]
     return tasks.run(_program(x, terms, "row", epsilon), x, Extent.around(x.shape, 2, x.ndim), blocks)[0]

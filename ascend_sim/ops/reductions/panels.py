@@ -17,7 +17,7 @@ from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling
 
-_LONGEST_GAP_BLOCKS, _LONGEST_GAP_BYTES = 0xFFFF, 0xFFFFFFFF
+_MAX_GAP_BLOCKS, _MAX_GAP_BYTES = 0xFFFF, 0xFFFFFFFF
 
 
 def _can_pad() -> bool:
@@ -45,7 +45,7 @@ class Panel(NamedTuple):
         return self.unit < self.width < self.pitch and not _can_pad()
 
     @property
-    def spare_lanes(self) -> int:
+    def padding_mask(self) -> int:
         """A mask of the lanes in a line's last `unit` that are padding or duplicates."""
         spare = self.pitch - self.width
         return (1 << spare) - 1 << (0 if self._overlaps else self.unit - spare)
@@ -75,7 +75,7 @@ class Panel(NamedTuple):
         blocks = ceil_div(length, BLOCK_BYTES)
         # DataCopy's gaps are whole blocks, so one copy takes only lines with the same offset in a block.
         period = 1 if _can_pad() else BLOCK_BYTES // math.gcd(stride, BLOCK_BYTES)
-        if period * stride > (_LONGEST_GAP_BYTES if _can_pad() else _LONGEST_GAP_BLOCKS * BLOCK_BYTES):
+        if period * stride > (_MAX_GAP_BYTES if _can_pad() else _MAX_GAP_BLOCKS * BLOCK_BYTES):
             period = self.lines
         for first in range(min(period, self.lines)):
             bursts = ceil_div(self.lines - first, period)

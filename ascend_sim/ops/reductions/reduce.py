@@ -25,15 +25,15 @@ from ascend_sim.ops.reductions.folds import MAX, MIN, PRODUCT, SUM, Combiner
 from ascend_sim.ops.reductions.grids import Call
 from ascend_sim.ops.reductions.row_tiling import Extent, RowProgram, RowTiling, accumulator
 from ascend_sim.ops.reductions.schedule import Rows
-from ascend_sim.ops.reductions.tasks import Tasks
+from ascend_sim.ops.reductions.tasks import TaskBuilder
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Shape, Tensor, assign, host_view
 
-_LARGEST = float(np.finfo(np.float32).max)
-_BYTES_WORTH_A_TASK = 1 << 18  # in one core's share
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_MIN_SPLIT_BYTES = 1 << 18  # in one core's share
 _PARTIALS_PER_CORE = 256
-_MIN_SHRINKING = 8
+_MIN_SHRINK_FACTOR = 8
 
 
 def square(dst: LocalTensor, src: LocalTensor, count: int) -> None:
@@ -44,9 +44,9 @@ class Reduction(NamedTuple):
     combiner: Combiner
     before: Call | None = None
     after: Call | Literal["mean"] | None = None
-    of_exponentials: bool = False
+    is_log_sum_exp: bool = False
     """Whether this is log-sum-exp, which can also be done in stages."""
-    of_nothing: float | None = None
+    empty_result: float | None = None
     """The result for an empty row, if not the combiner's identity."""
 
     @property
@@ -63,12 +63,12 @@ REDUCTIONS = {
     "ReduceProd": Reduction(PRODUCT),
     "ReduceMax": Reduction(MAX),
     "ReduceMin": Reduction(MIN),
-    "ReduceMean": Reduction(SUM, after="mean", of_nothing=math.nan),
+    "ReduceMean": Reduction(SUM, after="mean", empty_result=math.nan),
     "ReduceSumSquare": Reduction(SUM, before=square),
     "ReduceL1": Reduction(SUM, before=kernel.abs),
     "ReduceL2": Reduction(SUM, before=square, after=kernel.sqrt),
-    "ReduceLogSum": Reduction(SUM, after=kernel.ln, of_nothing=-math.inf),
-    "ReduceLogSumExp": Reduction(SUM, of_exponentials=True, of_nothing=-math.inf),
+    "ReduceLogSum": Reduction(SUM, after=kernel.ln, empty_result=-math.inf),
+    "ReduceLogSumExp": Reduction(SUM, is_log_sum_exp=True, empty_result=-math.inf),
 }
 _POOLS = {"GlobalAveragePool": REDUCTIONS["ReduceMean"], "GlobalMaxPool": REDUCTIONS["ReduceMax"]}
 
@@ -83,17 +83,17 @@ def _reduce(rows: Rows, reduction: Reduction, count: int) -> None:
 
 
 def _log_sum_exp(rows: Rows) -> None:
-    shift = rows.fold(MAX).apply(kernel.max, -_LARGEST).apply(kernel.min, _LARGEST)  # inf - inf would be NaN
+    shift = rows.fold(MAX).apply(kernel.max, -_FLOAT32_MAX).apply(kernel.min, _FLOAT32_MAX)  # inf - inf would be NaN
     rows.apply(kernel.sub, shift)
     rows.map(kernel.exp)
     rows.emit(rows.fold(SUM).map(kernel.ln).apply(kernel.add, shift))
 
 
 def _program(reduction: Reduction, source: DType, result: DType, count: int = 0) -> RowProgram:
-    if reduction.of_exponentials:
+    if reduction.is_log_sum_exp:
         return RowProgram(_log_sum_exp, source, statistics=(result,))
     return RowProgram(
-        _reduce, source, (reduction, count), statistics=(result,), combiner=reduction.combiner, spreads=False
+        _reduce, source, (reduction, count), statistics=(result,), combiner=reduction.combiner, broadcasts=False
     )
 
 
@@ -110,15 +110,15 @@ def _runs(shape: Shape, axes: frozenset[int]) -> list[Extent]:
     return stages or [Extent(1, 1, math.prod(shape))]
 
 
-def _shared(chip: Chip, program: RowProgram, extent: Extent) -> list[Extent]:
+def _split_long_rows(chip: Chip, program: RowProgram, extent: Extent) -> list[Extent]:
     """Split the reduction of a few long rows into two stages, since it would leave most cores idle."""
     outer, length, inner = extent
     direct = Extent(outer * inner, length, 1) if extent.needs_transposing(chip) else extent
     blocks = len(RowTiling(chip, program, direct).shares())
-    if 2 * blocks > chip.vector_cores or program.source.nbytes(math.prod(extent)) < blocks * _BYTES_WORTH_A_TASK:
+    if 2 * blocks > chip.vector_cores or program.source.nbytes(math.prod(extent)) < blocks * _MIN_SPLIT_BYTES:
         return [extent]
-    longest = min(2 * _PARTIALS_PER_CORE * chip.vector_cores // (outer * inner), length // _MIN_SHRINKING)
-    short = next((short for short in range(longest, 1, -1) if not length % short), 1)
+    max_length = min(2 * _PARTIALS_PER_CORE * chip.vector_cores // (outer * inner), length // _MIN_SHRINK_FACTOR)
+    short = next((short for short in range(max_length, 1, -1) if not length % short), 1)
     first = Extent(outer, length // short, short * inner)
     if first.needs_transposing(chip) or len(RowTiling(chip, program, first).shares()) < 2 * blocks:
         return [extent]
@@ -131,7 +131,7 @@ def _stages(
 ) -> list[tuple[RowProgram, Extent]]:
     """Plan the stages. Partial results have the accumulator's type, so the result is rounded once."""
     plain, wide = _program(reduction, dtype, dtype), accumulator(dtype)
-    extents = [part for extent in _runs(shape, axes) for part in _shared(device.chip, plain, extent)]
+    extents = [part for extent in _runs(shape, axes) for part in _split_long_rows(device.chip, plain, extent)]
     count, stages = math.prod(shape[axis] for axis in axes), []
     for index, extent in enumerate(extents):
         is_first, is_last = index == 0, index == len(extents) - 1
@@ -142,15 +142,15 @@ def _stages(
     return stages
 
 
-def _on_host(tasks: Tasks, how: Combiner, x: Tensor, axes: frozenset[int], shape: Shape) -> Tensor:
+def _on_host(tasks: TaskBuilder, combiner: Combiner, x: Tensor, axes: frozenset[int], shape: Shape) -> Tensor:
     """Reduce int64 on the host, for chips without the instructions. It is timed as twice as many int32."""
     ex, count = phase_one(tasks.executor, x), math.prod(x.shape[axis] for axis in axes)
-    program = _program(Reduction(how), dtypes.INT32, dtypes.INT32)
+    program = _program(Reduction(combiner), dtypes.INT32, dtypes.INT32)
     found = schedule.schedule(x.device, program, Extent(x.size // count, 2 * count, 1))
     out = ex.alloc_tensor(shape, dtype_of(x))
 
     def work() -> None:
-        assign(out, how.on_host.reduce(host_view(x), tuple(axes)).reshape(shape))
+        assign(out, combiner.on_host.reduce(host_view(x), tuple(axes)).reshape(shape))
 
     timed = schedule.launcher(found, (out,), (x,), tasks.placement, tasks.name)
     reason = f"{timed.reason}; its instructions are not published, so the values come from the host"
@@ -175,9 +175,9 @@ def reduce(
     placement = on_aicore(chip, onnx_op, dtype)
     if dtype is dtypes.BOOL or not (dtype.kind == "float" or reduction.only_combines):
         raise NotModelled(f"{onnx_op} of {dtype} has no kernel here")
-    tasks = Tasks(placement, executor, name or placement.vendor_op)
+    tasks = TaskBuilder(placement, executor, name or placement.vendor_op)
     if not x.size:
-        value = reduction.combiner.identity(dtype) if reduction.of_nothing is None else reduction.of_nothing
+        value = reduction.combiner.identity(dtype) if reduction.empty_result is None else reduction.empty_result
         return fill.fill(shape, x.device.tensor(np.array(value, dtype.numpy)), executor=executor, name=tasks.name)
     if accumulator(dtype) not in catalogue.tensor_instructions(chip.family.instruction_set)["add"]:
         return _on_host(tasks, reduction.combiner, x, chosen, shape)

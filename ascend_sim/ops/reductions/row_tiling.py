@@ -48,7 +48,7 @@ class RowProgram(NamedTuple):
     """The dtypes of the other outputs, which have one element per row."""
     parameters: tuple[Parameter, ...] = ()
     combiner: folds.Combiner = folds.SUM
-    spreads: bool = True
+    broadcasts: bool = True
     """Whether it applies a statistic to the rows."""
     folds_copy: bool = False
     """Whether it reduces a function of the rows while keeping the rows."""
@@ -72,20 +72,14 @@ class Extent(NamedTuple):
 
     def needs_transposing(self, chip: Chip) -> bool:
         """Whether the reduced axis must be moved last to get tiles of a useful size."""
-        is_crumbs = self.length * self.inner < _SMALL_TILE and self.outer > _MAX_SMALL_TILES * chip.vector_cores
-        return self.inner > 1 and (self.inner < MIN_COLUMNS or is_crumbs)
+        has_tiny_tiles = self.length * self.inner < _SMALL_TILE and self.outer > _MAX_SMALL_TILES * chip.vector_cores
+        return self.inner > 1 and (self.inner < MIN_COLUMNS or has_tiny_tiles)
 
 
-def pieces(count: int, step: int, least: int) -> list[tuple[int, int]]:
-    """`tiling.pieces`, but a last one shorter than `least` is joined to the one before."""
-    last = last_piece(count, step, least)
-    return [*tiling.pieces(count - last, step), *[(count - last, last)] * bool(last)]
-
-
-def last_piece(count: int, step: int, least: int) -> int:
+def last_piece(count: int, step: int, minimum: int) -> int:
     """Return the remainder after whole steps. One shorter than `minimum` absorbs a step."""
     rest = count % step
-    return rest + step if 0 < rest < least and count > step else rest
+    return rest + step if 0 < rest < minimum and count > step else rest
 
 
 class Strides(NamedTuple):
@@ -100,8 +94,7 @@ class Tile(NamedTuple):
     rows: int
     length: int
     """Elements per row. With partial rows, each fold is a pass over global memory."""
-    results: int = 2
-    """The number of output buffers."""
+    output_buffers: int = 2
 
 
 class Buffers(NamedTuple):
@@ -131,7 +124,9 @@ class RowTiling:
         self.casts = casts
         self.fold: type[folds.Fold] = folds.Columns
         if self.in_lines:
-            has_instructions = folds.Lines.is_possible(chip.family, program.combiner, wide, spreads=program.spreads)
+            has_instructions = folds.Lines.is_supported(
+                chip.family, program.combiner, wide, broadcasts=program.broadcasts
+            )
             self.fold = folds.Lines if has_instructions else folds.RotatedLines
         writes_blocks = self.in_lines and not chip.family.copy_pad_bits
         self._row_unit = 1 if self.in_lines else _COLUMN_UNIT
@@ -165,15 +160,17 @@ class RowTiling:
         cores = min(self.chip.vector_cores, ceil_div(size, _BYTES_PER_CORE))
         groups = tiling.pieces(self.groups, ceil_div(self.groups, cores))
         step = round_up(ceil_div(self.rows, cores // len(groups)), self._row_unit)
-        return [(group, rows) for group in groups for rows in pieces(self.rows, step, self.fewest_rows)]
+        last = last_piece(self.rows, step, self.min_rows)
+        pieces = tiling.pieces(self.rows - last, step) + [(self.rows - last, last)] * bool(last)
+        return [(group, rows) for group in groups for rows in pieces]
 
     @property
-    def fewest_rows(self) -> int:
+    def min_rows(self) -> int:
         """Per tile. `Panel` cannot store a line that is cut shorter than a unit."""
         return 1 if self.in_lines else self.unit
 
     @property
-    def shortest_length(self) -> int:
+    def min_length(self) -> int:
         return self.unit if self.in_lines else 1
 
     def panel(self, rows: int, length: int) -> Panel:
@@ -196,57 +193,59 @@ class RowTiling:
         return Buffers(*(round_up(count, max(lanes, self.casts.unit)) for count in counts))
 
     def _fits(self, tile: Tile) -> bool:
-        program, room, casts = self.program, self.buffers(tile), self.casts
-        wide = room.spare + STATISTICS * room.statistic + len(program.parameters) * room.parameter
-        wide += 0 if program.source is self.wide else room.tile
-        size = self.wide.nbytes(wide) + 2 * program.source.nbytes(room.tile) + tile.results * self.result_bytes(room)
-        size += casts.fixed_bytes + casts.scratch_bits * room.tile // 8 + self.fold.bytes_per_row * tile.rows
+        program, sizes, casts = self.program, self.buffers(tile), self.casts
+        wide = sizes.spare + STATISTICS * sizes.statistic + len(program.parameters) * sizes.parameter
+        wide += 0 if program.source is self.wide else sizes.tile
+        size = (
+            self.wide.nbytes(wide)
+            + 2 * program.source.nbytes(sizes.tile)
+            + tile.output_buffers * self.result_bytes(sizes)
+        )
+        size += casts.fixed_bytes + casts.scratch_bits * sizes.tile // 8 + self.fold.ub_bytes_per_row * tile.rows
         return size + REGISTER_BYTES <= tiling.usable_ub(self.chip)
 
-    def result_bytes(self, room: Buffers) -> int:
-        statistics = (dtype.nbytes(room.emitted) for dtype in self.program.statistics)
-        return max([self.program.source.nbytes(room.tile) * self.program.stores, *statistics])
+    def result_bytes(self, sizes: Buffers) -> int:
+        statistics = (dtype.nbytes(sizes.emitted) for dtype in self.program.statistics)
+        return max([self.program.source.nbytes(sizes.tile) * self.program.stores, *statistics])
 
     def tile(self, rows: int) -> Tile:
         """Choose the tile for a block with `rows` rows per group: whole rows if enough fit, else pieces."""
         if self.in_lines:
             few = min(rows, self._row_unit)
+            single = Tile(few, self.length, output_buffers=1)
             found = (
                 self._of_whole_rows(rows, min(rows, ub_broadcast.MAX_VALUES))
-                or self._if_it_fits(Tile(few, self.length, results=1))
+                or (single if self._fits(single) else None)
                 or self._of_pieces(few, self.length, per_repeat(self.wide))
                 or self._of_pieces(few, self.length, self.unit)
             )
         else:
-            longest = min(self.length, ub_broadcast.MAX_VALUES)
+            max_length = min(self.length, ub_broadcast.MAX_VALUES)
             found = (
-                (self._of_whole_rows(rows, rows) if longest == self.length else None)
-                or self._of_pieces(min(rows, _STREAMED_COLUMNS), longest, 1)
-                or self._of_pieces(min(rows, _COLUMN_UNIT), longest, 1)
+                (self._of_whole_rows(rows, rows) if max_length == self.length else None)
+                or self._of_pieces(min(rows, _STREAMED_COLUMNS), max_length, 1)
+                or self._of_pieces(min(rows, _COLUMN_UNIT), max_length, 1)
             )
         if found is None:
             raise NotModelled(f"a UB of {self.chip.ub_bytes} bytes is too small for one tile")
         return found
 
-    def _if_it_fits(self, tile: Tile) -> Tile | None:
-        return tile if self._fits(tile) else None
-
-    def _of_whole_rows(self, rows: int, most: int) -> Tile | None:
-        most = _largest(most, self._row_unit, lambda count: self._fits(Tile(count, self.length)))
-        if not most:
+    def _of_whole_rows(self, rows: int, limit: int) -> Tile | None:
+        limit = _largest(limit, self._row_unit, lambda count: self._fits(Tile(count, self.length)))
+        if not limit:
             return None
-        return Tile(rows if most == rows else tiling.equal_tiles(rows, most, self._row_unit), self.length)
+        return Tile(rows if limit == rows else tiling.equal_tiles(rows, limit, self._row_unit), self.length)
 
-    def _of_pieces(self, rows: int, longest: int, step: int) -> Tile | None:
-        most = _largest(longest, step, lambda length: self._fits(Tile(rows, length)))
-        return Tile(rows, min(tiling.equal_tiles(self.length, most, step), self.length)) if most else None
+    def _of_pieces(self, rows: int, max_length: int, step: int) -> Tile | None:
+        limit = _largest(max_length, step, lambda length: self._fits(Tile(rows, length)))
+        return Tile(rows, min(tiling.equal_tiles(self.length, limit, step), self.length)) if limit else None
 
 
-def _largest(most: int, unit: int, fits: Callable[[int], bool]) -> int:
+def _largest(limit: int, unit: int, fits: Callable[[int], bool]) -> int:
     """Return `limit` if it fits, else the largest multiple of `unit` that does, or 0."""
-    if fits(most):
-        return most
-    low, high = 0, ceil_div(most, unit)
+    if fits(limit):
+        return limit
+    low, high = 0, ceil_div(limit, unit)
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if fits(middle * unit) else (low, middle)

@@ -22,15 +22,15 @@ from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.reductions import grids
 from ascend_sim.ops.reductions.folds import Combiner
 from ascend_sim.ops.reductions.grids import Call, Grid
-from ascend_sim.ops.reductions.row_tiling import STATISTICS, Extent, RowProgram, RowTiling, Strides, last_piece
 from ascend_sim.ops.reductions.panels import Panel
+from ascend_sim.ops.reductions.row_tiling import STATISTICS, Extent, RowProgram, RowTiling, Strides, last_piece
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Tensor, address_of
 
 
-class _Operand(NamedTuple):
+class _RowOperand(NamedTuple):
     tensor: GlobalTensor
     strides: Strides
 
@@ -43,14 +43,14 @@ _GROUPS, _ROWS, _ELEMENTS = range(3)  # the fields of Strides
 
 
 def _walk(
-    operands: list[_Operand], axis: int, count: int, step: int, least: int
-) -> Iterator[tuple[list[_Operand], int]]:
+    operands: list[_RowOperand], axis: int, count: int, step: int, minimum: int
+) -> Iterator[tuple[list[_RowOperand], int]]:
     """Yield the operands and the length of each tile along one axis."""
-    last = last_piece(count, step, least)
+    last = last_piece(count, step, minimum)
     moving = [(tensor, strides[axis]) for tensor, strides in operands if strides[axis]]
 
-    def at(start: int) -> list[_Operand]:
-        return [_Operand(tensor[start * strides[axis] :], strides) for tensor, strides in operands]
+    def at(start: int) -> list[_RowOperand]:
+        return [_RowOperand(tensor[start * strides[axis] :], strides) for tensor, strides in operands]
 
     for start, length in tiling.tiles(count - last, step, *moving):
         yield at(start), length
@@ -58,7 +58,7 @@ def _walk(
         yield at(count - last), last
 
 
-class _Core:
+class _BlockBuffers:
     """Owns one block's buffers, and loads and stores its tiles."""
 
     def __init__(self, layout: RowTiling, rows: int, workspace: GlobalTensor) -> None:
@@ -66,7 +66,7 @@ class _Core:
         program, wide, room = layout.program, layout.wide, layout.buffers(self.tile)
         self._inbound, self._outbound = kernel.TQue("VECIN"), kernel.TQue("VECOUT")
         kernel.TPipe().init_buffer(self._inbound, 2, program.source.nbytes(room.tile))
-        kernel.TPipe().init_buffer(self._outbound, self.tile.results, layout.result_bytes(room))
+        kernel.TPipe().init_buffer(self._outbound, self.tile.output_buffers, layout.result_bytes(room))
         self.convert = layout.casts.prepare(room.tile)
         self.widened = None if program.source is wide else kernel.alloc(wide, room.tile)
         self.spare = kernel.alloc(wide, room.spare)
@@ -76,7 +76,7 @@ class _Core:
         self.has_whole_rows = self.tile.length == layout.length
 
     @contextlib.contextmanager
-    def fetched(self, source: _Operand, panel: Panel, into: LocalTensor | None) -> Iterator[LocalTensor]:
+    def fetched(self, source: _RowOperand, panel: Panel, into: LocalTensor | None) -> Iterator[LocalTensor]:
         """Load a panel, and convert it to the accumulator's type in `into`. With None, yield the queue's buffer."""
         staged = self._inbound.alloc_tensor(dtype_of(source.tensor))
         panel.load(staged, source.tensor, source.line_stride)
@@ -90,7 +90,7 @@ class _Core:
         if into is not None:
             yield into
 
-    def fetch_parameter(self, index: int, source: _Operand, panel: Panel) -> None:
+    def fetch_parameter(self, index: int, source: _RowOperand, panel: Panel) -> None:
         with self.fetched(source, panel, self.parameters[index]):
             pass
 
@@ -101,7 +101,7 @@ class _Core:
             self.convert(dst, src, count)
 
     @contextlib.contextmanager
-    def sent(self, target: _Operand, panel: Panel) -> Iterator[LocalTensor]:
+    def stored(self, target: _RowOperand, panel: Panel) -> Iterator[LocalTensor]:
         """Yield a buffer to fill, and store it on exit."""
         result = self._outbound.alloc_tensor(dtype_of(target.tensor))
         yield result
@@ -146,13 +146,13 @@ class _Piece(NamedTuple):
 
     x: LocalTensor
     panel: Panel
-    operands: list[_Operand]
+    operands: list[_RowOperand]
 
 
 class Rows:
     """The rows of one tile, which a program changes step by step. A statistic must not change once it is applied."""
 
-    def __init__(self, core: _Core, operands: list[_Operand], count: int) -> None:
+    def __init__(self, core: _BlockBuffers, operands: list[_RowOperand], count: int) -> None:
         self._core, self._layout, self._operands, self._count = core, core.layout, operands, count
         self._input = len(core.layout.program.outputs)
         self._steps: list[Callable[[LocalTensor, _Piece], None]] = []
@@ -172,7 +172,7 @@ class Rows:
         self._steps.append(lambda dst, piece: call(dst, piece.x, piece.panel.size))
 
     def apply(self, call: Call, statistic: Statistic) -> None:
-        self._combine(call, lambda piece: self._core.fold.spread(statistic.tensor, self._count))
+        self._combine(call, lambda piece: self._core.fold.broadcast(statistic.tensor, self._count))
 
     def apply_parameter(self, call: Call, index: int) -> None:
         core, unit = self._core, self._layout.unit
@@ -188,19 +188,21 @@ class Rows:
 
         self._combine(call, operand)
 
-    def fold(self, how: Combiner, of: Call | None = None) -> Statistic:
+    def fold(self, combiner: Combiner, of: Call | None = None) -> Statistic:
         """Reduce the rows, or the one-source call `of` applied to them."""
         core, layout, result = self._core, self._layout, next(self._free)
         count = self._count * core.fold.lanes(layout.wide) if layout.in_lines else layout.panel(self._count, 1).pitch
         if not core.has_whole_rows:
-            kernel.duplicate(result, how.identity(layout.wide), count)
+            kernel.duplicate(result, combiner.identity(layout.wide), count)
         for x, panel, _ in self._pieces():
             if of is not None:
                 of(core.spare, x, panel.size)
-            core.fold.fold(how, result if core.has_whole_rows else core.piece, x if of is None else core.spare, panel)
+            core.fold.fold(
+                combiner, result if core.has_whole_rows else core.piece, x if of is None else core.spare, panel
+            )
             if not core.has_whole_rows:
-                how.call(result, result, core.piece, count)
-        core.fold.finish(how, result, self._count)
+                combiner.call(result, result, core.piece, count)
+        core.fold.finish(combiner, result, self._count)
         return Statistic(result, count, core.constant)
 
     def store(self) -> None:
@@ -208,9 +210,9 @@ class Rows:
         core, is_padded = self._core, self._layout.stored_length != self.length
         last = self._steps.pop() if core.widened is None and not is_padded else None
         for piece in self._pieces():
-            with core.sent(piece.operands[0], piece.panel) as result:
+            with core.stored(piece.operands[0], piece.panel) as result:
                 if is_padded:  # the last row's padding was read from beyond the input
-                    grids.fill_spare_lanes(piece.x, piece.panel, 0)
+                    grids.fill_padding(piece.x, piece.panel, 0)
                 if last is None:
                     core.assign(result, piece.x, piece.panel.size)
                 else:
@@ -221,7 +223,7 @@ class Rows:
         core, panel = self._core, Panel(1, self._count, self._layout.unit)
         if self._layout.in_lines:  # statistics are contiguous, so only the last tile's can be ragged
             panel = panel._replace(unit=self._count)
-        with core.sent(next(self._targets), panel) as result:
+        with core.stored(next(self._targets), panel) as result:
             core.assign(result, core.fold.packed(statistic.tensor, self._count), panel.size)
 
     def _combine(self, call: Call, operand: Callable[[_Piece], Grid]) -> None:
@@ -232,7 +234,7 @@ class Rows:
         self._steps.append(step)
 
     @contextlib.contextmanager
-    def _fetched(self, operands: list[_Operand], length: int) -> Iterator[_Piece]:
+    def _fetched(self, operands: list[_RowOperand], length: int) -> Iterator[_Piece]:
         panel = self._layout.panel(self._count, length)
         with self._core.fetched(operands[self._input], panel, self._core.widened) as x:
             yield _Piece(x, panel, operands)
@@ -243,9 +245,8 @@ class Rows:
             yield self._stepped(self._held)
             self._steps.clear()
             return
-        for operands, length in _walk(
-            self._operands, _ELEMENTS, self.length, self._core.tile.length, self._layout.shortest_length
-        ):
+        step = self._core.tile.length
+        for operands, length in _walk(self._operands, _ELEMENTS, self.length, step, self._layout.min_length):
             with self._fetched(operands, length) as piece:
                 yield self._stepped(piece)
 
@@ -270,16 +271,18 @@ def schedule(device: Device, program: RowProgram, extent: Extent) -> RowSchedule
     def rows_kernel(*arguments: GlobalTensor | int) -> None:
         *tensors, workspace = (tensor for tensor in arguments if isinstance(tensor, GlobalTensor))
         groups, rows = (count for count in arguments if isinstance(count, int))
-        operands = [_Operand(tensor, strides) for tensor, (_, _, strides) in zip(tensors, described, strict=True)]
-        core = _Core(layout, rows, workspace)
+        operands = [_RowOperand(tensor, strides) for tensor, (_, _, strides) in zip(tensors, described, strict=True)]
+        core = _BlockBuffers(layout, rows, workspace)
         for index, source in enumerate(operands[len(program.outputs) + 1 :]):
             if core.has_whole_rows and not source.strides.row:
                 core.fetch_parameter(index, source, layout.panel(1, layout.length))
         for group, _ in _walk(operands, _GROUPS, groups, 1, 1):
-            for tile, count in _walk(group, _ROWS, rows, core.tile.rows, layout.fewest_rows):
+            for tile, count in _walk(group, _ROWS, rows, core.tile.rows, layout.min_rows):
                 Rows(core, tile, count).run()
 
-    room = layout.fold.workspace_per_row * max(layout.tile(rows).rows for rows in {rows for _, (_, rows) in parts})
+    room = layout.fold.workspace_bytes_per_row * max(
+        layout.tile(rows).rows for rows in {rows for _, (_, rows) in parts}
+    )
     shares = [
         BlockShare(
             (*(group * strides.group + row * strides.row for _, _, strides in described), index * room), (groups, rows)

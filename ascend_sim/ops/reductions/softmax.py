@@ -12,7 +12,7 @@ from ascend_sim.ops.common.placement import on_aicore
 from ascend_sim.ops.reductions.folds import MAX, SUM
 from ascend_sim.ops.reductions.row_tiling import Extent, RowProgram
 from ascend_sim.ops.reductions.schedule import Rows
-from ascend_sim.ops.reductions.tasks import Tasks
+from ascend_sim.ops.reductions.tasks import TaskBuilder
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Tensor
 
@@ -40,7 +40,7 @@ def _exp_below_zero(dst: LocalTensor, src: LocalTensor, count: int) -> None:
     kernel.exp(dst, dst, count)
 
 
-def _fine_log_softmax(rows: Rows) -> None:
+def _precise_log_softmax(rows: Rows) -> None:
     """Take `log1p`, with the terms below the maximum summed separately so that its 1 does not swamp them."""
     rows.apply(kernel.sub, rows.fold(MAX))
     total, others = rows.fold(SUM, of=kernel.exp), rows.fold(SUM, of=_exp_below_zero)
@@ -63,7 +63,7 @@ def _along(
         return ex.alloc_tensor(x.shape, dtype_of(x))
     placement = on_aicore(x.device.chip, onnx_op, dtype_of(x))
     program = RowProgram(body, dtype_of(x), stores=True, folds_copy=body is not _softmax)
-    tasks = Tasks(placement, executor, name or placement.vendor_op)
+    tasks = TaskBuilder(placement, executor, name or placement.vendor_op)
     return tasks.run(program, x, Extent.around(x.shape, axis, axis + 1))[0]
 
 
@@ -75,6 +75,5 @@ def softmax(x: Tensor, *, axis: int = -1, executor: Executor | None = None, name
 def log_softmax(x: Tensor, *, axis: int = -1, executor: Executor | None = None, name: str | None = None) -> Tensor:
     """The logarithm of `softmax`, which stays finite where that underflows."""
     phase_one(executor, x)
-    return _along(
-        "LogSoftmax", _fine_log_softmax if dtype_of(x) is dtypes.FLOAT32 else _log_softmax, x, axis, executor, name
-    )
+    body = _precise_log_softmax if dtype_of(x) is dtypes.FLOAT32 else _log_softmax
+    return _along("LogSoftmax", body, x, axis, executor, name)

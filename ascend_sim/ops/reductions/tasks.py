@@ -21,7 +21,7 @@ def _axes(shape: Shape, inner: int, length: int) -> dict[str, list[int]]:
     return {"axes": axes} if axes and math.prod(shape[axis] for axis in axes) == length else {}
 
 
-class Tasks(NamedTuple):
+class TaskBuilder(NamedTuple):
     """Appends the tasks of one operator call."""
 
     placement: Placement

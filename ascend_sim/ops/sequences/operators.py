@@ -25,7 +25,7 @@ from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher_list import Eager, LauncherList
 from ascend_sim.runtime.tensor import Tensor, host_view
 
-_MOVING = ("SplitToSequence", "ConcatFromSequence")
+_COPYING_OPS = ("SplitToSequence", "ConcatFromSequence")
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,11 @@ class TensorSequence:
     dtype: DType
     tensors: tuple[Tensor, ...]
 
-    def _check_holds(self, *tensors: Tensor) -> None:
-        for tensor in tensors:
-            if dtype_of(tensor) is not self.dtype:
-                raise invalid_argument(f"a sequence of {self.dtype} cannot hold {tensor!r}")
+
+def _check_dtype(seq: TensorSequence, *tensors: Tensor) -> None:
+    for tensor in tensors:
+        if dtype_of(tensor) is not seq.dtype:
+            raise invalid_argument(f"a sequence of {seq.dtype} cannot hold {tensor!r}")
 
 
 class _Options(TypedDict, total=False):
@@ -50,7 +51,7 @@ class _Options(TypedDict, total=False):
     attributes: Mapping[str, Any] | None
 
 
-class _Call:
+class _SequenceCall:
     """Checks one operator call, and appends its task."""
 
     def __init__(self, op_type: str, tensors: tuple[Tensor, ...], options: _Options) -> None:
@@ -76,11 +77,11 @@ class _Call:
             device, work, name=self.options.get("name") or op_type, inputs=inputs, outputs=outputs,
             reason="sequence operators have no AI Core kernel" if placement.has_kernel else placement.reason,
             attributes=self.options.get("attributes") or {},
-            moved_bytes=nbytes(*inputs, *outputs) if op_type in _MOVING else 0,
+            moved_bytes=nbytes(*inputs, *outputs) if op_type in _COPYING_OPS else 0,
         )  # fmt: skip
         self.executor.append(launcher)
 
-    def hold(self, tensors: tuple[Tensor, ...]) -> None:
+    def keep(self, tensors: tuple[Tensor, ...]) -> None:
         if executor := self.options.get("executor"):
             for tensor in tensors:
                 executor.keep(tensor)
@@ -103,11 +104,11 @@ def construct(tensors: Iterable[Tensor], **options: Unpack[_Options]) -> TensorS
     tensors = tuple(tensors)
     if not tensors:
         raise invalid_argument("SequenceConstruct needs at least one tensor; SequenceEmpty makes a sequence of none")
-    call = _Call("SequenceConstruct", tensors, options)
+    call = _SequenceCall("SequenceConstruct", tensors, options)
     seq = TensorSequence(dtype_of(tensors[0]), tensors)
-    seq._check_holds(*tensors)
+    _check_dtype(seq, *tensors)
     call.append(seq.dtype, tensors)
-    call.hold(tensors)
+    call.keep(tensors)
     return seq
 
 
@@ -118,7 +119,7 @@ def empty(
     """SequenceEmpty. Unlike the vendor's, the sequence keeps its dtype."""
     seq = TensorSequence(dtypes.of(dtype), ())
     options = _Options(device=device, executor=executor, name=name, attributes=attributes)
-    _Call("SequenceEmpty", (), options).append(seq.dtype)
+    _SequenceCall("SequenceEmpty", (), options).append(seq.dtype)
     return seq
 
 
@@ -126,18 +127,18 @@ def insert(
     seq: TensorSequence, tensor: Tensor, position: int | None = None, **options: Unpack[_Options]
 ) -> TensorSequence:
     """SequenceInsert: before `position`, or at the end. Unlike the vendor's, it accepts the length as a position."""
-    call = _Call("SequenceInsert", (tensor, *seq.tensors[:1]), options)
+    call = _SequenceCall("SequenceInsert", (tensor, *seq.tensors[:1]), options)
     index = len(seq.tensors) if position is None else call.index(position, seq, past_end=True)
-    seq._check_holds(tensor)
+    _check_dtype(seq, tensor)
     longer = TensorSequence(seq.dtype, seq.tensors[:index] + (tensor, *seq.tensors[index:]))  # noqa: RUF005 (one copy)
     call.append(seq.dtype, (tensor,))
-    call.hold((tensor,))
+    call.keep((tensor,))
     return longer
 
 
 def erase(seq: TensorSequence, position: int | None = None, **options: Unpack[_Options]) -> TensorSequence:
     """SequenceErase: without the tensor at `position`, or without the last."""
-    call = _Call("SequenceErase", seq.tensors[:1], options)
+    call = _SequenceCall("SequenceErase", seq.tensors[:1], options)
     index = call.index(-1 if position is None else position, seq)
     call.append(seq.dtype)
     return TensorSequence(seq.dtype, seq.tensors[:index] + seq.tensors[index + 1 :])
@@ -145,7 +146,7 @@ def erase(seq: TensorSequence, position: int | None = None, **options: Unpack[_O
 
 def at(seq: TensorSequence, position: int, **options: Unpack[_Options]) -> Tensor:
     """SequenceAt: the tensor itself, and not a copy."""
-    call = _Call("SequenceAt", seq.tensors[:1], options)
+    call = _SequenceCall("SequenceAt", seq.tensors[:1], options)
     tensor = seq.tensors[call.index(position, seq)]
     call.append(seq.dtype, (tensor,))
     return tensor
@@ -153,7 +154,7 @@ def at(seq: TensorSequence, position: int, **options: Unpack[_Options]) -> Tenso
 
 def length(seq: TensorSequence, **options: Unpack[_Options]) -> Tensor:
     """SequenceLength: an int64 scalar."""
-    call = _Call("SequenceLength", seq.tensors[:1], options)
+    call = _SequenceCall("SequenceLength", seq.tensors[:1], options)
     out, count = call.executor.alloc_tensor((), dtypes.INT64), len(seq.tensors)
     call.append(seq.dtype, (), (out,), lambda: host_view(out).fill(count))
     return out
@@ -183,7 +184,7 @@ def split(
 
     Without `split`, the chunks are single slices, which lose the axis unless `keepdims` is set.
     """
-    call = _Call("SplitToSequence", (x,), options)
+    call = _SequenceCall("SplitToSequence", (x,), options)
     along = resolve_axis(axis, len(x.shape), call.op_type)
     lengths = _lengths(np.asarray(1 if split is None else split), x.shape[along])
     squeezed = x.shape[:along] + x.shape[along + 1 :] if split is None and not keepdims else None
@@ -197,7 +198,7 @@ def split(
                 elements[...] = chunk.reshape(part.shape)
 
     call.append(dtype_of(x), (x,), parts, work)
-    call.hold(parts)
+    call.keep(parts)
     return TensorSequence(dtype_of(x), parts)
 
 
@@ -205,7 +206,7 @@ def concat(seq: TensorSequence, axis: int, new_axis: int = 0, **options: Unpack[
     """ConcatFromSequence: the tensors joined along `axis`, which is a new one if `new_axis` is set."""
     if not seq.tensors:
         raise invalid_argument("ConcatFromSequence needs a tensor, but the sequence is empty")
-    call, first = _Call("ConcatFromSequence", seq.tensors, options), seq.tensors[0].shape
+    call, first = _SequenceCall("ConcatFromSequence", seq.tensors, options), seq.tensors[0].shape
     along = resolve_axis(axis, len(first) + bool(new_axis), call.op_type)
     shapes = [(*t.shape[:along], 1, *t.shape[along:]) if new_axis else t.shape for t in seq.tensors]
     for position, (tensor, shape) in enumerate(zip(seq.tensors, shapes, strict=True)):

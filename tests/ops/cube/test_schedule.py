@@ -14,7 +14,7 @@ from ascend_sim.timing.task_timing import Misses
 
 
 def planned(dev, operator, *shapes, dtype=np.float16, **options):
-    """Phase one alone."""
+    """Build the task without running it."""
     ex = sim.Executor(dev)
     operator(*(allocate(dev, shape, dtype) for shape in shapes), executor=ex, **options)
     return ex.launchers[0]

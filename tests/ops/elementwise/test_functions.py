@@ -1,4 +1,4 @@
-"""Every element-wise operator against float64 or Python integers, on each kind of chip."""
+"""Every elementwise operator against float64 or Python integers, on each kind of chip."""
 
 import math
 
@@ -92,7 +92,7 @@ def apply(dev, op_type, *operands, fidelity="instruction", **attributes):
 
 
 def taken(dev, op_type, names):
-    """Those of the dtypes that the vendor has an AI Core kernel for."""
+    """The dtypes that the vendor has an AI Core kernel for."""
     return [t.numpy for t in dtypes.named(names) if t in placement.kernels(dev.chip, op_type).aicore]
 
 

@@ -212,7 +212,7 @@ def test_cycles_follow_the_length_of_the_bursts(family):
 def test_a_transposition_reads_in_tiles_and_not_in_one_run():
     chip, view = device("910B").chip, device("910B").empty((4096, 4096), np.float32).transpose()
     traffic = data_movement.strided(view, restrided(view, view.shape, None))
-    runs = [flow.size // flow.runs for flow in (traffic.read, traffic.written)]
+    runs = [flow.nbytes // flow.runs for flow in (traffic.read, traffic.written)]
     assert traffic.transposes and min(runs) >= 256 and runs[0] * runs[1] // 4 <= chip.ub_bytes
 
 
