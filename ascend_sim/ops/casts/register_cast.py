@@ -1,6 +1,6 @@
-"""A cast route as one vector function.
+"""Runs a cast route as one vector function.
 
-Every element keeps to the low end of a lane as wide as the route's widest type, so each Cast has the layout ZERO. An
+Each element stays in the low end of a lane as wide as the route's widest type, so each Cast has the layout ZERO. An
 UNPACK load spreads narrow elements out to that pitch, and a PACK store closes them up. Only a Cast to or from a 4-bit
 type needs its 16-bit side dense.
 """
@@ -20,12 +20,12 @@ from ascend_sim.ops.casts.routes import CastStep, Route
 
 _REGISTER_BITS = 8 * REGISTER_BYTES
 _NIBBLE_PITCH = 16
-_WIDEST_PACK4_PITCH = 32
+_MAX_PACK4_PITCH = 32
 _LOW_HALVES = {16: "DS_B8", 32: "DS_B16", 64: "DINTLV_B32"}
 
 
 class RegisterCast(NamedTuple):
-    """One trip of the loop. The number of bytes that it reads or writes follows from `elements`."""
+    """One trip of the cast's loop, which converts `elements` elements."""
 
     elements: int
     load: str
@@ -44,7 +44,7 @@ def _respace(pitch: int, wanted: int) -> list[CastStep]:
 
 def _memory_pitch(dtype: DType, pitch: int) -> int:
     """The nearest pitch that a load or store distribution has for this type."""
-    return _NIBBLE_PITCH if dtype.bits == 4 else min(pitch, max(_WIDEST_PACK4_PITCH, 2 * dtype.bits))
+    return _NIBBLE_PITCH if dtype.bits == 4 else min(pitch, max(_MAX_PACK4_PITCH, 2 * dtype.bits))
 
 
 @functools.cache
@@ -53,9 +53,8 @@ def lower(route: Route, src: DType, dst: DType) -> RegisterCast:
     widest = max([src.bits >> halved, *(step.dst.bits for step in route)])
     wanted = [_NIBBLE_PITCH if 4 in (step.src.bits, step.dst.bits) else widest for step in route]
     pitch = widest if halved else _memory_pitch(src, widest)
-    load = (
-        _LOW_HALVES[src.bits] if halved else {1: "NORM", 2: f"UNPACK_B{src.bits}", 4: "UNPACK4_B8"}[pitch // src.bits]
-    )
+    loads = {1: "NORM", 2: f"UNPACK_B{src.bits}", 4: "UNPACK4_B8"}
+    load = _LOW_HALVES[src.bits] if halved else loads[pitch // src.bits]
     steps: list[CastStep] = []
     for step, needed in zip(route, wanted, strict=True):
         steps += _respace(pitch, needed) + ([] if step.action == "as" else [step])
@@ -68,7 +67,7 @@ def lower(route: Route, src: DType, dst: DType) -> RegisterCast:
 
 
 def _operands(step: CastStep) -> tuple[micro.MaskReg, tuple[micro.RegTensor, ...], micro.MaskReg | None]:
-    """What a step needs besides its source and result, made once ahead of the loop."""
+    """Create a step's masks and constants, once before the loop."""
     mask = micro.create_mask(dtypes.UINT8 if step.src.bits == 4 else step.src)
     if step.action != "nonzero":
         return mask, (), None
@@ -80,8 +79,7 @@ def _operands(step: CastStep) -> tuple[micro.MaskReg, tuple[micro.RegTensor, ...
 
 def _issue(
     step: CastStep, dst: micro.RegTensor, src: micro.RegTensor, mask: micro.MaskReg,
-    truths: tuple[micro.RegTensor, ...],
-    differs: micro.MaskReg | None,
+    truths: tuple[micro.RegTensor, ...], differs: micro.MaskReg | None,
 ) -> None:  # fmt: skip
     if differs is not None:
         micro.compares(differs, src, 0, mask, "NE")
@@ -95,7 +93,7 @@ def _issue(
 
 
 def converted(value: micro.RegTensor, program: RegisterCast, mask: micro.MaskReg) -> micro.RegTensor:
-    """Inside a vector function, for a program between floats, whose steps need no operand but a full mask."""
+    """Cast `value` inside a vector function. Only for float casts, whose steps need just a full mask."""
     for step in program.steps:
         source, value = value.view(step.src), micro.RegTensor(step.dst)
         _issue(step, value, source, mask, (), None)

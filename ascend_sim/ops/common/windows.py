@@ -1,4 +1,4 @@
-"""Where the windows of a convolution or a pool lie, by ONNX's attributes."""
+"""The window geometry of convolutions and pools, from ONNX's attributes."""
 
 from __future__ import annotations
 
@@ -30,15 +30,15 @@ class Axis(NamedTuple):
         return (self.taps - 1) * self.dilation + 1
 
     def windows_of(self, tap: int) -> tuple[slice, slice]:
-        """The windows in which a tap falls inside the input, and the positions that it then reads."""
+        """Return the windows in which `tap` is inside the input, and the positions that it reads."""
         return _inside(tap * self.dilation - self.pad, self.stride, self.outputs, self.inputs)
 
     def taps_of(self, window: int) -> tuple[slice, slice]:
-        """The taps of a window that fall inside the input, and the positions that they read."""
+        """Return the taps of `window` that are inside the input, and the positions that they read."""
         return _inside(window * self.stride - self.pad, self.dilation, self.taps, self.inputs)
 
     def phases(self) -> Iterator[Phase]:
-        """A transposed convolution, as a plain one for each remainder of an output's position by the stride."""
+        """Split a transposed convolution into plain ones, by output position modulo the stride."""
         common = math.gcd(self.stride, self.dilation)
         for first in range(min(self.stride, self.outputs)):
             reach = first + self.pad
@@ -57,24 +57,24 @@ class Phase(NamedTuple):
 
 
 def _inside(start: int, step: int, count: int, length: int) -> tuple[slice, slice]:
-    """Which of `count` positions from `start` are from 0 to below `length`, and those positions."""
+    """Of `count` positions from `start`, return the indices and values of those in `range(length)`."""
     first, stop = max(0, ceil_div(-start, step)), min(count, ceil_div(length - start, step))
     if first >= stop:
         return slice(0), slice(0)
     return slice(first, stop), slice(start + first * step, start + stop * step, step)
 
 
-def _listed(values: Sequence[int] | None, what: str, count: int, least: int) -> list[int]:
+def _checked_list(values: Sequence[int] | None, what: str, count: int, minimum: int) -> list[int]:
     if values is None:
-        return [least] * count
+        return [minimum] * count
     listed = [whole_number(value, f"each of the {what}") for value in values]
-    if len(listed) != count or min(listed) < least:
-        raise invalid_argument(f"the {what} must be {count} numbers of at least {least}, not {listed}")
+    if len(listed) != count or min(listed) < minimum:
+        raise invalid_argument(f"the {what} must be {count} numbers of at least {minimum}, not {listed}")
     return listed
 
 
 class Window(NamedTuple):
-    """The attributes that move a window. `pads` lists every axis's start, and then every axis's end."""
+    """A sliding window's attributes. `pads` lists all the starts, then all the ends."""
 
     strides: Sequence[int] | None = None
     dilations: Sequence[int] | None = None
@@ -85,34 +85,37 @@ class Window(NamedTuple):
     def of(
         cls, strides: list[int] | None, dilations: list[int] | None, pads: list[int] | None, auto_pad: str
     ) -> Window:
-        """From a node's attributes, of which an empty one counts as left out."""
+        """Build from a node's attributes. An empty attribute counts as absent."""
         return cls(strides or None, dilations or None, pads or None, auto_pad or "NOTSET")
 
-    def _unpadded(self, image: Shape, kernel: Shape) -> Iterator[Axis]:
-        """Each axis with its explicit padding and no outputs yet."""
+    def _explicit_axes(self, image: Shape, kernel: Shape) -> Iterator[Axis]:
+        """Yield each axis with its explicit padding. `outputs` is still 0."""
         rank = len(image)
         if self.auto_pad not in _AUTO_PADS:
             raise invalid_argument(f"auto_pad must be one of {', '.join(_AUTO_PADS)}, not {self.auto_pad!r}")
         if min(kernel) < 1:
             raise invalid_argument(f"a kernel cannot be empty, but this one has the shape {kernel}")
-        strides, dilations = _listed(self.strides, "strides", rank, 1), _listed(self.dilations, "dilations", rank, 1)
-        pads = _listed(self.pads, "pads", 2 * rank, 0)
+        strides, dilations = (
+            _checked_list(self.strides, "strides", rank, 1),
+            _checked_list(self.dilations, "dilations", rank, 1),
+        )
+        pads = _checked_list(self.pads, "pads", 2 * rank, 0)
         if self.auto_pad != "NOTSET" and any(pads):
             raise invalid_argument(f"the pads {pads} cannot be given together with auto_pad {self.auto_pad}")
         for at in range(rank):
             yield Axis(image[at], 0, kernel[at], strides[at], dilations[at], pads[at], pads[rank + at])
 
-    def _first_half(self, padding: int) -> int:
+    def _start_pad(self, padding: int) -> int:
         return max(padding + (self.auto_pad != "SAME_UPPER"), 0) // 2
 
     def axes(self, image: Shape, kernel: Shape, *, ceil_mode: bool = False) -> tuple[Axis, ...]:
         """With `ceil_mode` the last window may overhang the padding, if it starts before the input ends."""
         found = []
-        for axis in self._unpadded(image, kernel):
+        for axis in self._explicit_axes(image, kernel):
             if self.auto_pad.startswith("SAME"):
                 outputs = ceil_div(axis.inputs, axis.stride)
                 padding = max((outputs - 1) * axis.stride + axis.span - axis.inputs, 0)
-                pad = self._first_half(padding)
+                pad = self._start_pad(padding)
                 found.append(axis._replace(outputs=outputs, pad=pad, end_pad=padding - pad))
                 continue
             padded = axis.pad + axis.inputs + axis.end_pad
@@ -128,14 +131,14 @@ class Window(NamedTuple):
         self, image: Shape, kernel: Shape, output_padding: Sequence[int] | None, output_shape: Sequence[int] | None
     ) -> tuple[Axis, ...]:
         found, rank = [], len(image)
-        extras = _listed(output_padding, "output_padding", rank, 0)
+        extras = _checked_list(output_padding, "output_padding", rank, 0)
         if output_shape is not None:  # some exporters put the batch and the channels first
-            output_shape = _listed(output_shape[2 * (len(output_shape) == rank + 2) :], "output_shape", rank, 0)
-        for at, axis in enumerate(self._unpadded(image, kernel)):
+            output_shape = _checked_list(output_shape[2 * (len(output_shape) == rank + 2) :], "output_shape", rank, 0)
+        for at, axis in enumerate(self._explicit_axes(image, kernel)):
             full = (axis.inputs - 1) * axis.stride + axis.span + extras[at]
             if output_shape is not None or self.auto_pad.startswith("SAME"):
                 outputs = axis.inputs * axis.stride if output_shape is None else output_shape[at]
-                found.append(axis._replace(outputs=outputs, pad=self._first_half(full - outputs)))
+                found.append(axis._replace(outputs=outputs, pad=self._start_pad(full - outputs)))
             elif full < axis.pad + axis.end_pad:
                 raise invalid_argument(f"the pads take {axis.pad + axis.end_pad} from an axis of only {full}")
             else:

@@ -24,7 +24,7 @@ DTYPES = (*task.FLOATS, *dtypes.named("int32 int64 uint32 uint64"))
 
 
 def _multiply(device: Device, a: CubeOperand, b: CubeOperand, result: Result, transposed: tuple[bool, bool]) -> None:
-    """Stacks of matrices, whose batch axes broadcast to those of the result."""
+    """Multiply stacks of matrices, whose batch axes broadcast to the result's."""
     *batch, m, n = result.out.shape
     k = a.values.shape[-2 if transposed[0] else -1]
 
@@ -72,7 +72,7 @@ def _append(
     a, b = (views.contiguous(x, executor=executor) for x in (a, b))
     out, count = ex.alloc_tensor(shape, dtype), math.prod(batch)
 
-    # Against one matrix, a whole stack is one tall matrix.
+    # If B is a single matrix, A's stack is treated as one tall matrix.
     is_tall = math.prod(right[:-2]) == 1 and not transposed[0]
     rows = (count * m,) if is_tall else (*batch, m)
     a_shape = (*rows, k) if is_tall else a.shape if a.ndim > 1 else left
@@ -106,8 +106,8 @@ def matmul(
     return _append(onnx_op, a, b, bias, Quantisation(), dtype_of(a), transpose_a, transpose_b, executor, name)
 
 
-def _along(parameter: Tensor | None, x: Tensor | None, summed_axis: int, what: str) -> Tensor | None:
-    """A scale or a zero point, shaped to broadcast to `x`. It cannot vary along the axis that is summed."""
+def _shaped(parameter: Tensor | None, x: Tensor | None, summed_axis: int, what: str) -> Tensor | None:
+    """Shape a scale or zero point to broadcast to `x`. It cannot vary along `summed_axis`."""
     if parameter is None:
         return None
     if parameter.size == 1:
@@ -127,20 +127,21 @@ def _along(parameter: Tensor | None, x: Tensor | None, summed_axis: int, what: s
 def quantised_matmul(
     a: Tensor, b: Tensor, quantisation: Quantisation, *, executor: Executor | None = None, name: str | None = None
 ) -> Tensor:
-    """`(a - a_zero) @ (b - b_zero)`. Zero points and scales are scalars, or go by row of `a` and by column of `b`."""
+    """`(a - a_zero) @ (b - b_zero)`. Zero points and scales are scalar, per row of `a` or per column of `b`."""
     phase_one(executor, a, b, *quantisation.tensors)
     q, onnx_op = quantisation, "MatMulInteger" if quantisation.out_zero is None else "QLinearMatMul"
     dtype = q.result_type(onnx_op, a, b)
-    a_scale = _along(q.a_scale, a, -1, "the first scale")
-    b_scale = _along(q.b_scale, b, -2, "the second scale")
+    a_scale = _shaped(q.a_scale, a, -1, "the first scale")
+    b_scale = _shaped(q.b_scale, b, -2, "the second scale")
     # A vector's axis is missing from the result, to which the scales must broadcast.
     if a_scale is not None and a_scale.ndim and b.ndim == 1:
         a_scale = a_scale[..., 0]
     if b_scale is not None and b_scale.ndim > 1 and a.ndim == 1:
         b_scale = b_scale[..., 0, :]
     shaped = Quantisation(
-        _along(q.a_zero, a, -1, "the first zero point"), _along(q.b_zero, b, -2, "the second zero point"),
+        _shaped(q.a_zero, a, -1, "the first zero point"), _shaped(q.b_zero, b, -2, "the second zero point"),
         a_scale, b_scale,
-        _along(q.out_scale, None, 0, "the result's scale"), _along(q.out_zero, None, 0, "the result's zero point"),
+        _shaped(q.out_scale, None, 0, "the result's scale"),
+        _shaped(q.out_zero, None, 0, "the result's zero point"),
     )  # fmt: skip
     return _append(onnx_op, a, b, None, shaped, dtype, False, False, executor, name)

@@ -1,4 +1,4 @@
-"""What every cube operator does once it knows its shapes: check its types, choose its engine, and make its task."""
+"""Checks a cube operator's types, chooses its engine and builds its task."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor, host_view
 
 FLOATS = dtypes.named("float16 bfloat16 float32 float64")
-_BYTES = dtypes.named("int8 uint8")
+_8_BIT_INTS = dtypes.named("int8 uint8")
 
 
 class Quantisation(NamedTuple):
-    """Of a product of 8-bit operands. Without the scales its result is the int32 sums."""
+    """The parameters of an 8-bit product. Without scales, the result is the int32 sums."""
 
     a_zero: Tensor | None = None
     b_zero: Tensor | None = None
@@ -39,11 +39,11 @@ class Quantisation(NamedTuple):
         return tuple(tensor for tensor in self if tensor is not None)
 
     def result_type(self, op_type: str, a: Tensor, b: Tensor) -> DType:
-        """It also checks the types."""
+        """Check the dtypes, and return the result's."""
         for x in (a, b, self.out_zero):
-            if x is not None and dtype_of(x) not in _BYTES:
-                refusal = NotModelled if dtype_of(x).bits == 8 and dtype_of(x).kind == "float" else invalid_argument
-                raise refusal(f"{op_type} takes and gives int8 or uint8 here, not {dtype_of(x)}")
+            if x is not None and dtype_of(x) not in _8_BIT_INTS:
+                error = NotModelled if dtype_of(x).bits == 8 and dtype_of(x).kind == "float" else invalid_argument
+                raise error(f"{op_type} takes and gives int8 or uint8 here, not {dtype_of(x)}")
         for x, zero in ((a, self.a_zero), (b, self.b_zero)):
             if zero is not None and dtype_of(zero) is not dtype_of(x):
                 raise invalid_argument(
@@ -71,12 +71,12 @@ def _wide(x: Tensor | None) -> Array | None:
     return host_view(x) if dtype_of(x).bits >= 32 else host_routines.widened(x)
 
 
-def _spread(values: Array | None, like: Tensor) -> Array | None:
+def _broadcast(values: Array | None, like: Tensor) -> Array | None:
     return None if values is None else np.broadcast_to(values, like.shape)
 
 
 class Product(NamedTuple):
-    """The tensors of a task. Each of `quantisation` broadcasts to the tensor that it belongs to."""
+    """A cube task's tensors. Each quantisation parameter broadcasts to its own tensor."""
 
     a: Tensor
     b: Tensor
@@ -84,12 +84,12 @@ class Product(NamedTuple):
     quantisation: Quantisation
     out: Tensor
     trailing_axes: int = 0
-    """How many axes of `out` follow the one that the bias runs along."""
+    """The number of axes of `out` after the bias's axis."""
 
     def _on_host(self, mantissa_bits: int, saturating: bool) -> tuple[CubeOperand, CubeOperand, Result]:
         a_zero, b_zero, a_scale, b_scale, out_scale, out_zero = map(_wide, self.quantisation)
         a, b = (
-            CubeOperand(host_view(x), _spread(zero if zero is not None and zero.any() else None, x), mantissa_bits)
+            CubeOperand(host_view(x), _broadcast(zero if zero is not None and zero.any() else None, x), mantissa_bits)
             for x, zero in ((self.a, a_zero), (self.b, b_zero))
         )
         scale = None
@@ -98,7 +98,7 @@ class Product(NamedTuple):
                 scale = np.asarray(a_scale * b_scale / out_scale, np.float32)
         if (bias := _wide(self.bias)) is not None:
             bias = bias.reshape(-1, *[1] * self.trailing_axes).squeeze(0 if bias.size == 1 else ())
-        bias, scale, out_zero = (_spread(side, self.out) for side in (bias, scale, out_zero))
+        bias, scale, out_zero = (_broadcast(side, self.out) for side in (bias, scale, out_zero))
         return a, b, Result(host_view(self.out), bias, scale, out_zero, saturating)
 
     def launcher(
@@ -106,7 +106,7 @@ class Product(NamedTuple):
         schedule: Callable[[Format], CubeSchedule], *, multiply_adds: int, variant: Callable[[str], str],
         name: str | None, attributes: Mapping[str, Any], hf32: bool = False,
     ) -> Launcher:  # fmt: skip
-        """On the cube if the vendor has a kernel there, else on the AICPU. `variant` adapts the vendor's op type."""
+        """Build the task, on the cube if the vendor has a kernel, else the AICPU. `variant` adapts the op type."""
         device, dtype = self.a.device, dtype_of(self.a)
         placement = place(device.chip, onnx_op, dtype)
         op_type = variant(placement.vendor_op)

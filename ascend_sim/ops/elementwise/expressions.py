@@ -1,4 +1,4 @@
-"""Lazy values that stand for a tile's elements. They know nothing of chips, and constants fold as they meet."""
+"""Chip-independent lazy expressions over a tile's elements, with constant folding."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ascend_sim.dtypes import Array, DType
 from ascend_sim.ops.elementwise import numpy_semantics
 
 Term: TypeAlias = "Expr | float"
-"""A Python number takes the type of the value that it meets."""
+"""A Python number takes the dtype of the other operand."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,19 +29,19 @@ class Expr:
 
     @property
     def number(self) -> Any:
-        """A constant as a Python number, and None for any other value."""
+        """The constant as a Python number, or None if this is not a constant."""
         return self.detail.item() if self.op == "constant" else None
 
     def to(self, dtype: DType) -> Expr:
-        """Converted as by the Cast operator."""
+        """Convert as the Cast operator does."""
         return self if dtype is self.dtype else node("cast", dtype, self)
 
     def view(self, dtype: DType) -> Expr:
         return self if dtype is self.dtype else node("view", dtype, self)
 
     def masked(self, bits: int) -> Expr:
-        """With only these bits of each element."""
-        return _alike("and", self, constant(bits, dtypes.UNSIGNED_OF_BITS[self.dtype.bits]).view(self.dtype))
+        """Keep only these bits of each element."""
+        return _same_type("and", self, constant(bits, dtypes.UNSIGNED_OF_BITS[self.dtype.bits]).view(self.dtype))
 
     def equals(self, other: Term) -> Expr:
         return compare("EQ", self, other)
@@ -59,34 +59,34 @@ class Expr:
         return compare("GE", self, other)
 
     def __add__(self, other: Term) -> Expr:
-        return _alike("add", self, other)
+        return _same_type("add", self, other)
 
     def __sub__(self, other: Term) -> Expr:
-        return _alike("sub", self, other)
+        return _same_type("sub", self, other)
 
     def __mul__(self, other: Term) -> Expr:
-        return _alike("mul", self, other)
+        return _same_type("mul", self, other)
 
     def __truediv__(self, other: Term) -> Expr:
         """Integers truncate."""
-        return _alike("div", self, other)
+        return _same_type("div", self, other)
 
     def __or__(self, other: Term) -> Expr:
-        return _alike("or", self, other)
+        return _same_type("or", self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __rsub__(self, other: Term) -> Expr:
-        return _alike("sub", other, self)
+        return _same_type("sub", other, self)
 
     def __rtruediv__(self, other: Term) -> Expr:
-        return _alike("div", other, self)
+        return _same_type("div", other, self)
 
     def __neg__(self) -> Expr:
         return self * -1
 
     def __abs__(self) -> Expr:
-        return _alike("abs", self)
+        return _same_type("abs", self)
 
     def __bool__(self) -> bool:
         raise TypeError("a lazy value has no truth; use `where`")
@@ -101,10 +101,10 @@ def constant(value: Any, dtype: DType) -> Expr:
 
 
 def node(op: str, dtype: DType, *args: Expr, detail: Any = None) -> Expr:
-    made = Expr(op, dtype, args, detail)
+    result = Expr(op, dtype, args, detail)
     if all(arg.op == "constant" for arg in args):
-        return Expr("constant", dtype, detail=evaluate(made, ())[()])
-    return made
+        return Expr("constant", dtype, detail=evaluate(result, ())[()])
+    return result
 
 
 def _typed(terms: Sequence[Term], dtype: DType | None = None) -> list[Expr]:
@@ -114,18 +114,18 @@ def _typed(terms: Sequence[Term], dtype: DType | None = None) -> list[Expr]:
     return typed
 
 
-def _alike(op: str, *terms: Term) -> Expr:
+def _same_type(op: str, *terms: Term) -> Expr:
     args = _typed(terms)
     return node(op, args[0].dtype, *args)
 
 
-maximum = functools.partial(_alike, "max")
-minimum = functools.partial(_alike, "min")
-exp = functools.partial(_alike, "exp")
-ln = functools.partial(_alike, "ln")
-sqrt = functools.partial(_alike, "sqrt")
-relu = functools.partial(_alike, "relu")
-leaky_relu = functools.partial(_alike, "leaky_relu")
+maximum = functools.partial(_same_type, "max")
+minimum = functools.partial(_same_type, "min")
+exp = functools.partial(_same_type, "exp")
+ln = functools.partial(_same_type, "ln")
+sqrt = functools.partial(_same_type, "sqrt")
+relu = functools.partial(_same_type, "relu")
+leaky_relu = functools.partial(_same_type, "leaky_relu")
 
 
 def clip(x: Expr, low: Term, high: Term) -> Expr:
@@ -133,12 +133,12 @@ def clip(x: Expr, low: Term, high: Term) -> Expr:
 
 
 def whole(x: Expr, mode: str) -> Expr:
-    """A float rounded to a whole one by RINT, FLOOR, CEIL or TRUNC. The sign of a zero depends on the chip."""
+    """Round to an integral float by RINT, FLOOR, CEIL or TRUNC. A zero's sign depends on the chip."""
     return node("whole", x.dtype, x, detail=mode)
 
 
 def with_sign_of(x: Expr, other: Expr) -> Expr:
-    """`x` made negative where `other` is. It must not be negative elsewhere."""
+    """Set the sign bit of `x` where `other` is negative. `x` must not be negative elsewhere."""
     return x | other.masked(1 << other.dtype.bits - 1)
 
 
@@ -155,12 +155,12 @@ def where(condition: Expr, yes: Term, no: Term, dtype: DType | None = None) -> E
 
 
 def in_order(root: Expr) -> list[Expr]:
-    """`root` and all that it depends on, each once and after its operands."""
+    """Return `root` and its dependencies in topological order."""
     found: dict[Expr, None] = {}
 
     def visit(value: Expr) -> None:
         if value not in found:
-            # A constant waits until the last, so that its tile is not held while the others are worked out.
+            # Constants go last, so that their tiles are live only briefly.
             for arg in sorted(value.args, key=lambda arg: arg.op == "constant"):
                 visit(arg)
             found[value] = None
@@ -170,7 +170,7 @@ def in_order(root: Expr) -> list[Expr]:
 
 
 def evaluate(root: Expr, inputs: Sequence[Array]) -> Array:
-    """On the host: for constants, and for the dtypes that a chip has no published instructions for."""
+    """Evaluate on the host: for constants, and for dtypes with no published instructions."""
     values: dict[Expr, Array] = {}
     with np.errstate(all="ignore"):
         for value in in_order(root):
@@ -179,7 +179,6 @@ def evaluate(root: Expr, inputs: Sequence[Array]) -> Array:
             elif value.op == "constant":
                 values[value] = np.asarray(value.detail)
             else:
-                values[value] = numpy_semantics.compute(
-                    value.op, value.dtype, value.detail, [values[x] for x in value.args]
-                )
+                args = [values[arg] for arg in value.args]
+                values[value] = numpy_semantics.compute(value.op, value.dtype, value.detail, args)
     return values[root]

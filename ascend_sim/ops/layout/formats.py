@@ -1,10 +1,10 @@
-"""TransData: between a plain tensor and the blocked formats that the cube reads and writes.
+"""TransData: converts between plain tensors and the cube's blocked formats.
 
     NC1HWC0      [N, C, H, W] is stored as [N, C1, H, W, C0], with any number of spatial axes
     FRACTAL_Z    [N, C, H, W] is stored as [C1 * H * W, N1, 16, C0], likewise
     FRACTAL_NZ   [..., M, N] is stored as [..., N1, M1, 16, C0]
 
-An axis that is split is first filled up with zeros. C0 is by default the elements in 32 bytes.
+A split axis is first padded with zeros. C0 defaults to the elements in 32 bytes.
 """
 
 from __future__ import annotations
@@ -24,9 +24,8 @@ from ascend_sim.ops.common.arguments import whole_number
 from ascend_sim.ops.common.data_movement import Traffic
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS
 from ascend_sim.runtime._storage import Slot
-from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.launcher import Cost, Launcher
+from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, as_shape, assign, host_view, restrided
 
 FORMATS = ("NC1HWC0", "FRACTAL_Z", "FRACTAL_NZ")
@@ -34,7 +33,7 @@ _REASON = "the cube reads and writes blocked formats"
 
 
 class Blocking(NamedTuple):
-    """A plain tensor is filled up to `padded`, viewed as `split`, transposed by `order`, and viewed as `stored`."""
+    """A plain tensor is padded to `padded`, viewed as `split`, transposed by `order`, and viewed as `stored`."""
 
     padded: Shape
     split: Shape
@@ -63,7 +62,7 @@ def blocking(form: str, shape: Shape, c0: int) -> Blocking:
 
 
 def plain_shape(form: str, stored: Shape) -> Shape:
-    """With its padding. FRACTAL_Z, which hides its spatial axes, and any other format are left as they are."""
+    """Return the padded plain shape. FRACTAL_Z, which hides its spatial axes, and other formats are unchanged."""
     if form == "NC1HWC0" and len(stored) >= 3:
         return stored[0], stored[1] * stored[-1], *stored[2:-1]
     if form == "NDC1HWC0" and len(stored) == 6:
@@ -74,20 +73,14 @@ def plain_shape(form: str, stored: Shape) -> Shape:
 
 
 def _traffic(plain: Tensor, blocks: Blocking, *, to_blocks: bool) -> Traffic:
-    """That of the transposition, though the padding exists only on the blocked side."""
+    """Return the transposition's traffic. Only the blocked side has padding."""
     dense = Tensor(plain.device, Slot(0), dtype_of(plain), blocks.split)
     views = dense.transpose(blocks.order), restrided(dense, tuple(blocks.split[axis] for axis in blocks.order), None)
     traffic = data_movement.strided(*(views if to_blocks else views[::-1]))
     side = "read" if to_blocks else "written"
     flow = getattr(traffic, side)
     runs = ceil_div(flow.runs * plain.size, dense.size)
-    return traffic._replace(**{side: flow._replace(size=plain.nbytes, runs=runs)})
-
-
-def cost(device: Device, plain: Tensor, form: str, *, to_blocks: bool, c0: int | None = None) -> Cost:
-    """What one TransData takes, for a tensor that is not empty."""
-    blocks = blocking(form, plain.shape, _c0(plain, c0))
-    return data_movement.traffic_cost(device, _traffic(plain, blocks, to_blocks=to_blocks))
+    return traffic._replace(**{side: flow._replace(nbytes=plain.nbytes, runs=runs)})
 
 
 def _c0(x: Tensor, given: int | None) -> int:
@@ -95,25 +88,26 @@ def _c0(x: Tensor, given: int | None) -> int:
 
 
 def _launcher(
-    x: Tensor, out: Tensor, formats: tuple[str, str], timed: Cost, work: Callable[[], None], name: str | None
+    x: Tensor, out: Tensor, form: str, blocks: Blocking, work: Callable[[], None], name: str | None, *, to_blocks: bool
 ) -> Launcher:
+    cost = data_movement.traffic_cost(x.device, _traffic(x if to_blocks else out, blocks, to_blocks=to_blocks))
+    src, dst = ("ND", form) if to_blocks else (form, "ND")
     return Launcher(
         name=name or "TransData", op_type="TransData", engine="AI_VECTOR_CORE", fidelity="tile", reason=_REASON,
-        attributes={"src_format": formats[0], "dst_format": formats[1]}, inputs=(x,), outputs=(out,), cost=timed,
-        work=work,
+        attributes={"src_format": src, "dst_format": dst}, inputs=(x,), outputs=(out,), cost=cost, work=work,
     )  # fmt: skip
 
 
 def timed_only(plain: Tensor, form: str, *, to_blocks: bool, name: str) -> Launcher:
-    """One that takes its time, and leaves the tensor as it is."""
-    formats = ("ND", form) if to_blocks else (form, "ND")
-    return _launcher(plain, plain, formats, cost(plain.device, plain, form, to_blocks=to_blocks), lambda: None, name)
+    """Build a TransData that takes time but leaves the tensor unchanged. The tensor must not be empty."""
+    blocks = blocking(form, plain.shape, _c0(plain, None))
+    return _launcher(plain, plain, form, blocks, lambda: None, name, to_blocks=to_blocks)
 
 
 def to_format(
     x: Tensor, form: str, *, c0: int | None = None, executor: Executor | None = None, name: str | None = None
 ) -> Tensor:
-    """`x` as it is stored in one of `FORMATS`."""
+    """Convert `x` to one of `FORMATS`."""
     ex = phase_one(executor, x)
     blocks = blocking(form, x.shape, _c0(x, c0))
     out = ex.alloc_tensor(blocks.stored, dtype_of(x))
@@ -124,14 +118,14 @@ def to_format(
         assign(out, padded.reshape(blocks.split).transpose(blocks.order).reshape(blocks.stored))
 
     if out.size:
-        ex.append(_launcher(x, out, ("ND", form), cost(x.device, x, form, to_blocks=True, c0=c0), work, name))
+        ex.append(_launcher(x, out, form, blocks, work, name, to_blocks=True))
     return out
 
 
 def from_format(
     x: Tensor, form: str, shape: ShapeLike, *, executor: Executor | None = None, name: str | None = None
 ) -> Tensor:
-    """The plain tensor of this shape that `x` stores in one of `FORMATS`."""
+    """Convert `x` from one of `FORMATS` to a plain tensor of `shape`."""
     ex, dims, c0 = phase_one(executor, x), as_shape(shape), max((1, *x.shape[-1:]))
     blocks = blocking(form, dims, c0)
     if x.shape != blocks.stored:
@@ -143,5 +137,5 @@ def from_format(
         assign(out, split.reshape(blocks.padded)[tuple(map(slice, dims))])
 
     if out.size:
-        ex.append(_launcher(x, out, (form, "ND"), cost(x.device, out, form, to_blocks=False, c0=c0), work, name))
+        ex.append(_launcher(x, out, form, blocks, work, name, to_blocks=False))
     return out

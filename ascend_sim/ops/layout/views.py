@@ -1,4 +1,4 @@
-"""Contiguous and ViewCopy: the operators that move data between strided views and dense tensors."""
+"""Contiguous and ViewCopy, which copy between strided views and dense tensors."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common.data_movement import strided, traffic_cost
-from ascend_sim.runtime.executor import Executor, launcher_list, phase_one
+from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.launcher_list import Eager, LauncherList
 from ascend_sim.runtime.tensor import Tensor, assign, broadcast_to, host_view, is_flat, restrided, storage_of
@@ -32,12 +32,12 @@ _REASONS = {
 
 
 def as_bits(x: Tensor) -> Tensor:
-    """`x` as unsigned integers, which NumPy moves fastest, if there are any of its width."""
+    """View `x` as unsigned integers, which NumPy moves fastest, if its width allows."""
     return x.view(dtypes.UNSIGNED_OF_BITS[dtype_of(x).bits]) if 8 <= dtype_of(x).bits <= 64 else x
 
 
 def _assign(target: Tensor, source: Tensor) -> None:
-    """NumPy walks the target's rows. Where those cross the source's, short strips of them stay in the cache."""
+    """Copy `source` to `target`. A large transposing copy goes in strips that stay in the cache."""
     values = host_view(source)
     if values.nbytes < _HOST_CACHE_BYTES or abs(values.strides[-1]) < _HOST_PAGE_BYTES or dtype_of(source).bits < 8:
         assign(target, values)
@@ -49,7 +49,7 @@ def _assign(target: Tensor, source: Tensor) -> None:
 
 
 def copier(pairs: Iterable[tuple[Tensor, Tensor]]) -> Callable[[], None]:
-    """The work of copying the first view of each pair to the second."""
+    """Return a function that copies each (source, target) pair."""
     plain = [(as_bits(source), as_bits(target)) for source, target in pairs]
 
     def work() -> None:
@@ -60,7 +60,7 @@ def copier(pairs: Iterable[tuple[Tensor, Tensor]]) -> Callable[[], None]:
 
 
 def _copy(ex: LauncherList | Eager, op_type: str, name: str | None, x: Tensor, y: Tensor | None = None) -> Tensor:
-    """One task that writes `x` to `y`, by default a new dense tensor."""
+    """Append a task that copies `x` to `y`, by default a new dense tensor."""
     out = ex.alloc_tensor(x.shape, dtype_of(x)) if y is None else y
     ex.append(
         Launcher(
@@ -81,7 +81,7 @@ def _storage_order(x: Tensor) -> list[int]:
 
 
 def _slice_kind(x: Tensor) -> str | None:
-    """The operator that cuts `x`, whose axes are in storage order, from a dense tensor."""
+    """Name the operator that cuts `x` from a dense tensor. The axes must be in storage order."""
     axes = [(n, stride) for n, stride in zip(x.shape, x.strides, strict=True) if n > 1]
     reach = 0
     for n, stride in reversed(axes):
@@ -117,11 +117,11 @@ def contiguous(x: Tensor, *, executor: Executor | None = None, name: str | None 
 
 
 def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: str | None = None) -> Tensor:
-    """Write `x` into the view `y`, and return `y`. Where it can, the task that makes `x` writes `y` instead."""
+    """Write `x` into the view `y`, and return `y`. If possible, the producer of `x` writes `y` directly."""
     ex = phase_one(executor, x, y)
     if dtype_of(x) is not dtype_of(y) or not (x.shape == y.shape or x.size == y.size == 1):
         raise invalid_argument(f"ViewCopy needs equal dtypes and shapes, but has {x!r} and {y!r}")
-    if executor is not None and launcher_list(executor).life(y):
+    if isinstance(ex, LauncherList) and ex.life(y):
         raise invalid_argument("ViewCopy cannot write a workspace tensor; make its output with Device.empty")
     if not y.size:
         return y
@@ -132,14 +132,14 @@ def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: s
         is_permuted = x.is_contiguous and y.transpose(_storage_order(y)).is_contiguous
         return _copy(ex, "Transpose" if is_permuted else "ViewCopy", name, x, y)
     if storage_of(x) is storage_of(y) and x.offset == y.offset:
-        if executor is not None:
-            launcher_list(executor).forbid_repeats("a ViewCopy onto the same address")
+        if isinstance(ex, LauncherList):
+            ex.forbid_repeats("a ViewCopy onto the same address")
         return y
-    if executor is not None and launcher_list(executor).life(x):
+    if isinstance(ex, LauncherList) and ex.life(x):
         ends_early = dtype_of(y).nbytes(y.offset + y.size) < storage_of(y).size
         if ends_early and not y.device.chip.family.copy_pad_bits:  # its kernels write whole blocks
-            launcher_list(executor).forbid_repeats("a device-to-device copy")
+            ex.forbid_repeats("a device-to-device copy")
             return _copy(ex, _MEMCPY, name, x, y)
-        if launcher_list(executor).repoint(x, y):
+        if ex.repoint(x, y):
             return y
     return _copy(ex, "TensorMove", name, x, y)

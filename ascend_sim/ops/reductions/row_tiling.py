@@ -1,4 +1,4 @@
-"""How a program's rows are shared among the cores, and cut into tiles that fit UB."""
+"""Splits a program's rows among the cores, and into tiles that fit UB."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ MIN_COLUMNS = 32  # a block of any dtype
 _BYTES_PER_CORE = 8192  # of the accumulator's type, padding included
 _COLUMN_UNIT = 64
 _STREAMED_COLUMNS = 256
-_SMALL_TILE, _MAX_SMALL_TILES = 1024, 8  # elements, and tiles for each core: beyond that, latency is all they do
+_SMALL_TILE, _MAX_SMALL_TILES = 1024, 8  # elements; tiles per core, above which latency dominates
 _NO_CASTS = Conversions(lambda capacity: kernel.data_copy, 1)
 
 Parameter = Literal["element", "row"]
-"""An input with a value for each element of a row, or with a block full of one value for each row."""
+"""An input with one value per element of a row, or one block of equal values per row."""
 
 
 def accumulator(dtype: DType) -> DType:
@@ -36,7 +36,7 @@ def accumulator(dtype: DType) -> DType:
 
 
 class RowProgram(NamedTuple):
-    """What an operator does with its rows. Its tensors are the outputs, the input, and the parameters."""
+    """An operator's computation on rows. Its tensors are the outputs, the input and the parameters."""
 
     body: Callable[..., None]
     """Takes a `schedule.Rows`, and then the `constants`."""
@@ -45,13 +45,13 @@ class RowProgram(NamedTuple):
     stores: bool = False
     """Whether the first output has the input's shape and dtype."""
     statistics: tuple[DType, ...] = ()
-    """The other outputs, which have an element for each row."""
+    """The dtypes of the other outputs, which have one element per row."""
     parameters: tuple[Parameter, ...] = ()
     combiner: folds.Combiner = folds.SUM
-    spreads: bool = True
+    broadcasts: bool = True
     """Whether it applies a statistic to the rows."""
     folds_copy: bool = False
-    """Whether it folds a function of the rows, and keeps them."""
+    """Whether it reduces a function of the rows while keeping the rows."""
 
     @property
     def outputs(self) -> tuple[DType, ...]:
@@ -59,7 +59,7 @@ class RowProgram(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """A dense tensor, of which the middle axis is reduced."""
+    """A dense tensor's shape as three axes. The middle one is reduced."""
 
     outer: int
     length: int
@@ -71,25 +71,19 @@ class Extent(NamedTuple):
         return cls(1, 1, outer * inner) if length == 1 and inner > 1 else cls(outer, length, inner)
 
     def needs_transposing(self, chip: Chip) -> bool:
-        """Whether the reduced axis has to become the last, for tiles of a useful size."""
-        is_crumbs = self.length * self.inner < _SMALL_TILE and self.outer > _MAX_SMALL_TILES * chip.vector_cores
-        return self.inner > 1 and (self.inner < MIN_COLUMNS or is_crumbs)
+        """Whether the reduced axis must be moved last to get tiles of a useful size."""
+        has_tiny_tiles = self.length * self.inner < _SMALL_TILE and self.outer > _MAX_SMALL_TILES * chip.vector_cores
+        return self.inner > 1 and (self.inner < MIN_COLUMNS or has_tiny_tiles)
 
 
-def pieces(count: int, step: int, least: int) -> list[tuple[int, int]]:
-    """`tiling.pieces`, but a last one shorter than `least` is joined to the one before."""
-    last = last_piece(count, step, least)
-    return [*tiling.pieces(count - last, step), *[(count - last, last)] * bool(last)]
-
-
-def last_piece(count: int, step: int, least: int) -> int:
-    """What is left after the whole steps."""
+def last_piece(count: int, step: int, minimum: int) -> int:
+    """Return the remainder after whole steps. One shorter than `minimum` absorbs a step."""
     rest = count % step
-    return rest + step if 0 < rest < least and count > step else rest
+    return rest + step if 0 < rest < minimum and count > step else rest
 
 
 class Strides(NamedTuple):
-    """A tensor's elements from one group of rows to the next, from row to row, and along a row."""
+    """A tensor's strides in elements: between groups, between rows and along a row."""
 
     group: int
     row: int
@@ -99,13 +93,12 @@ class Strides(NamedTuple):
 class Tile(NamedTuple):
     rows: int
     length: int
-    """The elements of each row. If that is not all of them, each fold is a pass over global memory."""
-    results: int = 2
-    """The buffers on the way out."""
+    """Elements per row. With partial rows, each fold is a pass over global memory."""
+    output_buffers: int = 2
 
 
 class Buffers(NamedTuple):
-    """The elements that each kind of buffer holds."""
+    """Each buffer's capacity in elements."""
 
     tile: int
     spare: int
@@ -115,7 +108,7 @@ class Buffers(NamedTuple):
 
 
 class RowTiling:
-    """Rows that are lines make one group. Rows that are columns make a group for each index of the outer axis."""
+    """Tiles one program. Rows that are lines form one group. Columns form a group per outer index."""
 
     def __init__(self, chip: Chip, program: RowProgram, extent: Extent) -> None:
         self.chip, self.program, self.length = chip, program, extent.length
@@ -131,14 +124,16 @@ class RowTiling:
         self.casts = casts
         self.fold: type[folds.Fold] = folds.Columns
         if self.in_lines:
-            has_instructions = folds.Lines.is_possible(chip.family, program.combiner, wide, spreads=program.spreads)
+            has_instructions = folds.Lines.is_supported(
+                chip.family, program.combiner, wide, broadcasts=program.broadcasts
+            )
             self.fold = folds.Lines if has_instructions else folds.RotatedLines
         writes_blocks = self.in_lines and not chip.family.copy_pad_bits
         self._row_unit = 1 if self.in_lines else _COLUMN_UNIT
         if writes_blocks and program.statistics:  # so that a tile's statistics are whole blocks
             self._row_unit = self.unit
         self.stored_length = self.unit if writes_blocks and self.rows > 1 and self.length < self.unit else self.length
-        """The room that a row takes in the first output. Whole blocks cannot be written closer together."""
+        """The row pitch of the first output. Whole blocks cannot be written closer together."""
 
     def operands(self) -> list[tuple[DType, int, Strides]]:
         """The dtype, size and strides of each of the program's tensors."""
@@ -160,20 +155,22 @@ class RowTiling:
         ]
 
     def shares(self) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-        """Each block's first group and number of groups, and the same of its rows."""
+        """Return each block's (start, count) of groups and of rows."""
         size = self.wide.nbytes(self.groups * self.panel(self.rows, self.length).size)
         cores = min(self.chip.vector_cores, ceil_div(size, _BYTES_PER_CORE))
         groups = tiling.pieces(self.groups, ceil_div(self.groups, cores))
         step = round_up(ceil_div(self.rows, cores // len(groups)), self._row_unit)
-        return [(group, rows) for group in groups for rows in pieces(self.rows, step, self.fewest_rows)]
+        last = last_piece(self.rows, step, self.min_rows)
+        pieces = tiling.pieces(self.rows - last, step) + [(self.rows - last, last)] * bool(last)
+        return [(group, rows) for group in groups for rows in pieces]
 
     @property
-    def fewest_rows(self) -> int:
-        """In a tile. Lines are cut no shorter than a unit, since `Panel` could not store them."""
+    def min_rows(self) -> int:
+        """Per tile. `Panel` cannot store a line that is cut shorter than a unit."""
         return 1 if self.in_lines else self.unit
 
     @property
-    def shortest_length(self) -> int:
+    def min_length(self) -> int:
         return self.unit if self.in_lines else 1
 
     def panel(self, rows: int, length: int) -> Panel:
@@ -196,57 +193,59 @@ class RowTiling:
         return Buffers(*(round_up(count, max(lanes, self.casts.unit)) for count in counts))
 
     def _fits(self, tile: Tile) -> bool:
-        program, room, casts = self.program, self.buffers(tile), self.casts
-        wide = room.spare + STATISTICS * room.statistic + len(program.parameters) * room.parameter
-        wide += 0 if program.source is self.wide else room.tile
-        size = self.wide.nbytes(wide) + 2 * program.source.nbytes(room.tile) + tile.results * self.result_bytes(room)
-        size += casts.fixed_bytes + casts.scratch_bits * room.tile // 8 + self.fold.bytes_per_row * tile.rows
+        program, sizes, casts = self.program, self.buffers(tile), self.casts
+        wide = sizes.spare + STATISTICS * sizes.statistic + len(program.parameters) * sizes.parameter
+        wide += 0 if program.source is self.wide else sizes.tile
+        size = (
+            self.wide.nbytes(wide)
+            + 2 * program.source.nbytes(sizes.tile)
+            + tile.output_buffers * self.result_bytes(sizes)
+        )
+        size += casts.fixed_bytes + casts.scratch_bits * sizes.tile // 8 + self.fold.ub_bytes_per_row * tile.rows
         return size + REGISTER_BYTES <= tiling.usable_ub(self.chip)
 
-    def result_bytes(self, room: Buffers) -> int:
-        statistics = (dtype.nbytes(room.emitted) for dtype in self.program.statistics)
-        return max([self.program.source.nbytes(room.tile) * self.program.stores, *statistics])
+    def result_bytes(self, sizes: Buffers) -> int:
+        statistics = (dtype.nbytes(sizes.emitted) for dtype in self.program.statistics)
+        return max([self.program.source.nbytes(sizes.tile) * self.program.stores, *statistics])
 
     def tile(self, rows: int) -> Tile:
-        """For a block with this many rows in a group: whole rows if enough of them fit, and otherwise pieces."""
+        """Choose the tile for a block with `rows` rows per group: whole rows if enough fit, else pieces."""
         if self.in_lines:
             few = min(rows, self._row_unit)
+            single = Tile(few, self.length, output_buffers=1)
             found = (
                 self._of_whole_rows(rows, min(rows, ub_broadcast.MAX_VALUES))
-                or self._if_it_fits(Tile(few, self.length, results=1))
+                or (single if self._fits(single) else None)
                 or self._of_pieces(few, self.length, per_repeat(self.wide))
                 or self._of_pieces(few, self.length, self.unit)
             )
         else:
-            longest = min(self.length, ub_broadcast.MAX_VALUES)
+            max_length = min(self.length, ub_broadcast.MAX_VALUES)
             found = (
-                (self._of_whole_rows(rows, rows) if longest == self.length else None)
-                or self._of_pieces(min(rows, _STREAMED_COLUMNS), longest, 1)
-                or self._of_pieces(min(rows, _COLUMN_UNIT), longest, 1)
+                (self._of_whole_rows(rows, rows) if max_length == self.length else None)
+                or self._of_pieces(min(rows, _STREAMED_COLUMNS), max_length, 1)
+                or self._of_pieces(min(rows, _COLUMN_UNIT), max_length, 1)
             )
         if found is None:
             raise NotModelled(f"a UB of {self.chip.ub_bytes} bytes is too small for one tile")
         return found
 
-    def _if_it_fits(self, tile: Tile) -> Tile | None:
-        return tile if self._fits(tile) else None
-
-    def _of_whole_rows(self, rows: int, most: int) -> Tile | None:
-        most = _largest(most, self._row_unit, lambda count: self._fits(Tile(count, self.length)))
-        if not most:
+    def _of_whole_rows(self, rows: int, limit: int) -> Tile | None:
+        limit = _largest(limit, self._row_unit, lambda count: self._fits(Tile(count, self.length)))
+        if not limit:
             return None
-        return Tile(rows if most == rows else tiling.equal_tiles(rows, most, self._row_unit), self.length)
+        return Tile(rows if limit == rows else tiling.equal_tiles(rows, limit, self._row_unit), self.length)
 
-    def _of_pieces(self, rows: int, longest: int, step: int) -> Tile | None:
-        most = _largest(longest, step, lambda length: self._fits(Tile(rows, length)))
-        return Tile(rows, min(tiling.equal_tiles(self.length, most, step), self.length)) if most else None
+    def _of_pieces(self, rows: int, max_length: int, step: int) -> Tile | None:
+        limit = _largest(max_length, step, lambda length: self._fits(Tile(rows, length)))
+        return Tile(rows, min(tiling.equal_tiles(self.length, limit, step), self.length)) if limit else None
 
 
-def _largest(most: int, unit: int, fits: Callable[[int], bool]) -> int:
-    """`most` if it fits, and otherwise the largest multiple of `unit` that does, or 0."""
-    if fits(most):
-        return most
-    low, high = 0, ceil_div(most, unit)
+def _largest(limit: int, unit: int, fits: Callable[[int], bool]) -> int:
+    """Return `limit` if it fits, else the largest multiple of `unit` that does, or 0."""
+    if fits(limit):
+        return limit
+    low, high = 0, ceil_div(limit, unit)
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if fits(middle * unit) else (low, middle)
