@@ -14,7 +14,7 @@ typedef struct {
     void (*correlate)(float *to, const float *from, size_t count, const float *weights, const int64_t *offsets, size_t taps);
 } asim_array_loops;
 
-/* Those of a SIMD level that `asim_loops` has accepted. */
+/* Return the array loops of a SIMD level that `asim_loops` has accepted. */
 const asim_array_loops *asim_arrays(const char *level);
 
 #endif

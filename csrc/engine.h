@@ -1,4 +1,4 @@
-/* The engine's front door: one instruction struct and one versioned function table.
+/* The engine's C interface: one instruction struct and one versioned function table.
  * Legality, queues, checks and timing all sit behind it, so a front end only fills in structs. */
 #ifndef ASIM_ENGINE_H
 #define ASIM_ENGINE_H
@@ -43,7 +43,7 @@ typedef struct {
     asim_operand memory[4];   /* destination first */
     int64_t count;
     uint64_t scalar;          /* an element's bits */
-    int64_t args[6];          /* each handler says what its own mean */
+    int64_t args[6];          /* documented by each handler */
 } asim_instruction;
 
 typedef struct {

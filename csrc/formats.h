@@ -21,7 +21,7 @@ typedef enum {
     ASIM_NONE, ASIM_RINT, ASIM_FLOOR, ASIM_CEIL, ASIM_ROUND, ASIM_TRUNC, ASIM_ODD, ASIM_HYBRID
 } asim_round;
 
-/* A mode word carries all that a lane loop may depend on, since simulated cores share threads. */
+/* A mode word holds all the state that a lane loop may depend on, since simulated cores share threads. */
 enum {
     ASIM_SATURATE = 1 << 0,      /* clamp on overflow; a float NaN becomes 0 */
     ASIM_KEEP_NAN = 1 << 1,      /* ... except in e4m3fn and e5m2, with this bit */

@@ -24,7 +24,7 @@ cdef Buffer* new_buffer(Core* core) noexcept nogil:
 
 
 cdef int attach(Core* core, int handle, int buffer) noexcept nogil:
-    """Handles are given out in order, but a loop comes back to its own."""
+    """Point a handle at a buffer. Handles are numbered in order, but a loop reuses its own."""
     if require(core, "handle", handle, 0, core.block.handle_count + (1 << 16)):
         return 1
     while handle >= core.handle_capacity:
@@ -58,7 +58,7 @@ cdef int carve(Core* core, int64_t size, bint of_pipe, int64_t start=-1) noexcep
 
 
 cdef void mark_fresh(Core* core, int64_t start, int64_t size) noexcept nogil:
-    """These bytes of the newest buffer hold no values."""
+    """Mark these bytes of the newest buffer as uninitialised."""
     if core.settings.check and not core.block.overflowed:
         memset(core.ub + core.shadow + start,
                _uninitialised.origin(core, "buffer", core.block.site, core.block.buffer_count - 1), size)
@@ -94,7 +94,7 @@ cdef int reserve(Core* core, int64_t size, bint of_pipe, int64_t start) noexcept
 
 
 cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer) noexcept nogil:
-    """Where an operand points. A global address counts from the start of its tensor."""
+    """Find the address and bounds of an operand. A global address counts from the start of its tensor."""
     if not 0 <= operand.handle < core.block.handle_count or core.handles[operand.handle].buffer < 0:
         return fail(core, "unknown-buffer")
     cdef const Handle* handle = &core.handles[operand.handle]
@@ -120,7 +120,7 @@ cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer
 
 
 cdef void note_result(Core* core, int buffer, int64_t start, int64_t end, bint is_filler) noexcept nogil:
-    """Warn if these bytes of UB bury a whole result that nothing read. Filling first is normal."""
+    """Warn if this write covers a whole result that nothing read. Overwriting a fill is normal."""
     cdef Buffer* target = &core.buffers[buffer]
     if start <= target.unread_start < target.unread_end <= end and target.unread_site != core.block.site:
         fail(core, "overwritten-unread", buffer)
@@ -130,9 +130,9 @@ cdef void note_result(Core* core, int buffer, int64_t start, int64_t end, bint i
 
 
 cdef int alloc(Core* core, const Instruction* instruction) noexcept nogil:
-    """`count` bytes for the first operand's handle. args: whether a TPipe owns them, and 1 + their address or 0.
+    """Allocate `count` bytes for the first operand's handle. The result is their address.
 
-    The result is the address.
+    args: whether a TPipe owns them, and 1 + a fixed address or 0.
     """
     if carve(core, instruction.count, instruction.args[0], instruction.args[1] - 1):
         return 1
@@ -158,7 +158,7 @@ cdef void absorb(Core* core, int old) noexcept nogil:
 
 
 cdef int covering(const Core* core, int64_t start, int64_t end, int buffers) noexcept nogil:
-    """The last of the first so many buffers that holds all these bytes of UB, or -1."""
+    """Return the last buffer below index `buffers` that holds all these bytes of UB, or -1."""
     cdef int index
     cdef const Buffer* buffer
     for index in reversed(range(buffers)):
@@ -174,7 +174,7 @@ cdef inline bint would_join(const Buffer* buffer, int64_t start, int64_t end) no
 
 
 cdef int add_spanning(Core* core, int64_t start, int64_t end) noexcept nogil:
-    """Add a buffer for these whole blocks. Placed buffers that share bytes with it join it, and keep their values."""
+    """Add a buffer for these blocks. Placed buffers that overlap it are merged into it and keep their values."""
     cdef int earlier = core.block.buffer_count, index
     cdef int64_t low = start, high = end, block
     for index in range(earlier):
@@ -233,7 +233,7 @@ cdef int compare_mask(Core* core, const Instruction* instruction) noexcept nogil
 
 
 cdef int advance(Core* core, const Instruction* instruction) noexcept nogil:
-    """Move a handle on by `count` bytes, as a plan's loops do."""
+    """Advance a handle by `count` bytes. The loops of a plan use this."""
     cdef Pointer pointer
     if resolve(core, &instruction.memory[0], ANYWHERE, &pointer):
         return 1

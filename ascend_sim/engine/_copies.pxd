@@ -8,6 +8,4 @@ cdef int copy_strided(Core* core, const Instruction* instruction) noexcept nogil
 cdef int set_copy_loops(Core* core, const Instruction* instruction) noexcept nogil
 cdef int set_pad_value(Core* core, const Instruction* instruction) noexcept nogil
 cdef int set_atomic(Core* core, const Instruction* instruction) noexcept nogil
-
-# Bytes per cycle of the device's memory that fall to one of the launch's cores.
 cdef int set_l2_cache_hint(Core* core, const Instruction* instruction) noexcept nogil

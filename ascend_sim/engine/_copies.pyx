@@ -1,4 +1,4 @@
-"""DataCopy and DataCopyPad. Each form is checked, restated as a Copy, and carried out by one routine."""
+"""DataCopy and DataCopyPad. Each form is checked and converted to a `Copy`, which `run_copy` executes."""
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memchr, memcpy, memmove, memset
 
@@ -29,7 +29,7 @@ cdef struct Copy:
     int64_t bursts, length
     int64_t dst_stride, src_stride  # start to start
     int64_t left, right             # padding in UB around each burst
-    int64_t last_right              # ... and after the last, up to the block boundary
+    int64_t last_right              # right padding of the last burst, up to the block boundary
     int padding
     uint64_t pad_value
     bint whole_blocks               # the tail may run up to a block past a global tensor's end
@@ -52,7 +52,7 @@ cdef int prepare(Core* core, const Instruction* instruction, Copy* copy) noexcep
 
 
 cdef int copy_count(Core* core, const Instruction* instruction) noexcept nogil:
-    """`count` elements, rounded down to whole blocks."""
+    """Copy `count` elements, rounded down to whole blocks."""
     cdef Copy copy
     if prepare(core, instruction, &copy) or require(core, "count", instruction.count, 0, UINT32_MAX):
         return 1
@@ -180,7 +180,7 @@ cdef void mark_loaded(Core* core, const Copy* copy, uint8_t* shadow, int64_t off
 
 cdef void load_from_afar(Core* core, uint8_t* to, const uint8_t* source, int64_t size,
                          const uint8_t* end) noexcept nogil:
-    """Copy, and start the host on the next tile, which is most likely the one that follows."""
+    """Copy, and prefetch the bytes that follow, since they are most likely the next tile."""
     cdef const uint8_t* ahead = source + size
     cdef int64_t at = 0
     end = ahead + min(size, end - ahead)
@@ -326,8 +326,9 @@ cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
 
 
 cdef int copy_strided(Core* core, const Instruction* instruction) noexcept nogil:
-    """A part of an NDDMA copy. args: bursts; in bytes their length, the source's stride and the destination's; and
-    whether to write `scalar` and read nothing.
+    """Run one part of an NDDMA copy.
+
+    args: bursts; their length, source stride and destination stride in bytes; whether to fill with `scalar` instead.
     """
     cdef Copy copy
     cdef int64_t burst, to
@@ -351,7 +352,7 @@ cdef int copy_strided(Core* core, const Instruction* instruction) noexcept nogil
 
 
 cdef int set_copy_loops(Core* core, const Instruction* instruction) noexcept nogil:
-    """args: a row of `copy_loops`, for MTE3 if `part` is set. No inner trips end loop mode."""
+    """args: a row of `copy_loops`, for MTE3 if `part` is set. An inner loop size of 0 ends loop mode."""
     cdef int index
     for index in range(6):
         if require(core, "loop stride" if index % 3 else "loop size", instruction.args[index], 0,

@@ -6,5 +6,5 @@ from ascend_sim.isa._csrc cimport Engine, Instruction
 # The function table of csrc/engine.h. Every front end goes through it.
 cdef const Engine* table() noexcept nogil
 
-# Issue a stored run of instructions, with its loops. Returns 0, or 1 with a fault.
+# Run an instruction stream, with its loops. Returns 0, or 1 with a fault.
 cdef int run_program(Core* core, const Instruction* instructions, int64_t count) noexcept nogil

@@ -1,4 +1,4 @@
-"""The one door into a core: each instruction goes to its handler."""
+"""The engine's entry point: dispatches each instruction to its handler."""
 from libc.stdint cimport uint64_t
 
 from ascend_sim.engine cimport _buffers, _copies, _pipes, _queues, _scalar_unit, _tape_writer
@@ -32,9 +32,9 @@ cdef define(str name, Handler handler, int property=0):
 
 
 cdef int arrive(Core* core, const Instruction* instruction) noexcept nogil:
-    """Signal other cores. The result is the cycle.
+    """Arrive at a barrier round. The result is the cycle of arrival.
 
-    args: the pipe whose work comes first, or PIPES for all; the meeting's number; and how many members it has.
+    args: the pipe that must finish first, or PIPES for all; the round's number; its number of members.
     """
     cdef int64_t pipe = instruction.args[0]
     if require(core, "pipe", pipe, 1, PIPES):
@@ -47,7 +47,7 @@ cdef int arrive(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int depart(Core* core, const Instruction* instruction) noexcept nogil:
-    """Go on from a meeting whose last member arrived at cycle `count`. args: the new epoch, its number, its members."""
+    """Leave a barrier round that completed at cycle `count`. args: the new epoch, the round's number, its members."""
     cdef Event* event = _tape_writer.add(core, DEPART, SCALAR_PIPE)
     event.cycles, event.offset, event.count = instruction.count, instruction.args[1], instruction.args[2]
     core.block.epoch = instruction.args[0]
@@ -144,7 +144,7 @@ cdef int overflow(Core* core) noexcept nogil:
 
 cdef const char* issue(void* core, const Instruction* instruction) noexcept nogil:
     cdef int failed = dispatch(<Core*>core, instruction)
-    if (<Core*>core).block.stuck_pipes:  # the instruction would never have started, so this comes before its own faults
+    if (<Core*>core).block.stuck_pipes:  # the instruction would never have started, so this hides its own fault
         failed = _pipes.check_waits(<Core*>core, (<Core*>core).block.stuck_pipes) or failed
     return (<Core*>core).fault.code if failed else NULL
 
@@ -173,7 +173,7 @@ cdef int run_trips(Core* core, const Instruction* loop, int64_t trips) noexcept 
 
 
 cdef int skip_trips(Core* core, const Instruction* loop, int64_t trips) noexcept nogil:
-    """Move the tensors on as the trips would."""
+    """Advance the handles as `trips` trips of the loop would."""
     cdef const Instruction* inner = loop + 1
     cdef Instruction scaled
     while inner <= loop + loop.args[0]:
@@ -191,7 +191,7 @@ cdef int skip_trips(Core* core, const Instruction* loop, int64_t trips) noexcept
 
 
 cdef int run_loop(Core* core, const Instruction* loop) noexcept nogil:
-    """Where only its tape is wanted, a long pipeline runs until it has settled, and some trips stand for the rest."""
+    """Run a loop. A dry run of a long pipelined loop warms up, measures a few trips and extrapolates the rest."""
     cdef int64_t rest = loop.count - SETTLING_TRIPS - MEASURED_TRIPS, start = core.block.events
     if core.settings.values or core.settings.log != NULL or rest < MEASURED_TRIPS or core.block.marks == MAX_MARKS:
         return run_trips(core, loop, loop.count)

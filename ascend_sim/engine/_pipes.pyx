@@ -1,7 +1,7 @@
-"""The four in-order pipes and the flags between them.
+"""Synchronisation of the four in-order pipes: flags, mutexes and barriers.
 
-Each step goes on the tape, from which its cycles are worked out later. It also moves the ticks, which say what is
-known to be over. That does not depend on any cost, and is what the race checker goes by.
+Each step is recorded on the tape, to be timed later. It also updates the pipes' vector clocks, which give the race
+checker a happens-before order that does not depend on timing.
 """
 from libc.stdint cimport uint32_t
 
@@ -30,9 +30,9 @@ cdef void begin(Core* core, int pipe) noexcept nogil:
     cdef uint32_t scalar = known[SCALAR_PIPE], before = core.block.tick
     core.block.tick += 1
     note_if_stuck(core, pipe)
-    # Whatever the scalar unit has waited for is over before anything that it issues later...
+    # Whatever the scalar unit has waited for happens before anything that it issues later.
     learn(known, issuer)
-    # ... but its own stores need a flag, unless the compiler adds one.
+    # Its own stores still need a flag, unless the compiler adds one.
     known[SCALAR_PIPE] = before if core.settings.auto_sync or pipe == SCALAR_PIPE else scalar
     if pipe == VECTOR_PIPE and (core.settings.auto_sync or core.machine.facts.has_registers):
         known[VECTOR_PIPE] = before
@@ -46,7 +46,7 @@ cdef void use(Core* core, int buffer, int kind) noexcept nogil:
 
 
 cdef Event* complete(Core* core, int kind, int pipe) noexcept nogil:
-    """Put the instruction on the tape, for the caller to say what it takes."""
+    """Put the instruction on the tape. The caller fills in the event's cost."""
     cdef Buffer* buffer
     cdef int index
     core.block.issues += 1
@@ -67,13 +67,13 @@ cdef Event* complete(Core* core, int kind, int pipe) noexcept nogil:
 
 
 cdef void complete_vector(Core* core, double cycles, double latency, int64_t operations) noexcept nogil:
-    """The pipe is held for `cycles`, and the result is there `latency` cycles later."""
+    """The pipe is busy for `cycles`, and the result is ready `latency` cycles later."""
     cdef Event* event = complete(core, VECTOR_WORK, VECTOR_PIPE)
     event.cycles, event.latency, event.length = cycles, latency, operations
 
 
 cdef void scalar_access(Core* core, int buffer, int kind) noexcept nogil:
-    """A GetValue or SetValue, after the flag that the compiler puts before it for each pipe in its way."""
+    """Order a GetValue or SetValue. With auto_sync, it waits for each pipe that has a conflicting access."""
     cdef Buffer* target = &core.buffers[buffer]
     cdef Pipe* scalar = &core.block.pipes[SCALAR_PIPE]
     cdef int pipe
@@ -143,7 +143,7 @@ cdef int raise_flag(Core* core, int source, int destination, int event) noexcept
 
 
 cdef int await_flag(Core* core, int source, int destination, int event) noexcept nogil:
-    """Work takes effect as it is issued, so a wait can come before its set only while its pipe is given none."""
+    """Instructions take effect when issued, so a wait may precede its set only while its pipe gets no work."""
     cdef Flag* flag = &core.flags[source][destination][event]
     core.block.issues += 1
     if core.block.flags_up[source][destination] >> event & 1:

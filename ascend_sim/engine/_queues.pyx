@@ -1,4 +1,4 @@
-"""TPipe and TQue: scalar bookkeeping over buffers and flags. They move no data."""
+"""TPipe and TQue. They keep track of buffers and flags, and move no data."""
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memmove, memset
 
@@ -55,7 +55,7 @@ cdef Queue* ready_queue(Core* core, const Instruction* instruction) noexcept nog
 
 
 cdef int held_buffer(Core* core, const Instruction* instruction) noexcept nogil:
-    """The buffer of the instruction's tensor, which must be the queue's and not waiting in it; or -1."""
+    """Return the buffer of the first operand, or -1 with a fault. It must belong to the queue and not be enqueued."""
     cdef Pointer pointer
     if (ready_queue(core, instruction) == NULL
             or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &pointer)):
@@ -70,8 +70,9 @@ cdef int held_buffer(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int init_queue(Core* core, const Instruction* instruction) noexcept nogil:
-    """Buffers of `count` bytes. args: the queue, how many, its depth, the pipes that fill and empty them, and 1 + their
-    address or 0.
+    """Give a queue buffers of `count` bytes.
+
+    args: the queue, its number of buffers, its depth, the producer and consumer pipes, and 1 + a fixed address or 0.
     """
     cdef int64_t start = instruction.args[5] - 1
     cdef int buffer
@@ -110,7 +111,7 @@ cdef int alloc_tensor(Core* core, const Instruction* instruction) noexcept nogil
         queue.next = (queue.next + 1) % queue.buffers
         if buffer.state == BUFFER_FREE:
             buffer.state, buffer.state_site = BUFFER_HELD, instruction.site
-            if core.settings.check and buffer.freed_site >= 0:  # the last tile's values are not this one's
+            if core.settings.check and buffer.freed_site >= 0:  # the previous tile's values are stale
                 memset(core.ub + core.shadow + buffer.start,
                        _uninitialised.origin(core, "stale", instruction.site, index), buffer.size)
             return await_free(core, buffer) or _buffers.attach(core, instruction.memory[0].handle, index)
@@ -119,7 +120,7 @@ cdef int alloc_tensor(Core* core, const Instruction* instruction) noexcept nogil
 
 
 cdef int en_que(Core* core, const Instruction* instruction) noexcept nogil:
-    """args: the queue, and if they differ, the two pipes to use instead of its own."""
+    """args: the queue, then a source and a destination pipe, which replace the queue's own if they differ."""
     cdef int buffer = held_buffer(core, instruction)
     if buffer < 0:
         return 1
@@ -203,7 +204,7 @@ cdef int release_event_id(Core* core, const Instruction* instruction) noexcept n
 
 
 cdef int close_queues(Core* core) noexcept nogil:
-    """What a TPipe does when it ends: wait for every free flag. Each tensor must have been freed."""
+    """Wait for the flag of every freed buffer, as a TPipe does when it ends. An unfreed tensor is a leak."""
     cdef int index
     for index in range(core.block.buffer_count):
         if close_buffer(core, index):
@@ -220,7 +221,7 @@ cdef int close_buffer(Core* core, int index) noexcept nogil:
 
 
 cdef int retire(Core* core, const Instruction* instruction) noexcept nogil:
-    """A pool takes back the first operand's buffer, or if there is none, those of a queue. args: the queue."""
+    """Return the first operand's buffer to its pool, or without an operand, a queue's buffers. args: the queue."""
     cdef Pointer pointer
     cdef const Queue* queue
     cdef Buffer* buffer
@@ -242,7 +243,7 @@ cdef int retire(Core* core, const Instruction* instruction) noexcept nogil:
             return 1
         buffer = &core.buffers[index]
         buffer.size, buffer.queue, buffer.of_pipe, buffer.first_generation = 0, -1, False, core.block.generations
-    while core.block.buffer_count and (  # its place in the table is free again
+    while core.block.buffer_count and (  # drop retired buffers from the end of the table
             core.buffers[core.block.buffer_count - 1].first_generation
             > core.buffers[core.block.buffer_count - 1].generation):
         core.block.buffer_count -= 1

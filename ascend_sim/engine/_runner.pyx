@@ -1,6 +1,5 @@
-"""Python's handles on the engine: a core, a stored program, and the launch that runs programs on cores."""
+"""The engine's Python interface: a core, an instruction stream, and the runner that executes blocks on cores."""
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
@@ -16,12 +15,8 @@ from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer
 from ascend_sim.timing._events cimport Event
 
 
-cdef bytes copied(const uint8_t* data, int64_t size):
-    return PyBytes_FromStringAndSize(<const char*>data, size)
-
-
 cdef class VectorCore:
-    """One simulated vector core. Blocks take turns on it, and leave nothing behind."""
+    """One simulated vector core. It runs one block at a time, and no block sees what an earlier one left."""
 
     def __cinit__(self, Rules rules not None):
         self.rules = rules
@@ -39,8 +34,8 @@ cdef class VectorCore:
         return [self.state.warnings[index] for index in range(self.state.block.warning_count)]
 
     def tape(self):
-        """A finished block's events, for `Replay`."""
-        return copied(<const uint8_t*>self.state.tape.events, self.state.block.events * sizeof(Event))
+        """Return the events of a finished block, for `TapeReplay`."""
+        return (<const uint8_t*>self.state.tape.events)[:self.state.block.events * sizeof(Event)]
 
     def local_buffers(self):
         """The site and size of each buffer in UB."""
@@ -49,14 +44,14 @@ cdef class VectorCore:
                 if self.state.buffers[index].argument < 0 and self.state.buffers[index].size]
 
     def read_register(self, int number):
-        """A register's bytes, and for each whether it holds no value."""
+        """Return a register's bytes and their shadow bytes, which are nonzero where uninitialised."""
         if not 0 <= number < ASIM_REGISTERS:
             raise IndexError(number)
         cdef const uint8_t* shadow = _uninitialised.shadow_of(self.state, number if self.state.settings.check else 0)
-        return copied(register_at(self.state, number), REGISTER_BYTES), copied(shadow, REGISTER_BYTES)
+        return register_at(self.state, number)[:REGISTER_BYTES], shadow[:REGISTER_BYTES]
 
     def read_memory(self, int handle, int64_t offset, int64_t size):
-        """Up to `size` bytes of a buffer, and for each whether it holds no value. It takes no simulated time."""
+        """Return up to `size` bytes of a buffer and their shadow bytes. It takes no simulated time."""
         cdef Operand operand = Operand(offset, -1, handle, 0, 0)
         cdef Pointer pointer
         if _buffers.resolve(self.state, &operand, _buffers.ANYWHERE, &pointer) or self.state.block.overflowed:
@@ -66,11 +61,11 @@ cdef class VectorCore:
         cdef const uint8_t* data = self.state.ub if local else self.state.buffers[pointer.buffer].data
         data += pointer.address
         local &= self.state.settings.check
-        return copied(data, size), copied(data + self.state.shadow, size) if local else bytes(size)
+        return data[:size], (data + self.state.shadow)[:size] if local else bytes(size)
 
 
 cdef class CoreLease:
-    """Units for the sole use of a `with` statement. They come from `idle`, which afterwards keeps at most `most`."""
+    """Lends cores to a `with` statement. They come from `idle` and return to it, up to `max_idle` of them."""
 
     cdef list idle, cores
     cdef int most
@@ -88,7 +83,7 @@ cdef class CoreLease:
 
 
 cdef class InstructionStream:
-    """Instructions that were issued but not yet carried out."""
+    """Instructions that have been issued and are stored to run later."""
 
     def __cinit__(self):
         self.keep_alive = []
@@ -97,9 +92,8 @@ cdef class InstructionStream:
         free(self.instructions)
 
     cdef int append(self, const Instruction* instruction) except -1:
-        if self.length == self.capacity:
-            if not grow(<void**>&self.instructions, &self.capacity, sizeof(Instruction)):
-                raise MemoryError
+        if self.length == self.capacity and not grow(<void**>&self.instructions, &self.capacity, sizeof(Instruction)):
+            raise MemoryError
         self.instructions[self.length] = instruction[0]
         self.length += 1
         return 0
@@ -131,22 +125,22 @@ cdef const int64_t* as_cursors(bytes packed):
     return <const int64_t*><const char*>packed if packed else NULL
 
 
-cdef int begin_block(const Batch* batch, Core* core, int index, const int64_t* cursors) noexcept nogil:
+cdef int run_block(const Batch* batch, Core* core, int index, const int64_t* cursors, const Instruction* instructions,
+                   int64_t length) noexcept nogil:
     cdef int argument
     start_block(core, index, &batch.settings)
     for argument in range(batch.argument_count):
         if _buffers.bind_argument(core, argument, &batch.arguments[argument], cursors[argument] if cursors else 0):
             return 1
-    return 0
+    return _dispatch.run_program(core, instructions, length)
 
 
 cdef int run_job(void* context, int64_t item, int worker) noexcept nogil:
     cdef const Batch* batch = <const Batch*>context
     cdef Job* job = &batch.jobs[item]
     cdef Core* core = batch.cores[worker]
-    if (begin_block(batch, core, batch.first_block + item,
-                    batch.cursors + item * batch.argument_count if batch.cursors else NULL)
-            or _dispatch.run_program(core, job.instructions, job.length)):
+    cdef const int64_t* cursors = batch.cursors + item * batch.argument_count if batch.cursors else NULL
+    if run_block(batch, core, batch.first_block + item, cursors, job.instructions, job.length):
         job.failed_on = worker + 1
     job.warning_count = core.block.warning_count
     memcpy(job.warnings, core.warnings, job.warning_count * sizeof(Finding))
@@ -155,14 +149,14 @@ cdef int run_job(void* context, int64_t item, int worker) noexcept nogil:
 
 @cython.no_gc_clear  # its workers must be stopped before what they use is freed
 cdef class BlockRunner:
-    """The settings and global memory of one launch.
+    """Runs the blocks of one launch, with its settings and global memory.
 
-    Each argument has an address, a size in bytes, and in `written` the address of its written-flags or 0.
+    Each argument has an address, a size in bytes, and in `written` the address of its per-byte written flags or 0.
     """
 
     cdef Batch batch
     cdef AccessLog log
-    # The blocks between `start` and `finish`, and whether the pool's workers have them.
+    # The blocks between `start` and `finish`. `is_shared` says that the pool's workers are running them.
     cdef Batch started
     cdef list cores, programs
     cdef bytes cursors
@@ -199,8 +193,7 @@ cdef class BlockRunner:
         """Start a block on `core`, and run what it has issued so far. False means a fault."""
         cdef bint failed
         with nogil:
-            failed = (begin_block(&self.batch, core.state, index, NULL)
-                      or _dispatch.run_program(core.state, program.instructions, program.length))
+            failed = run_block(&self.batch, core.state, index, NULL, program.instructions, program.length)
         raise_interrupt()
         return not failed
 
@@ -211,16 +204,15 @@ cdef class BlockRunner:
         cdef bint failed
         batch.settings.values = batch.settings.check = False
         with nogil:
-            failed = (begin_block(&batch, core.state, index, starts)
-                      or _dispatch.run_program(core.state, program.instructions, program.length))
+            failed = run_block(&batch, core.state, index, starts, program.instructions, program.length)
         raise_interrupt()
         return not failed
 
     def start(self, list cores not None, ThreadPool pool not None, int first_block, list programs not None,
               bytes cursors=None):
-        """Set the workers to run whole blocks for their values, a thread for each core but the first.
+        """Start computing the values of whole blocks, with a worker thread for each core but the first.
 
-        That one is the caller's, who must call `finish` or `abandon`, and until then may use it.
+        The caller may use the first core until it calls `finish` or `abandon`, and it must call one of them.
         """
         cdef Batch* batch = &self.started
         cdef int64_t count = len(programs), item
@@ -242,11 +234,12 @@ cdef class BlockRunner:
 
     @property
     def is_busy(self):
-        """Whether the workers are still at the blocks that were started."""
+        """Whether the workers are still running the started blocks."""
         return self.is_shared and self.pool.is_busy()
 
     def finish(self):
-        """Join in. Returns the warnings in block order, and the core that holds the first block's fault, or None."""
+        """Help run the started blocks. Returns the warnings in block order, and the first faulty block's core or None.
+        """
         cdef const Job* jobs = self.started.jobs
         cdef int64_t count = 0 if jobs == NULL else len(self.programs), item
         cdef bint is_shared = self.is_shared
@@ -268,7 +261,7 @@ cdef class BlockRunner:
             self.drop_jobs()
 
     def abandon(self):
-        """Stop whatever was started and not finished."""
+        """Stop the blocks that were started and have not finished."""
         self.drop_jobs()
         raise_interrupt()
 

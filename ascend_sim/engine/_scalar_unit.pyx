@@ -1,4 +1,4 @@
-"""What the scalar unit does itself: single elements, and the special registers."""
+"""The scalar unit's instructions: access to single elements, and the special registers."""
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 
@@ -19,9 +19,7 @@ cdef enum:
 
 
 cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer* pointer) noexcept nogil:
-    """Check and order an access to the `count` bytes at the first operand. `part` is 1 to go past the data cache, and
-    2 for an atomic.
-    """
+    """Check an access to the `count` bytes at the first operand. `part` is 1 to bypass the cache, 2 for an atomic."""
     cdef int[3] write_kinds = [GLOBAL_CACHED, GLOBAL_WRITE, GLOBAL_ATOMIC]
     cdef int64_t size = instruction.count
     cdef bint in_function = core.block.in_function
@@ -47,7 +45,7 @@ cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer*
 
 
 cdef int check_polling(Core* core, const Pointer* pointer, const uint8_t* element) noexcept nogil:
-    """Blocks take turns, so one that spins on global memory would never see another's write."""
+    """Detect a spin on global memory. Blocks run one at a time, so it would never see another block's write."""
     cdef Poll* poll = &core.block.poll
     cdef uint32_t work = (
         core.block.pipes[VECTOR_PIPE].issued + core.block.pipes[MTE2].issued + core.block.pipes[MTE3].issued)
@@ -63,7 +61,7 @@ cdef int check_polling(Core* core, const Pointer* pointer, const uint8_t* elemen
 
 
 cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil:
-    """The checker cannot follow a value into the host's code, so an invalid one is reported here."""
+    """Read one element. The checker cannot follow it into host code, so an uninitialised one is reported here."""
     cdef Pointer pointer
     cdef int64_t size = instruction.count, bad
     cdef uint8_t shadow = 0
@@ -102,9 +100,9 @@ cdef int set_value(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int atomic(Core* core, const Instruction* instruction) noexcept nogil:
-    """Combine `scalar` with an element of global memory. The result is what was there.
+    """Combine `scalar` with an element of global memory. The result is the old value.
 
-    args: the register instruction that combines the two, or 0 to replace; whether only if it holds args[2].
+    args: the register opcode that combines them, or 0 to replace; whether to compare first; the value to compare with.
     """
     cdef Instruction combining = instruction[0]
     cdef Pointer pointer
@@ -136,7 +134,7 @@ cdef int atomic(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int set_ctrl(Core* core, const Instruction* instruction) noexcept nogil:
-    """args: the first and last bit that `scalar` goes to."""
+    """Write `scalar` to a field of CTRL. args: the field's first and last bit."""
     cdef int64_t first = instruction.args[0], last = instruction.args[1]
     if require(core, "first_bit", first, 0, 63) or require(core, "last_bit", last, first, 63):
         return 1
@@ -149,9 +147,7 @@ cdef int set_ctrl(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
-    """args: 0 for CTRL, 1 for AR, 2 for the scalar unit's cycle, 3 for the last merge's counts, 4 for the last total
-    and 5 for the bytes of UB in use.
-    """
+    """args: 0 for CTRL, 1 AR, 2 the current cycle, 3 the last merge's counts, 4 the last ReduceSum, 5 UB in use."""
     cdef uint64_t[6] values = [
         core.block.ctrl, core.block.ar, 0, core.block.merged, core.block.total, core.block.ub_used]
     if require(core, "special register", instruction.args[0], 0, 5):

@@ -1,6 +1,6 @@
-# Everything that one simulated vector core holds while it runs a block.
+# The state of one simulated vector core while it runs a block.
 #
-# Handlers return 0, or the result of `fail`, which leaves the finding in the core for Python to word.
+# A handler returns 0, or the result of `fail`, which stores a finding in the core. launch/findings words the message.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from ascend_sim.isa._csrc cimport ASIM_REGISTERS, Instruction
@@ -19,9 +19,9 @@ cdef enum:
     MUTEX_IDS = 32
     ISSUE_WINDOW = 110     # the shared queue of 58, and 26 in front of each execution unit
     ISSUE_HORIZON = 8192
-    LOADS_IN_FLIGHT = 64   # a load is over once this many later ones have been issued
+    LOADS_IN_FLIGHT = 64   # a load counts as finished once this many later ones have been issued
     POISON = 0xFF          # a NaN in every float format that has one
-    SATURATION_UNSET = 8   # a mode bit: CTRL defers to a trait that does not say
+    SATURATION_UNSET = 8   # a mode bit: CTRL defers to a Cast's trait, whose sat_mode is UNKNOWN
 
 # The engine's own registers. Those that are used in pairs are adjacent.
 cdef enum:
@@ -55,15 +55,15 @@ cdef struct Buffer:
     int64_t slack       # global memory: bytes past the end that a whole-block store may overwrite
     int32_t site        # where it was allocated
     int32_t argument    # global memory: which of the kernel's arguments; else -1
-    int32_t generation  # changes when it is freed, so that old handles can be told
-    int32_t first_generation  # a handle from before this is to a buffer that a TPipe's reset took away
+    int32_t generation  # changes when it is freed, to detect stale handles
+    int32_t first_generation  # an older handle refers to a buffer that a TPipe has taken back
     int32_t state_site  # where it was last allocated from its queue, enqueued or dequeued
     int32_t freed_site  # where it was last freed
     int32_t queue, state, free_event
     bint of_pipe
     uint8_t use         # READS and WRITES of the instruction in progress
     uint8_t bypasses_l2  # global memory: READS and WRITES
-    int64_t read_at[<int>PIPES]  # events
+    int64_t read_at[<int>PIPES]  # the last tape event of each pipe that read it
     int64_t written_at[<int>PIPES]
     bint was_read[<int>PIPES]
     bint was_written[<int>PIPES]
@@ -87,7 +87,7 @@ cdef struct Tape:
     int64_t capacity
     Event dummy
 
-# Order is in ticks: `known[p]` is the last tick of pipe p known to be over.
+# `known` is a vector clock: `known[p]` is the last tick of pipe p that happens before this pipe's next instruction.
 cdef struct Pipe:
     uint32_t issued
     uint32_t known[<int>PIPES]
@@ -117,7 +117,7 @@ cdef enum:
     GLOBAL_READ, GLOBAL_WRITE, GLOBAL_ATOMIC, GLOBAL_CACHED
 
 cdef struct GlobalAccess:
-    int64_t start, length, stride, bursts  # `start` is a host address, so that views of one storage meet
+    int64_t start, length, stride, bursts  # `start` is a host address, so that views of one storage can overlap
     int64_t base  # of the argument
     uint32_t tick
     uint32_t settled  # a cached write: the tick at which it was written back; 0 if never
@@ -129,12 +129,12 @@ cdef struct AccessLog:
     GlobalAccess* entries
     int64_t count, capacity
 
-# Why some bytes hold no value. A shadow byte is an index into these; 0 means valid.
+# The reason why some bytes are uninitialised. A shadow byte is an index into `origins`; 0 means initialised.
 cdef struct Origin:
     const char* code
     int32_t site, buffer_site, argument
 
-# A load has no mask, so its bytes count as read only as far as they turn out to matter.
+# A load has no mask, so its bytes count as read only once an instruction uses them.
 cdef struct Load:
     int32_t address, size, span
     int32_t reach  # the bytes of its register that any instruction has taken as an operand
@@ -145,7 +145,7 @@ cdef struct Load:
 # The recent loads behind a register's value, a bit for each. Bit 0 is load number `loads_at`.
 cdef struct Provenance:
     uint64_t loads
-    uint64_t carried  # those whose lanes are still in their places
+    uint64_t carried  # the subset whose lanes have not moved
     uint32_t loads_at
     bint is_as_loaded
 
@@ -166,11 +166,11 @@ cdef struct Poll:
     uint32_t work  # instructions issued to the other pipes so far
     int32_t reads, other_reads
 
-# Where one line of a vector function has stored so far.
+# The range of UB that one source line of a vector function has stored so far.
 cdef struct Trail:
     int64_t first, end
     int32_t site
-    bint slides
+    bint slides  # whether its stores overlap as they advance
 
 cdef struct Scoreboard:
     int64_t issued, dispatched, end, cleared, operations
@@ -184,12 +184,12 @@ cdef struct Scoreboard:
 
 cdef struct Settings:
     bint values, timed, check, auto_sync
-    bint built_in  # our own kernel: it never reads what it has not written
+    bint built_in  # a built-in operator's kernel, which never reads uninitialised memory
     uint64_t ctrl
     int32_t active_cores
     AccessLog* log
 
-# What is reset for each block.
+# The state that is reset for each block.
 cdef struct BlockState:
     int32_t index, epoch, site, caller
     uint32_t tick
@@ -202,7 +202,7 @@ cdef struct BlockState:
     int32_t mask_site, reset_site, atomic_site, atomic_kind, atomic_dtype
     int64_t ub_used, ar, squeezed, log_start
     int32_t generations, buffer_count, handle_count, origin_count, warning_count, used_count
-    int64_t events, clocked  # on the tape, and how many of them `clock` has been through
+    int64_t events, clocked  # the events on the tape, and how many of them `clock` has timed
     uint32_t issues          # scalar calls that are not on the tape yet
     int32_t marks
     bint has_lost_events
@@ -213,14 +213,14 @@ cdef struct BlockState:
     uint64_t queues_ready
     uint8_t flags_up[<int>PIPES][<int>PIPES]
     uint8_t waits_early[<int>PIPES][<int>PIPES]  # waits that were issued before their sets
-    uint8_t stuck_pipes  # a bit for each pipe that was given work, or drained, behind such a wait
+    uint8_t stuck_pipes  # a bit for each pipe that got work, or was drained, behind such a wait
     uint32_t mutexes_used
     uint8_t events_taken[<int>PIPES][<int>PIPES]
     Pipe pipes[<int>PIPES]
     uint32_t function_start, load_number
     int32_t trail_count
     Trail trails[<int>MAX_TRAILS]
-    uint32_t fenced[<int>ACCESS_KINDS][<int>ACCESS_KINDS]
+    uint32_t fenced[<int>ACCESS_KINDS][<int>ACCESS_KINDS]  # [earlier][later]: the tick of the last LocalMemBar
 
 cdef struct Core:
     const Machine* machine
@@ -235,7 +235,7 @@ cdef struct Core:
     Handle* handles
     int64_t handle_capacity
     uint8_t full[<int>ASIM_REGISTERS]     # the lane widths, or-ed, at which a predicate has all lanes active
-    uint8_t tainted[<int>ASIM_REGISTERS]  # if not, the register's shadow is not to be read
+    uint8_t tainted[<int>ASIM_REGISTERS]  # whether a register has uninitialised bytes; if not, its shadow is stale
     Pointer pointers[<int>MAX_POINTERS]
     Finding fault
     Finding warnings[<int>MAX_WARNINGS]
@@ -278,12 +278,12 @@ cdef inline int64_t whole_blocks(int64_t size) noexcept nogil:
 
 
 cdef inline bint ends_early(const Core* core, const Pointer* pointer) noexcept nogil:
-    """Whether it is into a view that ends before its buffer does."""
+    """Whether the pointer is into a view that ends before its buffer does."""
     return pointer.high - pointer.low < core.buffers[pointer.buffer].size
 
 
 cdef inline uint64_t repeated(uint64_t bits, int width) noexcept nogil:
-    """An element of `width` bytes, filling 64 bits."""
+    """Repeat an element of `width` bytes to fill 64 bits."""
     if width >= 8:
         return bits
     cdef uint64_t ones = (<uint64_t>1 << 8 * width) - 1

@@ -1,4 +1,4 @@
-"""Creating a core, resetting it for a block, and noting what goes wrong on it."""
+"""Creates a core, resets it for each block, and records its faults and warnings."""
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memset, strcmp
 
@@ -43,7 +43,7 @@ cdef void destroy_core(Core* core) noexcept nogil:
 
 
 cdef void start_block(Core* core, int index, const Settings* settings) noexcept nogil:
-    # Nothing that an earlier block left may show, or results would depend on which thread ran it.
+    # Clear what an earlier block left, or results would depend on which thread ran it.
     if settings.values and (settings.check or not settings.built_in):
         memset(core.ub, POISON, core.ub_dirty)
         core.ub_dirty = 0
@@ -81,7 +81,7 @@ cdef void write_ctrl(Core* core, uint64_t ctrl) noexcept nogil:
 
 
 cdef bint grow(void** array, int64_t* capacity, size_t item_size) noexcept nogil:
-    """False, with both left as they were, if the host has no room."""
+    """Enlarge an array. Returns False, and changes nothing, if the host is out of memory."""
     cdef int64_t wanted = 2 * capacity[0] + 64
     cdef void* larger = realloc(array[0], wanted * item_size)
     if larger != NULL:
@@ -108,7 +108,7 @@ cdef int fail(Core* core, const char* code, int buffer=-1, int64_t v0=0, int64_t
 
 
 cdef int fail_with(Core* core, int other_site) noexcept nogil:
-    """Add an earlier line to the fault just noted."""
+    """Add an earlier source line to the current fault."""
     core.fault.other_site = other_site
     return 1
 
@@ -128,7 +128,7 @@ cdef int require(Core* core, const char* subject, int64_t value, int64_t low, in
 
 
 cdef void warn(Core* core) noexcept nogil:
-    """Turn the fault just noted into a warning, kept once per line and first value."""
+    """Turn the current fault into a warning. Only one is kept for each code, line and first value."""
     cdef int index
     cdef Finding* earlier
     cdef Finding finding = core.fault

@@ -1,4 +1,4 @@
-"""A block's tape: what it asks of the pipes and of memory, and what waits for what. `_clock` gives it its times.
+"""Writes a block's tape: the list of its commands and waits, which `timing` replays to count cycles.
 
 Events are numbered from 1, and 0 stands for the start of the block.
 """
@@ -19,7 +19,7 @@ cdef bint has_room(Tape* tape, int64_t count) noexcept nogil:
 
 
 cdef Event* add(Core* core, int kind, int pipe) noexcept nogil:
-    """A new event for the caller to fill in. It is a dummy if the block is not being timed."""
+    """Append an event for the caller to fill in. It is a dummy if the block is not being timed."""
     cdef Event* event = &core.tape.dummy
     if not core.settings.timed:
         return event
@@ -35,7 +35,7 @@ cdef Event* add(Core* core, int kind, int pipe) noexcept nogil:
 
 
 cdef int64_t signal(Core* core, int pipe) noexcept nogil:
-    """The event that happens once a pipe has done its work so far."""
+    """Append an event that happens once a pipe has finished its work so far, and return its number."""
     add(core, SIGNAL, pipe)
     return core.block.events
 
@@ -46,7 +46,7 @@ cdef void wait(Core* core, int pipe, int64_t event) noexcept nogil:
 
 
 cdef void spend(Core* core, int accesses, double cycles) noexcept nogil:
-    """The scalar unit's own work. A run of it is one event, so that a scalar loop takes no room."""
+    """Record scalar work. Consecutive calls share one event, so that a scalar loop does not grow the tape."""
     cdef Event* last = &core.tape.events[core.block.events - 1] if core.block.events > core.block.clocked else NULL
     if last == NULL or last.kind != SCALAR_WORK or last.count == INT32_MAX:
         last = add(core, SCALAR_WORK, SCALAR_PIPE)
@@ -55,7 +55,7 @@ cdef void spend(Core* core, int accesses, double cycles) noexcept nogil:
 
 
 cdef bint is_pipelined(const Core* core, int64_t since) noexcept nogil:
-    """Whether the events after `since` hold a copy and a wait, so that the pipes keep in step."""
+    """Whether the events after `since` include a copy and a wait, which keep the pipes in step."""
     cdef int kinds = 0
     cdef int64_t index
     for index in range(since, core.block.events):
@@ -64,7 +64,7 @@ cdef bint is_pipelined(const Core* core, int64_t since) noexcept nogil:
 
 
 cdef double time_of(Core* core, int64_t event) noexcept nogil:
-    """For a block that asks while it runs. What the others do is not known yet, so they are taken to do the same."""
+    """Estimate an event's cycle while its block still runs, assuming that the other cores do the same work."""
     if not event:
         return 0
     core.block.memory.miss_share, core.block.clock.crowd = 1, core.settings.active_cores

@@ -1,4 +1,4 @@
-"""Joins an instruction's record with a chip's tables, into the rules that the engine runs by."""
+"""Builds the engine's rules for a chip from the instruction records and the chip's tables."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _SOURCES = {"-": Source.NOTHING, "d": Source.DST, "0": Source.SRC0, "1": Source.
 # Bits 0 and 1 are the execution units, 2 and 3 the UB slots, and 4 the store port.
 _PORTS = {"dual": (0b01, 0b10), "single": (0b01, 0b01), "load": (0b0100, 0b1000), "single_load": (0b0100, 0b0100),
           "store": (0b10100, 0b11000), "free": (0, 0)}  # fmt: skip
-_SLOW_LATENCY = 12  # from here on (Exp, Div, reductions) a result is forwarded a cycle later
+_SLOW_LATENCY = 12  # a result with this latency or more (Exp, Div, reductions) is forwarded a cycle later
 
 # The instruction behind each of the engine's own steps. {w} is the lane's bits, {h} half of them.
 _STEPS = {
@@ -85,7 +85,7 @@ def _rule(record: Record, dtype: DType) -> Rule:
 
 
 def _overflow(family: Family, dtype: DType, record: Record) -> int:
-    """Which CTRL bit makes this arithmetic saturate. bfloat16 saturates only in a Cast."""
+    """Return which CTRL bit makes this arithmetic saturate. bfloat16 saturates only in a Cast."""
     part = dtypes.COMPLEX_PART.get(dtype, dtype)
     if part.kind == "float":
         follows = "float" in record.saturates and part.name in family.saturating and part is not dtypes.BFLOAT16
@@ -182,7 +182,7 @@ def _empty_rules(chip: Chip) -> Rules:
 
 @functools.lru_cache(maxsize=32)
 def rules_for(chip: Chip) -> Rules:
-    """Register rules exist on every chip, since tensor-level instructions are carried out with them."""
+    """Build a chip's rules. Every chip gets register rules, since tensor-level instructions are lowered to them."""
     rules, family = _empty_rules(chip), chip.family
     by_repeat = family.vector_unit != "register"
     registers = catalogue.register_instructions()

@@ -16,8 +16,8 @@ cdef extern from "arrays.h" nogil:
 SATURATE, CLIP, DROPPED_AT = ASIM_SATURATE, ASIM_KEEP_NAN, ASIM_PART_AT
 
 cdef enum:
-    STAGED = 512        # elements of a strided row that are made dense at a time
-    MIN_FREED = 8192  # bytes; less work is over before another thread could use the GIL
+    STAGED = 512        # the elements of a strided row that are staged at a time
+    MIN_NOGIL_BYTES = 8192  # a smaller conversion ends before another thread could use the GIL
 
 cdef struct Conversion:
     const Loops* loops
@@ -83,7 +83,7 @@ cdef void find_rows(Conversion* c) noexcept nogil:
 
 
 def convert(to, source, uint32_t source_code, uint32_t to_code, uint32_t flags, str level=None):
-    """Between strided arrays of one shape that hold the bits of the two dtypes, and do not partly overlap."""
+    """Convert between strided arrays of one shape, which hold the bits of the dtypes and must not partly overlap."""
     cdef Conversion c
     if to.shape != source.shape:
         raise ValueError(f"cannot convert the shape {source.shape} to {to.shape}")

@@ -1,9 +1,15 @@
-# What csrc/ declares. The headers hold the comments.
+# The declarations of csrc/ and the compiler's builtins. The C headers hold the comments.
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+cdef extern from * nogil:
+    int __builtin_clz(unsigned int)
+    int __builtin_clzll(unsigned long long)
+    int __builtin_ctz(unsigned int)
+    void __builtin_prefetch(const void*, int, int)
 
 cdef extern from "formats.h" nogil:
     enum:
-        ASIM_DTYPES
+        ASIM_UINT16, ASIM_UINT32, ASIM_DTYPES
         ASIM_SATURATE, ASIM_KEEP_NAN, ASIM_FLUSH
         ASIM_ROUND_AT, ASIM_PART_AT, ASIM_SRC_AT, ASIM_DST_AT
 

@@ -31,7 +31,7 @@ if LEVEL not in LEVELS:
 
 cdef dict LOOPS_BY_LEVEL = {level: loops_of(level) for level in LEVELS}
 NAMES = frozenset(LOOPS_BY_LEVEL[LEVEL])
-ARRAY_LOOPS = {level: <size_t>asim_arrays(level) for level in LEVELS}  # for _arrays, which does not link csrc/
+ARRAY_LOOPS = {level: <size_t>asim_arrays(level) for level in LEVELS}  # for _array_loops, which does not link csrc/
 
 
 cdef asim_lanes find(str name) except? NULL:
@@ -43,12 +43,12 @@ cdef void stream(void* to, const void* source, size_t size, const uint8_t* ahead
 
 
 def convert(uint64_t bits, uint32_t mode):
-    """One element from the mode's source type to its destination type."""
+    """Convert one element from the mode's source type to its destination type."""
     return asim_convert(bits, mode)
 
 
 def run(str level, str name, const unsigned char[:, :, ::1] operands, uint32_t mode):
-    """One loop at any level, over rows of three 256-byte operands. For comparing the levels."""
+    """Run one loop at any SIMD level over rows of three 256-byte operands, so that tests can compare levels."""
     cdef asim_lanes loop = <asim_lanes><size_t>LOOPS_BY_LEVEL[level][name]
     if operands.shape[1] != 3 or operands.shape[2] != 256:
         raise ValueError("operands must have the shape (rows, 3, 256)")

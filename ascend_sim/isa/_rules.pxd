@@ -1,4 +1,4 @@
-# A chip as the engine sees it: what each instruction means and costs there. target.py fills it in.
+# What each instruction means and costs on one chip. engine/chip_rules.py fills in these tables.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from ascend_sim.isa._csrc cimport ASIM_DTYPES, asim_lanes
@@ -30,7 +30,7 @@ cpdef enum Form:
     LOOP
     SHUFFLE
 
-# How a SHUFFLE finds its moves. A rule keeps this as its span.
+# How a SHUFFLE finds its moves. It is stored in `Rule.span`.
 cpdef enum Shuffle:
     BY_TABLE
     FROM_ELEMENTS
@@ -43,7 +43,7 @@ cpdef enum Shuffle:
 cpdef enum Trait:
     MOVES_LANES = 1 << 0      # cannot work in place
     MERGES = 1 << 1           # MERGING is legal, at the cost of a Move
-    MERGES_FREELY = 1 << 2    # ... or at none
+    MERGES_FREELY = 1 << 2    # MERGING costs nothing
     HAS_LAYOUT = 1 << 3       # the narrow side sits in the part of the lane that `part` names
     HAS_SATURATION = 1 << 4
     BY_WORD = 1 << 5          # two-register operands: the same work on each register
@@ -68,7 +68,7 @@ cpdef enum Source:
     IMMEDIATE
     STICKY_MASK
 
-# How bytes that were never written reach the result.
+# How uninitialised bytes propagate to the result.
 cpdef enum Spread:
     LANES
     BYTES
@@ -123,7 +123,7 @@ cdef struct Rule:
     uint8_t ports[2]      # the two sets of resources that it may issue on
     uint8_t cycles, latency, forward
 
-# One register instruction, decoded: legal, and ready to run any number of times.
+# A decoded register instruction. It has been checked, and can run any number of times.
 cdef struct Op:
     const Rule* rule
     int64_t offset   # from `pointer`, in bytes
@@ -142,7 +142,7 @@ cdef struct Pointer:
     int64_t address, low, high  # `high` is the end of the buffer, or of a view that ends sooner
     int32_t buffer
 
-# The timing constants of families.toml, and the rates of timing.py.
+# The timing constants of families.toml, and the rates of timing/task_timing.py.
 cdef struct Costs:
     double scalar_issue, scalar_access, sync_all
     double read_latency, write_latency, dram_latency, copy_interval

@@ -44,11 +44,11 @@ cdef class Rules:
         rule.cycles, rule.latency, rule.forward = record.cycles, record.latency, record.forward
 
     def name_step(self, int step, int width, int opcode, int dtype):
-        """Say which register instruction does one of the engine's own steps, for lanes of `width` bytes."""
+        """Set the register instruction that performs one of the engine's own steps, for lanes of `width` bytes."""
         self.machine.steps[step][width] = rule_at(&self.machine, ASIM_REGISTER, opcode, dtype)
 
     def name_atomic(self, int kind, int opcode, int dtype):
-        """Make an atomic legal, as the arithmetic instruction that combines old and new values."""
+        """Make an atomic legal, and set the instruction that combines its old and new values."""
         cdef const Rule* rule = rule_at(&self.machine, ASIM_TENSOR, opcode, dtype)
         if rule.form == Form.ILLEGAL:
             rule = rule_at(&self.machine, ASIM_REGISTER, opcode, dtype)

@@ -1,4 +1,4 @@
-"""Source locations. An instruction carries only an id; the file, line and names are looked up for a report."""
+"""Source locations, or sites. An instruction carries a site's id, which a report turns into a line and names."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class _Site(NamedTuple):
 
 
 BY_CODE: dict[int, tuple[CodeType, dict[int, int] | None]] = {}
-"""By a code object's id: the object, and its sites by bytecode offset, or None if it is the front end's."""
+"""By a code object's id: the object, and its sites by bytecode offset. The front end's own code has None."""
 _SITES = [_Site("<unknown>", 0, None, 0)]
 _IDS: dict[_Site, int] = {}
 _LOCK = fork.Lock()
@@ -72,12 +72,12 @@ def in_one_function(site: int, other: int) -> bool:
 
 
 def precedes(site: int, other: int) -> bool:
-    """Whether `site` is the earlier in the text of their file."""
+    """Whether `site` comes before `other` in their file."""
     return (_SITES[site].line, _SITES[site].column or 0) < (_SITES[other].line, _SITES[other].column or 0)
 
 
 def in_one_loop(site: int, other: int) -> bool:
-    """Whether a loop of their own function is seen to hold both."""
+    """Whether both sites are inside one loop of their function."""
     first, last = sorted(_SITES[each].line for each in (site, other))
     return any(
         isinstance(node, _LOOPS)
@@ -93,16 +93,12 @@ def _nodes(file: str) -> Iterable[ast.AST]:
         return ()
 
 
-def text_of(site: int) -> str:
-    return linecache.getline(*line_of(site)).strip()
-
-
 def buffer_name(site: int) -> str | None:
-    """What the source calls the buffer made at `site`: the name it is assigned to, or that of its queue."""
+    """Return the source's name for the buffer made at `site`: the assignment's target, or its queue."""
     file, line, column, *_ = _SITES[max(site, 0)]
 
     if is_cpp(site):
-        found = _CPP_BUFFER.search(text_of(site))
+        found = _CPP_BUFFER.search(linecache.getline(file, line).strip())
         return found and next(filter(None, found.groups()))
 
     def is_site(node: ast.AST) -> bool:
@@ -126,7 +122,7 @@ def buffer_name(site: int) -> str | None:
 
 
 def innermost(traceback: TracebackType | None) -> int:
-    """The last call in a traceback that is not in the front end itself."""
+    """Return the site of the last call in a traceback that is outside the front end."""
     site = 0
     while traceback is not None:
         if add_code(traceback.tb_frame.f_code)[1] is not None:

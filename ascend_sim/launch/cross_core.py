@@ -1,4 +1,4 @@
-"""SyncAll and the cross-core flags: what a block may ask of the others, and the report when it cannot have it."""
+"""Synchronisation between blocks: SyncAll, cross-core flags and one-way signals, with their deadlock reports."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ class CrossCore:
         self._chip, self._block_dim, self._run_block = chip, block_dim, run_block
         self._meetings = Barriers()
         self.turns: BlockScheduler | None = None
-        """Set once a block has waited. From then on it starts the blocks."""
+        """Created when a block first waits. From then on it starts the remaining blocks."""
 
     def sync_all(self, block: Block, blocks: int) -> None:
         meeting = self._arrive(block, "sync_all", range(blocks), Pipe.PIPE_ALL.value)
         self._wait(block, meeting, "sync_all", "call sync_all")
 
     def notify(self, block: Block, channel: Hashable, members: range, member: int) -> None:
-        """Signal as one of `members`, once all the block's work so far is done, and go on."""
+        """Signal as one of `members` once the block's work so far is done. The block does not wait for the others."""
         meeting = self._meetings.next_for(("signals", member), channel, members)
         cycle = block.command("arrive", args=(Pipe.PIPE_ALL.value, meeting.number, len(members)), reads=True)
         self._meetings.join(meeting, member, block.index, cycle)

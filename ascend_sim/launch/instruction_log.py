@@ -1,4 +1,4 @@
-"""A line for each instruction as it runs, with its result, for reading or for diffing two runs."""
+"""Logs each instruction and its result on one line, for reading or for diffing two runs."""
 
 from __future__ import annotations
 
@@ -55,10 +55,10 @@ def _operands(name: str, instruction: dict[str, Any]) -> str:
 
 
 def _bytes_written(name: str, instruction: dict[str, Any], dtype: dtypes.DType) -> int:
-    """From the start of the destination: the first burst of a copy, and a register's worth if there is no count."""
+    """Return how many bytes to show: a copy's first burst, or one register's worth if there is no count."""
     count, args = int(instruction["count"]), [int(arg) for arg in instruction["args"]]
     if instruction["level"] == TENSOR and instruction["flags"] & COUNTED:
-        if args[3]:  # a total, and perhaps its index
+        if args[3]:  # a full reduction, and perhaps its index
             return dtype.nbytes(1 if args[2] >= _ONLY_VALUE else 2)
         return ceil_div(count, 8) if RECORDS[name].traits & Trait.GIVES_PREDICATE else dtype.nbytes(count)
     return {
@@ -73,7 +73,7 @@ def _results(name: str, instruction: dict[str, Any]) -> list[str]:
     dtype = dtypes.ALL[instruction["dst_dtype"] or instruction["dtype"]]
     if meaning is not None and meaning.form == Form.SHUFFLE:  # its operands are bound beforehand
         return []
-    if name == "set_value":  # which knows only the size of its element
+    if name == "set_value":  # it knows the element's size but not its dtype
         return [f"byte {instruction['memory'][0]['offset']} = {instruction['scalar']:#x}"]
     if meaning is not None and meaning.traits & Trait.GIVES_PREDICATE and instruction["level"] == TENSOR:
         dtype = dtypes.UINT8

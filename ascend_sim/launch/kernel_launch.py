@@ -1,10 +1,9 @@
-"""Launching a user's kernel: an ordinary function, called once for each block, in order.
+"""Launches a user's kernel: an ordinary function, called once for each block, in order.
 
-With one host thread each instruction runs as it is issued. With more, a block's instructions are
-stored until it reads data. The blocks that never do are handed to the workers in waves, which run
-without the GIL while the Python of later blocks goes on. A wave is first rehearsed without data, which
-gives its tapes and shows whether any of its blocks touch the same bytes. If so they run in order, and
-each wave waits for the last, so that results never depend on the threads.
+With one host thread, each instruction runs as it is issued. With more, a block's instructions are stored until it reads
+data. Blocks that never read go to the worker threads in waves, which run without the GIL while later blocks are issued.
+A dry run of each wave gives its tapes and shows whether its blocks conflict, in which case they run in order. Each wave
+waits for the one before, so results never depend on the threads.
 """
 
 from __future__ import annotations
@@ -38,7 +37,7 @@ class LaunchOptions:
 
 
 def _parameter_names(function: Callable[..., object], count: int) -> list[str]:
-    """What the kernel calls each of its arguments."""
+    """Return the kernel's name for each of its arguments."""
     try:
         signature = inspect.signature(function)
     except (TypeError, ValueError):
@@ -54,7 +53,7 @@ def _parameter_names(function: Callable[..., object], count: int) -> list[str]:
 
 
 def _addresses(memory: Sequence[GlobalMemory]) -> tuple[list[int], int]:
-    """A simulated address for each tensor, and the end of them all. Views of one storage keep their distance."""
+    """Return each tensor's simulated address, and the end of the last. Views of one storage keep their distance."""
     storages = [index if each.storage is None else each.storage for index, each in enumerate(memory)]
     sizes: dict[Hashable, int] = {}
     for storage, each in zip(storages, memory, strict=True):
@@ -66,7 +65,7 @@ def _addresses(memory: Sequence[GlobalMemory]) -> tuple[list[int], int]:
 
 
 class Launch:
-    """`arguments` go to the kernel as they are, but for each `GlobalMemory`, alone or in a list."""
+    """One launch. Each `GlobalMemory` in `arguments`, alone or in a list, reaches the kernel as a `GlobalTensor`."""
 
     def __init__(
         self,
@@ -95,11 +94,11 @@ class Launch:
         self._warnings: list[dict[str, Any]] = []
         self._cross_core: CrossCore | None = None
         self._late_fault: BaseException | None = None
-        """That of stored instructions. It surfaces at a later call, and stands even if the kernel catches it there."""
+        """The fault of a stored instruction. It is raised at a later call, and again if the kernel catches it."""
 
     @property
     def records(self) -> bool:
-        """Asked at each call, since `breakpoint()` can start a debugger in the middle of a launch."""
+        """Whether to record. This is checked at each call, since `breakpoint()` can start a debugger mid-launch."""
         return self._options.record and self._options.log is None and not is_debugged()
 
     @property
@@ -185,7 +184,7 @@ class Launch:
     def catch_up(self, block: Block) -> None:
         program, block.program = block.program, None
         assert program is not None
-        self._run.resume(block.core, block.index, InstructionStream())  # so that it holds no other block's warnings
+        self._run.resume(block.core, block.index, InstructionStream())  # clears the last block's warnings
         try:
             self._run_stored()
             if not self._run.resume(block.core, block.index, program):

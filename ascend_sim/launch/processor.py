@@ -1,4 +1,4 @@
-"""A chip's vector cores: what launches and plans share."""
+"""A chip's vector cores and host threads, which kernel launches and plans share."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ class GlobalMemory(NamedTuple):
     written: int = 0
     """The address of a flag for each of its bytes, or 0 if all have been written."""
     storage: Hashable = None
-    """What it is a view of, if that is known, and `start` bytes into that. Timing goes by these."""
+    """The storage that it views, if known. The view begins `start` bytes into it. Timing uses both."""
     start: int = 0
     flags: object = None
-    """What `written` points into, which another thread may drop while the launch runs."""
+    """Keeps the array behind `written` alive, since another thread may drop it during the launch."""
 
 
 class Processor:
@@ -33,17 +33,17 @@ class Processor:
         self.ctrl = chip_rules.CTRL_RESET | (chip_rules.CTRL_INF_NAN if float_mode == "inf_nan" else 0)
         self.pool = ThreadPool(threads)
         self.checks_built_ins = False
-        """Whether our own operators' kernels go through the checker too. Tests turn it on."""
+        """Whether the checker also runs on the built-in operators' kernels. Tests turn it on."""
         self._idle: list[VectorCore] = []
 
     def cores(self, count: int) -> CoreLease:
-        """Cores for the caller's sole use."""
+        """Lease cores for the caller's sole use."""
         return CoreLease(self.rules, self._idle, count, self.pool.threads + 1)
 
     def start_run(
         self, addresses: Sequence[int], sizes: Sequence[int], block_dim: int, *, check: bool,
         written: Sequence[int] = (), auto_sync: bool = True, built_in: bool = False,
     ) -> BlockRunner:  # fmt: skip
-        """Sizes count bytes."""
+        """Create the runner for one launch. `sizes` are in bytes."""
         cores = min(block_dim, self.chip.vector_cores) or 1
         return BlockRunner(addresses, sizes, written, check, auto_sync, built_in, self.ctrl, cores)

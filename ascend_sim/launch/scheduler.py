@@ -1,6 +1,6 @@
-"""Blocks that wait for each other: who has arrived where, and whose turn it is to run.
+"""Schedules blocks that wait for each other at barriers.
 
-A block that waits parks its thread. Only one runs at a time, always the lowest that can, so runs repeat exactly.
+A waiting block parks its thread. Only the lowest runnable block runs at any time, so runs are deterministic.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ class BarrierRound:
     arrived: set[int] = field(default_factory=set)
     cycle: int = 0
     epoch: int = 0
-    """Above that of every access that a member made before it arrived. The race checker orders blocks by it."""
+    """Greater than the epoch of every access that a member made before arriving. It orders blocks for the checker."""
 
     @property
     def is_complete(self) -> bool:
@@ -39,7 +39,7 @@ class BarrierRound:
 
 
 class Barriers:
-    """A block's nth arrival on a channel meets the nth of each other member."""
+    """The barrier rounds of a launch. The nth arrival of each member on a channel belongs to round n."""
 
     def __init__(self) -> None:
         self._open: dict[Hashable, list[BarrierRound]] = collections.defaultdict(list)
@@ -48,12 +48,12 @@ class Barriers:
         self._numbers = itertools.count()
         self._epochs: dict[int, int] = collections.defaultdict(int)
         self.unawaited: dict[tuple[int, int], list[BarrierRound]] = collections.defaultdict(list)
-        """By block and flag id: the meetings that it has set the flag for, and not yet waited for."""
+        """By block and flag id: the rounds for which the block has set the flag and not yet waited."""
 
     def arrive(
         self, channel: Hashable, members: range, block: int, signal: Callable[[BarrierRound], int]
     ) -> BarrierRound:
-        """`signal` tells the engine, and returns the cycle."""
+        """Add a block to its next round. `signal` tells the engine, and returns the cycle of arrival."""
         rounds = self._open[channel, members]
         meeting = next((meeting for meeting in rounds if block not in meeting.arrived), None)
         if meeting is None:
@@ -69,7 +69,7 @@ class Barriers:
         meeting.cycle, meeting.epoch = max(meeting.cycle, cycle), max(meeting.epoch, self._epochs[block] + 1)
 
     def next_for(self, party: Hashable, channel: Hashable, members: range) -> BarrierRound:
-        """Where those who wait are not those who arrive: the nth time that any party comes, it gets the nth round."""
+        """Return round n of a one-way channel on a party's nth call. Senders and waiters are separate parties."""
         rounds, turn = self._one_way[channel, members], self._visits[party, channel, members]
         self._visits[party, channel, members] += 1
         if turn == len(rounds):
@@ -77,7 +77,7 @@ class Barriers:
         return rounds[turn]
 
     def depart(self, block: int, meeting: BarrierRound) -> int:
-        """The block's epoch from here on."""
+        """Leave a round, and return the block's new epoch."""
         self._epochs[block] = max(self._epochs[block], meeting.epoch)
         return self._epochs[block]
 
@@ -89,7 +89,7 @@ class _Parked(NamedTuple):
 
 
 class BlockScheduler:
-    """Made when a block on the launching thread first waits. Each later block gets a thread of its own."""
+    """Created when a block on the launching thread first waits. Each later block gets a thread of its own."""
 
     def __init__(self, first: int, block_dim: int, run_block: Callable[[int], None]) -> None:
         self._first, self._unstarted, self._run_block = first, iter(range(first + 1, block_dim)), run_block
@@ -98,7 +98,7 @@ class BlockScheduler:
         self._failure: BaseException | None = None
 
     def wait(self, index: int, meeting: BarrierRound, stuck: Callable[[bool], KernelError]) -> None:
-        """Return once `meeting` is complete. `stuck` makes the error, given whether the first absent block ended."""
+        """Wait until `barrier` completes. `deadlock` makes the error, given whether the first absent block ended."""
         parked = self._parked[index] = _Parked(meeting, stuck, threading.Semaphore(0))
         if self._failure is None:
             self.pass_on()
@@ -107,7 +107,7 @@ class BlockScheduler:
             raise self._failure if index == self._first else Cancelled
 
     def pass_on(self) -> None:
-        """The running block has parked or ended."""
+        """Run the next runnable block, after the current one has parked or ended."""
         if self._failure is not None:
             return
         ready = [index for index, parked in self._parked.items() if parked.meeting.is_complete]

@@ -6,7 +6,7 @@ cdef enum:
 
 cdef enum:
     PIPE_QUEUE_DEPTH = 32
-    MAX_MARKS = 8         # loops of a plan, one inside another, whose later trips are left off the tape
+    MAX_MARKS = 8         # the deepest nesting of extrapolated loops, each between a MARK and a REPEAT
 
 cdef enum:
     COPY, VECTOR_WORK, SCALAR_WORK, SIGNAL, WAIT, DRAIN, ARRIVE, DEPART, MARK, REPEAT
@@ -16,16 +16,16 @@ cdef struct Event:
     uint8_t kind, pipe, bypasses_l2
     uint16_t argument  # COPY: which of the kernel's tensors
     int32_t site
-    uint32_t issues    # the calls that the scalar unit has made since the event before
-    int32_t count      # COPY: bursts. SCALAR_WORK: accesses. ARRIVE: the meeting's members
+    uint32_t issues    # the scalar unit's calls since the previous event
+    int32_t count      # COPY: bursts. SCALAR_WORK: accesses. ARRIVE and DEPART: members of the barrier round
     float latency
     int64_t after      # the event that it waits for
-    int64_t offset     # COPY: into the tensor. ARRIVE and DEPART: the meeting's number
+    int64_t offset     # COPY: into the tensor. ARRIVE and DEPART: the barrier round's number
     int64_t length     # COPY: of a burst. VECTOR_WORK: the lanes that it computes
     int64_t stride
     double cycles      # DEPART: when the last member arrived
 
-# What a clock adds up, after the cycles for which each pipe was busy.
+# Indices into `Clock.totals`. The first PIPES entries are the busy cycles of each pipe.
 cdef enum:
     DRAM_BUSY = PIPES
     L2_READ_BUSY, L2_WRITE_BUSY, BYTES_READ, BYTES_WRITTEN, DRAM_BYTES, OPERATIONS
@@ -33,15 +33,15 @@ cdef enum:
     TOTALS
 
 cdef struct PipeClock:
-    double free, done, gate
+    double free, done, gate  # when it can start a command, when its results are ready, and when its waits end
     double started[<int>PIPE_QUEUE_DEPTH]
     uint32_t issued
 
-# Time is in core cycles.
+# One core's time, in core cycles.
 cdef struct Clock:
     PipeClock pipes[<int>PIPES]
     double started, waited  # of the latest event
-    double crowd            # how many cores it stands for
+    double crowd            # how many identical cores it stands for
     double totals[<int>TOTALS]
 
 cdef struct Server:
@@ -52,7 +52,7 @@ cdef struct Recent:
     const Clock* user
     double until
 
-# What the cores share. Without a cache, the two shares say what misses.
+# The L2 and DRAM that all cores share. If `cache` is NULL, the two shares give the misses and write-backs.
 cdef struct Memory:
     Server dram
     Server l2[2]          # reads, and writes

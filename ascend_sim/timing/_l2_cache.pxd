@@ -6,7 +6,7 @@ cdef struct Link:
 
 cdef class L2Cache:
     cdef uint8_t* states
-    cdef Link* links  # a ring through the lines that are held, and one more that marks its ends
+    cdef Link* links  # the LRU order: a ring through the cached lines and one sentinel
     cdef int64_t lines, capacity, held
     cdef readonly int64_t missed, written_back
 

@@ -1,4 +1,4 @@
-"""L2: least recently used lines go first, and a written line reaches DRAM only when it goes."""
+"""The contents of L2: an LRU, write-back cache. `_memory_bandwidth` times its hits and misses."""
 from libc.stdint cimport INT32_MAX
 from libc.stdlib cimport calloc, free
 
@@ -10,14 +10,14 @@ cdef enum:
 
 
 cdef class L2Cache:
-    """Holds `capacity` of the lines that are numbered from 0 to `lines`, and at first none."""
+    """Holds up to `capacity` of the lines numbered from 0 to `lines`. It starts empty."""
 
     def __cinit__(self, int64_t lines, int64_t capacity):
         if not 0 <= lines < INT32_MAX:
             raise MemoryError
         self.lines, self.capacity = lines, max(capacity, 0)
         self.states = <uint8_t*>calloc(lines + 1, 1)
-        if lines > capacity:  # otherwise none ever goes, and their order does not matter
+        if lines > capacity:  # otherwise nothing is evicted, and the order does not matter
             self.links = <Link*>calloc(lines + 1, sizeof(Link))
             if self.links == NULL:
                 raise MemoryError
@@ -30,7 +30,7 @@ cdef class L2Cache:
         free(self.links)
 
     cdef void touch(self, int64_t first, int64_t end, bint writes) noexcept nogil:
-        """A write fetches nothing, but `missed` counts its lines too."""
+        """Access a range of lines. A write fetches nothing, but `missed` counts its absent lines too."""
         cdef Link* links = self.links
         cdef int64_t line, oldest, ends = self.lines
         cdef uint8_t state
@@ -54,9 +54,9 @@ cdef class L2Cache:
                 self.held -= 1
 
     def stream(self, list ranges):
-        """Go through each (first line, lines, whether it is written) side by side.
+        """Access several (first line, lines, is written) ranges, interleaved.
 
-        Returns the lines of each that missed, and the lines that were written back.
+        Returns the number of lines that missed in each, and the number that were written back.
         """
         cdef int64_t first, count, step, before, written_back = self.written_back
         cdef int64_t steps = min(MAX_STEPS, 1 + MAX_STEPS * sum([each[1] for each in ranges]) // (self.capacity + 1))

@@ -1,4 +1,4 @@
-"""Global memory's time. Every copy queues for L2, which all cores share, and what misses there queues for DRAM."""
+"""Times copies to and from global memory. Each queues for the shared L2, and its misses queue for DRAM."""
 from libc.stdint cimport int64_t
 
 from ascend_sim.timing._events cimport BYTES_READ, DRAM_BUSY, DRAM_BYTES, L2_READ_BUSY, MTE3, Recent, Server
@@ -9,7 +9,7 @@ cdef enum:
 
 
 cdef double serve(Server* server, double start, double cycles) noexcept nogil:
-    """When a request is through. A core's later copy may start sooner, on its other pipe, and then fills idle time."""
+    """Return when a request ends. One that starts before earlier requests, on another pipe, fills idle time."""
     if cycles <= 0:
         return start
     if start > server.free:
@@ -22,7 +22,7 @@ cdef double serve(Server* server, double start, double cycles) noexcept nogil:
 
 
 cdef double requested_bytes(const Costs* costs, const Event* copy, int64_t address) noexcept nogil:
-    """A burst is cut into whole, aligned requests, and one that starts inside a request costs more again."""
+    """Return the bytes that a copy requests. Bursts round out to aligned requests, and misaligned ones cost extra."""
     cdef int64_t unit = max(<int64_t>costs.request_bytes, 1), sampled = min(copy.count, SAMPLED_BURSTS), burst, offset
     cdef double total = 0
     for burst in range(sampled):
@@ -34,7 +34,7 @@ cdef double requested_bytes(const Costs* costs, const Event* copy, int64_t addre
 
 
 cdef double look_up(Memory* memory, const Event* copy, int64_t address, double* written_back) noexcept nogil:
-    """The share of a copy's lines that L2 lacks."""
+    """Pass a copy through L2, and return the fraction of its lines that miss."""
     cdef int64_t missed = (<L2Cache>memory.cache).missed, before = (<L2Cache>memory.cache).written_back
     cdef int64_t lines = 0, first, end, _burst
     for _burst in range(copy.count):
@@ -48,7 +48,7 @@ cdef double look_up(Memory* memory, const Event* copy, int64_t address, double* 
 
 cdef double use_dram(const Costs* costs, Memory* memory, Clock* clock, double read, double written,
                      double overhead) noexcept nogil:
-    """Reads and writes draw on one budget, and turning from one to the other takes from it too."""
+    """Return when DRAM finishes. Reads and writes share its bandwidth, and switching between them costs extra."""
     cdef double turns = min(memory.read + read, memory.written + written) - min(memory.read, memory.written)
     cdef double cycles = (read + written + overhead + costs.dram_turnaround * turns) / costs.dram_rate
     memory.read += read
@@ -59,7 +59,7 @@ cdef double use_dram(const Costs* costs, Memory* memory, Clock* clock, double re
 
 cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Event* copy,
                      double* latency) noexcept nogil:
-    """When a copy that starts at `clock.started` lets go of its pipe. Its bytes arrive `latency` later."""
+    """Return when a copy that starts at `clock.started` frees its pipe. Its bytes arrive `latency` later."""
     cdef bint writes = copy.pipe == MTE3
     cdef int64_t address = copy.offset + (memory.bases[copy.argument] if memory.bases != NULL else 0)
     cdef double payload = <double>copy.count * copy.length, size = requested_bytes(costs, copy, address)
@@ -75,7 +75,7 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
         missing = look_up(memory, copy, address, &written_back)
     if writes:
         missing = 0
-    cdef bint ran_dry = not writes and clock.started >= clock.pipes[copy.pipe].done  # so its stream starts again
+    cdef bint ran_dry = not writes and clock.started >= clock.pipes[copy.pipe].done  # its stream has to restart
     overhead += min(costs.dram_copy_bytes, size) * (min(1.0, missing + written_back / size) + ran_dry * missing)
 
     cdef double own = max(costs.copy_interval, size / (costs.core_write_rate if writes else costs.core_read_rate))

@@ -1,4 +1,4 @@
-"""One core's time: four pipes that start their commands in order and run side by side."""
+"""Times one core: four pipes, which run concurrently and each start their commands in order."""
 from libc.math cimport ceil
 
 from ascend_sim.timing cimport _memory_bandwidth
@@ -17,7 +17,7 @@ cdef double all_done(const Clock* clock) noexcept nogil:
 
 
 cdef double next_start(const Costs* costs, const Clock* clock, const Event* event) noexcept nogil:
-    """When a copy would start."""
+    """Return when a copy would start."""
     cdef const PipeClock* unit = &clock.pipes[event.pipe]
     return max(clock.pipes[SCALAR_PIPE].free + event.issues * costs.scalar_issue, unit.free, unit.gate)
 
@@ -29,7 +29,7 @@ cdef double hold_scalar(Clock* clock, double until) noexcept nogil:
 
 
 cdef double work(const Costs* costs, Clock* clock, Memory* memory, const Event* event, double ready) noexcept nogil:
-    """The pipe is held for a while, and the result is there a latency later."""
+    """Occupy a pipe with a copy or with vector work, and return when the result is ready."""
     cdef PipeClock* scalar = &clock.pipes[SCALAR_PIPE]
     cdef PipeClock* unit = &clock.pipes[event.pipe]
     cdef double* slot = &unit.started[unit.issued % PIPE_QUEUE_DEPTH]
@@ -51,7 +51,7 @@ cdef double work(const Costs* costs, Clock* clock, Memory* memory, const Event* 
 
 cdef double step(const Costs* costs, Clock* clock, Memory* memory, const Event* event,
                  const double* times) noexcept nogil:
-    """Returns the event's time. `times` holds those of the earlier ones."""
+    """Advance the clock over one event, and return its time. `times` holds the times of the earlier events."""
     cdef PipeClock* scalar = &clock.pipes[SCALAR_PIPE]
     cdef double spent = event.issues * costs.scalar_issue
     clock.started, clock.waited = scalar.free, 0

@@ -1,4 +1,4 @@
-"""Times a launch from its blocks' tapes. The cores take turns, so that their copies reach memory in order of time."""
+"""Times a launch by replaying its blocks' tapes. The cores interleave, so that copies reach memory in time order."""
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
@@ -32,7 +32,7 @@ cdef void* zeros(size_t count, size_t size) except NULL:
 
 
 cdef void extrapolate(Player* player, const Event* event) noexcept nogil:
-    """What came between a MARK and its REPEAT happens `cycles` times more, though the tape leaves that out."""
+    """Add the trips that the tape leaves out: the events from a MARK to its REPEAT happen `cycles` more times."""
     cdef double[<int>TOTALS] now
     cdef int index
     memcpy(now, player.clock.totals, sizeof(now))
@@ -47,21 +47,21 @@ cdef void extrapolate(Player* player, const Event* event) noexcept nogil:
 
 
 cdef class TapeReplay:
-    """Each tape goes to the core that is free first, and stands for `crowds[n]` cores that do the same in step.
+    """Replays each tape on the first free core. Tape n stands for `weights[n]` identical cores.
 
-    It runs once, and gives the cycles and the totals of `_state.pxd`, summed over the cores.
+    A replay runs once. It returns the cycles, and the totals of `_events.pxd` summed over the cores.
     """
 
     cdef Costs costs
     cdef Memory memory
     cdef Player* players
-    cdef double* turns  # when each player next needs memory or a block; infinite while it waits for others
+    cdef double* turns  # when each core next needs memory or a block; infinite while it waits
     cdef double end
     cdef double[<int>TOTALS] totals
     cdef int cores, next_block
     cdef int64_t most_spans
     cdef object tapes, crowds
-    cdef dict meetings  # by number: how many have yet to arrive, and when the last did
+    cdef dict meetings  # by round number: members yet to arrive, and the latest arrival
     cdef readonly list spans
     """For each block, its first `most_spans` of (core, pipe, command, start, end, wait, site)."""
     cdef readonly int64_t spans_left_out
@@ -81,12 +81,12 @@ cdef class TapeReplay:
         PyMem_Free(self.memory.recent)
 
     def run_with_shares(self, double miss_share, double write_back_share):
-        """Of every read, `miss_share` misses. Every byte copied pushes `write_back_share` of a byte out to DRAM."""
+        """Replay without a cache: `miss_share` of each read misses, and `write_back_share` of each copy is evicted."""
         self.memory.miss_share, self.memory.write_back_share = miss_share, write_back_share
         return self.run()
 
     def run_with_cache(self, L2Cache cache not None, bases):
-        """Every line is looked up. `bases` holds the simulated address of each of the kernel's tensors."""
+        """Replay, looking up every line in L2. `bases` holds the simulated address of each of the kernel's tensors."""
         self.memory.cache = <void*>cache
         self.memory.recent = <Recent*>zeros(RECENT_SPANS, sizeof(Recent))
         self.memory.bases = <int64_t*>zeros(len(bases), sizeof(int64_t))
@@ -122,7 +122,7 @@ cdef class TapeReplay:
         return time
 
     cdef double play(self, int core) except -1:
-        """Go on to the next copy, or to a wait for other cores, or to the end. Returns when to come back."""
+        """Advance a core to its next copy, its next wait for other cores, or its end. Returns when to resume it."""
         cdef Player* player = &self.players[core]
         cdef Event event
         cdef double time

@@ -34,7 +34,7 @@ cdef void count_blocks(const Costs* costs, Tally* tally, const Op* op, int64_t a
 
 cdef double cycles_a_repeat(const Costs* costs, const Pointer* pointers, const Op* ops, int count, int64_t repeats,
                             int least) noexcept nogil:
-    """For an instruction that works from UB to UB. It reads a repeat while it writes the one before.
+    """Time a repeat of an instruction that works from UB to UB. It reads one repeat while writing the one before.
 
     `ops` holds the loads of a repeat and then its store. Two operands at one address are read once.
     """
@@ -66,7 +66,7 @@ cdef double cycles_a_repeat(const Costs* costs, const Pointer* pointers, const O
 
 
 cdef int strided_cycles(const Costs* costs, const Op* op) noexcept nogil:
-    """For a register's load or store whose blocks conflict with each other, wherever they start."""
+    """Time a register's load or store from the conflicts among its own blocks, which do not depend on its address."""
     cdef Tally tally
     memset(&tally, 0, sizeof(Tally))
     count_blocks(costs, &tally, op, 0)

@@ -1,4 +1,4 @@
-"""From the tapes of a kernel's blocks to its timing, for users' launches and built-in operators' plans alike."""
+"""Computes a kernel's timing from its blocks' tapes, for users' launches and for built-in operators' plans."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ class Tapes(NamedTuple):
 
     tapes: tuple[bytes, ...]
     blocks: tuple[int, ...]
-    """How many there are of each kind."""
+    """The number of blocks of each kind."""
     read_bytes: int = 0
     written_bytes: int = 0
 
     def counted(self, chip: Chip) -> Tapes:
-        """With its bytes filled in."""
+        """Return a copy with `read_bytes` and `written_bytes` filled in."""
         timing = self.timing(chip, Misses(0, 0))
         return self._replace(read_bytes=timing.read_bytes, written_bytes=timing.written_bytes)
 
@@ -51,14 +51,14 @@ class Tapes(NamedTuple):
 
 
 class LaunchTapes:
-    """A user's launch, with a tape for every block. Each line that they touch is looked up in L2."""
+    """The tapes of a user's launch, one for each block. Every cache line that they touch is looked up in L2."""
 
     def __init__(self, tapes: Sequence[bytes], bases: list[int], end: int) -> None:
         """`bases` holds the simulated address of each tensor, and `end` is past them all."""
         self._tapes, self._bases, self._end = tapes, bases, end
 
     def timing(self, chip: Chip, *, is_warm: bool = False, keeps_spans: bool = False) -> tuple[Timing, TapeReplay]:
-        """L2 starts empty, or as the same launch left it."""
+        """Time the launch. L2 starts empty, or if `is_warm`, as a run of the same launch leaves it."""
         blocks, cache = len(self._tapes), L2Cache(self._end // CACHE_LINE_BYTES, chip.l2_bytes // CACHE_LINE_BYTES)
         arguments = engine_costs(chip), self._tapes, (1,) * blocks, min(blocks, chip.vector_cores)
         if is_warm:

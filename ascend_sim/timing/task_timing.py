@@ -1,4 +1,4 @@
-"""The terms in which every task is timed. None of them holds data or an address."""
+"""The types and formulas that time every kind of task. They hold no data and no addresses."""
 
 from __future__ import annotations
 
@@ -9,22 +9,22 @@ from typing import NamedTuple, Protocol
 from ascend_sim.chips import Chip
 from ascend_sim.errors import invalid_argument
 
-_SATURATED = 2 / 3  # of the time of the pipe that waits for it
+_SATURATED = 2 / 3  # a copy pipe counts as memory-bound once L2 or DRAM is busy for this share of its time
 
 
 class Misses(NamedTuple):
-    """What the state of L2 adds to a task."""
+    """The DRAM traffic that the state of L2 causes for a task."""
 
     read: float
     """The bytes of its inputs that come from DRAM when it first reads them."""
     written_back: float
-    """The bytes, its own or earlier tasks', that it pushes out to DRAM."""
+    """The dirty bytes, its own or earlier tasks', that it evicts to DRAM."""
     code: bool = False
     """Whether each core has to fetch the kernel, as it does inside a model and not in a loop over one kernel."""
 
 
 class Timing(NamedTuple):
-    """The fields are those of a `Task`."""
+    """A task's simulated time and traffic. The fields are those of `Task`."""
 
     block_dim: int
     cycles: int
@@ -38,21 +38,21 @@ class Timing(NamedTuple):
 
 
 class Demand(Hashable, Protocol):
-    """What a task asks of a chip, with its tiling already chosen."""
+    """The work that a task asks of a chip, with its tiling already chosen."""
 
     @property
     def read_bytes(self) -> int:
-        """From global memory, counting a byte as often as it is read."""
+        """The bytes read from global memory, counting a byte each time that it is read."""
 
     @property
     def written_bytes(self) -> int: ...
 
     def timing(self, chip: Chip, misses: Misses) -> Timing:
-        """A pure and cheap function. `chip` may have other rates and timing constants than the one planned for."""
+        """Time the task, cheaply and purely. `chip` may have other timing constants than the one planned for."""
 
 
 class Rates(NamedTuple):
-    """What can be sustained, in bytes a cycle: by all cores together, and then by one vector core."""
+    """Sustained bandwidths in bytes per cycle. DRAM's and L2's are for all cores together, the others for one."""
 
     dram_rate: float
     l2_read_rate: float
@@ -77,12 +77,12 @@ def rates(chip: Chip) -> Rates:
 
 @functools.lru_cache(maxsize=64)
 def engine_costs(chip: Chip) -> dict[str, float]:
-    """For `Costs` in `_rules.pxd`."""
+    """Return the values for the `Costs` struct of `isa/_rules.pxd`."""
     return {name: constant.value for name, constant in chip.family.timing.items()} | rates(chip)._asdict()
 
 
 def dram_cycles(chip: Chip, read: float, written: float) -> float:
-    """Reads and writes draw on one budget, and turning from one to the other takes from it too."""
+    """Return DRAM's busy cycles. Reads and writes share its bandwidth, and switching between them costs extra."""
     return (read + written + chip.timing("dram_turnaround") * min(read, written)) / rates(chip).dram_rate
 
 
@@ -90,7 +90,7 @@ def launched(
     chip: Chip, misses: Misses, block_dim: int, cycles: int, pipes: Mapping[str, int], *, dram: float, l2: float,
     read_bytes: int, written_bytes: int, dram_bytes: float, operations: int, start_us: float = 0,
 ) -> Timing:  # fmt: skip
-    """The timing of an AI Core task, which kept DRAM and L2 busy for `dram` and `l2` of its cycles."""
+    """Add launch overhead to an AI Core task and find its bound. `dram` and `l2` are their busy cycles."""
     launch_us = start_us + chip.timing("launch_us") + chip.timing("launch_us_per_block") * block_dim
     if misses.code:
         launch_us += chip.timing("code_fetch_us_per_core") * min(block_dim, chip.vector_cores)

@@ -1,4 +1,4 @@
-/* Each lane type to and from float, a vector at a time: the fast twin of formats.c, for the usual modes. */
+/* Vectorised conversions of each lane type to and from float: a fast path of formats.c for the usual modes. */
 
 /* ---- decode_T: from the low bits of each word. Exact, except that int32 rounds to nearest even. ---- */
 
@@ -14,7 +14,7 @@ INLINE floats decode_uint8(words x) { return decode_int32(x & 0xFF); }
 
 INLINE floats no_nan(floats x) { return (floats)((words)x & (words)(x == x)); }
 
-/* Before rounding: the one NaN that results have, or under saturation none, and no overflow. */
+/* Prepare for rounding: make every NaN canonical, or under saturation zero it and clamp to `largest`. */
 INLINE floats settled(floats x, float largest, uint32_t mode) {
     if (mode & ASIM_SATURATE) return at_most(at_least(no_nan(x), -largest), largest);
     return pick(x == x, x, splat(bits_float(~SIGN)));
@@ -80,7 +80,7 @@ INLINE floats load_float16(const void *from, int at, uint32_t mode) {
     if ((mode & (ASIM_SATURATE | ASIM_FLUSH | 0xFF << ASIM_PART_AT)) == (usual)) { const uint32_t flags = usual; __VA_ARGS__ } \
     else { const uint32_t flags = mode; __VA_ARGS__ }
 
-/* A whole number, with the sign of the input. */
+/* Round to a whole number, keeping the sign of the input. */
 INLINE floats whole(floats x, asim_round round) {
     floats size = magnitude(x), near = pick(size < 0x1p23f, (size + 0x1p23f) - 0x1p23f, size);
     floats down = pick(near > size, near - 1, near), up = pick(near < size, near + 1, near);

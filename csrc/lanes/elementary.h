@@ -1,4 +1,4 @@
-/* Functions worked out in double, so that one rounding gives the lane's value.
+/* Elementary functions, computed in double so that one rounding gives the lane's value.
  * They use only + - * / and sqrt, which give the same bits on every host; a libm does not. */
 
 /* To float, setting the last bit if inexact: rounding that again to 16 bits rounds only once. */
@@ -56,7 +56,7 @@ INLINE double logarithm(float input) {
     return ((x > 0) & (x < INFINITY)) ? result : special;
 }
 
-/* ---- And those that float itself can do ---- */
+/* ---- Functions that are exact in float ---- */
 
 /* NaN wins, and -0 counts as below +0. */
 INLINE floats larger(floats a, floats b) { return pick(a == b, (floats)((words)a & (words)b), pick((a > b) | (a != a), a, b)); }

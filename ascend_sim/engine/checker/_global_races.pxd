@@ -8,6 +8,6 @@ cdef int log_access(Core* core, const Pointer* pointer, int pipe, int kind, int6
                     int64_t bursts=*) noexcept nogil
 cdef int clean_cache(Core* core, const Instruction* instruction) noexcept nogil
 
-# Among the entries from `first` on: 1 with the earliest race in `finding`, 0 if there is none, and -1
-# without host memory. If `atomics_conflict`, atomics on the same bytes count, since their order shows.
+# Search the entries from `first` on. Returns 1 with the earliest race in `finding`, 0 for none, or -1 if out of memory.
+# With `atomics_conflict`, atomics on the same bytes also race, since their order can change the result.
 cdef int find_race(const AccessLog* log, int64_t first, bint atomics_conflict, Finding* finding) noexcept nogil

@@ -1,4 +1,4 @@
-"""Races in global memory. Blocks only log their accesses; one sweep over the log compares them."""
+"""Detects races in global memory. Blocks log their accesses, and one sweep over the log compares them."""
 from libc.stdlib cimport free, malloc, qsort
 from libc.string cimport memset
 
@@ -9,7 +9,7 @@ from ascend_sim.timing._events cimport SCALAR_PIPE
 cdef enum:
     CACHE_LINE = 64
 
-# One burst. `low` and `high` take in the whole cache lines of a scalar write.
+# One burst. `low` and `high` widen a cached scalar write to its whole cache line.
 cdef struct Span:
     int64_t low, high, start, end
     const GlobalAccess* access
@@ -25,9 +25,8 @@ cdef int log_access(Core* core, const Pointer* pointer, int pipe, int kind, int6
     cdef AccessLog* log = core.settings.log
     if log == NULL or length <= 0:
         return 0
-    if log.count == log.capacity:
-        if not grow(<void**>&log.entries, &log.capacity, sizeof(GlobalAccess)):
-            return fail(core, "host-memory")
+    if log.count == log.capacity and not grow(<void**>&log.entries, &log.capacity, sizeof(GlobalAccess)):
+        return fail(core, "host-memory")
     cdef GlobalAccess* entry = &log.entries[log.count]
     log.count += 1
     entry.base = <size_t>core.buffers[pointer.buffer].data
@@ -110,7 +109,7 @@ cdef int by_address(const void* one, const void* other) noexcept nogil:
 
 
 cdef int64_t list_spans(const AccessLog* log, int64_t first, Span* spans) noexcept nogil:
-    """The bursts that could race, or just their number. Reads of an argument that nothing writes cannot."""
+    """List the bursts that could race, or only count them if `spans` is NULL. Reads of unwritten ranges cannot."""
     cdef const GlobalAccess* entry
     cdef int64_t[64] low, high
     cdef int64_t index, burst, start, end, count = 0
@@ -141,7 +140,7 @@ cdef int64_t list_spans(const AccessLog* log, int64_t first, Span* spans) noexce
 
 
 cdef inline bint supersedes(const Span* later, const Span* earlier) noexcept nogil:
-    """Whether `later` repeats `earlier`, so that a loop over the same bytes does not make the sweep quadratic."""
+    """Whether `later` repeats `earlier`. Dropping repeats keeps the sweep over a loop from being quadratic."""
     cdef const GlobalAccess* a = earlier.access
     cdef const GlobalAccess* b = later.access
     return (later.start == earlier.start and later.end == earlier.end and a.block == b.block and a.epoch == b.epoch

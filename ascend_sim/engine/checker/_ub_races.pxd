@@ -3,13 +3,13 @@ from libc.stdint cimport int64_t, uint32_t
 from ascend_sim.engine._state cimport Core
 from ascend_sim.isa._rules cimport Op
 
-# Note an access to UB by the instruction in progress, and fail if nothing orders it after the
-# last conflicting one. `kind` is VECTOR_LOAD or VECTOR_STORE, whichever the pipe, unless it is
-# a scalar access inside a vector function. `source` is the register that a store writes out.
+# Record an access to UB by the current instruction, and fail if it races with the last conflicting one. `kind` is
+# VECTOR_LOAD or VECTOR_STORE on every pipe, except for a scalar access inside a vector function. `source` is the
+# register that a store writes out.
 cdef int touch(Core* core, int pipe, int kind, int64_t address, int64_t size, int source=*) noexcept nogil
 cdef int touch_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_bits, int source) noexcept nogil
 
-# Registers remember their loads, and which loads their value depends on.
+# Each register tracks the loads that its value depends on.
 cdef int begin_load(Core* core) noexcept nogil
 cdef void loaded(Core* core, const Op* op, int register, int64_t address, int size) noexcept nogil
 cdef int consume(Core* core, int register, int used_bytes) noexcept nogil

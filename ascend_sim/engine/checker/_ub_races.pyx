@@ -1,16 +1,15 @@
-"""Races in UB, found by happens-before order: between pipes, and inside one vector function."""
+"""Detects races in UB by happens-before order: between pipes, and inside one vector function."""
 from libc.stdint cimport int32_t, uint64_t
 
 from ascend_sim.engine._state cimport (
     ACCESS_KINDS, LOADS_IN_FLIGHT, SCALAR_LOAD, SCALAR_STORE, VECTOR_LOAD, VECTOR_STORE, ZEROS, Access, Cell, Load,
     Provenance, fail,
 )
+from ascend_sim.isa._csrc cimport __builtin_clzll
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.timing._events cimport PIPES, VECTOR_PIPE
 
-cdef extern from *:
-    int __builtin_clzll(unsigned long long) nogil
-
+# The access that is being checked.
 cdef struct Visit:
     Access access
     int pipe, kind, source
@@ -19,7 +18,7 @@ cdef struct Visit:
 
 
 cdef int spare_event(const Core* core, int source, int destination) noexcept nogil:
-    """An id for a new flag. Queues take theirs from 0 up, and 6 and 7 are reserved."""
+    """Pick an event id to suggest in a fix. Queues take theirs from 0 up, and 6 and 7 are reserved."""
     cdef int busy = core.block.events_taken[source][destination] | core.block.flags_up[source][destination]
     cdef int index, event = min(core.machine.facts.event_ids, 6) - 1
     cdef bint shared = busy != 0
@@ -40,7 +39,7 @@ cdef int race(Core* core, const char* code, const Visit* visit, const Access* ea
     cdef bint overtaken = same_function and earlier.tick > visit.access.tick
     if same_function and core.block.in_tensor_op:
         code = "overlap"
-    elif overtaken:  # a load is looked at only when it is used, and this store came in between
+    elif overtaken:  # a load is checked only when its value is used, and this store came in between
         fail(core, "write-after-read", owner, address - core.buffers[owner].start, 0, visit.kind, earlier_kind)
         core.fault.site, core.fault.other_site = earlier.site, visit.access.site
         core.fault.other_caller = earlier.caller
@@ -72,7 +71,7 @@ cdef inline bint ordered_in_function(const Core* core, const Visit* visit, uint3
 
 
 cdef inline bint was_reloaded(const Core* core, const Cell* cell, uint32_t byte_bits) noexcept nogil:
-    """Whether a load came safely after the cell's store. A later store then has only that load to answer to."""
+    """Whether a fenced load followed the cell's store. A later store then needs ordering only after that load."""
     return (cell.read[VECTOR_PIPE].tick > cell.write.tick and not byte_bits & cell.written_bytes & ~cell.read_bytes
             and core.block.fenced[cell.write_kind][cell.read_kind] > cell.write.tick)
 
@@ -85,7 +84,8 @@ cdef inline int visit_cell(Core* core, const Visit* visit, int64_t address, uint
     cdef const Access* read
     cdef int pipe
 
-    # Reads come first: a reload races with the last load too, but it is the read that needs the flag.
+    # Check reads first: a copy that refills a buffer also races with the last copy, but the fix is a flag after the
+    # read.
     for pipe in range(PIPES if visit.writes else 0):
         read = &cell.read[pipe]
         if read.tick <= known[pipe]:
@@ -147,7 +147,7 @@ cdef int touch_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_
 
 
 cdef int note_read(Core* core, uint32_t number, int used_bytes) noexcept nogil:
-    """Up to the first `used_bytes` of what a load gave do matter, so that share of its span was really read."""
+    """Record as read the part of a load's span that gave the first `used_bytes` of its register."""
     cdef Load* load = &core.loads[number % LOADS_IN_FLIGHT]
     cdef int32_t start = load.noted
     cdef int32_t end = min(load.size, (min(used_bytes, load.reach) * load.span + REGISTER_BYTES - 1) // REGISTER_BYTES)
@@ -160,7 +160,7 @@ cdef int note_read(Core* core, uint32_t number, int used_bytes) noexcept nogil:
 
 
 cdef int begin_load(Core* core) noexcept nogil:
-    """The oldest load makes way. If only an accumulator has used it so far, that counts."""
+    """Evict the oldest load. If only an accumulator has used it so far, it counts as read now."""
     core.block.load_number += 1
     cdef Load* oldest = &core.loads[core.block.load_number % LOADS_IN_FLIGHT]
     if (core.settings.check and core.block.load_number > LOADS_IN_FLIGHT and oldest.tick > core.block.function_start
@@ -171,7 +171,7 @@ cdef int begin_load(Core* core) noexcept nogil:
 
 
 cdef void loaded(Core* core, const Op* op, int register, int64_t address, int size) noexcept nogil:
-    """`size` bytes at `address` are still to be noted as read, when and as far as they turn out to matter."""
+    """Remember a load of `size` bytes at `address`. They count as read later, as far as they are used."""
     if register != ZEROS:
         core.loads[core.block.load_number % LOADS_IN_FLIGHT] = Load(
             address, size, op.span, 0, 0, op.site, core.block.tick)
@@ -179,7 +179,7 @@ cdef void loaded(Core* core, const Op* op, int register, int64_t address, int si
 
 
 cdef inline uint64_t aged(const Core* core, int register, uint64_t loads) noexcept nogil:
-    """One of a register's sets of loads, with bit 0 standing for the latest of all."""
+    """Shift one of a register's sets of loads so that bit 0 stands for the core's latest load."""
     cdef uint32_t age = core.block.load_number - core.provenance[register].loads_at
     return loads << age if age < LOADS_IN_FLIGHT else 0
 
@@ -192,7 +192,7 @@ cdef void extend_reach(Core* core, int register, int used_bytes) noexcept nogil:
 
 
 cdef int consume(Core* core, int register, int used_bytes) noexcept nogil:
-    """The first `used_bytes` of a register leave their lanes: to memory, or into other lanes."""
+    """Count the loads behind a register's first `used_bytes` as read, since those are stored or change lanes."""
     cdef uint64_t carried = aged(core, register, core.provenance[register].carried)
     cdef int age
     extend_reach(core, register, used_bytes)

@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from ascend_sim.engine._state cimport ZEROS, Core, register_at
 from ascend_sim.isa._rules cimport Op
 
-# The shadow byte that stands for one reason for holding no value.
+# Return the shadow byte that stands for this reason for being uninitialised.
 cdef uint8_t origin(Core* core, const char* code, int site, int buffer) noexcept nogil
 cdef int report(Core* core, const char* code, uint8_t shadow, int buffer, int64_t offset) noexcept nogil
 cdef int64_t first_invalid(const uint8_t* shadow, int64_t size) noexcept nogil
@@ -13,7 +13,7 @@ cdef void spread_lanes(uint8_t* result, const uint8_t* shadow, int width) noexce
 cdef void widen_bits(uint8_t* result, const uint8_t* shadow, int size) noexcept nogil
 cdef void narrow_bits(uint8_t* result, const uint8_t* shadow, int size) noexcept nogil
 
-# The shadow of a COMPUTE instruction's results. Call it before the operands are overwritten.
+# Compute the shadow of a COMPUTE instruction's results. Call it before the operands are overwritten.
 cdef void propagate(Core* core, const Op* op, uint32_t mode) noexcept nogil
 
 

@@ -1,7 +1,7 @@
-"""Which bytes hold a value. Each byte of UB and of the registers has a shadow byte that says why not.
+"""Tracks uninitialised bytes. Each byte of UB and of the registers has a shadow byte: 0, or why it has no value.
 
-Computing with such bytes is legal, as loop tails do it all the time. It is a fault only when
-they reach global memory or steer an access.
+Computing with uninitialised bytes is legal, since loop tails do it all the time. It is a fault only when they reach
+global memory or decide an address or a mask.
 """
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
@@ -38,7 +38,7 @@ cdef int report(Core* core, const char* code, uint8_t shadow, int buffer, int64_
 
 
 cdef int64_t first_invalid(const uint8_t* shadow, int64_t size) noexcept nogil:
-    """The index of the first byte that holds no value, or -1."""
+    """Return the index of the first uninitialised byte, or -1."""
     cdef int64_t at = 0
     cdef uint64_t[32] words
     cdef uint64_t any_set
@@ -74,7 +74,7 @@ cdef inline uint8_t worst(const uint8_t* shadow, int size) noexcept nogil:
 
 
 cdef void spread_lanes(uint8_t* result, const uint8_t* shadow, int width) noexcept nogil:
-    """Spoil each lane of `result` whose predicate bit holds no value."""
+    """Mark each lane of `result` as uninitialised if its predicate bit is."""
     cdef int lane
     for lane in range(REGISTER_BYTES // width):
         if shadow[lane * width]:
@@ -82,14 +82,14 @@ cdef void spread_lanes(uint8_t* result, const uint8_t* shadow, int width) noexce
 
 
 cdef void widen_bits(uint8_t* result, const uint8_t* shadow, int size) noexcept nogil:
-    """From `size` bytes of packed bits to a predicate."""
+    """Convert the shadow of `size` bytes of packed bits to that of a predicate."""
     cdef int at
     for at in range(REGISTER_BYTES):
         result[at] = shadow[at * size // REGISTER_BYTES]
 
 
 cdef void narrow_bits(uint8_t* result, const uint8_t* shadow, int size) noexcept nogil:
-    """From a predicate to packed bits. A byte that is partly good counts as good, as in a ragged tail."""
+    """Convert a predicate's shadow to that of packed bits. A partly valid byte is valid, as in a ragged tail."""
     cdef int at, group = REGISTER_BYTES // size
     memset(result, 0xFF, size)
     for at in range(REGISTER_BYTES):

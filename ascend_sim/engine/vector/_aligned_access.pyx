@@ -1,7 +1,7 @@
 """Aligned loads and stores between UB and registers.
 
-A distribution is a lane loop between memory order and register order. A mask goes through the
-same loop as the data, and so says which bytes of memory take part.
+A distribution is a lane loop between memory order and register order. Passing the mask through the same loop as the
+data gives the bytes of memory that are accessed.
 """
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
@@ -12,12 +12,9 @@ from ascend_sim.engine._state cimport (
 )
 from ascend_sim.engine.checker cimport _ub_races, _uninitialised
 from ascend_sim.engine.vector._register_ops cimport active_bytes
+from ascend_sim.isa._csrc cimport __builtin_clz, __builtin_ctz
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Rule, Trait, has
 from ascend_sim.timing._events cimport VECTOR_PIPE
-
-cdef extern from *:
-    int __builtin_clz(unsigned int) nogil
-    int __builtin_ctz(unsigned int) nogil
 
 
 cdef int check_aligned(Core* core, const Op* op, int64_t address, int alignment) noexcept nogil:
@@ -37,7 +34,7 @@ cdef inline bint is_plain(const Core* core, const Op* op) noexcept nogil:
 
 
 cdef void enabled_bytes(Core* core, const Op* op, uint32_t* blocks) noexcept nogil:
-    """For each block of the span, a bit per byte that an active lane covers."""
+    """Set a bit in `blocks` for each byte of the span that an active lane covers."""
     cdef const Rule* rule = op.rule
     cdef const uint8_t* ones = register_at(core, ONES)
     cdef const uint8_t* mask = ones if op.mask == ZEROS else register_at(core, op.mask)
@@ -200,7 +197,7 @@ cdef int scatter_blocks(Core* core, const Op* op, int64_t address) noexcept nogi
 
 
 cdef inline int64_t slid_over(Core* core, const Op* op, int64_t address) noexcept nogil:
-    """How many of these bytes the same line has just stored, or -1 if its stores do not overlap as they move on."""
+    """Return how many of these bytes the same line has just stored, or -1 if it is not a sliding store."""
     cdef Trail* trail = core.block.trails
     cdef Trail* end = trail + core.block.trail_count
     while trail < end and trail.site != op.site:
@@ -230,24 +227,28 @@ cdef bint is_whole(Core* core, const Op* op) noexcept nogil:
     return True
 
 
-cdef int slide(Core* core, const Op* op, int64_t address, int64_t shared) noexcept nogil:
-    """The vendor's samples store whole registers at shorter steps, so these count as ordered.
+cdef inline void write_range(Core* core, const Op* op, int64_t address, int64_t size) noexcept nogil:
+    cdef const uint8_t* shadow
+    memcpy(core.ub + address, outgoing(core, op, &shadow), size)
+    if shadow == NULL:
+        memset(core.ub + core.shadow + address, 0, size)
+    else:
+        memcpy(core.ub + core.shadow + address, shadow, size)
 
-    The last may spill into UB that no buffer holds, where nothing can see it.
+
+cdef int slide(Core* core, const Op* op, int64_t address, int64_t shared) noexcept nogil:
+    """Store a register that overlaps the last one. The vendor's samples do this, so the stores count as ordered.
+
+    The last store may spill into UB that no buffer holds, where nothing can read it.
     """
     cdef const Pointer* pointer = &core.pointers[op.pointer]
-    cdef const uint8_t* shadow
     cdef int64_t size = op.span
     if address <= pointer.high == core.block.ub_used and address + size <= core.machine.facts.ub_bytes:
         size = min(size, pointer.high - address)
     if check_inside(core, op, VECTOR_STORE, address, size) or (core.settings.check and _ub_races.touch(
             core, VECTOR_PIPE, VECTOR_STORE, address + shared, size - shared, op.a)):
         return 1
-    memcpy(core.ub + address, outgoing(core, op, &shadow), size)
-    if shadow == NULL:
-        memset(core.ub + core.shadow + address, 0, size)
-    else:
-        memcpy(core.ub + core.shadow + address, shadow, size)
+    write_range(core, op, address, size)
     return 0
 
 
@@ -274,11 +275,7 @@ cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil:
     if core.settings.check:
         if _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, op.span, op.a):
             return 1
-        memcpy(core.ub + address, outgoing(core, op, &shadow), op.span)
-        if shadow == NULL:
-            memset(core.ub + core.shadow + address, 0, op.span)
-        else:
-            memcpy(core.ub + core.shadow + address, shadow, op.span)
+        write_range(core, op, address, op.span)
     elif rule.to_memory != NULL and op.span == rule.span:
         arrange(rule, core.ub + address, register_at(core, op.a), register_at(core, op.b))
     else:

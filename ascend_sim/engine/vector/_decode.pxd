@@ -11,5 +11,5 @@ cdef const Rule* legal_rule(Core* core, const Instruction* instruction) noexcept
 cdef Op op_for(const Rule* rule, const Instruction* instruction) noexcept nogil
 cdef Op step_op(const Core* core, Step step, int width, int site) noexcept nogil
 cdef void assign_sources(Op* op, const int* registers) noexcept nogil
-# A register instruction as the ops that carry it out. Returns their number, or -1 with a fault.
+# Decode a register instruction into ops. Returns their number, or -1 with a fault.
 cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept nogil

@@ -1,7 +1,7 @@
-"""From an instruction to the ops that carry it out, refusing what the chip lacks.
+"""Decodes an instruction into ops, and rejects what the chip lacks.
 
-Most instructions are one op. What the vendor's headers do in software (merging, two-register
-types) becomes a short sequence, so its cycles and its checks need no code of their own.
+Most instructions are one op. What the vendor's headers do in software (merging, two-register types) becomes a short
+sequence of ops, so its cycles and checks need no code of their own.
 """
 from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t, uint16_t
 from libc.string cimport memset
@@ -9,13 +9,9 @@ from libc.string cimport memset
 from ascend_sim.engine._state cimport FIRST_TEMPORARY, SCALAR, VECTOR_MASK, ZEROS, fail, repeated, require
 from ascend_sim.isa._csrc cimport (
     ASIM_DTYPES, ASIM_FIRST_REGISTER, ASIM_FLUSH, ASIM_KEEP_SUBNORMALS, ASIM_MERGING, ASIM_PAIR, ASIM_PART_AT,
-    ASIM_REGISTERS, ASIM_ROUND_AT, ASIM_WITH_AR,
+    ASIM_REGISTERS, ASIM_ROUND_AT, ASIM_UINT16, ASIM_UINT32, ASIM_WITH_AR,
 )
 from ascend_sim.isa._rules cimport CAST_OPCODE, REGISTER_BYTES, Form, Machine, Source, Trait, has, rule_at
-
-cdef extern from "formats.h":
-    enum:
-        ASIM_UINT16, ASIM_UINT32
 
 cdef enum:
     SOURCE_COUNT = 8
@@ -96,7 +92,7 @@ cdef Op* emit(Expansion* out, Op op) noexcept nogil:
 
 
 cdef int temporary(Expansion* out) noexcept nogil:
-    """Two adjacent registers that are free until the next instruction."""
+    """Allocate two adjacent registers, which are valid until the next instruction."""
     out.next_register += 2
     return out.next_register - 2
 
@@ -131,7 +127,7 @@ cdef Op single_op(const Rule* rule, const Instruction* instruction, const int* r
 
 
 cdef int halves_of(const Core* core, Expansion* out, int operand, int word) noexcept nogil:
-    """A two-register operand in memory order. A one-register operand gets each lane in a low word."""
+    """Interleave a two-register operand into memory order. A one-register operand gets each lane in a low word."""
     cdef int first = operand & ~ASIM_PAIR, result = temporary(out)
     emit_step(core, out, Step.ZIP, word, result, result + 1, first, first + 1 if operand & ASIM_PAIR else first)
     return result

@@ -23,7 +23,7 @@ cdef struct Partial:
 
 cdef int64_t work_bytes(const Core* core, const Instruction* instruction, const Rule* rule,
                         const Extent* extent) noexcept nogil:
-    """One result for each repeat."""
+    """Return the size of the work tensor, which holds one result for each repeat."""
     return (extent.whole + (extent.tail > 0)) * transfer_op(core, instruction, rule, 0, ZEROS).span
 
 
@@ -41,7 +41,7 @@ cdef int bind_work(Core* core, const Instruction* instruction, const Rule* rule,
 
 
 cdef int spoil_work(Core* core, int64_t size) noexcept nogil:
-    """What the chip leaves there is not published, so it counts as no value."""
+    """Mark the work tensor as uninitialised, since what the chip leaves there is not published."""
     cdef const Pointer* work = &core.pointers[<int>WORK]
     memset(core.ub + core.shadow + work.address,
            _uninitialised.origin(core, "work", core.block.site, work.buffer), size)

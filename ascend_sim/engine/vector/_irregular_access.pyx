@@ -9,7 +9,7 @@ from ascend_sim.engine.vector._register_ops cimport active_bytes
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Rule
 from ascend_sim.timing._events cimport VECTOR_PIPE
 
-# An unaligned store buffer holds a block, then the index of its first waiting byte; POISON if none waits.
+# An unaligned store buffer holds a block, then the index of its first pending byte, or POISON if none is pending.
 cdef enum:
     FIRST_WAITING = BLOCK_BYTES
 
@@ -43,7 +43,7 @@ cdef int load_unalign_pre(Core* core, const Op* op, int64_t address) noexcept no
 
 
 cdef int load_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
-    """The head comes from the buffer, which is refilled for a next load `op.count` bytes on."""
+    """Load a register, whose head comes from the buffer. Refill the buffer for a load `op.count` bytes further."""
     cdef uint8_t* buffer = register_at(core, op.c)
     cdef uint8_t* staged = register_at(core, STAGE)
     cdef int64_t end = core.pointers[op.pointer].high
@@ -73,7 +73,7 @@ cdef int write_out(Core* core, const Op* op, int64_t address, const uint8_t* dat
 
 
 cdef int store_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
-    """Append `op.count` bytes. Those up to the last block boundary reach UB, and the rest wait."""
+    """Append `op.count` bytes. They are written up to the last block boundary, and the rest stay in the buffer."""
     cdef uint8_t* buffer = register_at(core, op.c)
     cdef uint8_t* stream = register_at(core, SPARE)
     cdef const uint8_t* shadow
@@ -108,7 +108,7 @@ cdef int store_unalign_post(Core* core, const Op* op, int64_t address) noexcept 
 
 
 cdef int64_t indexed(Core* core, const Op* op, int kind, int64_t base, int at, int size) noexcept nogil:
-    """The checked address that the index at byte `at` leads to, or -1."""
+    """Return the checked address for the index at byte `at`, or -1 with a fault."""
     cdef const Pointer* pointer = &core.pointers[op.pointer]
     cdef const uint8_t* shadow = _uninitialised.shadow_of(core, op.b) + at
     cdef uint64_t index = 0

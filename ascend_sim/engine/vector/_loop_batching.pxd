@@ -1,23 +1,21 @@
 from libc.stdint cimport uint8_t
 
 from ascend_sim.engine._state cimport Core
+from ascend_sim.isa._csrc cimport __builtin_prefetch
 from ascend_sim.isa._rules cimport Op
-
-cdef extern from *:
-    void __builtin_prefetch(const void*, int, int) nogil
 
 cdef enum:
     HOST_LINE = 64
 
-# Run the first trips of a loop in batches, if that cannot be told from running them one by one.
-# Returns how many were run. It is never all, so that the last one leaves the registers as they should be.
+# Run the first trips of a loop in batches if that gives the same result, and return how many were run. The last trip is
+# always left to the caller, so that the registers end with the right values.
 cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) noexcept nogil
 
 
 cdef inline const uint8_t* fetch_ahead(const uint8_t* ahead, const uint8_t* end, int lines) noexcept nogil:
-    """Have the host fetch a little more of the next tile, and return how far that has got.
+    """Prefetch a few host cache lines of the next tile, and return the new position.
 
-    Its memory is quickest when asked evenly, so the copy in, the computing and the copy out each take a share.
+    Host memory is fastest under an even load, so the copy in, the computation and the copy out each do a share.
     """
     cdef int line
     if ahead >= end:

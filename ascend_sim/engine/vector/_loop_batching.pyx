@@ -1,8 +1,8 @@
-"""The fast path of a loop whose trips are independent: each op runs over a batch of trips at once.
+"""A fast path for loops with independent trips: each op runs over a batch of trips at once.
 
-The lane loops are the same. What goes is the work between them: masks, bounds and modes are settled
-once, a plain load is read where it lies, and the last result is written where it is to be stored.
-Anything unusual, and any access that would fault, is left to the op-by-op path.
+It uses the same lane loops with less work between them. Masks, bounds and modes are resolved once, a plain load is read
+in place, and the last result is written straight to UB. Anything unusual, and any access that would fault, is left to
+the op-by-op path.
 """
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
@@ -34,8 +34,8 @@ cdef struct Call:
 # A register that the body writes.
 cdef struct Value:
     int register
-    bint is_written  # yet, in this trip
-    uint8_t* own     # its room in the scratch space, once it has some
+    bint is_written  # so far in this trip
+    uint8_t* own     # its scratch space, once allocated
     Place place
 
 cdef struct Schedule:
@@ -47,7 +47,7 @@ cdef struct Schedule:
     Call calls[<int>MAX_CALLS]
     Value values[<int>MAX_VALUES]
 
-# A last result's loop and its store's, and one loop that does both.
+# A compute loop, the store loop that follows it, and one loop that does both.
 cdef struct Pair:
     asim_lanes compute, store, both
 
@@ -155,7 +155,7 @@ cdef inline bint computes_in_place(const Op* op, int register) noexcept nogil:
 
 
 cdef bint absorbs(Call* last, asim_lanes store, Place memory) noexcept nogil:
-    """Have the last call write to memory itself, if it can. With no `store` loop, it always can."""
+    """Redirect the last call to write to memory, if possible. With no `store` loop it always is."""
     cdef int index
     for index in range(PAIRS):
         if last.lanes == pairs[index].compute and store == pairs[index].store:
@@ -218,7 +218,7 @@ cdef bint is_read(const Op* ops, int count, int register) noexcept nogil:
 
 
 cdef void survey(Schedule* plan, const Op* body, int length) noexcept nogil:
-    """List the registers that change from trip to trip, and stop before the trip on which a mask does."""
+    """List the registers that the body writes, and limit the trips to those before a mask changes."""
     cdef const Op* op
     cdef int index, result, register, spare
     for index in range(length):

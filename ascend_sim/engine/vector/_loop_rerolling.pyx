@@ -1,4 +1,4 @@
-"""Finds the loops in a recording. Python's `for` leaves them unrolled, and rolled up they can run in batches."""
+"""Rerolls the loops that Python's `for` has unrolled in a recording, so that they can run in batches."""
 from libc.stdint cimport INT32_MAX, int64_t
 
 from ascend_sim.isa._rules cimport Form, Op
@@ -9,7 +9,7 @@ cdef enum:
 
 
 cdef inline int64_t position(const Op* op) noexcept nogil:
-    """What may change from trip to trip, by `step`: an address, or the lanes that a mask has used up."""
+    """Return the quantity that may change by `step` each trip: an address, or the lanes that a mask has used up."""
     return -<int64_t>op.count if op.rule.form == Form.SET_MASK else op.offset
 
 
@@ -22,7 +22,7 @@ cdef inline bint same_work(const Op* a, const Op* b) noexcept nogil:
 
 
 cdef int trips_of(const Op* ops, int count, int period) noexcept nogil:
-    """How many times the first `period` ops come round, each moving at its own constant pace."""
+    """Count the repetitions of the first `period` ops, in which each op advances by a constant step."""
     cdef int at = period
     cdef int64_t step
     while at < count and same_work(&ops[at], &ops[at - period]):
@@ -35,7 +35,7 @@ cdef int trips_of(const Op* ops, int count, int period) noexcept nogil:
 
 
 cdef void roll_up(Trace* trace, const Rule* loop) noexcept nogil:
-    """In place: a loop and its body are always shorter than the trips they replace."""
+    """Reroll in place, which is safe because a loop and its body are shorter than the trips they replace."""
     cdef Op[<int>LONGEST_PERIOD] body
     cdef Op* ops = trace.ops
     cdef int read = 0, written = 0, period = 1, trips, at

@@ -6,11 +6,8 @@ from ascend_sim.engine._state cimport (
     EVENS, ODDS, ONES, POISON, SATURATION_UNSET, SCALAR, SPARE, STAGE, STAGE_HIGH, ZEROS, fail, register_at, repeated,
 )
 from ascend_sim.engine.checker cimport _ub_races, _uninitialised
-from ascend_sim.isa._csrc cimport ASIM_PART_AT, asim_lanes
+from ascend_sim.isa._csrc cimport ASIM_PART_AT, __builtin_ctz, asim_lanes
 from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Machine, Rule, Source, Trait, has
-
-cdef extern from *:
-    int __builtin_ctz(unsigned int) nogil
 
 
 cdef int active_bytes(const Core* core, int mask, int width, int shift) noexcept nogil:
@@ -113,7 +110,7 @@ cdef void set_mask(Core* core, const Op* op, int trip) noexcept nogil:
 
 
 cdef void declare(Core* core, const Op* op) noexcept nogil:
-    """A new register holds no value. An unaligned buffer also starts with no bytes waiting."""
+    """Mark a new register as uninitialised. This also leaves an unaligned buffer with no pending bytes."""
     cdef uint8_t* register = register_at(core, op.dst)
     memset(register, POISON, REGISTER_BYTES)
     core.full[op.dst] = 0
@@ -124,7 +121,7 @@ cdef void declare(Core* core, const Op* op) noexcept nogil:
 
 
 cdef void gather_operand(const Core* core, const Op* op, uint8_t* work, bint shadow) noexcept nogil:
-    """A reduction's one or two registers, with the identity in inactive lanes, at the result's width."""
+    """Copy a reduction's one or two registers to `work`, at the result's width, with the identity where inactive."""
     cdef const Machine* machine = core.machine
     cdef const Rule* rule = op.rule
     cdef uint8_t* idle = register_at(core, EVENS)
@@ -147,7 +144,7 @@ cdef void gather_operand(const Core* core, const Op* op, uint8_t* work, bint sha
 
 
 cdef int reduce(Core* core, const Op* op) noexcept nogil:
-    """Combine neighbours, level by level, until each group of lanes is one.
+    """Reduce each group of lanes as a binary tree of neighbours.
 
     `b` and `c` are a second register and its mask. If `op.count` is set, the index comes before the value.
     """

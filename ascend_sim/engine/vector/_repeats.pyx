@@ -4,11 +4,8 @@ from libc.string cimport memset
 
 from ascend_sim.engine._state cimport VECTOR_MASK, ZEROS, fail, register_at, require
 from ascend_sim.engine.vector._decode cimport step_op
-from ascend_sim.isa._csrc cimport ASIM_COUNTED
+from ascend_sim.isa._csrc cimport ASIM_COUNTED, __builtin_clzll
 from ascend_sim.isa._rules cimport BLOCK_BYTES, CAST_OPCODE, REGISTER_BYTES, Form, Step, Trait, has
-
-cdef extern from *:
-    int __builtin_clzll(unsigned long long) nogil
 
 
 cdef inline uint64_t* mask_words(const Core* core) noexcept nogil:
@@ -20,7 +17,7 @@ cdef inline uint64_t first_bits(int64_t count) noexcept nogil:
 
 
 cdef int set_vector_mask(Core* core, const Instruction* instruction) noexcept nogil:
-    """`count` lanes or elements; if it is negative, args: the low and the high word."""
+    """Set the mask to `count` lanes or elements. If `count` is negative, args are its low and high word."""
     cdef uint64_t* words = mask_words(core)
     if instruction.count < 0:
         words[0], words[1] = instruction.args[0], instruction.args[1]
@@ -43,7 +40,7 @@ cdef int set_mask_mode(Core* core, const Instruction* instruction) noexcept nogi
 
 
 cdef int measure(Core* core, const Instruction* instruction, const Rule* rule, Extent* extent) noexcept nogil:
-    """`count` is the elements with ASIM_COUNTED, and otherwise the repeats."""
+    """Fill in `extent`. `count` is in elements with ASIM_COUNTED, and otherwise in repeats."""
     cdef uint64_t* words = mask_words(core)
     cdef uint64_t low, high
     cdef bint nibbles = instruction.opcode == CAST_OPCODE and 4 in (
@@ -83,7 +80,7 @@ cdef int measure(Core* core, const Instruction* instruction, const Rule* rule, E
 
 
 cdef bint has_leading_lanes(const Core* core, const Extent* extent) noexcept nogil:
-    """Whether every lane of a whole repeat is active up to the last one that is."""
+    """Whether the active lanes of a whole repeat are contiguous from lane 0."""
     cdef uint64_t* words = mask_words(core)
     return not extent.masked or not (
         ~words[0] & first_bits(extent.last_lane) or ~words[1] & first_bits(extent.last_lane - 64))
@@ -103,7 +100,7 @@ cdef Op mask_op(const Core* core, const Rule* rule, int lanes, int site) noexcep
 
 cdef Op transfer_op(const Core* core, const Instruction* instruction, const Rule* rule, int operand,
                     int mask) noexcept nogil:
-    """The load of memory operand 1, 2 or 3, or the store of operand 0. Operand 4 loads the destination."""
+    """Return the load of memory operand 1, 2 or 3, or the store of operand 0. Operand 4 loads the destination."""
     cdef bint stores = operand == 0
     cdef bint bits = operand == 3 or (stores and has(rule, Trait.GIVES_PREDICATE))
     cdef int ratio = rule.width // (rule.out_width if operand % 4 == 0 else rule.in_width)

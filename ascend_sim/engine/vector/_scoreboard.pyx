@@ -1,8 +1,7 @@
-"""Out-of-order issue inside a vector function. It needs no data, only the instructions.
+"""Times a vector function by modelling out-of-order issue. It needs only the instructions, not their data.
 
-Instructions are dispatched in order into a window. Each then takes the first cycle at which its
-operands are ready and one of its two sets of ports is free. Registers are renamed, so only a
-read after a write makes one wait.
+Instructions are dispatched in order into a window. Each issues in the first cycle in which its operands are ready and
+one of its two sets of ports is free. Registers are renamed, so only read-after-write dependences stall.
 """
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset

@@ -1,7 +1,7 @@
-"""The tensor-level instructions that only move bytes about: transposes, indexed access, compaction and sorting.
+"""The tensor-level instructions that only move bytes: transposes, indexed access, compaction and sorting.
 
-Each lists its moves, which one routine checks and carries out. It reads everything before it writes anything.
-The operands are bound beforehand, destination first, and args[5] says how many there are.
+Each builds a list of moves. `run_moves` checks them, and reads every source before it writes any destination. The
+operands are bound beforehand, destination first, and args[5] is their number.
 """
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
@@ -42,9 +42,8 @@ cdef int add(Core* core, Moves* moves, int dst, int64_t dst_offset, int src, int
     if (src != ZERO_FILL and check_inside(core, src, src_offset, size, False)) or check_inside(
             core, dst, dst_offset, size, True):
         return 1
-    if moves.count == moves.capacity:
-        if not grow(<void**>&moves.entries, &moves.capacity, sizeof(Move)):
-            return fail(core, "host-memory")
+    if moves.count == moves.capacity and not grow(<void**>&moves.entries, &moves.capacity, sizeof(Move)):
+        return fail(core, "host-memory")
     moves.entries[moves.count] = Move(dst, dst_offset, src, src_offset, size)
     moves.count += 1
     moves.size += size
@@ -52,7 +51,7 @@ cdef int add(Core* core, Moves* moves, int dst, int64_t dst_offset, int src, int
 
 
 cdef int read(Core* core, int operand, int64_t offset, int size, uint32_t* value, bint steers=True) noexcept nogil:
-    """An index or a score. One that `steers` an access has to hold a value."""
+    """Read an index or a score. If it `steers` an access, it must be initialised."""
     cdef const Pointer* pointer = &core.pointers[operand]
     cdef const uint8_t* data = core.ub + pointer.address + offset
     cdef int64_t bad
@@ -105,9 +104,9 @@ cdef int by_table(Core* core, const Instruction* instruction, Moves* moves) noex
 
 cdef int by_offsets(Core* core, const Instruction* instruction, const Extent* extent, int size, bint scatters,
                     Moves* moves) noexcept nogil:
-    """Operand 2 has a byte offset for each piece of `size` bytes.
+    """Gather or scatter pieces of `size` bytes, by the byte offsets in operand 2.
 
-    args: what is added to every offset, and on the other side the blocks between repeats and between blocks.
+    args: a base for the offsets, then the dense operand's repeat stride and block stride.
     """
     cdef const uint64_t* mask = <const uint64_t*>register_at(core, VECTOR_MASK)
     cdef const Pointer* indexed = &core.pointers[0 if scatters else 1]
@@ -134,10 +133,10 @@ cdef int by_offsets(Core* core, const Instruction* instruction, const Extent* ex
 
 
 cdef int by_bits(Core* core, const Instruction* instruction, int size, Moves* moves) noexcept nogil:
-    """Keep, of each of `count` runs, the elements whose bit is set in operand 2, or else in the byte `scalar`.
+    """Compact `count` runs, keeping the elements whose bit is set in operand 2, or without it in the byte `scalar`.
 
-    args: the elements of a run; the source's blocks between blocks and between runs; the bits' blocks between runs.
-    AR gets the bytes kept.
+    args: elements in a run, the source's block stride and run stride, and the bits' run stride. Strides are in blocks.
+    AR is set to the number of bytes kept.
     """
     cdef int64_t run, element, offset
     cdef uint32_t bits = instruction.scalar
@@ -155,7 +154,7 @@ cdef int by_bits(Core* core, const Instruction* instruction, int size, Moves* mo
 
 
 cdef int read_rank(Core* core, int operand, int64_t offset, int size, int64_t* rank) noexcept nogil:
-    """A float as an integer of the same order, in which the zeros are equal and NaN is highest."""
+    """Read a float as an integer sort key, in which both zeros are equal and NaN is highest."""
     cdef uint32_t bits, sign = 1U << 8 * size - 1, infinity = 0x7C00 if size == 2 else 0x7F800000
     if read(core, operand, offset, size, &bits, False):
         return 1
@@ -253,7 +252,7 @@ cdef int move_bytes(Core* core, const Instruction* instruction, const Rule* rule
 
 
 cdef int shuffle(Core* core, const Instruction* instruction, const Rule* rule) noexcept nogil:
-    """It is timed by its repeats, or by args[4] if that is given, whatever the data."""
+    """Run a shuffle. Its cycles depend on its repeats, or on args[4] if that is given, and never on the data."""
     cdef Extent extent = Extent(instruction.count, 0, 0, 0, 0, False, False)
     cdef const Pointer* pointer
     cdef int operand, alignment

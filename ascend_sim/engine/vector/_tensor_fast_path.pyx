@@ -1,7 +1,7 @@
-"""The fast path of a lane-for-lane tensor-level instruction: its lane loop runs on UB, with no registers between.
+"""A fast path for element-wise tensor-level instructions: the lane loop runs directly on UB, without registers.
 
-It takes any strides, and masks of leading lanes. Only a repeat that is strided, partial or overlapping is staged.
-The checker, and any access that might fault, are left to the lowering.
+It handles any strides, and masks of leading lanes. A strided, partial or overlapping repeat is copied to a staging
+buffer. With the checker on, or if an access might fault, the instruction is lowered instead.
 """
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
@@ -28,7 +28,7 @@ cdef inline bint is_lane_for_lane(const Rule* rule) noexcept nogil:
 
 
 cdef inline int64_t reach(const Stream* stream, int64_t repeats, int size) noexcept nogil:
-    """The end of what the first `size` bytes of so many repeats cover."""
+    """Return the end offset of the first `size` bytes of `repeats` repeats."""
     if not repeats or not size:
         return 0
     cdef int last = (size - 1) // BLOCK_BYTES

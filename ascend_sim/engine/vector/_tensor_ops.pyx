@@ -1,10 +1,10 @@
-"""The tensor-level instructions, each lowered to a loop of loads, one register op and a store.
+"""The tensor-level instructions. Each is lowered to a loop of loads, one register op and a store.
 
-On a 950 that loop is the vector function that the chip runs, and the scoreboard times it. Earlier
-chips work from UB to UB, which gives the same values, and are timed by the repeat.
+A 950 runs that loop as a vector function, and the scoreboard times it. Earlier chips compute the same values from UB to
+UB, and are timed per repeat.
 
-Memory operands: the destination, two sources, and Select's bits. A total has its work space as the second source.
-args[2] is a reduction's ReduceOrder, and args[3] asks it for one result over all repeats.
+The memory operands are the destination, two sources, and Select's bits. args[2] is a reduction's ReduceOrder. args[3]
+asks for a full reduction, over all repeats, whose work tensor is the second source.
 """
 from libc.stdint cimport int64_t, uint64_t
 
@@ -34,7 +34,7 @@ cdef inline bint is_loaded(const Rule* rule, int operand) noexcept nogil:
 
 cdef int one_repeat(const Core* core, const Instruction* instruction, const Rule* rule, Op* ops, int mask, int lanes,
                     int64_t first) noexcept nogil:
-    """The ops of repeat number `first` and those after it, of which `lanes` lanes are active."""
+    """Write the ops of a loop body that starts at repeat `first` and has `lanes` active lanes. Returns their number."""
     cdef int[7] registers = [ZEROS, OPERANDS + 4, OPERANDS + 1, OPERANDS + 2, ZEROS, mask, SCALAR]
     cdef int operand, index, count = 0, group = rule.span // rule.width
     for operand in range(1, 5):
@@ -82,7 +82,7 @@ cdef int lower(const Core* core, const Instruction* instruction, const Rule* rul
 
 
 cdef inline int64_t dense_bytes(const Op* op, const Extent* extent) noexcept nogil:
-    """What an operand covers if it is one unbroken run, else 0."""
+    """Return the bytes that an operand covers if it is contiguous, else 0."""
     if op.block_stride != 1 or (op.step != op.span and extent.whole + (extent.tail > 0) > 1):
         return 0
     cdef int64_t lanes = (extent.whole * extent.lanes + extent.tail if extent.tail
@@ -108,7 +108,7 @@ cdef int bind_operand(Core* core, const Instruction* instruction, const Rule* ru
         size = op.span
     elif operand == 1 and rule.form == Form.GATHER:
         size = 0
-    # Strided operands are checked block by block as they run. This names the whole overrun.
+    # Check a dense operand here, to report its whole overrun. Strided ones are checked block by block as they run.
     if extent.elements and (pointer.address < pointer.low or pointer.address + size > pointer.high):
         return fail_outside(core, pointer, pointer.address, size, operand == 0)
     _pipes.use(core, pointer.buffer, READS if operand else WRITES | (READS if is_loaded(rule, 4) else 0))
@@ -117,7 +117,7 @@ cdef int bind_operand(Core* core, const Instruction* instruction, const Rule* ru
 
 cdef int check_overlap(Core* core, const Instruction* instruction, const Rule* rule,
                        const Extent* extent) noexcept nogil:
-    """Within a repeat, a source is the destination itself or clear of it."""
+    """Within a repeat, a source must be the destination itself or not overlap it."""
     cdef const Pointer* dst = &core.pointers[0]
     cdef int64_t reach = (extent.last_lane if extent.whole else extent.tail) * rule.width, distance
     cdef int operand
@@ -136,7 +136,7 @@ cdef int check_overlap(Core* core, const Instruction* instruction, const Rule* r
 
 cdef double function_cycles(Core* core, const Rule* rule, const Extent* extent, const Op* ops,
                             int count) noexcept nogil:
-    """A kernel issues the same few instructions again and again, so their cycles are kept."""
+    """Time a lowered instruction on the scoreboard. The result is cached, as kernels repeat a few instructions."""
     cdef uint64_t shape = extent.whole << 10 | extent.tail << 1 | extent.masked
     cdef uint64_t strides = 0
     cdef int index
@@ -165,7 +165,7 @@ cdef void charge(Core* core, const Instruction* instruction, const Rule* rule, c
         occupancy = max(occupancy, core.machine.costs.vector_interval)
         if extent.tail and is_loaded(rule, 2):
             occupancy += core.machine.costs.partial_repeat
-    while instruction.args[3] and repeats > 1:  # each further level of a total waits for the one before
+    while instruction.args[3] and repeats > 1:  # each level of a full reduction waits for the one before
         repeats = (repeats + extent.lanes - 1) // extent.lanes
         occupancy += repeats * rule.cycles + rule.latency
     _pipes.complete_vector(core, occupancy, latency, extent.elements)
@@ -205,7 +205,7 @@ cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const
 
 cdef int run_each_repeat(Core* core, const Instruction* instruction, const Rule* rule,
                          const Extent* extent) noexcept nogil:
-    """Each repeat covers the whole extent, as one run of strided blocks."""
+    """Run an instruction in which each repeat covers the whole extent, as one run of strided blocks."""
     cdef Instruction one = instruction[0]
     cdef Operand* operand
     cdef int _repeat, index

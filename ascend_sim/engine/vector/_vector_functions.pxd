@@ -4,7 +4,7 @@ from ascend_sim.isa._rules cimport Op
 
 cdef void enter(Core* core) noexcept nogil
 cdef int execute(Core* core, const Op* ops, int count) noexcept nogil
-# READS or WRITES: what the ops of one instruction do to its memory operand.
+# Return READS or WRITES: how the ops of one instruction access its memory operand.
 cdef int access_of(const Op* ops, int count) noexcept nogil
 
 # A recorded function is `bind` for each pointer, then `call`. An unrecorded one is `begin_function`,

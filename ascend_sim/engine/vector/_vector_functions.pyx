@@ -1,4 +1,4 @@
-"""Vector functions: runs of register ops that the rest of the core sees as one job on the vector pipe."""
+"""Runs vector functions: sequences of register ops that count as one instruction on the vector pipe."""
 from libc.stdint cimport int64_t
 
 from ascend_sim.engine cimport _buffers, _pipes
@@ -77,7 +77,7 @@ cdef void enter(Core* core) noexcept nogil:
 
 
 cdef int bind(Core* core, const Instruction* instruction) noexcept nogil:
-    """args: which of the next call's pointers, and READS and WRITES as the function uses it."""
+    """Bind a pointer of the next call. args: its index, and READS and WRITES as the function uses it."""
     cdef int64_t index = instruction.args[0]
     if (require(core, "number of tensor arguments", index + 1, 1, MAX_POINTERS)
             or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &core.pointers[index])):

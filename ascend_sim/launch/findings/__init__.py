@@ -1,5 +1,1 @@
-"""From a code that the engine reports to the error or warning that a user reads.
-
-`findings` raises and warns, with the kernel's own lines. `codes` has each code's message, and leaves the longer ones
-to `races` and `refusals`. `message` holds the types that they share.
-"""
+"""Turns the codes that the engine reports into the errors and warnings that users read."""

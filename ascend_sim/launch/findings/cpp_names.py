@@ -1,4 +1,4 @@
-"""Advice names the Python calls. For a finding in Ascend C, this gives them the vendor's spelling."""
+"""Rewrites the Python calls in a suggested fix to their Ascend C spelling."""
 
 from __future__ import annotations
 

@@ -69,7 +69,7 @@ def locate(unplaced: KernelError, block: int) -> None:
 
 
 def issue_warnings(found: Iterable[dict[str, Any]], context: _Context) -> None:
-    """Each once, however many blocks gave it."""
+    """Issue each distinct warning once, however many blocks gave it."""
     distinct: dict[tuple[Any, ...], dict[str, Any]] = {}
     for raw in found:
         distinct.setdefault((raw["code"], raw["site"], raw["values"][0]), raw)

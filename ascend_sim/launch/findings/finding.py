@@ -13,7 +13,7 @@ from ascend_sim.launch import call_sites
 
 @dataclass
 class Finding:
-    """`Finding` of `_state.pxd`, with what is needed to name things."""
+    """The `Finding` struct of `engine/_state.pxd`, plus the launch's details that a message needs."""
 
     code: str
     subject: str

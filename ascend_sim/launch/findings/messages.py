@@ -1,4 +1,4 @@
-"""The message for each code that the engine reports. `values` mean what the `fail` call for that code passes."""
+"""The message for each code that the engine reports. A finding's `values` are the arguments of its `fail` call."""
 
 from __future__ import annotations
 
@@ -58,12 +58,12 @@ def _misaligned(f: Finding) -> Message:
 
 
 def _barrier(f: Finding) -> str:
-    """What orders one block's write before another's read on this chip."""
+    """Name what orders one block's write before another's read on this chip."""
     return "sync_all()" if f.chip.family.has_sync_all else "the end of the launch"
 
 
 def _or_another_block(f: Finding, fix: str) -> str:
-    """Blocks run in turn, so a read that races with a later block's write finds nothing there."""
+    """Extend a fix: blocks run in turn, so a read that races with a later block's write looks uninitialised."""
     if f.block_dim == 1:
         return fix
     return f"if another block writes those bytes, put {_barrier(f)} between its write and this read. Otherwise, {fix}"

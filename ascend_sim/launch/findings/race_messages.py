@@ -1,4 +1,4 @@
-"""The messages for races: which two accesses, why nothing orders them, and what would."""
+"""The messages for races. Each names the two accesses, says why they are unordered, and suggests a fix."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def race(f: Finding) -> Message:
     actor = f"the {_ordinal(f.values[1])} {_WORK[second]} ({second})" if in_ub and second in _WORK else second
     message = Message(f"{actor} {access} while {first} may still be {doing} it")
     message.earlier, message.here = f"{earlier:5} {first}", f"{later:5} {second}"
-    # Flags and barriers go in the kernel, so around the call of a vector function.
+    # Flags and barriers belong in the kernel, so they go around the call of a vector function.
     after, before = f.other_caller if f.other_caller > 0 else f.other_site, f.caller if f.caller > 0 else f.site
     if first == second:
         message.details = [f"{first} starts its instructions in order, but one may start before the last has finished."]
@@ -48,7 +48,7 @@ def race(f: Finding) -> Message:
 
 
 def _queue_fix(f: Finding, after: int, before: int) -> str:
-    """What the buffer's own queue, or another kind, would do about it."""
+    """Suggest a fix that uses the buffer's queue or another kind of queue, or return an empty string."""
     if f.producer < 0:
         return ""
     pipes, ends = (f.other_pipe, f.pipe), (f.producer, f.consumer)

@@ -1,4 +1,4 @@
-"""The messages for what a chip lacks. Each lists what it has instead."""
+"""The messages for features that a chip lacks. Each lists the alternatives that it has."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def instruction(f: Finding) -> tuple[bool, str, str]:
 
 
 def _as_called(name: str, on_tensors: bool) -> str:
-    """Compare and Select have other dtypes in each mode, so they keep theirs."""
+    """Return the name that users call. Compare and Select keep their mode, since their dtypes depend on it."""
     return catalogue.call_name(name) if on_tensors and not name.startswith(("compare", "select")) else name
 
 
