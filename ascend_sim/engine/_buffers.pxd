@@ -14,11 +14,11 @@ cdef struct Argument:
     int64_t size, slack
 
 cdef int bind_argument(Core* core, int index, const Argument* argument, int64_t cursor) noexcept nogil
-cdef int carve(Core* core, int64_t size, bint of_pipe, int64_t start=*) noexcept nogil
-cdef int covering(const Core* core, int64_t start, int64_t end, int buffers) noexcept nogil
+cdef int add_buffer(Core* core, int64_t size, bint of_pipe, int64_t start=*) noexcept nogil
+cdef int find_covering(const Core* core, int64_t start, int64_t end, int buffers) noexcept nogil
 cdef int attach(Core* core, int handle, int buffer) noexcept nogil
 cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer) noexcept nogil
-cdef void note_result(Core* core, int buffer, int64_t start, int64_t end, bint is_filler) noexcept nogil
+cdef void check_overwrite(Core* core, int buffer, int64_t start, int64_t end, bint is_filler) noexcept nogil
 
 cdef int alloc(Core* core, const Instruction* instruction) noexcept nogil
 cdef int place(Core* core, const Instruction* instruction) noexcept nogil

@@ -48,16 +48,16 @@ cdef int bind_argument(Core* core, int index, const Argument* argument, int64_t 
     return 0
 
 
-cdef int carve(Core* core, int64_t size, bint of_pipe, int64_t start=-1) noexcept nogil:
+cdef int add_buffer(Core* core, int64_t size, bint of_pipe, int64_t start=-1) noexcept nogil:
     """Add a buffer, by default at the top of UB. An overflow is reported at first use, when all demand is known."""
     if reserve(core, size, of_pipe, start):
         return 1
     cdef const Buffer* buffer = &core.buffers[core.block.buffer_count - 1]
-    mark_fresh(core, buffer.start, buffer.size)
+    mark_uninitialised(core, buffer.start, buffer.size)
     return 0
 
 
-cdef void mark_fresh(Core* core, int64_t start, int64_t size) noexcept nogil:
+cdef void mark_uninitialised(Core* core, int64_t start, int64_t size) noexcept nogil:
     """Mark these bytes of the newest buffer as uninitialised."""
     if core.settings.check and not core.block.overflowed:
         memset(core.ub + core.shadow + start,
@@ -119,7 +119,7 @@ cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer
     return 0
 
 
-cdef void note_result(Core* core, int buffer, int64_t start, int64_t end, bint is_filler) noexcept nogil:
+cdef void check_overwrite(Core* core, int buffer, int64_t start, int64_t end, bint is_filler) noexcept nogil:
     """Warn if this write covers a whole result that nothing read. Overwriting a fill is normal."""
     cdef Buffer* target = &core.buffers[buffer]
     if start <= target.unread_start < target.unread_end <= end and target.unread_site != core.block.site:
@@ -134,13 +134,13 @@ cdef int alloc(Core* core, const Instruction* instruction) noexcept nogil:
 
     args: whether a TPipe owns them, and 1 + a fixed address or 0.
     """
-    if carve(core, instruction.count, instruction.args[0], instruction.args[1] - 1):
+    if add_buffer(core, instruction.count, instruction.args[0], instruction.args[1] - 1):
         return 1
     core.block.result = core.buffers[core.block.buffer_count - 1].start
     return attach(core, instruction.memory[0].handle, core.block.buffer_count - 1)
 
 
-cdef void absorb(Core* core, int old) noexcept nogil:
+cdef void merge_into_newest(Core* core, int old) noexcept nogil:
     """Make a buffer part of the newest, with its handles and its history."""
     cdef int new = core.block.buffer_count - 1, index
     cdef Buffer* part = &core.buffers[old]
@@ -157,7 +157,7 @@ cdef void absorb(Core* core, int old) noexcept nogil:
     part.size = 0
 
 
-cdef int covering(const Core* core, int64_t start, int64_t end, int buffers) noexcept nogil:
+cdef int find_covering(const Core* core, int64_t start, int64_t end, int buffers) noexcept nogil:
     """Return the last buffer below index `buffers` that holds all these bytes of UB, or -1."""
     cdef int index
     cdef const Buffer* buffer
@@ -168,7 +168,7 @@ cdef int covering(const Core* core, int64_t start, int64_t end, int buffers) noe
     return -1
 
 
-cdef inline bint would_join(const Buffer* buffer, int64_t start, int64_t end) noexcept nogil:
+cdef inline bint would_merge(const Buffer* buffer, int64_t start, int64_t end) noexcept nogil:
     return (buffer.argument < 0 and not buffer.of_pipe
             and max(start, buffer.start) < min(end, buffer.start + buffer.size))
 
@@ -178,19 +178,19 @@ cdef int add_spanning(Core* core, int64_t start, int64_t end) noexcept nogil:
     cdef int earlier = core.block.buffer_count, index
     cdef int64_t low = start, high = end, block
     for index in range(earlier):
-        if would_join(&core.buffers[index], start, end):
+        if would_merge(&core.buffers[index], start, end):
             low = min(low, core.buffers[index].start)
             high = max(high, core.buffers[index].start + core.buffers[index].size)
     if start >= core.block.ub_used:
-        return carve(core, end - start, False, start)
+        return add_buffer(core, end - start, False, start)
     if reserve(core, high - low, False, low):
         return 1
     for block in range(start // BLOCK_BYTES, 0 if core.block.overflowed else end // BLOCK_BYTES):
-        if covering(core, block * BLOCK_BYTES, block * BLOCK_BYTES + 1, earlier) < 0:
-            mark_fresh(core, block * BLOCK_BYTES, BLOCK_BYTES)
+        if find_covering(core, block * BLOCK_BYTES, block * BLOCK_BYTES + 1, earlier) < 0:
+            mark_uninitialised(core, block * BLOCK_BYTES, BLOCK_BYTES)
     for index in range(earlier):
-        if would_join(&core.buffers[index], start, end):
-            absorb(core, index)
+        if would_merge(&core.buffers[index], start, end):
+            merge_into_newest(core, index)
     return 0
 
 
@@ -204,7 +204,7 @@ cdef int place(Core* core, const Instruction* instruction) noexcept nogil:
             or require(core, "buffer size in bytes", instruction.count, 0, <int64_t>1 << 48)):
         return 1
     cdef int64_t start = address - address % BLOCK_BYTES, end = whole_blocks(address + instruction.count)
-    cdef int buffer = covering(core, start, end, core.block.buffer_count)
+    cdef int buffer = find_covering(core, start, end, core.block.buffer_count)
     if buffer < 0:
         if add_spanning(core, start, end):
             return 1
@@ -221,7 +221,7 @@ cdef int compare_mask(Core* core, const Instruction* instruction) noexcept nogil
     """Point the first operand's handle at the CMPMASK register, which is kept as a block just past the end of UB."""
     cdef int64_t start = whole_blocks(core.machine.facts.ub_bytes)
     cdef Buffer* buffer
-    if covering(core, start, start + BLOCK_BYTES, core.block.buffer_count) < 0:
+    if find_covering(core, start, start + BLOCK_BYTES, core.block.buffer_count) < 0:
         buffer = new_buffer(core)
         if buffer == NULL:
             return 1
@@ -229,7 +229,7 @@ cdef int compare_mask(Core* core, const Instruction* instruction) noexcept nogil
         core.ub_dirty = max(core.ub_dirty, start + BLOCK_BYTES)
         memset(core.ub + start, 0, BLOCK_BYTES)
         memset(core.ub + core.shadow + start, 0, BLOCK_BYTES)
-    return attach(core, instruction.memory[0].handle, covering(core, start, start + 1, core.block.buffer_count))
+    return attach(core, instruction.memory[0].handle, find_covering(core, start, start + 1, core.block.buffer_count))
 
 
 cdef int advance(Core* core, const Instruction* instruction) noexcept nogil:

@@ -5,11 +5,11 @@ from libc.string cimport memchr, memcpy, memmove, memset
 from ascend_sim.engine cimport _buffers, _pipes
 from ascend_sim.engine._state cimport (
     GLOBAL_ATOMIC, GLOBAL_READ, GLOBAL_WRITE, POISON, READS, STAGE, STAGE_HIGH, VECTOR_LOAD, VECTOR_STORE, WRITES,
-    Buffer, ends_early, fail, fail_outside, register_at, repeated, require, warn, whole_blocks,
+    Buffer, fail, fail_outside, is_short_view, register_at, repeated, require, warn, whole_blocks,
 )
 from ascend_sim.engine.checker cimport _global_races, _ub_races, _uninitialised
 from ascend_sim.engine.vector cimport _vector_functions
-from ascend_sim.engine.vector._loop_batching cimport fetch_ahead
+from ascend_sim.engine.vector._loop_batching cimport prefetch_lines
 from ascend_sim.isa cimport _lane_loops
 from ascend_sim.isa._csrc cimport ASIM_DTYPES
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Overflow, Pointer, Rule
@@ -62,7 +62,7 @@ cdef int copy_count(Core* core, const Instruction* instruction) noexcept nogil:
     if 8 * copy.length != instruction.count * bits:
         fail(core, "copy-rounded-down", -1, instruction.count, 8 * copy.length // bits, instruction.dtype)
         warn(core)
-    return carry_out(core, &copy)
+    return run_copy(core, &copy)
 
 
 cdef int copy_blocks(Core* core, const Instruction* instruction) noexcept nogil:
@@ -79,7 +79,7 @@ cdef int copy_blocks(Core* core, const Instruction* instruction) noexcept nogil:
     if not copy.bursts * copy.length and core.machine.facts.copy_pad_bits < 64:
         fail(core, "empty-copy")
         warn(core)
-    return carry_out(core, &copy)
+    return run_copy(core, &copy)
 
 
 cdef int copy_pad(Core* core, const Instruction* instruction) noexcept nogil:
@@ -95,14 +95,14 @@ cdef int copy_pad(Core* core, const Instruction* instruction) noexcept nogil:
         return fail(core, "no-copy-pad", -1, instruction.dtype, copy.pipe == VECTOR_PIPE, compact)
     cdef bint inbound = copy.pipe == MTE2
     cdef int64_t global_gap = instruction.args[2 if inbound else 3], local_gap = instruction.args[3 if inbound else 2]
-    cdef int64_t most_padding = BLOCK_BYTES // copy.width if inbound else 0
+    cdef int64_t max_padding = BLOCK_BYTES // copy.width if inbound else 0
     copy.bursts, copy.length = instruction.args[0], instruction.args[1]
     if (require(core, "block_count", copy.bursts, 0, 4095) or require(core, "length in bytes", copy.length, 0, 2097151)
             or require(core, "gap in global memory", global_gap, -copy.length if wide_gaps and inbound else 0,
                        (<int64_t>1 << 40) - 1 if wide_gaps else UINT32_MAX)
             or require(core, "gap in UB", local_gap, 0, 0xFFFF if wide_gaps else UINT32_MAX)
-            or require(core, "left_padding", instruction.args[4], 0, most_padding)
-            or require(core, "right_padding", instruction.args[5], 0, most_padding)
+            or require(core, "left_padding", instruction.args[4], 0, max_padding)
+            or require(core, "right_padding", instruction.args[5], 0, max_padding)
             or require(core, "padding_value of 64-bit elements", instruction.scalar if copy.width == 8 else 0, 0, 0)):
         return 1
     if copy.length % copy.width:
@@ -118,7 +118,7 @@ cdef int copy_pad(Core* core, const Instruction* instruction) noexcept nogil:
         copy.right = occupied - copy.left - copy.length
         copy.last_right = whole_blocks(copy.bursts * copy.length) - copy.bursts * copy.length if compact else copy.right
         choose_padding(core, instruction, &copy)
-    return carry_out(core, &copy)
+    return run_copy(core, &copy)
 
 
 cdef void choose_padding(const Core* core, const Instruction* instruction, Copy* copy) noexcept nogil:
@@ -142,7 +142,7 @@ cdef int check_side(Core* core, const Copy* copy, bint is_dst) noexcept nogil:
         alignment = copy.width
     if buffer.argument < 0:
         size += copy.left + copy.last_right
-    elif copy.whole_blocks and not ends_early(core, pointer):
+    elif copy.whole_blocks and not is_short_view(core, pointer):
         room += buffer.slack if is_dst else BLOCK_BYTES - 1
     if offset & (alignment - 1):
         return fail(core, "misaligned", pointer.buffer, offset, alignment)
@@ -178,15 +178,15 @@ cdef void mark_loaded(Core* core, const Copy* copy, uint8_t* shadow, int64_t off
         memset(shadow + inside, never, copy.length - inside)
 
 
-cdef void load_from_afar(Core* core, uint8_t* to, const uint8_t* source, int64_t size,
-                         const uint8_t* end) noexcept nogil:
+cdef void load_prefetching(Core* core, uint8_t* to, const uint8_t* source, int64_t size,
+                           const uint8_t* end) noexcept nogil:
     """Copy, and prefetch the bytes that follow, since they are most likely the next tile."""
     cdef const uint8_t* ahead = source + size
     cdef int64_t at = 0
     end = ahead + min(size, end - ahead)
     while at + REGISTER_BYTES <= size:
         core.machine.copy(to + at, source + at, source + at, source + at, 0)  # a lane loop may read all three
-        ahead, at = fetch_ahead(ahead, end, 1), at + REGISTER_BYTES
+        ahead, at = prefetch_lines(ahead, end, 1), at + REGISTER_BYTES
     memcpy(to + at, source + at, size - at)
     core.block.prefetch, core.block.prefetch_end = ahead, end
 
@@ -196,11 +196,11 @@ cdef int load_burst(Core* core, const Copy* copy, int64_t address, int64_t offse
     cdef uint8_t* to = core.ub + address + copy.left
     cdef int64_t inside = min(copy.length, source.size - offset)
     if core.settings.check:
-        if _ub_races.touch(core, MTE2, VECTOR_STORE, address, copy.left + copy.length + right):
+        if _ub_races.check(core, MTE2, VECTOR_STORE, address, copy.left + copy.length + right):
             return 1
         mark_loaded(core, copy, to + core.shadow, offset, inside)
     if source.size > HOST_CACHE_BYTES:
-        load_from_afar(core, to, source.data + offset, inside, source.data + source.size)
+        load_prefetching(core, to, source.data + offset, inside, source.data + source.size)
     else:
         memcpy(to, source.data + offset, inside)
     memset(to + inside, POISON, copy.length - inside)
@@ -209,7 +209,7 @@ cdef int load_burst(Core* core, const Copy* copy, int64_t address, int64_t offse
     return 0
 
 
-cdef void combine(Core* core, uint8_t* to, const uint8_t* values, int64_t size) noexcept nogil:
+cdef void apply_atomic(Core* core, uint8_t* to, const uint8_t* values, int64_t size) noexcept nogil:
     cdef const Rule* rule = core.machine.atomics[core.block.atomic_kind][core.block.atomic_dtype]
     cdef uint8_t* old = register_at(core, STAGE)
     cdef uint8_t* new = register_at(core, STAGE_HIGH)
@@ -228,7 +228,7 @@ cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t addre
     cdef int64_t inside = min(copy.length, target.size - offset), bad
     cdef const uint8_t* unwritten
     if core.settings.check:
-        if _ub_races.touch(core, MTE3, VECTOR_LOAD, address, copy.length):
+        if _ub_races.check(core, MTE3, VECTOR_LOAD, address, copy.length):
             return 1
         bad = _uninitialised.first_invalid(core.ub + core.shadow + address, inside)
         if bad >= 0:
@@ -239,7 +239,7 @@ cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t addre
             if unwritten != NULL:
                 return fail(core, "atomic-on-uninitialised", copy.dst.buffer, unwritten - target.written)
     if core.block.atomic_kind:
-        combine(core, target.data + offset, core.ub + address, inside)
+        apply_atomic(core, target.data + offset, core.ub + address, inside)
     elif target.size > HOST_CACHE_BYTES:
         _lane_loops.stream(target.data + offset, core.ub + address, inside,
                            core.block.prefetch, core.block.prefetch_end)
@@ -252,15 +252,15 @@ cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t addre
 
 cdef int move_burst(Core* core, const Copy* copy, int64_t to, int64_t source) noexcept nogil:
     if core.settings.check:
-        if (_ub_races.touch(core, VECTOR_PIPE, VECTOR_LOAD, source, copy.length)
-                or (to != source and _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, to, copy.length))):
+        if (_ub_races.check(core, VECTOR_PIPE, VECTOR_LOAD, source, copy.length)
+                or (to != source and _ub_races.check(core, VECTOR_PIPE, VECTOR_STORE, to, copy.length))):
             return 1
         memmove(core.ub + core.shadow + to, core.ub + core.shadow + source, copy.length)
     memmove(core.ub + to, core.ub + source, copy.length)
     return 0
 
 
-cdef int charge(Core* core, const Copy* copy) noexcept nogil:
+cdef int record_copy(Core* core, const Copy* copy) noexcept nogil:
     cdef bint inbound = copy.pipe == MTE2
     cdef const Pointer* place = &copy.src if inbound else &copy.dst
     cdef int64_t stride = copy.src_stride if inbound else copy.dst_stride
@@ -280,7 +280,7 @@ cdef int charge(Core* core, const Copy* copy) noexcept nogil:
         min(copy.length, place.high - place.address), stride, copy.bursts)
 
 
-cdef int carry_out(Core* core, const Copy* copy) noexcept nogil:
+cdef int run_copy(Core* core, const Copy* copy) noexcept nogil:
     """In loop mode, a copy to or from global memory is made once for each trip."""
     cdef const int64_t* loops = core.block.copy_loops[<int>(copy.pipe == MTE3)]
     cdef Copy moved = copy[0]
@@ -318,10 +318,10 @@ cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
             failed = move_burst(core, copy, to, source)
         if failed:
             return 1
-    if charge(core, copy):
+    if record_copy(core, copy):
         return 1
     if core.settings.check and copy.pipe != MTE3 and copy.bursts == 1:
-        _buffers.note_result(core, copy.dst.buffer, copy.dst.address, copy.dst.address + copy.length, False)
+        _buffers.check_overwrite(core, copy.dst.buffer, copy.dst.address, copy.dst.address + copy.length, False)
     return 0
 
 
@@ -344,11 +344,11 @@ cdef int copy_strided(Core* core, const Instruction* instruction) noexcept nogil
     _pipes.begin(core, MTE2)
     for burst in range(copy.bursts if core.settings.values else 0):
         to = copy.dst.address + burst * copy.dst_stride
-        if core.settings.check and _ub_races.touch(core, MTE2, VECTOR_STORE, to, copy.length):
+        if core.settings.check and _ub_races.check(core, MTE2, VECTOR_STORE, to, copy.length):
             return 1
         pad(core, &copy, core.ub + to, copy.length, NULL)
     copy.bursts, copy.length = 1, copy.width  # it is timed as the shortest copy
-    return charge(core, &copy)
+    return record_copy(core, &copy)
 
 
 cdef int set_copy_loops(Core* core, const Instruction* instruction) noexcept nogil:

@@ -15,7 +15,7 @@ cdef enum:
     IN_FUNCTION = 2  # legal inside a vector function
 
 cdef enum:
-    SETTLING_TRIPS = 8
+    WARMUP_TRIPS = 8
     MEASURED_TRIPS = 8
 
 cdef Handler[64] handlers
@@ -39,7 +39,7 @@ cdef int arrive(Core* core, const Instruction* instruction) noexcept nogil:
     cdef int64_t pipe = instruction.args[0]
     if require(core, "pipe", pipe, 1, PIPES):
         return 1
-    cdef int64_t signal = _pipes.drain(core) if pipe == PIPES else _pipes.finished_at(core, pipe)
+    cdef int64_t signal = _pipes.drain(core) if pipe == PIPES else _pipes.signal_after(core, pipe)
     cdef Event* event = _tape_writer.add(core, ARRIVE, SCALAR_PIPE)
     event.after, event.offset, event.count = signal, instruction.args[1], instruction.args[2]
     core.block.result = <uint64_t>_tape_writer.time_of(core, core.block.events)
@@ -54,7 +54,7 @@ cdef int depart(Core* core, const Instruction* instruction) noexcept nogil:
     return 0
 
 
-cdef void alarm(Core* core, const char* register, int site) noexcept nogil:
+cdef void warn_left_set(Core* core, const char* register, int site) noexcept nogil:
     core.block.site = site
     fail(core, "register-left-set")
     core.fault.subject = register
@@ -63,14 +63,14 @@ cdef void alarm(Core* core, const char* register, int site) noexcept nogil:
 
 cdef int finish(Core* core, const Instruction* instruction) noexcept nogil:
     if (_queues.close_queues(core) or _pipes.check_waits(core, -1)
-            or (core.settings.check and _pipes.check_flags_down(core))):
+            or (core.settings.check and _pipes.check_flags_clear(core))):
         return 1
     if core.block.counter_mode:
-        alarm(core, "mask", core.block.mask_site)
+        warn_left_set(core, "mask", core.block.mask_site)
     if core.block.atomic_kind:
-        alarm(core, "atomic", core.block.atomic_site)
+        warn_left_set(core, "atomic", core.block.atomic_site)
     _pipes.drain(core)
-    return core.block.has_lost_events and fail(core, "host-memory")
+    return core.block.tape_failed and fail(core, "host-memory")
 
 
 define("alloc", _buffers.alloc, DECLARES)
@@ -123,7 +123,7 @@ cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:
     cdef int property = properties[instruction.opcode] if is_command else 0
     core.block.site = instruction.site
     if core.block.overflowed and not property & DECLARES:
-        return overflow(core)
+        return fail_overflow(core)
     if instruction.level == ASIM_REGISTER:
         return _vector_functions.issue_register(core, instruction)
     if core.block.in_function and not property & IN_FUNCTION:
@@ -133,7 +133,7 @@ cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:
     return handlers[instruction.opcode](core, instruction) if is_command else fail(core, "unknown-instruction")
 
 
-cdef int overflow(Core* core) noexcept nogil:
+cdef int fail_overflow(Core* core) noexcept nogil:
     cdef int buffer = 0
     while core.buffers[buffer].argument >= 0 or (
             core.buffers[buffer].start + core.buffers[buffer].size <= core.machine.facts.ub_bytes):
@@ -192,13 +192,13 @@ cdef int skip_trips(Core* core, const Instruction* loop, int64_t trips) noexcept
 
 cdef int run_loop(Core* core, const Instruction* loop) noexcept nogil:
     """Run a loop. A dry run of a long pipelined loop warms up, measures a few trips and extrapolates the rest."""
-    cdef int64_t rest = loop.count - SETTLING_TRIPS - MEASURED_TRIPS, start = core.block.events
+    cdef int64_t rest = loop.count - WARMUP_TRIPS - MEASURED_TRIPS, start = core.block.events
     if core.settings.values or core.settings.log != NULL or rest < MEASURED_TRIPS or core.block.marks == MAX_MARKS:
         return run_trips(core, loop, loop.count)
-    if run_trips(core, loop, SETTLING_TRIPS):
+    if run_trips(core, loop, WARMUP_TRIPS):
         return 1
     if not _tape_writer.is_pipelined(core, start):
-        return run_trips(core, loop, loop.count - SETTLING_TRIPS)
+        return run_trips(core, loop, loop.count - WARMUP_TRIPS)
     _tape_writer.add(core, MARK, SCALAR_PIPE)
     core.block.marks += 1
     if run_trips(core, loop, MEASURED_TRIPS):

@@ -10,13 +10,15 @@ cdef void use(Core* core, int buffer, int kind) noexcept nogil
 cdef Event* complete(Core* core, int kind, int pipe) noexcept nogil
 cdef void complete_vector(Core* core, double cycles, double latency, int64_t operations) noexcept nogil
 cdef void scalar_access(Core* core, int buffer, int kind) noexcept nogil
-cdef int64_t finished_at(Core* core, int pipe) noexcept nogil
+cdef int64_t signal_after(Core* core, int pipe) noexcept nogil
 cdef int64_t drain(Core* core) noexcept nogil
 
 cdef int raise_flag(Core* core, int source, int destination, int event) noexcept nogil
 cdef int await_flag(Core* core, int source, int destination, int event) noexcept nogil
+cdef int check_pipes(Core* core, int64_t source, int64_t destination) noexcept nogil
+cdef int check_event(Core* core, const Instruction* instruction) noexcept nogil
 cdef int check_waits(Core* core, int pipes) noexcept nogil
-cdef int check_flags_down(Core* core) noexcept nogil
+cdef int check_flags_clear(Core* core) noexcept nogil
 
 cdef int set_flag(Core* core, const Instruction* instruction) noexcept nogil
 cdef int wait_flag(Core* core, const Instruction* instruction) noexcept nogil

@@ -12,10 +12,10 @@ from ascend_sim.engine._state cimport (
 from ascend_sim.timing._events cimport DRAIN, PIPES, SCALAR_PIPE, VECTOR_PIPE, VECTOR_WORK
 
 
-cdef inline void learn(uint32_t* known, const uint32_t* more) noexcept nogil:
+cdef inline void join_clocks(uint32_t* known, const uint32_t* other) noexcept nogil:
     cdef int pipe
     for pipe in range(PIPES):
-        known[pipe] = max(known[pipe], more[pipe])
+        known[pipe] = max(known[pipe], other[pipe])
 
 
 cdef inline void note_if_stuck(Core* core, int pipe) noexcept nogil:
@@ -31,7 +31,7 @@ cdef void begin(Core* core, int pipe) noexcept nogil:
     core.block.tick += 1
     note_if_stuck(core, pipe)
     # Whatever the scalar unit has waited for happens before anything that it issues later.
-    learn(known, issuer)
+    join_clocks(known, issuer)
     # Its own stores still need a flag, unless the compiler adds one.
     known[SCALAR_PIPE] = before if core.settings.auto_sync or pipe == SCALAR_PIPE else scalar
     if pipe == VECTOR_PIPE and (core.settings.auto_sync or core.machine.facts.has_registers):
@@ -52,8 +52,8 @@ cdef Event* complete(Core* core, int kind, int pipe) noexcept nogil:
     core.block.issues += 1
     core.block.pipes[pipe].issued += 1
     cdef Event* event = _tape_writer.add(core, kind, pipe)
-    for index in range(core.block.used_count):
-        buffer = &core.buffers[core.used[index]]
+    for index in core.used[:core.block.used_count]:
+        buffer = &core.buffers[index]
         if pipe == VECTOR_PIPE and core.settings.auto_sync:
             event.after = max(event.after, buffer.written_at[pipe], buffer.read_at[pipe] if buffer.use & WRITES else 0)
         if buffer.use & READS:
@@ -82,7 +82,7 @@ cdef void scalar_access(Core* core, int buffer, int kind) noexcept nogil:
         if core.settings.auto_sync and (target.was_written[pipe] or (kind == WRITES and target.was_read[pipe])):
             _tape_writer.wait(core, SCALAR_PIPE,
                               max(target.written_at[pipe], target.read_at[pipe] if kind == WRITES else 0))
-            learn(scalar.known, core.block.pipes[pipe].known)
+            join_clocks(scalar.known, core.block.pipes[pipe].known)
             scalar.known[pipe] = core.block.tick
             target.was_written[pipe] = False
             target.was_read[pipe] &= kind != WRITES
@@ -110,7 +110,7 @@ cdef int flag_fault(Core* core, const char* code, int source, int destination, i
     return 1
 
 
-cdef int64_t finished_at(Core* core, int pipe) noexcept nogil:
+cdef int64_t signal_after(Core* core, int pipe) noexcept nogil:
     """Queue a signal behind a pipe's work so far, and return that event."""
     begin(core, pipe)
     core.block.issues += 1
@@ -118,19 +118,19 @@ cdef int64_t finished_at(Core* core, int pipe) noexcept nogil:
 
 
 cdef void send(Core* core, int source, Flag* flag) noexcept nogil:
-    flag.event = finished_at(core, source)
+    flag.event = signal_after(core, source)
     flag.known, flag.site = core.block.pipes[source].known, core.block.site
     flag.known[source] = core.block.tick
 
 
 cdef void receive(Core* core, int destination, const Flag* flag) noexcept nogil:
-    learn(core.block.pipes[destination].known, flag.known)
+    join_clocks(core.block.pipes[destination].known, flag.known)
     _tape_writer.wait(core, destination, flag.event)
 
 
 cdef int raise_flag(Core* core, int source, int destination, int event) noexcept nogil:
     cdef Flag* flag = &core.flags[source][destination][event]
-    if core.block.flags_up[source][destination] >> event & 1 and core.settings.check:
+    if core.block.flags_set[source][destination] >> event & 1 and core.settings.check:
         flag_fault(core, "flag-set-twice", source, destination, event)
         return fail_with(core, flag.site)
     send(core, source, flag)
@@ -138,7 +138,7 @@ cdef int raise_flag(Core* core, int source, int destination, int event) noexcept
         core.block.waits_early[source][destination] &= ~(1 << event)
         receive(core, destination, flag)
     else:
-        core.block.flags_up[source][destination] |= 1 << event
+        core.block.flags_set[source][destination] |= 1 << event
     return 0
 
 
@@ -146,8 +146,8 @@ cdef int await_flag(Core* core, int source, int destination, int event) noexcept
     """Instructions take effect when issued, so a wait may precede its set only while its pipe gets no work."""
     cdef Flag* flag = &core.flags[source][destination][event]
     core.block.issues += 1
-    if core.block.flags_up[source][destination] >> event & 1:
-        core.block.flags_up[source][destination] &= ~(1 << event)
+    if core.block.flags_set[source][destination] >> event & 1:
+        core.block.flags_set[source][destination] &= ~(1 << event)
         receive(core, destination, flag)
     elif destination == SCALAR_PIPE:
         return flag_fault(core, "wait-without-set", source, destination, event)
@@ -171,12 +171,12 @@ cdef int check_waits(Core* core, int pipes) noexcept nogil:
     return 0
 
 
-cdef int check_flags_down(Core* core) noexcept nogil:
+cdef int check_flags_clear(Core* core) noexcept nogil:
     cdef int source, destination, event
     for source in range(PIPES):
         for destination in range(PIPES):
             for event in range(EVENT_IDS):
-                if core.block.flags_up[source][destination] >> event & 1:
+                if core.block.flags_set[source][destination] >> event & 1:
                     core.block.site = core.flags[source][destination][event].site
                     return flag_fault(core, "flag-left-set", source, destination, event)
     for event in range(MUTEX_IDS):
@@ -186,20 +186,23 @@ cdef int check_flags_down(Core* core) noexcept nogil:
     return 0
 
 
+cdef int check_pipes(Core* core, int64_t source, int64_t destination) noexcept nogil:
+    return (require(core, "source pipe", source, 0, PIPES - 1)
+            or require(core, "destination pipe", destination, 0, PIPES - 1))
+
+
 cdef int check_event(Core* core, const Instruction* instruction) noexcept nogil:
-    return (require(core, "source pipe", instruction.args[0], 0, PIPES - 1)
-            or require(core, "destination pipe", instruction.args[1], 0, PIPES - 1)
+    """args: source pipe, destination pipe, event id."""
+    return (check_pipes(core, instruction.args[0], instruction.args[1])
             or require(core, "event id", instruction.args[2], 0, core.machine.facts.event_ids - 1))
 
 
 cdef int set_flag(Core* core, const Instruction* instruction) noexcept nogil:
-    """args: source pipe, destination pipe, event id."""
     return check_event(core, instruction) or raise_flag(
         core, instruction.args[0], instruction.args[1], instruction.args[2])
 
 
 cdef int wait_flag(Core* core, const Instruction* instruction) noexcept nogil:
-    """args: source pipe, destination pipe, event id."""
     return check_event(core, instruction) or await_flag(
         core, instruction.args[0], instruction.args[1], instruction.args[2])
 

@@ -1,5 +1,5 @@
 """TPipe and TQue. They keep track of buffers and flags, and move no data."""
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memmove, memset
 
 from ascend_sim.engine cimport _buffers, _pipes
@@ -79,8 +79,7 @@ cdef int init_queue(Core* core, const Instruction* instruction) noexcept nogil:
     if (require(core, "number of queues", instruction.args[0] + 1, 1, MAX_QUEUES)
             or require(core, "number of buffers", instruction.args[1], 1, MAX_PIPE_BUFFERS)
             or require(core, "queue depth", instruction.args[2], 0, MAX_PIPE_BUFFERS)
-            or require(core, "source pipe", instruction.args[3], 0, PIPES - 1)
-            or require(core, "destination pipe", instruction.args[4], 0, PIPES - 1)):
+            or _pipes.check_pipes(core, instruction.args[3], instruction.args[4])):
         return 1
     cdef Queue* queue = &core.queues[instruction.args[0]]
     if core.block.queues_ready >> instruction.args[0] & 1:
@@ -91,8 +90,8 @@ cdef int init_queue(Core* core, const Instruction* instruction) noexcept nogil:
     queue.depth = instruction.args[2] or queue.buffers
     queue.producer, queue.consumer, queue.next, queue.waiting = instruction.args[3], instruction.args[4], 0, 0
     for buffer in range(queue.buffers):
-        if _buffers.carve(core, instruction.count, True,
-                          start + buffer * whole_blocks(instruction.count) if start >= 0 else -1):
+        if _buffers.add_buffer(core, instruction.count, True,
+                               start + buffer * whole_blocks(instruction.count) if start >= 0 else -1):
             return 1
         core.buffers[core.block.buffer_count - 1].queue = instruction.args[0]
         core.buffers[core.block.buffer_count - 1].state = BUFFER_FREE
@@ -176,30 +175,23 @@ cdef int free_all_event(Core* core, const Instruction* instruction) noexcept nog
     return 0
 
 
-cdef uint8_t* event_pool(Core* core, const Instruction* instruction) noexcept nogil:
-    if (require(core, "source pipe", instruction.args[0], 0, PIPES - 1)
-            or require(core, "destination pipe", instruction.args[1], 0, PIPES - 1)):
-        return NULL
-    return &core.block.events_taken[instruction.args[0]][instruction.args[1]]
-
-
 cdef int take_event_id(Core* core, const Instruction* instruction) noexcept nogil:
     """args: source pipe, destination pipe, and whether to reserve the id or only peek at it."""
-    cdef uint8_t* taken = event_pool(core, instruction)
-    cdef int event = lowest_free_event(core, instruction.args[0], instruction.args[1]) if taken != NULL else -1
+    cdef int64_t source = instruction.args[0], destination = instruction.args[1]
+    cdef int event = -1 if _pipes.check_pipes(core, source, destination) else lowest_free_event(
+        core, source, destination)
     if event < 0:
         return 1
-    taken[0] |= (instruction.args[2] != 0) << event
+    core.block.events_taken[source][destination] |= (instruction.args[2] != 0) << event
     core.block.result = event
     return 0
 
 
 cdef int release_event_id(Core* core, const Instruction* instruction) noexcept nogil:
     """args: source pipe, destination pipe, event id."""
-    cdef uint8_t* taken = event_pool(core, instruction)
-    if taken == NULL or require(core, "event id", instruction.args[2], 0, core.machine.facts.event_ids - 1):
+    if _pipes.check_event(core, instruction):
         return 1
-    taken[0] &= ~(1 << instruction.args[2])
+    core.block.events_taken[instruction.args[0]][instruction.args[1]] &= ~(1 << instruction.args[2])
     return 0
 
 

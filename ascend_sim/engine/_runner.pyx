@@ -1,18 +1,23 @@
 """The engine's Python interface: a core, an instruction stream, and the runner that executes blocks on cores."""
 cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from ascend_sim.engine cimport _buffers, _dispatch
 from ascend_sim.engine._state cimport (
-    MAX_WARNINGS, AccessLog, Finding, Settings, create_core, destroy_core, grow, register_at, start_block,
+    MAX_WARNINGS, AccessLog, Buffer, Finding, Settings, create_core, destroy_core, grow, register_at, start_block,
 )
 from ascend_sim.engine.checker cimport _global_races, _uninitialised
 from ascend_sim.host._threads cimport ThreadPool, raise_interrupt
 from ascend_sim.isa._csrc cimport ASIM_REGISTERS, Operand
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer
 from ascend_sim.timing._events cimport Event
+
+
+cdef bytes to_bytes(const void* data, int64_t size):
+    return PyBytes_FromStringAndSize(<const char*>data, size)
 
 
 cdef class VectorCore:
@@ -35,20 +40,20 @@ cdef class VectorCore:
 
     def tape(self):
         """Return the events of a finished block, for `TapeReplay`."""
-        return (<const uint8_t*>self.state.tape.events)[:self.state.block.events * sizeof(Event)]
+        return to_bytes(self.state.tape.events, self.state.block.events * sizeof(Event))
 
     def local_buffers(self):
         """The site and size of each buffer in UB."""
-        return [(self.state.buffers[index].site, self.state.buffers[index].size)
-                for index in range(self.state.block.buffer_count)
-                if self.state.buffers[index].argument < 0 and self.state.buffers[index].size]
+        cdef const Buffer* buffers = self.state.buffers
+        return [(buffers[index].site, buffers[index].size) for index in range(self.state.block.buffer_count)
+                if buffers[index].argument < 0 and buffers[index].size]
 
     def read_register(self, int number):
         """Return a register's bytes and their shadow bytes, which are nonzero where uninitialised."""
         if not 0 <= number < ASIM_REGISTERS:
             raise IndexError(number)
         cdef const uint8_t* shadow = _uninitialised.shadow_of(self.state, number if self.state.settings.check else 0)
-        return register_at(self.state, number)[:REGISTER_BYTES], shadow[:REGISTER_BYTES]
+        return to_bytes(register_at(self.state, number), REGISTER_BYTES), to_bytes(shadow, REGISTER_BYTES)
 
     def read_memory(self, int handle, int64_t offset, int64_t size):
         """Return up to `size` bytes of a buffer and their shadow bytes. It takes no simulated time."""
@@ -61,17 +66,17 @@ cdef class VectorCore:
         cdef const uint8_t* data = self.state.ub if local else self.state.buffers[pointer.buffer].data
         data += pointer.address
         local &= self.state.settings.check
-        return data[:size], (data + self.state.shadow)[:size] if local else bytes(size)
+        return to_bytes(data, size), to_bytes(data + self.state.shadow, size) if local else bytes(size)
 
 
 cdef class CoreLease:
     """Lends cores to a `with` statement. They come from `idle` and return to it, up to `max_idle` of them."""
 
     cdef list idle, cores
-    cdef int most
+    cdef int max_idle
 
-    def __cinit__(self, Rules rules not None, list idle not None, int count, int most):
-        self.idle, self.most = idle, most
+    def __cinit__(self, Rules rules not None, list idle not None, int count, int max_idle):
+        self.idle, self.max_idle = idle, max_idle
         self.cores = [idle.pop() if idle else VectorCore(rules) for _ in range(count)]
 
     def __enter__(self):
@@ -79,7 +84,7 @@ cdef class CoreLease:
 
     def __exit__(self, kind, error, traceback):
         self.idle += reversed(self.cores)
-        del self.idle[:max(0, len(self.idle) - self.most)]
+        del self.idle[:max(0, len(self.idle) - self.max_idle)]
 
 
 cdef class InstructionStream:
@@ -112,7 +117,7 @@ cdef struct Job:
     int warning_count
     Finding warnings[<int>MAX_WARNINGS]
 
-cdef struct Batch:
+cdef struct JobSet:
     Settings settings
     const _buffers.Argument* arguments
     int argument_count, first_block
@@ -125,7 +130,7 @@ cdef const int64_t* as_cursors(bytes packed):
     return <const int64_t*><const char*>packed if packed else NULL
 
 
-cdef int run_block(const Batch* batch, Core* core, int index, const int64_t* cursors, const Instruction* instructions,
+cdef int run_block(const JobSet* batch, Core* core, int index, const int64_t* cursors, const Instruction* instructions,
                    int64_t length) noexcept nogil:
     cdef int argument
     start_block(core, index, &batch.settings)
@@ -136,7 +141,7 @@ cdef int run_block(const Batch* batch, Core* core, int index, const int64_t* cur
 
 
 cdef int run_job(void* context, int64_t item, int worker) noexcept nogil:
-    cdef const Batch* batch = <const Batch*>context
+    cdef const JobSet* batch = <const JobSet*>context
     cdef Job* job = &batch.jobs[item]
     cdef Core* core = batch.cores[worker]
     cdef const int64_t* cursors = batch.cursors + item * batch.argument_count if batch.cursors else NULL
@@ -154,10 +159,10 @@ cdef class BlockRunner:
     Each argument has an address, a size in bytes, and in `written` the address of its per-byte written flags or 0.
     """
 
-    cdef Batch batch
+    cdef JobSet batch
     cdef AccessLog log
     # The blocks between `start` and `finish`. `is_shared` says that the pool's workers are running them.
-    cdef Batch started
+    cdef JobSet started
     cdef list cores, programs
     cdef bytes cursors
     cdef ThreadPool pool
@@ -199,7 +204,7 @@ cdef class BlockRunner:
 
     def dry_run(self, VectorCore core not None, int index, InstructionStream program not None, bytes cursors=None):
         """Run a whole block for its tape and its log of accesses, touching no data. False means a fault."""
-        cdef Batch batch = self.batch
+        cdef JobSet batch = self.batch
         cdef const int64_t* starts = as_cursors(cursors)
         cdef bint failed
         batch.settings.values = batch.settings.check = False
@@ -214,7 +219,7 @@ cdef class BlockRunner:
 
         The caller may use the first core until it calls `finish` or `abandon`, and it must call one of them.
         """
-        cdef Batch* batch = &self.started
+        cdef JobSet* batch = &self.started
         cdef int64_t count = len(programs), item
         self.drop_jobs()
         self.cores, self.pool, self.programs, self.cursors = cores, pool, programs, cursors

@@ -5,7 +5,7 @@ from libc.string cimport memchr, memcpy, memset
 from ascend_sim.engine cimport _buffers, _pipes, _tape_writer
 from ascend_sim.engine._state cimport (
     GLOBAL_ATOMIC, GLOBAL_CACHED, GLOBAL_READ, GLOBAL_WRITE, READS, SCALAR_LOAD, SCALAR_STORE, STAGE, STAGE_HIGH,
-    VECTOR_LOAD, VECTOR_STORE, WRITES, Buffer, Poll, fail, fail_outside, register_at, require, write_ctrl,
+    VECTOR_LOAD, VECTOR_STORE, WRITES, Buffer, Poll, check_bounds, fail, register_at, require, write_ctrl,
 )
 from ascend_sim.engine.checker cimport _global_races, _ub_races, _uninitialised
 from ascend_sim.engine.vector cimport _decode
@@ -18,7 +18,7 @@ cdef enum:
     MAX_READS_BETWEEN_POLLS = 256  # a loop may poll a flag for each block
 
 
-cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer* pointer) noexcept nogil:
+cdef int check_access(Core* core, const Instruction* instruction, bint writes, Pointer* pointer) noexcept nogil:
     """Check an access to the `count` bytes at the first operand. `part` is 1 to bypass the cache, 2 for an atomic."""
     cdef int[3] write_kinds = [GLOBAL_CACHED, GLOBAL_WRITE, GLOBAL_ATOMIC]
     cdef int64_t size = instruction.count
@@ -27,20 +27,20 @@ cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer*
             core, &instruction.memory[0], _buffers.IN_UB if in_function else _buffers.ANYWHERE, pointer):
         return 1
     cdef int64_t offset = pointer.address - pointer.low
-    if offset < 0 or pointer.address + size > pointer.high:
-        return fail_outside(core, pointer, pointer.address, size, writes)
+    if check_bounds(core, pointer, pointer.address, size, writes):
+        return 1
     if offset % size:
         return fail(core, "misaligned", pointer.buffer, offset, size)
     if in_function:
         core.block.tick += 1
         _pipes.use(core, pointer.buffer, WRITES if writes else READS)
-        return core.settings.check and _ub_races.touch(
+        return core.settings.check and _ub_races.check(
             core, VECTOR_PIPE, SCALAR_STORE if writes else SCALAR_LOAD, pointer.address, size)
     _pipes.scalar_access(core, pointer.buffer, WRITES if writes else READS)
     if core.buffers[pointer.buffer].argument >= 0:
         return _global_races.log_access(
             core, pointer, SCALAR_PIPE, write_kinds[<uint8_t>instruction.part % 3] if writes else GLOBAL_READ, size)
-    return core.settings.check and _ub_races.touch(
+    return core.settings.check and _ub_races.check(
         core, SCALAR_PIPE, VECTOR_STORE if writes else VECTOR_LOAD, pointer.address, size)
 
 
@@ -65,7 +65,7 @@ cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil:
     cdef Pointer pointer
     cdef int64_t size = instruction.count, bad
     cdef uint8_t shadow = 0
-    if reach(core, instruction, False, &pointer):
+    if check_access(core, instruction, False, &pointer):
         return 1
     cdef const Buffer* buffer = &core.buffers[pointer.buffer]
     cdef const uint8_t* data = (core.ub if buffer.argument < 0 else buffer.data) + pointer.address
@@ -84,7 +84,7 @@ cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil:
 
 cdef int set_value(Core* core, const Instruction* instruction) noexcept nogil:
     cdef Pointer pointer
-    if reach(core, instruction, True, &pointer):
+    if check_access(core, instruction, True, &pointer):
         return 1
     core.block.poll.reads = 0
     if not core.settings.values:
@@ -114,7 +114,7 @@ cdef int atomic(Core* core, const Instruction* instruction) noexcept nogil:
         rule = _decode.legal_rule(core, &combining)
     if ((instruction.args[0] and rule == NULL)
             or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_GLOBAL_MEMORY, &pointer)
-            or reach(core, instruction, True, &pointer)):
+            or check_access(core, instruction, True, &pointer)):
         return 1
     if not core.settings.values:
         return 0

@@ -14,7 +14,7 @@ cdef enum:
     MAX_POINTERS = 64
     MAX_ORIGINS = 128
     MAX_WARNINGS = 8
-    MAX_TRAILS = 8
+    MAX_STORE_RUNS = 8
     EVENT_IDS = 8
     MUTEX_IDS = 32
     ISSUE_WINDOW = 110     # the shared queue of 58, and 26 in front of each execution unit
@@ -120,8 +120,8 @@ cdef struct GlobalAccess:
     int64_t start, length, stride, bursts  # `start` is a host address, so that views of one storage can overlap
     int64_t base  # of the argument
     uint32_t tick
-    uint32_t settled  # a cached write: the tick at which it was written back; 0 if never
-    int32_t settled_epoch
+    uint32_t flushed  # a cached write: the tick at which it was written back; 0 if never
+    int32_t flushed_epoch
     uint32_t known[<int>PIPES]
     int32_t block, epoch, site, argument, pipe, kind
 
@@ -167,7 +167,7 @@ cdef struct Poll:
     int32_t reads, other_reads
 
 # The range of UB that one source line of a vector function has stored so far.
-cdef struct Trail:
+cdef struct StoreRun:
     int64_t first, end
     int32_t site
     bint slides  # whether its stores overlap as they advance
@@ -205,21 +205,21 @@ cdef struct BlockState:
     int64_t events, clocked  # the events on the tape, and how many of them `clock` has timed
     uint32_t issues          # scalar calls that are not on the tape yet
     int32_t marks
-    bint has_lost_events
+    bint tape_failed
     Clock clock
     Memory memory
     const uint8_t* prefetch  # global memory for the host to fetch while it computes
     const uint8_t* prefetch_end
     uint64_t queues_ready
-    uint8_t flags_up[<int>PIPES][<int>PIPES]
+    uint8_t flags_set[<int>PIPES][<int>PIPES]
     uint8_t waits_early[<int>PIPES][<int>PIPES]  # waits that were issued before their sets
     uint8_t stuck_pipes  # a bit for each pipe that got work, or was drained, behind such a wait
     uint32_t mutexes_used
     uint8_t events_taken[<int>PIPES][<int>PIPES]
     Pipe pipes[<int>PIPES]
     uint32_t function_start, load_number
-    int32_t trail_count
-    Trail trails[<int>MAX_TRAILS]
+    int32_t store_run_count
+    StoreRun store_runs[<int>MAX_STORE_RUNS]
     uint32_t fenced[<int>ACCESS_KINDS][<int>ACCESS_KINDS]  # [earlier][later]: the tick of the last LocalMemBar
 
 cdef struct Core:
@@ -249,8 +249,8 @@ cdef struct Core:
     Load loads[<int>LOADS_IN_FLIGHT]
     Scoreboard scoreboard
     Tape tape
-    uint64_t timed_key[64][3]
-    double timed_cycles[64]
+    uint64_t cycle_cache_keys[64][3]
+    double cycle_cache[64]
 
 ctypedef int (*Handler)(Core* core, const Instruction* instruction) noexcept nogil
 
@@ -277,9 +277,15 @@ cdef inline int64_t whole_blocks(int64_t size) noexcept nogil:
     return (size + BLOCK_BYTES - 1) & ~(<int64_t>BLOCK_BYTES - 1)
 
 
-cdef inline bint ends_early(const Core* core, const Pointer* pointer) noexcept nogil:
+cdef inline bint is_short_view(const Core* core, const Pointer* pointer) noexcept nogil:
     """Whether the pointer is into a view that ends before its buffer does."""
     return pointer.high - pointer.low < core.buffers[pointer.buffer].size
+
+
+cdef inline int check_bounds(Core* core, const Pointer* pointer, int64_t address, int64_t size,
+                             bint writes) noexcept nogil:
+    return (address < pointer.low or address + size > pointer.high) and fail_outside(
+        core, pointer, address, size, writes)
 
 
 cdef inline uint64_t repeated(uint64_t bits, int width) noexcept nogil:

@@ -129,12 +129,10 @@ cdef int require(Core* core, const char* subject, int64_t value, int64_t low, in
 
 cdef void warn(Core* core) noexcept nogil:
     """Turn the current fault into a warning. Only one is kept for each code, line and first value."""
-    cdef int index
     cdef Finding* earlier
     cdef Finding finding = core.fault
     core.fault.code = NULL
-    for index in range(core.block.warning_count):
-        earlier = &core.warnings[index]
+    for earlier in core.warnings[:core.block.warning_count]:
         if earlier.code == finding.code and earlier.site == finding.site and earlier.values[0] == finding.values[0]:
             return
     if core.settings.check and core.block.warning_count < MAX_WARNINGS:

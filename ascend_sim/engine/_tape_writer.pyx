@@ -24,7 +24,7 @@ cdef Event* add(Core* core, int kind, int pipe) noexcept nogil:
     if not core.settings.timed:
         return event
     if not has_room(&core.tape, core.block.events):
-        core.block.has_lost_events = True
+        core.block.tape_failed = True
         return event
     event = &core.tape.events[core.block.events]
     memset(event, 0, sizeof(Event))
@@ -67,7 +67,7 @@ cdef double time_of(Core* core, int64_t event) noexcept nogil:
     """Estimate an event's cycle while its block still runs, assuming that the other cores do the same work."""
     if not event:
         return 0
-    core.block.memory.miss_share, core.block.clock.crowd = 1, core.settings.active_cores
+    core.block.memory.miss_share, core.block.clock.weight = 1, core.settings.active_cores
     core.tape.times[0] = 0
     while core.block.clocked < event:
         core.tape.times[core.block.clocked + 1] = _pipe_clocks.step(

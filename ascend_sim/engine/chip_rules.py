@@ -155,7 +155,7 @@ def _cast(family: Family, src: DType, dst: DType, modes: CastModes) -> Rule:
     return rule
 
 
-def _price(
+def _with_cost(
     chip: Chip, rule: Rule, cost: InstructionCost, *, by_repeat: bool = False, default: str = "software_cycles"
 ) -> Rule:
     rule.cycles = int(chip.timing(default)) if cost.cycles is None else cost.cycles
@@ -192,7 +192,7 @@ def rules_for(chip: Chip) -> Rules:
         for dtype, cost in costs.items():
             key = (max(dtype.bits, 8) if by_width_alone else -dtype.code, cost)
             if key not in made:
-                made[key] = _price(chip, _instruction(family, REGISTER, name, dtype), cost)
+                made[key] = _with_cost(chip, _instruction(family, REGISTER, name, dtype), cost)
             rules.define(REGISTER, OPCODES[name], dtype.code, 0, made[key])
     for name, costs in catalogue.tensor_instructions(family.instruction_set).items():
         twin = {"copy": "move", "rsqrt": "sqrt", "reciprocal": "div", "brcb": "move"}.get(name, name)
@@ -200,11 +200,13 @@ def rules_for(chip: Chip) -> Rules:
         on_registers = registers.get(twin) or registers.get(twin.partition(".")[0], {})
         for dtype, cost in costs.items():
             price = cost if per_repeat else on_registers.get(dtype, InstructionCost(None, None))
-            rule = _price(chip, _instruction(family, TENSOR, name, dtype), price, by_repeat=per_repeat)
+            rule = _with_cost(chip, _instruction(family, TENSOR, name, dtype), price, by_repeat=per_repeat)
             rules.define(TENSOR, OPCODES[name], dtype.code, 0, rule)
     for level, pairs in ((REGISTER, catalogue.register_casts()), (TENSOR, catalogue.tensor_casts(family))):
         for (src, dst), modes in pairs.items():
-            rule = _price(chip, _cast(family, src, dst, modes), modes.cost, by_repeat=by_repeat, default="cast_cycles")
+            rule = _with_cost(
+                chip, _cast(family, src, dst, modes), modes.cost, by_repeat=by_repeat, default="cast_cycles"
+            )
             rules.define(level, OPCODES["cast"], src.code, dst.code, rule)
 
     for step, pattern in _STEPS.items():

@@ -94,7 +94,7 @@ def convert(to, source, uint32_t source_code, uint32_t to_code, uint32_t flags, 
     try:
         PyObject_GetBuffer(source, &c.source, PyBUF_STRIDED_RO)
         find_rows(&c)
-        if c.to.len < MIN_FREED:
+        if c.to.len < MIN_NOGIL_BYTES:
             convert_from_axis(&c, 0, <char*>c.to.buf, <const char*>c.source.buf)
         else:
             with nogil:

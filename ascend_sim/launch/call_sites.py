@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterable
 from types import CodeType, TracebackType
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from ascend_sim.errors import SourceLine
 from ascend_sim.host import fork
@@ -101,16 +101,11 @@ def buffer_name(site: int) -> str | None:
         found = _CPP_BUFFER.search(linecache.getline(file, line).strip())
         return found and next(filter(None, found.groups()))
 
-    def is_site(node: ast.AST) -> bool:
+    def is_site(node: ast.AST) -> TypeGuard[ast.Call]:
         return isinstance(node, ast.Call) and (node.lineno, node.col_offset) == (line, column)
 
     for node in _nodes(file):
-        if (
-            isinstance(node, ast.Call)
-            and is_site(node)
-            and getattr(node.func, "attr", "") == "init_buffer"
-            and node.args
-        ):
+        if is_site(node) and getattr(node.func, "attr", "") == "init_buffer" and node.args:
             return ast.unparse(node.args[0])
         if isinstance(node, ast.Assign) and any(map(is_site, ast.walk(node.value))):
             target = node.targets[0]

@@ -21,29 +21,29 @@ class CrossCore:
 
     def __init__(self, chip: Chip, block_dim: int, run_block: Callable[[int], None]) -> None:
         self._chip, self._block_dim, self._run_block = chip, block_dim, run_block
-        self._meetings = Barriers()
-        self.turns: BlockScheduler | None = None
+        self._barriers = Barriers()
+        self.scheduler: BlockScheduler | None = None
         """Created when a block first waits. From then on it starts the remaining blocks."""
 
     def sync_all(self, block: Block, blocks: int) -> None:
-        meeting = self._arrive(block, "sync_all", range(blocks), Pipe.PIPE_ALL.value)
-        self._wait(block, meeting, "sync_all", "call sync_all")
+        barrier = self._arrive(block, "sync_all", range(blocks), Pipe.PIPE_ALL.value)
+        self._wait(block, barrier, "sync_all", "call sync_all")
 
     def notify(self, block: Block, channel: Hashable, members: range, member: int) -> None:
         """Signal as one of `members` once the block's work so far is done. The block does not wait for the others."""
-        meeting = self._meetings.next_for(("signals", member), channel, members)
-        cycle = block.command("arrive", args=(Pipe.PIPE_ALL.value, meeting.number, len(members)), reads=True)
-        self._meetings.join(meeting, member, block.index, cycle)
+        barrier = self._barriers.next_for(("signals", member), channel, members)
+        cycle = block.command("arrive", args=(Pipe.PIPE_ALL.value, barrier.number, len(members)), reads=True)
+        self._barriers.join(barrier, member, block.index, cycle)
 
     def await_notice(self, block: Block, channel: Hashable, members: range, call: str, duty: str) -> None:
         if self._block_dim > self._chip.vector_cores:
             raise block.misuse(
                 f"{call} needs all blocks to run at once; launch at most {self._chip.vector_cores}", "deadlock"
             )
-        self._wait(block, self._meetings.next_for(("waits", block.index), channel, members), call, duty)
+        self._wait(block, self._barriers.next_for(("waits", block.index), channel, members), call, duty)
 
     def set_flag(self, block: Block, flag: int, members: range, pipe: int) -> None:
-        unawaited = self._meetings.unawaited[block.index, flag]
+        unawaited = self._barriers.unawaited[block.index, flag]
         if len(unawaited) == _MAX_UNAWAITED:
             raise block.misuse(
                 f"cross-core flag {flag} counts only {_MAX_UNAWAITED} sets; wait for one first", "flag-set-twice"
@@ -51,7 +51,7 @@ class CrossCore:
         unawaited.append(self._arrive(block, flag, members, pipe))
 
     def wait_flag(self, block: Block, flag: int) -> None:
-        unawaited = self._meetings.unawaited[block.index, flag]
+        unawaited = self._barriers.unawaited[block.index, flag]
         if not unawaited:
             raise block.misuse(
                 f"cross-core flag {flag} needs a set from every block that waits, but this one has made none. "
@@ -61,23 +61,23 @@ class CrossCore:
         self._wait(block, unawaited.pop(0), f"cross_core_wait_flag({flag})", f"set flag {flag}, in one mode,")
 
     def _arrive(self, block: Block, channel: int | str, members: range, pipe: int) -> BarrierRound:
-        def signal(meeting: BarrierRound) -> int:
-            return block.command("arrive", args=(pipe, meeting.number, len(members)), reads=True)
+        def signal(barrier: BarrierRound) -> int:
+            return block.command("arrive", args=(pipe, barrier.number, len(members)), reads=True)
 
-        return self._meetings.arrive(channel, members, block.index, signal)
+        return self._barriers.arrive(channel, members, block.index, signal)
 
-    def _wait(self, block: Block, meeting: BarrierRound, call: str, duty: str) -> None:
-        if len(meeting.members) > self._chip.vector_cores:
+    def _wait(self, block: Block, barrier: BarrierRound, call: str, duty: str) -> None:
+        if len(barrier.members) > self._chip.vector_cores:
             raise block.misuse(
-                f"{call} waits for all {len(meeting.members)} blocks, but {self._chip.name} runs only "
+                f"{call} waits for all {len(barrier.members)} blocks, but {self._chip.name} runs only "
                 f"{self._chip.vector_cores} at a time, and the rest start only when these end. "
                 f"Launch at most {self._chip.vector_cores} blocks.",
                 "deadlock",
             )
         site = current_site()
 
-        def stuck(has_ended: bool) -> KernelError:
-            absent = meeting.first_absent
+        def deadlock(has_ended: bool) -> KernelError:
+            absent = barrier.first_absent
             why = "ends without reaching it" if has_ended else "is waiting for something else"
             fix = f"make every block {duty} the same number of times, and wait in the same order"
             if absent >= self._block_dim:
@@ -87,7 +87,7 @@ class CrossCore:
                 f"{text}\n{diagnostics.quote(site)}\nFix: {fix}.", "deadlock", block.index, (call_sites.line_of(site),)
             )
 
-        self.turns = self.turns or BlockScheduler(block.index, self._block_dim, self._run_block)
-        self.turns.wait(block.index, meeting, stuck)
-        epoch = self._meetings.depart(block.index, meeting)
-        block.command("depart", count=meeting.cycle, args=(epoch, meeting.number, len(meeting.members)))
+        self.scheduler = self.scheduler or BlockScheduler(block.index, self._block_dim, self._run_block)
+        self.scheduler.wait(block.index, barrier, deadlock)
+        epoch = self._barriers.depart(block.index, barrier)
+        block.command("depart", count=barrier.cycle, args=(epoch, barrier.number, len(barrier.members)))

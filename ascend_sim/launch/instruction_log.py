@@ -69,26 +69,26 @@ def _bytes_written(name: str, instruction: dict[str, Any], dtype: dtypes.DType) 
 
 
 def _results(name: str, instruction: dict[str, Any]) -> list[str]:
-    core, meaning = current_block().core, RECORDS.get(name)
+    core, record = current_block().core, RECORDS.get(name)
     dtype = dtypes.ALL[instruction["dst_dtype"] or instruction["dtype"]]
-    if meaning is not None and meaning.form == Form.SHUFFLE:  # its operands are bound beforehand
+    if record is not None and record.form == Form.SHUFFLE:  # its operands are bound beforehand
         return []
     if name == "set_value":  # it knows the element's size but not its dtype
         return [f"byte {instruction['memory'][0]['offset']} = {instruction['scalar']:#x}"]
-    if meaning is not None and meaning.traits & Trait.GIVES_PREDICATE and instruction["level"] == TENSOR:
+    if record is not None and record.traits & Trait.GIVES_PREDICATE and instruction["level"] == TENSOR:
         dtype = dtypes.UINT8
-    if instruction["level"] == TENSOR or name in _WRITE_MEMORY or (meaning and meaning.form in _STORES):
+    if instruction["level"] == TENSOR or name in _WRITE_MEMORY or (record and record.form in _STORES):
         place = instruction["memory"][0]
         data = core.read_memory(place["handle"], place["offset"], _bytes_written(name, instruction, dtype))
         return [f"{dtype} from byte {place['offset']} {display.lanes(*display.elements(*data, dtype), dtype)}"]
-    if meaning is None or not instruction["dst"]:
+    if record is None or not instruction["dst"]:
         return []
     shown = []
-    for field in ("dst", "dst2") if meaning.second else ("dst",):
+    for field in ("dst", "dst2") if record.second else ("dst",):
         first = instruction[field] & ~PAIR
         words = [core.read_register(first + word) for word in range(2 if instruction[field] & PAIR else 1)]
-        if name.startswith("mask_") or name.endswith("_mask") or meaning.traits & Trait.GIVES_PREDICATE or (
-            field == "dst2" and "carry" in meaning.second
+        if name.startswith("mask_") or name.endswith("_mask") or record.traits & Trait.GIVES_PREDICATE or (
+            field == "dst2" and "carry" in record.second
         ):  # fmt: skip
             shown.append(f"mask {np.packbits(np.frombuffer(words[0][0], np.uint8), bitorder='little').tobytes().hex()}")
         else:

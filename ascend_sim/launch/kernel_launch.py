@@ -81,19 +81,19 @@ class Launch:
         self._processor, self._kernel, self._options = processor, kernel, options
         self._memory: list[GlobalMemory] = []
         names = _parameter_names(kernel, len(arguments))
-        self._arguments = [self._as_seen(name, value) for name, value in zip(names, arguments, strict=True)]
-        self._run = processor.start_run(
+        self._arguments = [self._kernel_argument(name, value) for name, value in zip(names, arguments, strict=True)]
+        self._runner = processor.start_run(
             [each.address for each in self._memory], [each.dtype.nbytes(each.size) for each in self._memory], block_dim,
             written=[each.written for each in self._memory], check=options.check, auto_sync=options.auto_sync,
         )  # fmt: skip
-        self._stores = self.records and block_dim > 1 and processor.pool.threads > 1
+        self._uses_waves = self.records and block_dim > 1 and processor.pool.threads > 1
         self._wave_cores: list[VectorCore] = []
         self._stored: list[InstructionStream] = []
         self._stored_length = 0
         self._tapes: dict[int, bytes] = {}
         self._warnings: list[dict[str, Any]] = []
         self._cross_core: CrossCore | None = None
-        self._late_fault: BaseException | None = None
+        self._deferred_fault: BaseException | None = None
         """The fault of a stored instruction. It is raised at a later call, and again if the kernel catches it."""
 
     @property
@@ -107,27 +107,27 @@ class Launch:
         return self._cross_core
 
     @property
-    def _turns(self) -> BlockScheduler | None:
-        return self._cross_core.turns if self._cross_core else None
+    def _scheduler(self) -> BlockScheduler | None:
+        return self._cross_core.scheduler if self._cross_core else None
 
-    def _as_seen(self, name: str, value: Any) -> Any:
+    def _kernel_argument(self, name: str, value: Any) -> Any:
         if isinstance(value, GlobalMemory):
             self._memory.append(value)
             self._names.append(name)
             return GlobalTensor(self, len(self._memory) - 1, 0, value.dtype, value.size)
         if type(value) in (list, tuple) and any(isinstance(item, GlobalMemory) for item in value):
-            return type(value)(self._as_seen(f"{name}[{index}]", item) for index, item in enumerate(value))
+            return type(value)(self._kernel_argument(f"{name}[{index}]", item) for index, item in enumerate(value))
         return value
 
     def run(self) -> LaunchTapes:
         try:
-            threads = min(self._processor.pool.threads, self.block_dim) if self._stores else 0
+            threads = min(self._processor.pool.threads, self.block_dim) if self._uses_waves else 0
             with self._processor.cores(threads) as self._wave_cores:
                 try:
                     self._run_blocks()
                 finally:
-                    self._run.abandon()
-            if self._options.check and (race := self._run.find_race()):
+                    self._runner.abandon()
+            if self._options.check and (race := self._runner.find_race()):
                 raise diagnostics.error(race, self)
         finally:
             diagnostics.issue_warnings(self._warnings, self)
@@ -137,13 +137,13 @@ class Launch:
         try:
             for index in range(self.block_dim):
                 self._run_block(index)
-                if self._turns is not None:
-                    self._turns.finish()
+                if self._scheduler is not None:
+                    self._scheduler.finish()
                     break
         except BaseException as failure:
-            if self._turns is not None:
+            if self._scheduler is not None:
                 self.is_cancelled = True
-                self._turns.abandon(failure)
+                self._scheduler.abandon(failure)
             raise
         self._run_stored()
 
@@ -161,21 +161,21 @@ class Launch:
             else:
                 self._stored.append(block.program)
                 self._stored_length += block.program.length
-        if self._stored_length > (_MAX_STORED if self._run.is_busy else _MIN_STORED):
+        if self._stored_length > (_MAX_STORED if self._runner.is_busy else _MIN_STORED):
             self._start_wave()
-        if self._turns is not None:
-            self._turns.pass_on()
+        if self._scheduler is not None:
+            self._scheduler.run_next()
 
     def _call_kernel(self, block: Block) -> None:
-        if not self._stores or self._turns is not None:
+        if not self._uses_waves or self._scheduler is not None:
             block.catch_up()
         try:
             result = self._kernel(*self._arguments)
         except Exception:
             block.catch_up()  # a fault in what was issued earlier comes first
             raise
-        if self._late_fault is not None:
-            raise self._late_fault
+        if self._deferred_fault is not None:
+            raise self._deferred_fault
         if inspect.isgenerator(result) or inspect.iscoroutine(result):
             result.close()
             raise KernelError("a kernel is an ordinary function; one with `yield` or `async` would never run")
@@ -184,13 +184,13 @@ class Launch:
     def catch_up(self, block: Block) -> None:
         program, block.program = block.program, None
         assert program is not None
-        self._run.resume(block.core, block.index, InstructionStream())  # clears the last block's warnings
+        self._runner.resume(block.core, block.index, InstructionStream())  # clears the last block's warnings
         try:
             self._run_stored()
-            if not self._run.resume(block.core, block.index, program):
+            if not self._runner.resume(block.core, block.index, program):
                 block.fail()
         except BaseException as fault:
-            self._late_fault = self._late_fault or fault
+            self._deferred_fault = self._deferred_fault or fault
             raise
 
     def _run_stored(self) -> None:
@@ -201,20 +201,20 @@ class Launch:
         programs, self._stored, self._stored_length = self._stored, [], 0
         if not programs:
             return
-        cores, first, logged, in_order = self._wave_cores, len(self._tapes), self._run.logged, False
+        cores, first, logged, in_order = self._wave_cores, len(self._tapes), self._runner.logged, False
         for index, program in enumerate(programs, first):
-            if not self._run.dry_run(cores[0], index, program):
+            if not self._runner.dry_run(cores[0], index, program):
                 in_order = True  # running it for real finds the same fault, or an earlier one
                 break
             self._tapes[index] = cores[0].tape()
-        in_order = in_order or self._run.find_race(logged, atomics_conflict=True) is not None
+        in_order = in_order or self._runner.find_race(logged, atomics_conflict=True) is not None
         self._finish_wave()
-        self._run.start(cores[:1] if in_order else cores, self._processor.pool, first, programs)
+        self._runner.start(cores[:1] if in_order else cores, self._processor.pool, first, programs)
         if in_order:
             self._finish_wave()
 
     def _finish_wave(self) -> None:
-        warnings, failed = self._run.finish()
+        warnings, failed = self._runner.finish()
         self._warnings += warnings
         if failed is not None:
             raise diagnostics.error(failed.fault(), self, failed) from None

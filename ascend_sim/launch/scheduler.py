@@ -55,18 +55,18 @@ class Barriers:
     ) -> BarrierRound:
         """Add a block to its next round. `signal` tells the engine, and returns the cycle of arrival."""
         rounds = self._open[channel, members]
-        meeting = next((meeting for meeting in rounds if block not in meeting.arrived), None)
-        if meeting is None:
-            meeting = BarrierRound(members, next(self._numbers))
-            rounds.append(meeting)
-        self.join(meeting, block, block, signal(meeting))
-        if meeting.is_complete:
+        barrier = next((barrier for barrier in rounds if block not in barrier.arrived), None)
+        if barrier is None:
+            barrier = BarrierRound(members, next(self._numbers))
+            rounds.append(barrier)
+        self.join(barrier, block, block, signal(barrier))
+        if barrier.is_complete:
             rounds.pop(0)
-        return meeting
+        return barrier
 
-    def join(self, meeting: BarrierRound, member: int, block: int, cycle: int) -> None:
-        meeting.arrived.add(member)
-        meeting.cycle, meeting.epoch = max(meeting.cycle, cycle), max(meeting.epoch, self._epochs[block] + 1)
+    def join(self, barrier: BarrierRound, member: int, block: int, cycle: int) -> None:
+        barrier.arrived.add(member)
+        barrier.cycle, barrier.epoch = max(barrier.cycle, cycle), max(barrier.epoch, self._epochs[block] + 1)
 
     def next_for(self, party: Hashable, channel: Hashable, members: range) -> BarrierRound:
         """Return round n of a one-way channel on a party's nth call. Senders and waiters are separate parties."""
@@ -76,15 +76,15 @@ class Barriers:
             rounds.append(BarrierRound(members, next(self._numbers)))
         return rounds[turn]
 
-    def depart(self, block: int, meeting: BarrierRound) -> int:
+    def depart(self, block: int, barrier: BarrierRound) -> int:
         """Leave a round, and return the block's new epoch."""
-        self._epochs[block] = max(self._epochs[block], meeting.epoch)
+        self._epochs[block] = max(self._epochs[block], barrier.epoch)
         return self._epochs[block]
 
 
 class _Parked(NamedTuple):
-    meeting: BarrierRound
-    stuck: Callable[[bool], KernelError]
+    barrier: BarrierRound
+    deadlock: Callable[[bool], KernelError]
     turn: threading.Semaphore
 
 
@@ -97,20 +97,20 @@ class BlockScheduler:
         self._threads: list[tuple[threading.Thread, threading.Event]] = []
         self._failure: BaseException | None = None
 
-    def wait(self, index: int, meeting: BarrierRound, stuck: Callable[[bool], KernelError]) -> None:
+    def wait(self, index: int, barrier: BarrierRound, deadlock: Callable[[bool], KernelError]) -> None:
         """Wait until `barrier` completes. `deadlock` makes the error, given whether the first absent block ended."""
-        parked = self._parked[index] = _Parked(meeting, stuck, threading.Semaphore(0))
+        parked = self._parked[index] = _Parked(barrier, deadlock, threading.Semaphore(0))
         if self._failure is None:
-            self.pass_on()
+            self.run_next()
             parked.turn.acquire()
         if self._failure is not None:
             raise self._failure if index == self._first else Cancelled
 
-    def pass_on(self) -> None:
+    def run_next(self) -> None:
         """Run the next runnable block, after the current one has parked or ended."""
         if self._failure is not None:
             return
-        ready = [index for index, parked in self._parked.items() if parked.meeting.is_complete]
+        ready = [index for index, parked in self._parked.items() if parked.barrier.is_complete]
         try:
             if ready:
                 self._parked.pop(min(ready)).turn.release()
@@ -120,8 +120,8 @@ class BlockScheduler:
                 self._threads.append((thread, ended))
                 thread.start()
             elif self._parked:
-                meeting, stuck, _ = self._parked[min(self._parked)]
-                self._fail(stuck(meeting.first_absent not in self._parked))
+                barrier, deadlock, _ = self._parked[min(self._parked)]
+                self._fail(deadlock(barrier.first_absent not in self._parked))
         except RuntimeError as error:
             self._fail(KernelError(f"the host cannot give every waiting block a thread: {error}", "host-memory"))
 

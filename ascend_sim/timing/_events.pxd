@@ -41,13 +41,13 @@ cdef struct PipeClock:
 cdef struct Clock:
     PipeClock pipes[<int>PIPES]
     double started, waited  # of the latest event
-    double crowd            # how many identical cores it stands for
+    double weight            # how many identical cores it stands for
     double totals[<int>TOTALS]
 
 cdef struct Server:
     double free, idle, idle_until
 
-cdef struct Recent:
+cdef struct RecentAccess:
     int64_t span
     const Clock* user
     double until
@@ -60,4 +60,4 @@ cdef struct Memory:
     double miss_share, write_back_share
     void* cache
     int64_t* bases
-    Recent* recent
+    RecentAccess* recent

@@ -32,7 +32,7 @@ cdef class L2Cache:
     cdef void touch(self, int64_t first, int64_t end, bint writes) noexcept nogil:
         """Access a range of lines. A write fetches nothing, but `missed` counts its absent lines too."""
         cdef Link* links = self.links
-        cdef int64_t line, oldest, ends = self.lines
+        cdef int64_t line, oldest, sentinel = self.lines
         cdef uint8_t state
         for line in range(max(first, 0), min(end, self.lines)):
             state = self.states[line]
@@ -42,12 +42,12 @@ cdef class L2Cache:
                 continue
             if state != ABSENT:
                 unlink(links, line)
-            links[line] = Link(links[ends].older, ends)
-            links[links[ends].older].newer = line
-            links[ends].older = line
+            links[line] = Link(links[sentinel].older, sentinel)
+            links[links[sentinel].older].newer = line
+            links[sentinel].older = line
             self.held += state == ABSENT
             if self.held > self.capacity:
-                oldest = links[ends].newer
+                oldest = links[sentinel].newer
                 unlink(links, oldest)
                 self.written_back += self.states[oldest] == DIRTY
                 self.states[oldest] = ABSENT

@@ -1,7 +1,7 @@
 """Times copies to and from global memory. Each queues for the shared L2, and its misses queue for DRAM."""
 from libc.stdint cimport int64_t
 
-from ascend_sim.timing._events cimport BYTES_READ, DRAM_BUSY, DRAM_BYTES, L2_READ_BUSY, MTE3, Recent, Server
+from ascend_sim.timing._events cimport BYTES_READ, DRAM_BUSY, DRAM_BYTES, L2_READ_BUSY, MTE3, RecentAccess, Server
 from ascend_sim.timing._l2_cache cimport L2Cache
 
 cdef enum:
@@ -54,7 +54,7 @@ cdef double use_dram(const Costs* costs, Memory* memory, Clock* clock, double re
     memory.read += read
     memory.written += written
     clock.totals[DRAM_BUSY] += cycles
-    return serve(&memory.dram, clock.started, cycles * clock.crowd)
+    return serve(&memory.dram, clock.started, cycles * clock.weight)
 
 
 cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Event* copy,
@@ -64,7 +64,7 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
     cdef int64_t address = copy.offset + (memory.bases[copy.argument] if memory.bases != NULL else 0)
     cdef double payload = <double>copy.count * copy.length, size = requested_bytes(costs, copy, address)
     cdef double missing = memory.miss_share, written_back = memory.write_back_share * payload, overhead = 0
-    cdef Recent* recent = NULL
+    cdef RecentAccess* recent = NULL
     if memory.recent != NULL:
         recent = &memory.recent[address // SPAN_BYTES % RECENT_SPANS]
         if recent.span == address // SPAN_BYTES and recent.user != clock and recent.until > clock.started:
@@ -75,18 +75,18 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
         missing = look_up(memory, copy, address, &written_back)
     if writes:
         missing = 0
-    cdef bint ran_dry = not writes and clock.started >= clock.pipes[copy.pipe].done  # its stream has to restart
-    overhead += min(costs.dram_copy_bytes, size) * (min(1.0, missing + written_back / size) + ran_dry * missing)
+    cdef bint was_idle = not writes and clock.started >= clock.pipes[copy.pipe].done  # its stream has to restart
+    overhead += min(costs.dram_copy_bytes, size) * (min(1.0, missing + written_back / size) + was_idle * missing)
 
     cdef double own = max(costs.copy_interval, size / (costs.core_write_rate if writes else costs.core_read_rate))
     cdef double in_l2 = size / (costs.l2_write_rate if writes else costs.l2_read_rate)
     cdef double held = (1 - missing) * in_l2 + missing * max(in_l2, size / costs.dram_rate)  # hits wait behind misses
-    cdef double through_l2 = serve(&memory.l2[writes], clock.started, held * clock.crowd)
+    cdef double through_l2 = serve(&memory.l2[writes], clock.started, held * clock.weight)
     cdef double through_dram = use_dram(costs, memory, clock, missing * size, written_back, overhead)
     cdef double end = max(clock.started + own, through_l2, through_dram)
     latency[0] = costs.write_latency if writes else costs.read_latency + missing * costs.dram_latency
     if recent != NULL:
-        recent[0] = Recent(address // SPAN_BYTES, clock, end + latency[0])
+        recent[0] = RecentAccess(address // SPAN_BYTES, clock, end + latency[0])
     clock.totals[<int>L2_READ_BUSY + writes] += in_l2
     clock.totals[<int>BYTES_READ + writes] += payload
     clock.totals[DRAM_BYTES] += missing * payload + (payload if writes and copy.bypasses_l2 else written_back)

@@ -22,7 +22,7 @@ cdef double next_start(const Costs* costs, const Clock* clock, const Event* even
     return max(clock.pipes[SCALAR_PIPE].free + event.issues * costs.scalar_issue, unit.free, unit.gate)
 
 
-cdef double hold_scalar(Clock* clock, double until) noexcept nogil:
+cdef double stall_scalar(Clock* clock, double until) noexcept nogil:
     clock.waited = max(0.0, until - clock.pipes[SCALAR_PIPE].free)
     clock.started = clock.pipes[SCALAR_PIPE].free = max(until, clock.pipes[SCALAR_PIPE].free)
     return clock.started
@@ -63,13 +63,13 @@ cdef double step(const Costs* costs, Clock* clock, Memory* memory, const Event* 
         return work(costs, clock, memory, event, times[event.after])
     if event.kind == WAIT:
         clock.pipes[event.pipe].gate = max(clock.pipes[event.pipe].gate, times[event.after])
-        return hold_scalar(clock, times[event.after]) if event.pipe == SCALAR_PIPE else scalar.free
+        return stall_scalar(clock, times[event.after]) if event.pipe == SCALAR_PIPE else scalar.free
     if event.kind == SIGNAL:
         return max(scalar.free, clock.pipes[event.pipe].done, clock.pipes[event.pipe].gate)
     if event.kind == DRAIN:
-        return hold_scalar(clock, all_done(clock))
+        return stall_scalar(clock, all_done(clock))
     if event.kind == ARRIVE:
         return ceil(times[event.after])
     if event.kind == DEPART:
-        return hold_scalar(clock, event.cycles + costs.sync_all)
+        return stall_scalar(clock, event.cycles + costs.sync_all)
     return scalar.free

@@ -40,11 +40,11 @@ class Tapes(NamedTuple):
         return self._replace(read_bytes=timing.read_bytes, written_bytes=timing.written_bytes)
 
     def timing(self, chip: Chip, misses: Misses) -> Timing:
-        tapes, crowds, block_dim = self.tapes, self.blocks, sum(self.blocks)
+        tapes, weights, block_dim = self.tapes, self.blocks, sum(self.blocks)
         if block_dim > chip.vector_cores:
-            tapes = tuple(tape for tape, count in zip(tapes, crowds, strict=True) for _ in range(count))
-            crowds = (1,) * block_dim
-        replay = TapeReplay(engine_costs(chip), tapes, crowds, min(len(tapes), chip.vector_cores))
+            tapes = tuple(tape for tape, count in zip(tapes, weights, strict=True) for _ in range(count))
+            weights = (1,) * block_dim
+        replay = TapeReplay(engine_costs(chip), tapes, weights, min(len(tapes), chip.vector_cores))
         miss_share = min(1, misses.read / max(self.read_bytes, 1))
         write_back_share = misses.written_back / max(self.read_bytes + self.written_bytes, 1)
         return _timing(chip, misses, block_dim, *replay.run_with_shares(miss_share, write_back_share))

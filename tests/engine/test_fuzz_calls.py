@@ -1,4 +1,4 @@
-"""Wild calls into C get an error or a result. `make sanitize` also sees those that stray without crashing."""
+"""Random calls into the engine must give an error or a result. `make sanitize` also catches stray accesses."""
 
 import contextlib
 import enum
@@ -75,7 +75,7 @@ class Caller:
         return made
 
     def rest(self, parameter):
-        """What stands for `*extent` or `*operands`: a count or repeats, or a place in UB and a mask."""
+        """Make up `*extent` or `*operands`: a count or repeats, or a place in UB and a mask."""
         if parameter.name == "extent":
             shape = self.rng.choice(
                 [[], ["UnaryRepeatParams"], ["BinaryRepeatParams"], ["CopyRepeatParams"], ["int"] * 3]

@@ -56,7 +56,7 @@ def test_pipes_overlap_unless_a_flag_joins_them():
 @pytest.mark.parametrize("lead", [-1, 0, 1])
 @pytest.mark.parametrize("wait_first", [False, True])
 def test_a_flag_delays_its_pipe_only_until_it_is_up(lead, wait_first):
-    """V comes free a cycle before the flag rises, as it does, or a cycle after."""
+    """V becomes free a cycle before the flag is set, in the same cycle, or a cycle after."""
     raised = ISSUE + INTERVAL + READ
     busy = int(raised - 2 * ISSUE + lead)
 

@@ -1,4 +1,4 @@
-"""L2 and DRAM as a user's kernel meets them, and the timeline of a launch."""
+"""The L2 and DRAM timing of a user's kernel, and the timeline of a launch."""
 
 import dataclasses
 import inspect

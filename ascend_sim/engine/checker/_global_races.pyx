@@ -33,7 +33,7 @@ cdef int log_access(Core* core, const Pointer* pointer, int pipe, int kind, int6
     entry.start, entry.length, entry.stride, entry.bursts = entry.base + pointer.address, length, stride, bursts
     if stride == length:
         entry.length, entry.bursts = length * bursts, 1
-    entry.tick, entry.known, entry.settled = core.block.tick, core.block.pipes[pipe].known, 0
+    entry.tick, entry.known, entry.flushed = core.block.tick, core.block.pipes[pipe].known, 0
     entry.block, entry.epoch, entry.site = core.block.index, core.block.epoch, core.block.site
     entry.argument, entry.pipe, entry.kind = core.buffers[pointer.buffer].argument, pipe, kind
     return 0
@@ -45,7 +45,7 @@ cdef int clean_cache(Core* core, const Instruction* instruction) noexcept nogil:
     cdef GlobalAccess* entry
     cdef Pointer pointer
     cdef int64_t index
-    cdef bint all_settled = True
+    cdef bint all_flushed = True
     if _buffers.resolve(core, &instruction.memory[0], _buffers.IN_GLOBAL_MEMORY, &pointer):
         return 1
     cdef int64_t line = (<int64_t><size_t>core.buffers[pointer.buffer].data + pointer.address) // CACHE_LINE
@@ -53,12 +53,12 @@ cdef int clean_cache(Core* core, const Instruction* instruction) noexcept nogil:
     _tape_writer.spend(core, 0, core.machine.costs.write_latency)
     for index in range(core.block.log_start, log.count if log != NULL else 0):
         entry = &log.entries[index]
-        if entry.block == core.block.index and entry.kind == GLOBAL_CACHED and not entry.settled:
+        if entry.block == core.block.index and entry.kind == GLOBAL_CACHED and not entry.flushed:
             if instruction.args[0] or entry.start // CACHE_LINE == line:
-                entry.settled, entry.settled_epoch = core.block.tick, core.block.epoch
+                entry.flushed, entry.flushed_epoch = core.block.tick, core.block.epoch
             else:
-                all_settled = False
-        if all_settled:
+                all_flushed = False
+        if all_flushed:
             core.block.log_start = index + 1
     return 0
 
@@ -73,7 +73,7 @@ cdef const char* conflict(const Span* first, const Span* second) noexcept nogil:
     cdef bint same_bytes = first.start < second.end and second.start < first.end
     cdef bint both_write = a.kind != GLOBAL_READ and b.kind != GLOBAL_READ
     if a.block != b.block:
-        if a.epoch != b.epoch and (a.kind != GLOBAL_CACHED or (a.settled and a.settled_epoch < b.epoch)):
+        if a.epoch != b.epoch and (a.kind != GLOBAL_CACHED or (a.flushed and a.flushed_epoch < b.epoch)):
             return NULL
         if same_bytes:
             return "cross-block" if a.epoch == b.epoch else "stale-cache"
@@ -83,7 +83,7 @@ cdef const char* conflict(const Span* first, const Span* second) noexcept nogil:
     if a == b or not same_bytes or a.pipe == b.pipe == SCALAR_PIPE:
         return NULL
     if a.kind == GLOBAL_CACHED:
-        if 0 < a.settled <= b.tick:
+        if 0 < a.flushed <= b.tick:
             return NULL
         return "stale-cache"
     if a.tick <= b.known[a.pipe]:
@@ -91,7 +91,7 @@ cdef const char* conflict(const Span* first, const Span* second) noexcept nogil:
     return "write-after-write" if both_write else "write-after-read" if a.kind == GLOBAL_READ else "read-after-write"
 
 
-cdef void consider(Race* race, const Span* one, const Span* other) noexcept nogil:
+cdef void keep_earliest(Race* race, const Span* one, const Span* other) noexcept nogil:
     """Keep the race whose later access comes first, then the one whose earlier access comes last."""
     if compare_order(one.access, other.access) > 0:
         one, other = other, one
@@ -109,33 +109,31 @@ cdef int by_address(const void* one, const void* other) noexcept nogil:
 
 
 cdef int64_t list_spans(const AccessLog* log, int64_t first, Span* spans) noexcept nogil:
-    """List the bursts that could race, or only count them if `spans` is NULL. Reads of unwritten ranges cannot."""
+    """List the bursts that could race, or only count them if `spans` is NULL. Read-only ranges cannot race."""
     cdef const GlobalAccess* entry
     cdef int64_t[64] low, high
-    cdef int64_t index, burst, start, end, count = 0
+    cdef int64_t burst, start, end, count = 0
     cdef int slot, slots = 0
-    cdef bint matters
+    cdef bint may_race
     memset(high, 0, sizeof(high))
-    for index in range(first, log.count):
-        entry = &log.entries[index]
+    for entry in log.entries[first:log.count]:
         if entry.kind != GLOBAL_READ:
             slot, start = entry.argument % 64, entry.start
             low[slot] = min(low[slot], start) if high[slot] else start
             high[slot] = max(high[slot], start + (entry.bursts - 1) * entry.stride + entry.length)
             slots = max(slots, slot + 1)
-    for index in range(first, log.count):
-        entry = &log.entries[index]
+    for entry in log.entries[first:log.count]:
         end = entry.start + (entry.bursts - 1) * entry.stride + entry.length
-        matters = False
+        may_race = False
         for slot in range(slots):
-            matters |= entry.start < high[slot] and end > low[slot]
-        for burst in range(entry.bursts if matters and spans != NULL else 0):
+            may_race |= entry.start < high[slot] and end > low[slot]
+        for burst in range(entry.bursts if may_race and spans != NULL else 0):
             start = entry.start + burst * entry.stride
             spans[count + burst] = Span(start, start + entry.length, start, start + entry.length, entry)
             if entry.kind == GLOBAL_CACHED:
                 spans[count].low = start - start % CACHE_LINE
                 spans[count].high = spans[count].low + CACHE_LINE
-        count += entry.bursts if matters else 0
+        count += entry.bursts if may_race else 0
     return count
 
 
@@ -153,10 +151,9 @@ cdef void sweep(const Span* spans, int64_t count, const Span** active, bint atom
     cdef int64_t[3] open_count = [0, 0, 0]
     cdef const Span** others
     cdef const Span* span
-    cdef int64_t index, at, kept
+    cdef int64_t at, kept
     cdef int own, group
-    for index in range(count):
-        span = &spans[index]
+    for span in spans[:count]:
         own = 0 if span.access.kind == GLOBAL_READ else 1 if span.access.kind == GLOBAL_ATOMIC else 2
         for group in range(3):
             if group == own and (own == 0 or (own == 1 and not atomics_conflict)):
@@ -164,7 +161,7 @@ cdef void sweep(const Span* spans, int64_t count, const Span** active, bint atom
             others, kept = active + group * count, 0
             for at in range(open_count[group]):
                 if others[at].high > span.low:
-                    consider(race, others[at], span)
+                    keep_earliest(race, others[at], span)
                     others[kept] = others[at]
                     kept += not supersedes(span, others[at])
             open_count[group] = kept

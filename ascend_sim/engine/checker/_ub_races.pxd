@@ -6,8 +6,8 @@ from ascend_sim.isa._rules cimport Op
 # Record an access to UB by the current instruction, and fail if it races with the last conflicting one. `kind` is
 # VECTOR_LOAD or VECTOR_STORE on every pipe, except for a scalar access inside a vector function. `source` is the
 # register that a store writes out.
-cdef int touch(Core* core, int pipe, int kind, int64_t address, int64_t size, int source=*) noexcept nogil
-cdef int touch_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_bits, int source) noexcept nogil
+cdef int check(Core* core, int pipe, int kind, int64_t address, int64_t size, int source=*) noexcept nogil
+cdef int check_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_bits, int source) noexcept nogil
 
 # Each register tracks the loads that its value depends on.
 cdef int begin_load(Core* core) noexcept nogil

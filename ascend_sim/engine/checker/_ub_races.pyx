@@ -19,7 +19,7 @@ cdef struct Visit:
 
 cdef int spare_event(const Core* core, int source, int destination) noexcept nogil:
     """Pick an event id to suggest in a fix. Queues take theirs from 0 up, and 6 and 7 are reserved."""
-    cdef int busy = core.block.events_taken[source][destination] | core.block.flags_up[source][destination]
+    cdef int busy = core.block.events_taken[source][destination] | core.block.flags_set[source][destination]
     cdef int index, event = min(core.machine.facts.event_ids, 6) - 1
     cdef bint shared = busy != 0
     for index in range(core.block.buffer_count):
@@ -29,8 +29,8 @@ cdef int spare_event(const Core* core, int source, int destination) noexcept nog
     return event
 
 
-cdef int race(Core* core, const char* code, const Visit* visit, const Access* earlier, int earlier_pipe,
-              int earlier_kind, int64_t address) noexcept nogil:
+cdef int fail_race(Core* core, const char* code, const Visit* visit, const Access* earlier, int earlier_pipe,
+                   int earlier_kind, int64_t address) noexcept nogil:
     cdef int buffer, owner = core.block.buffer_count - 1
     for buffer in range(core.block.buffer_count):
         if core.buffers[buffer].argument < 0 and 0 <= address - core.buffers[buffer].start < core.buffers[buffer].size:
@@ -94,13 +94,13 @@ cdef inline int visit_cell(Core* core, const Visit* visit, int64_t address, uint
                 not cell.read_bytes & byte_bits or ordered_in_function(core, visit, read.tick, cell.read_kind)
                 or depends_on(core, visit.source, cell.load_number)):
             continue
-        return race(core, "write-after-read", visit, read, pipe, cell.read_kind, address)
+        return fail_race(core, "write-after-read", visit, read, pipe, cell.read_kind, address)
     if cell.write.tick > known[cell.writer] and cell.written_bytes & byte_bits:
         if not (ordered_in_function(core, visit, cell.write.tick, cell.write_kind)
                 or (visit.writes and was_reloaded(core, cell, byte_bits)) if written_here
                 else cell.write.tick == visit.access.tick):
-            return race(core, "write-after-write" if visit.writes else "read-after-write", visit, &cell.write,
-                        cell.writer, cell.write_kind, address)
+            return fail_race(core, "write-after-write" if visit.writes else "read-after-write", visit, &cell.write,
+                             cell.writer, cell.write_kind, address)
     if not visit.writes:
         if visit.pipe == VECTOR_PIPE:
             if cell.read[VECTOR_PIPE].tick == visit.access.tick:  # more of the same load or gather
@@ -136,17 +136,17 @@ cdef inline Visit visit_now(const Core* core, int pipe, int kind, int source) no
     return visit
 
 
-cdef int touch(Core* core, int pipe, int kind, int64_t address, int64_t size, int source=0) noexcept nogil:
+cdef int check(Core* core, int pipe, int kind, int64_t address, int64_t size, int source=0) noexcept nogil:
     cdef Visit visit = visit_now(core, pipe, kind, source)
     return size > 0 and visit_range(core, &visit, address, size)
 
 
-cdef int touch_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_bits, int source) noexcept nogil:
+cdef int check_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_bits, int source) noexcept nogil:
     cdef Visit visit = visit_now(core, VECTOR_PIPE, kind, source)
     return visit_cell(core, &visit, block_address, byte_bits)
 
 
-cdef int note_read(Core* core, uint32_t number, int used_bytes) noexcept nogil:
+cdef int record_read(Core* core, uint32_t number, int used_bytes) noexcept nogil:
     """Record as read the part of a load's span that gave the first `used_bytes` of its register."""
     cdef Load* load = &core.loads[number % LOADS_IN_FLIGHT]
     cdef int32_t start = load.noted
@@ -164,7 +164,7 @@ cdef int begin_load(Core* core) noexcept nogil:
     core.block.load_number += 1
     cdef Load* oldest = &core.loads[core.block.load_number % LOADS_IN_FLIGHT]
     if (core.settings.check and core.block.load_number > LOADS_IN_FLIGHT and oldest.tick > core.block.function_start
-            and not oldest.noted and note_read(core, core.block.load_number - LOADS_IN_FLIGHT, REGISTER_BYTES)):
+            and not oldest.noted and record_read(core, core.block.load_number - LOADS_IN_FLIGHT, REGISTER_BYTES)):
         return 1
     oldest.size = oldest.noted = oldest.reach = 0
     return 0
@@ -199,7 +199,7 @@ cdef int consume(Core* core, int register, int used_bytes) noexcept nogil:
     while carried:
         age = 63 - __builtin_clzll(carried)
         carried ^= <uint64_t>1 << age
-        if note_read(core, core.block.load_number - age, used_bytes):
+        if record_read(core, core.block.load_number - age, used_bytes):
             return 1
     return 0
 

@@ -9,7 +9,7 @@ cdef int report(Core* core, const char* code, uint8_t shadow, int buffer, int64_
 cdef int64_t first_invalid(const uint8_t* shadow, int64_t size) noexcept nogil
 
 cdef void set_shadow(Core* core, int register, const uint8_t* shadow) noexcept nogil
-cdef void spread_lanes(uint8_t* result, const uint8_t* shadow, int width) noexcept nogil
+cdef void taint_lanes(uint8_t* result, const uint8_t* shadow, int width) noexcept nogil
 cdef void widen_bits(uint8_t* result, const uint8_t* shadow, int size) noexcept nogil
 cdef void narrow_bits(uint8_t* result, const uint8_t* shadow, int size) noexcept nogil
 

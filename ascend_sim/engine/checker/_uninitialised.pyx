@@ -65,7 +65,7 @@ cdef void set_shadow(Core* core, int register, const uint8_t* shadow) noexcept n
             memcpy(register_at(core, register) + core.shadow, shadow, REGISTER_BYTES)
 
 
-cdef inline uint8_t worst(const uint8_t* shadow, int size) noexcept nogil:
+cdef inline uint8_t any_bad(const uint8_t* shadow, int size) noexcept nogil:
     cdef uint8_t found = 0
     cdef int at
     for at in range(size):
@@ -73,7 +73,7 @@ cdef inline uint8_t worst(const uint8_t* shadow, int size) noexcept nogil:
     return found
 
 
-cdef void spread_lanes(uint8_t* result, const uint8_t* shadow, int width) noexcept nogil:
+cdef void taint_lanes(uint8_t* result, const uint8_t* shadow, int width) noexcept nogil:
     """Mark each lane of `result` as uninitialised if its predicate bit is."""
     cdef int lane
     for lane in range(REGISTER_BYTES // width):
@@ -107,7 +107,7 @@ cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* resu
 
     if rule.spread == Spread.MOVED:
         rule.lanes(result, a, b, register_at(core, op.c), mode)
-        spread_lanes(result, c, rule.width)
+        taint_lanes(result, c, rule.width)
         if rule.second != NULL:
             rule.second(second, a, b, register_at(core, op.c), mode)
         return
@@ -115,13 +115,13 @@ cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* resu
         for lane in range(REGISTER_BYTES // rule.width):
             at = lane * rule.width + op.shift
             memset(result + lane * rule.width + out_shift,
-                   worst(a + at, rule.in_width) or worst(b + at, rule.in_width) or worst(c + at, rule.in_width),
+                   any_bad(a + at, rule.in_width) or any_bad(b + at, rule.in_width) or any_bad(c + at, rule.in_width),
                    rule.out_width)
     elif rule.spread == Spread.BITS:
         widen_bits(result, a + part * (32 // rule.width), 32 // rule.width)
     elif rule.spread == Spread.WHOLE:
         core.machine.zero_inactive[1](result, a, a, register_at(core, op.c), 0)
-        memset(result, worst(result, REGISTER_BYTES) or worst(c, REGISTER_BYTES), REGISTER_BYTES)
+        memset(result, any_bad(result, REGISTER_BYTES) or any_bad(c, REGISTER_BYTES), REGISTER_BYTES)
         for at in range(REGISTER_BYTES):
             result[at] = result[at] or b[at]
     else:
@@ -144,6 +144,6 @@ cdef void propagate(Core* core, const Op* op, uint32_t mode) noexcept nogil:
         if op.mask != ZEROS:
             core.machine.zero_inactive[op.rule.width](
                 results[which], results[which], results[which], register_at(core, op.mask) + op.shift, 0)
-            spread_lanes(results[which], shadow_of(core, op.mask) + op.shift, op.rule.width)
+            taint_lanes(results[which], shadow_of(core, op.mask) + op.shift, op.rule.width)
     for which in range(count):
         set_shadow(core, op.dst2 if which else op.dst, results[which])

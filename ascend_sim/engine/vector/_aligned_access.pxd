@@ -14,4 +14,4 @@ cdef int check_inside(Core* core, const Op* op, int kind, int64_t address, int64
 # Copy the shadow of bytes that may run past the end of their buffer.
 cdef void read_shadow(Core* core, const Op* op, uint8_t* shadow, int64_t address, int size) noexcept nogil
 # Return a store's data in memory order, and its shadow if the checker is on.
-cdef const uint8_t* outgoing(Core* core, const Op* op, const uint8_t** shadow) noexcept nogil
+cdef const uint8_t* store_data(Core* core, const Op* op, const uint8_t** shadow) noexcept nogil

@@ -7,7 +7,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from ascend_sim.engine._state cimport (
-    ENABLES, MAX_TRAILS, ONES, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, Trail, ends_early, fail, fail_outside,
+    ENABLES, MAX_STORE_RUNS, ONES, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, StoreRun, check_bounds, fail, is_short_view,
     register_at,
 )
 from ascend_sim.engine.checker cimport _ub_races, _uninitialised
@@ -23,9 +23,7 @@ cdef int check_aligned(Core* core, const Op* op, int64_t address, int alignment)
 
 
 cdef int check_inside(Core* core, const Op* op, int kind, int64_t address, int64_t size) noexcept nogil:
-    cdef const Pointer* pointer = &core.pointers[op.pointer]
-    return (address < pointer.low or address + size > pointer.high) and fail_outside(
-        core, pointer, address, size, kind == VECTOR_STORE)
+    return check_bounds(core, &core.pointers[op.pointer], address, size, kind == VECTOR_STORE)
 
 
 cdef inline bint is_plain(const Core* core, const Op* op) noexcept nogil:
@@ -49,7 +47,7 @@ cdef void enabled_bytes(Core* core, const Op* op, uint32_t* blocks) noexcept nog
 cdef int check_block(Core* core, const Op* op, int kind, int64_t address, uint32_t byte_bits) noexcept nogil:
     cdef int first = __builtin_ctz(byte_bits)
     return (check_inside(core, op, kind, address + first, BLOCK_BYTES - __builtin_clz(byte_bits) - first)
-            or (core.settings.check and _ub_races.touch_bytes(core, kind, address, byte_bits, op.a)))
+            or (core.settings.check and _ub_races.check_bytes(core, kind, address, byte_bits, op.a)))
 
 
 cdef int collect_blocks(Core* core, const Op* op, int64_t address, uint8_t* staged) noexcept nogil:
@@ -78,7 +76,7 @@ cdef void read_shadow(Core* core, const Op* op, uint8_t* shadow, int64_t address
     memcpy(shadow, core.ub + core.shadow + address, inside)
     cdef const char* cause = "overread"
     if inside < size:
-        if ends_early(core, pointer):
+        if is_short_view(core, pointer):
             cause = "beyond-view"
         memset(shadow + inside, _uninitialised.origin(core, cause, op.site, pointer.buffer), size - inside)
 
@@ -93,7 +91,7 @@ cdef int track_load(Core* core, const Op* op, int64_t address, const uint8_t* so
         read_shadow(core, op, copied, address, op.span)
         shadow = copied
     if op.exact or op.span <= BLOCK_BYTES:
-        if _ub_races.touch(core, VECTOR_PIPE, VECTOR_LOAD, address, inside):
+        if _ub_races.check(core, VECTOR_PIPE, VECTOR_LOAD, address, inside):
             return 1
         inside = 0
     _ub_races.loaded(core, op, op.dst, address, inside)
@@ -145,7 +143,7 @@ cdef inline void arrange(const Rule* rule, uint8_t* out, const uint8_t* a, const
         rule.second(out + REGISTER_BYTES, a, b, a, 0)
 
 
-cdef const uint8_t* outgoing(Core* core, const Op* op, const uint8_t** shadow) noexcept nogil:
+cdef const uint8_t* store_data(Core* core, const Op* op, const uint8_t** shadow) noexcept nogil:
     cdef const Rule* rule = op.rule
     cdef uint8_t* staged = register_at(core, STAGE)
     cdef uint8_t[<int>REGISTER_BYTES] lanes
@@ -153,7 +151,7 @@ cdef const uint8_t* outgoing(Core* core, const Op* op, const uint8_t** shadow) n
     if core.settings.check and (core.tainted[op.a] | core.tainted[op.b] | core.tainted[op.mask]):
         shadow[0] = staged + core.shadow
         memcpy(lanes, _uninitialised.shadow_of(core, op.a), REGISTER_BYTES)
-        _uninitialised.spread_lanes(lanes, _uninitialised.shadow_of(core, op.mask), rule.width)
+        _uninitialised.taint_lanes(lanes, _uninitialised.shadow_of(core, op.mask), rule.width)
         if has(rule, Trait.PACKED_BITS):
             _uninitialised.narrow_bits(staged + core.shadow, lanes, rule.span)
         elif rule.to_memory != NULL:
@@ -179,7 +177,7 @@ cdef inline void write_bytes(uint8_t* to, const uint8_t* data, uint32_t byte_bit
 
 cdef int scatter_blocks(Core* core, const Op* op, int64_t address) noexcept nogil:
     cdef const uint8_t* shadow
-    cdef const uint8_t* data = outgoing(core, op, &shadow)
+    cdef const uint8_t* data = store_data(core, op, &shadow)
     cdef uint32_t[8] blocks
     cdef int block
     cdef int64_t at
@@ -196,23 +194,23 @@ cdef int scatter_blocks(Core* core, const Op* op, int64_t address) noexcept nogi
     return 0
 
 
-cdef inline int64_t slid_over(Core* core, const Op* op, int64_t address) noexcept nogil:
+cdef inline int64_t overlap_of(Core* core, const Op* op, int64_t address) noexcept nogil:
     """Return how many of these bytes the same line has just stored, or -1 if it is not a sliding store."""
-    cdef Trail* trail = core.block.trails
-    cdef Trail* end = trail + core.block.trail_count
-    while trail < end and trail.site != op.site:
-        trail += 1
-    if trail == end:
-        if core.block.trail_count < MAX_TRAILS:
-            trail[0] = Trail(address, address + op.span, op.site, False)
-            core.block.trail_count += 1
+    cdef StoreRun* run = core.block.store_runs
+    cdef StoreRun* end = run + core.block.store_run_count
+    while run < end and run.site != op.site:
+        run += 1
+    if run == end:
+        if core.block.store_run_count < MAX_STORE_RUNS:
+            run[0] = StoreRun(address, address + op.span, op.site, False)
+            core.block.store_run_count += 1
         return -1
-    cdef int64_t shared = trail.end - address
-    trail.slides = address > trail.first and 0 <= shared <= op.span and (shared > 0 or trail.slides)
+    cdef int64_t shared = run.end - address
+    run.slides = address > run.first and 0 <= shared <= op.span and (shared > 0 or run.slides)
     if not 0 <= shared <= op.span:
-        trail.first = address
-    trail.end = address + op.span
-    return shared if trail.slides else -1
+        run.first = address
+    run.end = address + op.span
+    return shared if run.slides else -1
 
 
 cdef bint is_whole(Core* core, const Op* op) noexcept nogil:
@@ -229,14 +227,14 @@ cdef bint is_whole(Core* core, const Op* op) noexcept nogil:
 
 cdef inline void write_range(Core* core, const Op* op, int64_t address, int64_t size) noexcept nogil:
     cdef const uint8_t* shadow
-    memcpy(core.ub + address, outgoing(core, op, &shadow), size)
+    memcpy(core.ub + address, store_data(core, op, &shadow), size)
     if shadow == NULL:
         memset(core.ub + core.shadow + address, 0, size)
     else:
         memcpy(core.ub + core.shadow + address, shadow, size)
 
 
-cdef int slide(Core* core, const Op* op, int64_t address, int64_t shared) noexcept nogil:
+cdef int store_sliding(Core* core, const Op* op, int64_t address, int64_t shared) noexcept nogil:
     """Store a register that overlaps the last one. The vendor's samples do this, so the stores count as ordered.
 
     The last store may spill into UB that no buffer holds, where nothing can read it.
@@ -245,7 +243,7 @@ cdef int slide(Core* core, const Op* op, int64_t address, int64_t shared) noexce
     cdef int64_t size = op.span
     if address <= pointer.high == core.block.ub_used and address + size <= core.machine.facts.ub_bytes:
         size = min(size, pointer.high - address)
-    if check_inside(core, op, VECTOR_STORE, address, size) or (core.settings.check and _ub_races.touch(
+    if check_inside(core, op, VECTOR_STORE, address, size) or (core.settings.check and _ub_races.check(
             core, VECTOR_PIPE, VECTOR_STORE, address + shared, size - shared, op.a)):
         return 1
     write_range(core, op, address, size)
@@ -254,7 +252,6 @@ cdef int slide(Core* core, const Op* op, int64_t address, int64_t shared) noexce
 
 cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil:
     cdef const Rule* rule = op.rule
-    cdef const Pointer* pointer = &core.pointers[op.pointer]
     cdef const uint8_t* shadow
     cdef int used
     if address & (op.alignment - 1):
@@ -264,20 +261,20 @@ cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil:
         if (_ub_races.consume(core, op.a, used) or _ub_races.consume(core, op.b, used)
                 or _ub_races.consume(core, op.mask, REGISTER_BYTES)):
             return 1
-    cdef int64_t shared = slid_over(core, op, address) if core.block.in_function and op.span == REGISTER_BYTES else -1
+    cdef int64_t shared = overlap_of(core, op, address) if core.block.in_function and op.span == REGISTER_BYTES else -1
     if shared >= 0 and is_whole(core, op):
-        return slide(core, op, address, shared)
+        return store_sliding(core, op, address, shared)
     if not is_plain(core, op):
         return scatter_blocks(core, op, address)
-    if address < pointer.low or address + op.span > pointer.high:
-        return check_inside(core, op, VECTOR_STORE, address, op.span)
+    if check_bounds(core, &core.pointers[op.pointer], address, op.span, True):
+        return 1
 
     if core.settings.check:
-        if _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, op.span, op.a):
+        if _ub_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, op.span, op.a):
             return 1
         write_range(core, op, address, op.span)
     elif rule.to_memory != NULL and op.span == rule.span:
         arrange(rule, core.ub + address, register_at(core, op.a), register_at(core, op.b))
     else:
-        memcpy(core.ub + address, outgoing(core, op, &shadow), op.span)
+        memcpy(core.ub + address, store_data(core, op, &shadow), op.span)
     return 0

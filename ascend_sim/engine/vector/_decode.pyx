@@ -21,7 +21,7 @@ cdef struct Expansion:
     int count, next_register, site
 
 
-cdef const Rule* refuse(Core* core, const char* code, const Instruction* instruction) noexcept nogil:
+cdef const Rule* reject(Core* core, const char* code, const Instruction* instruction) noexcept nogil:
     fail(core, code, -1, instruction.level << 16 | instruction.opcode, instruction.dtype, instruction.dst_dtype,
          instruction.round if code[0] == b"r" else instruction.part)
     return NULL
@@ -37,14 +37,14 @@ cdef const Rule* legal_rule(Core* core, const Instruction* instruction) noexcept
     if instruction.opcode == CAST_OPCODE:
         rule = &machine.casts[instruction.level - 1][instruction.dtype][instruction.dst_dtype]
     if rule.form == Form.ILLEGAL:
-        return refuse(core, "unsupported", instruction)
+        return reject(core, "unsupported", instruction)
     if rule.rounds and (instruction.round > 7 or not rule.rounds >> instruction.round & 1):
-        return refuse(core, "round-mode", instruction)
+        return reject(core, "round-mode", instruction)
     if rule.parts and not 0 <= instruction.part < rule.parts:
-        return refuse(core, "layout", instruction)
+        return reject(core, "layout", instruction)
     if instruction.flags & ASIM_MERGING and (not has(rule, Trait.MERGES) or (rule.parts and instruction.part)
                                              and has(rule, Trait.HAS_LAYOUT)):
-        return refuse(core, "merge-mode", instruction)
+        return reject(core, "merge-mode", instruction)
     return rule
 
 
@@ -226,7 +226,7 @@ cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept no
     if rule == NULL:
         return -1
     if paired and not has(rule, Trait.BY_WORD) and (rule.width != 2 * word or rule.to_memory != NULL):
-        refuse(core, "two-registers", instruction)
+        reject(core, "two-registers", instruction)
         return -1
     if rule.form == Form.STORE_UNALIGN and require(
             core, "number of bytes", instruction.count, 0, REGISTER_BYTES * (2 if paired else 1)):

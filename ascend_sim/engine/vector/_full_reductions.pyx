@@ -4,7 +4,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from ascend_sim.engine cimport _buffers, _pipes
-from ascend_sim.engine._state cimport VECTOR_STORE, WRITES, ZEROS, fail, fail_outside, register_at
+from ascend_sim.engine._state cimport VECTOR_STORE, WRITES, ZEROS, check_bounds, fail, register_at
 from ascend_sim.engine.checker cimport _ub_races, _uninitialised
 from ascend_sim.engine.vector cimport _decode, _vector_functions
 from ascend_sim.engine.vector._repeats cimport OPERANDS, PREDICATE, RESULT, mask_op, transfer_op
@@ -34,18 +34,18 @@ cdef int bind_work(Core* core, const Instruction* instruction, const Rule* rule,
         return 1
     if work.address % BLOCK_BYTES:
         return fail(core, "misaligned", work.buffer, work.address - work.low, BLOCK_BYTES)
-    if size and (work.address < work.low or work.address + size > work.high):
-        return fail_outside(core, work, work.address, size, True)
+    if size and check_bounds(core, work, work.address, size, True):
+        return 1
     _pipes.use(core, work.buffer, WRITES)
     return 0
 
 
-cdef int spoil_work(Core* core, int64_t size) noexcept nogil:
+cdef int invalidate_work(Core* core, int64_t size) noexcept nogil:
     """Mark the work tensor as uninitialised, since what the chip leaves there is not published."""
     cdef const Pointer* work = &core.pointers[<int>WORK]
     memset(core.ub + core.shadow + work.address,
            _uninitialised.origin(core, "work", core.block.site, work.buffer), size)
-    return _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, work.address, size)
+    return _ub_races.check(core, VECTOR_PIPE, VECTOR_STORE, work.address, size)
 
 
 cdef int reduce_operand(Core* core, const Instruction* instruction, const Rule* rule, Partial* out) noexcept nogil:
@@ -61,7 +61,7 @@ cdef int reduce_operand(Core* core, const Instruction* instruction, const Rule* 
     return 0
 
 
-cdef void place(Core* core, int register, const Partial* partials, int count, int width) noexcept nogil:
+cdef void load_partials(Core* core, int register, const Partial* partials, int count, int width) noexcept nogil:
     cdef uint8_t[<int>REGISTER_BYTES] shadow
     cdef int lane
     memset(shadow, 0, REGISTER_BYTES)
@@ -76,7 +76,7 @@ cdef int merge(Core* core, const Instruction* instruction, const Rule* rule, con
                Partial* out) noexcept nogil:
     cdef Partial merged
     cdef Op op = mask_op(core, rule, count, instruction.site)
-    place(core, OPERANDS + 1, partials, count, rule.width)
+    load_partials(core, OPERANDS + 1, partials, count, rule.width)
     if _vector_functions.execute(core, &op, 1) or reduce_operand(core, instruction, rule, &merged):
         return 1
     merged.index = partials[min(merged.index, count - 1)].index
@@ -110,11 +110,11 @@ cdef int reduce_into(Core* core, const Instruction* instruction, const Rule* rul
                 return 1
         count = groups
 
-    if core.settings.check and spoil_work(core, work_bytes(core, instruction, rule, extent)):
+    if core.settings.check and invalidate_work(core, work_bytes(core, instruction, rule, extent)):
         return 1
     core.block.total = partials[0].value
     partials[1] = Partial(partials[0].index, 0, partials[0].shadow)
-    place(core, RESULT, partials, 2, rule.width)
+    load_partials(core, RESULT, partials, 2, rule.width)
     ops[0] = transfer_op(core, instruction, rule, 0, ZEROS)
     return _vector_functions.execute(core, ops, 1)
 

@@ -4,14 +4,14 @@ from libc.string cimport memcpy, memset
 
 from ascend_sim.engine._state cimport POISON, SPARE, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, fail, register_at, warn
 from ascend_sim.engine.checker cimport _ub_races, _uninitialised
-from ascend_sim.engine.vector._aligned_access cimport check_aligned, check_inside, outgoing, read_shadow
+from ascend_sim.engine.vector._aligned_access cimport check_aligned, check_inside, read_shadow, store_data
 from ascend_sim.engine.vector._register_ops cimport active_bytes
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Rule
 from ascend_sim.timing._events cimport VECTOR_PIPE
 
 # An unaligned store buffer holds a block, then the index of its first pending byte, or POISON if none is pending.
 cdef enum:
-    FIRST_WAITING = BLOCK_BYTES
+    FIRST_PENDING = BLOCK_BYTES
 
 
 cdef inline void move(const Core* core, uint8_t* to, const uint8_t* source, int64_t size) noexcept nogil:
@@ -27,7 +27,7 @@ cdef void fetch(Core* core, const Op* op, uint8_t* to, int64_t address, int size
         read_shadow(core, op, to + core.shadow, address, size)
 
 
-cdef void deliver(Core* core, const Op* op, const uint8_t* staged, int64_t address, int unread) noexcept nogil:
+cdef void finish_load(Core* core, const Op* op, const uint8_t* staged, int64_t address, int unread) noexcept nogil:
     memcpy(register_at(core, op.dst), staged, REGISTER_BYTES)
     core.full[op.dst] = 0
     if core.settings.check:
@@ -58,7 +58,7 @@ cdef int load_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
     fetch(core, op, buffer, following - following % BLOCK_BYTES, BLOCK_BYTES)
     if _ub_races.begin_load(core):
         return 1
-    deliver(core, op, staged, address, max(0, min(REGISTER_BYTES, end - address)))
+    finish_load(core, op, staged, address, max(0, min(REGISTER_BYTES, end - address)))
     return 0
 
 
@@ -66,7 +66,7 @@ cdef int write_out(Core* core, const Op* op, int64_t address, const uint8_t* dat
     if size <= 0:
         return 0
     if check_inside(core, op, VECTOR_STORE, address, size) or (
-            core.settings.check and _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, size, op.c)):
+            core.settings.check and _ub_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, size, op.c)):
         return 1
     move(core, core.ub + address, data, size)
     return 0
@@ -87,14 +87,14 @@ cdef int store_unalign(Core* core, const Op* op, int64_t address) noexcept nogil
         if _ub_races.consume(core, op.a, size if op.rule.to_memory == NULL else REGISTER_BYTES):
             return 1
         _ub_races.derive(core, op)
-    cdef int skew = address % BLOCK_BYTES, first = min(buffer[FIRST_WAITING], skew)
+    cdef int skew = address % BLOCK_BYTES, first = min(buffer[FIRST_PENDING], skew)
     cdef int end = skew + size, boundary = end - end % BLOCK_BYTES
     move(core, stream, buffer, skew)
-    memcpy(stream + skew, outgoing(core, op, &shadow), size)
+    memcpy(stream + skew, store_data(core, op, &shadow), size)
     if core.settings.check:
         memcpy(stream + skew + core.shadow, shadow if shadow != NULL else register_at(core, ZEROS), size)
     move(core, buffer, stream + boundary, end - boundary)
-    buffer[FIRST_WAITING] = POISON if end == boundary else 0 if boundary else first
+    buffer[FIRST_PENDING] = POISON if end == boundary else 0 if boundary else first
     return write_out(core, op, address - skew + first, stream + first, boundary - first)
 
 
@@ -102,8 +102,8 @@ cdef int store_unalign_post(Core* core, const Op* op, int64_t address) noexcept 
     cdef uint8_t* buffer = register_at(core, op.c)
     if op.with_ar:
         address += core.block.ar
-    cdef int skew = address & (BLOCK_BYTES - 1), first = min(buffer[FIRST_WAITING], skew)
-    buffer[FIRST_WAITING] = POISON
+    cdef int skew = address & (BLOCK_BYTES - 1), first = min(buffer[FIRST_PENDING], skew)
+    buffer[FIRST_PENDING] = POISON
     return write_out(core, op, address - skew + first, buffer + first, skew - first)
 
 
@@ -122,7 +122,7 @@ cdef int64_t indexed(Core* core, const Op* op, int kind, int64_t base, int at, i
         core.fault.view_end = pointer.high - pointer.low
         return -1
     if check_aligned(core, op, address, size) or (
-            core.settings.check and _ub_races.touch(core, VECTOR_PIPE, kind, address, size, op.a)):
+            core.settings.check and _ub_races.check(core, VECTOR_PIPE, kind, address, size, op.a)):
         return -1
     return address
 
@@ -161,7 +161,7 @@ cdef int gather_pieces(Core* core, const Op* op, int64_t base, int pieces, int s
             if address < 0:
                 return 1
             move(core, staged + piece * (REGISTER_BYTES // pieces), core.ub + address, size)
-    deliver(core, op, staged, 0, 0)
+    finish_load(core, op, staged, 0, 0)
     return 0
 
 

@@ -12,7 +12,7 @@ cdef enum:
 cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) noexcept nogil
 
 
-cdef inline const uint8_t* fetch_ahead(const uint8_t* ahead, const uint8_t* end, int lines) noexcept nogil:
+cdef inline const uint8_t* prefetch_lines(const uint8_t* ahead, const uint8_t* end, int lines) noexcept nogil:
     """Prefetch a few host cache lines of the next tile, and return the new position.
 
     Host memory is fastest under an even load, so the copy in, the computation and the copy out each do a share.

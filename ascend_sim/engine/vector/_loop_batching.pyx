@@ -15,58 +15,58 @@ from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Pointer, Rule, Trait, h
 cdef enum:
     BATCH = 8
     MIN_TRIPS = 4
-    LONGEST_BODY = 48
-    MAX_CALLS = 4 * LONGEST_BODY
-    MAX_VALUES = 2 * LONGEST_BODY
+    MAX_BODY_OPS = 48
+    MAX_CALLS = 4 * MAX_BODY_OPS
+    MAX_VALUES = 2 * MAX_BODY_OPS
     SCRATCH_BYTES = 48 * 1024
-    PAIRS = 2
+    FUSED_LOOPS = 2
 
 # An operand on trip `first + n` of a batch is at `start + first * per_batch + n * per_trip`.
 cdef struct Place:
     uint8_t* start
     int64_t per_trip, per_batch
 
-cdef struct Call:
+cdef struct LaneCall:
     asim_lanes lanes
     uint32_t mode
     Place d, a, b, c
 
 # A register that the body writes.
-cdef struct Value:
+cdef struct BodyValue:
     int register
     bint is_written  # so far in this trip
     uint8_t* own     # its scratch space, once allocated
     Place place
 
-cdef struct Schedule:
+cdef struct BatchPlan:
     Core* core
     int trips, call_count, value_count
     bint is_possible
     uint8_t* scratch
     uint8_t* scratch_end
-    Call calls[<int>MAX_CALLS]
-    Value values[<int>MAX_VALUES]
+    LaneCall calls[<int>MAX_CALLS]
+    BodyValue values[<int>MAX_VALUES]
 
 # A compute loop, the store loop that follows it, and one loop that does both.
-cdef struct Pair:
+cdef struct FusedLoop:
     asim_lanes compute, store, both
 
-cdef Pair[<int>PAIRS] pairs
+cdef FusedLoop[<int>FUSED_LOOPS] fused
 for at, types in enumerate(("float32_float16", "float32_bfloat16")):
-    pairs[at] = Pair(
+    fused[at] = FusedLoop(
         _lane_loops.find(f"cast_{types}"), _lane_loops.find("pack_b32"), _lane_loops.find(f"packed_{types}"))
 del at, types
 
 
-cdef inline Value* value_of(Schedule* plan, int register) noexcept nogil:
-    cdef int index
-    for index in range(plan.value_count):
-        if plan.values[index].register == register:
-            return &plan.values[index]
+cdef inline BodyValue* value_of(BatchPlan* plan, int register) noexcept nogil:
+    cdef BodyValue* value
+    for value in plan.values[:plan.value_count]:
+        if value.register == register:
+            return value
     return NULL
 
 
-cdef uint8_t* reserve(Schedule* plan, int size) noexcept nogil:
+cdef uint8_t* reserve(BatchPlan* plan, int size) noexcept nogil:
     if plan.scratch + size > plan.scratch_end:
         plan.is_possible = False
         return plan.scratch
@@ -74,29 +74,29 @@ cdef uint8_t* reserve(Schedule* plan, int size) noexcept nogil:
     return plan.scratch - size
 
 
-cdef Place source(Schedule* plan, int register) noexcept nogil:
-    cdef const Value* value = value_of(plan, register)
+cdef Place source(BatchPlan* plan, int register) noexcept nogil:
+    cdef const BodyValue* value = value_of(plan, register)
     if value == NULL:
         return Place(register_at(plan.core, register), 0, 0)
     plan.is_possible &= value.is_written  # else it comes from the trip before
     return value.place
 
 
-cdef Place destination(Schedule* plan, int register) noexcept nogil:
-    cdef Value* value = value_of(plan, register)
+cdef Place destination(BatchPlan* plan, int register) noexcept nogil:
+    cdef BodyValue* value = value_of(plan, register)
     if value.own == NULL:
         value.own = reserve(plan, BATCH * REGISTER_BYTES)
     value.is_written, value.place = True, Place(value.own, REGISTER_BYTES, 0)
     return value.place
 
 
-cdef inline bint is_full(Schedule* plan, const Op* op, int width) noexcept nogil:
+cdef inline bint is_full(BatchPlan* plan, const Op* op, int width) noexcept nogil:
     return value_of(plan, op.mask) == NULL and plan.core.full[op.mask] & width
 
 
-cdef inline void add_call(Schedule* plan, asim_lanes lanes, uint32_t mode, Place d, Place a, Place b,
+cdef inline void add_call(BatchPlan* plan, asim_lanes lanes, uint32_t mode, Place d, Place a, Place b,
                           Place c) noexcept nogil:
-    plan.calls[plan.call_count] = Call(lanes, mode, d, a, b, c)
+    plan.calls[plan.call_count] = LaneCall(lanes, mode, d, a, b, c)
     plan.call_count += 1
 
 
@@ -113,7 +113,7 @@ cdef inline bint is_transfer(const Op* op) noexcept nogil:
     return op.rule.form == Form.LOAD or op.rule.form == Form.STORE
 
 
-cdef Place in_memory(Schedule* plan, const Op* op) noexcept nogil:
+cdef Place in_memory(BatchPlan* plan, const Op* op) noexcept nogil:
     cdef const Pointer* pointer = &plan.core.pointers[op.pointer]
     cdef int64_t first = address_of(plan.core, op), last = first + <int64_t>(plan.trips - 1) * op.step
     plan.is_possible &= (op.block_stride == 1 and op.step >= 0 and is_full(plan, op, op.rule.width)
@@ -122,7 +122,7 @@ cdef Place in_memory(Schedule* plan, const Op* op) noexcept nogil:
     return Place(plan.core.ub + (first if plan.is_possible else 0), op.step, op.step)
 
 
-cdef bint overlap(Schedule* plan, const Op* one, const Op* other) noexcept nogil:
+cdef bint overlap(BatchPlan* plan, const Op* one, const Op* other) noexcept nogil:
     """Whether two transfers touch the same bytes in one trip. If they do so across trips, batches are ruled out."""
     cdef int64_t a = address_of(plan.core, one), b = address_of(plan.core, other), last = plan.trips - 1
     if a + last * one.step + one.span <= b or b + last * other.step + other.span <= a:
@@ -131,17 +131,17 @@ cdef bint overlap(Schedule* plan, const Op* one, const Op* other) noexcept nogil
     return a < b + other.span and b < a + one.span
 
 
-cdef void add_load(Schedule* plan, const Op* op, const Op* body, int length) noexcept nogil:
+cdef void add_load(BatchPlan* plan, const Op* op, const Op* body, int length) noexcept nogil:
     cdef Place memory = in_memory(plan, op), beyond = moved(memory, REGISTER_BYTES)
-    cdef Value* value = value_of(plan, op.dst)
-    cdef bint stays = op.rule.lanes == plan.core.machine.copy
+    cdef BodyValue* value = value_of(plan, op.dst)
+    cdef bint in_place = op.rule.lanes == plan.core.machine.copy
     cdef int index
     for index in range(length):
         if body[index].rule.form == Form.STORE and overlap(plan, op, &body[index]):
             # Only the last op may overwrite it, and only lane for lane.
-            stays &= (index == length - 1 and body[index].rule.to_memory == NULL and body[index].a != op.dst
-                      and address_of(plan.core, op) == address_of(plan.core, &body[index]))
-    if stays:
+            in_place &= (index == length - 1 and body[index].rule.to_memory == NULL and body[index].a != op.dst
+                         and address_of(plan.core, op) == address_of(plan.core, &body[index]))
+    if in_place:
         value.is_written, value.place = True, memory
         return
     add_call(plan, op.rule.lanes, 0, destination(plan, op.dst), memory, beyond, memory)
@@ -154,18 +154,18 @@ cdef inline bint computes_in_place(const Op* op, int register) noexcept nogil:
         op.rule, Trait.MOVES_LANES)
 
 
-cdef bint absorbs(Call* last, asim_lanes store, Place memory) noexcept nogil:
+cdef bint fuse_store(LaneCall* last, asim_lanes store, Place memory) noexcept nogil:
     """Redirect the last call to write to memory, if possible. With no `store` loop it always is."""
     cdef int index
-    for index in range(PAIRS):
-        if last.lanes == pairs[index].compute and store == pairs[index].store:
-            last.lanes, store = pairs[index].both, NULL
+    for index in range(FUSED_LOOPS):
+        if last.lanes == fused[index].compute and store == fused[index].store:
+            last.lanes, store = fused[index].both, NULL
     if store == NULL:
         last.d = memory
     return store == NULL
 
 
-cdef void add_store(Schedule* plan, const Op* op, const Op* body, int length) noexcept nogil:
+cdef void add_store(BatchPlan* plan, const Op* op, const Op* body, int length) noexcept nogil:
     cdef const Rule* rule = op.rule
     cdef Place memory = in_memory(plan, op), a = source(plan, op.a), b = source(plan, op.b)
     cdef int index
@@ -174,14 +174,14 @@ cdef void add_store(Schedule* plan, const Op* op, const Op* body, int length) no
         if body[index].rule.form == Form.STORE and &body[index] != op:
             overlap(plan, op, &body[index])
     if (op == &body[length - 1] and length > 1 and computes_in_place(&body[length - 2], op.a)
-            and absorbs(&plan.calls[plan.call_count - 1], rule.to_memory, memory)):
+            and fuse_store(&plan.calls[plan.call_count - 1], rule.to_memory, memory)):
         return
     add_call(plan, rule.to_memory if rule.to_memory != NULL else plan.core.machine.copy, 0, memory, a, b, a)
     if rule.to_memory != NULL and rule.second != NULL:
         add_call(plan, rule.second, 0, moved(memory, REGISTER_BYTES), a, b, a)
 
 
-cdef void add_compute(Schedule* plan, const Op* op) noexcept nogil:
+cdef void add_compute(BatchPlan* plan, const Op* op) noexcept nogil:
     cdef const Rule* rule = op.rule
     cdef Place a = source(plan, op.a), b = source(plan, op.b), c = source(plan, op.c), mask = source(plan, op.mask), d
     cdef uint32_t mode = op.mode | plan.core.block.modes[op.overflow]
@@ -210,14 +210,14 @@ cdef int writers(const Op* body, int length, int register) noexcept nogil:
 
 
 cdef bint is_read(const Op* ops, int count, int register) noexcept nogil:
-    cdef int index
-    for index in range(count):
-        if register in (ops[index].a, ops[index].b, ops[index].c, ops[index].mask):
+    cdef const Op* op
+    for op in ops[:count]:
+        if register in (op.a, op.b, op.c, op.mask):
             return True
     return False
 
 
-cdef void survey(Schedule* plan, const Op* body, int length) noexcept nogil:
+cdef void scan_body(BatchPlan* plan, const Op* body, int length) noexcept nogil:
     """List the registers that the body writes, and limit the trips to those before a mask changes."""
     cdef const Op* op
     cdef int index, result, register, spare
@@ -233,12 +233,12 @@ cdef void survey(Schedule* plan, const Op* body, int length) noexcept nogil:
         for result in range(2):
             register = op.dst2 if result else op.dst
             if register != ZEROS and value_of(plan, register) == NULL:
-                plan.values[plan.value_count] = Value(register, False, NULL, Place(NULL, 0, 0))
+                plan.values[plan.value_count] = BodyValue(register, False, NULL, Place(NULL, 0, 0))
                 plan.value_count += 1
 
 
-cdef void perform(const Schedule* plan) noexcept nogil:
-    cdef const Call* call
+cdef void run_batches(BatchPlan* plan) noexcept nogil:
+    cdef const LaneCall* call
     cdef uint8_t* d
     cdef const uint8_t* a
     cdef const uint8_t* b
@@ -246,44 +246,43 @@ cdef void perform(const Schedule* plan) noexcept nogil:
     cdef int64_t first = 0
     cdef const uint8_t* ahead = plan.core.block.prefetch
     cdef const uint8_t* ahead_end = plan.core.block.prefetch_end
-    cdef int index, _trip
+    cdef int _trip
     while first < plan.trips:
-        for index in range(plan.call_count):
-            call = &plan.calls[index]
+        for call in plan.calls[:plan.call_count]:
             d, a = call.d.start + first * call.d.per_batch, call.a.start + first * call.a.per_batch
             b, c = call.b.start + first * call.b.per_batch, call.c.start + first * call.c.per_batch
             for _trip in range(min(BATCH, plan.trips - first)):
                 call.lanes(d, a, b, c, call.mode)
-                ahead = fetch_ahead(ahead, ahead_end, 2)
+                ahead = prefetch_lines(ahead, ahead_end, 2)
                 d, a, b, c = d + call.d.per_trip, a + call.a.per_trip, b + call.b.per_trip, c + call.c.per_trip
         first += BATCH
     plan.core.block.prefetch = ahead
 
 
 cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) noexcept nogil:
-    if core.settings.check or trips < MIN_TRIPS or length > LONGEST_BODY:
+    if core.settings.check or trips < MIN_TRIPS or length > MAX_BODY_OPS:
         return 0
     cdef uint8_t[<int>SCRATCH_BYTES + 2 * <int>REGISTER_BYTES] scratch
-    cdef Schedule plan
-    cdef int index
+    cdef BatchPlan plan
+    cdef const Op* op
     plan.core, plan.trips, plan.call_count, plan.value_count, plan.is_possible = core, trips - 1, 0, 0, True
     plan.scratch = <uint8_t*>((<size_t>&scratch[63]) & ~<size_t>63)
     plan.scratch_end = plan.scratch + SCRATCH_BYTES
-    survey(&plan, body, length)
-    for index in range(length):
+    scan_body(&plan, body, length)
+    for op in body[:length]:
         if not plan.is_possible or plan.trips < 1:
             return 0
-        if body[index].rule.form == Form.SET_MASK:
-            _register_ops.set_mask(core, &body[index], 0)
-        elif body[index].rule.form == Form.DECLARE:
-            value_of(&plan, body[index].dst).is_written = False
-        elif body[index].rule.form == Form.LOAD:
-            add_load(&plan, &body[index], body, length)
-        elif body[index].rule.form == Form.STORE:
-            add_store(&plan, &body[index], body, length)
+        if op.rule.form == Form.SET_MASK:
+            _register_ops.set_mask(core, op, 0)
+        elif op.rule.form == Form.DECLARE:
+            value_of(&plan, op.dst).is_written = False
+        elif op.rule.form == Form.LOAD:
+            add_load(&plan, op, body, length)
+        elif op.rule.form == Form.STORE:
+            add_store(&plan, op, body, length)
         else:
-            add_compute(&plan, &body[index])
+            add_compute(&plan, op)
     if not plan.is_possible:
         return 0
-    perform(&plan)
+    run_batches(&plan)
     return plan.trips

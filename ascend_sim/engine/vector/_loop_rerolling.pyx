@@ -4,7 +4,7 @@ from libc.stdint cimport INT32_MAX, int64_t
 from ascend_sim.isa._rules cimport Form, Op
 
 cdef enum:
-    LONGEST_PERIOD = 48
+    MAX_PERIOD = 48
     MIN_TRIPS = 4
 
 
@@ -36,7 +36,7 @@ cdef int trips_of(const Op* ops, int count, int period) noexcept nogil:
 
 cdef void roll_up(Trace* trace, const Rule* loop) noexcept nogil:
     """Reroll in place, which is safe because a loop and its body are shorter than the trips they replace."""
-    cdef Op[<int>LONGEST_PERIOD] body
+    cdef Op[<int>MAX_PERIOD] body
     cdef Op* ops = trace.ops
     cdef int read = 0, written = 0, period = 1, trips, at
     for at in range(trace.count):
@@ -44,7 +44,7 @@ cdef void roll_up(Trace* trace, const Rule* loop) noexcept nogil:
             return
     while read < trace.count:
         trips = 0
-        for period in range(1, min(LONGEST_PERIOD, (trace.count - read) // MIN_TRIPS) + 1):
+        for period in range(1, min(MAX_PERIOD, (trace.count - read) // MIN_TRIPS) + 1):
             trips = trips_of(ops + read, trace.count - read, period)
             if trips >= MIN_TRIPS:
                 break

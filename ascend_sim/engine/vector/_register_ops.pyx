@@ -137,7 +137,7 @@ cdef void gather_operand(const Core* core, const Op* op, uint8_t* work, bint sha
             part, _uninitialised.shadow_of(core, source) if shadow else register_at(core, source),
             idle, register_at(core, mask if mask != ZEROS else ONES), 0)
         if shadow:
-            _uninitialised.spread_lanes(part, _uninitialised.shadow_of(core, mask), rule.width)
+            _uninitialised.taint_lanes(part, _uninitialised.shadow_of(core, mask), rule.width)
     if rule.second != NULL:
         for half in range(2):
             rule.second(work + half * REGISTER_BYTES, narrow, narrow, narrow, half << ASIM_PART_AT)

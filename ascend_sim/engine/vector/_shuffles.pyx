@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from ascend_sim.engine cimport _pipes
 from ascend_sim.engine._state cimport (
-    MAX_POINTERS, VECTOR_LOAD, VECTOR_MASK, VECTOR_STORE, fail, fail_outside, grow, register_at, require,
+    MAX_POINTERS, VECTOR_LOAD, VECTOR_MASK, VECTOR_STORE, check_bounds, fail, grow, register_at, require,
 )
 from ascend_sim.engine.checker cimport _ub_races, _uninitialised
 from ascend_sim.engine.vector cimport _vector_functions
@@ -31,10 +31,7 @@ cdef struct Moves:
 
 
 cdef int check_inside(Core* core, int operand, int64_t offset, int64_t size, bint writes) noexcept nogil:
-    cdef const Pointer* pointer = &core.pointers[operand]
-    cdef int64_t address = pointer.address + offset
-    return (address < pointer.low or address + size > pointer.high) and fail_outside(
-        core, pointer, address, size, writes)
+    return check_bounds(core, &core.pointers[operand], core.pointers[operand].address + offset, size, writes)
 
 
 cdef int add(Core* core, Moves* moves, int dst, int64_t dst_offset, int src, int64_t src_offset,
@@ -58,7 +55,7 @@ cdef int read(Core* core, int operand, int64_t offset, int size, uint32_t* value
     if check_inside(core, operand, offset, size, False):
         return 1
     if core.settings.check:
-        if _ub_races.touch(core, VECTOR_PIPE, VECTOR_LOAD, pointer.address + offset, size):
+        if _ub_races.check(core, VECTOR_PIPE, VECTOR_LOAD, pointer.address + offset, size):
             return 1
         bad = _uninitialised.first_invalid(data + core.shadow, size) if steers else -1
         if bad >= 0:
@@ -68,7 +65,7 @@ cdef int read(Core* core, int operand, int64_t offset, int size, uint32_t* value
     return 0
 
 
-cdef int carry_out(Core* core, const Moves* moves, uint8_t* staged) noexcept nogil:
+cdef int run_moves(Core* core, const Moves* moves, uint8_t* staged) noexcept nogil:
     """`staged` has room for the moved bytes and then for their shadows."""
     cdef const Move* move
     cdef uint8_t* at = staged
@@ -77,7 +74,7 @@ cdef int carry_out(Core* core, const Moves* moves, uint8_t* staged) noexcept nog
     for move in moves.entries[:moves.count]:
         if move.src != ZERO_FILL:
             address = core.pointers[move.src].address + move.src_offset
-            if core.settings.check and _ub_races.touch(core, VECTOR_PIPE, VECTOR_LOAD, address, move.size):
+            if core.settings.check and _ub_races.check(core, VECTOR_PIPE, VECTOR_LOAD, address, move.size):
                 return 1
             memcpy(at, core.ub + address, move.size)
             memcpy(at + moves.size, core.ub + core.shadow + address, move.size)
@@ -85,7 +82,7 @@ cdef int carry_out(Core* core, const Moves* moves, uint8_t* staged) noexcept nog
     at = staged
     for move in moves.entries[:moves.count]:
         address = core.pointers[move.dst].address + move.dst_offset
-        if core.settings.check and _ub_races.touch(core, VECTOR_PIPE, VECTOR_STORE, address, move.size):
+        if core.settings.check and _ub_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, move.size):
             return 1
         memcpy(core.ub + address, at, move.size)
         memcpy(core.ub + core.shadow + address, at + moves.size, move.size)
@@ -245,7 +242,7 @@ cdef int move_bytes(Core* core, const Instruction* instruction, const Rule* rule
     cdef int failed = list_moves(core, instruction, rule, extent, &moves)
     if not failed:
         staged = <uint8_t*>malloc(2 * moves.size + 1)
-        failed = fail(core, "host-memory") if staged == NULL else carry_out(core, &moves, staged)
+        failed = fail(core, "host-memory") if staged == NULL else run_moves(core, &moves, staged)
     free(staged)
     free(moves.entries)
     return failed

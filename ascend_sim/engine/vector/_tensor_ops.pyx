@@ -9,7 +9,7 @@ asks for a full reduction, over all repeats, whose work tensor is the second sou
 from libc.stdint cimport int64_t, uint64_t
 
 from ascend_sim.engine cimport _buffers, _pipes
-from ascend_sim.engine._state cimport READS, SCALAR, WRITES, ZEROS, fail, fail_outside, fail_with, repeated, require
+from ascend_sim.engine._state cimport READS, SCALAR, WRITES, ZEROS, check_bounds, fail, fail_with, repeated, require
 from ascend_sim.engine.vector cimport (
     _decode, _full_reductions, _scoreboard, _shuffles, _tensor_fast_path, _vector_functions,
 )
@@ -19,7 +19,7 @@ from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Op, Pointe
 from ascend_sim.timing cimport _ub_banks
 
 cdef enum:
-    LONGEST_LOWERING = 20
+    MAX_LOWERED_OPS = 20
 
 
 cdef inline bint reads(const Rule* rule, Source source) noexcept nogil:
@@ -109,8 +109,8 @@ cdef int bind_operand(Core* core, const Instruction* instruction, const Rule* ru
     elif operand == 1 and rule.form == Form.GATHER:
         size = 0
     # Check a dense operand here, to report its whole overrun. Strided ones are checked block by block as they run.
-    if extent.elements and (pointer.address < pointer.low or pointer.address + size > pointer.high):
-        return fail_outside(core, pointer, pointer.address, size, operand == 0)
+    if extent.elements and check_bounds(core, pointer, pointer.address, size, operand == 0):
+        return 1
     _pipes.use(core, pointer.buffer, READS if operand else WRITES | (READS if is_loaded(rule, 4) else 0))
     return 0
 
@@ -143,23 +143,23 @@ cdef double function_cycles(Core* core, const Rule* rule, const Extent* extent, 
     for index in range(count):  # banks repeat every 16 blocks
         strides = strides << 5 | (ops[index].block_stride % 16 + 1 if ops[index].block_stride > 1 else 0)
     cdef int slot = (<size_t>rule // sizeof(Rule) + shape * 0x9E3779B97F4A7C15ULL // (1ULL << 40)) % 64
-    cdef uint64_t* key = core.timed_key[slot]
+    cdef uint64_t* key = core.cycle_cache_keys[slot]
     if key[0] != <size_t>rule or key[1] != shape or key[2] != strides:
         _scoreboard.start(core)
         _scoreboard.add(core, ops, count)
         key[0], key[1], key[2] = <size_t>rule, shape, strides
-        core.timed_cycles[slot] = _scoreboard.cycles(core)
-    return core.timed_cycles[slot]
+        core.cycle_cache[slot] = _scoreboard.cycles(core)
+    return core.cycle_cache[slot]
 
 
-cdef void charge(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent, const Op* ops,
-                 int count) noexcept nogil:
+cdef void record_cost(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent, const Op* ops,
+                      int count) noexcept nogil:
     cdef int64_t repeats = extent.whole + (extent.tail > 0)
     cdef double occupancy = 0, latency = 0
     if core.settings.timed and core.machine.facts.has_registers:
         occupancy = function_cycles(core, rule, extent, ops, count)
     elif core.settings.timed:
-        occupancy = repeats * _ub_banks.cycles_a_repeat(
+        occupancy = repeats * _ub_banks.cycles_per_repeat(
             &core.machine.costs, core.pointers, ops, count, repeats, rule.cycles)
         latency = rule.latency
         occupancy = max(occupancy, core.machine.costs.vector_interval)
@@ -172,7 +172,7 @@ cdef void charge(Core* core, const Instruction* instruction, const Rule* rule, c
 
 
 cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
-    cdef Op[<int>LONGEST_LOWERING] ops
+    cdef Op[<int>MAX_LOWERED_OPS] ops
     cdef int operand, count = 0
     if extent.tail and has(rule, Trait.GIVES_PREDICATE) and not core.machine.facts.has_registers:
         return fail(core, "partial-compare", -1, extent.elements, extent.lanes)
@@ -188,18 +188,18 @@ cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const
         return 1
     _vector_functions.enter(core)
     cdef bint pending = (core.settings.values and extent.elements
-                         and not _tensor_fast_path.ran(core, instruction, rule, extent))
+                         and not _tensor_fast_path.try_run(core, instruction, rule, extent))
     if pending or core.settings.timed:
         count = lower(core, instruction, rule, extent, ops)
     if pending and (
             _full_reductions.reduce_all(core, instruction, rule, extent) if instruction.args[3]
             else _vector_functions.execute(core, ops, count)):
         return 1
-    charge(core, instruction, rule, extent, ops, count)
+    record_cost(core, instruction, rule, extent, ops, count)
     if core.settings.check and extent.elements and not extent.masked and rule.form == Form.COMPUTE:
         ops[0] = transfer_op(core, instruction, rule, 0, ZEROS)
-        _buffers.note_result(core, core.pointers[0].buffer, core.pointers[0].address,
-                             core.pointers[0].address + dense_bytes(&ops[0], extent), not is_loaded(rule, 1))
+        _buffers.check_overwrite(core, core.pointers[0].buffer, core.pointers[0].address,
+                                 core.pointers[0].address + dense_bytes(&ops[0], extent), not is_loaded(rule, 1))
     return 0
 
 

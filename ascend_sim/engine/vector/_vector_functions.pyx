@@ -73,7 +73,7 @@ cdef int execute(Core* core, const Op* ops, int count) noexcept nogil:
 
 cdef void enter(Core* core) noexcept nogil:
     _pipes.begin(core, VECTOR_PIPE)
-    core.block.function_start, core.block.trail_count = core.block.tick, 0
+    core.block.function_start, core.block.store_run_count = core.block.tick, 0
 
 
 cdef int bind(Core* core, const Instruction* instruction) noexcept nogil:

@@ -75,15 +75,15 @@ def layout(f: Finding) -> Message:
 
 
 def no_copy_pad(f: Finding) -> Message:
-    most = f.chip.family.copy_pad_bits
+    max_bits = f.chip.family.copy_pad_bits
     if f.values[1]:
         return Message("data_copy_pad only moves data between global memory and UB", "use data_copy.", "unsupported")
-    if f.values[2] and most:
+    if f.values[2] and max_bits:
         return Message(f"{f.chip.name} has no compact mode for data_copy_pad", "use the normal mode.", "unsupported")
     return Message(
         f"{f.chip.name} has no DataCopyPad"
-        + (f" for {f.dtype(0)}, only for elements of up to {most} bits" if most else ""),
-        "view the tensors as a narrower type." if most
+        + (f" for {f.dtype(0)}, only for elements of up to {max_bits} bits" if max_bits else ""),
+        "view the tensors as a narrower type." if max_bits
         else "use data_copy, which moves whole 32-byte blocks, and finish a ragged tail by overlapping the last block.",
         "unsupported",
     )  # fmt: skip

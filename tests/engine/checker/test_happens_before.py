@@ -69,7 +69,7 @@ def mutate(steps, rng):
 
 
 def model(steps, auto_sync):
-    """The kinds that fit the first faulty step. A step's ancestors in the graph are over before it starts."""
+    """Return the kinds of finding that fit the first faulty step. A step's ancestors happen before it."""
     ancestors, raised, gates = [], {}, {pipe: set() for pipe in PIPES}
     for index, step in enumerate(steps):
         same_pipe = {other for other in range(index) if steps[other].pipe == step.pipe}

@@ -1,4 +1,4 @@
-"""A recorded loop is rolled up and run in batches. Neither may show: the op-by-op path is the reference."""
+"""A recorded loop that is rerolled and run in batches must give the same results as the op-by-op path."""
 
 import random
 

@@ -1,4 +1,4 @@
-"""With the checker off, lane-for-lane instructions skip their lowering. That must not show."""
+"""With the checker off, element-wise instructions skip their lowering. The results must be the same."""
 
 import numpy as np
 import pytest

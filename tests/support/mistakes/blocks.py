@@ -1,4 +1,4 @@
-"""Blocks that count on each other's writes without a barrier."""
+"""Blocks that depend on each other's writes without a barrier."""
 
 from ascend_sim import kernel
 from support.checker import F32, X, loaded, mistake, store, sync

@@ -1,4 +1,4 @@
-"""What a queue's buffer holds, what its queue orders, and races between calls that share a line."""
+"""Stale queue buffers, accesses that a queue does not order, and races between calls that share a line."""
 
 from ascend_sim import kernel
 from support.checker import F32, X, loaded, mistake, queue_of, store, sync

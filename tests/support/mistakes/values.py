@@ -1,4 +1,4 @@
-"""Bytes that hold no value, followed from where they arise to where they matter."""
+"""Uninitialised bytes, tracked from their origin to their use."""
 
 import numpy as np
 
