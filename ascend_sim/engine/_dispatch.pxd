@@ -7,4 +7,4 @@ from ascend_sim.isa._csrc cimport Engine, Instruction
 cdef const Engine* table() noexcept nogil
 
 # Run an instruction stream, with its loops. Returns 0, or 1 with a fault.
-cdef int run_program(Core* core, const Instruction* instructions, int64_t count) noexcept nogil
+cdef int run_stream(Core* core, const Instruction* instructions, int64_t count) noexcept nogil

@@ -167,7 +167,7 @@ cdef inline bint is_loop(const Instruction* instruction) noexcept nogil:
 cdef int run_trips(Core* core, const Instruction* loop, int64_t trips) noexcept nogil:
     cdef int64_t _trip
     for _trip in range(trips):
-        if run_program(core, loop + 1, loop.args[0]):
+        if run_stream(core, loop + 1, loop.args[0]):
             return 1
     return 0
 
@@ -208,7 +208,7 @@ cdef int run_loop(Core* core, const Instruction* loop) noexcept nogil:
     return skip_trips(core, loop, rest)
 
 
-cdef int run_program(Core* core, const Instruction* instructions, int64_t count) noexcept nogil:
+cdef int run_stream(Core* core, const Instruction* instructions, int64_t count) noexcept nogil:
     """A loop runs the `args[0]` instructions after it `count` times."""
     cdef const Instruction* end = instructions + count
     while instructions < end:

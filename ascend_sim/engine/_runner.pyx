@@ -137,7 +137,7 @@ cdef int run_block(const JobSet* batch, Core* core, int index, const int64_t* cu
     for argument in range(batch.argument_count):
         if _buffers.bind_argument(core, argument, &batch.arguments[argument], cursors[argument] if cursors else 0):
             return 1
-    return _dispatch.run_program(core, instructions, length)
+    return _dispatch.run_stream(core, instructions, length)
 
 
 cdef int run_job(void* context, int64_t item, int worker) noexcept nogil:
