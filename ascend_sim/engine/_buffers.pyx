@@ -24,7 +24,7 @@ cdef Buffer* new_buffer(Core* core) noexcept nogil:
 
 
 cdef int attach(Core* core, int handle, int buffer) noexcept nogil:
-    """Handles are given out in order, but a loop comes back to its own."""
+    """Point a handle at a buffer. Handles are numbered in order, but a loop reuses its own."""
     if require(core, "handle", handle, 0, core.block.handle_count + (1 << 16)):
         return 1
     while handle >= core.handle_capacity:
@@ -48,17 +48,17 @@ cdef int bind_argument(Core* core, int index, const Argument* argument, int64_t 
     return 0
 
 
-cdef int carve(Core* core, int64_t size, bint of_pipe, int64_t start=-1) noexcept nogil:
+cdef int add_buffer(Core* core, int64_t size, bint of_pipe, int64_t start=-1) noexcept nogil:
     """Add a buffer, by default at the top of UB. An overflow is reported at first use, when all demand is known."""
     if reserve(core, size, of_pipe, start):
         return 1
     cdef const Buffer* buffer = &core.buffers[core.block.buffer_count - 1]
-    mark_fresh(core, buffer.start, buffer.size)
+    mark_uninitialised(core, buffer.start, buffer.size)
     return 0
 
 
-cdef void mark_fresh(Core* core, int64_t start, int64_t size) noexcept nogil:
-    """These bytes of the newest buffer hold no values."""
+cdef void mark_uninitialised(Core* core, int64_t start, int64_t size) noexcept nogil:
+    """Mark these bytes of the newest buffer as uninitialised."""
     if core.settings.check and not core.block.overflowed:
         memset(core.ub + core.shadow + start,
                _uninitialised.origin(core, "buffer", core.block.site, core.block.buffer_count - 1), size)
@@ -94,7 +94,7 @@ cdef int reserve(Core* core, int64_t size, bint of_pipe, int64_t start) noexcept
 
 
 cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer) noexcept nogil:
-    """Where an operand points. A global address counts from the start of its tensor."""
+    """Find the address and bounds of an operand. A global address counts from the start of its tensor."""
     if not 0 <= operand.handle < core.block.handle_count or core.handles[operand.handle].buffer < 0:
         return fail(core, "unknown-buffer")
     cdef const Handle* handle = &core.handles[operand.handle]
@@ -119,8 +119,8 @@ cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer
     return 0
 
 
-cdef void note_result(Core* core, int buffer, int64_t start, int64_t end, bint is_filler) noexcept nogil:
-    """Warn if these bytes of UB bury a whole result that nothing read. Filling first is normal."""
+cdef void check_overwrite(Core* core, int buffer, int64_t start, int64_t end, bint is_filler) noexcept nogil:
+    """Warn if this write covers a whole result that nothing read. Overwriting a fill is normal."""
     cdef Buffer* target = &core.buffers[buffer]
     if start <= target.unread_start < target.unread_end <= end and target.unread_site != core.block.site:
         fail(core, "overwritten-unread", buffer)
@@ -130,17 +130,17 @@ cdef void note_result(Core* core, int buffer, int64_t start, int64_t end, bint i
 
 
 cdef int alloc(Core* core, const Instruction* instruction) noexcept nogil:
-    """`count` bytes for the first operand's handle. args: whether a TPipe owns them, and 1 + their address or 0.
+    """Allocate `count` bytes for the first operand's handle. The result is their address.
 
-    The result is the address.
+    args: whether a TPipe owns them, and 1 + a fixed address or 0.
     """
-    if carve(core, instruction.count, instruction.args[0], instruction.args[1] - 1):
+    if add_buffer(core, instruction.count, instruction.args[0], instruction.args[1] - 1):
         return 1
     core.block.result = core.buffers[core.block.buffer_count - 1].start
     return attach(core, instruction.memory[0].handle, core.block.buffer_count - 1)
 
 
-cdef void absorb(Core* core, int old) noexcept nogil:
+cdef void merge_into_newest(Core* core, int old) noexcept nogil:
     """Make a buffer part of the newest, with its handles and its history."""
     cdef int new = core.block.buffer_count - 1, index
     cdef Buffer* part = &core.buffers[old]
@@ -157,8 +157,8 @@ cdef void absorb(Core* core, int old) noexcept nogil:
     part.size = 0
 
 
-cdef int covering(const Core* core, int64_t start, int64_t end, int buffers) noexcept nogil:
-    """The last of the first so many buffers that holds all these bytes of UB, or -1."""
+cdef int find_covering(const Core* core, int64_t start, int64_t end, int buffers) noexcept nogil:
+    """Return the last buffer below index `buffers` that holds all these bytes of UB, or -1."""
     cdef int index
     cdef const Buffer* buffer
     for index in reversed(range(buffers)):
@@ -168,29 +168,29 @@ cdef int covering(const Core* core, int64_t start, int64_t end, int buffers) noe
     return -1
 
 
-cdef inline bint would_join(const Buffer* buffer, int64_t start, int64_t end) noexcept nogil:
+cdef inline bint would_merge(const Buffer* buffer, int64_t start, int64_t end) noexcept nogil:
     return (buffer.argument < 0 and not buffer.of_pipe
             and max(start, buffer.start) < min(end, buffer.start + buffer.size))
 
 
 cdef int add_spanning(Core* core, int64_t start, int64_t end) noexcept nogil:
-    """Add a buffer for these whole blocks. Placed buffers that share bytes with it join it, and keep their values."""
+    """Add a buffer for these blocks. Placed buffers that overlap it are merged into it and keep their values."""
     cdef int earlier = core.block.buffer_count, index
     cdef int64_t low = start, high = end, block
     for index in range(earlier):
-        if would_join(&core.buffers[index], start, end):
+        if would_merge(&core.buffers[index], start, end):
             low = min(low, core.buffers[index].start)
             high = max(high, core.buffers[index].start + core.buffers[index].size)
     if start >= core.block.ub_used:
-        return carve(core, end - start, False, start)
+        return add_buffer(core, end - start, False, start)
     if reserve(core, high - low, False, low):
         return 1
     for block in range(start // BLOCK_BYTES, 0 if core.block.overflowed else end // BLOCK_BYTES):
-        if covering(core, block * BLOCK_BYTES, block * BLOCK_BYTES + 1, earlier) < 0:
-            mark_fresh(core, block * BLOCK_BYTES, BLOCK_BYTES)
+        if find_covering(core, block * BLOCK_BYTES, block * BLOCK_BYTES + 1, earlier) < 0:
+            mark_uninitialised(core, block * BLOCK_BYTES, BLOCK_BYTES)
     for index in range(earlier):
-        if would_join(&core.buffers[index], start, end):
-            absorb(core, index)
+        if would_merge(&core.buffers[index], start, end):
+            merge_into_newest(core, index)
     return 0
 
 
@@ -204,7 +204,7 @@ cdef int place(Core* core, const Instruction* instruction) noexcept nogil:
             or require(core, "buffer size in bytes", instruction.count, 0, <int64_t>1 << 48)):
         return 1
     cdef int64_t start = address - address % BLOCK_BYTES, end = whole_blocks(address + instruction.count)
-    cdef int buffer = covering(core, start, end, core.block.buffer_count)
+    cdef int buffer = find_covering(core, start, end, core.block.buffer_count)
     if buffer < 0:
         if add_spanning(core, start, end):
             return 1
@@ -221,7 +221,7 @@ cdef int compare_mask(Core* core, const Instruction* instruction) noexcept nogil
     """Point the first operand's handle at the CMPMASK register, which is kept as a block just past the end of UB."""
     cdef int64_t start = whole_blocks(core.machine.facts.ub_bytes)
     cdef Buffer* buffer
-    if covering(core, start, start + BLOCK_BYTES, core.block.buffer_count) < 0:
+    if find_covering(core, start, start + BLOCK_BYTES, core.block.buffer_count) < 0:
         buffer = new_buffer(core)
         if buffer == NULL:
             return 1
@@ -229,11 +229,11 @@ cdef int compare_mask(Core* core, const Instruction* instruction) noexcept nogil
         core.ub_dirty = max(core.ub_dirty, start + BLOCK_BYTES)
         memset(core.ub + start, 0, BLOCK_BYTES)
         memset(core.ub + core.shadow + start, 0, BLOCK_BYTES)
-    return attach(core, instruction.memory[0].handle, covering(core, start, start + 1, core.block.buffer_count))
+    return attach(core, instruction.memory[0].handle, find_covering(core, start, start + 1, core.block.buffer_count))
 
 
 cdef int advance(Core* core, const Instruction* instruction) noexcept nogil:
-    """Move a handle on by `count` bytes, as a plan's loops do."""
+    """Advance a handle by `count` bytes. The loops of a plan use this."""
     cdef Pointer pointer
     if resolve(core, &instruction.memory[0], ANYWHERE, &pointer):
         return 1

@@ -1,4 +1,4 @@
-"""The one door into a core: each instruction goes to its handler."""
+"""The engine's entry point: dispatches each instruction to its handler."""
 from libc.stdint cimport uint64_t
 
 from ascend_sim.engine cimport _buffers, _copies, _pipes, _queues, _scalar_unit, _tape_writer
@@ -15,7 +15,7 @@ cdef enum:
     IN_FUNCTION = 2  # legal inside a vector function
 
 cdef enum:
-    SETTLING_TRIPS = 8
+    WARMUP_TRIPS = 8
     MEASURED_TRIPS = 8
 
 cdef Handler[64] handlers
@@ -32,14 +32,14 @@ cdef define(str name, Handler handler, int property=0):
 
 
 cdef int arrive(Core* core, const Instruction* instruction) noexcept nogil:
-    """Signal other cores. The result is the cycle.
+    """Arrive at a barrier round. The result is the cycle of arrival.
 
-    args: the pipe whose work comes first, or PIPES for all; the meeting's number; and how many members it has.
+    args: the pipe that must finish first, or PIPES for all; the round's number; its number of members.
     """
     cdef int64_t pipe = instruction.args[0]
     if require(core, "pipe", pipe, 1, PIPES):
         return 1
-    cdef int64_t signal = _pipes.drain(core) if pipe == PIPES else _pipes.finished_at(core, pipe)
+    cdef int64_t signal = _pipes.drain(core) if pipe == PIPES else _pipes.signal_after(core, pipe)
     cdef Event* event = _tape_writer.add(core, ARRIVE, SCALAR_PIPE)
     event.after, event.offset, event.count = signal, instruction.args[1], instruction.args[2]
     core.block.result = <uint64_t>_tape_writer.time_of(core, core.block.events)
@@ -47,14 +47,14 @@ cdef int arrive(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int depart(Core* core, const Instruction* instruction) noexcept nogil:
-    """Go on from a meeting whose last member arrived at cycle `count`. args: the new epoch, its number, its members."""
+    """Leave a barrier round that completed at cycle `count`. args: the new epoch, the round's number, its members."""
     cdef Event* event = _tape_writer.add(core, DEPART, SCALAR_PIPE)
     event.cycles, event.offset, event.count = instruction.count, instruction.args[1], instruction.args[2]
     core.block.epoch = instruction.args[0]
     return 0
 
 
-cdef void alarm(Core* core, const char* register, int site) noexcept nogil:
+cdef void warn_left_set(Core* core, const char* register, int site) noexcept nogil:
     core.block.site = site
     fail(core, "register-left-set")
     core.fault.subject = register
@@ -63,14 +63,14 @@ cdef void alarm(Core* core, const char* register, int site) noexcept nogil:
 
 cdef int finish(Core* core, const Instruction* instruction) noexcept nogil:
     if (_queues.close_queues(core) or _pipes.check_waits(core, -1)
-            or (core.settings.check and _pipes.check_flags_down(core))):
+            or (core.settings.check and _pipes.check_flags_clear(core))):
         return 1
     if core.block.counter_mode:
-        alarm(core, "mask", core.block.mask_site)
+        warn_left_set(core, "mask", core.block.mask_site)
     if core.block.atomic_kind:
-        alarm(core, "atomic", core.block.atomic_site)
+        warn_left_set(core, "atomic", core.block.atomic_site)
     _pipes.drain(core)
-    return core.block.has_lost_events and fail(core, "host-memory")
+    return core.block.tape_failed and fail(core, "host-memory")
 
 
 define("alloc", _buffers.alloc, DECLARES)
@@ -123,7 +123,7 @@ cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:
     cdef int property = properties[instruction.opcode] if is_command else 0
     core.block.site = instruction.site
     if core.block.overflowed and not property & DECLARES:
-        return overflow(core)
+        return fail_overflow(core)
     if instruction.level == ASIM_REGISTER:
         return _vector_functions.issue_register(core, instruction)
     if core.block.in_function and not property & IN_FUNCTION:
@@ -133,7 +133,7 @@ cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:
     return handlers[instruction.opcode](core, instruction) if is_command else fail(core, "unknown-instruction")
 
 
-cdef int overflow(Core* core) noexcept nogil:
+cdef int fail_overflow(Core* core) noexcept nogil:
     cdef int buffer = 0
     while core.buffers[buffer].argument >= 0 or (
             core.buffers[buffer].start + core.buffers[buffer].size <= core.machine.facts.ub_bytes):
@@ -144,7 +144,7 @@ cdef int overflow(Core* core) noexcept nogil:
 
 cdef const char* issue(void* core, const Instruction* instruction) noexcept nogil:
     cdef int failed = dispatch(<Core*>core, instruction)
-    if (<Core*>core).block.stuck_pipes:  # the instruction would never have started, so this comes before its own faults
+    if (<Core*>core).block.stuck_pipes:  # the instruction would never have started, so this hides its own fault
         failed = _pipes.check_waits(<Core*>core, (<Core*>core).block.stuck_pipes) or failed
     return (<Core*>core).fault.code if failed else NULL
 
@@ -167,13 +167,13 @@ cdef inline bint is_loop(const Instruction* instruction) noexcept nogil:
 cdef int run_trips(Core* core, const Instruction* loop, int64_t trips) noexcept nogil:
     cdef int64_t _trip
     for _trip in range(trips):
-        if run_program(core, loop + 1, loop.args[0]):
+        if run_stream(core, loop + 1, loop.args[0]):
             return 1
     return 0
 
 
 cdef int skip_trips(Core* core, const Instruction* loop, int64_t trips) noexcept nogil:
-    """Move the tensors on as the trips would."""
+    """Advance the handles as `trips` trips of the loop would."""
     cdef const Instruction* inner = loop + 1
     cdef Instruction scaled
     while inner <= loop + loop.args[0]:
@@ -191,14 +191,14 @@ cdef int skip_trips(Core* core, const Instruction* loop, int64_t trips) noexcept
 
 
 cdef int run_loop(Core* core, const Instruction* loop) noexcept nogil:
-    """Where only its tape is wanted, a long pipeline runs until it has settled, and some trips stand for the rest."""
-    cdef int64_t rest = loop.count - SETTLING_TRIPS - MEASURED_TRIPS, start = core.block.events
+    """Run a loop. A dry run of a long pipelined loop warms up, measures a few trips and extrapolates the rest."""
+    cdef int64_t rest = loop.count - WARMUP_TRIPS - MEASURED_TRIPS, start = core.block.events
     if core.settings.values or core.settings.log != NULL or rest < MEASURED_TRIPS or core.block.marks == MAX_MARKS:
         return run_trips(core, loop, loop.count)
-    if run_trips(core, loop, SETTLING_TRIPS):
+    if run_trips(core, loop, WARMUP_TRIPS):
         return 1
     if not _tape_writer.is_pipelined(core, start):
-        return run_trips(core, loop, loop.count - SETTLING_TRIPS)
+        return run_trips(core, loop, loop.count - WARMUP_TRIPS)
     _tape_writer.add(core, MARK, SCALAR_PIPE)
     core.block.marks += 1
     if run_trips(core, loop, MEASURED_TRIPS):
@@ -208,7 +208,7 @@ cdef int run_loop(Core* core, const Instruction* loop) noexcept nogil:
     return skip_trips(core, loop, rest)
 
 
-cdef int run_program(Core* core, const Instruction* instructions, int64_t count) noexcept nogil:
+cdef int run_stream(Core* core, const Instruction* instructions, int64_t count) noexcept nogil:
     """A loop runs the `args[0]` instructions after it `count` times."""
     cdef const Instruction* end = instructions + count
     while instructions < end:

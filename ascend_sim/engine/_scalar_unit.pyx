@@ -1,11 +1,11 @@
-"""What the scalar unit does itself: single elements, and the special registers."""
+"""The scalar unit's instructions: access to single elements, and the special registers."""
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 
 from ascend_sim.engine cimport _buffers, _pipes, _tape_writer
 from ascend_sim.engine._state cimport (
     GLOBAL_ATOMIC, GLOBAL_CACHED, GLOBAL_READ, GLOBAL_WRITE, READS, SCALAR_LOAD, SCALAR_STORE, STAGE, STAGE_HIGH,
-    VECTOR_LOAD, VECTOR_STORE, WRITES, Buffer, Poll, fail, fail_outside, register_at, require, write_ctrl,
+    VECTOR_LOAD, VECTOR_STORE, WRITES, Buffer, Poll, check_bounds, fail, register_at, require, write_ctrl,
 )
 from ascend_sim.engine.checker cimport _global_races, _ub_races, _uninitialised
 from ascend_sim.engine.vector cimport _decode
@@ -18,10 +18,8 @@ cdef enum:
     MAX_READS_BETWEEN_POLLS = 256  # a loop may poll a flag for each block
 
 
-cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer* pointer) noexcept nogil:
-    """Check and order an access to the `count` bytes at the first operand. `part` is 1 to go past the data cache, and
-    2 for an atomic.
-    """
+cdef int check_access(Core* core, const Instruction* instruction, bint writes, Pointer* pointer) noexcept nogil:
+    """Check an access to the `count` bytes at the first operand. `part` is 1 to bypass the cache, 2 for an atomic."""
     cdef int[3] write_kinds = [GLOBAL_CACHED, GLOBAL_WRITE, GLOBAL_ATOMIC]
     cdef int64_t size = instruction.count
     cdef bint in_function = core.block.in_function
@@ -29,25 +27,25 @@ cdef int reach(Core* core, const Instruction* instruction, bint writes, Pointer*
             core, &instruction.memory[0], _buffers.IN_UB if in_function else _buffers.ANYWHERE, pointer):
         return 1
     cdef int64_t offset = pointer.address - pointer.low
-    if offset < 0 or pointer.address + size > pointer.high:
-        return fail_outside(core, pointer, pointer.address, size, writes)
+    if check_bounds(core, pointer, pointer.address, size, writes):
+        return 1
     if offset % size:
         return fail(core, "misaligned", pointer.buffer, offset, size)
     if in_function:
         core.block.tick += 1
         _pipes.use(core, pointer.buffer, WRITES if writes else READS)
-        return core.settings.check and _ub_races.touch(
+        return core.settings.check and _ub_races.check(
             core, VECTOR_PIPE, SCALAR_STORE if writes else SCALAR_LOAD, pointer.address, size)
     _pipes.scalar_access(core, pointer.buffer, WRITES if writes else READS)
     if core.buffers[pointer.buffer].argument >= 0:
         return _global_races.log_access(
             core, pointer, SCALAR_PIPE, write_kinds[<uint8_t>instruction.part % 3] if writes else GLOBAL_READ, size)
-    return core.settings.check and _ub_races.touch(
+    return core.settings.check and _ub_races.check(
         core, SCALAR_PIPE, VECTOR_STORE if writes else VECTOR_LOAD, pointer.address, size)
 
 
 cdef int check_polling(Core* core, const Pointer* pointer, const uint8_t* element) noexcept nogil:
-    """Blocks take turns, so one that spins on global memory would never see another's write."""
+    """Detect a spin on global memory. Blocks run one at a time, so it would never see another block's write."""
     cdef Poll* poll = &core.block.poll
     cdef uint32_t work = (
         core.block.pipes[VECTOR_PIPE].issued + core.block.pipes[MTE2].issued + core.block.pipes[MTE3].issued)
@@ -63,11 +61,11 @@ cdef int check_polling(Core* core, const Pointer* pointer, const uint8_t* elemen
 
 
 cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil:
-    """The checker cannot follow a value into the host's code, so an invalid one is reported here."""
+    """Read one element. The checker cannot follow it into host code, so an uninitialised one is reported here."""
     cdef Pointer pointer
     cdef int64_t size = instruction.count, bad
     cdef uint8_t shadow = 0
-    if reach(core, instruction, False, &pointer):
+    if check_access(core, instruction, False, &pointer):
         return 1
     cdef const Buffer* buffer = &core.buffers[pointer.buffer]
     cdef const uint8_t* data = (core.ub if buffer.argument < 0 else buffer.data) + pointer.address
@@ -86,7 +84,7 @@ cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil:
 
 cdef int set_value(Core* core, const Instruction* instruction) noexcept nogil:
     cdef Pointer pointer
-    if reach(core, instruction, True, &pointer):
+    if check_access(core, instruction, True, &pointer):
         return 1
     core.block.poll.reads = 0
     if not core.settings.values:
@@ -102,9 +100,9 @@ cdef int set_value(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int atomic(Core* core, const Instruction* instruction) noexcept nogil:
-    """Combine `scalar` with an element of global memory. The result is what was there.
+    """Combine `scalar` with an element of global memory. The result is the old value.
 
-    args: the register instruction that combines the two, or 0 to replace; whether only if it holds args[2].
+    args: the register opcode that combines them, or 0 to replace; whether to compare first; the value to compare with.
     """
     cdef Instruction combining = instruction[0]
     cdef Pointer pointer
@@ -116,7 +114,7 @@ cdef int atomic(Core* core, const Instruction* instruction) noexcept nogil:
         rule = _decode.legal_rule(core, &combining)
     if ((instruction.args[0] and rule == NULL)
             or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_GLOBAL_MEMORY, &pointer)
-            or reach(core, instruction, True, &pointer)):
+            or check_access(core, instruction, True, &pointer)):
         return 1
     if not core.settings.values:
         return 0
@@ -136,7 +134,7 @@ cdef int atomic(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int set_ctrl(Core* core, const Instruction* instruction) noexcept nogil:
-    """args: the first and last bit that `scalar` goes to."""
+    """Write `scalar` to a field of CTRL. args: the field's first and last bit."""
     cdef int64_t first = instruction.args[0], last = instruction.args[1]
     if require(core, "first_bit", first, 0, 63) or require(core, "last_bit", last, first, 63):
         return 1
@@ -149,9 +147,7 @@ cdef int set_ctrl(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
-    """args: 0 for CTRL, 1 for AR, 2 for the scalar unit's cycle, 3 for the last merge's counts, 4 for the last total
-    and 5 for the bytes of UB in use.
-    """
+    """args: 0 for CTRL, 1 AR, 2 the current cycle, 3 the last merge's counts, 4 the last ReduceSum, 5 UB in use."""
     cdef uint64_t[6] values = [
         core.block.ctrl, core.block.ar, 0, core.block.merged, core.block.total, core.block.ub_used]
     if require(core, "special register", instruction.args[0], 0, 5):

@@ -1,6 +1,6 @@
-"""Blocks that wait for each other: who has arrived where, and whose turn it is to run.
+"""Schedules blocks that wait for each other at barriers.
 
-A block that waits parks its thread. Only one runs at a time, always the lowest that can, so runs repeat exactly.
+A waiting block parks its thread. Only the lowest runnable block runs at any time, so runs are deterministic.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ class BarrierRound:
     arrived: set[int] = field(default_factory=set)
     cycle: int = 0
     epoch: int = 0
-    """Above that of every access that a member made before it arrived. The race checker orders blocks by it."""
+    """Greater than the epoch of every access that a member made before arriving. It orders blocks for the checker."""
 
     @property
     def is_complete(self) -> bool:
@@ -39,7 +39,7 @@ class BarrierRound:
 
 
 class Barriers:
-    """A block's nth arrival on a channel meets the nth of each other member."""
+    """The barrier rounds of a launch. The nth arrival of each member on a channel belongs to round n."""
 
     def __init__(self) -> None:
         self._open: dict[Hashable, list[BarrierRound]] = collections.defaultdict(list)
@@ -48,48 +48,48 @@ class Barriers:
         self._numbers = itertools.count()
         self._epochs: dict[int, int] = collections.defaultdict(int)
         self.unawaited: dict[tuple[int, int], list[BarrierRound]] = collections.defaultdict(list)
-        """By block and flag id: the meetings that it has set the flag for, and not yet waited for."""
+        """By block and flag id: the rounds for which the block has set the flag and not yet waited."""
 
     def arrive(
         self, channel: Hashable, members: range, block: int, signal: Callable[[BarrierRound], int]
     ) -> BarrierRound:
-        """`signal` tells the engine, and returns the cycle."""
+        """Add a block to its next round. `signal` tells the engine, and returns the cycle of arrival."""
         rounds = self._open[channel, members]
-        meeting = next((meeting for meeting in rounds if block not in meeting.arrived), None)
-        if meeting is None:
-            meeting = BarrierRound(members, next(self._numbers))
-            rounds.append(meeting)
-        self.join(meeting, block, block, signal(meeting))
-        if meeting.is_complete:
+        barrier = next((barrier for barrier in rounds if block not in barrier.arrived), None)
+        if barrier is None:
+            barrier = BarrierRound(members, next(self._numbers))
+            rounds.append(barrier)
+        self.join(barrier, block, block, signal(barrier))
+        if barrier.is_complete:
             rounds.pop(0)
-        return meeting
+        return barrier
 
-    def join(self, meeting: BarrierRound, member: int, block: int, cycle: int) -> None:
-        meeting.arrived.add(member)
-        meeting.cycle, meeting.epoch = max(meeting.cycle, cycle), max(meeting.epoch, self._epochs[block] + 1)
+    def join(self, barrier: BarrierRound, member: int, block: int, cycle: int) -> None:
+        barrier.arrived.add(member)
+        barrier.cycle, barrier.epoch = max(barrier.cycle, cycle), max(barrier.epoch, self._epochs[block] + 1)
 
     def next_for(self, party: Hashable, channel: Hashable, members: range) -> BarrierRound:
-        """Where those who wait are not those who arrive: the nth time that any party comes, it gets the nth round."""
+        """Return round n of a one-way channel on a party's nth call. Senders and waiters are separate parties."""
         rounds, turn = self._one_way[channel, members], self._visits[party, channel, members]
         self._visits[party, channel, members] += 1
         if turn == len(rounds):
             rounds.append(BarrierRound(members, next(self._numbers)))
         return rounds[turn]
 
-    def depart(self, block: int, meeting: BarrierRound) -> int:
-        """The block's epoch from here on."""
-        self._epochs[block] = max(self._epochs[block], meeting.epoch)
+    def depart(self, block: int, barrier: BarrierRound) -> int:
+        """Leave a round, and return the block's new epoch."""
+        self._epochs[block] = max(self._epochs[block], barrier.epoch)
         return self._epochs[block]
 
 
 class _Parked(NamedTuple):
-    meeting: BarrierRound
-    stuck: Callable[[bool], KernelError]
+    barrier: BarrierRound
+    deadlock: Callable[[bool], KernelError]
     turn: threading.Semaphore
 
 
 class BlockScheduler:
-    """Made when a block on the launching thread first waits. Each later block gets a thread of its own."""
+    """Created when a block on the launching thread first waits. Each later block gets a thread of its own."""
 
     def __init__(self, first: int, block_dim: int, run_block: Callable[[int], None]) -> None:
         self._first, self._unstarted, self._run_block = first, iter(range(first + 1, block_dim)), run_block
@@ -97,20 +97,20 @@ class BlockScheduler:
         self._threads: list[tuple[threading.Thread, threading.Event]] = []
         self._failure: BaseException | None = None
 
-    def wait(self, index: int, meeting: BarrierRound, stuck: Callable[[bool], KernelError]) -> None:
-        """Return once `meeting` is complete. `stuck` makes the error, given whether the first absent block ended."""
-        parked = self._parked[index] = _Parked(meeting, stuck, threading.Semaphore(0))
+    def wait(self, index: int, barrier: BarrierRound, deadlock: Callable[[bool], KernelError]) -> None:
+        """Wait until `barrier` completes. `deadlock` makes the error, given whether the first absent block ended."""
+        parked = self._parked[index] = _Parked(barrier, deadlock, threading.Semaphore(0))
         if self._failure is None:
-            self.pass_on()
+            self.run_next()
             parked.turn.acquire()
         if self._failure is not None:
             raise self._failure if index == self._first else Cancelled
 
-    def pass_on(self) -> None:
-        """The running block has parked or ended."""
+    def run_next(self) -> None:
+        """Run the next runnable block, after the current one has parked or ended."""
         if self._failure is not None:
             return
-        ready = [index for index, parked in self._parked.items() if parked.meeting.is_complete]
+        ready = [index for index, parked in self._parked.items() if parked.barrier.is_complete]
         try:
             if ready:
                 self._parked.pop(min(ready)).turn.release()
@@ -120,8 +120,8 @@ class BlockScheduler:
                 self._threads.append((thread, ended))
                 thread.start()
             elif self._parked:
-                meeting, stuck, _ = self._parked[min(self._parked)]
-                self._fail(stuck(meeting.first_absent not in self._parked))
+                barrier, deadlock, _ = self._parked[min(self._parked)]
+                self._fail(deadlock(barrier.first_absent not in self._parked))
         except RuntimeError as error:
             self._fail(KernelError(f"the host cannot give every waiting block a thread: {error}", "host-memory"))
 

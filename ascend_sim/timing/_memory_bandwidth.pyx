@@ -1,7 +1,7 @@
-"""Global memory's time. Every copy queues for L2, which all cores share, and what misses there queues for DRAM."""
+"""Times copies to and from global memory. Each queues for the shared L2, and its misses queue for DRAM."""
 from libc.stdint cimport int64_t
 
-from ascend_sim.timing._events cimport BYTES_READ, DRAM_BUSY, DRAM_BYTES, L2_READ_BUSY, MTE3, Recent, Server
+from ascend_sim.timing._events cimport BYTES_READ, DRAM_BUSY, DRAM_BYTES, L2_READ_BUSY, MTE3, RecentAccess, Server
 from ascend_sim.timing._l2_cache cimport L2Cache
 
 cdef enum:
@@ -9,7 +9,7 @@ cdef enum:
 
 
 cdef double serve(Server* server, double start, double cycles) noexcept nogil:
-    """When a request is through. A core's later copy may start sooner, on its other pipe, and then fills idle time."""
+    """Return when a request ends. One that starts before earlier requests, on another pipe, fills idle time."""
     if cycles <= 0:
         return start
     if start > server.free:
@@ -22,7 +22,7 @@ cdef double serve(Server* server, double start, double cycles) noexcept nogil:
 
 
 cdef double requested_bytes(const Costs* costs, const Event* copy, int64_t address) noexcept nogil:
-    """A burst is cut into whole, aligned requests, and one that starts inside a request costs more again."""
+    """Return the bytes that a copy requests. Bursts round out to aligned requests, and misaligned ones cost extra."""
     cdef int64_t unit = max(<int64_t>costs.request_bytes, 1), sampled = min(copy.count, SAMPLED_BURSTS), burst, offset
     cdef double total = 0
     for burst in range(sampled):
@@ -34,7 +34,7 @@ cdef double requested_bytes(const Costs* costs, const Event* copy, int64_t addre
 
 
 cdef double look_up(Memory* memory, const Event* copy, int64_t address, double* written_back) noexcept nogil:
-    """The share of a copy's lines that L2 lacks."""
+    """Pass a copy through L2, and return the fraction of its lines that miss."""
     cdef int64_t missed = (<L2Cache>memory.cache).missed, before = (<L2Cache>memory.cache).written_back
     cdef int64_t lines = 0, first, end, _burst
     for _burst in range(copy.count):
@@ -48,23 +48,23 @@ cdef double look_up(Memory* memory, const Event* copy, int64_t address, double* 
 
 cdef double use_dram(const Costs* costs, Memory* memory, Clock* clock, double read, double written,
                      double overhead) noexcept nogil:
-    """Reads and writes draw on one budget, and turning from one to the other takes from it too."""
+    """Return when DRAM finishes. Reads and writes share its bandwidth, and switching between them costs extra."""
     cdef double turns = min(memory.read + read, memory.written + written) - min(memory.read, memory.written)
     cdef double cycles = (read + written + overhead + costs.dram_turnaround * turns) / costs.dram_rate
     memory.read += read
     memory.written += written
     clock.totals[DRAM_BUSY] += cycles
-    return serve(&memory.dram, clock.started, cycles * clock.crowd)
+    return serve(&memory.dram, clock.started, cycles * clock.weight)
 
 
 cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Event* copy,
                      double* latency) noexcept nogil:
-    """When a copy that starts at `clock.started` lets go of its pipe. Its bytes arrive `latency` later."""
+    """Return when a copy that starts at `clock.started` frees its pipe. Its bytes arrive `latency` later."""
     cdef bint writes = copy.pipe == MTE3
     cdef int64_t address = copy.offset + (memory.bases[copy.argument] if memory.bases != NULL else 0)
     cdef double payload = <double>copy.count * copy.length, size = requested_bytes(costs, copy, address)
     cdef double missing = memory.miss_share, written_back = memory.write_back_share * payload, overhead = 0
-    cdef Recent* recent = NULL
+    cdef RecentAccess* recent = NULL
     if memory.recent != NULL:
         recent = &memory.recent[address // SPAN_BYTES % RECENT_SPANS]
         if recent.span == address // SPAN_BYTES and recent.user != clock and recent.until > clock.started:
@@ -75,18 +75,18 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
         missing = look_up(memory, copy, address, &written_back)
     if writes:
         missing = 0
-    cdef bint ran_dry = not writes and clock.started >= clock.pipes[copy.pipe].done  # so its stream starts again
-    overhead += min(costs.dram_copy_bytes, size) * (min(1.0, missing + written_back / size) + ran_dry * missing)
+    cdef bint was_idle = not writes and clock.started >= clock.pipes[copy.pipe].done  # its stream has to restart
+    overhead += min(costs.dram_copy_bytes, size) * (min(1.0, missing + written_back / size) + was_idle * missing)
 
     cdef double own = max(costs.copy_interval, size / (costs.core_write_rate if writes else costs.core_read_rate))
     cdef double in_l2 = size / (costs.l2_write_rate if writes else costs.l2_read_rate)
     cdef double held = (1 - missing) * in_l2 + missing * max(in_l2, size / costs.dram_rate)  # hits wait behind misses
-    cdef double through_l2 = serve(&memory.l2[writes], clock.started, held * clock.crowd)
+    cdef double through_l2 = serve(&memory.l2[writes], clock.started, held * clock.weight)
     cdef double through_dram = use_dram(costs, memory, clock, missing * size, written_back, overhead)
     cdef double end = max(clock.started + own, through_l2, through_dram)
     latency[0] = costs.write_latency if writes else costs.read_latency + missing * costs.dram_latency
     if recent != NULL:
-        recent[0] = Recent(address // SPAN_BYTES, clock, end + latency[0])
+        recent[0] = RecentAccess(address // SPAN_BYTES, clock, end + latency[0])
     clock.totals[<int>L2_READ_BUSY + writes] += in_l2
     clock.totals[<int>BYTES_READ + writes] += payload
     clock.totals[DRAM_BYTES] += missing * payload + (payload if writes and copy.bypasses_l2 else written_back)

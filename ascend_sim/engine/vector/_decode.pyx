@@ -1,7 +1,7 @@
-"""From an instruction to the ops that carry it out, refusing what the chip lacks.
+"""Decodes an instruction into ops, and rejects what the chip lacks.
 
-Most instructions are one op. What the vendor's headers do in software (merging, two-register
-types) becomes a short sequence, so its cycles and its checks need no code of their own.
+Most instructions are one op. What the vendor's headers do in software (merging, two-register types) becomes a short
+sequence of ops, so its cycles and checks need no code of their own.
 """
 from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t, uint16_t
 from libc.string cimport memset
@@ -9,13 +9,9 @@ from libc.string cimport memset
 from ascend_sim.engine._state cimport FIRST_TEMPORARY, SCALAR, VECTOR_MASK, ZEROS, fail, repeated, require
 from ascend_sim.isa._csrc cimport (
     ASIM_DTYPES, ASIM_FIRST_REGISTER, ASIM_FLUSH, ASIM_KEEP_SUBNORMALS, ASIM_MERGING, ASIM_PAIR, ASIM_PART_AT,
-    ASIM_REGISTERS, ASIM_ROUND_AT, ASIM_WITH_AR,
+    ASIM_REGISTERS, ASIM_ROUND_AT, ASIM_UINT16, ASIM_UINT32, ASIM_WITH_AR,
 )
 from ascend_sim.isa._rules cimport CAST_OPCODE, REGISTER_BYTES, Form, Machine, Source, Trait, has, rule_at
-
-cdef extern from "formats.h":
-    enum:
-        ASIM_UINT16, ASIM_UINT32
 
 cdef enum:
     SOURCE_COUNT = 8
@@ -25,7 +21,7 @@ cdef struct Expansion:
     int count, next_register, site
 
 
-cdef const Rule* refuse(Core* core, const char* code, const Instruction* instruction) noexcept nogil:
+cdef const Rule* reject(Core* core, const char* code, const Instruction* instruction) noexcept nogil:
     fail(core, code, -1, instruction.level << 16 | instruction.opcode, instruction.dtype, instruction.dst_dtype,
          instruction.round if code[0] == b"r" else instruction.part)
     return NULL
@@ -41,14 +37,14 @@ cdef const Rule* legal_rule(Core* core, const Instruction* instruction) noexcept
     if instruction.opcode == CAST_OPCODE:
         rule = &machine.casts[instruction.level - 1][instruction.dtype][instruction.dst_dtype]
     if rule.form == Form.ILLEGAL:
-        return refuse(core, "unsupported", instruction)
+        return reject(core, "unsupported", instruction)
     if rule.rounds and (instruction.round > 7 or not rule.rounds >> instruction.round & 1):
-        return refuse(core, "round-mode", instruction)
+        return reject(core, "round-mode", instruction)
     if rule.parts and not 0 <= instruction.part < rule.parts:
-        return refuse(core, "layout", instruction)
+        return reject(core, "layout", instruction)
     if instruction.flags & ASIM_MERGING and (not has(rule, Trait.MERGES) or (rule.parts and instruction.part)
                                              and has(rule, Trait.HAS_LAYOUT)):
-        return refuse(core, "merge-mode", instruction)
+        return reject(core, "merge-mode", instruction)
     return rule
 
 
@@ -96,7 +92,7 @@ cdef Op* emit(Expansion* out, Op op) noexcept nogil:
 
 
 cdef int temporary(Expansion* out) noexcept nogil:
-    """Two adjacent registers that are free until the next instruction."""
+    """Allocate two adjacent registers, which are valid until the next instruction."""
     out.next_register += 2
     return out.next_register - 2
 
@@ -131,7 +127,7 @@ cdef Op single_op(const Rule* rule, const Instruction* instruction, const int* r
 
 
 cdef int halves_of(const Core* core, Expansion* out, int operand, int word) noexcept nogil:
-    """A two-register operand in memory order. A one-register operand gets each lane in a low word."""
+    """Interleave a two-register operand into memory order. A one-register operand gets each lane in a low word."""
     cdef int first = operand & ~ASIM_PAIR, result = temporary(out)
     emit_step(core, out, Step.ZIP, word, result, result + 1, first, first + 1 if operand & ASIM_PAIR else first)
     return result
@@ -230,7 +226,7 @@ cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept no
     if rule == NULL:
         return -1
     if paired and not has(rule, Trait.BY_WORD) and (rule.width != 2 * word or rule.to_memory != NULL):
-        refuse(core, "two-registers", instruction)
+        reject(core, "two-registers", instruction)
         return -1
     if rule.form == Form.STORE_UNALIGN and require(
             core, "number of bytes", instruction.count, 0, REGISTER_BYTES * (2 if paired else 1)):

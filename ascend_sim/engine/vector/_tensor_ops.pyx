@@ -1,15 +1,15 @@
-"""The tensor-level instructions, each lowered to a loop of loads, one register op and a store.
+"""The tensor-level instructions. Each is lowered to a loop of loads, one register op and a store.
 
-On a 950 that loop is the vector function that the chip runs, and the scoreboard times it. Earlier
-chips work from UB to UB, which gives the same values, and are timed by the repeat.
+A 950 runs that loop as a vector function, and the scoreboard times it. Earlier chips compute the same values from UB to
+UB, and are timed per repeat.
 
-Memory operands: the destination, two sources, and Select's bits. A total has its work space as the second source.
-args[2] is a reduction's ReduceOrder, and args[3] asks it for one result over all repeats.
+The memory operands are the destination, two sources, and Select's bits. args[2] is a reduction's ReduceOrder. args[3]
+asks for a full reduction, over all repeats, whose work tensor is the second source.
 """
 from libc.stdint cimport int64_t, uint64_t
 
 from ascend_sim.engine cimport _buffers, _pipes
-from ascend_sim.engine._state cimport READS, SCALAR, WRITES, ZEROS, fail, fail_outside, fail_with, repeated, require
+from ascend_sim.engine._state cimport READS, SCALAR, WRITES, ZEROS, check_bounds, fail, fail_with, repeated, require
 from ascend_sim.engine.vector cimport (
     _decode, _full_reductions, _scoreboard, _shuffles, _tensor_fast_path, _vector_functions,
 )
@@ -19,7 +19,7 @@ from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Op, Pointe
 from ascend_sim.timing cimport _ub_banks
 
 cdef enum:
-    LONGEST_LOWERING = 20
+    MAX_LOWERED_OPS = 20
 
 
 cdef inline bint reads(const Rule* rule, Source source) noexcept nogil:
@@ -34,7 +34,7 @@ cdef inline bint is_loaded(const Rule* rule, int operand) noexcept nogil:
 
 cdef int one_repeat(const Core* core, const Instruction* instruction, const Rule* rule, Op* ops, int mask, int lanes,
                     int64_t first) noexcept nogil:
-    """The ops of repeat number `first` and those after it, of which `lanes` lanes are active."""
+    """Write the ops of a loop body that starts at repeat `first` and has `lanes` active lanes. Returns their number."""
     cdef int[7] registers = [ZEROS, OPERANDS + 4, OPERANDS + 1, OPERANDS + 2, ZEROS, mask, SCALAR]
     cdef int operand, index, count = 0, group = rule.span // rule.width
     for operand in range(1, 5):
@@ -82,7 +82,7 @@ cdef int lower(const Core* core, const Instruction* instruction, const Rule* rul
 
 
 cdef inline int64_t dense_bytes(const Op* op, const Extent* extent) noexcept nogil:
-    """What an operand covers if it is one unbroken run, else 0."""
+    """Return the bytes that an operand covers if it is contiguous, else 0."""
     if op.block_stride != 1 or (op.step != op.span and extent.whole + (extent.tail > 0) > 1):
         return 0
     cdef int64_t lanes = (extent.whole * extent.lanes + extent.tail if extent.tail
@@ -108,16 +108,16 @@ cdef int bind_operand(Core* core, const Instruction* instruction, const Rule* ru
         size = op.span
     elif operand == 1 and rule.form == Form.GATHER:
         size = 0
-    # Strided operands are checked block by block as they run. This names the whole overrun.
-    if extent.elements and (pointer.address < pointer.low or pointer.address + size > pointer.high):
-        return fail_outside(core, pointer, pointer.address, size, operand == 0)
+    # Check a dense operand here, to report its whole overrun. Strided ones are checked block by block as they run.
+    if extent.elements and check_bounds(core, pointer, pointer.address, size, operand == 0):
+        return 1
     _pipes.use(core, pointer.buffer, READS if operand else WRITES | (READS if is_loaded(rule, 4) else 0))
     return 0
 
 
 cdef int check_overlap(Core* core, const Instruction* instruction, const Rule* rule,
                        const Extent* extent) noexcept nogil:
-    """Within a repeat, a source is the destination itself or clear of it."""
+    """Within a repeat, a source must be the destination itself or not overlap it."""
     cdef const Pointer* dst = &core.pointers[0]
     cdef int64_t reach = (extent.last_lane if extent.whole else extent.tail) * rule.width, distance
     cdef int operand
@@ -136,43 +136,43 @@ cdef int check_overlap(Core* core, const Instruction* instruction, const Rule* r
 
 cdef double function_cycles(Core* core, const Rule* rule, const Extent* extent, const Op* ops,
                             int count) noexcept nogil:
-    """A kernel issues the same few instructions again and again, so their cycles are kept."""
+    """Time a lowered instruction on the scoreboard. The result is cached, as kernels repeat a few instructions."""
     cdef uint64_t shape = extent.whole << 10 | extent.tail << 1 | extent.masked
     cdef uint64_t strides = 0
     cdef int index
     for index in range(count):  # banks repeat every 16 blocks
         strides = strides << 5 | (ops[index].block_stride % 16 + 1 if ops[index].block_stride > 1 else 0)
     cdef int slot = (<size_t>rule // sizeof(Rule) + shape * 0x9E3779B97F4A7C15ULL // (1ULL << 40)) % 64
-    cdef uint64_t* key = core.timed_key[slot]
+    cdef uint64_t* key = core.cycle_cache_keys[slot]
     if key[0] != <size_t>rule or key[1] != shape or key[2] != strides:
         _scoreboard.start(core)
         _scoreboard.add(core, ops, count)
         key[0], key[1], key[2] = <size_t>rule, shape, strides
-        core.timed_cycles[slot] = _scoreboard.cycles(core)
-    return core.timed_cycles[slot]
+        core.cycle_cache[slot] = _scoreboard.cycles(core)
+    return core.cycle_cache[slot]
 
 
-cdef void charge(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent, const Op* ops,
-                 int count) noexcept nogil:
+cdef void record_cost(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent, const Op* ops,
+                      int count) noexcept nogil:
     cdef int64_t repeats = extent.whole + (extent.tail > 0)
     cdef double occupancy = 0, latency = 0
     if core.settings.timed and core.machine.facts.has_registers:
         occupancy = function_cycles(core, rule, extent, ops, count)
     elif core.settings.timed:
-        occupancy = repeats * _ub_banks.cycles_a_repeat(
+        occupancy = repeats * _ub_banks.cycles_per_repeat(
             &core.machine.costs, core.pointers, ops, count, repeats, rule.cycles)
         latency = rule.latency
         occupancy = max(occupancy, core.machine.costs.vector_interval)
         if extent.tail and is_loaded(rule, 2):
             occupancy += core.machine.costs.partial_repeat
-    while instruction.args[3] and repeats > 1:  # each further level of a total waits for the one before
+    while instruction.args[3] and repeats > 1:  # each level of a full reduction waits for the one before
         repeats = (repeats + extent.lanes - 1) // extent.lanes
         occupancy += repeats * rule.cycles + rule.latency
     _pipes.complete_vector(core, occupancy, latency, extent.elements)
 
 
 cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
-    cdef Op[<int>LONGEST_LOWERING] ops
+    cdef Op[<int>MAX_LOWERED_OPS] ops
     cdef int operand, count = 0
     if extent.tail and has(rule, Trait.GIVES_PREDICATE) and not core.machine.facts.has_registers:
         return fail(core, "partial-compare", -1, extent.elements, extent.lanes)
@@ -188,24 +188,24 @@ cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const
         return 1
     _vector_functions.enter(core)
     cdef bint pending = (core.settings.values and extent.elements
-                         and not _tensor_fast_path.ran(core, instruction, rule, extent))
+                         and not _tensor_fast_path.try_run(core, instruction, rule, extent))
     if pending or core.settings.timed:
         count = lower(core, instruction, rule, extent, ops)
     if pending and (
             _full_reductions.reduce_all(core, instruction, rule, extent) if instruction.args[3]
             else _vector_functions.execute(core, ops, count)):
         return 1
-    charge(core, instruction, rule, extent, ops, count)
+    record_cost(core, instruction, rule, extent, ops, count)
     if core.settings.check and extent.elements and not extent.masked and rule.form == Form.COMPUTE:
         ops[0] = transfer_op(core, instruction, rule, 0, ZEROS)
-        _buffers.note_result(core, core.pointers[0].buffer, core.pointers[0].address,
-                             core.pointers[0].address + dense_bytes(&ops[0], extent), not is_loaded(rule, 1))
+        _buffers.check_overwrite(core, core.pointers[0].buffer, core.pointers[0].address,
+                                 core.pointers[0].address + dense_bytes(&ops[0], extent), not is_loaded(rule, 1))
     return 0
 
 
 cdef int run_each_repeat(Core* core, const Instruction* instruction, const Rule* rule,
                          const Extent* extent) noexcept nogil:
-    """Each repeat covers the whole extent, as one run of strided blocks."""
+    """Run an instruction in which each repeat covers the whole extent, as one run of strided blocks."""
     cdef Instruction one = instruction[0]
     cdef Operand* operand
     cdef int _repeat, index
