@@ -4,7 +4,7 @@ from typing import NoReturn
 from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.launch.block import Block
 
-STAND_IN_BITS: int
+PLACEHOLDER_BITS: int
 
 class Bridge:
     def __init__(

@@ -1,7 +1,7 @@
-"""The simulator's end of include/asim/bridge.h.
+"""The simulator's side of include/asim/bridge.h.
 
-The Python front end checks and encodes each distinct call once, with stand-ins for its tensors and its scalar.
-From then on those instructions go straight to the engine, with the real ones filled in.
+The Python front end checks and encodes each distinct call once, with placeholders for its tensors and its scalar.
+Repeated calls go straight to the engine, with the real operands filled in.
 """
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
@@ -62,10 +62,10 @@ cdef extern from *:
 
 cdef enum:
     MAX_ENCODINGS = 1 << 14
-    OVERRUN_SIZES = 64  # a global pointer this many sizes past an allocation is still taken to come from it
+    OVERRUN_SIZES = 64  # a global pointer this many sizes past an allocation still belongs to it
 
-cdef uint64_t SCALAR_STAND_IN = 0xA5C3_5A3C_96E1_7B2D
-STAND_IN_BITS = SCALAR_STAND_IN
+cdef uint64_t SCALAR_PLACEHOLDER = 0xA5C3_5A3C_96E1_7B2D
+PLACEHOLDER_BITS = SCALAR_PLACEHOLDER
 
 cdef struct Request:
     Call call
@@ -88,7 +88,7 @@ cdef tuple unpacked(const Call* call, const Value* values):
     return text_at(call.name), text_at(call.file), call.line, found
 
 
-cdef int hand_back(tuple answer, Result* result) except -1:
+cdef int set_result(tuple answer, Result* result) except -1:
     result.number, result.offset, result.end, result.bytes = answer
     return 0
 
@@ -145,14 +145,14 @@ cdef class Bridge:
                 return -1
         return found
 
-    cdef int64_t place_in_ub(self, uintptr_t address) noexcept:
-        """A small address is the chip's own, and any other the host's."""
+    cdef int64_t ub_offset(self, uintptr_t address) noexcept:
+        """Convert an address to an offset in UB. A small one already is; any other is a host address."""
         return address if address < self.view.ub_bytes else address - self.view.ub
 
     cdef int exposed_at(self, int64_t address) noexcept:
         """The exposed buffer that holds this place in UB, or else the nearest; -1 if there is none."""
         cdef int index, found = -1
-        cdef int64_t distance, least = 0
+        cdef int64_t distance, min_distance = 0
         cdef const Buffer* buffer
         for index in range(self.arguments, self.core.block.buffer_count):
             buffer = &self.core.buffers[index]
@@ -162,12 +162,12 @@ cdef class Bridge:
                 # Running off the end of a buffer is far more common than starting before one.
                 distance = (max(0, address + 1 - buffer.start - buffer.size) if address >= buffer.start
                             else buffer.start - address + self.core.machine.facts.ub_bytes)
-                if found < 0 or distance <= least:
-                    found, least = index, distance
+                if found < 0 or distance <= min_distance:
+                    found, min_distance = index, distance
         return found
 
     cdef int current_handle(self, int buffer) noexcept:
-        """A pointer stays good when its buffer is freed and allocated again."""
+        """Return the buffer's newest handle, since a pointer stays valid across a free and a new allocation."""
         cdef int handle = self.exposed[buffer] - 1, later
         cdef const Buffer* target = &self.core.buffers[buffer]
         if self.core.handles[handle].generation != target.generation and target.state != BUFFER_FREE:
@@ -186,8 +186,8 @@ cdef class Bridge:
             offset = value.fields[1] - <int64_t>self.core.buffers[handle].data if handle >= 0 else address
             value.fields[0], value.fields[1], value.fields[2] = handle, offset, -1
         elif value.kind == ASIM_IS_POINTER:
-            address = self.place_in_ub(address)
-            anchor = self.place_in_ub(value.fields[1]) if self.core.settings.check else address
+            address = self.ub_offset(address)
+            anchor = self.ub_offset(value.fields[1]) if self.core.settings.check else address
             buffer = self.exposed_at(anchor) if -ub_bytes <= anchor <= address < 2 * ub_bytes else -1
             if buffer >= 0:
                 handle = self.current_handle(buffer)
@@ -200,7 +200,7 @@ cdef class Bridge:
         for index in range(call.count):
             located[index] = values[index]
             self.locate(&located[index])
-        return hand_back(self.caller.call(*unpacked(call, located)), result)
+        return set_result(self.caller.call(*unpacked(call, located)), result)
 
     cdef int issue(self, const Call* call, const Value* values, Result* result) except -1:
         cdef Request request
@@ -231,7 +231,7 @@ cdef class Bridge:
             return self.ask(call, values, result)
         self.replay(<InstructionStream?>program, operands, scalar)
         result.number = _dispatch.table().result(self.core)
-        current_block()  # Python code takes a Ctrl-C, lets other threads run, and stops a cancelled block
+        current_block()  # running Python code handles Ctrl-C, lets other threads run, and stops a cancelled block
         return 0
 
     cdef int replay(self, InstructionStream program, const Operand* operands, uint64_t scalar) except -1:
@@ -241,7 +241,7 @@ cdef class Bridge:
         cdef int64_t index
         for index in range(program.length):
             instruction = program.instructions[index]
-            if instruction.scalar == SCALAR_STAND_IN:
+            if instruction.scalar == SCALAR_PLACEHOLDER:
                 instruction.scalar = scalar
             for operand in instruction.memory[:4]:
                 if operand.handle >= 0:
@@ -273,7 +273,7 @@ cdef int ask(BlockView* block, const Call* call, const Value* values, Result* re
     if block == NULL:
         if host_service is None:
             return 1
-        return hand_back(host_service(*unpacked(call, values)), result)
+        return set_result(host_service(*unpacked(call, values)), result)
     try:
         return (<Bridge>block.bridge).ask(call, values, result)
     except BaseException as failure:
@@ -290,7 +290,7 @@ cdef int expose(BlockView* block, const Call* call, const Value* values, Result*
 
 
 cdef void stored(const BlockView* block, uintptr_t address, uintptr_t size) noexcept:
-    """The access is not checked or timed, but its bytes now hold a value."""
+    """Mark the bytes of a raw C++ store as initialised. The store is not checked or timed."""
     cdef Core* core = (<Bridge>block.bridge).core
     cdef uintptr_t offset = address - block.ub
     cdef const Buffer* buffer
@@ -315,7 +315,7 @@ def serve_host(service):
 
 
 def become_program():
-    """This process ends with its parent, even in an endless loop, and a crash loses no line that it has printed."""
+    """Make this process die with its parent, and line-buffer stdout so that a crash loses no output."""
     asim_end_with_parent()
     setvbuf(stdout, output_buffer, _IOLBF, sizeof(output_buffer))
 

@@ -11,8 +11,10 @@ from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.isa import _lane_loops, scalars
 from ascend_sim.isa.enums import RoundMode
 from ascend_sim.isa.scalars import Bits
+from ascend_sim.kernel._buffers import pool_of
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import FunctionScope, current_block
-from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor, scalar_operand
 
 REGISTER_MAKERS = frozenset(
     f"micro.{name}"
@@ -68,9 +70,10 @@ def queue(source: str, destination: str, depth: int) -> kernel.TQueBind:
 
 def seek(pool: kernel.TBufPool, address: int | None = None) -> int:
     """Where a pool's next buffer goes."""
+    state = pool_of(pool)
     if address is not None:
-        pool._used = address - pool._start
-    return pool._start + pool._used
+        state.used = address - state.start
+    return state.start + state.used
 
 
 def init_buffer_at(pool: kernel.TBufPool, address: int, owner: kernel.TQueBind | kernel.TBuf, *sizes: int) -> None:
@@ -118,7 +121,7 @@ def touch(tensor: LocalTensor) -> NoReturn:
 
 def get_value(element: KernelTensor) -> int:
     block = current_block()
-    return block.command("get_value", (element._element(block, 0),), count=dtype_of(element).bits // 8)
+    return block.command("get_value", (scalar_operand(block, element),), count=dtype_of(element).bits // 8)
 
 
 def set_value(element: KernelTensor, value: Bits) -> None:
@@ -154,7 +157,8 @@ def convert(value: Bits, src: DType, dst: DType, round_mode: str) -> int:
 
 def dump(source: KernelTensor | micro.RegTensor, label: int, count: int, row: int = 0) -> None:
     if isinstance(source, KernelTensor):
-        source._size = count
+        region, kind = region_of(source), GlobalTensor if isinstance(source, GlobalTensor) else LocalTensor
+        source = kind(region.owner, region.handle, region.offset, dtype_of(source), count)
     values = source.numpy()[:count].tolist()
     shown = [f"{value:f}" if isinstance(value, float) else str(value) for value in values]
     step = row or len(shown) or 1

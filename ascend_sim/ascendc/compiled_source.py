@@ -18,6 +18,7 @@ from ascend_sim.ascendc.shared_library import Entry, Library, Parameter
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError, SimError, invalid_argument
 from ascend_sim.isa import scalars
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor
 
@@ -93,7 +94,8 @@ def _passed(bridge: _bridge.Bridge, parameter: Parameter, value: Any) -> bytes:
             raise KernelError(f"`{name}` is a pointer, so it takes a tensor from dev.tensor or None, not {value!r}")
         if value is not None and dtype not in (*_ANY_MEMORY, dtype_of(value)):
             raise KernelError(f"`{name}` points to {dtype}, but its tensor holds {dtype_of(value)}")
-        return (0 if value is None else bridge.address_of(value._handle) + value._offset).to_bytes(size, "little")
+        address = 0 if value is None else bridge.address_of(region_of(value).handle) + region_of(value).offset
+        return address.to_bytes(size, "little")
     if dtype is None:
         is_struct = isinstance(value, bytes | bytearray | np.ndarray | np.void | ctypes.Structure)
         raw = value.tobytes() if isinstance(value, np.ndarray | np.void) else bytes(value) if is_struct else b""

@@ -11,15 +11,17 @@ from typing import Any, TypeAlias, TypeVar
 
 from ascend_sim import dtypes, kernel, micro
 from ascend_sim.ascendc import calls
-from ascend_sim.ascendc._bridge import STAND_IN_BITS
+from ascend_sim.ascendc._bridge import PLACEHOLDER_BITS
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import KernelError
 from ascend_sim.isa.instructions import PAIR, REGISTERS
 from ascend_sim.isa.scalars import Bits
 from ascend_sim.launch import call_sites
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, FunctionScope, NeedsData
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
+from ascend_sim.micro._registers import cpp_register
 
 Value: TypeAlias = tuple[int, int, str | None, list[int]]
 Result: TypeAlias = tuple[int, int, int, int]
@@ -109,7 +111,8 @@ class Caller:
     def call(self, name: str, file: str, line: int, values: list[Value]) -> Result:
         result = frame_at(file, line)(lambda: self._invoke(self._block, name, values))
         if isinstance(result, KernelTensor):
-            return result._handle, result._offset, result._end, dtype_of(result).nbytes(result._size)
+            region = region_of(result)
+            return region.handle, region.offset, region.end, dtype_of(result).nbytes(region.size)
         if isinstance(result, int):
             return (result + _WORD // 2) % _WORD - _WORD // 2, 0, 0, 0
         if result is not None and name not in calls.REGISTER_MAKERS:
@@ -120,7 +123,9 @@ class Caller:
         """The call's instructions, whose handles count its tensors; or None if it has to be made for real."""
         scribe = _Scribe(self._block.host, self._block.index, self._block.core, stored=True)
         scribe.function = self._block.function and FunctionScope(scribe)
-        values = [(Kind.SCALAR, *value[1:3], [STAND_IN_BITS]) if value[0] == Kind.SCALAR else value for value in values]
+        values = [
+            (Kind.SCALAR, *value[1:3], [PLACEHOLDER_BITS]) if value[0] == Kind.SCALAR else value for value in values
+        ]
         try:
             scribe.run(frame_at(file, line), lambda: self._invoke(scribe, name, values))
         except (NeedsData, KernelError):
@@ -153,14 +158,7 @@ class Caller:
             case Kind.SCALAR:
                 return Bits(fields[0] % _WORD)
             case Kind.REGISTER:
-                register = object.__new__(_named(text))
-                register._scope, register._lease = block.function, None
-                register._number = fields[0] | (PAIR if fields[1] == 2 else 0)
-                if isinstance(register, micro.RegTensor):
-                    register._type = dtypes.ALL[dtype]
-                elif isinstance(register, micro.MaskReg):
-                    register._width = 1
-                return register
+                return cpp_register(_named(text), block, fields[0] | (PAIR if fields[1] == 2 else 0), dtype)
         return plain(value)
 
 
@@ -177,6 +175,5 @@ def _tensor(block: Block, kind: Kind, dtype: dtypes.DType, handle: int, offset: 
         raise block.misuse(_NOWHERE[kind], "wrong-memory")
     if kind is Kind.GLOBAL:
         return GlobalTensor(block, handle, offset, dtype, _ANY_SIZE)
-    tensor = LocalTensor(block, handle, offset, dtype, _ANY_SIZE)
-    tensor._end = end
+    tensor = LocalTensor(block, handle, offset, dtype, _ANY_SIZE, end)
     return micro.Pointer(tensor) if kind is Kind.POINTER and block.function else tensor

@@ -6,24 +6,16 @@ The engine's rules, the messages that refuse an instruction and docs/instruction
 from __future__ import annotations
 
 import functools
+import keyword
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ascend_sim import chips, dtypes
 from ascend_sim.dtypes import DType
 from ascend_sim.isa.enums import RoundMode
-from ascend_sim.isa.instructions import OPCODE_NAMES, RECORDS
+from ascend_sim.isa.instructions import OPCODE_NAMES, RECORDS, Record
 
-_FIVE = "RINT FLOOR CEIL ROUND TRUNC"
-
-# The tensor-level instructions that a kernel calls by another name. A variant follows the dot.
-_CALL_NAMES = {
-    "and": "and_", "or": "or_", "not": "not_", "mul_dst_add": "fused_mul_add", "shift_lefts": "shift_left",
-    "shift_rights": "shift_right", "pair_reduce_elem": "pair_reduce_sum", "arange": "create_vec_index",
-    "cmp_mask": "get_cmp_mask",
-    **{f"reduce.{kind.upper()}": f"reduce_{kind}" for kind in ("sum", "max", "min")},
-    **{f"reduce_data_block.{kind.upper()}": f"block_reduce_{kind}" for kind in ("sum", "max", "min")},
-}  # fmt: skip
+_FIVE_MODES = "RINT FLOOR CEIL ROUND TRUNC"
 
 
 class InstructionCost(NamedTuple):
@@ -43,7 +35,7 @@ class CastModes(NamedTuple):
 
 
 def round_modes(cell: str) -> tuple[RoundMode, ...]:
-    return tuple(RoundMode[f"CAST_{name}"] for name in cell.replace("five", _FIVE).split())
+    return tuple(RoundMode[f"CAST_{name}"] for name in cell.replace("five", _FIVE_MODES).split())
 
 
 def _number(cell: str) -> int | None:
@@ -128,6 +120,18 @@ def layouts(src: DType, dst: DType) -> int:
     return 0 if src.bits == dst.bits else max(src.bits, dst.bits) // min(src.bits, dst.bits)
 
 
+def lanewise_records(table: str) -> dict[str, Record]:
+    """Return the records that have a `doc` and a row in `table`, by their name without the variant."""
+    listed = {name.partition(".")[0] for row in chips.read_table(table) for name in row["instruction"].split()}
+    return {stem: record for name, record in RECORDS.items() if record.doc and (stem := name.split(".")[0]) in listed}
+
+
+def python_name(instruction: str) -> str:
+    """Return an instruction's name without its variant, and with an underscore if it is a keyword."""
+    stem = instruction.partition(".")[0]
+    return f"{stem}_" if keyword.iskeyword(stem) else stem
+
+
 def call_name(instruction: str) -> str:
-    """The function of `ascend_sim.kernel` that issues a tensor-level instruction."""
-    return _CALL_NAMES.get(instruction) or instruction.partition(".")[0]
+    """Return the name of the function in `kernel` that issues a tensor-level instruction."""
+    return (RECORDS[instruction].kernel_name if instruction in RECORDS else "") or python_name(instruction)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
 from types import TracebackType
 from typing import Self
 
@@ -13,8 +16,11 @@ from ascend_sim.isa.enums import Pipe, parse
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.kernel._sync import HardEvent, pipes_of
 from ascend_sim.launch._arguments import checked, checked_methods, whole
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.tensors import LocalTensor
+
+__all__ = ["TBuf", "TBufPool", "TPipe", "TPosition", "TQue", "TQueBind", "alloc", "pop_stack_buffer"]
 
 
 class TPosition(enum.Enum):
@@ -51,13 +57,13 @@ def alloc(dtype: DTypeLike, count: int, address: int | None = None) -> LocalTens
     With a byte `address` it lies there, and shares its bytes with any other tensor that does.
     """
     block, element = current_block(), dtypes.of(dtype)
-    tensor = _new_tensor(block, element, whole(count, "the number of elements"))
-    size = element.nbytes(tensor._size)
+    count = whole(count, "the number of elements")
+    size = element.nbytes(count)
+    tensor = LocalTensor(block, block.new_handle(), 0, element, count, -1 if address is None else size)
     if address is None:
         block.command("alloc", (tensor,), count=size, args=(False,))
     else:
         block.command("place", (tensor,), count=size, args=(address,))
-        tensor._end = size
     return tensor
 
 
@@ -72,13 +78,55 @@ def pop_stack_buffer(dtype: DTypeLike) -> LocalTensor:
     return tensor
 
 
+@dataclass
+class _Scratch:
+    """The state of a TBuf."""
+
+    tensor: LocalTensor | None = None
+
+
+class _Queue:
+    """The state of a TQue or TQueBind."""
+
+    def __init__(self, producer: Pipe, consumer: Pipe, depth: int) -> None:
+        self.pipes, self.depth = (producer.value, consumer.value), whole(depth, "the depth")
+        self.block: Block | None = None
+        self.number, self.buffer_bytes, self.buffers, self.in_use = -1, 0, 0, 0
+        self.enqueued: list[DType] = []
+
+    def issue(
+        self, block: Block, command: str, memory: tuple[LocalTensor, ...] = (), pipes: tuple[int, ...] = ()
+    ) -> None:
+        block.command(command, memory, args=(self.number if self.block is block else -1, *pipes))
+
+    def take(self, command: str, dtype: DType) -> LocalTensor:
+        block = current_block()
+        tensor = _new_tensor(block, dtype, self.buffer_bytes * 8 // dtype.bits)
+        self.issue(block, command, (tensor,))
+        return tensor
+
+
+@dataclass
+class _Pool:
+    """The state of a TBufPool, in bytes."""
+
+    start: int = 0
+    size: int = 0
+    used: int = 0
+
+
+_scratch_of: Callable[[TBuf], _Scratch] = attrgetter("_scratch")
+_queue_of: Callable[[TQueBind], _Queue] = attrgetter("_queue")
+pool_of: Callable[[TBufPool], _Pool] = attrgetter("_pool")
+
+
 @checked_methods
 class TBuf:
     """Scratch space with no flags."""
 
     def __init__(self, position: TPosition | str = "VECCALC") -> None:
         parse(TPosition, position)
-        self._bytes: LocalTensor | None = None
+        self._scratch = _Scratch()
 
     def get(self, dtype: DTypeLike, count: int | None = None) -> LocalTensor:
         """A view of the first `count` elements, or of all."""
@@ -86,12 +134,12 @@ class TBuf:
 
     def get_with_offset(self, dtype: DTypeLike, count: int | None, offset: int) -> LocalTensor:
         """As `get`, from `offset` bytes in."""
-        block = current_block()
-        if self._bytes is None or self._bytes._owner is not block:
+        block, tensor = current_block(), self._scratch.tensor
+        if tensor is None or region_of(tensor).owner is not block:
             raise block.misuse("this TBuf has no buffer; call pipe.init_buffer first", "queue-misuse")
-        rest = self._bytes[whole(offset, "the offset") :].view(dtype)
-        if count is not None and whole(count, "the count") > rest._size:
-            raise block.misuse(f"this TBuf holds {rest._size} {dtype_of(rest)} elements, not {count}", "out-of-bounds")
+        rest = tensor[whole(offset, "the offset") :].view(dtype)
+        if count is not None and whole(count, "the count") > rest.size:
+            raise block.misuse(f"this TBuf holds {rest.size} {dtype_of(rest)} elements, not {count}", "out-of-bounds")
         return rest[:count]
 
 
@@ -105,29 +153,12 @@ class TQueBind:
     def __init__(self, source: TPosition | str, destination: TPosition | str, depth: int = 1) -> None:
         if (parse(TPosition, source), parse(TPosition, destination)) != (TPosition.VECIN, TPosition.VECOUT):
             raise current_block().misuse("a TQueBind goes from VECIN to VECOUT; otherwise use a TQue", "queue-misuse")
-        self._configure(Pipe.PIPE_MTE2, Pipe.PIPE_MTE3, depth)
-
-    def _configure(self, producer: Pipe, consumer: Pipe, depth: int) -> None:
-        self._pipes, self._depth = (producer.value, consumer.value), whole(depth, "the depth")
-        self._block: Block | None = None
-        self._number, self._length, self._buffers, self._in_use = -1, 0, 0, 0
-        self._dtypes: list[DType] = []
-
-    def _issue(
-        self, block: Block, command: str, memory: tuple[LocalTensor, ...] = (), pipes: tuple[int, ...] = ()
-    ) -> None:
-        block.command(command, memory, args=(self._number if self._block is block else -1, *pipes))
-
-    def _take(self, command: str, dtype: DType) -> LocalTensor:
-        block = current_block()
-        tensor = _new_tensor(block, dtype, self._length * 8 // dtype.bits)
-        self._issue(block, command, (tensor,))
-        return tensor
+        self._queue = _Queue(Pipe.PIPE_MTE2, Pipe.PIPE_MTE3, depth)
 
     def alloc_tensor(self, dtype: DTypeLike) -> LocalTensor:
         """The next free buffer, which holds no values. The producing pipe waits for its last consumer."""
-        tensor = self._take("alloc_tensor", dtypes.of(dtype))
-        self._in_use += 1
+        tensor = self._queue.take("alloc_tensor", dtypes.of(dtype))
+        self._queue.in_use += 1
         return tensor
 
     def en_que(self, tensor: LocalTensor, source: str | None = None, destination: str | None = None) -> None:
@@ -140,39 +171,40 @@ class TQueBind:
             choices = ", ".join(" to ".join(ends) for ends in _HANDOVERS)
             raise current_block().misuse(f"en_que goes from {choices}; not {source} to {destination}", "queue-misuse")
         block = current_block()
-        self._issue(block, "en_que", (block.operand(tensor, LocalTensor),), pipes and (pipes[0].value, pipes[1].value))
-        self._dtypes.append(dtype_of(tensor))
+        memory = (block.operand(tensor, LocalTensor),)
+        self._queue.issue(block, "en_que", memory, pipes and (pipes[0].value, pipes[1].value))
+        self._queue.enqueued.append(dtype_of(tensor))
 
     def de_que(self, dtype: DTypeLike | None = None) -> LocalTensor:
         """The oldest tensor, by default with the dtype it was enqueued as. The consuming pipe waits for it."""
-        enqueued = self._dtypes.pop(0) if self._dtypes else dtypes.UINT8
-        return self._take("de_que", enqueued if dtype is None else dtypes.of(dtype))
+        enqueued = self._queue.enqueued.pop(0) if self._queue.enqueued else dtypes.UINT8
+        return self._queue.take("de_que", enqueued if dtype is None else dtypes.of(dtype))
 
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a buffer back, once the consuming pipe has finished its work so far."""
         block = current_block()
-        self._issue(block, "free_tensor", (block.operand(tensor, LocalTensor),))
-        self._in_use -= 1
+        self._queue.issue(block, "free_tensor", (block.operand(tensor, LocalTensor),))
+        self._queue.in_use -= 1
 
     def has_idle_buffer(self) -> bool:
         """Whether `alloc_tensor` would find a buffer."""
-        return self._in_use < self._buffers
+        return self._queue.in_use < self._queue.buffers
 
     def vacant_in_que(self) -> bool:
         """Whether `en_que` would find room."""
-        return len(self._dtypes) < (self._depth or self._buffers)
+        return len(self._queue.enqueued) < (self._queue.depth or self._queue.buffers)
 
     def has_tensor_in_que(self) -> bool:
         """Whether `de_que` would find a tensor."""
-        return bool(self._dtypes)
+        return bool(self._queue.enqueued)
 
     def get_tensor_count_in_que(self) -> int:
         """How many tensors are enqueued and not yet dequeued."""
-        return len(self._dtypes)
+        return len(self._queue.enqueued)
 
     def free_all_event(self) -> None:
         """Wait for the freed buffers' flags, which releases their event ids."""
-        self._issue(current_block(), "free_all_event")
+        self._queue.issue(current_block(), "free_all_event")
 
 
 @checked_methods
@@ -183,16 +215,16 @@ class TQue(TQueBind):
     """
 
     def __init__(self, position: TPosition | str, depth: int = 1) -> None:
-        self._configure(*_QUEUES[parse(TPosition, position)], depth)
+        self._queue = _Queue(*_QUEUES[parse(TPosition, position)], depth)
 
 
 @checked_methods
-class _Arena:
+class _Allocator:
     """What hands out UB to queues, scratch buffers and pools."""
 
     def __init__(self) -> None:
-        self._queues: list[TQueBind] = []
-        self._scratch: list[LocalTensor] = []
+        self._queues: list[_Queue] = []
+        self._tensors: list[LocalTensor] = []
 
     def _claim(self, size: int) -> int:
         """1 + the address for so many bytes, or 0 for the top of UB."""
@@ -207,22 +239,19 @@ class _Arena:
         block = current_block()
         sizes = tuple(whole(size, "a size given to init_buffer") for size in sizes)
         if isinstance(owner, TBuf) and len(sizes) == 1:
-            owner._bytes = _new_tensor(block, dtypes.UINT8, sizes[0])
-            self._scratch.append(owner._bytes)
-            block.command(
-                "alloc", (owner._bytes,), count=sizes[0], args=(True, self._claim(round_up(sizes[0], BLOCK_BYTES)))
-            )
+            tensor = _scratch_of(owner).tensor = _new_tensor(block, dtypes.UINT8, sizes[0])
+            self._tensors.append(tensor)
+            block.command("alloc", (tensor,), count=sizes[0], args=(True, self._claim(round_up(sizes[0], BLOCK_BYTES))))
         elif isinstance(owner, TQueBind) and len(sizes) == 2:
-            if owner._block is not block:
+            queue, (buffers, length) = _queue_of(owner), sizes
+            if queue.block is not block:
                 number = min(set(range(len(block.queues) + 1)) - block.queues)
-                owner._block, owner._number, owner._dtypes = block, number, []
+                queue.block, queue.number, queue.enqueued = block, number, []
                 block.queues.add(number)
-                self._queues.append(owner)
-            owner._buffers, owner._length, owner._in_use = sizes[0], sizes[1], 0
-            place = self._claim(sizes[0] * round_up(sizes[1], BLOCK_BYTES))
-            block.command(
-                "init_queue", count=sizes[1], args=(owner._number, sizes[0], owner._depth, *owner._pipes, place)
-            )
+                self._queues.append(queue)
+            queue.buffers, queue.buffer_bytes, queue.in_use = buffers, length, 0
+            place = self._claim(buffers * round_up(length, BLOCK_BYTES))
+            block.command("init_queue", count=length, args=(queue.number, buffers, queue.depth, *queue.pipes, place))
         else:
             raise block.misuse("call init_buffer(queue, buffers, bytes) or init_buffer(tbuf, bytes)")
 
@@ -231,49 +260,52 @@ class _Arena:
         block, size = current_block(), round_up(whole(length, "the length of a pool"), BLOCK_BYTES)
         if not isinstance(pool, TBufPool) or not isinstance(shared, TBufPool | None):
             raise block.misuse("call init_buf_pool(pool, bytes) or init_buf_pool(pool, bytes, other_pool)")
-        if shared is not None and size > shared._size:
-            raise block.misuse(f"a pool of {size} bytes cannot share one of {shared._size}", "ub-overflow")
-        pool._start, pool._size, pool._used = self._pool_address(size) if shared is None else shared._start, size, 0
+        if shared is not None and size > pool_of(shared).size:
+            raise block.misuse(f"a pool of {size} bytes cannot share one of {pool_of(shared).size}", "ub-overflow")
+        state = pool_of(pool)
+        state.start = self._pool_address(size) if shared is None else pool_of(shared).start
+        state.size, state.used = size, 0
 
     def _forget_members(self) -> None:
         for queue in self._queues:
-            current_block().queues.discard(queue._number)
-            queue._block = None
-        self._queues, self._scratch = [], []
+            current_block().queues.discard(queue.number)
+            queue.block = None
+        self._queues, self._tensors = [], []
 
 
 @checked_methods
-class TBufPool(_Arena):
+class TBufPool(_Allocator):
     """A part of UB that hands out buffers as a TPipe does, and can be reset alone."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._start = self._size = self._used = 0
+        self._pool = _Pool()
 
     def _claim(self, size: int) -> int:
         return self._pool_address(size) + 1
 
     def _pool_address(self, size: int) -> int:
-        if self._used + size > self._size:
+        pool = self._pool
+        if pool.used + size > pool.size:
             raise current_block().misuse(
-                f"this pool has {self._size - self._used} of its {self._size} bytes left, but {size} are wanted",
+                f"this pool has {pool.size - pool.used} of its {pool.size} bytes left, but {size} are wanted",
                 "ub-overflow",
             )
-        self._used += size
-        return self._start + self._used - size
+        pool.used += size
+        return pool.start + pool.used - size
 
     def reset(self) -> None:
         """Wait for the freed buffers' flags, and take back all the pool's buffers."""
         for queue in self._queues:
-            queue._issue(current_block(), "retire")
-        for tensor in self._scratch:
+            queue.issue(current_block(), "retire")
+        for tensor in self._tensors:
             current_block().command("retire", (tensor,))
         self._forget_members()
-        self._used = 0
+        self._pool.used = 0
 
 
 @checked_methods
-class TPipe(_Arena):
+class TPipe(_Allocator):
     """Hands out UB and event ids. It ends with the block, or earlier as a `with` statement."""
 
     def alloc_event_id(self, event: HardEvent | str) -> int:

@@ -13,6 +13,25 @@ from ascend_sim.launch._arguments import checked, checked_methods, switch, whole
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.tensors import KernelTensor
 
+__all__ = [
+    "DataCopyExtParams",
+    "DataCopyMVType",
+    "DataCopyPadExtParams",
+    "DataCopyPadParams",
+    "DataCopyParams",
+    "LoopModeParams",
+    "data_copy",
+    "data_copy_pad",
+    "disable_dma_atomic",
+    "reset_loop_mode_para",
+    "set_atomic_add",
+    "set_atomic_max",
+    "set_atomic_min",
+    "set_atomic_none",
+    "set_loop_mode_para",
+    "set_pad_value",
+]
+
 _IS_PAD, _COMPACT = 1, 2
 
 

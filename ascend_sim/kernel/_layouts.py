@@ -19,6 +19,18 @@ from ascend_sim.launch._arguments import checked, checked_methods, switch, whole
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 
+__all__ = [
+    "Nd2NzParams",
+    "NdDmaLoop",
+    "Nz2NdParams",
+    "SliceInfo",
+    "data_copy_nd",
+    "data_copy_nd2nz",
+    "data_copy_nz2nd",
+    "data_copy_slice",
+    "init_global_memory",
+]
+
 _FRACTAL_SIDE, _MAX_BURSTS, _MAX_AXES, _FILLER_BYTES = 16, 4095, 5, 8192
 
 

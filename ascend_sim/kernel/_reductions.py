@@ -17,6 +17,20 @@ from ascend_sim.launch._arguments import switch
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import LocalTensor
 
+__all__ = [
+    "ReduceOrder",
+    "block_reduce_max",
+    "block_reduce_min",
+    "block_reduce_sum",
+    "pair_reduce_sum",
+    "reduce_max",
+    "reduce_min",
+    "reduce_sum",
+    "whole_reduce_max",
+    "whole_reduce_min",
+    "whole_reduce_sum",
+]
+
 
 class ReduceOrder(enum.Enum):
     ORDER_VALUE_INDEX = 0

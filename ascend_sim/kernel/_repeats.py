@@ -20,6 +20,17 @@ from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.micro import Algo
 
+__all__ = [
+    "BinaryRepeatParams",
+    "BrcbRepeatParams",
+    "CopyRepeatParams",
+    "UnaryRepeatParams",
+    "reset_mask",
+    "set_mask_count",
+    "set_mask_norm",
+    "set_vector_mask",
+]
+
 Mask = int | Sequence[int]
 """The first n lanes, or a bit for each lane in two 64-bit words, the low one first."""
 
@@ -38,9 +49,6 @@ class UnaryRepeatParams:
     dst_rep_stride: int = 8
     src_rep_stride: int = 8
 
-    def _strides(self) -> tuple[tuple[int, int], ...]:
-        return (self.dst_blk_stride, self.dst_rep_stride), (self.src_blk_stride, self.src_rep_stride)
-
 
 @checked_methods
 @dataclass(frozen=True)
@@ -53,13 +61,6 @@ class BinaryRepeatParams:
     dst_rep_stride: int = 8
     src0_rep_stride: int = 8
     src1_rep_stride: int = 8
-
-    def _strides(self) -> tuple[tuple[int, int], ...]:
-        return (
-            (self.dst_blk_stride, self.dst_rep_stride),
-            (self.src0_blk_stride, self.src0_rep_stride),
-            (self.src1_blk_stride, self.src1_rep_stride),
-        )
 
 
 CopyRepeatParams = UnaryRepeatParams
@@ -157,6 +158,13 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
+def _strides(params: UnaryRepeatParams | BinaryRepeatParams) -> tuple[tuple[int, int], ...]:
+    dst = params.dst_blk_stride, params.dst_rep_stride
+    if isinstance(params, UnaryRepeatParams):
+        return dst, (params.src_blk_stride, params.src_rep_stride)
+    return dst, (params.src0_blk_stride, params.src0_rep_stride), (params.src1_blk_stride, params.src1_rep_stride)
+
+
 def issue(
     block: Block, name: str, dtype: int, memory: tuple[LocalTensor | None, ...], extent: dict[str, Any],
     strides: tuple[tuple[int | None, int | None], ...] = (), **fields: Any,
@@ -170,7 +178,7 @@ def issue(
         wanted = BinaryRepeatParams if len(memory) > 2 else UnaryRepeatParams
         if not isinstance(params, wanted):
             raise block.misuse(f"the params of this call are {wanted.__name__}, not {params!r}")
-        strides = params._strides()
+        strides = _strides(params)
     if (mask := extent.get("mask")) is not None:
         set_vector_mask(mask)
     block.tensor(OPCODES[name], dtype, memory, count=extent["repeat"], flags=flags, strides=strides, **fields)

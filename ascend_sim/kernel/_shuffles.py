@@ -21,6 +21,29 @@ from ascend_sim.launch._arguments import checked, checked_methods, switch, whole
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import LocalTensor
 
+__all__ = [
+    "GatherMaskParams",
+    "TransDataTo5HDParams",
+    "TransposeType",
+    "de_interleave",
+    "gather",
+    "gather_mask",
+    "gatherb",
+    "get_cmp_mask",
+    "get_mrg_sort_result",
+    "interleave",
+    "mrg_sort",
+    "mrg_sort4",
+    "proposal_concat",
+    "proposal_extract",
+    "rp_sort16",
+    "scatter",
+    "set_cmp_mask",
+    "sort32",
+    "trans_data_to_5hd",
+    "transpose",
+]
+
 _READS, _WRITES = 1, 2
 _MAX_REPEATS, _SIDE = 255, 16
 _PATTERNS = (0x55, 0xAA, 0x11, 0x22, 0x44, 0x88, 0xFF)

@@ -7,8 +7,27 @@ import itertools
 
 from ascend_sim.isa.enums import PIPE_NAMES, Pipe, parse
 from ascend_sim.launch._arguments import checked, checked_methods, whole
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+
+__all__ = [
+    "CacheLine",
+    "GroupBarrier",
+    "HardEvent",
+    "Mutex",
+    "cross_core_set_flag",
+    "cross_core_wait_flag",
+    "data_cache_clean_and_invalid",
+    "ib_set",
+    "ib_wait",
+    "notify_next_block",
+    "pipe_barrier",
+    "set_flag",
+    "sync_all",
+    "wait_flag",
+    "wait_pre_block",
+]
 
 _LAST_CROSS_CORE_ID = 15
 
@@ -98,7 +117,8 @@ def _drained(workspace: GlobalTensor, ub_workspace: LocalTensor | None) -> tuple
         block.operand(ub_workspace, LocalTensor)
     block.catch_up()
     pipe_barrier("ALL")
-    return block, (block.operand(workspace, GlobalTensor)._handle, workspace._offset)
+    region = region_of(block.operand(workspace, GlobalTensor))
+    return block, (region.handle, region.offset)
 
 
 @checked

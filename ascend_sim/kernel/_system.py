@@ -12,7 +12,23 @@ from ascend_sim.isa.instructions import OPCODES
 from ascend_sim.isa.scalars import Scalar
 from ascend_sim.launch._arguments import checked, whole
 from ascend_sim.launch.block import current_block
-from ascend_sim.launch.tensors import GlobalTensor
+from ascend_sim.launch.tensors import GlobalTensor, scalar_operand
+
+__all__ = [
+    "atomic",
+    "get_block_idx",
+    "get_block_num",
+    "get_ctrl_spr",
+    "get_reduce_repeat_sum_spr",
+    "get_spr",
+    "get_sub_block_idx",
+    "get_system_cycle",
+    "get_task_ratio",
+    "reset_ctrl_spr",
+    "set_ctrl_spr",
+    "set_deq_scale",
+    "write_gm_by_pass_dcache",
+]
 
 _CTRL, _AR, _CYCLE, _, _TOTAL = range(5)
 _ATOMICS = {"add": OPCODES["add"], "max": OPCODES["max"], "min": OPCODES["min"], "exch": 0, "cas": 0}
@@ -78,7 +94,7 @@ def get_reduce_repeat_sum_spr(dtype: DTypeLike) -> Any:
 def write_gm_by_pass_dcache(element: GlobalTensor, value: Scalar) -> None:
     """`element.set_value(0, value)`, straight to global memory."""
     block = current_block()
-    memory, dtype = (block.operand(element, GlobalTensor)._element(block, 0),), dtype_of(element)
+    memory, dtype = (scalar_operand(block, block.operand(element, GlobalTensor)),), dtype_of(element)
     block.command("set_value", memory, count=dtype.nbytes(1), scalar=block.scalar(value, dtype), part=_PAST_THE_CACHE)
 
 

@@ -3,36 +3,37 @@
 from __future__ import annotations
 
 import enum
-from typing import Any, Protocol
+from typing import Any
 
 from ascend_sim import dtypes, micro
 from ascend_sim.dtypes import dtype_of
-from ascend_sim.isa.catalogue import call_name
 from ascend_sim.isa.enums import CmpMode, RoundMode, parse
-from ascend_sim.isa.instructions import OPCODES, RECORDS, REGISTER_BYTES
+from ascend_sim.isa.instructions import OPCODES, REGISTER_BYTES
 from ascend_sim.isa.scalars import Scalar
-from ascend_sim.kernel._repeats import (
-    BrcbRepeatParams,
-    UnaryRepeatParams,
-    arguments,
-    compare_mask,
-    issue,
-    named_call,
-    same_type,
-)
+from ascend_sim.kernel._derived import CALLS, WithScalar, lanewise
+from ascend_sim.kernel._repeats import BrcbRepeatParams, UnaryRepeatParams, arguments, compare_mask, issue, same_type
 from ascend_sim.launch._arguments import checked, whole
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.tensors import LocalTensor
 
+__all__ = [
+    "SelMode",
+    "brcb",
+    "cast",
+    "compare",
+    "compare_scalar",
+    "compares",
+    "create_vec_index",
+    "duplicate",
+    "mull",
+    "select",
+    "shift_left",
+    "shift_right",
+    "truncate",
+]
+
 _Local = LocalTensor
-# The calls whose destination has a type of its own.
-_CONVERTS = {
-    name: dtypes.named(types)
-    for name, types in {
-        "add_relu_cast": "int8 float16", "sub_relu_cast": "int8 float16", "mul_cast": "int8 uint8",
-        "add_deq_relu": "float16", "muls_cast": "float16", "exp_sub": "float32",
-    }.items()
-}  # fmt: skip
+_adds: WithScalar = CALLS["adds"]
 
 
 class SelMode(enum.Enum):
@@ -43,105 +44,13 @@ class SelMode(enum.Enum):
     VSEL_TENSOR_TENSOR_MODE = "select.TENSOR"
 
 
-class _Unary(Protocol):
-    def __call__(self, dst: _Local, src: _Local, *extent: Any, **named: Any) -> None: ...
-
-
-class _Binary(Protocol):
-    def __call__(self, dst: _Local, a: _Local, b: _Local, *extent: Any, **named: Any) -> None: ...
-
-
-class _WithScalar(Protocol):
-    def __call__(self, dst: _Local, src: _Local, scalar: Scalar, *extent: Any, **named: Any) -> None: ...
-
-
-def _elementwise(name: str, tensors: tuple[_Local, ...], extent: dict[str, Any], *scalar: Scalar) -> None:
-    block = current_block()
-    dtype, result = dtype_of(block.operand(tensors[-1], LocalTensor)), dtype_of(block.operand(tensors[0], LocalTensor))
-    widens = name in ("axpy", "mul_add_dst") and (dtype, result) == (dtypes.FLOAT16, dtypes.FLOAT32)
-    if name in _CONVERTS or widens:
-        if not widens and result not in _CONVERTS[name]:
-            raise block.misuse(f"{name} gives {' or '.join(map(str, _CONVERTS[name]))}, not {result}", "unsupported")
-        same_type(block, name, *tensors[1:])
-        name = f"{name}.{result}" if f"{name}.{result}" in RECORDS else name
-    else:
-        same_type(block, call_name(name), *tensors)
-    issue(block, name, dtype.code, tensors, extent, scalar=block.scalar(scalar[0], dtype) if scalar else 0)
-
-
-def _unary(name: str, doc: str) -> _Unary:
-    def call(dst: _Local, src: _Local, *extent: Any, **named: Any) -> None:
-        _elementwise(name, (dst, src), arguments(call.__name__, extent, named))
-
-    return named_call(call, call_name(name), doc)
-
-
-def _binary(name: str, doc: str) -> _Binary:
-    def call(dst: _Local, a: _Local, b: _Local, *extent: Any, **named: Any) -> None:
-        _elementwise(name, (dst, a, b), arguments(call.__name__, extent, named))
-
-    return named_call(call, call_name(name), doc)
-
-
-def _scalar(name: str, doc: str) -> _WithScalar:
-    def call(dst: _Local, src: _Local, scalar: Scalar, *extent: Any, **named: Any) -> None:
-        _elementwise(name, (dst, src), arguments(call.__name__, extent, named), scalar)
-
-    return named_call(call, call_name(name), doc)
-
-
-add = _binary("add", "dst = a + b.")
-sub = _binary("sub", "dst = a - b.")
-mul = _binary("mul", "dst = a * b.")
-div = _binary("div", "dst = a / b.")
-maximum = _binary("max", "The larger of a and b. NaN wins.")
-minimum = _binary("min", "The smaller of a and b. NaN wins.")
-and_ = _binary("and", "dst = a & b.")
-or_ = _binary("or", "dst = a | b.")
-mul_add_dst = _binary("mul_add_dst", "dst += a * b. Before the 950, the product is rounded first.")
-fused_mul_add = _binary("mul_dst_add", "dst = a * dst + b. Before the 950, the product is rounded first.")
-adds = _scalar("adds", "dst = src + scalar.")
-muls = _scalar("muls", "dst = src * scalar.")
-maxs = _scalar("maxs", "The larger of src and scalar.")
-mins = _scalar("mins", "The smaller of src and scalar.")
-leaky_relu = _scalar("leaky_relu", "src * scalar where src is negative, else src.")
-axpy = _scalar("axpy", "dst += src * scalar. Before the 950, the product is rounded first.")
-absolute = _unary("abs", "dst = |src|.")
-relu = _unary("relu", "src where it is positive or NaN, else +0.")
-exp = _unary("exp", "dst = e ** src.")
-ln = _unary("ln", "The natural logarithm.")
-sqrt = _unary("sqrt", "The square root.")
-rsqrt = _unary("rsqrt", "1 / sqrt(src), correctly rounded here; the chips' result is coarse.")
-reciprocal = _unary("reciprocal", "1 / src, correctly rounded here; the chips' result is coarse.")
-not_ = _unary("not", "dst = ~src.")
-copy = _unary("copy", "dst = src, under the mask and strides.")
-neg = _unary("neg", "dst = -src.")
-prelu = _binary("prelu", "a * b where a is negative, else a.")
-abs_sub = _binary("abs_sub", "dst = |a - b|.")
-exp_sub = _binary("exp_sub", "dst = exp(a - b) in float32.")
-add_relu = _binary("add_relu", "dst = relu(a + b).")
-sub_relu = _binary("sub_relu", "dst = relu(a - b).")
-mul_add_relu = _binary("mul_add_relu", "dst = relu(a * dst + b).")
-add_relu_cast = _binary("add_relu_cast", "relu(a + b), narrowed.")
-sub_relu_cast = _binary("sub_relu_cast", "relu(a - b), narrowed.")
-mul_cast = _binary("mul_cast", "a * b, narrowed to 8 bits.")
-add_deq_relu = _binary("add_deq_relu", "relu((a + b) * the scale of `set_deq_scale`), from int32 to float16.")
-muls_cast = _scalar("muls_cast", "float32 src * scalar, narrowed to float16.")
-subs = _scalar("subs", "dst = src - scalar.")
-subs_from = _scalar("subs_from", "dst = scalar - src.")
-divs = _scalar("divs", "dst = src / scalar.")
-divs_into = _scalar("divs_into", "dst = scalar / src.")
-ands = _scalar("ands", "dst = src & scalar.")
-ors = _scalar("ors", "dst = src | scalar.")
-
-
 def _shift(name: str, dst: _Local, src: _Local, amount: int | _Local, extent: dict[str, Any]) -> None:
     if not isinstance(amount, LocalTensor):
-        _elementwise(f"{name}s", (dst, src), extent, min(whole(amount, "the shift amount"), 127))
+        lanewise(f"{name}s", name, (dst, src), extent, min(whole(amount, "the shift amount"), 127))
     elif dtype_of(amount).name != f"int{dtype_of(current_block().operand(src, LocalTensor)).bits}":
         raise current_block().misuse(f"shift amounts are signed and as wide as {dtype_of(src)}, not {dtype_of(amount)}")
     else:
-        _elementwise(name, (dst, src, amount.view(dtype_of(src))), extent)
+        lanewise(name, name, (dst, src, amount.view(dtype_of(src))), extent)
 
 
 @checked
@@ -195,14 +104,14 @@ def create_vec_index(dst: _Local, first: Scalar, *extent: Any, **named: Any) -> 
         count = whole(found["count"], "the count", block.host.chip.ub_bytes)
         issue(block, "arange", dtype.code, (dst,), {"count": min(count, done)}, scalar=start)
         while done < count:
-            adds(dst[done:], dst, done, min(done, count - done))
+            _adds(dst[done:], dst, done, min(done, count - done))
             done *= 2
         return
     repeats, blocks = whole(found["repeat"], "repeat", 255), found.get("dst_blk_stride", 1)
     issue(block, "arange", dtype.code, (dst,), found | {"repeat": min(repeats, 1)}, ((blocks, None),), scalar=start)
     for repeat in range(1, repeats):
         to = dst[repeat * found.get("dst_rep_stride", 8) * done // 8 :]
-        adds(to, dst, repeat * done, None, 1, UnaryRepeatParams(blocks, blocks))
+        _adds(to, dst, repeat * done, None, 1, UnaryRepeatParams(blocks, blocks))
 
 
 @micro.vector_function
@@ -237,13 +146,8 @@ def compare(dst: _Local | None, a: _Local, b: _Local, mode: CmpMode | str, *exte
     """Write a bit for each element, least significant first: whether `a mode b` holds (EQ, NE, LT, LE, GT or GE)."""
     block = current_block()
     same_type(block, "compare", a, b)
-    issue(
-        block,
-        f"compare.{parse(CmpMode, mode).name}",
-        dtype_of(a).code,
-        (_packed_bits(block, dst), a, b),
-        arguments("compare", extent, named),
-    )
+    name = f"compare.{parse(CmpMode, mode).name}"
+    issue(block, name, dtype_of(a).code, (_packed_bits(block, dst), a, b), arguments("compare", extent, named))
 
 
 @checked
@@ -251,15 +155,8 @@ def compares(dst: _Local, src: _Local, scalar: Scalar, mode: CmpMode | str, *ext
     """`compare` against a scalar."""
     block = current_block()
     memory = _packed_bits(block, dst), block.operand(src, LocalTensor)
-    name = f"compares.{parse(CmpMode, mode).name}"
-    issue(
-        block,
-        name,
-        dtype_of(src).code,
-        memory,
-        arguments("compares", extent, named),
-        scalar=block.scalar(scalar, dtype_of(src)),
-    )
+    name, dtype = f"compares.{parse(CmpMode, mode).name}", dtype_of(src)
+    issue(block, name, dtype.code, memory, arguments("compares", extent, named), scalar=block.scalar(scalar, dtype))
 
 
 compare_scalar = compares
@@ -284,14 +181,8 @@ def select(
         raise block.misuse("select takes a scalar for `b` in VSEL_TENSOR_SCALAR_MODE, and a tensor in the other modes")
     same_type(block, "select", dst, a, a if other is None else other)
     scalar = block.scalar(b, dtype_of(dst)) if other is None else 0
-    issue(
-        block,
-        name,
-        dtype_of(dst).code,
-        (dst, a, other, _packed_bits(block, bits)),
-        arguments("select", extent, named),
-        scalar=scalar,
-    )
+    memory = dst, a, other, _packed_bits(block, bits)
+    issue(block, name, dtype_of(dst).code, memory, arguments("select", extent, named), scalar=scalar)
 
 
 @checked

@@ -1,4 +1,4 @@
-"""Python's own complaints about a call's arguments, as faults in the kernel that made the call.
+"""Checks the arguments of kernel calls, and reports bad ones as a KernelError.
 
 It is compiled because every call in a kernel passes through it, and a Python frame would cost more than the checks.
 """
@@ -12,7 +12,7 @@ import numpy as np
 
 from ascend_sim.errors import KernelError, SimError
 
-cdef tuple SWITCHES = (int, np.integer, np.bool_)
+cdef tuple BOOL_TYPES = (int, np.integer, np.bool_)
 
 
 def checked(function):
@@ -40,7 +40,7 @@ def checked(function):
 
 
 def checked_methods(kind):
-    """`checked`, for a class's constructor and public methods."""
+    """Apply `checked` to a class's constructor and public methods."""
     for name, member in list(vars(kind).items()):
         if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
             setattr(kind, name, checked(member))
@@ -48,19 +48,19 @@ def checked_methods(kind):
 
 
 def switch(value, str what):
-    """`value` as on or off."""
-    if not isinstance(value, SWITCHES):
+    """Return `value` as a bool."""
+    if not isinstance(value, BOOL_TYPES):
         raise KernelError(f"{what} must be True or False, not {value!r}")
     return bool(value)
 
 
-def whole(value, str what, most=None):
-    """`value` as an integer from 0."""
+def whole(value, str what, limit=None):
+    """Return `value` as an integer from 0 to `limit`."""
     try:
         number = PyNumber_Index(value)
     except TypeError:
         raise KernelError(f"{what} must be an integer, not {value!r}") from None
-    if number < 0 or (most is not None and number > most):
-        limit = "cannot be negative" if most is None else f"must be from 0 to {most}"
-        raise KernelError(f"{what} is {number}, but {limit}", "out-of-range")
+    if number < 0 or (limit is not None and number > limit):
+        rule = "cannot be negative" if limit is None else f"must be from 0 to {limit}"
+        raise KernelError(f"{what} is {number}, but {rule}", "out-of-range")
     return number

@@ -1,10 +1,24 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Final
 
 from ascend_sim.engine._runner import InstructionStream, VectorCore
 from ascend_sim.errors import KernelError
 
 def current_site() -> int: ...
+
+class Region:
+    owner: Final[Any]
+    handle: Final[int]
+    offset: Final[int]
+    size: Final[int]
+    end: Final[int]
+    def __init__(self, owner: object, handle: int, offset: int, size: int, end: int) -> None: ...
+
+class Located:
+    __slots__ = ("_region",)
+    _region: Region
+
+def region_of(tensor: Located) -> Region: ...
 
 class Recording:
     @property
@@ -20,7 +34,7 @@ class Issuer:
     core: VectorCore
     program: InstructionStream | None
     recording: Recording | None
-    longest_program: int
+    max_program_length: int
     is_logged: bool
     def fail(self) -> None: ...
     def misuse(self, message: str) -> KernelError: ...

@@ -1,4 +1,4 @@
-"""The Python front end's end of the function table: fills in an instruction, and runs or stores it."""
+"""Encodes the front end's calls as engine instructions, and runs, stores or records them."""
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyNumber_Index
 from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
@@ -32,7 +32,7 @@ cdef dict sites_by_code = call_sites.BY_CODE
 
 
 cpdef int current_site() except -1:
-    """The id of the innermost call that is not in the front end itself. Every instruction pays for this."""
+    """Return the id of the innermost call site outside the front end. This runs for every instruction."""
     cdef dict offsets
     cdef PyObject* outer = <PyObject*>PyEval_GetFrame()
     Py_XINCREF(outer)
@@ -49,6 +49,28 @@ cpdef int current_site() except -1:
     return 0
 
 
+cdef class Region:
+    """The memory that a kernel tensor covers. It is immutable.
+
+    `offset` and `end` count bytes, and `size` counts elements. A negative `end` means the end of the buffer.
+    """
+
+    cdef readonly object owner, handle, offset, size, end
+
+    def __init__(self, owner, handle, offset, size, end):
+        self.owner, self.handle, self.offset, self.size, self.end = owner, handle, offset, size, end
+
+
+class Located:
+    """Base class of kernel tensors. It hides their region from users; our code calls `region_of`."""
+
+    __slots__ = ("_region",)
+
+
+cpdef Region region_of(tensor):
+    return tensor._region
+
+
 cdef class Recording:
     """A vector function's instructions, decoded once. Its handles are the function's pointer arguments."""
 
@@ -62,7 +84,7 @@ cdef class Recording:
     def __dealloc__(self):
         free(self.trace.ops)
 
-    cdef Op* room(self) except NULL:
+    cdef Op* reserve(self) except NULL:
         if self.trace.count + _decode.LONGEST_EXPANSION > self.trace.capacity:
             if not grow(<void**>&self.trace.ops, &self.trace.capacity, sizeof(Op)):
                 raise MemoryError
@@ -73,7 +95,7 @@ cdef class Recording:
         return self.trace.count
 
     def open_loop(self, VectorCore core not None, int trips):
-        cdef Op* op = self.room()
+        cdef Op* op = self.reserve()
         op[0] = _decode.step_op(core.state, Step.REPEAT, 1, 0)
         op.count = trips
         self.trace.count += 1
@@ -90,7 +112,7 @@ cdef class Recording:
                 self.trace.ops[index].step = REGISTER_BYTES // self.trace.ops[index].rule.width
 
     def seal(self, VectorCore core not None):
-        """Work out the cycles, which every call will take, and make it quick to replay."""
+        """Compute the cycles that every call takes, and optimise the trace for replay."""
         self.rules = core.rules
         _scoreboard.start(core.state)
         _scoreboard.add(core.state, self.trace.ops, self.trace.count)
@@ -102,12 +124,12 @@ cdef class Recording:
 
 
 cdef class Issuer:
-    """Register instructions go to `recording` if there is one, and the rest to `program`; else they run at once."""
+    """Sends register instructions to `recording` and others to `program`. If those are None, it runs them at once."""
 
     cdef public VectorCore core
     cdef public InstructionStream program
     cdef public Recording recording
-    cdef public int64_t longest_program
+    cdef public int64_t max_program_length
     cdef public bint is_logged
 
     def fail(self):
@@ -115,11 +137,11 @@ cdef class Issuer:
         raise NotImplementedError
 
     def misuse(self, str message):
-        """The error for a call that cannot be made into an instruction."""
+        """Return the error for a call that cannot be encoded."""
         raise NotImplementedError
 
     def catch_up(self):
-        """Carry out all that has been stored, and from here on each instruction as it comes."""
+        """Run the stored instructions, and run later ones immediately."""
         raise NotImplementedError
 
     cdef int64_t integer(self, value) except? -1:
@@ -129,7 +151,7 @@ cdef class Issuer:
         except TypeError:
             raise self.misuse(f"expected an integer, not {value!r}") from None
         cdef int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow)
-        return overflow * HUGE if overflow else number  # which the engine refuses, naming the field
+        return overflow * HUGE if overflow else number  # the engine rejects HUGE, and names the field
 
     cdef int prepare(self, Instruction* out, int level, int opcode, int dtype, tuple memory, count, uint64_t scalar,
                      tuple args) except -1:
@@ -141,9 +163,9 @@ cdef class Issuer:
             out.memory[index].handle = out.memory[index].block_stride = out.memory[index].repeat_stride = -1
             out.memory[index].end = -1
             if index < len(memory) and memory[index] is not None:
-                out.memory[index].handle = memory[index]._handle
-                out.memory[index].offset = self.integer(memory[index]._offset)
-                out.memory[index].end = memory[index]._end
+                region = region_of(memory[index])
+                out.memory[index].handle, out.memory[index].end = region.handle, region.end
+                out.memory[index].offset = self.integer(region.offset)
         for index in range(min(len(args), 6)):
             out.args[index] = self.integer(args[index])
         return 0
@@ -159,7 +181,7 @@ cdef class Issuer:
     cdef submit(self, const Instruction* instruction, bint reads=False):
         cdef const char* fault
         if reads or self.recording is not None or (
-                self.program is not None and self.program.length >= self.longest_program):
+                self.program is not None and self.program.length >= self.max_program_length):
             self.catch_up()
         if self.program is not None:
             self.program.append(instruction)
@@ -193,11 +215,13 @@ cdef class Issuer:
         self.submit(&out)
 
     def register(self, int opcode, int dtype, int dst=0, int src0=0, int src1=0, int mask=0, *, int src2=0, int dst2=0,
-                 memory=None, block_stride=None, count=0, uint64_t scalar=0, int flags=0, int dst_dtype=0, int round=0,
-                 int part=0, int saturation=-1):
-        """Issue a register instruction."""
+                 memory=None, offset=0, block_stride=None, count=0, uint64_t scalar=0, int flags=0, int dst_dtype=0,
+                 int round=0, int part=0, int saturation=-1):
+        """Issue a register instruction. It accesses the tensor `memory` from `offset` bytes in."""
         cdef Instruction out
         self.prepare(&out, ASIM_REGISTER, opcode, dtype, (memory,), count, scalar, ())
+        if offset:
+            out.memory[0].offset = self.integer(region_of(memory).offset + offset)
         out.dst, out.dst2, out.mask, out.flags = dst, dst2, mask, flags
         out.src[0], out.src[1], out.src[2] = src0, src1, src2
         out.dst_dtype, out.round, out.part, out.saturation = dst_dtype, round, max(-1, min(part, 127)), saturation
@@ -208,7 +232,7 @@ cdef class Issuer:
             self.record(&out)
 
     cdef record(self, const Instruction* instruction):
-        cdef Op* ops = self.recording.room()
+        cdef Op* ops = self.recording.reserve()
         cdef int pointer = instruction.memory[0].handle, count = -1
         self.core.state.block.site = instruction.site
         if not require(self.core.state, "byte offset", instruction.memory[0].offset, -HUGE + 1, HUGE - 1):

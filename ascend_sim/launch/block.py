@@ -15,7 +15,7 @@ from ascend_sim.errors import KernelError, KernelWarning
 from ascend_sim.isa import scalars
 from ascend_sim.isa.instructions import FIRST_REGISTER, REGISTERS
 from ascend_sim.launch import call_sites
-from ascend_sim.launch._issuer import Issuer, current_site
+from ascend_sim.launch._issuer import Issuer, current_site, region_of
 from ascend_sim.launch.findings import diagnostics
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ascend_sim.launch.tensors import KernelTensor
 
 _T = TypeVar("_T", bound="KernelTensor")
-_LONGEST_PROGRAM = 50_000
+_MAX_PROGRAM_LENGTH = 50_000
 _MONITORING = getattr(sys, "monitoring", None)  # from Python 3.12
 
 
@@ -84,7 +84,7 @@ class Block(Issuer):
         self, host: BlockOwner, index: int, core: VectorCore, *, stored: bool, log: Callable[..., None] | None = None
     ) -> None:
         self.host, self.index, self.core = host, index, core
-        self.program, self.longest_program = InstructionStream() if stored else None, _LONGEST_PROGRAM
+        self.program, self.max_program_length = InstructionStream() if stored else None, _MAX_PROGRAM_LENGTH
         self.log, self.is_logged = log, log is not None
         self.function: FunctionScope | None = None
         self.handles = len(host.argument_names)
@@ -140,7 +140,7 @@ class Block(Issuer):
             if type(tensor).__name__ in ("Tensor", "ndarray"):
                 hint = " Make it with dev.tensor, and pass it to dev.launch as an argument."
             raise self.misuse(f"expected {wanted}, not a {type(tensor).__name__}.{hint}", "wrong-memory")
-        owner = tensor._owner
+        owner = region_of(tensor).owner
         if owner is not (self.function if self.recording is not None else self) and owner is not self.host:
             if self.recording is not None:
                 raise NeedsData

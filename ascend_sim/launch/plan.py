@@ -8,17 +8,18 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.engine._runner import InstructionStream
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.findings import diagnostics
 from ascend_sim.launch.processor import Processor
-from ascend_sim.launch.tensors import GlobalTensor, KernelTensor
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, exact_bytes
 from ascend_sim.timing.tapes import Tapes
 
 _BYTES_PER_THREAD = 1 << 18  # below this, waking a thread costs more than it saves
@@ -40,20 +41,26 @@ def loop(trips: int, *steps: tuple[KernelTensor, int]) -> Iterator[None]:
     In a kernel, loops may nest. In a vector function they may not, and `update_mask` counts down by itself.
     """
     block = current_block()
+    byte_steps = [(tensor, exact_bytes(dtype_of(tensor), step)) for tensor, step in steps]
     if block.recording is not None:
         start = block.recording.open_loop(block.core, trips)
         yield
-        block.recording.close_loop(start, {tensor._handle: tensor._bytes(step) for tensor, step in steps})
+        block.recording.close_loop(start, {region_of(tensor).handle: step for tensor, step in byte_steps})
         return
     assert block.program is not None and block.function is None, "only a plan or a recorded function can hold a loop"
     start = block.program.length
     block.command("loop", count=trips)
     yield
-    for tensor, step in steps:
-        block.command("advance", (tensor,), count=tensor._bytes(step))
+    for tensor, step in byte_steps:
+        block.command("advance", (tensor,), count=step)
     block.program.close_loop(start)
-    for tensor, step in steps:
-        block.command("advance", (tensor,), count=-trips * tensor._bytes(step))
+    for tensor, step in byte_steps:
+        block.command("advance", (tensor,), count=-trips * step)
+
+
+def step_buffers(tensors: Iterable[KernelTensor], step: int) -> Iterable[tuple[KernelTensor, int]]:
+    """Return the `loop` steps that advance each buffer once, even if several of the tensors share it."""
+    return {region_of(tensor).handle: (tensor, step) for tensor in tensors}.values()
 
 
 class Plan:
@@ -87,13 +94,13 @@ class Plan:
 
     def _record(self, kernel: Callable[..., None], index: int, share: BlockShare) -> tuple[InstructionStream, bytes]:
         tensors = [GlobalTensor(self, handle, 0, dtype, size) for handle, (dtype, size) in enumerate(self._operands)]
-        nowhere = [0] * len(tensors)
+        null_addresses = [0] * len(tensors)
         with self._processor.cores(1) as (core,):
             block = Block(self, index, core, stored=True)
             block.run(kernel, *tensors, *share.parameters)
             block.command("finish")
             assert block.program is not None
-            run = self._processor.start_run(nowhere, self._sizes, self.block_dim, check=False, built_in=True)
+            run = self._processor.start_run(null_addresses, self._sizes, self.block_dim, check=False, built_in=True)
             if not run.dry_run(core, index, block.program, self._cursors[index]):
                 block.fail()
             return block.program, core.tape()

@@ -3,240 +3,31 @@
 Calls put the destination first, and belong inside a `vector_function`. docs/micro.md is the guide.
 """
 
+# ruff: noqa: F403
 import typing as _typing
 
-from ascend_sim.isa.enums import CmpMode, MaskMergeMode, ReduceType, RegLayout, RoundMode, SatMode
-from ascend_sim.micro import _call_errors
-from ascend_sim.micro._aligned import LoadDist, MaskDist, StoreDist, load_align, store_align
-from ascend_sim.micro._arithmetic import (
-    Algo,
-    abs_sub,
-    add,
-    add_c,
-    add_carry_out,
-    adds,
-    axpy,
-    div,
-    exp,
-    exp_sub,
-    leaky_relu,
-    ln,
-    log,
-    log2,
-    log10,
-    maxs,
-    mins,
-    mul,
-    mul_add_dst,
-    mul_dst_add,
-    mull,
-    muls,
-    muls_cast,
-    neg,
-    prelu,
-    relu,
-    sqrt,
-    sub,
-    sub_c,
-    sub_carry_out,
-)
-from ascend_sim.micro._arithmetic import absolute as abs
-from ascend_sim.micro._arithmetic import maximum as max
-from ascend_sim.micro._arithmetic import minimum as min
-from ascend_sim.micro._casts import (
-    CastTrait,
-    cast,
-    cast_trait_bf16_2_float,
-    cast_trait_float_2_bf16,
-    cast_trait_float_2_half,
-    cast_trait_float_2_int32,
-    cast_trait_float_2_int64,
-    cast_trait_half_2_int8,
-    cast_trait_int16_2_uint8,
-    cast_trait_int32_2_float,
-    cast_trait_int32_2_int16,
-    cast_trait_int64_2_float,
-    cast_trait_name,
-    cast_trait_none,
-    truncate,
-)
-from ascend_sim.micro._function import vector_function
-from ascend_sim.micro._irregular import (
-    MemType,
-    clear_spr,
-    gather,
-    gather_b,
-    load,
-    load_unalign,
-    load_unalign_pre,
-    local_mem_bar,
-    scatter,
-    store,
-    store_unalign,
-    store_unalign_post,
-)
-from ascend_sim.micro._logic import (
-    and_,
-    compare,
-    compares,
-    not_,
-    or_,
-    select,
-    shift_left,
-    shift_lefts,
-    shift_right,
-    shift_rights,
-    xor,
-)
-from ascend_sim.micro._masks import MaskPattern, create_mask, mask_gen_with_reg_tensor, move_mask, update_mask
-from ascend_sim.micro._rearrange import (
-    GatherMaskMode,
-    HighLowPart,
-    IndexOrder,
-    arange,
-    de_interleave,
-    duplicate,
-    interleave,
-    move,
-    pack,
-    squeeze,
-    unpack,
-    unsqueeze,
-)
-from ascend_sim.micro._reductions import (
-    HistogramsBinType,
-    HistogramsType,
-    histograms,
-    pair_reduce_elem,
-    reduce,
-    reduce_data_block,
-)
-from ascend_sim.micro._registers import (
-    AddrReg,
-    MaskReg,
-    Pointer,
-    RegTensor,
-    UnalignRegForLoad,
-    UnalignRegForStore,
-    create_addr_reg,
-)
+from ascend_sim.isa.enums import CmpMode as CmpMode
+from ascend_sim.isa.enums import MaskMergeMode as MaskMergeMode
+from ascend_sim.isa.enums import ReduceType as ReduceType
+from ascend_sim.isa.enums import RegLayout as RegLayout
+from ascend_sim.isa.enums import RoundMode as RoundMode
+from ascend_sim.isa.enums import SatMode as SatMode
+from ascend_sim.micro import _call_errors, _derived
+from ascend_sim.micro._aligned import *
+from ascend_sim.micro._arithmetic import *
+from ascend_sim.micro._casts import *
+from ascend_sim.micro._function import *
+from ascend_sim.micro._irregular import *
+from ascend_sim.micro._logic import *
+from ascend_sim.micro._masks import *
+from ascend_sim.micro._rearrange import *
+from ascend_sim.micro._reductions import *
+from ascend_sim.micro._registers import *
 
-__all__ = [
-    "AddrReg",
-    "Algo",
-    "CastTrait",
-    "CmpMode",
-    "GatherMaskMode",
-    "HighLowPart",
-    "HistogramsBinType",
-    "HistogramsType",
-    "IndexOrder",
-    "LoadDist",
-    "MaskDist",
-    "MaskMergeMode",
-    "MaskPattern",
-    "MaskReg",
-    "MemType",
-    "Pointer",
-    "ReduceType",
-    "RegLayout",
-    "RegTensor",
-    "RoundMode",
-    "SatMode",
-    "StoreDist",
-    "UnalignRegForLoad",
-    "UnalignRegForStore",
-    "abs",
-    "abs_sub",
-    "add",
-    "add_c",
-    "add_carry_out",
-    "adds",
-    "and_",
-    "arange",
-    "axpy",
-    "cast",
-    "cast_trait_bf16_2_float",
-    "cast_trait_float_2_bf16",
-    "cast_trait_float_2_half",
-    "cast_trait_float_2_int32",
-    "cast_trait_float_2_int64",
-    "cast_trait_half_2_int8",
-    "cast_trait_int16_2_uint8",
-    "cast_trait_int32_2_float",
-    "cast_trait_int32_2_int16",
-    "cast_trait_int64_2_float",
-    "cast_trait_name",
-    "cast_trait_none",
-    "clear_spr",
-    "compare",
-    "compares",
-    "create_addr_reg",
-    "create_mask",
-    "de_interleave",
-    "div",
-    "duplicate",
-    "exp",
-    "exp_sub",
-    "gather",
-    "gather_b",
-    "histograms",
-    "interleave",
-    "leaky_relu",
-    "ln",
-    "load",
-    "load_align",
-    "load_unalign",
-    "load_unalign_pre",
-    "local_mem_bar",
-    "log",
-    "log2",
-    "log10",
-    "mask_gen_with_reg_tensor",
-    "max",
-    "maxs",
-    "min",
-    "mins",
-    "move",
-    "move_mask",
-    "mul",
-    "mul_add_dst",
-    "mul_dst_add",
-    "mull",
-    "muls",
-    "muls_cast",
-    "neg",
-    "not_",
-    "or_",
-    "pack",
-    "pair_reduce_elem",
-    "prelu",
-    "reduce",
-    "reduce_data_block",
-    "relu",
-    "scatter",
-    "select",
-    "shift_left",
-    "shift_lefts",
-    "shift_right",
-    "shift_rights",
-    "sqrt",
-    "squeeze",
-    "store",
-    "store_align",
-    "store_unalign",
-    "store_unalign_post",
-    "sub",
-    "sub_c",
-    "sub_carry_out",
-    "truncate",
-    "unpack",
-    "unsqueeze",
-    "update_mask",
-    "vector_function",
-    "xor",
-]
-
-_call_errors.check_calls(globals())
-if not _typing.TYPE_CHECKING:  # so that a type checker still finds a misspelt call
+if _typing.TYPE_CHECKING:
+    from ascend_sim.micro._derived_types import *
+else:
+    globals().update(_derived.CALLS | globals())  # a hand-written call replaces a derived one
+    __all__ = sorted(name for name in globals() if not name.startswith("_"))
+    _call_errors.check_calls(globals())
     __getattr__ = _call_errors.other_spellings(globals())

@@ -13,7 +13,19 @@ from ascend_sim.isa.instructions import BLOCK_BYTES, OPCODE_NAMES, OPCODES, PAIR
 from ascend_sim.launch.block import Block
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.micro._calls import alike
-from ascend_sim.micro._registers import AddrReg, MaskReg, Pointer, RegTensor, in_function, integer, number
+from ascend_sim.micro._registers import (
+    AddrReg,
+    MaskReg,
+    RegTensor,
+    byte_offset,
+    in_function,
+    integer,
+    number,
+    number_of,
+    post_update,
+)
+
+__all__ = ["LoadDist", "MaskDist", "StoreDist", "load_align", "store_align"]
 
 _T = TypeVar("_T")
 
@@ -28,7 +40,7 @@ StoreDist = enum.Enum("StoreDist", _variants("store_align"))  # type: ignore[mis
 MaskDist = enum.Enum("MaskDist", _variants("mask_load_align", "mask_store_align"))  # type: ignore[misc]
 
 
-class Operands:
+class _Operands:
     """Takes a call's operands apart, as C++ overloads would."""
 
     def __init__(self, block: Block, call: str, operands: tuple[Any, ...]) -> None:
@@ -53,17 +65,6 @@ class Operands:
             )
 
 
-def displaced(tensor: LocalTensor, areg: AddrReg | None, offset: int = 0) -> LocalTensor:
-    offset += 0 if areg is None else areg._bytes
-    return tensor._view(tensor._offset + offset, dtype_of(tensor), tensor._size) if offset else tensor
-
-
-def post_update(block: Block, tensor: LocalTensor, size: int) -> None:
-    if not isinstance(tensor, Pointer):
-        raise block.misuse("this call moves its address along, so it needs a micro.Pointer(tensor)")
-    tensor._advance(size)
-
-
 def _opcode(block: Block, instruction: str, kind: type[enum.Enum], dist: Any, registers: int) -> int:
     name = f"{instruction}.{parse(kind, dist.name if isinstance(dist, enum.Enum) else dist).name.removeprefix('DIST_')}"
     if name not in OPCODES:
@@ -81,7 +82,7 @@ class _Address:
         self, block: Block, tensor: LocalTensor, register: RegTensor | MaskReg, opcode: int, areg: AddrReg | None,
         step: int | None, block_stride: int | None, repeat_stride: int,
     ) -> None:  # fmt: skip
-        strided, paired, of_mask = block_stride is not None, register._number & PAIR, isinstance(register, MaskReg)
+        strided, paired, of_mask = block_stride is not None, number_of(register) & PAIR, isinstance(register, MaskReg)
         ahead = integer("repeat_stride", repeat_stride)
         for is_wrong, message in (
             (areg is not None and (step is not None or strided), "an AddrReg goes with no step or block stride"),
@@ -96,7 +97,7 @@ class _Address:
             if is_wrong:
                 raise block.misuse(message, "unsupported")
         unit = BLOCK_BYTES if strided else 1 if of_mask else dtype_of(tensor).nbytes(1)
-        self.place = displaced(tensor, areg, ahead * BLOCK_BYTES)
+        self.offset = byte_offset(areg) + ahead * BLOCK_BYTES
         self.step_bytes = None if step is None else step * unit
 
 
@@ -115,7 +116,7 @@ def load_align(
     With a block stride, `step` counts blocks, and `repeat_stride` blocks are added before the access.
     """
     block = in_function()
-    given = Operands(block, "load_align", operands)
+    given = _Operands(block, "load_align", operands)
     second, src, areg = given.optional(RegTensor), given.tensor(), given.optional(AddrReg)
     step = given.step(step) if block_stride is None or step is not None else None
     if block_stride is not None:
@@ -128,7 +129,7 @@ def load_align(
     if isinstance(dst, MaskReg):
         opcode = _opcode(block, "mask_load_align", MaskDist, dist, 1 if second is None else 2)
         address = _Address(block, src, dst, opcode, *form)
-        block.register(opcode, dtypes.UINT8.code, number(block, dst, MaskReg), memory=address.place)
+        block.register(opcode, dtypes.UINT8.code, number(block, dst, MaskReg), memory=src, offset=address.offset)
     else:
         targets = alike(block, "load_align", *((dst,) if second is None else (dst, second)))
         opcode = _opcode(block, "load_align", LoadDist, dist, len(targets))
@@ -138,7 +139,7 @@ def load_align(
         block.register(
             opcode if block_stride is None else OPCODES["load_blocks"], dtype_of(dst).code, targets[0],
             mask=0 if block_stride is None else number(block, mask, MaskReg), dst2=sum(targets[1:]),
-            memory=address.place, block_stride=block_stride,
+            memory=src, offset=address.offset, block_stride=block_stride,
         )  # fmt: skip
     if address.step_bytes is not None:
         post_update(block, src, address.step_bytes)
@@ -158,7 +159,7 @@ def store_align(
     `step`, `block_stride` and `repeat_stride` are as in `load_align`. INTLV and FIRST_ELEMENT ignore the mask.
     """
     block = in_function()
-    given = Operands(block, "store_align", operands)
+    given = _Operands(block, "store_align", operands)
     second, areg = given.optional(RegTensor), given.optional(AddrReg)
     step = given.step(step) if block_stride is None or step is not None else None
     if mask is None and not isinstance(src, MaskReg):
@@ -171,7 +172,7 @@ def store_align(
         address = _Address(block, dst, src, opcode, *form)
         if mask is not None:
             raise block.misuse("a predicate is stored whole, with no mask", "unsupported")
-        block.register(opcode, dtypes.UINT8.code, 0, number(block, src, MaskReg), memory=address.place)
+        block.register(opcode, dtypes.UINT8.code, 0, number(block, src, MaskReg), memory=dst, offset=address.offset)
     else:
         sources = alike(block, "store_align", *((src,) if second is None else (src, second)))
         opcode = _opcode(block, "store_align", StoreDist, dist, len(sources))
@@ -180,7 +181,7 @@ def store_align(
             raise block.misuse("a two-register store has no post-update form", "unsupported")
         block.register(
             opcode if block_stride is None else OPCODES["store_blocks"], dtype_of(src).code, 0, *sources,
-            mask=number(block, mask, MaskReg), memory=address.place, block_stride=block_stride,
+            mask=number(block, mask, MaskReg), memory=dst, offset=address.offset, block_stride=block_stride,
         )  # fmt: skip
     if address.step_bytes is not None:
         post_update(block, dst, address.step_bytes)

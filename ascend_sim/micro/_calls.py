@@ -10,7 +10,7 @@ from ascend_sim.isa.enums import MaskMergeMode, parse
 from ascend_sim.isa.instructions import MERGING, OPCODES, PAIR
 from ascend_sim.isa.scalars import Scalar
 from ascend_sim.launch.block import Block
-from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
+from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, lane_bytes, number, number_of, set_lane_bytes
 
 Merge = MaskMergeMode | str
 
@@ -31,10 +31,13 @@ def caution(block: Block, kind: str, message: str) -> None:
 def alike(block: Block, name: str, *registers: RegTensor) -> list[int]:
     """The numbers of registers that must all have one type."""
     numbers = [number(block, register, RegTensor) for register in registers]
-    first = registers[0]
-    if any(dtype_of(r) is not dtype_of(first) or (r._number ^ first._number) & PAIR for r in registers):
-        shown = ", ".join(f"{dtype_of(r)}{' (2 registers)' if r._number & PAIR else ''}" for r in registers)
-        raise block.misuse(f"the registers of {name} must have one type, but they are {shown}; use micro.cast or view")
+    dtype, first = dtype_of(registers[0]), numbers[0]
+    for register in registers[1:]:
+        if dtype_of(register) is not dtype or (number_of(register) ^ first) & PAIR:
+            shown = ", ".join(f"{dtype_of(r)}{' (2 registers)' if number_of(r) & PAIR else ''}" for r in registers)
+            raise block.misuse(
+                f"the registers of {name} must have one type, but they are {shown}; use micro.cast or view"
+            )
     return numbers
 
 
@@ -75,5 +78,5 @@ def on_masks(name: str, dst: MaskReg, *sources: Any, mask: Any = None, **fields:
     block = in_function()
     numbers = [number(block, operand, MaskReg) for operand in (dst, *sources)]
     governing = 0 if mask is None else number(block, mask, MaskReg)
-    dst._width = min(operand._width for operand in sources)
+    set_lane_bytes(dst, min(map(lane_bytes, sources)))
     block.register(OPCODES[name], dtypes.UINT8.code, *numbers, mask=governing, **fields)

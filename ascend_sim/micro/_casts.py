@@ -12,6 +12,24 @@ from ascend_sim.micro._calls import lanewise, merge_flag
 from ascend_sim.micro._purity import Immutable
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
 
+__all__ = [
+    "CastTrait",
+    "cast",
+    "cast_trait_bf16_2_float",
+    "cast_trait_float_2_bf16",
+    "cast_trait_float_2_half",
+    "cast_trait_float_2_int32",
+    "cast_trait_float_2_int64",
+    "cast_trait_half_2_int8",
+    "cast_trait_int16_2_uint8",
+    "cast_trait_int32_2_float",
+    "cast_trait_int32_2_int16",
+    "cast_trait_int64_2_float",
+    "cast_trait_name",
+    "cast_trait_none",
+    "truncate",
+]
+
 
 @dataclass(frozen=True, init=False)
 class CastTrait(Immutable):

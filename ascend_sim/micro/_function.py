@@ -10,10 +10,12 @@ from typing import Any, ParamSpec
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError
 from ascend_sim.host import fork
-from ascend_sim.launch._issuer import Recording
+from ascend_sim.launch._issuer import Recording, region_of
 from ascend_sim.launch.block import Block, FunctionScope, NeedsData, current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
-from ascend_sim.micro._purity import Environment, constant_key
+from ascend_sim.micro._purity import BODY_ATTRIBUTE, Environment, constant_key
+
+__all__ = ["vector_function"]
 
 _P = ParamSpec("_P")
 _MAX_RECORDED_OPS = 1 << 19  # over all functions, at 80 bytes each
@@ -76,14 +78,14 @@ class _Call:
     def record(self, function: Callable[..., object]) -> tuple[Recording, bool]:
         """The recording, and whether it holds only for tensors of these sizes."""
         block, scope = self.block, FunctionScope(self.block)
-        stand_ins = [LocalTensor(scope, index, 0, dtype_of(t), t._size) for index, t in enumerate(self.tensors)]
+        proxies = [LocalTensor(scope, index, 0, dtype_of(t), region_of(t).size) for index, t in enumerate(self.tensors)]
 
         def substitute(value: Any) -> Any:
             if type(value) is tuple:
                 return tuple(map(substitute, value))
-            return stand_ins[self.tensors.index(value)] if type(value) is LocalTensor else value
+            return proxies[self.tensors.index(value)] if type(value) is LocalTensor else value
 
-        recording = Recording(len(stand_ins))
+        recording = Recording(len(proxies))
         block.function, block.recording = scope, recording
         try:
             result = function(
@@ -127,7 +129,7 @@ class _Recorder:
         key = (environment.identity, call.block.core.rules, call.key)
         recording = _RECORDINGS.get(key)
         if recording is None:
-            sized_key = (key, tuple(tensor._size for tensor in call.tensors))
+            sized_key = (key, tuple(region_of(tensor).size for tensor in call.tensors))
             recording = _RECORDINGS.get(sized_key)
         if recording is None:
             try:
@@ -161,5 +163,5 @@ def vector_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
             block.call(recording, call.tensors)
         return None
 
-    wrapper._vector_function = function  # type: ignore[attr-defined]
+    vars(wrapper)[BODY_ATTRIBUTE] = function
     return wrapper

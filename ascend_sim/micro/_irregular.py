@@ -10,7 +10,6 @@ from ascend_sim.isa.enums import ACCESS_NAMES, parse
 from ascend_sim.isa.instructions import OPCODES, PAIR, REGISTER_BYTES, WITH_AR
 from ascend_sim.launch.block import Block
 from ascend_sim.launch.tensors import LocalTensor
-from ascend_sim.micro._aligned import displaced, post_update
 from ascend_sim.micro._calls import alike, typed
 from ascend_sim.micro._registers import (
     AddrReg,
@@ -19,10 +18,28 @@ from ascend_sim.micro._registers import (
     RegTensor,
     UnalignRegForLoad,
     UnalignRegForStore,
+    byte_offset,
+    has_moved,
     in_function,
     integer,
     number,
+    post_update,
 )
+
+__all__ = [
+    "MemType",
+    "clear_spr",
+    "gather",
+    "gather_b",
+    "load",
+    "load_unalign",
+    "load_unalign_pre",
+    "local_mem_bar",
+    "scatter",
+    "store",
+    "store_unalign",
+    "store_unalign_post",
+]
 
 
 class MemType(enum.Enum):
@@ -71,8 +88,8 @@ def load_unalign_pre(ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | 
     block = in_function()
     if not isinstance(areg, AddrReg | None):
         raise block.misuse(f"expected an AddrReg, not {type(areg).__name__}")
-    buffer, place = number(block, ureg, UnalignRegForLoad), displaced(block.operand(src, LocalTensor), areg)
-    block.register(OPCODES["load_unalign_pre"], dtype_of(src).code, src2=buffer, dst2=buffer, memory=place)
+    buffer, src, offset = number(block, ureg, UnalignRegForLoad), block.operand(src, LocalTensor), byte_offset(areg)
+    block.register(OPCODES["load_unalign_pre"], dtype_of(src).code, src2=buffer, dst2=buffer, memory=src, offset=offset)
 
 
 def load_unalign(
@@ -86,19 +103,18 @@ def load_unalign(
     load_unalign(dst, ureg, src, areg, step)        the AddrReg does
     """
     block = in_function()
-    areg, in_its_place = _offset_or_count("a step", areg)
-    if in_its_place is not None and step is not None:
+    areg, positional_step = _offset_or_count("a step", areg)
+    if positional_step is not None and step is not None:
         raise block.misuse("load_unalign takes one step")
-    step = in_its_place if step is None else integer("a step", step)
+    step = positional_step if step is None else integer("a step", step)
     target, buffer = number(block, dst, RegTensor), number(block, ureg, UnalignRegForLoad)
-    place, ahead = displaced(block.operand(src, LocalTensor), areg), (step or 0) * dtype_of(src).nbytes(1)
+    ahead = (step or 0) * dtype_of(block.operand(src, LocalTensor)).nbytes(1)
     block.register(
-        OPCODES["load_unalign"], dtype_of(dst).code, target, src2=buffer, dst2=buffer, memory=place, count=ahead
-    )
-    if areg is not None:
-        areg._bytes += ahead
-    elif step is not None:
-        post_update(block, src, ahead)
+        OPCODES["load_unalign"], dtype_of(dst).code, target, src2=buffer, dst2=buffer, count=ahead,
+        memory=src, offset=byte_offset(areg),
+    )  # fmt: skip
+    if areg is not None or step is not None:
+        post_update(block, areg or src, ahead)
 
 
 def store_unalign(
@@ -129,12 +145,10 @@ def store_unalign(
     through_ar = count is None and areg is None and name == "store_unalign"
     block.register(
         OPCODES[name], lane.code, 0, source, src2=buffer, dst2=buffer, count=size, flags=WITH_AR * through_ar,
-        memory=displaced(dst, areg),
+        memory=dst, offset=byte_offset(areg),
     )  # fmt: skip
-    if areg is not None:
-        areg._bytes += size
-    elif not through_ar:
-        post_update(block, dst, size)
+    if not through_ar:
+        post_update(block, areg or dst, size)
 
 
 def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | AddrReg | None = None) -> None:
@@ -142,14 +156,15 @@ def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | A
     block = in_function()
     buffer = number(block, ureg, UnalignRegForStore)
     areg, elements = _offset_or_count("a step", step)
-    place = displaced(block.operand(dst, LocalTensor), areg)
-    through_ar = step is None and not (isinstance(dst, Pointer) and dst._has_moved)
+    dst = block.operand(dst, LocalTensor)
+    through_ar = step is None and not has_moved(dst)
     block.register(
         OPCODES["store_unalign_post"],
         dtype_of(dst).code,
         src2=buffer,
         dst2=buffer,
-        memory=place,
+        memory=dst,
+        offset=byte_offset(areg),
         flags=WITH_AR * through_ar,
     )
     if elements:

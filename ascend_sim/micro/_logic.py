@@ -10,7 +10,21 @@ from ascend_sim.isa.enums import CmpMode, parse
 from ascend_sim.isa.instructions import OPCODES, PAIR
 from ascend_sim.isa.scalars import Scalar
 from ascend_sim.micro._calls import Merge, alike, lanewise, merge_flag, on_masks, typed, with_scalar
-from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, integer, number
+from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, integer, number, set_lane_bytes
+
+__all__ = [
+    "and_",
+    "compare",
+    "compares",
+    "not_",
+    "or_",
+    "select",
+    "shift_left",
+    "shift_lefts",
+    "shift_right",
+    "shift_rights",
+    "xor",
+]
 
 _Either = TypeVar("_Either", RegTensor, MaskReg)
 
@@ -95,7 +109,7 @@ def _compare(
         OPCODES[f"{name}.{parse(CmpMode, mode).name}"], dtype.code, *registers, mask=number(block, mask, MaskReg),
         scalar=block.scalar(scalar, dtype),
     )  # fmt: skip
-    dst._width = max(dtype.bits // (16 if registers[1] & PAIR else 8), 1)
+    set_lane_bytes(dst, max(dtype.bits // (16 if registers[1] & PAIR else 8), 1))
 
 
 def compare(dst: MaskReg, a: RegTensor, b: RegTensor, mask: MaskReg, mode: CmpMode | str = "EQ") -> None:

@@ -8,7 +8,9 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.isa.enums import parse
 from ascend_sim.isa.instructions import OPCODES, REGISTER_BYTES
-from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, integer, number, word_type
+from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, integer, new_mask, number, number_of, word_type
+
+__all__ = ["MaskPattern", "create_mask", "mask_gen_with_reg_tensor", "move_mask", "update_mask"]
 
 _ALL_LANES = 2**31 - 1
 
@@ -35,8 +37,8 @@ class MaskPattern(enum.Enum):
 
 def _first_lanes(dtype: DType, count: int, every: int = 1) -> MaskReg:
     block = in_function()
-    mask = MaskReg._result(block, dtype)
-    block.register(OPCODES["create_mask"], dtype.code, mask._number, count=count, scalar=every)
+    mask = new_mask(block, dtype)
+    block.register(OPCODES["create_mask"], dtype.code, number_of(mask), count=count, scalar=every)
     return mask
 
 
@@ -57,8 +59,8 @@ def move_mask(dtype: DTypeLike) -> MaskReg:
     block, lane = in_function(), dtypes.of(dtype)
     if lane.bits not in (16, 32):
         raise block.misuse(f"move_mask is for 16- and 32-bit lanes, not {lane}", "unsupported")
-    mask = MaskReg._result(block, lane)
-    block.register(OPCODES["move_mask"], lane.code, mask._number)
+    mask = new_mask(block, lane)
+    block.register(OPCODES["move_mask"], lane.code, number_of(mask))
     return mask
 
 

@@ -23,6 +23,7 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import DType
 from ascend_sim.launch.tensors import LocalTensor
 
+BODY_ATTRIBUTE = "_vector_function"  # of a vector function: the function that it wraps
 _MISSING = object()
 _PURE_BUILTINS = """
     abs all any bool complex dict divmod enumerate filter float frozenset int isinstance iter len list map max min
@@ -194,8 +195,8 @@ class Environment:
         is_ours = _home(value).startswith(f"{__package__}.")
         if isinstance(value, type):
             return is_ours
-        if vars(value).keys() - {"__wrapped__", "_vector_function"}:
+        if vars(value).keys() - {"__wrapped__", BODY_ATTRIBUTE}:
             return False
         if not is_ours:
             return self._function(value)
-        return self._value(vars(value).get("_vector_function"))
+        return self._value(vars(value).get(BODY_ATTRIBUTE))

@@ -13,7 +13,22 @@ from ascend_sim.isa.scalars import Scalar
 from ascend_sim.micro._calls import Merge, alike, caution, lanewise, merge_flag, on_masks, typed
 from ascend_sim.micro._logic import shift_rights
 from ascend_sim.micro._masks import create_mask
-from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
+from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, lane_bytes, number, set_lane_bytes
+
+__all__ = [
+    "GatherMaskMode",
+    "HighLowPart",
+    "IndexOrder",
+    "arange",
+    "de_interleave",
+    "duplicate",
+    "interleave",
+    "move",
+    "pack",
+    "squeeze",
+    "unpack",
+    "unsqueeze",
+]
 
 _Either = TypeVar("_Either", RegTensor, MaskReg)
 
@@ -91,7 +106,8 @@ def _zip(name: str, dst0: _Either, dst1: _Either, a: _Either, b: _Either, dtype:
             raise block.misuse(f"{name} of predicates needs the dtype of the lanes")
         first, second, *sources = (number(block, operand, MaskReg) for operand in (dst0, dst1, a, b))
         name, lane = f"mask_{name}", dtypes.of(dtype)
-        dst0._width = dst1._width = lane.nbytes(1)
+        set_lane_bytes(dst0, lane.nbytes(1))
+        set_lane_bytes(dst1, lane.nbytes(1))
     else:
         first, second, *sources = alike(block, name, dst0, dst1, a, b)
         lane = dtype_of(dst0)
@@ -114,7 +130,7 @@ def _resize(name: str, dst: _Either, src: _Either, part: HighLowPart | str) -> N
     block, half = in_function(), parse(HighLowPart, part).value
     if isinstance(dst, MaskReg):
         on_masks(f"mask_{name}", dst, src, part=half)
-        dst._width = max(dst._width // 2, 1) if name == "pack" else min(dst._width * 2, 8)
+        set_lane_bytes(dst, max(lane_bytes(dst) // 2, 1) if name == "pack" else min(lane_bytes(dst) * 2, 8))
         return
     registers = number(block, dst, RegTensor), number(block, src, RegTensor)
     bits = dtype_of(src).bits // 2 if name == "pack" else dtype_of(src).bits * 2

@@ -11,6 +11,8 @@ from ascend_sim.isa.instructions import OPCODES
 from ascend_sim.micro._calls import lanewise, typed
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
 
+__all__ = ["HistogramsBinType", "HistogramsType", "histograms", "pair_reduce_elem", "reduce", "reduce_data_block"]
+
 
 class HistogramsBinType(enum.Enum):
     BIN0 = 0

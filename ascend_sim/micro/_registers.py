@@ -16,8 +16,11 @@ from ascend_sim.errors import KernelError, SimError
 from ascend_sim.host._finalisers import Lease
 from ascend_sim.isa.instructions import OPCODES, PAIR
 from ascend_sim.launch import display
+from ascend_sim.launch._issuer import Region, region_of
 from ascend_sim.launch.block import Block, FunctionScope, current_block
 from ascend_sim.launch.tensors import LocalTensor
+
+__all__ = ["AddrReg", "MaskReg", "Pointer", "RegTensor", "UnalignRegForLoad", "UnalignRegForStore", "create_addr_reg"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -123,6 +126,9 @@ def number(block: Block, register: object, kind: type[_R]) -> int:
     return register._number
 
 
+number_of: Callable[[Register], int] = operator.attrgetter("_number")  # unchecked
+
+
 class RegTensor(Register, Typed):
     """A 256-byte vector register, which starts with no value.
 
@@ -174,18 +180,12 @@ class RegTensor(Register, Typed):
 class MaskReg(Register):
     """A predicate: a bit for each byte of a register. Lane `i` of a `w`-byte type obeys bit `i * w`."""
 
-    __slots__ = ("_width",)
+    __slots__ = ("_lane_bytes",)
 
     @checked
     def __init__(self) -> None:
-        self._width = 1  # of the type it was last made for, which only decides how it prints
+        self._lane_bytes = 1  # of the type it was last made for, which only decides how it prints
         self._allocate(in_function())
-
-    @classmethod
-    def _result(cls, block: Block, dtype: DType) -> MaskReg:
-        mask = cls.__new__(cls)
-        mask._width = dtype.nbytes(1)
-        return mask._allocate(block, declare=None)
 
     def numpy(self) -> Array:
         """The 256 bits, for debugging."""
@@ -196,10 +196,36 @@ class MaskReg(Register):
             bits, shadow = (np.frombuffer(part, np.uint8) != 0 for part in self._read()[0])
         except KernelError:
             return "MaskReg[no longer live]"
-        width = self._width if bits[:: self._width].sum() == bits.sum() else 1
+        width = self._lane_bytes if bits[:: self._lane_bytes].sum() == bits.sum() else 1
         lanes = "".join("?" if bad else str(int(bit)) for bit, bad in zip(bits[::width], shadow[::width], strict=True))
         groups = " ".join(lanes[at : at + 8] for at in range(0, len(lanes), 8))
         return f"MaskReg<b{8 * width}>[{groups}] {lanes.count('1')} of {len(lanes)} lanes active"
+
+
+def lane_bytes(mask: MaskReg) -> int:
+    return mask._lane_bytes
+
+
+def set_lane_bytes(mask: MaskReg, size: int) -> None:
+    mask._lane_bytes = size
+
+
+def new_mask(block: Block, dtype: DType) -> MaskReg:
+    """Allocate a predicate without declaring it, for an instruction that writes all of it."""
+    mask = MaskReg.__new__(MaskReg)
+    mask._lane_bytes = dtype.nbytes(1)
+    return mask._allocate(block, declare=None)
+
+
+def cpp_register(kind: type[Any], block: Block, number: int, dtype_code: int) -> Any:
+    """Wrap a register whose number and lifetime C++ manages."""
+    register = object.__new__(kind)
+    register._scope, register._lease, register._number = block.function, None, number
+    if isinstance(register, RegTensor):
+        register._type = dtypes.ALL[dtype_code]
+    elif isinstance(register, MaskReg):
+        register._lane_bytes = 1
+    return register
 
 
 class _UnalignReg(Register):
@@ -252,16 +278,30 @@ class Pointer(LocalTensor):
 
     @checked
     def __init__(self, tensor: LocalTensor) -> None:
-        tensor = in_function().operand(tensor, LocalTensor)
-        super().__init__(tensor._owner, tensor._handle, tensor._offset, dtype_of(tensor), tensor._size)
-        self._end, self._has_moved = tensor._end, False
+        self._region, self._type = region_of(in_function().operand(tensor, LocalTensor)), dtype_of(tensor)
+        self._has_moved = False
 
-    def _view(self, offset: int, dtype: DType, size: int) -> Self:
-        view = super()._view(offset, dtype, size)
+    def _view(self, region: Region, dtype: DType) -> Self:
+        view = super()._view(region, dtype)
         view._has_moved = self._has_moved
         return view
 
-    def _advance(self, size: int) -> None:
-        self._has_moved = True
-        self._offset += size
-        self._size = max(0, self._size - size * 8 // self._type.bits)
+
+def has_moved(tensor: LocalTensor) -> bool:
+    return isinstance(tensor, Pointer) and tensor._has_moved
+
+
+def byte_offset(areg: AddrReg | None) -> int:
+    return 0 if areg is None else areg._bytes
+
+
+def post_update(block: Block, address: AddrReg | LocalTensor, size: int) -> None:
+    """Advance an AddrReg or a Pointer by `size` bytes."""
+    if isinstance(address, AddrReg):
+        address._bytes += size
+    elif isinstance(address, Pointer):
+        old = region_of(address)
+        remaining = max(0, old.size - size * 8 // dtype_of(address).bits)
+        address._region, address._has_moved = Region(old.owner, old.handle, old.offset + size, remaining, old.end), True
+    else:
+        raise block.misuse("this call moves its address along, so it needs a micro.Pointer(tensor)")

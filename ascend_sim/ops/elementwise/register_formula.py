@@ -10,7 +10,7 @@ from ascend_sim.chips import Family
 from ascend_sim.dtypes import BOOL, FLOAT32, DType
 from ascend_sim.integers import ceil_div
 from ascend_sim.isa.instructions import REGISTER_BYTES
-from ascend_sim.launch.plan import loop
+from ascend_sim.launch.plan import loop, step_buffers
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.casts import register_cast as casts
 from ascend_sim.ops.casts import routes
@@ -74,7 +74,7 @@ def _function(
     values = {at: _issue(step, (), mask, []) for at, step in enumerate(steps) if step.op == "duplicate"}
     last_readers = {source: at for at, step in enumerate(steps) for source in step.sources}
     spare: list[Any] = []
-    with loop(trips, *{tile._handle: (tile, _LANES) for tile in (out, *inputs)}.values()):
+    with loop(trips, *step_buffers((out, *inputs), _LANES)):
         for at, step in enumerate(steps):
             if step.op == "load":
                 values[at] = _load(inputs[step.details[0]], step.details[1], mask)

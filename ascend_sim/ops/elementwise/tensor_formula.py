@@ -9,7 +9,7 @@ from ascend_sim.chips import Family
 from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
-from ascend_sim.launch.plan import loop
+from ascend_sim.launch.plan import loop, step_buffers
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.casts.conversion import conversions
 from ascend_sim.ops.common.elementwise_schedule import Body, Formula
@@ -53,7 +53,7 @@ def _assign_tiles(steps: Sequence[Expr]) -> tuple[dict[Expr, int], list[int]]:
 def _choose(bits: LocalTensor, mode: str, tiles: Sequence[LocalTensor], count: int) -> None:
     dst, a, b, yes, no = tiles
     lanes = _lanes(a)
-    with loop(ceil_div(count, lanes), *{tile._handle: (tile, lanes) for tile in tiles}.values()):
+    with loop(ceil_div(count, lanes), *step_buffers(tiles, lanes)):
         kernel.compare(bits, a, b, mode, lanes)
         kernel.select(dst, bits, yes, no, "VSEL_CMPMASK_SPR", lanes)
 
