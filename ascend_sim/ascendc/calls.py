@@ -1,4 +1,4 @@
-"""The calls that the headers name as `own`: those whose C++ form differs from that of their Python twin."""
+"""Adapters for the C++ calls that differ from their Python form. The headers call them as `own.<name>`."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def queue(source: str, destination: str, depth: int) -> kernel.TQueBind:
 
 
 def seek(pool: kernel.TBufPool, address: int | None = None) -> int:
-    """Where a pool's next buffer goes."""
+    """Return the address of a pool's next buffer, after moving it to `address` if given."""
     state = pool_of(pool)
     if address is not None:
         state.used = address - state.start
@@ -96,7 +96,7 @@ def last_total() -> int:
 
 
 def last_extreme(results: int, is_kept: bool) -> int:
-    """The engine keeps the value of a whole tensor's reduction, of any kind, and nothing of a repeat's."""
+    """Return the last whole-tensor maximum or minimum. The engine keeps no per-repeat result."""
     chip = current_block().host.chip
     if results != chip.family.max_min_spr_results:
         has = ("no", "only the one-argument", "only the two-argument")[chip.family.max_min_spr_results]
@@ -114,7 +114,7 @@ def merged_from(index: int) -> int:
 
 
 def touch(tensor: LocalTensor) -> NoReturn:
-    """GetPhyAddr comes here only with a tensor that has no place in UB, which any use of it reports."""
+    """Raise the error for GetPhyAddr on a tensor that has no place in UB."""
     get_value(tensor.view("uint8"))
     refuse("wrong-memory", "this tensor has no place in UB")
 
@@ -165,6 +165,6 @@ def dump(source: KernelTensor | micro.RegTensor, label: int, count: int, row: in
     rows = ",\n".join(f"[{', '.join(shown[at : at + step])}]" for at in range(0, len(shown) or 1, step))
     position = "GM" if isinstance(source, GlobalTensor) else "UB" if isinstance(source, LocalTensor) else "REG"
     heading = f"DumpTensor: desc={label}, data_type={dtype_of(source)}, position={position}, dump_size={count}"
-    _bridge.flush_output()  # it goes where the kernel's printf does, and in order with it
+    _bridge.flush_output()  # keep the order with the kernel's printf
     with os.fdopen(_STANDARD_OUTPUT, "w", closefd=False) as output:
         print(heading, f"[{rows}]" if row else rows, sep="\n", file=output)

@@ -28,7 +28,7 @@ _ANY_MEMORY = (None, dtypes.UINT8, dtypes.INT8)  # pointers to these, as GM_ADDR
 
 
 class Source:
-    """A file, with what it takes to build it for any chip."""
+    """A source file and its compiler flags. It can be built for any chip."""
 
     def __init__(self, path: PathLike, flags: Iterable[str]) -> None:
         self.path, self._flags, self._compiler = Path(path).absolute(), list(flags), compiler.find_compiler()
@@ -73,7 +73,7 @@ class CompiledKernel:
 
     def __call__(self, *arguments: Any) -> None:
         entry, bridge = self._entry(current_block().host.chip), shared_library.bridge()
-        passed = [_passed(bridge, *each) for each in zip(entry.parameters, arguments, strict=True)]
+        passed = [_argument_bytes(bridge, *each) for each in zip(entry.parameters, arguments, strict=True)]
         buffers = [ctypes.create_string_buffer(each) for each in passed]
         addresses = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
         try:
@@ -86,8 +86,8 @@ def _template_of(name: str) -> str:
     return name.partition("<")[0].rpartition("::")[2].strip() if "<" in name else ""
 
 
-def _passed(bridge: _bridge.Bridge, parameter: Parameter, value: Any) -> bytes:
-    """An argument's bytes."""
+def _argument_bytes(bridge: _bridge.Bridge, parameter: Parameter, value: Any) -> bytes:
+    """Check a kernel argument, and return its bytes."""
     name, is_pointer, dtype, size = parameter
     if is_pointer:
         if not isinstance(value, GlobalTensor | None):
@@ -111,7 +111,7 @@ def _passed(bridge: _bridge.Bridge, parameter: Parameter, value: Any) -> bytes:
     return scalars.to_bits(value, dtype).to_bytes(size, "little")
 
 
-class _NoKernel(SimError, AttributeError):
+class _KernelNotFound(SimError, AttributeError):
     pass
 
 
@@ -135,11 +135,11 @@ class CompiledSource:
     def __getitem__(self, name: str) -> CompiledKernel:
         _, templates, repeated = self._source.rewritten(self._chip)
         if str(name).rpartition("::")[2] in repeated:
-            raise _NoKernel(f"{name}: several kernels have this name; rename one to launch it from Python")
+            raise _KernelNotFound(f"{name}: several kernels have this name; rename one to launch it from Python")
         if name in templates:
-            raise _NoKernel(f'{name} is a template; give its arguments, as in program["{name}<float>"]')
+            raise _KernelNotFound(f'{name} is a template; give its arguments, as in program["{name}<float>"]')
         if name not in self._names and _template_of(str(name)) not in templates:
-            raise _NoKernel(
+            raise _KernelNotFound(
                 f"{self._source.path.name} has no kernel {name!r}; it has {', '.join(self._listed()) or 'none'}"
             )
         if name not in self._kernels:
@@ -158,8 +158,8 @@ def compile(
 ) -> CompiledSource:  # fmt: skip
     """Build an Ascend C file, or find it in the cache, and load it. This runs its native code, with no sandbox.
 
-    `defines` are macros, of which one whose value is None is only defined. The file is first built for `soc`;
-    a launch on another chip builds it again if that chip makes a difference to it.
+    `defines` maps macros to values; None defines a macro with no value. The file is first built for `soc`.
+    A launch on another chip rebuilds it if the code differs.
     """
     if not isinstance(defines, Mapping | None):
         raise invalid_argument(f"defines is a dictionary of macros and their values, not {defines!r}")

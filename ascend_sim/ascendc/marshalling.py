@@ -1,4 +1,4 @@
-"""A C++ call's arguments as the Python front end's own, and its result on the way back. See include/asim/bridge.h."""
+"""Converts a C++ call's arguments to Python values, and its result back. See include/asim/bridge.h."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def _frame(function: Callable[[], _T]) -> _T:
 
 @functools.lru_cache(maxsize=4096)
 def frame_at(file: str, line: int) -> Callable[[Callable[[], Any]], Any]:
-    """Calls a function from a frame at this line of C++, which findings and tracebacks then show as the kernel's."""
+    """Return a trampoline whose frame is at this line of C++, so that findings and tracebacks show that line."""
     lines = _SAME_LINE * (len(_frame.__code__.co_code) // 2)
     code = _frame.__code__.replace(
         co_filename=file, co_firstlineno=line, co_name=call_sites.CPP_FRAME, co_linetable=lines
@@ -56,7 +56,7 @@ def frame_at(file: str, line: int) -> Callable[[Callable[[], Any]], Any]:
 
 
 @functools.cache
-def _named(name: str) -> Any:
+def _resolve(name: str) -> Any:
     module, *path = name.split(".")
     if module == "method":
         return lambda owner, *arguments: getattr(owner, path[0])(*arguments)
@@ -75,7 +75,7 @@ def _enumerators(declaration: str) -> dict[int, str]:
 
 
 def plain(value: Value) -> Any:
-    """A value that needs no block."""
+    """Decode a value that needs no block."""
     kind, dtype, text, fields = value
     match kind:
         case Kind.INTEGER:
@@ -87,12 +87,12 @@ def plain(value: Value) -> Any:
         case Kind.CHOICE:
             return _enumerators(text).get(fields[0], str(fields[0]))
         case Kind.RECORD:
-            return _named(text)(*fields) if text else tuple(field % _WORD for field in fields)
+            return _resolve(text)(*fields) if text else tuple(field % _WORD for field in fields)
     return text
 
 
-class _Scribe(Block):
-    """Takes down a call's instructions, and gives up if the call needs anything but its arguments."""
+class _EncodingBlock(Block):
+    """Stores a call's instructions. It raises NeedsData if they depend on more than the arguments."""
 
     def catch_up(self) -> None:
         raise NeedsData
@@ -102,7 +102,7 @@ class _Scribe(Block):
 
 
 class Caller:
-    """Makes one block's calls."""
+    """Runs the C++ calls of one block."""
 
     def __init__(self, block: Block) -> None:
         self._block = block
@@ -120,17 +120,17 @@ class Caller:
         return len(self._objects) - 1, 0, 0, 0
 
     def encode(self, name: str, file: str, line: int, values: list[Value]) -> InstructionStream | None:
-        """The call's instructions, whose handles count its tensors; or None if it has to be made for real."""
-        scribe = _Scribe(self._block.host, self._block.index, self._block.core, stored=True)
-        scribe.function = self._block.function and FunctionScope(scribe)
+        """Return the call's instructions, whose handles index its tensors, or None if it must run directly."""
+        encoder = _EncodingBlock(self._block.host, self._block.index, self._block.core, stored=True)
+        encoder.function = self._block.function and FunctionScope(encoder)
         values = [
             (Kind.SCALAR, *value[1:3], [PLACEHOLDER_BITS]) if value[0] == Kind.SCALAR else value for value in values
         ]
         try:
-            scribe.run(frame_at(file, line), lambda: self._invoke(scribe, name, values))
+            encoder.run(frame_at(file, line), lambda: self._invoke(encoder, name, values))
         except (NeedsData, KernelError):
             return None
-        return scribe.program
+        return encoder.program
 
     def _invoke(self, block: Block, name: str, values: list[Value]) -> Any:
         if block.function is not None:
@@ -146,7 +146,7 @@ class Caller:
                 arguments.append(self._argument(block, value))
             elif block.function is not None:
                 block.function.free_registers.append(fields[0])
-        return _named(name)(*arguments, **named)
+        return _resolve(name)(*arguments, **named)
 
     def _argument(self, block: Block, value: Value) -> Any:
         kind, dtype, text, fields = value
@@ -158,11 +158,11 @@ class Caller:
             case Kind.SCALAR:
                 return Bits(fields[0] % _WORD)
             case Kind.REGISTER:
-                return cpp_register(_named(text), block, fields[0] | (PAIR if fields[1] == 2 else 0), dtype)
+                return cpp_register(_resolve(text), block, fields[0] | (PAIR if fields[1] == 2 else 0), dtype)
         return plain(value)
 
 
-_NOWHERE = {
+_NO_BUFFER = {
     Kind.LOCAL: "this LocalTensor has no buffer; get one from a queue, a TBuf or a LocalMemAllocator",
     Kind.GLOBAL: "this global tensor or pointer is not in device memory. Call SetGlobalBuffer with an address from "
     "aclrtMalloc, or in a tensor given to dev.launch",
@@ -172,7 +172,7 @@ _NOWHERE = {
 
 def _tensor(block: Block, kind: Kind, dtype: dtypes.DType, handle: int, offset: int, end: int) -> KernelTensor:
     if handle < 0:
-        raise block.misuse(_NOWHERE[kind], "wrong-memory")
+        raise block.misuse(_NO_BUFFER[kind], "wrong-memory")
     if kind is Kind.GLOBAL:
         return GlobalTensor(block, handle, offset, dtype, _ANY_SIZE)
     tensor = LocalTensor(block, handle, offset, dtype, _ANY_SIZE, end)

@@ -1,6 +1,6 @@
-"""Which instructions a family has, for which dtypes, and what they cost: the tables of `chips/data`, read.
+"""Reads the tables in `chips/data`: each family's instructions, dtypes and costs.
 
-The engine's rules, the messages that refuse an instruction and docs/instructions.md all come from here.
+The engine's rules, the "unsupported" messages and docs/instructions.md all come from here.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ _FIVE_MODES = "RINT FLOOR CEIL ROUND TRUNC"
 
 
 class InstructionCost(NamedTuple):
-    """None stands for a figure that is not published."""
+    """A figure that is not published is None."""
 
     cycles: int | None
     latency: int | None
@@ -43,7 +43,7 @@ def _number(cell: str) -> int | None:
 
 
 def _rows_by_instruction(table: str, exact: frozenset[str] = frozenset()) -> Iterator[tuple[str, dict[str, str]]]:
-    """A row that names an instruction also covers those of its variants that have no row of their own."""
+    """Yield (instruction, row). A row also covers the variants that have no row of their own."""
     rows = chips.read_table(table)
     named = {name for row in rows for name in row["instruction"].split()}
     for row in rows:
@@ -69,7 +69,7 @@ def register_instructions() -> dict[str, dict[DType, InstructionCost]]:
 
 @functools.cache
 def tensor_instructions(instruction_set: str) -> dict[str, dict[DType, InstructionCost]]:
-    """The cost is per repeat, with the start-up as its latency, on chips that work from UB to UB."""
+    """Costs are for chips that work from UB to UB: cycles per repeat, and the start-up as latency."""
     return {
         name: {
             dtype: InstructionCost(
@@ -95,7 +95,7 @@ def register_casts() -> dict[tuple[DType, DType], CastModes]:
 
 @functools.cache
 def tensor_casts(family: chips.Family) -> dict[tuple[DType, DType], CastModes]:
-    """A chip with the micro API also has every register pair but the two that are software sequences."""
+    """A chip with the micro API also gets the register casts, except the two done in software."""
     row = next(row for name, row in _rows_by_instruction("tensor_instructions.csv") if name == "cast")
     cost = (
         InstructionCost(None, None)
@@ -116,7 +116,7 @@ def tensor_casts(family: chips.Family) -> dict[tuple[DType, DType], CastModes]:
 
 
 def layouts(src: DType, dst: DType) -> int:
-    """In how many places of the wider lane the narrower element can sit; 0 if they are equally wide."""
+    """Return how many positions the narrower element has in the wider lane; 0 for equal widths."""
     return 0 if src.bits == dst.bits else max(src.bits, dst.bits) // min(src.bits, dst.bits)
 
 

@@ -1,4 +1,4 @@
-"""The vendor's enumerations. Wherever one is expected, its name will do, in any letter case."""
+"""The vendor's enumerations. Calls also accept a member's name, in any letter case."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _OPTIONAL_PREFIXES = ("", "CAST_", "DIST_", "PIPE_", "ORDER_", "CACHE_MODE_")
 
 
 def parse(kind: type[_E], value: _E | str) -> _E:
-    """`value` as a member of `kind`."""
+    """Return `value` as a member of `kind`."""
     if isinstance(value, kind):
         return value
     member = _by_name(kind, value) if isinstance(value, str) else None

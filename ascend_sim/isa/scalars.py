@@ -1,4 +1,4 @@
-"""Python numbers as the bits of one element, and the mode word of csrc/formats.h."""
+"""Converts between Python numbers and element bits, and builds the mode word of csrc/formats.h."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def conversion(src: DType, dst: DType, round_mode: RoundMode = RoundMode.CAST_NO
 
 
 def to_bits(value: Scalar, dtype: DType) -> int:
-    """`value` converted as C++ would: floats round to nearest, and to an integer they truncate; integers wrap.
+    """Convert `value` as C++ would: floats round to nearest, or truncate to an integer type; integers wrap.
 
     A NumPy scalar of the same dtype keeps its bits, as does a `uint8` given for an 8-bit float or a 4-bit pair.
     Any other value for a 4-bit type goes into both halves of the byte.
@@ -71,5 +71,5 @@ def _real_bits(value: Any, dtype: DType) -> int:
 
 
 def from_bits(bits: int, dtype: DType) -> Any:
-    """One element as a NumPy scalar."""
+    """Return one element as a NumPy scalar."""
     return np.frombuffer(bits.to_bytes(8, "little"), dtype.numpy, 1)[0]

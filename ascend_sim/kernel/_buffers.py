@@ -1,4 +1,4 @@
-"""Buffers in UB: `alloc` for a plain one, and TPipe with its queues and scratch buffers."""
+"""Allocates buffers in UB: `alloc`, and TPipe with its queues and scratch buffers."""
 
 from __future__ import annotations
 
@@ -32,16 +32,16 @@ class TPosition(enum.Enum):
 
 
 _UB_USED = 5  # the special register
-# The pipes that an `en_que` between two places orders.
-_HANDOVERS = {
+# The producing and the consuming pipe, by the source and destination of an `en_que`.
+_ROUTES = {
     ("GM", "VECIN"): (Pipe.PIPE_MTE2, Pipe.PIPE_V),
     ("VECOUT", "GM"): (Pipe.PIPE_V, Pipe.PIPE_MTE3),
     ("VECIN", "VECOUT"): (Pipe.PIPE_MTE2, Pipe.PIPE_MTE3),
     ("VECOUT", "VECIN"): (Pipe.PIPE_MTE3, Pipe.PIPE_MTE2),
 }
-_QUEUES = {
-    TPosition.VECIN: _HANDOVERS["GM", "VECIN"],
-    TPosition.VECOUT: _HANDOVERS["VECOUT", "GM"],
+_QUEUE_PIPES = {
+    TPosition.VECIN: _ROUTES["GM", "VECIN"],
+    TPosition.VECOUT: _ROUTES["VECOUT", "GM"],
     TPosition.VECCALC: (Pipe.PIPE_V, Pipe.PIPE_V),
 }
 
@@ -52,9 +52,9 @@ def _new_tensor(block: Block, dtype: DType, size: int) -> LocalTensor:
 
 @checked
 def alloc(dtype: DTypeLike, count: int, address: int | None = None) -> LocalTensor:
-    """A buffer of `count` elements for the rest of the block, on a 32-byte boundary. It holds no values yet.
+    """Allocate `count` uninitialised elements on a 32-byte boundary, for the rest of the block.
 
-    With a byte `address` it lies there, and shares its bytes with any other tensor that does.
+    With a byte `address`, the buffer is placed there and may overlap other tensors.
     """
     block, element = current_block(), dtypes.of(dtype)
     count = whole(count, "the number of elements")
@@ -69,7 +69,7 @@ def alloc(dtype: DTypeLike, count: int, address: int | None = None) -> LocalTens
 
 @checked
 def pop_stack_buffer(dtype: DTypeLike) -> LocalTensor:
-    """All of UB above the buffers so far. It is not reserved: the next buffer takes the same bytes."""
+    """Return all the free UB as a tensor. It is not reserved: the next buffer takes the same bytes."""
     block, element = current_block(), dtypes.of(dtype)
     start = block.command("get_special", args=(_UB_USED,), reads=True)
     size = max(block.host.chip.ub_bytes - block.host.chip.family.library_scratch_bytes - start, 0)
@@ -133,7 +133,7 @@ class TBuf:
         return self.get_with_offset(dtype, count, 0)
 
     def get_with_offset(self, dtype: DTypeLike, count: int | None, offset: int) -> LocalTensor:
-        """As `get`, from `offset` bytes in."""
+        """Like `get`, from byte `offset`."""
         block, tensor = current_block(), self._scratch.tensor
         if tensor is None or region_of(tensor).owner is not block:
             raise block.misuse("this TBuf has no buffer; call pipe.init_buffer first", "queue-misuse")
@@ -156,19 +156,19 @@ class TQueBind:
         self._queue = _Queue(Pipe.PIPE_MTE2, Pipe.PIPE_MTE3, depth)
 
     def alloc_tensor(self, dtype: DTypeLike) -> LocalTensor:
-        """The next free buffer, which holds no values. The producing pipe waits for its last consumer."""
+        """Return the next free buffer, uninitialised. The producing pipe waits for its last consumer."""
         tensor = self._queue.take("alloc_tensor", dtypes.of(dtype))
         self._queue.in_use += 1
         return tensor
 
     def en_que(self, tensor: LocalTensor, source: str | None = None, destination: str | None = None) -> None:
-        """Pass a tensor on, once the producing pipe has finished its work so far.
+        """Enqueue a tensor, once the producing pipe has finished its work so far.
 
-        To compute in a TQueBind's tensor, pass it on from "GM" to "VECIN", and later from "VECOUT" to "GM".
+        To compute in a TQueBind's tensor, enqueue it from "GM" to "VECIN", and later from "VECOUT" to "GM".
         """
-        pipes = () if source is destination is None else _HANDOVERS.get((str(source), str(destination)))
+        pipes = () if source is destination is None else _ROUTES.get((str(source), str(destination)))
         if pipes is None:
-            choices = ", ".join(" to ".join(ends) for ends in _HANDOVERS)
+            choices = ", ".join(" to ".join(ends) for ends in _ROUTES)
             raise current_block().misuse(f"en_que goes from {choices}; not {source} to {destination}", "queue-misuse")
         block = current_block()
         memory = (block.operand(tensor, LocalTensor),)
@@ -181,7 +181,7 @@ class TQueBind:
         return self._queue.take("de_que", enqueued if dtype is None else dtypes.of(dtype))
 
     def free_tensor(self, tensor: LocalTensor) -> None:
-        """Give a buffer back, once the consuming pipe has finished its work so far."""
+        """Free a buffer, once the consuming pipe has finished its work so far."""
         block = current_block()
         self._queue.issue(block, "free_tensor", (block.operand(tensor, LocalTensor),))
         self._queue.in_use -= 1
@@ -211,23 +211,23 @@ class TQueBind:
 class TQue(TQueBind):
     """A queue of buffers that sets and waits for its own flags: VECIN from MTE2 to V, or VECOUT from V to MTE3.
 
-    One at VECCALC stays on V, and has no flags.
+    A VECCALC queue stays on V, and has no flags.
     """
 
     def __init__(self, position: TPosition | str, depth: int = 1) -> None:
-        self._queue = _Queue(*_QUEUES[parse(TPosition, position)], depth)
+        self._queue = _Queue(*_QUEUE_PIPES[parse(TPosition, position)], depth)
 
 
 @checked_methods
 class _Allocator:
-    """What hands out UB to queues, scratch buffers and pools."""
+    """Base class of TPipe and TBufPool. It gives UB to queues, scratch buffers and pools."""
 
     def __init__(self) -> None:
         self._queues: list[_Queue] = []
         self._tensors: list[LocalTensor] = []
 
     def _claim(self, size: int) -> int:
-        """1 + the address for so many bytes, or 0 for the top of UB."""
+        """Reserve `size` bytes. Return their address plus 1, or 0 to let the engine place them."""
         return 0
 
     def _pool_address(self, size: int) -> int:
@@ -256,7 +256,7 @@ class _Allocator:
             raise block.misuse("call init_buffer(queue, buffers, bytes) or init_buffer(tbuf, bytes)")
 
     def init_buf_pool(self, pool: TBufPool, length: int, shared: TBufPool | None = None) -> None:
-        """Give a pool `length` bytes: new ones, or the first of a pool that it is to share them with."""
+        """Give a pool `length` bytes: new ones, or the first bytes of the pool `shared`."""
         block, size = current_block(), round_up(whole(length, "the length of a pool"), BLOCK_BYTES)
         if not isinstance(pool, TBufPool) or not isinstance(shared, TBufPool | None):
             raise block.misuse("call init_buf_pool(pool, bytes) or init_buf_pool(pool, bytes, other_pool)")
@@ -275,7 +275,7 @@ class _Allocator:
 
 @checked_methods
 class TBufPool(_Allocator):
-    """A part of UB that hands out buffers as a TPipe does, and can be reset alone."""
+    """A part of UB that allocates buffers like a TPipe, and can be reset alone."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -306,7 +306,7 @@ class TBufPool(_Allocator):
 
 @checked_methods
 class TPipe(_Allocator):
-    """Hands out UB and event ids. It ends with the block, or earlier as a `with` statement."""
+    """Allocates UB and event ids. It ends with the block, or with its `with` statement."""
 
     def alloc_event_id(self, event: HardEvent | str) -> int:
         """Reserve the lowest event id that no queue is using."""

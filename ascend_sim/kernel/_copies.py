@@ -1,4 +1,4 @@
-"""Moving data between global memory and UB, and the atomics that change what a move out does."""
+"""Copies between global memory and UB, and the atomic modes of copies to global memory."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ def _bursts(params: DataCopyParams | DataCopyExtParams) -> tuple[int, int, int, 
     return fields
 
 
-def matching_ends(block: Block, dst: KernelTensor, src: KernelTensor) -> tuple[KernelTensor, KernelTensor]:
+def copy_operands(block: Block, dst: KernelTensor, src: KernelTensor) -> tuple[KernelTensor, KernelTensor]:
     ends = block.operand(dst, KernelTensor), block.operand(src, KernelTensor)
     if dtype_of(dst) is not dtype_of(src):
         raise block.misuse(
@@ -97,7 +97,7 @@ def matching_ends(block: Block, dst: KernelTensor, src: KernelTensor) -> tuple[K
 def data_copy(dst: KernelTensor, src: KernelTensor, count: int | DataCopyParams) -> None:
     """Move `count` elements, rounded down to whole 32-byte blocks, or a set of bursts. UB to UB runs on V."""
     block = current_block()
-    ends = matching_ends(block, dst, src)
+    ends = copy_operands(block, dst, src)
     if isinstance(count, DataCopyParams):
         block.command("copy_blocks", ends, args=_bursts(count), dtype=dtype_of(dst).code)
     elif isinstance(count, DataCopyExtParams):
@@ -111,12 +111,12 @@ def data_copy_pad(
     dst: KernelTensor, src: KernelTensor, count: int | DataCopyExtParams | DataCopyParams,
     padding: DataCopyPadExtParams | None = None, *, compact: bool = False,
 ) -> None:  # fmt: skip
-    """Move exactly `count` elements, or a set of bursts. In UB each burst is filled up to a 32-byte boundary.
+    """Move exactly `count` elements, or a set of bursts. In UB each burst is padded to a 32-byte boundary.
 
-    With `compact`, on a 950, the bursts lie end to end in UB, and only the last is filled up.
+    With `compact`, on a 950, the bursts are contiguous in UB, and only the last is padded.
     """
     block = current_block()
-    ends, dtype = matching_ends(block, dst, src), dtype_of(dst)
+    ends, dtype = copy_operands(block, dst, src), dtype_of(dst)
     if isinstance(count, (DataCopyExtParams, DataCopyParams)):
         bursts = _bursts(count)
     else:
@@ -132,7 +132,7 @@ def data_copy_pad(
 
 @checked
 def set_pad_value(value: Scalar, dtype: DTypeLike) -> None:
-    """What `data_copy_pad` pads with when `is_pad` is false."""
+    """Set the value that `data_copy_pad` pads with when `is_pad` is false."""
     block = current_block()
     block.command("set_pad_value", scalar=block.scalar(value, dtypes.of(dtype)))
 
@@ -140,7 +140,7 @@ def set_pad_value(value: Scalar, dtype: DTypeLike) -> None:
 @checked_methods
 @dataclass(frozen=True)
 class LoopModeParams:
-    """Two loops around a copy, the first the inner. Strides count bytes, start to start."""
+    """Two loops around a copy; loop 1 is the inner. Strides count bytes, start to start."""
 
     loop1_size: int = 1
     loop2_size: int = 1
@@ -181,7 +181,7 @@ def _set_atomic(kind: int, dtype: DTypeLike) -> None:
 
 @checked
 def set_atomic_add(dtype: DTypeLike) -> None:
-    """Make later copies to global memory add to what is there. Here blocks add in order; on a chip, in any."""
+    """Make later copies add to global memory. Blocks add in order here, but in any order on a chip."""
     _set_atomic(1, dtype)
 
 

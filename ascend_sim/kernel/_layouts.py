@@ -1,4 +1,4 @@
-"""Copies that change a layout on the way. Each is a series of plain copies, and is timed as such."""
+"""Copies that change the layout. Each runs, and is timed, as a series of plain copies."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.isa.scalars import Scalar
 from ascend_sim.kernel._buffers import pop_stack_buffer
-from ascend_sim.kernel._copies import DataCopyExtParams, DataCopyPadExtParams, data_copy, data_copy_pad, matching_ends
+from ascend_sim.kernel._copies import DataCopyExtParams, DataCopyPadExtParams, copy_operands, data_copy, data_copy_pad
 from ascend_sim.kernel._sync import pipe_barrier
 from ascend_sim.kernel._vector import duplicate
 from ascend_sim.launch._arguments import checked, checked_methods, switch, whole
@@ -52,7 +52,7 @@ class Nd2NzParams:
 @checked_methods
 @dataclass(frozen=True)
 class Nz2NdParams:
-    """The source's strides count 256 and 16 elements, and the destination's single ones."""
+    """The source's strides count 256 and 16 elements. The destination's count elements."""
 
     nd_num: int
     n_value: int
@@ -75,9 +75,9 @@ def _row_batches(rows: int) -> Iterator[tuple[int, int]]:
 
 @checked
 def data_copy_nd2nz(dst: LocalTensor, src: GlobalTensor, params: Nd2NzParams) -> None:
-    """Cut rows into blocks, and lay each column of blocks out together. A row's last block is filled with zeros."""
+    """Cut rows into blocks, and store each column of blocks together. A row's last block is padded with zeros."""
     matrices, rows, columns, src_matrix, src_row, dst_column, dst_row, dst_matrix = _fields(params, Nd2NzParams)
-    size = dtype_of(matching_ends(current_block(), dst, src)[0]).nbytes(1)
+    size = dtype_of(copy_operands(current_block(), dst, src)[0]).nbytes(1)
     wide = BLOCK_BYTES // size
     for matrix, column, (row, count) in itertools.product(range(matrices), range(0, columns, wide), _row_batches(rows)):
         length = min(wide, columns - column)
@@ -91,9 +91,9 @@ def data_copy_nd2nz(dst: LocalTensor, src: GlobalTensor, params: Nd2NzParams) ->
 
 @checked
 def data_copy_nz2nd(dst: GlobalTensor, src: LocalTensor, params: Nz2NdParams) -> None:
-    """Put columns of 16 elements side by side again, as rows."""
+    """Join columns of 16 elements into rows again."""
     matrices, rows, columns, src_matrix, src_column, dst_row, dst_matrix = _fields(params, Nz2NdParams)
-    size, wide = dtype_of(matching_ends(current_block(), dst, src)[0]).nbytes(1), _FRACTAL_SIDE
+    size, wide = dtype_of(copy_operands(current_block(), dst, src)[0]).nbytes(1), _FRACTAL_SIDE
     for matrix, column, (row, count) in itertools.product(range(matrices), range(0, columns, wide), _row_batches(rows)):
         data_copy_pad(
             dst[matrix * dst_matrix + row * dst_row + column :],
@@ -130,13 +130,12 @@ def _run_starts(axes: Sequence[SliceInfo], run: int) -> list[int]:
 def data_copy_slice(
     dst: KernelTensor, src: KernelTensor, dst_axes: Sequence[SliceInfo], src_axes: Sequence[SliceInfo]
 ) -> None:
-    """Copy the runs that `src_axes` select to those that `dst_axes` do, in order."""
+    """Copy the runs that `src_axes` select to the runs that `dst_axes` select, in order."""
     block = current_block()
     if not src_axes or not dst_axes or not all(isinstance(axis, SliceInfo) for axis in (*dst_axes, *src_axes)):
         raise block.misuse("data_copy_slice takes a SliceInfo for each axis of each tensor")
-    run = (
-        whole(src_axes[0].burst_len, "burst_len") * BLOCK_BYTES // dtype_of(matching_ends(block, dst, src)[0]).nbytes(1)
-    )
+    run_bytes = whole(src_axes[0].burst_len, "burst_len") * BLOCK_BYTES
+    run = run_bytes // dtype_of(copy_operands(block, dst, src)[0]).nbytes(1)
     targets, sources = _run_starts(dst_axes, run), _run_starts(src_axes, run)
     if len(targets) != len(sources) or dst_axes[0].burst_len != src_axes[0].burst_len:
         raise block.misuse(f"the two slices must have the same runs, but have {len(targets)} and {len(sources)}")
@@ -154,8 +153,8 @@ class NdDmaLoop(NamedTuple):
     right_padding: int = 0
 
 
-class _Stretch(NamedTuple):
-    """An axis's own elements, or its padding on one side."""
+class _Segment(NamedTuple):
+    """Part of an axis: its data, or its padding on one side."""
 
     size: int
     dst_start: int
@@ -165,16 +164,14 @@ class _Stretch(NamedTuple):
     is_padding: bool
 
 
-def _stretches(loop: NdDmaLoop, element: int) -> list[_Stretch]:
-    src, dst = (
-        whole(loop.src_stride, "src_stride", 2**40 - 1) * element,
-        whole(loop.dst_stride, "dst_stride", 2**20 - 1) * element,
-    )
+def _segments(loop: NdDmaLoop, element: int) -> list[_Segment]:
+    src = whole(loop.src_stride, "src_stride", 2**40 - 1) * element
+    dst = whole(loop.dst_stride, "dst_stride", 2**20 - 1) * element
     size, left, right = whole(loop.size, "a size", 2**20 - 1), *(whole(side, "a padding", 255) for side in loop[3:])
     parts = (
-        _Stretch(left, 0, dst, 0, 0, True),
-        _Stretch(size, left * dst, dst, 0, src, False),
-        _Stretch(right, (left + size) * dst, dst, (size - 1) * src, 0, True),
+        _Segment(left, 0, dst, 0, 0, True),
+        _Segment(size, left * dst, dst, 0, src, False),
+        _Segment(right, (left + size) * dst, dst, (size - 1) * src, 0, True),
     )
     return [part for part in parts if part.size and size]
 
@@ -183,26 +180,23 @@ def _stretches(loop: NdDmaLoop, element: int) -> list[_Stretch]:
 def data_copy_nd(dst: LocalTensor, src: GlobalTensor, loops: Sequence[NdDmaLoop], padding: Scalar | None = 0) -> None:
     """A 950's NDDMA: up to five strided axes, innermost first. With `padding=None` the nearest element pads."""
     block = current_block()
-    matching_ends(block, block.operand(dst, LocalTensor), block.operand(src, GlobalTensor))
+    copy_operands(block, block.operand(dst, LocalTensor), block.operand(src, GlobalTensor))
     if not block.host.chip.family.has_compact_copy:
         raise block.misuse(f"{block.host.chip.name} has no NDDMA; use data_copy_pad for each row", "unsupported")
     if not 1 <= len(loops) <= _MAX_AXES or not all(isinstance(loop, NdDmaLoop) for loop in loops):
         raise block.misuse(f"data_copy_nd takes 1 to {_MAX_AXES} of NdDmaLoop, not {loops!r}")
     element, value = dtype_of(dst).nbytes(1), 0 if padding is None else block.scalar(padding, dtype_of(dst))
-    if math.prod(sum(part.size for part in _stretches(loop, 1)) for loop in loops) * element > block.host.chip.ub_bytes:
+    if math.prod(sum(part.size for part in _segments(loop, 1)) for loop in loops) * element > block.host.chip.ub_bytes:
         raise block.misuse("this copy moves more elements than UB holds", "out-of-bounds")
-    for box in itertools.product(*(_stretches(loop, element) for loop in loops)):
+    for box in itertools.product(*(_segments(loop, element) for loop in loops)):
         fills, axes, length = padding is not None and any(axis.is_padding for axis in box), list(box), element
         while axes and axes[0].dst_stride == length and (fills or axes[0].src_stride == length):
             length *= axes.pop(0).size
-        bursts, *outer = sorted(axes, reverse=True) or [_Stretch(1, 0, 0, 0, 0, False)]
+        bursts, *outer = sorted(axes, reverse=True) or [_Segment(1, 0, 0, 0, 0, False)]
         for indices in itertools.product(*(range(axis.size) for axis in outer)):
-            to = sum(axis.dst_start for axis in box) + sum(
-                i * a.dst_stride for i, a in zip(indices, outer, strict=True)
-            )
-            at = sum(axis.src_start for axis in box) + sum(
-                i * a.src_stride for i, a in zip(indices, outer, strict=True)
-            )
+            steps = list(zip(indices, outer, strict=True))
+            to = sum(axis.dst_start for axis in box) + sum(index * axis.dst_stride for index, axis in steps)
+            at = sum(axis.src_start for axis in box) + sum(index * axis.src_stride for index, axis in steps)
             ends = dst.view("uint8")[to:], src.view("uint8")[0 if fills else at :]
             args = bursts.size, length, bursts.src_stride, bursts.dst_stride, switch(fills, "fills")
             block.command("copy_strided", ends, args=args, scalar=value, dtype=dtype_of(dst).code)

@@ -54,7 +54,7 @@ def _reduce(
     name: str, dst: LocalTensor, src: LocalTensor, extent: dict[str, Any], order: ReduceOrder | str,
     work: LocalTensor | None = None,
 ) -> None:  # fmt: skip
-    """With `work`, there is one result for all the repeats."""
+    """Issue a reduction. With `work`, all the repeats give one result."""
     block = current_block()
     same_type(block, "a reduction", dst, src)
     strides = (None, extent.get("dst_rep_stride")), (extent.get("src_blk_stride"), extent.get("src_rep_stride"))
@@ -88,7 +88,7 @@ def _per_repeat(kind: str, doc: str, *options: str) -> _Partial:
 
 
 def _within_repeat(name: str, doc: str) -> _Partial:
-    """The vendor puts the repeat before the mask in these."""
+    """In these calls the vendor puts the repeat before the mask."""
     return _partial(call_name(name), name, doc, ("repeat", "mask"))
 
 

@@ -1,7 +1,7 @@
-"""The two ways to say what a vector call covers, and the sticky mask.
+"""Parses a vector call's extent, in count form or mask form, and manages the sticky mask.
 
 With `count`, a call covers the first `count` elements. Otherwise it runs `repeat` times over 256 bytes of each
-operand, at the strides of `params`, on the lanes of `mask`; with no `mask`, on those of the last one that was set.
+operand, at the strides of `params`, on the lanes of `mask`. The default is the sticky mask: the last one set.
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ class UnaryRepeatParams:
 @checked_methods
 @dataclass(frozen=True)
 class BinaryRepeatParams:
-    """As `UnaryRepeatParams`, for two sources."""
+    """Like `UnaryRepeatParams`, for two sources."""
 
     dst_blk_stride: int = 1
     src0_blk_stride: int = 1
@@ -113,7 +113,7 @@ def set_mask_norm() -> None:
 
 
 def compare_mask(dtype: DType) -> LocalTensor:
-    """The CMPMASK register, as a tensor."""
+    """Return the CMPMASK register as a tensor."""
     block = current_block()
     tensor = LocalTensor(block, block.new_handle(), 0, dtype, 128 // dtype.bits)
     block.command("compare_mask", (tensor,))
@@ -134,7 +134,7 @@ def arguments(
     call: str, given: tuple[Any, ...], named: dict[str, Any], mask_form: tuple[str, ...] = MASK_FORM,
     count_form: tuple[str, ...] = ("count",),
 ) -> dict[str, Any]:  # fmt: skip
-    """What follows a call's operands, by name, in whichever of its two forms fits."""
+    """Name the arguments after a call's operands, by the count form or the mask form."""
     if "algo" in named and call in _WITH_ALGO:
         rest = {name: value for name, value in named.items() if name != "algo"}
         return arguments(call, given, rest) | {"algo": parse(Algo, named["algo"])}
@@ -185,7 +185,7 @@ def issue(
 
 
 def named_call(call: Callable[_P, None], name: str, doc: str) -> Callable[_P, None]:
-    """One of a family of calls that a factory makes."""
+    """Give a generated call its name, docstring and argument checks."""
     call.__name__ = call.__qualname__ = name
     call.__doc__ = doc
     return checked(call)

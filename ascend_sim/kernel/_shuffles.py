@@ -1,4 +1,4 @@
-"""The vector calls that only move elements about: transposes, indexed access, compaction and sorting."""
+"""Vector calls that only move elements: transposes, indexed access, compaction and sorting."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def _shuffle(
     name: str, written: Sequence[LocalTensor], read: Sequence[LocalTensor], count: int, args: Sequence[int],
     *, cost: int = 0, scalar: int = 0, flags: int = 0,
 ) -> None:  # fmt: skip
-    """`cost` is the repeats that it is timed as, if they differ from `count`."""
+    """Issue a shuffle. It is timed as `cost` repeats, by default `count`."""
     block, operands = current_block(), [*written, *read]
     for index, tensor in enumerate(operands):
         access = _WRITES if index < len(written) else _READS
@@ -77,7 +77,7 @@ def _permute(
         block.program.keep_alive.append(table)
 
 
-def _elements(name: str, count: int, *tensors: LocalTensor) -> int:
+def _checked_count(name: str, count: int, *tensors: LocalTensor) -> int:
     block = current_block()
     same_type(block, name, *tensors)
     return whole(count, f"the number of elements of {name}", block.host.chip.ub_bytes)
@@ -100,14 +100,14 @@ def transpose(
             raise current_block().misuse(f"{chosen.name} needs the sizes n, c, h and w, not {nchw!r}")
         n, c, h, w = (whole(size, "a size", 0xFFFF) for size in nchw)
         name, shape = "transpose.NCHW", (n, c, h * w) if chosen is TransposeType.TRANSPOSE_NCHW2NHWC else (n, h * w, c)
-    order = np.arange(_elements("transpose", shape[0] * shape[1] * shape[2], dst, src))
+    order = np.arange(_checked_count("transpose", shape[0] * shape[1] * shape[2], dst, src))
     _permute(name, [dst], [src], order, order.reshape(shape).swapaxes(1, 2).ravel())
 
 
 @checked_methods
 @dataclass(frozen=True)
 class TransDataTo5HDParams:
-    """The halves are of each block, for 8-bit types. With one repeat, the strides are added before it."""
+    """For 8-bit types, the flags pick a half of each block. With one repeat, the strides are added before it."""
 
     dst_high_half: bool = False
     src_high_half: bool = False
@@ -133,8 +133,8 @@ def trans_data_to_5hd(dst: Sequence[LocalTensor], src: Sequence[LocalTensor], pa
     _permute("trans_data_to_5hd", dst, src, to, source, place // width, row)
 
 
-def _zipped(name: str, count: int, *tensors: LocalTensor) -> Array:
-    if _elements(name, count, *tensors) % 2:
+def _pair_indices(name: str, count: int, *tensors: LocalTensor) -> Array:
+    if _checked_count(name, count, *tensors) % 2:
         raise current_block().misuse(f"{name} takes an even count, not {count}", "out-of-range")
     return np.arange(2 * count)
 
@@ -142,7 +142,7 @@ def _zipped(name: str, count: int, *tensors: LocalTensor) -> Array:
 @checked
 def interleave(dst0: LocalTensor, dst1: LocalTensor, a: LocalTensor, b: LocalTensor, count: int) -> None:
     """`dst0` and then `dst1` hold a[0], b[0], a[1], b[1]... Each of the four has `count` elements."""
-    at = _zipped("interleave", count, dst0, dst1, a, b)
+    at = _pair_indices("interleave", count, dst0, dst1, a, b)
     _permute("interleave.TENSOR", [dst0, dst1], [a, b], at % (count or 1), at // 2, at // (count or 1), at % 2)
 
 
@@ -150,7 +150,7 @@ def interleave(dst0: LocalTensor, dst1: LocalTensor, a: LocalTensor, b: LocalTen
 def de_interleave(dst0: LocalTensor, dst1: LocalTensor, a: LocalTensor, b: LocalTensor | None, count: int) -> None:
     """Of `count` elements of `a` and then as many of `b`, if any, `dst0` gets the even ones and `dst1` the odd."""
     sources = [a] if b is None else [a, b]
-    at = _zipped("de_interleave", count, dst0, dst1, *sources)[: count * len(sources)]
+    at = _pair_indices("de_interleave", count, dst0, dst1, *sources)[: count * len(sources)]
     _permute("de_interleave.TENSOR", [dst0, dst1], sources, at // 2, at % (count or 1), at % 2, at // (count or 1))
 
 
@@ -227,21 +227,14 @@ def gather_mask(
     size, is_tensor = dtype_of(dst).nbytes(1), isinstance(pattern, LocalTensor)
     if not isinstance(params, GatherMaskParams) or not (is_tensor or pattern in range(1, len(_PATTERNS) + 1)):
         raise block.misuse("gather_mask takes a tensor of bits or a pattern from 1 to 7, a count, and GatherMaskParams")
-    run = REGISTER_BYTES // size if count is None else _elements("gather_mask", count, dst)
+    run = REGISTER_BYTES // size if count is None else _checked_count("gather_mask", count, dst)
     repeats, *strides = (
         whole(getattr(params, field), field, 0xFFFF)
         for field in ("repeat_times", "src0_block_stride", "src0_repeat_stride", "src1_repeat_stride")
     )
     read, bits = ([src, pattern], 0) if isinstance(pattern, LocalTensor) else ([src], _PATTERNS[pattern - 1])
-    _shuffle(
-        "gather_mask",
-        [dst],
-        read,
-        repeats,
-        (run, *strides),
-        cost=repeats * ceil_div(run * size, REGISTER_BYTES),
-        scalar=bits,
-    )
+    cost = repeats * ceil_div(run * size, REGISTER_BYTES)
+    _shuffle("gather_mask", [dst], read, repeats, (run, *strides), cost=cost, scalar=bits)
     return get_spr() // size
 
 
@@ -255,7 +248,7 @@ def sort32(dst: LocalTensor, scores: LocalTensor, indices: LocalTensor, repeat: 
 
 
 def _proposal(tensor: LocalTensor) -> tuple[int, int]:
-    """The bytes of a region proposal, and where its score is."""
+    """Return the bytes of a region proposal, and the offset of its score."""
     return dtype_of(tensor).nbytes(_PROPOSAL_FIELDS), dtype_of(tensor).nbytes(_SCORE_FIELD)
 
 
@@ -267,22 +260,15 @@ def _merge(
     same_type(current_block(), name, dst, *lists)
     packed = sum(whole(length, "a list's length", 4095) << 16 * at for at, length in enumerate(lengths))
     repeats, record = whole(repeat, "repeat", _MAX_REPEATS), (8, 0) if name == "mrg_sort" else _proposal(dst)
-    _shuffle(
-        name,
-        [dst],
-        lists,
-        repeats,
-        (switch(stops, "stops"), *record),
-        cost=repeats * ceil_div(sum(lengths), 32),
-        scalar=packed,
-    )
+    cost = repeats * ceil_div(sum(lengths), 32)
+    _shuffle(name, [dst], lists, repeats, (switch(stops, "stops"), *record), cost=cost, scalar=packed)
 
 
 @checked
 def mrg_sort(
     dst: LocalTensor, lists: Sequence[LocalTensor], lengths: Sequence[int], stops: bool = False, repeat: int = 1
 ) -> None:
-    """Merge lists of `sort32`'s records. With `stops`, only until one of them runs out."""
+    """Merge lists of `sort32`'s records. With `stops`, stop when a list runs out."""
     _merge("mrg_sort", dst, lists, lengths, stops, repeat)
 
 
@@ -308,22 +294,22 @@ def rp_sort16(dst: LocalTensor, src: LocalTensor, repeat: int) -> None:
     _shuffle("rp_sort16", [dst], [src], whole(repeat, "repeat", _MAX_REPEATS), (_SIDE, *_proposal(dst)))
 
 
-def _field_places(name: str, dst: LocalTensor, src: LocalTensor, repeat: int, field: int) -> tuple[Array, Array]:
-    dense = np.arange(_elements(name, _SIDE * whole(repeat, "repeat", _MAX_REPEATS), dst, src))
+def _field_indices(name: str, dst: LocalTensor, src: LocalTensor, repeat: int, field: int) -> tuple[Array, Array]:
+    dense = np.arange(_checked_count(name, _SIDE * whole(repeat, "repeat", _MAX_REPEATS), dst, src))
     return dense, dense * _PROPOSAL_FIELDS + whole(field, "the field", 5)
 
 
 @checked
 def proposal_concat(dst: LocalTensor, src: LocalTensor, repeat: int, field: int) -> None:
-    """Put 16 elements a repeat into one field of as many region proposals."""
-    dense, spread = _field_places("proposal_concat", dst, src, repeat, field)
+    """Write 16 elements per repeat into one field of 16 region proposals."""
+    dense, spread = _field_indices("proposal_concat", dst, src, repeat, field)
     _permute("proposal_concat", [dst], [src], spread, dense)
 
 
 @checked
 def proposal_extract(dst: LocalTensor, src: LocalTensor, repeat: int, field: int) -> None:
-    """Take one field out of 16 region proposals a repeat."""
-    _permute("proposal_extract", [dst], [src], *_field_places("proposal_extract", dst, src, repeat, field))
+    """Read one field of 16 region proposals per repeat."""
+    _permute("proposal_extract", [dst], [src], *_field_indices("proposal_extract", dst, src, repeat, field))
 
 
 @checked

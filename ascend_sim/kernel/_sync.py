@@ -1,4 +1,4 @@
-"""Flags and barriers. Pipes run side by side, and the hardware tracks no memory dependences between them."""
+"""Flags and barriers. Pipes run in parallel, and the hardware tracks no memory dependences between them."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ __all__ = [
     "wait_pre_block",
 ]
 
-_LAST_CROSS_CORE_ID = 15
+_MAX_CROSS_CORE_ID = 15
 
 HardEvent = enum.Enum(  # type: ignore[misc]
     "HardEvent",
@@ -50,13 +50,13 @@ def pipes_of(event: HardEvent | str) -> tuple[int, int]:
 
 @checked
 def set_flag(event: HardEvent | str, event_id: int = 0) -> None:
-    """Raise a flag once the source pipe has finished all that it was given so far."""
+    """Set a flag once the source pipe has finished its work so far."""
     current_block().command("set_flag", args=(*pipes_of(event), event_id))
 
 
 @checked
 def wait_flag(event: HardEvent | str, event_id: int = 0) -> None:
-    """Hold the destination pipe until the flag is up, and clear it. Set it before giving that pipe more work."""
+    """Stall the destination pipe until the flag is set, and clear it. Set it before giving that pipe more work."""
     current_block().command("wait_flag", args=(*pipes_of(event), event_id))
 
 
@@ -82,13 +82,13 @@ class Mutex:
     @staticmethod
     @checked
     def lock(pipe: Pipe | str, mutex_id: int) -> None:
-        """Hold `pipe` until the pipe that locked this mutex before has unlocked it."""
+        """Stall `pipe` until the previous holder has unlocked the mutex."""
         current_block().command("lock", args=(_one_pipe(pipe, *PIPE_NAMES), mutex_id))
 
     @staticmethod
     @checked
     def unlock(pipe: Pipe | str, mutex_id: int) -> None:
-        """Let go once `pipe` has finished all that it was given so far."""
+        """Unlock once `pipe` has finished its work so far."""
         current_block().command("unlock", args=(_one_pipe(pipe, *PIPE_NAMES), mutex_id))
 
 
@@ -110,8 +110,8 @@ def sync_all(workspace: GlobalTensor | None = None, ub_workspace: LocalTensor | 
     block.host.cross_core.sync_all(block, members)
 
 
-def _drained(workspace: GlobalTensor, ub_workspace: LocalTensor | None) -> tuple[Block, tuple[int, int]]:
-    """Signals through global memory begin with a barrier on all pipes. Their workspace only tells them apart."""
+def _drain(workspace: GlobalTensor, ub_workspace: LocalTensor | None) -> tuple[Block, tuple[int, int]]:
+    """Drain all pipes, as every signal through global memory does. The workspace only identifies the signal."""
     block = current_block()
     if ub_workspace is not None:
         block.operand(ub_workspace, LocalTensor)
@@ -124,28 +124,28 @@ def _drained(workspace: GlobalTensor, ub_workspace: LocalTensor | None) -> tuple
 @checked
 def ib_set(workspace: GlobalTensor, ub_workspace: LocalTensor, block_index: int, event_id: int) -> None:
     """Signal as block `block_index`, to the block that calls `ib_wait` with the same numbers."""
-    (block, place), sender = _drained(workspace, ub_workspace), whole(block_index, "the block's index")
+    (block, place), sender = _drain(workspace, ub_workspace), whole(block_index, "the block's index")
     block.host.cross_core.notify(block, (place, whole(event_id, "event_id")), range(sender, sender + 1), sender)
 
 
 @checked
 def ib_wait(workspace: GlobalTensor, ub_workspace: LocalTensor, block_index: int, event_id: int) -> None:
-    (block, place), sender = _drained(workspace, ub_workspace), whole(block_index, "the block's index")
+    (block, place), sender = _drain(workspace, ub_workspace), whole(block_index, "the block's index")
     channel = place, whole(event_id, "event_id")
     block.host.cross_core.await_notice(block, channel, range(sender, sender + 1), "ib_wait", "set and wait")
 
 
 @checked
 def notify_next_block(workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
-    """Let the next block past its `wait_pre_block`."""
-    block, place = _drained(workspace, ub_workspace)
+    """Release the next block from its `wait_pre_block`."""
+    block, place = _drain(workspace, ub_workspace)
     block.host.cross_core.notify(block, place, range(block.index, block.index + 1), block.index)
 
 
 @checked
 def wait_pre_block(workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
-    """Wait for the block before this one, if there is one."""
-    block, place = _drained(workspace, ub_workspace)
+    """Wait for the previous block, if there is one."""
+    block, place = _drain(workspace, ub_workspace)
     if block.index:
         before = range(block.index - 1, block.index)
         block.host.cross_core.await_notice(block, place, before, "wait_pre_block", "call notify_next_block")
@@ -153,18 +153,18 @@ def wait_pre_block(workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
 
 @checked_methods
 class GroupBarrier:
-    """One group of blocks waits until each of another has arrived. A block gives its number within its group."""
+    """One group of blocks waits until all of another group have arrived. `index` counts within a group."""
 
     def __init__(self, workspace: GlobalTensor, arrivers: int, waiters: int) -> None:
         self._workspace = workspace
         self._arrivers, self._waiters = range(whole(arrivers, "arrivers")), whole(waiters, "waiters")
 
     def arrive(self, index: int) -> None:
-        block, place = _drained(self._workspace, None)
+        block, place = _drain(self._workspace, None)
         block.host.cross_core.notify(block, place, self._arrivers, whole(index, "the index", len(self._arrivers) - 1))
 
     def wait(self, index: int) -> None:
-        block, place = _drained(self._workspace, None)
+        block, place = _drain(self._workspace, None)
         whole(index, "the index", self._waiters - 1)
         block.host.cross_core.await_notice(block, place, self._arrivers, "GroupBarrier.wait", "arrive or wait")
 
@@ -176,7 +176,7 @@ def _cross_core(mode: int, flag_id: int) -> tuple[Block, int]:
         raise block.misuse(f"{block.host.chip.name} has no cross-core flags; {instead}", "unsupported")
     if whole(mode, "the mode") > 1:
         raise block.misuse(f"a vector kernel has modes 0 (all blocks) and 1 (a pair), not {mode}", "unsupported")
-    return block, whole(flag_id, "flag_id", _LAST_CROSS_CORE_ID)
+    return block, whole(flag_id, "flag_id", _MAX_CROSS_CORE_ID)
 
 
 @checked
@@ -190,7 +190,7 @@ def cross_core_set_flag(mode: int, pipe: Pipe | str, flag_id: int) -> None:
 
 @checked
 def cross_core_wait_flag(flag_id: int, mode: int = 0, pipe: Pipe | str = "S") -> None:
-    """Stop until all the blocks that this one's set named have set the flag. `mode` and `pipe` are only checked."""
+    """Wait until all blocks that this block signalled have set the flag too. `mode` and `pipe` are only checked."""
     block, flag = _cross_core(mode, flag_id)
     _one_pipe(pipe, *PIPE_NAMES)
     block.host.cross_core.wait_flag(block, flag)

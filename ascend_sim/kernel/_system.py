@@ -1,4 +1,4 @@
-"""Where a block is in its launch, and the core's special registers."""
+"""Block indices, special registers and scalar atomics."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ __all__ = [
 
 _CTRL, _AR, _CYCLE, _, _TOTAL = range(5)
 _ATOMICS = {"add": OPCODES["add"], "max": OPCODES["max"], "min": OPCODES["min"], "exch": 0, "cas": 0}
-_PAST_THE_CACHE, _ATOMIC = 1, 2
+_BYPASS_CACHE, _ATOMIC = 1, 2
 
 
 @checked
@@ -49,14 +49,14 @@ def get_block_num() -> int:
 
 @checked
 def get_sub_block_idx() -> int:
-    """0: only in a kernel that also uses the cube does a block span two vector cores."""
+    """Always 0. A block spans two vector cores only in a kernel that also uses the cube."""
     current_block()
     return 0
 
 
 @checked
 def get_task_ratio() -> int:
-    """1, the vector cores in each block of a vector kernel."""
+    """The vector cores per block: always 1 in a vector kernel."""
     current_block()
     return 1
 
@@ -78,7 +78,7 @@ def get_ctrl_spr(first_bit: int, last_bit: int) -> int:
 
 @checked
 def reset_ctrl_spr(first_bit: int, last_bit: int) -> None:
-    """Give a field of CTRL the value that it has on a reset. For bit 48, that is to saturate."""
+    """Restore the reset value of a field of CTRL. For bit 48, that value means saturation."""
     last = whole(last_bit, "last_bit", 63)
     first = whole(first_bit, "first_bit", last)
     set_ctrl_spr(first, last, chip_rules.CTRL_RESET >> first & (2 << last - first) - 1)
@@ -95,7 +95,7 @@ def write_gm_by_pass_dcache(element: GlobalTensor, value: Scalar) -> None:
     """`element.set_value(0, value)`, straight to global memory."""
     block = current_block()
     memory, dtype = (scalar_operand(block, block.operand(element, GlobalTensor)),), dtype_of(element)
-    block.command("set_value", memory, count=dtype.nbytes(1), scalar=block.scalar(value, dtype), part=_PAST_THE_CACHE)
+    block.command("set_value", memory, count=dtype.nbytes(1), scalar=block.scalar(value, dtype), part=_BYPASS_CACHE)
 
 
 @checked
@@ -133,6 +133,6 @@ def get_system_cycle() -> int:
 
 @checked
 def set_deq_scale(scale: Scalar) -> None:
-    """The float16 factor of a `cast` from int32 to float16."""
+    """Set the float16 scale of a `cast` from int32 to float16."""
     block = current_block()
     block.command("set_deq_scale", scalar=block.scalar(scale, dtypes.FLOAT16))

@@ -1,4 +1,4 @@
-"""The tensor-level vector calls. Each takes a `count`, or `mask, repeat, params`, after its operands."""
+"""The hand-written vector calls. Each takes a `count`, or `mask, repeat, params`, after its operands."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ def truncate(dst: _Local, src: _Local, round_mode: RoundMode | str, count: int) 
 
 @checked
 def create_vec_index(dst: _Local, first: Scalar, *extent: Any, **named: Any) -> None:
-    """dst[i] = first + i. Later repeats are added up from earlier ones. The mask form is as that of `duplicate`."""
+    """dst[i] = first + i. Later repeats are computed from earlier ones. The mask form is that of `duplicate`."""
     block = current_block()
     dtype = dtype_of(block.operand(dst, LocalTensor))
     found = arguments("create_vec_index", extent, named, ("mask", "repeat", "dst_blk_stride", "dst_rep_stride"))

@@ -1,4 +1,4 @@
-"""The block that the running kernel code belongs to. Both front ends issue their instructions through it."""
+"""The block that is running. The Python and C++ front ends both issue instructions through it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _MONITORING = getattr(sys, "monitoring", None)  # from Python 3.12
 
 
 class NeedsData(BaseException):
-    """Abandons a recording: the vector function reads data, so it has to run as it goes."""
+    """Aborts a recording: the vector function reads data, so it must run directly."""
 
 
 class Cancelled(BaseException):
@@ -36,7 +36,7 @@ class Cancelled(BaseException):
 
 
 def is_debugged() -> bool:
-    """Whether a debugger is tracing this thread. Coverage tools trace too, but should see what normally runs."""
+    """Whether a debugger is tracing this thread. Coverage tools also trace, but do not count."""
     tracer = sys.gettrace()
     if tracer is not None:
         kinds = type(getattr(tracer, "__self__", tracer)).__mro__
@@ -73,7 +73,7 @@ class FunctionScope:
         self.free_registers = list(range(REGISTERS - 2, FIRST_REGISTER - 1, -2))
 
     def take_register(self) -> int:
-        """An even number, so that the next one is there for a two-register type."""
+        """Return an even register number, which leaves the next one free for a two-register type."""
         if not self.free_registers:
             raise self.block.misuse(f"more than {(REGISTERS - FIRST_REGISTER) // 2} registers are alive at once")
         return self.free_registers.pop()
@@ -97,7 +97,7 @@ class Block(Issuer):
             _RUNNING.block = self
             function(*args)
         except KernelError as error:
-            # A helper that knows nothing of blocks, such as the parser of enum names, cannot say where.
+            # Helpers such as the enum parser raise errors with no location.
             if error.block is None and not error.lines:
                 diagnostics.locate(error, self.index)
             raise
@@ -120,20 +120,20 @@ class Block(Issuer):
             fault["caller"] = self.function.caller
         raise diagnostics.error(fault, self.host, self.core)
 
-    def _here(self, message: str) -> tuple[str, tuple[Any, ...]]:
+    def _with_location(self, message: str) -> tuple[str, tuple[Any, ...]]:
         site = current_site()
         return f"{message}\n{diagnostics.quote(site)}", (call_sites.line_of(site),)
 
     def misuse(self, message: str, kind: str = "invalid-call") -> KernelError:
-        text, lines = self._here(f"{kind} in block {self.index}: {message}")
+        text, lines = self._with_location(f"{kind} in block {self.index}: {message}")
         return KernelError(text, kind, self.index, lines)
 
     def caution(self, kind: str, message: str) -> None:
-        text, lines = self._here(f"{kind}: {message}")
+        text, lines = self._with_location(f"{kind}: {message}")
         warnings.warn_explicit(KernelWarning(text, kind, self.index, lines), None, *lines[0])
 
     def operand(self, tensor: object, kind: type[_T]) -> _T:
-        """`tensor`, once it is known to be of the right kind and usable here."""
+        """Check that `tensor` is of this kind and usable here, and return it."""
         if not isinstance(tensor, kind):
             wanted = {"LocalTensor": "a tensor in UB", "GlobalTensor": "a global tensor"}.get(kind.__name__, "a tensor")
             hint = " Copy it into a buffer first." if type(tensor).__name__ == "GlobalTensor" else ""

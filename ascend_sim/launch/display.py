@@ -1,4 +1,4 @@
-"""Showing the lanes of registers and buffers. A lane that was never written shows as `?`."""
+"""Formats the lanes of registers and buffers. An uninitialised lane shows as `?`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MAX_SHOWN = 256
 
 
 def elements(data: bytes, shadow: bytes, dtype: DType) -> tuple[Array, Array]:
-    """Device bytes as values, and which of those are invalid."""
+    """Decode device bytes. Return the values, and which of them are invalid."""
     count = len(data) * 8 // dtype.bits
     bad = np.frombuffer(shadow, np.uint8)[: dtype.nbytes(count)] != 0
     invalid = bad.repeat(2) if dtype.bits == 4 else bad.reshape(count, dtype.bits // 8).any(axis=1)
@@ -23,7 +23,7 @@ def elements(data: bytes, shadow: bytes, dtype: DType) -> tuple[Array, Array]:
 
 
 def register_elements(words: list[tuple[bytes, bytes]], dtype: DType) -> tuple[Array, Array]:
-    """The same for one register, or for two that hold the low and the high words."""
+    """Decode one register, or a pair that holds the low and the high words."""
     word = np.dtype((np.void, max(dtype.bits // 8 // len(words), 1)))
     data, shadow = (np.stack([np.frombuffer(w[part], word) for w in words], axis=1).tobytes() for part in (0, 1))
     return elements(data, shadow, dtype)
@@ -43,7 +43,7 @@ def lanes(values: Array, invalid: Array, dtype: DType) -> str:
 
 
 def describe(kind: str, dtype: DType, peek: Callable[[], tuple[Array, Array]]) -> str:
-    """A repr that also works after the kernel has ended, as in a traceback or a post-mortem."""
+    """Return a repr that also works after the kernel has ended, as in a traceback."""
     try:
         return f"{kind}<{dtype}>{lanes(*peek(), dtype)}"
     except KernelError:

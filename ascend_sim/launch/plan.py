@@ -1,7 +1,6 @@
-"""A built-in operator's launch, made once for its shapes and types and then replayed without Python.
+"""A built-in operator's launch, recorded once for its shapes and types and replayed without Python.
 
-The kernel is recorded with loops in it, once for each kind of block, so a plan's size and the time to
-make it do not grow with the tensors.
+The kernel is recorded with its loops, once for each kind of block, so a plan's cost does not grow with the tensors.
 """
 
 from __future__ import annotations
@@ -29,14 +28,14 @@ class BlockShare(NamedTuple):
     """One block's part of the work."""
 
     starts: tuple[int, ...]
-    """The element at which it sees each tensor begin."""
+    """The block's first element in each tensor."""
     parameters: tuple[Hashable, ...]
-    """What the kernel is given after the tensors. Blocks with equal parameters run the same instructions."""
+    """The kernel's arguments after the tensors. Blocks with equal parameters run the same instructions."""
 
 
 @contextlib.contextmanager
 def loop(trips: int, *steps: tuple[KernelTensor, int]) -> Iterator[None]:
-    """Run the body `trips` times. Each tensor moves on by its number of elements a trip, and is then put back.
+    """Run the body `trips` times. Each tensor advances by its step in elements on every trip, and is then reset.
 
     In a kernel, loops may nest. In a vector function they may not, and `update_mask` counts down by itself.
     """
@@ -64,7 +63,7 @@ def step_buffers(tensors: Iterable[KernelTensor], step: int) -> Iterable[tuple[K
 
 
 class Plan:
-    """`kernel(*tensors, *share.parameters)` for each share. `operands` gives each tensor's dtype and size."""
+    """Runs `kernel(*tensors, *share.parameters)` for each share. `operands` gives each tensor's dtype and size."""
 
     records, is_cancelled = True, False
 

@@ -14,6 +14,7 @@ from ascend_sim.launch._issuer import Located, Region, region_of
 from ascend_sim.launch.block import Block, BlockOwner, FunctionScope, current_block
 
 _MAX_INDEX = 2**48 - 1  # the address space
+_Owner = Block | FunctionScope | BlockOwner
 
 
 @checked_methods
@@ -22,10 +23,7 @@ class KernelTensor(Located, Typed):
 
     __slots__ = ("_type",)
 
-    def __init__(
-        self, owner: Block | FunctionScope | BlockOwner, handle: int, offset: int, dtype: DType, size: int,
-        end: int = -1,
-    ) -> None:  # fmt: skip
+    def __init__(self, owner: _Owner, handle: int, offset: int, dtype: DType, size: int, end: int = -1) -> None:
         self._region, self._type = Region(owner, handle, offset, size, end), dtype
 
     @property
@@ -58,7 +56,7 @@ class KernelTensor(Located, Typed):
         raise current_block().misuse("a tensor in a kernel cannot be assigned to; use t.set_value(n, value), or a copy")
 
     def get_size(self) -> int:
-        """`size`, by the vendor's name."""
+        """The vendor's name for `size`."""
         return self.size
 
     def _view(self, region: Region, dtype: DType) -> Self:
@@ -75,7 +73,7 @@ class KernelTensor(Located, Typed):
     reinterpret_cast = view
 
     def get_value(self, index: int) -> Any:
-        """One element, read by the scalar unit."""
+        """Read one element with the scalar unit."""
         block = current_block()
         bits = block.command("get_value", (scalar_operand(block, self, index),), count=self._type.bits // 8, reads=True)
         return scalars.from_bits(bits, self._type)
@@ -114,7 +112,7 @@ class GlobalTensor(KernelTensor):
     __slots__ = ()
 
     def set_l2_cache_hint(self, mode: CacheMode | str, rw_mode: CacheRwMode | str = CacheRwMode.RW) -> None:
-        """With DISABLE, this block's later copies go past L2, through any view of the tensor. Only the time changes."""
+        """With DISABLE, this block's later copies bypass L2, through any view of the tensor. Only timing changes."""
         block, settings = current_block(), (parse(CacheMode, mode).value, parse(CacheRwMode, rw_mode).value)
         block.command("set_l2_cache_hint", (block.operand(self, GlobalTensor),), args=settings)
 

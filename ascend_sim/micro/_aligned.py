@@ -41,16 +41,16 @@ MaskDist = enum.Enum("MaskDist", _variants("mask_load_align", "mask_store_align"
 
 
 class _Operands:
-    """Takes a call's operands apart, as C++ overloads would."""
+    """Parses a call's positional operands by type, like C++ overloads."""
 
     def __init__(self, block: Block, call: str, operands: tuple[Any, ...]) -> None:
-        self._block, self._call, self._left = block, call, list(operands)
+        self._block, self._call, self._rest = block, call, list(operands)
 
     def optional(self, kind: type[_T] | Any) -> _T | None:
-        return self._left.pop(0) if self._left and isinstance(self._left[0], kind) else None
+        return self._rest.pop(0) if self._rest and isinstance(self._rest[0], kind) else None
 
     def tensor(self) -> LocalTensor:
-        return self._block.operand(self._left.pop(0) if self._left else None, LocalTensor)
+        return self._block.operand(self._rest.pop(0) if self._rest else None, LocalTensor)
 
     def step(self, named: int | None) -> int | None:
         """As in C++, the step may follow the address."""
@@ -58,9 +58,9 @@ class _Operands:
         return None if step is None else integer("a step", step)
 
     def done(self) -> None:
-        if self._left:
+        if self._rest:
             raise self._block.misuse(
-                f"{self._call} has no use for the {type(self._left[0]).__name__} there. Strides go by keyword, "
+                f"{self._call} has no use for the {type(self._rest[0]).__name__} there. Strides go by keyword, "
                 "and a load takes a mask only with block_stride"
             )
 
@@ -76,7 +76,7 @@ def _opcode(block: Block, instruction: str, kind: type[enum.Enum], dist: Any, re
 
 
 class _Address:
-    """Where an access goes, in any of its forms, and how far its Pointer then moves."""
+    """The checked addressing form of an access: its byte offset, and its Pointer's step."""
 
     def __init__(
         self, block: Block, tensor: LocalTensor, register: RegTensor | MaskReg, opcode: int, areg: AddrReg | None,

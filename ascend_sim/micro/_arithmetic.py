@@ -1,4 +1,4 @@
-"""Arithmetic. Inactive lanes become 0; `mode="MERGING"`, where the chip has it, leaves them as they were."""
+"""Hand-written arithmetic. Inactive lanes become 0, or with `mode="MERGING"` keep their values, if the chip has it."""
 
 from __future__ import annotations
 

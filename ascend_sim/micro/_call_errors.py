@@ -1,4 +1,4 @@
-"""Meets a caller who guesses a call from its C++ name, or gets its operands wrong."""
+"""Helpful errors for wrong operands, and for call names guessed from C++."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def check_calls(names: dict[str, Any]) -> None:
 
 
 def other_spellings(names: dict[str, Any]) -> Callable[[str], Any]:
-    """A module's `__getattr__`. Snake case is ambiguous (UnPack, LoadUnAlign), so underscores do not count."""
+    """Return a module `__getattr__` that ignores underscores, since snake case is ambiguous (UnPack, LoadUnAlign)."""
     public = {name.replace("_", ""): name for name in names["__all__"]}
 
     def find(name: str) -> Any:

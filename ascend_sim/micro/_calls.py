@@ -1,4 +1,4 @@
-"""The shapes that register instructions come in, each checked and issued in one place."""
+"""Checks and issues the common shapes of register instruction."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ def merge_flag(block: Block, mode: Merge) -> int:
 
 
 def caution(block: Block, kind: str, message: str) -> None:
-    """Warn on every call: a recording would warn only once, so this gives it up."""
+    """Warn on every call. This aborts any recording, which would warn only once."""
     block.catch_up()
     block.caution(kind, message)
 
 
 def alike(block: Block, name: str, *registers: RegTensor) -> list[int]:
-    """The numbers of registers that must all have one type."""
+    """Check that the registers have one type, and return their numbers."""
     numbers = [number(block, register, RegTensor) for register in registers]
     dtype, first = dtype_of(registers[0]), numbers[0]
     for register in registers[1:]:
@@ -42,7 +42,7 @@ def alike(block: Block, name: str, *registers: RegTensor) -> list[int]:
 
 
 def typed(block: Block, role: str, register: RegTensor, *allowed: DType) -> int:
-    """The number of a register that must have one of these types."""
+    """Check that the register has an allowed type, and return its number."""
     found = number(block, register, RegTensor)
     if dtype_of(register) not in allowed:
         raise block.misuse(f"{role} must be {' or '.join(map(str, allowed))}, not {dtype_of(register)}")
@@ -58,7 +58,7 @@ def lanewise(
     flags: int = 0,
     **fields: Any,
 ) -> None:
-    """`dst` and one or two sources of its type, under a mask."""
+    """Issue an instruction whose sources have the type of `dst`, under a mask."""
     block = in_function()
     numbers = alike(block, name, dst, *sources)
     flags |= merge_flag(block, mode)
@@ -74,7 +74,7 @@ def with_scalar(name: str, dst: RegTensor, src: RegTensor, scalar: Scalar, mask:
 
 
 def on_masks(name: str, dst: MaskReg, *sources: Any, mask: Any = None, **fields: Any) -> None:
-    """The predicate form of a call, over all 256 bits."""
+    """Issue the predicate form of a call, over all 256 bits."""
     block = in_function()
     numbers = [number(block, operand, MaskReg) for operand in (dst, *sources)]
     governing = 0 if mask is None else number(block, mask, MaskReg)

@@ -90,10 +90,9 @@ def cast_trait_name(src: DTypeLike, dst: DTypeLike) -> str:
 
 
 def cast(dst: RegTensor, src: RegTensor, mask: MaskReg, trait: CastTrait | str) -> None:
-    """Convert as many lanes as fit a register in the wider type. `trait` may be the name of a named one.
+    """Convert as many lanes as fit a register in the wider type. `trait` may be the name of a predefined trait.
 
-    The narrower elements sit in the part of each wide lane that the trait's layout names, and the mask bit that
-    counts is that of the source element.
+    The trait's layout places the narrower elements within the wide lanes. The source element's mask bit applies.
     """
     block = in_function()
     registers = number(block, dst, RegTensor), number(block, src, RegTensor)

@@ -1,4 +1,4 @@
-"""Vector functions. One that reads no data is recorded on its first call, and then replayed without the GIL."""
+"""Vector functions. A function that reads no data is recorded on its first call, then replayed without the GIL."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ __all__ = ["vector_function"]
 _P = ParamSpec("_P")
 _MAX_RECORDED_OPS = 1 << 19  # over all functions, at 80 bytes each
 _MAX_TENSORS = 64  # that the engine can bind to a recording
-_OPS_PER_ENTRY = 128  # what an entry costs however short it is
+_OPS_PER_ENTRY = 128  # the fixed cost of a cache entry
 
 
 class _Recordings:
-    """The recordings that were used last."""
+    """An LRU cache of recordings."""
 
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, Recording] = OrderedDict()
@@ -49,7 +49,7 @@ class _Recordings:
 _RECORDINGS = _Recordings()
 
 
-class _Call:
+class _FunctionCall:
     """One call's arguments, split into its tensors and a key for everything else."""
 
     def __init__(self, block: Block, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -76,7 +76,7 @@ class _Call:
         return key
 
     def record(self, function: Callable[..., object]) -> tuple[Recording, bool]:
-        """The recording, and whether it holds only for tensors of these sizes."""
+        """Record the call. Also return whether the recording depends on the tensors' sizes."""
         block, scope = self.block, FunctionScope(self.block)
         proxies = [LocalTensor(scope, index, 0, dtype_of(t), region_of(t).size) for index, t in enumerate(self.tensors)]
 
@@ -120,7 +120,7 @@ class _Recorder:
         self._function = function
         self._environment: Environment | None = None
 
-    def recording_for(self, call: _Call) -> Recording | None:
+    def recording_for(self, call: _FunctionCall) -> Recording | None:
         environment = self._environment
         if environment is None or environment.has_changed():
             environment = self._environment = Environment(self._function)
@@ -154,7 +154,7 @@ def vector_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
         block = current_block()
         if block.function is not None:
             return function(*args, **kwargs)
-        call = _Call(block, args, kwargs)
+        call = _FunctionCall(block, args, kwargs)
         may_record = block.host.records and block.host.chip.family.has_micro_api
         recording = recorder.recording_for(call) if may_record else None
         if recording is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DTypeLike, dtype_of
+from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.isa.enums import ACCESS_NAMES, parse
 from ascend_sim.isa.instructions import OPCODES, PAIR, REGISTER_BYTES, WITH_AR
 from ascend_sim.launch.block import Block
@@ -61,7 +61,7 @@ _BARRIERS = {
 
 
 def local_mem_bar(earlier: MemType | str, later: MemType | str) -> None:
-    """Hold later accesses of one kind until earlier ones of another are done. Hardware tracks none through UB."""
+    """Make `later` accesses wait for `earlier` ones. The hardware tracks no dependences through UB."""
     block, first, second = in_function(), parse(MemType, earlier), parse(MemType, later)
     if second.name not in _BARRIERS[first.name]:
         raise block.misuse(
@@ -83,24 +83,31 @@ def _offset_or_count(role: str, operand: AddrReg | int | None) -> tuple[AddrReg 
     return None, None if operand is None else integer(role, operand)
 
 
+def _unaligned(name: str, dtype: DType, buffer: int, tensor: LocalTensor, areg: AddrReg | None, **fields: int) -> None:
+    """Issue an unaligned access. It reads and writes the unaligned register `buffer`."""
+    in_function().register(
+        OPCODES[name], dtype.code, src2=buffer, dst2=buffer, memory=tensor, offset=byte_offset(areg), **fields
+    )
+
+
 def load_unalign_pre(ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | None = None) -> None:
     """Cache the block that `src` starts in. Call it before the first unaligned load, and after every jump."""
     block = in_function()
     if not isinstance(areg, AddrReg | None):
         raise block.misuse(f"expected an AddrReg, not {type(areg).__name__}")
-    buffer, src, offset = number(block, ureg, UnalignRegForLoad), block.operand(src, LocalTensor), byte_offset(areg)
-    block.register(OPCODES["load_unalign_pre"], dtype_of(src).code, src2=buffer, dst2=buffer, memory=src, offset=offset)
+    buffer, src = number(block, ureg, UnalignRegForLoad), block.operand(src, LocalTensor)
+    _unaligned("load_unalign_pre", dtype_of(src), buffer, src, areg)
 
 
 def load_unalign(
     dst: RegTensor, ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | int | None = None,
     step: int | None = None,
 ) -> None:  # fmt: skip
-    """The 256 bytes at `src`, the first of them from `ureg`.
+    """Load the 256 bytes at `src`. The first of them come from `ureg`.
 
     load_unalign(dst, ureg, src)
     load_unalign(dst, ureg, pointer, step)          the Pointer then moves on by `step` elements
-    load_unalign(dst, ureg, src, areg, step)        the AddrReg does
+    load_unalign(dst, ureg, src, areg, step)        the AddrReg moves on
     """
     block = in_function()
     areg, positional_step = _offset_or_count("a step", areg)
@@ -109,10 +116,7 @@ def load_unalign(
     step = positional_step if step is None else integer("a step", step)
     target, buffer = number(block, dst, RegTensor), number(block, ureg, UnalignRegForLoad)
     ahead = (step or 0) * dtype_of(block.operand(src, LocalTensor)).nbytes(1)
-    block.register(
-        OPCODES["load_unalign"], dtype_of(dst).code, target, src2=buffer, dst2=buffer, count=ahead,
-        memory=src, offset=byte_offset(areg),
-    )  # fmt: skip
+    _unaligned("load_unalign", dtype_of(dst), buffer, src, areg, dst=target, count=ahead)
     if areg is not None or step is not None:
         post_update(block, areg or src, ahead)
 
@@ -143,10 +147,7 @@ def store_unalign(
             raise block.misuse("a two-register type is stored by count, not through an AddrReg or AR", "unsupported")
         size = (count or 0) * lane.nbytes(1) if areg is None else REGISTER_BYTES
     through_ar = count is None and areg is None and name == "store_unalign"
-    block.register(
-        OPCODES[name], lane.code, 0, source, src2=buffer, dst2=buffer, count=size, flags=WITH_AR * through_ar,
-        memory=dst, offset=byte_offset(areg),
-    )  # fmt: skip
+    _unaligned(name, lane, buffer, dst, areg, src0=source, count=size, flags=WITH_AR * through_ar)
     if not through_ar:
         post_update(block, areg or dst, size)
 
@@ -158,15 +159,7 @@ def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | A
     areg, elements = _offset_or_count("a step", step)
     dst = block.operand(dst, LocalTensor)
     through_ar = step is None and not has_moved(dst)
-    block.register(
-        OPCODES["store_unalign_post"],
-        dtype_of(dst).code,
-        src2=buffer,
-        dst2=buffer,
-        memory=dst,
-        offset=byte_offset(areg),
-        flags=WITH_AR * through_ar,
-    )
+    _unaligned("store_unalign_post", dtype_of(dst), buffer, dst, areg, flags=WITH_AR * through_ar)
     if elements:
         post_update(block, dst, elements * dtype_of(dst).nbytes(1))
 

@@ -1,4 +1,4 @@
-"""Bitwise logic, shifts, comparison and selection. The first and the last also take predicates throughout."""
+"""Bitwise logic, shifts, comparison and selection. Logic and selection also work on predicates."""
 
 from __future__ import annotations
 
@@ -80,23 +80,23 @@ def shift_left(dst: RegTensor, src: RegTensor, amounts: RegTensor, mask: MaskReg
 
 
 def shift_right(dst: RegTensor, src: RegTensor, amounts: RegTensor, mask: MaskReg, mode: Merge = "ZEROING") -> None:
-    """As `shift_left`, the other way. Signed lanes keep their sign."""
+    """Like `shift_left`, to the right. Signed lanes keep their sign."""
     _shift("shift_right", dst, src, amounts, mask, mode)
 
 
-def _fitting(amount: int) -> int:
-    """Every amount beyond 64 acts alike, and these fit the narrowest lane."""
+def _clamped(amount: int) -> int:
+    """Clamp a shift amount to fit the narrowest lane. All amounts beyond 64 act alike."""
     return max(-127, min(integer("a shift amount", amount), 127))
 
 
 def shift_lefts(dst: RegTensor, src: RegTensor, amount: int, mask: MaskReg, mode: Merge = "ZEROING") -> None:
     """`shift_left` by one amount."""
-    with_scalar("shift_lefts", dst, src, _fitting(amount), mask, mode)
+    with_scalar("shift_lefts", dst, src, _clamped(amount), mask, mode)
 
 
 def shift_rights(dst: RegTensor, src: RegTensor, amount: int, mask: MaskReg, mode: Merge = "ZEROING") -> None:
     """`shift_right` by one amount."""
-    with_scalar("shift_rights", dst, src, _fitting(amount), mask, mode)
+    with_scalar("shift_rights", dst, src, _clamped(amount), mask, mode)
 
 
 def _compare(

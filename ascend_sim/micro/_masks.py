@@ -1,4 +1,4 @@
-"""Making predicates. Their logic and rearrangement share names with the vector forms, and are beside those."""
+"""Creates predicates. Logic and rearrangement of predicates are with the vector calls of the same names."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _ALL_LANES = 2**31 - 1
 
 
 class MaskPattern(enum.Enum):
-    """Which lanes `create_mask` activates. Each value is (how many lanes, every how many); negative is a fraction."""
+    """The lanes that `create_mask` activates, as (count, stride). A count of -n means 1/n of the lanes."""
 
     ALL = (_ALL_LANES, 1)
     ALLF = (0, 1)

@@ -1,7 +1,7 @@
-"""Whether a function's instructions depend only on its arguments, so that a recording of it can be reused.
+"""Decides whether a function's instructions depend only on its arguments, so that its recording can be reused.
 
-That holds while everything else that it can reach is immutable and stays the same object. Whatever is not
-known to be harmless counts against it: the cost of a wrong "no" is only speed.
+They do while everything else that it can reach is immutable and stays the same object. Anything unknown makes the
+function impure, which costs only speed.
 """
 
 from __future__ import annotations
@@ -31,12 +31,12 @@ _PURE_BUILTINS = """
 """
 _PURE = {id(getattr(builtins, name)) for name in _PURE_BUILTINS.split()}
 _PURE |= {id(value) for value in (np.dtype, np.finfo, np.iinfo, dtypes.of, LocalTensor)}
-# A handler (PUSH_EXC_INFO) could swallow the signal that abandons a recording.
-_UNSAFE_STEPS = frozenset((
+# A handler (PUSH_EXC_INFO) could swallow the exception that aborts a recording.
+_UNSAFE_OPCODES = frozenset((
     "STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR", "IMPORT_NAME", "LOAD_BUILD_CLASS", "LOAD_NAME",
     "LOAD_FROM_DICT_OR_GLOBALS", "PUSH_EXC_INFO",
 ))  # fmt: skip
-_ATTRIBUTE_STEPS = ("LOAD_ATTR", "LOAD_METHOD")
+_ATTRIBUTE_OPCODES = ("LOAD_ATTR", "LOAD_METHOD")
 _CLASS_MAKERS = ("enum", "collections", "namedtuple_")
 
 
@@ -44,21 +44,21 @@ class Immutable:
     """Marks our own frozen, hashable classes, such as `CastTrait`."""
 
 
-def _home(value: FunctionType | type) -> str:
-    """Where it was written. A function's `__module__` will not do, since `functools.wraps` copies it."""
+def _module_of(value: FunctionType | type) -> str:
+    """Return the name of the defining module. `__module__` is unreliable, since `functools.wraps` copies it."""
     return str(value.__globals__.get("__name__") if isinstance(value, FunctionType) else value.__module__)
 
 
 @lru_cache(maxsize=256)
 def _is_plain(kind: type) -> bool:
-    """Whether an enum or a named tuple is only data: a method or a class attribute could lead anywhere."""
+    """Whether an enum or a named tuple is only data. A method or class attribute could reach mutable state."""
     fields = getattr(kind, "_fields", ())
     members = getattr(kind, "__members__", {})
     for base in kind.__mro__:
         for name, attribute in vars(base).items() if base.__module__ not in ("builtins", "enum") else ():
             code = getattr(attribute, "__func__", attribute)
             if isinstance(code, FunctionType):
-                if not _home(code).startswith(_CLASS_MAKERS):
+                if not _module_of(code).startswith(_CLASS_MAKERS):
                     return False
             elif not (name.startswith("_") or name in fields or name in members):
                 return False
@@ -69,7 +69,7 @@ def _is_plain(kind: type) -> bool:
 
 
 def constant_key(value: Any) -> Hashable | None:
-    """What tells this value from every other that could behave differently, or None if it is not a constant."""
+    """Return a key that is equal only for values that behave alike, or None if `value` is not a constant."""
     kind: type = type(value)
     if kind is float:
         return kind, struct.pack("d", value)  # 0.0 == -0.0, and NaN equals nothing
@@ -113,7 +113,7 @@ def _cell_value(cell: Any) -> Any:
 
 
 class Environment:
-    """The globals, closure values, module attributes and defaults that a function uses, as they are now."""
+    """A snapshot of the globals, closure values, module attributes and defaults that a function uses."""
 
     def __init__(self, function: Callable[..., object]) -> None:
         self._readers: list[Callable[[], object]] = []
@@ -122,7 +122,7 @@ class Environment:
         self._names: dict[tuple[int, str], object] = {}
         # The built-in operators' functions are pure by contract: a plan has no other way to run them.
         self.is_pure = isinstance(function, FunctionType) and (
-            _home(function).startswith("ascend_sim.") or self._function(function)
+            _module_of(function).startswith("ascend_sim.") or self._function(function)
         )
         self.identity = object()
         """Stands for this snapshot in the keys of recordings, without keeping its values alive."""
@@ -136,7 +136,7 @@ class Environment:
         return self._values[-1]
 
     def _named(self, namespace: dict[str, Any], name: str) -> object:
-        """Every call reads all that is watched, so a name is watched once however often it is used."""
+        """Watch a name, only once, since every call rereads all watched values."""
         if (id(namespace), name) not in self._names:
             self._names[id(namespace), name] = self._watch(partial(namespace.get, name, _MISSING))
         return self._names[id(namespace), name]
@@ -159,9 +159,9 @@ class Environment:
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
         for at, step in enumerate(steps):
             is_outer = step.opname.endswith("_DEREF") and step.argval in cells
-            if step.opname in _UNSAFE_STEPS or (is_outer and not step.opname.startswith("LOAD")):
+            if step.opname in _UNSAFE_OPCODES or (is_outer and not step.opname.startswith("LOAD")):
                 return False
-            if step.opname in _ATTRIBUTE_STEPS and step.argval.startswith("__"):  # such as __globals__
+            if step.opname in _ATTRIBUTE_OPCODES and step.argval.startswith("__"):  # such as __globals__
                 return False
             if is_outer:
                 value = self._watch(partial(_cell_value, cells[step.argval]))
@@ -172,7 +172,7 @@ class Environment:
                 continue
             # A module is mutable, so what counts is the attribute that is taken from it.
             for following in steps[at + 1 :]:
-                if not isinstance(value, ModuleType) or following.opname not in _ATTRIBUTE_STEPS:
+                if not isinstance(value, ModuleType) or following.opname not in _ATTRIBUTE_OPCODES:
                     break
                 module, value = value, self._named(vars(value), following.argval)
                 if value is _MISSING:  # the module may make it on demand
@@ -192,7 +192,7 @@ class Environment:
             return value.__module__ in (math.__name__, operator.add.__module__)
         if not isinstance(value, FunctionType | type):
             return False
-        is_ours = _home(value).startswith(f"{__package__}.")
+        is_ours = _module_of(value).startswith(f"{__package__}.")
         if isinstance(value, type):
             return is_ours
         if vars(value).keys() - {"__wrapped__", BODY_ATTRIBUTE}:

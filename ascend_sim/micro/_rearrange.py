@@ -1,4 +1,4 @@
-"""Filling and moving lanes."""
+"""Calls that fill and move lanes."""
 
 from __future__ import annotations
 
@@ -57,11 +57,8 @@ def duplicate(
     target, flags = number(block, dst, RegTensor), merge_flag(block, mode)
     governing = 0 if mask is None else number(block, mask, MaskReg)
     if flags and governing and dtype_of(dst).kind == "complex":
-        caution(
-            block,
-            "mode-ignored",
-            "the vendor's header zeroes inactive complex lanes even under MERGING, as is done here",
-        )
+        message = "the vendor's header zeroes inactive complex lanes even under MERGING, as is done here"
+        caution(block, "mode-ignored", message)
     flags = flags if governing and dtype_of(dst).kind != "complex" else 0
     if isinstance(value, RegTensor):
         name = f"duplicate_lane.{parse(HighLowPart, pos).name}"
@@ -144,7 +141,7 @@ def _resize(name: str, dst: _Either, src: _Either, part: HighLowPart | str) -> N
 
 
 def _resize_pair(dst: RegTensor, src: RegTensor) -> None:
-    """A two-register type has as many lanes as its narrow type, so there is no half to choose."""
+    """Pack or unpack a two-register type. It has as many lanes as the narrow type, so no half is chosen."""
     move(dst.reg[0], src.reg[0].view(dtypes.UINT32))
     if len(dst.reg) == 2:
         low, high = (word.view(dtype_of(src)) for word in dst.reg)

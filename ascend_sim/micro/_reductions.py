@@ -1,4 +1,4 @@
-"""Many lanes into few: reductions and histograms."""
+"""Reductions and histograms."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def histograms(
     dst: RegTensor, src: RegTensor, mask: MaskReg, bins: HistogramsBinType | str = "BIN0",
     kind: HistogramsType | str = "FREQUENCY",
 ) -> None:  # fmt: skip
-    """Add to 128 uint16 counters, for the values from 0 (BIN0) or 128 (BIN1), the active bytes at or up to each."""
+    """Count active bytes in 128 uint16 bins from 0 (BIN0) or 128 (BIN1). ACCUMULATE also counts smaller bytes."""
     block = in_function()
     registers = typed(block, "the counters", dst, dtypes.UINT16), number(block, src, RegTensor)
     block.register(

@@ -1,4 +1,4 @@
-"""The registers of a vector function, and the checks on them that every call shares."""
+"""The registers and pointers of a vector function, and the checks that all micro calls share."""
 
 from __future__ import annotations
 
@@ -29,20 +29,20 @@ _PAIRED = frozenset((dtypes.INT64, dtypes.UINT64, dtypes.COMPLEX32, dtypes.COMPL
 
 
 def in_function() -> Block:
-    """The running block, which must be inside a vector function."""
+    """Return the running block, which must be inside a vector function."""
     block = current_block()
     if block.function is None:
         if not block.host.chip.family.has_micro_api:
             block.catch_up()
-            block.command("begin_function")  # which the engine refuses, saying what this chip has
+            block.command("begin_function")  # the engine rejects this, and says what the chip has
         raise block.misuse("micro calls belong inside a @micro.vector_function")
     return block
 
 
 def checked(call: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Report a wrong number of operands, or an unknown dtype, as a fault of the kernel's line.
+    """Report a wrong number of operands, or an unknown dtype, as an error at the kernel's line.
 
-    Unlike `core.calls.checked`, its wrapper is written in this package, which is how `_purity` knows a micro call.
+    Unlike that of `launch._arguments.checked`, this wrapper is defined in `micro`, so `_purity` accepts it.
     """
 
     @functools.wraps(call)
@@ -67,7 +67,7 @@ def checked(call: Callable[_P, _T]) -> Callable[_P, _T]:
 
 
 def integer(role: str, value: Any) -> int:
-    """`value` as a Python int, since a NumPy one would wrap in address arithmetic."""
+    """Return `value` as a Python int. A NumPy one would wrap in address arithmetic."""
     try:
         return operator.index(value)
     except TypeError:
@@ -75,7 +75,7 @@ def integer(role: str, value: Any) -> int:
 
 
 def word_type(dtype: DType, registers: int) -> DType:
-    """The type whose lanes and mask a register type has: a two-register type has those of its words."""
+    """Return the type that sets a register's lanes and mask: for a two-register type, that of one word."""
     if integer("the number of registers", registers) == 1:
         return dtype
     if registers != 2 or dtype not in _PAIRED:
@@ -90,7 +90,7 @@ class Register:
     _number: int
     _scope: FunctionScope
     _lease: Lease | None
-    """Frees its number once it and its views are gone. None if C++ chose the number."""
+    """Frees the number when the register and its views are gone. None if C++ chose the number."""
 
     def _allocate(self, block: Block, *, words: int = 1, declare: DType | None = dtypes.UINT8) -> Self:
         assert block.function is not None
@@ -118,7 +118,7 @@ class Register:
 
 
 def number(block: Block, register: object, kind: type[_R]) -> int:
-    """The engine's number for a register, once it is known to be of the right kind and still alive."""
+    """Check that a register is of this kind and still alive, and return the engine's number for it."""
     if not isinstance(register, kind):
         raise block.misuse(f"expected a {kind.__name__}, not {type(register).__name__}")
     if register._scope is not block.function:
@@ -184,7 +184,7 @@ class MaskReg(Register):
 
     @checked
     def __init__(self) -> None:
-        self._lane_bytes = 1  # of the type it was last made for, which only decides how it prints
+        self._lane_bytes = 1  # only affects the repr
         self._allocate(in_function())
 
     def numpy(self) -> Array:
@@ -272,7 +272,7 @@ def create_addr_reg(dtype: DTypeLike, *counters_and_strides: int) -> AddrReg:
 
 
 class Pointer(LocalTensor):
-    """A view that post-updating loads and stores move along, as they would a C++ `T*&`."""
+    """A view that post-updating loads and stores advance, like a C++ `T*&`."""
 
     __slots__ = ("_has_moved",)
 

@@ -1,4 +1,4 @@
-"""Whatever a kernel passes to a call, the result is a KernelError with the kernel's line, or a run."""
+"""Any arguments to a call either run, or raise a KernelError with the kernel's line."""
 
 import inspect
 import warnings

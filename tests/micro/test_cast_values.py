@@ -1,4 +1,4 @@
-"""What a register-level Cast makes of each value."""
+"""The values that a register-level Cast gives."""
 
 import itertools
 

@@ -1,4 +1,4 @@
-"""What the chip lacks, and bad arguments: always a KernelError at the user's line."""
+"""Unsupported instructions and bad arguments always raise a KernelError at the user's line."""
 
 import inspect
 

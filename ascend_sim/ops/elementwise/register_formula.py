@@ -1,4 +1,4 @@
-"""A float32 expression as one vector function, so that only its inputs and its result pass through UB."""
+"""Runs a float32 expression as one vector function, so that only its inputs and result pass through UB."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ascend_sim.ops.elementwise.expressions import Expr, in_order
 _LANES = REGISTER_BYTES // FLOAT32.nbytes(1)
 _HALVES = dtypes.named("float16 bfloat16")
 _ARITHMETIC = "add sub mul div max min adds muls maxs mins abs relu leaky_relu exp ln sqrt"
-_KEPT = ("duplicate", "compare", "compares")  # their registers cannot take another step's result
+_NOT_REUSABLE = ("duplicate", "compare", "compares")  # their registers cannot take another step's result
 _OPS = (*_ARITHMETIC.split(), "and", "or", "compare", "compares", "select", "duplicate")
 
 
@@ -38,7 +38,7 @@ def _cast_program(family: Family, src: DType, dst: DType) -> casts.RegisterCast 
 
 
 def _load(src: LocalTensor, widening: casts.RegisterCast | None, mask: micro.MaskReg) -> micro.RegTensor:
-    """A register of float32 from any float tensor."""
+    """Load any float tensor as a register of float32."""
     value = micro.RegTensor(src.dtype)
     micro.load_align(value, src, dist=widening.load if widening else "NORM")
     return casts.converted(value, widening, mask) if widening else value
@@ -69,7 +69,7 @@ def _function(
     out: LocalTensor, inputs: tuple[LocalTensor, ...], trips: int, steps: tuple[_Step, ...],
     narrowing: casts.RegisterCast | None,
 ) -> None:  # fmt: skip
-    """Whole registers, so that no mask changes in the loop. Every tile has room for the excess."""
+    """Process whole registers, so that the mask is constant. Every tile has room for the excess."""
     mask = micro.create_mask(FLOAT32)
     values = {at: _issue(step, (), mask, []) for at, step in enumerate(steps) if step.op == "duplicate"}
     last_readers = {source: at for at, step in enumerate(steps) for source in step.sources}
@@ -80,7 +80,7 @@ def _function(
                 values[at] = _load(inputs[step.details[0]], step.details[1], mask)
             elif step.op != "duplicate":
                 ending = (each for each in dict.fromkeys(step.sources) if last_readers[each] == at)
-                spare += [values[each] for each in ending if steps[each].op not in _KEPT]
+                spare += [values[each] for each in ending if steps[each].op not in _NOT_REUSABLE]
                 values[at] = _issue(step, [values[source] for source in step.sources], mask, spare)
         _store(out, values[len(steps) - 1], narrowing, mask)
 
@@ -91,7 +91,7 @@ def _is_load(value: Expr) -> bool:
 
 
 def formula(family: Family, root: Expr, output: DType, inputs: tuple[DType, ...]) -> Formula | None:
-    """For a lowered expression. None if it has steps in other types, or too few to gain."""
+    """Return a lowered expression's formula, or None if it has steps in other types, or too few to gain."""
     result = root.args[0] if root.op == "cast" and root.dtype in _HALVES else root
     places: dict[Expr, int] = {}
     steps: list[_Step] = []

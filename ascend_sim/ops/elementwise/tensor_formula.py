@@ -1,4 +1,4 @@
-"""A lowered expression as a formula: its steps in order, in as few scratch tiles as their lifetimes allow."""
+"""Runs a lowered expression as tensor-level calls, in as few scratch tiles as their lifetimes allow."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from ascend_sim.ops.elementwise import register_formula
 from ascend_sim.ops.elementwise.expressions import Expr, in_order
 
 _NO_WORK = ("input", "constant", "view")
-_LONGEST_REPEAT = 128  # elements, on the chips whose Compare takes only whole repeats
+_MAX_REPEAT_LANES = 128  # on chips whose Compare takes only whole repeats
 
 
-def _stored(value: Expr) -> Expr:
-    """The value whose tile this one is in."""
-    return _stored(value.args[0]) if value.op == "view" else value
+def _tile_owner(value: Expr) -> Expr:
+    """Return the value that owns this value's tile."""
+    return _tile_owner(value.args[0]) if value.op == "view" else value
 
 
 def _bits(value: Expr) -> int:
@@ -34,13 +34,13 @@ def _lanes(tile: LocalTensor) -> int:
 
 
 def _assign_tiles(steps: Sequence[Expr]) -> tuple[dict[Expr, int], list[int]]:
-    """The scratch tile of each step but the last, and each tile's bits for an element."""
-    last_reader = {_stored(arg): step for step in steps for arg in step.args}
+    """Return the scratch tile of each step but the last, and each tile's bits per element."""
+    last_reader = {_tile_owner(arg): step for step in steps for arg in step.args}
     tiles: dict[Expr, int] = {}
     widths: list[int] = []
     free: list[int] = []
     for step in steps[:-1]:
-        ending = sorted({tiles[x] for x in map(_stored, step.args) if x in tiles and last_reader[x] is step})
+        ending = sorted({tiles[x] for x in map(_tile_owner, step.args) if x in tiles and last_reader[x] is step})
         # A result may replace its own operand, unless it comes from a sequence of instructions.
         usable = free if step.op == "cast" else ending + free
         tiles[step] = next((tile for tile in usable if widths[tile] == _bits(step)), len(widths))
@@ -59,7 +59,7 @@ def _choose(bits: LocalTensor, mode: str, tiles: Sequence[LocalTensor], count: i
 
 
 def _issue(step: Expr, dst: LocalTensor, sources: Sequence[LocalTensor], count: int) -> None:
-    """One instruction. `sources` lacks a scalar operand, which is the step's last."""
+    """Issue one step. `sources` omits a scalar operand, which is always the last."""
     scalars = [arg.detail for arg in step.args[len(sources) :]]
     if step.op in ("and", "or"):
         call = kernel.and_ if step.op == "and" else kernel.or_
@@ -73,17 +73,17 @@ def _issue(step: Expr, dst: LocalTensor, sources: Sequence[LocalTensor], count: 
         bits, yes, no = sources[0], sources[1], scalars[0] if scalars else sources[2]
         kernel.select(dst, bits, yes, no, "VSEL_TENSOR_SCALAR_MODE" if scalars else "VSEL_TENSOR_TENSOR_MODE", count)
     elif step.dtype is dtypes.BOOL:
-        repeats_only = round_up(count, min(_lanes(sources[0]), _LONGEST_REPEAT))
+        repeats_only = round_up(count, min(_lanes(sources[0]), _MAX_REPEAT_LANES))
         getattr(kernel, step.op)(dst, *sources, *scalars, step.detail, repeats_only)
     else:
         getattr(kernel, step.op)(dst, *sources, *scalars, count)
 
 
 def formula(family: Family, root: Expr, output: DType, inputs: tuple[DType, ...]) -> Formula:
-    """For an expression that has been lowered."""
+    """Return a lowered expression's formula."""
     if family.has_micro_api and (fused := register_formula.formula(family, root, output, inputs)):
         return fused
-    if _stored(root).op == "input":
+    if _tile_owner(root).op == "input":
         root = Expr("or", root.dtype, (root, root))  # a copy
     steps = [value for value in in_order(root) if value.op not in _NO_WORK]
     tiles, widths = _assign_tiles(steps)
@@ -100,7 +100,7 @@ def formula(family: Family, root: Expr, output: DType, inputs: tuple[DType, ...]
             *operands, count = operands_and_count
 
             def tile_of(value: Expr) -> LocalTensor:
-                owner = _stored(value)
+                owner = _tile_owner(value)
                 tile = (
                     operands[owner.detail] if owner.op == "input" else scratch[tiles[owner]] if owner in tiles else out
                 )
