@@ -56,7 +56,7 @@ def frame_at(file: str, line: int) -> Callable[[Callable[[], Any]], Any]:
 
 
 @functools.cache
-def _resolve(name: str) -> Any:
+def _named(name: str) -> Any:
     module, *path = name.split(".")
     if module == "method":
         return lambda owner, *arguments: getattr(owner, path[0])(*arguments)
@@ -87,7 +87,7 @@ def plain(value: Value) -> Any:
         case Kind.CHOICE:
             return _enumerators(text).get(fields[0], str(fields[0]))
         case Kind.RECORD:
-            return _resolve(text)(*fields) if text else tuple(field % _WORD for field in fields)
+            return _named(text)(*fields) if text else tuple(field % _WORD for field in fields)
     return text
 
 
@@ -146,7 +146,7 @@ class Caller:
                 arguments.append(self._argument(block, value))
             elif block.function is not None:
                 block.function.free_registers.append(fields[0])
-        return _resolve(name)(*arguments, **named)
+        return _named(name)(*arguments, **named)
 
     def _argument(self, block: Block, value: Value) -> Any:
         kind, dtype, text, fields = value
@@ -158,7 +158,7 @@ class Caller:
             case Kind.SCALAR:
                 return Bits(fields[0] % _WORD)
             case Kind.REGISTER:
-                return cpp_register(_resolve(text), block, fields[0] | (PAIR if fields[1] == 2 else 0), dtype)
+                return cpp_register(_named(text), block, fields[0] | (PAIR if fields[1] == 2 else 0), dtype)
         return plain(value)
 
 

@@ -13,6 +13,7 @@ class Region:
     size: Final[int]
     end: Final[int]
     def __init__(self, owner: object, handle: int, offset: int, size: int, end: int) -> None: ...
+    def with_size(self, size: int) -> Region: ...
 
 class Located:
     __slots__ = ("_region",)

@@ -60,6 +60,11 @@ cdef class Region:
     def __init__(self, owner, handle, offset, size, end):
         self.owner, self.handle, self.offset, self.size, self.end = owner, handle, offset, size, end
 
+    def with_size(self, size):
+        cdef Region new = Region.__new__(Region)
+        new.owner, new.handle, new.offset, new.size, new.end = self.owner, self.handle, self.offset, size, self.end
+        return new
+
 
 class Located:
     """Base class of kernel tensors. It hides their region from users; our code calls `region_of`."""

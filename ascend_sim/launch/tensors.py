@@ -66,9 +66,8 @@ class KernelTensor(Located, Typed):
 
     def view(self, dtype: DTypeLike) -> Self:
         """View the same bytes as another type, like the vendor's ReinterpretCast."""
-        region, new = self._region, dtypes.of(dtype)
-        size = region.size * self._type.bits // new.bits
-        return self._view(Region(region.owner, region.handle, region.offset, size, region.end), new)
+        new = dtypes.of(dtype)
+        return self._view(self._region.with_size(self._region.size * self._type.bits // new.bits), new)
 
     reinterpret_cast = view
 

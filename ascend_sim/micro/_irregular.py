@@ -83,11 +83,12 @@ def _offset_or_count(role: str, operand: AddrReg | int | None) -> tuple[AddrReg 
     return None, None if operand is None else integer(role, operand)
 
 
-def _unaligned(name: str, dtype: DType, buffer: int, tensor: LocalTensor, areg: AddrReg | None, **fields: int) -> None:
-    """Issue an unaligned access. It reads and writes the unaligned register `buffer`."""
-    in_function().register(
-        OPCODES[name], dtype.code, src2=buffer, dst2=buffer, memory=tensor, offset=byte_offset(areg), **fields
-    )
+def _unaligned(
+    block: Block, name: str, dtype: DType, ureg: int, tensor: LocalTensor, areg: AddrReg | None, dst: int = 0,
+    src: int = 0, count: int = 0, flags: int = 0,
+) -> None:  # fmt: skip
+    at, opcode, code = byte_offset(areg), OPCODES[name], dtype.code
+    block.register(opcode, code, dst, src, src2=ureg, dst2=ureg, memory=tensor, offset=at, count=count, flags=flags)
 
 
 def load_unalign_pre(ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | None = None) -> None:
@@ -96,7 +97,7 @@ def load_unalign_pre(ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | 
     if not isinstance(areg, AddrReg | None):
         raise block.misuse(f"expected an AddrReg, not {type(areg).__name__}")
     buffer, src = number(block, ureg, UnalignRegForLoad), block.operand(src, LocalTensor)
-    _unaligned("load_unalign_pre", dtype_of(src), buffer, src, areg)
+    _unaligned(block, "load_unalign_pre", dtype_of(src), buffer, src, areg)
 
 
 def load_unalign(
@@ -116,7 +117,7 @@ def load_unalign(
     step = positional_step if step is None else integer("a step", step)
     target, buffer = number(block, dst, RegTensor), number(block, ureg, UnalignRegForLoad)
     ahead = (step or 0) * dtype_of(block.operand(src, LocalTensor)).nbytes(1)
-    _unaligned("load_unalign", dtype_of(dst), buffer, src, areg, dst=target, count=ahead)
+    _unaligned(block, "load_unalign", dtype_of(dst), buffer, src, areg, dst=target, count=ahead)
     if areg is not None or step is not None:
         post_update(block, areg or src, ahead)
 
@@ -147,7 +148,7 @@ def store_unalign(
             raise block.misuse("a two-register type is stored by count, not through an AddrReg or AR", "unsupported")
         size = (count or 0) * lane.nbytes(1) if areg is None else REGISTER_BYTES
     through_ar = count is None and areg is None and name == "store_unalign"
-    _unaligned(name, lane, buffer, dst, areg, src0=source, count=size, flags=WITH_AR * through_ar)
+    _unaligned(block, name, lane, buffer, dst, areg, src=source, count=size, flags=WITH_AR * through_ar)
     if not through_ar:
         post_update(block, areg or dst, size)
 
@@ -159,7 +160,7 @@ def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | A
     areg, elements = _offset_or_count("a step", step)
     dst = block.operand(dst, LocalTensor)
     through_ar = step is None and not has_moved(dst)
-    _unaligned("store_unalign_post", dtype_of(dst), buffer, dst, areg, flags=WITH_AR * through_ar)
+    _unaligned(block, "store_unalign_post", dtype_of(dst), buffer, dst, areg, flags=WITH_AR * through_ar)
     if elements:
         post_update(block, dst, elements * dtype_of(dst).nbytes(1))
 
