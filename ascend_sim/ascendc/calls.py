@@ -1,4 +1,4 @@
-"""The calls that the headers name as `own`: those whose C++ form differs from that of their Python twin."""
+"""Adapters for the C++ calls that differ from their Python form. The headers call them as `own.<name>`."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.isa import _lane_loops, scalars
 from ascend_sim.isa.enums import RoundMode
 from ascend_sim.isa.scalars import Bits
+from ascend_sim.kernel._buffers import pool_of
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import FunctionScope, current_block
-from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor, scalar_operand
 
 REGISTER_MAKERS = frozenset(
     f"micro.{name}"
@@ -67,10 +69,11 @@ def queue(source: str, destination: str, depth: int) -> kernel.TQueBind:
 
 
 def seek(pool: kernel.TBufPool, address: int | None = None) -> int:
-    """Where a pool's next buffer goes."""
+    """Return the address of a pool's next buffer, after moving it to `address` if given."""
+    state = pool_of(pool)
     if address is not None:
-        pool._used = address - pool._start
-    return pool._start + pool._used
+        state.used = address - state.start
+    return state.start + state.used
 
 
 def init_buffer_at(pool: kernel.TBufPool, address: int, owner: kernel.TQueBind | kernel.TBuf, *sizes: int) -> None:
@@ -93,7 +96,7 @@ def last_total() -> int:
 
 
 def last_extreme(results: int, is_kept: bool) -> int:
-    """The engine keeps the value of a whole tensor's reduction, of any kind, and nothing of a repeat's."""
+    """Return the last whole-tensor maximum or minimum. The engine keeps no per-repeat result."""
     chip = current_block().host.chip
     if results != chip.family.max_min_spr_results:
         has = ("no", "only the one-argument", "only the two-argument")[chip.family.max_min_spr_results]
@@ -111,14 +114,14 @@ def merged_from(index: int) -> int:
 
 
 def touch(tensor: LocalTensor) -> NoReturn:
-    """GetPhyAddr comes here only with a tensor that has no place in UB, which any use of it reports."""
+    """Raise the error for GetPhyAddr on a tensor that has no place in UB."""
     get_value(tensor.view("uint8"))
     refuse("wrong-memory", "this tensor has no place in UB")
 
 
 def get_value(element: KernelTensor) -> int:
     block = current_block()
-    return block.command("get_value", (element._element(block, 0),), count=dtype_of(element).bits // 8)
+    return block.command("get_value", (scalar_operand(block, element),), count=dtype_of(element).bits // 8)
 
 
 def set_value(element: KernelTensor, value: Bits) -> None:
@@ -154,13 +157,14 @@ def convert(value: Bits, src: DType, dst: DType, round_mode: str) -> int:
 
 def dump(source: KernelTensor | micro.RegTensor, label: int, count: int, row: int = 0) -> None:
     if isinstance(source, KernelTensor):
-        source._size = count
+        region, kind = region_of(source), GlobalTensor if isinstance(source, GlobalTensor) else LocalTensor
+        source = kind(region.owner, region.handle, region.offset, dtype_of(source), count)
     values = source.numpy()[:count].tolist()
     shown = [f"{value:f}" if isinstance(value, float) else str(value) for value in values]
     step = row or len(shown) or 1
     rows = ",\n".join(f"[{', '.join(shown[at : at + step])}]" for at in range(0, len(shown) or 1, step))
     position = "GM" if isinstance(source, GlobalTensor) else "UB" if isinstance(source, LocalTensor) else "REG"
     heading = f"DumpTensor: desc={label}, data_type={dtype_of(source)}, position={position}, dump_size={count}"
-    _bridge.flush_output()  # it goes where the kernel's printf does, and in order with it
+    _bridge.flush_output()  # keep the order with the kernel's printf
     with os.fdopen(_STANDARD_OUTPUT, "w", closefd=False) as output:
         print(heading, f"[{rows}]" if row else rows, sep="\n", file=output)

@@ -18,6 +18,7 @@ from ascend_sim.ascendc.shared_library import Entry, Library, Parameter
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError, SimError, invalid_argument
 from ascend_sim.isa import scalars
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor
 
@@ -27,7 +28,7 @@ _ANY_MEMORY = (None, dtypes.UINT8, dtypes.INT8)  # pointers to these, as GM_ADDR
 
 
 class Source:
-    """A file, with what it takes to build it for any chip."""
+    """A source file and its compiler flags. It can be built for any chip."""
 
     def __init__(self, path: PathLike, flags: Iterable[str]) -> None:
         self.path, self._flags, self._compiler = Path(path).absolute(), list(flags), compiler.find_compiler()
@@ -72,7 +73,7 @@ class CompiledKernel:
 
     def __call__(self, *arguments: Any) -> None:
         entry, bridge = self._entry(current_block().host.chip), shared_library.bridge()
-        passed = [_passed(bridge, *each) for each in zip(entry.parameters, arguments, strict=True)]
+        passed = [_argument_bytes(bridge, *each) for each in zip(entry.parameters, arguments, strict=True)]
         buffers = [ctypes.create_string_buffer(each) for each in passed]
         addresses = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
         try:
@@ -85,15 +86,16 @@ def _template_of(name: str) -> str:
     return name.partition("<")[0].rpartition("::")[2].strip() if "<" in name else ""
 
 
-def _passed(bridge: _bridge.Bridge, parameter: Parameter, value: Any) -> bytes:
-    """An argument's bytes."""
+def _argument_bytes(bridge: _bridge.Bridge, parameter: Parameter, value: Any) -> bytes:
+    """Check a kernel argument, and return its bytes."""
     name, is_pointer, dtype, size = parameter
     if is_pointer:
         if not isinstance(value, GlobalTensor | None):
             raise KernelError(f"`{name}` is a pointer, so it takes a tensor from dev.tensor or None, not {value!r}")
         if value is not None and dtype not in (*_ANY_MEMORY, dtype_of(value)):
             raise KernelError(f"`{name}` points to {dtype}, but its tensor holds {dtype_of(value)}")
-        return (0 if value is None else bridge.address_of(value._handle) + value._offset).to_bytes(size, "little")
+        address = 0 if value is None else bridge.address_of(region_of(value).handle) + region_of(value).offset
+        return address.to_bytes(size, "little")
     if dtype is None:
         is_struct = isinstance(value, bytes | bytearray | np.ndarray | np.void | ctypes.Structure)
         raw = value.tobytes() if isinstance(value, np.ndarray | np.void) else bytes(value) if is_struct else b""
@@ -109,7 +111,7 @@ def _passed(bridge: _bridge.Bridge, parameter: Parameter, value: Any) -> bytes:
     return scalars.to_bits(value, dtype).to_bytes(size, "little")
 
 
-class _NoKernel(SimError, AttributeError):
+class _KernelNotFound(SimError, AttributeError):
     pass
 
 
@@ -133,11 +135,11 @@ class CompiledSource:
     def __getitem__(self, name: str) -> CompiledKernel:
         _, templates, repeated = self._source.rewritten(self._chip)
         if str(name).rpartition("::")[2] in repeated:
-            raise _NoKernel(f"{name}: several kernels have this name; rename one to launch it from Python")
+            raise _KernelNotFound(f"{name}: several kernels have this name; rename one to launch it from Python")
         if name in templates:
-            raise _NoKernel(f'{name} is a template; give its arguments, as in program["{name}<float>"]')
+            raise _KernelNotFound(f'{name} is a template; give its arguments, as in program["{name}<float>"]')
         if name not in self._names and _template_of(str(name)) not in templates:
-            raise _NoKernel(
+            raise _KernelNotFound(
                 f"{self._source.path.name} has no kernel {name!r}; it has {', '.join(self._listed()) or 'none'}"
             )
         if name not in self._kernels:
@@ -156,8 +158,8 @@ def compile(
 ) -> CompiledSource:  # fmt: skip
     """Build an Ascend C file, or find it in the cache, and load it. This runs its native code, with no sandbox.
 
-    `defines` are macros, of which one whose value is None is only defined. The file is first built for `soc`;
-    a launch on another chip builds it again if that chip makes a difference to it.
+    `defines` maps macros to values; None defines a macro with no value. The file is first built for `soc`.
+    A launch on another chip rebuilds it if the code differs.
     """
     if not isinstance(defines, Mapping | None):
         raise invalid_argument(f"defines is a dictionary of macros and their values, not {defines!r}")

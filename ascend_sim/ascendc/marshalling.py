@@ -1,4 +1,4 @@
-"""A C++ call's arguments as the Python front end's own, and its result on the way back. See include/asim/bridge.h."""
+"""Converts a C++ call's arguments to Python values, and its result back. See include/asim/bridge.h."""
 
 from __future__ import annotations
 
@@ -11,15 +11,17 @@ from typing import Any, TypeAlias, TypeVar
 
 from ascend_sim import dtypes, kernel, micro
 from ascend_sim.ascendc import calls
-from ascend_sim.ascendc._bridge import STAND_IN_BITS
+from ascend_sim.ascendc._bridge import PLACEHOLDER_BITS
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import KernelError
 from ascend_sim.isa.instructions import PAIR, REGISTERS
 from ascend_sim.isa.scalars import Bits
 from ascend_sim.launch import call_sites
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, FunctionScope, NeedsData
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
+from ascend_sim.micro._registers import cpp_register
 
 Value: TypeAlias = tuple[int, int, str | None, list[int]]
 Result: TypeAlias = tuple[int, int, int, int]
@@ -45,7 +47,7 @@ def _frame(function: Callable[[], _T]) -> _T:
 
 @functools.lru_cache(maxsize=4096)
 def frame_at(file: str, line: int) -> Callable[[Callable[[], Any]], Any]:
-    """Calls a function from a frame at this line of C++, which findings and tracebacks then show as the kernel's."""
+    """Return a trampoline whose frame is at this line of C++, so that findings and tracebacks show that line."""
     lines = _SAME_LINE * (len(_frame.__code__.co_code) // 2)
     code = _frame.__code__.replace(
         co_filename=file, co_firstlineno=line, co_name=call_sites.CPP_FRAME, co_linetable=lines
@@ -73,7 +75,7 @@ def _enumerators(declaration: str) -> dict[int, str]:
 
 
 def plain(value: Value) -> Any:
-    """A value that needs no block."""
+    """Decode a value that needs no block."""
     kind, dtype, text, fields = value
     match kind:
         case Kind.INTEGER:
@@ -89,8 +91,8 @@ def plain(value: Value) -> Any:
     return text
 
 
-class _Scribe(Block):
-    """Takes down a call's instructions, and gives up if the call needs anything but its arguments."""
+class _EncodingBlock(Block):
+    """Stores a call's instructions. It raises NeedsData if they depend on more than the arguments."""
 
     def catch_up(self) -> None:
         raise NeedsData
@@ -100,7 +102,7 @@ class _Scribe(Block):
 
 
 class Caller:
-    """Makes one block's calls."""
+    """Runs the C++ calls of one block."""
 
     def __init__(self, block: Block) -> None:
         self._block = block
@@ -109,7 +111,8 @@ class Caller:
     def call(self, name: str, file: str, line: int, values: list[Value]) -> Result:
         result = frame_at(file, line)(lambda: self._invoke(self._block, name, values))
         if isinstance(result, KernelTensor):
-            return result._handle, result._offset, result._end, dtype_of(result).nbytes(result._size)
+            region = region_of(result)
+            return region.handle, region.offset, region.end, dtype_of(result).nbytes(region.size)
         if isinstance(result, int):
             return (result + _WORD // 2) % _WORD - _WORD // 2, 0, 0, 0
         if result is not None and name not in calls.REGISTER_MAKERS:
@@ -117,15 +120,17 @@ class Caller:
         return len(self._objects) - 1, 0, 0, 0
 
     def encode(self, name: str, file: str, line: int, values: list[Value]) -> InstructionStream | None:
-        """The call's instructions, whose handles count its tensors; or None if it has to be made for real."""
-        scribe = _Scribe(self._block.host, self._block.index, self._block.core, stored=True)
-        scribe.function = self._block.function and FunctionScope(scribe)
-        values = [(Kind.SCALAR, *value[1:3], [STAND_IN_BITS]) if value[0] == Kind.SCALAR else value for value in values]
+        """Return the call's instructions, whose handles index its tensors, or None if it must run directly."""
+        encoder = _EncodingBlock(self._block.host, self._block.index, self._block.core, stored=True)
+        encoder.function = self._block.function and FunctionScope(encoder)
+        values = [
+            (Kind.SCALAR, *value[1:3], [PLACEHOLDER_BITS]) if value[0] == Kind.SCALAR else value for value in values
+        ]
         try:
-            scribe.run(frame_at(file, line), lambda: self._invoke(scribe, name, values))
+            encoder.run(frame_at(file, line), lambda: self._invoke(encoder, name, values))
         except (NeedsData, KernelError):
             return None
-        return scribe.program
+        return encoder.program
 
     def _invoke(self, block: Block, name: str, values: list[Value]) -> Any:
         if block.function is not None:
@@ -153,18 +158,11 @@ class Caller:
             case Kind.SCALAR:
                 return Bits(fields[0] % _WORD)
             case Kind.REGISTER:
-                register = object.__new__(_named(text))
-                register._scope, register._lease = block.function, None
-                register._number = fields[0] | (PAIR if fields[1] == 2 else 0)
-                if isinstance(register, micro.RegTensor):
-                    register._type = dtypes.ALL[dtype]
-                elif isinstance(register, micro.MaskReg):
-                    register._width = 1
-                return register
+                return cpp_register(_named(text), block, fields[0] | (PAIR if fields[1] == 2 else 0), dtype)
         return plain(value)
 
 
-_NOWHERE = {
+_NO_BUFFER = {
     Kind.LOCAL: "this LocalTensor has no buffer; get one from a queue, a TBuf or a LocalMemAllocator",
     Kind.GLOBAL: "this global tensor or pointer is not in device memory. Call SetGlobalBuffer with an address from "
     "aclrtMalloc, or in a tensor given to dev.launch",
@@ -174,9 +172,8 @@ _NOWHERE = {
 
 def _tensor(block: Block, kind: Kind, dtype: dtypes.DType, handle: int, offset: int, end: int) -> KernelTensor:
     if handle < 0:
-        raise block.misuse(_NOWHERE[kind], "wrong-memory")
+        raise block.misuse(_NO_BUFFER[kind], "wrong-memory")
     if kind is Kind.GLOBAL:
         return GlobalTensor(block, handle, offset, dtype, _ANY_SIZE)
-    tensor = LocalTensor(block, handle, offset, dtype, _ANY_SIZE)
-    tensor._end = end
+    tensor = LocalTensor(block, handle, offset, dtype, _ANY_SIZE, end)
     return micro.Pointer(tensor) if kind is Kind.POINTER and block.function else tensor

@@ -1,33 +1,25 @@
-"""Which instructions a family has, for which dtypes, and what they cost: the tables of `chips/data`, read.
+"""Reads the tables in `chips/data`: each family's instructions, dtypes and costs.
 
-The engine's rules, the messages that refuse an instruction and docs/instructions.md all come from here.
+The engine's rules, the "unsupported" messages and docs/instructions.md all come from here.
 """
 
 from __future__ import annotations
 
 import functools
+import keyword
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ascend_sim import chips, dtypes
 from ascend_sim.dtypes import DType
 from ascend_sim.isa.enums import RoundMode
-from ascend_sim.isa.instructions import OPCODE_NAMES, RECORDS
+from ascend_sim.isa.instructions import OPCODE_NAMES, RECORDS, Record
 
-_FIVE = "RINT FLOOR CEIL ROUND TRUNC"
-
-# The tensor-level instructions that a kernel calls by another name. A variant follows the dot.
-_CALL_NAMES = {
-    "and": "and_", "or": "or_", "not": "not_", "mul_dst_add": "fused_mul_add", "shift_lefts": "shift_left",
-    "shift_rights": "shift_right", "pair_reduce_elem": "pair_reduce_sum", "arange": "create_vec_index",
-    "cmp_mask": "get_cmp_mask",
-    **{f"reduce.{kind.upper()}": f"reduce_{kind}" for kind in ("sum", "max", "min")},
-    **{f"reduce_data_block.{kind.upper()}": f"block_reduce_{kind}" for kind in ("sum", "max", "min")},
-}  # fmt: skip
+_FIVE_MODES = "RINT FLOOR CEIL ROUND TRUNC"
 
 
 class InstructionCost(NamedTuple):
-    """None stands for a figure that is not published."""
+    """A figure that is not published is None."""
 
     cycles: int | None
     latency: int | None
@@ -43,7 +35,7 @@ class CastModes(NamedTuple):
 
 
 def round_modes(cell: str) -> tuple[RoundMode, ...]:
-    return tuple(RoundMode[f"CAST_{name}"] for name in cell.replace("five", _FIVE).split())
+    return tuple(RoundMode[f"CAST_{name}"] for name in cell.replace("five", _FIVE_MODES).split())
 
 
 def _number(cell: str) -> int | None:
@@ -51,7 +43,7 @@ def _number(cell: str) -> int | None:
 
 
 def _rows_by_instruction(table: str, exact: frozenset[str] = frozenset()) -> Iterator[tuple[str, dict[str, str]]]:
-    """A row that names an instruction also covers those of its variants that have no row of their own."""
+    """Yield (instruction, row). A row also covers the variants that have no row of their own."""
     rows = chips.read_table(table)
     named = {name for row in rows for name in row["instruction"].split()}
     for row in rows:
@@ -77,7 +69,7 @@ def register_instructions() -> dict[str, dict[DType, InstructionCost]]:
 
 @functools.cache
 def tensor_instructions(instruction_set: str) -> dict[str, dict[DType, InstructionCost]]:
-    """The cost is per repeat, with the start-up as its latency, on chips that work from UB to UB."""
+    """Costs are for chips that work from UB to UB: cycles per repeat, and the start-up as latency."""
     return {
         name: {
             dtype: InstructionCost(
@@ -103,7 +95,7 @@ def register_casts() -> dict[tuple[DType, DType], CastModes]:
 
 @functools.cache
 def tensor_casts(family: chips.Family) -> dict[tuple[DType, DType], CastModes]:
-    """A chip with the micro API also has every register pair but the two that are software sequences."""
+    """A chip with the micro API also gets the register casts, except the two done in software."""
     row = next(row for name, row in _rows_by_instruction("tensor_instructions.csv") if name == "cast")
     cost = (
         InstructionCost(None, None)
@@ -124,10 +116,22 @@ def tensor_casts(family: chips.Family) -> dict[tuple[DType, DType], CastModes]:
 
 
 def layouts(src: DType, dst: DType) -> int:
-    """In how many places of the wider lane the narrower element can sit; 0 if they are equally wide."""
+    """Return how many positions the narrower element has in the wider lane; 0 for equal widths."""
     return 0 if src.bits == dst.bits else max(src.bits, dst.bits) // min(src.bits, dst.bits)
 
 
+def lanewise_records(table: str) -> dict[str, Record]:
+    """Return the records that have a `doc` and a row in `table`, by their name without the variant."""
+    listed = {name.partition(".")[0] for row in chips.read_table(table) for name in row["instruction"].split()}
+    return {stem: record for name, record in RECORDS.items() if record.doc and (stem := name.split(".")[0]) in listed}
+
+
+def python_name(instruction: str) -> str:
+    """Return an instruction's name without its variant, and with an underscore if it is a keyword."""
+    stem = instruction.partition(".")[0]
+    return f"{stem}_" if keyword.iskeyword(stem) else stem
+
+
 def call_name(instruction: str) -> str:
-    """The function of `ascend_sim.kernel` that issues a tensor-level instruction."""
-    return _CALL_NAMES.get(instruction) or instruction.partition(".")[0]
+    """Return the name of the function in `kernel` that issues a tensor-level instruction."""
+    return (RECORDS[instruction].kernel_name if instruction in RECORDS else "") or python_name(instruction)

@@ -17,6 +17,20 @@ from ascend_sim.launch._arguments import switch
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import LocalTensor
 
+__all__ = [
+    "ReduceOrder",
+    "block_reduce_max",
+    "block_reduce_min",
+    "block_reduce_sum",
+    "pair_reduce_sum",
+    "reduce_max",
+    "reduce_min",
+    "reduce_sum",
+    "whole_reduce_max",
+    "whole_reduce_min",
+    "whole_reduce_sum",
+]
+
 
 class ReduceOrder(enum.Enum):
     ORDER_VALUE_INDEX = 0
@@ -40,7 +54,7 @@ def _reduce(
     name: str, dst: LocalTensor, src: LocalTensor, extent: dict[str, Any], order: ReduceOrder | str,
     work: LocalTensor | None = None,
 ) -> None:  # fmt: skip
-    """With `work`, there is one result for all the repeats."""
+    """Issue a reduction. With `work`, all the repeats give one result."""
     block = current_block()
     same_type(block, "a reduction", dst, src)
     strides = (None, extent.get("dst_rep_stride")), (extent.get("src_blk_stride"), extent.get("src_rep_stride"))
@@ -74,7 +88,7 @@ def _per_repeat(kind: str, doc: str, *options: str) -> _Partial:
 
 
 def _within_repeat(name: str, doc: str) -> _Partial:
-    """The vendor puts the repeat before the mask in these."""
+    """In these calls the vendor puts the repeat before the mask."""
     return _partial(call_name(name), name, doc, ("repeat", "mask"))
 
 

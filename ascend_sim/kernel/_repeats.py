@@ -1,7 +1,7 @@
-"""The two ways to say what a vector call covers, and the sticky mask.
+"""Parses a vector call's extent, in count form or mask form, and manages the sticky mask.
 
 With `count`, a call covers the first `count` elements. Otherwise it runs `repeat` times over 256 bytes of each
-operand, at the strides of `params`, on the lanes of `mask`; with no `mask`, on those of the last one that was set.
+operand, at the strides of `params`, on the lanes of `mask`. The default is the sticky mask: the last one set.
 """
 
 from __future__ import annotations
@@ -19,6 +19,17 @@ from ascend_sim.launch._arguments import checked, checked_methods, whole
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.micro import Algo
+
+__all__ = [
+    "BinaryRepeatParams",
+    "BrcbRepeatParams",
+    "CopyRepeatParams",
+    "UnaryRepeatParams",
+    "reset_mask",
+    "set_mask_count",
+    "set_mask_norm",
+    "set_vector_mask",
+]
 
 Mask = int | Sequence[int]
 """The first n lanes, or a bit for each lane in two 64-bit words, the low one first."""
@@ -38,14 +49,11 @@ class UnaryRepeatParams:
     dst_rep_stride: int = 8
     src_rep_stride: int = 8
 
-    def _strides(self) -> tuple[tuple[int, int], ...]:
-        return (self.dst_blk_stride, self.dst_rep_stride), (self.src_blk_stride, self.src_rep_stride)
-
 
 @checked_methods
 @dataclass(frozen=True)
 class BinaryRepeatParams:
-    """As `UnaryRepeatParams`, for two sources."""
+    """Like `UnaryRepeatParams`, for two sources."""
 
     dst_blk_stride: int = 1
     src0_blk_stride: int = 1
@@ -53,13 +61,6 @@ class BinaryRepeatParams:
     dst_rep_stride: int = 8
     src0_rep_stride: int = 8
     src1_rep_stride: int = 8
-
-    def _strides(self) -> tuple[tuple[int, int], ...]:
-        return (
-            (self.dst_blk_stride, self.dst_rep_stride),
-            (self.src0_blk_stride, self.src0_rep_stride),
-            (self.src1_blk_stride, self.src1_rep_stride),
-        )
 
 
 CopyRepeatParams = UnaryRepeatParams
@@ -112,7 +113,7 @@ def set_mask_norm() -> None:
 
 
 def compare_mask(dtype: DType) -> LocalTensor:
-    """The CMPMASK register, as a tensor."""
+    """Return the CMPMASK register as a tensor."""
     block = current_block()
     tensor = LocalTensor(block, block.new_handle(), 0, dtype, 128 // dtype.bits)
     block.command("compare_mask", (tensor,))
@@ -133,7 +134,7 @@ def arguments(
     call: str, given: tuple[Any, ...], named: dict[str, Any], mask_form: tuple[str, ...] = MASK_FORM,
     count_form: tuple[str, ...] = ("count",),
 ) -> dict[str, Any]:  # fmt: skip
-    """What follows a call's operands, by name, in whichever of its two forms fits."""
+    """Name the arguments after a call's operands, by the count form or the mask form."""
     if "algo" in named and call in _WITH_ALGO:
         rest = {name: value for name, value in named.items() if name != "algo"}
         return arguments(call, given, rest) | {"algo": parse(Algo, named["algo"])}
@@ -157,6 +158,13 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
+def _strides(params: UnaryRepeatParams | BinaryRepeatParams) -> tuple[tuple[int, int], ...]:
+    dst = params.dst_blk_stride, params.dst_rep_stride
+    if isinstance(params, UnaryRepeatParams):
+        return dst, (params.src_blk_stride, params.src_rep_stride)
+    return dst, (params.src0_blk_stride, params.src0_rep_stride), (params.src1_blk_stride, params.src1_rep_stride)
+
+
 def issue(
     block: Block, name: str, dtype: int, memory: tuple[LocalTensor | None, ...], extent: dict[str, Any],
     strides: tuple[tuple[int | None, int | None], ...] = (), **fields: Any,
@@ -170,14 +178,14 @@ def issue(
         wanted = BinaryRepeatParams if len(memory) > 2 else UnaryRepeatParams
         if not isinstance(params, wanted):
             raise block.misuse(f"the params of this call are {wanted.__name__}, not {params!r}")
-        strides = params._strides()
+        strides = _strides(params)
     if (mask := extent.get("mask")) is not None:
         set_vector_mask(mask)
     block.tensor(OPCODES[name], dtype, memory, count=extent["repeat"], flags=flags, strides=strides, **fields)
 
 
 def named_call(call: Callable[_P, None], name: str, doc: str) -> Callable[_P, None]:
-    """One of a family of calls that a factory makes."""
+    """Give a generated call its name, docstring and argument checks."""
     call.__name__ = call.__qualname__ = name
     call.__doc__ = doc
     return checked(call)

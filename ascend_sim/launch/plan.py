@@ -1,24 +1,24 @@
-"""A built-in operator's launch, made once for its shapes and types and then replayed without Python.
+"""A built-in operator's launch, recorded once for its shapes and types and replayed without Python.
 
-The kernel is recorded with loops in it, once for each kind of block, so a plan's size and the time to
-make it do not grow with the tensors.
+The kernel is recorded with its loops, once for each kind of block, so a plan's cost does not grow with the tensors.
 """
 
 from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.engine._runner import InstructionStream
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.findings import diagnostics
 from ascend_sim.launch.processor import Processor
-from ascend_sim.launch.tensors import GlobalTensor, KernelTensor
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, exact_bytes
 from ascend_sim.timing.tapes import Tapes
 
 _BYTES_PER_THREAD = 1 << 18  # below this, waking a thread costs more than it saves
@@ -28,36 +28,42 @@ class BlockShare(NamedTuple):
     """One block's part of the work."""
 
     starts: tuple[int, ...]
-    """The element at which it sees each tensor begin."""
+    """The block's first element in each tensor."""
     parameters: tuple[Hashable, ...]
-    """What the kernel is given after the tensors. Blocks with equal parameters run the same instructions."""
+    """The kernel's arguments after the tensors. Blocks with equal parameters run the same instructions."""
 
 
 @contextlib.contextmanager
 def loop(trips: int, *steps: tuple[KernelTensor, int]) -> Iterator[None]:
-    """Run the body `trips` times. Each tensor moves on by its number of elements a trip, and is then put back.
+    """Run the body `trips` times. Each tensor advances by its step in elements on every trip, and is then reset.
 
     In a kernel, loops may nest. In a vector function they may not, and `update_mask` counts down by itself.
     """
     block = current_block()
+    byte_steps = [(tensor, exact_bytes(dtype_of(tensor), step)) for tensor, step in steps]
     if block.recording is not None:
         start = block.recording.open_loop(block.core, trips)
         yield
-        block.recording.close_loop(start, {tensor._handle: tensor._bytes(step) for tensor, step in steps})
+        block.recording.close_loop(start, {region_of(tensor).handle: step for tensor, step in byte_steps})
         return
     assert block.program is not None and block.function is None, "only a plan or a recorded function can hold a loop"
     start = block.program.length
     block.command("loop", count=trips)
     yield
-    for tensor, step in steps:
-        block.command("advance", (tensor,), count=tensor._bytes(step))
+    for tensor, step in byte_steps:
+        block.command("advance", (tensor,), count=step)
     block.program.close_loop(start)
-    for tensor, step in steps:
-        block.command("advance", (tensor,), count=-trips * tensor._bytes(step))
+    for tensor, step in byte_steps:
+        block.command("advance", (tensor,), count=-trips * step)
+
+
+def step_buffers(tensors: Iterable[KernelTensor], step: int) -> Iterable[tuple[KernelTensor, int]]:
+    """Return the `loop` steps that advance each buffer once, even if several of the tensors share it."""
+    return {region_of(tensor).handle: (tensor, step) for tensor in tensors}.values()
 
 
 class Plan:
-    """`kernel(*tensors, *share.parameters)` for each share. `operands` gives each tensor's dtype and size."""
+    """Runs `kernel(*tensors, *share.parameters)` for each share. `operands` gives each tensor's dtype and size."""
 
     records, is_cancelled = True, False
 
@@ -87,13 +93,13 @@ class Plan:
 
     def _record(self, kernel: Callable[..., None], index: int, share: BlockShare) -> tuple[InstructionStream, bytes]:
         tensors = [GlobalTensor(self, handle, 0, dtype, size) for handle, (dtype, size) in enumerate(self._operands)]
-        nowhere = [0] * len(tensors)
+        null_addresses = [0] * len(tensors)
         with self._processor.cores(1) as (core,):
             block = Block(self, index, core, stored=True)
             block.run(kernel, *tensors, *share.parameters)
             block.command("finish")
             assert block.program is not None
-            run = self._processor.start_run(nowhere, self._sizes, self.block_dim, check=False, built_in=True)
+            run = self._processor.start_run(null_addresses, self._sizes, self.block_dim, check=False, built_in=True)
             if not run.dry_run(core, index, block.program, self._cursors[index]):
                 block.fail()
             return block.program, core.tape()

@@ -1,4 +1,4 @@
-"""The shapes that register instructions come in, each checked and issued in one place."""
+"""Checks and issues the common shapes of register instruction."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ascend_sim.isa.enums import MaskMergeMode, parse
 from ascend_sim.isa.instructions import MERGING, OPCODES, PAIR
 from ascend_sim.isa.scalars import Scalar
 from ascend_sim.launch.block import Block
-from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
+from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, lane_bytes, number, number_of, set_lane_bytes
 
 Merge = MaskMergeMode | str
 
@@ -23,23 +23,26 @@ def merge_flag(block: Block, mode: Merge) -> int:
 
 
 def caution(block: Block, kind: str, message: str) -> None:
-    """Warn on every call: a recording would warn only once, so this gives it up."""
+    """Warn on every call. This aborts any recording, which would warn only once."""
     block.catch_up()
     block.caution(kind, message)
 
 
 def alike(block: Block, name: str, *registers: RegTensor) -> list[int]:
-    """The numbers of registers that must all have one type."""
+    """Check that the registers have one type, and return their numbers."""
     numbers = [number(block, register, RegTensor) for register in registers]
-    first = registers[0]
-    if any(dtype_of(r) is not dtype_of(first) or (r._number ^ first._number) & PAIR for r in registers):
-        shown = ", ".join(f"{dtype_of(r)}{' (2 registers)' if r._number & PAIR else ''}" for r in registers)
-        raise block.misuse(f"the registers of {name} must have one type, but they are {shown}; use micro.cast or view")
+    dtype, first = dtype_of(registers[0]), numbers[0]
+    for register in registers[1:]:
+        if dtype_of(register) is not dtype or (number_of(register) ^ first) & PAIR:
+            shown = ", ".join(f"{dtype_of(r)}{' (2 registers)' if number_of(r) & PAIR else ''}" for r in registers)
+            raise block.misuse(
+                f"the registers of {name} must have one type, but they are {shown}; use micro.cast or view"
+            )
     return numbers
 
 
 def typed(block: Block, role: str, register: RegTensor, *allowed: DType) -> int:
-    """The number of a register that must have one of these types."""
+    """Check that the register has an allowed type, and return its number."""
     found = number(block, register, RegTensor)
     if dtype_of(register) not in allowed:
         raise block.misuse(f"{role} must be {' or '.join(map(str, allowed))}, not {dtype_of(register)}")
@@ -55,7 +58,7 @@ def lanewise(
     flags: int = 0,
     **fields: Any,
 ) -> None:
-    """`dst` and one or two sources of its type, under a mask."""
+    """Issue an instruction whose sources have the type of `dst`, under a mask."""
     block = in_function()
     numbers = alike(block, name, dst, *sources)
     flags |= merge_flag(block, mode)
@@ -71,9 +74,9 @@ def with_scalar(name: str, dst: RegTensor, src: RegTensor, scalar: Scalar, mask:
 
 
 def on_masks(name: str, dst: MaskReg, *sources: Any, mask: Any = None, **fields: Any) -> None:
-    """The predicate form of a call, over all 256 bits."""
+    """Issue the predicate form of a call, over all 256 bits."""
     block = in_function()
     numbers = [number(block, operand, MaskReg) for operand in (dst, *sources)]
     governing = 0 if mask is None else number(block, mask, MaskReg)
-    dst._width = min(operand._width for operand in sources)
+    set_lane_bytes(dst, min(map(lane_bytes, sources)))
     block.register(OPCODES[name], dtypes.UINT8.code, *numbers, mask=governing, **fields)

@@ -12,6 +12,24 @@ from ascend_sim.micro._calls import lanewise, merge_flag
 from ascend_sim.micro._purity import Immutable
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, number
 
+__all__ = [
+    "CastTrait",
+    "cast",
+    "cast_trait_bf16_2_float",
+    "cast_trait_float_2_bf16",
+    "cast_trait_float_2_half",
+    "cast_trait_float_2_int32",
+    "cast_trait_float_2_int64",
+    "cast_trait_half_2_int8",
+    "cast_trait_int16_2_uint8",
+    "cast_trait_int32_2_float",
+    "cast_trait_int32_2_int16",
+    "cast_trait_int64_2_float",
+    "cast_trait_name",
+    "cast_trait_none",
+    "truncate",
+]
+
 
 @dataclass(frozen=True, init=False)
 class CastTrait(Immutable):
@@ -72,10 +90,9 @@ def cast_trait_name(src: DTypeLike, dst: DTypeLike) -> str:
 
 
 def cast(dst: RegTensor, src: RegTensor, mask: MaskReg, trait: CastTrait | str) -> None:
-    """Convert as many lanes as fit a register in the wider type. `trait` may be the name of a named one.
+    """Convert as many lanes as fit a register in the wider type. `trait` may be the name of a predefined trait.
 
-    The narrower elements sit in the part of each wide lane that the trait's layout names, and the mask bit that
-    counts is that of the source element.
+    The trait's layout places the narrower elements within the wide lanes. The source element's mask bit applies.
     """
     block = in_function()
     registers = number(block, dst, RegTensor), number(block, src, RegTensor)

@@ -1,4 +1,4 @@
-"""Vector functions. One that reads no data is recorded on its first call, and then replayed without the GIL."""
+"""Vector functions. A function that reads no data is recorded on its first call, then replayed without the GIL."""
 
 from __future__ import annotations
 
@@ -10,19 +10,21 @@ from typing import Any, ParamSpec
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError
 from ascend_sim.host import fork
-from ascend_sim.launch._issuer import Recording
+from ascend_sim.launch._issuer import Recording, region_of
 from ascend_sim.launch.block import Block, FunctionScope, NeedsData, current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
-from ascend_sim.micro._purity import Environment, constant_key
+from ascend_sim.micro._purity import BODY_ATTRIBUTE, Environment, constant_key
+
+__all__ = ["vector_function"]
 
 _P = ParamSpec("_P")
 _MAX_RECORDED_OPS = 1 << 19  # over all functions, at 80 bytes each
 _MAX_TENSORS = 64  # that the engine can bind to a recording
-_OPS_PER_ENTRY = 128  # what an entry costs however short it is
+_OPS_PER_ENTRY = 128  # the fixed cost of a cache entry
 
 
 class _Recordings:
-    """The recordings that were used last."""
+    """An LRU cache of recordings."""
 
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, Recording] = OrderedDict()
@@ -47,7 +49,7 @@ class _Recordings:
 _RECORDINGS = _Recordings()
 
 
-class _Call:
+class _FunctionCall:
     """One call's arguments, split into its tensors and a key for everything else."""
 
     def __init__(self, block: Block, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -74,16 +76,16 @@ class _Call:
         return key
 
     def record(self, function: Callable[..., object]) -> tuple[Recording, bool]:
-        """The recording, and whether it holds only for tensors of these sizes."""
+        """Record the call. Also return whether the recording depends on the tensors' sizes."""
         block, scope = self.block, FunctionScope(self.block)
-        stand_ins = [LocalTensor(scope, index, 0, dtype_of(t), t._size) for index, t in enumerate(self.tensors)]
+        proxies = [LocalTensor(scope, index, 0, dtype_of(t), region_of(t).size) for index, t in enumerate(self.tensors)]
 
         def substitute(value: Any) -> Any:
             if type(value) is tuple:
                 return tuple(map(substitute, value))
-            return stand_ins[self.tensors.index(value)] if type(value) is LocalTensor else value
+            return proxies[self.tensors.index(value)] if type(value) is LocalTensor else value
 
-        recording = Recording(len(stand_ins))
+        recording = Recording(len(proxies))
         block.function, block.recording = scope, recording
         try:
             result = function(
@@ -118,7 +120,7 @@ class _Recorder:
         self._function = function
         self._environment: Environment | None = None
 
-    def recording_for(self, call: _Call) -> Recording | None:
+    def recording_for(self, call: _FunctionCall) -> Recording | None:
         environment = self._environment
         if environment is None or environment.has_changed():
             environment = self._environment = Environment(self._function)
@@ -127,7 +129,7 @@ class _Recorder:
         key = (environment.identity, call.block.core.rules, call.key)
         recording = _RECORDINGS.get(key)
         if recording is None:
-            sized_key = (key, tuple(tensor._size for tensor in call.tensors))
+            sized_key = (key, tuple(region_of(tensor).size for tensor in call.tensors))
             recording = _RECORDINGS.get(sized_key)
         if recording is None:
             try:
@@ -152,7 +154,7 @@ def vector_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
         block = current_block()
         if block.function is not None:
             return function(*args, **kwargs)
-        call = _Call(block, args, kwargs)
+        call = _FunctionCall(block, args, kwargs)
         may_record = block.host.records and block.host.chip.family.has_micro_api
         recording = recorder.recording_for(call) if may_record else None
         if recording is None:
@@ -161,5 +163,5 @@ def vector_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
             block.call(recording, call.tensors)
         return None
 
-    wrapper._vector_function = function  # type: ignore[attr-defined]
+    vars(wrapper)[BODY_ATTRIBUTE] = function
     return wrapper

@@ -5,12 +5,11 @@ from __future__ import annotations
 import enum
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DTypeLike, dtype_of
+from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.isa.enums import ACCESS_NAMES, parse
 from ascend_sim.isa.instructions import OPCODES, PAIR, REGISTER_BYTES, WITH_AR
 from ascend_sim.launch.block import Block
 from ascend_sim.launch.tensors import LocalTensor
-from ascend_sim.micro._aligned import displaced, post_update
 from ascend_sim.micro._calls import alike, typed
 from ascend_sim.micro._registers import (
     AddrReg,
@@ -19,10 +18,28 @@ from ascend_sim.micro._registers import (
     RegTensor,
     UnalignRegForLoad,
     UnalignRegForStore,
+    byte_offset,
+    has_moved,
     in_function,
     integer,
     number,
+    post_update,
 )
+
+__all__ = [
+    "MemType",
+    "clear_spr",
+    "gather",
+    "gather_b",
+    "load",
+    "load_unalign",
+    "load_unalign_pre",
+    "local_mem_bar",
+    "scatter",
+    "store",
+    "store_unalign",
+    "store_unalign_post",
+]
 
 
 class MemType(enum.Enum):
@@ -44,7 +61,7 @@ _BARRIERS = {
 
 
 def local_mem_bar(earlier: MemType | str, later: MemType | str) -> None:
-    """Hold later accesses of one kind until earlier ones of another are done. Hardware tracks none through UB."""
+    """Make `later` accesses wait for `earlier` ones. The hardware tracks no dependences through UB."""
     block, first, second = in_function(), parse(MemType, earlier), parse(MemType, later)
     if second.name not in _BARRIERS[first.name]:
         raise block.misuse(
@@ -66,39 +83,43 @@ def _offset_or_count(role: str, operand: AddrReg | int | None) -> tuple[AddrReg 
     return None, None if operand is None else integer(role, operand)
 
 
+def _unaligned(
+    block: Block, name: str, dtype: DType, ureg: int, tensor: LocalTensor, areg: AddrReg | None, dst: int = 0,
+    src: int = 0, count: int = 0, flags: int = 0,
+) -> None:  # fmt: skip
+    at, opcode, code = byte_offset(areg), OPCODES[name], dtype.code
+    block.register(opcode, code, dst, src, src2=ureg, dst2=ureg, memory=tensor, offset=at, count=count, flags=flags)
+
+
 def load_unalign_pre(ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | None = None) -> None:
     """Cache the block that `src` starts in. Call it before the first unaligned load, and after every jump."""
     block = in_function()
     if not isinstance(areg, AddrReg | None):
         raise block.misuse(f"expected an AddrReg, not {type(areg).__name__}")
-    buffer, place = number(block, ureg, UnalignRegForLoad), displaced(block.operand(src, LocalTensor), areg)
-    block.register(OPCODES["load_unalign_pre"], dtype_of(src).code, src2=buffer, dst2=buffer, memory=place)
+    buffer, src = number(block, ureg, UnalignRegForLoad), block.operand(src, LocalTensor)
+    _unaligned(block, "load_unalign_pre", dtype_of(src), buffer, src, areg)
 
 
 def load_unalign(
     dst: RegTensor, ureg: UnalignRegForLoad, src: LocalTensor, areg: AddrReg | int | None = None,
     step: int | None = None,
 ) -> None:  # fmt: skip
-    """The 256 bytes at `src`, the first of them from `ureg`.
+    """Load the 256 bytes at `src`. The first of them come from `ureg`.
 
     load_unalign(dst, ureg, src)
     load_unalign(dst, ureg, pointer, step)          the Pointer then moves on by `step` elements
-    load_unalign(dst, ureg, src, areg, step)        the AddrReg does
+    load_unalign(dst, ureg, src, areg, step)        the AddrReg moves on
     """
     block = in_function()
-    areg, in_its_place = _offset_or_count("a step", areg)
-    if in_its_place is not None and step is not None:
+    areg, positional_step = _offset_or_count("a step", areg)
+    if positional_step is not None and step is not None:
         raise block.misuse("load_unalign takes one step")
-    step = in_its_place if step is None else integer("a step", step)
+    step = positional_step if step is None else integer("a step", step)
     target, buffer = number(block, dst, RegTensor), number(block, ureg, UnalignRegForLoad)
-    place, ahead = displaced(block.operand(src, LocalTensor), areg), (step or 0) * dtype_of(src).nbytes(1)
-    block.register(
-        OPCODES["load_unalign"], dtype_of(dst).code, target, src2=buffer, dst2=buffer, memory=place, count=ahead
-    )
-    if areg is not None:
-        areg._bytes += ahead
-    elif step is not None:
-        post_update(block, src, ahead)
+    ahead = (step or 0) * dtype_of(block.operand(src, LocalTensor)).nbytes(1)
+    _unaligned(block, "load_unalign", dtype_of(dst), buffer, src, areg, dst=target, count=ahead)
+    if areg is not None or step is not None:
+        post_update(block, areg or src, ahead)
 
 
 def store_unalign(
@@ -127,14 +148,9 @@ def store_unalign(
             raise block.misuse("a two-register type is stored by count, not through an AddrReg or AR", "unsupported")
         size = (count or 0) * lane.nbytes(1) if areg is None else REGISTER_BYTES
     through_ar = count is None and areg is None and name == "store_unalign"
-    block.register(
-        OPCODES[name], lane.code, 0, source, src2=buffer, dst2=buffer, count=size, flags=WITH_AR * through_ar,
-        memory=displaced(dst, areg),
-    )  # fmt: skip
-    if areg is not None:
-        areg._bytes += size
-    elif not through_ar:
-        post_update(block, dst, size)
+    _unaligned(block, name, lane, buffer, dst, areg, src=source, count=size, flags=WITH_AR * through_ar)
+    if not through_ar:
+        post_update(block, areg or dst, size)
 
 
 def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | AddrReg | None = None) -> None:
@@ -142,16 +158,9 @@ def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | A
     block = in_function()
     buffer = number(block, ureg, UnalignRegForStore)
     areg, elements = _offset_or_count("a step", step)
-    place = displaced(block.operand(dst, LocalTensor), areg)
-    through_ar = step is None and not (isinstance(dst, Pointer) and dst._has_moved)
-    block.register(
-        OPCODES["store_unalign_post"],
-        dtype_of(dst).code,
-        src2=buffer,
-        dst2=buffer,
-        memory=place,
-        flags=WITH_AR * through_ar,
-    )
+    dst = block.operand(dst, LocalTensor)
+    through_ar = step is None and not has_moved(dst)
+    _unaligned(block, "store_unalign_post", dtype_of(dst), buffer, dst, areg, flags=WITH_AR * through_ar)
     if elements:
         post_update(block, dst, elements * dtype_of(dst).nbytes(1))
 

@@ -1,4 +1,4 @@
-"""The registers of a vector function, and the checks on them that every call shares."""
+"""The registers and pointers of a vector function, and the checks that all micro calls share."""
 
 from __future__ import annotations
 
@@ -16,8 +16,11 @@ from ascend_sim.errors import KernelError, SimError
 from ascend_sim.host._finalisers import Lease
 from ascend_sim.isa.instructions import OPCODES, PAIR
 from ascend_sim.launch import display
+from ascend_sim.launch._issuer import Region, region_of
 from ascend_sim.launch.block import Block, FunctionScope, current_block
 from ascend_sim.launch.tensors import LocalTensor
+
+__all__ = ["AddrReg", "MaskReg", "Pointer", "RegTensor", "UnalignRegForLoad", "UnalignRegForStore", "create_addr_reg"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -26,20 +29,20 @@ _PAIRED = frozenset((dtypes.INT64, dtypes.UINT64, dtypes.COMPLEX32, dtypes.COMPL
 
 
 def in_function() -> Block:
-    """The running block, which must be inside a vector function."""
+    """Return the running block, which must be inside a vector function."""
     block = current_block()
     if block.function is None:
         if not block.host.chip.family.has_micro_api:
             block.catch_up()
-            block.command("begin_function")  # which the engine refuses, saying what this chip has
+            block.command("begin_function")  # the engine rejects this, and says what the chip has
         raise block.misuse("micro calls belong inside a @micro.vector_function")
     return block
 
 
 def checked(call: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Report a wrong number of operands, or an unknown dtype, as a fault of the kernel's line.
+    """Report a wrong number of operands, or an unknown dtype, as an error at the kernel's line.
 
-    Unlike `core.calls.checked`, its wrapper is written in this package, which is how `_purity` knows a micro call.
+    Unlike that of `launch._arguments.checked`, this wrapper is defined in `micro`, so `_purity` accepts it.
     """
 
     @functools.wraps(call)
@@ -64,7 +67,7 @@ def checked(call: Callable[_P, _T]) -> Callable[_P, _T]:
 
 
 def integer(role: str, value: Any) -> int:
-    """`value` as a Python int, since a NumPy one would wrap in address arithmetic."""
+    """Return `value` as a Python int. A NumPy one would wrap in address arithmetic."""
     try:
         return operator.index(value)
     except TypeError:
@@ -72,7 +75,7 @@ def integer(role: str, value: Any) -> int:
 
 
 def word_type(dtype: DType, registers: int) -> DType:
-    """The type whose lanes and mask a register type has: a two-register type has those of its words."""
+    """Return the type that sets a register's lanes and mask: for a two-register type, that of one word."""
     if integer("the number of registers", registers) == 1:
         return dtype
     if registers != 2 or dtype not in _PAIRED:
@@ -87,7 +90,7 @@ class Register:
     _number: int
     _scope: FunctionScope
     _lease: Lease | None
-    """Frees its number once it and its views are gone. None if C++ chose the number."""
+    """Frees the number when the register and its views are gone. None if C++ chose the number."""
 
     def _allocate(self, block: Block, *, words: int = 1, declare: DType | None = dtypes.UINT8) -> Self:
         assert block.function is not None
@@ -115,12 +118,15 @@ class Register:
 
 
 def number(block: Block, register: object, kind: type[_R]) -> int:
-    """The engine's number for a register, once it is known to be of the right kind and still alive."""
+    """Check that a register is of this kind and still alive, and return the engine's number for it."""
     if not isinstance(register, kind):
         raise block.misuse(f"expected a {kind.__name__}, not {type(register).__name__}")
     if register._scope is not block.function:
         raise block.misuse("this register belongs to a call that has ended; a register lives for one vector function")
     return register._number
+
+
+number_of: Callable[[Register], int] = operator.attrgetter("_number")  # unchecked
 
 
 class RegTensor(Register, Typed):
@@ -174,18 +180,12 @@ class RegTensor(Register, Typed):
 class MaskReg(Register):
     """A predicate: a bit for each byte of a register. Lane `i` of a `w`-byte type obeys bit `i * w`."""
 
-    __slots__ = ("_width",)
+    __slots__ = ("_lane_bytes",)
 
     @checked
     def __init__(self) -> None:
-        self._width = 1  # of the type it was last made for, which only decides how it prints
+        self._lane_bytes = 1  # only affects the repr
         self._allocate(in_function())
-
-    @classmethod
-    def _result(cls, block: Block, dtype: DType) -> MaskReg:
-        mask = cls.__new__(cls)
-        mask._width = dtype.nbytes(1)
-        return mask._allocate(block, declare=None)
 
     def numpy(self) -> Array:
         """The 256 bits, for debugging."""
@@ -196,10 +196,36 @@ class MaskReg(Register):
             bits, shadow = (np.frombuffer(part, np.uint8) != 0 for part in self._read()[0])
         except KernelError:
             return "MaskReg[no longer live]"
-        width = self._width if bits[:: self._width].sum() == bits.sum() else 1
+        width = self._lane_bytes if bits[:: self._lane_bytes].sum() == bits.sum() else 1
         lanes = "".join("?" if bad else str(int(bit)) for bit, bad in zip(bits[::width], shadow[::width], strict=True))
         groups = " ".join(lanes[at : at + 8] for at in range(0, len(lanes), 8))
         return f"MaskReg<b{8 * width}>[{groups}] {lanes.count('1')} of {len(lanes)} lanes active"
+
+
+def lane_bytes(mask: MaskReg) -> int:
+    return mask._lane_bytes
+
+
+def set_lane_bytes(mask: MaskReg, size: int) -> None:
+    mask._lane_bytes = size
+
+
+def new_mask(block: Block, dtype: DType) -> MaskReg:
+    """Allocate a predicate without declaring it, for an instruction that writes all of it."""
+    mask = MaskReg.__new__(MaskReg)
+    mask._lane_bytes = dtype.nbytes(1)
+    return mask._allocate(block, declare=None)
+
+
+def cpp_register(kind: type[Any], block: Block, number: int, dtype_code: int) -> Any:
+    """Wrap a register whose number and lifetime C++ manages."""
+    register = object.__new__(kind)
+    register._scope, register._lease, register._number = block.function, None, number
+    if isinstance(register, RegTensor):
+        register._type = dtypes.ALL[dtype_code]
+    elif isinstance(register, MaskReg):
+        register._lane_bytes = 1
+    return register
 
 
 class _UnalignReg(Register):
@@ -246,22 +272,36 @@ def create_addr_reg(dtype: DTypeLike, *counters_and_strides: int) -> AddrReg:
 
 
 class Pointer(LocalTensor):
-    """A view that post-updating loads and stores move along, as they would a C++ `T*&`."""
+    """A view that post-updating loads and stores advance, like a C++ `T*&`."""
 
     __slots__ = ("_has_moved",)
 
     @checked
     def __init__(self, tensor: LocalTensor) -> None:
-        tensor = in_function().operand(tensor, LocalTensor)
-        super().__init__(tensor._owner, tensor._handle, tensor._offset, dtype_of(tensor), tensor._size)
-        self._end, self._has_moved = tensor._end, False
+        self._region, self._type = region_of(in_function().operand(tensor, LocalTensor)), dtype_of(tensor)
+        self._has_moved = False
 
-    def _view(self, offset: int, dtype: DType, size: int) -> Self:
-        view = super()._view(offset, dtype, size)
+    def _view(self, region: Region, dtype: DType) -> Self:
+        view = super()._view(region, dtype)
         view._has_moved = self._has_moved
         return view
 
-    def _advance(self, size: int) -> None:
-        self._has_moved = True
-        self._offset += size
-        self._size = max(0, self._size - size * 8 // self._type.bits)
+
+def has_moved(tensor: LocalTensor) -> bool:
+    return isinstance(tensor, Pointer) and tensor._has_moved
+
+
+def byte_offset(areg: AddrReg | None) -> int:
+    return 0 if areg is None else areg._bytes
+
+
+def post_update(block: Block, address: AddrReg | LocalTensor, size: int) -> None:
+    """Advance an AddrReg or a Pointer by `size` bytes."""
+    if isinstance(address, AddrReg):
+        address._bytes += size
+    elif isinstance(address, Pointer):
+        old = region_of(address)
+        remaining = max(0, old.size - size * 8 // dtype_of(address).bits)
+        address._region, address._has_moved = Region(old.owner, old.handle, old.offset + size, remaining, old.end), True
+    else:
+        raise block.misuse("this call moves its address along, so it needs a micro.Pointer(tensor)")
