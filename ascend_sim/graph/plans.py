@@ -19,7 +19,7 @@ from ascend_sim.graph.program import Program
 from ascend_sim.graph.values import Edge, Value
 from ascend_sim.graph.walk import run_model
 from ascend_sim.host import fork, memory
-from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.profile import Profile, with_tasks
 from ascend_sim.runtime.executor import Executor
 from ascend_sim.runtime.tensor import Tensor
 
@@ -35,7 +35,7 @@ class _Plan(NamedTuple):
     def replay(self, given: Mapping[str, Any]) -> Profile:
         for name, tensor in self.inputs.items():
             tensor.copy_from(given[name])
-        return self.profile._with_tasks(launch_blaming(self.executor))
+        return with_tasks(self.profile, launch_blaming(self.executor))
 
 
 class Runner:
@@ -76,7 +76,7 @@ class Runner:
                 for edge in (*edges.values(), *outputs):
                     if isinstance(edge, Value) and edge.tensors and not edge.is_constant:
                         edge.host = None  # the caller's own array, which a replay does not change
-                self._plans[key] = _Plan(inputs, g.launched, outputs, profile._with_tasks([]))
+                self._plans[key] = _Plan(inputs, g.launched, outputs, with_tasks(profile, []))
                 if len(self._plans) > PLANS_KEPT:
                     self._plans.popitem(last=False)
         results, self._state = [values.downloaded(edge) for edge in outputs], state

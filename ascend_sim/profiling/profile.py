@@ -27,12 +27,6 @@ class Profile:
         self.notes: list[str] = []
         """What a reader of the figures should know."""
 
-    def _with_tasks(self, tasks: list[Task]) -> Profile:
-        """A copy, for another run of the same launch."""
-        twin = object.__new__(Profile)
-        vars(twin).update(vars(self), tasks=tasks, notes=list(self.notes))
-        return twin
-
     @property
     def duration_us(self) -> float:
         """The tasks' durations, added up."""
@@ -49,3 +43,10 @@ class Profile:
 
     def __str__(self) -> str:
         return tables.task_table(self, terminal.page_width())
+
+
+def with_tasks(profile: Profile, tasks: list[Task]) -> Profile:
+    """Copy `profile` with other tasks, for another run of the same launch."""
+    copy = object.__new__(Profile)
+    vars(copy).update(vars(profile), tasks=tasks, notes=list(profile.notes))
+    return copy

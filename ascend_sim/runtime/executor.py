@@ -14,7 +14,7 @@ from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.launcher_list import Eager, LauncherList
-from ascend_sim.runtime.streams import Stream
+from ascend_sim.runtime.streams import Stream, stream_state
 from ascend_sim.runtime.tensor import ShapeLike, Tensor, fills_storage, is_flat, storage_of
 
 MAX_RANK = 8
@@ -78,7 +78,7 @@ class Executor:
     def launch(self, stream: Stream | None = None) -> list[Task]:
         """Run the launchers in order, and return their tasks. With a stream, queue them and return at once."""
         queue = context_of(self.device).queue
-        if stream is not None and (not isinstance(stream, Stream) or stream._queue is not queue):
+        if stream is not None and (not isinstance(stream, Stream) or stream_state(stream).queue is not queue):
             raise invalid_argument(f"launch takes a stream of the executor's Device, not {stream!r}")
         if not self._list.is_repeatable:
             self._list.check_open()
@@ -91,7 +91,7 @@ class Executor:
         self._list.is_launched = True
         outputs = [storage_of(swaps[storage]).root if storage in swaps else storage for storage in self._list.outputs]
         tasks = self._list.timed(self._list.l2_start)
-        stream._launch(functools.partial(self._list.perform, swaps), [*outputs, *self._list.lives])
+        stream_state(stream).launch(functools.partial(self._list.perform, swaps), [*outputs, *self._list.lives])
         return tasks
 
 

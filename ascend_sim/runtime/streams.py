@@ -7,6 +7,7 @@ earlier record, so that order respects every event. Simulated time is kept for e
 from __future__ import annotations
 
 import contextvars
+import operator
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -30,9 +31,9 @@ class WorkQueue:
 
     def __init__(self) -> None:
         self.pending: deque[Callable[[], None]] = deque()
-        self.faulted: list[Stream] = []
-        self.host_us = self.latest_us = 0.0
-        """The latest moment that the host has waited for, and the latest that any stream has reached."""
+        self.faulted: list[StreamState] = []
+        self.host_us = 0.0  # the latest simulated time that the host has waited for
+        self.latest_us = 0.0  # the latest that any stream has reached
         self._lock = threading.RLock()
         self._is_running = False
         fork.in_child(self, WorkQueue._take_over)
@@ -61,8 +62,8 @@ class WorkQueue:
         """Finish queued work, and raise the fault that kept any of it from writing `storage`."""
         self.advance()
         for stream in self.faulted:
-            if stream._fault is not None and not {storage, storage.root}.isdisjoint(stream._unwritten):
-                raise stream._fault
+            if stream.fault is not None and not {storage, storage.root}.isdisjoint(stream.unwritten):
+                raise stream.fault
 
     def synchronize(self) -> None:
         self.advance()
@@ -71,104 +72,123 @@ class WorkQueue:
             self.faulted[0].synchronize()
 
 
+class StreamState:
+    """The simulated clock and the fault of one `Stream`."""
+
+    def __init__(self, queue: WorkQueue) -> None:
+        self.queue, self.clock_us = queue, 0.0
+        self.fault: BaseException | None = None
+        self.unwritten: set[Storage] = set()  # outputs of the failed launch and of those dropped after it
+
+    def enqueue(self, step: Callable[[], None]) -> None:
+        queue, queued_us = self.queue, self.queue.host_us
+
+        def timed() -> None:
+            self.clock_us = max(self.clock_us, queued_us)
+            step()
+            queue.latest_us = max(queue.latest_us, self.clock_us)
+
+        # Any thread may run the step, but its tasks belong to this thread's profiles.
+        context = contextvars.copy_context()
+        queue.pending.append(lambda: context.copy().run(timed))
+
+    def launch(self, run: Callable[[], list[Task]], outputs: Iterable[Storage]) -> None:
+        def step() -> None:
+            try:
+                if self.fault is None:
+                    self.clock_us += sum(task.duration_us for task in run())
+            except BaseException as fault:
+                self.fault = fault
+                self.queue.faulted.append(self)
+                if not isinstance(fault, Exception):
+                    raise
+            finally:
+                if self.fault is not None:
+                    self.unwritten.update(outputs)
+
+        self.enqueue(step)
+
+    def synchronize(self) -> None:
+        self.queue.advance()
+        self.queue.host_us = max(self.queue.host_us, self.clock_us)
+        fault, self.fault, self.unwritten = self.fault, None, set()
+        if fault is not None:
+            self.queue.faulted.remove(self)
+            raise fault
+
+
+@dataclass
+class _EventState:
+    queue: WorkQueue
+    mark: _Mark | None = None  # its latest record
+
+    def time_us(self) -> float:
+        self.queue.advance()
+        if self.mark is None or self.mark.time_us is None:
+            raise invalid_argument("this event has no time, since no stream has recorded it")
+        return self.mark.time_us
+
+
 class Stream:
     """Runs its launches in order. Made by `Device.stream`."""
 
     def __init__(self, queue: WorkQueue) -> None:
-        self._queue, self._clock_us = queue, 0.0
-        self._fault: BaseException | None = None
-        self._unwritten: set[Storage] = set()
+        self._state = StreamState(queue)
 
-    def _enqueue(self, step: Callable[[], None]) -> None:
-        queue, queued_us = self._queue, self._queue.host_us
-
-        def timed() -> None:
-            self._clock_us = max(self._clock_us, queued_us)
-            step()
-            queue.latest_us = max(queue.latest_us, self._clock_us)
-
-        # Any thread may come to run it, but its tasks belong to this one's profiles.
-        context = contextvars.copy_context()
-        queue.pending.append(lambda: context.copy().run(timed))
-
-    def _launch(self, run: Callable[[], list[Task]], outputs: Iterable[Storage]) -> None:
-        def step() -> None:
-            try:
-                if self._fault is None:
-                    self._clock_us += sum(task.duration_us for task in run())
-            except BaseException as fault:
-                self._fault = fault
-                self._queue.faulted.append(self)
-                if not isinstance(fault, Exception):
-                    raise
-            finally:
-                if self._fault is not None:
-                    self._unwritten.update(outputs)
-
-        self._enqueue(step)
-
-    def _own(self, event: Event) -> Event:
-        if not isinstance(event, Event) or event._queue is not self._queue:
+    def _checked(self, event: Event) -> _EventState:
+        if not isinstance(event, Event) or _event_state(event).queue is not self._state.queue:
             raise invalid_argument(f"a stream takes an event of its own Device, not {event!r}")
-        return event
+        return _event_state(event)
 
     def record(self, event: Event | None = None) -> Event:
-        """Make `event`, or a new one, stand for the work queued so far."""
-        event = Event(self._queue) if event is None else self._own(event)
-        mark = event._mark = _Mark()
+        """Record `event`, or a new event, after the work queued so far."""
+        event = Event(self._state.queue) if event is None else event
+        mark = self._checked(event).mark = _Mark()
 
         def step() -> None:
-            mark.time_us = self._clock_us
+            mark.time_us = self._state.clock_us
 
-        self._enqueue(step)
+        self._state.enqueue(step)
         return event
 
     def wait(self, event: Event) -> None:
         """Hold later launches back until the event's latest record is reached. The host does not wait."""
-        mark = self._own(event)._mark or _Mark()
+        mark = self._checked(event).mark or _Mark()
 
         def step() -> None:
-            self._clock_us = max(self._clock_us, mark.time_us or 0.0)
+            self._state.clock_us = max(self._state.clock_us, mark.time_us or 0.0)
 
-        self._enqueue(step)
+        self._state.enqueue(step)
 
     def synchronize(self) -> None:
         """Wait for the queued work. If a launch failed, later ones were dropped, and its error is raised here, once."""
-        self._queue.advance()
-        self._queue.host_us = max(self._queue.host_us, self._clock_us)
-        fault, self._fault, self._unwritten = self._fault, None, set()
-        if fault is not None:
-            self._queue.faulted.remove(self)
-            raise fault
+        self._state.synchronize()
 
 
 class Event:
     """A point in a stream. Made by `Device.event` or `Stream.record`."""
 
     def __init__(self, queue: WorkQueue) -> None:
-        self._queue = queue
-        self._mark: _Mark | None = None
+        self._state = _EventState(queue)
 
     def query(self) -> bool:
-        """Whether it has been reached, or was never recorded. Each False lets the device take a step."""
-        if self._mark is None or self._mark.time_us is not None:
+        """Whether the event has been reached, or was never recorded. Each False runs one queued step."""
+        if self._state.mark is None or self._state.mark.time_us is not None:
             return True
-        self._queue.advance(1)
+        self._state.queue.advance(1)
         return False
 
     def synchronize(self) -> None:
-        """Wait until it is reached."""
-        if self._mark is not None:
-            self._queue.host_us = max(self._queue.host_us, self._time_us())
+        """Wait until the event is reached."""
+        if self._state.mark is not None:
+            self._state.queue.host_us = max(self._state.queue.host_us, self._state.time_us())
 
     def elapsed_time(self, end: Event) -> float:
         """Simulated milliseconds from this event to `end`."""
-        if not isinstance(end, Event) or end._queue is not self._queue:
+        if not isinstance(end, Event) or _event_state(end).queue is not self._state.queue:
             raise invalid_argument(f"elapsed_time takes an event of the same Device, not {end!r}")
-        return (end._time_us() - self._time_us()) / 1e3
+        return (_event_state(end).time_us() - self._state.time_us()) / 1e3
 
-    def _time_us(self) -> float:
-        self._queue.advance()
-        if self._mark is None or self._mark.time_us is None:
-            raise invalid_argument("this event has no time, since no stream has recorded it")
-        return self._mark.time_us
+
+stream_state: Callable[[Stream], StreamState] = operator.attrgetter("_state")
+_event_state: Callable[[Event], _EventState] = operator.attrgetter("_state")
