@@ -188,9 +188,8 @@ def named(soc: str) -> Chip:
     wanted = soc.strip().lower()
     if wanted in by_name:
         return by_name[wanted]
-    close = [name for name in by_name if wanted and wanted in name] or difflib.get_close_matches(
-        wanted, by_name, 1, 0.8
-    )
+    containing = [name for name in by_name if wanted and wanted in name]
+    close = containing or difflib.get_close_matches(wanted, by_name, 1, 0.8)
     hint = f" (did you mean {' or '.join(by_name[name].name for name in close[:4])}?)" if close else ""
     raise invalid_argument(f"unknown chip {soc!r}{hint}; the chips are {', '.join(c.name for c in all_chips())}")
 

@@ -1,9 +1,8 @@
 import enum
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from ascend_sim.host._threads import ThreadPool
-
-FARTHEST: int
 
 class Operation(enum.IntEnum):
     FILL = 0
@@ -19,11 +18,8 @@ class Kind(enum.IntEnum):
     BFLOAT = 4
     COMPLEX = 5
 
+_Operand: TypeAlias = tuple[int, int, int, Sequence[int], Kind, int]
+
 def run(
-    pool: ThreadPool,
-    threads: int,
-    operation: Operation,
-    shape: Sequence[int],
-    operands: Sequence[tuple[int, int, int, Sequence[int], Kind, int]],
-    block: int,
+    pool: ThreadPool, threads: int, operation: Operation, shape: Sequence[int], operands: Sequence[_Operand], block: int
 ) -> int: ...

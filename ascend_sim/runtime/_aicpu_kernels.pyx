@@ -19,7 +19,7 @@ cdef enum:
     FILLED = 1 << 18  # elements between two looks for an interrupt
     MAX_RANK = 32
 
-FARTHEST = 1 << 62  # bytes or elements, within which the sums in `locate` cannot overflow
+cdef object MAX_EXTENT = 1 << 62  # in bytes or elements; below it, the sums in `locate` cannot overflow
 
 cpdef enum Operation:
     FILL, CAST, ADD, MUL
@@ -328,7 +328,7 @@ def run(ThreadPool pool, int threads, Operation operation, shape, operands, int6
     cdef int i, axis
     if not 1 <= len(shape) <= MAX_RANK or len(operands) != (3 if operation in (ADD, MUL) else 2) or block < 1:
         raise ValueError("the shape, operands or block do not suit the kernel")
-    if min(shape) < 0 or math.prod(shape) >= FARTHEST:
+    if min(shape) < 0 or math.prod(shape) >= MAX_EXTENT:
         raise ValueError("the shape is negative, or overflows")
     block = min(block, max(1, math.prod(shape)))
     job.operation, job.rank, job.count, job.block, job.total = operation, len(shape), len(operands), block, 1
@@ -338,7 +338,7 @@ def run(ThreadPool pool, int threads, Operation operation, shape, operands, int6
     for i in range(job.count):
         operand = &job.operands[i]
         address, operand.limit, operand.offset, strides, operand.kind, operand.size = operands[i]
-        if abs(operands[i][2]) + sum([abs(n * stride) for n, stride in zip(shape, strides)]) >= FARTHEST:
+        if abs(operands[i][2]) + sum([abs(n * stride) for n, stride in zip(shape, strides)]) >= MAX_EXTENT:
             raise ValueError("an operand's strides overflow")
         operand.memory = <char*><size_t>address
         for axis in range(job.rank):

@@ -42,16 +42,16 @@ cdef class Storage:
         swaps = current_swaps.get()
         if not swaps or self not in swaps:
             return self.own_block(start)
-        block, offset = swaps[self]
+        allocation, offset = swaps[self]
         start[0] += offset
-        return block
+        return allocation
 
     @property
     def place(self):
         """Its block, and how many bytes into that it starts."""
         cdef int64_t start = 0
-        block = self.find(&start)
-        return block, start
+        allocation = self.find(&start)
+        return allocation, start
 
     @property
     def block(self):
@@ -70,15 +70,15 @@ cdef class Storage:
 
     @property
     def bytes(self):
-        block, start = self.place
-        return block.memory[start:start + self.size]
+        allocation, start = self.place
+        return allocation.memory[start:start + self.size]
 
     @property
     def address(self):
         cdef int64_t start = 0
-        cdef Allocation block = self.find(&start)
-        block.poison()
-        return block.base + start
+        cdef Allocation allocation = self.find(&start)
+        allocation.poison()
+        return allocation.base + start
 
 
 cdef class Allocation(Storage):

@@ -125,9 +125,8 @@ def _native(
             (storage_of(t).address, storage_of(t).size, byte_offset(t), steps, kind, dtype_of(t).bits // 8)
             for t, steps, kind in zip(tensors, strides, kinds, strict=True)
         ]
-        failed = _aicpu_kernels.run(
-            context_of(device).aicpu_pool, threads, kernel.operation, shape, operands, shards.block
-        )
+        pool = context_of(device).aicpu_pool
+        failed = _aicpu_kernels.run(pool, threads, kernel.operation, shape, operands, shards.block)
         if failed >= 0:
             raise IndexError(f"shard {failed} of {shards.number} reached outside the memory of a tensor")
 

@@ -39,8 +39,8 @@ def host_cores() -> int:
 def _timeline_of(replay: TapeReplay) -> timeline.Timeline | None:
     spans = [
         timeline.Span(block, core, PIPE_NAMES[pipe], command, start, end, wait, site)
-        for block, own in enumerate(replay.spans)
-        for core, pipe, command, start, end, wait, site in own
+        for block, block_spans in enumerate(replay.spans)
+        for core, pipe, command, start, end, wait, site in block_spans
     ]
     lines = {site: call_sites.line_of(site) for site in {span.site for span in spans}}
     return timeline.Timeline(spans, lines, replay.spans_left_out) if replay.spans else None
@@ -162,9 +162,9 @@ class Device:
         if self._context.on_tapes:
             self._context.on_tapes(tapes)
         for tensor in tensors:
-            block = storage_of(tensor).block
-            if (flags := block.written) is None or flags.all():
-                block.mark_written()
+            allocation = storage_of(tensor).block
+            if (flags := allocation.written) is None or flags.all():
+                allocation.mark_written()
         name = getattr(fn, "__name__", type(fn).__name__)
         task = Task(
             name=name, op_type=name, engine="AI_VECTOR_CORE", reason="a vector kernel, launched directly",
@@ -179,10 +179,10 @@ class Device:
         if not is_flat(tensor):
             raise invalid_argument(f"a kernel sees flat tensors, but {tensor!r} is strided; use ops.contiguous first")
         self._context.queue.settle(storage_of(tensor))
-        block, start = place_of(tensor)
-        flags = block.written
+        allocation, start = place_of(tensor)
+        flags = allocation.written
         written = 0 if flags is None else flags.ctypes.data + start
-        return GlobalMemory(dtype_of(tensor), tensor.size, address_of(tensor), written, block, start, flags)
+        return GlobalMemory(dtype_of(tensor), tensor.size, address_of(tensor), written, allocation, start, flags)
 
 
 def allocate(device: Device, shape: ShapeLike, dtype: DTypeLike) -> Tensor:

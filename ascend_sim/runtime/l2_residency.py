@@ -76,13 +76,8 @@ class L2Residency:
 
     @classmethod
     def of(cls, l2_bytes: int, launchers: Sequence[Launcher], locate: Locate) -> L2Residency:
-        return cls(
-            l2_bytes,
-            [
-                _accesses(each.cost.demand, _spans(each.inputs, locate), _spans(each.outputs, locate))
-                for each in launchers
-            ],
-        )
+        spans = ((each.cost.demand, _spans(each.inputs, locate), _spans(each.outputs, locate)) for each in launchers)
+        return cls(l2_bytes, [_accesses(*task) for task in spans])
 
     def _run(self, cache: L2Cache, task: list[_Access]) -> Misses:
         line = self._line
@@ -116,9 +111,8 @@ def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: L2Start)
         memory, offset = locate(tensor)
         return numbers.setdefault(memory, len(numbers)), offset
 
-    return _alone(
-        chip, launcher.cost.demand, _spans(launcher.inputs, numbered), _spans(launcher.outputs, numbered), start
-    )
+    inputs, outputs = _spans(launcher.inputs, numbered), _spans(launcher.outputs, numbered)
+    return _alone(chip, launcher.cost.demand, inputs, outputs, start)
 
 
 @functools.lru_cache(maxsize=256, typed=True)

@@ -79,15 +79,16 @@ class LauncherList:
         self._layout: workspace.WorkspaceLayout | None = None
         self._residencies: dict[int, L2Residency] = {}
         self._tasks: dict[L2Start, list[Task]] = {}
-        self._turn = fork.Lock()
+        self._turn = fork.Lock()  # launches share the workspace
         self.done: list[Task] = []
         """What the latest launch has finished."""
 
-    @property
-    def workspace_layout(self) -> workspace.WorkspaceLayout:
-        if self._layout is None:
-            self._layout = workspace.layout(self.lives)
-        return self._layout
+    def check_open(self) -> None:
+        """Raise if the executor has been launched."""
+        if self.is_launched and self.is_repeatable:
+            raise invalid_argument("this executor has been launched, so its launchers cannot change")
+        if self.is_launched:
+            raise invalid_argument("this executor is spent; to launch one again, make it with repeatable=True")
 
     def alloc_tensor(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
         """Describe a workspace tensor. It has no address until the launch."""
@@ -99,80 +100,6 @@ class LauncherList:
         context_of(self.device).allocator.check_fits(slot.size)
         self.lives[slot] = workspace.Lifetime()
         return Tensor(self.device, slot, element, dims)
-
-    def timings(self, start: L2Start, chip: Chip) -> list[Timing]:
-        """Nothing is run or recorded, so it is cheap to ask again for a `chip` with other rates and constants."""
-        shared = {slot: slots[0] for slots, _ in self.workspace_layout.buckets for slot in slots}
-
-        def locate(tensor: Tensor) -> tuple[Hashable, int]:
-            storage = storage_of(tensor)
-            if isinstance(storage, Slot) and storage in self.lives:
-                is_repointed = self.lives[storage].is_repointed
-                return (storage.home, storage.start) if is_repointed else (shared.get(storage, storage), 0)
-            return storage, 0
-
-        if len(self.launchers) == 1:
-            return [timing_alone(chip, self.launchers[0], locate, start)]
-        if chip.l2_bytes not in self._residencies:
-            self._residencies[chip.l2_bytes] = L2Residency.of(chip.l2_bytes, self.launchers, locate)
-        misses = self._residencies[chip.l2_bytes].misses(chip, start)
-        return [launcher.cost.demand.timing(chip, each) for launcher, each in zip(self.launchers, misses, strict=True)]
-
-    def timed(self, start: L2Start) -> list[Task]:
-        """The tasks of a launch from this state of L2, without running them."""
-        if start not in self._tasks:
-            timings = self.timings(start, self.device.chip)
-            self._tasks[start] = list(map(Launcher.describe, self.launchers, timings))
-        return list(self._tasks[start])
-
-    def forget_times(self) -> None:
-        self._layout = None
-        self._residencies.clear()
-        self._tasks.clear()
-
-    def perform(self, swaps: Mapping[Storage, Tensor]) -> list[Task]:
-        with self._turn:  # its launches share the workspace
-            self.done = []
-            return call_swapped(self._places(swaps), self._run_all)
-
-    def _run_all(self) -> list[Task]:
-        device, layout, timed = self.device, self.workspace_layout, self.timed(self.l2_start)
-        context_of(device).allocator.expect(layout.size)
-        try:
-            for slots, size in layout.buckets:
-                block = Allocation(context_of(device).allocator, size)
-                for slot in slots:
-                    slot.home = block
-            self.is_launched = True
-            for slot, life in self.lives.items():
-                slot.absence = "no launcher writes it" if life.born is None else None
-            for launcher, task in zip(self.launchers, timed, strict=True):
-                self.done.append(_run(device, launcher, task))
-        except BaseException:
-            for slots, _ in layout.buckets:
-                for slot in slots:
-                    slot.evict("the launch of its executor failed")
-            raise
-        for slot in layout.passing:
-            slot.evict("its memory was freed for reuse once it had been read; pass it to Executor.keep")
-        return timed
-
-    def _places(self, swaps: Mapping[Storage, Tensor]) -> dict[Storage, tuple[Allocation, int]]:
-        """Where the swapped tensors now lie, which must not make an output overlap another tensor."""
-        places = {storage: place_of(tensor) for storage, tensor in swaps.items()}
-        for storage, (block, start) in places.items():
-            for other in self.last_use:
-                if other is not storage and not self.outputs.isdisjoint((storage, other)):
-                    other_block, other_start = places.get(other) or other.place
-                    if other_block is block and -other.size < other_start - start < storage.size:
-                        raise invalid_argument(f"after set_address, {swaps[storage]!r} overlaps an input or output")
-        return places
-
-    def check_open(self) -> None:
-        if self.is_launched and self.is_repeatable:
-            raise invalid_argument("this executor has been launched, so its launchers cannot change")
-        if self.is_launched:
-            raise invalid_argument("this executor is spent; to launch one again, make it with repeatable=True")
 
     def life(self, tensor: Tensor) -> workspace.Lifetime | None:
         """None for a tensor outside this workspace."""
@@ -230,3 +157,79 @@ class LauncherList:
         self.outputs.add(target)
         self.forget_times()
         return True
+
+    @property
+    def workspace_layout(self) -> workspace.WorkspaceLayout:
+        if self._layout is None:
+            self._layout = workspace.layout(self.lives)
+        return self._layout
+
+    def timings(self, start: L2Start, chip: Chip) -> list[Timing]:
+        """Nothing is run or recorded, so it is cheap to ask again for a `chip` with other rates and constants."""
+        shared = {slot: slots[0] for slots, _ in self.workspace_layout.buckets for slot in slots}
+
+        def locate(tensor: Tensor) -> tuple[Hashable, int]:
+            storage = storage_of(tensor)
+            if isinstance(storage, Slot) and storage in self.lives:
+                is_repointed = self.lives[storage].is_repointed
+                return (storage.home, storage.start) if is_repointed else (shared.get(storage, storage), 0)
+            return storage, 0
+
+        if len(self.launchers) == 1:
+            return [timing_alone(chip, self.launchers[0], locate, start)]
+        if chip.l2_bytes not in self._residencies:
+            self._residencies[chip.l2_bytes] = L2Residency.of(chip.l2_bytes, self.launchers, locate)
+        misses = self._residencies[chip.l2_bytes].misses(chip, start)
+        return [launcher.cost.demand.timing(chip, each) for launcher, each in zip(self.launchers, misses, strict=True)]
+
+    def timed(self, start: L2Start) -> list[Task]:
+        """The tasks of a launch from this state of L2, without running them."""
+        if start not in self._tasks:
+            timings = self.timings(start, self.device.chip)
+            self._tasks[start] = list(map(Launcher.describe, self.launchers, timings))
+        return list(self._tasks[start])
+
+    def forget_times(self) -> None:
+        self._layout = None
+        self._residencies.clear()
+        self._tasks.clear()
+
+    def perform(self, swaps: Mapping[Storage, Tensor]) -> list[Task]:
+        """Run the launchers, with each storage in `swaps` replaced by its tensor."""
+        with self._turn:
+            self.done = []
+            return call_swapped(self._places(swaps), self._run_all)
+
+    def _run_all(self) -> list[Task]:
+        device, layout, timed = self.device, self.workspace_layout, self.timed(self.l2_start)
+        allocator = context_of(device).allocator
+        allocator.expect(layout.size)
+        try:
+            for slots, size in layout.buckets:
+                allocation = Allocation(allocator, size)
+                for slot in slots:
+                    slot.home = allocation
+            self.is_launched = True
+            for slot, life in self.lives.items():
+                slot.absence = "no launcher writes it" if life.born is None else None
+            for launcher, task in zip(self.launchers, timed, strict=True):
+                self.done.append(_run(device, launcher, task))
+        except BaseException:
+            for slots, _ in layout.buckets:
+                for slot in slots:
+                    slot.evict("the launch of its executor failed")
+            raise
+        for slot in layout.passing:
+            slot.evict("its memory was freed for reuse once it had been read; pass it to Executor.keep")
+        return timed
+
+    def _places(self, swaps: Mapping[Storage, Tensor]) -> dict[Storage, tuple[Allocation, int]]:
+        """Where the swapped tensors now lie, which must not make an output overlap another tensor."""
+        places = {storage: place_of(tensor) for storage, tensor in swaps.items()}
+        for storage, (allocation, start) in places.items():
+            for other in self.last_use:
+                if other is not storage and not self.outputs.isdisjoint((storage, other)):
+                    other_allocation, other_start = places.get(other) or other.place
+                    if other_allocation is allocation and -other.size < other_start - start < storage.size:
+                        raise invalid_argument(f"after set_address, {swaps[storage]!r} overlaps an input or output")
+        return places

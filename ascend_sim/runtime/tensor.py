@@ -36,13 +36,10 @@ def _integers(values: ShapeLike, what: str) -> Shape:
         raise invalid_argument(f"{what} must be an integer or a sequence of integers, not {values!r}") from None
 
 
-def _holds_none(array: Array) -> bool:
-    return array.dtype == object and any(item is None for item in array.flat)
-
-
 def host_array(values: npt.ArrayLike, dtype: DType | None) -> Array:
     try:
-        if values is None or (isinstance(values, list | tuple) and _holds_none(np.asarray(values))):
+        items = np.asarray(values) if values is None or isinstance(values, list | tuple) else None
+        if items is not None and items.dtype == object and any(item is None for item in items.flat):
             raise TypeError("None is not a number")
         return np.asarray(values, None if dtype is None else dtype.numpy)
     except (TypeError, ValueError, OverflowError) as error:
@@ -78,12 +75,8 @@ class Tensor(Typed):
         offset: int = 0,
     ) -> None:
         dense = dense_strides(shape)
-        self.device, self.shape, self.strides, self.offset = (
-            device,
-            shape,
-            dense if strides is None else strides,
-            offset,
-        )
+        self.device, self.shape, self.offset = device, shape, offset
+        self.strides = dense if strides is None else strides
         self.size, self.ndim = math.prod(shape), len(shape)
         self.nbytes = dtype.nbytes(self.size)
         """What its elements take on the device, where 4-bit ones lie two to a byte."""
@@ -161,13 +154,13 @@ class Tensor(Typed):
             raise invalid_argument(f"a device's bytes are little-endian, and cannot be viewed as {dtype}")
         if new.bits == self._type.bits:
             return Tensor(self.device, self._storage, new, self.shape, self.strides, self.offset)
-        last = self.shape[-1] if self.shape else 1
-        if not self.is_contiguous or last * self._type.bits % new.bits or self.offset * self._type.bits % new.bits:
+        row_bits, offset_bits = (self.shape[-1] if self.shape else 1) * self._type.bits, self.offset * self._type.bits
+        if not self.is_contiguous or row_bits % new.bits or offset_bits % new.bits:
             raise invalid_argument(
                 f"to view {self!r} as {new}, it must be contiguous, with rows of whole {new} elements"
             )
-        shape = (*self.shape[:-1], last * self._type.bits // new.bits)
-        return Tensor(self.device, self._storage, new, shape, None, self.offset * self._type.bits // new.bits)
+        shape = (*self.shape[:-1], row_bits // new.bits)
+        return Tensor(self.device, self._storage, new, shape, None, offset_bits // new.bits)
 
     def copy_from(self, values: npt.ArrayLike) -> None:
         """Overwrite the elements from the host, after any queued work. `values` are converted and broadcast."""
@@ -209,6 +202,12 @@ def address_of(x: Tensor) -> int:
     return storage_of(x).address + byte_offset(x)
 
 
+def place_of(x: Tensor) -> tuple[Allocation, int]:
+    """The allocation that holds `x`, and the byte offset of `x` in it."""
+    allocation, start = storage_of(x).place
+    return allocation, start + byte_offset(x)
+
+
 def is_flat(x: Tensor) -> bool:
     """Whether it is a run of elements that starts on a byte."""
     return x.is_contiguous and not x.offset * dtype_of(x).bits % 8
@@ -218,12 +217,8 @@ def fills_storage(x: Tensor) -> bool:
     return x.offset == 0 and x.nbytes == storage_of(x).size and x.is_contiguous
 
 
-def place_of(x: Tensor) -> tuple[Allocation, int]:
-    block, start = storage_of(x).place
-    return block, start + byte_offset(x)
-
-
 def restrided(x: Tensor, shape: Shape, strides: Shape | None, offset: int | None = None) -> Tensor:
+    """Another view of the same storage, with no bounds check."""
     offset = x.offset if offset is None else offset
     return Tensor(x.device, storage_of(x), dtype_of(x), shape, strides, 0 if 0 in shape else offset)
 
@@ -236,16 +231,6 @@ def broadcast_to(x: Tensor, shape: Shape) -> Tensor:
     return restrided(x, shape, (*[0] * extra, *kept))
 
 
-def host_view(x: Tensor) -> Array:
-    """The elements in place; for a 4-bit type, in an unpacked copy of the storage."""
-    if not x.size:
-        return np.empty(x.shape, x.dtype)
-    if dtype_of(x).bits == 4 or x.strides != dense_strides(x.shape):
-        return _within(x, _all_elements(x))
-    block, start = storage_of(x).place
-    return np.ndarray(x.shape, dtype_of(x).numpy, block.memory, start + byte_offset(x))
-
-
 def _all_elements(x: Tensor) -> Array:
     return dtypes.from_bytes(storage_of(x).bytes, dtype_of(x), storage_of(x).size * 8 // dtype_of(x).bits)
 
@@ -256,7 +241,18 @@ def _within(x: Tensor, flat: Array) -> Array:
     return np.ndarray(x.shape, flat.dtype, flat.view(np.uint8), x.offset * flat.itemsize, strides)
 
 
+def host_view(x: Tensor) -> Array:
+    """The elements in place; for a 4-bit type, in an unpacked copy of the storage."""
+    if not x.size:
+        return np.empty(x.shape, x.dtype)
+    if dtype_of(x).bits == 4 or x.strides != dense_strides(x.shape):
+        return _within(x, _all_elements(x))
+    allocation, start = storage_of(x).place
+    return np.ndarray(x.shape, dtype_of(x).numpy, allocation.memory, start + byte_offset(x))
+
+
 def assign(x: Tensor, values: Array) -> None:
+    """Store `values` in `x`, without waiting for queued work."""
     if dtype_of(x).bits > 4:
         host_view(x)[...] = values
     elif x.size:
@@ -266,12 +262,13 @@ def assign(x: Tensor, values: Array) -> None:
 
 
 def mark_written(x: Tensor) -> None:
-    block = storage_of(x).block
-    if block.written is None and block.spoiled_by is None:
+    """Tell the checker that the bytes of `x` now hold values."""
+    allocation = storage_of(x).block
+    if allocation.written is None and allocation.spoiled_by is None:
         return
-    if fills_storage(x) and storage_of(x).size == block.size:
-        block.mark_written()
-    elif (written := block.written) is not None and x.size:
+    if fills_storage(x) and storage_of(x).size == allocation.size:
+        allocation.mark_written()
+    elif (written := allocation.written) is not None and x.size:
         _, start = storage_of(x).place
         flags, width = written[start : start + storage_of(x).size], dtype_of(x).bits // 8
         if width:

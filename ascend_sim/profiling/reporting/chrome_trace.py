@@ -34,7 +34,7 @@ def _slice(process: str, thread: str, name: str, start_us: float, end_us: float,
 
 
 def _commands(timeline: Timeline, chip: Chip, origin_us: float) -> Iterator[_Event]:
-    lines = {span.site: pipe_activity.line_of(timeline, span) for span in timeline.spans}
+    lines = pipe_activity.source_lines(timeline)
     said = {site: (pipe_activity.place(line), pipe_activity.source(line).strip()) for site, line in lines.items()}
     vectors_per_cube = max(chip.vector_cores // chip.cube_cores, 1)
     for lane, stretches in pipe_activity.lanes(timeline).items():

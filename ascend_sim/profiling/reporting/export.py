@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ascend_sim import chips
 from ascend_sim.host import files
+from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import chrome_trace, page, vendor_csv
-
-if TYPE_CHECKING:
-    from ascend_sim.profiling.profile import Profile
 
 _STAMP = "19700101000000"
 """The vendor's tools look for a date in the name. A fixed one replaces our last export, and never a real profile."""

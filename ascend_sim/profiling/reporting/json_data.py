@@ -5,16 +5,14 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ascend_sim.chips import Chip
+from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting.calibration_status import trust
 from ascend_sim.profiling.task import Operand, Task
-
-if TYPE_CHECKING:
-    from ascend_sim.profiling.profile import Profile
 
 FORMAT_VERSION = 1
 """Raised when a field is removed or changes its meaning, and not when one is added."""

@@ -63,8 +63,8 @@ def lanes(timeline: Timeline) -> dict[Lane, list[Stretch]]:
     return {lane: found[lane] for lane in order}
 
 
-def line_of(timeline: Timeline, span: Span) -> SourceLine:
-    return SourceLine(*timeline.lines[span.site])
+def source_lines(timeline: Timeline) -> dict[int, SourceLine]:
+    return {site: SourceLine(*line) for site, line in timeline.lines.items()}
 
 
 def place(line: SourceLine) -> str:

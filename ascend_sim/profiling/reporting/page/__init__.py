@@ -8,12 +8,10 @@ from importlib import resources
 from typing import TYPE_CHECKING
 
 from ascend_sim.chips import Chip
+from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting.page import charts, kernels, sections, timelines
 from ascend_sim.profiling.reporting.page.markup import Markup, joined, tag
 from ascend_sim.profiling.reporting.terminal import counted
-
-if TYPE_CHECKING:
-    from ascend_sim.profiling.profile import Profile
 
 _HEAD = """<!doctype html>
 <html lang="en">

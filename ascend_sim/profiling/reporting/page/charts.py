@@ -5,18 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ascend_sim import chips, dtypes
 from ascend_sim.chips import Chip
+from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import tables, terminal, totals
 from ascend_sim.profiling.reporting.page import labels
 from ascend_sim.profiling.reporting.page.labels import ENGINES
 from ascend_sim.profiling.reporting.page.markup import Content, Markup, section, tag
 from ascend_sim.profiling.task import Task
-
-if TYPE_CHECKING:
-    from ascend_sim.profiling.profile import Profile
 
 _WIDTH, _LEFT, _TOP, _BELOW = 504, 62, 14, 36
 _ROOFLINE_HEIGHT, _MEMORY_HEIGHT = 320, 190
@@ -99,9 +97,7 @@ def _dot(plot: _Plot, group: totals.Group, most_us: float) -> Markup:
 
 
 def roofline(tasks: Sequence[Task], chip: Chip) -> Content:
-    computing = [
-        task for task in tasks if task.operations and task.duration_us and task.read_bytes + task.written_bytes
-    ]
+    computing = [t for t in tasks if t.operations and t.duration_us and t.read_bytes + t.written_bytes]
     groups = totals.grouped(computing, lambda task: (task.engine, *(round(value, 2) for value in _place(task))))
     if not groups:
         return None

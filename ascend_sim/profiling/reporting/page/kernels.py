@@ -18,6 +18,7 @@ from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.timeline import Timeline
 
+_COLUMNS = ("Pipe", "Commands", "Busy", "Stalled")
 _MAX_KERNELS = 8
 _LONGEST_GAP = 4  # lines that issue nothing, and are shown for their context
 
@@ -27,14 +28,13 @@ class _Tally:
 
     def __init__(self, timeline: Timeline, lanes: Mapping[Lane, list[Stretch]]) -> None:
         self.cores = len({span.core for span in timeline.spans})
-        self.commands = Counter(
-            (pipe_activity.line_of(timeline, span), span.pipe) for span in pipe_activity.commands(timeline)
-        )
+        lines = pipe_activity.source_lines(timeline)
+        self.commands = Counter((lines[span.site], span.pipe) for span in pipe_activity.commands(timeline))
         self.busy, self.stalled = dict.fromkeys(self.commands, 0.0), dict.fromkeys(self.commands, 0.0)
         for lane, stretches in lanes.items():
             cycles = self.stalled if lane.is_stalls else self.busy
             for start, end, span in stretches:
-                cycles[pipe_activity.line_of(timeline, span), lane.pipe] += (end - start) / self.cores
+                cycles[lines[span.site], lane.pipe] += (end - start) / self.cores
 
 
 def _meter(cycles: float, task: Task, colour: str) -> Content:
@@ -76,11 +76,7 @@ def _kernel(task: Task, timeline: Timeline, launches: int, is_alone: bool) -> Co
     if timeline.left_out:
         lead += f" Each block keeps only its first commands, so {timeline.left_out:,} are missing here and below."
     listings = (
-        table(
-            ("Line", os.path.basename(file), "Pipe", "Commands", "Busy", "Stalled"),
-            _listing(file, task, tally),
-            "><<>>>",
-        )
+        table(("Line", os.path.basename(file), *_COLUMNS), _listing(file, task, tally), "><<>>>")
         for file in dict.fromkeys(line.file for line, _ in tally.commands)
     )
     title = "" if is_alone else f" of {task.name}"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ascend_sim.chips import Chip
+from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import tables, terminal, totals
 from ascend_sim.profiling.reporting.calibration_status import trust
 from ascend_sim.profiling.reporting.page import labels
@@ -14,9 +14,6 @@ from ascend_sim.profiling.reporting.page.markup import Content, Markup, folded, 
 from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.reporting.totals import Group
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
-
-if TYPE_CHECKING:
-    from ascend_sim.profiling.profile import Profile
 
 _MAX_TYPES, _MAX_SLOWEST, _MAX_NAMES = 10, 10, 3
 _TIME = f"Time, {labels.MICROSECONDS}"
@@ -80,13 +77,12 @@ def by_type(tasks: Sequence[Task]) -> Content:
         (tag("div.name", group.tasks[0].op_type), *_figures(group, ENGINES[group.tasks[0].engine].colour))
         for group in groups
     ]
+    hidden = len(rows) - _MAX_TYPES
     shown, rest = (
         table(("Type", "Tasks", _TIME, "Share"), part, "<>>>") for part in (rows[:_MAX_TYPES], rows[_MAX_TYPES:])
     )
-    more = tag("details", tag("summary", counted(len(rows) - _MAX_TYPES, "more type")), rest)
-    return section(
-        "Operator types", "Time with the launch, coloured by engine.", shown, more if rows[_MAX_TYPES:] else None
-    )
+    more = tag("details", tag("summary", counted(hidden, "more type")), rest) if hidden > 0 else None
+    return section("Operator types", "Time with the launch, coloured by engine.", shown, more)
 
 
 def slowest(tasks: Sequence[Task]) -> Content:

@@ -58,9 +58,8 @@ def _figure(
 
 
 def _task_tip(task: Task) -> tuple[str, ...]:
-    busy = DOT.join(
-        f"{pipe} {cycles / task.cycles:.0%}" for pipe, cycles in pipe_activity.busy_pipes(task).items() if cycles
-    )
+    pipes = pipe_activity.busy_pipes(task)
+    busy = DOT.join(f"{pipe} {cycles / task.cycles:.0%}" for pipe, cycles in pipes.items() if cycles)
     facts = counted(task.block_dim, "block"), f"bound by {labels.bound(task.bound)}", f"{task.fidelity} fidelity"
     why = task.reason if task.engine == "AI_CPU" else ""
     return task.name, tables.signature(task), DOT.join(facts), busy and f"Average core: {busy}", why
@@ -90,7 +89,7 @@ def of_tasks(tasks: Sequence[Task], chip: Chip) -> Content:
 
 def of_commands(timeline: Timeline, lanes: Mapping[Lane, list[Stretch]], cycles: int) -> Content:
     tips: dict[tuple[int, str], int] = {}
-    lines = {span.site: pipe_activity.line_of(timeline, span) for span in timeline.spans}
+    lines = pipe_activity.source_lines(timeline)
     views: dict[str, list[dict[str, Any]]] = {}
     count = 0
     for lane, stretches in lanes.items():
@@ -101,9 +100,8 @@ def of_commands(timeline: Timeline, lanes: Mapping[Lane, list[Stretch]], cycles:
         for start, end, span in stretches:
             tip = tips.setdefault((span.site, f"{lane.pipe} {'stall' if lane.is_stalls else span.command}"), len(tips))
             caption = "" if lane.is_stalls else f"line {lines[span.site].line}"
-            bars.append(
-                _Bar(round(start, 1), round(end, 1), tip, "stall" if lane.is_stalls else look.colour, 1, caption)
-            )
+            colour = "stall" if lane.is_stalls else look.colour
+            bars.append(_Bar(round(start, 1), round(end, 1), tip, colour, 1, caption))
         has_commands = lane._replace(is_stalls=False) in lanes
         is_below = lane.is_stalls and has_commands
         label, height = ("", _THIN) if is_below else (look.label, _TALL if has_commands else _THIN)
