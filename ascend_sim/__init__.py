@@ -22,7 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 # Each name is imported when it is first used: onnx is slow to import, and kernel developers never need it.
-_HOMES = {
+_MODULES = {
     "Device": "runtime.device", "Executor": "runtime.executor", "InferenceSession": "graph.session",
     "KernelError": "errors", "KernelWarning": "errors", "Profile": "profiling.profile", "SimError": "errors",
     "Task": "profiling.task", "Tensor": "runtime.tensor", "register_operator": "graph.custom",
@@ -33,8 +33,8 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
-    return globals().setdefault(name, getattr(module, name) if name in _HOMES else module)
+    module = importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}")
+    return globals().setdefault(name, getattr(module, name) if name in _MODULES else module)
 
 
 def __dir__() -> list[str]:

@@ -26,7 +26,7 @@ _TEXTS = ("product", "assumed")
 _OPTIONAL = tuple(figure for figure in FIGURES if figure.endswith("_gibps"))
 """What a whole chip may leave out. A figure that a later release adds has to be among these."""
 _NAME = re.compile(r"\w[\w .+-]{0,63}")  # it also names a report's folder
-_MAX_BYTES, _LONGEST_TEXT = 1 << 20, 500
+_MAX_BYTES, _MAX_TEXT_LENGTH = 1 << 20, 500
 
 
 @functools.cache
@@ -37,12 +37,12 @@ def limits(name: str) -> tuple[float, float, int]:
 
 
 def _number(name: str, value: Any, bounds: tuple[float, float, int] | None = None) -> Any:
-    least, most, multiple = bounds or limits(name)
+    low, high, multiple = bounds or limits(name)
     if type(value) not in (int, float):
         raise invalid_argument(f"{name} must be a number, not {value!r:.60}")
-    if not least <= value <= most:
+    if not low <= value <= high:
         shown = f"{value!r:.60}" if isinstance(value, float) or value.bit_length() < 200 else "one so large"
-        raise invalid_argument(f"{name} must be from {least:,.15g} to {most:,.15g}, not {shown}")
+        raise invalid_argument(f"{name} must be from {low:,.15g} to {high:,.15g}, not {shown}")
     if multiple and value % multiple:
         kind = "a whole number" if multiple == 1 else f"a multiple of {multiple}"
         raise invalid_argument(f"{name} must be {kind}, not {value}")
@@ -51,12 +51,12 @@ def _number(name: str, value: Any, bounds: tuple[float, float, int] | None = Non
 
 def _text(name: str, value: Any) -> str:
     text = unicodedata.normalize("NFKC", value) if isinstance(value, str) else None
-    if text is None or not text.isprintable() or len(text) > _LONGEST_TEXT:
+    if text is None or not text.isprintable() or len(text) > _MAX_TEXT_LENGTH:
         raise invalid_argument(f"{name} must be a short line of printable text in quotes, not {value!r:.60}")
     return text
 
 
-def _homes() -> dict[str, str]:
+def _key_places() -> dict[str, str]:
     constants = {name: "under [timing]" for family in chips.families().values() for name in family.timing}
     figures = dict.fromkeys((*FIGURES, *_TEXTS, "family"), "under [chip]")
     return constants | figures | dict.fromkeys(("version", "base", "name"), "above the first table")
@@ -69,7 +69,7 @@ def _table(title: str, table: Any, known: Collection[str]) -> dict[str, Any]:
         if key not in known:
             close = difflib.get_close_matches(key[:60].lower(), known, 1)
             hint = f"did you mean {close[0]}?" if close else "`ascend-sim socs --export SOC` shows every key"
-            hint = f"it belongs {_homes()[key]}" if key in _homes() else hint
+            hint = f"it belongs {_key_places()[key]}" if key in _key_places() else hint
             raise invalid_argument(f"{title} has an unknown key {key!r:.60}; {hint}")
     return table
 

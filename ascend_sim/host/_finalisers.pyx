@@ -6,16 +6,16 @@ import weakref
 
 @cython.no_gc
 cdef class Lease:
-    """Appends `item` to `home`, a list or a deque, when it is dropped. Neither may refer to the lease."""
+    """Appends `item` to `free_list`, a list or a deque, when it is dropped. Neither may refer to the lease."""
 
-    cdef object item, home
+    cdef object item, free_list
 
-    def __cinit__(self, item, home):
-        self.item, self.home = item, home
+    def __cinit__(self, item, free_list):
+        self.item, self.free_list = item, free_list
 
     def __dealloc__(self):
-        if self.home is not None:
-            self.home.append(self.item)
+        if self.free_list is not None:
+            self.free_list.append(self.item)
 
 
 def kept_for(owner, dict table, value):

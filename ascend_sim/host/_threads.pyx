@@ -31,24 +31,24 @@ cdef enum:
     MAX_THREADS = 256
     NANOSECONDS = 1_000_000_000
     POLL_NANOSECONDS = 100_000_000
-    ASKS_PER_LOOK = 32  # at the clock
+    CALLS_PER_CLOCK = 32  # at the clock
 
 cdef extern from * nogil:
     """
-    typedef struct { void *job, *error; int is_worker; unsigned asks; long long period; } Watch;
-    static _Thread_local Watch this_thread;
+    typedef struct { void *job, *error; int is_worker; unsigned calls; long long period; } ThreadState;
+    static _Thread_local ThreadState this_thread;
     typedef _Atomic int Flag;
     """
     ctypedef bint Flag
-    ctypedef struct Watch:
-        void* job    # the Shared that this thread works for, or NULL
+    ctypedef struct ThreadState:
+        void* job    # the PoolState that this thread works for, or NULL
         void* error  # a reference to what a signal handler raised, or NULL
         bint is_worker
-        unsigned asks
+        unsigned calls
         long long period  # of POLL_NANOSECONDS, in which it last polled
-    Watch this_thread
+    ThreadState this_thread
 
-cdef struct Shared:
+cdef struct PoolState:
     pthread_mutex_t owner  # held for a whole job
     pthread_mutex_t lock   # guards the rest
     pthread_cond_t wake, idle
@@ -62,29 +62,29 @@ cdef struct Shared:
     int64_t next_item, items
 
 
-cdef void handle_signals(Watch* watch) noexcept with gil:
+cdef void handle_signals(ThreadState* state) noexcept with gil:
     try:
         PyErr_CheckSignals()
     except BaseException as error:
         Py_INCREF(error)
-        watch.error = <void*>error
-        if watch.job != NULL:
-            (<Shared*>watch.job).is_interrupted = True
+        state.error = <void*>error
+        if state.job != NULL:
+            (<PoolState*>state.job).is_interrupted = True
 
 
 cdef bint is_interrupted() noexcept nogil:
-    cdef Watch* watch = &this_thread
+    cdef ThreadState* state = &this_thread
     cdef timespec now
-    if watch.is_worker:
-        return (<Shared*>watch.job).is_interrupted
-    watch.asks += 1
-    if watch.error == NULL and not watch.asks % ASKS_PER_LOOK:
+    if state.is_worker:
+        return (<PoolState*>state.job).is_interrupted
+    state.calls += 1
+    if state.error == NULL and not state.calls % CALLS_PER_CLOCK:
         clock_gettime(CLOCK_REALTIME, &now)
         period = (<long long>now.tv_sec * NANOSECONDS + now.tv_nsec) // POLL_NANOSECONDS
-        if period != watch.period:
-            watch.period = period
-            handle_signals(watch)
-    return watch.error != NULL
+        if period != state.period:
+            state.period = period
+            handle_signals(state)
+    return state.error != NULL
 
 
 cdef int raise_interrupt() except -1 nogil:
@@ -96,7 +96,7 @@ cdef int raise_interrupt() except -1 nogil:
         raise error
 
 
-cdef void reset(Shared* shared) noexcept nogil:
+cdef void reset(PoolState* shared) noexcept nogil:
     pthread_mutex_init(&shared.owner, NULL)
     pthread_mutex_init(&shared.lock, NULL)
     pthread_cond_init(&shared.wake, NULL)
@@ -105,7 +105,7 @@ cdef void reset(Shared* shared) noexcept nogil:
     shared.closing = False
 
 
-cdef void take_items(Shared* shared, int worker) noexcept nogil:
+cdef void take_items(PoolState* shared, int worker) noexcept nogil:
     """Called, and returns, with the lock held."""
     cdef int64_t item
     cdef int failed
@@ -123,7 +123,7 @@ cdef void take_items(Shared* shared, int worker) noexcept nogil:
         pthread_cond_broadcast(&shared.idle)
 
 
-cdef void await_workers(Shared* shared) noexcept nogil:
+cdef void await_workers(PoolState* shared) noexcept nogil:
     """Called, and returns, with the lock held."""
     cdef timespec until
     while shared.running:
@@ -136,8 +136,8 @@ cdef void await_workers(Shared* shared) noexcept nogil:
             pthread_mutex_lock(&shared.lock)
 
 
-cdef void* serve(void* argument) noexcept nogil:
-    cdef Shared* shared = <Shared*>argument
+cdef void* work_loop(void* argument) noexcept nogil:
+    cdef PoolState* shared = <PoolState*>argument
     this_thread.job, this_thread.is_worker = shared, True
     pthread_mutex_lock(&shared.lock)
     shared.numbered += 1
@@ -151,7 +151,7 @@ cdef void* serve(void* argument) noexcept nogil:
     return NULL
 
 
-cdef void stop(Shared* shared) noexcept nogil:
+cdef void stop(PoolState* shared) noexcept nogil:
     cdef int worker
     if this_thread.job == shared:  # called from inside the job, as by a signal handler
         return
@@ -172,7 +172,7 @@ cdef class ThreadPool:
 
     def __cinit__(self, int threads):
         self.threads = max(1, min(threads, MAX_THREADS))
-        self.shared = <Shared*>calloc(1, sizeof(Shared))
+        self.shared = <PoolState*>calloc(1, sizeof(PoolState))
         if self.shared == NULL:
             raise MemoryError
         reset(self.shared)
@@ -195,9 +195,9 @@ cdef class ThreadPool:
     def live_workers(self):
         return self.shared.started
 
-    cdef int run(self, Work work, void* context, int64_t items, int most_threads) except -1 nogil:
+    cdef int run(self, Work work, void* context, int64_t items, int max_threads) except -1 nogil:
         cdef int64_t item
-        if self.start(work, context, items, min(most_threads, items)):
+        if self.start(work, context, items, min(max_threads, items)):
             self.finish(False)
         else:
             for item in range(items):
@@ -205,16 +205,16 @@ cdef class ThreadPool:
                     break
         return raise_interrupt()
 
-    cdef bint start(self, Work work, void* context, int64_t items, int most_threads) noexcept nogil:
-        cdef Shared* shared = self.shared
-        cdef int wanted = min(self.threads, most_threads, items + 1)
+    cdef bint start(self, Work work, void* context, int64_t items, int max_threads) noexcept nogil:
+        cdef PoolState* shared = self.shared
+        cdef int wanted = min(self.threads, max_threads, items + 1)
         # A second caller does its own work alone, which is quicker than waiting for the workers.
         if wanted <= 1 or pthread_mutex_trylock(&shared.owner):
             return False
         shared.outer_job, shared.is_interrupted = this_thread.job, False
         this_thread.job = shared
         pthread_mutex_lock(&shared.lock)
-        while shared.started < wanted - 1 and not pthread_create(&shared.workers[shared.started], NULL, serve, shared):
+        while shared.started < wanted - 1 and not pthread_create(&shared.workers[shared.started], NULL, work_loop, shared):
             shared.started += 1
         shared.work, shared.context, shared.allowed = work, context, wanted
         shared.next_item, shared.items = 0, items
@@ -228,10 +228,10 @@ cdef class ThreadPool:
         pthread_mutex_unlock(&self.shared.lock)
         return busy
 
-    cdef void finish(self, bint gives_up) noexcept nogil:
-        cdef Shared* shared = self.shared
+    cdef void finish(self, bint cancel) noexcept nogil:
+        cdef PoolState* shared = self.shared
         pthread_mutex_lock(&shared.lock)
-        if gives_up:
+        if cancel:
             shared.items, shared.is_interrupted = 0, True
         take_items(shared, 0)
         await_workers(shared)

@@ -18,7 +18,7 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = fork.Lock()
         self._callers: set[object] = set()
-        self._before: list[int] = []
+        self._saved: list[int] = []
 
     @fork.cached_property
     def _libraries(self) -> list[Any]:
@@ -36,9 +36,9 @@ class _SerialBlas:
         try:
             with self._lock:
                 self._callers.add(caller)
-                if not self._before:
-                    self._before = [library.get_num_threads() for library in self._libraries]
-                    self._set_threads([1] * len(self._before))
+                if not self._saved:
+                    self._saved = [library.get_num_threads() for library in self._libraries]
+                    self._set_threads([1] * len(self._saved))
             return routine()
         finally:
             with self._lock:
@@ -47,9 +47,9 @@ class _SerialBlas:
                     self.restore()
 
     def restore(self) -> None:
-        if self._before:
-            self._set_threads(self._before)
-        self._before, self._callers = [], set()
+        if self._saved:
+            self._set_threads(self._saved)
+        self._saved, self._callers = [], set()
 
 
 SERIAL = fork.in_child(_SerialBlas(), _SerialBlas.restore)

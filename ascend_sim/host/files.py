@@ -20,21 +20,21 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Refusal: TypeAlias = Callable[[str], SimError]
 """Makes the error for a path that cannot be used."""
 
-_SPARED: ContextVar[tuple[str, ...]] = ContextVar("spared", default=())
+_PROTECTED: ContextVar[tuple[str, ...]] = ContextVar("protected", default=())
 
 
-def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, most: int = sys.maxsize) -> bytes:
+def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, limit: int = sys.maxsize) -> bytes:
     """All of a file or a pipe, if the host has room for that and for what is made of it."""
     parts: list[bytes] = []
     try:
         with open(path, "rb") as stream:
-            facts = os.fstat(stream.fileno())
-            if not (stat.S_ISREG(facts.st_mode) or stat.S_ISFIFO(facts.st_mode)):
+            status = os.fstat(stream.fileno())
+            if not (stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)):
                 raise invalid_argument("it is not a regular file or a pipe")
-            wanted = facts.st_size + 1
+            wanted = status.st_size + 1
             while not parts or parts[-1]:
-                if (total := wanted + sum(map(len, parts))) > most:
-                    raise invalid_argument(f"a file of its kind has less than {most:,} bytes")
+                if (total := wanted + sum(map(len, parts))) > limit:
+                    raise invalid_argument(f"a file of its kind has less than {limit:,} bytes")
                 memory.require(2 * total, "it")
                 parts.append(stream.read(wanted))
                 wanted = _PIPE_BYTES if len(parts[-1]) == wanted else 1
@@ -46,11 +46,11 @@ def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, most: int = 
 @contextlib.contextmanager
 def sparing(inputs: Iterable[str]) -> Iterator[None]:
     """Within the block, none of these files can be replaced, by any of its names."""
-    token = _SPARED.set(tuple(dict.fromkeys(inputs)))
+    token = _PROTECTED.set(tuple(dict.fromkeys(inputs)))
     try:
         yield
     finally:
-        _SPARED.reset(token)
+        _PROTECTED.reset(token)
 
 
 def require_replaceable(path: PathLike, refusal: Refusal = invalid_argument) -> None:
@@ -59,9 +59,9 @@ def require_replaceable(path: PathLike, refusal: Refusal = invalid_argument) -> 
         return
     if not os.path.isfile(target):
         raise refusal(f"cannot write {path}: it is not a regular file")
-    for spared in filter(os.path.exists, _SPARED.get()):
-        if os.path.samefile(target, spared):
-            raise refusal(f"cannot write {path}: the input {spared} would be lost")
+    for protected in filter(os.path.exists, _PROTECTED.get()):
+        if os.path.samefile(target, protected):
+            raise refusal(f"cannot write {path}: the input {protected} would be lost")
 
 
 @contextlib.contextmanager

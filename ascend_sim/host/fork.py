@@ -12,12 +12,12 @@ from typing import Any, Generic, TypeVar
 from ascend_sim.host._finalisers import kept_for
 
 _T = TypeVar("_T")
-_RENEWALS: dict[weakref.ref[Any], Callable[[Any], object]] = {}
+_CALLBACKS: dict[weakref.ref[Any], Callable[[Any], object]] = {}
 
 
-def in_child(owner: _T, renew: Callable[[_T], object]) -> _T:
-    """Call `renew(owner)` after each fork, as long as `owner` lives."""
-    kept_for(owner, _RENEWALS, renew)
+def in_child(owner: _T, reset: Callable[[_T], object]) -> _T:
+    """Call `reset(owner)` after each fork, as long as `owner` lives."""
+    kept_for(owner, _CALLBACKS, reset)
     return owner
 
 
@@ -29,10 +29,10 @@ class Lock:
     __exit__: Any = property(operator.attrgetter("inner.__exit__"))
 
     def __init__(self) -> None:
-        self.renew()
-        in_child(self, Lock.renew)
+        self.reset()
+        in_child(self, Lock.reset)
 
-    def renew(self) -> None:
+    def reset(self) -> None:
         self.inner = threading.Lock()
 
 
@@ -47,10 +47,10 @@ class cached_property(Generic[_T]):
         return value
 
 
-def _renew_all() -> None:
-    for reference, renew in _RENEWALS.copy().items():
+def _reset_all() -> None:
+    for reference, reset in _CALLBACKS.copy().items():
         if (owner := reference()) is not None:
-            renew(owner)
+            reset(owner)
 
 
-os.register_at_fork(after_in_child=_renew_all)
+os.register_at_fork(after_in_child=_reset_all)

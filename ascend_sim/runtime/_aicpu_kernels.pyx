@@ -16,7 +16,7 @@ from ascend_sim.host._threads cimport ThreadPool, is_interrupted
 
 cdef enum:
     CHUNK = 512
-    FILLED = 1 << 18  # elements between two looks for an interrupt
+    FILL_CHUNK = 1 << 18  # elements between two looks for an interrupt
     MAX_RANK = 32
 
 cdef object MAX_EXTENT = 1 << 62  # in bytes or elements; below it, the sums in `locate` cannot overflow
@@ -34,7 +34,7 @@ cdef struct Operand:
     Kind kind
     int size
 
-cdef struct Job:
+cdef struct AicpuJob:
     Operation operation
     int rank, count
     int64_t total, block
@@ -43,8 +43,8 @@ cdef struct Job:
     char* faulted        # a flag for each shard
 
 cdef struct Chunk:
-    Kind kind  # INT and UINT are in `whole`, FLOAT in `real`, COMPLEX in `real` and `imag`
-    uint64_t[<int>CHUNK] whole
+    Kind kind  # INT and UINT are in `ints`, FLOAT in `real`, COMPLEX in `real` and `imag`
+    uint64_t[<int>CHUNK] ints
     double[<int>CHUNK] real
     double[<int>CHUNK] imag
 
@@ -103,10 +103,10 @@ cdef inline uint16_t to_16_bits(double value, int digits, int bias) noexcept nog
     return sign | min(x.bits - (<uint64_t>(1023 - bias) << digits), <uint64_t>(2 * bias + 1) << digits)
 
 
-cdef inline double sticky(uint64_t whole, bint is_signed) noexcept nogil:
+cdef inline double sticky(uint64_t value, bint is_signed) noexcept nogil:
     """An integer as a double that keeps a trace of any dropped bits, so that narrowing it rounds only once."""
-    cdef bint negative = is_signed and <int64_t>whole < 0
-    cdef uint64_t magnitude = 0 - whole if negative else whole
+    cdef bint negative = is_signed and <int64_t>value < 0
+    cdef uint64_t magnitude = 0 - value if negative else value
     if magnitude >> 53:
         magnitude = (magnitude >> 11 | ((magnitude & 0x7FF) != 0)) << 11
     return -<double>magnitude if negative else <double>magnitude
@@ -127,7 +127,7 @@ cdef inline uint64_t truncated(double value, Kind kind, int size) noexcept nogil
     return <int64_t>value
 
 
-cdef void load_whole(uint64_t* to, const integer* source, int64_t stride, int n) noexcept nogil:
+cdef void load_ints(uint64_t* to, const integer* source, int64_t stride, int n) noexcept nogil:
     cdef int i
     for i in range(n):
         to[i] = <int64_t>(<const integer*>(<const char*>source + i * stride))[0]
@@ -144,7 +144,7 @@ cdef void load(Chunk* x, const Operand* of, const char* at, int64_t stride, int 
     x.kind = UINT if of.kind == BOOL else FLOAT if of.kind == BFLOAT else of.kind
     if of.kind == BOOL:
         for i in range(n):
-            x.whole[i] = at[i * stride] != 0
+            x.ints[i] = at[i * stride] != 0
     elif of.kind == BFLOAT:
         for i in range(n):
             x.real[i] = from_16_bits((<const uint16_t*>(at + i * stride))[0], 7, 127)
@@ -162,26 +162,26 @@ cdef void load(Chunk* x, const Operand* of, const char* at, int64_t stride, int 
         load_real(x.real, <const double*>at, stride, n)
         load_real(x.imag, <const double*>(at + 8), stride, n)
     elif of.size == 8:
-        load_whole(x.whole, <const int64_t*>at, stride, n)
+        load_ints(x.ints, <const int64_t*>at, stride, n)
     elif of.kind == INT:
         if of.size == 4:
-            load_whole(x.whole, <const int32_t*>at, stride, n)
+            load_ints(x.ints, <const int32_t*>at, stride, n)
         elif of.size == 2:
-            load_whole(x.whole, <const int16_t*>at, stride, n)
+            load_ints(x.ints, <const int16_t*>at, stride, n)
         else:
-            load_whole(x.whole, <const int8_t*>at, stride, n)
+            load_ints(x.ints, <const int8_t*>at, stride, n)
     elif of.size == 4:
-        load_whole(x.whole, <const uint32_t*>at, stride, n)
+        load_ints(x.ints, <const uint32_t*>at, stride, n)
     elif of.size == 2:
-        load_whole(x.whole, <const uint16_t*>at, stride, n)
+        load_ints(x.ints, <const uint16_t*>at, stride, n)
     else:
-        load_whole(x.whole, <const uint8_t*>at, stride, n)
+        load_ints(x.ints, <const uint8_t*>at, stride, n)
 
 
-cdef void store_whole(integer* to, const uint64_t* whole, int n) noexcept nogil:
+cdef void store_ints(integer* to, const uint64_t* values, int n) noexcept nogil:
     cdef int i
     for i in range(n):
-        to[i] = <integer>whole[i]
+        to[i] = <integer>values[i]
 
 
 cdef void store_real(real* to, int step, const double* values, int n) noexcept nogil:
@@ -198,10 +198,10 @@ cdef void store_float(char* at, const Operand* of, Chunk* x, int n) noexcept nog
     cdef int part = of.size // step
     if x.kind == INT or x.kind == UINT:
         for i in range(n):
-            if x.kind == INT and (part == 8 or -(<int64_t>1 << 53) < <int64_t>x.whole[i] < <int64_t>1 << 53):
-                x.real[i] = <double><int64_t>x.whole[i]
+            if x.kind == INT and (part == 8 or -(<int64_t>1 << 53) < <int64_t>x.ints[i] < <int64_t>1 << 53):
+                x.real[i] = <double><int64_t>x.ints[i]
             else:
-                x.real[i] = <double>x.whole[i] if part == 8 else sticky(x.whole[i], x.kind == INT)
+                x.real[i] = <double>x.ints[i] if part == 8 else sticky(x.ints[i], x.kind == INT)
     if of.kind == COMPLEX and x.kind != COMPLEX:
         memset(x.imag, 0, n * sizeof(double))
     if of.kind == BFLOAT:
@@ -220,28 +220,28 @@ cdef void store_float(char* at, const Operand* of, Chunk* x, int n) noexcept nog
 
 cdef void store(char* at, const Operand* of, Chunk* x, int n) noexcept nogil:
     cdef int i
-    cdef bint is_whole = x.kind == INT or x.kind == UINT
+    cdef bint is_int = x.kind == INT or x.kind == UINT
     if of.kind == BOOL:
         for i in range(n):
-            if is_whole:
-                at[i] = x.whole[i] != 0
+            if is_int:
+                at[i] = x.ints[i] != 0
             else:
                 at[i] = x.real[i] != 0 or (x.kind == COMPLEX and x.imag[i] != 0)
         return
     if of.kind != INT and of.kind != UINT:
         store_float(at, of, x, n)
         return
-    if not is_whole:
+    if not is_int:
         for i in range(n):
-            x.whole[i] = truncated(x.real[i], of.kind, of.size)
+            x.ints[i] = truncated(x.real[i], of.kind, of.size)
     if of.size == 8:
-        memcpy(at, x.whole, n * 8)
+        memcpy(at, x.ints, n * 8)
     elif of.size == 4:
-        store_whole(<uint32_t*>at, x.whole, n)
+        store_ints(<uint32_t*>at, x.ints, n)
     elif of.size == 2:
-        store_whole(<uint16_t*>at, x.whole, n)
+        store_ints(<uint16_t*>at, x.ints, n)
     else:
-        store_whole(<uint8_t*>at, x.whole, n)
+        store_ints(<uint8_t*>at, x.ints, n)
 
 
 cdef inline double product(double a, double b, bint is_single) noexcept nogil:
@@ -254,7 +254,7 @@ cdef void combine(Operation operation, Chunk* a, const Chunk* b, int size, int n
     cdef bint single = size == 8
     if a.kind == INT or a.kind == UINT:
         for i in range(n):
-            a.whole[i] = a.whole[i] + b.whole[i] if operation == ADD else a.whole[i] * b.whole[i]
+            a.ints[i] = a.ints[i] + b.ints[i] if operation == ADD else a.ints[i] * b.ints[i]
     elif a.kind == FLOAT:
         for i in range(n):
             a.real[i] = a.real[i] + b.real[i] if operation == ADD else a.real[i] * b.real[i]
@@ -278,7 +278,7 @@ cdef void fill(char* to, const char* value, int size, int64_t count) noexcept no
         done += step
 
 
-cdef char* locate(const Job* job, const Operand* of, int64_t element, int64_t count) noexcept nogil:
+cdef char* locate(const AicpuJob* job, const Operand* of, int64_t element, int64_t count) noexcept nogil:
     """Where a run of elements along the last axis starts, or NULL if it leaves the operand's memory."""
     cdef int axis
     cdef int64_t first = of.offset
@@ -291,7 +291,7 @@ cdef char* locate(const Job* job, const Operand* of, int64_t element, int64_t co
 
 
 cdef int run_shard(void* context, int64_t shard, int worker) noexcept nogil:
-    cdef Job* job = <Job*>context
+    cdef AicpuJob* job = <AicpuJob*>context
     cdef Chunk[2] chunks
     cdef char* at[3]
     cdef int i, last = job.rank - 1
@@ -300,7 +300,7 @@ cdef int run_shard(void* context, int64_t shard, int worker) noexcept nogil:
         if is_interrupted():
             return 1
         n = min(end - start, job.shape[last] - start % job.shape[last])
-        n = min(n, <int64_t>FILLED if job.operation == FILL else <int64_t>CHUNK)
+        n = min(n, <int64_t>FILL_CHUNK if job.operation == FILL else <int64_t>CHUNK)
         for i in range(job.count):
             at[i] = locate(job, &job.operands[i], start, n)
             if at[i] == NULL:
@@ -323,7 +323,7 @@ def run(ThreadPool pool, int threads, Operation operation, shape, operands, int6
 
     Each operand is (address, bytes there, offset, strides, kind, element size), the output first.
     """
-    cdef Job job
+    cdef AicpuJob job
     cdef Operand* operand
     cdef int i, axis
     if not 1 <= len(shape) <= MAX_RANK or len(operands) != (3 if operation in (ADD, MUL) else 2) or block < 1:

@@ -15,7 +15,7 @@ from ascend_sim.host.memory import reporting_shortage, require
 from ascend_sim.runtime.allocator import reserved_bytes
 
 _POISON = 0xFF
-_POISONING = fork.Lock()
+_POISON_LOCK = fork.Lock()
 
 cdef object current_swaps = ContextVar("swaps", default=None)
 
@@ -34,14 +34,14 @@ cdef class Storage:
 
     cdef readonly int64_t size
 
-    cdef Allocation own_block(self, int64_t* start):
+    cdef Allocation locate(self, int64_t* start):
         raise NotImplementedError
 
     cdef Allocation find(self, int64_t* start):
         """The block that it lies in. How far into that is added to `start`."""
         swaps = current_swaps.get()
         if not swaps or self not in swaps:
-            return self.own_block(start)
+            return self.locate(start)
         allocation, offset = swaps[self]
         start[0] += offset
         return allocation
@@ -88,17 +88,17 @@ cdef class Allocation(Storage):
     cdef size_t base
     cdef bint needs_poison
     cdef readonly object written  # a flag for each byte, while some are known never to have been written
-    cdef public object spoiled_by  # the task that failed while writing it
+    cdef public object failed_writer  # the task that failed while writing it
 
     def __init__(self, allocator, size):
         cdef Py_buffer view
-        self.array, self.lease = allocator.take(size)
+        self.array, self.lease = allocator.allocate(size)
         self.size = size
         PyObject_GetBuffer(self.array, &view, PyBUF_SIMPLE)
         self.base = <size_t>view.buf
         PyBuffer_Release(&view)
 
-    cdef Allocation own_block(self, int64_t* start):
+    cdef Allocation locate(self, int64_t* start):
         return self
 
     def mark_unwritten(self):
@@ -106,7 +106,7 @@ cdef class Allocation(Storage):
         self.needs_poison, self.written = True, reporting_shortage("a tensor", np.zeros, self.size, np.uint8)
 
     def mark_written(self):
-        self.written = self.spoiled_by = None
+        self.written = self.failed_writer = None
 
     @property
     def memory(self):
@@ -116,7 +116,7 @@ cdef class Allocation(Storage):
     cdef poison(self):
         if not self.needs_poison:
             return
-        with _POISONING:  # or a second thread would wipe what the first has written since
+        with _POISON_LOCK:  # or a second thread would wipe what the first has written since
             if self.needs_poison:
                 require(self.size, "a tensor of the device")
                 self.array.fill(_POISON)
@@ -128,10 +128,10 @@ cdef class Slot(Storage):
 
     cdef public int64_t start
     cdef public Storage home
-    cdef public str absence  # why it holds no values, if it holds none
+    cdef public str invalid_reason  # why it holds no values, if it holds none
 
     def __init__(self, size):
-        self.size, self.absence = size, "its executor has not been launched"
+        self.size, self.invalid_reason = size, "its executor has not been launched"
 
     @property
     def root(self):
@@ -139,14 +139,14 @@ cdef class Slot(Storage):
 
     def borrow(self, allocator):
         """Give it memory until it is evicted, though the workspace has no place for it."""
-        self.home, self.absence = Allocation(allocator, self.size), None
+        self.home, self.invalid_reason = Allocation(allocator, self.size), None
 
     def evict(self, str why):
-        self.home, self.absence = None, why
+        self.home, self.invalid_reason = None, why
 
-    cdef Allocation own_block(self, int64_t* start):
+    cdef Allocation locate(self, int64_t* start):
         cdef Storage home = self.home
-        if home is None or self.absence:
-            raise invalid_argument(f"this workspace tensor holds no values: {self.absence}")
+        if home is None or self.invalid_reason:
+            raise invalid_argument(f"this workspace tensor holds no values: {self.invalid_reason}")
         start[0] += self.start
         return home.find(start)

@@ -76,7 +76,7 @@ def shard(limits: Thresholds, total: int, element_bytes: int, cores: int) -> Sha
     return parallel_for(total, limits.unit_bytes // element_bytes or total // workers, cores)
 
 
-class _Demand(NamedTuple):
+class _AicpuDemand(NamedTuple):
     read_bytes: int
     written_bytes: int
     multiply_adds: int
@@ -191,7 +191,7 @@ class TaskSpace:
         return Launcher(
             name=name, op_type=self.op_type, engine="AI_CPU", fidelity="reference", reason=reason,
             attributes=attributes, inputs=inputs, outputs=outputs, work=work,
-            cost=Cost(device.chip, _Demand(moved_bytes - written, written, multiply_adds, shards, total)),
+            cost=Cost(device.chip, _AicpuDemand(moved_bytes - written, written, multiply_adds, shards, total)),
         )  # fmt: skip
 
 

@@ -27,7 +27,7 @@ class Allocator:
     def __init__(self, chip: Chip) -> None:
         self._chip = chip
         self._lock = fork.Lock()
-        self._returned: deque[Array] = deque()  # not under the lock, since a lease may end at any point
+        self._freed: deque[Array] = deque()  # not under the lock, since a lease may end at any point
         self._pool: dict[int, list[Array]] = {}
         self._in_use = self._pooled = self.peak = 0
 
@@ -39,7 +39,7 @@ class Allocator:
                 Status.OUT_OF_MEMORY,
             )
 
-    def expect(self, size: int) -> None:
+    def require_host(self, size: int) -> None:
         """Refuse blocks of so many bytes in all, which the host may lack though it has room for each."""
         if _SPARE_BYTES < size <= self._chip.dram_bytes:
             with self._lock:
@@ -52,7 +52,7 @@ class Allocator:
             self._collect()
             self._pool, self._pooled = {}, 0
 
-    def take(self, size: int) -> tuple[Array, Lease]:
+    def allocate(self, size: int) -> tuple[Array, Lease]:
         """A block for `size` bytes, aligned as on the chip, holding whatever it last held. Its lease gives it back."""
         wanted = reserved_bytes(size)
         with self._lock:
@@ -63,19 +63,19 @@ class Allocator:
                     f"{self._chip.dram_bytes - self._in_use:,} of {self._chip.dram_bytes:,} free",
                     Status.OUT_OF_MEMORY,
                 )
-            block = self._pop(wanted) if self._pool.get(wanted) else self._fresh(wanted)
+            block = self._pop(wanted) if self._pool.get(wanted) else self._new_block(wanted)
             self.peak = max(self.peak, self._in_use + wanted)
             self._in_use += wanted
-            return block, Lease(block, self._returned)
+            return block, Lease(block, self._freed)
 
     def _collect(self) -> None:
-        while self._returned:
+        while self._freed:
             # Python takes Ctrl-C only at calls, so none comes between the counts and the removal.
-            block = self._returned[0]
+            block = self._freed[0]
             spare = self._pool.setdefault(block.size, [])
             self._in_use -= block.size
             self._pooled += block.size
-            del self._returned[0]
+            del self._freed[0]
             spare.append(block)
 
     def _pop(self, size: int) -> Array:
@@ -85,7 +85,7 @@ class Allocator:
         self._pooled -= size
         return spare.pop()
 
-    def _fresh(self, size: int) -> Array:
+    def _new_block(self, size: int) -> Array:
         while self._pooled > max(0, self.peak - self._in_use - size) + _SPARE_BYTES:
             self._pop(next(pooled for pooled, spare in self._pool.items() if spare))
         memory.require(size, "a tensor of the device")

@@ -48,15 +48,15 @@ class Executor:
         phase_one(self, tensor)
         if life := self._list.life(tensor):
             life.is_kept = True
-            self._list.forget_times()
+            self._list.invalidate()
         return tensor
 
     def set_repeatable(self) -> None:
         """Allow any number of launches. Call it before the first."""
         if not self._list.is_repeatable:
             self._list.check_open()
-        if self._list.unrepeatable:
-            raise SimError(f"an executor cannot be repeatable if it holds {self._list.unrepeatable}", Status.INTERNAL)
+        if self._list.repeat_blocker:
+            raise SimError(f"an executor cannot be repeatable if it holds {self._list.repeat_blocker}", Status.INTERNAL)
         self._list.is_repeatable = True
 
     def set_address(self, planned: Tensor, actual: Tensor) -> None:
@@ -87,11 +87,11 @@ class Executor:
             for storage in self._list.last_use:
                 queue.settle(storage_of(swaps[storage]) if storage in swaps else storage)
             queue.advance()
-            return self._list.perform(swaps)
+            return self._list.run(swaps)
         self._list.is_launched = True
         outputs = [storage_of(swaps[storage]).root if storage in swaps else storage for storage in self._list.outputs]
         tasks = self._list.timed(self._list.l2_start)
-        stream_state(stream).launch(functools.partial(self._list.perform, swaps), [*outputs, *self._list.lives])
+        stream_state(stream).launch(functools.partial(self._list.run, swaps), [*outputs, *self._list.lives])
         return tasks
 
 

@@ -23,7 +23,7 @@ each has to fetch its code. `model`: they are a piece of a model whose other tas
 Locate = Callable[[Tensor], tuple[Hashable, int]]
 """The memory that a tensor's storage lies in, and how many bytes into it."""
 
-_LINES_HELD, _MAX_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines do
+_CACHE_LINES, _MAX_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines do
 
 
 class _Access(NamedTuple):
@@ -33,11 +33,11 @@ class _Access(NamedTuple):
     writes: bool
 
 
-_Span = tuple[Hashable, int, int]
+_Range = tuple[Hashable, int, int]
 """A memory, a start and a size."""
 
 
-def _spans(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Span, ...]:
+def _ranges(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Range, ...]:
     found = []
     for tensor in tensors:
         (memory, start), room = locate(tensor), storage_of(tensor).size
@@ -46,7 +46,7 @@ def _spans(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Span, ...]:
     return tuple(found)
 
 
-def _within(total: int, spans: Sequence[_Span], writes: bool) -> list[_Access]:
+def _trimmed(total: int, spans: Sequence[_Range], writes: bool) -> list[_Access]:
     """A task such as a gather touches only a part of its largest tensor."""
     found = sorted((_Access(*span, writes) for span in dict.fromkeys(spans)), key=lambda each: each.size)
     if found and (excess := sum(each.size for each in found) - total) > 0:
@@ -54,8 +54,8 @@ def _within(total: int, spans: Sequence[_Span], writes: bool) -> list[_Access]:
     return [each for each in found if each.size > 0]
 
 
-def _accesses(demand: Demand, inputs: Sequence[_Span], outputs: Sequence[_Span]) -> list[_Access]:
-    return _within(demand.read_bytes, inputs, False) + _within(demand.written_bytes, outputs, True)
+def _accesses(demand: Demand, inputs: Sequence[_Range], outputs: Sequence[_Range]) -> list[_Access]:
+    return _trimmed(demand.read_bytes, inputs, False) + _trimmed(demand.written_bytes, outputs, True)
 
 
 class L2Residency:
@@ -66,7 +66,7 @@ class L2Residency:
         ends: dict[Hashable, int] = {}
         for each in (each for task in self._tasks for each in task):
             ends[each.memory] = max(ends.get(each.memory, 0), each.start + each.size)
-        self._line = max(l2_bytes // _LINES_HELD, sum(ends.values()) // _MAX_LINES, 1)
+        self._line = max(l2_bytes // _CACHE_LINES, sum(ends.values()) // _MAX_LINES, 1)
         self._first_lines, lines = {}, 0
         for memory, end in ends.items():
             self._first_lines[memory], lines = lines, lines + end // self._line + 1
@@ -76,7 +76,7 @@ class L2Residency:
 
     @classmethod
     def of(cls, l2_bytes: int, launchers: Sequence[Launcher], locate: Locate) -> L2Residency:
-        spans = ((each.cost.demand, _spans(each.inputs, locate), _spans(each.outputs, locate)) for each in launchers)
+        spans = ((each.cost.demand, _ranges(each.inputs, locate), _ranges(each.outputs, locate)) for each in launchers)
         return cls(l2_bytes, [_accesses(*task) for task in spans])
 
     def _run(self, cache: L2Cache, task: list[_Access]) -> Misses:
@@ -111,11 +111,13 @@ def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: L2Start)
         memory, offset = locate(tensor)
         return numbers.setdefault(memory, len(numbers)), offset
 
-    inputs, outputs = _spans(launcher.inputs, numbered), _spans(launcher.outputs, numbered)
-    return _alone(chip, launcher.cost.demand, inputs, outputs, start)
+    inputs, outputs = _ranges(launcher.inputs, numbered), _ranges(launcher.outputs, numbered)
+    return _cached_timing(chip, launcher.cost.demand, inputs, outputs, start)
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def _alone(chip: Chip, demand: Demand, inputs: tuple[_Span, ...], outputs: tuple[_Span, ...], start: L2Start) -> Timing:
+def _cached_timing(
+    chip: Chip, demand: Demand, inputs: tuple[_Range, ...], outputs: tuple[_Range, ...], start: L2Start
+) -> Timing:
     (misses,) = L2Residency(chip.l2_bytes, [_accesses(demand, inputs, outputs)]).misses(chip, start)
     return demand.timing(chip, misses)

@@ -22,7 +22,7 @@ from ascend_sim.runtime.tensor import (
     Tensor,
     as_shape,
     byte_offset,
-    check_values,
+    require_values,
     fills_storage,
     is_flat,
     mark_written,
@@ -32,14 +32,14 @@ from ascend_sim.runtime.tensor import (
 from ascend_sim.timing.task_timing import Timing
 
 
-def _run(device: Device, launcher: Launcher, task: Task) -> Task:
+def _run_launcher(device: Device, launcher: Launcher, task: Task) -> Task:
     for tensor in launcher.inputs:
-        check_values(tensor)
+        require_values(tensor)
     try:
         memory.reporting_shortage(launcher.op_type, launcher.work)
     except BaseException:
         for tensor in launcher.outputs:
-            storage_of(tensor).block.spoiled_by = launcher.name
+            storage_of(tensor).block.failed_writer = launcher.name
         raise
     for tensor in launcher.outputs:
         mark_written(tensor)
@@ -59,11 +59,11 @@ class Eager:
         for tensor in (*launcher.inputs, *launcher.outputs):
             context_of(self.device).queue.settle(storage_of(tensor))
         timing = timing_alone(self.device.chip, launcher, lambda tensor: (storage_of(tensor), 0), "cold")
-        _run(self.device, launcher, launcher.describe(timing))
+        _run_launcher(self.device, launcher, launcher.describe(timing))
 
 
 class LauncherList:
-    """Operators append their launchers here in phase one. `perform` is phase two, which runs them."""
+    """Operators append their launchers here in phase one. `run` is phase two, which runs them."""
 
     def __init__(self, device: Device, *, repeatable: bool = False) -> None:
         self.device = device
@@ -73,13 +73,13 @@ class LauncherList:
         """For each storage outside the workspace, the last launcher that touches it."""
         self.outputs: set[Storage] = set()
         self.is_repeatable, self.is_launched = bool(repeatable), False
-        self.unrepeatable: str | None = None
+        self.repeat_blocker: str | None = None
         self.l2_start: L2Start = "cold"
         """What L2 holds when any launch begins."""
         self._layout: workspace.WorkspaceLayout | None = None
         self._residencies: dict[int, L2Residency] = {}
         self._tasks: dict[L2Start, list[Task]] = {}
-        self._turn = fork.Lock()  # launches share the workspace
+        self._lock = fork.Lock()  # launches share the workspace
         self.done: list[Task] = []
         """What the latest launch has finished."""
 
@@ -107,7 +107,7 @@ class LauncherList:
         life = self.lives.get(storage) if isinstance(storage, Slot) else None
         return None if life is None or life.is_repointed else life
 
-    def _outside(self, tensor: Tensor) -> Storage:
+    def _external(self, tensor: Tensor) -> Storage:
         """The storage of a tensor outside the workspace, or the one that it was re-pointed at."""
         storage = storage_of(tensor)
         return storage.home if isinstance(storage, Slot) and storage in self.lives and storage.home else storage
@@ -124,30 +124,30 @@ class LauncherList:
             if written := self.life(tensor):
                 written.born, written.last_read = position if written.born is None else written.born, None
             else:
-                self.outputs.add(self._outside(tensor))
+                self.outputs.add(self._external(tensor))
         for tensor in (*launcher.inputs, *launcher.outputs):
             if not self.life(tensor):
-                self.last_use[self._outside(tensor)] = position
+                self.last_use[self._external(tensor)] = position
         self.launchers.append(launcher)
-        self.forget_times()
+        self.invalidate()
 
     def replace(self, launchers: list[Launcher]) -> None:
         """Start again with other launchers for the same tensors."""
         self.launchers, self.last_use, self.outputs = [], {}, set()
         for life in self.lives.values():
             life.born = life.last_read = None
-        self.forget_times()
+        self.invalidate()
         for launcher in launchers:
             self.append(launcher)
 
     def forbid_repeats(self, cause: str) -> None:
         if self.is_repeatable:
             raise SimError(f"a repeatable executor cannot hold {cause}", Status.INTERNAL)
-        self.unrepeatable = cause
+        self.repeat_blocker = cause
 
     def repoint(self, x: Tensor, y: Tensor) -> bool:
         """Have the producer of `x` write `y` itself, unless a launcher would see `y` change too early."""
-        life, slot, target = self.life(x), storage_of(x), self._outside(y)
+        life, slot, target = self.life(x), storage_of(x), self._external(y)
         if life is None or life.born is None or not isinstance(slot, Slot) or not (fills_storage(x) and is_flat(y)):
             return False
         if self.last_use.get(target, -1) >= life.born or x.size * dtype_of(x).bits % 8 or target is not storage_of(y):
@@ -155,7 +155,7 @@ class LauncherList:
         life.is_repointed, slot.home, slot.start = True, target, byte_offset(y)
         self.last_use[target] = len(self.launchers) - 1
         self.outputs.add(target)
-        self.forget_times()
+        self.invalidate()
         return True
 
     @property
@@ -189,21 +189,21 @@ class LauncherList:
             self._tasks[start] = list(map(Launcher.describe, self.launchers, timings))
         return list(self._tasks[start])
 
-    def forget_times(self) -> None:
+    def invalidate(self) -> None:
         self._layout = None
         self._residencies.clear()
         self._tasks.clear()
 
-    def perform(self, swaps: Mapping[Storage, Tensor]) -> list[Task]:
+    def run(self, swaps: Mapping[Storage, Tensor]) -> list[Task]:
         """Run the launchers, with each storage in `swaps` replaced by its tensor."""
-        with self._turn:
+        with self._lock:
             self.done = []
             return call_swapped(self._places(swaps), self._run_all)
 
     def _run_all(self) -> list[Task]:
         device, layout, timed = self.device, self.workspace_layout, self.timed(self.l2_start)
         allocator = context_of(device).allocator
-        allocator.expect(layout.size)
+        allocator.require_host(layout.size)
         try:
             for slots, size in layout.buckets:
                 allocation = Allocation(allocator, size)
@@ -211,15 +211,15 @@ class LauncherList:
                     slot.home = allocation
             self.is_launched = True
             for slot, life in self.lives.items():
-                slot.absence = "no launcher writes it" if life.born is None else None
+                slot.invalid_reason = "no launcher writes it" if life.born is None else None
             for launcher, task in zip(self.launchers, timed, strict=True):
-                self.done.append(_run(device, launcher, task))
+                self.done.append(_run_launcher(device, launcher, task))
         except BaseException:
             for slots, _ in layout.buckets:
                 for slot in slots:
                     slot.evict("the launch of its executor failed")
             raise
-        for slot in layout.passing:
+        for slot in layout.temporaries:
             slot.evict("its memory was freed for reuse once it had been read; pass it to Executor.keep")
         return timed
 

@@ -36,12 +36,12 @@ class WorkQueue:
         self.latest_us = 0.0  # the latest that any stream has reached
         self._lock = threading.RLock()
         self._is_running = False
-        fork.in_child(self, WorkQueue._take_over)
+        fork.in_child(self, WorkQueue._after_fork)
 
-    def _take_over(self) -> None:
+    def _after_fork(self) -> None:
         self._lock, self._is_running = threading.RLock(), False
 
-    def advance(self, most: int | None = None) -> None:
+    def advance(self, limit: int | None = None) -> None:
         """Run queued work. From inside that work, it does nothing."""
         if not self.pending:
             return
@@ -50,7 +50,7 @@ class WorkQueue:
                 return
             self._is_running = True
             try:
-                for _ in range(len(self.pending))[:most]:
+                for _ in range(len(self.pending))[:limit]:
                     try:
                         self.pending[0]()
                     finally:

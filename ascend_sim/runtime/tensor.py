@@ -30,8 +30,8 @@ _MAX_ELEMENTS = 1 << 58  # more cannot be indexed in bytes by 64-bit integers
 
 def _integers(values: ShapeLike, what: str) -> Shape:
     try:
-        is_many = hasattr(values, "__iter__") and getattr(values, "ndim", None) != 0
-        return tuple(map(operator.index, values if is_many else (values,)))  # type: ignore[arg-type]
+        is_sequence = hasattr(values, "__iter__") and getattr(values, "ndim", None) != 0
+        return tuple(map(operator.index, values if is_sequence else (values,)))  # type: ignore[arg-type]
     except TypeError:
         raise invalid_argument(f"{what} must be an integer or a sequence of integers, not {values!r}") from None
 
@@ -123,12 +123,12 @@ class Tensor(Typed):
         """A view, by integers, slices, `...` and None as in NumPy."""
         items = index if isinstance(index, tuple) else (index,)
         spare = self.ndim - sum(item is not None and item is not ... for item in items)
-        gaps = [at for at, item in enumerate(items) if item is ...] or [len(items)]
-        if spare < 0 or len(gaps) > 1:
+        ellipses = [at for at, item in enumerate(items) if item is ...] or [len(items)]
+        if spare < 0 or len(ellipses) > 1:
             raise invalid_argument(f"{index!r} is too many indices for {self!r}")
         axes, offset = zip(self.shape, self.strides, strict=True), self.offset
         kept: list[tuple[int, int]] = []
-        for item in (*items[: gaps[0]], *[slice(None)] * spare, *items[gaps[0] + 1 :]):
+        for item in (*items[: ellipses[0]], *[slice(None)] * spare, *items[ellipses[0] + 1 :]):
             if item is None:
                 kept.append((1, 0))
                 continue
@@ -176,7 +176,7 @@ class Tensor(Typed):
     def numpy(self) -> Array:
         """A copy on the host, made after any queued work."""
         context_of(self.device).queue.settle(self._storage)
-        check_values(self)
+        require_values(self)
         memory.require(self.nbytes, "a copy of a tensor")
         return host_view(self).copy()
 
@@ -235,7 +235,7 @@ def _all_elements(x: Tensor) -> Array:
     return dtypes.from_bytes(storage_of(x).bytes, dtype_of(x), storage_of(x).size * 8 // dtype_of(x).bits)
 
 
-def _within(x: Tensor, flat: Array) -> Array:
+def _view_of(x: Tensor, flat: Array) -> Array:
     """This view of an array that has an item for each element of the storage."""
     strides = tuple(s * flat.itemsize if n > 1 else 0 for n, s in zip(x.shape, x.strides, strict=True))
     return np.ndarray(x.shape, flat.dtype, flat.view(np.uint8), x.offset * flat.itemsize, strides)
@@ -246,7 +246,7 @@ def host_view(x: Tensor) -> Array:
     if not x.size:
         return np.empty(x.shape, x.dtype)
     if dtype_of(x).bits == 4 or x.strides != dense_strides(x.shape):
-        return _within(x, _all_elements(x))
+        return _view_of(x, _all_elements(x))
     allocation, start = storage_of(x).place
     return np.ndarray(x.shape, dtype_of(x).numpy, allocation.memory, start + byte_offset(x))
 
@@ -257,14 +257,14 @@ def assign(x: Tensor, values: Array) -> None:
         host_view(x)[...] = values
     elif x.size:
         flat = _all_elements(x)
-        _within(x, flat)[...] = values
+        _view_of(x, flat)[...] = values
         storage_of(x).bytes[:] = dtypes.to_bytes(flat)
 
 
 def mark_written(x: Tensor) -> None:
     """Tell the checker that the bytes of `x` now hold values."""
     allocation = storage_of(x).block
-    if allocation.written is None and allocation.spoiled_by is None:
+    if allocation.written is None and allocation.failed_writer is None:
         return
     if fills_storage(x) and storage_of(x).size == allocation.size:
         allocation.mark_written()
@@ -272,13 +272,13 @@ def mark_written(x: Tensor) -> None:
         _, start = storage_of(x).place
         flags, width = written[start : start + storage_of(x).size], dtype_of(x).bits // 8
         if width:
-            _within(x, flags[: flags.size // width * width].view(f"V{width}"))[...] = np.void(b"\1" * width)
+            _view_of(x, flags[: flags.size // width * width].view(f"V{width}"))[...] = np.void(b"\1" * width)
         else:
             halves = np.zeros(2 * flags.size, np.uint8)
-            _within(x, halves)[...] = 1
+            _view_of(x, halves)[...] = 1
             flags |= halves[::2] | halves[1::2]
 
 
-def check_values(x: Tensor) -> None:
-    if (task := storage_of(x).block.spoiled_by) is not None:
+def require_values(x: Tensor) -> None:
+    if (task := storage_of(x).block.failed_writer) is not None:
         raise invalid_argument(f"{x!r} holds no values: the task {task!r} failed while writing it")

@@ -33,11 +33,11 @@ class Bucket(NamedTuple):
 class WorkspaceLayout(NamedTuple):
     buckets: list[Bucket]
     size: int
-    passing: list[Slot]
+    temporaries: list[Slot]
     """Those that hold nothing once the launch is over."""
 
 
-class _Vacancies:
+class _BusyTree:
     """The launcher until which each bucket is busy, in a binary tree whose inner nodes hold the earliest below them."""
 
     def __init__(self, buckets: int) -> None:
@@ -62,20 +62,20 @@ class _Vacancies:
 def buckets(lives: Collection[tuple[Slot, Lifetime]]) -> list[Bucket]:
     """Each tensor, in order of creation, takes the last bucket that is free when it is born, whatever its size."""
     found: list[list[Slot]] = []
-    vacancies = _Vacancies(len(lives))
+    busy = _BusyTree(len(lives))
     for slot, life in lives:
         if life.born is None or life.is_repointed:
             continue
-        index = vacancies.last_free(life.born)
+        index = busy.last_free(life.born)
         if index is None:
             index = len(found)
             found.append([])
         found[index].append(slot)
-        vacancies.occupy(index, math.inf if life.is_kept or life.last_read is None else life.last_read)
+        busy.occupy(index, math.inf if life.is_kept or life.last_read is None else life.last_read)
     return [Bucket(slots, max(slot.size for slot in slots)) for slots in found]
 
 
 def layout(lives: Mapping[Slot, Lifetime]) -> WorkspaceLayout:
     found = buckets(lives.items())
-    passing = [slot for slots, _ in found for slot in slots if not lives[slot].is_result]
-    return WorkspaceLayout(found, sum(reserved_bytes(size) for _, size in found), passing)
+    temporaries = [slot for slots, _ in found for slot in slots if not lives[slot].is_result]
+    return WorkspaceLayout(found, sum(reserved_bytes(size) for _, size in found), temporaries)

@@ -76,18 +76,18 @@ class Row(NamedTuple):
 _Record = tuple[int, list[str]]
 
 
-def _bare(cell: str) -> str:
+def _unquoted(cell: str) -> str:
     """Without its own quotes, or the apostrophe that keeps a spreadsheet from taking it as a formula."""
     return cell.strip().removeprefix("'").strip('"').strip()
 
 
-def _folded(text: str) -> str:
+def _casefold(text: str) -> str:
     """Without case, and with full-width characters as plain ones."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _column(heading: str) -> str | None:
-    return _COLUMNS.get(re.sub(r"[\W_]", "", _UNIT.sub("", _folded(heading))))
+    return _COLUMNS.get(re.sub(r"[\W_]", "", _UNIT.sub("", _casefold(heading))))
 
 
 def _records(text: str, delimiter: str) -> Iterator[_Record]:
@@ -117,7 +117,7 @@ def _table(text: str) -> tuple[str, list[str], Iterator[_Record]]:
 
 def _readings(cell: str) -> dict[str, float]:
     """The number that a cell is with each decimal mark."""
-    cell = " ".join(_folded(cell).split())
+    cell = " ".join(_casefold(cell).split())
     return {
         mark: float(re.sub(rf"[^\deE+\{mark}-]", "", cell).replace(",", "."))
         for mark, pattern in _NUMBER_WITH_MARK.items()
@@ -163,7 +163,7 @@ def _tensors(cells: dict[str, str], side: str) -> tuple[Stored, ...]:
         if shapes:
             raise invalid_argument(f"it has {side} shapes but no data types")
         return ()
-    items, names, layouts = ([_bare(item) for item in cell.upper().split(";")] for cell in (shapes, types, formats))
+    items, names, layouts = ([_unquoted(item) for item in cell.upper().split(";")] for cell in (shapes, types, formats))
     if len(items) != len(names):
         raise invalid_argument(f"its {side} shapes {shapes!r} do not match its data types {types!r}")
     found = []
@@ -193,7 +193,7 @@ def _call(cells: dict[str, str]) -> OperatorCall:
 def _rows(text: str) -> list[Row]:
     delimiter, headings, records = _table(text)
     places = {column: at for at, heading in reversed(list(enumerate(headings))) if (column := _column(heading))}
-    unit = _UNIT.search(_folded(headings[places["duration"]])) if "duration" in places else None
+    unit = _UNIT.search(_casefold(headings[places["duration"]])) if "duration" in places else None
     if unit and unit[1] not in _MICROSECONDS:
         raise invalid_argument(f"its durations are in {unit[1]!r}, and not in ns, us, ms or s")
     scale, lines, tasks = _MICROSECONDS[unit[1] if unit else "us"], [], []
@@ -203,7 +203,7 @@ def _rows(text: str) -> list[Row]:
                 f"line {line} has {len(record)} cells under {len(headings)} headings; "
                 f"a cell that holds {delimiter!r}, as shapes do, needs quotes"
             )
-        cells = {column: _bare(record[at]) for column, at in places.items() if at < len(record)}
+        cells = {column: _unquoted(record[at]) for column, at in places.items() if at < len(record)}
         is_note = sum(bool(cell.strip()) for cell in record) == 1 and "duration" not in cells
         if not is_note and cells.get("op_type") and _column(cells["op_type"]) != "op_type":
             lines.append(line)

@@ -35,16 +35,16 @@ def _slice(process: str, thread: str, name: str, start_us: float, end_us: float,
 
 def _commands(timeline: Timeline, chip: Chip, origin_us: float) -> Iterator[_Event]:
     lines = pipe_activity.source_lines(timeline)
-    said = {site: (pipe_activity.place(line), pipe_activity.source(line).strip()) for site, line in lines.items()}
+    text = {site: (pipe_activity.place(line), pipe_activity.source(line).strip()) for site, line in lines.items()}
     vectors_per_cube = max(chip.vector_cores // chip.cube_cores, 1)
-    for lane, stretches in pipe_activity.lanes(timeline).items():
+    for lane, intervals in pipe_activity.lanes(timeline).items():
         core, part = divmod(lane.core, vectors_per_cube)
         process = f"core{core}.veccore{part}" if chip.family.has_split_cores else f"core{lane.core}"
-        thread = _THREADS.get(lane.pipe, lane.pipe) + " stalls" * lane.is_stalls
-        for start, end, span in stretches:
-            place, source = said[span.site]
+        thread = _THREADS.get(lane.pipe, lane.pipe) + " stalls" * lane.is_stall
+        for start, end, span in intervals:
+            place, source = text[span.site]
             yield _slice(
-                process, thread, "stall" if lane.is_stalls else span.command, origin_us + start / chip.mhz,
+                process, thread, "stall" if lane.is_stall else span.command, origin_us + start / chip.mhz,
                 origin_us + end / chip.mhz, code=place, detail=source, block=span.block,
             )  # fmt: skip
 

@@ -19,10 +19,10 @@ PIPES = ("S", "MTE2", "MTE1", "M", "FIX", "V", "MTE3")
 class Lane(NamedTuple):
     core: int
     pipe: str
-    is_stalls: bool
+    is_stall: bool
 
 
-class Stretch(NamedTuple):
+class Interval(NamedTuple):
     """Cycles in which a command ran, or in which it was held up."""
 
     start: float
@@ -46,20 +46,20 @@ def commands(timeline: Timeline) -> list[Span]:
     return [span for span, after in followed if span.command != "wait" or (after and after.block == span.block)]
 
 
-def lanes(timeline: Timeline) -> dict[Lane, list[Stretch]]:
+def lanes(timeline: Timeline) -> dict[Lane, list[Interval]]:
     """By core and pipe, the commands and the stalls before them, in order of time.
 
     Latencies overlap on a pipe, so each cycle goes to the first command that covers it.
     """
-    found: dict[Lane, list[Stretch]] = {}
+    found: dict[Lane, list[Interval]] = {}
     free_at: dict[tuple[int, str], float] = {}
     for span in sorted(commands(timeline), key=lambda span: span.start):
         for is_stall, start, end in ((True, span.start - span.wait, span.start), (False, span.start, span.end)):
             start = max(start, free_at.get((span.core, span.pipe), 0.0))
             if end > start:
-                found.setdefault(Lane(span.core, span.pipe, is_stall), []).append(Stretch(start, end, span))
+                found.setdefault(Lane(span.core, span.pipe, is_stall), []).append(Interval(start, end, span))
                 free_at[span.core, span.pipe] = end
-    order = sorted(found, key=lambda lane: (lane.core, PIPES.index(lane.pipe), lane.is_stalls))
+    order = sorted(found, key=lambda lane: (lane.core, PIPES.index(lane.pipe), lane.is_stall))
     return {lane: found[lane] for lane in order}
 
 

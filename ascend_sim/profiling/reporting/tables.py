@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 _HEADING = ("Task", "Engine", "Why", "Fidelity", "Blocks", "Cycles", "Time/us")
 _ALIGNMENTS = "<<<<>>>"
-_SHORTEST_NAME_COLUMN = 8
-_MAX_UNSUMMED, _MAX_SLOWEST = 20, 5
+_MIN_NAME_WIDTH = 8
+_SUMMARY_ABOVE, _MAX_SLOWEST = 20, 5
 FIDELITIES = {
     "instruction": "values and cycles from the same simulated instructions",
     "tile": "values from the host, cycles from the tile schedule",
@@ -67,7 +67,7 @@ def _grid(tasks: Sequence[Task], marks: dict[str, str], width: int) -> list[str]
             for row, last in zip([_HEADING, *rows], ["Operator", *signatures], strict=True)
         )
     else:
-        widths[0] = min(widths[0], max(widths[0] + width - terminal.span(widths), _SHORTEST_NAME_COLUMN))
+        widths[0] = min(widths[0], max(widths[0] + width - terminal.span(widths), _MIN_NAME_WIDTH))
         rule, heading, body = "-" * terminal.span(widths), terminal.line(_HEADING, widths, _ALIGNMENTS), []
         for (name, *rest), last in zip(rows, signatures, strict=True):
             if terminal.cells(name) > widths[0]:
@@ -77,7 +77,7 @@ def _grid(tasks: Sequence[Task], marks: dict[str, str], width: int) -> list[str]
     return [heading, rule, *body, rule, *(terminal.line(row, widths, _ALIGNMENTS) for row in sums)]
 
 
-def _where_time_goes(tasks: Sequence[Task]) -> list[str]:
+def _time_summary(tasks: Sequence[Task]) -> list[str]:
     """Names come last, so that a long one pushes no figure off the page."""
 
     def table(groups: Sequence[totals.Group], fields: Mapping[str, str]) -> list[str]:
@@ -96,11 +96,11 @@ def _where_time_goes(tasks: Sequence[Task]) -> list[str]:
 
 def closing_lines(profile: Profile, width: int) -> list[str]:
     """The memory and the notes."""
-    said = [f"Note: {printable(note)}." for note in profile.notes]
+    notes = [f"Note: {printable(note)}." for note in profile.notes]
     if profile.peak_bytes is not None and profile.weight_bytes is not None:
         peak, weights = terminal.size(profile.peak_bytes), terminal.size(profile.weight_bytes)
-        said.insert(0, f"Peak memory: {peak}, of which {weights} are weights.")
-    return [line for sentence in said for line in paragraph(sentence, width)]
+        notes.insert(0, f"Peak memory: {peak}, of which {weights} are weights.")
+    return [line for sentence in notes for line in paragraph(sentence, width)]
 
 
 def task_table(profile: Profile, width: int) -> str:
@@ -115,8 +115,8 @@ def task_table(profile: Profile, width: int) -> str:
     for reason, mark in marks.items():
         lines += paragraph(printable(reason), width, f"{mark:<{len(str(len(marks))) + 2}} ")
     lines.append("")
-    if len(tasks) > _MAX_UNSUMMED:
-        lines += _where_time_goes(tasks)
+    if len(tasks) > _SUMMARY_ABOVE:
+        lines += _time_summary(tasks)
     used = {task.fidelity for task in tasks}
     for fidelity, meaning in FIDELITIES.items():
         if fidelity in used:

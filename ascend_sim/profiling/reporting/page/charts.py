@@ -19,8 +19,8 @@ from ascend_sim.profiling.task import Task
 _WIDTH, _LEFT, _TOP, _BELOW = 504, 62, 14, 36
 _ROOFLINE_HEIGHT, _MEMORY_HEIGHT = 320, 190
 _MAX_POINTS = 1000
-_VECTOR_BITS_A_CYCLE = {"memory": 2048, "register": 4096}  # one repeat, or two instructions issued together
-_SMALLEST_DOT, _LARGEST_DOT = 3, 11
+_VECTOR_BITS_PER_CYCLE = {"memory": 2048, "register": 4096}  # one repeat, or two instructions issued together
+_MIN_RADIUS, _MAX_RADIUS = 3, 11
 
 
 class _Axis(NamedTuple):
@@ -70,7 +70,7 @@ def _peaks(tasks: Sequence[Task], chip: Chip) -> Iterator[tuple[str, str, float]
         task = totals.grouped(engine.tasks, operand_type)[0].tasks[0]
         if task.engine == "AI_VECTOR_CORE":
             bits = min(max(dtypes.of(operand_type(task)).bits, 16), 32)
-            lanes = _VECTOR_BITS_A_CYCLE[chip.family.vector_unit] / bits
+            lanes = _VECTOR_BITS_PER_CYCLE[chip.family.vector_unit] / bits
             yield task.engine, f"{bits}-bit", chip.vector_cores * lanes * chip.mhz * 1e6
         elif task.engine == "AI_CORE" and operand_type(task) in macs:
             yield task.engine, operand_type(task), chip.cube_cores * 2 * macs[operand_type(task)] * chip.mhz * 1e6
@@ -87,9 +87,9 @@ def _decades(values: Iterable[float]) -> tuple[int, int]:
     return math.floor(ordered[0] - 0.1), math.ceil(ordered[-1] + 0.1)
 
 
-def _dot(plot: _Plot, group: totals.Group, most_us: float) -> Markup:
+def _dot(plot: _Plot, group: totals.Group, max_us: float) -> Markup:
     task, (x, y) = group.tasks[0], _place(group.tasks[0])
-    radius = _SMALLEST_DOT + (_LARGEST_DOT - _SMALLEST_DOT) * math.sqrt(group.duration_us / most_us)
+    radius = _MIN_RADIUS + (_MAX_RADIUS - _MIN_RADIUS) * math.sqrt(group.duration_us / max_us)
     facts = f"{labels.prefixed(10**y, 'OPS')} at {10**x:,.2f} a byte, bound by {labels.bound(task.bound)}"
     others = f" and {len(group.tasks) - 1:,} like it" * (len(group.tasks) > 1)
     tip = tag("title", task.name + others, Markup("\n"), tables.signature(task), Markup("\n"), facts)
@@ -149,8 +149,8 @@ def memory(profile: Profile, chip: Chip) -> Content:
     steps: list[tuple[float, float]] = []
     for _, same in itertools.groupby(profile.live_bytes, lambda at: starts[at] * _MAX_POINTS // end):
         positions = list(same)
-        most, last = max(profile.live_bytes[at] for at in positions), positions[-1]
-        steps += (starts[positions[0]], most), (starts[last] + tasks[last].duration_us, most)
+        live, last = max(profile.live_bytes[at] for at in positions), positions[-1]
+        steps += (starts[positions[0]], live), (starts[last] + tasks[last].duration_us, live)
     curve = plot.path("area.move", (steps[0][0], 0), *steps, (steps[-1][0], 0))
     ceiling = plot.level("roof.scalar.dashed", 0, reserved, f"{terminal.size(reserved)} set aside")
     times = _ticks(end, (factor * 10.0**power for power in itertools.count(-3) for factor in (1, 2, 5)))
@@ -158,5 +158,5 @@ def memory(profile: Profile, chip: Chip) -> Content:
     across = {time: f"{time:,.10g}" for time in times}
     up = {size: terminal.size(int(size)).replace(".0", "") if size else "0" for size in sizes}
     fullest = tasks[max(profile.live_bytes, key=profile.live_bytes.__getitem__)]
-    said = lead, " The curve is the other tensors in use, which take the most at ", tag("q.name", fullest.name), "."
-    return section("Memory", said, plot.drawn(across, up, labels.MICROSECONDS, curve, ceiling))
+    text = lead, " The curve is the other tensors in use, which take the most at ", tag("q.name", fullest.name), "."
+    return section("Memory", text, plot.drawn(across, up, labels.MICROSECONDS, curve, ceiling))

@@ -13,27 +13,27 @@ from ascend_sim.profiling.reporting import pipe_activity, totals
 from ascend_sim.profiling.reporting.page import timelines
 from ascend_sim.profiling.reporting.page.labels import PIPES
 from ascend_sim.profiling.reporting.page.markup import Content, Markup, keyed, meter, section, table, tag
-from ascend_sim.profiling.reporting.pipe_activity import Lane, Stretch
+from ascend_sim.profiling.reporting.pipe_activity import Lane, Interval
 from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.timeline import Timeline
 
 _COLUMNS = ("Pipe", "Commands", "Busy", "Stalled")
 _MAX_KERNELS = 8
-_LONGEST_GAP = 4  # lines that issue nothing, and are shown for their context
+_MAX_GAP = 4  # lines that issue nothing, and are shown for their context
 
 
 class _Tally:
     """Cycles by source line and pipe, in an average core."""
 
-    def __init__(self, timeline: Timeline, lanes: Mapping[Lane, list[Stretch]]) -> None:
+    def __init__(self, timeline: Timeline, lanes: Mapping[Lane, list[Interval]]) -> None:
         self.cores = len({span.core for span in timeline.spans})
         lines = pipe_activity.source_lines(timeline)
         self.commands = Counter((lines[span.site], span.pipe) for span in pipe_activity.commands(timeline))
         self.busy, self.stalled = dict.fromkeys(self.commands, 0.0), dict.fromkeys(self.commands, 0.0)
-        for lane, stretches in lanes.items():
-            cycles = self.stalled if lane.is_stalls else self.busy
-            for start, end, span in stretches:
+        for lane, intervals in lanes.items():
+            cycles = self.stalled if lane.is_stall else self.busy
+            for start, end, span in intervals:
                 cycles[lines[span.site], lane.pipe] += (end - start) / self.cores
 
 
@@ -51,7 +51,7 @@ def _pipe_use(task: Task) -> Markup:
 
 def _listing(file: str, task: Task, tally: _Tally) -> Iterator[tuple[Content, ...]]:
     issuing = sorted({line.line for line, _ in tally.commands if line.file == file})
-    between = (range(a + 1, b) for a, b in itertools.pairwise(issuing) if b - a <= _LONGEST_GAP + 1)
+    between = (range(a + 1, b) for a, b in itertools.pairwise(issuing) if b - a <= _MAX_GAP + 1)
     numbers = sorted([*issuing, *itertools.chain.from_iterable(between)])
     texts = textwrap.dedent("\n".join(pipe_activity.source(SourceLine(file, number)) for number in numbers)).split("\n")
     for number, text in zip(numbers, texts, strict=True):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ascend_sim.profiling.reporting.page.markup import Markup, keyed
 
 
-class Look(NamedTuple):
+class Style(NamedTuple):
     label: str
     colour: str
 
@@ -17,18 +17,18 @@ class Look(NamedTuple):
 
 
 ENGINES = {
-    "AI_CORE": Look("Cube", "cube"),
-    "AI_VECTOR_CORE": Look("Vector", "vector"),
-    "AI_CPU": Look("AICPU", "aicpu"),
+    "AI_CORE": Style("Cube", "cube"),
+    "AI_VECTOR_CORE": Style("Vector", "vector"),
+    "AI_CPU": Style("AICPU", "aicpu"),
 }
 PIPES = {
-    "S": Look("Scalar (S)", "scalar"),
-    "MTE2": Look("Load (MTE2)", "move"),
-    "MTE1": Look("Feed (MTE1)", "move"),
-    "M": Look("Cube (M)", "cube"),
-    "FIX": Look("Drain (FIX)", "move"),
-    "V": Look("Vector (V)", "vector"),
-    "MTE3": Look("Store (MTE3)", "move"),
+    "S": Style("Scalar (S)", "scalar"),
+    "MTE2": Style("Load (MTE2)", "move"),
+    "MTE1": Style("Feed (MTE1)", "move"),
+    "M": Style("Cube (M)", "cube"),
+    "FIX": Style("Drain (FIX)", "move"),
+    "V": Style("Vector (V)", "vector"),
+    "MTE3": Style("Store (MTE3)", "move"),
 }
 MICROSECONDS = "\N{MICRO SIGN}s"
 DOT = " \N{MIDDLE DOT} "

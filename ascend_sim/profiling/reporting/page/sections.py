@@ -42,8 +42,8 @@ def summary(profile: Profile, chip: Chip, title: str) -> Markup:
         figures |= {"Tasks": f"{len(tasks):,}", "On the AICPU": f"{sum(task.engine == 'AI_CPU' for task in tasks):,}"}
     if profile.peak_bytes is not None:
         figures["Peak memory"] = terminal.size(profile.peak_bytes)
-    for most in totals.grouped(tasks, lambda task: task.bound)[:1]:
-        figures["Bound by" if len(tasks) == 1 else "Mainly bound by"] = labels.bound(most.tasks[0].bound)
+    for top in totals.grouped(tasks, lambda task: task.bound)[:1]:
+        figures["Bound by" if len(tasks) == 1 else "Mainly bound by"] = labels.bound(top.tasks[0].bound)
 
     cores = counted(chip.cube_cores, "core")
     if chip.family.has_split_cores:
@@ -51,10 +51,10 @@ def summary(profile: Profile, chip: Chip, title: str) -> Markup:
     notes = [_note("scalar", "How far to trust this.", trust(chip).statement)]
     notes += [_note("aicpu", "Note:", f"{note}.") for note in profile.notes]
     if blocked := sum(task.reason.startswith(NOT_CONVERTIBLE) for task in tasks):
-        said = (
+        text = (
             f"The vendor has no kernel for {counted(blocked, 'task')}, listed under AICPU, so a chip cannot run this."
         )
-        notes.append(_note("stall", "Not convertible.", said))
+        notes.append(_note("stall", "Not convertible.", text))
     return tag(
         "header",
         tag("h1", title),

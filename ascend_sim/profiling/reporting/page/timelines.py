@@ -10,7 +10,7 @@ from ascend_sim.profiling.reporting import pipe_activity, tables, totals
 from ascend_sim.profiling.reporting.page import labels
 from ascend_sim.profiling.reporting.page.labels import DOT, ENGINES, PIPES
 from ascend_sim.profiling.reporting.page.markup import Content, Markup, json_script, section, tag
-from ascend_sim.profiling.reporting.pipe_activity import Lane, Stretch
+from ascend_sim.profiling.reporting.pipe_activity import Lane, Interval
 from ascend_sim.profiling.reporting.terminal import counted, printable
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
 from ascend_sim.profiling.timeline import Timeline
@@ -41,7 +41,7 @@ def _figure(
     views: Mapping[str, list[dict[str, Any]]], tips: Iterable[Iterable[str]], length: float, unit: str
 ) -> Markup:
     """A view is a list of lanes, and a tip the lines that are shown for a bar."""
-    said = [[printable(line) for line in lines if line] for lines in tips]
+    text = [[printable(line) for line in lines if line] for lines in tips]
     controls = (
         tag("select", (tag("option", name) for name in views), aria_label="Core") if len(views) > 1 else None,
         [tag("button", label, value=key, aria_label=meaning) for key, label, meaning in _BUTTONS],
@@ -53,7 +53,7 @@ def _figure(
         tag("div.controls", controls),
         tag("canvas", "The timeline needs JavaScript.", tabindex=0, aria_label="Timeline"),
         tag("div.tip", hidden="hidden"),
-        json_script({"views": list(views.values()), "tips": said, "length": length or 1, "unit": unit}),
+        json_script({"views": list(views.values()), "tips": text, "length": length or 1, "unit": unit}),
     )
 
 
@@ -87,31 +87,31 @@ def of_tasks(tasks: Sequence[Task], chip: Chip) -> Content:
     return section("Timeline", lead, _figure({"Tasks": lanes}, map(_task_tip, tasks), end, labels.MICROSECONDS))
 
 
-def of_commands(timeline: Timeline, lanes: Mapping[Lane, list[Stretch]], cycles: int) -> Content:
+def of_commands(timeline: Timeline, lanes: Mapping[Lane, list[Interval]], cycles: int) -> Content:
     tips: dict[tuple[int, str], int] = {}
     lines = pipe_activity.source_lines(timeline)
     views: dict[str, list[dict[str, Any]]] = {}
     count = 0
-    for lane, stretches in lanes.items():
+    for lane, intervals in lanes.items():
         name, look = f"Core {lane.core}", PIPES[lane.pipe]
         if count > _MAX_BARS and name not in views:
             break
         bars = []
-        for start, end, span in stretches:
-            tip = tips.setdefault((span.site, f"{lane.pipe} {'stall' if lane.is_stalls else span.command}"), len(tips))
-            caption = "" if lane.is_stalls else f"line {lines[span.site].line}"
-            colour = "stall" if lane.is_stalls else look.colour
+        for start, end, span in intervals:
+            tip = tips.setdefault((span.site, f"{lane.pipe} {'stall' if lane.is_stall else span.command}"), len(tips))
+            caption = "" if lane.is_stall else f"line {lines[span.site].line}"
+            colour = "stall" if lane.is_stall else look.colour
             bars.append(_Bar(round(start, 1), round(end, 1), tip, colour, 1, caption))
-        has_commands = lane._replace(is_stalls=False) in lanes
-        is_below = lane.is_stalls and has_commands
+        has_commands = lane._replace(is_stall=False) in lanes
+        is_below = lane.is_stall and has_commands
         label, height = ("", _THIN) if is_below else (look.label, _TALL if has_commands else _THIN)
         views.setdefault(name, []).append(_lane(label, height, bars, is_apart=not is_below and name in views))
         count += len(bars)
-    said = (
+    text = (
         (f"{what}, {pipe_activity.place(lines[site])}", pipe_activity.source(lines[site]).strip())
         for site, what in tips
     )
-    length = max([cycles, *(stretches[-1].end for stretches in lanes.values())])
+    length = max([cycles, *(intervals[-1].end for intervals in lanes.values())])
     missing = len({lane.core for lane in lanes}) - len(views)
     note = tag("small", f"trace.json has {counted(missing, 'more core')}.") if missing else None
-    return (_figure(views, said, length, "cycles"), note) if views else None
+    return (_figure(views, text, length, "cycles"), note) if views else None
