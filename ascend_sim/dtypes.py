@@ -26,14 +26,12 @@ class DType:
     name: str
     kind: Kind
     bits: int
-    host_type: str | list[tuple[str, str]]
-    """Its name in NumPy or ml_dtypes, or the fields of a record."""
-    code: int
-    """Its `asim_dtype` in csrc/formats.h."""
+    host_type: str | list[tuple[str, str]]  # its name in NumPy or ml_dtypes, or the fields of a record
+    code: int  # its `asim_dtype` in csrc/formats.h
 
     @functools.cached_property
     def numpy(self) -> np.dtype[Any]:
-        """Its type on the host, where a 4-bit element takes a whole byte."""
+        """The NumPy dtype. A 4-bit element takes a whole byte on the host."""
         if isinstance(self.host_type, str) and not hasattr(np, self.host_type):
             # Importing ml_dtypes can take a second, so it waits until one of its types is used.
             scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), self.host_type)
@@ -84,7 +82,7 @@ COMPLEX32 = _define("complex32", "complex", 32, [("real", "float16"), ("imag", "
 COMPLEX64 = _define("complex64", "complex", 64)
 COMPLEX128 = _define("complex128", "complex", 128)
 
-WORKING_FLOATS = (FLOAT16, BFLOAT16, FLOAT32)  # those that a precision mode chooses between
+WORKING_FLOATS = (FLOAT16, BFLOAT16, FLOAT32)  # a precision mode chooses among these
 COMPLEX_PART = {COMPLEX32: FLOAT16, COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 UNSIGNED_OF_BITS = {4: UINT8, 8: UINT8, 16: UINT16, 32: UINT32, 64: UINT64}
 
@@ -114,7 +112,7 @@ def of(spelling: DTypeLike) -> DType:
 
 
 def named(names: str) -> tuple[DType, ...]:
-    """The types in a table cell: names, `ints` for 8- to 64-bit integers, or `b8`.. for all of a width."""
+    """Parse a list of type names. `ints` means 8- to 64-bit integers, and `b8` etc. all types of a width."""
     found: list[DType] = []
     for name in names.split():
         if name == "ints":
@@ -138,7 +136,7 @@ def to_bytes(array: Array) -> Array:
 
 
 def from_bytes(raw: Array, dtype: DType, count: int) -> Array:
-    """The first `count` elements in device bytes, as a flat array that shares them unless they are 4-bit."""
+    """View device bytes as a flat array of `count` elements. 4-bit elements are copied."""
     raw = raw[: dtype.nbytes(count)]
     if dtype.bits == 4:
         raw = np.stack([raw & 0x0F, raw >> 4], axis=1).reshape(-1)[:count]

@@ -35,12 +35,9 @@ class SourceLine(NamedTuple):
 
 
 class _Finding:
-    kind: str
-    """The class of mistake, such as "misaligned" or "read-after-write"."""
-    block: int | None
-    """The block that made it."""
-    lines: tuple[SourceLine, ...]
-    """The lines involved, in the order they ran."""
+    kind: str  # such as "misaligned" or "read-after-write"
+    block: int | None  # the index of the block at fault
+    lines: tuple[SourceLine, ...]  # in the order they ran
 
 
 class KernelError(SimError, _Finding):
@@ -54,7 +51,7 @@ class KernelError(SimError, _Finding):
 
 
 class KernelWarning(UserWarning, _Finding):
-    """Something in a kernel that the chip accepts, but that is rarely what was meant."""
+    """Kernel code that the chip accepts, but that is probably a mistake."""
 
     def __init__(
         self, message: str, kind: str = "", block: int | None = None, lines: tuple[SourceLine, ...] = ()

@@ -1,4 +1,4 @@
-"""Division and rounding upwards, exact at any size."""
+"""Integer division and rounding upwards."""
 
 
 def ceil_div(count: int, unit: int) -> int:

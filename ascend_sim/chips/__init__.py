@@ -27,19 +27,18 @@ class Constant(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """What a chip's constants were fitted to, and how well they then predict it."""
+    """The data that a chip's constants were fitted to, and the errors of the fit."""
 
     source: str
     rows: int
     median_error: float
     p90_error: float
-    held_out: bool
-    """Whether each row's error is that of a fit which did not see its shape."""
+    held_out: bool  # whether each row's error comes from a fit that left out its shape
 
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """What chips of one generation share. `data/families.toml` describes the fields."""
+    """The properties of a chip generation. `data/families.toml` describes the fields."""
 
     name: str
     instruction_set: str
@@ -78,8 +77,7 @@ class Chip:
     family: Family
     product: str
     cube_cores: int
-    vector_cores: int
-    """The cores that a vector kernel can occupy."""
+    vector_cores: int  # available to a vector kernel
     aicpu_cores: int
     mhz: float
     ub_bytes: int
@@ -93,12 +91,9 @@ class Chip:
     l2_gbps: float
     core_read_gibps: float | None
     core_write_gibps: float | None
-    cube_read_gibps: float | None
-    """One core's peak from global memory to L1."""
-    assumed: str
-    """Which of these figures are not published."""
-    caution: str
-    """What to tell a user who picks this chip by name."""
+    cube_read_gibps: float | None  # one core's peak from global memory to L1
+    assumed: str  # names the figures that are not published
+    caution: str  # a warning for users who pick this chip by name
     calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
@@ -136,7 +131,7 @@ def _read_toml(name: str) -> dict[str, Any]:
 
 
 def family_with(name: str, fitted: Mapping[str, Mapping[str, float]]) -> Family:
-    """With these fitted values, by family, in place of the starting values of `families.toml`."""
+    """Build a family, with `fitted[family]` overriding the starting values in `families.toml`."""
 
     def fields(name: str) -> dict[str, Any]:
         own = dict(_read_toml("families.toml")[name])
@@ -152,13 +147,12 @@ def family_with(name: str, fitted: Mapping[str, Mapping[str, float]]) -> Family:
 
 @functools.cache
 def families() -> dict[str, Family]:
-    """Every family, by name."""
     return {name: family_with(name, _read_toml("fitted.toml")["timing"]) for name in _read_toml("families.toml")}
 
 
 @functools.cache
 def all_chips() -> tuple[Chip, ...]:
-    """Every chip that the simulator knows."""
+    """Every shipped chip."""
     records = {name: Calibration(**record) for name, record in _read_toml("fitted.toml")["calibration"].items()}
 
     def parse(column: str, cell: str) -> Any:
@@ -204,7 +198,7 @@ def is_path(soc: object) -> bool:
 
 def find(soc: Soc) -> Chip:
     """The chip called `soc`, or the one in that file."""
-    from ascend_sim.chips import files  # which is built on this module
+    from ascend_sim.chips import files  # avoids an import cycle
 
     if isinstance(soc, Chip):
         return soc

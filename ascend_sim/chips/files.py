@@ -24,14 +24,14 @@ VERSION = 1
 _BASES = ("published", "fitted", "assumed")
 _TEXTS = ("product", "assumed")
 _OPTIONAL = tuple(figure for figure in FIGURES if figure.endswith("_gibps"))
-"""What a whole chip may leave out. A figure that a later release adds has to be among these."""
+"""The figures that a whole chip may omit. Any that a later release adds must be optional too."""
 _NAME = re.compile(r"\w[\w .+-]{0,63}")  # it also names a report's folder
 _MAX_BYTES, _MAX_TEXT_LENGTH = 1 << 20, 500
 
 
 @functools.cache
 def limits(name: str) -> tuple[float, float, int]:
-    """The least and the most that the engine takes for a figure or a constant, and what it is a multiple of, or 0."""
+    """The minimum, maximum and required multiple (or 0) of a figure or a constant."""
     row = next(row for row in chips.read_table("limits.csv") if fnmatch.fnmatchcase(name, row["name"]))
     return float(row["least"]), float(row["most"]), int(row["multiple"] or 0)
 
@@ -93,7 +93,7 @@ def _calibration(table: Any) -> Calibration:
 
 
 def _hardware(document: dict[str, Any]) -> Chip:
-    """The base chip with the file's figures, or else the whole chip."""
+    """Apply the file's figures to its base chip, or build a whole chip from them."""
     table = _table("[chip]", document.get("chip", {}), (*FIGURES, *_TEXTS, "family"))
     fields = {key: _number(key, table[key]) for key in FIGURES if key in table}
     texts = {key: _text(key, table[key]) for key in _TEXTS if key in table}
@@ -150,7 +150,7 @@ def _document(path: Path) -> dict[str, Any]:
 
 
 def read(path: str | os.PathLike[str]) -> Chip:
-    """Without a `name`, the chip is called after the file. Constants that it leaves out are the shipped ones."""
+    """Read a chip file. The name defaults to the file's, and omitted constants to the shipped values."""
     file = Path(path)
     try:
         return _chip(_document(file), re.sub(r"^\W|[^\w .+-]", "_", unicodedata.normalize("NFKC", file.stem))[:64])
@@ -159,14 +159,14 @@ def read(path: str | os.PathLike[str]) -> Chip:
 
 
 def entries(table: Mapping[str, Any]) -> Iterator[str]:
-    """As lines of TOML, which spells these values as JSON does. It has no null."""
+    """Yield a TOML line for each value but None. TOML spells these values as JSON does."""
     for key, value in table.items():
         if value is not None:
             yield f"{key} = {json.dumps(value, ensure_ascii=False, allow_nan=False)}"
 
 
 def text_of(chip: Chip) -> str:
-    """The whole chip. Its family comes last, so that a file that was cut short is refused."""
+    """The text of a chip file. The family comes last, so that a truncated file is refused."""
     record = ["[calibration]", *entries(chip.calibration._asdict()), ""] if chip.calibration else []
     figures = {key: getattr(chip, key) for key in (*_TEXTS, *FIGURES)} | {"family": chip.family.name}
     lines = [

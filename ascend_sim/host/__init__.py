@@ -1,1 +1,1 @@
-"""What the simulator needs from the machine that runs it: threads, memory, `fork` and files."""
+"""Services of the host machine: threads, memory, `fork` and files."""

@@ -1,4 +1,4 @@
-"""Clean-up that runs no Python code. Python takes a Ctrl-C in any, and in a finaliser it throws that away."""
+"""Finalisers that run no Python code, since Python would discard a Ctrl-C that arrived inside one."""
 cimport cython
 
 import weakref
@@ -6,7 +6,7 @@ import weakref
 
 @cython.no_gc
 cdef class Lease:
-    """Appends `item` to `free_list`, a list or a deque, when it is dropped. Neither may refer to the lease."""
+    """Appends `item` to `free_list` when dropped. Neither may refer to the lease."""
 
     cdef object item, free_list
 
@@ -19,5 +19,5 @@ cdef class Lease:
 
 
 def kept_for(owner, dict table, value):
-    """The entry of `owner`, which starts as `value` and lasts as long as it does. The keys are weak references."""
+    """Like `table.setdefault`, but keyed by a weak reference, so the entry dies with `owner`."""
     return table.setdefault(weakref.ref(owner, table.pop), value)

@@ -1,13 +1,13 @@
 from libc.stdint cimport int64_t
 
-# One item of a job, run by thread number `worker`; the caller is 0. Nonzero stops later items from starting.
+# Runs one item on thread `worker` (0 is the caller). A nonzero result stops later items from starting.
 ctypedef int (*Work)(void* context, int64_t item, int worker) noexcept nogil
 
 cdef struct PoolState
 
-# Long native work asks this often, and gives up once it is true: a signal handler has raised, as for Ctrl-C.
+# True once a signal handler has raised, as for Ctrl-C. Long native work polls this and stops.
 cdef bint is_interrupted() noexcept nogil
-# Raise what the handler did, if anything. It must follow any work that asks outside `ThreadPool.run`.
+# Raise the handler's exception, if any. Call it after work that polls outside `ThreadPool.run`.
 cdef int raise_interrupt() except -1 nogil
 
 
@@ -19,8 +19,8 @@ cdef class ThreadPool:
     # Run items 0 to `items` - 1, handed out in order, on up to `max_threads` threads, and wait for them.
     cdef int run(self, Work work, void* context, int64_t items, int max_threads) except -1 nogil
 
-    # The same in two halves, between which the caller is free. False means that no worker is, and nothing was started.
+    # Start a job without waiting. Returns False, with nothing started, if no worker is free.
     cdef bint start(self, Work work, void* context, int64_t items, int max_threads) noexcept nogil
     cdef bint is_busy(self) noexcept nogil
-    # The thread that started the job takes part in the rest of it, or has it given up, and waits for the workers.
+    # Help with the rest of the job, or cancel it, then wait for the workers. Call it on the thread that started it.
     cdef void finish(self, bint cancel) noexcept nogil

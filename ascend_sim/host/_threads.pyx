@@ -1,6 +1,6 @@
 """Native worker threads, which never hold the GIL. They start on first use and end with the pool.
 
-Python handles a signal only when it has the GIL, so the thread that gave the job takes that now and then.
+Python needs the GIL to handle a signal, so the thread that submitted the job takes it periodically.
 """
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport Py_DECREF, Py_INCREF
@@ -31,7 +31,7 @@ cdef enum:
     MAX_THREADS = 256
     NANOSECONDS = 1_000_000_000
     POLL_NANOSECONDS = 100_000_000
-    CALLS_PER_CLOCK = 32  # at the clock
+    CALLS_PER_CLOCK = 32  # of is_interrupted, between reads of the clock
 
 cdef extern from * nogil:
     """
@@ -45,7 +45,7 @@ cdef extern from * nogil:
         void* error  # a reference to what a signal handler raised, or NULL
         bint is_worker
         unsigned calls
-        long long period  # of POLL_NANOSECONDS, in which it last polled
+        long long period  # the time of the last poll, in POLL_NANOSECONDS
     ThreadState this_thread
 
 cdef struct PoolState:
@@ -58,7 +58,7 @@ cdef struct PoolState:
     Flag is_interrupted
     Work work
     void* context
-    void* outer_job  # what the owner was working for before
+    void* outer_job  # the owner's previous job
     int64_t next_item, items
 
 
@@ -106,7 +106,7 @@ cdef void reset(PoolState* shared) noexcept nogil:
 
 
 cdef void take_items(PoolState* shared, int worker) noexcept nogil:
-    """Called, and returns, with the lock held."""
+    """The caller holds the lock."""
     cdef int64_t item
     cdef int failed
     shared.running += 1
@@ -124,7 +124,7 @@ cdef void take_items(PoolState* shared, int worker) noexcept nogil:
 
 
 cdef void await_workers(PoolState* shared) noexcept nogil:
-    """Called, and returns, with the lock held."""
+    """The caller holds the lock."""
     cdef timespec until
     while shared.running:
         clock_gettime(CLOCK_REALTIME, &until)
@@ -136,7 +136,7 @@ cdef void await_workers(PoolState* shared) noexcept nogil:
             pthread_mutex_lock(&shared.lock)
 
 
-cdef void* work_loop(void* argument) noexcept nogil:
+cdef void* serve(void* argument) noexcept nogil:
     cdef PoolState* shared = <PoolState*>argument
     this_thread.job, this_thread.is_worker = shared, True
     pthread_mutex_lock(&shared.lock)
@@ -214,7 +214,7 @@ cdef class ThreadPool:
         shared.outer_job, shared.is_interrupted = this_thread.job, False
         this_thread.job = shared
         pthread_mutex_lock(&shared.lock)
-        while shared.started < wanted - 1 and not pthread_create(&shared.workers[shared.started], NULL, work_loop, shared):
+        while shared.started < wanted - 1 and not pthread_create(&shared.workers[shared.started], NULL, serve, shared):
             shared.started += 1
         shared.work, shared.context, shared.allowed = work, context, wanted
         shared.next_item, shared.items = 0, items

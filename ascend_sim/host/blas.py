@@ -1,4 +1,4 @@
-"""Holds BLAS to one thread. The order of its sums depends on its thread count, and so would our results."""
+"""Limits BLAS to one thread, because its summation order depends on the thread count."""
 
 from __future__ import annotations
 

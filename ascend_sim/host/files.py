@@ -1,4 +1,4 @@
-"""Files that are read only if they fit in memory, and written whole or not at all."""
+"""Reads files only if they fit in memory, and writes them atomically."""
 
 from __future__ import annotations
 
@@ -17,14 +17,13 @@ from ascend_sim.host import memory
 _PIPE_BYTES = 1 << 24  # read at a time
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Refusal: TypeAlias = Callable[[str], SimError]
-"""Makes the error for a path that cannot be used."""
+Refusal: TypeAlias = Callable[[str], SimError]  # makes the error for an unusable path
 
-_PROTECTED: ContextVar[tuple[str, ...]] = ContextVar("protected", default=())
+_PROTECTED: ContextVar[tuple[str, ...]] = ContextVar("spared", default=())
 
 
-def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, limit: int = sys.maxsize) -> bytes:
-    """All of a file or a pipe, if the host has room for that and for what is made of it."""
+def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, most: int = sys.maxsize) -> bytes:
+    """Read a whole file or pipe, if the host has room for the bytes and a parsed copy."""
     parts: list[bytes] = []
     try:
         with open(path, "rb") as stream:
@@ -33,8 +32,8 @@ def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, limit: int =
                 raise invalid_argument("it is not a regular file or a pipe")
             wanted = status.st_size + 1
             while not parts or parts[-1]:
-                if (total := wanted + sum(map(len, parts))) > limit:
-                    raise invalid_argument(f"a file of its kind has less than {limit:,} bytes")
+                if (total := wanted + sum(map(len, parts))) > most:
+                    raise invalid_argument(f"a file of its kind has less than {most:,} bytes")
                 memory.require(2 * total, "it")
                 parts.append(stream.read(wanted))
                 wanted = _PIPE_BYTES if len(parts[-1]) == wanted else 1
@@ -45,7 +44,7 @@ def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, limit: int =
 
 @contextlib.contextmanager
 def sparing(inputs: Iterable[str]) -> Iterator[None]:
-    """Within the block, none of these files can be replaced, by any of its names."""
+    """Protect these files from being overwritten inside the block, under any name."""
     token = _PROTECTED.set(tuple(dict.fromkeys(inputs)))
     try:
         yield
@@ -66,13 +65,13 @@ def require_replaceable(path: PathLike, refusal: Refusal = invalid_argument) -> 
 
 @contextlib.contextmanager
 def replacing(path: PathLike, refusal: Refusal = invalid_argument) -> Iterator[IO[bytes]]:
-    """A file to write, which appears at `path` whole when the block ends, or not at all. Permissions are kept."""
+    """Open a temporary file that replaces `path` if the block succeeds. Permissions are kept."""
     require_replaceable(path, refusal)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".ascend-sim-{os.urandom(6).hex()}.part")
     try:
         old_mode = target.stat().st_mode & 0o777 if target.exists() else None
-        # Not even the draft is open to more users than the old file was.
+        # The draft must not be open to more users than the old file.
         mode = 0o666 if old_mode is None else old_mode
         stream = open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
     except OSError as error:
@@ -91,7 +90,7 @@ def replacing(path: PathLike, refusal: Refusal = invalid_argument) -> Iterator[I
 
 
 def made_folder(folder: PathLike, refusal: Refusal = invalid_argument) -> Path:
-    """The folder, made with its parents if it is not there."""
+    """Create the folder and its parents if needed."""
     name = os.fspath(folder) if isinstance(folder, os.PathLike) else folder
     if not isinstance(name, str) or not name or "\0" in name:
         raise refusal(f"a report needs the path of a folder, not {folder!r}")
@@ -104,7 +103,7 @@ def made_folder(folder: PathLike, refusal: Refusal = invalid_argument) -> Path:
 
 
 def write_together(contents: Mapping[Path, str]) -> None:
-    """No file is replaced until all have been written."""
+    """Write several files, replacing none until all are written."""
     with contextlib.ExitStack() as drafts:
         for path, content in contents.items():
             stream = drafts.enter_context(replacing(path))

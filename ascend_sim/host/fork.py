@@ -1,4 +1,4 @@
-"""What a forked child must put right, since it has its parent's memory but only one of its threads."""
+"""Resets state in a forked child, which inherits its parent's memory but only one thread."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def in_child(owner: _T, reset: Callable[[_T], object]) -> _T:
 
 
 class Lock:
-    """A lock that is free in a forked child. What it guards must survive a half-done update, as for Ctrl-C."""
+    """A lock that a forked child finds unlocked. The data it guards must tolerate an interrupted update."""
 
     # These forward without running Python code, where a Ctrl-C could leave the lock held.
     __enter__: Any = property(operator.attrgetter("inner.__enter__"))
@@ -37,7 +37,7 @@ class Lock:
 
 
 class cached_property(Generic[_T]):
-    """`functools.cached_property` without the lock that it has in Python 3.11, which a child could inherit held."""
+    """`functools.cached_property` without Python 3.11's lock, which a forked child could inherit locked."""
 
     def __init__(self, method: Callable[[Any], _T]) -> None:
         self._method = method

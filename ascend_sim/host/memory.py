@@ -16,7 +16,7 @@ ROOT = Path("/")
 MARGIN = 128 << 20
 """Bytes that are always left free. This much may be granted between two checks of the host."""
 
-# By cgroup controller (version 2, then 1): its mount point, its limit, and its count of memory that cannot be dropped.
+# For cgroup v2, then v1: the mount point, the limit's file, and the statistic for unreclaimable memory.
 _CGROUPS = {
     b"": ("sys/fs/cgroup", "memory.max", b"anon"),
     b"memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes", b"total_rss"),
@@ -57,7 +57,7 @@ def shortage(what: str, cause: object) -> SimError:
 
 
 def require(size: int, what: str) -> None:
-    """Raise unless the host has `size` more bytes. Call it before they are touched."""
+    """Raise unless the host has `size` free bytes. Call this before touching them."""
     global _unchecked_bytes
     _unchecked_bytes += max(size, 0)
     if _unchecked_bytes >= MARGIN:

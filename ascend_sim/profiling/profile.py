@@ -1,4 +1,4 @@
-"""A list of tasks, in launch order."""
+"""`Profile`: a list of tasks, in launch order."""
 
 from __future__ import annotations
 
@@ -17,19 +17,18 @@ class Profile:
     def __init__(self, soc: str | Chip) -> None:
         self.soc = soc.name if isinstance(soc, Chip) else soc
         self.chip = soc if isinstance(soc, Chip) else next((c for c in chips.all_chips() if c.name == soc), None)
-        """None if it was given only a name, and no shipped chip has that."""
+        """None if `soc` is a name that no shipped chip has."""
         self.tasks: list[Task] = []
         self.peak_bytes: int | None = None
-        """For a model, the most device memory that it takes at once: weights, inputs, outputs and workspace."""
+        """A model's peak device memory: weights, inputs, outputs and workspace."""
         self.weight_bytes: int | None = None
         self.live_bytes: dict[int, int] = {}
-        """For a model, by a task's position, the bytes of the tensors in use while it runs, but for the weights."""
-        self.notes: list[str] = []
-        """What a reader of the figures should know."""
+        """A model's live tensor bytes during each task, by task index. Weights are excluded."""
+        self.notes: list[str] = []  # caveats about the figures
 
     @property
     def duration_us(self) -> float:
-        """The tasks' durations, added up."""
+        """The sum of the tasks' durations."""
         return sum(task.duration_us for task in self.tasks)
 
     def export(self, folder: PathLike, *, title: str | None = None) -> list[Path]:

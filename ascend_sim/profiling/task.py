@@ -12,8 +12,7 @@ from ascend_sim.profiling.timeline import Timeline
 Engine = Literal["AI_VECTOR_CORE", "AI_CORE", "AI_CPU"]
 Fidelity = Literal["instruction", "tile", "reference"]
 
-NOT_CONVERTIBLE = "not convertible: "
-"""It starts the reason of every task that the vendor has no kernel for."""
+NOT_CONVERTIBLE = "not convertible: "  # prefixes the reason of a task that the vendor has no kernel for
 
 
 class Operand(NamedTuple):
@@ -29,28 +28,22 @@ class Task:
     name: str
     op_type: str
     engine: Engine
-    reason: str
-    """Why it ran on that engine."""
+    reason: str  # why it ran on that engine
     attributes: Mapping[str, Any] = field(default_factory=dict)
     fidelity: Fidelity
     """`instruction`: every value came from the instructions that were timed. `tile`: values from a host call, cycles
     from the tile schedule. `reference`: values from a host routine, cycles estimated."""
     block_dim: int
     cycles: int
-    """AI Core cycles from the first block's start to the last one's end. They leave out the launch."""
-    duration_us: float
-    """With the launch."""
+    """AI Core cycles from the first block's start to the last block's end, without launch overhead."""
+    duration_us: float  # including launch overhead
     pipe_cycles: Mapping[str, int] = field(default_factory=dict)
-    """For how long each pipe was busy, averaged over the cores in use. Pipes overlap."""
-    bound: str = "launch"
-    """What takes most of its time: `launch`, `DRAM`, `L2`, `AICPU`, or the name of a pipe."""
-    read_bytes: int = 0
-    """From global memory, counting a byte as often as it is read."""
+    """The busy cycles of each pipe, averaged over the cores in use. Pipes overlap."""
+    bound: str = "launch"  # the bottleneck: `launch`, `DRAM`, `L2`, `AICPU` or a pipe's name
+    read_bytes: int = 0  # from global memory, counting repeated reads
     written_bytes: int = 0
-    dram_bytes: int = 0
-    """What moved between L2 and DRAM meanwhile, both ways."""
-    operations: int = 0
-    """Lanes computed by the vector unit, or two for each multiply-add of a product."""
+    dram_bytes: int = 0  # traffic between L2 and DRAM, in both directions
+    operations: int = 0  # vector lanes computed, or two for each multiply-add of a product
     timeline: Timeline | None = field(default=None, compare=False, repr=False)
     """Only for a kernel that was launched inside `Device.profile`."""
     inputs: tuple[Operand, ...] = ()

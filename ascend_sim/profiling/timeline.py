@@ -12,21 +12,14 @@ class Span(NamedTuple):
     block: int
     core: int
     pipe: str
-    command: str
-    """`copy`, `vector`, `scalar`, or `wait` for one that only holds up the scalar unit."""
+    command: str  # `copy`, `vector`, `scalar`, or `wait` if it only blocks the scalar unit
     start: float
-    end: float
-    """When its result is there. It may overlap the next span of its pipe, since latencies do."""
-    wait: float
-    """For how long before `start` it was next on its pipe, but held up by a flag, a barrier or an operand."""
-    site: int
-    """A key of the timeline's `lines`."""
+    end: float  # when the result is ready, which may be after the pipe's next span starts
+    wait: float  # cycles stalled at the head of its pipe, on a flag, a barrier or an operand
+    site: int  # a key of `Timeline.lines`
 
 
 class Timeline(NamedTuple):
-    spans: Sequence[Span]
-    """By block, and then in the order of issue."""
-    lines: Mapping[int, tuple[str, int]]
-    """The file and line of each site."""
-    left_out: int = 0
-    """The spans that are missing, since each block of a long launch keeps only its first."""
+    spans: Sequence[Span]  # by block, then in issue order
+    lines: Mapping[int, tuple[str, int]]  # the file and line of each site
+    left_out: int = 0  # spans dropped, since each block of a long launch keeps only its first ones

@@ -16,7 +16,7 @@ from ascend_sim.host._threads cimport ThreadPool, is_interrupted
 
 cdef enum:
     CHUNK = 512
-    FILL_CHUNK = 1 << 18  # elements between two looks for an interrupt
+    FILL_CHUNK = 1 << 18  # elements between interrupt checks
     MAX_RANK = 32
 
 cdef object MAX_EXTENT = 1 << 62  # in bytes or elements; below it, the sums in `locate` cannot overflow
@@ -104,7 +104,7 @@ cdef inline uint16_t to_16_bits(double value, int digits, int bias) noexcept nog
 
 
 cdef inline double sticky(uint64_t value, bint is_signed) noexcept nogil:
-    """An integer as a double that keeps a trace of any dropped bits, so that narrowing it rounds only once."""
+    """Convert to double with a sticky bit for the dropped bits, so that narrowing rounds only once."""
     cdef bint negative = is_signed and <int64_t>value < 0
     cdef uint64_t magnitude = 0 - value if negative else value
     if magnitude >> 53:
@@ -113,7 +113,7 @@ cdef inline double sticky(uint64_t value, bint is_signed) noexcept nogil:
 
 
 cdef inline uint64_t truncated(double value, Kind kind, int size) noexcept nogil:
-    """As AArch64 converts: toward zero, saturating at 32 or 64 bits, with NaN giving 0."""
+    """Convert as AArch64 does: toward zero, saturating at 32 or 64 bits, with NaN giving 0."""
     if value != value or (kind == UINT and value <= 0):
         return 0
     if kind == UINT:
@@ -279,7 +279,7 @@ cdef void fill(char* to, const char* value, int size, int64_t count) noexcept no
 
 
 cdef char* locate(const AicpuJob* job, const Operand* of, int64_t element, int64_t count) noexcept nogil:
-    """Where a run of elements along the last axis starts, or NULL if it leaves the operand's memory."""
+    """The address of a run of elements along the last axis, or NULL if it is out of bounds."""
     cdef int axis
     cdef int64_t first = of.offset
     for axis in range(job.rank - 1, 0, -1):

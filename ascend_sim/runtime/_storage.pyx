@@ -1,6 +1,6 @@
-"""The bytes behind tensors: blocks of device memory, and places in a workspace that a launch gives an address.
+"""The memory of tensors: device allocations, and workspace slots that get an address at launch.
 
-It is compiled because a task looks up each of its tensors several times.
+This is compiled because a task looks up each of its tensors several times.
 """
 from cpython.buffer cimport Py_buffer, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t
@@ -21,7 +21,7 @@ cdef object current_swaps = ContextVar("swaps", default=None)
 
 
 def call_swapped(dict swaps, function):
-    """`function()`, during which the storages in `swaps` lie at other places, for this thread alone."""
+    """Call `function` with each storage in `swaps` redirected to another place, for this thread only."""
     token = current_swaps.set(swaps)
     try:
         return function()
@@ -38,7 +38,7 @@ cdef class Storage:
         raise NotImplementedError
 
     cdef Allocation find(self, int64_t* start):
-        """The block that it lies in. How far into that is added to `start`."""
+        """Return the allocation that holds this storage, and add the offset to `start`."""
         swaps = current_swaps.get()
         if not swaps or self not in swaps:
             return self.locate(start)
@@ -48,7 +48,7 @@ cdef class Storage:
 
     @property
     def place(self):
-        """Its block, and how many bytes into that it starts."""
+        """The allocation, and the byte offset in it."""
         cdef int64_t start = 0
         allocation = self.find(&start)
         return allocation, start
@@ -60,12 +60,12 @@ cdef class Storage:
 
     @property
     def root(self):
-        """The storage that this one lies in at present, or itself."""
+        """The outermost storage that holds this one, or itself."""
         return self
 
     @property
     def reserved(self):
-        """What the device sets aside for it."""
+        """The size with the runtime's padding."""
         return reserved_bytes(self.size)
 
     @property
@@ -82,12 +82,12 @@ cdef class Storage:
 
 
 cdef class Allocation(Storage):
-    """Memory from the allocator, which gets it back when the last view is dropped."""
+    """Device memory. It returns to the allocator when the last view is dropped."""
 
     cdef object array, lease
     cdef size_t base
     cdef bint needs_poison
-    cdef readonly object written  # a flag for each byte, while some are known never to have been written
+    cdef readonly object written  # a flag for each byte, or None if all count as written
     cdef public object failed_writer  # the task that failed while writing it
 
     def __init__(self, allocator, size):
@@ -102,7 +102,7 @@ cdef class Allocation(Storage):
         return self
 
     def mark_unwritten(self):
-        """Hide what the block last held, which depends on the pool. A large one costs nothing until it is used."""
+        """Poison the old contents, which depend on the pool. The fill waits until first use."""
         self.needs_poison, self.written = True, reporting_shortage("a tensor", np.zeros, self.size, np.uint8)
 
     def mark_written(self):
@@ -124,7 +124,7 @@ cdef class Allocation(Storage):
 
 
 cdef class Slot(Storage):
-    """A workspace tensor's bytes. They lie `start` bytes into `home`, while it has one."""
+    """A workspace tensor's bytes. They lie `start` bytes into `home`, if that is set."""
 
     cdef public int64_t start
     cdef public Storage home
@@ -138,7 +138,7 @@ cdef class Slot(Storage):
         return self if self.home is None else self.home.root
 
     def borrow(self, allocator):
-        """Give it memory until it is evicted, though the workspace has no place for it."""
+        """Give the slot its own memory, outside the workspace, until `evict`."""
         self.home, self.invalid_reason = Allocation(allocator, self.size), None
 
     def evict(self, str why):

@@ -1,4 +1,4 @@
-"""AICPU tasks: how they are prepared, sharded over the chip's cores, timed and run."""
+"""Prepares AICPU tasks, shards them over the chip's cores, times them and runs them."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ from ascend_sim.timing.task_timing import Misses, Timing
 
 DTYPES = dtypes.named("bool ints float16 bfloat16 float32 float64 complex64 complex128")
 _KINDS = {t: Kind.BFLOAT if t is dtypes.BFLOAT16 else Kind[t.kind.upper()] for t in DTYPES}
-_BYTES_PER_HOST_THREAD = 64 << 10  # less is done before another thread wakes
+_BYTES_PER_HOST_THREAD = 64 << 10  # less than this is done before another thread wakes
 
 
 class Thresholds(NamedTuple):
-    """In elements of the output, unless the name says bytes."""
+    """Sharding thresholds, in output elements unless the name says bytes."""
 
     serial_below: int = 0
     four_workers_up_to: int = 0
@@ -59,7 +59,7 @@ class Shards(NamedTuple):
 
 
 def parallel_for(total: int, unit: int, cores: int) -> Shards:
-    """How the AICPU's scheduler splits `total` elements when a kernel asks for pieces of `unit`."""
+    """Split `total` elements as the AICPU's scheduler does when a kernel asks for pieces of `unit`."""
     if cores <= 1 or total <= 1:
         return Shards(1, max(total, 1))
     wanted = min(2 * cores, ceil_div(total, min(max(unit, 1), total)))
@@ -84,7 +84,7 @@ class _AicpuDemand(NamedTuple):
     elements: int
 
     def timing(self, chip: Chip, misses: Misses) -> Timing:
-        """The busiest core sets the time. It is too slow to feel whether L2 hits."""
+        """The busiest core sets the time. The AICPU is too slow for L2 hits to matter."""
         rounds = ceil_div(self.shards.number, chip.aicpu_cores)
         share = min(1.0, rounds * self.shards.block / max(self.elements, 1))
         moving = (self.read_bytes + self.written_bytes) / chip.timing("aicpu_core_gbps")
@@ -134,7 +134,7 @@ def _native(
 
 
 class TaskSpace:
-    """The prepared tasks of one call site, by calling thread, dtypes and attributes, but not by shapes."""
+    """Caches one call site's prepared tasks by thread, dtypes and attributes, but not by shapes."""
 
     def __init__(self, op_type: str, dependence: int = 1, is_tf: bool = False, *, limit: int = 32768) -> None:
         self.op_type, self.dependence, self.is_tf = op_type, dependence, is_tf
@@ -145,7 +145,7 @@ class TaskSpace:
         return self._prepared.cache_info().currsize
 
     def _prepare(self, operation: Operation | None, types: tuple[DType, ...], *_key: Hashable) -> tuple[Kind, ...]:
-        """How a native kernel is to read each of its operands."""
+        """Check the dtypes, and return the element kind of each operand."""
         if operation is None:
             return ()
         if not set(types) <= set(DTYPES) or (operation != Operation.CAST and len(set(types)) > 1):
@@ -195,5 +195,4 @@ class TaskSpace:
         )  # fmt: skip
 
 
-task_space = functools.cache(TaskSpace)
-"""The one that all the call sites of an operator type share."""
+task_space = functools.cache(TaskSpace)  # one for each operator type

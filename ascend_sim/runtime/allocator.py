@@ -1,4 +1,4 @@
-"""Device memory: host blocks, pooled, and counted against the chip's capacity."""
+"""Allocates device memory from pooled host blocks, up to the chip's capacity."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ _SPARE_BYTES = 32 << 20
 
 
 def reserved_bytes(size: int) -> int:
-    """What the vendor's runtime sets aside for `size` bytes: room for a ragged last block, in 512-byte units."""
+    """The bytes that the vendor's runtime reserves: 32 more for a partial block, rounded up to 512."""
     return (size + 32 + _ALIGNMENT - 1) & -_ALIGNMENT
 
 
 class Allocator:
-    """Freed blocks are kept for reuse, as long as the host holds little more than the most that was ever in use."""
+    """Pools freed blocks for reuse. The host memory held stays near the peak in use."""
 
     def __init__(self, chip: Chip) -> None:
         self._chip = chip
@@ -32,7 +32,7 @@ class Allocator:
         self._in_use = self._pooled = self.peak = 0
 
     def check_fits(self, size: int) -> None:
-        """Refuse what the chip could not hold even if it held nothing else."""
+        """Raise if `size` exceeds the chip's whole memory."""
         if reserved_bytes(size) > self._chip.dram_bytes:
             raise SimError(
                 f"out of device memory: {size:,} bytes are wanted, but {self._chip.name} has {self._chip.dram_bytes:,}",
@@ -40,7 +40,7 @@ class Allocator:
             )
 
     def require_host(self, size: int) -> None:
-        """Refuse blocks of so many bytes in all, which the host may lack though it has room for each."""
+        """Raise if the host lacks `size` bytes in total, even if each block alone would fit."""
         if _SPARE_BYTES < size <= self._chip.dram_bytes:
             with self._lock:
                 self._collect()
@@ -53,7 +53,7 @@ class Allocator:
             self._pool, self._pooled = {}, 0
 
     def allocate(self, size: int) -> tuple[Array, Lease]:
-        """A block for `size` bytes, aligned as on the chip, holding whatever it last held. Its lease gives it back."""
+        """Return an uninitialised block, aligned as on the chip, and a lease that frees it when dropped."""
         wanted = reserved_bytes(size)
         with self._lock:
             self._collect()
@@ -70,7 +70,7 @@ class Allocator:
 
     def _collect(self) -> None:
         while self._freed:
-            # Python takes Ctrl-C only at calls, so none comes between the counts and the removal.
+            # Python handles Ctrl-C only at calls, so it cannot separate the counts from the removal.
             block = self._freed[0]
             spare = self._pool.setdefault(block.size, [])
             self._in_use -= block.size

@@ -1,4 +1,4 @@
-"""The state behind a `Device`, which the other layers reach through `context_of`."""
+"""The internal state of a `Device`. Other layers get it from `context_of(device)`."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from ascend_sim.runtime.device import Device
 
 OPEN_PROFILES: ContextVar[tuple[tuple[Context, Profile], ...]] = ContextVar("open_profiles", default=())
-"""The profiles that this thread is collecting."""
+"""The profiles that this thread is collecting, each with its device's context."""
 
 
 class Context:
-    """One device's memory, cores and queued work."""
+    """The allocator, cores and work queue of one device."""
 
     def __init__(self, chip: Chip, float_mode: str, threads: int) -> None:
         self.allocator = Allocator(chip)
@@ -33,10 +33,10 @@ class Context:
         self.queue = WorkQueue()
         self.on_task: Callable[[Task], None] | None = None
         self.on_tapes: Callable[[LaunchTapes], None] | None = None
-        """Gets the tapes of each kernel launch, so that a fit can time them again under other constants."""
+        """Called with each kernel launch's tapes, so that calibration can time them with other constants."""
 
     def record(self, task: Task) -> Task:
-        """Add a finished task to the open profiles."""
+        """Add a finished task to this device's open profiles, and report it to `on_task`."""
         for context, profile in OPEN_PROFILES.get():
             if context is self:
                 profile.tasks.append(task)

@@ -1,4 +1,4 @@
-"""One simulated chip."""
+"""`Device`: one simulated chip, which holds tensors and launches kernels."""
 
 from __future__ import annotations
 
@@ -47,9 +47,9 @@ def _timeline_of(replay: TapeReplay) -> timeline.Timeline | None:
 
 
 class Device:
-    """A chip named as in `ascend-sim socs`, in any letter case, or the path of a chip file.
+    """A simulated chip. `soc` is a name from `ascend-sim socs`, in any letter case, or the path of a chip file.
 
-    `threads` is how many host threads may work for it, by default all; results never depend on it.
+    `threads` limits the host threads, by default to one for each core. Results never depend on it.
     `float_mode` is "inf_nan" or "saturate", where the chip has both.
     """
 
@@ -101,7 +101,7 @@ class Device:
         self._context.queue.synchronize()
 
     def empty(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
-        """A tensor that holds no values yet. Every byte reads as 0xFF, which is a NaN."""
+        """An uninitialised tensor. Every byte reads as 0xFF, which is a NaN."""
         tensor = allocate(self, shape, dtype)
         storage_of(tensor).block.mark_unwritten()
         return tensor
@@ -109,7 +109,7 @@ class Device:
     def tensor(self, values: npt.ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
         """A copy of `values` on the device, converted on the host if `dtype` is given."""
         element = None if dtype is None else dtypes.of(dtype)
-        # An array is converted only once there is room for it: it may be a broadcast view of any size.
+        # Allocate before converting: the array may be a broadcast view of any size.
         array = values if isinstance(values, np.ndarray) else host_array(values, element)
         tensor = allocate(self, array.shape, element or array.dtype)
         storage_of(tensor).bytes[:] = dtypes.to_bytes(host_array(array, element))
@@ -186,6 +186,6 @@ class Device:
 
 
 def allocate(device: Device, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
-    """A tensor that holds whatever its memory last held, for a caller that will write every element."""
+    """Allocate a tensor without poisoning it. The caller must write every element."""
     dims, element = as_shape(shape), dtypes.of(dtype)
     return Tensor(device, Allocation(context_of(device).allocator, element.nbytes(math.prod(dims))), element, dims)

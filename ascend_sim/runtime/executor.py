@@ -1,4 +1,4 @@
-"""The two phases of an operator call: describe tensors and launchers, then run them."""
+"""Runs operators in two phases: the first describes tensors and launchers, and the second runs them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ MAX_RANK = 8
 
 
 class Executor:
-    """Collects the launchers of the operators that are given it as `executor=`, and runs them in `launch`."""
+    """Collects the launchers of operators called with `executor=`, and runs them in `launch`."""
 
     def __init__(self, device: Device, *, repeatable: bool = False) -> None:
         if not isinstance(device, Device):
@@ -112,7 +112,7 @@ def _check_tensors(device: Device | None, tensors: tuple[Tensor, ...]) -> Device
 
 
 def phase_one(executor: Executor | None, *tensors: Tensor) -> LauncherList | Eager:
-    """The checks that every operator starts with. Returns what it should allocate from and append to."""
+    """Check an operator's arguments. Return the object on which it allocates tensors and appends launchers."""
     if executor is not None and not isinstance(executor, Executor):
         raise invalid_argument(f"executor must be an Executor or None, not {executor!r}")
     device = _check_tensors(None if executor is None else executor.device, tensors)

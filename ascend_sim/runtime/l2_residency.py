@@ -1,4 +1,4 @@
-"""What L2 holds from task to task, worked out from the tensors that each one touches.
+"""Models the contents of L2 from task to task, using the tensors that each task accesses.
 
 Addresses are simulated: each storage, or bucket of a workspace, has a range of its own, in order of first use.
 """
@@ -17,13 +17,13 @@ from ascend_sim.timing._l2_cache import L2Cache
 from ascend_sim.timing.task_timing import Demand, Misses, Timing
 
 L2Start = Literal["cold", "warm", "steady", "model"]
-"""`cold`: L2 is empty. `warm`: the same tasks have just run. `steady`: so they have, but they are a whole model, and
-each has to fetch its code. `model`: they are a piece of a model whose other tasks are not known."""
+"""The initial state of L2. `cold`: empty. `warm`: the same tasks have just run. `steady`: warm, but the tasks are a
+whole model, so each fetches its code. `model`: the tasks are part of a model whose other tasks are unknown."""
 
 Locate = Callable[[Tensor], tuple[Hashable, int]]
-"""The memory that a tensor's storage lies in, and how many bytes into it."""
+"""Returns the memory that holds a tensor's storage, and the byte offset in it."""
 
-_CACHE_LINES, _MAX_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines do
+_CACHE_LINES, _MAX_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines suffice
 
 
 class _Access(NamedTuple):
@@ -33,8 +33,7 @@ class _Access(NamedTuple):
     writes: bool
 
 
-_Range = tuple[Hashable, int, int]
-"""A memory, a start and a size."""
+_Range = tuple[Hashable, int, int]  # memory, start, size
 
 
 def _ranges(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Range, ...]:
@@ -47,7 +46,7 @@ def _ranges(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Range, ...]:
 
 
 def _trimmed(total: int, spans: Sequence[_Range], writes: bool) -> list[_Access]:
-    """A task such as a gather touches only a part of its largest tensor."""
+    """Trim the largest range to fit `total` bytes. A gather, for example, reads only part of its input."""
     found = sorted((_Access(*span, writes) for span in dict.fromkeys(spans)), key=lambda each: each.size)
     if found and (excess := sum(each.size for each in found) - total) > 0:
         found[-1] = found[-1]._replace(size=found[-1].size - excess)
@@ -59,7 +58,7 @@ def _accesses(demand: Demand, inputs: Sequence[_Range], outputs: Sequence[_Range
 
 
 class L2Residency:
-    """The misses of a list of launchers. They depend on the size of L2, and on no rate."""
+    """The L2 misses of a list of launchers. They depend on the size of L2, but not on bandwidths."""
 
     def __init__(self, l2_bytes: int, tasks: list[list[_Access]]) -> None:
         self._tasks = tasks
@@ -91,7 +90,7 @@ class L2Residency:
         if start != "model":
             found = self._cold if start == "cold" else self._warm
             return [each._replace(code=True) for each in found] if start == "steady" else found
-        # Either its tensors are as warm as they can be, or they are absent and what it writes displaces as much.
+        # Blend two cases: the tensors are warm, or they are absent and each byte written evicts another.
         hits = min(max(chip.timing("model_hit_share"), 0), 1)
         return [
             Misses(
@@ -104,7 +103,7 @@ class L2Residency:
 
 
 def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: L2Start) -> Timing:
-    """For a launch of one task. Its memories are numbered, so that others like it need not be timed again."""
+    """Time a launch of one task. Memories are numbered so that similar launches share a cache entry."""
     numbers: dict[Hashable, int] = {}
 
     def numbered(tensor: Tensor) -> tuple[int, int]:

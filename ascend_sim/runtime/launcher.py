@@ -1,4 +1,4 @@
-"""One entry of an executor's launcher list: a task that phase one has described and phase two will run."""
+"""`Launcher`: a task that phase one has described and phase two will run."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ascend_sim.timing.task_timing import Demand, Misses, Timing
 
 
 class Cost(NamedTuple):
-    """A task's demand, and the chip that it was planned for. Its own figures are those with nothing in L2."""
+    """A task's demand, and the chip that it was planned for. The properties assume that L2 never hits."""
 
     chip: Chip
     demand: Demand
@@ -43,7 +43,7 @@ class Cost(NamedTuple):
 
 
 def plan_cost(device: Device, plan: Plan) -> Cost:
-    """What a plan takes on the vector cores."""
+    """The cost of a plan on the vector cores."""
     return Cost(device.chip, plan.demand)
 
 
@@ -60,16 +60,15 @@ class Launcher:
     reason: str
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
-    cost: Cost
-    """Known in phase one, since timing needs no data."""
+    cost: Cost  # known in phase one, since timing needs no data
     work: Callable[[], None]
     """Computes the outputs. Workspace tensors have addresses only while it runs, so it must not keep them."""
     attributes: Mapping[str, Any] = field(default_factory=dict)
     schedule: object = None
-    """What UB fusion needs to join it to another task: an element-wise formula, or a cube schedule."""
+    """The element-wise formula or cube schedule that UB fusion needs to merge it with another task."""
 
     def describe(self, timing: Timing | None = None) -> Task:
-        """By default, with nothing in L2."""
+        """The task's record. By default, L2 never hits."""
         return Task(
             name=self.name, op_type=self.op_type, engine=self.engine, reason=self.reason, fidelity=self.fidelity,
             attributes=dict(self.attributes), inputs=_operands(self.inputs), outputs=_operands(self.outputs),
@@ -78,4 +77,4 @@ class Launcher:
 
 
 def no_work() -> None:
-    """That of a launcher which only accounts for time."""
+    """The `work` of a launcher that only takes time."""

@@ -1,4 +1,4 @@
-"""What an executor holds: its launchers, the lifetimes of its workspace tensors, and their timing."""
+"""The internal state of an `Executor`: its launchers, their workspace and their timing."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ from ascend_sim.runtime.tensor import (
     Tensor,
     as_shape,
     byte_offset,
-    require_values,
     fills_storage,
     is_flat,
     mark_written,
     place_of,
+    require_values,
     storage_of,
 )
 from ascend_sim.timing.task_timing import Timing
@@ -47,7 +47,7 @@ def _run_launcher(device: Device, launcher: Launcher, task: Task) -> Task:
 
 
 class Eager:
-    """Stands in for an executor when an operator is given none: tensors are real, and launchers run at once."""
+    """Replaces `LauncherList` for an operator called without an executor. It allocates and runs at once."""
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -63,25 +63,22 @@ class Eager:
 
 
 class LauncherList:
-    """Operators append their launchers here in phase one. `run` is phase two, which runs them."""
+    """Operators allocate tensors and append launchers here in phase one. `run` is phase two."""
 
     def __init__(self, device: Device, *, repeatable: bool = False) -> None:
         self.device = device
         self.launchers: list[Launcher] = []
         self.lives: dict[Slot, workspace.Lifetime] = {}
-        self.last_use: dict[Storage, int] = {}
-        """For each storage outside the workspace, the last launcher that touches it."""
+        self.last_use: dict[Storage, int] = {}  # the last launcher to use each non-workspace storage
         self.outputs: set[Storage] = set()
         self.is_repeatable, self.is_launched = bool(repeatable), False
         self.repeat_blocker: str | None = None
-        self.l2_start: L2Start = "cold"
-        """What L2 holds when any launch begins."""
+        self.l2_start: L2Start = "cold"  # at the start of every launch
         self._layout: workspace.WorkspaceLayout | None = None
         self._residencies: dict[int, L2Residency] = {}
         self._tasks: dict[L2Start, list[Task]] = {}
         self._lock = fork.Lock()  # launches share the workspace
-        self.done: list[Task] = []
-        """What the latest launch has finished."""
+        self.done: list[Task] = []  # the tasks that the latest launch has finished
 
     def check_open(self) -> None:
         """Raise if the executor has been launched."""
@@ -91,7 +88,7 @@ class LauncherList:
             raise invalid_argument("this executor is spent; to launch one again, make it with repeatable=True")
 
     def alloc_tensor(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
-        """Describe a workspace tensor. It has no address until the launch."""
+        """Describe a workspace tensor."""
         self.check_open()
         dims, element = as_shape(shape), dtypes.of(dtype)
         if 0 in dims:
@@ -102,7 +99,7 @@ class LauncherList:
         return Tensor(self.device, slot, element, dims)
 
     def life(self, tensor: Tensor) -> workspace.Lifetime | None:
-        """None for a tensor outside this workspace."""
+        """The tensor's lifetime, or None if it is outside this workspace."""
         storage = storage_of(tensor)
         life = self.lives.get(storage) if isinstance(storage, Slot) else None
         return None if life is None or life.is_repointed else life
@@ -132,7 +129,7 @@ class LauncherList:
         self.invalidate()
 
     def replace(self, launchers: list[Launcher]) -> None:
-        """Start again with other launchers for the same tensors."""
+        """Replace the launchers, and keep the tensors."""
         self.launchers, self.last_use, self.outputs = [], {}, set()
         for life in self.lives.values():
             life.born = life.last_read = None
@@ -146,7 +143,7 @@ class LauncherList:
         self.repeat_blocker = cause
 
     def repoint(self, x: Tensor, y: Tensor) -> bool:
-        """Have the producer of `x` write `y` itself, unless a launcher would see `y` change too early."""
+        """Make the producer of `x` write directly to `y`. Return False if that is unsafe or impossible."""
         life, slot, target = self.life(x), storage_of(x), self._external(y)
         if life is None or life.born is None or not isinstance(slot, Slot) or not (fills_storage(x) and is_flat(y)):
             return False
@@ -165,7 +162,7 @@ class LauncherList:
         return self._layout
 
     def timings(self, start: L2Start, chip: Chip) -> list[Timing]:
-        """Nothing is run or recorded, so it is cheap to ask again for a `chip` with other rates and constants."""
+        """Time the launchers without running them. Asking again for a `chip` with other constants is cheap."""
         shared = {slot: slots[0] for slots, _ in self.workspace_layout.buckets for slot in slots}
 
         def locate(tensor: Tensor) -> tuple[Hashable, int]:
@@ -224,7 +221,7 @@ class LauncherList:
         return timed
 
     def _places(self, swaps: Mapping[Storage, Tensor]) -> dict[Storage, tuple[Allocation, int]]:
-        """Where the swapped tensors now lie, which must not make an output overlap another tensor."""
+        """Locate the swapped tensors. Raise if an output would then overlap another tensor."""
         places = {storage: place_of(tensor) for storage, tensor in swaps.items()}
         for storage, (allocation, start) in places.items():
             for other in self.last_use:

@@ -1,7 +1,7 @@
 """Streams and events.
 
-Work is queued, and the host computes it when a result is asked for, in the order it was queued. A wait binds to an
-earlier record, so that order respects every event. Simulated time is kept for each stream, and streams overlap in it.
+Work is queued, and the host runs it in queue order when a result is needed. A wait refers to an
+earlier record, so that order respects every event. Each stream has its own simulated clock, so streams overlap.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ class WorkQueue:
         self._lock, self._is_running = threading.RLock(), False
 
     def advance(self, limit: int | None = None) -> None:
-        """Run queued work. From inside that work, it does nothing."""
+        """Run up to `limit` queued steps, by default all. A call from inside a step does nothing."""
         if not self.pending:
             return
         with self._lock:
@@ -59,7 +59,7 @@ class WorkQueue:
                 self._is_running = False
 
     def settle(self, storage: Storage) -> None:
-        """Finish queued work, and raise the fault that kept any of it from writing `storage`."""
+        """Finish queued work. If a fault left `storage` unwritten, raise it."""
         self.advance()
         for stream in self.faulted:
             if stream.fault is not None and not {storage, storage.root}.isdisjoint(stream.unwritten):

@@ -25,7 +25,7 @@ Shape = tuple[int, ...]
 ShapeLike = int | Iterable[int]
 
 _MAX_DIMENSIONS = 25
-_MAX_ELEMENTS = 1 << 58  # more cannot be indexed in bytes by 64-bit integers
+_MAX_ELEMENTS = 1 << 58  # keeps byte offsets within 64 bits
 
 
 def _integers(values: ShapeLike, what: str) -> Shape:
@@ -78,8 +78,7 @@ class Tensor(Typed):
         self.device, self.shape, self.offset = device, shape, offset
         self.strides = dense if strides is None else strides
         self.size, self.ndim = math.prod(shape), len(shape)
-        self.nbytes = dtype.nbytes(self.size)
-        """What its elements take on the device, where 4-bit ones lie two to a byte."""
+        self.nbytes = dtype.nbytes(self.size)  # on the device, where 4-bit elements are packed
         self.is_contiguous = (
             self.strides == dense
             or self.size <= 1
@@ -88,7 +87,7 @@ class Tensor(Typed):
         self._storage, self._type = storage, dtype
 
     def as_strided(self, shape: ShapeLike, strides: ShapeLike, offset: int = 0) -> Tensor:
-        """Any view of the same storage, from whose start `offset` counts. Strides may be zero or negative."""
+        """An arbitrary view. `offset` counts from the start of the storage. Strides may be zero or negative."""
         dims, steps, (first,) = as_shape(shape), _integers(strides, "strides"), _integers([offset], "an offset")
         if len(steps) != len(dims):
             raise invalid_argument(f"a view needs one stride for each dimension, but {dims} has the strides {steps}")
@@ -189,7 +188,7 @@ class Tensor(Typed):
         return f"Tensor({self._type}{list(self.shape)} on {self.device.soc})"
 
 
-# The other layers use these functions. As methods, they would be public.
+# For the other layers. These are functions because methods would be public.
 
 storage_of: Callable[[Tensor], Storage] = operator.attrgetter("_storage")
 
@@ -209,7 +208,7 @@ def place_of(x: Tensor) -> tuple[Allocation, int]:
 
 
 def is_flat(x: Tensor) -> bool:
-    """Whether it is a run of elements that starts on a byte."""
+    """Whether `x` is contiguous and starts on a byte boundary."""
     return x.is_contiguous and not x.offset * dtype_of(x).bits % 8
 
 
@@ -236,13 +235,13 @@ def _all_elements(x: Tensor) -> Array:
 
 
 def _view_of(x: Tensor, flat: Array) -> Array:
-    """This view of an array that has an item for each element of the storage."""
+    """View `flat`, which has an item for each element of the storage, with the layout of `x`."""
     strides = tuple(s * flat.itemsize if n > 1 else 0 for n, s in zip(x.shape, x.strides, strict=True))
     return np.ndarray(x.shape, flat.dtype, flat.view(np.uint8), x.offset * flat.itemsize, strides)
 
 
 def host_view(x: Tensor) -> Array:
-    """The elements in place; for a 4-bit type, in an unpacked copy of the storage."""
+    """A NumPy view of `x`. For a 4-bit type, it views an unpacked copy of the storage."""
     if not x.size:
         return np.empty(x.shape, x.dtype)
     if dtype_of(x).bits == 4 or x.strides != dense_strides(x.shape):

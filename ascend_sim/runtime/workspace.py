@@ -1,4 +1,4 @@
-"""Which workspace tensors share memory, by the vendor's rule."""
+"""Assigns workspace tensors to shared buckets of memory, by the vendor's rule."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ascend_sim.runtime.allocator import reserved_bytes
 
 @dataclass
 class Lifetime:
-    """The launchers, by position, between which a workspace tensor holds values."""
+    """The indices of the launchers that first write and last read a workspace tensor."""
 
     born: int | None = None
     last_read: int | None = None
@@ -33,12 +33,11 @@ class Bucket(NamedTuple):
 class WorkspaceLayout(NamedTuple):
     buckets: list[Bucket]
     size: int
-    temporaries: list[Slot]
-    """Those that hold nothing once the launch is over."""
+    temporaries: list[Slot]  # invalid after the launch
 
 
 class _BusyTree:
-    """The launcher until which each bucket is busy, in a binary tree whose inner nodes hold the earliest below them."""
+    """A min-tree over the index of the last launcher that needs each bucket."""
 
     def __init__(self, buckets: int) -> None:
         self._leaves = 1 << buckets.bit_length()
@@ -60,7 +59,7 @@ class _BusyTree:
 
 
 def buckets(lives: Collection[tuple[Slot, Lifetime]]) -> list[Bucket]:
-    """Each tensor, in order of creation, takes the last bucket that is free when it is born, whatever its size."""
+    """Give each tensor, in order of creation, the last bucket that is free at its first write, whatever its size."""
     found: list[list[Slot]] = []
     busy = _BusyTree(len(lives))
     for slot, life in lives:

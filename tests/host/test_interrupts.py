@@ -1,6 +1,6 @@
-"""Ctrl-C ends a run that is under way, and the device or session goes on.
+"""Ctrl-C ends a run that is under way, and the device or session stays usable.
 
-Each run is far longer than the wait for the signal. Nothing is timed: one that ignored it would have all its results.
+Each run is far longer than the wait for the signal. Nothing is timed: a run that ignored it would complete.
 """
 
 import contextlib
@@ -38,7 +38,7 @@ def is_inside(function):
 
 @contextlib.contextmanager
 def ctrl_c(when=None):
-    """It comes once `when()` holds, or by default once the process has worked for 0.1 s, however busy the host is."""
+    """Send SIGINT once `when()` holds, or by default after 0.1 s of CPU time."""
     gc.collect()  # or the signal might land in the finaliser of what another library left behind
     start, ended = time.process_time(), threading.Event()
 

@@ -89,8 +89,8 @@ def a_kernel():
     return work
 
 
-def blocks_that_meet():
-    def meet(y):
+def blocks_at_a_barrier():
+    def fill(y):
         buffer = kernel.alloc(np.float32, 32)
         kernel.duplicate(buffer, 1, 32)
         kernel.sync_all()
@@ -99,7 +99,7 @@ def blocks_that_meet():
     device = sim.Device(A2, threads=2)
 
     def work():
-        device.launch(meet, 2, y := device.empty(64, np.float32))
+        device.launch(fill, 2, y := device.empty(64, np.float32))
         assert_same(y.numpy(), X**0)
 
     return work
@@ -140,7 +140,7 @@ def watch(work, at_place):
 
 
 def interrupt(work, place):
-    """Whether the work came to that place."""
+    """Raise KeyboardInterrupt at `place`. Return whether the work reached it."""
     raised = []
 
     def at_place(here):
@@ -164,7 +164,7 @@ def interrupt(work, place):
 @pytest.mark.parametrize(
     "prepare",
     [a_loop, a_plan_and_its_replay, a_node_on_the_reference, operators_on_a_device_that_ends, a_stream, a_kernel,
-     blocks_that_meet, a_kernel_in_ascend_c],
+     blocks_at_a_barrier, a_kernel_in_ascend_c],
 )  # fmt: skip
 def test_at_each_place(prepare):
     prepare()()  # for the imports

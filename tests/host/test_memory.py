@@ -1,4 +1,4 @@
-"""What the chip or the host cannot hold is refused before it is touched.
+"""A size that the chip or the host cannot hold is refused before any memory is touched.
 
 The host is made to look small, so that a check that is missing costs a gigabyte and not the machine.
 """

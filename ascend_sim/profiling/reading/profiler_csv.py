@@ -43,7 +43,7 @@ _REFORMATTED = re.compile(r"0\d+|[\d ]+[./:-][\d./: -]+|[\d.]+e[-+]?\d+|#+", re.
 
 
 class Stored(NamedTuple):
-    """A tensor as a kernel saw it, so a blocked format's shape is split and padded."""
+    """A tensor as the kernel saw it. In a blocked format, the shape is split and padded."""
 
     dtype: str
     shape: tuple[int, ...]
@@ -51,19 +51,16 @@ class Stored(NamedTuple):
 
 
 class OperatorCall(NamedTuple):
-    """What a row says was asked of the chip. It holds nothing that was measured."""
+    """The operator call that a row describes, without its measurements."""
 
     op_type: str
     core: str = ""
-    inputs: tuple[Stored, ...] = ()
-    """Without the optional ones that were left out."""
+    inputs: tuple[Stored, ...] = ()  # without omitted optional inputs
     outputs: tuple[Stored, ...] = ()
     attributes: tuple[tuple[str, str], ...] = ()
     l2_state: L2State | None = None
-    is_static: bool = False
-    """Whether its kernel was compiled for these shapes."""
-    flaw: str | None = None
-    """Why its tensors could not be read."""
+    is_static: bool = False  # whether the kernel was compiled for these shapes
+    flaw: str | None = None  # why the tensors could not be parsed
 
 
 class Row(NamedTuple):
@@ -77,12 +74,12 @@ _Record = tuple[int, list[str]]
 
 
 def _unquoted(cell: str) -> str:
-    """Without its own quotes, or the apostrophe that keeps a spreadsheet from taking it as a formula."""
+    """Strip quotes, and the apostrophe that stops a spreadsheet from reading a formula."""
     return cell.strip().removeprefix("'").strip('"').strip()
 
 
 def _casefold(text: str) -> str:
-    """Without case, and with full-width characters as plain ones."""
+    """Fold case, and replace full-width characters by plain ones."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
@@ -116,7 +113,7 @@ def _table(text: str) -> tuple[str, list[str], Iterator[_Record]]:
 
 
 def _readings(cell: str) -> dict[str, float]:
-    """The number that a cell is with each decimal mark."""
+    """Parse a cell with each decimal mark that fits it."""
     cell = " ".join(_casefold(cell).split())
     return {
         mark: float(re.sub(rf"[^\deE+\{mark}-]", "", cell).replace(",", "."))
@@ -126,7 +123,7 @@ def _readings(cell: str) -> dict[str, float]:
 
 
 def _durations(cells: Sequence[tuple[int, str]], delimiter: str) -> list[float | None]:
-    """A cell such as 1,234 goes by the decimal mark of the others, or else by what the delimiter suggests."""
+    """Parse durations. An ambiguous 1,234 takes the other cells' decimal mark, or one guessed from the delimiter."""
     readings = [_readings(cell) for _, cell in cells]
     marks = {mark for found in readings if len(found) == 1 for mark in found}
     durations: list[float | None] = []
@@ -218,7 +215,7 @@ def _rows(text: str) -> list[Row]:
 
 
 def read_rows(path: str | os.PathLike[str]) -> list[Row]:
-    """The tasks in a file, in order. A flaw in one row's tensors spoils only that row."""
+    """Read the tasks in order. A row with malformed tensors is kept, with `flaw` set."""
     data = files.read_bytes(path)
     try:
         if data.startswith(b"PK\x03\x04"):

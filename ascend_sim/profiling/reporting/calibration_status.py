@@ -1,4 +1,4 @@
-"""How far to trust the times in a report. Every kind of report says it in these words."""
+"""The statement on timing accuracy that every report includes."""
 
 from __future__ import annotations
 
@@ -11,8 +11,7 @@ from ascend_sim.profiling.reporting.terminal import counted
 
 class Trust(NamedTuple):
     is_calibrated: bool
-    statement: str
-    """Whole sentences: which chips are calibrated, on what, and with what error."""
+    statement: str  # which chips are calibrated, on what, and with what error
 
 
 def _errors(record: Calibration) -> str:
@@ -32,7 +31,7 @@ def _is_changed(chip: Chip, shipped: Chip) -> bool:
 
 
 def trust(chip: Chip | None) -> Trust:
-    """Without a chip, what holds for them all."""
+    """Describe the calibration of `chip`, or of all chips if it is None."""
     calibrated = [each for each in all_chips() if each.calibration]
     if chip is None:
         return Trust(False, f"Timing is modelled, and calibrated on {_summary(calibrated)}. Other chips borrow it.")

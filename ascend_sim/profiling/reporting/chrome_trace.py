@@ -1,4 +1,4 @@
-"""A profile in the Chrome trace format: a process for each core and a thread for each pipe, named as the vendor's."""
+"""Writes a Chrome trace, with a process for each core and a thread for each pipe. Names follow the vendor's."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _DECIMALS = 5  # of a microsecond: about a fiftieth of a cycle
 def _slice(process: str, thread: str, name: str, start_us: float, end_us: float, **args: object) -> _Event:
     start, end = round(start_us, _DECIMALS), round(end_us, _DECIMALS)
     length = round(end - start, _DECIMALS)
-    if start + length > end:  # by a rounding error, for which DevTools drops the next slice
+    if start + length > end:  # a rounding error would make DevTools drop the next slice
         length = round(length - 10**-_DECIMALS, _DECIMALS)
     return {
         "ph": "X", "cat": "ascend_sim", "pid": process, "tid": thread, "name": printable(name), "ts": start,
@@ -66,7 +66,7 @@ def _task_events(task: Task, chip: Chip, start_us: float) -> Iterator[_Event]:
 
 
 def _order(slices: Sequence[_Event]) -> Iterator[_Event]:
-    """Processes in order of appearance, and in each the pipes in the order of the data."""
+    """Metadata that sorts processes by first appearance, and pipes in dataflow order."""
     ranks = {_THREADS.get(pipe, pipe): 2 * rank for rank, pipe in enumerate(pipe_activity.PIPES)}
     for rank, process in enumerate(dict.fromkeys(event["pid"] for event in slices)):
         yield {"ph": "M", "pid": process, "name": "process_sort_index", "args": {"sort_index": rank}}

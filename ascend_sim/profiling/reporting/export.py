@@ -1,4 +1,4 @@
-"""The files of a report."""
+"""Writes the files of a report."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import chrome_trace, page, vendor_csv
 
 _STAMP = "19700101000000"
-"""The vendor's tools look for a date in the name. A fixed one replaces our last export, and never a real profile."""
+"""The vendor's tools need a date in the name. A fixed date overwrites our last export, but never a real profile."""
 
 
 def export(profile: Profile, folder: files.PathLike, title: str | None) -> list[Path]:

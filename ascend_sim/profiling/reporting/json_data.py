@@ -1,4 +1,4 @@
-"""Profiles and values as plain data, which strict JSON can hold."""
+"""Converts profiles and values to data for strict JSON."""
 
 from __future__ import annotations
 
@@ -14,13 +14,12 @@ from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting.calibration_status import trust
 from ascend_sim.profiling.task import Operand, Task
 
-FORMAT_VERSION = 1
-"""Raised when a field is removed or changes its meaning, and not when one is added."""
+FORMAT_VERSION = 1  # increase it when a field is removed or changes meaning, not when one is added
 _TASK_FIELDS = [field.name for field in dataclasses.fields(Task) if field.name != "timeline"]
 
 
 def plain(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become the strings that `float` reads. A complex number is a pair."""
+    """Convert a value for JSON. NaN and infinity become strings that `float` reads, and a complex number a pair."""
     match value:
         case np.ndarray() | np.generic():
             listed = value.tolist()
@@ -46,7 +45,7 @@ def trust_data(chip: Chip | None) -> dict[str, Any]:
 
 
 def profile_data(profile: Profile) -> dict[str, Any]:
-    """The profile, with every field of every task but its timeline, which is for the trace."""
+    """The profile as JSON data. Timelines are left to the trace."""
     return {
         "version": FORMAT_VERSION,
         "soc": profile.soc,

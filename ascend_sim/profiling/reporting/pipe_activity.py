@@ -1,4 +1,4 @@
-"""What the pipes did during a task, in the form that the trace and the page draw."""
+"""Prepares a task's pipe activity for the trace and the HTML page."""
 
 from __future__ import annotations
 
@@ -12,8 +12,7 @@ from ascend_sim.errors import SourceLine
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.timeline import Span, Timeline
 
-PIPES = ("S", "MTE2", "MTE1", "M", "FIX", "V", "MTE3")
-"""In the order that data goes through them."""
+PIPES = ("S", "MTE2", "MTE1", "M", "FIX", "V", "MTE3")  # in dataflow order
 
 
 class Lane(NamedTuple):
@@ -23,7 +22,7 @@ class Lane(NamedTuple):
 
 
 class Interval(NamedTuple):
-    """Cycles in which a command ran, or in which it was held up."""
+    """The cycles in which a command ran or stalled."""
 
     start: float
     end: float
@@ -31,23 +30,23 @@ class Interval(NamedTuple):
 
 
 def launch_us(task: Task, chip: Chip) -> float:
-    """The part of a task's time in which no core works. It is drawn first."""
+    """The launch overhead, during which no core works. It is drawn first."""
     return max(task.duration_us - task.cycles / chip.mhz, 0.0)
 
 
 def busy_pipes(task: Task) -> dict[str, int]:
-    """The cycles of each pipe that worked, in an average core."""
+    """The busy cycles of each active pipe, in an average core."""
     return {pipe: min(busy, task.cycles) for pipe in PIPES if (busy := task.pipe_cycles.get(pipe))}
 
 
 def commands(timeline: Timeline) -> list[Span]:
-    """The spans, but for the wait that ends a block. That is for its pipes to drain, and no line is to blame."""
+    """The spans without each block's final wait, which drains the pipes and has no source line to blame."""
     followed = itertools.zip_longest(timeline.spans, timeline.spans[1:])
     return [span for span, after in followed if span.command != "wait" or (after and after.block == span.block)]
 
 
 def lanes(timeline: Timeline) -> dict[Lane, list[Interval]]:
-    """By core and pipe, the commands and the stalls before them, in order of time.
+    """Group the commands and their stalls by core and pipe, in time order.
 
     Latencies overlap on a pipe, so each cycle goes to the first command that covers it.
     """
@@ -68,10 +67,10 @@ def source_lines(timeline: Timeline) -> dict[int, SourceLine]:
 
 
 def place(line: SourceLine) -> str:
-    """Without the folder, so that a report is the same on every machine."""
+    """`file:line`, without the folder, so that reports match across machines."""
     return f"{os.path.basename(line.file)}:{line.line}"
 
 
 def source(line: SourceLine) -> str:
-    """Empty if the file is gone, or never was one."""
+    """The line's text, or "" if there is no such file."""
     return linecache.getline(*line).rstrip().expandtabs(4)

@@ -1,4 +1,4 @@
-"""A line of progress on standard error, if that is a terminal. It disappears when the work ends."""
+"""Shows a temporary progress bar on standard error, if that is a terminal."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 
 from ascend_sim.profiling.reporting import terminal
 
-Show = Callable[[str, float | None], None]
-"""Takes what is being done, and the share of the work that is finished, if that is known."""
+Show = Callable[[str, float | None], None]  # takes the current activity, and the fraction done if known
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Tasks as text."""
+"""Formats tasks as text tables."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ def _time_summary(tasks: Sequence[Task]) -> list[str]:
 
 
 def closing_lines(profile: Profile, width: int) -> list[str]:
-    """The memory and the notes."""
+    """Lines for the peak memory and the notes."""
     notes = [f"Note: {printable(note)}." for note in profile.notes]
     if profile.peak_bytes is not None and profile.weight_bytes is not None:
         peak, weights = terminal.size(profile.peak_bytes), terminal.size(profile.weight_bytes)
@@ -104,7 +104,7 @@ def closing_lines(profile: Profile, width: int) -> list[str]:
 
 
 def task_table(profile: Profile, width: int) -> str:
-    """The tasks in launch order, with totals and, once each, the reasons for their engines."""
+    """The tasks in launch order, with totals, and footnotes on the choice of engine."""
     tasks, closing = profile.tasks, closing_lines(profile, width)
     title = f"{counted(len(tasks), 'task')} on {printable(profile.soc)}"
     if not tasks:

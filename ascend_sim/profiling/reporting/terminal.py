@@ -1,4 +1,4 @@
-"""Plain text for a terminal or a pipe: columns and paragraphs that never cut what they hold."""
+"""Formats tables and paragraphs as plain text, without truncating anything."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def page_width() -> int:
 
 
 def printable(text: object) -> str:
-    """A user's text with its control characters spelled out, so that it cannot drive the terminal."""
+    """Escape control characters, so that a user's text cannot drive the terminal."""
     if (given := str(text)).isprintable():
         return given
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in given)
@@ -35,13 +35,13 @@ def counted(count: int, noun: str) -> str:
 
 
 def size(count: int) -> str:
-    """Bytes, in the largest unit that leaves a whole digit."""
+    """Format a byte count, as in 1.5 MiB."""
     power = min(max(count.bit_length() - 1, 0) // 10, 3)
     return f"{count / 1024**power:,.1f} {' KMG'[power]}iB" if power else counted(count, "byte")
 
 
 def paragraph(text: str, width: int, first: str = "", rest: str | None = None) -> list[str]:
-    """Lines broken only at spaces. They start with `first`, and then with `rest` or as many spaces."""
+    """Wrap at spaces. `first` prefixes the first line, and `rest` (by default spaces) the others."""
     rest = " " * len(first) if rest is None else rest
     return textwrap.wrap(
         text, width, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False

@@ -15,12 +15,11 @@ if TYPE_CHECKING:
 class Group(NamedTuple):
     tasks: list[Task]
     duration_us: float
-    share: float
-    """Of the time of all the groups."""
+    share: float  # of the total time
 
 
 def grouped(tasks: Sequence[Task], key: Callable[[Task], Hashable]) -> list[Group]:
-    """The tasks that have the same key, the longest group first."""
+    """Group tasks by `key`, longest total time first."""
     members: dict[Hashable, list[Task]] = {}
     for task in tasks:
         members.setdefault(key(task), []).append(task)
@@ -31,7 +30,7 @@ def grouped(tasks: Sequence[Task], key: Callable[[Task], Hashable]) -> list[Grou
 
 
 def starts_us(tasks: Sequence[Task]) -> list[float]:
-    """Each task starts when the one before it ends."""
+    """The start times of tasks that run back to back."""
     return list(itertools.accumulate((task.duration_us for task in tasks), initial=0.0))[:-1]
 
 

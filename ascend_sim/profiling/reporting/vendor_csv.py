@@ -1,4 +1,4 @@
-"""Tasks as the vendor's profiler writes them: the `op_summary` and `op_statistic` tables."""
+"""Writes the `op_summary` and `op_statistic` tables in the vendor profiler's format."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ _WORD = re.compile(r"[\w.+-]+", re.ASCII)
 _MAX_ITEMS = 64  # a longer list is data, and not a setting
 _STATISTICS = ("Count", "Total Time(us)", "Min Time(us)", "Avg Time(us)", "Max Time(us)", "Ratio(%)")
 _NO_TASK = Task(name="", op_type="", engine="AI_CPU", reason="", fidelity="tile", block_dim=0, cycles=0, duration_us=0)
-"""Its row gives a table with no rows its header."""
+"""Supplies the header of an empty table."""
 
 
 def _text(name: str) -> str:
-    """On one line, and with an apostrophe before what a spreadsheet would take for a formula."""
+    """Escape control characters, and prefix an apostrophe if a spreadsheet would read a formula."""
     shown = printable(name)
     return f"'{shown}" if shown.lstrip(' "').startswith(("=", "+", "-", "@")) else shown
 
@@ -47,7 +47,7 @@ def _operands(side: str, operands: Sequence[Operand]) -> _Row:
 
 
 def _setting(value: Any) -> str | None:
-    """A number, a word or a short list of them. None for anything else."""
+    """Format a number, a word or a short list of them. Return None for anything else."""
     value = plain(value)
     items = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
     words = [str(int(item) if isinstance(item, bool) else item) for item in items]

@@ -1,11 +1,10 @@
-"""A profile as one HTML page, which loads nothing."""
+"""Renders a profile as a self-contained HTML page."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
 from importlib import resources
-from typing import TYPE_CHECKING
 
 from ascend_sim.chips import Chip
 from ascend_sim.profiling.profile import Profile

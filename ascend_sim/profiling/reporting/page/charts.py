@@ -58,7 +58,7 @@ class _Plot:
 
 
 def _peaks(tasks: Sequence[Task], chip: Chip) -> Iterator[tuple[str, str, float]]:
-    """For each engine, the dtype that it spends the longest on, and its operations a second in that."""
+    """Yield each engine, the dtype that takes most of its time, and its peak operations per second."""
     formats = chips.read_table("cube_formats.csv")
     macs = {row["format"]: int(row["macs_per_cycle"]) for row in formats if chip.family.name in row["families"].split()}
 
@@ -77,7 +77,7 @@ def _peaks(tasks: Sequence[Task], chip: Chip) -> Iterator[tuple[str, str, float]
 
 
 def _place(task: Task) -> tuple[float, float]:
-    """The logarithms of its operations a byte, and a second."""
+    """The log10 of the task's operations per byte and per second."""
     moved = task.read_bytes + task.written_bytes
     return math.log10(task.operations / moved), math.log10(task.operations / task.duration_us * 1e6)
 

@@ -1,4 +1,4 @@
-"""For each kernel that was launched: the use of its pipes, its commands in time, and its stalls by source line."""
+"""The page's sections for each kernel: pipe utilisation, a timeline, and stalls by source line."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ascend_sim.profiling.reporting import pipe_activity, totals
 from ascend_sim.profiling.reporting.page import timelines
 from ascend_sim.profiling.reporting.page.labels import PIPES
 from ascend_sim.profiling.reporting.page.markup import Content, Markup, keyed, meter, section, table, tag
-from ascend_sim.profiling.reporting.pipe_activity import Lane, Interval
+from ascend_sim.profiling.reporting.pipe_activity import Interval, Lane
 from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.timeline import Timeline
@@ -59,11 +59,11 @@ def _listing(file: str, task: Task, tally: _Tally) -> Iterator[tuple[Content, ..
         if text and not keys:
             yield tag("span.quiet", str(number)), tag("code.quiet", text), None, None, None, None
         for key in keys:
-            look, is_first = PIPES[key[1]], key is keys[0]
+            style, is_first = PIPES[key[1]], key is keys[0]
             yield (
                 tag("span.quiet", str(number)) if is_first else None, tag("code", text) if is_first else None,
-                look.key, f"{tally.commands[key] / tally.cores:,.1f}".removesuffix(".0"),
-                _meter(tally.busy[key], task, look.colour), _meter(tally.stalled[key], task, "stall"),
+                style.key, f"{tally.commands[key] / tally.cores:,.1f}".removesuffix(".0"),
+                _meter(tally.busy[key], task, style.colour), _meter(tally.stalled[key], task, "stall"),
             )  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""What the page calls things, their colours, and how it writes figures."""
+"""The page's labels, colours and number formats."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""HTML and SVG elements. Whatever was not made here is text, and is escaped."""
+"""Builds HTML and SVG elements. Any string that is not `Markup` is escaped."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def tag(element: str, *content: Content, **attributes: str | float) -> Markup:
 
 
 def json_script(data: object) -> Markup:
-    """With no `<` in it, nothing in the data can end the element."""
+    """Embed JSON. `<` is escaped, so the data cannot close the element."""
     spelled = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     return tag("script", Markup(spelled), type="application/json")
 
@@ -56,7 +56,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Content]], alignments
 
 
 def folded(items: Sequence[Markup], shown: int, noun: str) -> Content:
-    """The first few, and the rest at a click."""
+    """Show the first items, and collapse the rest."""
     rest = items[shown:]
     return items[:shown], tag("details", tag("summary", counted(len(rest), f"more {noun}")), rest) if rest else None
 

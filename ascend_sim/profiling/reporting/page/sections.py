@@ -25,10 +25,10 @@ def _note(colour: str, title: str, words: str) -> Markup:
 
 def _engine_split(tasks: Sequence[Task]) -> Content:
     groups = [(ENGINES[group.tasks[0].engine], group) for group in totals.grouped(tasks, lambda task: task.engine)]
-    bars = (tag(f"i.{look.colour}", style=f"flex:{100 * group.share:.3f}") for look, group in groups)
+    bars = (tag(f"i.{style.colour}", style=f"flex:{100 * group.share:.3f}") for style, group in groups)
     keys = (
-        keyed(look.colour, (f"{look.label} {group.share:.0%} ", tag("span.quiet", counted(len(group.tasks), "task"))))
-        for look, group in groups
+        keyed(style.colour, (f"{style.label} {group.share:.0%} ", tag("span.quiet", counted(len(group.tasks), "task"))))
+        for style, group in groups
     )
     return (tag("div.split", bars), tag("div.keys", keys)) if len(tasks) > 1 else None
 
@@ -92,8 +92,8 @@ def slowest(tasks: Sequence[Task]) -> Content:
     for group in totals.grouped(tasks, tables.signature)[:_MAX_SLOWEST]:
         task = max(group.tasks, key=lambda task: task.duration_us)
         others = tag("span.quiet", f" and {len(group.tasks) - 1:,} like it") if len(group.tasks) > 1 else None
-        look, name = ENGINES[task.engine], tag("div.name", task.name, others, tag("small", tables.signature(task)))
-        rows.append((name, look.key, tag("span.key", labels.bound(task.bound)), *_figures(group, look.colour)))
+        style, name = ENGINES[task.engine], tag("div.name", task.name, others, tag("small", tables.signature(task)))
+        rows.append((name, style.key, tag("span.key", labels.bound(task.bound)), *_figures(group, style.colour)))
     bounds = ", ".join(
         f"{labels.bound(group.tasks[0].bound)} {group.share:.0%}"
         for group in totals.grouped(tasks, lambda task: task.bound)

@@ -10,13 +10,13 @@ from ascend_sim.profiling.reporting import pipe_activity, tables, totals
 from ascend_sim.profiling.reporting.page import labels
 from ascend_sim.profiling.reporting.page.labels import DOT, ENGINES, PIPES
 from ascend_sim.profiling.reporting.page.markup import Content, Markup, json_script, section, tag
-from ascend_sim.profiling.reporting.pipe_activity import Lane, Interval
+from ascend_sim.profiling.reporting.pipe_activity import Interval, Lane
 from ascend_sim.profiling.reporting.terminal import counted, printable
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
 from ascend_sim.profiling.timeline import Timeline
 
 _TALL, _SHORT, _THIN = 24, 16, 6  # the heights of lanes, in pixels
-_MAX_BARS = 50_000  # for one kernel; the cores beyond are left to the trace
+_MAX_BARS = 50_000  # for one kernel; further cores appear only in the trace
 _BUTTONS = (("+", "+", "Zoom in"), ("-", "\N{MINUS SIGN}", "Zoom out"), ("0", "Fit", "Show everything"))
 
 
@@ -27,8 +27,7 @@ class _Bar(NamedTuple):
     end: float
     tip: int
     colour: str
-    fill: float = 1
-    """How much of the lane's height it takes."""
+    fill: float = 1  # fraction of the lane's height
     caption: str = ""
 
 
@@ -40,7 +39,7 @@ def _lane(label: str, height: int, bars: Iterable[_Bar], *, is_apart: bool = Fal
 def _figure(
     views: Mapping[str, list[dict[str, Any]]], tips: Iterable[Iterable[str]], length: float, unit: str
 ) -> Markup:
-    """A view is a list of lanes, and a tip the lines that are shown for a bar."""
+    """Build a timeline. A view is a list of lanes. A tip is the lines of a bar's tooltip."""
     text = [[printable(line) for line in lines if line] for lines in tips]
     controls = (
         tag("select", (tag("option", name) for name in views), aria_label="Core") if len(views) > 1 else None,
@@ -93,18 +92,18 @@ def of_commands(timeline: Timeline, lanes: Mapping[Lane, list[Interval]], cycles
     views: dict[str, list[dict[str, Any]]] = {}
     count = 0
     for lane, intervals in lanes.items():
-        name, look = f"Core {lane.core}", PIPES[lane.pipe]
+        name, style = f"Core {lane.core}", PIPES[lane.pipe]
         if count > _MAX_BARS and name not in views:
             break
         bars = []
         for start, end, span in intervals:
             tip = tips.setdefault((span.site, f"{lane.pipe} {'stall' if lane.is_stall else span.command}"), len(tips))
             caption = "" if lane.is_stall else f"line {lines[span.site].line}"
-            colour = "stall" if lane.is_stall else look.colour
+            colour = "stall" if lane.is_stall else style.colour
             bars.append(_Bar(round(start, 1), round(end, 1), tip, colour, 1, caption))
         has_commands = lane._replace(is_stall=False) in lanes
         is_below = lane.is_stall and has_commands
-        label, height = ("", _THIN) if is_below else (look.label, _TALL if has_commands else _THIN)
+        label, height = ("", _THIN) if is_below else (style.label, _TALL if has_commands else _THIN)
         views.setdefault(name, []).append(_lane(label, height, bars, is_apart=not is_below and name in views))
         count += len(bars)
     text = (
