@@ -1,4 +1,4 @@
-"""Clean-up that runs no Python code. Python takes a Ctrl-C in any, and in a finaliser it throws that away."""
+"""Finalisers that run no Python code, since Python would discard a Ctrl-C that arrived inside one."""
 cimport cython
 
 import weakref
@@ -6,18 +6,18 @@ import weakref
 
 @cython.no_gc
 cdef class Lease:
-    """Appends `item` to `home`, a list or a deque, when it is dropped. Neither may refer to the lease."""
+    """Appends `item` to `free_list` when dropped. Neither may refer to the lease."""
 
-    cdef object item, home
+    cdef object item, free_list
 
-    def __cinit__(self, item, home):
-        self.item, self.home = item, home
+    def __cinit__(self, item, free_list):
+        self.item, self.free_list = item, free_list
 
     def __dealloc__(self):
-        if self.home is not None:
-            self.home.append(self.item)
+        if self.free_list is not None:
+            self.free_list.append(self.item)
 
 
 def kept_for(owner, dict table, value):
-    """The entry of `owner`, which starts as `value` and lasts as long as it does. The keys are weak references."""
+    """Like `table.setdefault`, but keyed by a weak reference, so the entry dies with `owner`."""
     return table.setdefault(weakref.ref(owner, table.pop), value)

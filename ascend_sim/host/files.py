@@ -1,4 +1,4 @@
-"""Files that are read only if they fit in memory, and written whole or not at all."""
+"""Reads files only if they fit in memory, and writes them atomically."""
 
 from __future__ import annotations
 
@@ -17,21 +17,20 @@ from ascend_sim.host import memory
 _PIPE_BYTES = 1 << 24  # read at a time
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Refusal: TypeAlias = Callable[[str], SimError]
-"""Makes the error for a path that cannot be used."""
+Refusal: TypeAlias = Callable[[str], SimError]  # makes the error for an unusable path
 
-_SPARED: ContextVar[tuple[str, ...]] = ContextVar("spared", default=())
+_PROTECTED: ContextVar[tuple[str, ...]] = ContextVar("spared", default=())
 
 
 def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, most: int = sys.maxsize) -> bytes:
-    """All of a file or a pipe, if the host has room for that and for what is made of it."""
+    """Read a whole file or pipe, if the host has room for the bytes and a parsed copy."""
     parts: list[bytes] = []
     try:
         with open(path, "rb") as stream:
-            facts = os.fstat(stream.fileno())
-            if not (stat.S_ISREG(facts.st_mode) or stat.S_ISFIFO(facts.st_mode)):
+            status = os.fstat(stream.fileno())
+            if not (stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)):
                 raise invalid_argument("it is not a regular file or a pipe")
-            wanted = facts.st_size + 1
+            wanted = status.st_size + 1
             while not parts or parts[-1]:
                 if (total := wanted + sum(map(len, parts))) > most:
                     raise invalid_argument(f"a file of its kind has less than {most:,} bytes")
@@ -45,12 +44,12 @@ def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, most: int = 
 
 @contextlib.contextmanager
 def sparing(inputs: Iterable[str]) -> Iterator[None]:
-    """Within the block, none of these files can be replaced, by any of its names."""
-    token = _SPARED.set(tuple(dict.fromkeys(inputs)))
+    """Protect these files from being overwritten inside the block, under any name."""
+    token = _PROTECTED.set(tuple(dict.fromkeys(inputs)))
     try:
         yield
     finally:
-        _SPARED.reset(token)
+        _PROTECTED.reset(token)
 
 
 def require_replaceable(path: PathLike, refusal: Refusal = invalid_argument) -> None:
@@ -59,20 +58,20 @@ def require_replaceable(path: PathLike, refusal: Refusal = invalid_argument) -> 
         return
     if not os.path.isfile(target):
         raise refusal(f"cannot write {path}: it is not a regular file")
-    for spared in filter(os.path.exists, _SPARED.get()):
-        if os.path.samefile(target, spared):
-            raise refusal(f"cannot write {path}: the input {spared} would be lost")
+    for protected in filter(os.path.exists, _PROTECTED.get()):
+        if os.path.samefile(target, protected):
+            raise refusal(f"cannot write {path}: the input {protected} would be lost")
 
 
 @contextlib.contextmanager
 def replacing(path: PathLike, refusal: Refusal = invalid_argument) -> Iterator[IO[bytes]]:
-    """A file to write, which appears at `path` whole when the block ends, or not at all. Permissions are kept."""
+    """Open a temporary file that replaces `path` if the block succeeds. Permissions are kept."""
     require_replaceable(path, refusal)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".ascend-sim-{os.urandom(6).hex()}.part")
     try:
         old_mode = target.stat().st_mode & 0o777 if target.exists() else None
-        # Not even the draft is open to more users than the old file was.
+        # The draft must not be open to more users than the old file.
         mode = 0o666 if old_mode is None else old_mode
         stream = open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
     except OSError as error:
@@ -91,7 +90,7 @@ def replacing(path: PathLike, refusal: Refusal = invalid_argument) -> Iterator[I
 
 
 def made_folder(folder: PathLike, refusal: Refusal = invalid_argument) -> Path:
-    """The folder, made with its parents if it is not there."""
+    """Create the folder and its parents if needed."""
     name = os.fspath(folder) if isinstance(folder, os.PathLike) else folder
     if not isinstance(name, str) or not name or "\0" in name:
         raise refusal(f"a report needs the path of a folder, not {folder!r}")
@@ -104,7 +103,7 @@ def made_folder(folder: PathLike, refusal: Refusal = invalid_argument) -> Path:
 
 
 def write_together(contents: Mapping[Path, str]) -> None:
-    """No file is replaced until all have been written."""
+    """Write several files, replacing none until all are written."""
     with contextlib.ExitStack() as drafts:
         for path, content in contents.items():
             stream = drafts.enter_context(replacing(path))

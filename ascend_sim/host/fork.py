@@ -1,4 +1,4 @@
-"""What a forked child must put right, since it has its parent's memory but only one of its threads."""
+"""Resets state in a forked child, which inherits its parent's memory but only one thread."""
 
 from __future__ import annotations
 
@@ -12,32 +12,32 @@ from typing import Any, Generic, TypeVar
 from ascend_sim.host._finalisers import kept_for
 
 _T = TypeVar("_T")
-_RENEWALS: dict[weakref.ref[Any], Callable[[Any], object]] = {}
+_CALLBACKS: dict[weakref.ref[Any], Callable[[Any], object]] = {}
 
 
-def in_child(owner: _T, renew: Callable[[_T], object]) -> _T:
-    """Call `renew(owner)` after each fork, as long as `owner` lives."""
-    kept_for(owner, _RENEWALS, renew)
+def in_child(owner: _T, reset: Callable[[_T], object]) -> _T:
+    """Call `reset(owner)` after each fork, as long as `owner` lives."""
+    kept_for(owner, _CALLBACKS, reset)
     return owner
 
 
 class Lock:
-    """A lock that is free in a forked child. What it guards must survive a half-done update, as for Ctrl-C."""
+    """A lock that a forked child finds unlocked. The data it guards must tolerate an interrupted update."""
 
     # These forward without running Python code, where a Ctrl-C could leave the lock held.
     __enter__: Any = property(operator.attrgetter("inner.__enter__"))
     __exit__: Any = property(operator.attrgetter("inner.__exit__"))
 
     def __init__(self) -> None:
-        self.renew()
-        in_child(self, Lock.renew)
+        self.reset()
+        in_child(self, Lock.reset)
 
-    def renew(self) -> None:
+    def reset(self) -> None:
         self.inner = threading.Lock()
 
 
 class cached_property(Generic[_T]):
-    """`functools.cached_property` without the lock that it has in Python 3.11, which a child could inherit held."""
+    """`functools.cached_property` without Python 3.11's lock, which a forked child could inherit locked."""
 
     def __init__(self, method: Callable[[Any], _T]) -> None:
         self._method = method
@@ -47,10 +47,10 @@ class cached_property(Generic[_T]):
         return value
 
 
-def _renew_all() -> None:
-    for reference, renew in _RENEWALS.copy().items():
+def _reset_all() -> None:
+    for reference, reset in _CALLBACKS.copy().items():
         if (owner := reference()) is not None:
-            renew(owner)
+            reset(owner)
 
 
-os.register_at_fork(after_in_child=_renew_all)
+os.register_at_fork(after_in_child=_reset_all)

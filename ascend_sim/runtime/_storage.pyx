@@ -1,6 +1,6 @@
-"""The bytes behind tensors: blocks of device memory, and places in a workspace that a launch gives an address.
+"""The memory of tensors: device allocations, and workspace slots that get an address at launch.
 
-It is compiled because a task looks up each of its tensors several times.
+This is compiled because a task looks up each of its tensors several times.
 """
 from cpython.buffer cimport Py_buffer, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t
@@ -15,13 +15,13 @@ from ascend_sim.host.memory import reporting_shortage, require
 from ascend_sim.runtime.allocator import reserved_bytes
 
 _POISON = 0xFF
-_POISONING = fork.Lock()
+_POISON_LOCK = fork.Lock()
 
 cdef object current_swaps = ContextVar("swaps", default=None)
 
 
 def call_swapped(dict swaps, function):
-    """`function()`, during which the storages in `swaps` lie at other places, for this thread alone."""
+    """Call `function` with each storage in `swaps` redirected to another place, for this thread only."""
     token = current_swaps.set(swaps)
     try:
         return function()
@@ -34,24 +34,24 @@ cdef class Storage:
 
     cdef readonly int64_t size
 
-    cdef Allocation own_block(self, int64_t* start):
+    cdef Allocation locate(self, int64_t* start):
         raise NotImplementedError
 
     cdef Allocation find(self, int64_t* start):
-        """The block that it lies in. How far into that is added to `start`."""
+        """Return the allocation that holds this storage, and add the offset to `start`."""
         swaps = current_swaps.get()
         if not swaps or self not in swaps:
-            return self.own_block(start)
-        block, offset = swaps[self]
+            return self.locate(start)
+        allocation, offset = swaps[self]
         start[0] += offset
-        return block
+        return allocation
 
     @property
     def place(self):
-        """Its block, and how many bytes into that it starts."""
+        """The allocation, and the byte offset in it."""
         cdef int64_t start = 0
-        block = self.find(&start)
-        return block, start
+        allocation = self.find(&start)
+        return allocation, start
 
     @property
     def block(self):
@@ -60,53 +60,53 @@ cdef class Storage:
 
     @property
     def root(self):
-        """The storage that this one lies in at present, or itself."""
+        """The outermost storage that holds this one, or itself."""
         return self
 
     @property
     def reserved(self):
-        """What the device sets aside for it."""
+        """The size with the runtime's padding."""
         return reserved_bytes(self.size)
 
     @property
     def bytes(self):
-        block, start = self.place
-        return block.memory[start:start + self.size]
+        allocation, start = self.place
+        return allocation.memory[start:start + self.size]
 
     @property
     def address(self):
         cdef int64_t start = 0
-        cdef Allocation block = self.find(&start)
-        block.poison()
-        return block.base + start
+        cdef Allocation allocation = self.find(&start)
+        allocation.poison()
+        return allocation.base + start
 
 
 cdef class Allocation(Storage):
-    """Memory from the allocator, which gets it back when the last view is dropped."""
+    """Device memory. It returns to the allocator when the last view is dropped."""
 
     cdef object array, lease
     cdef size_t base
     cdef bint needs_poison
-    cdef readonly object written  # a flag for each byte, while some are known never to have been written
-    cdef public object spoiled_by  # the task that failed while writing it
+    cdef readonly object written  # a flag for each byte, or None if all count as written
+    cdef public object failed_writer  # the task that failed while writing it
 
     def __init__(self, allocator, size):
         cdef Py_buffer view
-        self.array, self.lease = allocator.take(size)
+        self.array, self.lease = allocator.allocate(size)
         self.size = size
         PyObject_GetBuffer(self.array, &view, PyBUF_SIMPLE)
         self.base = <size_t>view.buf
         PyBuffer_Release(&view)
 
-    cdef Allocation own_block(self, int64_t* start):
+    cdef Allocation locate(self, int64_t* start):
         return self
 
     def mark_unwritten(self):
-        """Hide what the block last held, which depends on the pool. A large one costs nothing until it is used."""
+        """Poison the old contents, which depend on the pool. The fill waits until first use."""
         self.needs_poison, self.written = True, reporting_shortage("a tensor", np.zeros, self.size, np.uint8)
 
     def mark_written(self):
-        self.written = self.spoiled_by = None
+        self.written = self.failed_writer = None
 
     @property
     def memory(self):
@@ -116,7 +116,7 @@ cdef class Allocation(Storage):
     cdef poison(self):
         if not self.needs_poison:
             return
-        with _POISONING:  # or a second thread would wipe what the first has written since
+        with _POISON_LOCK:  # or a second thread would wipe what the first has written since
             if self.needs_poison:
                 require(self.size, "a tensor of the device")
                 self.array.fill(_POISON)
@@ -124,29 +124,29 @@ cdef class Allocation(Storage):
 
 
 cdef class Slot(Storage):
-    """A workspace tensor's bytes. They lie `start` bytes into `home`, while it has one."""
+    """A workspace tensor's bytes. They lie `start` bytes into `home`, if that is set."""
 
     cdef public int64_t start
     cdef public Storage home
-    cdef public str absence  # why it holds no values, if it holds none
+    cdef public str invalid_reason  # why it holds no values, if it holds none
 
     def __init__(self, size):
-        self.size, self.absence = size, "its executor has not been launched"
+        self.size, self.invalid_reason = size, "its executor has not been launched"
 
     @property
     def root(self):
         return self if self.home is None else self.home.root
 
     def borrow(self, allocator):
-        """Give it memory until it is evicted, though the workspace has no place for it."""
-        self.home, self.absence = Allocation(allocator, self.size), None
+        """Give the slot its own memory, outside the workspace, until `evict`."""
+        self.home, self.invalid_reason = Allocation(allocator, self.size), None
 
     def evict(self, str why):
-        self.home, self.absence = None, why
+        self.home, self.invalid_reason = None, why
 
-    cdef Allocation own_block(self, int64_t* start):
+    cdef Allocation locate(self, int64_t* start):
         cdef Storage home = self.home
-        if home is None or self.absence:
-            raise invalid_argument(f"this workspace tensor holds no values: {self.absence}")
+        if home is None or self.invalid_reason:
+            raise invalid_argument(f"this workspace tensor holds no values: {self.invalid_reason}")
         start[0] += self.start
         return home.find(start)

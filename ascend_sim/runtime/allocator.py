@@ -1,4 +1,4 @@
-"""Device memory: host blocks, pooled, and counted against the chip's capacity."""
+"""Allocates device memory from pooled host blocks, up to the chip's capacity."""
 
 from __future__ import annotations
 
@@ -17,30 +17,30 @@ _SPARE_BYTES = 32 << 20
 
 
 def reserved_bytes(size: int) -> int:
-    """What the vendor's runtime sets aside for `size` bytes: room for a ragged last block, in 512-byte units."""
+    """The bytes that the vendor's runtime reserves: 32 more for a partial block, rounded up to 512."""
     return (size + 32 + _ALIGNMENT - 1) & -_ALIGNMENT
 
 
 class Allocator:
-    """Freed blocks are kept for reuse, as long as the host holds little more than the most that was ever in use."""
+    """Pools freed blocks for reuse. The host memory held stays near the peak in use."""
 
     def __init__(self, chip: Chip) -> None:
         self._chip = chip
         self._lock = fork.Lock()
-        self._returned: deque[Array] = deque()  # not under the lock, since a lease may end at any point
+        self._freed: deque[Array] = deque()  # not under the lock, since a lease may end at any point
         self._pool: dict[int, list[Array]] = {}
         self._in_use = self._pooled = self.peak = 0
 
     def check_fits(self, size: int) -> None:
-        """Refuse what the chip could not hold even if it held nothing else."""
+        """Raise if `size` exceeds the chip's whole memory."""
         if reserved_bytes(size) > self._chip.dram_bytes:
             raise SimError(
                 f"out of device memory: {size:,} bytes are wanted, but {self._chip.name} has {self._chip.dram_bytes:,}",
                 Status.OUT_OF_MEMORY,
             )
 
-    def expect(self, size: int) -> None:
-        """Refuse blocks of so many bytes in all, which the host may lack though it has room for each."""
+    def require_host(self, size: int) -> None:
+        """Raise if the host lacks `size` bytes in total, even if each block alone would fit."""
         if _SPARE_BYTES < size <= self._chip.dram_bytes:
             with self._lock:
                 self._collect()
@@ -52,8 +52,8 @@ class Allocator:
             self._collect()
             self._pool, self._pooled = {}, 0
 
-    def take(self, size: int) -> tuple[Array, Lease]:
-        """A block for `size` bytes, aligned as on the chip, holding whatever it last held. Its lease gives it back."""
+    def allocate(self, size: int) -> tuple[Array, Lease]:
+        """Return an uninitialised block, aligned as on the chip, and a lease that frees it when dropped."""
         wanted = reserved_bytes(size)
         with self._lock:
             self._collect()
@@ -63,19 +63,19 @@ class Allocator:
                     f"{self._chip.dram_bytes - self._in_use:,} of {self._chip.dram_bytes:,} free",
                     Status.OUT_OF_MEMORY,
                 )
-            block = self._pop(wanted) if self._pool.get(wanted) else self._fresh(wanted)
+            block = self._pop(wanted) if self._pool.get(wanted) else self._new_block(wanted)
             self.peak = max(self.peak, self._in_use + wanted)
             self._in_use += wanted
-            return block, Lease(block, self._returned)
+            return block, Lease(block, self._freed)
 
     def _collect(self) -> None:
-        while self._returned:
-            # Python takes Ctrl-C only at calls, so none comes between the counts and the removal.
-            block = self._returned[0]
+        while self._freed:
+            # Python handles Ctrl-C only at calls, so it cannot separate the counts from the removal.
+            block = self._freed[0]
             spare = self._pool.setdefault(block.size, [])
             self._in_use -= block.size
             self._pooled += block.size
-            del self._returned[0]
+            del self._freed[0]
             spare.append(block)
 
     def _pop(self, size: int) -> Array:
@@ -85,7 +85,7 @@ class Allocator:
         self._pooled -= size
         return spare.pop()
 
-    def _fresh(self, size: int) -> Array:
+    def _new_block(self, size: int) -> Array:
         while self._pooled > max(0, self.peak - self._in_use - size) + _SPARE_BYTES:
             self._pop(next(pooled for pooled, spare in self._pool.items() if spare))
         memory.require(size, "a tensor of the device")

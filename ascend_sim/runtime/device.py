@@ -1,4 +1,4 @@
-"""One simulated chip."""
+"""`Device`: one simulated chip, which holds tensors and launches kernels."""
 
 from __future__ import annotations
 
@@ -39,17 +39,17 @@ def host_cores() -> int:
 def _timeline_of(replay: TapeReplay) -> timeline.Timeline | None:
     spans = [
         timeline.Span(block, core, PIPE_NAMES[pipe], command, start, end, wait, site)
-        for block, own in enumerate(replay.spans)
-        for core, pipe, command, start, end, wait, site in own
+        for block, block_spans in enumerate(replay.spans)
+        for core, pipe, command, start, end, wait, site in block_spans
     ]
     lines = {site: call_sites.line_of(site) for site in {span.site for span in spans}}
     return timeline.Timeline(spans, lines, replay.spans_left_out) if replay.spans else None
 
 
 class Device:
-    """A chip named as in `ascend-sim socs`, in any letter case, or the path of a chip file.
+    """A simulated chip. `soc` is a name from `ascend-sim socs`, in any letter case, or the path of a chip file.
 
-    `threads` is how many host threads may work for it, by default all; results never depend on it.
+    `threads` limits the host threads, by default to one for each core. Results never depend on it.
     `float_mode` is "inf_nan" or "saturate", where the chip has both.
     """
 
@@ -101,7 +101,7 @@ class Device:
         self._context.queue.synchronize()
 
     def empty(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
-        """A tensor that holds no values yet. Every byte reads as 0xFF, which is a NaN."""
+        """An uninitialised tensor. Every byte reads as 0xFF, which is a NaN."""
         tensor = allocate(self, shape, dtype)
         storage_of(tensor).block.mark_unwritten()
         return tensor
@@ -109,7 +109,7 @@ class Device:
     def tensor(self, values: npt.ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
         """A copy of `values` on the device, converted on the host if `dtype` is given."""
         element = None if dtype is None else dtypes.of(dtype)
-        # An array is converted only once there is room for it: it may be a broadcast view of any size.
+        # Allocate before converting: the array may be a broadcast view of any size.
         array = values if isinstance(values, np.ndarray) else host_array(values, element)
         tensor = allocate(self, array.shape, element or array.dtype)
         storage_of(tensor).bytes[:] = dtypes.to_bytes(host_array(array, element))
@@ -162,9 +162,9 @@ class Device:
         if self._context.on_tapes:
             self._context.on_tapes(tapes)
         for tensor in tensors:
-            block = storage_of(tensor).block
-            if (flags := block.written) is None or flags.all():
-                block.mark_written()
+            allocation = storage_of(tensor).block
+            if (flags := allocation.written) is None or flags.all():
+                allocation.mark_written()
         name = getattr(fn, "__name__", type(fn).__name__)
         task = Task(
             name=name, op_type=name, engine="AI_VECTOR_CORE", reason="a vector kernel, launched directly",
@@ -179,13 +179,13 @@ class Device:
         if not is_flat(tensor):
             raise invalid_argument(f"a kernel sees flat tensors, but {tensor!r} is strided; use ops.contiguous first")
         self._context.queue.settle(storage_of(tensor))
-        block, start = place_of(tensor)
-        flags = block.written
+        allocation, start = place_of(tensor)
+        flags = allocation.written
         written = 0 if flags is None else flags.ctypes.data + start
-        return GlobalMemory(dtype_of(tensor), tensor.size, address_of(tensor), written, block, start, flags)
+        return GlobalMemory(dtype_of(tensor), tensor.size, address_of(tensor), written, allocation, start, flags)
 
 
 def allocate(device: Device, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
-    """A tensor that holds whatever its memory last held, for a caller that will write every element."""
+    """Allocate a tensor without poisoning it. The caller must write every element."""
     dims, element = as_shape(shape), dtypes.of(dtype)
     return Tensor(device, Allocation(context_of(device).allocator, element.nbytes(math.prod(dims))), element, dims)

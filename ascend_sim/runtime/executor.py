@@ -1,4 +1,4 @@
-"""The two phases of an operator call: describe tensors and launchers, then run them."""
+"""Runs operators in two phases: the first describes tensors and launchers, and the second runs them."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.launcher_list import Eager, LauncherList
-from ascend_sim.runtime.streams import Stream
+from ascend_sim.runtime.streams import Stream, stream_state
 from ascend_sim.runtime.tensor import ShapeLike, Tensor, fills_storage, is_flat, storage_of
 
 MAX_RANK = 8
 
 
 class Executor:
-    """Collects the launchers of the operators that are given it as `executor=`, and runs them in `launch`."""
+    """Collects the launchers of operators called with `executor=`, and runs them in `launch`."""
 
     def __init__(self, device: Device, *, repeatable: bool = False) -> None:
         if not isinstance(device, Device):
@@ -48,15 +48,15 @@ class Executor:
         phase_one(self, tensor)
         if life := self._list.life(tensor):
             life.is_kept = True
-            self._list.forget_times()
+            self._list.invalidate()
         return tensor
 
     def set_repeatable(self) -> None:
         """Allow any number of launches. Call it before the first."""
         if not self._list.is_repeatable:
             self._list.check_open()
-        if self._list.unrepeatable:
-            raise SimError(f"an executor cannot be repeatable if it holds {self._list.unrepeatable}", Status.INTERNAL)
+        if self._list.repeat_blocker:
+            raise SimError(f"an executor cannot be repeatable if it holds {self._list.repeat_blocker}", Status.INTERNAL)
         self._list.is_repeatable = True
 
     def set_address(self, planned: Tensor, actual: Tensor) -> None:
@@ -78,7 +78,7 @@ class Executor:
     def launch(self, stream: Stream | None = None) -> list[Task]:
         """Run the launchers in order, and return their tasks. With a stream, queue them and return at once."""
         queue = context_of(self.device).queue
-        if stream is not None and (not isinstance(stream, Stream) or stream._queue is not queue):
+        if stream is not None and (not isinstance(stream, Stream) or stream_state(stream).queue is not queue):
             raise invalid_argument(f"launch takes a stream of the executor's Device, not {stream!r}")
         if not self._list.is_repeatable:
             self._list.check_open()
@@ -87,11 +87,11 @@ class Executor:
             for storage in self._list.last_use:
                 queue.settle(storage_of(swaps[storage]) if storage in swaps else storage)
             queue.advance()
-            return self._list.perform(swaps)
+            return self._list.run(swaps)
         self._list.is_launched = True
         outputs = [storage_of(swaps[storage]).root if storage in swaps else storage for storage in self._list.outputs]
         tasks = self._list.timed(self._list.l2_start)
-        stream._launch(functools.partial(self._list.perform, swaps), [*outputs, *self._list.lives])
+        stream_state(stream).launch(functools.partial(self._list.run, swaps), [*outputs, *self._list.lives])
         return tasks
 
 
@@ -112,7 +112,7 @@ def _check_tensors(device: Device | None, tensors: tuple[Tensor, ...]) -> Device
 
 
 def phase_one(executor: Executor | None, *tensors: Tensor) -> LauncherList | Eager:
-    """The checks that every operator starts with. Returns what it should allocate from and append to."""
+    """Check an operator's arguments. Return the object on which it allocates tensors and appends launchers."""
     if executor is not None and not isinstance(executor, Executor):
         raise invalid_argument(f"executor must be an Executor or None, not {executor!r}")
     device = _check_tensors(None if executor is None else executor.device, tensors)

@@ -1,4 +1,4 @@
-"""What L2 holds from task to task, worked out from the tensors that each one touches.
+"""Models the contents of L2 from task to task, using the tensors that each task accesses.
 
 Addresses are simulated: each storage, or bucket of a workspace, has a range of its own, in order of first use.
 """
@@ -17,13 +17,13 @@ from ascend_sim.timing._l2_cache import L2Cache
 from ascend_sim.timing.task_timing import Demand, Misses, Timing
 
 L2Start = Literal["cold", "warm", "steady", "model"]
-"""`cold`: L2 is empty. `warm`: the same tasks have just run. `steady`: so they have, but they are a whole model, and
-each has to fetch its code. `model`: they are a piece of a model whose other tasks are not known."""
+"""The initial state of L2. `cold`: empty. `warm`: the same tasks have just run. `steady`: warm, but the tasks are a
+whole model, so each fetches its code. `model`: the tasks are part of a model whose other tasks are unknown."""
 
 Locate = Callable[[Tensor], tuple[Hashable, int]]
-"""The memory that a tensor's storage lies in, and how many bytes into it."""
+"""Returns the memory that holds a tensor's storage, and the byte offset in it."""
 
-_LINES_HELD, _MAX_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines do
+_CACHE_LINES, _MAX_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines suffice
 
 
 class _Access(NamedTuple):
@@ -33,11 +33,10 @@ class _Access(NamedTuple):
     writes: bool
 
 
-_Span = tuple[Hashable, int, int]
-"""A memory, a start and a size."""
+_Range = tuple[Hashable, int, int]  # memory, start, size
 
 
-def _spans(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Span, ...]:
+def _ranges(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Range, ...]:
     found = []
     for tensor in tensors:
         (memory, start), room = locate(tensor), storage_of(tensor).size
@@ -46,27 +45,27 @@ def _spans(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Span, ...]:
     return tuple(found)
 
 
-def _within(total: int, spans: Sequence[_Span], writes: bool) -> list[_Access]:
-    """A task such as a gather touches only a part of its largest tensor."""
+def _trimmed(total: int, spans: Sequence[_Range], writes: bool) -> list[_Access]:
+    """Trim the largest range to fit `total` bytes. A gather, for example, reads only part of its input."""
     found = sorted((_Access(*span, writes) for span in dict.fromkeys(spans)), key=lambda each: each.size)
     if found and (excess := sum(each.size for each in found) - total) > 0:
         found[-1] = found[-1]._replace(size=found[-1].size - excess)
     return [each for each in found if each.size > 0]
 
 
-def _accesses(demand: Demand, inputs: Sequence[_Span], outputs: Sequence[_Span]) -> list[_Access]:
-    return _within(demand.read_bytes, inputs, False) + _within(demand.written_bytes, outputs, True)
+def _accesses(demand: Demand, inputs: Sequence[_Range], outputs: Sequence[_Range]) -> list[_Access]:
+    return _trimmed(demand.read_bytes, inputs, False) + _trimmed(demand.written_bytes, outputs, True)
 
 
 class L2Residency:
-    """The misses of a list of launchers. They depend on the size of L2, and on no rate."""
+    """The L2 misses of a list of launchers. They depend on the size of L2, but not on bandwidths."""
 
     def __init__(self, l2_bytes: int, tasks: list[list[_Access]]) -> None:
         self._tasks = tasks
         ends: dict[Hashable, int] = {}
         for each in (each for task in self._tasks for each in task):
             ends[each.memory] = max(ends.get(each.memory, 0), each.start + each.size)
-        self._line = max(l2_bytes // _LINES_HELD, sum(ends.values()) // _MAX_LINES, 1)
+        self._line = max(l2_bytes // _CACHE_LINES, sum(ends.values()) // _MAX_LINES, 1)
         self._first_lines, lines = {}, 0
         for memory, end in ends.items():
             self._first_lines[memory], lines = lines, lines + end // self._line + 1
@@ -76,13 +75,8 @@ class L2Residency:
 
     @classmethod
     def of(cls, l2_bytes: int, launchers: Sequence[Launcher], locate: Locate) -> L2Residency:
-        return cls(
-            l2_bytes,
-            [
-                _accesses(each.cost.demand, _spans(each.inputs, locate), _spans(each.outputs, locate))
-                for each in launchers
-            ],
-        )
+        spans = ((each.cost.demand, _ranges(each.inputs, locate), _ranges(each.outputs, locate)) for each in launchers)
+        return cls(l2_bytes, [_accesses(*task) for task in spans])
 
     def _run(self, cache: L2Cache, task: list[_Access]) -> Misses:
         line = self._line
@@ -96,7 +90,7 @@ class L2Residency:
         if start != "model":
             found = self._cold if start == "cold" else self._warm
             return [each._replace(code=True) for each in found] if start == "steady" else found
-        # Either its tensors are as warm as they can be, or they are absent and what it writes displaces as much.
+        # Blend two cases: the tensors are warm, or they are absent and each byte written evicts another.
         hits = min(max(chip.timing("model_hit_share"), 0), 1)
         return [
             Misses(
@@ -109,19 +103,20 @@ class L2Residency:
 
 
 def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: L2Start) -> Timing:
-    """For a launch of one task. Its memories are numbered, so that others like it need not be timed again."""
+    """Time a launch of one task. Memories are numbered so that similar launches share a cache entry."""
     numbers: dict[Hashable, int] = {}
 
     def numbered(tensor: Tensor) -> tuple[int, int]:
         memory, offset = locate(tensor)
         return numbers.setdefault(memory, len(numbers)), offset
 
-    return _alone(
-        chip, launcher.cost.demand, _spans(launcher.inputs, numbered), _spans(launcher.outputs, numbered), start
-    )
+    inputs, outputs = _ranges(launcher.inputs, numbered), _ranges(launcher.outputs, numbered)
+    return _cached_timing(chip, launcher.cost.demand, inputs, outputs, start)
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def _alone(chip: Chip, demand: Demand, inputs: tuple[_Span, ...], outputs: tuple[_Span, ...], start: L2Start) -> Timing:
+def _cached_timing(
+    chip: Chip, demand: Demand, inputs: tuple[_Range, ...], outputs: tuple[_Range, ...], start: L2Start
+) -> Timing:
     (misses,) = L2Residency(chip.l2_bytes, [_accesses(demand, inputs, outputs)]).misses(chip, start)
     return demand.timing(chip, misses)

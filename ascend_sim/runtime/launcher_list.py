@@ -1,4 +1,4 @@
-"""What an executor holds: its launchers, the lifetimes of its workspace tensors, and their timing."""
+"""The internal state of an `Executor`: its launchers, their workspace and their timing."""
 
 from __future__ import annotations
 
@@ -22,24 +22,24 @@ from ascend_sim.runtime.tensor import (
     Tensor,
     as_shape,
     byte_offset,
-    check_values,
     fills_storage,
     is_flat,
     mark_written,
     place_of,
+    require_values,
     storage_of,
 )
 from ascend_sim.timing.task_timing import Timing
 
 
-def _run(device: Device, launcher: Launcher, task: Task) -> Task:
+def _run_launcher(device: Device, launcher: Launcher, task: Task) -> Task:
     for tensor in launcher.inputs:
-        check_values(tensor)
+        require_values(tensor)
     try:
         memory.reporting_shortage(launcher.op_type, launcher.work)
     except BaseException:
         for tensor in launcher.outputs:
-            storage_of(tensor).block.spoiled_by = launcher.name
+            storage_of(tensor).block.failed_writer = launcher.name
         raise
     for tensor in launcher.outputs:
         mark_written(tensor)
@@ -47,7 +47,7 @@ def _run(device: Device, launcher: Launcher, task: Task) -> Task:
 
 
 class Eager:
-    """Stands in for an executor when an operator is given none: tensors are real, and launchers run at once."""
+    """Replaces `LauncherList` for an operator called without an executor. It allocates and runs at once."""
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -59,38 +59,36 @@ class Eager:
         for tensor in (*launcher.inputs, *launcher.outputs):
             context_of(self.device).queue.settle(storage_of(tensor))
         timing = timing_alone(self.device.chip, launcher, lambda tensor: (storage_of(tensor), 0), "cold")
-        _run(self.device, launcher, launcher.describe(timing))
+        _run_launcher(self.device, launcher, launcher.describe(timing))
 
 
 class LauncherList:
-    """Operators append their launchers here in phase one. `perform` is phase two, which runs them."""
+    """Operators allocate tensors and append launchers here in phase one. `run` is phase two."""
 
     def __init__(self, device: Device, *, repeatable: bool = False) -> None:
         self.device = device
         self.launchers: list[Launcher] = []
         self.lives: dict[Slot, workspace.Lifetime] = {}
-        self.last_use: dict[Storage, int] = {}
-        """For each storage outside the workspace, the last launcher that touches it."""
+        self.last_use: dict[Storage, int] = {}  # the last launcher to use each non-workspace storage
         self.outputs: set[Storage] = set()
         self.is_repeatable, self.is_launched = bool(repeatable), False
-        self.unrepeatable: str | None = None
-        self.l2_start: L2Start = "cold"
-        """What L2 holds when any launch begins."""
+        self.repeat_blocker: str | None = None
+        self.l2_start: L2Start = "cold"  # at the start of every launch
         self._layout: workspace.WorkspaceLayout | None = None
         self._residencies: dict[int, L2Residency] = {}
         self._tasks: dict[L2Start, list[Task]] = {}
-        self._turn = fork.Lock()
-        self.done: list[Task] = []
-        """What the latest launch has finished."""
+        self._lock = fork.Lock()  # launches share the workspace
+        self.done: list[Task] = []  # the tasks that the latest launch has finished
 
-    @property
-    def workspace_layout(self) -> workspace.WorkspaceLayout:
-        if self._layout is None:
-            self._layout = workspace.layout(self.lives)
-        return self._layout
+    def check_open(self) -> None:
+        """Raise if the executor has been launched."""
+        if self.is_launched and self.is_repeatable:
+            raise invalid_argument("this executor has been launched, so its launchers cannot change")
+        if self.is_launched:
+            raise invalid_argument("this executor is spent; to launch one again, make it with repeatable=True")
 
     def alloc_tensor(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
-        """Describe a workspace tensor. It has no address until the launch."""
+        """Describe a workspace tensor."""
         self.check_open()
         dims, element = as_shape(shape), dtypes.of(dtype)
         if 0 in dims:
@@ -100,8 +98,71 @@ class LauncherList:
         self.lives[slot] = workspace.Lifetime()
         return Tensor(self.device, slot, element, dims)
 
+    def life(self, tensor: Tensor) -> workspace.Lifetime | None:
+        """The tensor's lifetime, or None if it is outside this workspace."""
+        storage = storage_of(tensor)
+        life = self.lives.get(storage) if isinstance(storage, Slot) else None
+        return None if life is None or life.is_repointed else life
+
+    def _external(self, tensor: Tensor) -> Storage:
+        """The storage of a tensor outside the workspace, or the one that it was re-pointed at."""
+        storage = storage_of(tensor)
+        return storage.home if isinstance(storage, Slot) and storage in self.lives and storage.home else storage
+
+    def append(self, launcher: Launcher) -> None:
+        self.check_open()
+        position = len(self.launchers)
+        read = [life for tensor in launcher.inputs if (life := self.life(tensor))]
+        if any(life.born is None for life in read):
+            raise invalid_argument(f"{launcher.name!r} reads a workspace tensor that no earlier launcher writes")
+        for life in read:
+            life.last_read = position
+        for tensor in launcher.outputs:
+            if written := self.life(tensor):
+                written.born, written.last_read = position if written.born is None else written.born, None
+            else:
+                self.outputs.add(self._external(tensor))
+        for tensor in (*launcher.inputs, *launcher.outputs):
+            if not self.life(tensor):
+                self.last_use[self._external(tensor)] = position
+        self.launchers.append(launcher)
+        self.invalidate()
+
+    def replace(self, launchers: list[Launcher]) -> None:
+        """Replace the launchers, and keep the tensors."""
+        self.launchers, self.last_use, self.outputs = [], {}, set()
+        for life in self.lives.values():
+            life.born = life.last_read = None
+        self.invalidate()
+        for launcher in launchers:
+            self.append(launcher)
+
+    def forbid_repeats(self, cause: str) -> None:
+        if self.is_repeatable:
+            raise SimError(f"a repeatable executor cannot hold {cause}", Status.INTERNAL)
+        self.repeat_blocker = cause
+
+    def repoint(self, x: Tensor, y: Tensor) -> bool:
+        """Make the producer of `x` write directly to `y`. Return False if that is unsafe or impossible."""
+        life, slot, target = self.life(x), storage_of(x), self._external(y)
+        if life is None or life.born is None or not isinstance(slot, Slot) or not (fills_storage(x) and is_flat(y)):
+            return False
+        if self.last_use.get(target, -1) >= life.born or x.size * dtype_of(x).bits % 8 or target is not storage_of(y):
+            return False
+        life.is_repointed, slot.home, slot.start = True, target, byte_offset(y)
+        self.last_use[target] = len(self.launchers) - 1
+        self.outputs.add(target)
+        self.invalidate()
+        return True
+
+    @property
+    def workspace_layout(self) -> workspace.WorkspaceLayout:
+        if self._layout is None:
+            self._layout = workspace.layout(self.lives)
+        return self._layout
+
     def timings(self, start: L2Start, chip: Chip) -> list[Timing]:
-        """Nothing is run or recorded, so it is cheap to ask again for a `chip` with other rates and constants."""
+        """Time the launchers without running them. Asking again for a `chip` with other constants is cheap."""
         shared = {slot: slots[0] for slots, _ in self.workspace_layout.buckets for slot in slots}
 
         def locate(tensor: Tensor) -> tuple[Hashable, int]:
@@ -125,108 +186,47 @@ class LauncherList:
             self._tasks[start] = list(map(Launcher.describe, self.launchers, timings))
         return list(self._tasks[start])
 
-    def forget_times(self) -> None:
+    def invalidate(self) -> None:
         self._layout = None
         self._residencies.clear()
         self._tasks.clear()
 
-    def perform(self, swaps: Mapping[Storage, Tensor]) -> list[Task]:
-        with self._turn:  # its launches share the workspace
+    def run(self, swaps: Mapping[Storage, Tensor]) -> list[Task]:
+        """Run the launchers, with each storage in `swaps` replaced by its tensor."""
+        with self._lock:
             self.done = []
             return call_swapped(self._places(swaps), self._run_all)
 
     def _run_all(self) -> list[Task]:
         device, layout, timed = self.device, self.workspace_layout, self.timed(self.l2_start)
-        context_of(device).allocator.expect(layout.size)
+        allocator = context_of(device).allocator
+        allocator.require_host(layout.size)
         try:
             for slots, size in layout.buckets:
-                block = Allocation(context_of(device).allocator, size)
+                allocation = Allocation(allocator, size)
                 for slot in slots:
-                    slot.home = block
+                    slot.home = allocation
             self.is_launched = True
             for slot, life in self.lives.items():
-                slot.absence = "no launcher writes it" if life.born is None else None
+                slot.invalid_reason = "no launcher writes it" if life.born is None else None
             for launcher, task in zip(self.launchers, timed, strict=True):
-                self.done.append(_run(device, launcher, task))
+                self.done.append(_run_launcher(device, launcher, task))
         except BaseException:
             for slots, _ in layout.buckets:
                 for slot in slots:
                     slot.evict("the launch of its executor failed")
             raise
-        for slot in layout.passing:
+        for slot in layout.temporaries:
             slot.evict("its memory was freed for reuse once it had been read; pass it to Executor.keep")
         return timed
 
     def _places(self, swaps: Mapping[Storage, Tensor]) -> dict[Storage, tuple[Allocation, int]]:
-        """Where the swapped tensors now lie, which must not make an output overlap another tensor."""
+        """Locate the swapped tensors. Raise if an output would then overlap another tensor."""
         places = {storage: place_of(tensor) for storage, tensor in swaps.items()}
-        for storage, (block, start) in places.items():
+        for storage, (allocation, start) in places.items():
             for other in self.last_use:
                 if other is not storage and not self.outputs.isdisjoint((storage, other)):
-                    other_block, other_start = places.get(other) or other.place
-                    if other_block is block and -other.size < other_start - start < storage.size:
+                    other_allocation, other_start = places.get(other) or other.place
+                    if other_allocation is allocation and -other.size < other_start - start < storage.size:
                         raise invalid_argument(f"after set_address, {swaps[storage]!r} overlaps an input or output")
         return places
-
-    def check_open(self) -> None:
-        if self.is_launched and self.is_repeatable:
-            raise invalid_argument("this executor has been launched, so its launchers cannot change")
-        if self.is_launched:
-            raise invalid_argument("this executor is spent; to launch one again, make it with repeatable=True")
-
-    def life(self, tensor: Tensor) -> workspace.Lifetime | None:
-        """None for a tensor outside this workspace."""
-        storage = storage_of(tensor)
-        life = self.lives.get(storage) if isinstance(storage, Slot) else None
-        return None if life is None or life.is_repointed else life
-
-    def _outside(self, tensor: Tensor) -> Storage:
-        """The storage of a tensor outside the workspace, or the one that it was re-pointed at."""
-        storage = storage_of(tensor)
-        return storage.home if isinstance(storage, Slot) and storage in self.lives and storage.home else storage
-
-    def append(self, launcher: Launcher) -> None:
-        self.check_open()
-        position = len(self.launchers)
-        read = [life for tensor in launcher.inputs if (life := self.life(tensor))]
-        if any(life.born is None for life in read):
-            raise invalid_argument(f"{launcher.name!r} reads a workspace tensor that no earlier launcher writes")
-        for life in read:
-            life.last_read = position
-        for tensor in launcher.outputs:
-            if written := self.life(tensor):
-                written.born, written.last_read = position if written.born is None else written.born, None
-            else:
-                self.outputs.add(self._outside(tensor))
-        for tensor in (*launcher.inputs, *launcher.outputs):
-            if not self.life(tensor):
-                self.last_use[self._outside(tensor)] = position
-        self.launchers.append(launcher)
-        self.forget_times()
-
-    def replace(self, launchers: list[Launcher]) -> None:
-        """Start again with other launchers for the same tensors."""
-        self.launchers, self.last_use, self.outputs = [], {}, set()
-        for life in self.lives.values():
-            life.born = life.last_read = None
-        self.forget_times()
-        for launcher in launchers:
-            self.append(launcher)
-
-    def forbid_repeats(self, cause: str) -> None:
-        if self.is_repeatable:
-            raise SimError(f"a repeatable executor cannot hold {cause}", Status.INTERNAL)
-        self.unrepeatable = cause
-
-    def repoint(self, x: Tensor, y: Tensor) -> bool:
-        """Have the producer of `x` write `y` itself, unless a launcher would see `y` change too early."""
-        life, slot, target = self.life(x), storage_of(x), self._outside(y)
-        if life is None or life.born is None or not isinstance(slot, Slot) or not (fills_storage(x) and is_flat(y)):
-            return False
-        if self.last_use.get(target, -1) >= life.born or x.size * dtype_of(x).bits % 8 or target is not storage_of(y):
-            return False
-        life.is_repointed, slot.home, slot.start = True, target, byte_offset(y)
-        self.last_use[target] = len(self.launchers) - 1
-        self.outputs.add(target)
-        self.forget_times()
-        return True

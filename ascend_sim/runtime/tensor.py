@@ -25,24 +25,21 @@ Shape = tuple[int, ...]
 ShapeLike = int | Iterable[int]
 
 _MAX_DIMENSIONS = 25
-_MAX_ELEMENTS = 1 << 58  # more cannot be indexed in bytes by 64-bit integers
+_MAX_ELEMENTS = 1 << 58  # keeps byte offsets within 64 bits
 
 
 def _integers(values: ShapeLike, what: str) -> Shape:
     try:
-        is_many = hasattr(values, "__iter__") and getattr(values, "ndim", None) != 0
-        return tuple(map(operator.index, values if is_many else (values,)))  # type: ignore[arg-type]
+        is_sequence = hasattr(values, "__iter__") and getattr(values, "ndim", None) != 0
+        return tuple(map(operator.index, values if is_sequence else (values,)))  # type: ignore[arg-type]
     except TypeError:
         raise invalid_argument(f"{what} must be an integer or a sequence of integers, not {values!r}") from None
 
 
-def _holds_none(array: Array) -> bool:
-    return array.dtype == object and any(item is None for item in array.flat)
-
-
 def host_array(values: npt.ArrayLike, dtype: DType | None) -> Array:
     try:
-        if values is None or (isinstance(values, list | tuple) and _holds_none(np.asarray(values))):
+        items = np.asarray(values) if values is None or isinstance(values, list | tuple) else None
+        if items is not None and items.dtype == object and any(item is None for item in items.flat):
             raise TypeError("None is not a number")
         return np.asarray(values, None if dtype is None else dtype.numpy)
     except (TypeError, ValueError, OverflowError) as error:
@@ -78,15 +75,10 @@ class Tensor(Typed):
         offset: int = 0,
     ) -> None:
         dense = dense_strides(shape)
-        self.device, self.shape, self.strides, self.offset = (
-            device,
-            shape,
-            dense if strides is None else strides,
-            offset,
-        )
+        self.device, self.shape, self.offset = device, shape, offset
+        self.strides = dense if strides is None else strides
         self.size, self.ndim = math.prod(shape), len(shape)
-        self.nbytes = dtype.nbytes(self.size)
-        """What its elements take on the device, where 4-bit ones lie two to a byte."""
+        self.nbytes = dtype.nbytes(self.size)  # on the device, where 4-bit elements are packed
         self.is_contiguous = (
             self.strides == dense
             or self.size <= 1
@@ -95,7 +87,7 @@ class Tensor(Typed):
         self._storage, self._type = storage, dtype
 
     def as_strided(self, shape: ShapeLike, strides: ShapeLike, offset: int = 0) -> Tensor:
-        """Any view of the same storage, from whose start `offset` counts. Strides may be zero or negative."""
+        """An arbitrary view. `offset` counts from the start of the storage. Strides may be zero or negative."""
         dims, steps, (first,) = as_shape(shape), _integers(strides, "strides"), _integers([offset], "an offset")
         if len(steps) != len(dims):
             raise invalid_argument(f"a view needs one stride for each dimension, but {dims} has the strides {steps}")
@@ -130,12 +122,12 @@ class Tensor(Typed):
         """A view, by integers, slices, `...` and None as in NumPy."""
         items = index if isinstance(index, tuple) else (index,)
         spare = self.ndim - sum(item is not None and item is not ... for item in items)
-        gaps = [at for at, item in enumerate(items) if item is ...] or [len(items)]
-        if spare < 0 or len(gaps) > 1:
+        ellipses = [at for at, item in enumerate(items) if item is ...] or [len(items)]
+        if spare < 0 or len(ellipses) > 1:
             raise invalid_argument(f"{index!r} is too many indices for {self!r}")
         axes, offset = zip(self.shape, self.strides, strict=True), self.offset
         kept: list[tuple[int, int]] = []
-        for item in (*items[: gaps[0]], *[slice(None)] * spare, *items[gaps[0] + 1 :]):
+        for item in (*items[: ellipses[0]], *[slice(None)] * spare, *items[ellipses[0] + 1 :]):
             if item is None:
                 kept.append((1, 0))
                 continue
@@ -161,13 +153,13 @@ class Tensor(Typed):
             raise invalid_argument(f"a device's bytes are little-endian, and cannot be viewed as {dtype}")
         if new.bits == self._type.bits:
             return Tensor(self.device, self._storage, new, self.shape, self.strides, self.offset)
-        last = self.shape[-1] if self.shape else 1
-        if not self.is_contiguous or last * self._type.bits % new.bits or self.offset * self._type.bits % new.bits:
+        row_bits, offset_bits = (self.shape[-1] if self.shape else 1) * self._type.bits, self.offset * self._type.bits
+        if not self.is_contiguous or row_bits % new.bits or offset_bits % new.bits:
             raise invalid_argument(
                 f"to view {self!r} as {new}, it must be contiguous, with rows of whole {new} elements"
             )
-        shape = (*self.shape[:-1], last * self._type.bits // new.bits)
-        return Tensor(self.device, self._storage, new, shape, None, self.offset * self._type.bits // new.bits)
+        shape = (*self.shape[:-1], row_bits // new.bits)
+        return Tensor(self.device, self._storage, new, shape, None, offset_bits // new.bits)
 
     def copy_from(self, values: npt.ArrayLike) -> None:
         """Overwrite the elements from the host, after any queued work. `values` are converted and broadcast."""
@@ -183,7 +175,7 @@ class Tensor(Typed):
     def numpy(self) -> Array:
         """A copy on the host, made after any queued work."""
         context_of(self.device).queue.settle(self._storage)
-        check_values(self)
+        require_values(self)
         memory.require(self.nbytes, "a copy of a tensor")
         return host_view(self).copy()
 
@@ -196,7 +188,7 @@ class Tensor(Typed):
         return f"Tensor({self._type}{list(self.shape)} on {self.device.soc})"
 
 
-# The other layers use these functions. As methods, they would be public.
+# For the other layers. These are functions because methods would be public.
 
 storage_of: Callable[[Tensor], Storage] = operator.attrgetter("_storage")
 
@@ -209,8 +201,14 @@ def address_of(x: Tensor) -> int:
     return storage_of(x).address + byte_offset(x)
 
 
+def place_of(x: Tensor) -> tuple[Allocation, int]:
+    """The allocation that holds `x`, and the byte offset of `x` in it."""
+    allocation, start = storage_of(x).place
+    return allocation, start + byte_offset(x)
+
+
 def is_flat(x: Tensor) -> bool:
-    """Whether it is a run of elements that starts on a byte."""
+    """Whether `x` is contiguous and starts on a byte boundary."""
     return x.is_contiguous and not x.offset * dtype_of(x).bits % 8
 
 
@@ -218,12 +216,8 @@ def fills_storage(x: Tensor) -> bool:
     return x.offset == 0 and x.nbytes == storage_of(x).size and x.is_contiguous
 
 
-def place_of(x: Tensor) -> tuple[Allocation, int]:
-    block, start = storage_of(x).place
-    return block, start + byte_offset(x)
-
-
 def restrided(x: Tensor, shape: Shape, strides: Shape | None, offset: int | None = None) -> Tensor:
+    """Another view of the same storage, with no bounds check."""
     offset = x.offset if offset is None else offset
     return Tensor(x.device, storage_of(x), dtype_of(x), shape, strides, 0 if 0 in shape else offset)
 
@@ -236,52 +230,54 @@ def broadcast_to(x: Tensor, shape: Shape) -> Tensor:
     return restrided(x, shape, (*[0] * extra, *kept))
 
 
-def host_view(x: Tensor) -> Array:
-    """The elements in place; for a 4-bit type, in an unpacked copy of the storage."""
-    if not x.size:
-        return np.empty(x.shape, x.dtype)
-    if dtype_of(x).bits == 4 or x.strides != dense_strides(x.shape):
-        return _within(x, _all_elements(x))
-    block, start = storage_of(x).place
-    return np.ndarray(x.shape, dtype_of(x).numpy, block.memory, start + byte_offset(x))
-
-
 def _all_elements(x: Tensor) -> Array:
     return dtypes.from_bytes(storage_of(x).bytes, dtype_of(x), storage_of(x).size * 8 // dtype_of(x).bits)
 
 
-def _within(x: Tensor, flat: Array) -> Array:
-    """This view of an array that has an item for each element of the storage."""
+def _view_of(x: Tensor, flat: Array) -> Array:
+    """View `flat`, which has an item for each element of the storage, with the layout of `x`."""
     strides = tuple(s * flat.itemsize if n > 1 else 0 for n, s in zip(x.shape, x.strides, strict=True))
     return np.ndarray(x.shape, flat.dtype, flat.view(np.uint8), x.offset * flat.itemsize, strides)
 
 
+def host_view(x: Tensor) -> Array:
+    """A NumPy view of `x`. For a 4-bit type, it views an unpacked copy of the storage."""
+    if not x.size:
+        return np.empty(x.shape, x.dtype)
+    if dtype_of(x).bits == 4 or x.strides != dense_strides(x.shape):
+        return _view_of(x, _all_elements(x))
+    allocation, start = storage_of(x).place
+    return np.ndarray(x.shape, dtype_of(x).numpy, allocation.memory, start + byte_offset(x))
+
+
 def assign(x: Tensor, values: Array) -> None:
+    """Store `values` in `x`, without waiting for queued work."""
     if dtype_of(x).bits > 4:
         host_view(x)[...] = values
     elif x.size:
         flat = _all_elements(x)
-        _within(x, flat)[...] = values
+        _view_of(x, flat)[...] = values
         storage_of(x).bytes[:] = dtypes.to_bytes(flat)
 
 
 def mark_written(x: Tensor) -> None:
-    block = storage_of(x).block
-    if block.written is None and block.spoiled_by is None:
+    """Tell the checker that the bytes of `x` now hold values."""
+    allocation = storage_of(x).block
+    if allocation.written is None and allocation.failed_writer is None:
         return
-    if fills_storage(x) and storage_of(x).size == block.size:
-        block.mark_written()
-    elif (written := block.written) is not None and x.size:
+    if fills_storage(x) and storage_of(x).size == allocation.size:
+        allocation.mark_written()
+    elif (written := allocation.written) is not None and x.size:
         _, start = storage_of(x).place
         flags, width = written[start : start + storage_of(x).size], dtype_of(x).bits // 8
         if width:
-            _within(x, flags[: flags.size // width * width].view(f"V{width}"))[...] = np.void(b"\1" * width)
+            _view_of(x, flags[: flags.size // width * width].view(f"V{width}"))[...] = np.void(b"\1" * width)
         else:
             halves = np.zeros(2 * flags.size, np.uint8)
-            _within(x, halves)[...] = 1
+            _view_of(x, halves)[...] = 1
             flags |= halves[::2] | halves[1::2]
 
 
-def check_values(x: Tensor) -> None:
-    if (task := storage_of(x).block.spoiled_by) is not None:
+def require_values(x: Tensor) -> None:
+    if (task := storage_of(x).block.failed_writer) is not None:
         raise invalid_argument(f"{x!r} holds no values: the task {task!r} failed while writing it")

@@ -1,4 +1,4 @@
-"""A profile in the Chrome trace format: a process for each core and a thread for each pipe, named as the vendor's."""
+"""Writes a Chrome trace, with a process for each core and a thread for each pipe. Names follow the vendor's."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _DECIMALS = 5  # of a microsecond: about a fiftieth of a cycle
 def _slice(process: str, thread: str, name: str, start_us: float, end_us: float, **args: object) -> _Event:
     start, end = round(start_us, _DECIMALS), round(end_us, _DECIMALS)
     length = round(end - start, _DECIMALS)
-    if start + length > end:  # by a rounding error, for which DevTools drops the next slice
+    if start + length > end:  # a rounding error would make DevTools drop the next slice
         length = round(length - 10**-_DECIMALS, _DECIMALS)
     return {
         "ph": "X", "cat": "ascend_sim", "pid": process, "tid": thread, "name": printable(name), "ts": start,
@@ -34,17 +34,17 @@ def _slice(process: str, thread: str, name: str, start_us: float, end_us: float,
 
 
 def _commands(timeline: Timeline, chip: Chip, origin_us: float) -> Iterator[_Event]:
-    lines = {span.site: pipe_activity.line_of(timeline, span) for span in timeline.spans}
-    said = {site: (pipe_activity.place(line), pipe_activity.source(line).strip()) for site, line in lines.items()}
+    lines = pipe_activity.source_lines(timeline)
+    text = {site: (pipe_activity.place(line), pipe_activity.source(line).strip()) for site, line in lines.items()}
     vectors_per_cube = max(chip.vector_cores // chip.cube_cores, 1)
-    for lane, stretches in pipe_activity.lanes(timeline).items():
+    for lane, intervals in pipe_activity.lanes(timeline).items():
         core, part = divmod(lane.core, vectors_per_cube)
         process = f"core{core}.veccore{part}" if chip.family.has_split_cores else f"core{lane.core}"
-        thread = _THREADS.get(lane.pipe, lane.pipe) + " stalls" * lane.is_stalls
-        for start, end, span in stretches:
-            place, source = said[span.site]
+        thread = _THREADS.get(lane.pipe, lane.pipe) + " stalls" * lane.is_stall
+        for start, end, span in intervals:
+            place, source = text[span.site]
             yield _slice(
-                process, thread, "stall" if lane.is_stalls else span.command, origin_us + start / chip.mhz,
+                process, thread, "stall" if lane.is_stall else span.command, origin_us + start / chip.mhz,
                 origin_us + end / chip.mhz, code=place, detail=source, block=span.block,
             )  # fmt: skip
 
@@ -66,7 +66,7 @@ def _task_events(task: Task, chip: Chip, start_us: float) -> Iterator[_Event]:
 
 
 def _order(slices: Sequence[_Event]) -> Iterator[_Event]:
-    """Processes in order of appearance, and in each the pipes in the order of the data."""
+    """Metadata that sorts processes by first appearance, and pipes in dataflow order."""
     ranks = {_THREADS.get(pipe, pipe): 2 * rank for rank, pipe in enumerate(pipe_activity.PIPES)}
     for rank, process in enumerate(dict.fromkeys(event["pid"] for event in slices)):
         yield {"ph": "M", "pid": process, "name": "process_sort_index", "args": {"sort_index": rank}}

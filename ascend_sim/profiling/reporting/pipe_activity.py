@@ -1,4 +1,4 @@
-"""What the pipes did during a task, in the form that the trace and the page draw."""
+"""Prepares a task's pipe activity for the trace and the HTML page."""
 
 from __future__ import annotations
 
@@ -12,18 +12,17 @@ from ascend_sim.errors import SourceLine
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.timeline import Span, Timeline
 
-PIPES = ("S", "MTE2", "MTE1", "M", "FIX", "V", "MTE3")
-"""In the order that data goes through them."""
+PIPES = ("S", "MTE2", "MTE1", "M", "FIX", "V", "MTE3")  # in dataflow order
 
 
 class Lane(NamedTuple):
     core: int
     pipe: str
-    is_stalls: bool
+    is_stall: bool
 
 
-class Stretch(NamedTuple):
-    """Cycles in which a command ran, or in which it was held up."""
+class Interval(NamedTuple):
+    """The cycles in which a command ran or stalled."""
 
     start: float
     end: float
@@ -31,47 +30,47 @@ class Stretch(NamedTuple):
 
 
 def launch_us(task: Task, chip: Chip) -> float:
-    """The part of a task's time in which no core works. It is drawn first."""
+    """The launch overhead, during which no core works. It is drawn first."""
     return max(task.duration_us - task.cycles / chip.mhz, 0.0)
 
 
 def busy_pipes(task: Task) -> dict[str, int]:
-    """The cycles of each pipe that worked, in an average core."""
+    """The busy cycles of each active pipe, in an average core."""
     return {pipe: min(busy, task.cycles) for pipe in PIPES if (busy := task.pipe_cycles.get(pipe))}
 
 
 def commands(timeline: Timeline) -> list[Span]:
-    """The spans, but for the wait that ends a block. That is for its pipes to drain, and no line is to blame."""
+    """The spans without each block's final wait, which drains the pipes and has no source line to blame."""
     followed = itertools.zip_longest(timeline.spans, timeline.spans[1:])
     return [span for span, after in followed if span.command != "wait" or (after and after.block == span.block)]
 
 
-def lanes(timeline: Timeline) -> dict[Lane, list[Stretch]]:
-    """By core and pipe, the commands and the stalls before them, in order of time.
+def lanes(timeline: Timeline) -> dict[Lane, list[Interval]]:
+    """Group the commands and their stalls by core and pipe, in time order.
 
     Latencies overlap on a pipe, so each cycle goes to the first command that covers it.
     """
-    found: dict[Lane, list[Stretch]] = {}
+    found: dict[Lane, list[Interval]] = {}
     free_at: dict[tuple[int, str], float] = {}
     for span in sorted(commands(timeline), key=lambda span: span.start):
         for is_stall, start, end in ((True, span.start - span.wait, span.start), (False, span.start, span.end)):
             start = max(start, free_at.get((span.core, span.pipe), 0.0))
             if end > start:
-                found.setdefault(Lane(span.core, span.pipe, is_stall), []).append(Stretch(start, end, span))
+                found.setdefault(Lane(span.core, span.pipe, is_stall), []).append(Interval(start, end, span))
                 free_at[span.core, span.pipe] = end
-    order = sorted(found, key=lambda lane: (lane.core, PIPES.index(lane.pipe), lane.is_stalls))
+    order = sorted(found, key=lambda lane: (lane.core, PIPES.index(lane.pipe), lane.is_stall))
     return {lane: found[lane] for lane in order}
 
 
-def line_of(timeline: Timeline, span: Span) -> SourceLine:
-    return SourceLine(*timeline.lines[span.site])
+def source_lines(timeline: Timeline) -> dict[int, SourceLine]:
+    return {site: SourceLine(*line) for site, line in timeline.lines.items()}
 
 
 def place(line: SourceLine) -> str:
-    """Without the folder, so that a report is the same on every machine."""
+    """`file:line`, without the folder, so that reports match across machines."""
     return f"{os.path.basename(line.file)}:{line.line}"
 
 
 def source(line: SourceLine) -> str:
-    """Empty if the file is gone, or never was one."""
+    """The line's text, or "" if there is no such file."""
     return linecache.getline(*line).rstrip().expandtabs(4)

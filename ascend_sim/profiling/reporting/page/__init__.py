@@ -1,19 +1,16 @@
-"""A profile as one HTML page, which loads nothing."""
+"""Renders a profile as a self-contained HTML page."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
 from importlib import resources
-from typing import TYPE_CHECKING
 
 from ascend_sim.chips import Chip
+from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting.page import charts, kernels, sections, timelines
 from ascend_sim.profiling.reporting.page.markup import Markup, joined, tag
 from ascend_sim.profiling.reporting.terminal import counted
-
-if TYPE_CHECKING:
-    from ascend_sim.profiling.profile import Profile
 
 _HEAD = """<!doctype html>
 <html lang="en">

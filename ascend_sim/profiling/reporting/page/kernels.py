@@ -1,4 +1,4 @@
-"""For each kernel that was launched: the use of its pipes, its commands in time, and its stalls by source line."""
+"""The page's sections for each kernel: pipe utilisation, a timeline, and stalls by source line."""
 
 from __future__ import annotations
 
@@ -13,28 +13,28 @@ from ascend_sim.profiling.reporting import pipe_activity, totals
 from ascend_sim.profiling.reporting.page import timelines
 from ascend_sim.profiling.reporting.page.labels import PIPES
 from ascend_sim.profiling.reporting.page.markup import Content, Markup, keyed, meter, section, table, tag
-from ascend_sim.profiling.reporting.pipe_activity import Lane, Stretch
+from ascend_sim.profiling.reporting.pipe_activity import Interval, Lane
 from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.timeline import Timeline
 
+_COLUMNS = ("Pipe", "Commands", "Busy", "Stalled")
 _MAX_KERNELS = 8
-_LONGEST_GAP = 4  # lines that issue nothing, and are shown for their context
+_MAX_GAP = 4  # lines that issue nothing, and are shown for their context
 
 
 class _Tally:
     """Cycles by source line and pipe, in an average core."""
 
-    def __init__(self, timeline: Timeline, lanes: Mapping[Lane, list[Stretch]]) -> None:
+    def __init__(self, timeline: Timeline, lanes: Mapping[Lane, list[Interval]]) -> None:
         self.cores = len({span.core for span in timeline.spans})
-        self.commands = Counter(
-            (pipe_activity.line_of(timeline, span), span.pipe) for span in pipe_activity.commands(timeline)
-        )
+        lines = pipe_activity.source_lines(timeline)
+        self.commands = Counter((lines[span.site], span.pipe) for span in pipe_activity.commands(timeline))
         self.busy, self.stalled = dict.fromkeys(self.commands, 0.0), dict.fromkeys(self.commands, 0.0)
-        for lane, stretches in lanes.items():
-            cycles = self.stalled if lane.is_stalls else self.busy
-            for start, end, span in stretches:
-                cycles[pipe_activity.line_of(timeline, span), lane.pipe] += (end - start) / self.cores
+        for lane, intervals in lanes.items():
+            cycles = self.stalled if lane.is_stall else self.busy
+            for start, end, span in intervals:
+                cycles[lines[span.site], lane.pipe] += (end - start) / self.cores
 
 
 def _meter(cycles: float, task: Task, colour: str) -> Content:
@@ -51,7 +51,7 @@ def _pipe_use(task: Task) -> Markup:
 
 def _listing(file: str, task: Task, tally: _Tally) -> Iterator[tuple[Content, ...]]:
     issuing = sorted({line.line for line, _ in tally.commands if line.file == file})
-    between = (range(a + 1, b) for a, b in itertools.pairwise(issuing) if b - a <= _LONGEST_GAP + 1)
+    between = (range(a + 1, b) for a, b in itertools.pairwise(issuing) if b - a <= _MAX_GAP + 1)
     numbers = sorted([*issuing, *itertools.chain.from_iterable(between)])
     texts = textwrap.dedent("\n".join(pipe_activity.source(SourceLine(file, number)) for number in numbers)).split("\n")
     for number, text in zip(numbers, texts, strict=True):
@@ -59,11 +59,11 @@ def _listing(file: str, task: Task, tally: _Tally) -> Iterator[tuple[Content, ..
         if text and not keys:
             yield tag("span.quiet", str(number)), tag("code.quiet", text), None, None, None, None
         for key in keys:
-            look, is_first = PIPES[key[1]], key is keys[0]
+            style, is_first = PIPES[key[1]], key is keys[0]
             yield (
                 tag("span.quiet", str(number)) if is_first else None, tag("code", text) if is_first else None,
-                look.key, f"{tally.commands[key] / tally.cores:,.1f}".removesuffix(".0"),
-                _meter(tally.busy[key], task, look.colour), _meter(tally.stalled[key], task, "stall"),
+                style.key, f"{tally.commands[key] / tally.cores:,.1f}".removesuffix(".0"),
+                _meter(tally.busy[key], task, style.colour), _meter(tally.stalled[key], task, "stall"),
             )  # fmt: skip
 
 
@@ -76,11 +76,7 @@ def _kernel(task: Task, timeline: Timeline, launches: int, is_alone: bool) -> Co
     if timeline.left_out:
         lead += f" Each block keeps only its first commands, so {timeline.left_out:,} are missing here and below."
     listings = (
-        table(
-            ("Line", os.path.basename(file), "Pipe", "Commands", "Busy", "Stalled"),
-            _listing(file, task, tally),
-            "><<>>>",
-        )
+        table(("Line", os.path.basename(file), *_COLUMNS), _listing(file, task, tally), "><<>>>")
         for file in dict.fromkeys(line.file for line, _ in tally.commands)
     )
     title = "" if is_alone else f" of {task.name}"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ascend_sim.chips import Chip
+from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import tables, terminal, totals
 from ascend_sim.profiling.reporting.calibration_status import trust
 from ascend_sim.profiling.reporting.page import labels
@@ -14,9 +14,6 @@ from ascend_sim.profiling.reporting.page.markup import Content, Markup, folded, 
 from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.reporting.totals import Group
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
-
-if TYPE_CHECKING:
-    from ascend_sim.profiling.profile import Profile
 
 _MAX_TYPES, _MAX_SLOWEST, _MAX_NAMES = 10, 10, 3
 _TIME = f"Time, {labels.MICROSECONDS}"
@@ -28,10 +25,10 @@ def _note(colour: str, title: str, words: str) -> Markup:
 
 def _engine_split(tasks: Sequence[Task]) -> Content:
     groups = [(ENGINES[group.tasks[0].engine], group) for group in totals.grouped(tasks, lambda task: task.engine)]
-    bars = (tag(f"i.{look.colour}", style=f"flex:{100 * group.share:.3f}") for look, group in groups)
+    bars = (tag(f"i.{style.colour}", style=f"flex:{100 * group.share:.3f}") for style, group in groups)
     keys = (
-        keyed(look.colour, (f"{look.label} {group.share:.0%} ", tag("span.quiet", counted(len(group.tasks), "task"))))
-        for look, group in groups
+        keyed(style.colour, (f"{style.label} {group.share:.0%} ", tag("span.quiet", counted(len(group.tasks), "task"))))
+        for style, group in groups
     )
     return (tag("div.split", bars), tag("div.keys", keys)) if len(tasks) > 1 else None
 
@@ -45,8 +42,8 @@ def summary(profile: Profile, chip: Chip, title: str) -> Markup:
         figures |= {"Tasks": f"{len(tasks):,}", "On the AICPU": f"{sum(task.engine == 'AI_CPU' for task in tasks):,}"}
     if profile.peak_bytes is not None:
         figures["Peak memory"] = terminal.size(profile.peak_bytes)
-    for most in totals.grouped(tasks, lambda task: task.bound)[:1]:
-        figures["Bound by" if len(tasks) == 1 else "Mainly bound by"] = labels.bound(most.tasks[0].bound)
+    for top in totals.grouped(tasks, lambda task: task.bound)[:1]:
+        figures["Bound by" if len(tasks) == 1 else "Mainly bound by"] = labels.bound(top.tasks[0].bound)
 
     cores = counted(chip.cube_cores, "core")
     if chip.family.has_split_cores:
@@ -54,10 +51,10 @@ def summary(profile: Profile, chip: Chip, title: str) -> Markup:
     notes = [_note("scalar", "How far to trust this.", trust(chip).statement)]
     notes += [_note("aicpu", "Note:", f"{note}.") for note in profile.notes]
     if blocked := sum(task.reason.startswith(NOT_CONVERTIBLE) for task in tasks):
-        said = (
+        text = (
             f"The vendor has no kernel for {counted(blocked, 'task')}, listed under AICPU, so a chip cannot run this."
         )
-        notes.append(_note("stall", "Not convertible.", said))
+        notes.append(_note("stall", "Not convertible.", text))
     return tag(
         "header",
         tag("h1", title),
@@ -80,13 +77,12 @@ def by_type(tasks: Sequence[Task]) -> Content:
         (tag("div.name", group.tasks[0].op_type), *_figures(group, ENGINES[group.tasks[0].engine].colour))
         for group in groups
     ]
+    hidden = len(rows) - _MAX_TYPES
     shown, rest = (
         table(("Type", "Tasks", _TIME, "Share"), part, "<>>>") for part in (rows[:_MAX_TYPES], rows[_MAX_TYPES:])
     )
-    more = tag("details", tag("summary", counted(len(rows) - _MAX_TYPES, "more type")), rest)
-    return section(
-        "Operator types", "Time with the launch, coloured by engine.", shown, more if rows[_MAX_TYPES:] else None
-    )
+    more = tag("details", tag("summary", counted(hidden, "more type")), rest) if hidden > 0 else None
+    return section("Operator types", "Time with the launch, coloured by engine.", shown, more)
 
 
 def slowest(tasks: Sequence[Task]) -> Content:
@@ -96,8 +92,8 @@ def slowest(tasks: Sequence[Task]) -> Content:
     for group in totals.grouped(tasks, tables.signature)[:_MAX_SLOWEST]:
         task = max(group.tasks, key=lambda task: task.duration_us)
         others = tag("span.quiet", f" and {len(group.tasks) - 1:,} like it") if len(group.tasks) > 1 else None
-        look, name = ENGINES[task.engine], tag("div.name", task.name, others, tag("small", tables.signature(task)))
-        rows.append((name, look.key, tag("span.key", labels.bound(task.bound)), *_figures(group, look.colour)))
+        style, name = ENGINES[task.engine], tag("div.name", task.name, others, tag("small", tables.signature(task)))
+        rows.append((name, style.key, tag("span.key", labels.bound(task.bound)), *_figures(group, style.colour)))
     bounds = ", ".join(
         f"{labels.bound(group.tasks[0].bound)} {group.share:.0%}"
         for group in totals.grouped(tasks, lambda task: task.bound)

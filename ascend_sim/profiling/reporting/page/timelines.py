@@ -10,13 +10,13 @@ from ascend_sim.profiling.reporting import pipe_activity, tables, totals
 from ascend_sim.profiling.reporting.page import labels
 from ascend_sim.profiling.reporting.page.labels import DOT, ENGINES, PIPES
 from ascend_sim.profiling.reporting.page.markup import Content, Markup, json_script, section, tag
-from ascend_sim.profiling.reporting.pipe_activity import Lane, Stretch
+from ascend_sim.profiling.reporting.pipe_activity import Interval, Lane
 from ascend_sim.profiling.reporting.terminal import counted, printable
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
 from ascend_sim.profiling.timeline import Timeline
 
 _TALL, _SHORT, _THIN = 24, 16, 6  # the heights of lanes, in pixels
-_MAX_BARS = 50_000  # for one kernel; the cores beyond are left to the trace
+_MAX_BARS = 50_000  # for one kernel; further cores appear only in the trace
 _BUTTONS = (("+", "+", "Zoom in"), ("-", "\N{MINUS SIGN}", "Zoom out"), ("0", "Fit", "Show everything"))
 
 
@@ -27,8 +27,7 @@ class _Bar(NamedTuple):
     end: float
     tip: int
     colour: str
-    fill: float = 1
-    """How much of the lane's height it takes."""
+    fill: float = 1  # fraction of the lane's height
     caption: str = ""
 
 
@@ -40,8 +39,8 @@ def _lane(label: str, height: int, bars: Iterable[_Bar], *, is_apart: bool = Fal
 def _figure(
     views: Mapping[str, list[dict[str, Any]]], tips: Iterable[Iterable[str]], length: float, unit: str
 ) -> Markup:
-    """A view is a list of lanes, and a tip the lines that are shown for a bar."""
-    said = [[printable(line) for line in lines if line] for lines in tips]
+    """Build a timeline. A view is a list of lanes. A tip is the lines of a bar's tooltip."""
+    text = [[printable(line) for line in lines if line] for lines in tips]
     controls = (
         tag("select", (tag("option", name) for name in views), aria_label="Core") if len(views) > 1 else None,
         [tag("button", label, value=key, aria_label=meaning) for key, label, meaning in _BUTTONS],
@@ -53,14 +52,13 @@ def _figure(
         tag("div.controls", controls),
         tag("canvas", "The timeline needs JavaScript.", tabindex=0, aria_label="Timeline"),
         tag("div.tip", hidden="hidden"),
-        json_script({"views": list(views.values()), "tips": said, "length": length or 1, "unit": unit}),
+        json_script({"views": list(views.values()), "tips": text, "length": length or 1, "unit": unit}),
     )
 
 
 def _task_tip(task: Task) -> tuple[str, ...]:
-    busy = DOT.join(
-        f"{pipe} {cycles / task.cycles:.0%}" for pipe, cycles in pipe_activity.busy_pipes(task).items() if cycles
-    )
+    pipes = pipe_activity.busy_pipes(task)
+    busy = DOT.join(f"{pipe} {cycles / task.cycles:.0%}" for pipe, cycles in pipes.items() if cycles)
     facts = counted(task.block_dim, "block"), f"bound by {labels.bound(task.bound)}", f"{task.fidelity} fidelity"
     why = task.reason if task.engine == "AI_CPU" else ""
     return task.name, tables.signature(task), DOT.join(facts), busy and f"Average core: {busy}", why
@@ -88,32 +86,31 @@ def of_tasks(tasks: Sequence[Task], chip: Chip) -> Content:
     return section("Timeline", lead, _figure({"Tasks": lanes}, map(_task_tip, tasks), end, labels.MICROSECONDS))
 
 
-def of_commands(timeline: Timeline, lanes: Mapping[Lane, list[Stretch]], cycles: int) -> Content:
+def of_commands(timeline: Timeline, lanes: Mapping[Lane, list[Interval]], cycles: int) -> Content:
     tips: dict[tuple[int, str], int] = {}
-    lines = {span.site: pipe_activity.line_of(timeline, span) for span in timeline.spans}
+    lines = pipe_activity.source_lines(timeline)
     views: dict[str, list[dict[str, Any]]] = {}
     count = 0
-    for lane, stretches in lanes.items():
-        name, look = f"Core {lane.core}", PIPES[lane.pipe]
+    for lane, intervals in lanes.items():
+        name, style = f"Core {lane.core}", PIPES[lane.pipe]
         if count > _MAX_BARS and name not in views:
             break
         bars = []
-        for start, end, span in stretches:
-            tip = tips.setdefault((span.site, f"{lane.pipe} {'stall' if lane.is_stalls else span.command}"), len(tips))
-            caption = "" if lane.is_stalls else f"line {lines[span.site].line}"
-            bars.append(
-                _Bar(round(start, 1), round(end, 1), tip, "stall" if lane.is_stalls else look.colour, 1, caption)
-            )
-        has_commands = lane._replace(is_stalls=False) in lanes
-        is_below = lane.is_stalls and has_commands
-        label, height = ("", _THIN) if is_below else (look.label, _TALL if has_commands else _THIN)
+        for start, end, span in intervals:
+            tip = tips.setdefault((span.site, f"{lane.pipe} {'stall' if lane.is_stall else span.command}"), len(tips))
+            caption = "" if lane.is_stall else f"line {lines[span.site].line}"
+            colour = "stall" if lane.is_stall else style.colour
+            bars.append(_Bar(round(start, 1), round(end, 1), tip, colour, 1, caption))
+        has_commands = lane._replace(is_stall=False) in lanes
+        is_below = lane.is_stall and has_commands
+        label, height = ("", _THIN) if is_below else (style.label, _TALL if has_commands else _THIN)
         views.setdefault(name, []).append(_lane(label, height, bars, is_apart=not is_below and name in views))
         count += len(bars)
-    said = (
+    text = (
         (f"{what}, {pipe_activity.place(lines[site])}", pipe_activity.source(lines[site]).strip())
         for site, what in tips
     )
-    length = max([cycles, *(stretches[-1].end for stretches in lanes.values())])
+    length = max([cycles, *(intervals[-1].end for intervals in lanes.values())])
     missing = len({lane.core for lane in lanes}) - len(views)
     note = tag("small", f"trace.json has {counted(missing, 'more core')}.") if missing else None
-    return (_figure(views, said, length, "cycles"), note) if views else None
+    return (_figure(views, text, length, "cycles"), note) if views else None
