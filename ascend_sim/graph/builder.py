@@ -1,4 +1,4 @@
-"""What a parser works with: it appends operators to an executor, which is launched when the host needs a value."""
+"""The builder to which parsers append operators. It launches them when the host needs a value."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class _Place(NamedTuple):
 
 
 class _OwnedLaunchers(LauncherList):
-    """Notes which nodes each launcher works for. A Cast or a TransData that the converter adds works for none."""
+    """Records the nodes that each launcher belongs to. A Cast or TransData that the converter adds has none."""
 
     def __init__(self, device: Device, members: tuple[Node, ...]) -> None:
         super().__init__(device, repeatable=True)
@@ -73,7 +73,7 @@ def launch_blaming(executor: Executor) -> list[Task]:
 
 
 class GraphBuilder:
-    """For one run. `state` is what nodes remember between runs."""
+    """Builds and launches the tasks of one run. `state` holds what nodes keep between runs."""
 
     computes_values = keeps_declared_types = True
 
@@ -101,7 +101,7 @@ class GraphBuilder:
 
     @property
     def launch(self) -> Launch:
-        """The keywords that make an operator this node's task. Take them after its operands."""
+        """Keywords that make an operator this node's task. Read them last: getting an operand may launch."""
         return {"executor": self._executor, "name": self.node.name}
 
     @contextlib.contextmanager
@@ -114,7 +114,7 @@ class GraphBuilder:
 
     @contextlib.contextmanager
     def at(self, node: Node, retyping: Retyping, members: tuple[Node, ...]) -> Iterator[None]:
-        """Inside, tasks, types and errors are this node's."""
+        """Make `node` the current node. `members` are the model's nodes that it replaces, or just itself."""
         self._places.append(_Place(node, retyping, members))
         self.nodes_run += 1
         try:
@@ -124,17 +124,17 @@ class GraphBuilder:
             self._places.pop()
 
     def attempt(self, node: Node, inputs: Edges, run: Callable[[], Edges]) -> Edges:
-        """Every node of the model that is not in a fusion goes through here, for a subclass to watch or to rescue."""
+        """Run a node that is not fused. A subclass overrides this to observe it or to catch its errors."""
         return run()
 
     def fused(self, members: tuple[Node, ...], node: Node, inputs: Edges, outputs: Edges) -> None:
-        """For a subclass: `node` has run in place of `members`, whose own inputs are still in the scope."""
+        """Hook: `node` has run in place of `members`, whose inputs are still in the scope."""
 
     def count_trip(self, done: int) -> None:
-        """For a subclass: called before each trip of a loop."""
+        """Hook: called before each trip of a loop."""
 
     def hold(self, edges: Iterable[Edge | None]) -> None:
-        """Keep these across launches, until they have been released as often."""
+        """Keep values alive across launches. Each hold needs its own release."""
         for edge in edges:
             if isinstance(edge, Value) and not edge.is_constant:
                 self._held.hold(edge)
@@ -201,7 +201,7 @@ class GraphBuilder:
         return value.tensors[dtype]
 
     def converted(self, value: Value, dtype: DType, name: str) -> Tensor:
-        """`value` on the device as `dtype`. If that takes a Cast task, it is called `name`."""
+        """Return `value` on the device as `dtype`. Any Cast task that this needs is called `name`."""
         if value.is_constant:
             weight = self._weight(value, dtype)
             self.weights.add(storage_of(weight))
@@ -220,7 +220,7 @@ class GraphBuilder:
         return value.tensors[dtype]
 
     def working_type(self, declared: DType) -> DType:
-        """The type in which the precision mode has this node handle `declared`."""
+        """The type that this node uses for `declared` in the precision mode."""
         return self._places[-1].retyping.get(declared, declared)
 
     def tensor(self, value: Value) -> Tensor:
@@ -232,7 +232,7 @@ class GraphBuilder:
         return self.converted(value, value.own_type, self.node.name)
 
     def scalar(self, value: Value) -> float | int | None:
-        """A constant's one element, as this node's working type holds it. None for any other value."""
+        """The value of a one-element constant, rounded to this node's working type. Otherwise None."""
         if not value.is_constant or value.host is None or value.host.size != 1 or value.dtype.kind == "complex":
             return None
         working = self.working_type(value.dtype)
@@ -247,19 +247,19 @@ class GraphBuilder:
         return self.fetch([value.tensors[value.own_type]])[0].astype(value.dtype.numpy)
 
     def settle(self, tensors: list[Tensor]) -> None:
-        """Launch everything so far, and keep these."""
+        """Launch the pending operators, keeping `tensors` alive."""
         self.is_replayable = False
         for tensor in tensors:
             self._executor.keep(tensor.reshape(tensor.size))
         self.flush()
 
     def fetch(self, tensors: list[Tensor]) -> list[Array]:
-        """The tensors' own memory, after everything so far."""
+        """Launch the pending operators and return host views of `tensors`."""
         self.settle(tensors)
         return [host_view(tensor) for tensor in tensors]
 
     def evaluate(self, node: Node, inputs: Edges, tensors: Mapping[int, Tensor]) -> list[Any]:
-        """The results of the host's reference. `tensors` stand for some of the inputs, by position."""
+        """Evaluate `node` on the host. `tensors` gives the device tensor of each `Value` input, by position."""
         assert node.evaluator is not None
         fetched = dict(zip(tensors, self.fetch(list(tensors.values())), strict=True))
 
@@ -273,7 +273,7 @@ class GraphBuilder:
         return node.evaluator([on_host(index, edge) for index, edge in enumerate(inputs)])
 
     def result(self, payload: object, dtype: DType | None = None) -> Edge:
-        """What `evaluate` gave, on the device if that can hold it. With `dtype`, floats are rounded to that."""
+        """Upload a result of `evaluate`, if the device can hold it. Floats are rounded to `dtype`, if given."""
         if dtype is None or not isinstance(payload, np.ndarray):
             return uploaded(self.device, payload)
         tensor = allocate(self.device, payload.shape, dtype)

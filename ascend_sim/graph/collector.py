@@ -1,6 +1,6 @@
 """Spaces out Python's full garbage collections during a pass over a large graph.
 
-Each scans all that the pass has built so far, and together they take up to a quarter of its time.
+Each collection scans all that the pass has built. Together they can take a quarter of its time.
 """
 
 from __future__ import annotations
@@ -12,12 +12,12 @@ from typing import TypeVar
 from ascend_sim.host import fork
 
 _T = TypeVar("_T")
-_NODES_PER_COLLECTION = 50  # of the middle generation, which a pass causes fewer of
+_NODES_PER_COLLECTION = 50  # a pass causes at most one generation 1 collection per 50 nodes
 _TURN = fork.Lock()
 
 
 def paced(nodes: int, work: Callable[[], _T]) -> _T:
-    """The threshold belongs to the process, so one thread at a time changes it, and puts it back."""
+    """Call `work` with a raised threshold. It is process-wide, so only one thread at a time changes it."""
     if nodes // _NODES_PER_COLLECTION <= gc.get_threshold()[2] or _TURN.inner.locked():
         return work()
     with _TURN:

@@ -1,4 +1,4 @@
-"""Operators that users bring, backed by their own kernels."""
+"""User-defined operators, which run the user's own kernels."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def _run(
             raise invalid_argument(f"it must return {len(g.node.outputs)} of its device's tensors, not {returned!r}")
         results = [contiguous(result) for result in results]
     g.tasks += [dataclasses.replace(task, name=g.node.name) for task in launched.tasks]
-    # A result in the type that an input was narrowed to stands for that input's type.
+    # A result with the type of a narrowed input gets that input's declared type.
     declared = {dtype_of(t): v.dtype for t, v in zip(tensors[::-1], inputs[::-1], strict=True) if t is not None and v}
     return [Value.on_device(result, declared.get(dtype_of(result))) for result in results]
 

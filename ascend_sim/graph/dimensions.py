@@ -1,4 +1,4 @@
-"""A dimension with a name has one size in all of a model's inputs."""
+"""Resolves named dimensions, each of which has one size across a model's inputs."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ Declared = Mapping[str, Sequence[int | str | None] | None]
 
 
 def named_sizes(declared: Declared, shapes: Mapping[str, Sequence[int]]) -> dict[str, int]:
-    """What the shapes of some inputs say. A negative size says nothing."""
+    """The size that `shapes` give each named dimension. Negative sizes are ignored."""
     return {
         dim: size
         for name, shape in shapes.items()
@@ -19,7 +19,7 @@ def named_sizes(declared: Declared, shapes: Mapping[str, Sequence[int]]) -> dict
 
 
 def completed(declared: Declared, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, tuple[int, ...]]:
-    """With the shapes of the other inputs that these leave no dimension open in."""
+    """`shapes`, plus the shape of every other input that they fully determine."""
     sizes, found = named_sizes(declared, shapes), {}
     for name, dims in declared.items():
         shape = tuple(dim if isinstance(dim, int) else sizes.get(dim or "", -1) for dim in dims or ())
@@ -29,7 +29,7 @@ def completed(declared: Declared, shapes: Mapping[str, tuple[int, ...]]) -> dict
 
 
 def still_needed(declared: Declared, shapes: Mapping[str, Sequence[int]]) -> list[str]:
-    """A few more inputs whose shapes would settle all the rest."""
+    """The names of further inputs whose shapes would determine all the rest."""
     named: set[int | str | None] = set(named_sizes(declared, shapes))
     needed = []
     for name, dims in declared.items():

@@ -40,15 +40,15 @@ _MAX_ELEMENTS_TO_INFER_FROM = 1024
 
 
 class Outcome(NamedTuple):
-    """What became of a node, the first time that it was reached."""
+    """The result of the dry run's first visit to a node."""
 
     dtype: DType | None
-    """The type in which it handles its main input."""
+    """The working type of its main input."""
     is_folded: bool = False
     placement: Placement | None = None
-    """By types alone, for a node that needs a task but could not be given one."""
+    """The placement by types alone, if the node needs a task but none could be built."""
     error: SimError | None = None
-    """Why it could not, unless one of its inputs was unknown already."""
+    """Why no task could be built. None if an input was already unknown."""
     cast: tuple[DType, DType] | None = None
     """The source and destination of a Cast that was placed by types alone."""
 
@@ -92,12 +92,12 @@ class DryRun(GraphBuilder):
     computes_values = False
 
     def __init__(self, program: Program, *, is_thorough: bool) -> None:
-        """A thorough one also visits the bodies that a run would skip, and goes on after an error."""
+        """A thorough dry run also visits the bodies that a run would skip, and continues after an error."""
         super().__init__(program, {})
         self.outcomes: dict[Node, Outcome] = {}
         self.tasks_of: dict[Node, list[Task]] = defaultdict(list)
         self.executors: list[Executor] = []
-        """Those that a run would launch."""
+        """The executors that a run would launch."""
         self._is_thorough, self._trips = is_thorough, 0
         self._stand_ins: dict[tuple[Value, DType], Tensor] = {}
 
@@ -179,7 +179,7 @@ class DryRun(GraphBuilder):
                 self.release(walk.run_graph(self, body, _unknown_inputs(body)))
 
     def _visit_skipped_bodies(self, node: Node) -> None:
-        """A branch often guards against the very shapes that it is skipped for, so what fails there does not count."""
+        """Ignore errors in skipped bodies: a branch is often skipped because it cannot take these shapes."""
         skipped = [inner for body in node.bodies for inner in body.all_nodes() if inner not in self.outcomes]
         self._visit_bodies(node)
         for inner in self.outcomes.keys() & skipped:
@@ -227,7 +227,7 @@ def _unknown_inputs(graph: Graph) -> dict[str, Edge]:
 
 
 def open_inputs(graph: Graph) -> dimensions.Declared:
-    """The tensors on the chip whose shapes the model does not fix."""
+    """The tensor inputs whose shapes the model does not fix."""
     return {
         port.description.name: port.description.shape
         for port in graph.inputs
@@ -236,7 +236,7 @@ def open_inputs(graph: Graph) -> dimensions.Declared:
 
 
 def without_values(program: Program, shapes: Mapping[str, Sequence[int]], *, is_thorough: bool = False) -> DryRun:
-    """Only a thorough one can do without the shape of an open input that the others do not imply."""
+    """Dry-run the model. Unless `is_thorough`, `shapes` must determine the shape of every open input."""
     graph, g = program.model.graph, DryRun(program, is_thorough=is_thorough)
     if not isinstance(shapes, Mapping):
         raise invalid_argument(f"the input shapes are a dict of shapes by input name, not a {type(shapes).__name__}")

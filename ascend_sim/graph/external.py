@@ -1,4 +1,4 @@
-"""Tensors whose data lie in files beside the model. Nothing outside the model's folder is read."""
+"""Loads tensor data from files beside the model. Nothing outside the model's folder is read."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _tensors(model: ModelProto) -> Iterator[TensorProto]:
 
 
 def _file(location: object, model_path: Path) -> Path:
-    """A link is followed within the folder, or that of the model's own link, as in a download cache."""
+    """Resolve a data file. A symlink may also lead to the folder that the model links to, as in a download cache."""
     if not isinstance(location, str) or not location or "\0" in location:
         raise invalid_argument("that is not a path")
     found = Path(os.path.realpath(model_path.parent / location))
@@ -67,12 +67,12 @@ def _data(fields: dict[str, str], model_path: Path) -> bytes:
 
 
 def locations(model: ModelProto) -> set[str]:
-    """Its files of data, from its own folder."""
+    """The paths of the model's data files, relative to its folder."""
     return {str(entry.value) for tensor in _tensors(model) for entry in tensor.external_data if entry.key == "location"}
 
 
 def load(model: ModelProto, model_path: str) -> None:
-    """Put the data into the model."""
+    """Read all external data into `model`, in place."""
     for tensor in _tensors(model):
         if tensor.data_location == TensorProto.EXTERNAL:
             fields = {entry.key: entry.value for entry in tensor.external_data}

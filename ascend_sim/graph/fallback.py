@@ -31,7 +31,7 @@ _MAIN_INPUT = {"Where": 1}
 
 
 def main_edge(node: Node, inputs: Edges, outputs: Edges) -> Edge | None:
-    """The one whose dtype decides where the node runs."""
+    """The input or output whose dtype decides where the node runs."""
     index = _MAIN_INPUT.get(node.op_type, 0)
     if node.op_type in _PLACED_BY_OUTPUT or index >= len(inputs):
         return outputs[0] if outputs else None
@@ -47,7 +47,7 @@ def placement_of(g: GraphBuilder, node: Node, inputs: Edges, outputs: Edges) -> 
 
 
 def _shares_main_type(node: Node, side: str, index: int) -> bool:
-    """Whether the schema ties an input or output to the main one. The others, such as Resize's scales, never narrow."""
+    """Whether an input or output has the main one's type. Others, such as Resize's scales, are never narrowed."""
     schema = reference.schema(node.domain, node.op_type, node.opset)
     assert schema is not None
 
@@ -75,7 +75,7 @@ def _shape(edge: Edge | None) -> Shape:
 
 
 def _call(node: Node, inputs: Edges, outputs: Edges) -> workloads.Call:
-    """A constant of one element counts as an attribute too, since newer opsets turn attributes into such inputs."""
+    """Collect shapes and attributes. Scalar constants count too, since newer opsets turn attributes into inputs."""
     schema = reference.schema(node.domain, node.op_type, node.opset)
     assert schema is not None and node.evaluator is not None
     scalars = {
@@ -87,8 +87,10 @@ def _call(node: Node, inputs: Edges, outputs: Edges) -> workloads.Call:
 
 
 def run(g: GraphBuilder, node: Node, inputs: Edges, placement: Placement | None = None) -> Edges:
-    """The host computes the results at once, from the operands as the chip would hold them, so any shape can depend
-    on data. The task only accounts for the time."""
+    """Compute the results on the host at once, so shapes may depend on data, and append a task for the time.
+
+    The operands are rounded as the chip would hold them.
+    """
     operands = {
         index: g.tensor(edge)
         if _shares_main_type(node, "inputs", index)

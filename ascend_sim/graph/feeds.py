@@ -1,4 +1,4 @@
-"""Checking what a caller feeds to a run against the model's inputs."""
+"""Checks a run's feeds against the model's inputs."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def check_shape(port: Port, given: Sequence[int]) -> None:
 
 
 def _foreign_array(port: Port, given: Any) -> Array:
-    """Strings, or numbers of a type that the chips lack."""
+    """Check an array of strings, or of a type that the chips lack."""
     try:
         array = np.asarray(given)
     except ValueError:
@@ -38,7 +38,7 @@ def _foreign_array(port: Port, given: Any) -> Array:
 
 
 def _array(port: Port, given: Any) -> Array:
-    """An array keeps its dtype, which must be the model's. Python numbers and lists take the model's."""
+    """Check an array, which must have the model's dtype. Python numbers and lists are converted to it."""
     if port.dtype is None:
         return _foreign_array(port, given)
     name = port.description.name
@@ -47,7 +47,7 @@ def _array(port: Port, given: Any) -> Array:
         if not hasattr(given, "dtype"):
             are_integers = array.dtype.kind in "iu" and port.dtype.kind in ("int", "uint")
             if not array.size or are_integers or np.can_cast(array.dtype, port.dtype.numpy, "same_kind"):
-                array = np.asarray(array.tolist() if are_integers else given, port.dtype.numpy)  # NumPy's would wrap
+                array = np.asarray(array.tolist() if are_integers else given, port.dtype.numpy)  # astype would wrap
         found = dtypes.of(array.dtype)
     except (ValueError, TypeError, OverflowError, SimError):
         raise invalid_argument(f"input {name!r} must be an array of {port.dtype}, not {reprlib.repr(given)}") from None
@@ -88,7 +88,7 @@ def checked(inputs: list[Port], feeds: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def edges(device: Device, inputs: list[Port], given: Mapping[str, Any]) -> dict[str, Edge]:
-    """What `checked` gave, on the device. The host can still read a tensor without waiting."""
+    """Upload the result of `checked`. Tensors keep their host copy, so reading one needs no launch."""
 
     def edge(port: Port, value: Any) -> Edge:
         if isinstance(value, list) and port.dtype is not None:

@@ -25,11 +25,11 @@ def _is_holdable(dims: Array) -> bool:
 
 
 def fold(node: Node, inputs: Edges) -> Edges:
-    """In the model's own types, since the converter folds before it narrows anything."""
+    """Evaluate a node in the model's own types, since the converter folds before it narrows."""
     assert node.evaluator is not None
     given = [e.host if isinstance(e, Value) else e.payload if isinstance(e, Foreign) else None for e in inputs]
     if node.op_type == "ConstantOfShape" and _is_holdable(dims := np.asarray(given[0])):
-        # A model with no weights makes them so. As a view, they take neither time nor memory until they are read.
+        # Weightless models make their weights this way. A view costs no time or memory until it is read.
         (filler,) = node.evaluator([np.ones_like(dims)])
         return [values.constant(np.broadcast_to(filler, dims.tolist()))]
     return [values.constant(result) for result in node.evaluator(given)]

@@ -1,7 +1,7 @@
-"""The converter's graph fusions, which put one node in place of several.
+"""The converter's graph fusions, which replace several nodes with one.
 
-`find` matches the operators and their wiring at import. Whether the constants, shapes and dtypes suit is settled when
-the walk gets there. The fusions that merge kernels, and change no value, are in `ops/fusing.py`.
+`find` matches operators and their wiring. The walk later checks the constants, shapes and dtypes. Fusions that only
+merge kernels, and change no value, are in `ops/common/ub_fusion.py`.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ class Rewrite(NamedTuple):
     node: Node
     inputs: Edges
     count: int  # type: ignore[assignment]
-    """How many of the fusion's nodes it stands for. The others run as they are."""
+    """How many of the fusion's nodes it replaces. The rest run unfused."""
 
 
 _Rule = Callable[["GraphBuilder", _Nodes, _Scope], Rewrite | None]
@@ -62,14 +62,14 @@ def _other(node: Node, known: Node) -> str:
 
 
 def _number(value: Value | None, x: Value) -> float:
-    """A constant's one element, if broadcasting it against `x` changes no shape. Else NaN, which fails every test."""
+    """The value of a one-element constant that adds no axis to `x`. Otherwise NaN, which matches nothing."""
     if value is None or value.host is None or not value.is_constant:
         return math.nan
     return float(value.host.item()) if value.host.size == 1 and len(value.shape) <= len(x.shape) else math.nan
 
 
 def _normalised(epsilon: float, weight: Array, *rows: Array) -> list[Array]:
-    """The weight and the bias of a convolution that has taken in a BatchNormalization."""
+    """Fold a BatchNormalization into a convolution, and return the new weight and bias."""
     scale, shift, mean, variance, *added = (row.astype(np.float64) for row in rows)
     with np.errstate(all="ignore"):
         factor = scale / np.sqrt(variance + epsilon)
@@ -147,7 +147,7 @@ def _gelu(g: GraphBuilder, nodes: _Nodes, scope: _Scope) -> Rewrite | None:
 
 
 class _Wiring:
-    """Who reads what, among the nodes that may still fuse."""
+    """The producers and readers of each value. `free` holds the nodes that may still fuse."""
 
     def __init__(self, graph: Graph, kept: set[Node]) -> None:
         self.free = {n for n in graph.nodes if n.parser and n.evaluator and n not in kept and n.outputs[0]}
@@ -164,8 +164,10 @@ class _Wiring:
         return self._readers[node.outputs[0]]
 
     def chain(self, node: Node, *op_types: str) -> _Nodes:
-        """As many of these as follow `node`, each the only reader of the one before, and reading it first unless its
-        inputs commute."""
+        """The longest run of `op_types` after `node`, in which each node is the only reader of the one before.
+
+        Except for Add and Mul, it must read that result as its first input.
+        """
         reader, *others = self.readers(node) or [None]
         if not op_types or others or reader is None or reader not in self.free or reader.op_type != op_types[0]:
             return ()
@@ -215,7 +217,7 @@ _PATTERNS: dict[str, tuple[Callable[[_Wiring, Node], _Nodes], _Rule]] = {
 
 
 def find(graph: Graph, kept: set[Node]) -> list[Fusion]:
-    """No node is in two of them, and none that `keep_dtype` names is in any."""
+    """Find disjoint fusions that contain no node of `kept`."""
     wiring = _Wiring(graph, kept)
 
     def matches() -> Iterator[Fusion]:

@@ -1,5 +1,4 @@
-"""From ONNX's messages to a model that can run: every node has its parser or the host's reference, and comes after
-those that it reads.
+"""Imports a `ModelProto`: gives each node a parser or a host evaluator, and sorts the nodes topologically.
 
 ONNX's checker is not used on the whole model, since it rejects the vendor's operators in the default domain.
 """
@@ -34,7 +33,7 @@ def _attribute(attribute: AttributeProto) -> Any:
 
 
 def _evaluator(proto: NodeProto, name: str, opsets: Mapping[str, int]) -> reference.Evaluator:
-    # A copy, since a part of the model would keep all of it in memory.
+    # Copy the node, since a reference would keep the whole model in memory.
     copied = NodeProto()
     copied.CopyFrom(proto)
     copied.name = name
@@ -53,7 +52,7 @@ def _absence(proto: NodeProto, known: list[Parser]) -> str:
 
 
 def _parser(proto: NodeProto, known: list[Parser], opsets: Mapping[str, int], *, is_standard: bool) -> Parser | None:
-    """None for a standard node that no parser takes."""
+    """Choose the node's parser. Return None for a standard node that no parser takes."""
     usable = [parser for parser in known if parser.since <= opsets[proto.domain or DEFAULT_DOMAIN]]
     try:
         if not usable:
@@ -100,14 +99,14 @@ def _make_node(
 
 
 def standard_node(op_type: str, name: str, inputs: int, **attributes: Any) -> Node:
-    """A node of our own making, at the newest opset. No registered operator takes its place."""
+    """Make a built-in node at the newest opset, ignoring user-defined operators."""
     proto = helper.make_node(op_type, [f"input {at}" for at in range(inputs)], ["output"], **attributes)
     known = registry.built_in_versions(DEFAULT_DOMAIN, op_type)
     return _make_node(proto, name, known, {DEFAULT_DOMAIN: defs.onnx_opset_version()}, {})
 
 
 def _in_order(nodes: list[Node], given: set[str]) -> list[Node]:
-    """The model's own order wherever that is possible."""
+    """Sort topologically, keeping the model's order where possible."""
     readers, waiting = defaultdict(list), []
     for index, node in enumerate(nodes):
         needed = set(node.reads) - given
@@ -128,7 +127,7 @@ def _in_order(nodes: list[Node], given: set[str]) -> list[Node]:
 
 
 def _undefined(given: Iterable[str], nodes: list[Node], outputs: list[str]) -> dict[str, str]:
-    """The names that a graph uses but does not define, each with a user."""
+    """Map each name that a graph uses but does not define to a description of one use."""
     names = [*given, *(name for node in nodes for name in node.outputs if name)]
     structure.refuse_repeats(names, "the graph defines {} more than once")
     defined = set(names)
@@ -167,7 +166,7 @@ class _Importer:
             return node
 
     def graph(self, proto: GraphProto, prefix: str = "") -> Graph:
-        """Only a body has a `prefix`, which starts the names that its nodes are given."""
+        """Import a graph. Only a body has a `prefix`, which starts the generated names of its nodes."""
         stored: list[tuple[str, TensorProto | SparseTensorProto]] = [(t.name, t) for t in proto.initializer]
         stored += [(tensor.values.name, tensor) for tensor in proto.sparse_initializer]
         constants: dict[str, values.Edge] = {}
@@ -191,7 +190,7 @@ class _Importer:
 
 
 def import_model(proto: ModelProto) -> Model:
-    """A graph whose edges make no sense is refused here. Whatever else is wrong is among the model's `problems`."""
+    """Import a model. Broken wiring raises; every other fault is listed in `Model.problems`."""
     proto = structure.flattened(proto)
     opsets = {entry.domain or DEFAULT_DOMAIN: entry.version for entry in proto.opset_import}
     importer = _Importer(opsets)

@@ -1,7 +1,7 @@
-"""The TransData tasks that the converter puts where a tensor enters or leaves one of the cube's blocked layouts.
+"""Inserts TransData tasks where a tensor enters or leaves one of the cube's blocked layouts, as the converter does.
 
-They only take time: the simulator keeps every tensor plain. `chips/data/layouts.csv` says which operators need a layout
-and which keep one that they are given, as all element-wise operators do. Weights are converted offline.
+They only take time: the simulator keeps every tensor plain. `chips/data/layouts.csv` lists the operators that need a
+layout, and those that keep their input's, as all element-wise operators do. Weights are converted offline.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ def _is_whole_fractals(shape: Shape) -> bool:
 
 
 class _Blocked(NamedTuple):
-    """A tensor as it lies in a layout."""
+    """A tensor in a blocked layout."""
 
     layout: _Layout
     tensor: Tensor
@@ -97,7 +97,7 @@ class _Pass:
         for layout in self._layouts:
             if launcher.op_type in layout.needed_by:
                 return layout
-        # Its largest operand decides, so that a small one is converted rather than a large one.
+        # The largest operand decides, so that only smaller ones are converted.
         most = max((tensor.size for tensor in operands), default=0)
         for tensor in operands:
             if tensor.size == most and storage_of(tensor) in self.only_blocked:
@@ -126,7 +126,7 @@ class _Pass:
 
 
 def convert(executor: Executor, weights: Container[Storage]) -> list[Launcher]:
-    """Put TransData tasks among the executor's, and return them. What a launch takes and leaves is plain."""
+    """Insert TransData tasks into `executor` and return them. A launch's inputs and outputs are plain."""
     before, done = executor.launchers, _Pass(_layouts(executor.device.chip.family.name), weights)
     for launcher in before:
         done.add(launcher)

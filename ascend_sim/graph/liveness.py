@@ -11,11 +11,11 @@ from ascend_sim.runtime.tensor import storage_of
 
 
 class Liveness:
-    """It keeps a running total, so that a launch pays only for the values that have changed since the last."""
+    """Tracks the live values and their bytes. The total is updated incrementally."""
 
     def __init__(self) -> None:
         self.storages: Counter[Storage] = Counter()
-        """As of the last `recount`, how many tensors lie in each, and below, what they reserve in all."""
+        """Number of live tensors in each storage. `recount` updates this and `reserved`, their bytes."""
         self.reserved = 0
         self._holders: Counter[Value] = Counter()
         self._counted: dict[Value, list[Storage]] = {}

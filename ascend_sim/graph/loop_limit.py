@@ -1,4 +1,4 @@
-"""Stops a Loop that will not end. Its limits count work and not time, so a model meets them on every host alike."""
+"""Stops a runaway Loop. The limits count work, not time, so they are the same on every host."""
 
 from __future__ import annotations
 
@@ -31,13 +31,13 @@ def _limit() -> int:
 
 
 def _may_differ(node: Node) -> bool:
-    """Whether it may give other results for the same inputs."""
+    """Whether a node may give different results for the same inputs."""
     inner = (each for body in node.bodies for each in body.nodes)
     return node.is_users or node.op_type in _UNREPEATABLE or any(map(_may_differ, inner))
 
 
 def _has_fixed_condition(body: Graph) -> bool:
-    """Whether every trip gives the condition that the first does. Each is given a true one."""
+    """Whether the body outputs the same condition on every trip. Its input condition is always true."""
     inputs, outputs = ([port.description.name for port in ports] for ports in (body.inputs, body.outputs))
     copies: dict[str, str] = {}
     for node in body.nodes:
@@ -60,7 +60,7 @@ def _bytes(edges: Iterable[Edge]) -> int:
 
 
 class Watchdog:
-    """For one run of a Loop with this trip count."""
+    """Enforces the limits on one run of a Loop. `count` is its trip count, if any."""
 
     def __init__(self, g: GraphBuilder, body: Graph, count: int | None, initial: Iterable[Edge]) -> None:
         self._g, self._body, self._count, self._limit = g, body, count, _limit()
@@ -69,7 +69,7 @@ class Watchdog:
         self._first_node, self._tasks_seen, self._task_steps = g.nodes_run, len(g.tasks), 0.0
 
     def _steps(self) -> float:
-        """A task counts only once it has been launched."""
+        """The work done so far. Tasks count once they are launched."""
         for task in self._g.tasks[self._tasks_seen :]:
             moved = task.read_bytes + task.written_bytes
             self._task_steps += moved / _BYTES_PER_STEP + task.operations / _OPERATIONS_PER_STEP
@@ -77,7 +77,7 @@ class Watchdog:
         return self._g.nodes_run - self._first_node + self._task_steps
 
     def check(self, trips: int, carried: Iterable[Edge], scanned: Iterable[Edge]) -> None:
-        """Call it after each trip that another is to follow, with what that trip gave."""
+        """Raise if the loop is over a limit. Call this between trips, with the last trip's outputs."""
         if self._is_trusted:
             return
         if trips == 1 and _has_fixed_condition(self._body):

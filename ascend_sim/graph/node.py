@@ -25,7 +25,7 @@ class Node:
     """An empty name is an optional input that is left out."""
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any]
-    """For the parser."""
+    """The parser's keyword arguments."""
     parser: Parser | None
     evaluator: Evaluator | None
     """The host's reference, which only a standard operator has."""
@@ -33,7 +33,7 @@ class Node:
 
     @property
     def can_run(self) -> bool:
-        """If not, the model has a `Problem` for it."""
+        """False if the model lists a `Problem` for this node."""
         return self.parser is not None or self.evaluator is not None
 
     @property
@@ -57,7 +57,7 @@ class Graph:
     outputs: list[Port]
     constants: dict[str, Edge]
     nodes: list[Node]
-    """Each after those that it reads."""
+    """In topological order."""
     captures: tuple[str, ...]
     """For a body, the names that it takes from the graphs around it."""
 
@@ -68,7 +68,7 @@ class Graph:
                 yield from body.with_bodies()
 
     def leading_to(self, names: Iterable[str], is_followed: Callable[[Node], bool] = lambda node: True) -> list[Node]:
-        """In order, its own nodes that lead to these values through none but followed nodes."""
+        """The ancestors of `names` in this graph, in order. The search stops at a node that fails `is_followed`."""
         wanted, nodes = set(names), []
         for node in reversed(self.nodes):
             if wanted.intersection(node.outputs) and is_followed(node):
@@ -77,7 +77,7 @@ class Graph:
         return nodes[::-1]
 
     def all_nodes(self) -> Iterator[Node]:
-        """Those of a body follow the node that has it."""
+        """Yield each node, followed by the nodes of its bodies."""
         for node in self.nodes:
             yield node
             for body in node.bodies:
@@ -95,7 +95,7 @@ class Problem(NamedTuple):
 class Model(NamedTuple):
     graph: Graph
     opset: int | None
-    """That of the default domain."""
+    """The opset of the default domain."""
     problems: list[Problem]
 
 
@@ -105,7 +105,7 @@ def is_blamed(error: SimError) -> bool:
 
 @contextlib.contextmanager
 def blaming(what: Callable[[], str]) -> Iterator[None]:
-    """Start the message of any error inside with `what()`, unless an inner `blaming` has."""
+    """Prefix the message of a `SimError` with `what()`, unless an inner context already has."""
     try:
         yield
     except SimError as error:

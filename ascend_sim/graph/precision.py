@@ -1,4 +1,4 @@
-"""The precision modes: in which type each node handles the floats that the model declares."""
+"""The precision modes, which choose each node's working type for the model's floats."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ascend_sim.ops.common import host_routines
 from ascend_sim.ops.common.placement import kernels
 
 Retyping: TypeAlias = Mapping[DType, DType]
-"""From a declared type to the one that a node works in, where they differ."""
+"""Maps a declared type to a node's working type, where they differ."""
 
 
 class _Mode(NamedTuple):
@@ -42,12 +42,12 @@ _OLDER_NAMES = {
 
 
 def converted_weight(array: Array, dtype: DType) -> Array:
-    """The converter clips a constant to float16's range, so that a large one does not become infinite."""
+    """Convert a constant. Like the converter, clip to float16's range instead of overflowing."""
     return host_routines.clipped(array, dtype) if dtype is FLOAT16 else array.astype(dtype.numpy)
 
 
 def _spellings(chip: Chip, node: Node) -> set[str]:
-    """What `keep_dtype` can call a node."""
+    """The names by which `keep_dtype` can select a node."""
     found = kernels(chip, node.op_type)
     return {node.name, f"OpType::{node.op_type}", f"OpType::{found.vendor_op if found else node.op_type}"}
 
@@ -60,7 +60,7 @@ def mode_name(mode: str) -> str:
 
 
 def kept_names(keep_dtype: Iterable[str] | None) -> list[str]:
-    """From a list, a lone name or None."""
+    """Normalise a list, a single name or None to a list."""
     is_list = isinstance(keep_dtype, Iterable) and not isinstance(keep_dtype, str)
     return [] if keep_dtype is None else list(map(str, keep_dtype if is_list else [keep_dtype]))
 
@@ -104,7 +104,10 @@ class Precision:
             self._study_casts(part)
 
     def _study_casts(self, graph: Graph) -> None:
-        """A Cast or a Fill narrows only if all its readers do. Else it would add a rounding and a Cast for nothing."""
+        """Find the Casts that feed a Mul, and the Casts and Fills that must not narrow.
+
+        One narrows only if all its readers do. Otherwise it would add a needless rounding and Cast.
+        """
         exact, multiplied = {port.description.name for port in graph.outputs}, set[str]()
         for node in reversed(graph.nodes):
             is_wanted_exact = not exact.isdisjoint(node.outputs[:1])
@@ -119,7 +122,7 @@ class Precision:
             multiplied.update(node.inputs if node.op_type == "Mul" else ())
 
     def dequantises(self, node: Node, inputs: Edges) -> bool:
-        """Whether it is the Cast or the Mul of an int32, Cast, Mul chain, whose sums float16 could not hold."""
+        """Whether `node` is the Cast or Mul of an int32 -> Cast -> Mul chain, whose sums would overflow float16."""
         if node in self._scaled:
             return isinstance(inputs[0], Value | Unknown) and inputs[0].dtype is dtypes.INT32
         return node.op_type == "Mul" and any(isinstance(e, Value | Unknown) and e.is_dequantising for e in inputs)

@@ -1,4 +1,4 @@
-"""A model as converted for one device with one set of options: what all its runs share."""
+"""A model converted for one device and one set of options, shared by all its runs."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
 class Step(NamedTuple):
     nodes: tuple[Node, ...]
-    """One, or those that may fuse."""
+    """One node, or the nodes of a possible fusion."""
     fusion: Fusion | None
     dead: list[str]
     """The values that nothing reads afterwards."""
 
 
 def _steps(graph: Graph, found: list[Fusion]) -> list[Step]:
-    """The nodes of a fusion wait for its last one. Nothing else reads them, so that is safe."""
+    """Order the steps. A fusion runs at its last node, which is safe since nothing outside reads the others."""
     by_last, members = {fusion.nodes[-1]: fusion for fusion in found}, {n for fusion in found for n in fusion.nodes}
     steps = [
         Step(by_last[node].nodes, by_last[node], []) if node in by_last else Step((node,), None, [])
@@ -52,18 +52,18 @@ class Program:
         self.lasting = {edge for edge in stored if isinstance(edge, Value | Foreign)}
         """The constants that are the same in every run, whatever the shapes."""
         self.folded: dict[Hashable, Edges] = {}
-        """The lasting results of nodes, and the weights that fusions have made."""
+        """Cached results of nodes that read only invariants, and the weights that fusions have made."""
         self._steps: dict[Graph, list[Step]] = {}
 
     def changed(self, mode: str, keep_dtype: Iterable[str], *, is_exact: bool = False) -> Program:
-        """One in another precision that shares the weights. An exact one takes no shortcut that changes a value."""
+        """A copy in another precision mode, sharing the weights. `is_exact` turns off fusions and HF32."""
         other = copy.copy(self)
         other.precision, other._steps = Precision(self.model.graph, self.device.chip, mode, keep_dtype), {}
         other.fuses, other.allows_hf32 = self.fuses and not is_exact, self.allows_hf32 and not is_exact
         return other
 
     def for_dry_run_on(self, device: Device, keep_dtype: Iterable[str]) -> Program:
-        """One that shares the folded constants. It cannot run, since the weights are uploaded to one device."""
+        """A copy for `device`, sharing the folded constants. It cannot run: the weights are on another device."""
         other = copy.copy(self)
         other.device = device
         return other.changed(self.precision.name, keep_dtype)
@@ -75,7 +75,7 @@ class Program:
 
     @property
     def opset_note(self) -> str | None:
-        """What to tell the user if the vendor's converter does not take the model's opset."""
+        """A note for the user, if the vendor's converter does not take the model's opset."""
         opset = self.model.opset
         if opset is None or OLDEST_OPSET <= opset <= NEWEST_OPSET:
             return None

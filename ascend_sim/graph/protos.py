@@ -1,4 +1,4 @@
-"""ONNX's own messages: the model file, tensors and types."""
+"""Reads ONNX's protobuf messages: models, tensors and types."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ MAX_BYTES = 1 << 31  # of a protobuf message
 
 
 def read_model(source: ModelSource) -> ModelProto:
-    """The caller's own `ModelProto` is only read."""
+    """Load a model. A `ModelProto` that is passed in is not modified."""
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview | ModelProto):
         raise invalid_argument(f"a model is a path, bytes or a ModelProto, not {reprlib.repr(source)}")
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
@@ -92,11 +92,11 @@ class NodeArg:
 
 @dataclass(frozen=True)
 class Port:
-    """The same, with what a run needs."""
+    """A graph's input or output, with the type details that a run needs."""
 
     description: NodeArg
     element: np.dtype[Any] | None = None
-    """That of a tensor, or of a sequence's tensors. None for anything else."""
+    """The element type of a tensor or a sequence. None for anything else."""
     is_sequence: bool = False
     is_optional: bool = False
 
@@ -107,7 +107,7 @@ class Port:
 
     @property
     def fixed_shape(self) -> tuple[int, ...] | None:
-        """That of a plain tensor whose every dimension the model gives."""
+        """The shape, if this is a plain tensor and the model fixes every dimension."""
         dims = self.description.shape
         if dims is None or self.is_sequence or self.is_optional or not all(isinstance(dim, int) for dim in dims):
             return None

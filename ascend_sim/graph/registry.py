@@ -19,9 +19,9 @@ DEFAULT_DOMAIN = "ai.onnx"
 CUSTOM_DOMAINS = "*"
 """Stands for every domain that is not one of ONNX's own."""
 FUSED_DOMAIN = "ai.onnx.fused"
-"""That of the parsers which only a fusion can call."""
+"""The domain of parsers that only a fusion can call."""
 MANY = 1 << 31
-"""The outputs of an operator that has any number."""
+"""The output limit of a variadic operator."""
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _ATTRIBUTE_KINDS = {
@@ -57,11 +57,11 @@ class Parser:
     outputs: int
     role: Role
     fidelity: Fidelity
-    """That of its usual task. `check` gives it for a node whose shapes cannot be known."""
+    """The fidelity of its usual task, which the `check` command reports when shapes are unknown."""
     check: Callable[[Mapping[str, Any]], object] | None
-    """Refuses bad attribute values at import, and not at the first run."""
+    """Refuses bad attribute values at import, before the first run."""
     dtypes: tuple[DType, ...] | None = None
-    """For a user's operator, those that its kernel takes. The others' are in the placement table."""
+    """The types that a user-defined operator takes. Built-in operators use the placement table."""
 
     @property
     def is_users(self) -> bool:
@@ -69,7 +69,7 @@ class Parser:
 
     @property
     def has_fallback(self) -> bool:
-        """Whether the host's reference may stand in for it. A Constant's weights are not kept twice for that."""
+        """Whether the host's reference may replace it. Constant has none, to avoid storing weights twice."""
         is_constant = self.role is Role.FREE and not self.positions
         return self.role is not Role.STEERS and not self.is_users and not is_constant
 
@@ -77,7 +77,7 @@ class Parser:
         return _type_name(self.positions[min(index, len(self.positions) - 1)])
 
     def takes(self, edges: Edges) -> bool:
-        """False if it would be given what is not on the chip, or not known."""
+        """False if a `Foreign` or `Unknown` input would reach a parameter that is not an `Edge`."""
         return all(self._wanted(at) == "Edge" for at, edge in enumerate(edges) if isinstance(edge, Foreign | Unknown))
 
     def check_edges(self, names: Sequence[str], edges: Edges) -> None:
@@ -128,7 +128,7 @@ def _enter(table: _Table, domain: str, op_type: str, parser: Parser) -> None:
 
 
 def add_users_parser(domain: str, op_type: str, parser: Parser) -> None:
-    """It takes the place of any of ours."""
+    """Register a user's parser, which overrides any built-in one."""
     _enter(_USERS_PARSERS, domain, op_type, parser)
 
 
@@ -155,6 +155,6 @@ def built_in_versions(domain: str, op_type: str) -> list[Parser]:
 
 
 def versions(domain: str, op_type: str) -> list[Parser]:
-    """Oldest first. Ours hold until the first of the user's."""
+    """All versions, oldest first. Built-in ones apply only below the user's first."""
     users, ours = _USERS_PARSERS.get((domain, op_type), []), built_in_versions(domain, op_type)
     return [parser for parser in ours if not users or parser.since < users[0].since] + users

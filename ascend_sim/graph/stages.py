@@ -1,4 +1,4 @@
-"""The time of a `reference` task that works in stages, each of which is scheduled like a task of our own operators."""
+"""Times a `reference` task as a series of stages, each scheduled like a built-in operator's task."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Products(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """Elements that are read, go through so many float32 instructions and are written, `times` times in a row."""
+    """A vector stage: read `elements`, apply `passes` float32 instructions and write them, `times` times."""
 
     elements: int
     passes: int
@@ -57,7 +57,7 @@ def _spilled(chip: Chip, demand: Demand) -> Misses:
 
 
 class _Staged(NamedTuple):
-    """One launch. Its stages wait for each other, while the node's operands move beside them."""
+    """A task whose stages run in sequence, overlapped with the transfer of the node's operands."""
 
     moving: Demand
     stages: tuple[tuple[Demand, int], ...]
@@ -94,7 +94,7 @@ class _Staged(NamedTuple):
 
 
 def staged_cost(device: Device, moving: Cost, stages: Sequence[Stage], dtype: DType) -> Cost:
-    """On the AI Core. `moving` is the cost of the node's bytes alone."""
+    """The cost of `stages` on the AI Core. `moving` is the cost of moving the node's bytes."""
     demands = tuple((stage.cost(device, dtype).demand, stage.times) for stage in stages)
     is_on_cube = any(isinstance(stage, Products) for stage in stages)
     return Cost(device.chip, _Staged(moving.demand, demands, is_on_cube))

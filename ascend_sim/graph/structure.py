@@ -1,4 +1,4 @@
-"""What must hold of a model's names, nesting and functions before it is imported, and the inlining of those."""
+"""Checks a model's names, nesting and functions before import, and inlines the functions."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _Key = tuple[str, str, str]
 
 
 class _Extent(NamedTuple):
-    """Of some nodes, once their calls are inlined."""
+    """The size and depth of a list of nodes after inlining."""
 
     nodes: int = 1
     calls_deep: int = 0
@@ -29,7 +29,7 @@ class _Extent(NamedTuple):
 
 
 def refuse_repeats(names: Iterable[Hashable], message: str) -> None:
-    """`message` has a `{}` for those that come twice."""
+    """Raise if a name repeats. The repeated names replace `{}` in `message`."""
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise invalid_argument(message.replace("{}", ", ".join(map(repr, twice[:8])), 1))
 
@@ -50,7 +50,7 @@ def _nested(nodes: Iterable[NodeProto], depth: int = 0) -> Iterator[tuple[NodePr
 
 
 def _free_names(nodes: Iterable[NodeProto], given: Iterable[str], outputs: Iterable[str]) -> set[str]:
-    """Those that are read before they are defined."""
+    """The names that are read before they are defined."""
     defined, free = {"", *given}, set()
     for node in nodes:
         read = set(node.input)
@@ -64,7 +64,7 @@ def _free_names(nodes: Iterable[NodeProto], given: Iterable[str], outputs: Itera
 
 
 def _check_names(function: FunctionProto) -> None:
-    """Once it is inlined, a name that it lacks would silently take the caller's value."""
+    """Refuse undefined names, which would silently capture the caller's values after inlining."""
     defined = [*function.input, *(name for node in function.node for name in node.output if name)]
     refuse_repeats(defined, f"{{}} is defined more than once in the model's function {function.name!r}")
     if free := _free_names(function.node, function.input, function.output):
@@ -94,7 +94,7 @@ def _extent(nested: list[tuple[NodeProto, int]], known: dict[_Key, _Extent]) -> 
 
 
 def flattened(model: ModelProto) -> ModelProto:
-    """With the bodies of the model's own functions in place of their calls, unless the operator is registered."""
+    """Inline the model's functions, except those that are registered as operators."""
     main = list(_nested(model.graph.node))
     if not model.functions:
         return model

@@ -1,4 +1,4 @@
-"""What flows along a graph's edges."""
+"""The values on a graph's edges."""
 
 from __future__ import annotations
 
@@ -49,8 +49,7 @@ class Value:
 
 @dataclass(eq=False)
 class Foreign:
-    """What no chip can hold, and only the host's reference handles: strings, a dtype that the chips lack, a map, or
-    None for an empty optional."""
+    """A host-only value: strings, a dtype that the chips lack, a map, or None for an empty optional."""
 
     payload: Any
     is_constant: bool = False
@@ -58,7 +57,7 @@ class Foreign:
 
 @dataclass(eq=False)
 class Unknown:
-    """In a rehearsal, a value whose shape only a run can give."""
+    """In a dry run, a value whose shape depends on data."""
 
     dtype: DType | None
     own_type: DType | None
@@ -66,7 +65,7 @@ class Unknown:
 
 
 class NeedsData(SimError):
-    """In a rehearsal, what a node does depends on values."""
+    """Raised in a dry run when a node needs its inputs' values."""
 
 
 Edge: TypeAlias = Value | TensorSequence | Foreign | Unknown
@@ -93,7 +92,7 @@ def constant(payload: object) -> Value | Foreign:
 
 
 def uploaded(device: Device, payload: object) -> Edge:
-    """An array, a list of arrays or anything else from the host, on the device if that can hold it."""
+    """Upload an array or a list of arrays if the device can hold it. Anything else becomes `Foreign`."""
     if isinstance(payload, np.ndarray) and chip_type(payload):
         return Value.on_device(device.tensor(payload))
     if isinstance(payload, list) and payload and (dtype := chip_type(payload[0])):
@@ -102,7 +101,7 @@ def uploaded(device: Device, payload: object) -> Edge:
 
 
 def downloaded(edge: Edge) -> Any:
-    """A copy on the host, in the model's own type, which the device must have it in."""
+    """Copy a value to the host. A device tensor must already be in the model's declared type."""
     if isinstance(edge, TensorSequence):
         return [tensor.numpy() for tensor in edge.tensors]
     if isinstance(edge, Foreign):

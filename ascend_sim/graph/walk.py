@@ -1,5 +1,7 @@
-"""One pass over a graph: each node is folded, parsed into tasks or left to the host's reference, in order, and a value
-is dropped after its last reader."""
+"""Walks a graph in order. Each node is folded, parsed into tasks or evaluated on the host.
+
+A value is dropped after its last reader.
+"""
 
 from __future__ import annotations
 
@@ -59,7 +61,7 @@ def run_node(
 
 
 def _run_lasting(g: GraphBuilder, node: Node, inputs: Edges) -> Edges:
-    """What follows from the model's constants alone is worked out only once."""
+    """Run a node, caching its results if it reads only invariant constants."""
     program = g.program
     if not all(edge is None or (isinstance(edge, Value | Foreign) and edge in program.lasting) for edge in inputs):
         return run_node(g, node, inputs)
@@ -74,7 +76,7 @@ def _run_lasting(g: GraphBuilder, node: Node, inputs: Edges) -> Edges:
 
 
 def _run_fusion(g: GraphBuilder, fusion: Fusion, live: dict[str, Edge]) -> int:
-    """How many of the fusion's nodes have run as one."""
+    """Try a fusion, and return how many of its nodes it replaced."""
     given = [live[name] for member in fusion.nodes for name in member.reads if name in live]
     is_plain = all(isinstance(edge, Value) for edge in given) and not all(map(is_constant, given))
     rewrite = fusion.rewrite(g, live) if is_plain else None
@@ -98,7 +100,7 @@ def _define(g: GraphBuilder, live: dict[str, Edge], node: Node, outputs: Edges) 
 
 
 def run_graph(g: GraphBuilder, graph: Graph, given: Mapping[str, Edge]) -> list[Edge]:
-    """The outputs, which the caller must release. A body takes what it captures from `g.scope`."""
+    """Run a graph and return its outputs, which the caller must release. Captures come from `g.scope`."""
     outer, live = g.scope, {name: g.scope[name] for name in graph.captures} | graph.constants | dict(given)
     g.scope = live
     g.hold(live.values())
@@ -136,7 +138,7 @@ def _check_type(port: Port, edge: Edge) -> None:
 
 
 def run_model(g: GraphBuilder, given: Mapping[str, Edge]) -> list[Edge]:
-    """The model's outputs, launched, and converted to the types that it gives them."""
+    """Run the whole model and return its outputs in their declared types."""
     graph = g.program.model.graph
     return collector.paced(len(graph.nodes), lambda: _run_to_the_end(g, graph, given))
 

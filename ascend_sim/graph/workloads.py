@@ -1,6 +1,6 @@
-"""The work of the operators whose time does not follow from their bytes, for when they run at `reference` fidelity.
+"""Counts the work of compute-bound operators that run at `reference` fidelity.
 
-Each is counted from shapes and attributes alone, as the textbook algorithm would do it. None of it is measured.
+The counts follow the textbook algorithms, from shapes and attributes alone. None is measured.
 """
 
 from __future__ import annotations
@@ -23,9 +23,9 @@ _OVERLAP_PASSES = 13  # 4 for the shared corners, 4 for the sides, 1 for the are
 
 class Call(NamedTuple):
     inputs: Sequence[Shape]
-    """One that is left out has the shape ()."""
+    """An omitted input has the shape ()."""
     result: Shape
-    """That of the first output."""
+    """The shape of the first output."""
     attributes: Mapping[str, Any]
 
 
@@ -163,7 +163,7 @@ _RULES: dict[str, _Rule] = {
 
 
 def stages_of(op_type: str, call: Callable[[], Call]) -> list[Stage]:
-    """Empty for an operator that its bytes account for, which then needs no `call`."""
+    """The operator's stages. If bytes alone decide its time, there are none and `call` is not called."""
     if op_type not in _RULES:
         return []
     try:

@@ -1,4 +1,4 @@
-"""What a run costs the host, in counts that stand for time and memory."""
+"""A run's host cost, measured by counts instead of time and memory."""
 
 import gc
 import random

@@ -14,7 +14,7 @@ def normal(*shape):
 
 
 def groups(tasks):
-    """The ONNX operators of each task, but for those that are added."""
+    """The ONNX operators of each task, except added tasks."""
     own = [task for task in tasks if task.op_type not in ("Cast", "TransData", "Transpose")]
     return ["+".join(task.attributes.get("fused", {"": task.op_type}).values()) for task in own]
 

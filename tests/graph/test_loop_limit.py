@@ -1,4 +1,4 @@
-"""A Loop that cannot end is refused, one that does not is stopped, and honest ones run."""
+"""A Loop that cannot end is refused, a runaway one is stopped, and finite ones run."""
 
 import numpy as np
 import pytest

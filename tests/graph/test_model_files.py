@@ -16,7 +16,7 @@ PLAIN = model([node("Add", "x,w", "y")], FEEDS, "y", {"w": X})
 
 
 def refused(path, cause):
-    """By the library and by every command that takes a model."""
+    """Assert that the library and every model command refuse the file."""
     with pytest.raises(sim.SimError, match=cause):
         sim.InferenceSession(path, A5).run(None, FEEDS)
     for command in ("run", "check", "estimate", "compare"):

@@ -1,4 +1,4 @@
-"""Operators that a user registers."""
+"""User-defined operators."""
 
 import numpy as np
 import pytest

@@ -24,7 +24,7 @@ X = np.random.default_rng(0).uniform(0.5, 2, (3, 4, 5)).astype(np.float32)
 
 @functools.cache
 def cases():
-    """Those in float32, which is what the AI Core takes of them."""
+    """ONNX's float32 cases, which are the ones that the AI Core takes."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for module in pkgutil.iter_modules(node_cases.__path__):

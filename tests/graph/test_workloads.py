@@ -1,4 +1,4 @@
-"""The time of nodes at `reference` fidelity whose work outgrows their bytes."""
+"""The time of compute-bound nodes at `reference` fidelity."""
 
 import numpy as np
 import pytest

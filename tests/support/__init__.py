@@ -1,4 +1,4 @@
-"""What the tests share: builders of inputs, and reference models that use none of the product's code."""
+"""Shared test helpers: input builders, and reference models that use none of the product's code."""
 
 from pathlib import Path
 

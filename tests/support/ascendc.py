@@ -1,4 +1,4 @@
-"""Building the tests' own Ascend C programs."""
+"""Builds the tests' Ascend C programs."""
 
 import functools
 import re

@@ -163,7 +163,7 @@ def cast_registers(raw, src, dst, trait, *, mask=None, ctrl=()):
 
 
 def cast_values(bits, src, dst, trait, *, layout=0, ctrl=()):
-    """Cast each of `bits`, with junk in the source's unused parts. The destination's must come out zero."""
+    """Cast each of `bits`, with junk in the source's unused bits. The destination's must be zero."""
     source, destination, _ = places(src, dst, layout)
     rows = -(-bits.size // source.size)
     registers = np.full((rows, 2048 // BITS[src]), 0x5B5B_5B5B % 2 ** BITS[src], unsigned(src))

@@ -1,6 +1,6 @@
-"""Kernels with a mistake, each of which is its own corrected twin when `fixed` is true.
+"""Kernels that each have one mistake, which `fixed=True` corrects.
 
-A kernel takes `(y, x, fixed)`: 1,024 float32 that were never written, and 0 to 1,023. The lines that its report
+A kernel takes `(y, x, fixed)`. `y` is 1,024 unwritten float32 and `x` holds 0 to 1,023. The lines that the report
 must name end in `# 1` and `# 2`, in the report's order.
 """
 
@@ -94,7 +94,7 @@ MISTAKES = []
 
 
 def mistake(kind, *facts, warns=False, gives=None, **options):
-    """`facts` are in the message, and the twin's output starts with `gives`."""
+    """Register a kernel. Its report must contain `facts`, and its fixed output must start with `gives`."""
 
     def add(function):
         MISTAKES.append(Mistake(function, kind, facts, warns, gives, options))

@@ -1,4 +1,4 @@
-"""What the tests of the cube operators share."""
+"""Helpers for the cube operator tests."""
 
 import numpy as np
 import onnxruntime
@@ -8,7 +8,7 @@ from support.graph import A5, model, node
 
 
 def whole_numbers(rng, shape, dtype=np.float32, most=3):
-    """Small enough that their products sum exactly in any order."""
+    """Random integers whose products sum exactly in any order."""
     return rng.integers(-most, most + 1, shape).astype(dtype)
 
 
@@ -31,7 +31,7 @@ def simulated(op_type, *inputs, soc=A5, opset=21, precision_mode="origin", **att
 
 
 def by_onnxruntime(op_type, *inputs, opset=21, **attributes):
-    """Not for uint8 times int8, where it saturates pairs of products on some processors."""
+    """onnxruntime's result. Avoid uint8 times int8, where some processors saturate pairs of products."""
     proto, feeds = _one_node(op_type, inputs, opset, attributes)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4

@@ -58,7 +58,7 @@ class Draw:
         return among[self.rng.integers(len(among))]
 
     def number(self, low, high):
-        """Both ends included."""
+        """A random integer in [low, high]."""
         return int(self.rng.integers(low, high + 1))
 
     def numbers(self, low, high, count):

@@ -25,7 +25,7 @@ def each_seed(count, trial):
 
 
 def mutated(rng, whole, words=()):
-    """With a few bytes changed, dropped or repeated, or one of `words` put in."""
+    """Change, drop or repeat a few bytes, or insert one of `words`."""
     data = bytearray(whole)
     for _ in range(rng.choice([1, 1, 2, 5])):
         at, length = rng.randrange(len(data) + 1), rng.choice([1, 1, 2, 8, 40])

@@ -1,4 +1,4 @@
-"""Small ONNX models, written briefly."""
+"""Builders for small ONNX models."""
 
 import numpy as np
 import onnxruntime
@@ -11,7 +11,7 @@ A5, A2, P3 = "Ascend950PR_9589", "Ascend910B4", "Ascend310P3"
 
 
 def node(op_type, inputs, outputs, **attributes):
-    """Inputs and outputs are names between commas. The node is named after its first output."""
+    """Make a node from comma-separated names. It is named after its first output."""
     names = outputs.split(",")
     attributes = {k: numpy_helper.from_array(v) if isinstance(v, np.ndarray) else v for k, v in attributes.items()}
     return helper.make_node(op_type, inputs.split(",") if inputs else [], names, f"n_{names[0]}", **attributes)
@@ -44,14 +44,14 @@ def run(nodes, feeds, outputs, constants=None, soc=A5, opset=18, precision_mode=
 
 
 def by_onnxruntime(proto, feeds):
-    """Node by node: its own fusions are looser than the converter's, and take any Pow for a square."""
+    """Run onnxruntime without its fusions, which are looser than the converter's and take any Pow for a square."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.graph_optimization_level = 3, onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(proto.SerializeToString(), options).run(None, feeds)
 
 
 def assert_same(actual, expected):
-    """Equal values, shapes and dtypes, for arrays or lists of them."""
+    """Assert equal values, shapes and dtypes, for arrays or lists of arrays."""
     if isinstance(expected, list | tuple):
         assert isinstance(actual, list | tuple) and len(actual) == len(expected)
         for one, other in zip(actual, expected, strict=True):

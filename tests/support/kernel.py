@@ -1,4 +1,4 @@
-"""Running a few tensor-level calls on buffers that hold given values."""
+"""Runs tensor-level calls on buffers that hold given values."""
 
 import functools
 
@@ -56,7 +56,7 @@ def fault(dev, fn, *args, blocks=1, **options):
 
 
 def samples(rng, dtype, count):
-    """Any bits, ordinary numbers and the type's edges, mixed, and filling whole 32-byte blocks."""
+    """A mix of random bits, ordinary numbers and edge values, in whole 32-byte blocks."""
     count += 32 - count % 32
     values = rng.integers(0, 256, count * dtype.itemsize, np.uint8).view(dtype)
     if is_float(dtype):
@@ -79,7 +79,7 @@ def random_mask(rng, dtype):
 
 
 def assert_same(got, expected, *context):
-    """Equal bits, or NaN on both sides."""
+    """Assert equal bits, or NaN on both sides."""
     bits = f"u{got.dtype.itemsize}"
     differs = got.view(bits) != expected.view(bits)
     if is_float(got.dtype):

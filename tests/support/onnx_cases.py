@@ -25,7 +25,7 @@ def _plain(value):
 
 
 def fidelity_of(case):
-    """The lowest among the tasks of a case that passes."""
+    """The lowest fidelity among the tasks of a passing case."""
     prepared = backend.prepare(case.model)
     for inputs, outputs in case.data_sets:
         for actual, expected in zip(prepared.run(_plain(inputs)), _plain(outputs), strict=True):

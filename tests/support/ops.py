@@ -1,4 +1,4 @@
-"""What the tests of the built-in operators share."""
+"""Helpers for the built-in operator tests."""
 
 import dataclasses
 import functools
@@ -18,7 +18,7 @@ ONE_OF_EACH_KIND = ["910", "310P", "310B", "910B", "950"]
 
 @functools.cache
 def device(family, float_mode=None, *, small=False, threads=1, checked=True):
-    """Our own kernels go through the checker on it. A `small` one needs several tiles for a few thousand elements."""
+    """A device that checks built-in kernels. A `small` one needs several tiles for a few thousand elements."""
     chip = chips.find(SOCS[family])
     if small:
         chip = dataclasses.replace(chip, vector_cores=3, ub_bytes=chip.family.library_scratch_bytes + 16384)

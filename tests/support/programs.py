@@ -115,7 +115,7 @@ class Program:
         return sign | self.pick(0, 1, normal - 1, normal, tiny, form.largest, form.inf, form.inf + 1, form.nan)
 
     def vector(self, dtype=None, registers=None, lanes=None, other_than=(), fresh=0.85):
-        """A register, which mostly gets new values first. With so few, operands often alias."""
+        """Pick a register, usually with new values. There are few, so operands often alias."""
         dtype, registers = dtype or self.dtype, registers or self.registers
         pair = self.pick(*(f"r{n}" for n in range(PAIRS) if not any(x.startswith(f"r{n}") for x in other_than)))
         name = pair + f".reg[{self.pick(0, 1)}]" * (registers == 1) + f".view({dtype!r})"
@@ -357,7 +357,7 @@ class Program:
         self.call("store_unalign_post", place, "u")
 
     def indices(self, data):
-        """Distinct ones, since the checker warns of a scatter to equal indices."""
+        """Distinct indices, since the checker warns of duplicates in a scatter."""
         size = self.pick(4, 8) if self.size == 8 else max(self.word, 2)
         lanes = self.random.sample(range(2048 // self.size), 128)[: 256 // size * (self.registers if size == 8 else 1)]
         return self.vector(f"uint{8 * size}", self.registers if size == 8 else 1, lanes, other_than=data)

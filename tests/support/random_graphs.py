@@ -13,7 +13,7 @@ REDUCTIONS = ["ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin", "ReduceL2"]
 
 
 def oracle(proto, feeds):
-    """None if onnxruntime refuses."""
+    """onnxruntime's outputs, or None if it refuses the model."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -32,7 +32,7 @@ def _for_each(**since: int) -> Callable[[_Parser], _Parser]:
 
 
 def _alike(values: Sequence[Value | None]) -> Value:
-    """The first of some values that must have one dtype."""
+    """Check that the values have one dtype, and return the first."""
     first, *others = (value for value in values if value is not None)
     for other in others:
         if other.dtype is not first.dtype:
@@ -41,7 +41,7 @@ def _alike(values: Sequence[Value | None]) -> Value:
 
 
 def _operands(g: GraphBuilder, values: Sequence[Value | None]) -> list[elementwise.Operand]:
-    """For values of one dtype. One-element constants become immediates, as long as one tensor is left."""
+    """Turn values of one dtype into operands. One-element constants become immediates, but one tensor remains."""
     dtype = _alike(values).dtype
     placement.on_aicore(g.device.chip, g.node.op_type, g.working_type(dtype))  # before any Cast is appended
     numbers = [None if value is None or dtype.kind == "complex" else g.scalar(value) for value in values]
@@ -54,7 +54,7 @@ def _operands(g: GraphBuilder, values: Sequence[Value | None]) -> list[elementwi
 
 
 def _result(g: GraphBuilder, tensor: Tensor, like: Value, *values: Value | None) -> Value:
-    """An immediate can still add axes to the result."""
+    """Wrap a result, adding any leading axes that an immediate operand broadcasts to."""
     rank = max(len(value.shape) for value in (like, *values) if value is not None)
     if rank > tensor.ndim:
         tensor = tensor.reshape((1,) * (rank - tensor.ndim) + tensor.shape)

@@ -1,4 +1,4 @@
-"""If, Loop, Scan and SequenceMap. The host steers, and the nodes of the bodies run like any others."""
+"""If, Loop, Scan and SequenceMap. Control flow runs on the host, and body nodes run like any others."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ from ascend_sim.ops.sequences import TensorSequence
 
 
 def _varying(edge: Edge) -> Edge:
-    """What a body is given changes from trip to trip, so the converter cannot fold it."""
+    """Mark a value as not constant. A body's inputs change between trips, so they cannot be folded."""
     if isinstance(edge, Value) and edge.is_constant:
         return dataclasses.replace(edge, tensors={}, is_constant=False)
     return Foreign(edge.payload) if isinstance(edge, Foreign) else edge
 
 
 def _call(g: GraphBuilder, body: Graph, inputs: Sequence[Edge], least_outputs: int = 0) -> list[Edge]:
-    """The outputs of a body, which the caller must release."""
+    """Run a body and return its outputs, which the caller must release."""
     if len(inputs) != len(body.inputs):
         raise invalid_argument(f"its body takes {len(body.inputs)} inputs, but is given {len(inputs)}")
     if len(body.outputs) < least_outputs:
@@ -48,7 +48,7 @@ def _item(g: GraphBuilder, edge: Edge, what: str) -> int:
 
 
 def _apply(g: GraphBuilder, op_type: str, *inputs: Edge, **attributes: int) -> Edge:
-    """A standard operator that only moves its first input's elements, as a task of this node that rounds nothing."""
+    """Run a standard data-movement operator as part of the current node, without rounding."""
     if any(isinstance(edge, Unknown) for edge in inputs):
         raise NeedsData("the shapes in its body depend on data")
     types = {(edge.dtype, edge.own_type) for edge in inputs if isinstance(edge, Value) and edge.dtype.kind == "float"}
@@ -71,7 +71,7 @@ def _stacked(g: GraphBuilder, parts: Sequence[Edge], axis: int, port: Port) -> E
 
 
 class _Trips:
-    """The values that a body carries from trip to trip, and those that it gives on each."""
+    """Runs a body repeatedly, and collects its loop-carried values and scan outputs."""
 
     def __init__(self, g: GraphBuilder, body: Graph, carried: Sequence[Edge]) -> None:
         self._g, self._body, self.carried = g, body, list(carried)

@@ -24,7 +24,7 @@ _EQUATION = re.compile(rf"({_TERM}),({_TERM})(?:->({_TERM}))?")
 
 
 def operands(g: GraphBuilder, a: Value, b: Value, bias: Value | None = None) -> tuple[Tensor, Tensor, Tensor | None]:
-    """Of one declared type, on the device in the node's working type."""
+    """Check that the operands have one dtype, and return them in the node's working type."""
     for other in (b, bias):
         if other is not None and other.dtype is not a.dtype:
             raise invalid_argument(f"its inputs must have one dtype, but are {a.dtype} and {other.dtype}")
@@ -58,7 +58,7 @@ def gemm(
     g: GraphBuilder, a: Value, b: Value, c: Value | None = None, *, alpha: float = 1.0, beta: float = 1.0,
     transA: int = 0, transB: int = 0,
 ) -> Value:  # fmt: skip
-    """A row of biases joins the product. Any other `c`, and the factors, are tasks of their own."""
+    """A bias row is fused into the product. Any other `c`, `alpha` and `beta` get tasks of their own."""
     if len(b.shape) != 2:
         raise invalid_argument(f"its input B must be a matrix, but has the shape {list(b.shape)}")
     n = b.shape[not transB]
@@ -109,7 +109,7 @@ def qlinear_matmul(
 
 
 def _labels(equation: str, inputs: tuple[Value, ...]) -> tuple[list[str], dict[str, int]] | None:
-    """A letter or digit for each axis of two inputs and the result, and their lengths. None unless it is a product."""
+    """The axis labels of both inputs and the result, and each label's length. None unless a matrix product."""
     match = _EQUATION.fullmatch(equation.replace(" ", ""))
     if match is None or len(inputs) != 2:
         return None
@@ -149,7 +149,7 @@ def einsum(g: GraphBuilder, *inputs: Value, equation: str) -> Value:
         return ops.contiguous(view, executor=g.launch["executor"], name=f"{g.node.name}/{suffix}")
 
     def stack(x: Tensor, labels: str, first: str, second: str, suffix: str) -> tuple[Tensor, bool]:
-        """As matrices, and whether they are transposed."""
+        """Return `x` as a batch of matrices, and whether they are transposed."""
         is_transposed = labels == batch + second + first != batch + first + second
         groups = (*[batch] * bool(batch), *((second, first) if is_transposed else (first, second)))
         shape = [math.prod(lengths[label] for label in group) for group in groups]

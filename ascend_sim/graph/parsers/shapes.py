@@ -1,4 +1,4 @@
-"""The free operators. They need no kernel, so they give no task and never round a value."""
+"""Shape operators, Identity and Dropout. They need no kernel, so they add no task and never round."""
 
 from __future__ import annotations
 

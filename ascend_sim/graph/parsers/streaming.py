@@ -1,4 +1,4 @@
-"""The vendor's FillWindowCache and RepeatWithPad. It puts them in the default domain; a custom one works too.
+"""The vendor's FillWindowCache and RepeatWithPad, in the default domain or any custom one.
 
 As in the vendor's plugins, a missing attribute is 0.
 """

@@ -1,7 +1,9 @@
-"""Any ONNX node, evaluated on the host: what constant folding and `reference` fidelity are made of.
+"""Evaluates any ONNX node on the host, for constant folding and `reference` fidelity.
 
-A node is run by the first of these that has its operator's version: our own `routines`, which stand in wherever
-onnx.reference is wrong, slow or silent; that library; the function body in the operator's schema.
+A node runs on the first of these that has its operator's version:
+1. Our `routines`, which replace onnx.reference where it is wrong, slow or silent.
+2. onnx.reference.
+3. The function body in the operator's schema.
 """
 
 from ascend_sim.graph.reference.checks import check_node

@@ -1,4 +1,4 @@
-"""What routines check of their arguments."""
+"""Argument checks for the routines."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common.arguments import resolve_axis
 
 Integers: TypeAlias = Sequence[int] | Array
-"""An attribute in some versions and an input in others."""
+"""Integers that are an attribute in some opsets and an input in others."""
 
 _Choice = TypeVar("_Choice")
 
@@ -32,7 +32,7 @@ def one_of(name: str, value: str, *among: str) -> None:
 
 
 def listed(values: Any) -> list[Any]:
-    """Empty for an input that is left out."""
+    """The values as a flat list, which is empty for an omitted input."""
     return [] if values is None else np.ravel(values).tolist()
 
 
@@ -55,12 +55,12 @@ def axes_of(axes: Integers | None, rank: int) -> tuple[int, ...]:
 
 
 def along(values: Array, axis: int, rank: int) -> Array:
-    """A vector, shaped to broadcast along one axis."""
+    """Reshape a vector to broadcast along `axis`."""
     return values.reshape([values.size if at == axis else 1 for at in range(rank)])
 
 
 def per_channel(name: str, values: Array, x: Array, axis: int = 1) -> Array:
-    """One value for all of `x`, or one for each place along an axis, shaped to broadcast."""
+    """Reshape a scalar, or a vector with one value per index of `axis`, to broadcast against `x`."""
     if values.size == 1:
         return values.reshape(())
     axis = axis_of(axis, x.ndim)

@@ -1,4 +1,4 @@
-"""The function body that a schema gives as its operator's meaning."""
+"""Expands the function body in an operator's schema."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ascend_sim.graph.reference.schemas import attribute_protos
 
 
 def expand(node: NodeProto, of: OpSchema, opset: int, types: Sequence[TypeProto | None]) -> FunctionProto:
-    """The body for inputs of these types, with the node's attributes in place of references to them."""
+    """The body for these input types, with the node's attributes substituted."""
     attributes = attribute_protos(node, of)
     if of.has_context_dependent_function:  # type: ignore[attr-defined]
         given = [b"" if known is None else known.SerializeToString() for known in types]

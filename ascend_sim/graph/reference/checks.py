@@ -1,4 +1,4 @@
-"""Whether a node fits its schema, and whether anything here can evaluate it."""
+"""Checks a node against its schema."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class _Ports:
 
 @functools.cache
 def _form(of: OpSchema) -> tuple[_Ports, _Ports, dict[str, int], frozenset[str]]:
-    """Kept, since every read of a schema's field copies it from C++."""
+    """The inputs, outputs, attribute types and required attributes. Cached, since each read copies from C++."""
     return (
         _Ports.of("input", of.min_input, of.max_input, of.inputs),
         _Ports.of("output", of.min_output, of.max_output, of.outputs),

@@ -1,4 +1,4 @@
-"""Schemas for some of onnxruntime's own operators, which its optimiser and its quantiser leave in exported models."""
+"""Schemas for the onnxruntime contrib operators that its optimiser and quantiser leave in models."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _TYPES = {"T": "float16 bfloat16 float double", "F": "float", "I": "int32", "Q":
 _STATISTICS = "output mean:F? inv_std_var:F? input_skip_bias_sum?"
 _GEMM = {"alpha": 1.0, "transA": 0, "transB": 0}
 
-# The inputs and outputs, with a type unless it is T and "?" if optional. Then each attribute's default, or its type.
+# Inputs, outputs and attributes. "name:type?" is optional, and the type defaults to T. Attributes give a default or type.
 _OPERATORS: dict[tuple[str, str], tuple[str, str, dict[str, Any]]] = {
     (DOMAIN, "Gelu"): ("X", "Y", {}),
     (DOMAIN, "BiasGelu"): ("A B", "C", {}),
@@ -75,5 +75,5 @@ def _attribute(name: str, default: Any) -> OpSchema.Attribute:
 
 
 def contributed_schema(domain: str, op_type: str) -> OpSchema | None:
-    """They are not registered with ONNX, whose registry is shared by the whole process."""
+    """Look up a contrib schema. These stay out of ONNX's registry, which is process-wide."""
     return _made(domain, op_type) if (domain, op_type) in _OPERATORS else None

@@ -1,4 +1,4 @@
-"""One node, evaluated on the host."""
+"""Evaluates one node on the host."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ _SIZED_BY_VALUES = {
 
 
 class Evaluator:
-    """Cheap to make: it sets itself up at the first call, and keeps that.
+    """Evaluates one node. Set-up is deferred to the first call, and cached.
 
-    A value is an array, a list for a sequence, a dict for a map, or None for an empty optional or one left out.
-    Inputs are only read, and a result may be a view of one.
+    A value is an array, a list for a sequence, a dict for a map, or None for an empty optional or an omitted input.
+    Inputs are never modified, but a result may be a view of one.
     """
 
     def __init__(self, node: NodeProto, opsets: Mapping[str, int]) -> None:
@@ -55,7 +55,7 @@ class Evaluator:
         if self._node.op_type in _SIZED_BY_VALUES:
             data = [None if array is None or array.size > _SHORT_DATA else array for array in arrays]
         elif math.prod(array.size or _SMALL_RESULT for array in arrays if array is not None) < self._small_operands:
-            return 0  # not for an empty input, whose other axes may be long
+            return 0  # an empty input never counts as small: its other axes may be long
         if self._node.op_type == "MaxUnpool" and (shape := [*data, None, None][2]) is not None:  # ONNX does not read it
             return int(inputs[0].itemsize * math.prod(shape.ravel().tolist()))
         key: list[object] = [None if array is None else (array.dtype, array.shape) for array in arrays]
@@ -70,7 +70,7 @@ class Evaluator:
 
     @fork.cached_property
     def _small_operands(self) -> int:
-        """A result is no larger than the product of its inputs' sizes and its integer attributes, such as pads."""
+        """Below this product of input sizes a result is small, even after integer attributes such as pads."""
         numbers = (abs(number) + 1 for each in self._node.attribute for number in (each.i, *each.ints))
         return _SMALL_RESULT // math.prod(numbers)
 
@@ -81,7 +81,7 @@ class Evaluator:
 
     @fork.cached_property
     def attributes(self) -> dict[str, Any]:
-        """The node's own, over its schema's defaults."""
+        """The node's attributes, with the schema's defaults filled in."""
         return attribute_values(self._node, self._schema)
 
     @fork.cached_property

@@ -19,7 +19,7 @@ class _WhileQuiet(type):
 
 
 class _Muted(Warning, metaclass=_WhileQuiet):
-    """Matches any warning of a quiet thread. `catch_warnings` would silence the other threads too."""
+    """Matches every warning on a quiet thread. `catch_warnings` would silence other threads too."""
 
 
 def without_warnings(routine: Callable[[], _T]) -> _T:

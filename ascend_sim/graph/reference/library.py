@@ -12,7 +12,7 @@ from ascend_sim.graph.reference.table import Run, used_outputs
 
 
 def bind(node: NodeProto, of: OpSchema, opsets: Mapping[str, int]) -> Run | None:
-    """None if the library would only expand the function body, which is better done with our corrections."""
+    """Bind a node to onnx.reference. None if that would only expand the function body: we do so with our routines."""
     from onnx.reference import ReferenceEvaluator, ops
 
     if not of.domain and not any(name.partition("_")[0] == of.name for name in vars(ops._op_list)):

@@ -20,7 +20,7 @@ def plain_domain(domain: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def schema(domain: str, op_type: str, opset: int) -> OpSchema | None:
-    """The version of an operator in force at `opset`. A deprecated one keeps its last meaning."""
+    """The operator's schema at `opset`. A deprecated operator keeps its last meaning."""
     try:
         return onnx.defs.get_schema(op_type, min(max(opset, 0), 2**31 - 1), plain_domain(domain))
     except (onnx.defs.SchemaError, TypeError):  # TypeError: a name that is not UTF-8
@@ -45,7 +45,7 @@ def schema_of(node: NodeProto, opsets: Mapping[str, int]) -> OpSchema:
 
 
 def attribute_protos(node: NodeProto, of: OpSchema) -> dict[str, AttributeProto]:
-    """The node's attributes, over its schema's defaults."""
+    """The node's attributes, with the schema's defaults filled in."""
     defaults = {name: formal.default_value for name, formal in of.attributes.items() if formal.default_value.type}
     return defaults | {attribute.name: attribute for attribute in node.attribute}
 

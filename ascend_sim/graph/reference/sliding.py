@@ -15,7 +15,7 @@ from ascend_sim.ops.common.windows import Axis, Window
 
 @dataclass(frozen=True)
 class Sliding:
-    """Every spatial `Axis` at once, with an array for each field. `counts` is the number of windows."""
+    """The fields of `Axis` as arrays over all spatial axes. `counts` is the number of windows."""
 
     lengths: Array
     counts: Array
@@ -41,7 +41,7 @@ class Sliding:
         output_shape: Sequence[int] = (),
         **attributes: Any,
     ) -> Sliding:
-        """Each element of the input is a window over the output."""
+        """The windows of a transposed convolution: one over the output for each input element."""
         window = _window(counts, kernel_shape, attributes)
         axes = window.transposed_axes(tuple(counts), tuple(kernel_shape), output_padding or None, output_shape or None)
         return cls._of([axis._replace(inputs=axis.outputs, outputs=axis.inputs) for axis in axes])
@@ -56,18 +56,18 @@ class Sliding:
 
     @property
     def reach(self) -> Any:
-        """From the start of the first window to the end of the last."""
+        """The distance from the start of the first window to the end of the last."""
         return (self.counts - 1) * self.strides + self.span
 
     def padded(self, x: Array, fill: Any = 0) -> Array:
-        """Long enough for every window."""
+        """Pad `x` so that every window fits."""
         after = np.maximum(self.reach - self.before - self.lengths, 0)
         if not (self.before.any() or after.any()):
             return x
         return np.pad(x, [(0, 0), (0, 0), *zip(self.before, after, strict=True)], constant_values=fill)
 
     def taps(self) -> Iterator[tuple[Any, ...]]:
-        """For each place in the kernel, the index of the padded elements that it meets."""
+        """For each kernel position, yield the index of the padded elements that it reads."""
         for tap in np.ndindex(*self.kernel):
             starts = tap * self.dilations
             yield box(starts, starts + self.counts * self.strides, self.strides)
@@ -79,5 +79,5 @@ def _window(lengths: Sequence[int], kernel: Sequence[int], attributes: dict[str,
 
 
 def box(*bounds: Iterable[int | None]) -> tuple[Any, ...]:
-    """An index of the last axes, from the arguments of `slice` for each."""
+    """Slice the trailing axes. Each argument lists one of `slice`'s arguments for every axis."""
     return (..., *map(slice, *bounds))

@@ -1,4 +1,4 @@
-"""Our own routines and shape rules, by operator and version."""
+"""The registry of routines and shape rules, by operator and version."""
 
 from __future__ import annotations
 
@@ -34,11 +34,11 @@ _ROUTINES: defaultdict[str, list[tuple[range, Run]]] = defaultdict(list)
 
 
 def routine(*op_types: str, since: int = 1, before: int = 2**31) -> Callable[[_Routine], _Routine]:
-    """Registers a function for these versions of these operators, named with their domain if they have one.
+    """Register a routine for these operator versions. A name includes its domain, if it has one.
 
-    It takes the inputs by position and the attributes that it names by keyword, with the schema's defaults, so one
-    parameter serves an attribute that later became an input. It may also name `op_type`, `version`, `outputs`
-    (how many the node uses) and `rng` (a generator of the node's own), and take the rest as `**attributes`.
+    Inputs are passed by position, and attributes by keyword with the schema's defaults, so one parameter serves an
+    attribute that later became an input. A routine may also take `op_type`, `version`, `outputs` (how many the node
+    uses), `rng` (the node's own generator) and `**attributes`.
     """
 
     def register(function: _Routine) -> _Routine:
@@ -50,9 +50,9 @@ def routine(*op_types: str, since: int = 1, before: int = 2**31) -> Callable[[_R
 
 
 def shape_rule(*op_types: str, reads: tuple[int, ...] = ()) -> Callable[[_Routine], _Routine]:
-    """Registers a function in place of ONNX's inference, where that is missing or refuses what a run takes.
+    """Register a shape rule, for operators where ONNX's inference is missing or too strict.
 
-    It is called like a routine, but with arrays that have only a shape, and returns a list of the outputs' shapes.
+    A rule is called like a routine, but its arrays have only shapes. It returns a list of output shapes.
     """
 
     def register(function: _Routine) -> _Routine:

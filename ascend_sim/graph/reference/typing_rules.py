@@ -1,4 +1,4 @@
-"""ONNX's type rules: what a node's outputs are, from its inputs."""
+"""Infers the types and shapes of a node's outputs from its inputs."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def type_of(value: Any) -> TypeProto | None:
 
 
 def bytes_of(given: TypeProto | None) -> int:
-    """Those of a tensor whose shape is known, else 0."""
+    """The size of a tensor in bytes, or 0 if its shape is unknown."""
     if given is None or (dtype := _dtype_in(given)) is None:
         return 0
     return dtype.itemsize * math.prod(max(0, dim.dim_value) for dim in given.tensor_type.shape.dim)
@@ -66,7 +66,7 @@ def bytes_of(given: TypeProto | None) -> int:
 class _Port:
     name: str
     variable: str | None
-    """Ports that name the same one have the same type."""
+    """The type variable. Parameters that share one have the same type."""
     allowed: frozenset[str]
 
 
@@ -84,13 +84,13 @@ def _at(ports: list[_Port], index: int) -> _Port:
 
 
 def is_arithmetic(of: OpSchema) -> bool:
-    """Whether half floats are worked on as float32. An operator that takes strings only moves its elements."""
+    """Whether half floats are computed in float32. An operator that takes strings only moves data, so it is not."""
     moves = not of.domain and any("tensor(string)" in port.allowed for port in _ports(of)[0])
     return not moves and of.name not in _READ_THE_TYPE
 
 
 def result_types(node: NodeProto, of: OpSchema, given: Sequence[HostType | None]) -> list[HostType | None]:
-    """Checks the inputs' dtypes. None for an output whose dtype does not follow from them."""
+    """Check the input dtypes and return the output dtypes, with None where they do not follow."""
     inputs, outputs = _ports(of)
     bound: dict[str | None, HostType] = {}
     for index, dtype in enumerate(given):
@@ -123,7 +123,7 @@ def infer(
     data: Sequence[Array | None],
     rule: ShapeRule | None,
 ) -> list[TypeProto | None]:
-    """Where ONNX's inference gives up, a result has at least the dtype that the known inputs imply."""
+    """Infer the outputs. Where ONNX gives up, a result still has the dtype that the known inputs imply."""
     known = [type_of(value) or given for given, value in itertools.zip_longest(types, data)]
     if rule is not None:
         dtypes = result_types(node, of, [_dtype_in(given) for given in known])
@@ -138,7 +138,7 @@ def infer(
 def _shapes_by(
     rule: ShapeRule, node: NodeProto, types: Sequence[TypeProto | None], data: Sequence[Array | None]
 ) -> list[Sequence[int]] | None:
-    """None unless all that it needs is known."""
+    """Apply a shape rule. Return None if a shape or value that it needs is unknown."""
     inputs = []
     for at, (name, given, value) in enumerate(itertools.zip_longest(node.input, types, data)):
         if name and value is None and (at in rule.reads or (value := _stand_in(given)) is None):

@@ -199,14 +199,14 @@ def _encode_hifloat8(value, round_mode, saturate, hybrid_threshold=None):
 
 
 def saturates(src, dst, saturate):
-    """Whether a pair saturates when asked to, or not to: a few have no choice."""
+    """Whether a cast saturates. A few pairs ignore `saturate`."""
     if dst == "float32" or (src, dst) in (("float16", "bfloat16"), ("hifloat8", "float16")):
         return False
     return saturate or (src, dst) == ("int16", "uint32")
 
 
 def convert(bits, src, dst, round_mode="CAST_RINT", saturate=False, keep_nan=False):
-    """What Cast makes of one element."""
+    """Cast one element."""
     bits = int(bits)
     if (src, dst) == ("float8_e8m0", "bfloat16"):
         return 0x7FC0 if bits == 0xFF else bits << 7

@@ -28,7 +28,7 @@ def number(bits, dtype):
 
 
 def exactly(function, *values):
-    """A Fraction, unless an infinity, a NaN or the sign of a zero leaves it to IEEE 754."""
+    """The result as a Fraction. Infinities, NaNs and signed zeros follow IEEE 754."""
     return (all(map(math.isfinite, values)) and function(*map(Fraction, values))) or function(*values)
 
 

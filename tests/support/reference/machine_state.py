@@ -86,7 +86,7 @@ class AddrReg:
 
 
 class UnalignReg:
-    """For loads, the cached block. For stores, the bytes that wait."""
+    """Holds the cached block for loads, or the pending bytes for stores."""
 
     data = b""
 

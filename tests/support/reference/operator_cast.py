@@ -101,7 +101,7 @@ def inputs(name):
 
 @functools.cache
 def _magnitudes(name):
-    """The finite ones in order, and then the one that would come next."""
+    """The finite magnitudes in order, then the first that overflows."""
     values = decode(name, inputs(name))
     finite = np.unique(np.abs(values[np.isfinite(values)]))
     return np.append(finite, 49152 if name == "hifloat8" else 2 * finite[-1] - finite[-2])

@@ -111,7 +111,7 @@ class Model:
         return getattr(operator, mode.lower())(a, b).astype(bool)
 
     def tree_sum(self, values):
-        """Of the last axis, whose length is a power of two."""
+        """Sum the last axis pairwise. Its length is a power of two."""
         with np.errstate(all="ignore"):
             while values.shape[-1] > 1:
                 values = self.rounded(wide(values[..., ::2]) + wide(values[..., 1::2]), values.dtype)

@@ -1,1 +1,1 @@
-"""Our own routines, a file to a family: those that onnx.reference lacks, gets wrong or takes too long over."""
+"""Routines for operators that onnx.reference lacks, gets wrong or runs slowly. One file per family."""

@@ -64,7 +64,7 @@ def prelu(x: Array, slope: Array, *, version: int) -> Array:
 
 @functools.cache
 def _erf_series() -> Array:
-    """[term, point]: the Taylor series at evenly spaced points. Its derivatives are Hermite functions."""
+    """Taylor coefficients of erf at evenly spaced points, as [term, point], from Hermite polynomials."""
     points = np.arange(_ERF_IS_ONE * _ERF_STEPS + 1) / _ERF_STEPS
     slope = 2 / math.sqrt(math.pi) * np.exp(-(points**2))
     hermite = np.polynomial.hermite.hermvander(-points, 7).T

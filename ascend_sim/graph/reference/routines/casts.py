@@ -1,4 +1,4 @@
-"""Changes of type."""
+"""Cast and CastLike."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def cast_like(x: Array, like: Array, *, saturate: int = 1, round_mode: str = "up
 
 
 def saturated(x: Array, dtype: HostType) -> Array:
-    """Floats, rounded to the nearest finite value of a narrow type. An integer type takes NaN as 0."""
+    """Round floats to the nearest finite value of a narrow type. NaN becomes 0 in an integer type."""
     integral = "int" in dtype.name
     describe: Any = ml_dtypes.iinfo if integral else ml_dtypes.finfo
     x, limits = np.rint(np.nan_to_num(x)) if integral else x, describe(dtype)
@@ -48,9 +48,9 @@ def saturated(x: Array, dtype: HostType) -> Array:
 
 
 def truncated(x: Array, dtype: HostType) -> Array:
-    """Floats as integers. ONNX leaves those out of range undefined, and NumPy's depend on the host.
+    """Truncate floats to integers. Out of range, ONNX is undefined and NumPy depends on the host.
 
-    Here NaN gives 0 and the rest saturate, at 32 bits for a narrower type, which then wraps.
+    Here NaN gives 0 and other values saturate. A type below 32 bits saturates as int32, then wraps.
     """
     limits = np.iinfo(dtype if dtype.itemsize >= 4 else np.dtype(np.int32))
     x = np.asarray(x, np.float64)

@@ -1,4 +1,4 @@
-"""The activations and norms of onnxruntime's that have a schema here."""
+"""onnxruntime's contrib activations and norms."""
 
 from __future__ import annotations
 

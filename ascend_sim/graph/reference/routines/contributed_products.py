@@ -52,7 +52,7 @@ def fused_conv_shape(
 
 
 def _matrices(x: Array, transposed: int, rows_first: int = 0) -> Array:
-    """A vector stays as it is."""
+    """Apply FusedMatMul's transposes. A vector is unchanged."""
     x = np.moveaxis(x, 0, -2) if rows_first and x.ndim > 2 else x
     return x.mT if transposed and x.ndim > 1 else x
 
@@ -83,7 +83,7 @@ def product_shape(
 
 
 def _weights(name: str, steps: Array, scale: Array, zero: Array) -> Array:
-    """From [direction, input, gate] to LSTM's own form. A scale goes by direction, or by direction and gate."""
+    """Dequantise [direction, input, gate] weights to LSTM's layout. Scales are per direction, or also per gate."""
     fits = steps.ndim == 3 and scale.shape == zero.shape and scale.shape in (steps.shape[:1], steps.shape[::2])
     require(fits, f"a scale of shape {list(scale.shape)} and its zero point do not fit {name}, {list(steps.shape)}")
     return np.stack([dequantize(*each).T for each in zip(steps, scale, zero, strict=True)])
@@ -91,7 +91,7 @@ def _weights(name: str, steps: Array, scale: Array, zero: Array) -> Array:
 
 @routine("com.microsoft.DynamicQuantizeLSTM")
 def quantised_lstm(x: Array, w: Array, r: Array, *rest: Any, **attributes: Any) -> tuple[Array, ...]:
-    """The whole input, and the state at each step, are rounded to 8 bits over their own range."""
+    """An LSTM that quantises its whole input, and each step's state, to 8 bits over their own range."""
     *optional, w_scale, w_zero, r_scale, r_zero = rest
     return recur(
         x, _weights("W", w, w_scale, w_zero), _weights("R", r, r_scale, r_zero), *optional, op_type="LSTM",

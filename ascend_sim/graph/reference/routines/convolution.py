@@ -27,7 +27,7 @@ def conv(x: Array, w: Array, bias: Array | None = None, *, group: int, **attribu
         rank = len(counts)
         windows = sliding_window_view(sliding.padded(x), tuple(sliding.span), tuple(range(2, x.ndim)))
         windows = windows[box([0] * 2 * rank, [None] * 2 * rank, [*sliding.strides, *sliding.dilations])]
-        windows = np.moveaxis(windows, range(-rank, 0), range(2, 2 + rank))  # [batch, channel, *kernel, *place]
+        windows = np.moveaxis(windows, range(-rank, 0), range(2, 2 + rank))  # [batch, channel, *kernel, *position]
         filters = w.reshape(group, len(w) // group, -1)
         rows = max(1, _MAX_COLUMN_ELEMENTS * counts[0] // windows[0].size)
         for image, first in itertools.product(range(len(x)), range(0, counts[0], rows)):
@@ -60,7 +60,7 @@ def col2im(x: Array, image_shape: Array, block_shape: Array, **attributes: Any) 
 
 
 def _overlapped(columns: Array, sliding: Sliding) -> Array:
-    """Adds [batch, channel, tap, *place] into the image that the windows cover."""
+    """Sum [batch, channel, tap, *position] into the image that the windows cover."""
     ends = sliding.before + sliding.lengths
     y = np.zeros((*columns.shape[:2], *np.maximum(sliding.reach, ends)), columns.dtype)
     for index, tap in enumerate(sliding.taps()):

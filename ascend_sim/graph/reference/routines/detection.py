@@ -1,4 +1,4 @@
-"""Regions of interest, and the choice among overlapping boxes."""
+"""Region-of-interest pooling and non-maximum suppression."""
 
 from __future__ import annotations
 
@@ -87,7 +87,7 @@ def roi_align(
 
 
 def _bin_taps(start: Any, extent: Any, bins: int, ratio: int, length: int) -> tuple[Array, Array]:
-    """[bin, tap]: the two neighbours of each sample in a bin, and their weights."""
+    """The indices and weights of each sample's two neighbours, as [bin, tap]."""
     samples = ratio if ratio > 0 else math.ceil(extent / bins)
     at = start + (np.arange(bins)[:, None] + (np.arange(samples) + 0.5) / max(samples, 1)) * (extent / bins)
     inside, at = (at >= -1) & (at <= length), np.clip(at, 0, length - 1)

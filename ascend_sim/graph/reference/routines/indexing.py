@@ -57,7 +57,7 @@ def _scattered(data: Array, index: tuple[Array, ...], updates: Array, shape: tup
     require(updates.shape == shape, f"updates must have shape {list(shape)}, not {list(updates.shape)}")
     combine = choice("reduction", reduction, _COMBINE)
     integral = data.dtype.kind in "iu"
-    if reduction == "mean":  # in types whose sums do not overflow
+    if reduction == "mean":  # widen, so that sums cannot overflow
         require(data.dtype.kind not in "bOUc", f"there is no mean of {data.dtype}")
         data, updates = (values.astype(object if integral else np.longdouble) for values in (data, updates))
     result = data.copy()
@@ -91,7 +91,7 @@ def top_k_shapes(x: Array, k: Array | int, *, axis: int) -> list[Shape]:
 
 @routine("TopK")
 def top_k(x: Array, k: Array | int, *, axis: int, largest: int = 1) -> tuple[Array, Array]:
-    """Of equal elements the earlier comes first. NaN is the largest."""
+    """Ties keep their input order. NaN is the largest value."""
     count, length = top_k_shapes(x, k, axis=axis)[0][axis], x.shape[axis]
     if largest:
         order = length - 1 - np.flip(np.flip(x, axis).argsort(axis, kind="stable"), axis)
@@ -116,6 +116,6 @@ def checked_lengths(lengths: Array, x: Array) -> Array:
 
 
 def reversed_within(x: Array, lengths: Array) -> Array:
-    """[time, batch, ...], with each sequence reversed up to its length."""
+    """Reverse each sequence of [time, batch, ...] up to its length."""
     time = np.arange(len(x))[:, None]
     return x[np.where(time < lengths, lengths - 1 - time, time), np.arange(len(lengths))]

@@ -1,4 +1,4 @@
-"""Softmax and its kin, and the normalisations."""
+"""Softmax, LogSoftmax, Hardmax and the norms."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ascend_sim.runtime.tensor import Shape
 def _log_softmax(x: Array, axis: int) -> Any:
     shifted = x - x.max(axis, keepdims=True)
     others = np.exp(shifted)
-    np.put_along_axis(others, shifted.argmax(axis, keepdims=True), 0, axis)  # beside its 1, small terms would be lost
+    np.put_along_axis(others, shifted.argmax(axis, keepdims=True), 0, axis)  # the peak's 1 would swamp small terms
     return shifted - np.log1p(others.sum(axis, keepdims=True))
 
 
@@ -83,7 +83,7 @@ def over_root_mean_square(x: Array, scale: Array, *, axis: int, epsilon: float) 
 
 @shape_rule("GroupNormalization")
 def group_normalization_shape(x: Array, scale: Array, bias: Array, *, num_groups: int, version: int) -> list[Shape]:
-    """Its function body flattens the scale and the bias, so they may have any rank."""
+    """The scale and bias may have any rank, since the function body flattens them."""
     fits = x.ndim > 1 and num_groups > 0 and x.shape[1] % num_groups == 0
     require(fits, f"an input of shape {list(x.shape)} does not split into {num_groups} groups of channels")
     count = x.shape[1] if version >= 21 else num_groups

@@ -1,4 +1,4 @@
-"""Random operators. A node draws from a generator of its own, so runs repeat but calls differ."""
+"""Random operators. Each node has its own seeded generator: sessions repeat, but successive calls differ."""
 
 from __future__ import annotations
 

@@ -35,9 +35,9 @@ ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
 
 @dataclass(frozen=True)
 class _Cell:
-    """One direction's step, from the input's share of the gates and the states to the next states.
+    """One time step in one direction. It maps the projected input and the states to the next states.
 
-    Weights are [gate, hidden, hidden], transposed to multiply on the right, and gates are [gate, batch, hidden].
+    Weights are [gate, hidden, hidden], transposed to multiply on the right. Gates are [gate, batch, hidden].
     """
 
     weights: Array
@@ -73,7 +73,7 @@ class _Cell:
         return leave * self.activations[2](c), c
 
 
-# The step, its gates, its states and its usual activations.
+# Step function, gate count, state count and default activations.
 _KINDS: dict[str, tuple[Callable[..., tuple[Array, ...]], int, int, list[str]]] = {
     "RNN": (_Cell.rnn, 1, 1, ["Tanh"]),
     "GRU": (_Cell.gru, 3, 1, ["Sigmoid", "Tanh"]),
@@ -104,7 +104,7 @@ def recur(
     linear_before_reset: int = 0,
     rounded: _Activation = np.asarray,
 ) -> tuple[Array, ...]:
-    """`rounded` is what becomes of an LSTM's input and state on their way into a product."""
+    """`rounded` is applied to an LSTM's input and state before each matrix product."""
     step, gates, state_count, usual = _KINDS[op_type]
     # The first GRU's schema misspells its own default.
     direction = "forward" if direction == "foward" else direction
@@ -156,7 +156,7 @@ def _shaped(name: str, given: Array | None, like: Array, *shape: int) -> Array:
 
 
 def _activations(names: Sequence[str], alphas: Sequence[float], betas: Sequence[float]) -> list[_Activation]:
-    """Each function takes the next alpha and beta only if it has a use for them."""
+    """Bind the activations. Each consumes an alpha or a beta only if it takes one."""
     supplies, functions = (iter(alphas), iter(betas)), []
     for name in names:
         function, defaults = choice("an activation", name.lower(), ACTIVATIONS)

@@ -103,7 +103,7 @@ def _targets(lengths: Array, regions: Array, scales: list[float], sizes: list[in
 
 
 def _sources(transformation: str, length: int, count: int, scale: float, region: Array) -> Array:
-    """Where each output element lies in the input."""
+    """The input coordinate of each output element."""
     place = np.arange(count)
     centred = (place + 0.5) / scale - 0.5
     cornered = place * (length - 1) / max(count - 1, 1)

@@ -1,4 +1,4 @@
-"""Operators that read an image between its pixels."""
+"""GridSample and DeformConv, which interpolate between pixels."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def grid_sample(x: Array, grid: Array, *, mode: str, padding_mode: str, align_co
 
 
 def _sampled(x: Array, places: Sequence[Array], radius: int, padding: str = "zeros", align_corners: int = 0) -> Array:
-    """[batch, channel, ...] at [batch, ...] coordinates along each spatial axis."""
+    """Sample [batch, channel, ...] at `places`, which has [batch, ...] coordinates for each spatial axis."""
     batch = along(np.arange(len(x)), 0, places[0].ndim)
     by_axis = [_taps(at, size, radius, padding, align_corners) for at, size in zip(places, x.shape[2:], strict=True)]
     pixels, total = np.ascontiguousarray(np.moveaxis(x, 1, -1)), None

@@ -12,7 +12,7 @@ from ascend_sim.runtime.tensor import Shape
 
 
 def _frames(signal: Array, frame_step: Array, window: Array | None, frame_length: Array | None) -> Array:
-    """A view, as [batch, frame, 1 or 2, sample]."""
+    """The frames as a view: [batch, frame, 1 or 2, sample]."""
     if signal.ndim == 2:  # exporters leave out the last axis of a real signal
         signal = signal[..., None]
     require(signal.ndim == 3 and signal.shape[2] in (1, 2), f"a signal is [batch, length, 1 or 2], not {signal.shape}")
