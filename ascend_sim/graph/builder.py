@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
@@ -36,13 +36,6 @@ class Launch(TypedDict):
     name: str
 
 
-class _Place(NamedTuple):
-    node: Node
-    retyping: Retyping
-    members: tuple[Node, ...]
-    """The model's nodes that `node` stands for: itself, or those of a fusion."""
-
-
 class _OwnedLaunchers(LauncherList):
     """Records the nodes that each launcher belongs to. A Cast or TransData that the converter adds has none."""
 
@@ -63,11 +56,12 @@ class _Executor(Executor):
 
 
 def launch_blaming(executor: Executor) -> list[Task]:
-    launcher_list(executor).l2_start = "steady"
+    launchers = launcher_list(executor)
+    launchers.l2_start = "steady"
     try:
         return executor.launch()
     except SimError:
-        waiting = executor.launchers[len(launcher_list(executor).done) :]
+        waiting = executor.launchers[len(launchers.done) :]
         with blaming(lambda: f"node {waiting[0].name!r}" if waiting else "the launch"):
             raise
 
@@ -87,22 +81,26 @@ class GraphBuilder:
         self.is_replayable = True
         """Whether the run so far is one launch that depends only on the shapes of the inputs."""
         self.weights: set[Storage] = set()
-        self.most_activation_bytes = 0
+        self.peak_activation_bytes = 0
         self.live_bytes: dict[int, int] = {}
         self.nodes_run = 0
-        self._places: list[_Place] = []
+        self._current: list[tuple[Node, Retyping]] = []
         self._executor = _Executor(self.device, ())
         self._held = Liveness()
         self._unlaunched: list[Value] = []
 
     @property
     def node(self) -> Node:
-        return self._places[-1].node
+        return self._current[-1][0]
 
     @property
     def launch(self) -> Launch:
         """Keywords that make an operator this node's task. Read them last: getting an operand may launch."""
         return {"executor": self._executor, "name": self.node.name}
+
+    def subtask(self, suffix: str) -> Launch:
+        """Like `launch`, for an extra task of this node."""
+        return {"executor": self._executor, "name": f"{self.node.name}/{suffix}"}
 
     @contextlib.contextmanager
     def _working_for(self, members: tuple[Node, ...]) -> Iterator[None]:
@@ -115,13 +113,13 @@ class GraphBuilder:
     @contextlib.contextmanager
     def at(self, node: Node, retyping: Retyping, members: tuple[Node, ...]) -> Iterator[None]:
         """Make `node` the current node. `members` are the model's nodes that it replaces, or just itself."""
-        self._places.append(_Place(node, retyping, members))
+        self._current.append((node, retyping))
         self.nodes_run += 1
         try:
             with self._working_for(members), blaming(lambda: f"node {node.name!r} ({node.op_type})"):
                 yield
         finally:
-            self._places.pop()
+            self._current.pop()
 
     def attempt(self, node: Node, inputs: Edges, run: Callable[[], Edges]) -> Edges:
         """Run a node that is not fused. A subclass overrides this to observe it or to catch its errors."""
@@ -148,7 +146,7 @@ class GraphBuilder:
     def flush(self) -> None:
         """Launch what has been appended."""
         executor, unlaunched, self._unlaunched = self._executor, self._unlaunched, []
-        if not launcher_list(executor).launchers:
+        if not executor.owned.launchers:
             return
         self._executor = _Executor(self.device, executor.owned.members)
         for value in unlaunched:
@@ -167,25 +165,19 @@ class GraphBuilder:
             allowed = {launcher for launcher, nodes in owners.items() if nodes and kept.isdisjoint(nodes)}
             for launcher, parts in ub_fusion.fuse(executor, allowed).items():
                 owners[launcher] = tuple(dict.fromkeys(node for part in parts for node in owners[part]))
-        for launcher in launcher_list(executor).launchers:
+        for launcher in executor.owned.launchers:
             if len(owners[launcher]) > 1:
                 launcher.attributes = {**launcher.attributes, "fused": {n.name: n.op_type for n in owners[launcher]}}
 
-    def _count_memory(self, executor: Executor) -> None:
-        held = self._held
+    def _count_memory(self, executor: _Executor) -> None:
+        held, owned = self._held, executor.owned
         held.recount(self.weights)
-        inside = (
-            slot
-            for slot, life in launcher_list(executor).lives.items()
-            if slot in held.storages and not life.is_repointed
-        )
-        others = (
-            each for each in launcher_list(executor).last_use if each not in held.storages and each not in self.weights
-        )
+        inside = (slot for slot, life in owned.lives.items() if slot in held.storages and not life.is_repointed)
+        others = (each for each in owned.last_use if each not in held.storages and each not in self.weights)
         outside = held.reserved - sum(slot.reserved for slot in inside) + sum(each.reserved for each in others)
-        self.most_activation_bytes = max(self.most_activation_bytes, executor.workspace_size + outside)
-        changes = [outside] + [0] * len(launcher_list(executor).launchers)
-        for slot, life in launcher_list(executor).lives.items():
+        self.peak_activation_bytes = max(self.peak_activation_bytes, executor.workspace_size + outside)
+        changes = [outside] + [0] * len(owned.launchers)
+        for slot, life in owned.lives.items():
             if life.born is not None and not life.is_repointed:
                 changes[life.born] += slot.reserved
                 changes[-1 if life.is_kept or life.last_read is None else life.last_read + 1] -= slot.reserved
@@ -221,7 +213,8 @@ class GraphBuilder:
 
     def working_type(self, declared: DType) -> DType:
         """The type that this node uses for `declared` in the precision mode."""
-        return self._places[-1].retyping.get(declared, declared)
+        _, retyping = self._current[-1]
+        return retyping.get(declared, declared)
 
     def tensor(self, value: Value) -> Tensor:
         """`value` on the device, in this node's working type."""

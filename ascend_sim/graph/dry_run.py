@@ -122,10 +122,9 @@ class DryRun(GraphBuilder):
             raise NeedsData(f"it is followed for only {counted(done, 'trip')}")
 
     def fetch(self, tensors: list[Tensor]) -> list[Array]:
-        is_users = self.node.is_users
-        raise NeedsData(
-            "it runs a registered kernel" if is_users else "what it does depends on the values of its inputs"
-        )
+        if self.node.is_users:
+            raise NeedsData("it runs a registered kernel")
+        raise NeedsData("what it does depends on the values of its inputs")
 
     def evaluate(self, node: Node, inputs: Edges, tensors: Mapping[int, Tensor]) -> list[Any]:
         results: list[Any] = []

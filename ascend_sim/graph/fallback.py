@@ -48,7 +48,7 @@ def placement_of(g: GraphBuilder, node: Node, inputs: Edges, outputs: Edges) -> 
 
 def _shares_main_type(node: Node, side: str, index: int) -> bool:
     """Whether an input or output has the main one's type. Others, such as Resize's scales, are never narrowed."""
-    schema = reference.schema(node.domain, node.op_type, node.opset)
+    schema = reference.find_schema(node.domain, node.op_type, node.opset)
     assert schema is not None
 
     def type_name(formal: Sequence[OpSchema.FormalParameter], at: int) -> str:
@@ -76,7 +76,7 @@ def _shape(edge: Edge | None) -> Shape:
 
 def _call(node: Node, inputs: Edges, outputs: Edges) -> workloads.Call:
     """Collect shapes and attributes. Scalar constants count too, since newer opsets turn attributes into inputs."""
-    schema = reference.schema(node.domain, node.op_type, node.opset)
+    schema = reference.find_schema(node.domain, node.op_type, node.opset)
     assert schema is not None and node.evaluator is not None
     scalars = {
         formal.name: edge.host.item()

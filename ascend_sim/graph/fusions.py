@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ascend_sim.graph.builder import GraphBuilder
 
 
-_LARGEST_EPSILON, _ROOT_TWO_TOLERANCE = 0.1, 1e-5
+_MAX_EPSILON, _ROOT_TWO_TOLERANCE = 0.1, 1e-5
 
 _Nodes = tuple[Node, ...]
 _Scope = Mapping[str, Value]
@@ -68,7 +68,7 @@ def _number(value: Value | None, x: Value) -> float:
     return float(value.host.item()) if value.host.size == 1 and len(value.shape) <= len(x.shape) else math.nan
 
 
-def _normalised(epsilon: float, weight: Array, *rows: Array) -> list[Array]:
+def _fold_batch_norm(epsilon: float, weight: Array, *rows: Array) -> list[Array]:
     """Fold a BatchNormalization into a convolution, and return the new weight and bias."""
     scale, shift, mean, variance, *added = (row.astype(np.float64) for row in rows)
     with np.errstate(all="ignore"):
@@ -82,7 +82,7 @@ def _conv_batch_norm(g: GraphBuilder, nodes: _Nodes, scope: _Scope) -> Rewrite |
     x, weight, *bias = (scope[name] for name in conv.reads)
     constants = [weight, *(scope[name] for name in norm.reads[1:]), *bias]
     is_inference = not norm.attributes.get("training_mode") and norm.attributes.get("spatial", 1)
-    if not is_inference or not g.program.lasting.issuperset(constants) or len(weight.shape) < 3:
+    if not is_inference or not g.program.invariants.issuperset(constants) or len(weight.shape) < 3:
         return None
     if any(value.shape != weight.shape[:1] for value in constants[1:]):
         return None
@@ -90,7 +90,7 @@ def _conv_batch_norm(g: GraphBuilder, nodes: _Nodes, scope: _Scope) -> Rewrite |
     if key not in g.program.folded:
         arrays = [np.asarray(value.host) for value in constants]
         shaped_alike = [arrays[0], np.zeros(weight.shape[:1], weight.dtype.numpy)]
-        made = _normalised(norm.attributes.get("epsilon", 1e-5), *arrays) if g.computes_values else shaped_alike
+        made = _fold_batch_norm(norm.attributes.get("epsilon", 1e-5), *arrays) if g.computes_values else shaped_alike
         g.program.folded[key] = [Value.on_host(array, is_constant=True) for array in made]
     return Rewrite(dataclasses.replace(conv, inputs=(*conv.inputs[:2], "bias")), [x, *g.program.folded[key]], 2)
 
@@ -121,7 +121,7 @@ def _layer_norm(g: GraphBuilder, nodes: _Nodes, scope: _Scope) -> Rewrite | None
     count, epsilon = _trailing_axes(mean, scope, len(x.shape)), _number(scope[_other(add, variance)], x)
     if not 0 < count <= len(x.shape) or _trailing_axes(variance, scope, len(x.shape)) != count:
         return None
-    if _number(scope[square.inputs[1]], x) != 2 or not 0 <= epsilon <= _LARGEST_EPSILON:
+    if _number(scope[square.inputs[1]], x) != 2 or not 0 <= epsilon <= _MAX_EPSILON:
         return None
     shape, affine = x.shape[-count:], list[Value]()
     for before, node in zip([divide, *tail], tail, strict=False):

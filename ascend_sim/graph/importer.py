@@ -40,7 +40,7 @@ def _evaluator(proto: NodeProto, name: str, opsets: Mapping[str, int]) -> refere
     return reference.Evaluator(copied, opsets)
 
 
-def _absence(proto: NodeProto, known: list[Parser]) -> str:
+def _why_unsupported(proto: NodeProto, known: list[Parser]) -> str:
     if known:
         return f"it is supported from opset {known[0].since}"
     if proto.domain.startswith(contributed.DOMAIN):
@@ -56,7 +56,7 @@ def _parser(proto: NodeProto, known: list[Parser], opsets: Mapping[str, int], *,
     usable = [parser for parser in known if parser.since <= opsets[proto.domain or DEFAULT_DOMAIN]]
     try:
         if not usable:
-            raise SimError(_absence(proto, known), Status.NO_KERNEL)
+            raise SimError(_why_unsupported(proto, known), Status.NO_KERNEL)
         usable[-1].check_call(tuple(proto.input), tuple(proto.output), {a.name: a.type for a in proto.attribute})
     except SimError as refusal:
         if not is_standard or (usable and usable[-1].is_users):
@@ -85,16 +85,16 @@ def _make_node(
         raise invalid_argument("only a node in a function can refer to another attribute")
     if len(proto.attribute) > 1:
         structure.refuse_repeats((attribute.name for attribute in proto.attribute), "attribute {} is given twice")
-    is_standard = reference.schema(domain, proto.op_type, opsets[domain]) is not None
+    is_standard = reference.find_schema(domain, proto.op_type, opsets[domain]) is not None
     parser, attributes = _parser(proto, known, opsets, is_standard=is_standard), {}
     if parser is not None:
         attributes = {a.name: bodies.get(a.name) or _attribute(a) for a in proto.attribute}
         if parser.check is not None:
             parser.check(attributes)
-    is_hosted = parser is None or (is_standard and parser.has_fallback)
+    needs_evaluator = parser is None or (is_standard and parser.has_fallback)
     return Node(
         name, proto.op_type, domain, opsets[domain], tuple(proto.input), tuple(proto.output), attributes, parser,
-        _evaluator(proto, name, opsets) if is_hosted else None, tuple(bodies.values()) if parser else (),
+        _evaluator(proto, name, opsets) if needs_evaluator else None, tuple(bodies.values()) if parser else (),
     )  # fmt: skip
 
 
@@ -105,7 +105,7 @@ def standard_node(op_type: str, name: str, inputs: int, **attributes: Any) -> No
     return _make_node(proto, name, known, {DEFAULT_DOMAIN: defs.onnx_opset_version()}, {})
 
 
-def _in_order(nodes: list[Node], given: set[str]) -> list[Node]:
+def _toposort(nodes: list[Node], given: set[str]) -> list[Node]:
     """Sort topologically, keeping the model's order where possible."""
     readers, waiting = defaultdict(list), []
     for index, node in enumerate(nodes):
@@ -186,7 +186,7 @@ class _Importer:
         captures = _undefined(given, nodes, [info.name for info in proto.output])
         for name, user in () if prefix else captures.items():
             raise invalid_argument(f"{user} {name!r}, which is not an input, an initializer or any node's output")
-        return Graph(inputs, outputs, constants, _in_order(nodes, {*given, *captures}), tuple(captures))
+        return Graph(inputs, outputs, constants, _toposort(nodes, {*given, *captures}), tuple(captures))
 
 
 def import_model(proto: ModelProto) -> Model:

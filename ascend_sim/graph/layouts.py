@@ -22,7 +22,7 @@ from ascend_sim.runtime.tensor import Shape, Tensor, storage_of
 
 class _Layout(NamedTuple):
     name: str
-    least_rank: int
+    min_rank: int
     needed_by: frozenset[str]
     kept_by: frozenset[str]
 
@@ -98,9 +98,9 @@ class _Pass:
             if launcher.op_type in layout.needed_by:
                 return layout
         # The largest operand decides, so that only smaller ones are converted.
-        most = max((tensor.size for tensor in operands), default=0)
+        max_size = max((tensor.size for tensor in operands), default=0)
         for tensor in operands:
-            if tensor.size == most and storage_of(tensor) in self.only_blocked:
+            if tensor.size == max_size and storage_of(tensor) in self.only_blocked:
                 blocked, _ = self.only_blocked[storage_of(tensor)]
                 if blocked.layout.is_kept_by(launcher) and blocked.serves(tensor, launcher):
                     return blocked.layout
@@ -112,14 +112,14 @@ class _Pass:
             self._from_weights.update(storage_of(out) for out in launcher.outputs)
         layout, given = self._layout_of(launcher, operands), []
         for tensor in operands:
-            if layout and tensor.ndim >= layout.least_rank and tensor.size > 1:
+            if layout and tensor.ndim >= layout.min_rank and tensor.size > 1:
                 given.append(self._copy_for(tensor, layout, launcher))
             else:
                 self.make_plain(storage_of(tensor))
         self.launchers.append(launcher)
         for out in launcher.outputs:
             self._copies.pop(storage_of(out), None)
-            if layout and out.ndim >= layout.least_rank and out.size:
+            if layout and out.ndim >= layout.min_rank and out.size:
                 is_whole = _is_whole_fractals(out.shape) or (launcher.op_type == "Transpose" and bool(given))
                 self._copies[storage_of(out)] = [blocked := _Blocked(layout, out, is_whole)]
                 self.only_blocked[storage_of(out)] = blocked, launcher.name

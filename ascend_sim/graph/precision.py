@@ -35,7 +35,7 @@ _MODES = {
     "mixed_float16": _Mode(FLOAT16, "listed"),
     "mixed_bfloat16": _Mode(BFLOAT16, "listed"),
 }
-_OLDER_NAMES = {
+_ALIASES = {
     "force_fp16": "fp16", "must_keep_origin_dtype": "origin", "allow_mix_precision": "mixed_float16",
     "allow_mix_precision_fp16": "mixed_float16", "allow_mix_precision_bf16": "mixed_bfloat16",
 }  # fmt: skip
@@ -53,7 +53,7 @@ def _spellings(chip: Chip, node: Node) -> set[str]:
 
 
 def mode_name(mode: str) -> str:
-    name = _OLDER_NAMES.get(mode, mode) if isinstance(mode, str) else ""
+    name = _ALIASES.get(mode, mode) if isinstance(mode, str) else ""
     if name not in _MODES:
         raise invalid_argument(f"there is no precision mode {mode!r}; the modes are {', '.join(_MODES)}")
     return name
@@ -101,9 +101,9 @@ class Precision:
         self._exact: set[Node] = set()
         self._scaled: set[Node] = set()
         for part in graph.with_bodies():
-            self._study_casts(part)
+            self._classify_casts(part)
 
-    def _study_casts(self, graph: Graph) -> None:
+    def _classify_casts(self, graph: Graph) -> None:
         """Find the Casts that feed a Mul, and the Casts and Fills that must not narrow.
 
         One narrows only if all its readers do. Otherwise it would add a needless rounding and Cast.

@@ -49,16 +49,16 @@ class Program:
         self.model, self.device, self.fuses, self.allows_hf32 = model, device, fuses, allows_hf32
         self.precision = Precision(model.graph, device.chip, mode, keep_dtype)
         stored = (edge for graph in model.graph.with_bodies() for edge in graph.constants.values())
-        self.lasting = {edge for edge in stored if isinstance(edge, Value | Foreign)}
+        self.invariants = {edge for edge in stored if isinstance(edge, Value | Foreign)}
         """The constants that are the same in every run, whatever the shapes."""
         self.folded: dict[Hashable, Edges] = {}
         """Cached results of nodes that read only invariants, and the weights that fusions have made."""
-        self._steps: dict[Graph, list[Step]] = {}
+        self.steps_by_graph: dict[Graph, list[Step]] = {}
 
     def changed(self, mode: str, keep_dtype: Iterable[str], *, is_exact: bool = False) -> Program:
         """A copy in another precision mode, sharing the weights. `is_exact` turns off fusions and HF32."""
         other = copy.copy(self)
-        other.precision, other._steps = Precision(self.model.graph, self.device.chip, mode, keep_dtype), {}
+        other.precision, other.steps_by_graph = Precision(self.model.graph, self.device.chip, mode, keep_dtype), {}
         other.fuses, other.allows_hf32 = self.fuses and not is_exact, self.allows_hf32 and not is_exact
         return other
 
@@ -69,9 +69,9 @@ class Program:
         return other.changed(self.precision.name, keep_dtype)
 
     def steps(self, graph: Graph) -> list[Step]:
-        if graph not in self._steps:
-            self._steps[graph] = _steps(graph, fusions.find(graph, self.precision.kept) if self.fuses else [])
-        return self._steps[graph]
+        if graph not in self.steps_by_graph:
+            self.steps_by_graph[graph] = _steps(graph, fusions.find(graph, self.precision.kept) if self.fuses else [])
+        return self.steps_by_graph[graph]
 
     @property
     def opset_note(self) -> str | None:
@@ -86,7 +86,7 @@ class Program:
         """The tasks and the memory of a finished pass."""
         profile = Profile(self.device.chip)
         profile.tasks, profile.weight_bytes = g.tasks, sum(storage.reserved for storage in g.weights)
-        profile.peak_bytes = profile.weight_bytes + g.most_activation_bytes
+        profile.peak_bytes = profile.weight_bytes + g.peak_activation_bytes
         profile.live_bytes = g.live_bytes
         profile.notes = [self.opset_note] if self.opset_note else []
         return profile

@@ -11,11 +11,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, SparseTensorProto, TensorProto, TypeProto, ValueInfoProto, helper, numpy_helper
+from onnx import ModelProto, SparseTensorProto, TensorProto, TypeProto, ValueInfoProto, numpy_helper
 
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph import external
+from ascend_sim.graph.reference.typing_rules import host_type
 from ascend_sim.graph.values import chip_type
 from ascend_sim.host import files, memory
 
@@ -42,15 +43,8 @@ def read_model(source: ModelSource) -> ModelProto:
     return model
 
 
-def numpy_type(code: int) -> np.dtype[Any]:
-    try:
-        return helper.tensor_dtype_to_np_dtype(code)
-    except KeyError:
-        raise invalid_argument(f"ONNX has no element type number {code}") from None
-
-
 def element_type(code: int) -> DType:
-    found = chip_type(np.empty(0, numpy_type(code)))
+    found = chip_type(np.empty(0, host_type(code)))
     if found is None:
         raise SimError(f"the chips have no dtype for ONNX's {TensorProto.DataType.Name(code)}", Status.NO_KERNEL)
     return found
@@ -68,7 +62,7 @@ def to_array(tensor: TensorProto | SparseTensorProto) -> Array:
         except (IndexError, TypeError, ValueError) as error:
             raise invalid_argument(f"sparse tensor {tensor.values.name!r} is broken: {error}") from None
         return dense
-    numpy_type(tensor.data_type)
+    host_type(tensor.data_type)
     if tensor.data_location == TensorProto.EXTERNAL:
         raise invalid_argument(f"tensor {tensor.name!r} has external data, so give the model by its path")
     try:
@@ -116,7 +110,7 @@ class Port:
 
 def _type_text(declared: TypeProto) -> str:
     def element(code: int) -> str:
-        numpy_type(code or TensorProto.FLOAT)
+        host_type(code or TensorProto.FLOAT)
         return TensorProto.DataType.Name(code).lower()
 
     match declared.WhichOneof("value"):
@@ -148,4 +142,4 @@ def port(info: ValueInfoProto, *, must_be_typed: bool) -> Port:
         for dim in tensor.shape.dim
     ]
     description = NodeArg(info.name, text, shape if tensor.HasField("shape") else None)
-    return Port(description, numpy_type(tensor.elem_type) if tensor.elem_type else None, is_sequence, is_optional)
+    return Port(description, host_type(tensor.elem_type) if tensor.elem_type else None, is_sequence, is_optional)

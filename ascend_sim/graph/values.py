@@ -9,7 +9,7 @@ import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, dtype_of
-from ascend_sim.errors import SimError
+from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.host import memory
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime.device import Device
@@ -75,6 +75,14 @@ Edges: TypeAlias = list[Edge | None]
 
 def is_constant(edge: Edge | None) -> bool:
     return edge is None or (isinstance(edge, Value | Foreign) and edge.is_constant)
+
+
+def common_dtype(*values: Value | None) -> DType:
+    first, *others = (value.dtype for value in values if value is not None)
+    for other in others:
+        if other is not first:
+            raise invalid_argument(f"its inputs must have one dtype, but are {first} and {other}")
+    return first
 
 
 def chip_type(payload: object) -> DType | None:

@@ -60,10 +60,10 @@ def run_node(
         return _dispatch(g, node, inputs)
 
 
-def _run_lasting(g: GraphBuilder, node: Node, inputs: Edges) -> Edges:
+def _run_cached(g: GraphBuilder, node: Node, inputs: Edges) -> Edges:
     """Run a node, caching its results if it reads only invariant constants."""
     program = g.program
-    if not all(edge is None or (isinstance(edge, Value | Foreign) and edge in program.lasting) for edge in inputs):
+    if not all(edge is None or (isinstance(edge, Value | Foreign) and edge in program.invariants) for edge in inputs):
         return run_node(g, node, inputs)
     key = node, *inputs  # an If may hand on one constant or another
     if key not in program.folded:
@@ -71,7 +71,7 @@ def _run_lasting(g: GraphBuilder, node: Node, inputs: Edges) -> Edges:
         if node.bodies or not all(map(is_constant, outputs)):
             return outputs
         program.folded[key] = outputs
-        program.lasting.update(edge for edge in outputs if isinstance(edge, Value | Foreign))
+        program.invariants.update(edge for edge in outputs if isinstance(edge, Value | Foreign))
     return program.folded[key]
 
 
@@ -108,9 +108,11 @@ def run_graph(g: GraphBuilder, graph: Graph, given: Mapping[str, Edge]) -> list[
         for step in g.program.steps(graph):
             for node in step.nodes[_run_fusion(g, step.fusion, live) if step.fusion else 0 :]:
                 inputs: Edges = [live[name] if name else None for name in node.inputs]
-                outputs = g.attempt(node, inputs, functools.partial(_run_lasting, g, node, inputs))
+                outputs = g.attempt(node, inputs, functools.partial(_run_cached, g, node, inputs))
                 if g.program.precision.dequantises(node, inputs) and node.role is Role.CHOOSES_TYPE:
-                    _mark_dequantising(outputs[0])
+                    result = outputs[0]
+                    if isinstance(result, Value | Unknown) and not is_constant(result):
+                        result.is_dequantising = True
                 _define(g, live, node, outputs)
             g.release([live.pop(name) for name in step.dead if name in live])
         results = [live[port.description.name] for port in graph.outputs]
@@ -119,11 +121,6 @@ def run_graph(g: GraphBuilder, graph: Graph, given: Mapping[str, Edge]) -> list[
     finally:
         g.release(live.values())
         g.scope = outer
-
-
-def _mark_dequantising(edge: Edge | None) -> None:
-    if isinstance(edge, Value | Unknown) and not is_constant(edge):
-        edge.is_dequantising = True
 
 
 def _check_type(port: Port, edge: Edge) -> None:

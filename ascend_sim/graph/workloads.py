@@ -32,7 +32,7 @@ class Call(NamedTuple):
 _Rule: TypeAlias = Callable[[Call], Iterator[Stage]]
 
 
-def _halvings(length: int) -> int:
+def _ceil_log2(length: int) -> int:
     return max(length - 1, 1).bit_length()
 
 
@@ -122,23 +122,23 @@ def _fourier(call: Call) -> Iterator[Stage]:
     bins = call.result[call.attributes.get("axis", -2)]
     is_halved = call.attributes["onesided"] and not call.attributes.get("inverse")
     points = max(2 * (bins - 1), 1) if is_halved else bins
-    yield Sweep(math.prod(call.result[:-1]) // max(bins, 1) * points, 2 * _halvings(points))
+    yield Sweep(math.prod(call.result[:-1]) // max(bins, 1) * points, 2 * _ceil_log2(points))
 
 
 def _top_k(call: Call) -> Iterator[Stage]:
     """Each element finds its place among the best k so far."""
-    yield Sweep(math.prod(call.inputs[0]), _halvings(call.result[call.attributes["axis"]] + 1))
+    yield Sweep(math.prod(call.inputs[0]), _ceil_log2(call.result[call.attributes["axis"]] + 1))
 
 
 def _unique(call: Call) -> Iterator[Stage]:
     x, axis = call.inputs[0], call.attributes.get("axis")
-    yield Sweep(math.prod(x), _halvings(math.prod(x) if axis is None else x[axis]))
+    yield Sweep(math.prod(x), _ceil_log2(math.prod(x) if axis is None else x[axis]))
 
 
 def _suppression(call: Call) -> Iterator[Stage]:
     """A sort, and then each box that is kept meets all those of its class. The classes go side by side."""
     images, classes, boxes = call.inputs[1]
-    yield Sweep(images * classes * boxes, _halvings(boxes))
+    yield Sweep(images * classes * boxes, _ceil_log2(boxes))
     yield Sweep(images * classes * boxes, _OVERLAP_PASSES, times=ceil_div(call.result[0], max(images * classes, 1)))
 
 

@@ -11,7 +11,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import onnx_op
-from ascend_sim.graph.values import Value
+from ascend_sim.graph.values import Value, common_dtype
 from ascend_sim.ops import elementwise
 from ascend_sim.ops.common import loop_nest, placement
 from ascend_sim.runtime.tensor import Shape, Tensor
@@ -31,18 +31,9 @@ def _for_each(**since: int) -> Callable[[_Parser], _Parser]:
     return register
 
 
-def _alike(values: Sequence[Value | None]) -> Value:
-    """Check that the values have one dtype, and return the first."""
-    first, *others = (value for value in values if value is not None)
-    for other in others:
-        if other.dtype is not first.dtype:
-            raise invalid_argument(f"its inputs must have one dtype, but are {first.dtype} and {other.dtype}")
-    return first
-
-
 def _operands(g: GraphBuilder, values: Sequence[Value | None]) -> list[elementwise.Operand]:
     """Turn values of one dtype into operands. One-element constants become immediates, but one tensor remains."""
-    dtype = _alike(values).dtype
+    dtype = common_dtype(*values)
     placement.on_aicore(g.device.chip, g.node.op_type, g.working_type(dtype))  # before any Cast is appended
     numbers = [None if value is None or dtype.kind == "complex" else g.scalar(value) for value in values]
     if all(value is None or number is not None for value, number in zip(values, numbers, strict=True)):
@@ -78,7 +69,7 @@ def unary(g: GraphBuilder, x: Value) -> Value:
     Add=7, And=7, Div=7, Equal=7, Greater=7, GreaterOrEqual=12, Less=7, LessOrEqual=12, Mul=7, Or=7, Sub=7, Xor=7
 )
 def binary(g: GraphBuilder, a: Value, b: Value) -> Value:
-    op_type, dtype = g.node.op_type, _alike((a, b)).dtype
+    op_type, dtype = g.node.op_type, common_dtype(a, b)
     if (
         op_type in _WITH_AICPU_KERNEL
         and placement.place(g.device.chip, op_type, g.working_type(dtype)).engine == "AI_CPU"
@@ -174,8 +165,5 @@ def batch_normalization(
     (data,), along_channels = _operands(g, [x]), wanted + (1,) * (len(x.shape) - 1 - len(wanted))
     # The parameters are never narrowed: a variance may well be beyond float16.
     gain, shift, centre, spread = (g.tensor_as_is(v).reshape(along_channels) for v in (scale, bias, mean, variance))
-    factor = elementwise.apply(
-        "BatchNormalization/Factor", gain, spread, epsilon=epsilon, executor=g.launch["executor"],
-        name=f"{g.node.name}/Factor",
-    )  # fmt: skip
+    factor = elementwise.apply("BatchNormalization/Factor", gain, spread, epsilon=epsilon, **g.subtask("Factor"))
     return Value.on_device(elementwise.apply("BatchNormalization", data, centre, factor, shift, **g.launch), x.dtype)

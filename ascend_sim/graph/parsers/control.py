@@ -22,20 +22,20 @@ from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.sequences import TensorSequence
 
 
-def _varying(edge: Edge) -> Edge:
+def _non_constant(edge: Edge) -> Edge:
     """Mark a value as not constant. A body's inputs change between trips, so they cannot be folded."""
     if isinstance(edge, Value) and edge.is_constant:
         return dataclasses.replace(edge, tensors={}, is_constant=False)
     return Foreign(edge.payload) if isinstance(edge, Foreign) else edge
 
 
-def _call(g: GraphBuilder, body: Graph, inputs: Sequence[Edge], least_outputs: int = 0) -> list[Edge]:
+def _call(g: GraphBuilder, body: Graph, inputs: Sequence[Edge], min_outputs: int = 0) -> list[Edge]:
     """Run a body and return its outputs, which the caller must release."""
     if len(inputs) != len(body.inputs):
         raise invalid_argument(f"its body takes {len(body.inputs)} inputs, but is given {len(inputs)}")
-    if len(body.outputs) < least_outputs:
-        raise invalid_argument(f"its body gives {len(body.outputs)} outputs, but must give {least_outputs}")
-    given = {port.description.name: _varying(edge) for port, edge in zip(body.inputs, inputs, strict=True)}
+    if len(body.outputs) < min_outputs:
+        raise invalid_argument(f"its body gives {len(body.outputs)} outputs, but must give {min_outputs}")
+    given = {port.description.name: _non_constant(edge) for port, edge in zip(body.inputs, inputs, strict=True)}
     return walk.run_graph(g, body, given)
 
 
@@ -79,7 +79,7 @@ class _Trips:
         self.scanned: list[list[Edge]] = []
         g.hold(carried)
 
-    def go(self, before: Sequence[Edge] = (), after: Sequence[Edge] = ()) -> None:
+    def run(self, before: Sequence[Edge] = (), after: Sequence[Edge] = ()) -> None:
         self._g.count_trip(len(self.scanned))
         count = len(self.carried)
         outputs = _call(self._g, self._body, [*before, *self.carried, *after], count)
@@ -104,14 +104,14 @@ class _Trips:
 def if_(g: GraphBuilder, condition: Edge, *, then_branch: Graph, else_branch: Graph) -> Edges:
     outputs = _call(g, then_branch if _item(g, condition, "condition") else else_branch, [], len(g.node.outputs))
     g.release(outputs)
-    return list(outputs if is_constant(condition) else map(_varying, outputs))
+    return list(outputs if is_constant(condition) else map(_non_constant, outputs))
 
 
 @onnx_op("Loop", since=1, outputs=MANY, role=Role.STEERS)
 def loop(
-    g: GraphBuilder, most: Edge | None = None, condition: Edge | None = None, *initial: Edge, body: Graph
+    g: GraphBuilder, max_trips: Edge | None = None, condition: Edge | None = None, *initial: Edge, body: Graph
 ) -> Edges:
-    count = None if most is None else _item(g, most, "trip count")
+    count = None if max_trips is None else _item(g, max_trips, "trip count")
     trips = _Trips(g, body, [condition or Value.on_host(np.array(True)), *initial])
     if len(body.outputs) <= len(g.node.outputs):
         raise invalid_argument(f"its body gives {len(body.outputs)} outputs, but must give {len(g.node.outputs) + 1}")
@@ -121,7 +121,7 @@ def loop(
             break
         if trip:
             watchdog.check(trip, trips.carried, trips.scanned[-1])
-        trips.go(before=[_index(trip)])
+        trips.run(before=[_index(trip)])
     return trips.finish()[1:]
 
 
@@ -148,7 +148,7 @@ def scan(
         for x, axis, is_reversed in zip(scanned, axes, reversals, strict=True):
             slices.append(_apply(g, "Gather", x, _index(length - 1 - trip if is_reversed else trip), axis=axis))
             g.hold(slices[-1:])
-        trips.go(after=slices)
+        trips.run(after=slices)
         g.release(slices)
     return trips.finish(scan_output_axes or (), scan_output_directions or ())
 
@@ -181,7 +181,7 @@ def sequence_map(g: GraphBuilder, sequence: TensorSequence, *others: Edge, body:
     if any(isinstance(edge, TensorSequence) and len(edge.tensors) != len(sequence.tensors) for edge in others):
         raise invalid_argument("its sequences must have one length")
     for at in range(len(sequence.tensors)):
-        trips.go([Value.on_device(e.tensors[at]) if isinstance(e, TensorSequence) else e for e in inputs])
+        trips.run([Value.on_device(e.tensors[at]) if isinstance(e, TensorSequence) else e for e in inputs])
     results: Edges = [
         _apply(g, "SequenceConstruct", *(trip[at] for trip in trips.scanned))
         if trips.scanned

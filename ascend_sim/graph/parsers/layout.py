@@ -9,7 +9,7 @@ import numpy as np
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import onnx_op
-from ascend_sim.graph.values import Value
+from ascend_sim.graph.values import Value, common_dtype
 from ascend_sim.integers import ceil_div
 from ascend_sim.ops import layout
 from ascend_sim.ops.common.arguments import resolve_axis
@@ -28,11 +28,9 @@ def transpose(g: GraphBuilder, x: Value, *, perm: list[int] | None = None) -> Va
 
 @onnx_op("Concat", since=4, fidelity="tile")
 def concat(g: GraphBuilder, first: Value, *others: Value, axis: int) -> Value:
-    for other in others:
-        if other.dtype is not first.dtype:
-            raise invalid_argument(f"its inputs must have one dtype, but are {first.dtype} and {other.dtype}")
+    dtype = common_dtype(first, *others)
     inputs = [g.tensor(value) for value in (first, *others)]
-    return Value.on_device(layout.concat(*inputs, axis=axis, **g.launch), first.dtype)
+    return Value.on_device(layout.concat(*inputs, axis=axis, **g.launch), dtype)
 
 
 @onnx_op("Split", since=2, outputs=_ANY_NUMBER, fidelity="tile")
@@ -65,8 +63,8 @@ def split(
     if num_outputs != len(g.node.outputs):
         raise invalid_argument(f"it has {len(g.node.outputs)} outputs, but its num_outputs is {num_outputs}")
     length = x.shape[resolve_axis(axis, len(x.shape), "Split")]
-    most = ceil_div(length, num_outputs)
-    lengths = [min(most, max(length - index * most, 0)) for index in range(num_outputs)]
+    chunk = ceil_div(length, num_outputs)
+    lengths = [min(chunk, max(length - index * chunk, 0)) for index in range(num_outputs)]
     return split_by_attribute(g, x, axis=axis, split=lengths)
 
 

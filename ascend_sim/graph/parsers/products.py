@@ -12,7 +12,7 @@ from ascend_sim import dtypes, ops
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import FUSED_DOMAIN, onnx_op
-from ascend_sim.graph.values import Value
+from ascend_sim.graph.values import Value, common_dtype
 from ascend_sim.ops import cube
 from ascend_sim.ops.common import loop_nest
 from ascend_sim.ops.common.placement import NotModelled
@@ -25,9 +25,7 @@ _EQUATION = re.compile(rf"({_TERM}),({_TERM})(?:->({_TERM}))?")
 
 def operands(g: GraphBuilder, a: Value, b: Value, bias: Value | None = None) -> tuple[Tensor, Tensor, Tensor | None]:
     """Check that the operands have one dtype, and return them in the node's working type."""
-    for other in (b, bias):
-        if other is not None and other.dtype is not a.dtype:
-            raise invalid_argument(f"its inputs must have one dtype, but are {a.dtype} and {other.dtype}")
+    common_dtype(a, b, bias)
     return g.tensor(a), g.tensor(b), None if bias is None else g.tensor(bias)
 
 
@@ -50,7 +48,7 @@ def _scaled(g: GraphBuilder, x: Tensor, factor: float, suffix: str) -> Tensor:
         return x
     with np.errstate(over="ignore"):
         scalar = g.device.tensor(np.array(factor).astype(x.dtype))
-    return ops.mul(x, scalar, executor=g.launch["executor"], name=f"{g.node.name}/{suffix}")
+    return ops.mul(x, scalar, **g.subtask(suffix))
 
 
 @onnx_op("Gemm", since=29, fidelity="tile")
@@ -77,7 +75,7 @@ def gemm(
     result = _scaled(g, result, alpha, "Alpha")
     if addend is not None:
         addend = _scaled(g, addend, beta, "Beta")
-        result = ops.add(result, addend, executor=g.launch["executor"], name=f"{g.node.name}/Add")
+        result = ops.add(result, addend, **g.subtask("Add"))
     return Value.on_device(result, a.dtype)
 
 
@@ -146,7 +144,7 @@ def einsum(g: GraphBuilder, *inputs: Value, equation: str) -> Value:
 
     def arranged(x: Tensor, labels: str, order: str, suffix: str) -> Tensor:
         view = x.transpose([labels.index(label) for label in order])
-        return ops.contiguous(view, executor=g.launch["executor"], name=f"{g.node.name}/{suffix}")
+        return ops.contiguous(view, **g.subtask(suffix))
 
     def stack(x: Tensor, labels: str, first: str, second: str, suffix: str) -> tuple[Tensor, bool]:
         """Return `x` as a batch of matrices, and whether they are transposed."""

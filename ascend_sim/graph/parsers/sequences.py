@@ -9,6 +9,7 @@ from onnx import TensorProto
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import protos
 from ascend_sim.graph.builder import GraphBuilder
+from ascend_sim.graph.reference.typing_rules import host_type
 from ascend_sim.graph.registry import onnx_op
 from ascend_sim.graph.values import Value
 from ascend_sim.ops import sequences
@@ -33,7 +34,7 @@ def construct(g: GraphBuilder, *inputs: Value) -> TensorSequence:
     return sequences.construct([g.tensor(value) for value in inputs], **_task(g))
 
 
-@onnx_op("SequenceEmpty", since=11, check=lambda given: protos.numpy_type(given.get("dtype", TensorProto.FLOAT)))
+@onnx_op("SequenceEmpty", since=11, check=lambda given: host_type(given.get("dtype", TensorProto.FLOAT)))
 def empty(g: GraphBuilder, *, dtype: int = TensorProto.FLOAT) -> TensorSequence:
     return sequences.empty(g.device, protos.element_type(dtype), **_task(g))
 

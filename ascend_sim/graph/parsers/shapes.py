@@ -14,10 +14,6 @@ from ascend_sim.ops.common.arguments import distinct_axes
 from ascend_sim.runtime.tensor import as_shape
 
 
-def _reshaped(x: Value, dims: list[int]) -> Value:
-    return x.reshaped(as_shape(dims))
-
-
 @onnx_op("Identity", since=1, role=Role.FREE)
 def identity(g: GraphBuilder, x: Edge) -> Edge:
     return x
@@ -44,14 +40,14 @@ def reshape(g: GraphBuilder, x: Value, shape: Value, *, allowzero: int = 0) -> V
         dims[dims.index(-1)] = math.prod(filter(None, x.shape)) // -math.prod(filter(None, dims))
     if min(dims, default=0) < 0 or math.prod(dims) != count:
         raise invalid_argument(f"a tensor of the shape {list(x.shape)} cannot be reshaped to {asked}")
-    return _reshaped(x, dims)
+    return x.reshaped(as_shape(dims))
 
 
 @onnx_op("Flatten", since=1, role=Role.FREE)
 def flatten(g: GraphBuilder, x: Value, *, axis: int = 1) -> Value:
     if not -len(x.shape) <= axis <= len(x.shape):
         raise invalid_argument(f"its axis {axis} is out of range for {len(x.shape)} dimensions")
-    return _reshaped(x, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
+    return x.reshaped(as_shape([math.prod(x.shape[:axis]), math.prod(x.shape[axis:])]))
 
 
 @onnx_op("Squeeze", since=1, role=Role.FREE)
@@ -59,7 +55,7 @@ def squeeze_by_attribute(g: GraphBuilder, x: Value, *, axes: list[int] | None = 
     dropped = distinct_axes(axes, len(x.shape)) if axes else {axis for axis, dim in enumerate(x.shape) if dim == 1}
     if any(x.shape[axis] != 1 for axis in dropped):
         raise invalid_argument(f"the axes {axes} of the shape {list(x.shape)} are not all of length 1")
-    return _reshaped(x, [dim for axis, dim in enumerate(x.shape) if axis not in dropped])
+    return x.reshaped(as_shape([dim for axis, dim in enumerate(x.shape) if axis not in dropped]))
 
 
 @onnx_op("Squeeze", since=13, role=Role.FREE)
@@ -71,7 +67,7 @@ def squeeze(g: GraphBuilder, x: Value, axes: Value | None = None) -> Value:
 def unsqueeze_by_attribute(g: GraphBuilder, x: Value, *, axes: list[int]) -> Value:
     rank, dims = len(x.shape) + len(axes), iter(x.shape)
     added = distinct_axes(axes, rank)
-    return _reshaped(x, [1 if axis in added else next(dims) for axis in range(rank)])
+    return x.reshaped(as_shape([1 if axis in added else next(dims) for axis in range(rank)]))
 
 
 @onnx_op("Unsqueeze", since=13, role=Role.FREE)

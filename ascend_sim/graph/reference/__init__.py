@@ -8,6 +8,6 @@ A node runs on the first of these that has its operator's version:
 
 from ascend_sim.graph.reference.checks import check_node
 from ascend_sim.graph.reference.evaluator import Evaluator
-from ascend_sim.graph.reference.schemas import schema
+from ascend_sim.graph.reference.schemas import find_schema
 
-__all__ = ["Evaluator", "check_node", "schema"]
+__all__ = ["Evaluator", "check_node", "find_schema"]

@@ -17,21 +17,23 @@ _NOT_EVALUATED = {"Gradient"}
 
 
 @dataclass(frozen=True)
-class _Ports:
+class _Arity:
     noun: str
-    least: int
-    most: int
+    minimum: int
+    maximum: int
     needed: dict[int, str]
 
     @classmethod
-    def of(cls, noun: str, least: int, most: int, formals: Sequence[OpSchema.FormalParameter]) -> _Ports:
+    def from_formals(cls, noun: str, minimum: int, maximum: int, formals: Sequence[OpSchema.FormalParameter]) -> _Arity:
         single = OpSchema.FormalParameterOption.Single
-        return cls(noun, least, most, {at: formal.name for at, formal in enumerate(formals) if formal.option == single})
+        return cls(
+            noun, minimum, maximum, {at: formal.name for at, formal in enumerate(formals) if formal.option == single}
+        )
 
     def check(self, op_type: str, names: Sequence[str]) -> None:
-        if not self.least <= len(names) <= self.most:
-            limit, count = ("at least", self.least) if len(names) < self.least else ("at most", self.most)
-            amount = count if self.least == self.most else f"{limit} {count}"
+        if not self.minimum <= len(names) <= self.maximum:
+            limit, count = ("at least", self.minimum) if len(names) < self.minimum else ("at most", self.maximum)
+            amount = count if self.minimum == self.maximum else f"{limit} {count}"
             raise invalid_argument(f"{op_type} has {amount} {self.noun}{'s' * (count != 1)}, not {len(names)}")
         for at, name in self.needed.items():
             if not names[at]:
@@ -39,22 +41,22 @@ class _Ports:
 
 
 @functools.cache
-def _form(of: OpSchema) -> tuple[_Ports, _Ports, dict[str, int], frozenset[str]]:
+def _signature(schema: OpSchema) -> tuple[_Arity, _Arity, dict[str, int], frozenset[str]]:
     """The inputs, outputs, attribute types and required attributes. Cached, since each read copies from C++."""
     return (
-        _Ports.of("input", of.min_input, of.max_input, of.inputs),
-        _Ports.of("output", of.min_output, of.max_output, of.outputs),
-        {name: int(formal.type) for name, formal in of.attributes.items()},  # type: ignore[call-overload]
-        frozenset(name for name, formal in of.attributes.items() if formal.required),
+        _Arity.from_formals("input", schema.min_input, schema.max_input, schema.inputs),
+        _Arity.from_formals("output", schema.min_output, schema.max_output, schema.outputs),
+        {name: int(formal.type) for name, formal in schema.attributes.items()},  # type: ignore[call-overload]
+        frozenset(name for name, formal in schema.attributes.items() if formal.required),
     )
 
 
 def check_node(node: NodeProto, opsets: Mapping[str, int]) -> None:
     """Raises `invalid_argument` if the node does not fit its schema, and NO_KERNEL if nothing can evaluate it."""
-    of, op_type = schema_of(node, opsets), node.op_type
+    schema, op_type = schema_of(node, opsets), node.op_type
     if op_type in _NOT_EVALUATED:
         raise SimError(f"{op_type} cannot be evaluated on the host", Status.NO_KERNEL)
-    inputs, outputs, types, required = _form(of)
+    inputs, outputs, types, required = _signature(schema)
     inputs.check(op_type, node.input)
     outputs.check(op_type, node.output)
     seen = set()
@@ -65,7 +67,7 @@ def check_node(node: NodeProto, opsets: Mapping[str, int]) -> None:
         seen.add(name)
         if name not in types:
             if name[:2] != "__":  # ONNX leaves such names to tools
-                raise invalid_argument(f"version {of.since_version} of {op_type} has no attribute {name!r}")
+                raise invalid_argument(f"version {schema.since_version} of {op_type} has no attribute {name!r}")
         elif attribute.type != types[name]:
             wanted, given = map(AttributeProto.AttributeType.Name, (types[name], attribute.type))
             raise invalid_argument(f"attribute {name!r} must be of type {wanted}, not {given}")

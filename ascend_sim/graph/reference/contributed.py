@@ -49,7 +49,7 @@ _OPERATORS: dict[tuple[str, str], tuple[str, str, dict[str, Any]]] = {
 
 
 @functools.cache
-def _made(domain: str, op_type: str) -> OpSchema:
+def _build_schema(domain: str, op_type: str) -> OpSchema:
     inputs, outputs, attributes = _OPERATORS[domain, op_type]
     return OpSchema(
         op_type,
@@ -76,4 +76,4 @@ def _attribute(name: str, default: Any) -> OpSchema.Attribute:
 
 def contributed_schema(domain: str, op_type: str) -> OpSchema | None:
     """Look up a contrib schema. These stay out of ONNX's registry, which is process-wide."""
-    return _made(domain, op_type) if (domain, op_type) in _OPERATORS else None
+    return _build_schema(domain, op_type) if (domain, op_type) in _OPERATORS else None

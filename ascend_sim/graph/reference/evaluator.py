@@ -19,7 +19,7 @@ from ascend_sim.graph.reference.schemas import attribute_values, opset_of, plain
 from ascend_sim.graph.reference.typing_rules import HALVES, HostType
 from ascend_sim.host import blas, fork, memory
 
-_SHORT_DATA = 64  # elements of an input that may give a shape
+_MAX_SHAPE_SIZE = 64  # elements of an input that may give a shape
 _SMALL_RESULT = 1 << 22  # elements; a result below this is not worth a shape inference
 # The values of an input decide the size of these operators' results.
 _SIZED_BY_VALUES = {
@@ -44,7 +44,7 @@ class Evaluator:
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         """One result for each of the node's outputs. Half floats are computed in float32, and rounded once."""
         op_type = self._node.op_type
-        with _explaining(op_type):
+        with _as_sim_errors(op_type):
             memory.require(2 * self._result_bytes(inputs), f"the result of {op_type} and its copy on the device")
             return blas.SERIAL.call(lambda: guard.without_warnings(lambda: self._evaluate(inputs)))
 
@@ -53,7 +53,7 @@ class Evaluator:
         arrays = [value if isinstance(value, np.ndarray) else None for value in inputs]
         data: list[Array | None] = [None] * len(arrays)
         if self._node.op_type in _SIZED_BY_VALUES:
-            data = [None if array is None or array.size > _SHORT_DATA else array for array in arrays]
+            data = [None if array is None or array.size > _MAX_SHAPE_SIZE else array for array in arrays]
         elif math.prod(array.size or _SMALL_RESULT for array in arrays if array is not None) < self._small_operands:
             return 0  # an empty input never counts as small: its other axes may be long
         if self._node.op_type == "MaxUnpool" and (shape := [*data, None, None][2]) is not None:  # ONNX does not read it
@@ -76,7 +76,7 @@ class Evaluator:
 
     def infer(self, types: Sequence[TypeProto | None], data: Sequence[Array | None]) -> list[TypeProto | None]:
         """The outputs' types and shapes, as far as they follow from what is known of the inputs."""
-        with _explaining(self._node.op_type):
+        with _as_sim_errors(self._node.op_type):
             return typing_rules.infer(self._node, self._schema, self._opsets, types, data, self._shape_rule)
 
     @fork.cached_property
@@ -114,7 +114,7 @@ class Evaluator:
         results = (self._run or self._body_for(values))(*values)
         results = results if isinstance(results, tuple) else (results,)
         return [
-            _conformed(results[index], dtype) if name else None
+            _as_result(results[index], dtype) if name else None
             for index, (name, dtype) in enumerate(zip(self._node.output, self._result_types[given], strict=True))
         ]
 
@@ -135,9 +135,9 @@ class Evaluator:
         return self._body[1]
 
 
-def _conformed(result: Any, dtype: HostType | None) -> Any:
+def _as_result(result: Any, dtype: HostType | None) -> Any:
     if isinstance(result, list):
-        return [_conformed(element, None) for element in result]
+        return [_as_result(element, None) for element in result]
     if result is None or isinstance(result, dict):
         return result
     array = np.asarray(result)
@@ -147,16 +147,16 @@ def _conformed(result: Any, dtype: HostType | None) -> Any:
 
 
 @contextlib.contextmanager
-def _explaining(op_type: str) -> Iterator[None]:
+def _as_sim_errors(op_type: str) -> Iterator[None]:
     try:
         yield
     except SimError:
         raise
     except Exception as error:  # the library raises every kind, for bad input too
-        raise _explained(op_type, error) from error
+        raise _sim_error(op_type, error) from error
 
 
-def _explained(op_type: str, error: BaseException) -> SimError:
+def _sim_error(op_type: str, error: BaseException) -> SimError:
     while error.__cause__ is not None:
         error = error.__cause__
     cause = str(error).strip().partition("\n")[0][:300].removesuffix(".") or type(error).__name__

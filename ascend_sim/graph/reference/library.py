@@ -11,20 +11,27 @@ from ascend_sim.graph.reference.schemas import attribute_protos
 from ascend_sim.graph.reference.table import Run, used_outputs
 
 
-def bind(node: NodeProto, of: OpSchema, opsets: Mapping[str, int]) -> Run | None:
-    """Bind a node to onnx.reference. None if that would only expand the function body: we do so with our routines."""
-    from onnx.reference import ReferenceEvaluator, ops
+def _is_implemented(op_type: str) -> bool:
+    from onnx.reference.ops import load_op
 
-    if not of.domain and not any(name.partition("_")[0] == of.name for name in vars(ops._op_list)):
-        return None
-    if of.domain == "ai.onnx.preview":
+    try:  # for a function body it returns a closure or raises, and for its own code it returns a class
+        return isinstance(load_op("", op_type, evaluator_cls=lambda body: None), type)
+    except RuntimeError:
+        return False
+
+
+def bind(node: NodeProto, schema: OpSchema, opsets: Mapping[str, int]) -> Run | None:
+    """Bind a node to onnx.reference. None if that would only expand the function body: we do so with our routines."""
+    from onnx.reference import ReferenceEvaluator
+
+    if schema.domain == "ai.onnx.preview" or not (schema.domain or _is_implemented(schema.name)):
         return None
     # The library would fill in the defaults of the newest version.
     explicit = NodeProto(
-        op_type=of.name, domain=of.domain, input=node.input, output=node.output[: used_outputs(node, of)]
+        op_type=schema.name, domain=schema.domain, input=node.input, output=node.output[: used_outputs(node, schema)]
     )
-    for name, attribute in attribute_protos(node, of).items():
-        if name in of.attributes and name != "consumed_inputs":  # a hint of opset 1, with no effect on values
+    for name, attribute in attribute_protos(node, schema).items():
+        if name in schema.attributes and name != "consumed_inputs":  # a hint of opset 1, with no effect on values
             explicit.attribute.append(attribute)
     # Given a bare node, it would ignore the opsets.
     run: Run = ReferenceEvaluator(GraphProto(node=[explicit]), opsets=dict(opsets)).rt_nodes_[0].run

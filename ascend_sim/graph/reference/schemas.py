@@ -19,7 +19,7 @@ def plain_domain(domain: str) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def schema(domain: str, op_type: str, opset: int) -> OpSchema | None:
+def find_schema(domain: str, op_type: str, opset: int) -> OpSchema | None:
     """The operator's schema at `opset`. A deprecated operator keeps its last meaning."""
     try:
         return onnx.defs.get_schema(op_type, min(max(opset, 0), 2**31 - 1), plain_domain(domain))
@@ -37,20 +37,20 @@ def opset_of(node: NodeProto, opsets: Mapping[str, int]) -> int:
 
 def schema_of(node: NodeProto, opsets: Mapping[str, int]) -> OpSchema:
     opset = opset_of(node, opsets)
-    found = schema(node.domain, node.op_type, opset)
+    found = find_schema(node.domain, node.op_type, opset)
     if found is None:
         where = f"opset {opset} of {node.domain or 'ai.onnx'}"
         raise SimError(f"there is no operator {node.op_type} in {where}", Status.NO_KERNEL)
     return found
 
 
-def attribute_protos(node: NodeProto, of: OpSchema) -> dict[str, AttributeProto]:
+def attribute_protos(node: NodeProto, schema: OpSchema) -> dict[str, AttributeProto]:
     """The node's attributes, with the schema's defaults filled in."""
-    defaults = {name: formal.default_value for name, formal in of.attributes.items() if formal.default_value.type}
+    defaults = {name: formal.default_value for name, formal in schema.attributes.items() if formal.default_value.type}
     return defaults | {attribute.name: attribute for attribute in node.attribute}
 
 
-def attribute_value(attribute: AttributeProto) -> Any:
+def _attribute_value(attribute: AttributeProto) -> Any:
     value = helper.get_attribute_value(attribute)
     match attribute.type:
         case AttributeProto.STRING:
@@ -62,5 +62,5 @@ def attribute_value(attribute: AttributeProto) -> Any:
     return value
 
 
-def attribute_values(node: NodeProto, of: OpSchema) -> dict[str, Any]:
-    return {name: attribute_value(proto) for name, proto in attribute_protos(node, of).items()}
+def attribute_values(node: NodeProto, schema: OpSchema) -> dict[str, Any]:
+    return {name: _attribute_value(proto) for name, proto in attribute_protos(node, schema).items()}

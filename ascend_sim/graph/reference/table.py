@@ -73,36 +73,36 @@ def _parameters(function: Run) -> frozenset[str]:
     return frozenset(inspect.signature(function).parameters)
 
 
-def _full_name(of: OpSchema) -> str:
-    return f"{of.domain}.{of.name}".lstrip(".")
+def _full_name(schema: OpSchema) -> str:
+    return f"{schema.domain}.{schema.name}".lstrip(".")
 
 
-def bind(node: NodeProto, of: OpSchema) -> Run | None:
+def bind(node: NodeProto, schema: OpSchema) -> Run | None:
     _load()
-    candidates = _ROUTINES[_full_name(of)]
-    function = next((function for versions, function in candidates if of.since_version in versions), None)
-    return function and _with_attributes(function, node, of)
+    candidates = _ROUTINES[_full_name(schema)]
+    function = next((function for versions, function in candidates if schema.since_version in versions), None)
+    return function and _with_attributes(function, node, schema)
 
 
-def bind_shape_rule(node: NodeProto, of: OpSchema) -> ShapeRule | None:
+def bind_shape_rule(node: NodeProto, schema: OpSchema) -> ShapeRule | None:
     _load()
-    rule = _SHAPE_RULES.get(_full_name(of))
-    return rule and rule._replace(function=_with_attributes(rule.function, node, of))
+    rule = _SHAPE_RULES.get(_full_name(schema))
+    return rule and rule._replace(function=_with_attributes(rule.function, node, schema))
 
 
-def _with_attributes(function: Run, node: NodeProto, of: OpSchema) -> Run:
+def _with_attributes(function: Run, node: NodeProto, schema: OpSchema) -> Run:
     named = _parameters(function)
-    given = attribute_values(node, of)
-    given |= {"op_type": of.name, "version": of.since_version, "outputs": used_outputs(node, of)}
+    given = attribute_values(node, schema)
+    given |= {"op_type": schema.name, "version": schema.since_version, "outputs": used_outputs(node, schema)}
     if "rng" in named:
         seed = given.get("seed", node.name or node.output[0])
         whole = not isinstance(seed, str) and seed % 1 == 0
         given["rng"] = np.random.RandomState(int(seed) % 2**32 if whole else zlib.crc32(str(seed).encode()))
-    wanted = named | of.attributes.keys() if "attributes" in named else named
+    wanted = named | schema.attributes.keys() if "attributes" in named else named
     return functools.partial(function, **{name: value for name, value in given.items() if name in wanted})
 
 
-def used_outputs(node: NodeProto, of: OpSchema) -> int:
-    if of.outputs[-1].option == OpSchema.FormalParameterOption.Variadic:
+def used_outputs(node: NodeProto, schema: OpSchema) -> int:
+    if schema.outputs[-1].option == OpSchema.FormalParameterOption.Variadic:
         return len(node.output)
     return max((at + 1 for at, name in enumerate(node.output) if name), default=1)

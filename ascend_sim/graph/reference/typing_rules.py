@@ -19,7 +19,7 @@ from onnx.defs import OpSchema
 
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError, invalid_argument
-from ascend_sim.graph.reference.schemas import schema
+from ascend_sim.graph.reference.schemas import find_schema
 from ascend_sim.graph.reference.table import ShapeRule
 
 HostType: TypeAlias = np.dtype[Any]
@@ -27,7 +27,7 @@ HostType: TypeAlias = np.dtype[Any]
 HALVES = frozenset({np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16)})
 
 # Their results depend on the type of an input, and not only on its values.
-_READ_THE_TYPE = {"BitCast", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear", "DequantizePacked"}
+_TYPE_SENSITIVE = {"BitCast", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear", "DequantizePacked"}
 
 
 def host_type(code: int) -> HostType:
@@ -43,11 +43,11 @@ def _code(dtype: HostType) -> int:
 
 
 @functools.cache
-def _spelling(dtype: HostType) -> str:
+def _type_name(dtype: HostType) -> str:
     return f"tensor({TensorProto.DataType.Name(_code(dtype)).lower()})"
 
 
-_BY_SPELLING = {_spelling(dtype): dtype for dtype in map(host_type, helper.get_all_tensor_dtypes())}
+_BY_TYPE_NAME = {_type_name(dtype): dtype for dtype in map(host_type, helper.get_all_tensor_dtypes())}
 
 
 def type_of(value: Any) -> TypeProto | None:
@@ -63,7 +63,7 @@ def bytes_of(given: TypeProto | None) -> int:
 
 
 @dataclass(frozen=True)
-class _Port:
+class _Formal:
     name: str
     variable: str | None
     """The type variable. Parameters that share one have the same type."""
@@ -71,53 +71,57 @@ class _Port:
 
 
 @functools.cache
-def _ports(of: OpSchema) -> tuple[list[_Port], list[_Port]]:
+def _formals(schema: OpSchema) -> tuple[list[_Formal], list[_Formal]]:
     inputs, outputs = (
-        [_Port(port.name, port.type_str if port.is_homogeneous else None, frozenset(port.types)) for port in ports]
-        for ports in (of.inputs, of.outputs)
+        [_Formal(port.name, port.type_str if port.is_homogeneous else None, frozenset(port.types)) for port in ports]
+        for ports in (schema.inputs, schema.outputs)
     )
     return inputs, outputs
 
 
-def _at(ports: list[_Port], index: int) -> _Port:
+def _at(ports: list[_Formal], index: int) -> _Formal:
     return ports[min(index, len(ports) - 1)]  # the last may be variadic
 
 
-def is_arithmetic(of: OpSchema) -> bool:
+def is_arithmetic(schema: OpSchema) -> bool:
     """Whether half floats are computed in float32. An operator that takes strings only moves data, so it is not."""
-    moves = not of.domain and any("tensor(string)" in port.allowed for port in _ports(of)[0])
-    return not moves and of.name not in _READ_THE_TYPE
+    moves = not schema.domain and any("tensor(string)" in port.allowed for port in _formals(schema)[0])
+    return not moves and schema.name not in _TYPE_SENSITIVE
 
 
-def result_types(node: NodeProto, of: OpSchema, given: Sequence[HostType | None]) -> list[HostType | None]:
+def result_types(node: NodeProto, schema: OpSchema, given: Sequence[HostType | None]) -> list[HostType | None]:
     """Check the input dtypes and return the output dtypes, with None where they do not follow."""
-    inputs, outputs = _ports(of)
+    inputs, outputs = _formals(schema)
     bound: dict[str | None, HostType] = {}
     for index, dtype in enumerate(given):
         if dtype is None:
             continue
         port = _at(inputs, index)
         # A precision mode may narrow a node of a version that predates half floats.
-        if _spelling(dtype) not in port.allowed and not (dtype in HALVES and "tensor(float)" in port.allowed):
-            raise invalid_argument(f"input {port.name!r} of {of.name}-{of.since_version} cannot be {_spelling(dtype)}")
+        if _type_name(dtype) not in port.allowed and not (dtype in HALVES and "tensor(float)" in port.allowed):
+            raise invalid_argument(
+                f"input {port.name!r} of {schema.name}-{schema.since_version} cannot be {_type_name(dtype)}"
+            )
         if port.variable and _code(first := bound.setdefault(port.variable, dtype)) != _code(dtype):
-            raise invalid_argument(f"the inputs of {of.name} must have one type, not {first} and {dtype}")
+            raise invalid_argument(f"the inputs of {schema.name} must have one type, not {first} and {dtype}")
     results = []
     for index in range(len(node.output)):
         port = _at(outputs, index)
-        only = _BY_SPELLING.get(min(port.allowed)) if len(port.allowed) == 1 else None
+        only = _BY_TYPE_NAME.get(min(port.allowed)) if len(port.allowed) == 1 else None
         results.append(bound.get(port.variable, only))
     if any(dtype is None for dtype in results):
         types = [_tensor_of(dtype) for dtype in given]
         with contextlib.suppress(SimError):  # the dtypes were checked above, and more leniently
-            for index, inferred in enumerate(_inferred(node, of, {of.domain: of.since_version}, types, [])):
+            for index, inferred in enumerate(
+                _onnx_infer(node, schema, {schema.domain: schema.since_version}, types, [])
+            ):
                 results[index] = _dtype_in(inferred) if results[index] is None else results[index]
     return results
 
 
 def infer(
     node: NodeProto,
-    of: OpSchema,
+    schema: OpSchema,
     opsets: Mapping[str, int],
     types: Sequence[TypeProto | None],
     data: Sequence[Array | None],
@@ -126,16 +130,16 @@ def infer(
     """Infer the outputs. Where ONNX gives up, a result still has the dtype that the known inputs imply."""
     known = [type_of(value) or given for given, value in itertools.zip_longest(types, data)]
     if rule is not None:
-        dtypes = result_types(node, of, [_dtype_in(given) for given in known])
-        return list(map(_tensor_of, dtypes, _shapes_by(rule, node, known, data) or itertools.repeat(None)))
-    found = _inferred(node, of, opsets, known, data)
+        dtypes = result_types(node, schema, [_dtype_in(given) for given in known])
+        return list(map(_tensor_of, dtypes, _apply_rule(rule, node, known, data) or itertools.repeat(None)))
+    found = _onnx_infer(node, schema, opsets, known, data)
     if all(result is not None for name, result in zip(node.output, found, strict=True) if name):
         return found
-    dtypes = result_types(node, of, [_dtype_in(given) for given in known])
+    dtypes = result_types(node, schema, [_dtype_in(given) for given in known])
     return [result or _tensor_of(dtype) for result, dtype in zip(found, dtypes, strict=True)]
 
 
-def _shapes_by(
+def _apply_rule(
     rule: ShapeRule, node: NodeProto, types: Sequence[TypeProto | None], data: Sequence[Array | None]
 ) -> list[Sequence[int]] | None:
     """Apply a shape rule. Return None if a shape or value that it needs is unknown."""
@@ -175,16 +179,16 @@ def _is_typed(given: TypeProto | None) -> bool:
     return True
 
 
-def _inferred(
+def _onnx_infer(
     node: NodeProto,
-    of: OpSchema,
+    schema: OpSchema,
     opsets: Mapping[str, int],
     types: Sequence[TypeProto | None],
     data: Sequence[Array | None],
 ) -> list[TypeProto | None]:
     typed = {name: given for name, given in zip(node.input, types, strict=False) if name and given and _is_typed(given)}
     # ONNX will not infer with a deprecated version, which means the same as the one before.
-    current = schema(of.domain, of.name, of.since_version - 1) if of.deprecated else of
+    current = find_schema(schema.domain, schema.name, schema.since_version - 1) if schema.deprecated else schema
     if current is None or not typed.keys() >= set(node.input) - {""}:
         return [None] * len(node.output)
     constants = {
@@ -197,7 +201,7 @@ def _inferred(
         found = onnx.shape_inference.infer_node_outputs(current, node, typed, constants, opset_imports=imports)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError) as error:
         if constants and "ParseData type mismatch" in str(error):  # it reads some int32 inputs, such as Pad's, as int64
-            return _inferred(node, of, opsets, types, [])
+            return _onnx_infer(node, schema, opsets, types, [])
         cause = re.sub(r"\[\w+Error\] ", "", str(error)).strip().partition("\n")[0]
         raise invalid_argument(cause.rstrip(". ")) from None
     return [found[name] if _is_typed(found.get(name)) else None for name in node.output]

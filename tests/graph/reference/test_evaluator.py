@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 from support.evaluator import Draw, assert_agrees, evaluate, ints, make_node
 
 from ascend_sim.errors import SimError, Status
-from ascend_sim.graph.reference import Evaluator, check_node, library, schema, table
+from ascend_sim.graph.reference import Evaluator, check_node, find_schema, library, table
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 IMAGE = X.reshape(1, 1, 2, 3)
@@ -23,10 +23,10 @@ def tensor(shape, element=TensorProto.FLOAT):
 
 
 def test_a_schema_is_the_version_in_force():
-    assert schema("ai.onnx", "Softmax", 12).since_version == 11
-    assert schema("", "Upsample", 9).since_version == 9
-    assert schema("", "Gelu", 19) is None
-    assert schema("com.example", "Add", 1) is None
+    assert find_schema("ai.onnx", "Softmax", 12).since_version == 11
+    assert find_schema("", "Upsample", 9).since_version == 9
+    assert find_schema("", "Gelu", 19) is None
+    assert find_schema("com.example", "Add", 1) is None
 
 
 def test_every_version_of_every_operator_has_something_to_run_it():

@@ -15,7 +15,7 @@ from ascend_sim.graph.reference.routines.casts import truncated
 from ascend_sim.graph.reference.table import routine
 
 _ERF_STEPS = 64
-_ERF_IS_ONE = 6
+_ERF_LIMIT = 6
 
 
 @routine("Div", since=7)
@@ -48,7 +48,7 @@ _BINARY: dict[str, Callable[[Array, Array], Any]] = {
 
 
 @routine(*_BINARY, before=7)
-def aligned_at_an_axis(a: Array, b: Array, *, op_type: str, broadcast: int, axis: int | None = None) -> Any:
+def legacy_broadcast(a: Array, b: Array, *, op_type: str, broadcast: int, axis: int | None = None) -> Any:
     require(broadcast or a.shape == b.shape, f"shapes {list(a.shape)} and {list(b.shape)} differ, with broadcast = 0")
     if broadcast and axis is not None:
         b = b.reshape(b.shape + (1,) * (a.ndim - axis_of(axis, a.ndim) - b.ndim))
@@ -65,7 +65,7 @@ def prelu(x: Array, slope: Array, *, version: int) -> Array:
 @functools.cache
 def _erf_series() -> Array:
     """Taylor coefficients of erf at evenly spaced points, as [term, point], from Hermite polynomials."""
-    points = np.arange(_ERF_IS_ONE * _ERF_STEPS + 1) / _ERF_STEPS
+    points = np.arange(_ERF_LIMIT * _ERF_STEPS + 1) / _ERF_STEPS
     slope = 2 / math.sqrt(math.pi) * np.exp(-(points**2))
     hermite = np.polynomial.hermite.hermvander(-points, 7).T
     return np.array([[*map(math.erf, points)], *(slope * row / math.factorial(n + 1) for n, row in enumerate(hermite))])
@@ -73,8 +73,8 @@ def _erf_series() -> Array:
 
 @routine("Erf")
 def erf(x: Array) -> Any:
-    size = np.minimum(np.abs(x, dtype=np.float64), _ERF_IS_ONE)
-    point = np.rint(np.fmin(size, _ERF_IS_ONE) * _ERF_STEPS).astype(np.intp)
+    size = np.minimum(np.abs(x, dtype=np.float64), _ERF_LIMIT)
+    point = np.rint(np.fmin(size, _ERF_LIMIT) * _ERF_STEPS).astype(np.intp)
     offset, total = size - point / _ERF_STEPS, np.zeros(x.shape)
     for term in _erf_series()[: 4 if x.dtype == np.float32 else None][::-1]:
         total *= offset

@@ -24,9 +24,9 @@ def cast(x: Array, *, to: int | str, saturate: int = 1, round_mode: str = "up") 
 def cast_like(x: Array, like: Array, *, saturate: int = 1, round_mode: str = "up") -> Array:
     dtype = like.dtype
     if dtype.kind in "OU":
-        return x if x.dtype.kind in "OU" else _spelled(x)
+        return x if x.dtype.kind in "OU" else _to_strings(x)
     if x.dtype.kind in "OU":
-        x = _parsed(x, dtype)
+        x = _from_strings(x, dtype)
     if x.dtype.type.__module__ == "ml_dtypes":  # which cannot convert between every two of its own types
         x = x.astype(np.int32 if "int" in x.dtype.name else np.float32)
     if dtype == ml_dtypes.float8_e8m0fnu:
@@ -59,13 +59,13 @@ def truncated(x: Array, dtype: HostType) -> Array:
     return np.where(above, limits.dtype.type(limits.max), inside).astype(dtype)
 
 
-def _spelled(x: Array) -> Array:
+def _to_strings(x: Array) -> Array:
     numbers = x.astype(np.uint8) if x.dtype == bool else x
     specials = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
     return np.array([specials.get(text, text) for text in map(str, numbers.flat)], object).reshape(x.shape)
 
 
-def _parsed(x: Array, dtype: HostType) -> Array:
+def _from_strings(x: Array, dtype: HostType) -> Array:
     if dtype.kind in "iu" and all(text.strip().lstrip("+-").isdigit() for text in x.flat):
         return np.array([int(text) % 2**64 for text in x.flat], np.uint64).reshape(x.shape)  # float64 is too short
     return np.array([float(text) for text in x.flat]).reshape(x.shape)

@@ -10,7 +10,7 @@ import numpy as np
 from ascend_sim.dtypes import Array
 from ascend_sim.graph.reference.arguments import axis_of, choice, listed, require, scalar
 from ascend_sim.graph.reference.routines.casts import cast
-from ascend_sim.graph.reference.routines.shapes import split_up
+from ascend_sim.graph.reference.routines.shapes import split_tensor
 from ascend_sim.graph.reference.table import routine
 
 
@@ -28,12 +28,12 @@ def split_to_sequence(x: Array, split: Array | None = None, *, axis: int, keepdi
         each = scalar("split", split, 1)
         require(each > 0, f"split must be positive, not {each}")
         sizes = [min(each, length - start) for start in range(0, length, each)]
-    parts = split_up(x, sizes, outputs=len(sizes), version=18, axis=axis) if sizes or length else ()
+    parts = split_tensor(x, sizes, outputs=len(sizes), version=18, axis=axis) if sizes or length else ()
     return [part.squeeze(axis) if split is None and not keepdims else part for part in parts]
 
 
 @routine("Optional", "Identity")
-def same(value: Any = None) -> Any:
+def identity(value: Any = None) -> Any:
     return value
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ascend_sim.dtypes import Array
 from ascend_sim.graph.reference.arguments import axis_of
 from ascend_sim.graph.reference.routines.arithmetic import erf
-from ascend_sim.graph.reference.routines.normalization import layer_normalization, over_root_mean_square
+from ascend_sim.graph.reference.routines.normalization import layer_normalization, rms_norm
 from ascend_sim.graph.reference.table import routine, shape_rule
 from ascend_sim.runtime.tensor import Shape
 
@@ -45,7 +45,7 @@ def skip_rms_normalization(
     x: Array, skip: Array, gamma: Array, bias: Array | None = None, *, epsilon: float
 ) -> tuple[Array, ...]:
     total = _plus(_plus(x, skip), bias)
-    y, inverse = over_root_mean_square(total, gamma, axis=-1, epsilon=epsilon)
+    y, inverse = rms_norm(total, gamma, axis=-1, epsilon=epsilon)
     return y, np.zeros_like(inverse), inverse, total
 
 

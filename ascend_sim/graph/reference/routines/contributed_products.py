@@ -13,7 +13,7 @@ from ascend_sim.graph.reference.arguments import choice, require
 from ascend_sim.graph.reference.routines.arithmetic import gemm
 from ascend_sim.graph.reference.routines.convolution import conv, kernel_sliding
 from ascend_sim.graph.reference.routines.quantization import dequantize, quantize_dynamically
-from ascend_sim.graph.reference.routines.recurrent import ACTIVATIONS, recur
+from ascend_sim.graph.reference.routines.recurrent import ACTIVATIONS, rnn
 from ascend_sim.graph.reference.table import routine, shape_rule
 from ascend_sim.runtime.tensor import Shape
 
@@ -93,7 +93,7 @@ def _weights(name: str, steps: Array, scale: Array, zero: Array) -> Array:
 def quantised_lstm(x: Array, w: Array, r: Array, *rest: Any, **attributes: Any) -> tuple[Array, ...]:
     """An LSTM that quantises its whole input, and each step's state, to 8 bits over their own range."""
     *optional, w_scale, w_zero, r_scale, r_zero = rest
-    return recur(
+    return rnn(
         x, _weights("W", w, w_scale, w_zero), _weights("R", r, r_scale, r_zero), *optional, op_type="LSTM",
         rounded=lambda values: dequantize(*quantize_dynamically(values)), **attributes,
     )  # fmt: skip

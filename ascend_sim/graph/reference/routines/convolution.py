@@ -33,7 +33,7 @@ def conv(x: Array, w: Array, bias: Array | None = None, *, group: int, **attribu
         for image, first in itertools.product(range(len(x)), range(0, counts[0], rows)):
             band = (image, *box([first] + [0] * (rank - 1), [first + rows, *counts[1:]]))
             y[band] = (filters @ windows[band].reshape(group, filters.shape[2], -1)).reshape(y[band].shape)
-    return biased(y, bias)
+    return add_bias(y, bias)
 
 
 @routine("ConvTranspose")
@@ -47,7 +47,7 @@ def conv_transpose(
     filters = w.reshape(group, each, math.prod(w.shape[1:])).swapaxes(1, 2)
     columns = filters @ x.reshape(len(x), group, each, counts.prod())
     columns = columns.reshape(len(x), group * w.shape[1], sliding.kernel.prod(), *counts)
-    return biased(_overlapped(columns, sliding), bias)
+    return add_bias(_overlap_add(columns, sliding), bias)
 
 
 @routine("Col2Im")
@@ -56,10 +56,10 @@ def col2im(x: Array, image_shape: Array, block_shape: Array, **attributes: Any) 
     taps, counts = sliding.kernel.prod(), sliding.counts
     fits = x.ndim == 3 and x.shape[1] % taps == 0 and x.shape[2] == counts.prod()
     require(fits, f"the input must be [batch, channels * {taps}, {counts.prod()}], not {list(x.shape)}")
-    return _overlapped(x.reshape(len(x), x.shape[1] // taps, taps, *counts), sliding)
+    return _overlap_add(x.reshape(len(x), x.shape[1] // taps, taps, *counts), sliding)
 
 
-def _overlapped(columns: Array, sliding: Sliding) -> Array:
+def _overlap_add(columns: Array, sliding: Sliding) -> Array:
     """Sum [batch, channel, tap, *position] into the image that the windows cover."""
     ends = sliding.before + sliding.lengths
     y = np.zeros((*columns.shape[:2], *np.maximum(sliding.reach, ends)), columns.dtype)
@@ -79,5 +79,5 @@ def _check_weights(x: Array, w: Array, group: int, channels: int, kernel_shape: 
     require(tuple(kernel_shape) in ((), w.shape[2:]), f"kernel_shape {kernel_shape} is not that of the weights")
 
 
-def biased(y: Array, bias: Array | None) -> Array:
+def add_bias(y: Array, bias: Array | None) -> Array:
     return y if bias is None else y + per_channel("the bias", bias, y)

@@ -16,7 +16,7 @@ from ascend_sim.graph.reference.table import routine
 def non_max_suppression(
     boxes: Array,
     scores: Array,
-    most: Array | None = None,
+    max_boxes: Array | None = None,
     iou_threshold: Array | None = None,
     score_threshold: Array | None = None,
     *,
@@ -24,8 +24,8 @@ def non_max_suppression(
 ) -> Array:
     fits = scores.ndim == 3 and boxes.shape == (len(scores), scores.shape[2], 4)
     require(fits, f"boxes of shape {list(boxes.shape)} do not fit scores of shape {list(scores.shape)}")
-    limit, overlap = scalar("max_output_boxes_per_class", most, 0), scalar("iou_threshold", iou_threshold, 0)
-    least = listed(score_threshold)
+    limit, overlap = scalar("max_output_boxes_per_class", max_boxes, 0), scalar("iou_threshold", iou_threshold, 0)
+    min_score = listed(score_threshold)
     first, second = boxes[..., :2], boxes[..., 2:]
     if center_point_box:
         first, second = first - second / 2, first + second / 2
@@ -33,7 +33,7 @@ def non_max_suppression(
     selected = []
     for image, label in np.ndindex(scores.shape[:2]):
         row, low, high = scores[image, label], lows[image], highs[image]
-        left = np.flatnonzero(row > least[0]) if least else np.arange(len(row))
+        left = np.flatnonzero(row > min_score[0]) if min_score else np.arange(len(row))
         left = left[np.argsort(-row[left], kind="stable")]
         for _ in range(min(limit, len(left))):
             if not len(left):

@@ -71,12 +71,12 @@ def layer_normalization(
     x: Array, scale: Array, bias: Array | None = None, *, axis: int, epsilon: float
 ) -> tuple[Array, Array, Array]:
     mean = x.mean(tuple(range(axis_of(axis, x.ndim), x.ndim)), keepdims=True)
-    y, inverse = over_root_mean_square(x - mean, scale, axis=axis, epsilon=epsilon)
+    y, inverse = rms_norm(x - mean, scale, axis=axis, epsilon=epsilon)
     return y if bias is None else y + np.broadcast_to(bias, x.shape), mean, inverse
 
 
 @routine("RMSNormalization", "SimplifiedLayerNormalization")
-def over_root_mean_square(x: Array, scale: Array, *, axis: int, epsilon: float) -> tuple[Array, Array]:
+def rms_norm(x: Array, scale: Array, *, axis: int, epsilon: float) -> tuple[Array, Array]:
     inverse = 1 / np.sqrt(np.square(x).mean(tuple(range(axis_of(axis, x.ndim), x.ndim)), keepdims=True) + epsilon)
     return x * inverse * np.broadcast_to(scale, x.shape), inverse
 

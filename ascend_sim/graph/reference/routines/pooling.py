@@ -18,7 +18,7 @@ def max_pool(x: Array, *, outputs: int, storage_order: int = 0, **attributes: An
     sliding = Sliding.over(x.shape[2:], **attributes)
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
     padded = sliding.padded(x, lowest)
-    y = _folded(np.maximum, padded, sliding, lowest)
+    y = _reduce_windows(np.maximum, padded, sliding, lowest)
     if outputs == 1:
         return y
     spatial = x.shape[2:]
@@ -37,7 +37,7 @@ def average_pool(x: Array, *, count_include_pad: int = 0, **attributes: Any) -> 
     counted = sliding.padded(np.ones((1, 1, *x.shape[2:]), x.dtype))
     if count_include_pad:  # but not what `ceil_mode` adds beyond the padding
         counted[box(sliding.before + sliding.lengths + sliding.after)] = 1
-    totals, divisors = (_folded(np.add, each, sliding, 0) for each in (sliding.padded(x), counted))
+    totals, divisors = (_reduce_windows(np.add, each, sliding, 0) for each in (sliding.padded(x), counted))
     return totals / np.maximum(divisors, 1)
 
 
@@ -45,10 +45,10 @@ def average_pool(x: Array, *, count_include_pad: int = 0, **attributes: Any) -> 
 def lp_pool(x: Array, *, p: float, **attributes: Any) -> Any:
     require(p > 0, f"p must be positive, not {p}")
     sliding = Sliding.over(x.shape[2:], **attributes)
-    return _folded(np.add, sliding.padded(np.abs(x, dtype=np.float64) ** p), sliding, 0) ** (1 / p)
+    return _reduce_windows(np.add, sliding.padded(np.abs(x, dtype=np.float64) ** p), sliding, 0) ** (1 / p)
 
 
-def _folded(combine: np.ufunc, padded: Array, sliding: Sliding, start: float) -> Array:
+def _reduce_windows(combine: np.ufunc, padded: Array, sliding: Sliding, start: float) -> Array:
     y = np.full((*padded.shape[:2], *sliding.counts), start, padded.dtype)
     for tap in sliding.taps():
         combine(y, padded[tap], out=y)

@@ -33,12 +33,12 @@ def quantize(
     working = host_type(precision) if precision else scale.dtype
     if working not in HALVES and working.kind != "f":
         working = np.dtype(np.float64)
-    steps = x.astype(working, copy=False) / _spread("the scale", scale, x, axis, block_size).astype(working)
+    steps = x.astype(working, copy=False) / _expand("the scale", scale, x, axis, block_size).astype(working)
     steps = steps.astype(np.float32) if working in HALVES else steps
     if "int" in dtype.name:
         steps = np.rint(steps)
     if zero is not None and (offset := zero.astype(np.float32)).any():  # adding 0 would lose the sign of -0
-        steps = steps + _spread("the zero point", offset, x, axis, block_size)
+        steps = steps + _expand("the zero point", offset, x, axis, block_size)
     return saturated(steps, dtype) if saturate or not dtype.name.startswith("float8") else np.asarray(steps, dtype)
 
 
@@ -48,12 +48,12 @@ def dequantize(
 ) -> Array:
     steps = x.astype(np.float32)
     if zero is not None:
-        steps -= _spread("the zero point", zero.astype(np.float32), x, axis, block_size)
-    steps *= _spread("the scale", scale.astype(np.float32), x, axis, block_size)
+        steps -= _expand("the zero point", zero.astype(np.float32), x, axis, block_size)
+    steps *= _expand("the scale", scale.astype(np.float32), x, axis, block_size)
     return steps.astype(host_type(output_dtype) if output_dtype else scale.dtype, copy=False)
 
 
-def _spread(name: str, values: Array, x: Array, axis: int, block_size: int) -> Array:
+def _expand(name: str, values: Array, x: Array, axis: int, block_size: int) -> Array:
     if not block_size or values.size == 1:
         return per_channel(name, values, x, axis)
     axis = axis_of(axis, x.ndim)
@@ -64,10 +64,10 @@ def _spread(name: str, values: Array, x: Array, axis: int, block_size: int) -> A
 
 def _centred(x: Array, zero: Array | None, axis: int) -> Array:
     wide = x.astype(np.float64)
-    return wide if zero is None else wide - _per_line("a zero point", zero.astype(np.float64), x, axis)
+    return wide if zero is None else wide - _per_axis("a zero point", zero.astype(np.float64), x, axis)
 
 
-def _per_line(name: str, values: Array, x: Array, axis: int) -> Array:
+def _per_axis(name: str, values: Array, x: Array, axis: int) -> Array:
     return values if values.ndim > 1 else per_channel(name, values, x, axis)
 
 
@@ -86,8 +86,8 @@ def qlinear_matmul(
     a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array, y_scale: Array, y_zero: Array
 ) -> Array:
     sums = _centred(a, a_zero, -2) @ _centred(b, b_zero, -1)
-    scale = _per_line("a_scale", a_scale, a, -2) * _per_line("b_scale", b_scale, b, -1)
-    y_scale, y_zero = _per_line("y_scale", y_scale, sums, -2), _per_line("y_zero_point", y_zero, sums, -2)
+    scale = _per_axis("a_scale", a_scale, a, -2) * _per_axis("b_scale", b_scale, b, -1)
+    y_scale, y_zero = _per_axis("y_scale", y_scale, sums, -2), _per_axis("y_zero_point", y_zero, sums, -2)
     return _requantized(sums, scale / y_scale, y_zero)
 
 

@@ -58,19 +58,19 @@ class _Cell:
     def gru(self, x: Array, h: Array) -> tuple[Array, ...]:
         update, reset = self.gate(0, x[:2] + h @ self.weights[:2] + self.bias[:2])
         if self.linear_before_reset:
-            recalled = reset * (h @ self.weights[2] + self.bias[2])
+            hidden_term = reset * (h @ self.weights[2] + self.bias[2])
         else:
-            recalled = (reset * h) @ self.weights[2] + self.bias[2]
-        return ((1 - update) * self.gate(1, x[2] + recalled) + update * h,)
+            hidden_term = (reset * h) @ self.weights[2] + self.bias[2]
+        return ((1 - update) * self.gate(1, x[2] + hidden_term) + update * h,)
 
     def lstm(self, x: Array, h: Array, c: Array) -> tuple[Array, ...]:
-        enter, leave, forget, fresh = x + self.rounded(h) @ self.weights + self.bias
+        i, o, f, candidate = x + self.rounded(h) @ self.weights + self.bias
         if self.peepholes is not None:
-            enter, forget = enter + self.peepholes[0] * c, forget + self.peepholes[2] * c
-        enter = self.gate(0, enter)
-        c = (1 - enter if self.input_forget else self.gate(0, forget)) * c + enter * self.gate(1, fresh)
-        leave = self.gate(0, leave if self.peepholes is None else leave + self.peepholes[1] * c)
-        return leave * self.activations[2](c), c
+            i, f = i + self.peepholes[0] * c, f + self.peepholes[2] * c
+        i = self.gate(0, i)
+        c = (1 - i if self.input_forget else self.gate(0, f)) * c + i * self.gate(1, candidate)
+        o = self.gate(0, o if self.peepholes is None else o + self.peepholes[1] * c)
+        return o * self.activations[2](c), c
 
 
 # Step function, gate count, state count and default activations.
@@ -82,7 +82,7 @@ _KINDS: dict[str, tuple[Callable[..., tuple[Array, ...]], int, int, list[str]]] 
 
 
 @routine(*_KINDS)
-def recur(
+def rnn(
     x: Array,
     w: Array,
     r: Array,
@@ -105,7 +105,7 @@ def recur(
     rounded: _Activation = np.asarray,
 ) -> tuple[Array, ...]:
     """`rounded` is applied to an LSTM's input and state before each matrix product."""
-    step, gates, state_count, usual = _KINDS[op_type]
+    step, gates, state_count, defaults = _KINDS[op_type]
     # The first GRU's schema misspells its own default.
     direction = "forward" if direction == "foward" else direction
     backwards = choice("direction", direction, {"forward": [False], "reverse": [True], "bidirectional": [False, True]})
@@ -118,8 +118,10 @@ def recur(
     peepholes = None if peepholes is None else _shaped("P", peepholes, x, ways, 3 * hidden).reshape(ways, 3, hidden)
     initial = [_shaped("an initial state", given, x, *state_shape) for given in (initial_h, initial_c)[:state_count]]
     lengths = np.full(batch, steps) if lengths is None else checked_lengths(lengths, x)
-    functions = _activations(activations or usual * ways, activation_alpha, activation_beta)
-    require(len(functions) >= len(usual) * ways, f"{len(usual) * ways} activations are needed, not {len(functions)}")
+    functions = _activations(activations or defaults * ways, activation_alpha, activation_beta)
+    require(
+        len(functions) >= len(defaults) * ways, f"{len(defaults) * ways} activations are needed, not {len(functions)}"
+    )
 
     y, last = np.zeros((steps, ways, batch, hidden), x.dtype), np.zeros((state_count, ways, batch, hidden), x.dtype)
     for way, backward in enumerate(backwards):
@@ -127,18 +129,18 @@ def recur(
             np.ascontiguousarray(r[way].reshape(gates, hidden, hidden).swapaxes(1, 2)),
             b[way, 1],
             None if peepholes is None else peepholes[way],
-            functions[way * len(usual) :],
+            functions[way * len(defaults) :],
             clip,
             input_forget,
             linear_before_reset,
             rounded,
         )
-        shares = rounded(reversed_within(x, lengths) if backward else x).reshape(steps * batch, features) @ w[way].T
-        shares = shares.reshape(steps, batch, gates, hidden).swapaxes(1, 2) + b[way, 0]
+        projected = rounded(reversed_within(x, lengths) if backward else x).reshape(steps * batch, features) @ w[way].T
+        projected = projected.reshape(steps, batch, gates, hidden).swapaxes(1, 2) + b[way, 0]
         states = tuple(state.swapaxes(0, layout)[way] for state in initial)
         endings = set(lengths.tolist())
         for time in range(max(endings, default=0)):
-            states = step(cell, shares[time], *states)
+            states = step(cell, projected[time], *states)
             y[time, way] = states[0]
             if time + 1 in endings:
                 last[:, way, lengths == time + 1] = np.stack(states)[:, lengths == time + 1]

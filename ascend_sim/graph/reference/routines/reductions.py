@@ -13,7 +13,7 @@ from ascend_sim.graph.reference.table import routine
 
 
 @routine("CumSum", "CumProd")
-def running(x: Array, axis: Array, *, exclusive: int, reverse: int, op_type: str) -> Array:
+def cumulative(x: Array, axis: Array, *, exclusive: int, reverse: int, op_type: str) -> Array:
     combine = np.add if op_type == "CumSum" else np.multiply
     chosen, order = axis_of(scalar("axis", axis), x.ndim), slice(None, None, -1 if reverse else 1)
     totals = combine.accumulate(x.swapaxes(chosen, -1)[..., order], -1, x.dtype)

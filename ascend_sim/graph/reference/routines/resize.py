@@ -62,14 +62,14 @@ def resize(
     require(len(bounds) == 2 * len(chosen), f"roi must have {2 * len(chosen)} values, not {len(bounds)}")
     regions = np.reshape(bounds, (2, -1))
     lengths = np.array([x.shape[axis] for axis in chosen])
-    counts, factors = _targets(lengths, regions, listed(scales), listed(sizes), keep_aspect_ratio_policy)
+    counts, factors = _output_sizes(lengths, regions, listed(scales), listed(sizes), keep_aspect_ratio_policy)
     y, outside = x, np.zeros((), bool)
     for axis, count, factor, region in zip(chosen, counts, factors, regions.T, strict=True):
         length = x.shape[axis]
         require(length or not count, f"axis {axis} is empty, and cannot be resized to {count}")
         if count == length and (not count or (factor == 1 and region.tolist() == [0, 1])):
             continue
-        at = _sources(coordinate_transformation_mode, length, count, factor, region)
+        at = _coordinates(coordinate_transformation_mode, length, count, factor, region)
         if crops:
             outside = outside | along((at < 0) | (at > length - 1), axis, x.ndim)
         if mode == "nearest":
@@ -78,7 +78,7 @@ def resize(
             y = y.take(nearest.astype(np.intp), axis, mode="clip")
         else:
             stretch = min(factor, 1) if antialias and count else 1
-            y = _filtered(y, axis, at, stretch, cubic_coeff_a if mode == "cubic" else None, exclude_outside)
+            y = _interpolate(y, axis, at, stretch, cubic_coeff_a if mode == "cubic" else None, exclude_outside)
     if outside.any():
         y = np.where(outside, np.array(extrapolation_value).astype(y.dtype), y)
     if x.dtype.kind in "iu" and y.dtype.kind == "f":
@@ -86,7 +86,9 @@ def resize(
     return y
 
 
-def _targets(lengths: Array, regions: Array, scales: list[float], sizes: list[int], policy: str) -> tuple[Array, Array]:
+def _output_sizes(
+    lengths: Array, regions: Array, scales: list[float], sizes: list[int], policy: str
+) -> tuple[Array, Array]:
     """The output's length along each axis, and the scale."""
     require(bool(scales) != bool(sizes), "exactly one of scales and sizes must be given")
     require(len(scales or sizes) == len(lengths), f"{len(lengths)} scales or sizes are needed, not {scales or sizes}")
@@ -102,7 +104,7 @@ def _targets(lengths: Array, regions: Array, scales: list[float], sizes: list[in
     return np.floor(pick(factors) * lengths + 0.5).astype(int), np.full_like(factors, pick(factors))
 
 
-def _sources(transformation: str, length: int, count: int, scale: float, region: Array) -> Array:
+def _coordinates(transformation: str, length: int, count: int, scale: float, region: Array) -> Array:
     """The input coordinate of each output element."""
     place = np.arange(count)
     centred = (place + 0.5) / scale - 0.5
@@ -129,7 +131,7 @@ def tap_weights(distance: Array, cubic_a: float | None) -> Array:
     return np.where(d <= 1, near, np.where(d < 2, far, 0))
 
 
-def _filtered(x: Array, axis: int, at: Array, stretch: float, cubic_a: float | None, exclude_outside: int) -> Any:
+def _interpolate(x: Array, axis: int, at: Array, stretch: float, cubic_a: float | None, exclude_outside: int) -> Any:
     radius = math.ceil((1 if cubic_a is None else 2) / stretch)
     taps = np.floor(at).astype(np.intp) + np.arange(1 - radius, radius + 1)[:, None]
     weights = tap_weights((taps - at) * stretch, cubic_a)

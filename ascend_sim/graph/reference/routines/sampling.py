@@ -11,7 +11,7 @@ import numpy as np
 
 from ascend_sim.dtypes import Array
 from ascend_sim.graph.reference.arguments import along, choice, listed, one_of, require
-from ascend_sim.graph.reference.routines.convolution import biased, kernel_sliding
+from ascend_sim.graph.reference.routines.convolution import add_bias, kernel_sliding
 from ascend_sim.graph.reference.routines.resize import tap_weights
 from ascend_sim.graph.reference.table import routine
 
@@ -81,4 +81,4 @@ def deform_conv(
     if mask is not None:
         columns = columns * mask.reshape(images, 1, taps, counts.prod())
     y = w.reshape(group, len(w) // group, -1) @ columns.reshape(len(x), group, -1, counts.prod())
-    return biased(y.reshape(len(x), len(w), *counts), bias)
+    return add_bias(y.reshape(len(x), len(w), *counts), bias)

@@ -76,7 +76,7 @@ def concat(*parts: Array, axis: int = 1) -> Array:
 
 
 @routine("Split")
-def split_up(
+def split_tensor(
     x: Array, split: Integers | None = None, *, outputs: int, version: int, axis: int = 0
 ) -> tuple[Array, ...]:
     length = x.shape[axis_of(axis, x.ndim)]
@@ -90,7 +90,7 @@ def split_up(
 
 
 @routine("Slice")
-def cut(x: Array, starts: Integers, ends: Integers, axes: Integers | None = None, steps: Array | None = None) -> Any:
+def slice_(x: Array, starts: Integers, ends: Integers, axes: Integers | None = None, steps: Array | None = None) -> Any:
     firsts, lasts = listed(starts), listed(ends)
     chosen = axes_of(listed(axes) or range(len(firsts)), x.ndim)
     strides = listed(steps) or [1] * len(firsts)
