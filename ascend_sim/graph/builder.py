@@ -144,7 +144,6 @@ class GraphBuilder:
                 self._held.release(edge)
 
     def flush(self) -> None:
-        """Launch what has been appended."""
         executor, unlaunched, self._unlaunched = self._executor, self._unlaunched, []
         if not executor.owned.launchers:
             return

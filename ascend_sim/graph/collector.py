@@ -12,7 +12,7 @@ from typing import TypeVar
 from ascend_sim.host import fork
 
 _T = TypeVar("_T")
-_NODES_PER_COLLECTION = 50  # a pass causes at most one generation 1 collection per 50 nodes
+_NODES_PER_COLLECTION = 50  # a pass causes generation 1 collections less often than this
 _TURN = fork.Lock()
 
 

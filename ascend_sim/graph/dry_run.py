@@ -145,8 +145,7 @@ class DryRun(GraphBuilder):
         return Value.on_device(self.stand_in(as_shape(payload.shape), dtype or declared), declared)
 
     def _note(self, node: Node, inputs: Edges, outputs: Edges, **facts: Any) -> None:
-        main = fallback.main_edge(node, inputs, outputs)
-        declared = main.dtype if isinstance(main, Value | TensorSequence | Unknown) else None
+        declared = fallback.main_dtype(node, inputs, outputs)
         working = declared and self.program.precision.retyping(node, inputs).get(declared, declared)
         self.outcomes.setdefault(node, Outcome(working, **facts))
 

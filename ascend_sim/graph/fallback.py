@@ -30,20 +30,18 @@ _PLACED_BY_OUTPUT = {*_GENERATORS, "ConstantOfShape"}
 _MAIN_INPUT = {"Where": 1}
 
 
-def main_edge(node: Node, inputs: Edges, outputs: Edges) -> Edge | None:
-    """The input or output whose dtype decides where the node runs."""
+def main_dtype(node: Node, inputs: Edges, outputs: Edges) -> DType | None:
+    """The declared type of the input or output that decides where the node runs."""
     index = _MAIN_INPUT.get(node.op_type, 0)
-    if node.op_type in _PLACED_BY_OUTPUT or index >= len(inputs):
-        return outputs[0] if outputs else None
-    return inputs[index]
+    is_by_output = node.op_type in _PLACED_BY_OUTPUT or index >= len(inputs)
+    main = next(iter(outputs), None) if is_by_output else inputs[index]
+    return main.dtype if isinstance(main, Value | TensorSequence | Unknown) else None
 
 
 def placement_of(g: GraphBuilder, node: Node, inputs: Edges, outputs: Edges) -> Placement:
-    main = main_edge(node, inputs, outputs)
     if any(isinstance(edge, Foreign) for edge in (*inputs, *outputs)):
         return unconvertible(node.op_type, "the chips have no type for one of its values")
-    declared = main.dtype if isinstance(main, Value | TensorSequence | Unknown) else None
-    return place(g.device.chip, node.op_type, g.working_type(declared or dtypes.FLOAT32))
+    return place(g.device.chip, node.op_type, g.working_type(main_dtype(node, inputs, outputs) or dtypes.FLOAT32))
 
 
 def _shares_main_type(node: Node, side: str, index: int) -> bool:

@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -218,14 +218,11 @@ _PATTERNS: dict[str, tuple[Callable[[_Wiring, Node], _Nodes], _Rule]] = {
 
 def find(graph: Graph, kept: set[Node]) -> list[Fusion]:
     """Find disjoint fusions that contain no node of `kept`."""
-    wiring = _Wiring(graph, kept)
-
-    def matches() -> Iterator[Fusion]:
-        for node in graph.nodes:
-            if node.op_type in _PATTERNS and node in wiring.free:
-                match, rule = _PATTERNS[node.op_type]
-                if nodes := match(wiring, node):
-                    wiring.free.difference_update(nodes)
-                    yield Fusion(nodes, rule)
-
-    return list(matches())
+    wiring, found = _Wiring(graph, kept), []
+    for node in graph.nodes:
+        if node.op_type in _PATTERNS and node in wiring.free:
+            match, rule = _PATTERNS[node.op_type]
+            if nodes := match(wiring, node):
+                wiring.free.difference_update(nodes)
+                found.append(Fusion(nodes, rule))
+    return found

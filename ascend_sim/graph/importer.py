@@ -138,7 +138,7 @@ def _undefined(given: Iterable[str], nodes: list[Node], outputs: list[str]) -> d
 
 
 class _Importer:
-    """Collects every problem, so that they can be reported at once."""
+    """Collects every problem, to report them together."""
 
     def __init__(self, opsets: Mapping[str, int]) -> None:
         self._opsets = opsets

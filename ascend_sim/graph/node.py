@@ -1,4 +1,4 @@
-"""An imported model: its graphs and their nodes, and errors that name them."""
+"""An imported model's graphs and nodes, and errors that name them."""
 
 from __future__ import annotations
 

@@ -17,11 +17,10 @@ from ascend_sim.ops.common import loop_nest, placement
 from ascend_sim.runtime.tensor import Shape, Tensor
 
 _Parser = Callable[..., Value]
-_WITH_AICPU_KERNEL = {"Add": ops.add, "Mul": ops.mul}
+_ON_AICPU = {"Add": ops.add, "Mul": ops.mul}
 
 
 def _for_each(**since: int) -> Callable[[_Parser], _Parser]:
-    """Register one parser for several operators."""
 
     def register(parser: _Parser) -> _Parser:
         for op_type, version in since.items():
@@ -70,11 +69,8 @@ def unary(g: GraphBuilder, x: Value) -> Value:
 )
 def binary(g: GraphBuilder, a: Value, b: Value) -> Value:
     op_type, dtype = g.node.op_type, common_dtype(a, b)
-    if (
-        op_type in _WITH_AICPU_KERNEL
-        and placement.place(g.device.chip, op_type, g.working_type(dtype)).engine == "AI_CPU"
-    ):
-        return Value.on_device(_WITH_AICPU_KERNEL[op_type](g.tensor(a), g.tensor(b), **g.launch), dtype)
+    if op_type in _ON_AICPU and placement.place(g.device.chip, op_type, g.working_type(dtype)).engine == "AI_CPU":
+        return Value.on_device(_ON_AICPU[op_type](g.tensor(a), g.tensor(b), **g.launch), dtype)
     return _apply(g, a, b)
 
 

@@ -26,7 +26,7 @@ def _cast(g: GraphBuilder, x: Value, dtype: DType, saturate: int) -> Value:
     # The chip's operator lets 8-bit floats overflow, where ONNX by default does not.
     if saturate and dtype in _FLOAT8_MAX and dtype_of(source).kind == "float":
         limit, reason = _FLOAT8_MAX[dtype], "ONNX's Cast saturates, and the chip's does not"
-        with contextlib.suppress(NotModelled):  # for sources that the AI Core cannot clip
+        with contextlib.suppress(NotModelled):  # the AI Core cannot clip every type
             source = elementwise.apply("Clip", source, -limit, limit, reason=reason, **g.subtask("saturate"))
     return Value.on_device(ops.cast(source, g.working_type(dtype), **g.launch), dtype)
 

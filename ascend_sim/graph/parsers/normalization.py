@@ -58,9 +58,8 @@ def rms_normalization(
     if scale.dtype is not x.dtype:
         raise NotModelled(f"the kernel takes one dtype, but the input is {x.dtype} and the scale {scale.dtype}")
     _check_stash_type(stash_type)
-    return Value.on_device(
-        norms.rms_norm(g.tensor(x), g.tensor(scale), axis=axis, epsilon=epsilon, **g.launch), x.dtype
-    )
+    result = norms.rms_norm(g.tensor(x), g.tensor(scale), axis=axis, epsilon=epsilon, **g.launch)
+    return Value.on_device(result, x.dtype)
 
 
 @onnx_op("InstanceNormalization", since=6)

@@ -126,9 +126,7 @@ def _labels(equation: str, inputs: tuple[Value, ...]) -> tuple[list[str], dict[s
             return None
     labels.append(result.replace("...", unnamed))
     joined = "".join(labels)
-    is_product = all(len(set(term)) == len(term) for term in labels) and all(
-        joined.count(label) > 1 for label in joined
-    )
+    is_product = all(len(set(term)) == len(term) for term in labels) and all(joined.count(c) > 1 for c in joined)
     return (labels, lengths) if is_product and set(unnamed) <= set(labels[2]) else None
 
 

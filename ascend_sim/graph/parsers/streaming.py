@@ -22,10 +22,8 @@ def _vendor_op(op_type: str, *, positive: str) -> Callable[[_F], _F]:
         if attributes.get(positive, 0) < 1:
             raise invalid_argument(f"its {positive} must be at least 1, not {attributes.get(positive, 'left out')}")
 
-    standard, custom = (
-        onnx_op(op_type, since=8, check=check),
-        onnx_op(op_type, since=1, domain=CUSTOM_DOMAINS, check=check),
-    )
+    standard = onnx_op(op_type, since=8, check=check)
+    custom = onnx_op(op_type, since=1, domain=CUSTOM_DOMAINS, check=check)
     return lambda parser: standard(custom(parser))
 
 

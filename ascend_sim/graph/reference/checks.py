@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from onnx import AttributeProto, NodeProto
 from onnx.defs import OpSchema
@@ -16,19 +15,11 @@ from ascend_sim.graph.reference.schemas import schema_of
 _NOT_EVALUATED = {"Gradient"}
 
 
-@dataclass(frozen=True)
 class _Arity:
-    noun: str
-    minimum: int
-    maximum: int
-    needed: dict[int, str]
-
-    @classmethod
-    def from_formals(cls, noun: str, minimum: int, maximum: int, formals: Sequence[OpSchema.FormalParameter]) -> _Arity:
+    def __init__(self, noun: str, minimum: int, maximum: int, formals: Sequence[OpSchema.FormalParameter]) -> None:
+        self.noun, self.minimum, self.maximum = noun, minimum, maximum
         single = OpSchema.FormalParameterOption.Single
-        return cls(
-            noun, minimum, maximum, {at: formal.name for at, formal in enumerate(formals) if formal.option == single}
-        )
+        self.needed = {at: formal.name for at, formal in enumerate(formals) if formal.option == single}
 
     def check(self, op_type: str, names: Sequence[str]) -> None:
         if not self.minimum <= len(names) <= self.maximum:
@@ -44,8 +35,8 @@ class _Arity:
 def _signature(schema: OpSchema) -> tuple[_Arity, _Arity, dict[str, int], frozenset[str]]:
     """The inputs, outputs, attribute types and required attributes. Cached, since each read copies from C++."""
     return (
-        _Arity.from_formals("input", schema.min_input, schema.max_input, schema.inputs),
-        _Arity.from_formals("output", schema.min_output, schema.max_output, schema.outputs),
+        _Arity("input", schema.min_input, schema.max_input, schema.inputs),
+        _Arity("output", schema.min_output, schema.max_output, schema.outputs),
         {name: int(formal.type) for name, formal in schema.attributes.items()},  # type: ignore[call-overload]
         frozenset(name for name, formal in schema.attributes.items() if formal.required),
     )

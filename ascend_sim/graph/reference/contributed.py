@@ -15,7 +15,7 @@ _TYPES = {"T": "float16 bfloat16 float double", "F": "float", "I": "int32", "Q":
 _STATISTICS = "output mean:F? inv_std_var:F? input_skip_bias_sum?"
 _GEMM = {"alpha": 1.0, "transA": 0, "transB": 0}
 
-# Inputs, outputs and attributes. "name:type?" is optional, and the type defaults to T. Attributes give a default or type.
+# Inputs and outputs as "name:type" (T by default, "?" if optional), then each attribute's default or type.
 _OPERATORS: dict[tuple[str, str], tuple[str, str, dict[str, Any]]] = {
     (DOMAIN, "Gelu"): ("X", "Y", {}),
     (DOMAIN, "BiasGelu"): ("A B", "C", {}),

@@ -81,7 +81,6 @@ class Evaluator:
 
     @fork.cached_property
     def attributes(self) -> dict[str, Any]:
-        """The node's attributes, with the schema's defaults filled in."""
         return attribute_values(self._node, self._schema)
 
     @fork.cached_property

@@ -21,7 +21,7 @@ def _is_implemented(op_type: str) -> bool:
 
 
 def bind(node: NodeProto, schema: OpSchema, opsets: Mapping[str, int]) -> Run | None:
-    """Bind a node to onnx.reference. None if that would only expand the function body: we do so with our routines."""
+    """None if onnx.reference would only expand the function body, which we do with our own routines."""
     from onnx.reference import ReferenceEvaluator
 
     if schema.domain == "ai.onnx.preview" or not (schema.domain or _is_implemented(schema.name)):

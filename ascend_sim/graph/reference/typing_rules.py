@@ -84,7 +84,7 @@ def _at(ports: list[_Formal], index: int) -> _Formal:
 
 
 def is_arithmetic(schema: OpSchema) -> bool:
-    """Whether half floats are computed in float32. An operator that takes strings only moves data, so it is not."""
+    """Whether half floats are computed in float32. Operators that take strings only move data."""
     moves = not schema.domain and any("tensor(string)" in port.allowed for port in _formals(schema)[0])
     return not moves and schema.name not in _TYPE_SENSITIVE
 
