@@ -1,11 +1,11 @@
-"""What a parser works with: it appends operators to an executor, which is launched when the host needs a value."""
+"""The builder to which parsers append operators. It launches them when the host needs a value."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
@@ -36,15 +36,8 @@ class Launch(TypedDict):
     name: str
 
 
-class _Place(NamedTuple):
-    node: Node
-    retyping: Retyping
-    members: tuple[Node, ...]
-    """The model's nodes that `node` stands for: itself, or those of a fusion."""
-
-
 class _OwnedLaunchers(LauncherList):
-    """Notes which nodes each launcher works for. A Cast or a TransData that the converter adds works for none."""
+    """Records the nodes that each launcher belongs to. A Cast or TransData that the converter adds has none."""
 
     def __init__(self, device: Device, members: tuple[Node, ...]) -> None:
         super().__init__(device, repeatable=True)
@@ -63,17 +56,18 @@ class _Executor(Executor):
 
 
 def launch_blaming(executor: Executor) -> list[Task]:
-    launcher_list(executor).l2_start = "steady"
+    launchers = launcher_list(executor)
+    launchers.l2_start = "steady"
     try:
         return executor.launch()
     except SimError:
-        waiting = executor.launchers[len(launcher_list(executor).done) :]
+        waiting = executor.launchers[len(launchers.done) :]
         with blaming(lambda: f"node {waiting[0].name!r}" if waiting else "the launch"):
             raise
 
 
 class GraphBuilder:
-    """For one run. `state` is what nodes remember between runs."""
+    """Builds and launches the tasks of one run. `state` holds what nodes keep between runs."""
 
     computes_values = keeps_declared_types = True
 
@@ -87,22 +81,26 @@ class GraphBuilder:
         self.is_replayable = True
         """Whether the run so far is one launch that depends only on the shapes of the inputs."""
         self.weights: set[Storage] = set()
-        self.most_activation_bytes = 0
+        self.peak_activation_bytes = 0
         self.live_bytes: dict[int, int] = {}
         self.nodes_run = 0
-        self._places: list[_Place] = []
+        self._current: list[tuple[Node, Retyping]] = []
         self._executor = _Executor(self.device, ())
         self._held = Liveness()
         self._unlaunched: list[Value] = []
 
     @property
     def node(self) -> Node:
-        return self._places[-1].node
+        return self._current[-1][0]
 
     @property
     def launch(self) -> Launch:
-        """The keywords that make an operator this node's task. Take them after its operands."""
+        """Keywords that make an operator this node's task. Read them last: getting an operand may launch."""
         return {"executor": self._executor, "name": self.node.name}
+
+    def subtask(self, suffix: str) -> Launch:
+        """Like `launch`, for an extra task of this node."""
+        return {"executor": self._executor, "name": f"{self.node.name}/{suffix}"}
 
     @contextlib.contextmanager
     def _working_for(self, members: tuple[Node, ...]) -> Iterator[None]:
@@ -114,27 +112,27 @@ class GraphBuilder:
 
     @contextlib.contextmanager
     def at(self, node: Node, retyping: Retyping, members: tuple[Node, ...]) -> Iterator[None]:
-        """Inside, tasks, types and errors are this node's."""
-        self._places.append(_Place(node, retyping, members))
+        """Make `node` the current node. `members` are the model's nodes that it replaces, or just itself."""
+        self._current.append((node, retyping))
         self.nodes_run += 1
         try:
             with self._working_for(members), blaming(lambda: f"node {node.name!r} ({node.op_type})"):
                 yield
         finally:
-            self._places.pop()
+            self._current.pop()
 
     def attempt(self, node: Node, inputs: Edges, run: Callable[[], Edges]) -> Edges:
-        """Every node of the model that is not in a fusion goes through here, for a subclass to watch or to rescue."""
+        """Run a node that is not fused. A subclass overrides this to observe it or to catch its errors."""
         return run()
 
     def fused(self, members: tuple[Node, ...], node: Node, inputs: Edges, outputs: Edges) -> None:
-        """For a subclass: `node` has run in place of `members`, whose own inputs are still in the scope."""
+        """Hook: `node` has run in place of `members`, whose inputs are still in the scope."""
 
     def count_trip(self, done: int) -> None:
-        """For a subclass: called before each trip of a loop."""
+        """Hook: called before each trip of a loop."""
 
     def hold(self, edges: Iterable[Edge | None]) -> None:
-        """Keep these across launches, until they have been released as often."""
+        """Keep values alive across launches. Each hold needs its own release."""
         for edge in edges:
             if isinstance(edge, Value) and not edge.is_constant:
                 self._held.hold(edge)
@@ -146,9 +144,8 @@ class GraphBuilder:
                 self._held.release(edge)
 
     def flush(self) -> None:
-        """Launch what has been appended."""
         executor, unlaunched, self._unlaunched = self._executor, self._unlaunched, []
-        if not launcher_list(executor).launchers:
+        if not executor.owned.launchers:
             return
         self._executor = _Executor(self.device, executor.owned.members)
         for value in unlaunched:
@@ -167,25 +164,19 @@ class GraphBuilder:
             allowed = {launcher for launcher, nodes in owners.items() if nodes and kept.isdisjoint(nodes)}
             for launcher, parts in ub_fusion.fuse(executor, allowed).items():
                 owners[launcher] = tuple(dict.fromkeys(node for part in parts for node in owners[part]))
-        for launcher in launcher_list(executor).launchers:
+        for launcher in executor.owned.launchers:
             if len(owners[launcher]) > 1:
                 launcher.attributes = {**launcher.attributes, "fused": {n.name: n.op_type for n in owners[launcher]}}
 
-    def _count_memory(self, executor: Executor) -> None:
-        held = self._held
+    def _count_memory(self, executor: _Executor) -> None:
+        held, owned = self._held, executor.owned
         held.recount(self.weights)
-        inside = (
-            slot
-            for slot, life in launcher_list(executor).lives.items()
-            if slot in held.storages and not life.is_repointed
-        )
-        others = (
-            each for each in launcher_list(executor).last_use if each not in held.storages and each not in self.weights
-        )
+        inside = (slot for slot, life in owned.lives.items() if slot in held.storages and not life.is_repointed)
+        others = (each for each in owned.last_use if each not in held.storages and each not in self.weights)
         outside = held.reserved - sum(slot.reserved for slot in inside) + sum(each.reserved for each in others)
-        self.most_activation_bytes = max(self.most_activation_bytes, executor.workspace_size + outside)
-        changes = [outside] + [0] * len(launcher_list(executor).launchers)
-        for slot, life in launcher_list(executor).lives.items():
+        self.peak_activation_bytes = max(self.peak_activation_bytes, executor.workspace_size + outside)
+        changes = [outside] + [0] * len(owned.launchers)
+        for slot, life in owned.lives.items():
             if life.born is not None and not life.is_repointed:
                 changes[life.born] += slot.reserved
                 changes[-1 if life.is_kept or life.last_read is None else life.last_read + 1] -= slot.reserved
@@ -201,7 +192,7 @@ class GraphBuilder:
         return value.tensors[dtype]
 
     def converted(self, value: Value, dtype: DType, name: str) -> Tensor:
-        """`value` on the device as `dtype`. If that takes a Cast task, it is called `name`."""
+        """Return `value` on the device as `dtype`. Any Cast task that this needs is called `name`."""
         if value.is_constant:
             weight = self._weight(value, dtype)
             self.weights.add(storage_of(weight))
@@ -220,8 +211,9 @@ class GraphBuilder:
         return value.tensors[dtype]
 
     def working_type(self, declared: DType) -> DType:
-        """The type in which the precision mode has this node handle `declared`."""
-        return self._places[-1].retyping.get(declared, declared)
+        """The type that this node uses for `declared` in the precision mode."""
+        _, retyping = self._current[-1]
+        return retyping.get(declared, declared)
 
     def tensor(self, value: Value) -> Tensor:
         """`value` on the device, in this node's working type."""
@@ -232,7 +224,7 @@ class GraphBuilder:
         return self.converted(value, value.own_type, self.node.name)
 
     def scalar(self, value: Value) -> float | int | None:
-        """A constant's one element, as this node's working type holds it. None for any other value."""
+        """The value of a one-element constant, rounded to this node's working type. Otherwise None."""
         if not value.is_constant or value.host is None or value.host.size != 1 or value.dtype.kind == "complex":
             return None
         working = self.working_type(value.dtype)
@@ -247,19 +239,19 @@ class GraphBuilder:
         return self.fetch([value.tensors[value.own_type]])[0].astype(value.dtype.numpy)
 
     def settle(self, tensors: list[Tensor]) -> None:
-        """Launch everything so far, and keep these."""
+        """Launch the pending operators, keeping `tensors` alive."""
         self.is_replayable = False
         for tensor in tensors:
             self._executor.keep(tensor.reshape(tensor.size))
         self.flush()
 
     def fetch(self, tensors: list[Tensor]) -> list[Array]:
-        """The tensors' own memory, after everything so far."""
+        """Launch the pending operators and return host views of `tensors`."""
         self.settle(tensors)
         return [host_view(tensor) for tensor in tensors]
 
     def evaluate(self, node: Node, inputs: Edges, tensors: Mapping[int, Tensor]) -> list[Any]:
-        """The results of the host's reference. `tensors` stand for some of the inputs, by position."""
+        """Evaluate `node` on the host. `tensors` gives the device tensor of each `Value` input, by position."""
         assert node.evaluator is not None
         fetched = dict(zip(tensors, self.fetch(list(tensors.values())), strict=True))
 
@@ -273,7 +265,7 @@ class GraphBuilder:
         return node.evaluator([on_host(index, edge) for index, edge in enumerate(inputs)])
 
     def result(self, payload: object, dtype: DType | None = None) -> Edge:
-        """What `evaluate` gave, on the device if that can hold it. With `dtype`, floats are rounded to that."""
+        """Upload a result of `evaluate`, if the device can hold it. Floats are rounded to `dtype`, if given."""
         if dtype is None or not isinstance(payload, np.ndarray):
             return uploaded(self.device, payload)
         tensor = allocate(self.device, payload.shape, dtype)

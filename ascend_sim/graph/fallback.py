@@ -30,25 +30,23 @@ _PLACED_BY_OUTPUT = {*_GENERATORS, "ConstantOfShape"}
 _MAIN_INPUT = {"Where": 1}
 
 
-def main_edge(node: Node, inputs: Edges, outputs: Edges) -> Edge | None:
-    """The one whose dtype decides where the node runs."""
+def main_dtype(node: Node, inputs: Edges, outputs: Edges) -> DType | None:
+    """The declared type of the input or output that decides where the node runs."""
     index = _MAIN_INPUT.get(node.op_type, 0)
-    if node.op_type in _PLACED_BY_OUTPUT or index >= len(inputs):
-        return outputs[0] if outputs else None
-    return inputs[index]
+    is_by_output = node.op_type in _PLACED_BY_OUTPUT or index >= len(inputs)
+    main = next(iter(outputs), None) if is_by_output else inputs[index]
+    return main.dtype if isinstance(main, Value | TensorSequence | Unknown) else None
 
 
 def placement_of(g: GraphBuilder, node: Node, inputs: Edges, outputs: Edges) -> Placement:
-    main = main_edge(node, inputs, outputs)
     if any(isinstance(edge, Foreign) for edge in (*inputs, *outputs)):
         return unconvertible(node.op_type, "the chips have no type for one of its values")
-    declared = main.dtype if isinstance(main, Value | TensorSequence | Unknown) else None
-    return place(g.device.chip, node.op_type, g.working_type(declared or dtypes.FLOAT32))
+    return place(g.device.chip, node.op_type, g.working_type(main_dtype(node, inputs, outputs) or dtypes.FLOAT32))
 
 
 def _shares_main_type(node: Node, side: str, index: int) -> bool:
-    """Whether the schema ties an input or output to the main one. The others, such as Resize's scales, never narrow."""
-    schema = reference.schema(node.domain, node.op_type, node.opset)
+    """Whether an input or output has the main one's type. Others, such as Resize's scales, are never narrowed."""
+    schema = reference.find_schema(node.domain, node.op_type, node.opset)
     assert schema is not None
 
     def type_name(formal: Sequence[OpSchema.FormalParameter], at: int) -> str:
@@ -75,8 +73,8 @@ def _shape(edge: Edge | None) -> Shape:
 
 
 def _call(node: Node, inputs: Edges, outputs: Edges) -> workloads.Call:
-    """A constant of one element counts as an attribute too, since newer opsets turn attributes into such inputs."""
-    schema = reference.schema(node.domain, node.op_type, node.opset)
+    """Collect shapes and attributes. Scalar constants count too, since newer opsets turn attributes into inputs."""
+    schema = reference.find_schema(node.domain, node.op_type, node.opset)
     assert schema is not None and node.evaluator is not None
     scalars = {
         formal.name: edge.host.item()
@@ -87,8 +85,10 @@ def _call(node: Node, inputs: Edges, outputs: Edges) -> workloads.Call:
 
 
 def run(g: GraphBuilder, node: Node, inputs: Edges, placement: Placement | None = None) -> Edges:
-    """The host computes the results at once, from the operands as the chip would hold them, so any shape can depend
-    on data. The task only accounts for the time."""
+    """Compute the results on the host at once, so shapes may depend on data, and append a task for the time.
+
+    The operands are rounded as the chip would hold them.
+    """
     operands = {
         index: g.tensor(edge)
         if _shares_main_type(node, "inputs", index)

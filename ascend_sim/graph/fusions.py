@@ -1,7 +1,7 @@
-"""The converter's graph fusions, which put one node in place of several.
+"""The converter's graph fusions, which replace several nodes with one.
 
-`find` matches the operators and their wiring at import. Whether the constants, shapes and dtypes suit is settled when
-the walk gets there. The fusions that merge kernels, and change no value, are in `ops/fusing.py`.
+`find` matches operators and their wiring. The walk later checks the constants, shapes and dtypes. Fusions that only
+merge kernels, and change no value, are in `ops/common/ub_fusion.py`.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ascend_sim.graph.builder import GraphBuilder
 
 
-_LARGEST_EPSILON, _ROOT_TWO_TOLERANCE = 0.1, 1e-5
+_MAX_EPSILON, _ROOT_TWO_TOLERANCE = 0.1, 1e-5
 
 _Nodes = tuple[Node, ...]
 _Scope = Mapping[str, Value]
@@ -37,7 +37,7 @@ class Rewrite(NamedTuple):
     node: Node
     inputs: Edges
     count: int  # type: ignore[assignment]
-    """How many of the fusion's nodes it stands for. The others run as they are."""
+    """How many of the fusion's nodes it replaces. The rest run unfused."""
 
 
 _Rule = Callable[["GraphBuilder", _Nodes, _Scope], Rewrite | None]
@@ -62,14 +62,14 @@ def _other(node: Node, known: Node) -> str:
 
 
 def _number(value: Value | None, x: Value) -> float:
-    """A constant's one element, if broadcasting it against `x` changes no shape. Else NaN, which fails every test."""
+    """The value of a one-element constant that adds no axis to `x`. Otherwise NaN, which matches nothing."""
     if value is None or value.host is None or not value.is_constant:
         return math.nan
     return float(value.host.item()) if value.host.size == 1 and len(value.shape) <= len(x.shape) else math.nan
 
 
-def _normalised(epsilon: float, weight: Array, *rows: Array) -> list[Array]:
-    """The weight and the bias of a convolution that has taken in a BatchNormalization."""
+def _fold_batch_norm(epsilon: float, weight: Array, *rows: Array) -> list[Array]:
+    """Fold a BatchNormalization into a convolution, and return the new weight and bias."""
     scale, shift, mean, variance, *added = (row.astype(np.float64) for row in rows)
     with np.errstate(all="ignore"):
         factor = scale / np.sqrt(variance + epsilon)
@@ -82,7 +82,7 @@ def _conv_batch_norm(g: GraphBuilder, nodes: _Nodes, scope: _Scope) -> Rewrite |
     x, weight, *bias = (scope[name] for name in conv.reads)
     constants = [weight, *(scope[name] for name in norm.reads[1:]), *bias]
     is_inference = not norm.attributes.get("training_mode") and norm.attributes.get("spatial", 1)
-    if not is_inference or not g.program.lasting.issuperset(constants) or len(weight.shape) < 3:
+    if not is_inference or not g.program.invariants.issuperset(constants) or len(weight.shape) < 3:
         return None
     if any(value.shape != weight.shape[:1] for value in constants[1:]):
         return None
@@ -90,7 +90,7 @@ def _conv_batch_norm(g: GraphBuilder, nodes: _Nodes, scope: _Scope) -> Rewrite |
     if key not in g.program.folded:
         arrays = [np.asarray(value.host) for value in constants]
         shaped_alike = [arrays[0], np.zeros(weight.shape[:1], weight.dtype.numpy)]
-        made = _normalised(norm.attributes.get("epsilon", 1e-5), *arrays) if g.computes_values else shaped_alike
+        made = _fold_batch_norm(norm.attributes.get("epsilon", 1e-5), *arrays) if g.computes_values else shaped_alike
         g.program.folded[key] = [Value.on_host(array, is_constant=True) for array in made]
     return Rewrite(dataclasses.replace(conv, inputs=(*conv.inputs[:2], "bias")), [x, *g.program.folded[key]], 2)
 
@@ -121,7 +121,7 @@ def _layer_norm(g: GraphBuilder, nodes: _Nodes, scope: _Scope) -> Rewrite | None
     count, epsilon = _trailing_axes(mean, scope, len(x.shape)), _number(scope[_other(add, variance)], x)
     if not 0 < count <= len(x.shape) or _trailing_axes(variance, scope, len(x.shape)) != count:
         return None
-    if _number(scope[square.inputs[1]], x) != 2 or not 0 <= epsilon <= _LARGEST_EPSILON:
+    if _number(scope[square.inputs[1]], x) != 2 or not 0 <= epsilon <= _MAX_EPSILON:
         return None
     shape, affine = x.shape[-count:], list[Value]()
     for before, node in zip([divide, *tail], tail, strict=False):
@@ -147,7 +147,7 @@ def _gelu(g: GraphBuilder, nodes: _Nodes, scope: _Scope) -> Rewrite | None:
 
 
 class _Wiring:
-    """Who reads what, among the nodes that may still fuse."""
+    """The producers and readers of each value. `free` holds the nodes that may still fuse."""
 
     def __init__(self, graph: Graph, kept: set[Node]) -> None:
         self.free = {n for n in graph.nodes if n.parser and n.evaluator and n not in kept and n.outputs[0]}
@@ -164,8 +164,10 @@ class _Wiring:
         return self._readers[node.outputs[0]]
 
     def chain(self, node: Node, *op_types: str) -> _Nodes:
-        """As many of these as follow `node`, each the only reader of the one before, and reading it first unless its
-        inputs commute."""
+        """The longest run of `op_types` after `node`, in which each node is the only reader of the one before.
+
+        Except for Add and Mul, it must read that result as its first input.
+        """
         reader, *others = self.readers(node) or [None]
         if not op_types or others or reader is None or reader not in self.free or reader.op_type != op_types[0]:
             return ()
@@ -215,15 +217,12 @@ _PATTERNS: dict[str, tuple[Callable[[_Wiring, Node], _Nodes], _Rule]] = {
 
 
 def find(graph: Graph, kept: set[Node]) -> list[Fusion]:
-    """No node is in two of them, and none that `keep_dtype` names is in any."""
-    wiring = _Wiring(graph, kept)
-
-    def matches() -> Iterator[Fusion]:
-        for node in graph.nodes:
-            if node.op_type in _PATTERNS and node in wiring.free:
-                match, rule = _PATTERNS[node.op_type]
-                if nodes := match(wiring, node):
-                    wiring.free.difference_update(nodes)
-                    yield Fusion(nodes, rule)
-
-    return list(matches())
+    """Find disjoint fusions that contain no node of `kept`."""
+    wiring, found = _Wiring(graph, kept), []
+    for node in graph.nodes:
+        if node.op_type in _PATTERNS and node in wiring.free:
+            match, rule = _PATTERNS[node.op_type]
+            if nodes := match(wiring, node):
+                wiring.free.difference_update(nodes)
+                found.append(Fusion(nodes, rule))
+    return found

@@ -1,5 +1,4 @@
-"""From ONNX's messages to a model that can run: every node has its parser or the host's reference, and comes after
-those that it reads.
+"""Imports a `ModelProto`: gives each node a parser or a host evaluator, and sorts the nodes topologically.
 
 ONNX's checker is not used on the whole model, since it rejects the vendor's operators in the default domain.
 """
@@ -34,14 +33,14 @@ def _attribute(attribute: AttributeProto) -> Any:
 
 
 def _evaluator(proto: NodeProto, name: str, opsets: Mapping[str, int]) -> reference.Evaluator:
-    # A copy, since a part of the model would keep all of it in memory.
+    # Copy the node, since a reference would keep the whole model in memory.
     copied = NodeProto()
     copied.CopyFrom(proto)
     copied.name = name
     return reference.Evaluator(copied, opsets)
 
 
-def _absence(proto: NodeProto, known: list[Parser]) -> str:
+def _why_unsupported(proto: NodeProto, known: list[Parser]) -> str:
     if known:
         return f"it is supported from opset {known[0].since}"
     if proto.domain.startswith(contributed.DOMAIN):
@@ -53,11 +52,11 @@ def _absence(proto: NodeProto, known: list[Parser]) -> str:
 
 
 def _parser(proto: NodeProto, known: list[Parser], opsets: Mapping[str, int], *, is_standard: bool) -> Parser | None:
-    """None for a standard node that no parser takes."""
+    """Choose the node's parser. Return None for a standard node that no parser takes."""
     usable = [parser for parser in known if parser.since <= opsets[proto.domain or DEFAULT_DOMAIN]]
     try:
         if not usable:
-            raise SimError(_absence(proto, known), Status.NO_KERNEL)
+            raise SimError(_why_unsupported(proto, known), Status.NO_KERNEL)
         usable[-1].check_call(tuple(proto.input), tuple(proto.output), {a.name: a.type for a in proto.attribute})
     except SimError as refusal:
         if not is_standard or (usable and usable[-1].is_users):
@@ -86,28 +85,28 @@ def _make_node(
         raise invalid_argument("only a node in a function can refer to another attribute")
     if len(proto.attribute) > 1:
         structure.refuse_repeats((attribute.name for attribute in proto.attribute), "attribute {} is given twice")
-    is_standard = reference.schema(domain, proto.op_type, opsets[domain]) is not None
+    is_standard = reference.find_schema(domain, proto.op_type, opsets[domain]) is not None
     parser, attributes = _parser(proto, known, opsets, is_standard=is_standard), {}
     if parser is not None:
         attributes = {a.name: bodies.get(a.name) or _attribute(a) for a in proto.attribute}
         if parser.check is not None:
             parser.check(attributes)
-    is_hosted = parser is None or (is_standard and parser.has_fallback)
+    needs_evaluator = parser is None or (is_standard and parser.has_fallback)
     return Node(
         name, proto.op_type, domain, opsets[domain], tuple(proto.input), tuple(proto.output), attributes, parser,
-        _evaluator(proto, name, opsets) if is_hosted else None, tuple(bodies.values()) if parser else (),
+        _evaluator(proto, name, opsets) if needs_evaluator else None, tuple(bodies.values()) if parser else (),
     )  # fmt: skip
 
 
 def standard_node(op_type: str, name: str, inputs: int, **attributes: Any) -> Node:
-    """A node of our own making, at the newest opset. No registered operator takes its place."""
+    """Make a built-in node at the newest opset, ignoring user-defined operators."""
     proto = helper.make_node(op_type, [f"input {at}" for at in range(inputs)], ["output"], **attributes)
     known = registry.built_in_versions(DEFAULT_DOMAIN, op_type)
     return _make_node(proto, name, known, {DEFAULT_DOMAIN: defs.onnx_opset_version()}, {})
 
 
-def _in_order(nodes: list[Node], given: set[str]) -> list[Node]:
-    """The model's own order wherever that is possible."""
+def _toposort(nodes: list[Node], given: set[str]) -> list[Node]:
+    """Sort topologically, keeping the model's order where possible."""
     readers, waiting = defaultdict(list), []
     for index, node in enumerate(nodes):
         needed = set(node.reads) - given
@@ -128,7 +127,7 @@ def _in_order(nodes: list[Node], given: set[str]) -> list[Node]:
 
 
 def _undefined(given: Iterable[str], nodes: list[Node], outputs: list[str]) -> dict[str, str]:
-    """The names that a graph uses but does not define, each with a user."""
+    """Map each name that a graph uses but does not define to a description of one use."""
     names = [*given, *(name for node in nodes for name in node.outputs if name)]
     structure.refuse_repeats(names, "the graph defines {} more than once")
     defined = set(names)
@@ -139,7 +138,7 @@ def _undefined(given: Iterable[str], nodes: list[Node], outputs: list[str]) -> d
 
 
 class _Importer:
-    """Collects every problem, so that they can be reported at once."""
+    """Collects every problem, to report them together."""
 
     def __init__(self, opsets: Mapping[str, int]) -> None:
         self._opsets = opsets
@@ -167,7 +166,7 @@ class _Importer:
             return node
 
     def graph(self, proto: GraphProto, prefix: str = "") -> Graph:
-        """Only a body has a `prefix`, which starts the names that its nodes are given."""
+        """Import a graph. Only a body has a `prefix`, which starts the generated names of its nodes."""
         stored: list[tuple[str, TensorProto | SparseTensorProto]] = [(t.name, t) for t in proto.initializer]
         stored += [(tensor.values.name, tensor) for tensor in proto.sparse_initializer]
         constants: dict[str, values.Edge] = {}
@@ -187,11 +186,11 @@ class _Importer:
         captures = _undefined(given, nodes, [info.name for info in proto.output])
         for name, user in () if prefix else captures.items():
             raise invalid_argument(f"{user} {name!r}, which is not an input, an initializer or any node's output")
-        return Graph(inputs, outputs, constants, _in_order(nodes, {*given, *captures}), tuple(captures))
+        return Graph(inputs, outputs, constants, _toposort(nodes, {*given, *captures}), tuple(captures))
 
 
 def import_model(proto: ModelProto) -> Model:
-    """A graph whose edges make no sense is refused here. Whatever else is wrong is among the model's `problems`."""
+    """Import a model. Broken wiring raises; every other fault is listed in `Model.problems`."""
     proto = structure.flattened(proto)
     opsets = {entry.domain or DEFAULT_DOMAIN: entry.version for entry in proto.opset_import}
     importer = _Importer(opsets)

@@ -1,7 +1,7 @@
-"""The TransData tasks that the converter puts where a tensor enters or leaves one of the cube's blocked layouts.
+"""Inserts TransData tasks where a tensor enters or leaves one of the cube's blocked layouts, as the converter does.
 
-They only take time: the simulator keeps every tensor plain. `chips/data/layouts.csv` says which operators need a layout
-and which keep one that they are given, as all element-wise operators do. Weights are converted offline.
+They only take time: the simulator keeps every tensor plain. `chips/data/layouts.csv` lists the operators that need a
+layout, and those that keep their input's, as all element-wise operators do. Weights are converted offline.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from ascend_sim.runtime.tensor import Shape, Tensor, storage_of
 
 class _Layout(NamedTuple):
     name: str
-    least_rank: int
+    min_rank: int
     needed_by: frozenset[str]
     kept_by: frozenset[str]
 
@@ -45,7 +45,7 @@ def _is_whole_fractals(shape: Shape) -> bool:
 
 
 class _Blocked(NamedTuple):
-    """A tensor as it lies in a layout."""
+    """A tensor in a blocked layout."""
 
     layout: _Layout
     tensor: Tensor
@@ -97,10 +97,10 @@ class _Pass:
         for layout in self._layouts:
             if launcher.op_type in layout.needed_by:
                 return layout
-        # Its largest operand decides, so that a small one is converted rather than a large one.
-        most = max((tensor.size for tensor in operands), default=0)
+        # The largest operand decides, so that only smaller ones are converted.
+        max_size = max((tensor.size for tensor in operands), default=0)
         for tensor in operands:
-            if tensor.size == most and storage_of(tensor) in self.only_blocked:
+            if tensor.size == max_size and storage_of(tensor) in self.only_blocked:
                 blocked, _ = self.only_blocked[storage_of(tensor)]
                 if blocked.layout.is_kept_by(launcher) and blocked.serves(tensor, launcher):
                     return blocked.layout
@@ -112,21 +112,21 @@ class _Pass:
             self._from_weights.update(storage_of(out) for out in launcher.outputs)
         layout, given = self._layout_of(launcher, operands), []
         for tensor in operands:
-            if layout and tensor.ndim >= layout.least_rank and tensor.size > 1:
+            if layout and tensor.ndim >= layout.min_rank and tensor.size > 1:
                 given.append(self._copy_for(tensor, layout, launcher))
             else:
                 self.make_plain(storage_of(tensor))
         self.launchers.append(launcher)
         for out in launcher.outputs:
             self._copies.pop(storage_of(out), None)
-            if layout and out.ndim >= layout.least_rank and out.size:
+            if layout and out.ndim >= layout.min_rank and out.size:
                 is_whole = _is_whole_fractals(out.shape) or (launcher.op_type == "Transpose" and bool(given))
                 self._copies[storage_of(out)] = [blocked := _Blocked(layout, out, is_whole)]
                 self.only_blocked[storage_of(out)] = blocked, launcher.name
 
 
 def convert(executor: Executor, weights: Container[Storage]) -> list[Launcher]:
-    """Put TransData tasks among the executor's, and return them. What a launch takes and leaves is plain."""
+    """Insert TransData tasks into `executor` and return them. A launch's inputs and outputs are plain."""
     before, done = executor.launchers, _Pass(_layouts(executor.device.chip.family.name), weights)
     for launcher in before:
         done.add(launcher)

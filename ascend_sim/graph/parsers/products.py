@@ -12,7 +12,7 @@ from ascend_sim import dtypes, ops
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.registry import FUSED_DOMAIN, onnx_op
-from ascend_sim.graph.values import Value
+from ascend_sim.graph.values import Value, common_dtype
 from ascend_sim.ops import cube
 from ascend_sim.ops.common import loop_nest
 from ascend_sim.ops.common.placement import NotModelled
@@ -24,10 +24,8 @@ _EQUATION = re.compile(rf"({_TERM}),({_TERM})(?:->({_TERM}))?")
 
 
 def operands(g: GraphBuilder, a: Value, b: Value, bias: Value | None = None) -> tuple[Tensor, Tensor, Tensor | None]:
-    """Of one declared type, on the device in the node's working type."""
-    for other in (b, bias):
-        if other is not None and other.dtype is not a.dtype:
-            raise invalid_argument(f"its inputs must have one dtype, but are {a.dtype} and {other.dtype}")
+    """Check that the operands have one dtype, and return them in the node's working type."""
+    common_dtype(a, b, bias)
     return g.tensor(a), g.tensor(b), None if bias is None else g.tensor(bias)
 
 
@@ -50,7 +48,7 @@ def _scaled(g: GraphBuilder, x: Tensor, factor: float, suffix: str) -> Tensor:
         return x
     with np.errstate(over="ignore"):
         scalar = g.device.tensor(np.array(factor).astype(x.dtype))
-    return ops.mul(x, scalar, executor=g.launch["executor"], name=f"{g.node.name}/{suffix}")
+    return ops.mul(x, scalar, **g.subtask(suffix))
 
 
 @onnx_op("Gemm", since=29, fidelity="tile")
@@ -58,7 +56,7 @@ def gemm(
     g: GraphBuilder, a: Value, b: Value, c: Value | None = None, *, alpha: float = 1.0, beta: float = 1.0,
     transA: int = 0, transB: int = 0,
 ) -> Value:  # fmt: skip
-    """A row of biases joins the product. Any other `c`, and the factors, are tasks of their own."""
+    """A bias row is fused into the product. Any other `c`, `alpha` and `beta` get tasks of their own."""
     if len(b.shape) != 2:
         raise invalid_argument(f"its input B must be a matrix, but has the shape {list(b.shape)}")
     n = b.shape[not transB]
@@ -77,7 +75,7 @@ def gemm(
     result = _scaled(g, result, alpha, "Alpha")
     if addend is not None:
         addend = _scaled(g, addend, beta, "Beta")
-        result = ops.add(result, addend, executor=g.launch["executor"], name=f"{g.node.name}/Add")
+        result = ops.add(result, addend, **g.subtask("Add"))
     return Value.on_device(result, a.dtype)
 
 
@@ -109,7 +107,7 @@ def qlinear_matmul(
 
 
 def _labels(equation: str, inputs: tuple[Value, ...]) -> tuple[list[str], dict[str, int]] | None:
-    """A letter or digit for each axis of two inputs and the result, and their lengths. None unless it is a product."""
+    """The axis labels of both inputs and the result, and each label's length. None unless a matrix product."""
     match = _EQUATION.fullmatch(equation.replace(" ", ""))
     if match is None or len(inputs) != 2:
         return None
@@ -128,9 +126,7 @@ def _labels(equation: str, inputs: tuple[Value, ...]) -> tuple[list[str], dict[s
             return None
     labels.append(result.replace("...", unnamed))
     joined = "".join(labels)
-    is_product = all(len(set(term)) == len(term) for term in labels) and all(
-        joined.count(label) > 1 for label in joined
-    )
+    is_product = all(len(set(term)) == len(term) for term in labels) and all(joined.count(c) > 1 for c in joined)
     return (labels, lengths) if is_product and set(unnamed) <= set(labels[2]) else None
 
 
@@ -146,10 +142,10 @@ def einsum(g: GraphBuilder, *inputs: Value, equation: str) -> Value:
 
     def arranged(x: Tensor, labels: str, order: str, suffix: str) -> Tensor:
         view = x.transpose([labels.index(label) for label in order])
-        return ops.contiguous(view, executor=g.launch["executor"], name=f"{g.node.name}/{suffix}")
+        return ops.contiguous(view, **g.subtask(suffix))
 
     def stack(x: Tensor, labels: str, first: str, second: str, suffix: str) -> tuple[Tensor, bool]:
-        """As matrices, and whether they are transposed."""
+        """Return `x` as a batch of matrices, and whether they are transposed."""
         is_transposed = labels == batch + second + first != batch + first + second
         groups = (*[batch] * bool(batch), *((second, first) if is_transposed else (first, second)))
         shape = [math.prod(lengths[label] for label in group) for group in groups]

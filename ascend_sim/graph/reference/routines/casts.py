@@ -1,4 +1,4 @@
-"""Changes of type."""
+"""Cast and CastLike."""
 
 from __future__ import annotations
 
@@ -24,9 +24,9 @@ def cast(x: Array, *, to: int | str, saturate: int = 1, round_mode: str = "up") 
 def cast_like(x: Array, like: Array, *, saturate: int = 1, round_mode: str = "up") -> Array:
     dtype = like.dtype
     if dtype.kind in "OU":
-        return x if x.dtype.kind in "OU" else _spelled(x)
+        return x if x.dtype.kind in "OU" else _to_strings(x)
     if x.dtype.kind in "OU":
-        x = _parsed(x, dtype)
+        x = _from_strings(x, dtype)
     if x.dtype.type.__module__ == "ml_dtypes":  # which cannot convert between every two of its own types
         x = x.astype(np.int32 if "int" in x.dtype.name else np.float32)
     if dtype == ml_dtypes.float8_e8m0fnu:
@@ -40,7 +40,7 @@ def cast_like(x: Array, like: Array, *, saturate: int = 1, round_mode: str = "up
 
 
 def saturated(x: Array, dtype: HostType) -> Array:
-    """Floats, rounded to the nearest finite value of a narrow type. An integer type takes NaN as 0."""
+    """Round floats to the nearest finite value of a narrow type. NaN becomes 0 in an integer type."""
     integral = "int" in dtype.name
     describe: Any = ml_dtypes.iinfo if integral else ml_dtypes.finfo
     x, limits = np.rint(np.nan_to_num(x)) if integral else x, describe(dtype)
@@ -48,9 +48,9 @@ def saturated(x: Array, dtype: HostType) -> Array:
 
 
 def truncated(x: Array, dtype: HostType) -> Array:
-    """Floats as integers. ONNX leaves those out of range undefined, and NumPy's depend on the host.
+    """Truncate floats to integers. Out of range, ONNX is undefined and NumPy depends on the host.
 
-    Here NaN gives 0 and the rest saturate, at 32 bits for a narrower type, which then wraps.
+    Here NaN gives 0 and other values saturate. A type below 32 bits saturates as int32, then wraps.
     """
     limits = np.iinfo(dtype if dtype.itemsize >= 4 else np.dtype(np.int32))
     x = np.asarray(x, np.float64)
@@ -59,13 +59,13 @@ def truncated(x: Array, dtype: HostType) -> Array:
     return np.where(above, limits.dtype.type(limits.max), inside).astype(dtype)
 
 
-def _spelled(x: Array) -> Array:
+def _to_strings(x: Array) -> Array:
     numbers = x.astype(np.uint8) if x.dtype == bool else x
     specials = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
     return np.array([specials.get(text, text) for text in map(str, numbers.flat)], object).reshape(x.shape)
 
 
-def _parsed(x: Array, dtype: HostType) -> Array:
+def _from_strings(x: Array, dtype: HostType) -> Array:
     if dtype.kind in "iu" and all(text.strip().lstrip("+-").isdigit() for text in x.flat):
         return np.array([int(text) % 2**64 for text in x.flat], np.uint64).reshape(x.shape)  # float64 is too short
     return np.array([float(text) for text in x.flat]).reshape(x.shape)
