@@ -1,8 +1,9 @@
-"""Independent jobs on an executor, or on local processes that end with their caller."""
+"""Runs independent jobs on an executor, or on local processes that end with their parent."""
 
 from __future__ import annotations
 
 import contextlib
+import copy
 import multiprocessing
 import os
 import signal
@@ -19,7 +20,7 @@ _WATCH_SECONDS = 0.2
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 Outcomes: TypeAlias = Generator[tuple[int, _Result | BaseException], None, None]
-"""Each job's key with its result or failure, as they come. Closing it gives up the rest."""
+"""Each job's key with its result or exception, in completion order. Closing it cancels the rest."""
 
 
 def on_executor(executor: Executor, work: Callable[[_Job], _Result], jobs: Mapping[int, _Job]) -> Outcomes[_Result]:
@@ -40,7 +41,7 @@ def on_executor(executor: Executor, work: Callable[[_Job], _Result], jobs: Mappi
 
 @contextlib.contextmanager
 def _ctrl_c_held() -> Iterator[None]:
-    """It takes effect when the block ends. Masking the signal would not do, since another thread can receive it."""
+    """Defer Ctrl-C to the end of the block. Masking the signal would not work: another thread can receive it."""
     handler, held = signal.getsignal(signal.SIGINT), []
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
         yield
@@ -55,7 +56,7 @@ def _ctrl_c_held() -> Iterator[None]:
 
 
 def _end_with_parent() -> None:
-    # Another fork of the parent can hold its sentinel open, so the process's adoption is watched for too.
+    # Another fork of the parent can hold its sentinel open, so also watch for reparenting.
     parent, started_by = multiprocessing.parent_process(), os.getppid()
     while parent is not None and parent.is_alive() and os.getppid() == started_by:
         parent.join(_WATCH_SECONDS)
@@ -63,19 +64,33 @@ def _end_with_parent() -> None:
 
 
 def _become_worker() -> None:
-    signal.signal(signal.SIGINT, lambda *_: None)  # a terminal sends it to all, and the parent decides
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches every process; the parent handles it
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
 class _Pool(ProcessPoolExecutor):
+    """A process pool that lists its processes in `workers`, so that they can be killed."""
+
+    def __init__(self, size: int, workers: list[multiprocessing.Process]) -> None:
+        context: Any = copy.copy(multiprocessing.get_context())  # the original is shared with other pools
+        make_process = context.Process
+
+        def record(**options: Any) -> multiprocessing.Process:
+            workers.append(make_process(**options))
+            return workers[-1]
+
+        context.Process = record
+        super().__init__(size, context, initializer=_become_worker)
+
     def submit(self, work: Callable[..., _Result], /, *arguments: Any, **named: Any) -> Future[_Result]:
-        with _ctrl_c_held():  # this starts the workers, and Python drops what a hook of `fork` raises
+        with _ctrl_c_held():  # this forks the workers, and Python drops exceptions from fork hooks
             return super().submit(work, *arguments, **named)
 
 
 def on_processes(work: Callable[[_Job], _Result], jobs: Mapping[int, _Job]) -> Outcomes[_Result]:
-    """A worker that dies takes its pool with it, so the jobs that were lost get a process each."""
-    pool, lost, is_finished = _Pool(min(len(jobs), host_cores()), initializer=_become_worker), [], False
+    """Run the jobs on local processes. A dying worker breaks the pool, so each lost job is retried alone."""
+    workers: list[multiprocessing.Process] = []
+    pool, lost, is_finished = _Pool(min(len(jobs), host_cores()), workers), [], False
     try:
         for at, outcome in on_executor(pool, work, jobs):
             if isinstance(outcome, BrokenExecutor) and len(jobs) > 1:
@@ -84,8 +99,9 @@ def on_processes(work: Callable[[_Job], _Result], jobs: Mapping[int, _Job]) -> O
                 yield at, outcome
         is_finished = True
     finally:
-        for worker in () if is_finished else list(pool._processes.values()):
-            worker.kill()  # or Python would wait for their jobs as it exits
+        for worker in workers:
+            if worker.pid and not is_finished:  # no pid if it failed to start
+                worker.kill()  # or Python would wait for its job at exit
         pool.shutdown(cancel_futures=True)
     for at in lost:
         yield from on_processes(work, {at: jobs[at]})
