@@ -60,7 +60,7 @@ def run_model(model: ModelProto, inputs: Any, device: str = "CPU", **kwargs: Any
 def run_node(
     node: NodeProto, inputs: Sequence[Any], device: str = "CPU", outputs_info: object = None, **kwargs: Any
 ) -> tuple[Any, ...]:
-    """One node, on arrays for its inputs in order, at `opset_version=` or the newest."""
+    """Run one node on its inputs in order, at `opset_version=` or the newest opset."""
     names = [name for name in node.input if name]
     if len(inputs) != len(names):
         raise invalid_argument(f"the node has {len(names)} inputs, but {len(inputs)} were given")

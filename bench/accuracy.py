@@ -40,7 +40,7 @@ class Result(NamedTuple):
 
 
 def held_out_rows(folder: Path, families: dict[str, refit.Family]) -> Iterator[Result]:
-    """Every row of every file, against the prediction of a fit that did not see its shape."""
+    """Compare every row with the prediction of a fit that did not see its shape."""
     predicted = {
         (each.chip.name, call): ratio * each.measured_us
         for family in families.values()
@@ -107,7 +107,7 @@ def estimate_resnet(batch: int) -> None:
 
 
 def speeds(folder: Path) -> Iterator[bool]:
-    """They come first, so that no plan is cached."""
+    """Time estimates and replay. Call this first, before any plan is cached."""
     print("Processor time")
     one, many = (seconds(functools.partial(estimate_resnet, batch)) for batch in (1, 256))
     yield verdict("estimate ResNet-50", one, 2, unit=" s", at_most=True)

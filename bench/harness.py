@@ -1,4 +1,4 @@
-"""What the benchmarks share. Speed is always a ratio to a peer that was timed in the same run."""
+"""Helpers for the benchmarks. Speed is always a ratio to a peer timed in the same run."""
 
 import time
 from collections.abc import Callable, Hashable, Mapping
@@ -11,7 +11,7 @@ _K = TypeVar("_K", bound=Hashable)
 def best_times(
     runs: Mapping[_K, Callable[[], object]], rounds: int, clock: Callable[[], float] = time.perf_counter
 ) -> dict[_K, float]:
-    """Each run's shortest time in seconds, once warm. They take turns, so a busy moment falls on all alike."""
+    """Return each run's shortest warm time in seconds. Runs alternate, so noise affects all alike."""
     for run in runs.values():
         run()
     best = dict.fromkeys(runs, float("inf"))
@@ -24,7 +24,7 @@ def best_times(
 
 
 def memory_mb(field: str) -> float:
-    """From Linux: this process's "VmRSS", or its peak, "VmHWM"."""
+    """Read this process's "VmRSS", or its peak, "VmHWM", on Linux."""
     return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e6
 
 

@@ -1,4 +1,4 @@
-"""Users' kernels: the fused GELU against whole-array NumPy, and the first call of each example.
+"""Times the fused GELU kernel against NumPy, and the first call of each example.
 
 Run `python bench/kernels.py`.
 """

@@ -1,4 +1,4 @@
-"""Well-known architectures as ONNX graphs whose weights are ConstantOfShape nodes, for estimates of time alone.
+"""Builds well-known networks as ONNX graphs for timing only. Weights are ConstantOfShape nodes.
 
 Batch normalisation is left out, since the converter folds it into the convolutions.
 """
@@ -15,7 +15,7 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 
 class Net:
-    """A graph in the making. `widths` has the channels or features of each tensor."""
+    """A graph builder. `widths` has the channels or features of each tensor."""
 
     def __init__(self, shape: Sequence[int], element: int = TensorProto.FLOAT) -> None:
         self.shape, self._input = shape, helper.make_tensor_value_info("x", element, shape)
@@ -37,9 +37,8 @@ class Net:
     def conv(self, x: str, width: int, kernel: int, stride: int = 1, groups: int = 1, pad: int | None = None) -> str:
         weight = self.weight(width, self.widths[x] // groups, kernel, kernel)
         pads = [kernel // 2 if pad is None else pad] * 4
-        return self.op(
-            "Conv", x, weight, self.weight(width), width=width, strides=[stride] * 2, pads=pads, group=groups
-        )
+        bias = self.weight(width)
+        return self.op("Conv", x, weight, bias, width=width, strides=[stride] * 2, pads=pads, group=groups)
 
     def relu(self, x: str) -> str:
         return self.op("Relu", x)
@@ -153,14 +152,14 @@ def _encoder(net: Net, x: str, layers: int) -> str:
 
 
 def bert(width: int, layers: int, shape: Sequence[int]) -> ModelProto:
-    """The encoder, with no attention mask."""
+    """Build the encoder, with no attention mask."""
     net = Net(shape, TensorProto.INT32)
     words = net.op("Gather", net.weight(30522, width), "x", width=width)
     return net.model(_encoder(net, net.norm(net.op("Add", words, net.weight(shape[1], width))), layers))
 
 
 def vit(width: int, patch: int, shape: Sequence[int]) -> ModelProto:
-    """With BERT's blocks, which have the same operators in another order."""
+    """Build a ViT from BERT's blocks, which have the same operators in another order."""
     net = Net(shape)
     patches = net.op("Transpose", net.reshape(net.conv("x", width, patch, patch, pad=0), 0, 0, -1), perm=(0, 2, 1))
     tokens = net.op("Concat", net.weight(shape[0], 1, width), patches, width=width, axis=1)

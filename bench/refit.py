@@ -37,9 +37,9 @@ MODEL_CONSTANTS = {"dram_efficiency", "cube_stall_share", "cube_launch_us"}
 class Family(NamedTuple):
     fit: Fit
     calls: list[OperatorCall | None]
-    """For each observation that is a profiler's row."""
+    """Each observation's profiler call, if it has one."""
     chips: list[Chip]
-    """Those that were measured, with the fitted constants and their records."""
+    """The measured chips, with the fitted constants and calibration records."""
 
 
 def observations(

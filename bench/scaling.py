@@ -1,4 +1,4 @@
-"""Ten times the work against the work, in processor time and peak memory, and the memory of many runs.
+"""Measures how processor time and peak memory scale with ten times the work, and memory over many runs.
 
 Run `python bench/scaling.py`, on Linux, with the names of some cases or none for all.
 """
@@ -34,10 +34,9 @@ Work = Callable[[], object]
 
 
 def chain(nodes: int) -> onnx.ModelProto:
-    """Products, element-wise nodes that fuse with them, and Softmax. Half have weights of their own."""
-    kinds = itertools.islice(
-        itertools.cycle([("MatMul", ",w{}"), ("Add", ",w{}"), ("Relu", ""), ("Softmax", "")]), nodes
-    )
+    """Chain MatMul, element-wise nodes that fuse with it, and Softmax. Half the nodes have their own weights."""
+    cycle = itertools.cycle([("MatMul", ",w{}"), ("Add", ",w{}"), ("Relu", ""), ("Softmax", "")])
+    kinds = itertools.islice(cycle, nodes)
     steps = [node(op_type, f"v{at}{weight.format(at)}", f"v{at + 1}") for at, (op_type, weight) in enumerate(kinds)]
     return model(steps, {"v0": X}, f"v{nodes}", {f"w{at}": X / (at + 1) for at in range(nodes) if at % 4 < 2})
 
@@ -66,7 +65,7 @@ def elements(size: int, folder: Path) -> Work:
 
 
 def wide(nodes: int, folder: Path) -> Work:
-    """Every result lives until the last node, and one in four comes from the host's reference, with a launch."""
+    """Keep every result live until the last node. One node in four runs on the host, which forces a launch."""
     steps = [node("Neg" if at % 4 else "Sin", "v0", f"a{at}") for at in range(nodes)]
     return running(model([*steps, node("Concat", ",".join(s.output[0] for s in steps), "y", axis=0)], {"v0": X}, "y"))
 
@@ -79,7 +78,7 @@ def loop(trips: int, folder: Path) -> Work:
 
 
 def replay(rows: int, folder: Path) -> Work:
-    """Each call comes ten times, as in a profile of ten steps."""
+    """Repeat each call ten times, as in a profile of ten steps."""
     shapes = (f"{1 + at // 10},512" for at in range(rows))
     return command("replay", written(folder, text_of(record("Add", f"{s};{s}", s) for s in shapes)))
 
@@ -96,7 +95,7 @@ CASES: dict[str, Callable[[int, Path], Work]] = {
 
 
 def cost(name: str, size: int) -> tuple[float, float]:
-    """The seconds that a case takes, and the MB by which it and its input raise the peak."""
+    """Return a case's seconds, and the MB that it and its input add to the peak."""
     before = memory_mb("VmRSS")
     with tempfile.TemporaryDirectory() as folder:
         work = CASES[name](size, Path(folder))
@@ -106,7 +105,7 @@ def cost(name: str, size: int) -> tuple[float, float]:
 
 
 def growth_over_runs() -> tuple[float, float]:
-    """The MB in use halfway, when the caches have filled, and at the end. No shape comes twice."""
+    """Return the MB in use halfway, when the caches are full, and at the end. No shape repeats."""
     graph = model([node("Mul", "v0,v0", "a"), node("Relu", "a", "y")], {"v0": X[0]}, "y")
     session = sim.InferenceSession(graph, SOC, precision_mode="origin", threads=1)
     held = []
@@ -118,7 +117,7 @@ def growth_over_runs() -> tuple[float, float]:
 
 
 def in_child(function: Callable[..., tuple[float, float]], *arguments: object) -> tuple[float, float]:
-    """So that each measurement starts from the same memory and caches."""
+    """Run in a forked child, so each measurement starts from the same memory and caches."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
         return child.submit(function, *arguments).result()
 

@@ -22,7 +22,7 @@ CALLS = 200
 
 
 def _cold(path: Path, feeds: dict, soc: str, threads: int) -> tuple[float, float]:
-    """In a new process: the seconds to import, load and run once, and the peak memory in MB after three more runs."""
+    """In a new process, return the seconds to import, load and run once, and the peak MB after three more runs."""
     start = time.perf_counter()
     import ascend_sim as sim
 
@@ -44,7 +44,7 @@ def _warm_ratios(path: Path, feeds: dict, threads: int, rounds: int) -> dict[str
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    # Its idle workers would otherwise spin through our turn. Within its own turn they still do.
+    # Otherwise its idle workers spin while we are timed. They still spin during its own runs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     sessions = {soc: sim.InferenceSession(path, soc, threads=threads) for soc in SOCS}
     sessions["peer"] = onnxruntime.InferenceSession(path, options)
@@ -58,7 +58,7 @@ def _repeat(run: Callable[[], object]) -> None:
 
 
 def _tiny_launches(threads: int) -> dict[str, tuple[float, float]]:
-    """The microseconds of each warm call on eight elements, and of onnxruntime's `run` of the same operator."""
+    """Return the microseconds of each warm call on eight elements, for us and for onnxruntime."""
     import numpy as np
     import onnxruntime
     from support.graph import model, node

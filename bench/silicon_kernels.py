@@ -26,7 +26,7 @@ GELU_TILE = 8192
 
 
 class Case(NamedTuple):
-    """A launch. Where the real one makes millions of calls, this is one of its `parts` equal parts."""
+    """A launch. If the real one makes millions of calls, this is one of `parts` equal parts."""
 
     function: Callable[..., None]
     tensors: int
@@ -162,7 +162,7 @@ class Variant(NamedTuple):
     parts: int
 
     def predicted_us(self, chip: chips.Chip | None = None) -> float:
-        """A fit passes the chip with other constants."""
+        """Predict the time. A fit passes a `chip` with other constants."""
         chip = chip or self.chip
         timing, _ = self.tapes.timing(chip)
         return timing.duration_us + (self.parts - 1) * timing.cycles / chip.mhz
@@ -196,13 +196,8 @@ class Result(NamedTuple):
         return self.predicted_us / self.measured_us - 1
 
 
-def compare(folder: Path) -> list[Result]:
-    """Each variant's measured and predicted time."""
-    return [variant.result() for variant in variants(folder)]
-
-
 def misordered(results: list[Result]) -> list[tuple[Result, Result]]:
-    """The pairs of one kernel's variants on one chip that differ clearly, and are not predicted in their order."""
+    """Return the pairs of a kernel's variants on one chip that clearly differ, but are predicted out of order."""
     return [
         (slow, fast)
         for slow, fast in itertools.permutations(results, 2)
@@ -215,7 +210,7 @@ def misordered(results: list[Result]) -> list[tuple[Result, Result]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    results = compare(parser.parse_args().folder)
+    results = [variant.result() for variant in variants(parser.parse_args().folder)]
     print(f"{'':<60}{'measured us':>14}{'predicted us':>14}{'error':>8}")
     for each in results:
         name = f"{each.soc} {each.kernel} {each.variant}"

@@ -19,7 +19,9 @@ from networks import NETWORKS
 
 import ascend_sim as sim
 from ascend_sim.chips import Chip
+from ascend_sim.graph import importer, protos
 from ascend_sim.graph.dry_run import without_values
+from ascend_sim.graph.program import Program
 from ascend_sim.runtime.executor import launcher_list
 
 
@@ -38,15 +40,15 @@ class Row(NamedTuple):
         return sim.InferenceSession(NETWORKS[self.model](self.shape), chip or self.soc).estimate().duration_us
 
     def timer(self, chip: Chip) -> Callable[[Chip], float]:
-        """For a fit. The model is planned once, and timed again for each copy of `chip` with other constants."""
-        (executor,) = without_values(
-            sim.InferenceSession(NETWORKS[self.model](self.shape), chip)._program, {}
-        ).executors
+        """Plan the model once, and return a function that times it on `chip` with other constants."""
+        model = importer.require_runnable(importer.import_model(protos.read_model(NETWORKS[self.model](self.shape))))
+        program = Program(model, sim.Device(chip), "fp16", (), fuses=True, allows_hf32=True)
+        (executor,) = without_values(program, {}).executors
         return lambda changed: sum(timing.duration_us for timing in launcher_list(executor).timings("steady", changed))
 
 
 def rows(folder: Path) -> Iterator[Row]:
-    """The float16 measurements of the models that `networks.py` builds."""
+    """Yield the float16 measurements of the models that `networks.py` builds."""
     with open(folder / "models.csv", encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             if row["precision"] == "float16" and row["model"] in NETWORKS:
@@ -55,7 +57,7 @@ def rows(folder: Path) -> Iterator[Row]:
 
 
 def compare(folder: Path, wanted: Callable[[Row], bool] = lambda _: True) -> list[tuple[Row, float]]:
-    """Each row with its predicted microseconds."""
+    """Pair each row with its predicted microseconds."""
     return [(row, row.predicted_us()) for row in rows(folder) if wanted(row)]
 
 

@@ -27,13 +27,13 @@ Run = Callable[[], object]
 
 
 def sample(size: int, src: dtypes.DType, dst: dtypes.DType) -> np.ndarray:
-    """Values in the range of both types, where NumPy's result is defined."""
+    """Return values in the range of both types, where NumPy's result is defined."""
     low = 0 if "uint" in (src.kind, dst.kind) else -120
     return np.resize(np.random.default_rng(0).uniform(low, 120, 1_000_003).astype(src.numpy), size)
 
 
 def memory_overhead_mb(size: int) -> float:
-    """The whole process's peak, less the tensors. It has to be measured before anything else is allocated."""
+    """Return the process's peak memory minus the tensors. Call this before anything else allocates."""
     dev = sim.Device(SOC, threads=1)
     x = ops.fill(size, dev.tensor(1.5, np.float32))
     for _ in range(5):
@@ -88,7 +88,7 @@ def compare_cast(dev: sim.Device, src: dtypes.DType, dst: dtypes.DType, size: in
 
 
 def second_thread_gains(size: int, rounds: int) -> dict[str, float]:
-    """By engine."""
+    """Return the speed-up from a second thread, by engine."""
     gains = {}
     devices = {threads: sim.Device(SOC, threads=threads) for threads in (1, 2)}
     for src, dst in ((dtypes.FLOAT32, dtypes.FLOAT16), (dtypes.FLOAT32, dtypes.FLOAT64)):

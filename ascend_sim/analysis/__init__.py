@@ -1,1 +1,1 @@
-"""Questions about a model that take more than one run, or none: the work behind the commands."""
+"""The analyses behind the commands. They take several runs of a model, or none."""

@@ -1,4 +1,4 @@
-"""Whether a model converts, and where each node would run, found without computing a value."""
+"""Checks whether a model converts and where each node would run, without computing values."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class NodeReport(NamedTuple):
     aicore_dtype: str | None = None
     """For an AICPU node, the nearest dtype in which it would run on the AI Core."""
     is_exact: bool = True
-    """False if its shapes are unknown, so that it was placed by its types alone."""
+    """False if the shapes are unknown, so the node was placed by its types alone."""
 
 
 class Blocker(NamedTuple):
@@ -54,7 +54,7 @@ class Check(NamedTuple):
     blockers: list[Blocker]
     assumed_shapes: dict[str, Shape]
     misfits: list[str]
-    """The nodes that fail on the assumed shapes. Whether they would on the real ones is not known."""
+    """Nodes that fail on the assumed shapes, and may or may not on the real ones."""
     profile: Profile
 
     @property
@@ -63,9 +63,9 @@ class Check(NamedTuple):
 
 
 def _assumed_shapes(graph: Graph, given: Mapping[str, Sequence[int]]) -> dict[str, Shape]:
-    """Placement hardly depends on sizes, so open ones are made up. A named dimension has one size everywhere.
+    """Make up sizes for open dimensions (-1 in `given`). Sizes hardly affect placement.
 
-    In `given`, -1 leaves a dimension open.
+    A named dimension gets the same size everywhere.
     """
     declared = dry_run.open_inputs(graph)
     sizes = dimensions.named_sizes(declared, given)
@@ -104,7 +104,7 @@ def _aicore_dtype(chip: Chip, op_type: str, dtype: DType | None, cast: tuple[DTy
 
 
 def _task_report(chip: Chip, name: str, op_type: str, dtype: DType | None, tasks: list[Task]) -> NodeReport:
-    """A node with several tasks is described by the worst of them."""
+    """Describe a node by the worst of its tasks."""
     task = max(tasks, key=lambda task: (task.engine == "AI_CPU", task.engine == "AI_CORE", task.name == name))
     fidelity = max((task.fidelity for task in tasks), key=get_args(Fidelity).index)
     is_cast = task.op_type == "Cast" and task.inputs and task.outputs
@@ -138,7 +138,7 @@ def _node_report(g: DryRun, node: Node, outcome: Outcome) -> NodeReport:
 
 
 def _parser_gap(chip: Chip, node: Node) -> str | None:
-    """The converter parses every node, even one that it then folds."""
+    """Say why the converter cannot parse a node, if so. It parses even the nodes that it then folds."""
     if not node.can_run or node.is_users:
         return None
     found = kernels(chip, node.op_type)
@@ -152,7 +152,7 @@ def _parser_gap(chip: Chip, node: Node) -> str | None:
 def _causes(
     g: DryRun, reports: Mapping[Node, NodeReport], *, has_true_shapes: bool
 ) -> Iterator[tuple[str, str | None]]:
-    """Each thing in the way, and the node that it is about."""
+    """Yield each blocker's cause and node name."""
     program, chip = g.program, g.device.chip
     for problem in program.model.problems:
         if (node := problem.node) is None:

@@ -1,7 +1,8 @@
-"""A precision mode against float32: where the values part, and which nodes to keep so that they do not."""
+"""Compares a precision mode with float32, and searches for the nodes to keep in float32."""
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from ascend_sim.ops.common.placement import kernels
 from ascend_sim.profiling.profile import Profile
 
 _Unit = tuple[Node, ...]
-"""Nodes that are kept together or not at all, since keeping a part of a fusion would break it up."""
+"""Nodes that are kept all or none, since keeping part of a fusion would break it up."""
 
 
 class NodeDeviation(NamedTuple):
@@ -41,7 +42,7 @@ class Trial(NamedTuple):
     outputs: dict[str, Deviation]
     profile: Profile | None
     failure: str | None = None
-    """The error that stopped it."""
+    """The error that stopped the run."""
 
     @property
     def relative_error(self) -> float:
@@ -50,15 +51,15 @@ class Trial(NamedTuple):
 
 class Comparison(NamedTuple):
     nodes: list[NodeDeviation]
-    """In the order in which they ran. Folded nodes are the same in every mode, and are left out."""
+    """In execution order. Folded nodes are omitted, being the same in every mode."""
     result: Trial
     first_wrong: NodeDeviation | None
     """None if the outputs are within the tolerance."""
     remedy: Trial | None
-    """The search's result. If it is not within the tolerance, no list is."""
+    """The search's result. If it misses the tolerance, every list does."""
     runs: int
     is_cut_short: bool = False
-    """Whether the search ran out of runs, so that its list may hold needless nodes."""
+    """Whether the search hit `max_runs`, so its list may not be minimal."""
 
 
 def _deviation(actual: Any, expected: Any) -> Deviation:
@@ -78,9 +79,9 @@ def _deviation(actual: Any, expected: Any) -> Deviation:
 
 
 def shrink(units: Sequence[_Unit], suffices: Callable[[list[_Unit]], bool]) -> Iterator[list[_Unit]]:
-    """Drop ever shorter runs of units for as long as the rest suffices, and give the best list after each try.
+    """Minimise `units` by dropping ever shorter slices while the rest suffices. Yield the best list after each try.
 
-    In the last, no single one can be dropped.
+    No single unit can be dropped from the last list.
     """
     kept, length = list(units), max(len(units) // 2, 1)
     yield kept
@@ -115,7 +116,7 @@ class _Study:
         self._expected_values[node, key] = array.copy()
 
     def nodes(self) -> list[NodeDeviation]:
-        """Up to the first that fails, if one does."""
+        """Measure each node's deviation, up to the first node that fails."""
         found: dict[Node, NodeDeviation] = {}
 
         def measure(node: Node, key: Hashable, array: Array, fusion: _Unit) -> None:
@@ -123,12 +124,9 @@ class _Study:
             entry.deviation.add(array, self._expected_values.pop((node, key), None))
 
         self._on_run(2)
-        try:
+        with contextlib.suppress(SimError):  # `trial` reports the failure
             WatchedRun(self._program, self._draws, measure).run(self._given)
-        except SimError:
-            return list(found.values())  # the trial of the same mode reports it
-        finally:
-            self._expected_values.clear()
+        self._expected_values.clear()
         return list(found.values())
 
     def trial(self, units: Sequence[_Unit]) -> Trial:
@@ -148,7 +146,7 @@ class _Study:
 
 
 def _search(study: _Study, program: Program, nodes: list[NodeDeviation], tolerance: float) -> Iterator[Trial]:
-    """The best trial so far, after each run."""
+    """Yield the best trial so far after each run."""
     fusions = {entry.node: entry.fusion for entry in nodes}
     computing = [n for n in program.model.graph.all_nodes() if n.role in (Role.COMPUTES, Role.CHOOSES_TYPE)]
     ran = computing if study.trial([]).failure else [node for node in computing if node in fusions]
@@ -162,8 +160,8 @@ def _search(study: _Study, program: Program, nodes: list[NodeDeviation], toleran
         found = kernels(program.device.chip, unit[0].op_type)
         return found is not None and found.unit == "cube"
 
-    # Two large drops come first: all that float32's own values show to be in range, and then the cube, where float32
-    # costs most and some chips lack it.
+    # Try two large cuts first: drop the nodes whose float32 values are in range, or else the cube nodes,
+    # where float32 costs most and some chips lack it.
     out_of_range = [unit for unit in units if any(too_large.intersection(n.outputs + n.inputs) for n in unit)]
     start = next(filter(suffices, (out_of_range, [unit for unit in units if not is_on_cube(unit)], units)), None)
     return map(study.trial, [units] if start is None else shrink(start, suffices))
@@ -174,7 +172,7 @@ def _with_bodies(nodes: list[Node]) -> set[Node]:
 
 
 def _suspects(graph: Graph, nodes: list[NodeDeviation], result: Trial, tolerance: float) -> list[NodeDeviation]:
-    """The wrong nodes that feed a wrong output. An output's infinity or NaN is traced back to where it arose."""
+    """Return the wrong nodes that feed a wrong output. An infinity or NaN is traced back to its origin."""
     failed = {name: found for name, found in result.outputs.items() if found.relative_error > tolerance}
     in_range = {entry.node for entry in nodes if not entry.deviation.overflows}
     overflowed = (name for name in failed if failed[name].overflows)
@@ -189,9 +187,9 @@ def compare(
     program: Program, input_feed: Mapping[str, Any], tolerance: float, *, most_runs: int,
     on_run: Callable[[int], None] = lambda number: None, on_remedy: Callable[[Trial], None] = lambda trial: None,
 ) -> Comparison:  # fmt: skip
-    """`tolerance` bounds each output's relative error.
+    """Compare the program with float32. `tolerance` bounds each output's relative error.
 
-    The search gives each better list to `on_remedy`, and stops after `most_runs` once it has one. With 0 there is none.
+    The search passes each better list to `on_remedy`. Once it has a list, it stops at `max_runs`; 0 disables it.
     """
     study = _Study(program, feeds.checked(program.model.graph.inputs, input_feed), on_run)
     nodes, result = study.nodes(), study.trial([])
@@ -204,7 +202,7 @@ def compare(
         remedy = best
         if is_cut_short := study.runs >= most_runs and best.relative_error <= tolerance:
             break
-    # A value can be far off and do no harm, so the nodes that the remedy needs are the first suspects.
+    # A large error can be harmless, so the nodes that the remedy keeps are the first suspects.
     needed = set(remedy.keep_dtype) if remedy and remedy.relative_error <= tolerance else set()
     wrong = _suspects(program.model.graph, nodes, result, tolerance)
     in_need = [entry for entry in nodes if entry.node.name in needed]

@@ -1,4 +1,4 @@
-"""How far values lie from their float32 counterparts."""
+"""Measures how far values are from their float32 counterparts."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ def _reals(array: Array) -> Array:
 
 @dataclass
 class Deviation:
-    """Over any number of arrays. Left out are elements that are not finite in float32 either, and attention masks:
-    float32's lowest number, where the narrow type has about its own."""
+    """Error statistics over any number of arrays. They omit elements that are not finite in float32, and attention
+    masks, where both types hold about their lowest number."""
 
     largest_error: float = 0.0
     overflows: int = 0
@@ -71,8 +71,8 @@ class Deviation:
 
     @property
     def relative_error(self) -> float:
-        """The largest error over the largest float32 magnitude, or over 1 if that is 0. Of labels, the share that
-        differ, since a class that is one off is as wrong as any."""
+        """The largest error over the largest float32 magnitude (or 1 if that is 0). For labels it is the share that
+        differ, since a class that is off by one is simply wrong."""
         if self._labels and math.isfinite(self.largest_error):
             return self._wrong_labels / self._labels
         return self.largest_error / (self.largest or 1)

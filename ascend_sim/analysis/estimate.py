@@ -1,4 +1,4 @@
-"""A model's time and memory on a chip, and where they go, from a rehearsal that computes no value."""
+"""Estimates a model's time and memory on a chip, with breakdowns, from a dry run."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class TimeShare(NamedTuple):
 
 
 def _split(tasks: Sequence[Task], key: Callable[[Task], str]) -> dict[str, TimeShare]:
-    """The slowest group comes first."""
+    """Total the tasks by key, slowest group first."""
     return {key(group.tasks[0]): TimeShare(len(group.tasks), group.duration_us) for group in totals.grouped(tasks, key)}
 
 
@@ -30,13 +30,13 @@ class Estimate(NamedTuple):
     by_engine: dict[str, TimeShare]
     by_bound: dict[str, TimeShare]
     not_convertible: dict[str, list[str]]
-    """The names of the tasks that the vendor's converter would refuse, by cause. Their times are in the totals."""
+    """Names of the tasks that the vendor's converter would refuse, by cause. The totals include them."""
     untimed_nodes: int
-    """Those whose shapes or trip counts depend on data. With any, the totals are lower bounds."""
+    """Nodes whose shapes or trip counts depend on data. If there are any, the totals are lower bounds."""
 
 
 def memory_shortfall(profile: Profile, chip: Chip) -> str | None:
-    """What to say if the model does not fit."""
+    """Return a message if the model does not fit in memory."""
     if (peak := profile.peak_bytes or 0) <= chip.dram_bytes:
         return None
     return f"it needs {terminal.size(peak)} of memory, but {chip.name} has {terminal.size(chip.dram_bytes)}"

@@ -1,4 +1,4 @@
-"""Made-up inputs, for a model that is given none."""
+"""Generates random inputs for a model."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ def seeded(random: np.random.Generator, dtype: DType, shape: tuple[int, ...]) ->
         if dtype.kind in ("float", "complex"):
             values: Array = random.standard_normal(shape, np.float32)
         else:
-            # A lone bool is a switch such as clean_cache, and left off it lets state build up. As an index or a mask,
-            # an integer above 1 may be illegal.
+            # A single bool is a switch such as clean_cache; leaving it off lets state build up.
+            # Integers are 0 or 1, since more may be illegal as an index or a mask.
             is_switch = dtype.kind == "bool" and math.prod(shape) == 1
             values = random.integers(0, 1 if is_switch else 2, shape, np.int8)
     except (ValueError, MemoryError) as error:

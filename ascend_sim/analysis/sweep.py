@@ -1,4 +1,4 @@
-"""One model over many chips, inputs and precision modes, each point by itself on a worker."""
+"""Sweeps a model over chips, inputs and precision modes, with one worker job per point."""
 
 from __future__ import annotations
 
@@ -38,11 +38,11 @@ from ascend_sim.runtime.tensor import Shape, as_shape
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
-    """What a sweep found for one chip, one set of inputs and one mode. If it failed, there is only the `error`."""
+    """The result for one chip, set of inputs and mode. A failed point has only its `error`."""
 
     soc: str
     input_shapes: Mapping[str, Shape]
-    """That of a sequence is its length."""
+    """A sequence's shape is its length."""
     precision_mode: str
     error: str | None = None
     duration_us: float | None = None
@@ -50,7 +50,7 @@ class Point:
     aicpu_tasks: int | None = None
     notes: tuple[str, ...] = ()
     cosine: float | None = None
-    """Of a comparison: the lowest among the outputs, and below, their largest relative error."""
+    """In a comparison, the outputs' lowest cosine. `relative_error` is their largest."""
     relative_error: float | None = None
     first_wrong_node: str | None = None
 
@@ -64,10 +64,10 @@ _COLUMNS: dict[str, tuple[str, str, Callable[[Any], str]]] = {
 
 @dataclass(frozen=True)
 class Sweep:
-    """It prints as a table."""
+    """The results of a sweep. It prints as a table."""
 
     points: list[Point]
-    """By chip, then by inputs, then by mode."""
+    """Ordered by chip, then inputs, then mode."""
 
     def __str__(self) -> str:
         shown = {key: column for key, column in _COLUMNS.items() if any(vars(p)[key] is not None for p in self.points)}
@@ -77,12 +77,8 @@ class Sweep:
         def row(point: Point, own: list[str]) -> list[str]:
             shapes = ";".join(f"{name}:{','.join(map(str, dims))}" for name, dims in point.input_shapes.items())
             figures = ("" if vars(point)[key] is None else show(vars(point)[key]) for key, (*_, show) in shown.items())
-            return list(
-                map(
-                    terminal.printable,
-                    (point.soc, point.precision_mode, *figures, "".join(map(marks.__getitem__, own)), shapes),
-                )
-            )
+            notes = "".join(marks[remark] for remark in own)
+            return list(map(terminal.printable, (point.soc, point.precision_mode, *figures, notes, shapes)))
 
         heading = "Chip", "Mode", *(title for title, *_ in shown.values()), "Notes", "Inputs"
         alignments = f"<<{''.join(side for _, side, _ in shown.values())}<<"
@@ -149,7 +145,7 @@ def _listed(given: object, single: type | tuple[type, ...], what: str) -> list[A
 
 
 def _portable(model: ModelSource) -> ModelSource:
-    """What each worker can read for itself. A pipe gives its bytes only once."""
+    """Return a source that every worker can read. A pipe can be read only once, so it is read here."""
     if isinstance(model, str | os.PathLike):
         return os.path.abspath(model) if os.path.isfile(model) else files.read_bytes(model, most=protos.MAX_BYTES)
     return bytes(model) if isinstance(model, memoryview) else model
@@ -179,7 +175,7 @@ def _checked_inputs(
     model: ModelSource, chip: Chip, entries: list[Mapping[str, Any]], modes: list[str], keep_dtype: list[str], *,
     is_local: bool,
 ) -> list[_Inputs]:  # fmt: skip
-    """Refuse a call that is wrong on any chip. The model is read for this, and not kept."""
+    """Refuse a call that would be wrong on every chip. The model is read only for this check."""
     imported = import_model(protos.read_model(model))
     if is_local:  # another executor's workers may have operators that this process lacks
         require_runnable(imported)
@@ -217,11 +213,10 @@ def sweep(
     modes, source = _listed(precision_modes, str, "precision modes"), _portable(model)
     inputs = _checked_inputs(source, chosen[0], entries, modes, kept, is_local=executor is None)
     jobs: dict[int, _Job] = {}
+    job_tolerance = float(tolerance) if compare else None
     for chip, (shapes, values), mode in itertools.product(chosen, inputs, modes):
         point = Point(soc=chip.name, input_shapes=shapes, precision_mode=mode)
-        jobs[len(jobs)] = _Job(
-            point, source, chip, values if compare else {}, kept, float(tolerance) if compare else None
-        )
+        jobs[len(jobs)] = _Job(point, source, chip, values if compare else {}, kept, job_tolerance)
 
     done: dict[int, Point] = {}
     outcomes = workers.on_processes(_work, jobs) if executor is None else workers.on_executor(executor, _work, jobs)

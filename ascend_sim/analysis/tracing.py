@@ -1,4 +1,4 @@
-"""Runs of a model that show every node's values, and that draw the same random numbers each time."""
+"""Model runs that report every node's values, and reuse the same random numbers."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime.tensor import Tensor
 
 Watch = Callable[[Node, Hashable, Array, tuple[Node, ...]], None]
-"""Takes a node, what tells its outputs and its trips apart, the values, and the nodes of the fusion that it is in."""
+"""Takes a node, an (output index, trip) key, the values, and the nodes of its fusion."""
 
 
 class RepeatableRun(GraphBuilder):
-    """`draws` holds the results of random nodes, for all the runs that are to be compared."""
+    """A run that shares the results of random nodes with other runs, through `draws`."""
 
     def __init__(self, program: Program, draws: dict[Hashable, list[Any]]) -> None:
         super().__init__(program, {})
@@ -43,7 +43,7 @@ class RepeatableRun(GraphBuilder):
 
 
 class WatchedRun(RepeatableRun):
-    """Each node is launched by itself. That prevents UB fusion, which changes no bit."""
+    """Launches each node alone, to trace its outputs. That prevents UB fusion, which changes no bit."""
 
     def __init__(self, program: Program, draws: dict[Hashable, list[Any]], watch: Watch) -> None:
         super().__init__(program, draws)
@@ -65,7 +65,7 @@ class WatchedRun(RepeatableRun):
         return outputs
 
     def fused(self, members: tuple[Node, ...], node: Node, inputs: Edges, outputs: Edges) -> None:
-        """A fused kernel works in float32 on operands of its working type, so the values inside are made that way."""
+        """Trace the values inside a fusion as its kernel computes them: in float32, from operands of its type."""
         with self.at(node, self.program.precision.retyping(node, inputs), members):
             operands = [edge for edge in inputs if isinstance(edge, Value)]
             rounded: dict[Edge, Edge] = {edge: Value.on_device(self.tensor(edge), edge.dtype) for edge in operands}
@@ -88,7 +88,7 @@ class WatchedRun(RepeatableRun):
 
 
 class Float32Run(WatchedRun):
-    """What the others are measured against. Even a float16 or bfloat16 model's nodes get their operands in float32."""
+    """The baseline run. Nodes get float32 operands even in a float16 or bfloat16 model."""
 
     keeps_declared_types = False
 

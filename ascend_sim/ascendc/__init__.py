@@ -1,4 +1,4 @@
-"""Ascend C source, built by the system's C++ compiler and run on the engine. docs/ascendc.md is the guide."""
+"""Builds Ascend C with the system's C++ compiler and runs it on the engine. See docs/ascendc.md."""
 
 from ascend_sim.ascendc.codegen import generate
 from ascend_sim.ascendc.compiled_source import compile

@@ -1,4 +1,4 @@
-"""What a program's host code asks of the simulator: device memory and launches. See include/acl/acl.h."""
+"""Serves a program's ACL host calls: device memory and launches. See include/acl/acl.h."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor, address_of, storage_of
 
 _INVALID = 107000  # ACL_ERROR_RT_PARAM_INVALID
-_LARGEST_TABLE = 1 << 16  # bytes of an allocation that is searched for pointers to others
+_LARGEST_TABLE = 1 << 16  # allocations up to this size are searched for pointers
 
 
 class Start(NamedTuple):
-    """A launch that is about to run, and its quoted line."""
+    """The event before a launch, with its quoted source line."""
 
     name: str
     line: str
@@ -41,7 +41,7 @@ def _mistake(kind: str, message: str) -> KernelError:
 
 
 class AclHost:
-    """Each public method is a call that the headers make by its name."""
+    """The headers call each public method by name."""
 
     def __init__(self, device: Device, send: Callable[[Start | Task], None], **options: Any) -> None:
         self._device, self._send, self._options = device, send, options
@@ -64,7 +64,7 @@ class AclHost:
         raise _mistake("invalid-call", "this call belongs inside a kernel; start one with kernel<<<blocks>>>(...)")
 
     def allocate(self, size: int) -> int:
-        """It reads as zeros, as a card's fresh memory tends to, but to the checker it holds no values."""
+        """Allocate zeroed memory, as a card usually does. The checker still treats it as uninitialised."""
         try:
             tensor = self._device.empty(size % 2**63, np.uint8)
         except SimError as error:
@@ -84,15 +84,15 @@ class AclHost:
         return 0
 
     def _start_of(self, address: int) -> int | None:
-        """The allocation that holds this address, or that ends just before it."""
+        """Return the start of the allocation that contains this address or ends at it."""
         at = bisect.bisect_right(self._starts, address) - 1
         start = self._starts[at] if at >= 0 else None
         return start if start is not None and address <= start + self._tensors[start].size else None
 
     def _flags(self, address: int, size: int, access: str, on_device: bool) -> Array | None:
-        """Whether each of these bytes has been written, unless all have or they are the host's own."""
+        """Check a host access, and return its bytes' written flags. None for host memory, or if all are written."""
         if (start := self._start_of(address)) is None:
-            # The host's own memory may since have taken the place, so only the call can say which was meant.
+            # Host memory may now be at this address, so only `on_device` tells which was meant.
             if on_device and any(0 <= address - first < length for first, length in self._freed.items()):
                 raise _mistake("use-after-free", f"the host {access} device memory that aclrtFree has released")
             return None
@@ -123,12 +123,12 @@ class AclHost:
         return 0
 
     def _reached(self, words: Array) -> list[int]:
-        """The allocations that these words point into."""
+        """Return the allocations that these words point into."""
         near = words[(words >= self._starts[0]) & (words < 2**56)] if self._starts else words[:0]
         return [start for start in map(self._start_of, np.unique(near).tolist()) if start is not None]
 
     def launch(self, signature: str, blocks: int, entry: int, closure: int, places: int, sizes: int, count: int) -> int:
-        """The kernel can reach what its arguments point to, and what small tables there point to in turn."""
+        """Launch a kernel. It may access what its arguments point to, directly or through small pointer tables."""
         name, names = shared_library.split_signature(signature, count)
         reached: dict[int, str] = {}
         arguments = zip(names, _words(places, 8 * count).tolist(), _words(sizes, 8 * count).tolist(), strict=True)

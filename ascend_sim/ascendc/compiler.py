@@ -1,4 +1,4 @@
-"""Finding a C++ compiler, and building a source file into a shared library through the cache."""
+"""Finds a C++ compiler, and builds a source file into a cached shared library."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ascend_sim.errors import SimError, invalid_argument
 _COMPILERS = ("g++", "clang++")
 _LANGUAGE = ("-std=gnu++17", "-O1", "-w")
 _CODE = ("-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off")
-# The kernel sanitizer needs no library. It only makes the compiler call the store hooks of asim/calls.h.
+# The kernel sanitizer needs no runtime library. It only inserts calls to the store hooks in asim/calls.h.
 _HOOKS = {"asan-instrument-reads": 0, "asan-instrumentation-with-call-threshold": 0, "asan-stack": 0, "asan-globals": 0}
 _GCC = ("-fpermissive", "-fmax-errors=20", *(f"--param={name}={value}" for name, value in _HOOKS.items()))
 _CLANG = ("-Wno-c++11-narrowing", *(flag for name, value in _HOOKS.items() for flag in ("-mllvm", f"-{name}={value}")))
@@ -59,13 +59,9 @@ def _run(command: Sequence[str], source: Path, text: str = "") -> str:
 
 def preprocess(compiler: str, source: Path, flags: Sequence[str], chip: Chip) -> str:
     family = chip.family
-    of_chip = (
-        f"__NPU_ARCH__={family.npu_arch}",
-        f"__CCE_AICORE__={family.cce_aicore}",
-        f"ASIM_UB_BYTES={chip.ub_bytes}",
-    )
+    defines = f"__NPU_ARCH__={family.npu_arch}", f"__CCE_AICORE__={family.cce_aicore}", f"ASIM_UB_BYTES={chip.ub_bytes}"
     command = [
-        compiler, "-E", *_LANGUAGE, "-U_FORTIFY_SOURCE", *(f"-D{define}" for define in of_chip),
+        compiler, "-E", *_LANGUAGE, "-U_FORTIFY_SOURCE", *(f"-D{define}" for define in defines),
         f"-I{diagnostics.HEADERS}", *flags, "-include", str(diagnostics.HEADERS / "asim" / "prelude.h"),
         "-x", "c++", str(source),
     ]  # fmt: skip
@@ -73,7 +69,7 @@ def preprocess(compiler: str, source: Path, flags: Sequence[str], chip: Chip) ->
 
 
 def build(compiler: str, source: Path, text: str) -> Path:
-    """The library for this rewritten text. It holds every included file and the effect of every define."""
+    """Return the library built from rewritten text. The text is preprocessed, so the cache key covers all includes."""
     own_flags = _CLANG if _CLANG_SIGN in text else _GCC
     command = [compiler, "-shared", *_LANGUAGE, *_CODE, *_PLATFORM, *own_flags, "-x", "c++-cpp-output", "-"]
     binary = os.stat(compiler)

@@ -1,4 +1,4 @@
-"""Why a program does not build, in a few lines that quote the user's own."""
+"""Turns compiler output into short errors that quote the user's lines."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ UNSUPPORTED = {
     "simt": "SIMT kernels are not supported; only SIMD vector kernels are",
     "aicpu": "AICPU kernels are not supported; only vector kernels are",
 }
-# A name comes with its scope, and a header with its folder. One with neither may be the user's own, such as TILE_M.
+# Patterns match a scoped name or a header's path. A bare name may be the user's own, such as TILE_M.
 _FEATURES = {
     r"(?i)(::|/)\w*(mmad|matmul|fixpipe|LoadData|Conv[23]d|Gemm|CubeRes|VecToMM)|::BlockMode$": UNSUPPORTED["cube"],
     r"^(Mmad|Fixpipe|LoadData)|^([Mm]atmul|MatmulType|TCubeTiling|__c([abc]|buf)__)$": UNSUPPORTED["cube"],
@@ -62,7 +62,7 @@ def _feature(name: str) -> str | None:
 
 
 def _lack(message: str) -> str | None:
-    """What the simulator lacks, if that is what the compiler is complaining of."""
+    """Name the unsupported feature behind a compiler error, if there is one."""
     if found := _MISSING_NAME.search(message):
         scope = next(filter(None, found.groupdict().values()))
         name = next(group for group in found.groups() if group and group != scope)
@@ -77,13 +77,13 @@ def _lack(message: str) -> str | None:
 
 def _reworded(message: str) -> str:
     found = _UNDECLARED.search(message)
-    if found and re.match("[A-Z][a-z]", found[1] or found[2]):  # perhaps a call that we lack, after `using namespace`
+    if found and re.match("[A-Z][a-z]", found[1] or found[2]):  # may be an unsupported call, after `using namespace`
         message += " (docs/ascendc.md lists the Ascend C calls that are supported)"
     return _SMALL_FLOAT.sub(lambda bits: "half" if bits[1] == "5, 10" else "bfloat16_t", message)
 
 
 def compile_error(source: Path, output: str) -> SimError:
-    """The first errors. One inside a header is shown at the user's line that led there."""
+    """Summarise the first errors. An error in a header is shown at the user's line that led to it."""
     entries = [(file, int(line), bool(error), text) for file, line, error, text in _LOCATED.findall(output)]
 
     def is_users(file: str) -> bool:
@@ -93,7 +93,7 @@ def compile_error(source: Path, output: str) -> SimError:
     for at, (file, line, is_error, message) in enumerate(entries):
         if not is_error:
             continue
-        if not is_users(file):  # g++ gives the way there before the error, and clang++ after it
+        if not is_users(file):  # g++ lists the instantiation chain before the error, and clang++ after it
             before = [entry for entry in reversed(entries[:at]) if "required from" in entry[3]]
             after = [entry for entry in entries[at:] if "requested here" in entry[3]]
             file, line, *_ = next((entry for entry in before + after if is_users(entry[0])), entries[at])

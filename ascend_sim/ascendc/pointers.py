@@ -1,8 +1,8 @@
-"""Which of a vector function's loads and stores stay in one buffer.
+"""Finds the loads and stores of a vector function that must stay within one buffer.
 
-Addresses cannot say: a loop that runs into the next buffer touches the same bytes as one that goes through two buffers
-on purpose. The source can. A pointer that is only ever stepped, or made by stepping another, has no way to change its
-buffer. Any other use of its name, which might, leaves it untracked.
+Addresses alone cannot tell an overrun from a loop that walks through two buffers on purpose, so this reads the source.
+A pointer that is only ever offset, or derived by offsetting another, cannot change buffer, and is tracked.
+Any other use of its name leaves it untracked.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-# These match tokens that are joined by spaces. A short name, unless it has its scope, may be the program's own.
+# These match tokens joined by spaces. A short name needs its scope, or it may be the program's own.
 _ACCESS = re.compile(
     r"(?:(?:Reg|MicroAPI) :: (?:template )?(?:Load|Store|DataCopy|Gather|Scatter)\w*|"
     r"(?:Load|Store)(?:Align|UnAlign(?:Pre|Post)?)) (?:< [^;()]*? > )?\( "
@@ -24,7 +24,7 @@ _NAME = re.compile(r"(?<!\w)(?<!\. )(?<!-> )(?<!:: )[A-Za-z_]\w*")
 
 
 def _operands(code: str, start: int) -> Iterator[re.Match[str] | None]:
-    """For each expression of the list that starts here, its match if it is a name with perhaps an offset."""
+    """Match each expression of the list at `start` as a name plus an optional offset. Yield None for others."""
     depth = 0
     for mark in re.compile(r"[][(){},;]").finditer(code, start):
         if not depth and mark[0] in ")]},;":
@@ -37,7 +37,7 @@ def _operands(code: str, start: int) -> Iterator[re.Match[str] | None]:
 
 
 def _sources(code: str, harmless: set[int]) -> tuple[dict[str, set[str | None]], set[str]]:
-    """The names that each name is set from, with None for anything else; and those that are declared outside."""
+    """Return the names that each name is assigned from (None for anything else), and the names declared outside."""
     sources: dict[str, set[str | None]] = {}
     outside = set()
     for use in _NAME.finditer(code):
@@ -56,7 +56,7 @@ def _sources(code: str, harmless: set[int]) -> tuple[dict[str, set[str | None]],
 
 
 def _root(name: str, sources: dict[str, set[str | None]], outside: set[str]) -> str | None:
-    """The one name from outside that all of this name's values step from."""
+    """Return the single outside name that `name` always derives from, if there is one."""
     reached = [name]
     for each in reached:
         for source in sources[each]:
@@ -68,7 +68,7 @@ def _root(name: str, sources: dict[str, set[str | None]], outside: set[str]) -> 
 
 
 def track(body: Sequence[re.Match[str]], start: int) -> list[tuple[int, int, str]]:
-    """The edits that tell `asim::in_ub` each access's root. `body` is the tokens after the `{` that ends at `start`."""
+    """Return edits that tell `asim::in_ub` each access's root pointer. `body` follows the `{` that ends at `start`."""
     code, tokens = " ", {}
     for token in body:
         tokens[len(code)] = token

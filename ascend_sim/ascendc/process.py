@@ -1,4 +1,4 @@
-"""Running a program's `main` in a child process, so that a crash is only reported."""
+"""Runs a program's `main` in a child process, so that a crash can be reported."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Finding(NamedTuple):
 
 class Ending(NamedTuple):
     status: int
-    """Negative for the signal that ended it."""
+    """If negative, the signal that ended the program."""
 
 
 Event = Start | Task | Finding | Ending
@@ -54,13 +54,13 @@ _END_NOW = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(_end_now)
 
 
 def _skip_inherited_exit_handlers() -> None:
-    """onnxruntime's wait for threads that a fork does not copy. The program's own come later, and so run first."""
+    """Skip onnxruntime's, which wait for threads that a fork lacks. The program's own handlers still run first."""
     if "onnxruntime" in sys.modules and (on_exit := getattr(ctypes.CDLL(None), "on_exit", None)):
         on_exit(_END_NOW, None)
 
 
 class _Child:
-    """`tell` shows an event at once, in order with the program's own output. The parent gets it as well."""
+    """`tell` prints each event at once, in order with the program's output. The event also goes to the parent."""
 
     def __init__(self, channel: IO[bytes], tell: Callable[[Event], None]) -> None:
         self._channel, self._tell = channel, tell
@@ -72,7 +72,7 @@ class _Child:
         self._channel.flush()
 
     def _stop(self, problem: BaseException) -> NoReturn:
-        """The program's own destructors do not run, since they would meet a device that has failed."""
+        """Report the problem and exit. The program's destructors are skipped, since the device has failed."""
         try:
             if not isinstance(problem, SimError | MemoryError):
                 traceback.print_exception(problem)
@@ -84,12 +84,8 @@ class _Child:
         self, host: AclHost, name: str, file: str, line: int, given: list[marshalling.Value]
     ) -> marshalling.Result:
         try:
-            return (
-                marshalling.frame_at(file, line)(lambda: getattr(host, name)(*map(marshalling.plain, given))),
-                0,
-                0,
-                0,
-            )
+            call_at_line = marshalling.frame_at(file, line)
+            return call_at_line(lambda: getattr(host, name)(*map(marshalling.plain, given))), 0, 0, 0
         except BaseException as problem:
             self._stop(problem)
 
@@ -121,7 +117,7 @@ def run(
     library: Path, arguments: Sequence[str], device: Callable[[], Device], tell: Callable[[Event], None],
     output: IO[bytes] | None = None, **options: Any,
 ) -> Iterator[Event]:  # fmt: skip
-    """Each launch and finding, and last how the program ended. With `output`, its standard output goes there."""
+    """Yield each launch and finding, then the exit status. The program's stdout goes to `output`, if given."""
     sys.stdout.flush()
     sys.stderr.flush()
     _bridge.flush_output()
@@ -138,7 +134,7 @@ def run(
             while channel.peek(1):
                 yield pickle.load(channel)
     except (EOFError, pickle.UnpicklingError):
-        pass  # it died while writing, which its status will show
+        pass  # the child died while writing; its status shows that
     except BaseException:
         os.kill(child, signal.SIGKILL)
         raise

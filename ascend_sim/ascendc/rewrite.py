@@ -1,6 +1,6 @@
-"""Turns preprocessed Ascend C into C++: launches, and the markers that asim/prelude.h leaves for the qualifiers.
+"""Rewrites preprocessed Ascend C as C++: launches, and the qualifier markers left by asim/prelude.h.
 
-Every line keeps its number, so the compiler's messages and the checker's findings name the user's own.
+Line numbers are preserved, so compiler errors and checker findings point at the user's source.
 """
 
 from __future__ import annotations
@@ -27,16 +27,16 @@ _LOOK_BACK = 2000
 class Rewritten(NamedTuple):
     text: str
     templates: dict[str, str]
-    """The signature of each kernel that is a template, by its name."""
+    """The signature of each template kernel, by name."""
     repeated: list[str]
-    """The names of several kernels each, which Python cannot tell apart."""
+    """Overloaded kernel names, which Python cannot tell apart."""
 
 
 class _Function(NamedTuple):
     name: str
     parameters: list[str]
     declared: str
-    """Its parameter list, on one line."""
+    """The parameter list, on one line."""
     body: tuple[int, int] | None
     is_template: bool
 
@@ -50,7 +50,7 @@ def _tokens(text: str, start: int, end: int | None = None) -> Iterator[re.Match[
 
 
 def _until_closed(tokens: Iterator[re.Match[str]]) -> list[re.Match[str]]:
-    """What follows an opening bracket, up to and with its partner."""
+    """Consume the tokens after an opening bracket, through the closing one."""
     inside, depth = [], 1
     for token in tokens:
         inside.append(token)
@@ -78,7 +78,7 @@ def _parameter_names(tokens: list[str]) -> list[str]:
 
 
 def _function_at(text: str, marker: re.Match[str]) -> _Function:
-    """The function that this qualifier belongs to."""
+    """Parse the function that this qualifier belongs to."""
     tokens, name, previous, parameters, body = _tokens(text, marker.end()), "", "", [], None
     declared = ""
     for token in tokens:
@@ -98,7 +98,7 @@ def _function_at(text: str, marker: re.Match[str]) -> _Function:
 
 
 def _callee(text: str, end: int) -> tuple[int, str]:
-    """Where the expression before a `<<<` starts, and the kernel's name in it."""
+    """Return the start of the expression before a `<<<`, and the kernel's name."""
     brackets, angles, name, start, joined = 0, 0, "", end, True
     for token in reversed(_before(text, end)):
         word = token[0]
@@ -128,7 +128,7 @@ def _launch(text: str, chevrons: re.Match[str], kernels: dict[str, str]) -> list
 
 
 def export(name: str, signature: str, number: int, declared: str = "") -> str:
-    """The C++ that lets Python launch a kernel. `declared` tells it from the C library's `abs` or `select`."""
+    """Return C++ that exports a kernel to Python. `declared` tells it apart from libc's `abs` or `select`."""
     model = f" void asim_model_{number}{declared.replace('__asim_workspace__', '')};" if declared else ""
     address = f"static_cast<decltype(&asim_model_{number})>(&{name})" if declared else f"&{name}"
     call = f'::asim::export_kernel<{address}>("{signature}", {address})'
@@ -181,7 +181,7 @@ def rewrite(text: str) -> Rewritten:
 
     tracked_to = 0
     for start, end in vector_code:
-        if start >= tracked_to:  # else it is a part of the last
+        if start >= tracked_to:  # else it is nested in the previous range
             edits += pointers.track(list(_tokens(text, start, end)), start)
             tracked_to = end
     for number, functions in enumerate(defined.values()):

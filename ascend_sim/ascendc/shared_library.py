@@ -1,4 +1,4 @@
-"""A built program in this process: its `main`, its kernels, and the running of one block."""
+"""Loads a built program into this process, and finds its `main` and its kernels."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Parameter(NamedTuple):
     name: str
     is_pointer: bool
     dtype: dtypes.DType | None
-    """Of the value, or of what it points to; None for a struct or for void."""
+    """The type of the value or pointee; None for a struct or void."""
     size: int
 
 
@@ -47,7 +47,7 @@ class Entry(NamedTuple):
 
 
 def split_signature(signature: str, count: int) -> tuple[str, list[str]]:
-    """A kernel's name, and a distinct name for each of its `count` parameters."""
+    """Return a kernel's name, and a distinct name for each of its `count` parameters."""
     name, _, listed = signature.rstrip(")").rpartition("(")
     given = listed.split(",")
     return name, [
@@ -62,7 +62,7 @@ def python_signature(names: Sequence[str]) -> inspect.Signature:
 
 
 class Library:
-    """It stays loaded for as long as the process lives."""
+    """A loaded program. It is never unloaded."""
 
     def __init__(self, path: Path) -> None:
         ctypes.CDLL(_bridge.__file__, ctypes.RTLD_GLOBAL)  # for `asim_host`
@@ -93,8 +93,8 @@ class Library:
 
 
 def bridge(strays: tuple[int, ...] = ()) -> _bridge.Bridge:
-    """The way into C++ for the running block."""
+    """Return the bridge into C++ for the running block."""
     block = current_block()
-    block.catch_up()  # raw pointers read and write at once, so nothing may be stored for later
+    block.catch_up()  # raw pointers access memory at once, so no work may stay deferred
     encodings = None if block.is_logged else kept_for(block.host, _ENCODINGS, {})
     return _bridge.Bridge(block, Caller(block), encodings, strays)

@@ -1,6 +1,6 @@
 """The `ascend-sim` command. Each subcommand is a module with `add_arguments(parser)` and `execute(args) -> Report`.
 
-NumPy and the engine are imported only within `main`, so that Ctrl-C or a bad setting at start-up ends cleanly.
+NumPy and the engine are imported only inside `main`, so Ctrl-C or a bad setting at start-up exits cleanly.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ def _document(data: dict[str, Any]) -> str:
 
 
 def _execute(argv: Sequence[str]) -> tuple[str, int]:
-    """What to print, and the exit status."""
+    """Run the command. Return its text and exit status."""
     from ascend_sim.cli.common import input_files, user_operators
 
     try:
@@ -81,7 +81,7 @@ def _execute(argv: Sequence[str]) -> tuple[str, int]:
 
 def _dispatch(argv: Sequence[str]) -> int:
     try:
-        stdio.write_output("")  # if it is closed, say so before the work
+        stdio.write_output("")  # fail before the work if stdout is closed
         content, status = _execute(argv)
         stdio.write_output(content)
     except (SimError, MemoryError) as error:

@@ -1,4 +1,4 @@
-"""Fits a family's timing constants to measured times, and finds the error on shapes that the fit did not see."""
+"""Fits a family's timing constants to measured times, and cross-validates by shape."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _SHORTEST_US, _LONGEST_US = 1e-3, 1e10
 
 
 def shape_of(call: OperatorCall) -> tuple[int, ...]:
-    """That of its largest input, without axes of 1: all types, dtypes and chips of one shape are left out together."""
+    """Return the largest input's shape, without axes of 1. Rows of one shape are held out together."""
     shapes = (tuple(length for length in each.shape if length != 1) for each in call.inputs or call.outputs)
     return max(shapes, key=lambda shape: np.prod(shape, dtype=float), default=())
 
@@ -36,7 +36,7 @@ def _predicted_us(prepared: replay.Prepared, chip: Chip) -> float:
 
 
 def observe(chip: Chip, rows: Sequence[Row]) -> dict[OperatorCall, Observation]:
-    """One for each distinct call that has a time and a model, at the median of its repeats."""
+    """Make an observation of each distinct call that is timed and modelled, at its median time."""
     times, device, found = defaultdict(list), Device(chip, threads=1), {}
     for row in rows:
         if row.duration_us and _SHORTEST_US < row.duration_us < _LONGEST_US:
@@ -49,7 +49,7 @@ def observe(chip: Chip, rows: Sequence[Row]) -> dict[OperatorCall, Observation]:
 
 
 def percentiles(ratios: Sequence[float] | Vector) -> tuple[float, float]:
-    """The median and the 90th percentile of the errors, as fractions of the measured times."""
+    """Return the median and 90th percentile of the relative errors."""
     median, p90 = np.percentile(np.abs(np.subtract(ratios, 1)), (50, 90)).tolist()
     return median, p90
 
@@ -57,19 +57,19 @@ def percentiles(ratios: Sequence[float] | Vector) -> tuple[float, float]:
 class Fit(NamedTuple):
     observations: Sequence[Observation]
     constants: dict[str, Constant]
-    """Those that the observations pin, fitted to them all."""
+    """The constants that the observations pin, fitted to all of them."""
     before: Vector
-    """Predicted over measured for each observation, and likewise below."""
+    """Predicted over measured time per observation, as are `after` and `held_out`."""
     after: Vector
     held_out: Vector | None
-    """By a fit to the other shapes. None if there are too few shapes."""
+    """From a fit to the other shapes. None if there are too few shapes."""
 
     def of(self, chip: Chip, ratios: Vector) -> Vector:
-        """Those of one chip that can be left out."""
+        """Select one chip's ratios, of the observations that can be held out."""
         return ratios[[each.chip == chip and each.shape is not None for each in self.observations]]
 
     def chip(self, chip: Chip, source: str) -> Chip:
-        """With the fitted constants, and a record of its own observations, which `source` describes."""
+        """Return the chip with the fitted constants and a calibration record. `source` describes its data."""
         ratios = self.of(chip, self.after if self.held_out is None else self.held_out)
         median, p90 = (round(error, 3) for error in percentiles(ratios))
         record = Calibration(source, len(ratios), median, p90, self.held_out is not None)
@@ -77,7 +77,7 @@ class Fit(NamedTuple):
 
 
 def calibrate(observations: Sequence[Observation]) -> Fit:
-    """The chips must have the same constants. Their shapes are dealt to the folds in the order of a checksum."""
+    """Fit chips that share their constants. Shapes are assigned to folds in checksum order."""
     first = observations[0].chip
     for chip in dict.fromkeys(each.chip for each in observations):
         if (chip.family.name, chip.family.timing) != (first.family.name, first.family.timing):

@@ -1,6 +1,6 @@
 """Fits timing constants to measured times: damped Gauss-Newton steps on a robust loss of the log ratios.
 
-Each constant is held as log(value + unit), so that a step is a ratio for a large value, and zero can be reached.
+Each constant is held as log(value + unit), so a step scales a large value, and zero can be reached.
 """
 
 from __future__ import annotations
@@ -18,9 +18,9 @@ from ascend_sim.chips import Chip, Constant
 Vector = npt.NDArray[np.float64]
 Mask = npt.NDArray[np.bool_]
 
-_NOISE = 0.15  # of a log ratio. Beyond it the loss grows linearly, so an outlier pulls no harder than any other miss
+_NOISE = 0.15  # of a log ratio. Beyond it the loss grows linearly, which limits an outlier's pull
 _DOUBT = 0.7  # of a starting value's log
-_PINNED = 0.3  # the doubt that the rows must bring a constant down to, for it to be fitted
+_PINNED = 0.3  # a constant is fitted only if the rows bring its sigma below this
 _NUDGE, _LONGEST_STEP, _SETTLED = 0.05, 0.8, 0.01
 _ROUNDS, _REWEIGHTINGS, _DIGITS = 6, 25, 3
 
@@ -30,43 +30,43 @@ class Observation(NamedTuple):
 
     chip: Chip
     predicted_us: Callable[[Chip], float]
-    """Is given `chip` with other constants."""
+    """Called with a copy of `chip` that has other constants."""
     measured_us: float
     shape: Hashable = None
-    """Those of one shape are left out of a fit together. With None it is never left out."""
+    """Observations of one shape are held out together. None means never held out."""
     weight: float = 1
     constants: Collection[str] | None = None
-    """The only ones whose slopes are worth taking, if it is slow to time."""
+    """If given, slopes are computed only for these constants, to save time."""
 
 
 class Range(NamedTuple):
-    least: float
-    most: float
+    minimum: float
+    maximum: float
     unit: float
 
 
 @functools.cache
 def fittable() -> dict[str, Range]:
-    """Of two constants that the rows cannot tell apart, the earlier is fitted."""
+    """Return each constant's range. Of two that the rows cannot tell apart, the earlier is fitted."""
     rows = chips.read_table("constants.csv", __package__)
     return {row["constant"]: Range(*(float(row[field]) for field in Range._fields)) for row in rows}
 
 
 class Problem:
-    """Observations on chips of one family, which share the constants and their starting values."""
+    """Fits observations from chips of one family, which share the constants and their starting values."""
 
     def __init__(self, observations: Sequence[Observation]) -> None:
         self._observations, start = observations, observations[0].chip.family.timing
         self._names = [name for name in fittable() if start[name].basis != "published"]
-        least, most, self._units = np.array([fittable()[name] for name in self._names]).reshape(-1, 3).T
+        low, high, self._units = np.array([fittable()[name] for name in self._names]).reshape(-1, 3).T
         self._start = np.log([start[name].value for name in self._names] + self._units)
-        self._least = np.minimum(np.log(least + self._units), self._start)
-        self._most = np.maximum(np.log(most + self._units), self._start)
+        self._low = np.minimum(np.log(low + self._units), self._start)
+        self._high = np.maximum(np.log(high + self._units), self._start)
         self._weights = np.array([each.weight for each in observations], float)
         self._slopes: list[Vector] = []
 
     def ratios(self, constants: Mapping[str, Constant], wanted: Mask | None = None) -> Vector:
-        """Predicted over measured; 1 for those that are not wanted."""
+        """Return predicted over measured times, with 1 outside `wanted`."""
         changed = {chip: chip.with_timing(constants) for chip in {each.chip for each in self._observations}}
         found = np.ones(len(self._observations))
         for at, each in enumerate(self._observations):
@@ -82,12 +82,12 @@ class Problem:
         return np.log(self.ratios(self._constants(point), (self._weights > 0) & wanted))
 
     def _slopes_of(self, round_: int, point: Vector, residuals: Vector, free: Mask) -> Vector:
-        """They are nearly all of the work and hold no measured time, so later fits take those of the first."""
+        """Return the Jacobian. It is most of the work and uses no measured time, so later fits reuse the first's."""
         if round_ == len(self._slopes):
             slopes = np.zeros((len(residuals), len(point)))
             for at in np.flatnonzero(free):
                 name, moved = self._names[at], point.copy()
-                nudge = -_NUDGE if point[at] + _NUDGE > self._most[at] else _NUDGE
+                nudge = -_NUDGE if point[at] + _NUDGE > self._high[at] else _NUDGE
                 moved[at] += nudge
                 felt = np.array([each.constants is None or name in each.constants for each in self._observations])
                 slopes[:, at] = felt * (self._residuals(moved, felt) - residuals) / nudge
@@ -95,7 +95,7 @@ class Problem:
         return self._slopes[round_]
 
     def _pinned(self, slopes: Vector, weights: Vector) -> Mask:
-        """The constants that the rows say enough about, beyond what the earlier ones explain."""
+        """Select the constants that the rows determine, beyond what earlier constants explain."""
         information = slopes.T @ (weights[:, None] * slopes) / _NOISE**2 + np.eye(len(self._names)) / _DOUBT**2
         pinned = np.zeros(len(self._names), bool)
         for at in range(len(pinned)):
@@ -109,9 +109,9 @@ class Problem:
         return float(weights @ np.hypot(1, residuals / _NOISE) + pull)
 
     def _step(self, point: Vector, residuals: Vector, slopes: Vector, weights: Vector, free: Mask) -> Vector:
-        """To the least loss if the slopes held. A constant that meets a bound stays there."""
+        """Minimise the linearised loss. A constant that reaches a bound stays there."""
         step, free = np.zeros(len(point)), free.copy()
-        low, high = np.maximum(self._least - point, -_LONGEST_STEP), np.minimum(self._most - point, _LONGEST_STEP)
+        low, high = np.maximum(self._low - point, -_LONGEST_STEP), np.minimum(self._high - point, _LONGEST_STEP)
         for _ in range(_REWEIGHTINGS):
             left, own = residuals + slopes @ step, slopes[:, free]
             robust = weights / np.hypot(1, left / _NOISE) / _NOISE**2
@@ -123,7 +123,7 @@ class Problem:
         return step
 
     def fit(self, left_out: Mask | None = None) -> dict[str, Constant]:
-        """The constants that the observations pin. The first call must leave none out."""
+        """Fit and return the constants that the observations pin. The first call must leave nothing out."""
         weights = self._weights if left_out is None else self._weights * ~left_out
         point, residuals = self._start, self._residuals(self._start)
         free = self._pinned(self._slopes_of(0, point, residuals, np.ones(len(point), bool)), weights)

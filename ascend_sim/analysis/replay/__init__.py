@@ -1,6 +1,6 @@
-"""Predicts the rows of a profiler's file from their types and shapes, through our own operators' phase one.
+"""Predicts the times of a profiler file's rows, by planning our own operators for their types and shapes.
 
-`prepare` turns a row's call into launchers, and `predict` times those. Neither sees what was measured.
+`prepare` turns a row's call into launchers, and `predict` times them. Neither sees the measured time.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ __all__ = [
 
 
 def replay(device: Device, rows: Sequence[Row], *, recorded_on: Chip | None = None) -> list[Replayed]:
-    """A result for each row. Without `recorded_on`, the rows are taken to be this chip's own if they can be."""
+    """Predict each row. Without `recorded_on`, the rows are assumed to come from this chip if they could."""
     calls = list(dict.fromkeys(row.call for row in rows))
     is_own_chip = recorded_on.family.name == device.chip.family.name if recorded_on else is_from(device.chip, calls)
     predictions = {call: predict(prepare(device, call, is_own_chip=is_own_chip)) for call in calls}

@@ -1,4 +1,4 @@
-"""The attributes that a profile leaves out, worked out from the shapes. Where several fit, the usual one is taken."""
+"""Infers from shapes the attributes that a profile omits. Where several values fit, the usual one is chosen."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ascend_sim.runtime.tensor import Shape
 
 
 def places(part: Shape, whole: Shape) -> list[int] | None:
-    """The earliest axes of `whole` that have the lengths of `part`, in order."""
+    """Return the earliest axes of `whole` that have the lengths of `part`, in order."""
     axes = iter(range(len(whole)))
     found = [next((axis for axis in axes if whole[axis] == length), -1) for length in part]
     return None if -1 in found else found
@@ -26,12 +26,12 @@ def reduced_axes(x: Shape, y: Shape) -> list[int] | None:
 
 
 def differing_axis(a: Shape, b: Shape) -> int:
-    """The first, or else 0."""
+    """Return the first axis on which the shapes differ, or 0."""
     return next((axis for axis, (m, n) in enumerate(zip(a, b, strict=False)) if m != n), 0)
 
 
 def with_rank(small: Shape, large: Shape) -> Shape:
-    """`small` with axes of 1 added or dropped, so that as many lengths as possible meet those of `large`."""
+    """Add or drop axes of 1 in `small`, so that as many lengths as possible match `large`."""
     if len(small) == len(large):
         return small
     lengths = [length for length in small if length > 1]
@@ -44,7 +44,7 @@ def with_rank(small: Shape, large: Shape) -> Shape:
 
 
 def broadcasting_to(shape: Shape, full: Shape) -> Shape:
-    """A shape of about the same size that broadcasts to `full`, for a bias or a tensor in another format."""
+    """Return a shape of similar size that broadcasts to `full`, for a bias or a tensor in another format."""
     if len(shape) <= len(full) and all(n in (1, m) for n, m in zip(shape[::-1], full[::-1], strict=False)):
         return shape
     size = math.prod(shape)
@@ -57,7 +57,7 @@ def broadcasting_to(shape: Shape, full: Shape) -> Shape:
 
 
 def permutation(x: Shape, y: Shape) -> list[int] | None:
-    """Axes of one length keep their order, unless nothing would move: then the last two such are swapped."""
+    """Infer a `perm`. Equal-length axes keep their order, but if nothing would move, the last two are swapped."""
     if sorted(x) != sorted(y):
         return None
     left = list(range(len(x)))
@@ -70,7 +70,7 @@ def permutation(x: Shape, y: Shape) -> list[int] | None:
 
 
 def transposes(a: Shape, b: Shape, y: Shape) -> tuple[bool, bool]:
-    """Of two stacks of matrices. Blocked operands agree only up to their padding, so the nearest fit is taken."""
+    """Infer a MatMul's transpose flags. Blocked operands are padded, so the nearest fit is chosen."""
 
     def misfit(flags: tuple[bool, ...]) -> float:
         (m, k), (depth, n) = (shape[-2:][:: -1 if flag else 1] for shape, flag in zip((a, b), flags, strict=True))
@@ -82,7 +82,7 @@ def transposes(a: Shape, b: Shape, y: Shape) -> tuple[bool, bool]:
 
 
 def kernel(taps: int, rank: int) -> Shape:
-    """A square or a cube if the taps make one, and otherwise a line."""
+    """Return a square or cubic kernel with this many taps if possible, or else a line."""
     for axes in range(rank, 0, -1):
         if (side := round(taps ** (1 / axes))) ** axes == taps:
             return (1,) * (rank - axes) + (side,) * axes
@@ -90,12 +90,12 @@ def kernel(taps: int, rank: int) -> Shape:
 
 
 def pool_kernel(x: Shape, y: Shape) -> Shape:
-    """Windows that tile the axis or overlap a little. With a stride of 1 and no lengths lost, 3 is usual."""
+    """Infer windows that tile each axis or overlap a little. An unchanged length gets the usual 3."""
     return tuple(3 if n == m > 1 else max(n - (m - 1) * (n // m), 1) for n, m in zip(x, y, strict=True))
 
 
 def window(x: Shape, taps: Sequence[int], y: Shape) -> Window:
-    """The least strides, and then pads, with which these windows give `y`."""
+    """Return the smallest strides, and then pads, that give the output shape `y`."""
     strides = [max((n - k) // m + 1, 1) for n, k, m in zip(x, taps, y, strict=True)]
     pads = [max((m - 1) * stride + k - n, 0) for n, k, m, stride in zip(x, taps, y, strides, strict=True)]
     return Window(strides, pads=[pad // 2 for pad in pads] + [pad - pad // 2 for pad in pads])

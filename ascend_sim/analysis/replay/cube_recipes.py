@@ -19,11 +19,11 @@ from ascend_sim.profiling.reading.profiler_csv import Stored
 from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.tensor import Shape
 
-_MAX_PADDING = 32  # by which the depths of two blocked operands can differ
+_MAX_PADDING = 32  # the depths of two blocked operands differ by less
 
 
 def _finish(job: Job, *, hf32: bool) -> None:
-    """The vendor's kernels also write other types than they read, and add a residual. The row gives the layouts."""
+    """Adapt our task to the row's layouts, output type and residual, which the vendor's kernels support."""
     (task,) = (launcher for launcher in job.executor.launchers if launcher.op_type != "TransData")
     if isinstance(task.schedule, cube.CubeSchedule):
         out = job.tensor(job.y, task.outputs[0].shape)
@@ -65,7 +65,7 @@ def matmul(job: Job, _: str) -> None:
 
 def _kernel_and_groups(weights: Stored, x: Shape, filters: int) -> tuple[Shape, int]:
     if weights.format.startswith("FRACTAL_Z") or weights.format == "C1HWNCOC0":
-        # A block of channels meets only the filters of its own group, or of the few that were joined with it.
+        # A channel block meets only the filters of its group, or of the few groups merged with it.
         blocks, width = ceil_div(x[1], weights.shape[-1]), weights.shape[-3] * weights.shape[-2]
         width = weights.shape[-2] if len(weights.shape) > 4 else width
         taps = size(weights) // (blocks * weights.shape[-1] * width)
@@ -79,7 +79,7 @@ def _kernel_and_groups(weights: Stored, x: Shape, filters: int) -> tuple[Shape, 
 
 
 def conv(job: Job, kind: str) -> None:
-    """A gradient or a transposed convolution is timed as the plain one that has the same products."""
+    """Time a gradient or transposed convolution as the plain one with the same products."""
     operands = [each for each in job.inputs if len(each.shape) > 2]
     if len(operands) < 2:
         raise invalid_argument("a convolution needs two inputs of three or more axes")

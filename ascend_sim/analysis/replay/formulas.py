@@ -1,4 +1,4 @@
-"""The maths of the vendor's element-wise operators that ONNX lacks. Only their cycles are used."""
+"""Formulas for the vendor's element-wise operators that ONNX lacks. Only their cycles are used."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a recipe works on: one row's tensors, as stand-ins with no memory, and an executor for its launchers."""
+"""The state of a recipe: one row's tensors, without memory, and an executor for its launchers."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from ascend_sim.runtime.launcher import Launcher, no_work
 from ascend_sim.runtime.tensor import Shape, Tensor, as_shape
 
 ROW_LOOP, WIDE_INTEGERS = "row_loop_cycles", "wide_integer_cycles"
-ONE_CALL = 1 / 3  # of a trip of a row loop, which copies in, computes and copies out
+ONE_CALL = 1 / 3  # of a row loop's trip, which copies in, computes and copies out
 
 
 def size(stored: Stored) -> int:
@@ -30,7 +30,7 @@ def size(stored: Stored) -> int:
 
 
 def plain_shape(stored: Stored) -> Shape:
-    """With the channels second, if it has any."""
+    """Return the unblocked shape, with any channels on axis 1."""
     if stored.format in ("NHWC", "NDHWC") and len(stored.shape) == len(stored.format):
         return stored.shape[0], stored.shape[-1], *stored.shape[1:-1]
     return formats.plain_shape(stored.format, stored.shape)
@@ -41,16 +41,16 @@ class Job:
         self.device, self.placement, self.executor = device, placement, Executor(device)
         self.inputs, self.outputs = call.inputs or call.outputs[:1], call.outputs or call.inputs[:1]
         self.x, self.y = max(self.inputs[:2], key=size), self.outputs[0]
-        """The main input, which a shape or an axis may precede, and the main output."""
+        """The main input and output. A shape or an axis may precede the main input."""
         self.attributes: Mapping[str, str] = dict(call.attributes)
         self.launch: dict[str, Any] = {"executor": self.executor, "name": call.op_type}
         self.is_generic = not call.is_static and placement.engine != "AI_CPU"
-        """Whether the vendor's kernel is one for any shape, which does more than ours."""
+        """Whether the vendor's kernel is for dynamic shapes, and so does more work than ours."""
         self.loops: dict[str, float] = {}
-        """What such a kernel does one by one, by the timing constant for the cycles of each."""
+        """That kernel's scalar loop trips, keyed by the timing constant for one trip."""
 
     def loop_over_rows(self, stored: Stored, length: int, trips_each: float = 1) -> None:
-        """Rows that are not whole blocks cannot share their calls."""
+        """Count loop trips for rows that are not whole blocks, since each needs its own calls."""
         if dtypes.of(stored.dtype).nbytes(length) % BLOCK_BYTES:
             self.loops[ROW_LOOP] = trips_each * size(stored) / length
 
@@ -59,37 +59,30 @@ class Job:
         return Tensor(self.device, Slot(dtype.nbytes(math.prod(dims))), dtype, dims)
 
     def integers(self, *names: str) -> list[int]:
-        """The first of these attributes that the row has."""
+        """Parse the first of these attributes that the row has."""
         given = next((self.attributes[name] for name in names if name in self.attributes), "")
-        return [
-            int(number) for number in re.findall(r"-?\d+", given.lower().replace("true", "1").replace("false", "0"))
-        ]
+        numbers = re.findall(r"-?\d+", given.lower().replace("true", "1").replace("false", "0"))
+        return list(map(int, numbers))
 
     def stream(
-        self,
-        inputs: tuple[Stored, ...],
-        outputs: tuple[Stored, ...],
-        passes: int = 0,
-        *,
-        runs: tuple[int, int] = (1, 1),
+        self, inputs: tuple[Stored, ...], outputs: tuple[Stored, ...], passes: int = 0, runs: tuple[int, int] = (1, 1)
     ) -> None:
-        """Move these through UB, with so many float32 instructions for each element of the largest."""
+        """Stream these through UB, with `passes` float32 instructions per element of the largest."""
         read, written = (tuple(map(self.tensor, side)) for side in (inputs, outputs))
         largest = max(tensor.size for tensor in read + written)
         work = (Passes(kernel.mul, dtypes.FLOAT32, dtypes.FLOAT32.nbytes(largest), passes),) * bool(passes)
         traffic = Traffic(
             Flow(host_routines.nbytes(*read), runs[0]), Flow(host_routines.nbytes(*written), runs[1]), passes=work
         )
-        launcher_list(self.executor).append(
-            Launcher(
-                name=self.launch["name"], op_type=self.placement.vendor_op, engine="AI_VECTOR_CORE",
-                fidelity="reference", reason=self.placement.reason, inputs=read, outputs=written,
-                cost=traffic_cost(self.device, traffic), work=no_work,
-            )
+        launcher = Launcher(
+            name=self.launch["name"], op_type=self.placement.vendor_op, engine="AI_VECTOR_CORE",
+            fidelity="reference", reason=self.placement.reason, inputs=read, outputs=written,
+            cost=traffic_cost(self.device, traffic), work=no_work,
         )  # fmt: skip
+        launcher_list(self.executor).append(launcher)
 
     def stream_rest(self) -> None:
-        """Move the further operands that are as large as the main one, such as a residual or a pool's mask."""
+        """Stream the other operands that are as large as the main one, such as a residual or a pool's mask."""
         inputs, outputs = (
             tuple(stored for stored in side[1:] if 2 * size(stored) > size(side[0]) and len(stored.shape) > 1)
             for side in (self.inputs, self.outputs)

@@ -1,4 +1,4 @@
-"""Recipes for the operators that move data. Where one appends nothing, the row is timed as a plain copy."""
+"""Recipes for the operators that move data. If one adds no launcher, the row is timed as a plain copy."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def trans_data(job: Job, _: str) -> None:
 
 
 def _nested(small: Stored, large: Stored) -> tuple[Shape, Shape]:
-    """The two shapes with one rank, and no length of the first above that of the second."""
+    """Return both shapes at one rank, with the first no longer than the second on any axis."""
     part = attribute_inference.with_rank(small.shape, large.shape)
     if len(part) == len(large.shape) and all(map(int.__le__, part, large.shape)):
         return part, large.shape
@@ -68,7 +68,7 @@ def strided_slice(job: Job, _: str) -> None:
 
 
 def _parts(pieces: tuple[Stored, ...], whole: Stored) -> tuple[int, list[Shape]]:
-    """The axis along which `whole` is cut, and each piece's shape in its rank."""
+    """Return the axis along which `whole` is cut, and each piece's shape at that rank."""
     shapes = [attribute_inference.with_rank(piece.shape, whole.shape) for piece in pieces]
     return attribute_inference.differing_axis(shapes[0], whole.shape), shapes
 
@@ -99,7 +99,7 @@ def pad(job: Job, _: str) -> None:
 
 
 def gather(job: Job, _: str) -> None:
-    """The axis is the first at which the indices' shape turns the input's into the output's."""
+    """Gather on the first axis where the indices' shape turns the input shape into the output shape."""
     x, y = job.inputs[0].shape, job.y.shape
     picks = job.inputs[-1 if job.launch["name"] == "Index" else 1].shape
     axis = next((axis for axis in range(len(x)) if (*x[:axis], *picks, *x[axis + 1 :]) == y), None)

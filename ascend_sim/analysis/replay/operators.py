@@ -1,4 +1,4 @@
-"""The vendor's operator types: the rows of `data/operators.csv`, and then those that the placement table names."""
+"""Looks up the vendor's operator types, in `data/operators.csv` and then in the placement table."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ class Operator(NamedTuple):
     recipe: str
     argument: str
     onnx_op: str
-    """The one whose row of the placement table holds for it, if any does."""
+    """The ONNX operator whose placement applies, if any."""
     setup: str = ""
-    """Its kernel for dynamic shapes is a large one, and starts with the chip's `<setup>_setup_us`."""
+    """Set if the dynamic-shape kernel is large, and takes the chip's `<setup>_setup_us` to start."""
 
 
 def _key(op_type: str) -> str:
@@ -29,7 +29,7 @@ def _key(op_type: str) -> str:
 
 
 def _listed(table: dict[str, Operator], op_type: str) -> Operator | None:
-    """By its name, or by that of the operator that it is a variant of."""
+    """Look up an operator by name, or by the name of the operator that it is a variant of."""
     while _key(op_type) not in table and (shorter := _VARIANT.sub("", op_type, count=1)) != op_type:
         op_type = shorter
     return table.get(_key(op_type))
@@ -54,7 +54,7 @@ def _table() -> dict[str, Operator]:
 
 
 def find(op_type: str, *, on_aicpu: bool = False) -> Operator | None:
-    """Our own exports also have AICPU tasks for ONNX operators that the vendor lacks, under their ONNX names."""
+    """Look up an operator. Our own exports also name AICPU tasks after ONNX operators that the vendor lacks."""
     operator = _listed(_table(), op_type)
     if operator is None and on_aicpu and op_type.isascii() and defs.has(op_type):
         return Operator("other", "stream", "0", "")
@@ -62,6 +62,6 @@ def find(op_type: str, *, on_aicpu: bool = False) -> Operator | None:
 
 
 def operator_class(op_type: str) -> str | None:
-    """Such as "element-wise", "reduction" or "matmul". None for a type with no model."""
+    """Return a class such as "element-wise", "reduction" or "matmul", or None for an unmodelled type."""
     operator = find(op_type)
     return operator and operator.operator_class

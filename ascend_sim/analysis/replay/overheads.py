@@ -1,4 +1,4 @@
-"""What the vendor's kernels for dynamic shapes take beyond our schedules, which are made for one shape."""
+"""The extra time of the vendor's dynamic-shape kernels over our schedules, which are made for one shape."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from ascend_sim.timing.task_timing import Timing
 
 class Overheads(NamedTuple):
     setup: str
-    """If the kernel is a large one, which `<setup>_setup_us` it takes to load on every core."""
+    """For a large kernel, names the `<setup>_setup_us` that loading it on every core takes."""
     loops: Mapping[str, float]
-    """The trips of its scalar loops on all cores, by the constant for the cycles of one."""
+    """Scalar loop trips on all cores, keyed by the timing constant for one trip."""
     stalls: bool
-    """Whether its buffers are too large to be doubled throughout, so that copies and vector work partly take turns."""
+    """Whether the buffers are too large to double-buffer fully, so copies and vector work partly alternate."""
 
     def duration_us(self, chip: Chip, timing: Timing) -> float:
         cores, pipes = min(timing.block_dim, chip.vector_cores), timing.pipe_cycles
@@ -25,5 +25,5 @@ class Overheads(NamedTuple):
             cycles += chip.timing("norm_stall_share") * min(pipes.get("V", 0), copying)
         if not self.setup:
             return cycles / chip.mhz
-        share = 1 if self.setup == "transpose" else cores / chip.vector_cores  # that one always starts every core
+        share = 1 if self.setup == "transpose" else cores / chip.vector_cores  # transpose starts every core
         return chip.timing("tiling_us") + share * chip.timing(f"{self.setup}_setup_us") + cycles / chip.mhz

@@ -1,4 +1,4 @@
-"""From a row to the launchers of its one kernel, and from those to its time."""
+"""Builds the launchers for a profiler row's kernel, and predicts its time."""
 
 from __future__ import annotations
 
@@ -40,18 +40,18 @@ _AI_CORE = ("AI_CORE", "AI_VECTOR_CORE", "MIX_AIC", "MIX_AIV")
 _COMMUNICATION = ("HCCL", "COMMUNICATION")
 _FLOAT_OF_BITS = {16: "float16", 32: "float32"}
 _MISFIT = (SimError, ArithmeticError, LookupError, ValueError)
-"""What shapes raise that are not those of the operator."""
+"""Raised by a recipe when the shapes do not fit the operator."""
 
 
 class Prepared(NamedTuple):
-    """The parts of one kernel, or else why there is no model of it."""
+    """The launchers of one kernel, or the reason why it is not modelled."""
 
     executor: Executor | None = None
     start: L2Start = "model"
     overheads: Overheads | None = None
     reason: str | None = None
     note: str | None = None
-    """What was modelled in place of what the row says."""
+    """How the model departs from the row."""
 
 
 class Prediction(NamedTuple):
@@ -89,7 +89,7 @@ def _by_table(chip: Chip, operator: Operator, call: OperatorCall) -> Placement |
 def _placed(
     chip: Chip, operator: Operator, call: OperatorCall, is_own_chip: bool
 ) -> tuple[OperatorCall, Placement, str | None]:
-    """On its own chip a row says where it ran. Elsewhere the placement table does."""
+    """Place a row as recorded if it comes from this chip, and otherwise by the placement table."""
     as_row = Placement("AI_CPU" if call.core in _AI_CPU else "AI_VECTOR_CORE", "as in the profile", call.op_type)
     placement = None if is_own_chip and call.core in _AI_CPU + _AI_CORE else _by_table(chip, operator, call)
     if placement is None:
@@ -105,7 +105,7 @@ def _placed(
 
 
 def _by_recipe(device: Device, operator: Operator, call: OperatorCall, placement: Placement) -> Job | None:
-    """None if there is no task, or if our operator would use the other engine."""
+    """Run the recipe. Return None if it makes no task, or uses the other engine."""
     job = Job(device, call, placement)
     RECIPES[operator.recipe](job, operator.argument)
     launchers, on_aicpu = job.executor.launchers, placement.engine == "AI_CPU"
@@ -113,7 +113,7 @@ def _by_recipe(device: Device, operator: Operator, call: OperatorCall, placement
 
 
 def _estimated(device: Device, call: OperatorCall, placement: Placement) -> Job:
-    """From the bytes alone, as for a node at `reference` fidelity."""
+    """Estimate from the bytes alone, as for a node at `reference` fidelity."""
     job = Job(device, call, placement)
     if placement.engine != "AI_CPU":
         job.stream(job.inputs, job.outputs)
@@ -128,7 +128,7 @@ def _estimated(device: Device, call: OperatorCall, placement: Placement) -> Job:
 
 
 def _modelled(device: Device, operator: Operator, call: OperatorCall, placement: Placement) -> Job:
-    """Where our operator lacks a dtype that the vendor's has, one of the same width stands in."""
+    """Model a row. If our operator lacks the vendor's dtype, one of the same width stands in."""
     on_cube = operator.recipe in _ON_CUBE and placement.engine != "AI_CPU"
     attempts = [call, _retyped(call, lambda dtype: _FLOAT_OF_BITS.get(dtype.bits))]
     attempts += [_retyped(call, lambda dtype: "float16")] * on_cube
@@ -174,7 +174,7 @@ def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> 
 
 
 def predict(prepared: Prepared, chip: Chip | None = None) -> Prediction:
-    """The parts run one after the other, after one launch. It is cheap, also for a `chip` with other constants."""
+    """Time the launchers in sequence, as one launch. This is cheap, even for a `chip` with other constants."""
     if (executor := prepared.executor) is None:
         return Prediction(reason=prepared.reason)
     chip = chip or executor.device.chip
@@ -187,5 +187,5 @@ def predict(prepared: Prepared, chip: Chip | None = None) -> Prediction:
 
 
 def is_from(chip: Chip, calls: Sequence[OperatorCall]) -> bool:
-    """Whether these rows could have been recorded on this chip. A file does not name its own."""
+    """Whether these rows could have been recorded on this chip. Profiler files do not name theirs."""
     return chip.family.has_split_cores or not any(call.core in _AI_CORE[1:] for call in calls)

@@ -1,4 +1,4 @@
-"""How far predictions are from measurements."""
+"""Summarises the errors of predictions against measurements."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Replayed(NamedTuple):
 
     @property
     def error(self) -> float | None:
-        """Predicted over measured, less 1. None unless there are both."""
+        """Predicted over measured time, minus 1. None if either is missing."""
         predicted, measured = self.prediction.predicted_us, self.row.duration_us
         error = predicted / measured - 1 if predicted is not None and measured else math.inf
         return error if math.isfinite(error) else None
@@ -29,21 +29,20 @@ class Summary(NamedTuple):
     rows: int
     predicted_rows: int
     compared_rows: int
-    """Those with both times. The errors are theirs, as fractions of the measured time, and so are the totals."""
+    """Rows with both times. The relative errors and the next two totals cover only these."""
     median_error: float | None
     p90_error: float | None
     measured_us: float
     predicted_us: float
     all_measured_us: float
-    """Of every row that has such a time, and likewise below."""
+    """This total and the next cover every row that has such a time."""
     all_predicted_us: float
 
 
 def summarise(results: Sequence[Replayed]) -> Summary:
     def totals(some: Sequence[Replayed]) -> tuple[float, float]:
-        return sum(each.row.duration_us or 0.0 for each in some), sum(
-            each.prediction.predicted_us or 0.0 for each in some
-        )
+        measured_us = sum(each.row.duration_us or 0.0 for each in some)
+        return measured_us, sum(each.prediction.predicted_us or 0.0 for each in some)
 
     compared = [each for each in results if each.error is not None]
     errors = [abs(each.error or 0) for each in compared]
@@ -53,7 +52,7 @@ def summarise(results: Sequence[Replayed]) -> Summary:
 
 
 def grouped(results: Sequence[Replayed], key: Callable[[Replayed], str]) -> dict[str, Summary]:
-    """A summary for each key, the one with the most measured time first."""
+    """Summarise by key, largest measured time first."""
     groups = defaultdict(list)
     for each in results:
         groups[key(each)].append(each)

@@ -21,10 +21,10 @@ from ascend_sim.profiling.reading.profiler_csv import Stored
 from ascend_sim.runtime.tensor import Tensor
 
 _SHARDED_ON_AICPU = {"Add": ops.add, "Mul": ops.mul}
-_SCALAR_ATTRIBUTE = 3  # stands in for one that the row does not give
+_SCALAR_ATTRIBUTE = 3  # stands in for an attribute that the row omits
 _USUAL_GROUPS = 32
 _MASK_PASSES = 4  # for a tap: a copy, a Compare, and two logical steps that leave only the first maximum
-_DIVISIONS, _DIVISION_STEPS = ("Div", "Mod", "FloorDiv", "FloorMod"), 9  # as against another 64-bit operation
+_DIVISIONS, _DIVISION_STEPS = ("Div", "Mod", "FloorDiv", "FloorMod"), 9  # relative to other 64-bit operations
 _ATTRIBUTE = inspect.Parameter.KEYWORD_ONLY
 
 
@@ -36,7 +36,7 @@ def _apply(job: Job, name: str, *operands: elementwise.Operand) -> None:
 
 
 def _stretched_rows(y: Stored, operands: Sequence[Tensor]) -> float:
-    """A kernel loops over the short rows of a broadcast if they are not whole blocks, or each has its own value."""
+    """Count the row loop's trips in a broadcast. Rows need one if they are not whole blocks, or have a value each."""
     shapes = [(1,) * (len(y.shape) - x.ndim) + x.shape for x in operands if x.size > 1]
     axes = [(n, [shape[axis] == n for shape in shapes]) for axis, n in enumerate(y.shape) if n > 1]
     present, inner = next(itertools.groupby(axes[::-1], key=lambda axis: axis[1]))
@@ -60,7 +60,7 @@ def formula(job: Job, name: str) -> None:
         _SHARDED_ON_AICPU[name](*tensors, **job.launch)
         return
     chip, operands = job.device.chip, list[elementwise.Operand](tensors)
-    if job.is_generic and size(job.y) > 1:  # the scalar unit reads a lone value, and nothing is stretched
+    if job.is_generic and size(job.y) > 1:  # the scalar unit reads a single value, with no broadcast
         operands = [_SCALAR_ATTRIBUTE if x.size == 1 and at in shared else x for at, x in enumerate(tensors)]
         operands = operands if any(x.size > 1 for x in tensors[function.same]) else list(tensors)
     if dtype.bits == 64 and not tiling.has_registers(chip):
@@ -72,7 +72,7 @@ def formula(job: Job, name: str) -> None:
 
 
 def gate(job: Job, activation: str) -> None:
-    """One half of the input, activated, times the other."""
+    """Activate one half of the input, and multiply by the other."""
     run = math.prod(job.y.shape[attribute_inference.differing_axis(job.x.shape, job.y.shape) :])
     job.loop_over_rows(job.y, run)
     if dtypes.of(job.x.dtype).nbytes(run) < REGISTER_BYTES and (rows := size(job.y) // run) > 1:
@@ -108,13 +108,13 @@ def along_axis(job: Job, onnx_op: str) -> None:
     outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis:][1:])
     if inner == 1 or not job.is_generic or tiling.has_registers(job.device.chip):
         operator(x, axis=axis, **job.launch)
-    else:  # the vendor's kernel makes the axis the last, and afterwards puts it back
+    else:  # the vendor's kernel moves the axis last, and then back
         rows = layout.transpose(job.tensor(job.x, (outer, x.shape[axis], inner)), perm=(0, 2, 1), **job.launch)
         layout.transpose(operator(rows, axis=-1, **job.launch), perm=(0, 2, 1), **job.launch)
 
 
 def norm(job: Job, onnx_op: str) -> None:
-    """A row is as long as the scale."""
+    """Normalise rows as long as the scale."""
     shape = plain_shape(job.x) or (1,)
     lengths = [size(each) for each in job.inputs[1:] if 1 < size(each) < size(job.x)]
     length = min(lengths, default=shape[-1])
@@ -129,7 +129,7 @@ def norm(job: Job, onnx_op: str) -> None:
 
 
 def group_norm(job: Job, _: str) -> None:
-    """The statistics among the outputs say how many groups there are."""
+    """Infer the number of groups from the statistics outputs."""
     batch, channels, *_rest = plain_shape(job.x)
     is_instance = "instance" in job.launch["name"].lower()
     counted = [max(size(each) // batch, 1) for each in job.outputs[1:]]
@@ -145,17 +145,15 @@ def pool(job: Job, onnx_op: str) -> None:
     masks = [each.shape for each in job.outputs[1:] if each.format == "NC1HWC0" and each.shape != job.y.shape]
     if len(taps) == 1:
         taps *= len(image)
-    if len(taps) != len(image):  # a mask has a plane of bits for each tap
-        taps = (
-            attribute_inference.kernel(masks[0][2], len(image))
-            if masks
-            else attribute_inference.pool_kernel(image, result)
-        )
+    if len(taps) != len(image) and masks:  # a mask has a plane of bits for each tap
+        taps = attribute_inference.kernel(masks[0][2], len(image))
+    elif len(taps) != len(image):
+        taps = attribute_inference.pool_kernel(image, result)
     operator = pooling.max_pool if onnx_op == "MaxPool" else pooling.average_pool
     operator(x, kernel_shape=taps, window=attribute_inference.window(image, taps, result), **job.launch)
     if len(job.outputs) > 1:
         job.stream((job.y,), job.outputs[1:], passes=_MASK_PASSES * math.prod(taps))
-        job.loops[ROW_LOOP] = math.prod(job.y.shape[: len(image) + 1]) * math.prod(taps)  # a row of results, a tap
+        job.loops[ROW_LOOP] = math.prod(job.y.shape[: len(image) + 1]) * math.prod(taps)  # a trip per row and tap
 
 
 def stream(job: Job, passes: str) -> None:

@@ -1,4 +1,4 @@
-"""Ascend C from a chain of ONNX nodes. docs/codegen.md is the guide."""
+"""Generates Ascend C from a chain of ONNX nodes. See docs/codegen.md."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def generate(model: ModelSource) -> str:
-    """The source of a vector function for a 950 that computes a chain of Cast and element-wise nodes, and of a kernel.
+    """Return Ascend C for a 950 that computes a chain of Cast and element-wise nodes: a vector function and a kernel.
 
     `model` is a path, bytes or a `ModelProto`. The kernel is named after the graph, with `_kernel` at the end. It
     takes the outputs, the inputs and the number of elements, and runs on any number of blocks.

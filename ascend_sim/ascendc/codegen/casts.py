@@ -1,4 +1,4 @@
-"""A Cast node as Cast instructions with the vendor's named traits, and the definitions of those traits."""
+"""Lowers a Cast node to Cast instructions with the vendor's named traits."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def _instruction(f: VectorFunction, x: VirtualRegister, dst: DType) -> VirtualRe
     trait = micro.cast_trait_name(x.dtype, dst)
     rounds = catalogue.register_casts()[x.dtype, dst].rounds
     if rounds and getattr(micro, trait).round_mode not in rounds:
-        # These pairs start from a 16-bit float. float32 holds that exactly, and its pairs have traits that round.
+        # The source is a 16-bit float. Widening to float32 is exact, and float32's traits do round.
         return _instruction(f, _instruction(f, x, dtypes.FLOAT32), dst)
     f.traits.add(trait)
     return f.emit(f"Cast<{type_name(dst)}, {type_name(x.dtype)}, {trait}>", dst, x, MASK, role=dst.name)

@@ -1,4 +1,4 @@
-"""From a model to the calls of a vector function, node by node."""
+"""Translates a model, node by node, into the calls of a vector function."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Argument(NamedTuple):
     name: str
     stem: str
     dtype: DType | None
-    """None for an input that nothing reads."""
+    """None for an unused input."""
     is_output: bool
 
 
@@ -54,7 +54,7 @@ def _require_generator(node: Node) -> None:
 
 
 def _one_shape(a: _Dimensions, b: _Dimensions) -> _Dimensions | None:
-    """What is known of a shape that is both. An open dimension may be any size but 1, which would broadcast."""
+    """Merge two shapes, or return None if they differ. An open dimension cannot match 1, which would broadcast."""
     merged: _Dimensions = []
     for pair in itertools.zip_longest(reversed(a), reversed(b), fillvalue=1):
         sizes = {size for size in pair if isinstance(size, int)}
@@ -106,7 +106,7 @@ class _Translation:
         return self._values[name]
 
     def _folded(self, node: Node) -> values.Edge:
-        if node.op_type == "Constant":  # its parser has no use for a builder
+        if node.op_type == "Constant":  # its parser does not use the builder
             return constants.constant(cast(GraphBuilder, None), **node.attributes)
         (result,) = folding.fold(node, [self._constants.get(name) for name in node.inputs])
         assert result is not None
@@ -127,7 +127,7 @@ class _Translation:
         self._store(output)
 
     def _store(self, name: str) -> None:
-        """At once, so that its register is free again."""
+        """Store a value as soon as it is computed, if it is an output, to free its register."""
         for at, port in enumerate(self._graph.outputs):
             if port.description.name == name and at not in self._stored:
                 if name in self._constants:

@@ -1,4 +1,4 @@
-"""How types, numbers and a model's names are written in C++."""
+"""Formats types, numbers and identifiers as C++."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def type_name(dtype: DType) -> str:
 
 
 def literal(number: float, dtype: DType) -> str:
-    """Exact, for a number that the type can hold."""
+    """Return a C++ literal. It is exact if the type can hold the number."""
     if dtype.kind != "float":
         whole = int(number)
         return "INT64_MIN" if whole == -(2**63) else f"{whole}{'ULL' * (whole >= 2**63)}"
@@ -41,18 +41,18 @@ def literal(number: float, dtype: DType) -> str:
 
 
 def quoted(name: str) -> str:
-    """For a comment: one line of ASCII, which ends in a quote and so cannot run on into the next."""
+    """Quote a name for a comment, as one line of ASCII. The closing quote rules out a line continuation."""
     return ascii(name if len(name) <= _LONGEST_QUOTE else f"{name[:_LONGEST_QUOTE]}...")
 
 
 def stem(name: str, default: str = "v") -> str:
-    """The start of an identifier. With a suffix such as `_reg`, it is no keyword and no macro."""
+    """Make an identifier prefix. A suffix such as `_reg` keeps it from being a keyword or a macro."""
     words = re.sub(r"[^A-Za-z0-9]+", "_", name if isinstance(name, str) else "")[-_LONGEST_STEM:].strip("_")
     return words if words[:1].isalpha() else default + words
 
 
 class Names:
-    """The identifiers of one scope."""
+    """Hands out unique identifiers within one scope."""
 
     def __init__(self) -> None:
         self._uses: Counter[str] = Counter()

@@ -1,7 +1,7 @@
-"""A vector function as it is built up: its calls, on registers that have no names yet.
+"""Builds a vector function as a list of calls on virtual registers.
 
-Every element keeps to the low end of a lane as wide as the function's widest type. So one mask governs every call,
-each Cast has the layout ZERO, and only loads and stores need to know how wide a lane is.
+Each element sits at the low end of a lane as wide as the function's widest type. So all calls share one mask,
+every Cast has the layout ZERO, and only loads and stores depend on the lane width.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.isa import catalogue
 
 MASK = "mask"
-_MAX_HOISTED = 12  # each holds a register throughout the loop
+_MAX_HOISTED = 12  # constants; each occupies a register for the whole loop
 _WORDS: dict[float, str] = {0: "zero", 1: "one"}
 _COMMUTATIVE = ("Add", "Mul", "Max", "Min")
 _MIRRORED = {"LT": "GT", "GT": "LT", "LE": "GE", "GE": "LE", "EQ": "EQ", "NE": "NE"}
@@ -26,12 +26,12 @@ _MIRRORED = {"LT": "GT", "GT": "LT", "LE": "GE", "GE": "LE", "EQ": "EQ", "NE": "
 
 @dataclass(eq=False)
 class VirtualRegister:
-    """It is given one value. A bool is held in a mask register."""
+    """A register that is assigned once. A bool lives in a mask register."""
 
     dtype: DType
     stem: str
     base: VirtualRegister | None = None
-    """The register whose bytes this one shows as another type."""
+    """For a view, the register that it reinterprets."""
 
     def view(self, dtype: DType) -> VirtualRegister:
         base = self.base or self
@@ -45,7 +45,7 @@ class Scalar(NamedTuple):
 
     @classmethod
     def of(cls, number: float, dtype: DType) -> Scalar:
-        """Rounded to the type."""
+        """Round a number to the type."""
         if isinstance(number, float) and dtype.kind != "float":
             raise invalid_argument(f"it takes floats, not {dtype}")
         with np.errstate(over="ignore"):
@@ -57,17 +57,17 @@ class Scalar(NamedTuple):
 
 Value: TypeAlias = VirtualRegister | Scalar
 Operand: TypeAlias = Value | float
-"""A plain number takes the type of the operand beside it."""
+"""A plain number takes the type of the other operands."""
 
 
 class MicroCall(NamedTuple):
     name: str
-    """With its template arguments."""
+    """Includes any template arguments."""
     arguments: tuple[Value | str, ...]
 
 
 class Transfer(NamedTuple):
-    """A load or a store, whose calls depend on the width of a lane."""
+    """A load or a store. Its calls depend on the lane width."""
 
     register: VirtualRegister
     stem: str
@@ -79,7 +79,7 @@ class Comment(NamedTuple):
 
 
 def _has(instruction: str, dtype: DType) -> bool:
-    """The catalogue's names are in snake case, with any variant after a dot."""
+    """Whether the instruction takes this dtype. Catalogue names are snake case, with any variant after a dot."""
     rows = catalogue.register_instructions().items()
     return any(dtype in costs for name, costs in rows if name.partition(".")[0].replace("_", "") == instruction.lower())
 
@@ -102,11 +102,11 @@ class VectorFunction:
     def __init__(self) -> None:
         self.body: list[MicroCall | Transfer | Comment] = []
         self.constants: dict[tuple[DType, str], VirtualRegister] = {}
-        """The registers that are filled ahead of the loop, by their type and literal."""
+        """Registers filled before the loop, by type and literal."""
         self.traits: set[str] = set()
         self.registers: list[VirtualRegister] = []
         self.stem = ""
-        """That of the value being computed, which its intermediate results are named after."""
+        """The current node's name prefix, for its intermediate results."""
 
     @property
     def lane_type(self) -> DType:
@@ -117,13 +117,13 @@ class VectorFunction:
         return self.registers[-1]
 
     def emit(self, name: str, dtype: DType, *arguments: Value | str, role: str = "") -> VirtualRegister:
-        """One call into a new register."""
+        """Append a call that writes a new register."""
         result = self._new(dtype, f"{self.stem}_{role or name.partition('<')[0].lower()}")
         self.body.append(MicroCall(name, (result, *arguments)))
         return result
 
     def reinterpret(self, x: VirtualRegister, dtype: DType) -> VirtualRegister:
-        """The low bits, or all of them with zeros above. A masked Or clears whatever the rest of the lane held."""
+        """Truncate or zero-extend the bits. A masked Or clears the rest of the lane."""
         self.registers.append((self.apply("Or", x, x) if dtype.bits > x.dtype.bits else x).view(dtype))
         return self.registers[-1]
 
@@ -140,7 +140,7 @@ class VectorFunction:
         self.body.append(Transfer(held, stem, is_store=True))
 
     def held(self, value: Value) -> VirtualRegister:
-        """In a register, even if it is a scalar."""
+        """Return the value in a register, duplicating a scalar into one."""
         if isinstance(value, VirtualRegister):
             return value
         if value.dtype is dtypes.BOOL:
@@ -153,7 +153,7 @@ class VectorFunction:
         return self.constants[key]
 
     def apply(self, instruction: str, *operands: Operand, template: str = "") -> VirtualRegister:
-        """An instruction whose operands are all in registers."""
+        """Emit an instruction with all its operands in registers."""
         values = alike(*operands)
         _require(instruction, values[0].dtype)
         return self.emit(instruction + template, values[0].dtype, *map(self.held, values), MASK)
@@ -164,7 +164,7 @@ class VectorFunction:
         return self.emit(instruction, x.dtype, self.held(x), scalar, MASK)
 
     def binary(self, instruction: str, a: Operand, b: Operand) -> VirtualRegister:
-        """By the instruction's scalar form, where it has one."""
+        """Emit a binary instruction, in its scalar form where possible."""
         a, b = alike(a, b)
         if isinstance(a, Scalar) and instruction in _COMMUTATIVE:
             a, b = b, a

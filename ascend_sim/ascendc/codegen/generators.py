@@ -1,4 +1,4 @@
-"""One generator for each operator: from the function, the node's inputs and its attributes to its result."""
+"""One code generator per operator. It takes the function, inputs and attributes, and returns the result."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ GENERATORS: dict[str, Generator] = {}
 
 
 def generates(*op_types: str, **variants: str) -> Callable[[Generator], Generator]:
-    """The generator of an operator given by keyword gets that keyword's value as its first argument."""
+    """Register a generator. For an operator given by keyword, the keyword's value becomes the first argument."""
 
     def register(generator: Generator) -> Generator:
         GENERATORS.update(dict.fromkeys(op_types, generator))

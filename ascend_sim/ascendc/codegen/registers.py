@@ -1,4 +1,4 @@
-"""The variables of a vector function: which holds each value, and how they are declared."""
+"""Allocates C++ variables to virtual registers, and declares them."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from ascend_sim.ascendc.codegen.function import MicroCall, VirtualRegister
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
 
-_VECTORS, _MASKS = 32, 7  # what the chip has, beside the loop's own mask
-_MAX_VARIABLES = 200  # a little under what the simulator holds; the chip would spill long before
+_VECTORS, _MASKS = 32, 7  # the chip's registers, excluding the loop's own mask
+_MAX_VARIABLES = 200  # just under the simulator's limit; the chip would spill long before
 _LINE_WIDTH = 116
 
 
@@ -25,7 +25,7 @@ def _kind(dtype: DType) -> str:
 
 
 class Variables:
-    """Each value has a variable of its own until the chip's registers run out. Then dead ones are used again."""
+    """Gives each value its own variable until the chip's registers run out, then reuses dead ones."""
 
     def __init__(self, constants: Iterable[VirtualRegister], calls: Sequence[MicroCall]) -> None:
         self._names = Names()

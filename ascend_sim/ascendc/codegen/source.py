@@ -1,4 +1,4 @@
-"""The text of the file: the traits, the vector function, and a kernel that feeds it tile by tile."""
+"""Writes the source file: the traits, the vector function, and a kernel that calls it on each tile."""
 
 from __future__ import annotations
 
@@ -76,9 +76,8 @@ def _kernel(chain: Chain, buffers: _Buffers) -> list[str]:
         if is_output:
             copies_out.append(f"AscendC::DataCopyPad({stem}_global[start], {stem}_local, Burst<{element}>(length));")
         else:
-            copies_in.append(
-                f"AscendC::DataCopyPad({stem}_local, {stem}_global[start], Burst<{element}>(length), {{}});"
-            )
+            copy = f"AscendC::DataCopyPad({stem}_local, {stem}_global[start], Burst<{element}>(length), {{}});"
+            copies_in.append(copy)
     tile = [
         "const uint32_t length = count - start < TILE ? count - start : TILE;",
         *copies_in, *_sync("MTE2_V"),

@@ -1,4 +1,4 @@
-"""Loads and stores, between dense elements in UB and one element to a lane in a register."""
+"""Generates loads and stores, between packed elements in UB and one element per lane in a register."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from ascend_sim.dtypes import DType
 
 
 def _reach(dtype: DType, lane_bits: int) -> int:
-    """The widest lane that a distribution alone gives this type. From 32 bits to 64 is a step in registers."""
+    """Return the widest lane that a load distribution gives this type. Going on from 32 to 64 bits takes an UnPack."""
     return min(lane_bits, max(32, 2 * dtype.bits))
 
 
 def reads_ahead(dtype: DType, lane_bits: int) -> bool:
-    """Whether a load reads the next trip's elements too."""
+    """Whether a load also reads the next iteration's elements."""
     return _reach(dtype, lane_bits) < lane_bits
 
 

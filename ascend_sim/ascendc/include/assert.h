@@ -1,4 +1,4 @@
-// In a kernel, `assert` takes a message as printf does, and is a finding.
+// In a kernel, `assert` takes a printf-style message, and reports a finding.
 #include_next <assert.h>
 
 #if !defined(NDEBUG) && defined(ascendc_assert)

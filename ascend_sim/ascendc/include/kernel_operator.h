@@ -1,4 +1,4 @@
-// Ascend C's basic API for vector kernels. Every call here goes to its Python twin; docs/ascendc.md lists them.
+// Ascend C's basic API for vector kernels. Each call forwards to Python; docs/ascendc.md lists them.
 #pragma once
 
 #include "asim/basics.h"

@@ -1,1 +1,1 @@
-"""One module for each command, with `add_arguments(parser)` and `execute(args) -> Report`."""
+"""One module for each command."""

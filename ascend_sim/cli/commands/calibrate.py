@@ -105,11 +105,8 @@ def execute(args: argparse.Namespace) -> Report:
         stage: None if ratios is None else dict(zip(("median_error", "p90_error"), percentiles(ratios), strict=True))
         for stage, ratios in ((stage, getattr(fit, stage)) for stage in _STAGES)
     }
-    if (
-        (held_out := errors["held_out"])
-        and (before := errors["before"])
-        and all(held_out[k] > before[k] for k in before)
-    ):
+    held_out, before = errors["held_out"], errors["before"]
+    if held_out and before and all(held_out[key] > before[key] for key in before):
         tell("warning", f"on shapes left out, this fit is worse than {start.name} as it was; give a longer profile")
     data = {
         "soc": start.name, "output": output, "rows": rows, "fitted_rows": len(fit.observations),

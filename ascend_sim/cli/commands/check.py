@@ -28,9 +28,8 @@ def _group(cause: str, names: list[str], advice: str = "") -> Iterator[str]:
     yield from terminal.paragraph(printable(cause), width, "  - ")
     yield from terminal.paragraph(advice, width, "    ")
     if names:
-        yield from terminal.paragraph(
-            f"{counted(len(names), 'node')}: {printable(', '.join(names))}", width, "    ", "      "
-        )
+        listed = f"{counted(len(names), 'node')}: {printable(', '.join(names))}"
+        yield from terminal.paragraph(listed, width, "    ", "      ")
 
 
 def _node_lines(nodes: list[NodeReport]) -> list[str]:
@@ -52,16 +51,15 @@ def _summary(found: Check) -> Iterator[str]:
     yield from terminal.paragraph(f"{counted(len(found.nodes), 'node')}{': ' * bool(shares)}{shares}.", width)
     if found.assumed_shapes:
         assumed = ";".join(f"{name}:{','.join(map(str, dims))}" for name, dims in found.assumed_shapes.items())
-        yield from terminal.paragraph(
-            f'Open dimensions are assumed, as by --input-shape "{printable(assumed)}".', width
-        )
+        note = f'Open dimensions are assumed, as by --input-shape "{printable(assumed)}".'
+        yield from terminal.paragraph(note, width)
     yield from tables.closing_lines(found.profile, width)
     verdict = "It converts"
     if found.blockers:
         verdict = f"It does not convert: {counted(len(found.blockers), 'blocker')}"
     elif found.misfits:
-        doubt = f"The assumed shapes fail at {counted(len(found.misfits), 'node')}: give --input-shape to be sure."
-        yield from terminal.paragraph(doubt, width)
+        advice = f"The assumed shapes fail at {counted(len(found.misfits), 'node')}: give --input-shape to be sure."
+        yield from terminal.paragraph(advice, width)
         verdict = "It may convert"
     yield heading(f"{verdict}, with {counted(len(found.on_aicpu), 'node')} on the AICPU.")
 
@@ -92,9 +90,8 @@ def execute(args: argparse.Namespace) -> Report:
     blocked = {name for blocker in found.blockers for name in blocker.nodes}
 
     def described(node: NodeReport) -> dict[str, Any]:
-        return node._asdict() | {
-            "convertible": node.name not in blocked and not node.reason.startswith(NOT_CONVERTIBLE)
-        }
+        convertible = node.name not in blocked and not node.reason.startswith(NOT_CONVERTIBLE)
+        return node._asdict() | {"convertible": convertible}
 
     def data() -> dict[str, Any]:
         return {

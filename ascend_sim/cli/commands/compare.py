@@ -1,4 +1,4 @@
-"""`ascend-sim compare`: where a precision mode departs from float32, and which nodes to keep."""
+"""`ascend-sim compare`: find where a precision mode differs from float32, and which nodes to keep."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def _figure_data(found: Deviation) -> dict[str, Any]:
 
 
 def _on_aicpu(trial: Trial) -> dict[str, bool]:
-    """The names of its AICPU tasks, and whether the vendor has a kernel for each."""
+    """Map each AICPU task's name to whether the vendor has a kernel for it."""
     tasks = trial.profile.tasks if trial.profile else []
     return {task.name: not task.reason.startswith(NOT_CONVERTIBLE) for task in tasks if task.engine == "AI_CPU"}
 
@@ -69,9 +69,8 @@ def _remedy_lines(found: Comparison, remedy: Trial, tolerance: float) -> Iterato
     width = terminal.page_width()
     if remedy.relative_error > tolerance:
         left = f"the relative error is still {remedy.relative_error:.2g}"
-        yield from terminal.paragraph(
-            f"No keep_dtype list restores the tolerance: with every node kept, {left}.", width
-        )
+        verdict = f"No keep_dtype list restores the tolerance: with every node kept, {left}."
+        yield from terminal.paragraph(verdict, width)
         return
     kept = counted(len(remedy.keep_dtype), "node")
     yield heading(f"Keeping {kept} brings the relative error to {remedy.relative_error:.2g}:")

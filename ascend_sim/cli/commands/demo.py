@@ -19,7 +19,7 @@ class _Run(NamedTuple):
     caption: str
     outputs: dict[str, Any]
     missed: dict[str, Value]
-    """What NumPy gives for the outputs that differ."""
+    """NumPy's values for the outputs that differ."""
     profile: Profile
 
 
@@ -45,8 +45,7 @@ def _step_lines(number: int, run: _Run) -> Iterator[str]:
 
 
 def execute(args: argparse.Namespace) -> Report:
-    # These import onnx, which is slow.
-    from ascend_sim.cli.commands import demo_model
+    from ascend_sim.cli.commands import demo_model  # onnx is slow to import
     from ascend_sim.graph.session import InferenceSession
 
     options.prepare_report(args.report)

@@ -1,7 +1,7 @@
 """The demo's model, the last stage of a toy speech synthesiser, and the same computation in NumPy.
 
-Each step brings a few phonemes. The model sets their loudness, stretches them over a fixed number of frames, and mixes
-in an echo of the step before, which it remembers between runs.
+Each step takes a few phonemes. The model sets their loudness and stretches them over a fixed number of frames.
+It mixes in an echo of the previous step, which it caches between runs.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ class Step(NamedTuple):
     caption: str
     levels: list[int]
     holds: list[int]
-    """For how many frames each phoneme goes on after its first."""
+    """The number of extra frames for each phoneme."""
     restart: bool = False
     volume: float = 0.01
 
@@ -96,7 +96,7 @@ def build() -> ModelProto:
 
 
 def expected(steps: Iterable[Step]) -> Iterator[dict[str, Value]]:
-    """The outputs of each step, from NumPy alone."""
+    """Yield each step's outputs, computed by NumPy."""
     previous = silence = np.zeros(FRAMES, np.float16)
     for step in steps:
         loudness = np.array(step.levels, np.float16) * np.float16(np.float32(step.volume)) + _BREATH

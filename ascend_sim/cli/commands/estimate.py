@@ -84,7 +84,7 @@ def _remarks(found: Estimate) -> Iterator[tuple[str, str]]:
 
 
 def _remark_lines(found: Sequence[Estimate]) -> Iterator[str]:
-    """What holds on several chips is said once."""
+    """List the remarks. One that applies to several chips appears once."""
     socs: dict[tuple[str, str], list[str]] = defaultdict(list)
     for each in found:
         for remark in _remarks(each):
@@ -96,7 +96,7 @@ def _remark_lines(found: Sequence[Estimate]) -> Iterator[str]:
 
 def _lines(title: str, found: Sequence[Estimate], top: int) -> Iterator[str]:
     yield from (heading(title), "", *_table("", found, _total_rows(found)))
-    if remarks := list(_remark_lines(found)):  # beside the totals, which they qualify
+    if remarks := list(_remark_lines(found)):  # right below the totals that they qualify
         yield from ("", *remarks)
     for field, label in _SPLITS.items():
         if rows := _split_rows([getattr(each, field) for each in found]):

@@ -21,7 +21,7 @@ from ascend_sim.profiling.reporting.json_data import profile_data
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
 
-_SIGNALLED = 128  # a shell adds this to the number of the signal
+_SIGNALLED = 128  # a shell adds this to the signal number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

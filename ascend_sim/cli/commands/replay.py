@@ -1,10 +1,10 @@
-"""`ascend-sim replay`: predict each row of a profiler's file, and say how far that is from what was measured."""
+"""`ascend-sim replay`: predict each row of a profiler file, and compare with its measured time."""
 
 from __future__ import annotations
 
 import argparse
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ascend_sim import chips
@@ -70,13 +70,12 @@ def _worst(results: list[Replayed], gap: str) -> Iterator[str]:
     ]  # fmt: skip
     if rows:
         yield from ("", heading(f"Largest {gap}s"))
-        yield from terminal.table(
-            [("Line", "Type", "Measured", "Predicted", gap.title(), "First input")], rows, "><>>><"
-        )
+        headings = "Line", "Type", "Measured", "Predicted", gap.title(), "First input"
+        yield from terminal.table([headings], rows, "><>>><")
 
 
-def _listed(title: str, causes: Counter[str]) -> Iterator[str]:
-    if causes:
+def _cause_lines(title: str, given: Iterable[str | None]) -> Iterator[str]:
+    if causes := Counter(filter(None, given)):
         yield from ("", heading(title))
     for cause, count in causes.most_common(_MAX_REASONS):
         yield from terminal.paragraph(f"{counted(count, 'row')}: {printable(cause)}", terminal.page_width(), "  - ")
@@ -126,10 +125,8 @@ def execute(args: argparse.Namespace) -> Report:
     def lines() -> Iterator[str]:
         yield from _by_type(by_type, gap)
         yield from _worst(results, gap)
-        yield from _listed("Not predicted", Counter(filter(None, (each.prediction.reason for each in results))))
-        yield from _listed(
-            "Placed by the chip's table", Counter(filter(None, (each.prediction.note for each in results)))
-        )
+        yield from _cause_lines("Not predicted", (each.prediction.reason for each in results))
+        yield from _cause_lines("Placed by the chip's table", (each.prediction.note for each in results))
         yield ""
         for sentence in (*_closing(device.soc, total, gap), trust(device.chip).statement):
             yield from terminal.paragraph(sentence, terminal.page_width())

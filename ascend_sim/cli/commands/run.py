@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _as_arrays(output: Any) -> Value:
-    """Strings and maps become arrays of text, which a file can hold without a pickle."""
+    """Convert an output to arrays. Strings and maps become text arrays, which need no pickle."""
     if isinstance(output, list):
         return [array for item in output if isinstance(array := _as_arrays(item), np.ndarray)]
     array = np.asarray([] if output is None else output)
@@ -49,6 +49,7 @@ def _runs(program: Program, feeds: Feeds, count: int, show: Show) -> Iterator[_R
 
     graph, runner = program.model.graph, Runner(program)
     positions = {node.name: at for at, node in enumerate(graph.nodes, 1)}
+    names = [port.description.name for port in graph.outputs]
     for run in range(count):
 
         def on_task(task: Task, run: int = run) -> None:
@@ -58,10 +59,7 @@ def _runs(program: Program, feeds: Feeds, count: int, show: Show) -> Iterator[_R
         show("planning", run / count)
         context_of(program.device).on_task = on_task
         outputs, profile = runner.run(feeds.for_run(run))
-        yield (
-            {port.description.name: _as_arrays(out) for port, out in zip(graph.outputs, outputs, strict=True)},
-            profile,
-        )
+        yield dict(zip(names, map(_as_arrays, outputs), strict=True)), profile
 
 
 def execute(args: argparse.Namespace) -> Report:

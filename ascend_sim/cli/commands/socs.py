@@ -1,4 +1,4 @@
-"""`ascend-sim socs`: the chips."""
+"""`ascend-sim socs`: list the chips, or export one."""
 
 from __future__ import annotations
 

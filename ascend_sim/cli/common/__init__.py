@@ -1,1 +1,1 @@
-"""What the commands share: flags, input files and printing."""
+"""Flags, files and printing for the commands."""

@@ -1,4 +1,4 @@
-"""The inputs of each run of a model: from the user's files, or else seeded."""
+"""Builds the inputs for each run of a model, from files or from a random seed."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class _Input(NamedTuple):
     name: str
     dtype: DType
     dims: Sequence[int | str | None] | None
-    """None if even the rank is open."""
+    """None if the rank is unknown."""
     is_sequence: bool
 
     @classmethod
@@ -57,7 +57,7 @@ def _is_open(dim: int | str | None) -> bool:
 
 
 def _converted(array: Array, wanted: _Input, path: str) -> Array:
-    """The array in the input's dtype. Floats may be rounded, with a warning; no other change of value is allowed."""
+    """Convert to the input's dtype. Floats may be rounded, with a warning; any other change of value is an error."""
     target = wanted.dtype.numpy
     if array.dtype == target:
         return array
@@ -67,7 +67,7 @@ def _converted(array: Array, wanted: _Input, path: str) -> Array:
         with np.errstate(all="ignore"):
             converted = array.astype(target)
             restored = (converted if array.dtype.kind == "c" else converted.real).astype(array.dtype)
-            # A round trip alone would let a change of sign through.
+            # A round trip alone would miss a change of sign.
             if np.array_equal(restored, array, equal_nan=True) and np.array_equal(converted.real < 0, array.real < 0):
                 return converted
             rounds = array.dtype.kind in "fc" and wanted.dtype.kind in ("float", "complex")
@@ -78,7 +78,7 @@ def _converted(array: Array, wanted: _Input, path: str) -> Array:
 
 
 class Feeds:
-    """`sources` are the values of `--input`. An input given several times takes them in turn, and keeps the last."""
+    """`sources` are the `--input` values. An input given several times gets one per run, then repeats the last."""
 
     def __init__(self, ports: Iterable[Port], sources: list[str], shapes: Shapes, seed: int) -> None:
         self._inputs = {port.description.name: _Input.of(port) for port in ports}
@@ -95,7 +95,7 @@ class Feeds:
         self._seeded_shapes = self._resolve_shapes()
 
     def for_run(self, run: int) -> dict[str, Value]:
-        """Call it once for each run, in order from 0: seeded inputs are new each time."""
+        """Return one run's inputs. Call once per run, in order from 0: each call draws new seeded values."""
         feed = {name: values[min(run, len(values) - 1)] for name, values in self._given.items()}
         for name, shape in self._seeded_shapes.items():
             wanted = self._inputs[name]
@@ -111,7 +111,7 @@ class Feeds:
         return self._inputs[name]
 
     def _read(self, source: str) -> Iterator[tuple[_Input, Value, str]]:
-        # Both a name and a path may hold "=".
+        # Names and paths may both contain "=".
         name = max((name for name in self._inputs if source.startswith(f"{name}=")), key=len, default=None)
         if name is None and "=" in source and not Path(source).exists():
             self._input(source.partition("=")[0], "--input")

@@ -1,4 +1,4 @@
-"""The files that commands read and write: arrays, and lists of names. A pickle is never loaded."""
+"""Reads and writes array files and lists of names. Pickles are never loaded."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def require_file(path: str) -> None:
 
 
 def read_names(path: str) -> list[str]:
-    """One name a line. Blank lines and those that start with # are skipped."""
+    """Read one name per line, skipping blank lines and # comments."""
     raw = read_bytes(path)
     try:
         content = decode_text(raw)
@@ -43,7 +43,7 @@ def read_names(path: str) -> list[str]:
 
 
 def read_arrays(path: str) -> Array | dict[str, Array]:
-    """The array of a .npy file, or the named arrays of a .npz file. The content tells which, not the name."""
+    """Read a .npy array, or the named arrays of a .npz. The format is detected from the content."""
     stream = io.BytesIO(raw := read_bytes(path))
     if not raw.startswith((_NPY_MAGIC, _ZIP_MAGIC)):
         raise UsageError(f"cannot read {path}: it is not a .npy or .npz file; write one with numpy.save or savez")
@@ -70,7 +70,7 @@ def _read_array(stream: io.BytesIO) -> Array:
 
 
 def flatten(values: Mapping[str, Value]) -> dict[str, Array]:
-    """A sequence `s` becomes the arrays `s/0`, `s/1` and so on, or an empty array `s/` if it has no tensors."""
+    """Turn each sequence `s` into arrays `s/0`, `s/1`..., or into an empty array `s/` if it is empty."""
     arrays: dict[str, Array] = {}
     for name, value in values.items():
         if isinstance(value, list):
@@ -84,7 +84,7 @@ def flatten(values: Mapping[str, Value]) -> dict[str, Array]:
 
 
 def take_sequence(arrays: dict[str, Array], name: str) -> list[Array] | None:
-    """Undo `flatten` for one sequence, and remove its arrays. None if there are none."""
+    """Remove and return the arrays of one flattened sequence, or None if there are none."""
     keys = {key for key in arrays if re.fullmatch(re.escape(name) + r"/\d*", key)}
     if not keys:
         return None
@@ -96,7 +96,7 @@ def take_sequence(arrays: dict[str, Array], name: str) -> list[Array] | None:
 
 
 def write_names(path: str, names: list[str]) -> None:
-    """One a line, as `read_names` reads them."""
+    """Write a list for `read_names`."""
     for name in names:
         if name.splitlines() != [name.strip()] or name.startswith("#"):
             raise SimError(f"a list of one name a line cannot hold {name!r}; give it with --keep-dtype")
@@ -106,14 +106,14 @@ def write_names(path: str, names: list[str]) -> None:
 
 @contextlib.contextmanager
 def saving(path: str) -> Iterator[Callable[[Mapping[str, Value]], None]]:
-    """Give a function that adds values to a .npz file."""
+    """Yield a function that adds values to a .npz file."""
     if not path.lower().endswith(".npz"):
         raise UsageError(f"outputs are saved as a .npz file, so {path!r} must end in .npz")
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
 
         def add(values: Mapping[str, Value]) -> None:
             for name, array in flatten(values).items():
-                # The format has no name for the types of ml_dtypes, so they are kept as raw bytes.
+                # The format cannot name ml_dtypes types, so they are saved as raw bytes.
                 stored = array.view(f"V{array.itemsize}") if array.dtype.isbuiltin == 2 else array
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, stored, allow_pickle=False)

@@ -1,4 +1,4 @@
-"""The files that a command reads, which none of its outputs may replace."""
+"""Stops a command's outputs from overwriting its input files."""
 
 from __future__ import annotations
 
@@ -26,19 +26,19 @@ def _external_data(path: str) -> list[str]:
     try:
         model = protos.read_model(files.read_bytes(path, most=protos.MAX_BYTES))
     except SimError:
-        return []  # the command itself says what is wrong with it
+        return []  # the command reports the error itself
     return [os.path.join(os.path.dirname(path), location) for location in external.locations(model)]
 
 
 def _paths(args: argparse.Namespace) -> Iterator[str]:
     yield from _given(args, *_NAMING_FILES)
-    for source in _given(args, "input"):  # [NAME=]FILE, where both may hold "="
+    for source in _given(args, "input"):  # [NAME=]FILE; both may contain "="
         yield from (source.split("=", at)[-1] for at in range(source.count("=") + 1))
-    # calibrate refits its first chip, and compare extends its list.
+    # calibrate may overwrite its first chip file, and compare its keep_dtype list.
     yield from filter(chips.is_path, _given(args, "soc")[args.command == "calibrate" :])
     if args.command != "compare":
         yield from _given(args, "keep_dtype_file")
-    if any(map(os.path.exists, _given(args, "output", "report"))):  # or it is not worth reading the model twice
+    if any(map(os.path.exists, _given(args, "output", "report"))):  # otherwise, avoid reading the model twice
         for model in filter(os.path.isfile, _given(args, "model", "model_flag")):
             yield from _external_data(model)
 
@@ -47,5 +47,5 @@ def _paths(args: argparse.Namespace) -> Iterator[str]:
 def spared(args: argparse.Namespace) -> Iterator[None]:
     with files.sparing(_paths(args)):
         for output in _given(args, "output"):
-            files.require_replaceable(output, UsageError)  # before the work, and not after it
+            files.require_replaceable(output, UsageError)  # fail before the work
         yield

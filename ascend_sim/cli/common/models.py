@@ -1,4 +1,4 @@
-"""What the commands that take a model share: their flags, and loading it."""
+"""Flags and loading for the commands that take a model."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def as_usage_errors() -> Iterator[None]:
 
 
 def load_for_each(args: argparse.Namespace, socs: Sequence[str], *, must_run: bool = True) -> list[Program]:
-    """The model is read and folded once, for all the chips. Only one of them may then run it."""
+    """Read and fold the model once, and return a program per chip. Only one of them may run it."""
     from ascend_sim.graph import importer, program, protos  # onnx is slow to import
     from ascend_sim.runtime.device import Device
 
@@ -101,9 +101,6 @@ def title(program: Program, args: argparse.Namespace) -> str:
 
 
 def seeded_lines(feeds: Feeds, seed: int) -> list[str]:
-    seeded = terminal.printable(", ".join(feeds.seeded))
-    return (
-        terminal.paragraph(f"Seeded inputs (--seed {seed}): {seeded}", terminal.page_width(), "", "  ")
-        if seeded
-        else []
-    )
+    if not (seeded := terminal.printable(", ".join(feeds.seeded))):
+        return []
+    return terminal.paragraph(f"Seeded inputs (--seed {seed}): {seeded}", terminal.page_width(), "", "  ")

@@ -1,4 +1,4 @@
-"""Flags that several commands share. Each also has the spelling of ATC, the vendor's converter."""
+"""Flags shared by several commands. They also accept the spelling of ATC, the vendor's converter."""
 
 from __future__ import annotations
 
@@ -19,18 +19,18 @@ from ascend_sim.runtime.device import MAX_THREADS
 Shapes = dict[str, tuple[int, ...]]
 
 
-def whole_number(least: int, most: int | None = None) -> Callable[[str], int]:
+def whole_number(low: int, high: int | None = None) -> Callable[[str], int]:
     def parse(given: str) -> int:
-        if not re.fullmatch(r"\d{1,18}", given) or int(given) < least or (most is not None and int(given) > most):
-            upper = "" if most is None else f" to {most:,}"
-            raise argparse.ArgumentTypeError(f"must be a whole number from {least}{upper}, not {given!r}")
+        if not re.fullmatch(r"\d{1,18}", given) or int(given) < low or (high is not None and int(given) > high):
+            upper = "" if high is None else f" to {high:,}"
+            raise argparse.ArgumentTypeError(f"must be a whole number from {low}{upper}, not {given!r}")
         return int(given)
 
     return parse
 
 
 def soc(given: str) -> str:
-    """A shipped chip's own spelling, or the path of a chip file that can be read."""
+    """Return a built-in chip's canonical name, or the path of a readable chip file."""
     try:
         chip = chips.find(given)
     except SimError as error:
@@ -62,7 +62,7 @@ def add_device(parser: argparse.ArgumentParser, default_soc: str | None = None) 
 
 
 def add_chips(parser: argparse.ArgumentParser) -> None:
-    """For a command that takes several, and computes no values."""
+    """Add --soc for a command that takes several chips and computes no values."""
     parser.add_argument(
         "--soc", "--soc_version", type=_distinct_socs, required=True,
         metavar="SOC[,SOC...]", help="chips that `ascend-sim socs` lists, or chip files",
@@ -75,13 +75,13 @@ def add_report(parser: argparse.ArgumentParser) -> None:
 
 
 def prepare_report(folder: str | None) -> None:
-    """Refuse a folder that cannot be made, before the work and not after it."""
+    """Create the report folder now, so that a bad path fails before the work."""
     if folder is not None:
         files.made_folder(folder, UsageError)
 
 
 def write_reports(folder: str | None, profiles: Sequence[Profile], title: str) -> list[str]:
-    """Export the profiles if that was asked for, and return the lines that say so. Several get a folder each."""
+    """Export the profiles if a folder is given, and return the lines to print. Several get a subfolder each."""
     if folder is None:
         return []
     homes = [Path(folder)] if len(profiles) == 1 else [Path(folder, profile.soc) for profile in profiles]
@@ -90,9 +90,9 @@ def write_reports(folder: str | None, profiles: Sequence[Profile], title: str) -
 
 
 def input_shapes(flags: list[str], *, may_be_open: bool = False) -> Shapes:
-    """Read `a:1,3,224,224;b:1,10`. A name may hold colons, and `a:` is a scalar.
+    """Parse `a:1,3,224,224;b:1,10`. A name may contain colons, and `a:` is a scalar.
 
-    If dimensions may be open, -1 stays, and a range such as `1~10` gives its end.
+    With `may_be_open`, -1 is kept, and a range such as `1~10` gives its upper bound.
     """
     shapes: Shapes = {}
     for entry in filter(str.strip, ";".join(flags).split(";")):

@@ -1,4 +1,4 @@
-"""What a command hands back, and how messages are shown."""
+"""Command results, usage errors and messages."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ FAILED, WRONG_CALL = 1, 2
 
 
 class UsageError(SimError):
-    """A wrong call: a bad flag, or a file that cannot be used."""
+    """A bad flag, or a file that cannot be used."""
 
 
 class Report(NamedTuple):
-    """A result in both forms, of which only the one asked for is made."""
+    """A command's result as text and as JSON. Only the requested form is built."""
 
     lines: Callable[[], Iterable[str]]
     data: Callable[[], dict[str, Any]]

@@ -1,4 +1,4 @@
-"""Standard output and standard error, which may be closed or full, and which a user's code shares with us."""
+"""Writes to stdout and stderr, which may be closed, full, or also used by the user's code."""
 
 from __future__ import annotations
 
@@ -25,14 +25,14 @@ def _write(stream: TextIO, content: str) -> None:
         stream.write(content)
         stream.flush()
     except OSError:
-        # Python flushes once more as it exits, and would complain.
+        # Python flushes again at exit, and would print its own error.
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
         raise
 
 
 def write_output(content: str) -> None:
-    """A pipe that has lost its reader raises `BrokenPipeError`, since that is no fault."""
+    """Write to stdout. A closed pipe raises `BrokenPipeError`, which is not reported as an error."""
     if sys.stdout is None:
         raise SimError("cannot write to standard output: it is closed")
     try:
@@ -44,7 +44,7 @@ def write_output(content: str) -> None:
 
 
 def write_message(line: str) -> None:
-    """If it cannot be written there is nowhere to say so, and the exit status must do."""
+    """Write to stderr. A failure is ignored, since there is nowhere to report it."""
     with contextlib.suppress(OSError):
         _write(sys.stderr, f"{line}\n")
 
@@ -58,7 +58,7 @@ def _flush_buffers() -> None:
 
 @contextlib.contextmanager
 def output_diverted() -> Iterator[None]:
-    """What Python, native code or a child process prints goes to standard error."""
+    """Redirect stdout to stderr, for native code and child processes too."""
     _flush_buffers()
     saved = os.dup(1)
     try:

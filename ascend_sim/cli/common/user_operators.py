@@ -1,4 +1,4 @@
-"""The user's own Python code, from `--operators`. It may print, raise anything, or call `sys.exit`."""
+"""Runs the Python files of `--operators`, which may print, raise anything, or call `sys.exit`."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def register(path: str) -> None:
 
 @contextlib.contextmanager
 def contained(paths: Sequence[str], *, is_json: bool) -> Iterator[None]:
-    """For a command that runs the operators of these files. With none, a stray exception is our bug, and is left."""
+    """Report exceptions from the user's operators as `SimError`. With no `paths` they are our bugs, and propagate."""
     with stdio.output_diverted() if paths and is_json else contextlib.nullcontext():
         try:
             yield

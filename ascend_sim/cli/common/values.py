@@ -1,4 +1,4 @@
-"""How a model's inputs and outputs are shown."""
+"""Formats a model's inputs and outputs as text or JSON."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def type_of(value: Value) -> str:
 
 
 def value_lines(name: str, value: Value, indent: str = "  ") -> list[str]:
-    """The value's type and elements. Of a large one, the corners."""
+    """Format a value's type and elements. A large value is abbreviated."""
     title, inner = f"{indent}{terminal.printable(name)}: {type_of(value)}", indent + "  "
     if isinstance(value, list):
         shown = value[:_MAX_TENSORS_SHOWN]

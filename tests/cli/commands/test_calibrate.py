@@ -71,7 +71,7 @@ def test_absurd_times_stop_at_the_bounds_and_give_a_file_that_opens(tmp_path):
     for factor in (1e-3, 1e5):
         found = call("calibrate", measured(tmp_path, spoil=lambda times, by=factor: times * by), "--soc", SOC, "--json")
         chip = chips.find(found.json["output"])
-        assert all(each.least <= chip.timing(name) <= each.most for name, each in calibrate.fittable().items())
+        assert all(each.minimum <= chip.timing(name) <= each.maximum for name, each in calibrate.fittable().items())
         assert chip.calibration.median_error > 0.9
 
 

@@ -1,4 +1,4 @@
-// Reading what the host has laid out in global memory: tiling data, workspaces, and lists of tensors.
+// Reads what the host put in global memory: tiling data, workspaces and tensor lists.
 #pragma once
 
 #define REGISTER_TILING_DEFAULT(Struct) using AsimTilingData = Struct
@@ -26,7 +26,7 @@ inline void SetSysWorkspace(uint8_t* workspace, ASIM_SITE)
 {
     if (!GetSysWorkSpacePtr(site)) SetSysWorkspaceForce(workspace, site);
 }
-// A kernel that names no system workspace is written for a framework, which passes the user's part.
+// A kernel with no system workspace parameter expects a framework, which passes only the user's part.
 inline uint8_t* GetUserWorkspace(uint8_t* workspace, ASIM_SITE)
 {
     uint8_t* system = GetSysWorkSpacePtr(site);
@@ -56,7 +56,7 @@ private:
     T* data = nullptr;
 };
 
-// In 64-bit words: the byte offset of the pointers; for each tensor its rank and index in one, and its shape; the pointers.
+// In 64-bit words: the pointers' byte offset; per tensor, one word of rank and index, then the shape; the pointers.
 class ListTensorDesc {
 public:
     ListTensorDesc(void* list = nullptr, uint32_t = 0, uint32_t = 0) { Init(list); }

@@ -1,4 +1,4 @@
-// Constants, enumerations and the small helpers that every topic uses.
+// Shared constants, enumerations and helpers.
 #pragma once
 
 #include <algorithm>

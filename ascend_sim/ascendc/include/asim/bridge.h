@@ -1,4 +1,4 @@
-/* What passes between a compiled program and the simulator. A call is the name of a Python call and its arguments. */
+/* The interface between a compiled program and the simulator. A call is a Python name plus arguments. */
 #ifndef ASIM_BRIDGE_H
 #define ASIM_BRIDGE_H
 
@@ -6,7 +6,7 @@
 
 enum { ASIM_MAX_VALUES = 40, ASIM_FIELDS = 8 };
 
-/* The order is that of `Kind` in values.py. Each comment lists the fields. */
+/* In the order of `Kind` in marshalling.py. Each comment lists the fields. */
 typedef enum {
     ASIM_IS_NOTHING,
     ASIM_IS_INTEGER,  /* its value */
@@ -28,7 +28,7 @@ typedef enum {
 
 typedef struct {
     int32_t kind, dtype;
-    const char *text; /* a literal: its address stands for it */
+    const char *text; /* a literal, identified by its address */
     int64_t fields[ASIM_FIELDS];
 } asim_value;
 
@@ -54,10 +54,10 @@ typedef void (*asim_entry)(asim_block *block, void *arguments);
 
 /* The first three return 0, or 1 if the block has to stop. `ask` takes a null block for the host's own calls. */
 typedef struct {
-    /* A call whose instructions depend on nothing but its arguments, so that they can be kept and issued again. */
+    /* A call whose instructions depend only on its arguments, so they can be cached and reissued. */
     int (*issue)(asim_block *block, const asim_call *call, const asim_value *values, asim_result *result);
     int (*ask)(asim_block *block, const asim_call *call, const asim_value *values, asim_result *result);
-    /* The host address of a buffer in UB. From now on a raw pointer may lead to that buffer. */
+    /* The host address of a UB buffer. From now on, raw pointers may access that buffer. */
     int (*expose)(asim_block *block, const asim_call *call, const asim_value *values, asim_result *result);
     /* The kernel is about to write these bytes through a raw pointer. */
     void (*stored)(const asim_block *block, uintptr_t address, uintptr_t size);

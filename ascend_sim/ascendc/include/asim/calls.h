@@ -1,4 +1,4 @@
-// How a call reaches the simulator: by the name of its Python twin, with its arguments as asim_values.
+// Passes a call to the simulator: the name of its Python counterpart, and its arguments as asim_values.
 #pragma once
 
 #include <setjmp.h>
@@ -29,7 +29,7 @@ struct Site {
     Site(Here = {}, const char* file = __builtin_FILE(), int line = __builtin_LINE()) : file(file), line(line) {}
 };
 
-enum { FIRST_REGISTER = 32, REGISTER_PAIRS = 232 };  // the numbers above these are the Python front end's
+enum { FIRST_REGISTER = 32, REGISTER_PAIRS = 232 };  // higher numbers belong to the Python front end
 
 // The state of the block that this thread is running.
 struct Running {
@@ -42,9 +42,9 @@ struct Running {
     uint16_t free_registers[REGISTER_PAIRS];
     uint32_t mutexes;
     void* pipe;
-    uintptr_t* lowest;      // for the pointer of the call that is about to be made, if it is tracked
-    uint8_t* workspace;     // the system's
-    const char* atomic;     // the twin that switched atomics on
+    uintptr_t* lowest;      // the slot of the next call's pointer, if that is tracked
+    uint8_t* workspace;     // the system workspace
+    const char* atomic;     // the Python call that enabled atomics
     bool has_extreme;       // the last reduction was a ReduceMax or a ReduceMin
 };
 
@@ -61,7 +61,7 @@ inline Running& state(const Site& site)
 
 using Door = int (*)(asim_block*, const asim_call*, const asim_value*, asim_result*);
 
-// A fault leaves by longjmp, which unlike an exception can leave a destructor, and which no `catch` can stop.
+// A fault exits by longjmp. Unlike an exception, it can leave a destructor, and no `catch` can stop it.
 [[gnu::noinline]] inline asim_result send(Door door, const Site& site, const char* name, const asim_value* values,
                                           int count)
 {
@@ -106,7 +106,7 @@ T from_bits(int64_t bits)
     return element;
 }
 
-// The lowest address that a pointer has touched since its vector function began. pointers.py adds the uses of these.
+// The lowest address that a pointer has touched in its vector function. pointers.py inserts the uses.
 template <int Function, int Pointer> inline thread_local uintptr_t lowest;
 
 template <typename T>
@@ -163,7 +163,7 @@ template <typename... Arguments>
     return send(asim_host.ask, site, name, values, sizeof...(Arguments));
 }
 
-// For a call of the host's. Only `ascend-sim exec` answers these; otherwise the result is -1.
+// For a host call. Only `ascend-sim exec` answers these; otherwise the result is -1.
 template <typename... Arguments>
 int64_t ask_host(const Site& site, const char* name, const Arguments&... arguments)
 {
@@ -202,7 +202,7 @@ private:
     mutable uint64_t serial = 0;
 };
 
-// From here to the end of its scope, the block is inside a vector function.
+// Marks the block as inside a vector function until the end of the scope.
 class VectorScope {
 public:
     explicit VectorScope(ASIM_SITE) : site(site), outermost(!state(site).in_function)
@@ -239,7 +239,7 @@ namespace AscendC { using ::asim_vector_call; }
 #define VF_CALL asc_vf_call
 #define __VEC_SCOPE__ if (::asim::VectorScope asim_scope; true) __asim_scope__
 
-// The compiler calls these before each store through a pointer, so that the checker knows the bytes hold a value.
+// The compiler calls these before each store through a pointer, so the checker sees the bytes as written.
 #define ASIM_STORE_HOOK extern "C" inline __attribute__((used, no_sanitize("kernel-address"))) void
 ASIM_STORE_HOOK __asan_storeN_noabort(void* to, long size)
 {

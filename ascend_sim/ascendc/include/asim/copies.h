@@ -1,4 +1,4 @@
-// DataCopy and DataCopyPad, and the modes that change what they do.
+// DataCopy, DataCopyPad and their modes.
 #pragma once
 
 namespace AscendC {
@@ -36,7 +36,7 @@ struct DataCopyPadExtParams {
         : isPad(isPad), leftPadding(left), rightPadding(right), paddingValue(value) {}
 };
 
-// Its value is the element's bits.
+// The value is the element's bits.
 struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> { using DataCopyPadExtParams::DataCopyPadExtParams; };
 
 #define ASIM_DATA_COPY(To, From)                                                                            \
@@ -65,7 +65,7 @@ ASIM_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams, asim::from_bits<T>(pad.pad
 template <typename T, TPosition = TPosition::MAX>
 void SetPadValue(T value, ASIM_SITE) { asim::issue(site, "kernel.set_pad_value", asim::scalar<T>(value), asim::type<T>()); }
 
-// Switching atomics on gives them a type, so one that is set while they are off never counts.
+// Enabling atomics sets their type, so a type set while they are off has no effect.
 template <typename T>
 void SetAtomicType(ASIM_SITE)
 {

@@ -1,4 +1,4 @@
-// Printing and assertions. They take no simulated time, and what they read is not checked.
+// Printing and assertions. They take no simulated time, and their reads are not checked.
 #pragma once
 
 namespace asim {
@@ -37,7 +37,7 @@ void assertion_failed(const Site& site, const char* condition, const char* forma
 
 }  // namespace asim
 
-// C's own cannot take a half.
+// C's printf cannot take a half.
 template <typename... Arguments>
 int printf(const char* format, const Arguments&... arguments)
 {

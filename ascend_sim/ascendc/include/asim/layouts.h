@@ -1,4 +1,4 @@
-// The copies that change a layout on the way.
+// The copies that convert between layouts.
 #pragma once
 
 namespace AscendC {

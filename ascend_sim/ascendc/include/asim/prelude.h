@@ -1,4 +1,4 @@
-// What the vendor's compiler knows without any #include. Every build starts with this file.
+// The vendor compiler's built-ins. Every build includes this file first.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-// The rewriter looks for the markers that these leave.
+// These expand to markers for rewrite.py.
 #define __global__ __asim_kernel__
 #define __simd_vf__ __asim_vector_function__
 #define __simd_callee__ __asim_callee__

@@ -3,7 +3,7 @@
 
 namespace asim {
 
-// What TPipe and TBufPool share.
+// The base of TPipe and TBufPool.
 class Arena {
 public:
     template <typename Queue>

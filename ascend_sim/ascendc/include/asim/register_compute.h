@@ -1,4 +1,4 @@
-// AscendC::Reg: the calls between registers. A leading type argument only repeats what the registers say.
+// AscendC::Reg: calls between registers. A leading type argument only repeats the registers' type.
 #pragma once
 
 namespace AscendC::Reg {

@@ -1,4 +1,4 @@
-// AscendC::Reg: loads and stores. Pointers are real, so they move by the arithmetic of C++.
+// AscendC::Reg: loads and stores. Pointers are real, and follow C++ arithmetic.
 #pragma once
 
 namespace asim {

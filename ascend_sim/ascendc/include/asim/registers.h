@@ -72,7 +72,7 @@ struct CastTrait {
     RoundMode roundMode = RoundMode::UNKNOWN;
 };
 
-// It holds nothing but numbers, so a reference to it can be cast to another element type, as kernels often do.
+// It holds only register numbers, so kernels can cast a reference to it to another element type.
 template <typename T, const RegTrait& regTrait = RegTraitNumOne>
 struct RegTensor {
     using ActualT = T;
@@ -154,7 +154,7 @@ MaskReg MoveMask(ASIM_SITE) { return {site, "micro.move_mask", asim::type<T>()};
 
 namespace MicroAPI = Reg;
 
-// Two traits of the vendor's library that kernels borrow. The fields are as their names spell them.
+// Two traits that kernels borrow from the vendor's library. Their names spell out the fields.
 inline constexpr Reg::CastTrait layoutZMrgZ{Reg::RegLayout::ZERO, Reg::SatMode::UNKNOWN, Reg::MaskMergeMode::ZEROING};
 inline constexpr Reg::CastTrait LayoutZMrgZRndRSatNS{Reg::RegLayout::ZERO, Reg::SatMode::NO_SAT,
                                                      Reg::MaskMergeMode::ZEROING, RoundMode::CAST_RINT};

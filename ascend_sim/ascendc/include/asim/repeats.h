@@ -1,4 +1,4 @@
-// What a tensor-level vector call covers: a count, or a mask, repeats and strides.
+// The extent of a tensor-level vector call: a count, or a mask, repeats and strides.
 #pragma once
 
 namespace asim {
@@ -9,7 +9,7 @@ struct Mask {
     template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>>>
     Mask(T lanes) : value(value_of(int64_t(lanes), 0)) {}
     Mask(const uint64_t* words) : value(record(nullptr, words[0], words[1])) {}
-    // Without isSetMask, a call goes by the sticky mask.
+    // Without isSetMask, a call uses the sticky mask.
     asim_value given(bool is_set) const { return is_set ? value : asim_value{}; }
 };
 
@@ -79,7 +79,7 @@ void SetVectorMask(uint64_t high, uint64_t low, ASIM_SITE)
     asim::issue(site, "kernel.set_vector_mask", asim::record(nullptr, low, high));
 }
 
-// The two endings of a call's parameters, and how each is passed on.
+// The two forms of a call's trailing parameters, and how each is forwarded.
 #define ASIM_COUNT int64_t count, ASIM_SITE
 #define ASIM_REPEATS(Params) asim::Mask mask, int64_t repeats, const Params& params, ASIM_SITE
 #define ASIM_REPEATED mask.given(isSetMask), repeats, params

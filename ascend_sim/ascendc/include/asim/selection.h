@@ -3,7 +3,7 @@
 
 namespace asim {
 
-// The comparison that holds when the operands change places.
+// The equivalent comparison with the operands swapped.
 constexpr AscendC::CMPMODE mirrored(AscendC::CMPMODE mode)
 {
     using M = AscendC::CMPMODE;

@@ -1,4 +1,4 @@
-// Order between pipes, and between blocks.
+// Synchronisation of pipes and blocks.
 #pragma once
 
 namespace AscendC {
@@ -34,7 +34,7 @@ enum class MemDsbT { ALL, DDR, UB, SEQ };
 ASIM_ENUM(CacheLine, SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE)
 enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 
-// The scalar unit's accesses take effect in order here, so there is nothing to wait for or to fetch early.
+// Scalar accesses take effect in order here, so waits and prefetches do nothing.
 template <MemDsbT> void DataSyncBarrier() {}
 template <typename T> void DataCachePreload(const GlobalTensor<uint64_t>&, T) {}
 inline void ICachePreLoad(int64_t) {}

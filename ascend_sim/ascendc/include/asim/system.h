@@ -1,4 +1,4 @@
-// Where a block is, the core's special registers, and what the scalar unit computes.
+// Block indices, special registers and scalar arithmetic.
 #pragma once
 
 #include <limits>
@@ -19,7 +19,7 @@ inline int64_t GetSystemCycle(ASIM_SITE) { return asim::ask(site, "kernel.get_sy
 inline void GetArchVersion(uint32_t& version, ASIM_SITE) { version = asim::ask(site, "own.architecture").number; }
 template <int = 1> void Nop() {}
 
-// A macro, so that only a program that asks is built again for each chip.
+// A macro, so only a program that uses it is rebuilt for each chip.
 template <uint32_t bytes> constexpr uint32_t asim_constant() { return bytes; }
 #define GetUBSizeInBytes asim_constant<ASIM_UB_BYTES>
 

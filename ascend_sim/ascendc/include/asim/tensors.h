@@ -3,13 +3,13 @@
 
 namespace asim {
 
-// What `tensor(index)` gives: it reads and writes through the scalar unit, as GetValue and SetValue do.
+// The proxy that `tensor(index)` returns. It uses the scalar unit, as GetValue and SetValue do.
 template <typename Tensor, typename T>
 struct Element {
     Tensor tensor;
     Site site;
     operator T() const { return tensor.GetValue(0, site); }
-    // C++ makes only one conversion of its own, and a half is a class.
+    // C++ applies only one user-defined conversion, and half is a class.
     operator std::conditional_t<is_small_float<T>, float, Site::Here>() const { return T(*this); }
     T* operator&() const { return (T*)tensor.GetPhyAddr(); }
     const Element& operator=(const Element& other) const { return *this = T(other); }
@@ -20,7 +20,7 @@ struct Element {
 #undef ASIM_ASSIGNMENT
 };
 
-// An index that remembers its line, since an operator can have no default argument.
+// An index that records its line, since an operator cannot have a default argument.
 struct Index {
     int64_t value;
     Site site;
@@ -114,7 +114,7 @@ public:
 
 private:
     template <typename> friend class GlobalTensor;
-    int64_t anchor = 0, address = 0;  // the anchor says which allocation it is, however far a view has moved
+    int64_t anchor = 0, address = 0;  // the anchor identifies the allocation, wherever a view points
     uint64_t elements = 0;
     ShapeInfo shape;
 };
@@ -128,7 +128,7 @@ public:
     LocalTensor(const asim_result& view, TPosition position) : view(view), position(position) {}
     LocalTensor(TPosition position, uint32_t address, uint32_t count, ASIM_SITE) : position(position)
     {
-        // GetPhyAddr gives a host address, of which a program may pass on the low bits.
+        // GetPhyAddr gives a host address, and a program may pass on only its low bits.
         const asim_block& block = *asim::state(site).block;
         if (address > block.ub_bytes && address - uint32_t(block.ub) < block.ub_bytes) address -= uint32_t(block.ub);
         view = asim::ask(site, "own.place", position, asim::type<T>(), count, address);

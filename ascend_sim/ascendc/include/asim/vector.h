@@ -29,7 +29,7 @@ asim_value scalar_operand(const S& value, const Site& site)
     else return scalar<T>(value);
 }
 
-// A call whose scalar may come on either side. `reversed` is its twin for a scalar on the left.
+// A call with a scalar on either side. `reversed` is the Python call for a scalar on the left.
 template <int ScalarTensor, typename D, typename A, typename B, typename... Rest>
 void issue_with_scalar(const Site& site, const char* twin, const char* reversed, const D& dst, const A& a, const B& b,
                        const Rest&... rest)

@@ -1,4 +1,4 @@
-// What host code asks about the chip when it chooses a tiling.
+// The chip queries that host code uses to choose a tiling.
 #pragma once
 
 namespace platform_ascendc {
