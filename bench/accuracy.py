@@ -33,13 +33,13 @@ MISS = 1e9  # the ratio of a row with no prediction
 TIMED_SOC, TIMED_ROWS = "Ascend910B2", 500
 
 
-class Result(NamedTuple):
+class RowRatio(NamedTuple):
     soc: str
     operator_class: str
     ratio: float
 
 
-def held_out_rows(folder: Path, families: dict[str, refit.Family]) -> Iterator[Result]:
+def held_out_rows(folder: Path, families: dict[str, refit.FamilyFit]) -> Iterator[RowRatio]:
     """Compare every row with the prediction of a fit that did not see its shape."""
     predicted = {
         (each.chip.name, call): ratio * each.measured_us
@@ -49,10 +49,10 @@ def held_out_rows(folder: Path, families: dict[str, refit.Family]) -> Iterator[R
     for path in sorted((folder / "ops").glob("*.csv")):
         for row in read_rows(path):
             ratio = predicted.get((path.stem, row.call), MISS * row.duration_us) / row.duration_us
-            yield Result(path.stem, replay.operator_class(row.call.op_type) or "no model", ratio)
+            yield RowRatio(path.stem, replay.operator_class(row.call.op_type) or "no model", ratio)
 
 
-def print_table(title: str, results: list[Result], key: Callable[[Result], str]) -> None:
+def print_table(title: str, results: list[RowRatio], key: Callable[[RowRatio], str]) -> None:
     groups = defaultdict(list)
     for each in results:
         groups[key(each)].append(each.ratio)
@@ -66,7 +66,7 @@ def within(label: str, error: float, target: float) -> bool:
     return verdict(label, 100 * error, 100 * target, unit="%", at_most=True)
 
 
-def operators(folder: Path, families: dict[str, refit.Family]) -> Iterator[bool]:
+def operators(folder: Path, families: dict[str, refit.FamilyFit]) -> Iterator[bool]:
     results = list(held_out_rows(folder, families))
     counted = [each for each in results if each.soc != refit.UNFITTED_SOC]
     print_table("Chip", results, lambda each: each.soc)
@@ -85,7 +85,7 @@ def kernels(variants: list[silicon_kernels.Variant]) -> Iterator[bool]:
     yield verdict("pairs out of order", len(silicon_kernels.misordered(results)), 0, unit="", at_most=True)
 
 
-def models(folder: Path, family: refit.Family) -> Iterator[bool]:
+def models(folder: Path, family: refit.FamilyFit) -> Iterator[bool]:
     median, p90 = percentiles(family.fit.held_out)
     print(f"\n{len(family.calls)} ResNets and VGGs on {refit.MODELS_SOC}, held out by model; 90th percentile {p90:.0%}")
     yield within("median error", median, 0.30)

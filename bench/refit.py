@@ -34,7 +34,7 @@ KERNEL_CONSTANTS = {
 MODEL_CONSTANTS = {"dram_efficiency", "cube_stall_share", "cube_launch_us"}
 
 
-class Family(NamedTuple):
+class FamilyFit(NamedTuple):
     fit: Fit
     calls: list[OperatorCall | None]
     """Each observation's profiler call, if it has one."""
@@ -56,23 +56,23 @@ def observations(
             yield None, Observation(chip, row.timer(chip), row.measured_us, row.model, 1, MODEL_CONSTANTS)
 
 
-def fit_families(folder: Path, kernels: list[silicon_kernels.Variant]) -> dict[str, Family]:
-    done: dict[str, Family] = {}
+def fit_families(folder: Path, kernels: list[silicon_kernels.Variant]) -> dict[str, FamilyFit]:
+    done: dict[str, FamilyFit] = {}
     for name in FAMILIES:
         start = chips.family_with(name, {other: values(family) for other, family in done.items()})
         own = [dataclasses.replace(chip, family=start) for chip in chips.all_chips() if chip.family.name == name]
         calls, found = zip(*(each for chip in own for each in observations(folder, chip, kernels)), strict=True)
         fit, measured = calibrate(found), dict.fromkeys(each.chip for each in found if each.weight)
         source = "published latencies of ResNets and VGGs" if calls[0] is None else "published times of operators"
-        done[name] = Family(fit, list(calls), [fit.chip(chip, source) for chip in measured])
+        done[name] = FamilyFit(fit, list(calls), [fit.chip(chip, source) for chip in measured])
     return done
 
 
-def values(family: Family) -> dict[str, float]:
+def values(family: FamilyFit) -> dict[str, float]:
     return {name: constant.value for name, constant in family.fit.constants.items()}
 
 
-def text_of(families: dict[str, Family]) -> str:
+def text_of(families: dict[str, FamilyFit]) -> str:
     lines = ["# Written by bench/refit.py. docs/accuracy.md gives the method."]
     for name, family in families.items():
         lines += ["", f'[timing."{name}"]', *files.entries(values(family))]

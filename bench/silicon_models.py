@@ -25,7 +25,7 @@ from ascend_sim.graph.program import Program
 from ascend_sim.runtime.executor import launcher_list
 
 
-class Row(NamedTuple):
+class Measurement(NamedTuple):
     model: str
     soc: str
     shape: tuple[int, ...]
@@ -47,16 +47,16 @@ class Row(NamedTuple):
         return lambda changed: sum(timing.duration_us for timing in launcher_list(executor).timings("steady", changed))
 
 
-def rows(folder: Path) -> Iterator[Row]:
+def rows(folder: Path) -> Iterator[Measurement]:
     """Yield the float16 measurements of the models that `networks.py` builds."""
     with open(folder / "models.csv", encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             if row["precision"] == "float16" and row["model"] in NETWORKS:
                 shape = tuple(map(int, row["input_shape"].split(",")))
-                yield Row(row["model"], row["soc"], shape, float(row["latency_ms"]) * 1e3)
+                yield Measurement(row["model"], row["soc"], shape, float(row["latency_ms"]) * 1e3)
 
 
-def compare(folder: Path, wanted: Callable[[Row], bool] = lambda _: True) -> list[tuple[Row, float]]:
+def compare(folder: Path, wanted: Callable[[Measurement], bool] = lambda _: True) -> list[tuple[Measurement, float]]:
     """Pair each row with its predicted microseconds."""
     return [(row, row.predicted_us()) for row in rows(folder) if wanted(row)]
 

@@ -25,13 +25,13 @@ _ASSUMED_BATCH, _ASSUMED_LENGTH = 1, 64
 _FOR_FLOATS = dtypes.named("float32 float16 bfloat16")
 _FOR_INTEGERS = dtypes.named("int32 int64 int16 int8 uint8 float32 float16")
 
-Fate = Literal["task", "fused", "folded", "free", "control", "unsupported"]
+NodeFate = Literal["task", "fused", "folded", "free", "control", "unsupported"]
 
 
 class NodeReport(NamedTuple):
     name: str
     op_type: str
-    fate: Fate
+    fate: NodeFate
     engine: Engine | None = None
     fidelity: Fidelity | None = None
     dtype: str | None = None
@@ -53,7 +53,7 @@ class Check(NamedTuple):
     """The Casts that the precision mode adds."""
     blockers: list[Blocker]
     assumed_shapes: dict[str, Shape]
-    misfits: list[str]
+    shape_errors: list[str]
     """Nodes that fail on the assumed shapes, and may or may not on the real ones."""
     profile: Profile
 
@@ -110,7 +110,7 @@ def _task_report(chip: Chip, name: str, op_type: str, dtype: DType | None, tasks
     is_cast = task.op_type == "Cast" and task.inputs and task.outputs
     cast = (dtypes.of(task.inputs[0].dtype), dtypes.of(task.outputs[0].dtype)) if is_cast else None
     better = _aicore_dtype(chip, op_type, dtype, cast) if task.engine == "AI_CPU" else None
-    fate: Fate = "fused" if "fused" in task.attributes else "task"
+    fate: NodeFate = "fused" if "fused" in task.attributes else "task"
     return NodeReport(name, op_type, fate, task.engine, fidelity, _name(dtype), task.reason, better)
 
 
@@ -149,7 +149,7 @@ def _parser_gap(chip: Chip, node: Node) -> str | None:
     return None
 
 
-def _causes(
+def _blockers(
     g: DryRun, reports: Mapping[Node, NodeReport], *, has_true_shapes: bool
 ) -> Iterator[tuple[str, str | None]]:
     """Yield each blocker's cause and node name."""
@@ -186,8 +186,8 @@ def check(program: Program, shapes: Mapping[str, Sequence[int]]) -> Check:
         if id(task) not in owned
     }
     grouped: dict[str, list[str]] = defaultdict(list)
-    for cause, name in _causes(g, reports, has_true_shapes=not assumed):
+    for cause, name in _blockers(g, reports, has_true_shapes=not assumed):
         grouped[cause] += [] if name is None else [name]
     blockers = [Blocker(*entry) for entry in grouped.items()]
-    misfits = [node.name for node, outcome in g.outcomes.items() if outcome.is_failure and assumed]
-    return Check(list(reports.values()), list(added.values()), blockers, assumed, misfits, g.profile)
+    shape_errors = [node.name for node, outcome in g.outcomes.items() if outcome.is_failure and assumed]
+    return Check(list(reports.values()), list(added.values()), blockers, assumed, shape_errors, g.profile)

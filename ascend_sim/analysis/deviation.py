@@ -9,9 +9,9 @@ import numpy as np
 
 from ascend_sim.dtypes import Array
 
-LARGEST = {"float16": 65504.0, "bfloat16": float.fromhex("0x1.fep127"), "float32": float.fromhex("0x1.fffffep127")}
+MAX_FINITE = {"float16": 65504.0, "bfloat16": float.fromhex("0x1.fep127"), "float32": float.fromhex("0x1.fffffep127")}
 _LABELS = (np.int64, np.bool_)  # narrower integers are quantised magnitudes, or sums of those
-_MASKED_BELOW, _NARROW_MASKED_BELOW = -1e38, -LARGEST["float16"] / 2  # a score may have been added
+_MASKED_BELOW, _NARROW_MASKED_BELOW = -1e38, -MAX_FINITE["float16"] / 2  # a score may have been added
 
 
 def _reals(array: Array) -> Array:
@@ -24,10 +24,10 @@ class Deviation:
     """Error statistics over any number of arrays. They omit elements that are not finite in float32, and attention
     masks, where both types hold about their lowest number."""
 
-    largest_error: float = 0.0
+    max_error: float = 0.0
     overflows: int = 0
     """Elements that came out infinite, NaN or saturated."""
-    largest: float = 0.0
+    peak: float = 0.0
     """The largest magnitude in float32."""
     not_finite: int = 0
     """Elements that are infinite or NaN in float32."""
@@ -39,7 +39,7 @@ class Deviation:
 
     def add(self, actual: Array, expected: Array | None) -> None:
         if expected is None or expected.shape != actual.shape:
-            self.largest_error, self._product = math.inf, math.nan
+            self.max_error, self._product = math.inf, math.nan
             return
         if actual.dtype in _LABELS:
             self._labels += actual.size
@@ -52,11 +52,11 @@ class Deviation:
             if not (counts := is_finite & ~is_mask).all():
                 got, wanted = got[counts], wanted[counts]
             errors = np.nan_to_num(np.abs(got - wanted), nan=math.inf, posinf=math.inf)
-            if actual.dtype.name in LARGEST:
-                is_at_limit = ~(np.abs(got) < LARGEST[actual.dtype.name])
+            if actual.dtype.name in MAX_FINITE:
+                is_at_limit = ~(np.abs(got) < MAX_FINITE[actual.dtype.name])
                 self.overflows += int(np.count_nonzero(is_at_limit & (errors > 0)))
-            self.largest_error = max(self.largest_error, float(errors.max(initial=0)))
-            self.largest = max(self.largest, float(np.abs(wanted).max(initial=0)))
+            self.max_error = max(self.max_error, float(errors.max(initial=0)))
+            self.peak = max(self.peak, float(np.abs(wanted).max(initial=0)))
             self._product += float(got @ wanted)
             self._squares += float(got @ got)
             self._expected_squares += float(wanted @ wanted)
@@ -64,7 +64,7 @@ class Deviation:
     @property
     def cosine(self) -> float:
         """1 if both are all zeros, 0 if only one is, and NaN after an infinity or a change of shape."""
-        if math.isinf(self.largest_error):
+        if math.isinf(self.max_error):
             return math.nan
         norms = math.sqrt(self._squares) * math.sqrt(self._expected_squares)
         return self._product / norms if norms else float(self._squares == self._expected_squares)
@@ -73,6 +73,6 @@ class Deviation:
     def relative_error(self) -> float:
         """The largest error over the largest float32 magnitude (or 1 if that is 0). For labels it is the share that
         differ, since a class that is off by one is simply wrong."""
-        if self._labels and math.isfinite(self.largest_error):
+        if self._labels and math.isfinite(self.max_error):
             return self._wrong_labels / self._labels
-        return self.largest_error / (self.largest or 1)
+        return self.max_error / (self.peak or 1)

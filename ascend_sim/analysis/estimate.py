@@ -19,7 +19,7 @@ class TimeShare(NamedTuple):
     duration_us: float
 
 
-def _split(tasks: Sequence[Task], key: Callable[[Task], str]) -> dict[str, TimeShare]:
+def _breakdown(tasks: Sequence[Task], key: Callable[[Task], str]) -> dict[str, TimeShare]:
     """Total the tasks by key, slowest group first."""
     return {key(group.tasks[0]): TimeShare(len(group.tasks), group.duration_us) for group in totals.grouped(tasks, key)}
 
@@ -52,8 +52,8 @@ def estimate(program: Program, shapes: Mapping[str, Sequence[int]]) -> Estimate:
         if task.reason.startswith(NOT_CONVERTIBLE):
             refused[task.reason.removeprefix(NOT_CONVERTIBLE)].append(task.name)
     return Estimate(
-        profile, by_operator=_split(profile.tasks, lambda task: task.op_type),
-        by_engine=_split(profile.tasks, lambda task: task.engine),
-        by_bound=_split(profile.tasks, lambda task: task.bound), not_convertible=dict(refused),
+        profile, by_operator=_breakdown(profile.tasks, lambda task: task.op_type),
+        by_engine=_breakdown(profile.tasks, lambda task: task.engine),
+        by_bound=_breakdown(profile.tasks, lambda task: task.bound), not_convertible=dict(refused),
         untimed_nodes=len(planned.untimed),
     )  # fmt: skip

@@ -11,7 +11,7 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.host import memory
 
 
-def seeded(random: np.random.Generator, dtype: DType, shape: tuple[int, ...]) -> Array:
+def random_array(random: np.random.Generator, dtype: DType, shape: tuple[int, ...]) -> Array:
     memory.require(math.prod(shape) * (4 + 2 * dtype.numpy.itemsize), f"an input of shape {list(shape)}")
     try:
         if dtype.kind in ("float", "complex"):

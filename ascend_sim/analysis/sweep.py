@@ -18,7 +18,7 @@ import numpy as np
 from ascend_sim import chips
 from ascend_sim.analysis import compare as comparing
 from ascend_sim.analysis import workers
-from ascend_sim.analysis.random_inputs import seeded
+from ascend_sim.analysis.random_inputs import random_array
 from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.graph import dimensions, dry_run, feeds, protos
@@ -88,7 +88,7 @@ class Sweep:
         return "\n".join(lines)
 
 
-class _Job(NamedTuple):
+class _PointJob(NamedTuple):
     point: Point
     model: ModelSource
     chip: Chip
@@ -102,14 +102,14 @@ def _ports(graph: Graph) -> dict[str, Port]:
     return {port.description.name: port for port in graph.inputs}
 
 
-def _feeds(program: Program, job: _Job) -> dict[str, Any]:
+def _feeds(program: Program, job: _PointJob) -> dict[str, Any]:
     random = np.random.default_rng(0)
     ports, values = _ports(program.model.graph), dict(job.values)
     given, declared = dict(job.point.input_shapes), dry_run.open_inputs(program.model.graph)
     shapes = {name: port.fixed_shape for name, port in ports.items()} | dimensions.completed(declared, given)
     for name, shape in shapes.items():
         if name not in values and shape is not None and (dtype := ports[name].dtype):
-            values[name] = seeded(random, dtype, shape)
+            values[name] = random_array(random, dtype, shape)
     return values
 
 
@@ -121,13 +121,13 @@ def _timed(point: Point, profile: Profile) -> Point:
     )  # fmt: skip
 
 
-def _work(job: _Job) -> Point:
+def _work(job: _PointJob) -> Point:
     model = require_runnable(import_model(protos.read_model(job.model)))
     with Device(job.chip, threads=1) as device:
         program = Program(model, device, job.point.precision_mode, job.keep_dtype, fuses=True, allows_hf32=True)
         if job.tolerance is None:
             return _timed(job.point, dry_run.without_values(program, job.point.input_shapes).profile)
-        found = comparing.compare(program, _feeds(program, job), job.tolerance, most_runs=0)
+        found = comparing.compare(program, _feeds(program, job), job.tolerance, max_runs=0)
     if found.result.profile is None:
         raise SimError(str(found.result.failure))
     return dataclasses.replace(
@@ -144,7 +144,7 @@ def _listed(given: object, single: type | tuple[type, ...], what: str) -> list[A
     return listed
 
 
-def _portable(model: ModelSource) -> ModelSource:
+def _shareable(model: ModelSource) -> ModelSource:
     """Return a source that every worker can read. A pipe can be read only once, so it is read here."""
     if isinstance(model, str | os.PathLike):
         return os.path.abspath(model) if os.path.isfile(model) else files.read_bytes(model, most=protos.MAX_BYTES)
@@ -210,13 +210,13 @@ def sweep(
     kept = kept_names(keep_dtype)
     chosen = list(map(chips.find, _listed(socs, (str, Chip, os.PathLike), "chips")))
     entries = _listed({} if input_shapes is None else input_shapes, Mapping, "dicts of input shapes")
-    modes, source = _listed(precision_modes, str, "precision modes"), _portable(model)
+    modes, source = _listed(precision_modes, str, "precision modes"), _shareable(model)
     inputs = _checked_inputs(source, chosen[0], entries, modes, kept, is_local=executor is None)
-    jobs: dict[int, _Job] = {}
+    jobs: dict[int, _PointJob] = {}
     job_tolerance = float(tolerance) if compare else None
     for chip, (shapes, values), mode in itertools.product(chosen, inputs, modes):
         point = Point(soc=chip.name, input_shapes=shapes, precision_mode=mode)
-        jobs[len(jobs)] = _Job(point, source, chip, values if compare else {}, kept, job_tolerance)
+        jobs[len(jobs)] = _PointJob(point, source, chip, values if compare else {}, kept, job_tolerance)
 
     done: dict[int, Point] = {}
     outcomes = workers.on_processes(_work, jobs) if executor is None else workers.on_executor(executor, _work, jobs)

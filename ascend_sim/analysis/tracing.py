@@ -18,7 +18,7 @@ from ascend_sim.host import memory
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime.tensor import Tensor
 
-Watch = Callable[[Node, Hashable, Array, tuple[Node, ...]], None]
+Tracer = Callable[[Node, Hashable, Array, tuple[Node, ...]], None]
 """Takes a node, an (output index, trip) key, the values, and the nodes of its fusion."""
 
 
@@ -42,26 +42,26 @@ class RepeatableRun(GraphBuilder):
         return memory.reporting_shortage("the run", lambda: list(map(values.downloaded, walk.run_model(self, edges))))
 
 
-class WatchedRun(RepeatableRun):
+class TracedRun(RepeatableRun):
     """Launches each node alone, to trace its outputs. That prevents UB fusion, which changes no bit."""
 
-    def __init__(self, program: Program, draws: dict[Hashable, list[Any]], watch: Watch) -> None:
+    def __init__(self, program: Program, draws: dict[Hashable, list[Any]], tracer: Tracer) -> None:
         super().__init__(program, draws)
-        self._watch, self._trips = watch, Counter[Node]()
+        self._tracer, self._trips = tracer, Counter[Node]()
 
-    def _show(self, node: Node, outputs: Edges, members: tuple[Node, ...] = ()) -> None:
+    def _trace(self, node: Node, outputs: Edges, members: tuple[Node, ...] = ()) -> None:
         self._trips[node] += 1
         self.hold(outputs)
         for index, (name, edge) in enumerate(zip(node.outputs, outputs, strict=False)):
             if name and isinstance(edge, Value) and not edge.is_constant:
                 (array,) = self.fetch([self.tensor_as_is(edge)])
-                self._watch(node, (index, self._trips[node]), array, members)
+                self._tracer(node, (index, self._trips[node]), array, members)
         self.release(outputs)
 
     def attempt(self, node: Node, inputs: Edges, run: Callable[[], Edges]) -> Edges:
         outputs = run()
         with self.at(node, {}, (node,)):
-            self._show(node, outputs)
+            self._trace(node, outputs)
         return outputs
 
     def fused(self, members: tuple[Node, ...], node: Node, inputs: Edges, outputs: Edges) -> None:
@@ -82,12 +82,12 @@ class WatchedRun(RepeatableRun):
                 results = walk.run_node(self, member, list(map(operand, member.inputs)), {})[:1]
                 inside[member.outputs[0]] = results[0]
                 self.hold(results)
-                self._show(member, results, members)
-            self._show(members[-1], outputs, members)
+                self._trace(member, results, members)
+            self._trace(members[-1], outputs, members)
             self.release([*rounded.values(), *inside.values()])
 
 
-class Float32Run(WatchedRun):
+class Float32Run(TracedRun):
     """The baseline run. Nodes get float32 operands even in a float16 or bfloat16 model."""
 
     keeps_declared_types = False

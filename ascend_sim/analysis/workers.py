@@ -15,7 +15,7 @@ from typing import Any, TypeAlias, TypeVar
 from ascend_sim.errors import SimError
 from ascend_sim.runtime.device import host_cores
 
-_WATCH_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -40,7 +40,7 @@ def on_executor(executor: Executor, work: Callable[[_Job], _Result], jobs: Mappi
 
 
 @contextlib.contextmanager
-def _ctrl_c_held() -> Iterator[None]:
+def _ctrl_c_deferred() -> Iterator[None]:
     """Defer Ctrl-C to the end of the block. Masking the signal would not work: another thread can receive it."""
     handler, held = signal.getsignal(signal.SIGINT), []
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
@@ -59,11 +59,11 @@ def _end_with_parent() -> None:
     # Another fork of the parent can hold its sentinel open, so also watch for reparenting.
     parent, started_by = multiprocessing.parent_process(), os.getppid()
     while parent is not None and parent.is_alive() and os.getppid() == started_by:
-        parent.join(_WATCH_SECONDS)
+        parent.join(_POLL_SECONDS)
     os._exit(1)
 
 
-def _become_worker() -> None:
+def _init_worker() -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches every process; the parent handles it
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -80,10 +80,10 @@ class _Pool(ProcessPoolExecutor):
             return workers[-1]
 
         context.Process = record
-        super().__init__(size, context, initializer=_become_worker)
+        super().__init__(size, context, initializer=_init_worker)
 
     def submit(self, work: Callable[..., _Result], /, *arguments: Any, **named: Any) -> Future[_Result]:
-        with _ctrl_c_held():  # this forks the workers, and Python drops exceptions from fork hooks
+        with _ctrl_c_deferred():  # this forks the workers, and Python drops exceptions from fork hooks
             return super().submit(work, *arguments, **named)
 
 

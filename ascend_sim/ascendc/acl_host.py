@@ -21,10 +21,10 @@ from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor, address_of, storage_of
 
 _INVALID = 107000  # ACL_ERROR_RT_PARAM_INVALID
-_LARGEST_TABLE = 1 << 16  # allocations up to this size are searched for pointers
+_MAX_TABLE_BYTES = 1 << 16  # allocations up to this size are searched for pointers
 
 
-class Start(NamedTuple):
+class LaunchStart(NamedTuple):
     """The event before a launch, with its quoted source line."""
 
     name: str
@@ -35,7 +35,7 @@ def _words(address: int, size: int) -> Array:
     return np.frombuffer(ctypes.string_at(address, size // 8 * 8), np.int64)
 
 
-def _mistake(kind: str, message: str) -> KernelError:
+def _error(kind: str, message: str) -> KernelError:
     site = current_site()
     return KernelError(f"{kind}: {message}\n{diagnostics.quote(site)}", kind, lines=(call_sites.line_of(site),))
 
@@ -43,7 +43,7 @@ def _mistake(kind: str, message: str) -> KernelError:
 class AclHost:
     """The headers call each public method by name."""
 
-    def __init__(self, device: Device, send: Callable[[Start | Task], None], **options: Any) -> None:
+    def __init__(self, device: Device, send: Callable[[LaunchStart | Task], None], **options: Any) -> None:
         self._device, self._send, self._options = device, send, options
         self._tensors: dict[int, Tensor] = {}
         self._starts: list[int] = []
@@ -61,7 +61,7 @@ class AclHost:
         return round(1000 * self._elapsed_us)
 
     def outside_kernel(self) -> NoReturn:
-        raise _mistake("invalid-call", "this call belongs inside a kernel; start one with kernel<<<blocks>>>(...)")
+        raise _error("invalid-call", "this call belongs inside a kernel; start one with kernel<<<blocks>>>(...)")
 
     def allocate(self, size: int) -> int:
         """Allocate zeroed memory, as a card usually does. The checker still treats it as uninitialised."""
@@ -89,35 +89,38 @@ class AclHost:
         start = self._starts[at] if at >= 0 else None
         return start if start is not None and address <= start + self._tensors[start].size else None
 
-    def _flags(self, address: int, size: int, access: str, on_device: bool) -> Array | None:
+    def _written_flags(self, address: int, size: int, access: str, on_device: bool) -> Array | None:
         """Check a host access, and return its bytes' written flags. None for host memory, or if all are written."""
         if (start := self._start_of(address)) is None:
             # Host memory may now be at this address, so only `on_device` tells which was meant.
             if on_device and any(0 <= address - first < length for first, length in self._freed.items()):
-                raise _mistake("use-after-free", f"the host {access} device memory that aclrtFree has released")
+                raise _error("use-after-free", f"the host {access} device memory that aclrtFree has released")
             return None
         offset, tensor = address - start, self._tensors[start]
         if offset + size > tensor.size:
-            raise _mistake(
+            raise _error(
                 "out-of-bounds",
                 f"the host {access} bytes {offset} to {offset + size} of a {tensor.size}-byte allocation",
             )
         written = storage_of(tensor).block.written
         return None if written is None else written[offset : offset + size]
 
-    def copy(self, dst: int, room: int, src: int, size: int, from_device: bool, to_device: bool) -> int:
-        if not dst or not src or size % 2**64 > room % 2**64:
+    def copy(self, dst: int, capacity: int, src: int, size: int, from_device: bool, to_device: bool) -> int:
+        if not dst or not src or size % 2**64 > capacity % 2**64:
             return _INVALID if size else 0
-        source, target = self._flags(src, size, "reads", from_device), self._flags(dst, size, "writes", to_device)
+        source, target = (
+            self._written_flags(src, size, "reads", from_device),
+            self._written_flags(dst, size, "writes", to_device),
+        )
         ctypes.memmove(dst, src, size)
         if target is not None:
             target[:] = 1 if source is None else source
         return 0
 
-    def fill(self, dst: int, room: int, value: int, size: int) -> int:
-        if not dst or size % 2**64 > room % 2**64:
+    def fill(self, dst: int, capacity: int, value: int, size: int) -> int:
+        if not dst or size % 2**64 > capacity % 2**64:
             return _INVALID
-        if (target := self._flags(dst, size, "writes", False)) is not None:
+        if (target := self._written_flags(dst, size, "writes", False)) is not None:
             target[:] = 1
         ctypes.memset(dst, value, size)
         return 0
@@ -127,11 +130,13 @@ class AclHost:
         near = words[(words >= self._starts[0]) & (words < 2**56)] if self._starts else words[:0]
         return [start for start in map(self._start_of, np.unique(near).tolist()) if start is not None]
 
-    def launch(self, signature: str, blocks: int, entry: int, closure: int, places: int, sizes: int, count: int) -> int:
+    def launch(
+        self, signature: str, blocks: int, entry: int, closure: int, addresses: int, sizes: int, count: int
+    ) -> int:
         """Launch a kernel. It may access what its arguments point to, directly or through small pointer tables."""
         name, names = shared_library.split_signature(signature, count)
         reached: dict[int, str] = {}
-        arguments = zip(names, _words(places, 8 * count).tolist(), _words(sizes, 8 * count).tolist(), strict=True)
+        arguments = zip(names, _words(addresses, 8 * count).tolist(), _words(sizes, 8 * count).tolist(), strict=True)
         pending = [(called, _words(place, size)) for called, place, size in arguments]
         alone = [int(words[0]) for _, words in pending if words.size == 1]
         strays = tuple(word for word in alone if word > 0 and self._start_of(word) is None)
@@ -139,7 +144,7 @@ class AclHost:
             for start in self._reached(words):
                 if start not in reached:
                     reached[start] = called if called not in reached.values() else f"{called}_{len(reached)}"
-                    if self._tensors[start].size <= _LARGEST_TABLE:
+                    if self._tensors[start].size <= _MAX_TABLE_BYTES:
                         pending.append((called, _words(start, self._tensors[start].size)))
 
         def kernel(*_: object) -> None:
@@ -147,13 +152,13 @@ class AclHost:
 
         kernel.__name__ = name
         vars(kernel)["__signature__"] = shared_library.python_signature(list(reached.values()))
-        self._send(Start(name, diagnostics.quote(current_site())))
+        self._send(LaunchStart(name, diagnostics.quote(current_site())))
         try:
             task = self._device.launch(kernel, blocks, *(self._tensors[start] for start in reached), **self._options)
         except KernelError as error:
             if error.lines or error.block is not None:
                 raise
-            raise _mistake(error.kind, str(error)) from None
+            raise _error(error.kind, str(error)) from None
         self._elapsed_us += task.duration_us
         self._send(task)
         return 0

@@ -24,7 +24,7 @@ _GCC = ("-fpermissive", "-fmax-errors=20", *(f"--param={name}={value}" for name,
 _CLANG = ("-Wno-c++11-narrowing", *(flag for name, value in _HOOKS.items() for flag in ("-mllvm", f"-{name}={value}")))
 _LINUX = ("-fsanitize=kernel-address", "-pthread", "-Wl,-Bsymbolic-functions")  # our hooks, even beside a real ASan
 _PLATFORM = ("-undefined", "dynamic_lookup") if sys.platform == "darwin" else _LINUX
-_CLANG_SIGN = "asim_is_clang"
+_CLANG_MARKER = "asim_is_clang"
 
 
 def find_compiler() -> str:
@@ -70,7 +70,7 @@ def preprocess(compiler: str, source: Path, flags: Sequence[str], chip: Chip) ->
 
 def build(compiler: str, source: Path, text: str) -> Path:
     """Return the library built from rewritten text. The text is preprocessed, so the cache key covers all includes."""
-    own_flags = _CLANG if _CLANG_SIGN in text else _GCC
+    own_flags = _CLANG if _CLANG_MARKER in text else _GCC
     command = [compiler, "-shared", *_LANGUAGE, *_CODE, *_PLATFORM, *own_flags, "-x", "c++-cpp-output", "-"]
     binary = os.stat(compiler)
     identity = repr((sys.modules["ascend_sim"].__version__, command, binary.st_size, binary.st_mtime_ns))

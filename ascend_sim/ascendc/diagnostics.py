@@ -61,7 +61,7 @@ def _feature(name: str) -> str | None:
     return next((feature for pattern, feature in _FEATURES.items() if re.search(pattern, name)), None)
 
 
-def _lack(message: str) -> str | None:
+def _unsupported(message: str) -> str | None:
     """Name the unsupported feature behind a compiler error, if there is one."""
     if found := _MISSING_NAME.search(message):
         scope = next(filter(None, found.groupdict().values()))
@@ -97,8 +97,8 @@ def compile_error(source: Path, output: str) -> SimError:
             before = [entry for entry in reversed(entries[:at]) if "required from" in entry[3]]
             after = [entry for entry in entries[at:] if "requested here" in entry[3]]
             file, line, *_ = next((entry for entry in before + after if is_users(entry[0])), entries[at])
-        if lack := _lack(message):
-            return invalid_argument(_quoted(lack, file, line))
+        if unsupported := _unsupported(message):
+            return invalid_argument(_quoted(unsupported, file, line))
         shown.setdefault((file, line), _quoted(_reworded(message), file, line))
     details = "\n".join(list(shown.values())[:_MAX_SHOWN]) or output.strip()[-2000:]
     return invalid_argument(f"{source.name} does not compile: {details}")

@@ -16,7 +16,7 @@ _ACCESS = re.compile(
     r"(?:Load|Store)(?:Align|UnAlign(?:Pre|Post)?)) (?:< [^;()]*? > )?\( "
 )
 _CAST = r"\( [\w:<> ]+ \* (?:& )?\) |\w+_cast < [\w:<>*& ]+ > \( "
-_STEPPED = re.compile(
+_OFFSET_NAME = re.compile(
     rf"(?:{_CAST}|\( (?!\w+ \)))*(& )?(?P<name>[A-Za-z_]\w*)(?(1) \[ [^][]* \])(?: \))*(?: [+-] [^?]*)?"
 )
 _DECLARES = re.compile(r"(?:(?<!\belse)(?<=[\w>]) \*(?: const| __restrict_*)*|\bauto) $")
@@ -28,7 +28,7 @@ def _operands(code: str, start: int) -> Iterator[re.Match[str] | None]:
     depth = 0
     for mark in re.compile(r"[][(){},;]").finditer(code, start):
         if not depth and mark[0] in ")]},;":
-            yield _STEPPED.fullmatch(code, start, mark.start() - 1)
+            yield _OFFSET_NAME.fullmatch(code, start, mark.start() - 1)
             # After an open `<`, the comma may be a template's.
             if mark[0] != "," or code.count(" < ", start, mark.start()) > code.count(" > ", start, mark.start()):
                 return

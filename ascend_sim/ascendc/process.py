@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, NoReturn
 
 from ascend_sim.ascendc import _bridge, marshalling
-from ascend_sim.ascendc.acl_host import AclHost, Start
+from ascend_sim.ascendc.acl_host import AclHost, LaunchStart
 from ascend_sim.ascendc.shared_library import Library
 from ascend_sim.errors import KernelError, KernelWarning, SimError, SourceLine, invalid_argument
 from ascend_sim.profiling.task import Task
@@ -23,7 +23,7 @@ from ascend_sim.runtime.device import Device
 _FAILED = 1
 
 
-class Finding(NamedTuple):
+class FindingEvent(NamedTuple):
     is_error: bool
     kind: str
     message: str
@@ -31,43 +31,43 @@ class Finding(NamedTuple):
     lines: tuple[SourceLine, ...]
 
 
-class Ending(NamedTuple):
+class ProgramExit(NamedTuple):
     status: int
     """If negative, the signal that ended the program."""
 
 
-Event = Start | Task | Finding | Ending
+Event = LaunchStart | Task | FindingEvent | ProgramExit
 
 
-def _finding(problem: BaseException) -> Finding:
+def _finding(problem: BaseException) -> FindingEvent:
     if isinstance(problem, KernelError | KernelWarning):
-        return Finding(isinstance(problem, KernelError), problem.kind, str(problem), problem.block, problem.lines)
-    return Finding(not isinstance(problem, Warning), "", str(problem) or type(problem).__name__, None, ())
+        return FindingEvent(isinstance(problem, KernelError), problem.kind, str(problem), problem.block, problem.lines)
+    return FindingEvent(not isinstance(problem, Warning), "", str(problem) or type(problem).__name__, None, ())
 
 
-def _end_now(status: int, _: object) -> None:
+def _exit_now(status: int, _: object) -> None:
     _bridge.flush_output()
     os._exit(status)
 
 
-_END_NOW = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(_end_now)
+_EXIT_NOW = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)(_exit_now)
 
 
 def _skip_inherited_exit_handlers() -> None:
     """Skip onnxruntime's, which wait for threads that a fork lacks. The program's own handlers still run first."""
     if "onnxruntime" in sys.modules and (on_exit := getattr(ctypes.CDLL(None), "on_exit", None)):
-        on_exit(_END_NOW, None)
+        on_exit(_EXIT_NOW, None)
 
 
 class _Child:
-    """`tell` prints each event at once, in order with the program's output. The event also goes to the parent."""
+    """`notify` prints each event at once, in order with the program's output. The event also goes to the parent."""
 
-    def __init__(self, channel: IO[bytes], tell: Callable[[Event], None]) -> None:
-        self._channel, self._tell = channel, tell
+    def __init__(self, channel: IO[bytes], notify: Callable[[Event], None]) -> None:
+        self._channel, self._notify = channel, notify
 
     def _send(self, event: Event) -> None:
         _bridge.flush_output()
-        self._tell(event)
+        self._notify(event)
         pickle.dump(event, self._channel)
         self._channel.flush()
 
@@ -114,7 +114,7 @@ class _Child:
 
 
 def run(
-    library: Path, arguments: Sequence[str], device: Callable[[], Device], tell: Callable[[Event], None],
+    library: Path, arguments: Sequence[str], device: Callable[[], Device], notify: Callable[[Event], None],
     output: IO[bytes] | None = None, **options: Any,
 ) -> Iterator[Event]:  # fmt: skip
     """Yield each launch and finding, then the exit status. The program's stdout goes to `output`, if given."""
@@ -127,7 +127,7 @@ def run(
         os.close(reading)
         if output is not None:
             os.dup2(output.fileno(), 1)
-        _Child(os.fdopen(writing, "wb"), tell).run(library, arguments, device, options)
+        _Child(os.fdopen(writing, "wb"), notify).run(library, arguments, device, options)
     os.close(writing)
     try:
         with os.fdopen(reading, "rb") as channel:
@@ -140,4 +140,4 @@ def run(
         raise
     finally:
         status = os.waitpid(child, 0)[1]
-    yield Ending(os.waitstatus_to_exitcode(status))
+    yield ProgramExit(os.waitstatus_to_exitcode(status))

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from ascend_sim import __version__
 from ascend_sim.cli.common import stdio
-from ascend_sim.cli.common.report import FAILED, WRONG_CALL, Report, UsageError, tell
+from ascend_sim.cli.common.report import FAILED, USAGE_ERROR, Report, UsageError, notify
 from ascend_sim.errors import SimError
 
 __all__ = ["main"]
@@ -56,7 +56,7 @@ def _parser() -> _Parser:
     return parser
 
 
-def _document(data: dict[str, Any]) -> str:
+def _json_text(data: dict[str, Any]) -> str:
     from ascend_sim.profiling.reporting.json_data import FORMAT_VERSION
 
     return json.dumps({"version": FORMAT_VERSION, **data}, allow_nan=False) + "\n"
@@ -72,11 +72,11 @@ def _execute(argv: Sequence[str]) -> tuple[str, int]:
         return "", 0
     if args.command is None:
         raise UsageError(f"choose a command: {', '.join(_COMMANDS)} (see `ascend-sim --help`)")
-    with warnings.catch_warnings(), input_files.spared(args):
-        warnings.showwarning = lambda message, *_, **__: tell("warning", str(message))
-        with user_operators.contained(getattr(args, "operators", []), is_json=args.json):
+    with warnings.catch_warnings(), input_files.protected(args):
+        warnings.showwarning = lambda message, *_, **__: notify("warning", str(message))
+        with user_operators.guarded(getattr(args, "operators", []), is_json=args.json):
             report: Report = args.execute(args)
-    return _document(report.data()) if args.json else "".join(f"{line}\n" for line in report.lines()), report.status
+    return _json_text(report.data()) if args.json else "".join(f"{line}\n" for line in report.lines()), report.status
 
 
 def _dispatch(argv: Sequence[str]) -> int:
@@ -86,11 +86,11 @@ def _dispatch(argv: Sequence[str]) -> int:
         stdio.write_output(content)
     except (SimError, MemoryError) as error:
         message = str(error) if isinstance(error, SimError) else f"the host is out of memory. {error}".strip()
-        tell("error", message)
+        notify("error", message)
         described = {"error": {"message": message, "status": getattr(error, "status", None)}}
         with contextlib.suppress(SimError):  # one message is enough
-            stdio.write_output(_document(described) if "--json" in argv else "")
-        return WRONG_CALL if isinstance(error, UsageError) else FAILED
+            stdio.write_output(_json_text(described) if "--json" in argv else "")
+        return USAGE_ERROR if isinstance(error, UsageError) else FAILED
     return status
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascend_sim.analysis import replay
-from ascend_sim.analysis.calibrate.fitting import Observation, Problem, Vector, fittable
+from ascend_sim.analysis.calibrate.fitting import Fitter, Observation, Vector, fittable
 from ascend_sim.chips import Calibration, Chip, Constant
 from ascend_sim.errors import invalid_argument
 from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Row
@@ -22,7 +22,7 @@ from ascend_sim.runtime.device import Device
 __all__ = ["FOLDS", "Fit", "Observation", "calibrate", "fittable", "observe", "percentiles", "shape_of"]
 
 FOLDS = 5
-_SHORTEST_US, _LONGEST_US = 1e-3, 1e10
+_MIN_US, _MAX_US = 1e-3, 1e10
 
 
 def shape_of(call: OperatorCall) -> tuple[int, ...]:
@@ -31,7 +31,7 @@ def shape_of(call: OperatorCall) -> tuple[int, ...]:
     return max(shapes, key=lambda shape: np.prod(shape, dtype=float), default=())
 
 
-def _predicted_us(prepared: replay.Prepared, chip: Chip) -> float:
+def _predicted_us(prepared: replay.RowKernel, chip: Chip) -> float:
     return replay.predict(prepared, chip).predicted_us or 0.0
 
 
@@ -39,7 +39,7 @@ def observe(chip: Chip, rows: Sequence[Row]) -> dict[OperatorCall, Observation]:
     """Make an observation of each distinct call that is timed and modelled, at its median time."""
     times, device, found = defaultdict(list), Device(chip, threads=1), {}
     for row in rows:
-        if row.duration_us and _SHORTEST_US < row.duration_us < _LONGEST_US:
+        if row.duration_us and _MIN_US < row.duration_us < _MAX_US:
             times[row.call].append(row.duration_us)
     for call, repeats in times.items():
         if _predicted_us(prepared := replay.prepare(device, call), chip):
@@ -82,13 +82,13 @@ def calibrate(observations: Sequence[Observation]) -> Fit:
     for chip in dict.fromkeys(each.chip for each in observations):
         if (chip.family.name, chip.family.timing) != (first.family.name, first.family.timing):
             raise invalid_argument(f"{first.name} and {chip.name} do not share their constants, so fit them apart")
-    problem, distinct = Problem(observations), {each.shape for each in observations} - {None}
+    fitter, distinct = Fitter(observations), {each.shape for each in observations} - {None}
     shapes = sorted(distinct, key=lambda shape: (zlib.crc32(repr(shape).encode()), repr(shape)))
-    constants = problem.fit()
-    after, held_out = problem.ratios(constants), None
+    constants = fitter.fit()
+    after, held_out = fitter.ratios(constants), None
     if len(shapes) >= FOLDS:
         fold_of, held_out = {shape: at % FOLDS for at, shape in enumerate(shapes)}, after.copy()
         for fold in range(FOLDS):
             left_out = np.array([fold_of.get(each.shape) == fold for each in observations])
-            held_out[left_out] = problem.ratios(problem.fit(left_out), left_out)[left_out]
-    return Fit(observations, constants, problem.ratios({}), after, held_out)
+            held_out[left_out] = fitter.ratios(fitter.fit(left_out), left_out)[left_out]
+    return Fit(observations, constants, fitter.ratios({}), after, held_out)

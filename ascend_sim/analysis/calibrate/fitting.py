@@ -19,9 +19,9 @@ Vector = npt.NDArray[np.float64]
 Mask = npt.NDArray[np.bool_]
 
 _NOISE = 0.15  # of a log ratio. Beyond it the loss grows linearly, which limits an outlier's pull
-_DOUBT = 0.7  # of a starting value's log
-_PINNED = 0.3  # a constant is fitted only if the rows bring its sigma below this
-_NUDGE, _LONGEST_STEP, _SETTLED = 0.05, 0.8, 0.01
+_PRIOR_SIGMA = 0.7  # of a starting value's log
+_MAX_SIGMA = 0.3  # a constant is fitted only if the rows bring its sigma below this
+_DELTA, _MAX_STEP, _MIN_STEP = 0.05, 0.8, 0.01
 _ROUNDS, _REWEIGHTINGS, _DIGITS = 6, 25, 3
 
 
@@ -52,7 +52,7 @@ def fittable() -> dict[str, Range]:
     return {row["constant"]: Range(*(float(row[field]) for field in Range._fields)) for row in rows}
 
 
-class Problem:
+class Fitter:
     """Fits observations from chips of one family, which share the constants and their starting values."""
 
     def __init__(self, observations: Sequence[Observation]) -> None:
@@ -81,42 +81,42 @@ class Problem:
     def _residuals(self, point: Vector, wanted: Mask | bool = True) -> Vector:
         return np.log(self.ratios(self._constants(point), (self._weights > 0) & wanted))
 
-    def _slopes_of(self, round_: int, point: Vector, residuals: Vector, free: Mask) -> Vector:
+    def _jacobian(self, round_: int, point: Vector, residuals: Vector, free: Mask) -> Vector:
         """Return the Jacobian. It is most of the work and uses no measured time, so later fits reuse the first's."""
         if round_ == len(self._slopes):
             slopes = np.zeros((len(residuals), len(point)))
             for at in np.flatnonzero(free):
                 name, moved = self._names[at], point.copy()
-                nudge = -_NUDGE if point[at] + _NUDGE > self._high[at] else _NUDGE
-                moved[at] += nudge
-                felt = np.array([each.constants is None or name in each.constants for each in self._observations])
-                slopes[:, at] = felt * (self._residuals(moved, felt) - residuals) / nudge
+                delta = -_DELTA if point[at] + _DELTA > self._high[at] else _DELTA
+                moved[at] += delta
+                affected = np.array([each.constants is None or name in each.constants for each in self._observations])
+                slopes[:, at] = affected * (self._residuals(moved, affected) - residuals) / delta
             self._slopes.append(slopes)
         return self._slopes[round_]
 
     def _pinned(self, slopes: Vector, weights: Vector) -> Mask:
         """Select the constants that the rows determine, beyond what earlier constants explain."""
-        information = slopes.T @ (weights[:, None] * slopes) / _NOISE**2 + np.eye(len(self._names)) / _DOUBT**2
+        information = slopes.T @ (weights[:, None] * slopes) / _NOISE**2 + np.eye(len(self._names)) / _PRIOR_SIGMA**2
         pinned = np.zeros(len(self._names), bool)
         for at in range(len(pinned)):
-            if information[at, at] > _PINNED**-2:
+            if information[at, at] > _MAX_SIGMA**-2:
                 pinned[at] = True
                 information = information - np.outer(information[at], information[at]) / information[at, at]
         return pinned
 
     def _loss(self, point: Vector, residuals: Vector, weights: Vector) -> float:
-        pull = np.sum((point - self._start) ** 2) / (2 * _DOUBT**2)
-        return float(weights @ np.hypot(1, residuals / _NOISE) + pull)
+        prior = np.sum((point - self._start) ** 2) / (2 * _PRIOR_SIGMA**2)
+        return float(weights @ np.hypot(1, residuals / _NOISE) + prior)
 
     def _step(self, point: Vector, residuals: Vector, slopes: Vector, weights: Vector, free: Mask) -> Vector:
         """Minimise the linearised loss. A constant that reaches a bound stays there."""
         step, free = np.zeros(len(point)), free.copy()
-        low, high = np.maximum(self._low - point, -_LONGEST_STEP), np.minimum(self._high - point, _LONGEST_STEP)
+        low, high = np.maximum(self._low - point, -_MAX_STEP), np.minimum(self._high - point, _MAX_STEP)
         for _ in range(_REWEIGHTINGS):
             left, own = residuals + slopes @ step, slopes[:, free]
             robust = weights / np.hypot(1, left / _NOISE) / _NOISE**2
-            curvature = own.T @ (robust[:, None] * own) + np.eye(own.shape[1]) / _DOUBT**2
-            gradient = own.T @ (robust * left) + (point + step - self._start)[free] / _DOUBT**2
+            curvature = own.T @ (robust[:, None] * own) + np.eye(own.shape[1]) / _PRIOR_SIGMA**2
+            gradient = own.T @ (robust * left) + (point + step - self._start)[free] / _PRIOR_SIGMA**2
             step[free] -= np.linalg.solve(curvature, gradient)
             free &= (low <= step) & (step <= high)
             step = np.clip(step, low, high)
@@ -126,12 +126,12 @@ class Problem:
         """Fit and return the constants that the observations pin. The first call must leave nothing out."""
         weights = self._weights if left_out is None else self._weights * ~left_out
         point, residuals = self._start, self._residuals(self._start)
-        free = self._pinned(self._slopes_of(0, point, residuals, np.ones(len(point), bool)), weights)
+        free = self._pinned(self._jacobian(0, point, residuals, np.ones(len(point), bool)), weights)
         for round_ in range(_ROUNDS):
             known = round_ if left_out is None else min(round_, len(self._slopes) - 1)
-            step = self._step(point, residuals, self._slopes_of(known, point, residuals, free), weights, free)
+            step = self._step(point, residuals, self._jacobian(known, point, residuals, free), weights, free)
             loss = self._loss(point, residuals, weights)
-            while (is_moving := np.abs(step).max(initial=0) > _SETTLED) and not (
+            while (is_moving := np.abs(step).max(initial=0) > _MIN_STEP) and not (
                 self._loss(point + step, tried := self._residuals(point + step), weights) < loss
             ):
                 step = step / 3

@@ -11,7 +11,7 @@ from ascend_sim.ops.common.windows import Window
 from ascend_sim.runtime.tensor import Shape
 
 
-def places(part: Shape, whole: Shape) -> list[int] | None:
+def matching_axes(part: Shape, whole: Shape) -> list[int] | None:
     """Return the earliest axes of `whole` that have the lengths of `part`, in order."""
     axes = iter(range(len(whole)))
     found = [next((axis for axis in axes if whole[axis] == length), -1) for length in part]
@@ -21,7 +21,7 @@ def places(part: Shape, whole: Shape) -> list[int] | None:
 def reduced_axes(x: Shape, y: Shape) -> list[int] | None:
     if len(x) == len(y) and all(kept in (1, length) for length, kept in zip(x, y, strict=True)):
         return [axis for axis in range(len(x)) if y[axis] < x[axis]]
-    kept = places(tuple(length for length in y if length > 1), x)
+    kept = matching_axes(tuple(length for length in y if length > 1), x)
     return None if kept is None else [axis for axis in range(len(x)) if axis not in kept]
 
 
@@ -62,9 +62,9 @@ def permutation(x: Shape, y: Shape) -> list[int] | None:
         return None
     left = list(range(len(x)))
     order = [left.pop([x[axis] for axis in left].index(length)) for length in y]
-    twins = [(a, b) for a, b in itertools.combinations(range(len(x)), 2) if x[a] == x[b] > 1]
-    if x == y and twins:
-        a, b = twins[-1]
+    equal_axes = [(a, b) for a, b in itertools.combinations(range(len(x)), 2) if x[a] == x[b] > 1]
+    if x == y and equal_axes:
+        a, b = equal_axes[-1]
         order[a], order[b] = b, a
     return order
 
@@ -72,12 +72,12 @@ def permutation(x: Shape, y: Shape) -> list[int] | None:
 def transposes(a: Shape, b: Shape, y: Shape) -> tuple[bool, bool]:
     """Infer a MatMul's transpose flags. Blocked operands are padded, so the nearest fit is chosen."""
 
-    def misfit(flags: tuple[bool, ...]) -> float:
+    def mismatch(flags: tuple[bool, ...]) -> float:
         (m, k), (depth, n) = (shape[-2:][:: -1 if flag else 1] for shape, flag in zip((a, b), flags, strict=True))
         pairs = [(k, depth), *zip((n, m), y[::-1], strict=False)]
         return sum(abs(math.log(p / q)) for p, q in pairs)
 
-    first, second = min(itertools.product((False, True), repeat=2), key=misfit)
+    first, second = min(itertools.product((False, True), repeat=2), key=mismatch)
     return first, second
 
 

@@ -44,7 +44,7 @@ class Job:
         """The main input and output. A shape or an axis may precede the main input."""
         self.attributes: Mapping[str, str] = dict(call.attributes)
         self.launch: dict[str, Any] = {"executor": self.executor, "name": call.op_type}
-        self.is_generic = not call.is_static and placement.engine != "AI_CPU"
+        self.is_dynamic = not call.is_static and placement.engine != "AI_CPU"
         """Whether the vendor's kernel is for dynamic shapes, and so does more work than ours."""
         self.loops: dict[str, float] = {}
         """That kernel's scalar loop trips, keyed by the timing constant for one trip."""

@@ -14,7 +14,7 @@ from ascend_sim.ops.elementwise.functions import FUNCTIONS
 _VARIANT = re.compile(r"^Inplace|(?:_?[Vv]\d+|NOD|D|Ext|Cdb|AiCore)$")
 
 
-class Operator(NamedTuple):
+class VendorOp(NamedTuple):
     operator_class: str
     recipe: str
     argument: str
@@ -28,7 +28,7 @@ def _key(op_type: str) -> str:
     return op_type.replace("_", "").lower()
 
 
-def _listed(table: dict[str, Operator], op_type: str) -> Operator | None:
+def _lookup(table: dict[str, VendorOp], op_type: str) -> VendorOp | None:
     """Look up an operator by name, or by the name of the operator that it is a variant of."""
     while _key(op_type) not in table and (shorter := _VARIANT.sub("", op_type, count=1)) != op_type:
         op_type = shorter
@@ -36,9 +36,9 @@ def _listed(table: dict[str, Operator], op_type: str) -> Operator | None:
 
 
 @functools.cache
-def _table() -> dict[str, Operator]:
+def _table() -> dict[str, VendorOp]:
     table = {
-        _key(op_type): Operator(row["class"], row["recipe"], row["argument"], row["onnx_op"], row["setup"])
+        _key(op_type): VendorOp(row["class"], row["recipe"], row["argument"], row["onnx_op"], row["setup"])
         for row in chips.read_table("operators.csv", __package__)
         for op_type in row["op_types"].split()
     }
@@ -47,17 +47,17 @@ def _table() -> dict[str, Operator]:
         vendor_op, onnx_op = row["vendor_op"], row["onnx_op"]
         is_formula = onnx_op in FUNCTIONS and not (onnx_op == "Xor" and vendor_op.startswith("Bitwise"))
         own = ("element-wise", "formula", onnx_op) if is_formula else ("other", "stream", "0")
-        operator = _listed(table, vendor_op) or Operator(*own, onnx_op)
+        operator = _lookup(table, vendor_op) or VendorOp(*own, onnx_op)
         for name in (vendor_op, _VARIANT.sub("", vendor_op)):
             table.setdefault(_key(name), operator)
     return table
 
 
-def find(op_type: str, *, on_aicpu: bool = False) -> Operator | None:
+def find(op_type: str, *, on_aicpu: bool = False) -> VendorOp | None:
     """Look up an operator. Our own exports also name AICPU tasks after ONNX operators that the vendor lacks."""
-    operator = _listed(_table(), op_type)
+    operator = _lookup(_table(), op_type)
     if operator is None and on_aicpu and op_type.isascii() and defs.has(op_type):
-        return Operator("other", "stream", "0", "")
+        return VendorOp("other", "stream", "0", "")
     return operator
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ascend_sim import dtypes
 from ascend_sim.analysis.replay import cube_recipes, layout_recipes, operators, vector_recipes
 from ascend_sim.analysis.replay.job import Job, size
-from ascend_sim.analysis.replay.operators import Operator
+from ascend_sim.analysis.replay.operators import VendorOp
 from ascend_sim.analysis.replay.overheads import Overheads
 from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
@@ -39,11 +39,11 @@ _AI_CPU = ("AI_CPU", "AICPU")
 _AI_CORE = ("AI_CORE", "AI_VECTOR_CORE", "MIX_AIC", "MIX_AIV")
 _COMMUNICATION = ("HCCL", "COMMUNICATION")
 _FLOAT_OF_BITS = {16: "float16", 32: "float32"}
-_MISFIT = (SimError, ArithmeticError, LookupError, ValueError)
+_SHAPE_ERRORS = (SimError, ArithmeticError, LookupError, ValueError)
 """Raised by a recipe when the shapes do not fit the operator."""
 
 
-class Prepared(NamedTuple):
+class RowKernel(NamedTuple):
     """The launchers of one kernel, or the reason why it is not modelled."""
 
     executor: Executor | None = None
@@ -70,7 +70,7 @@ def _retyped(call: OperatorCall, choose: Callable[[dtypes.DType], str | None]) -
     return call._replace(inputs=changed(call.inputs), outputs=changed(call.outputs))
 
 
-def _by_table(chip: Chip, operator: Operator, call: OperatorCall) -> Placement | None:
+def _by_table(chip: Chip, operator: VendorOp, call: OperatorCall) -> Placement | None:
     found = kernels(chip, operator.onnx_op)
     if found is None or found.is_free:
         return None
@@ -87,7 +87,7 @@ def _by_table(chip: Chip, operator: Operator, call: OperatorCall) -> Placement |
 
 
 def _placed(
-    chip: Chip, operator: Operator, call: OperatorCall, is_own_chip: bool
+    chip: Chip, operator: VendorOp, call: OperatorCall, is_own_chip: bool
 ) -> tuple[OperatorCall, Placement, str | None]:
     """Place a row as recorded if it comes from this chip, and otherwise by the placement table."""
     as_row = Placement("AI_CPU" if call.core in _AI_CPU else "AI_VECTOR_CORE", "as in the profile", call.op_type)
@@ -104,7 +104,7 @@ def _placed(
     return call, placement, f"on the AICPU: {placement.reason}" if placement.engine == "AI_CPU" else None
 
 
-def _by_recipe(device: Device, operator: Operator, call: OperatorCall, placement: Placement) -> Job | None:
+def _by_recipe(device: Device, operator: VendorOp, call: OperatorCall, placement: Placement) -> Job | None:
     """Run the recipe. Return None if it makes no task, or uses the other engine."""
     job = Job(device, call, placement)
     RECIPES[operator.recipe](job, operator.argument)
@@ -127,7 +127,7 @@ def _estimated(device: Device, call: OperatorCall, placement: Placement) -> Job:
     return job
 
 
-def _modelled(device: Device, operator: Operator, call: OperatorCall, placement: Placement) -> Job:
+def _modelled(device: Device, operator: VendorOp, call: OperatorCall, placement: Placement) -> Job:
     """Model a row. If our operator lacks the vendor's dtype, one of the same width stands in."""
     on_cube = operator.recipe in _ON_CUBE and placement.engine != "AI_CPU"
     attempts = [call, _retyped(call, lambda dtype: _FLOAT_OF_BITS.get(dtype.bits))]
@@ -138,7 +138,7 @@ def _modelled(device: Device, operator: Operator, call: OperatorCall, placement:
         try:
             if job := _by_recipe(device, operator, attempt, placement):
                 return job
-        except _MISFIT as error:
+        except _SHAPE_ERRORS as error:
             errors.append(error)
     if on_cube and errors:  # the bytes say little about a product
         detail = f": {errors[0]}" if isinstance(errors[0], SimError) else ""
@@ -146,34 +146,34 @@ def _modelled(device: Device, operator: Operator, call: OperatorCall, placement:
     return _estimated(device, call, placement)
 
 
-def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> Prepared:
+def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> RowKernel:
     """`is_own_chip` says whether the row was recorded on a chip of this device's family."""
     operator = operators.find(call.op_type, on_aicpu=call.core in _AI_CPU)
     if call.core in _COMMUNICATION or call.op_type.lower().startswith("hcom"):
-        return Prepared(reason="communication between chips is not modelled")
+        return RowKernel(reason="communication between chips is not modelled")
     if call.op_type.upper() == "N/A":
-        return Prepared(reason="the row has no operator type or shapes; profile at level 1, with shapes recorded")
+        return RowKernel(reason="the row has no operator type or shapes; profile at level 1, with shapes recorded")
     if operator is None:
-        return Prepared(reason=f"there is no model of the operator type {call.op_type}")
+        return RowKernel(reason=f"there is no model of the operator type {call.op_type}")
     if call.flaw or not (call.inputs or call.outputs):
-        return Prepared(reason=call.flaw or "the row has no shapes; profile at level 1, with shapes recorded")
+        return RowKernel(reason=call.flaw or "the row has no shapes; profile at level 1, with shapes recorded")
     if not (call.inputs or operator.recipe in ("fill", "stream")):
-        return Prepared(reason="the row has no input shapes")
+        return RowKernel(reason="the row has no input shapes")
     if any(len(each.shape) > MAX_RANK for each in call.inputs + call.outputs):
-        return Prepared(reason=f"operators take at most {MAX_RANK} dimensions")
+        return RowKernel(reason=f"operators take at most {MAX_RANK} dimensions")
     try:
         for each in call.inputs + call.outputs:
             context_of(device).allocator.check_fits(dtypes.of(each.dtype).nbytes(math.prod(each.shape)))
         call, placement, note = _placed(device.chip, operator, call, is_own_chip)
         job = _modelled(device, operator, call, placement)
         stalls = operator.operator_class == "normalisation"
-        overheads = Overheads(operator.setup, job.loops, stalls) if job.is_generic else None
-        return Prepared(job.executor, call.l2_state or "model", overheads, note=note)
-    except _MISFIT as error:
-        return Prepared(reason=str(error))
+        overheads = Overheads(operator.setup, job.loops, stalls) if job.is_dynamic else None
+        return RowKernel(job.executor, call.l2_state or "model", overheads, note=note)
+    except _SHAPE_ERRORS as error:
+        return RowKernel(reason=str(error))
 
 
-def predict(prepared: Prepared, chip: Chip | None = None) -> Prediction:
+def predict(prepared: RowKernel, chip: Chip | None = None) -> Prediction:
     """Time the launchers in sequence, as one launch. This is cheap, even for a `chip` with other constants."""
     if (executor := prepared.executor) is None:
         return Prediction(reason=prepared.reason)
@@ -186,6 +186,6 @@ def predict(prepared: Prepared, chip: Chip | None = None) -> Prediction:
     return Prediction(total_us, main.engine, main.fidelity, longest.bound, note=prepared.note)
 
 
-def is_from(chip: Chip, calls: Sequence[OperatorCall]) -> bool:
+def could_be_from(chip: Chip, calls: Sequence[OperatorCall]) -> bool:
     """Whether these rows could have been recorded on this chip. Profiler files do not name theirs."""
     return chip.family.has_split_cores or not any(call.core in _AI_CORE[1:] for call in calls)

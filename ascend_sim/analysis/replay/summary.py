@@ -13,7 +13,7 @@ from ascend_sim.analysis.replay.prediction import Prediction
 from ascend_sim.profiling.reading.profiler_csv import Row
 
 
-class Replayed(NamedTuple):
+class RowResult(NamedTuple):
     row: Row
     prediction: Prediction
 
@@ -39,8 +39,8 @@ class Summary(NamedTuple):
     all_predicted_us: float
 
 
-def summarise(results: Sequence[Replayed]) -> Summary:
-    def totals(some: Sequence[Replayed]) -> tuple[float, float]:
+def summarise(results: Sequence[RowResult]) -> Summary:
+    def totals(some: Sequence[RowResult]) -> tuple[float, float]:
         measured_us = sum(each.row.duration_us or 0.0 for each in some)
         return measured_us, sum(each.prediction.predicted_us or 0.0 for each in some)
 
@@ -51,7 +51,7 @@ def summarise(results: Sequence[Replayed]) -> Summary:
     return Summary(len(results), predicted, len(compared), median, p90, *totals(compared), *totals(results))
 
 
-def grouped(results: Sequence[Replayed], key: Callable[[Replayed], str]) -> dict[str, Summary]:
+def grouped(results: Sequence[RowResult], key: Callable[[RowResult], str]) -> dict[str, Summary]:
     """Summarise by key, largest measured time first."""
     groups = defaultdict(list)
     for each in results:

@@ -35,7 +35,7 @@ def _apply(job: Job, name: str, *operands: elementwise.Operand) -> None:
     elementwise.apply(name, *operands, function=FORMULAS[name], placed=job.placement, **attributes, **job.launch)
 
 
-def _stretched_rows(y: Stored, operands: Sequence[Tensor]) -> float:
+def _broadcast_trips(y: Stored, operands: Sequence[Tensor]) -> float:
     """Count the row loop's trips in a broadcast. Rows need one if they are not whole blocks, or have a value each."""
     shapes = [(1,) * (len(y.shape) - x.ndim) + x.shape for x in operands if x.size > 1]
     axes = [(n, [shape[axis] == n for shape in shapes]) for axis, n in enumerate(y.shape) if n > 1]
@@ -60,14 +60,14 @@ def formula(job: Job, name: str) -> None:
         _SHARDED_ON_AICPU[name](*tensors, **job.launch)
         return
     chip, operands = job.device.chip, list[elementwise.Operand](tensors)
-    if job.is_generic and size(job.y) > 1:  # the scalar unit reads a single value, with no broadcast
+    if job.is_dynamic and size(job.y) > 1:  # the scalar unit reads a single value, with no broadcast
         operands = [_SCALAR_ATTRIBUTE if x.size == 1 and at in shared else x for at, x in enumerate(tensors)]
         operands = operands if any(x.size > 1 for x in tensors[function.same]) else list(tensors)
     if dtype.bits == 64 and not tiling.has_registers(chip):
         job.loops[WIDE_INTEGERS] = size(job.y) * (_DIVISION_STEPS if name in _DIVISIONS else 1)
     if any(1 < x.size < size(job.y) for x in tensors):
-        job.loops[ROW_LOOP] = _stretched_rows(job.y, tensors)
-    name = "MishByDefinition" if name == "Mish" and job.is_generic and not tiling.has_registers(chip) else name
+        job.loops[ROW_LOOP] = _broadcast_trips(job.y, tensors)
+    name = "MishByDefinition" if name == "Mish" and job.is_dynamic and not tiling.has_registers(chip) else name
     _apply(job, name, *operands, *[_SCALAR_ATTRIBUTE] * (count - len(tensors)))
 
 
@@ -106,7 +106,7 @@ def along_axis(job: Job, onnx_op: str) -> None:
     operator = softmax.softmax if onnx_op == "Softmax" else softmax.log_softmax
     x = job.tensor(job.x, plain_shape(job.x) or (1,))
     outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis:][1:])
-    if inner == 1 or not job.is_generic or tiling.has_registers(job.device.chip):
+    if inner == 1 or not job.is_dynamic or tiling.has_registers(job.device.chip):
         operator(x, axis=axis, **job.launch)
     else:  # the vendor's kernel moves the axis last, and then back
         rows = layout.transpose(job.tensor(job.x, (outer, x.shape[axis], inner)), perm=(0, 2, 1), **job.launch)

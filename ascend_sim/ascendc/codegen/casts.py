@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ascend_sim import chips, dtypes, micro
-from ascend_sim.ascendc.codegen.cpp_syntax import API, require_named, type_name
+from ascend_sim.ascendc.codegen.cpp_syntax import API, require_cpp_type, type_name
 from ascend_sim.ascendc.codegen.function import MASK, Value, VectorFunction, VirtualRegister
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
@@ -34,18 +34,18 @@ def _instruction(f: VectorFunction, x: VirtualRegister, dst: DType) -> VirtualRe
 
 def convert(f: VectorFunction, x: Value, dst: DType) -> Value:
     src = x.dtype
-    if require_named(dst) is src:
+    if require_cpp_type(dst) is src:
         return x
     if src is dtypes.BOOL:
         return f.from_bool(x, dst)
     if dst is dtypes.BOOL:
         return f.compare("NE", x, 0)
-    held = f.held(x)
+    register = f.in_register(x)
     if (src, dst) in catalogue.register_casts():
-        return _instruction(f, held, dst)
+        return _instruction(f, register, dst)
     route = routes.find(chips.find(SOC).family, src, dst)
     if route is None:
         raise invalid_argument(f"no instructions of a 950 cast {src} to {dst}")
     for step in route:
-        held = {"cast": _instruction, "as": VectorFunction.reinterpret}[step.action](f, held, step.dst)
-    return held
+        register = {"cast": _instruction, "as": VectorFunction.reinterpret}[step.action](f, register, step.dst)
+    return register

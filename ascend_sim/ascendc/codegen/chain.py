@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias, cast
 
 from ascend_sim.ascendc.codegen import cpp_syntax
 from ascend_sim.ascendc.codegen.cpp_syntax import quoted
-from ascend_sim.ascendc.codegen.function import Comment, Scalar, Value, VectorFunction, VirtualRegister
+from ascend_sim.ascendc.codegen.function import Comment, Immediate, Value, VectorFunction, VirtualRegister
 from ascend_sim.ascendc.codegen.generators import GENERATORS
 from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
@@ -53,7 +53,7 @@ def _require_generator(node: Node) -> None:
         raise invalid_argument(f"no code is generated for this form of it, in opset {node.opset}")
 
 
-def _one_shape(a: _Dimensions, b: _Dimensions) -> _Dimensions | None:
+def _merged_shape(a: _Dimensions, b: _Dimensions) -> _Dimensions | None:
     """Merge two shapes, or return None if they differ. An open dimension cannot match 1, which would broadcast."""
     merged: _Dimensions = []
     for pair in itertools.zip_longest(reversed(a), reversed(b), fillvalue=1):
@@ -80,7 +80,7 @@ class _Translation:
         if port.dtype is None or port.is_sequence or port.is_optional:
             raise invalid_argument(f"generated code cannot hold input {name!r}, a {port.description.type}")
         if (shape := port.description.shape) is not None:
-            merged = shape if self._shape is None else _one_shape(self._shape, shape)
+            merged = shape if self._shape is None else _merged_shape(self._shape, shape)
             if merged is None:
                 raise invalid_argument(
                     f"input {name!r} has the shape {shape}, and those before it {self._shape}; generated code takes "
@@ -89,7 +89,7 @@ class _Translation:
             self._shape = merged
         return self._function.load(port.dtype, self._input_stems[name])
 
-    def _scalar(self, name: str) -> Scalar:
+    def _scalar(self, name: str) -> Immediate:
         constant = self._constants[name]
         if not isinstance(constant, values.Value) or constant.host is None:
             raise invalid_argument(f"generated code cannot hold the type of constant {name!r}")
@@ -98,7 +98,7 @@ class _Translation:
                 f"constant {name!r} has the shape {list(constant.shape)}, and generated code broadcasts only "
                 "constants of one element; make it an input of the same shape as the others"
             )
-        return Scalar(constant.host.item(), cpp_syntax.require_named(constant.dtype), cpp_syntax.stem(name))
+        return Immediate(constant.host.item(), cpp_syntax.require_cpp_type(constant.dtype), cpp_syntax.stem(name))
 
     def _value(self, name: str) -> Value:
         if name not in self._values:

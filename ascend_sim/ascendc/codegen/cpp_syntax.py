@@ -12,21 +12,21 @@ from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
 
 API = "AscendC::MicroAPI::"
-_LONGEST_STEM, _LONGEST_QUOTE = 40, 100
+_MAX_STEM_CHARS, _MAX_QUOTE_CHARS = 40, 100
 _TYPE_NAMES = {
     dtypes.FLOAT32: "float", dtypes.FLOAT16: "half", dtypes.BFLOAT16: "bfloat16_t", dtypes.BOOL: "uint8_t",
     **{dtype: f"{dtype}_t" for dtype in dtypes.named("ints")},
 }  # fmt: skip
 
 
-def require_named(dtype: DType) -> DType:
+def require_cpp_type(dtype: DType) -> DType:
     if dtype not in _TYPE_NAMES:
         raise invalid_argument(f"generated code cannot hold {dtype}; it has {', '.join(map(str, _TYPE_NAMES))}")
     return dtype
 
 
 def type_name(dtype: DType) -> str:
-    return _TYPE_NAMES[require_named(dtype)]
+    return _TYPE_NAMES[require_cpp_type(dtype)]
 
 
 def literal(number: float, dtype: DType) -> str:
@@ -42,12 +42,12 @@ def literal(number: float, dtype: DType) -> str:
 
 def quoted(name: str) -> str:
     """Quote a name for a comment, as one line of ASCII. The closing quote rules out a line continuation."""
-    return ascii(name if len(name) <= _LONGEST_QUOTE else f"{name[:_LONGEST_QUOTE]}...")
+    return ascii(name if len(name) <= _MAX_QUOTE_CHARS else f"{name[:_MAX_QUOTE_CHARS]}...")
 
 
 def stem(name: str, default: str = "v") -> str:
     """Make an identifier prefix. A suffix such as `_reg` keeps it from being a keyword or a macro."""
-    words = re.sub(r"[^A-Za-z0-9]+", "_", name if isinstance(name, str) else "")[-_LONGEST_STEM:].strip("_")
+    words = re.sub(r"[^A-Za-z0-9]+", "_", name if isinstance(name, str) else "")[-_MAX_STEM_CHARS:].strip("_")
     return words if words[:1].isalpha() else default + words
 
 

@@ -19,7 +19,7 @@ from ascend_sim.isa import catalogue
 
 MASK = "mask"
 _MAX_HOISTED = 12  # constants; each occupies a register for the whole loop
-_WORDS: dict[float, str] = {0: "zero", 1: "one"}
+_CONSTANT_NAMES: dict[float, str] = {0: "zero", 1: "one"}
 _COMMUTATIVE = ("Add", "Mul", "Max", "Min")
 _MIRRORED = {"LT": "GT", "GT": "LT", "LE": "GE", "GE": "LE", "EQ": "EQ", "NE": "NE"}
 
@@ -38,24 +38,24 @@ class VirtualRegister:
         return base if base.dtype is dtype else VirtualRegister(dtype, "", base)
 
 
-class Scalar(NamedTuple):
+class Immediate(NamedTuple):
     number: float
     dtype: DType
     stem: str
 
     @classmethod
-    def of(cls, number: float, dtype: DType) -> Scalar:
+    def of(cls, number: float, dtype: DType) -> Immediate:
         """Round a number to the type."""
         if isinstance(number, float) and dtype.kind != "float":
             raise invalid_argument(f"it takes floats, not {dtype}")
         with np.errstate(over="ignore"):
-            return cls(np.array(number).astype(dtype.numpy).item(), dtype, _WORDS.get(number, "constant"))
+            return cls(np.array(number).astype(dtype.numpy).item(), dtype, _CONSTANT_NAMES.get(number, "constant"))
 
     def __str__(self) -> str:
         return cpp_syntax.literal(self.number, self.dtype)
 
 
-Value: TypeAlias = VirtualRegister | Scalar
+Value: TypeAlias = VirtualRegister | Immediate
 Operand: TypeAlias = Value | float
 """A plain number takes the type of the other operands."""
 
@@ -86,16 +86,16 @@ def _has(instruction: str, dtype: DType) -> bool:
 
 def _require(instruction: str, dtype: DType) -> None:
     if not _has(instruction, dtype):
-        takers = (str(each) for each in dtypes.ALL if _has(instruction, each) and each.kind != "complex")
-        raise invalid_argument(f"the {instruction} instruction lacks {dtype}; it has {', '.join(takers)}")
+        supported = (str(each) for each in dtypes.ALL if _has(instruction, each) and each.kind != "complex")
+        raise invalid_argument(f"the {instruction} instruction lacks {dtype}; it has {', '.join(supported)}")
 
 
-def alike(*operands: Operand) -> list[Value]:
-    first, *others = (each.dtype for each in operands if isinstance(each, VirtualRegister | Scalar))
+def unify(*operands: Operand) -> list[Value]:
+    first, *others = (each.dtype for each in operands if isinstance(each, VirtualRegister | Immediate))
     for other in others:
         if other is not first:
             raise invalid_argument(f"its inputs must have one dtype, but are {first} and {other}")
-    return [each if isinstance(each, VirtualRegister | Scalar) else Scalar.of(each, first) for each in operands]
+    return [each if isinstance(each, VirtualRegister | Immediate) else Immediate.of(each, first) for each in operands]
 
 
 class VectorFunction:
@@ -113,7 +113,7 @@ class VectorFunction:
         return max((register.dtype for register in self.registers), key=lambda dtype: dtype.bits)
 
     def _new(self, dtype: DType, stem: str) -> VirtualRegister:
-        self.registers.append(VirtualRegister(cpp_syntax.require_named(dtype), stem))
+        self.registers.append(VirtualRegister(cpp_syntax.require_cpp_type(dtype), stem))
         return self.registers[-1]
 
     def emit(self, name: str, dtype: DType, *arguments: Value | str, role: str = "") -> VirtualRegister:
@@ -136,10 +136,10 @@ class VectorFunction:
         return result
 
     def store(self, value: Value, stem: str) -> None:
-        held = self.held(self.from_bool(value, dtypes.UINT8) if value.dtype is dtypes.BOOL else value)
-        self.body.append(Transfer(held, stem, is_store=True))
+        register = self.in_register(self.from_bool(value, dtypes.UINT8) if value.dtype is dtypes.BOOL else value)
+        self.body.append(Transfer(register, stem, is_store=True))
 
-    def held(self, value: Value) -> VirtualRegister:
+    def in_register(self, value: Value) -> VirtualRegister:
         """Return the value in a register, duplicating a scalar into one."""
         if isinstance(value, VirtualRegister):
             return value
@@ -154,37 +154,37 @@ class VectorFunction:
 
     def apply(self, instruction: str, *operands: Operand, template: str = "") -> VirtualRegister:
         """Emit an instruction with all its operands in registers."""
-        values = alike(*operands)
+        values = unify(*operands)
         _require(instruction, values[0].dtype)
-        return self.emit(instruction + template, values[0].dtype, *map(self.held, values), MASK)
+        return self.emit(instruction + template, values[0].dtype, *map(self.in_register, values), MASK)
 
     def with_scalar(self, instruction: str, x: Operand, scalar: Operand) -> VirtualRegister:
-        x, scalar = alike(x, scalar)
+        x, scalar = unify(x, scalar)
         _require(instruction, x.dtype)
-        return self.emit(instruction, x.dtype, self.held(x), scalar, MASK)
+        return self.emit(instruction, x.dtype, self.in_register(x), scalar, MASK)
 
     def binary(self, instruction: str, a: Operand, b: Operand) -> VirtualRegister:
         """Emit a binary instruction, in its scalar form where possible."""
-        a, b = alike(a, b)
-        if isinstance(a, Scalar) and instruction in _COMMUTATIVE:
+        a, b = unify(a, b)
+        if isinstance(a, Immediate) and instruction in _COMMUTATIVE:
             a, b = b, a
-        if isinstance(b, Scalar) and _has(f"{instruction}s", a.dtype):
+        if isinstance(b, Immediate) and _has(f"{instruction}s", a.dtype):
             return self.with_scalar(f"{instruction}s", a, b)
         return self.apply(instruction, a, b)
 
     def compare(self, mode: str, a: Operand, b: Operand) -> VirtualRegister:
-        a, b = alike(a, b)
+        a, b = unify(a, b)
         _require("Compare", a.dtype)
-        if isinstance(a, Scalar):
+        if isinstance(a, Immediate):
             a, b, mode = b, a, _MIRRORED[mode]
-        name = f"Compare{'s' * isinstance(b, Scalar)}<{cpp_syntax.type_name(a.dtype)}, AscendC::CMPMODE::{mode}>"
-        return self.emit(name, dtypes.BOOL, self.held(a), b, MASK, role=mode.lower())
+        name = f"Compare{'s' * isinstance(b, Immediate)}<{cpp_syntax.type_name(a.dtype)}, AscendC::CMPMODE::{mode}>"
+        return self.emit(name, dtypes.BOOL, self.in_register(a), b, MASK, role=mode.lower())
 
     def select(self, condition: Value, yes: Operand, no: Operand) -> VirtualRegister:
         if condition.dtype is not dtypes.BOOL:
             raise invalid_argument(f"its condition must be bool, not {condition.dtype}")
-        yes, no = alike(yes, no)
-        return self.emit("Select", yes.dtype, *map(self.held, (yes, no, condition)))
+        yes, no = unify(yes, no)
+        return self.emit("Select", yes.dtype, *map(self.in_register, (yes, no, condition)))
 
     def from_bool(self, truth: Value, dtype: DType) -> VirtualRegister:
-        return self.select(truth, Scalar.of(1, dtype), 0)
+        return self.select(truth, Immediate.of(1, dtype), 0)

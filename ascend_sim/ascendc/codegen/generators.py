@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from ascend_sim import dtypes
 from ascend_sim.ascendc.codegen import casts
 from ascend_sim.ascendc.codegen.cpp_syntax import type_name
-from ascend_sim.ascendc.codegen.function import Operand, Scalar, Value, VectorFunction
+from ascend_sim.ascendc.codegen.function import Immediate, Operand, Value, VectorFunction
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import protos
 
@@ -52,7 +52,7 @@ def left_to_right(instruction: str, f: VectorFunction, x: Value, *others: Value)
 
 @generates("Sub")
 def sub(f: VectorFunction, a: Value, b: Value) -> Value:
-    if isinstance(b, Scalar) and b.dtype.kind == "float":  # there is no Subs
+    if isinstance(b, Immediate) and b.dtype.kind == "float":  # there is no Subs
         return f.binary("Add", a, b._replace(number=-b.number))
     return f.apply("Sub", a, b)
 
@@ -63,7 +63,7 @@ def reciprocal(f: VectorFunction, x: Value) -> Value:
 
 
 @generates(Floor="CAST_FLOOR", Ceil="CAST_CEIL", Round="CAST_RINT")
-def whole(mode: str, f: VectorFunction, x: Value) -> Value:
+def rounding(mode: str, f: VectorFunction, x: Value) -> Value:
     return f.apply("Truncate", x, template=f"<{type_name(x.dtype)}, AscendC::RoundMode::{mode}>")
 
 
@@ -81,7 +81,7 @@ def leaky_relu(f: VectorFunction, x: Value, *, alpha: float = 0.01) -> Value:
 
 @generates("PRelu")
 def prelu(f: VectorFunction, x: Value, slope: Value) -> Value:
-    return f.with_scalar("LeakyRelu", x, slope) if isinstance(slope, Scalar) else f.apply("Prelu", x, slope)
+    return f.with_scalar("LeakyRelu", x, slope) if isinstance(slope, Immediate) else f.apply("Prelu", x, slope)
 
 
 @generates("ThresholdedRelu")

@@ -8,24 +8,26 @@ from ascend_sim.ascendc.codegen.function import MASK, MicroCall, Transfer, Virtu
 from ascend_sim.dtypes import DType
 
 
-def _reach(dtype: DType, lane_bits: int) -> int:
+def _loaded_bits(dtype: DType, lane_bits: int) -> int:
     """Return the widest lane that a load distribution gives this type. Going on from 32 to 64 bits takes an UnPack."""
     return min(lane_bits, max(32, 2 * dtype.bits))
 
 
 def reads_ahead(dtype: DType, lane_bits: int) -> bool:
     """Whether a load also reads the next iteration's elements."""
-    return _reach(dtype, lane_bits) < lane_bits
+    return _loaded_bits(dtype, lane_bits) < lane_bits
 
 
 def calls(transfer: Transfer, lane_bits: int) -> list[MicroCall]:
     register, stem, is_store = transfer
     dtype, address = register.dtype, f"{stem}_ub + i * LANES"
-    reach, is_stepped = _reach(dtype, lane_bits), reads_ahead(dtype, lane_bits)
+    loaded_bits, is_stepped = _loaded_bits(dtype, lane_bits), reads_ahead(dtype, lane_bits)
     load = store = ""
-    if reach > dtype.bits:
+    if loaded_bits > dtype.bits:
         unpack, pack = (
-            (f"UNPACK_B{dtype.bits}", f"PACK_B{reach}") if reach == 2 * dtype.bits else ("UNPACK4_B8", "PACK4_B32")
+            (f"UNPACK_B{dtype.bits}", f"PACK_B{loaded_bits}")
+            if loaded_bits == 2 * dtype.bits
+            else ("UNPACK4_B8", "PACK4_B32")
         )
         load = f"<{type_name(dtype)}, {API}LoadDist::DIST_{unpack}>"
         store = f"<{type_name(dtype)}, {API}StoreDist::DIST_{pack}>"

@@ -11,7 +11,7 @@ from ascend_sim import chips
 from ascend_sim.chips import files as chip_files
 from ascend_sim.cli.commands.replay import read_profile
 from ascend_sim.cli.common import files, options
-from ascend_sim.cli.common.report import Report, UsageError, tell
+from ascend_sim.cli.common.report import Report, UsageError, notify
 from ascend_sim.errors import SimError
 from ascend_sim.profiling.reading.profiler_csv import Row
 from ascend_sim.profiling.reporting import terminal
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ascend_sim.analysis.calibrate import Fit
 
 _STAGES = {"before": "Before", "after": "After, on the fitted rows", "held_out": "After, on shapes left out"}
-_LONGEST_SOURCE = 200
+_MAX_SOURCE_CHARS = 200
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,8 +51,8 @@ def _fitted(rows_by_soc: dict[str, dict[str, list[Row]]]) -> Fit:
     for soc, by_path in rows_by_soc.items():
         chip, rows = chips.find(soc), [row for own in by_path.values() for row in own]
         if chip.caution:
-            tell("warning", chip.caution)
-        if not replay.is_from(chip, [row.call for row in rows]):
+            notify("warning", chip.caution)
+        if not replay.could_be_from(chip, [row.call for row in rows]):
             raise UsageError(f"these rows ran on separate vector cores, which {chip.name} lacks; name their own chip")
         if not (found := calibrate.observe(chip, rows)):
             raise UsageError(f"no row of {', '.join(by_path)} has both a duration and a model; `replay` says why")
@@ -90,7 +90,7 @@ def execute(args: argparse.Namespace) -> Report:
     with files.replacing(output) as stream:
         fit = _fitted(rows_by_soc)
         start, names = fit.observations[0].chip, ", ".join(Path(path).name for path in rows_by_soc[args.soc[0]])
-        chip = fit.chip(start, "".join(each if each.isprintable() else "?" for each in names[:_LONGEST_SOURCE]))
+        chip = fit.chip(start, "".join(each if each.isprintable() else "?" for each in names[:_MAX_SOURCE_CHARS]))
         stream.write(chip_files.text_of(chip).encode())
 
     rows = sum(len(own) for by_path in rows_by_soc.values() for own in by_path.values())
@@ -107,7 +107,7 @@ def execute(args: argparse.Namespace) -> Report:
     }
     held_out, before = errors["held_out"], errors["before"]
     if held_out and before and all(held_out[key] > before[key] for key in before):
-        tell("warning", f"on shapes left out, this fit is worse than {start.name} as it was; give a longer profile")
+        notify("warning", f"on shapes left out, this fit is worse than {start.name} as it was; give a longer profile")
     data = {
         "soc": start.name, "output": output, "rows": rows, "fitted_rows": len(fit.observations),
         "constants": constants, "errors": errors, **trust_data(chip),

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_device(parser)
 
 
-def _group(cause: str, names: list[str], advice: str = "") -> Iterator[str]:
+def _cause_lines(cause: str, names: list[str], advice: str = "") -> Iterator[str]:
     width = terminal.page_width()
     yield from terminal.paragraph(printable(cause), width, "  - ")
     yield from terminal.paragraph(advice, width, "    ")
@@ -57,8 +57,10 @@ def _summary(found: Check) -> Iterator[str]:
     verdict = "It converts"
     if found.blockers:
         verdict = f"It does not convert: {counted(len(found.blockers), 'blocker')}"
-    elif found.misfits:
-        advice = f"The assumed shapes fail at {counted(len(found.misfits), 'node')}: give --input-shape to be sure."
+    elif found.shape_errors:
+        advice = (
+            f"The assumed shapes fail at {counted(len(found.shape_errors), 'node')}: give --input-shape to be sure."
+        )
         yield from terminal.paragraph(advice, width)
         verdict = "It may convert"
     yield heading(f"{verdict}, with {counted(len(found.on_aicpu), 'node')} on the AICPU.")
@@ -73,11 +75,11 @@ def _lines(title: str, found: Check) -> Iterator[str]:
             groups[node.reason, node.aicore_dtype].append(node.name)
         for (reason, dtype), names in groups.items():
             advice = f"As {dtype} it would run on the AI Core." if dtype else "No dtype moves it to the AI Core."
-            yield from _group(reason, names, advice)
+            yield from _cause_lines(reason, names, advice)
     if found.blockers:
         yield from ("", heading("Blockers"))
         for blocker in found.blockers:
-            yield from _group(*blocker)
+            yield from _cause_lines(*blocker)
     yield from ("", *_summary(found))
 
 
@@ -100,7 +102,7 @@ def execute(args: argparse.Namespace) -> Report:
             "blockers": [blocker._asdict() for blocker in found.blockers],
             "aicpu": list(map(described, found.on_aicpu)), "nodes": list(map(described, found.nodes)),
             "assumed_shapes": plain(found.assumed_shapes), "peak_bytes": found.profile.peak_bytes,
-            "misfits": found.misfits, "notes": found.profile.notes,
+            "misfits": found.shape_errors, "notes": found.profile.notes,
         }  # fmt: skip
 
     return Report(lambda: _lines(models.title(program, args), found), data, FAILED if found.blockers else 0)

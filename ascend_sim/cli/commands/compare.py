@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ascend_sim.analysis.compare import Comparison, Trial
     from ascend_sim.analysis.deviation import Deviation
 
-_FIGURES = ("Cosine", "Largest error", "Relative", "Overflows")
+_METRICS = ("Cosine", "Largest error", "Relative", "Overflows")
 
 
 def _tolerance(given: str) -> float:
@@ -42,19 +42,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     search = parser.add_mutually_exclusive_group()
     search.add_argument("--no-search", action="store_true", help="do not search for nodes to keep")
     search.add_argument(
-        "--max-runs", type=options.whole_number(1), default=100, metavar="N",
+        "--max-runs", type=options.int_in_range(1), default=100, metavar="N",
         help="stop shortening the list after this many runs of the model (default: 100)",
     )  # fmt: skip
     parser.add_argument("-o", "--output", metavar="FILE", help="save the nodes to keep, for --keep-dtype-file or ATC")
 
 
-def _figures(found: Deviation) -> tuple[str, ...]:
-    return f"{found.cosine:.6f}", f"{found.largest_error:.3g}", f"{found.relative_error:.2g}", f"{found.overflows:,}"
+def _metrics(found: Deviation) -> tuple[str, ...]:
+    return f"{found.cosine:.6f}", f"{found.max_error:.3g}", f"{found.relative_error:.2g}", f"{found.overflows:,}"
 
 
-def _figure_data(found: Deviation) -> dict[str, Any]:
+def _metric_data(found: Deviation) -> dict[str, Any]:
     return {
-        "cosine": found.cosine, "max_error": found.largest_error, "relative_error": found.relative_error,
+        "cosine": found.cosine, "max_error": found.max_error, "relative_error": found.relative_error,
         "overflows": found.overflows, "not_finite_in_float32": found.not_finite,
     }  # fmt: skip
 
@@ -75,7 +75,7 @@ def _remedy_lines(found: Comparison, remedy: Trial, tolerance: float) -> Iterato
     kept = counted(len(remedy.keep_dtype), "node")
     yield heading(f"Keeping {kept} brings the relative error to {remedy.relative_error:.2g}:")
     yield from (f"  {printable(name)}" for name in remedy.keep_dtype)
-    if found.is_cut_short:
+    if found.hit_max_runs:
         yield f"The search stopped after {found.runs} runs. A higher --max-runs may shorten the list."
     if found.result.profile and remedy.profile:
         yield f"The time goes from {found.result.profile.duration_us:,.1f} us to {remedy.profile.duration_us:,.1f} us."
@@ -113,17 +113,17 @@ def _tables(found: Comparison, tolerance: float) -> Iterator[str]:
     rows = [
         (
             "!" * entry.is_wrong(tolerance), printable(entry.node.op_type) + "*" * bool(entry.fusion), entry.dtype,
-            *_figures(entry.deviation), printable(entry.node.name),
+            *_metrics(entry.deviation), printable(entry.node.name),
         )
         for entry in found.nodes
     ]  # fmt: skip
-    yield from terminal.table([("", "Operator", "Dtype", *_FIGURES, "Node")], rows, "<<<>>>><")
+    yield from terminal.table([("", "Operator", "Dtype", *_METRICS, "Node")], rows, "<<<>>>><")
     if any(row[0] for row in rows):
         yield "!: it overflows, or is beyond the tolerance"
     if any(entry.fusion for entry in found.nodes):
         yield "*: in a fusion, which works in float32 and rounds only its result"
-    outputs = [(*_figures(deviation), printable(name)) for name, deviation in found.result.outputs.items()]
-    yield from ("", *terminal.table([(*_FIGURES, "Output")], outputs, ">>>><")) if outputs else ()
+    outputs = [(*_metrics(deviation), printable(name)) for name, deviation in found.result.outputs.items()]
+    yield from ("", *terminal.table([(*_METRICS, "Output")], outputs, ">>>><")) if outputs else ()
 
 
 def execute(args: argparse.Namespace) -> Report:
@@ -139,7 +139,7 @@ def execute(args: argparse.Namespace) -> Report:
         if feeds.runs_given > 1:
             raise UsageError(f"compare takes one value for each input, but --input gives {feeds.runs_given}")
         found = compare(
-            program, feeds.for_run(0), args.tolerance, most_runs=0 if args.no_search else args.max_runs,
+            program, feeds.for_run(0), args.tolerance, max_runs=0 if args.no_search else args.max_runs,
             on_run=lambda number: show(f"run {number}", None), on_remedy=save,
         )  # fmt: skip
     best = found.remedy or found.result
@@ -155,7 +155,7 @@ def execute(args: argparse.Namespace) -> Report:
 
     def trial_data(trial: Trial) -> dict[str, Any]:
         return {
-            "outputs": {name: _figure_data(deviation) for name, deviation in trial.outputs.items()},
+            "outputs": {name: _metric_data(deviation) for name, deviation in trial.outputs.items()},
             "within_tolerance": trial.relative_error <= args.tolerance, "failure": trial.failure,
             "duration_us": trial.profile and trial.profile.duration_us, "aicpu": list(_on_aicpu(trial)),
         }  # fmt: skip
@@ -163,7 +163,7 @@ def execute(args: argparse.Namespace) -> Report:
     def data() -> dict[str, Any]:
         nodes = [
             {"name": e.node.name, "op_type": e.node.op_type, "dtype": e.dtype, "fused": bool(e.fusion)}
-            | _figure_data(e.deviation)
+            | _metric_data(e.deviation)
             for e in found.nodes
         ]
         return dict(plain({
@@ -171,7 +171,7 @@ def execute(args: argparse.Namespace) -> Report:
             "tolerance": args.tolerance, "nodes": nodes, **trial_data(found.result),
             "first_wrong_node": found.first_wrong and found.first_wrong.node.name, "keep_dtype": kept,
             "with_keep_dtype": found.remedy and trial_data(found.remedy), "runs": found.runs,
-            "search_cut_short": found.is_cut_short,
+            "search_cut_short": found.hit_max_runs,
         }))  # fmt: skip
 
     return Report(lines, data, 0 if found.result.relative_error <= args.tolerance else FAILED)

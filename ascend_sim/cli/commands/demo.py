@@ -15,10 +15,10 @@ from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.json_data import profile_data
 
 
-class _Run(NamedTuple):
+class _StepResult(NamedTuple):
     caption: str
     outputs: dict[str, Any]
-    missed: dict[str, Value]
+    differing: dict[str, Value]
     """NumPy's values for the outputs that differ."""
     profile: Profile
 
@@ -32,10 +32,10 @@ def _bits(value: Value) -> object:
     return [_bits(item) for item in value] if isinstance(value, list) else (type_of(value), value.tobytes())
 
 
-def _step_lines(number: int, run: _Run) -> Iterator[str]:
+def _step_lines(number: int, run: _StepResult) -> Iterator[str]:
     yield from ("", f"{heading(f'Step {number}')}  {run.caption}")
-    if run.missed:
-        for name, wanted in run.missed.items():
+    if run.differing:
+        for name, wanted in run.differing.items():
             yield from value_lines(f"{name} DIFFERS; simulated", run.outputs[name])
             yield from value_lines(f"{name} from NumPy", wanted)
         return
@@ -54,10 +54,10 @@ def execute(args: argparse.Namespace) -> Report:
     names, runs = [output.name for output in session.get_outputs()], []
     for step, expected in zip(steps, demo_model.expected(steps), strict=True):
         outputs = dict(zip(names, session.run(None, step.feed()), strict=True))
-        missed = {name: wanted for name, wanted in expected.items() if _bits(outputs[name]) != _bits(wanted)}
+        differing = {name: wanted for name, wanted in expected.items() if _bits(outputs[name]) != _bits(wanted)}
         assert session.last_profile is not None
-        runs.append(_Run(step.caption, outputs, missed, session.last_profile))
-    wrong = sum(bool(run.missed) for run in runs)
+        runs.append(_StepResult(step.caption, outputs, differing, session.last_profile))
+    wrong = sum(bool(run.differing) for run in runs)
     reported = options.write_reports(args.report, [runs[-1].profile], f"The streaming demo, step {len(runs)}")
 
     def lines() -> Iterator[str]:
@@ -90,7 +90,7 @@ def execute(args: argparse.Namespace) -> Report:
         described = [
             {
                 "outputs": {name: value_data(value) for name, value in run.outputs.items()},
-                "differing_outputs": list(run.missed),
+                "differing_outputs": list(run.differing),
                 "profile": profile_data(run.profile),
             }
             for run in runs

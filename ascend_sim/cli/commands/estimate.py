@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ascend_sim.analysis.estimate import Estimate, TimeShare
     from ascend_sim.profiling.profile import Profile
 
-_SPLITS = {"by_engine": "Engine", "by_bound": "Bound by", "by_operator": "Operator"}
+_BREAKDOWNS = {"by_engine": "Engine", "by_bound": "Bound by", "by_operator": "Operator"}
 _MAX_NAMED = 5
 
 
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_model(parser)
     options.add_chips(parser)
     parser.add_argument(
-        "--top", type=options.whole_number(0), default=10, metavar="N",
+        "--top", type=options.int_in_range(0), default=10, metavar="N",
         help="how many of the slowest tasks to list (default: 10); --json has them all",
     )  # fmt: skip
     options.add_report(parser)
@@ -51,7 +51,7 @@ def _total_rows(found: Sequence[Estimate]) -> list[tuple[str, ...]]:
     ]
 
 
-def _split_rows(splits: Sequence[Mapping[str, TimeShare]]) -> list[tuple[str, ...]]:
+def _breakdown_rows(splits: Sequence[Mapping[str, TimeShare]]) -> list[tuple[str, ...]]:
     def cell(split: Mapping[str, TimeShare], name: str) -> str:
         whole = sum(share.duration_us for share in split.values())
         return f"{split[name].duration_us:,.1f} {split[name].duration_us / whole:>4.0%}" if name in split else ""
@@ -89,17 +89,17 @@ def _remark_lines(found: Sequence[Estimate]) -> Iterator[str]:
     for each in found:
         for remark in _remarks(each):
             socs[remark].append(each.profile.soc)
-    for (kind, said), names in socs.items():
+    for (kind, text), names in socs.items():
         where = f" on {', '.join(names)}" * (len(names) < len(found))
-        yield from terminal.paragraph(printable(f"{kind}{where}: {said}."), terminal.page_width(), "", "  ")
+        yield from terminal.paragraph(printable(f"{kind}{where}: {text}."), terminal.page_width(), "", "  ")
 
 
 def _lines(title: str, found: Sequence[Estimate], top: int) -> Iterator[str]:
     yield from (heading(title), "", *_table("", found, _total_rows(found)))
     if remarks := list(_remark_lines(found)):  # right below the totals that they qualify
         yield from ("", *remarks)
-    for field, label in _SPLITS.items():
-        if rows := _split_rows([getattr(each, field) for each in found]):
+    for field, label in _BREAKDOWNS.items():
+        if rows := _breakdown_rows([getattr(each, field) for each in found]):
             yield from ("", *_table(f"{label} (us)", found, rows))
     for each in found:
         yield from _slowest_lines(each, top)
@@ -109,7 +109,7 @@ def _lines(title: str, found: Sequence[Estimate], top: int) -> Iterator[str]:
 
 
 def _data(found: Estimate) -> dict[str, Any]:
-    splits = {field: {name: share._asdict() for name, share in getattr(found, field).items()} for field in _SPLITS}
+    splits = {field: {name: share._asdict() for name, share in getattr(found, field).items()} for field in _BREAKDOWNS}
     refused = [{"cause": cause, "tasks": names} for cause, names in found.not_convertible.items()]
     return profile_data(found.profile) | splits | {"not_convertible": refused, "untimed_nodes": found.untimed_nodes}
 

@@ -11,17 +11,17 @@ from typing import Any
 
 from ascend_sim import chips
 from ascend_sim.ascendc import process
-from ascend_sim.ascendc.acl_host import Start
+from ascend_sim.ascendc.acl_host import LaunchStart
 from ascend_sim.ascendc.compiled_source import Source
 from ascend_sim.cli.common import options, stdio
-from ascend_sim.cli.common.report import FAILED, Report, UsageError, tell
+from ascend_sim.cli.common.report import FAILED, Report, UsageError, notify
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.json_data import profile_data
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
 
-_SIGNALLED = 128  # a shell adds this to the signal number
+_SIGNAL_BASE = 128  # a shell adds this to the signal number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,15 +42,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_report(parser)
 
 
-def _tell(event: process.Event) -> None:
+def _notify(event: process.Event) -> None:
     if isinstance(event, Task):
         blocks = terminal.counted(event.block_dim, "block")
-        tell("launch", f"{event.name}, {blocks}: {event.cycles:,} cycles, {event.duration_us:,.2f} us")
-    elif isinstance(event, process.Finding):
-        tell("error" if event.is_error else "warning", event.message)
+        notify("launch", f"{event.name}, {blocks}: {event.cycles:,} cycles, {event.duration_us:,.2f} us")
+    elif isinstance(event, process.FindingEvent):
+        notify("error" if event.is_error else "warning", event.message)
 
 
-def _finding_data(finding: process.Finding) -> dict[str, Any]:
+def _finding_data(finding: process.FindingEvent) -> dict[str, Any]:
     return {
         "severity": "error" if finding.is_error else "warning", "kind": finding.kind, "message": finding.message,
         "block": finding.block, "lines": [line._asdict() for line in finding.lines],
@@ -66,23 +66,23 @@ def execute(args: argparse.Namespace) -> Report:
     library = Source(args.source, flags).build(chip)
     with tempfile.TemporaryFile() if args.json else contextlib.nullcontext() as output:
         *events, ending = process.run(
-            library, [args.source, *args.arguments], lambda: Device(args.soc, threads=args.threads), _tell, output,
+            library, [args.source, *args.arguments], lambda: Device(args.soc, threads=args.threads), _notify, output,
             check=not args.no_check, auto_sync=not args.no_auto_sync,
         )  # fmt: skip
         printed = ""
         if output is not None:
             output.seek(0)
             printed = output.read().decode(errors="backslashreplace")
-    assert isinstance(ending, process.Ending)
+    assert isinstance(ending, process.ProgramExit)
     profile = Profile(chip)
     profile.tasks = [event for event in events if isinstance(event, Task)]
-    findings = [event for event in events if isinstance(event, process.Finding)]
+    findings = [event for event in events if isinstance(event, process.FindingEvent)]
     status, crash = FAILED if any(finding.is_error for finding in findings) else ending.status, None
     if ending.status < 0:
-        status, crash = _SIGNALLED - ending.status, signal.strsignal(-ending.status)
-        last = next((event for event in reversed(events) if isinstance(event, Start | Task)), None)
-        where = f" in the kernel `{last.name}`\n{last.line}" if isinstance(last, Start) else ""
-        tell("error", f"{args.source} was ended by signal {-ending.status} ({crash}){where}")
+        status, crash = _SIGNAL_BASE - ending.status, signal.strsignal(-ending.status)
+        last = next((event for event in reversed(events) if isinstance(event, LaunchStart | Task)), None)
+        where = f" in the kernel `{last.name}`\n{last.line}" if isinstance(last, LaunchStart) else ""
+        notify("error", f"{args.source} was ended by signal {-ending.status} ({crash}){where}")
     for line in options.write_reports(args.report, [profile], os.path.basename(args.source)):
         stdio.write_message(line)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ascend_sim import chips
 from ascend_sim.cli.common import options
-from ascend_sim.cli.common.report import Report, UsageError, heading, tell
+from ascend_sim.cli.common.report import Report, UsageError, heading, notify
 from ascend_sim.errors import SimError
 from ascend_sim.profiling.reading.profiler_csv import Row, read_rows
 from ascend_sim.profiling.reporting import terminal
@@ -19,10 +19,10 @@ from ascend_sim.profiling.reporting.terminal import counted, printable
 from ascend_sim.runtime.device import Device
 
 if TYPE_CHECKING:
-    from ascend_sim.analysis.replay import Replayed, Summary
+    from ascend_sim.analysis.replay import RowResult, Summary
 
 _WORST_ROWS, _MAX_REASONS = 10, 10
-_LONGEST_TYPE = 28
+_MAX_TYPE_CHARS = 28
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def _percent(fraction: float | None, sign: str = "") -> str:
 
 def _short(op_type: str) -> str:
     name = printable(op_type)
-    return name if len(name) <= _LONGEST_TYPE else f"{name[: _LONGEST_TYPE - 3]}..."
+    return name if len(name) <= _MAX_TYPE_CHARS else f"{name[: _MAX_TYPE_CHARS - 3]}..."
 
 
 def _by_type(summaries: dict[str, Summary], gap: str) -> list[str]:
@@ -56,8 +56,8 @@ def _by_type(summaries: dict[str, Summary], gap: str) -> list[str]:
     return terminal.table(headings, rows, "<>>>>>")
 
 
-def _worst(results: list[Replayed], gap: str) -> Iterator[str]:
-    distinct: dict[object, Replayed] = {}
+def _worst(results: list[RowResult], gap: str) -> Iterator[str]:
+    distinct: dict[object, RowResult] = {}
     for each in sorted((each for each in results if each.error), key=lambda each: -abs(each.error or 0)):
         distinct.setdefault(each.row.call, each)
     rows = [
@@ -94,7 +94,7 @@ def _closing(soc: str, total: Summary, gap: str) -> Iterator[str]:
         yield f"In total {total.all_predicted_us:,.1f} us predicted, with no measured time to compare."
 
 
-def _row_data(result: Replayed, operator_class: str | None) -> dict[str, Any]:
+def _row_data(result: RowResult, operator_class: str | None) -> dict[str, Any]:
     row = result.row
     return {
         "line": row.line, "name": row.name, "op_type": row.call.op_type, "class": operator_class,
@@ -108,7 +108,7 @@ def read_profile(path: str) -> list[Row]:
     except SimError as error:
         raise UsageError(str(error)) from None
     if flawed := [row for row in rows if row.call.flaw]:
-        tell("warning", f"{counted(len(flawed), 'row')} cannot be read; line {flawed[0].line}: {flawed[0].call.flaw}")
+        notify("warning", f"{counted(len(flawed), 'row')} cannot be read; line {flawed[0].line}: {flawed[0].call.flaw}")
     return rows
 
 
@@ -118,7 +118,7 @@ def execute(args: argparse.Namespace) -> Report:
     rows, device = read_profile(args.file), Device(args.soc, threads=args.threads)
     origin = chips.find(args.recorded_on) if args.recorded_on else None
     results = replay.replay(device, rows, recorded_on=origin)
-    is_own = origin.name == device.soc if origin else replay.is_from(device.chip, [row.call for row in rows])
+    is_own = origin.name == device.soc if origin else replay.could_be_from(device.chip, [row.call for row in rows])
     gap = "error" if is_own else "change"  # another chip's times say nothing of the model's accuracy
     total, by_type = replay.summarise(results), replay.grouped(results, lambda each: each.row.call.op_type)
 

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_model(parser)
     options.add_device(parser)
     models.add_inputs(parser)
-    parser.add_argument("--runs", type=options.whole_number(1), metavar="N", help="run N times, keeping the state")
+    parser.add_argument("--runs", type=options.int_in_range(1), metavar="N", help="run N times, keeping the state")
     parser.add_argument("-o", "--output", metavar="FILE.npz", help="save the outputs")
     options.add_report(parser)
 
@@ -71,7 +71,7 @@ def execute(args: argparse.Namespace) -> Report:
         if count < feeds.runs_given:
             raise UsageError(f"--input gives values for {feeds.runs_given} runs, but --runs is {count}")
         options.prepare_report(args.report)
-        with contextlib.nullcontext() if args.output is None else files.saving(args.output) as save:
+        with contextlib.nullcontext() if args.output is None else files.npz_writer(args.output) as save:
             for outputs, profile in _runs(program, feeds, count, show):
                 runs.append((outputs, profile))
                 if save:

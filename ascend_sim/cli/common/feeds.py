@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ascend_sim.analysis.random_inputs import seeded
+from ascend_sim.analysis.random_inputs import random_array
 from ascend_sim.cli.common import files
 from ascend_sim.cli.common.options import Shapes
-from ascend_sim.cli.common.report import UsageError, tell
+from ascend_sim.cli.common.report import UsageError, notify
 from ascend_sim.cli.common.values import Value, type_of
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import SimError
@@ -72,7 +72,7 @@ def _converted(array: Array, wanted: _Input, path: str) -> Array:
                 return converted
             rounds = array.dtype.kind in "fc" and wanted.dtype.kind in ("float", "complex")
             if rounds and np.array_equal(np.isfinite(converted), np.isfinite(array)):
-                tell("warning", f"the {array.dtype} values of {path} are rounded to {wanted.dtype}")
+                notify("warning", f"the {array.dtype} values of {path} are rounded to {wanted.dtype}")
                 return converted
     raise UsageError(f"{wanted}, which cannot hold the {array.dtype} values of {path}")
 
@@ -100,7 +100,7 @@ class Feeds:
         for name, shape in self._seeded_shapes.items():
             wanted = self._inputs[name]
             count = _SEEDED_SEQUENCE_LENGTH if wanted.is_sequence else 1
-            tensors = [seeded(self._random, wanted.dtype, shape) for _ in range(count)]
+            tensors = [random_array(self._random, wanted.dtype, shape) for _ in range(count)]
             feed[name] = tensors if wanted.is_sequence else tensors[0]
         return feed
 

@@ -105,7 +105,7 @@ def write_names(path: str, names: list[str]) -> None:
 
 
 @contextlib.contextmanager
-def saving(path: str) -> Iterator[Callable[[Mapping[str, Value]], None]]:
+def npz_writer(path: str) -> Iterator[Callable[[Mapping[str, Value]], None]]:
     """Yield a function that adds values to a .npz file."""
     if not path.lower().endswith(".npz"):
         raise UsageError(f"outputs are saved as a .npz file, so {path!r} must end in .npz")

@@ -12,7 +12,7 @@ from ascend_sim.cli.common.report import UsageError
 from ascend_sim.errors import SimError
 from ascend_sim.host import files
 
-_NAMING_FILES = "model", "model_flag", "source", "files", "operators"
+_FILE_FLAGS = "model", "model_flag", "source", "files", "operators"
 
 
 def _given(args: argparse.Namespace, *names: str) -> list[str]:
@@ -31,7 +31,7 @@ def _external_data(path: str) -> list[str]:
 
 
 def _paths(args: argparse.Namespace) -> Iterator[str]:
-    yield from _given(args, *_NAMING_FILES)
+    yield from _given(args, *_FILE_FLAGS)
     for source in _given(args, "input"):  # [NAME=]FILE; both may contain "="
         yield from (source.split("=", at)[-1] for at in range(source.count("=") + 1))
     # calibrate may overwrite its first chip file, and compare its keep_dtype list.
@@ -44,7 +44,7 @@ def _paths(args: argparse.Namespace) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def spared(args: argparse.Namespace) -> Iterator[None]:
+def protected(args: argparse.Namespace) -> Iterator[None]:
     with files.sparing(_paths(args)):
         for output in _given(args, "output"):
             files.require_replaceable(output, UsageError)  # fail before the work

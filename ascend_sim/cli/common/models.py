@@ -52,7 +52,7 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         "-i", "--input", action="append", default=[], metavar="[NAME=]FILE",
         help="a .npy file for one input, or a .npz file of inputs by name; inputs with no file are seeded",
     )  # fmt: skip
-    parser.add_argument("--seed", type=options.whole_number(0), default=0, help="for seeded inputs (default: 0)")
+    parser.add_argument("--seed", type=options.int_in_range(0), default=0, help="for seeded inputs (default: 0)")
 
 
 def path_of(args: argparse.Namespace) -> str:

@@ -19,7 +19,7 @@ from ascend_sim.runtime.device import MAX_THREADS
 Shapes = dict[str, tuple[int, ...]]
 
 
-def whole_number(low: int, high: int | None = None) -> Callable[[str], int]:
+def int_in_range(low: int, high: int | None = None) -> Callable[[str], int]:
     def parse(given: str) -> int:
         if not re.fullmatch(r"\d{1,18}", given) or int(given) < low or (high is not None and int(given) > high):
             upper = "" if high is None else f" to {high:,}"
@@ -56,7 +56,7 @@ def add_device(parser: argparse.ArgumentParser, default_soc: str | None = None) 
         help="a chip from `ascend-sim socs`, or a chip file" + (f" (default: {default_soc})" if default_soc else ""),
     )  # fmt: skip
     parser.add_argument(
-        "--threads", type=whole_number(1, MAX_THREADS), metavar="N",
+        "--threads", type=int_in_range(1, MAX_THREADS), metavar="N",
         help="host threads (default: all); results do not depend on it",
     )  # fmt: skip
 
@@ -84,8 +84,8 @@ def write_reports(folder: str | None, profiles: Sequence[Profile], title: str) -
     """Export the profiles if a folder is given, and return the lines to print. Several get a subfolder each."""
     if folder is None:
         return []
-    homes = [Path(folder)] if len(profiles) == 1 else [Path(folder, profile.soc) for profile in profiles]
-    pages = [profile.export(home, title=title)[0] for profile, home in zip(profiles, homes, strict=True)]
+    folders = [Path(folder)] if len(profiles) == 1 else [Path(folder, profile.soc) for profile in profiles]
+    pages = [profile.export(home, title=title)[0] for profile, home in zip(profiles, folders, strict=True)]
     return [f"Wrote a report: {terminal.printable(page)}" for page in pages]
 
 

@@ -11,7 +11,7 @@ from ascend_sim.cli.common import stdio
 from ascend_sim.errors import SimError
 from ascend_sim.profiling.reporting import terminal
 
-FAILED, WRONG_CALL = 1, 2
+FAILED, USAGE_ERROR = 1, 2
 
 
 class UsageError(SimError):
@@ -26,7 +26,7 @@ class Report(NamedTuple):
     status: int = 0
 
 
-def tell(kind: str, message: str) -> None:
+def notify(kind: str, message: str) -> None:
     """Write a warning or an error to standard error."""
     stdio.write_message(f"ascend-sim: {kind}: " + "\n".join(map(terminal.printable, message.split("\n"))))
 

@@ -57,7 +57,7 @@ def _flush_buffers() -> None:
 
 
 @contextlib.contextmanager
-def output_diverted() -> Iterator[None]:
+def stdout_to_stderr() -> Iterator[None]:
     """Redirect stdout to stderr, for native code and child processes too."""
     _flush_buffers()
     saved = os.dup(1)

@@ -29,9 +29,9 @@ def register(path: str) -> None:
 
 
 @contextlib.contextmanager
-def contained(paths: Sequence[str], *, is_json: bool) -> Iterator[None]:
+def guarded(paths: Sequence[str], *, is_json: bool) -> Iterator[None]:
     """Report exceptions from the user's operators as `SimError`. With no `paths` they are our bugs, and propagate."""
-    with stdio.output_diverted() if paths and is_json else contextlib.nullcontext():
+    with stdio.stdout_to_stderr() if paths and is_json else contextlib.nullcontext():
         try:
             yield
         except (Exception, SystemExit) as error:
