@@ -108,10 +108,8 @@ class AclHost:
     def copy(self, dst: int, capacity: int, src: int, size: int, from_device: bool, to_device: bool) -> int:
         if not dst or not src or size % 2**64 > capacity % 2**64:
             return _INVALID if size else 0
-        source, target = (
-            self._written_flags(src, size, "reads", from_device),
-            self._written_flags(dst, size, "writes", to_device),
-        )
+        source = self._written_flags(src, size, "reads", from_device)
+        target = self._written_flags(dst, size, "writes", to_device)
         ctypes.memmove(dst, src, size)
         if target is not None:
             target[:] = 1 if source is None else source

@@ -32,8 +32,6 @@ __all__ = [
 def replay(device: Device, rows: Sequence[Row], *, recorded_on: Chip | None = None) -> list[RowResult]:
     """Predict each row. Without `recorded_on`, the rows are assumed to come from this chip if they could."""
     calls = list(dict.fromkeys(row.call for row in rows))
-    is_own_chip = (
-        recorded_on.family.name == device.chip.family.name if recorded_on else could_be_from(device.chip, calls)
-    )
-    predictions = {call: predict(prepare(device, call, is_own_chip=is_own_chip)) for call in calls}
+    is_own = recorded_on.family.name == device.chip.family.name if recorded_on else could_be_from(device.chip, calls)
+    predictions = {call: predict(prepare(device, call, is_own_chip=is_own)) for call in calls}
     return [RowResult(row, predictions[row.call]) for row in rows]

@@ -21,13 +21,11 @@ def reads_ahead(dtype: DType, lane_bits: int) -> bool:
 def calls(transfer: Transfer, lane_bits: int) -> list[MicroCall]:
     register, stem, is_store = transfer
     dtype, address = register.dtype, f"{stem}_ub + i * LANES"
-    loaded_bits, is_stepped = _loaded_bits(dtype, lane_bits), reads_ahead(dtype, lane_bits)
+    bits, is_stepped = _loaded_bits(dtype, lane_bits), reads_ahead(dtype, lane_bits)
     load = store = ""
-    if loaded_bits > dtype.bits:
+    if bits > dtype.bits:
         unpack, pack = (
-            (f"UNPACK_B{dtype.bits}", f"PACK_B{loaded_bits}")
-            if loaded_bits == 2 * dtype.bits
-            else ("UNPACK4_B8", "PACK4_B32")
+            (f"UNPACK_B{dtype.bits}", f"PACK_B{bits}") if bits == 2 * dtype.bits else ("UNPACK4_B8", "PACK4_B32")
         )
         load = f"<{type_name(dtype)}, {API}LoadDist::DIST_{unpack}>"
         store = f"<{type_name(dtype)}, {API}StoreDist::DIST_{pack}>"

@@ -58,10 +58,8 @@ def _summary(found: Check) -> Iterator[str]:
     if found.blockers:
         verdict = f"It does not convert: {counted(len(found.blockers), 'blocker')}"
     elif found.shape_errors:
-        advice = (
-            f"The assumed shapes fail at {counted(len(found.shape_errors), 'node')}: give --input-shape to be sure."
-        )
-        yield from terminal.paragraph(advice, width)
+        failing = counted(len(found.shape_errors), "node")
+        yield from terminal.paragraph(f"The assumed shapes fail at {failing}: give --input-shape to be sure.", width)
         verdict = "It may convert"
     yield heading(f"{verdict}, with {counted(len(found.on_aicpu), 'node')} on the AICPU.")
 
