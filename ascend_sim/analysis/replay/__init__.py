@@ -15,17 +15,8 @@ from ascend_sim.profiling.reading.profiler_csv import Row
 from ascend_sim.runtime.device import Device
 
 __all__ = [
-    "Prediction",
-    "RowKernel",
-    "RowResult",
-    "Summary",
-    "could_be_from",
-    "grouped",
-    "operator_class",
-    "predict",
-    "prepare",
-    "replay",
-    "summarise",
+    "Prediction", "RowKernel", "RowResult", "Summary", "could_be_from", "grouped", "operator_class", "predict",
+    "prepare", "replay", "summarise",
 ]  # fmt: skip
 
 
