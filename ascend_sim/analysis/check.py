@@ -1,4 +1,4 @@
-"""Whether a model converts, and where each node would run, found without computing a value."""
+"""Checks whether a model converts and where each node would run, without computing values."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ _ASSUMED_BATCH, _ASSUMED_LENGTH = 1, 64
 _FOR_FLOATS = dtypes.named("float32 float16 bfloat16")
 _FOR_INTEGERS = dtypes.named("int32 int64 int16 int8 uint8 float32 float16")
 
-Fate = Literal["task", "fused", "folded", "free", "control", "unsupported"]
+NodeFate = Literal["task", "fused", "folded", "free", "control", "unsupported"]
 
 
 class NodeReport(NamedTuple):
     name: str
     op_type: str
-    fate: Fate
+    fate: NodeFate
     engine: Engine | None = None
     fidelity: Fidelity | None = None
     dtype: str | None = None
@@ -39,7 +39,7 @@ class NodeReport(NamedTuple):
     aicore_dtype: str | None = None
     """For an AICPU node, the nearest dtype in which it would run on the AI Core."""
     is_exact: bool = True
-    """False if its shapes are unknown, so that it was placed by its types alone."""
+    """False if the shapes are unknown, so the node was placed by its types alone."""
 
 
 class Blocker(NamedTuple):
@@ -53,8 +53,8 @@ class Check(NamedTuple):
     """The Casts that the precision mode adds."""
     blockers: list[Blocker]
     assumed_shapes: dict[str, Shape]
-    misfits: list[str]
-    """The nodes that fail on the assumed shapes. Whether they would on the real ones is not known."""
+    shape_errors: list[str]
+    """Nodes that fail on the assumed shapes, and may or may not on the real ones."""
     profile: Profile
 
     @property
@@ -63,9 +63,9 @@ class Check(NamedTuple):
 
 
 def _assumed_shapes(graph: Graph, given: Mapping[str, Sequence[int]]) -> dict[str, Shape]:
-    """Placement hardly depends on sizes, so open ones are made up. A named dimension has one size everywhere.
+    """Make up sizes for open dimensions (-1 in `given`). Sizes hardly affect placement.
 
-    In `given`, -1 leaves a dimension open.
+    A named dimension gets the same size everywhere.
     """
     declared = dry_run.open_inputs(graph)
     sizes = dimensions.named_sizes(declared, given)
@@ -104,13 +104,13 @@ def _aicore_dtype(chip: Chip, op_type: str, dtype: DType | None, cast: tuple[DTy
 
 
 def _task_report(chip: Chip, name: str, op_type: str, dtype: DType | None, tasks: list[Task]) -> NodeReport:
-    """A node with several tasks is described by the worst of them."""
+    """Describe a node by the worst of its tasks."""
     task = max(tasks, key=lambda task: (task.engine == "AI_CPU", task.engine == "AI_CORE", task.name == name))
     fidelity = max((task.fidelity for task in tasks), key=get_args(Fidelity).index)
     is_cast = task.op_type == "Cast" and task.inputs and task.outputs
     cast = (dtypes.of(task.inputs[0].dtype), dtypes.of(task.outputs[0].dtype)) if is_cast else None
     better = _aicore_dtype(chip, op_type, dtype, cast) if task.engine == "AI_CPU" else None
-    fate: Fate = "fused" if "fused" in task.attributes else "task"
+    fate: NodeFate = "fused" if "fused" in task.attributes else "task"
     return NodeReport(name, op_type, fate, task.engine, fidelity, _name(dtype), task.reason, better)
 
 
@@ -138,7 +138,7 @@ def _node_report(g: DryRun, node: Node, outcome: Outcome) -> NodeReport:
 
 
 def _parser_gap(chip: Chip, node: Node) -> str | None:
-    """The converter parses every node, even one that it then folds."""
+    """Say why the converter cannot parse a node, if so. It parses even the nodes that it then folds."""
     if not node.can_run or node.is_users:
         return None
     found = kernels(chip, node.op_type)
@@ -149,10 +149,10 @@ def _parser_gap(chip: Chip, node: Node) -> str | None:
     return None
 
 
-def _causes(
+def _blockers(
     g: DryRun, reports: Mapping[Node, NodeReport], *, has_true_shapes: bool
 ) -> Iterator[tuple[str, str | None]]:
-    """Each thing in the way, and the node that it is about."""
+    """Yield each blocker's cause and node name."""
     program, chip = g.program, g.device.chip
     for problem in program.model.problems:
         if (node := problem.node) is None:
@@ -186,8 +186,8 @@ def check(program: Program, shapes: Mapping[str, Sequence[int]]) -> Check:
         if id(task) not in owned
     }
     grouped: dict[str, list[str]] = defaultdict(list)
-    for cause, name in _causes(g, reports, has_true_shapes=not assumed):
+    for cause, name in _blockers(g, reports, has_true_shapes=not assumed):
         grouped[cause] += [] if name is None else [name]
     blockers = [Blocker(*entry) for entry in grouped.items()]
-    misfits = [node.name for node, outcome in g.outcomes.items() if outcome.is_failure and assumed]
-    return Check(list(reports.values()), list(added.values()), blockers, assumed, misfits, g.profile)
+    shape_errors = [node.name for node, outcome in g.outcomes.items() if outcome.is_failure and assumed]
+    return Check(list(reports.values()), list(added.values()), blockers, assumed, shape_errors, g.profile)

@@ -1,15 +1,16 @@
-"""A precision mode against float32: where the values part, and which nodes to keep so that they do not."""
+"""Compares a precision mode with float32, and searches for the nodes to keep in float32."""
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_sim.analysis.deviation import LARGEST, Deviation
-from ascend_sim.analysis.tracing import Float32Run, RepeatableRun, WatchedRun
+from ascend_sim.analysis.deviation import MAX_FINITE, Deviation
+from ascend_sim.analysis.tracing import Float32Run, RepeatableRun, TracedRun
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError
 from ascend_sim.graph import feeds
@@ -20,15 +21,15 @@ from ascend_sim.graph.values import chip_type
 from ascend_sim.ops.common.placement import kernels
 from ascend_sim.profiling.profile import Profile
 
-_Unit = tuple[Node, ...]
-"""Nodes that are kept together or not at all, since keeping a part of a fusion would break it up."""
+_Group = tuple[Node, ...]
+"""Nodes that are kept all or none, since keeping part of a fusion would break it up."""
 
 
 class NodeDeviation(NamedTuple):
     node: Node
     dtype: str
     deviation: Deviation
-    fusion: _Unit
+    fusion: _Group
 
     def is_wrong(self, tolerance: float) -> bool:
         return self.deviation.overflows > 0 or self.deviation.relative_error > tolerance
@@ -41,7 +42,7 @@ class Trial(NamedTuple):
     outputs: dict[str, Deviation]
     profile: Profile | None
     failure: str | None = None
-    """The error that stopped it."""
+    """The error that stopped the run."""
 
     @property
     def relative_error(self) -> float:
@@ -50,18 +51,18 @@ class Trial(NamedTuple):
 
 class Comparison(NamedTuple):
     nodes: list[NodeDeviation]
-    """In the order in which they ran. Folded nodes are the same in every mode, and are left out."""
+    """In execution order. Folded nodes are omitted, being the same in every mode."""
     result: Trial
     first_wrong: NodeDeviation | None
     """None if the outputs are within the tolerance."""
     remedy: Trial | None
-    """The search's result. If it is not within the tolerance, no list is."""
+    """The search's result. If it misses the tolerance, every list does."""
     runs: int
-    is_cut_short: bool = False
-    """Whether the search ran out of runs, so that its list may hold needless nodes."""
+    hit_max_runs: bool = False
+    """Whether the search hit `max_runs`, so its list may not be minimal."""
 
 
-def _deviation(actual: Any, expected: Any) -> Deviation:
+def _output_deviation(actual: Any, expected: Any) -> Deviation:
     found = Deviation()
     if isinstance(actual, list) and isinstance(expected, list) and len(actual) == len(expected):
         pairs = list(zip(actual, expected, strict=True))
@@ -73,16 +74,16 @@ def _deviation(actual: Any, expected: Any) -> Deviation:
         elif isinstance(got, dict) and isinstance(wanted, dict):
             found.add(np.array(list(got.values())), np.array(list(wanted.values())))
         elif isinstance(got, list) or not np.array_equal(got, wanted):
-            found.largest_error = math.inf
+            found.max_error = math.inf
     return found
 
 
-def shrink(units: Sequence[_Unit], suffices: Callable[[list[_Unit]], bool]) -> Iterator[list[_Unit]]:
-    """Drop ever shorter runs of units for as long as the rest suffices, and give the best list after each try.
+def shrink(groups: Sequence[_Group], suffices: Callable[[list[_Group]], bool]) -> Iterator[list[_Group]]:
+    """Minimise `groups` by dropping ever shorter slices while the rest suffices. Yield the best list after each try.
 
-    In the last, no single one can be dropped.
+    No single group can be dropped from the last list.
     """
-    kept, length = list(units), max(len(units) // 2, 1)
+    kept, length = list(groups), max(len(groups) // 2, 1)
     yield kept
     while True:
         before, at = len(kept), 0
@@ -97,7 +98,7 @@ def shrink(units: Sequence[_Unit], suffices: Callable[[list[_Unit]], bool]) -> I
         length = max(min(length, len(kept)) // 2, 1)
 
 
-class _Study:
+class _Trials:
     def __init__(self, program: Program, given: Mapping[str, Any], on_run: Callable[[int], None]) -> None:
         self._program, self._given, self._on_run = program, given, on_run
         self._draws: dict[Hashable, list[Any]] = {}
@@ -111,62 +112,59 @@ class _Study:
     def runs(self) -> int:
         return 2 + len(self._trials)
 
-    def _remember(self, node: Node, key: Hashable, array: Array, _: _Unit) -> None:
+    def _remember(self, node: Node, key: Hashable, array: Array, _: _Group) -> None:
         self._expected_values[node, key] = array.copy()
 
     def nodes(self) -> list[NodeDeviation]:
-        """Up to the first that fails, if one does."""
+        """Measure each node's deviation, up to the first node that fails."""
         found: dict[Node, NodeDeviation] = {}
 
-        def measure(node: Node, key: Hashable, array: Array, fusion: _Unit) -> None:
+        def measure(node: Node, key: Hashable, array: Array, fusion: _Group) -> None:
             entry = found.setdefault(node, NodeDeviation(node, array.dtype.name, Deviation(), fusion))
             entry.deviation.add(array, self._expected_values.pop((node, key), None))
 
         self._on_run(2)
-        try:
-            WatchedRun(self._program, self._draws, measure).run(self._given)
-        except SimError:
-            return list(found.values())  # the trial of the same mode reports it
-        finally:
-            self._expected_values.clear()
+        with contextlib.suppress(SimError):  # `trial` reports the failure
+            TracedRun(self._program, self._draws, measure).run(self._given)
+        self._expected_values.clear()
         return list(found.values())
 
-    def trial(self, units: Sequence[_Unit]) -> Trial:
+    def trial(self, groups: Sequence[_Group]) -> Trial:
         program = self._program
-        wanted = program.precision.kept.union(*units)
+        wanted = program.precision.kept.union(*groups)
         names = tuple(dict.fromkeys(node.name for node in program.model.graph.all_nodes() if node in wanted))
         if names not in self._trials:
             self._on_run(self.runs + 1)
             run = RepeatableRun(program.changed(program.precision.name, names), self._draws)
             try:
                 results = zip(program.model.graph.outputs, run.run(self._given), self._expected, strict=True)
-                outputs = {port.description.name: _deviation(got, expected) for port, got, expected in results}
+                outputs = {port.description.name: _output_deviation(got, expected) for port, got, expected in results}
                 self._trials[names] = Trial(list(names), outputs, program.profile(run))
             except SimError as error:
                 self._trials[names] = Trial(list(names), {}, None, str(error))
         return self._trials[names]
 
 
-def _search(study: _Study, program: Program, nodes: list[NodeDeviation], tolerance: float) -> Iterator[Trial]:
-    """The best trial so far, after each run."""
+def _search(trials: _Trials, program: Program, nodes: list[NodeDeviation], tolerance: float) -> Iterator[Trial]:
+    """Yield the best trial so far after each run."""
     fusions = {entry.node: entry.fusion for entry in nodes}
     computing = [n for n in program.model.graph.all_nodes() if n.role in (Role.COMPUTES, Role.CHOOSES_TYPE)]
-    ran = computing if study.trial([]).failure else [node for node in computing if node in fusions]
-    units = list(dict.fromkeys(fusions.get(node) or (node,) for node in ran))
-    too_large = {name for e in nodes if e.deviation.largest > LARGEST.get(e.dtype, math.inf) for name in e.node.outputs}
+    ran = computing if trials.trial([]).failure else [node for node in computing if node in fusions]
+    groups = list(dict.fromkeys(fusions.get(node) or (node,) for node in ran))
+    too_large = {name for e in nodes if e.deviation.peak > MAX_FINITE.get(e.dtype, math.inf) for name in e.node.outputs}
 
-    def suffices(kept: list[_Unit]) -> bool:
-        return study.trial(kept).relative_error <= tolerance
+    def suffices(kept: list[_Group]) -> bool:
+        return trials.trial(kept).relative_error <= tolerance
 
-    def is_on_cube(unit: _Unit) -> bool:
-        found = kernels(program.device.chip, unit[0].op_type)
+    def is_on_cube(group: _Group) -> bool:
+        found = kernels(program.device.chip, group[0].op_type)
         return found is not None and found.unit == "cube"
 
-    # Two large drops come first: all that float32's own values show to be in range, and then the cube, where float32
-    # costs most and some chips lack it.
-    out_of_range = [unit for unit in units if any(too_large.intersection(n.outputs + n.inputs) for n in unit)]
-    start = next(filter(suffices, (out_of_range, [unit for unit in units if not is_on_cube(unit)], units)), None)
-    return map(study.trial, [units] if start is None else shrink(start, suffices))
+    # Try two large cuts first: drop the nodes whose float32 values are in range, or else the cube nodes,
+    # where float32 costs most and some chips lack it.
+    out_of_range = [group for group in groups if any(too_large.intersection(n.outputs + n.inputs) for n in group)]
+    start = next(filter(suffices, (out_of_range, [group for group in groups if not is_on_cube(group)], groups)), None)
+    return map(trials.trial, [groups] if start is None else shrink(start, suffices))
 
 
 def _with_bodies(nodes: list[Node]) -> set[Node]:
@@ -174,7 +172,7 @@ def _with_bodies(nodes: list[Node]) -> set[Node]:
 
 
 def _suspects(graph: Graph, nodes: list[NodeDeviation], result: Trial, tolerance: float) -> list[NodeDeviation]:
-    """The wrong nodes that feed a wrong output. An output's infinity or NaN is traced back to where it arose."""
+    """Return the wrong nodes that feed a wrong output. An infinity or NaN is traced back to its origin."""
     failed = {name: found for name, found in result.outputs.items() if found.relative_error > tolerance}
     in_range = {entry.node for entry in nodes if not entry.deviation.overflows}
     overflowed = (name for name in failed if failed[name].overflows)
@@ -186,27 +184,27 @@ def _suspects(graph: Graph, nodes: list[NodeDeviation], result: Trial, tolerance
 
 
 def compare(
-    program: Program, input_feed: Mapping[str, Any], tolerance: float, *, most_runs: int,
+    program: Program, input_feed: Mapping[str, Any], tolerance: float, *, max_runs: int,
     on_run: Callable[[int], None] = lambda number: None, on_remedy: Callable[[Trial], None] = lambda trial: None,
 ) -> Comparison:  # fmt: skip
-    """`tolerance` bounds each output's relative error.
+    """Compare the program with float32. `tolerance` bounds each output's relative error.
 
-    The search gives each better list to `on_remedy`, and stops after `most_runs` once it has one. With 0 there is none.
+    The search passes each better list to `on_remedy`. Once it has a list, it stops at `max_runs`; 0 disables it.
     """
-    study = _Study(program, feeds.checked(program.model.graph.inputs, input_feed), on_run)
-    nodes, result = study.nodes(), study.trial([])
+    trials = _Trials(program, feeds.checked(program.model.graph.inputs, input_feed), on_run)
+    nodes, result = trials.nodes(), trials.trial([])
     if result.relative_error <= tolerance:
-        return Comparison(nodes, result, None, None, study.runs)
-    remedy, is_cut_short = None, False
-    for best in _search(study, program, nodes, tolerance) if most_runs else ():
+        return Comparison(nodes, result, None, None, trials.runs)
+    remedy, hit_max_runs = None, False
+    for best in _search(trials, program, nodes, tolerance) if max_runs else ():
         if best is not remedy and best.relative_error <= tolerance:
             on_remedy(best)
         remedy = best
-        if is_cut_short := study.runs >= most_runs and best.relative_error <= tolerance:
+        if hit_max_runs := trials.runs >= max_runs and best.relative_error <= tolerance:
             break
-    # A value can be far off and do no harm, so the nodes that the remedy needs are the first suspects.
+    # A large error can be harmless, so the nodes that the remedy keeps are the first suspects.
     needed = set(remedy.keep_dtype) if remedy and remedy.relative_error <= tolerance else set()
     wrong = _suspects(program.model.graph, nodes, result, tolerance)
     in_need = [entry for entry in nodes if entry.node.name in needed]
-    suspects = [entry for entry in in_need if entry.is_wrong(tolerance) and not is_cut_short] or wrong or in_need
-    return Comparison(nodes, result, next(iter(suspects), None), remedy, study.runs, is_cut_short)
+    suspects = [entry for entry in in_need if entry.is_wrong(tolerance) and not hit_max_runs] or wrong or in_need
+    return Comparison(nodes, result, next(iter(suspects), None), remedy, trials.runs, hit_max_runs)

@@ -1,4 +1,4 @@
-"""Runs of a model that show every node's values, and that draw the same random numbers each time."""
+"""Model runs that report every node's values, and reuse the same random numbers."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from ascend_sim.host import memory
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime.tensor import Tensor
 
-Watch = Callable[[Node, Hashable, Array, tuple[Node, ...]], None]
-"""Takes a node, what tells its outputs and its trips apart, the values, and the nodes of the fusion that it is in."""
+Tracer = Callable[[Node, Hashable, Array, tuple[Node, ...]], None]
+"""Takes a node, an (output index, trip) key, the values, and the nodes of its fusion."""
 
 
 class RepeatableRun(GraphBuilder):
-    """`draws` holds the results of random nodes, for all the runs that are to be compared."""
+    """A run that shares the results of random nodes with other runs, through `draws`."""
 
     def __init__(self, program: Program, draws: dict[Hashable, list[Any]]) -> None:
         super().__init__(program, {})
@@ -42,30 +42,30 @@ class RepeatableRun(GraphBuilder):
         return memory.reporting_shortage("the run", lambda: list(map(values.downloaded, walk.run_model(self, edges))))
 
 
-class WatchedRun(RepeatableRun):
-    """Each node is launched by itself. That prevents UB fusion, which changes no bit."""
+class TracedRun(RepeatableRun):
+    """Launches each node alone, to trace its outputs. That prevents UB fusion, which changes no bit."""
 
-    def __init__(self, program: Program, draws: dict[Hashable, list[Any]], watch: Watch) -> None:
+    def __init__(self, program: Program, draws: dict[Hashable, list[Any]], tracer: Tracer) -> None:
         super().__init__(program, draws)
-        self._watch, self._trips = watch, Counter[Node]()
+        self._tracer, self._trips = tracer, Counter[Node]()
 
-    def _show(self, node: Node, outputs: Edges, members: tuple[Node, ...] = ()) -> None:
+    def _trace(self, node: Node, outputs: Edges, members: tuple[Node, ...] = ()) -> None:
         self._trips[node] += 1
         self.hold(outputs)
         for index, (name, edge) in enumerate(zip(node.outputs, outputs, strict=False)):
             if name and isinstance(edge, Value) and not edge.is_constant:
                 (array,) = self.fetch([self.tensor_as_is(edge)])
-                self._watch(node, (index, self._trips[node]), array, members)
+                self._tracer(node, (index, self._trips[node]), array, members)
         self.release(outputs)
 
     def attempt(self, node: Node, inputs: Edges, run: Callable[[], Edges]) -> Edges:
         outputs = run()
         with self.at(node, {}, (node,)):
-            self._show(node, outputs)
+            self._trace(node, outputs)
         return outputs
 
     def fused(self, members: tuple[Node, ...], node: Node, inputs: Edges, outputs: Edges) -> None:
-        """A fused kernel works in float32 on operands of its working type, so the values inside are made that way."""
+        """Trace the values inside a fusion as its kernel computes them: in float32, from operands of its type."""
         with self.at(node, self.program.precision.retyping(node, inputs), members):
             operands = [edge for edge in inputs if isinstance(edge, Value)]
             rounded: dict[Edge, Edge] = {edge: Value.on_device(self.tensor(edge), edge.dtype) for edge in operands}
@@ -82,13 +82,13 @@ class WatchedRun(RepeatableRun):
                 results = walk.run_node(self, member, list(map(operand, member.inputs)), {})[:1]
                 inside[member.outputs[0]] = results[0]
                 self.hold(results)
-                self._show(member, results, members)
-            self._show(members[-1], outputs, members)
+                self._trace(member, results, members)
+            self._trace(members[-1], outputs, members)
             self.release([*rounded.values(), *inside.values()])
 
 
-class Float32Run(WatchedRun):
-    """What the others are measured against. Even a float16 or bfloat16 model's nodes get their operands in float32."""
+class Float32Run(TracedRun):
+    """The baseline run. Nodes get float32 operands even in a float16 or bfloat16 model."""
 
     keeps_declared_types = False
 

@@ -1,4 +1,4 @@
-"""The vendor's operator types: the rows of `data/operators.csv`, and then those that the placement table names."""
+"""Looks up the vendor's operator types, in `data/operators.csv` and then in the placement table."""
 
 from __future__ import annotations
 
@@ -14,31 +14,31 @@ from ascend_sim.ops.elementwise.functions import FUNCTIONS
 _VARIANT = re.compile(r"^Inplace|(?:_?[Vv]\d+|NOD|D|Ext|Cdb|AiCore)$")
 
 
-class Operator(NamedTuple):
+class VendorOp(NamedTuple):
     operator_class: str
     recipe: str
     argument: str
     onnx_op: str
-    """The one whose row of the placement table holds for it, if any does."""
+    """The ONNX operator whose placement applies, if any."""
     setup: str = ""
-    """Its kernel for dynamic shapes is a large one, and starts with the chip's `<setup>_setup_us`."""
+    """Set if the dynamic-shape kernel is large, and takes the chip's `<setup>_setup_us` to start."""
 
 
 def _key(op_type: str) -> str:
     return op_type.replace("_", "").lower()
 
 
-def _listed(table: dict[str, Operator], op_type: str) -> Operator | None:
-    """By its name, or by that of the operator that it is a variant of."""
+def _lookup(table: dict[str, VendorOp], op_type: str) -> VendorOp | None:
+    """Look up an operator by name, or by the name of the operator that it is a variant of."""
     while _key(op_type) not in table and (shorter := _VARIANT.sub("", op_type, count=1)) != op_type:
         op_type = shorter
     return table.get(_key(op_type))
 
 
 @functools.cache
-def _table() -> dict[str, Operator]:
+def _table() -> dict[str, VendorOp]:
     table = {
-        _key(op_type): Operator(row["class"], row["recipe"], row["argument"], row["onnx_op"], row["setup"])
+        _key(op_type): VendorOp(row["class"], row["recipe"], row["argument"], row["onnx_op"], row["setup"])
         for row in chips.read_table("operators.csv", __package__)
         for op_type in row["op_types"].split()
     }
@@ -47,21 +47,21 @@ def _table() -> dict[str, Operator]:
         vendor_op, onnx_op = row["vendor_op"], row["onnx_op"]
         is_formula = onnx_op in FUNCTIONS and not (onnx_op == "Xor" and vendor_op.startswith("Bitwise"))
         own = ("element-wise", "formula", onnx_op) if is_formula else ("other", "stream", "0")
-        operator = _listed(table, vendor_op) or Operator(*own, onnx_op)
+        operator = _lookup(table, vendor_op) or VendorOp(*own, onnx_op)
         for name in (vendor_op, _VARIANT.sub("", vendor_op)):
             table.setdefault(_key(name), operator)
     return table
 
 
-def find(op_type: str, *, on_aicpu: bool = False) -> Operator | None:
-    """Our own exports also have AICPU tasks for ONNX operators that the vendor lacks, under their ONNX names."""
-    operator = _listed(_table(), op_type)
+def find(op_type: str, *, on_aicpu: bool = False) -> VendorOp | None:
+    """Look up an operator. Our own exports also name AICPU tasks after ONNX operators that the vendor lacks."""
+    operator = _lookup(_table(), op_type)
     if operator is None and on_aicpu and op_type.isascii() and defs.has(op_type):
-        return Operator("other", "stream", "0", "")
+        return VendorOp("other", "stream", "0", "")
     return operator
 
 
 def operator_class(op_type: str) -> str | None:
-    """Such as "element-wise", "reduction" or "matmul". None for a type with no model."""
+    """Return a class such as "element-wise", "reduction" or "matmul", or None for an unmodelled type."""
     operator = find(op_type)
     return operator and operator.operator_class

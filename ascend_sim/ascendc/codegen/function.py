@@ -1,7 +1,7 @@
-"""A vector function as it is built up: its calls, on registers that have no names yet.
+"""Builds a vector function as a list of calls on virtual registers.
 
-Every element keeps to the low end of a lane as wide as the function's widest type. So one mask governs every call,
-each Cast has the layout ZERO, and only loads and stores need to know how wide a lane is.
+Each element sits at the low end of a lane as wide as the function's widest type. So all calls share one mask,
+every Cast has the layout ZERO, and only loads and stores depend on the lane width.
 """
 
 from __future__ import annotations
@@ -18,56 +18,56 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.isa import catalogue
 
 MASK = "mask"
-_MAX_HOISTED = 12  # each holds a register throughout the loop
-_WORDS: dict[float, str] = {0: "zero", 1: "one"}
+_MAX_HOISTED = 12  # constants; each occupies a register for the whole loop
+_CONSTANT_NAMES: dict[float, str] = {0: "zero", 1: "one"}
 _COMMUTATIVE = ("Add", "Mul", "Max", "Min")
 _MIRRORED = {"LT": "GT", "GT": "LT", "LE": "GE", "GE": "LE", "EQ": "EQ", "NE": "NE"}
 
 
 @dataclass(eq=False)
 class VirtualRegister:
-    """It is given one value. A bool is held in a mask register."""
+    """A register that is assigned once. A bool lives in a mask register."""
 
     dtype: DType
     stem: str
     base: VirtualRegister | None = None
-    """The register whose bytes this one shows as another type."""
+    """For a view, the register that it reinterprets."""
 
     def view(self, dtype: DType) -> VirtualRegister:
         base = self.base or self
         return base if base.dtype is dtype else VirtualRegister(dtype, "", base)
 
 
-class Scalar(NamedTuple):
+class Immediate(NamedTuple):
     number: float
     dtype: DType
     stem: str
 
     @classmethod
-    def of(cls, number: float, dtype: DType) -> Scalar:
-        """Rounded to the type."""
+    def of(cls, number: float, dtype: DType) -> Immediate:
+        """Round a number to the type."""
         if isinstance(number, float) and dtype.kind != "float":
             raise invalid_argument(f"it takes floats, not {dtype}")
         with np.errstate(over="ignore"):
-            return cls(np.array(number).astype(dtype.numpy).item(), dtype, _WORDS.get(number, "constant"))
+            return cls(np.array(number).astype(dtype.numpy).item(), dtype, _CONSTANT_NAMES.get(number, "constant"))
 
     def __str__(self) -> str:
         return cpp_syntax.literal(self.number, self.dtype)
 
 
-Value: TypeAlias = VirtualRegister | Scalar
+Value: TypeAlias = VirtualRegister | Immediate
 Operand: TypeAlias = Value | float
-"""A plain number takes the type of the operand beside it."""
+"""A plain number takes the type of the other operands."""
 
 
 class MicroCall(NamedTuple):
     name: str
-    """With its template arguments."""
+    """Includes any template arguments."""
     arguments: tuple[Value | str, ...]
 
 
 class Transfer(NamedTuple):
-    """A load or a store, whose calls depend on the width of a lane."""
+    """A load or a store. Its calls depend on the lane width."""
 
     register: VirtualRegister
     stem: str
@@ -79,51 +79,51 @@ class Comment(NamedTuple):
 
 
 def _has(instruction: str, dtype: DType) -> bool:
-    """The catalogue's names are in snake case, with any variant after a dot."""
+    """Whether the instruction takes this dtype. Catalogue names are snake case, with any variant after a dot."""
     rows = catalogue.register_instructions().items()
     return any(dtype in costs for name, costs in rows if name.partition(".")[0].replace("_", "") == instruction.lower())
 
 
 def _require(instruction: str, dtype: DType) -> None:
     if not _has(instruction, dtype):
-        takers = (str(each) for each in dtypes.ALL if _has(instruction, each) and each.kind != "complex")
-        raise invalid_argument(f"the {instruction} instruction lacks {dtype}; it has {', '.join(takers)}")
+        supported = (str(each) for each in dtypes.ALL if _has(instruction, each) and each.kind != "complex")
+        raise invalid_argument(f"the {instruction} instruction lacks {dtype}; it has {', '.join(supported)}")
 
 
-def alike(*operands: Operand) -> list[Value]:
-    first, *others = (each.dtype for each in operands if isinstance(each, VirtualRegister | Scalar))
+def unify(*operands: Operand) -> list[Value]:
+    first, *others = (each.dtype for each in operands if isinstance(each, VirtualRegister | Immediate))
     for other in others:
         if other is not first:
             raise invalid_argument(f"its inputs must have one dtype, but are {first} and {other}")
-    return [each if isinstance(each, VirtualRegister | Scalar) else Scalar.of(each, first) for each in operands]
+    return [each if isinstance(each, VirtualRegister | Immediate) else Immediate.of(each, first) for each in operands]
 
 
 class VectorFunction:
     def __init__(self) -> None:
         self.body: list[MicroCall | Transfer | Comment] = []
         self.constants: dict[tuple[DType, str], VirtualRegister] = {}
-        """The registers that are filled ahead of the loop, by their type and literal."""
+        """Registers filled before the loop, by type and literal."""
         self.traits: set[str] = set()
         self.registers: list[VirtualRegister] = []
         self.stem = ""
-        """That of the value being computed, which its intermediate results are named after."""
+        """The current node's name prefix, for its intermediate results."""
 
     @property
     def lane_type(self) -> DType:
         return max((register.dtype for register in self.registers), key=lambda dtype: dtype.bits)
 
     def _new(self, dtype: DType, stem: str) -> VirtualRegister:
-        self.registers.append(VirtualRegister(cpp_syntax.require_named(dtype), stem))
+        self.registers.append(VirtualRegister(cpp_syntax.require_cpp_type(dtype), stem))
         return self.registers[-1]
 
     def emit(self, name: str, dtype: DType, *arguments: Value | str, role: str = "") -> VirtualRegister:
-        """One call into a new register."""
+        """Append a call that writes a new register."""
         result = self._new(dtype, f"{self.stem}_{role or name.partition('<')[0].lower()}")
         self.body.append(MicroCall(name, (result, *arguments)))
         return result
 
     def reinterpret(self, x: VirtualRegister, dtype: DType) -> VirtualRegister:
-        """The low bits, or all of them with zeros above. A masked Or clears whatever the rest of the lane held."""
+        """Truncate or zero-extend the bits. A masked Or clears the rest of the lane."""
         self.registers.append((self.apply("Or", x, x) if dtype.bits > x.dtype.bits else x).view(dtype))
         return self.registers[-1]
 
@@ -136,11 +136,11 @@ class VectorFunction:
         return result
 
     def store(self, value: Value, stem: str) -> None:
-        held = self.held(self.from_bool(value, dtypes.UINT8) if value.dtype is dtypes.BOOL else value)
-        self.body.append(Transfer(held, stem, is_store=True))
+        register = self.in_register(self.from_bool(value, dtypes.UINT8) if value.dtype is dtypes.BOOL else value)
+        self.body.append(Transfer(register, stem, is_store=True))
 
-    def held(self, value: Value) -> VirtualRegister:
-        """In a register, even if it is a scalar."""
+    def in_register(self, value: Value) -> VirtualRegister:
+        """Return the value in a register, duplicating a scalar into one."""
         if isinstance(value, VirtualRegister):
             return value
         if value.dtype is dtypes.BOOL:
@@ -153,38 +153,38 @@ class VectorFunction:
         return self.constants[key]
 
     def apply(self, instruction: str, *operands: Operand, template: str = "") -> VirtualRegister:
-        """An instruction whose operands are all in registers."""
-        values = alike(*operands)
+        """Emit an instruction with all its operands in registers."""
+        values = unify(*operands)
         _require(instruction, values[0].dtype)
-        return self.emit(instruction + template, values[0].dtype, *map(self.held, values), MASK)
+        return self.emit(instruction + template, values[0].dtype, *map(self.in_register, values), MASK)
 
     def with_scalar(self, instruction: str, x: Operand, scalar: Operand) -> VirtualRegister:
-        x, scalar = alike(x, scalar)
+        x, scalar = unify(x, scalar)
         _require(instruction, x.dtype)
-        return self.emit(instruction, x.dtype, self.held(x), scalar, MASK)
+        return self.emit(instruction, x.dtype, self.in_register(x), scalar, MASK)
 
     def binary(self, instruction: str, a: Operand, b: Operand) -> VirtualRegister:
-        """By the instruction's scalar form, where it has one."""
-        a, b = alike(a, b)
-        if isinstance(a, Scalar) and instruction in _COMMUTATIVE:
+        """Emit a binary instruction, in its scalar form where possible."""
+        a, b = unify(a, b)
+        if isinstance(a, Immediate) and instruction in _COMMUTATIVE:
             a, b = b, a
-        if isinstance(b, Scalar) and _has(f"{instruction}s", a.dtype):
+        if isinstance(b, Immediate) and _has(f"{instruction}s", a.dtype):
             return self.with_scalar(f"{instruction}s", a, b)
         return self.apply(instruction, a, b)
 
     def compare(self, mode: str, a: Operand, b: Operand) -> VirtualRegister:
-        a, b = alike(a, b)
+        a, b = unify(a, b)
         _require("Compare", a.dtype)
-        if isinstance(a, Scalar):
+        if isinstance(a, Immediate):
             a, b, mode = b, a, _MIRRORED[mode]
-        name = f"Compare{'s' * isinstance(b, Scalar)}<{cpp_syntax.type_name(a.dtype)}, AscendC::CMPMODE::{mode}>"
-        return self.emit(name, dtypes.BOOL, self.held(a), b, MASK, role=mode.lower())
+        name = f"Compare{'s' * isinstance(b, Immediate)}<{cpp_syntax.type_name(a.dtype)}, AscendC::CMPMODE::{mode}>"
+        return self.emit(name, dtypes.BOOL, self.in_register(a), b, MASK, role=mode.lower())
 
     def select(self, condition: Value, yes: Operand, no: Operand) -> VirtualRegister:
         if condition.dtype is not dtypes.BOOL:
             raise invalid_argument(f"its condition must be bool, not {condition.dtype}")
-        yes, no = alike(yes, no)
-        return self.emit("Select", yes.dtype, *map(self.held, (yes, no, condition)))
+        yes, no = unify(yes, no)
+        return self.emit("Select", yes.dtype, *map(self.in_register, (yes, no, condition)))
 
     def from_bool(self, truth: Value, dtype: DType) -> VirtualRegister:
-        return self.select(truth, Scalar.of(1, dtype), 0)
+        return self.select(truth, Immediate.of(1, dtype), 0)

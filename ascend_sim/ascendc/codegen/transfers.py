@@ -1,4 +1,4 @@
-"""Loads and stores, between dense elements in UB and one element to a lane in a register."""
+"""Generates loads and stores, between packed elements in UB and one element per lane in a register."""
 
 from __future__ import annotations
 
@@ -8,24 +8,24 @@ from ascend_sim.ascendc.codegen.function import MASK, MicroCall, Transfer, Virtu
 from ascend_sim.dtypes import DType
 
 
-def _reach(dtype: DType, lane_bits: int) -> int:
-    """The widest lane that a distribution alone gives this type. From 32 bits to 64 is a step in registers."""
+def _loaded_bits(dtype: DType, lane_bits: int) -> int:
+    """Return the widest lane that a load distribution gives this type. Going on from 32 to 64 bits takes an UnPack."""
     return min(lane_bits, max(32, 2 * dtype.bits))
 
 
 def reads_ahead(dtype: DType, lane_bits: int) -> bool:
-    """Whether a load reads the next trip's elements too."""
-    return _reach(dtype, lane_bits) < lane_bits
+    """Whether a load also reads the next iteration's elements."""
+    return _loaded_bits(dtype, lane_bits) < lane_bits
 
 
 def calls(transfer: Transfer, lane_bits: int) -> list[MicroCall]:
     register, stem, is_store = transfer
     dtype, address = register.dtype, f"{stem}_ub + i * LANES"
-    reach, is_stepped = _reach(dtype, lane_bits), reads_ahead(dtype, lane_bits)
+    bits, is_stepped = _loaded_bits(dtype, lane_bits), reads_ahead(dtype, lane_bits)
     load = store = ""
-    if reach > dtype.bits:
+    if bits > dtype.bits:
         unpack, pack = (
-            (f"UNPACK_B{dtype.bits}", f"PACK_B{reach}") if reach == 2 * dtype.bits else ("UNPACK4_B8", "PACK4_B32")
+            (f"UNPACK_B{dtype.bits}", f"PACK_B{bits}") if bits == 2 * dtype.bits else ("UNPACK4_B8", "PACK4_B32")
         )
         load = f"<{type_name(dtype)}, {API}LoadDist::DIST_{unpack}>"
         store = f"<{type_name(dtype)}, {API}StoreDist::DIST_{pack}>"

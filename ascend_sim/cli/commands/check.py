@@ -23,14 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_device(parser)
 
 
-def _group(cause: str, names: list[str], advice: str = "") -> Iterator[str]:
+def _cause_lines(cause: str, names: list[str], advice: str = "") -> Iterator[str]:
     width = terminal.page_width()
     yield from terminal.paragraph(printable(cause), width, "  - ")
     yield from terminal.paragraph(advice, width, "    ")
     if names:
-        yield from terminal.paragraph(
-            f"{counted(len(names), 'node')}: {printable(', '.join(names))}", width, "    ", "      "
-        )
+        listed = f"{counted(len(names), 'node')}: {printable(', '.join(names))}"
+        yield from terminal.paragraph(listed, width, "    ", "      ")
 
 
 def _node_lines(nodes: list[NodeReport]) -> list[str]:
@@ -52,16 +51,15 @@ def _summary(found: Check) -> Iterator[str]:
     yield from terminal.paragraph(f"{counted(len(found.nodes), 'node')}{': ' * bool(shares)}{shares}.", width)
     if found.assumed_shapes:
         assumed = ";".join(f"{name}:{','.join(map(str, dims))}" for name, dims in found.assumed_shapes.items())
-        yield from terminal.paragraph(
-            f'Open dimensions are assumed, as by --input-shape "{printable(assumed)}".', width
-        )
+        note = f'Open dimensions are assumed, as by --input-shape "{printable(assumed)}".'
+        yield from terminal.paragraph(note, width)
     yield from tables.closing_lines(found.profile, width)
     verdict = "It converts"
     if found.blockers:
         verdict = f"It does not convert: {counted(len(found.blockers), 'blocker')}"
-    elif found.misfits:
-        doubt = f"The assumed shapes fail at {counted(len(found.misfits), 'node')}: give --input-shape to be sure."
-        yield from terminal.paragraph(doubt, width)
+    elif found.shape_errors:
+        failing = counted(len(found.shape_errors), "node")
+        yield from terminal.paragraph(f"The assumed shapes fail at {failing}: give --input-shape to be sure.", width)
         verdict = "It may convert"
     yield heading(f"{verdict}, with {counted(len(found.on_aicpu), 'node')} on the AICPU.")
 
@@ -75,11 +73,11 @@ def _lines(title: str, found: Check) -> Iterator[str]:
             groups[node.reason, node.aicore_dtype].append(node.name)
         for (reason, dtype), names in groups.items():
             advice = f"As {dtype} it would run on the AI Core." if dtype else "No dtype moves it to the AI Core."
-            yield from _group(reason, names, advice)
+            yield from _cause_lines(reason, names, advice)
     if found.blockers:
         yield from ("", heading("Blockers"))
         for blocker in found.blockers:
-            yield from _group(*blocker)
+            yield from _cause_lines(*blocker)
     yield from ("", *_summary(found))
 
 
@@ -92,9 +90,8 @@ def execute(args: argparse.Namespace) -> Report:
     blocked = {name for blocker in found.blockers for name in blocker.nodes}
 
     def described(node: NodeReport) -> dict[str, Any]:
-        return node._asdict() | {
-            "convertible": node.name not in blocked and not node.reason.startswith(NOT_CONVERTIBLE)
-        }
+        convertible = node.name not in blocked and not node.reason.startswith(NOT_CONVERTIBLE)
+        return node._asdict() | {"convertible": convertible}
 
     def data() -> dict[str, Any]:
         return {
@@ -103,7 +100,7 @@ def execute(args: argparse.Namespace) -> Report:
             "blockers": [blocker._asdict() for blocker in found.blockers],
             "aicpu": list(map(described, found.on_aicpu)), "nodes": list(map(described, found.nodes)),
             "assumed_shapes": plain(found.assumed_shapes), "peak_bytes": found.profile.peak_bytes,
-            "misfits": found.misfits, "notes": found.profile.notes,
+            "misfits": found.shape_errors, "notes": found.profile.notes,
         }  # fmt: skip
 
     return Report(lambda: _lines(models.title(program, args), found), data, FAILED if found.blockers else 0)

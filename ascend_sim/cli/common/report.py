@@ -1,4 +1,4 @@
-"""What a command hands back, and how messages are shown."""
+"""Command results, usage errors and messages."""
 
 from __future__ import annotations
 
@@ -11,22 +11,22 @@ from ascend_sim.cli.common import stdio
 from ascend_sim.errors import SimError
 from ascend_sim.profiling.reporting import terminal
 
-FAILED, WRONG_CALL = 1, 2
+FAILED, USAGE_ERROR = 1, 2
 
 
 class UsageError(SimError):
-    """A wrong call: a bad flag, or a file that cannot be used."""
+    """A bad flag, or a file that cannot be used."""
 
 
 class Report(NamedTuple):
-    """A result in both forms, of which only the one asked for is made."""
+    """A command's result as text and as JSON. Only the requested form is built."""
 
     lines: Callable[[], Iterable[str]]
     data: Callable[[], dict[str, Any]]
     status: int = 0
 
 
-def tell(kind: str, message: str) -> None:
+def notify(kind: str, message: str) -> None:
     """Write a warning or an error to standard error."""
     stdio.write_message(f"ascend-sim: {kind}: " + "\n".join(map(terminal.printable, message.split("\n"))))
 
