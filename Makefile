@@ -5,7 +5,7 @@ WHEEL := build/wheel
 LOWEST := build/lowest
 COMPILED := $(shell find ascend_sim csrc -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]' -o -name '*.def')
 
-.PHONY: demo test test-models test-wheel test-lowest lint bench accuracy refit sanitize clean
+.PHONY: demo test test-models test-wheel test-lowest generate lint bench accuracy refit sanitize clean
 
 demo: .venv/built
 	$(BIN)/ascend-sim demo
@@ -41,6 +41,11 @@ test-lowest: .venv/created
 	git ls-files | tar -cT - | tar -xC $(LOWEST)
 	cd $(LOWEST) && unset PYTHONPATH && venv/bin/python -m pip install -q --no-build-isolation --no-deps -e . && \
 	    venv/bin/ascend-sim demo > demo.txt && venv/bin/python -m pytest -q -n auto $(QUICK_TESTS)
+
+# Rewrites what follows from the code and its tables: the stubs of the derived calls, and parts of the manual.
+generate: .venv/built .venv/test-tools
+	$(BIN)/python tests/isa/test_derived_calls.py
+	$(BIN)/python docs/generate.py
 
 lint: .venv/built .venv/lint-tools
 	$(BIN)/ruff check .

@@ -20,8 +20,8 @@ from networks import NETWORKS
 import ascend_sim as sim
 from ascend_sim.chips import Chip
 from ascend_sim.graph import importer, protos
-from ascend_sim.graph.dry_run import without_values
-from ascend_sim.graph.program import Program
+from ascend_sim.graph.dry_run import dry_run_model
+from ascend_sim.graph.program import CompiledGraph
 from ascend_sim.runtime.executor import launcher_list
 
 
@@ -42,8 +42,8 @@ class Measurement(NamedTuple):
     def timer(self, chip: Chip) -> Callable[[Chip], float]:
         """Plan the model once, and return a function that times it on `chip` with other constants."""
         model = importer.require_runnable(importer.import_model(protos.read_model(NETWORKS[self.model](self.shape))))
-        program = Program(model, sim.Device(chip), "fp16", (), fuses=True, allows_hf32=True)
-        (executor,) = without_values(program, {}).executors
+        program = CompiledGraph(model, sim.Device(chip), "fp16", (), fuses=True, allows_hf32=True)
+        (executor,) = dry_run_model(program, {}).executors
         return lambda changed: sum(timing.duration_us for timing in launcher_list(executor).timings("steady", changed))
 
 

@@ -9,6 +9,7 @@ import argparse
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from ascend_sim import chips, cli, dtypes, kernel, micro
 from ascend_sim.dtypes import DType
@@ -158,22 +159,37 @@ def operator_placement() -> str:
 
 
 def commands() -> str:
-    return table(("Command", "Purpose"), [(f"`{name}`", summary) for name, summary in cli._COMMANDS.items()])
+    return table(("Command", "Purpose"), [(f"`{name}`", summary) for name, summary in cli.COMMANDS.items()])
+
+
+class Recorder(argparse.ArgumentParser):
+    """Lists the arguments that are added to it."""
+
+    def __init__(self) -> None:
+        self.added: list[argparse.Action] = []
+        super().__init__()
+
+    def add_argument(self, *names: Any, **options: Any) -> argparse.Action:
+        self.added.append(super().add_argument(*names, **options))
+        return self.added[-1]
+
+    def add_mutually_exclusive_group(self, **_: Any) -> Any:
+        return self
 
 
 def flags() -> str:
     """Every argument once, grouped by the commands that take it."""
-    (subparsers,) = (action for action in cli._parser()._actions if isinstance(action, argparse._SubParsersAction))
     rows = []
-    for command, parser in subparsers.choices.items():
-        for action in parser._actions:
+    for command in cli.COMMANDS:
+        cli.add_arguments(command, parser := Recorder())
+        for action in parser.added:
             if action.dest != "help" and action.help != argparse.SUPPRESS:
                 value = "" if action.nargs == 0 else action.metavar or "|".join(action.choices or [action.dest.upper()])
                 usage = f"{', '.join(action.option_strings)} {value}".strip()
                 rows.append((command, f"- `{usage}`: {action.help}\n"))
     groups: dict[str, str] = {}
     for names, item in join_equal(rows):
-        heading = "Every command" if names.count(",") + 1 == len(subparsers.choices) else names
+        heading = "Every command" if names.count(",") + 1 == len(cli.COMMANDS) else names
         groups[heading] = groups.get(heading, "") + item
     shared_first = sorted(groups, key=lambda heading: (heading != "Every command", "," not in heading))
     return "\n".join(f"**{heading}**\n\n{groups[heading]}" for heading in shared_first)

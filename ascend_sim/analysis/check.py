@@ -13,7 +13,7 @@ from ascend_sim.dtypes import DType
 from ascend_sim.graph import dimensions, dry_run
 from ascend_sim.graph.dry_run import DryRun, Outcome
 from ascend_sim.graph.node import Graph, Node
-from ascend_sim.graph.program import Program
+from ascend_sim.graph.program import CompiledGraph
 from ascend_sim.graph.registry import Role
 from ascend_sim.ops.casts.operator import aicore_pairs
 from ascend_sim.ops.common.placement import NEWEST_OPSET, OLDEST_OPSET, kernels
@@ -119,9 +119,9 @@ def _node_report(g: DryRun, node: Node, outcome: Outcome) -> NodeReport:
     report = NodeReport(node.name, node.op_type, "free", dtype=_name(outcome.dtype))
     if not node.can_run:
         return report._replace(fate="unsupported")
-    if node.role is Role.STEERS:
+    if node.role is Role.CONTROL_FLOW:
         return report._replace(fate="control")
-    if placement is not None and node.is_users:
+    if placement is not None and node.is_user_defined:
         return report._replace(
             fate="task", engine="AI_VECTOR_CORE", fidelity="instruction", reason="a registered operator", is_exact=False
         )
@@ -139,7 +139,7 @@ def _node_report(g: DryRun, node: Node, outcome: Outcome) -> NodeReport:
 
 def _parser_gap(chip: Chip, node: Node) -> str | None:
     """Say why the converter cannot parse a node, if so. It parses even the nodes that it then folds."""
-    if not node.can_run or node.is_users:
+    if not node.can_run or node.is_user_defined:
         return None
     found = kernels(chip, node.op_type)
     if found is None or not found.opsets:
@@ -174,10 +174,10 @@ def _blockers(
         yield shortfall, None
 
 
-def check(program: Program, shapes: Mapping[str, Sequence[int]]) -> Check:
+def check(program: CompiledGraph, shapes: Mapping[str, Sequence[int]]) -> Check:
     graph, chip = program.model.graph, program.device.chip
     assumed = _assumed_shapes(graph, shapes)
-    g = dry_run.without_values(program, {**shapes, **assumed}, is_thorough=True)
+    g = dry_run.dry_run_model(program, {**shapes, **assumed}, is_thorough=True)
     reports = {node: _node_report(g, node, g.outcomes.get(node, Outcome(None))) for node in graph.all_nodes()}
     owned = {id(task) for tasks in g.tasks_of.values() for task in tasks}
     added = {

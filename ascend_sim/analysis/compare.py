@@ -15,7 +15,7 @@ from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError
 from ascend_sim.graph import feeds
 from ascend_sim.graph.node import Graph, Node
-from ascend_sim.graph.program import Program
+from ascend_sim.graph.program import CompiledGraph
 from ascend_sim.graph.registry import Role
 from ascend_sim.graph.values import chip_type
 from ascend_sim.ops.common.placement import kernels
@@ -99,13 +99,13 @@ def shrink(groups: Sequence[_Group], suffices: Callable[[list[_Group]], bool]) -
 
 
 class _Trials:
-    def __init__(self, program: Program, given: Mapping[str, Any], on_run: Callable[[int], None]) -> None:
+    def __init__(self, program: CompiledGraph, given: Mapping[str, Any], on_run: Callable[[int], None]) -> None:
         self._program, self._given, self._on_run = program, given, on_run
         self._draws: dict[Hashable, list[Any]] = {}
         self._trials: dict[tuple[str, ...], Trial] = {}
         self._expected_values: dict[tuple[Node, Hashable], Array] = {}
         self._on_run(1)
-        exact = Float32Run(program.changed("origin", (), is_exact=True), self._draws, self._remember)
+        exact = Float32Run(program.with_precision("origin", (), is_exact=True), self._draws, self._remember)
         self._expected = exact.run(given)
 
     @property
@@ -135,7 +135,7 @@ class _Trials:
         names = tuple(dict.fromkeys(node.name for node in program.model.graph.all_nodes() if node in wanted))
         if names not in self._trials:
             self._on_run(self.runs + 1)
-            run = RepeatableRun(program.changed(program.precision.name, names), self._draws)
+            run = RepeatableRun(program.with_precision(program.precision.name, names), self._draws)
             try:
                 results = zip(program.model.graph.outputs, run.run(self._given), self._expected, strict=True)
                 outputs = {port.description.name: _output_deviation(got, expected) for port, got, expected in results}
@@ -145,7 +145,7 @@ class _Trials:
         return self._trials[names]
 
 
-def _search(trials: _Trials, program: Program, nodes: list[NodeDeviation], tolerance: float) -> Iterator[Trial]:
+def _search(trials: _Trials, program: CompiledGraph, nodes: list[NodeDeviation], tolerance: float) -> Iterator[Trial]:
     """Yield the best trial so far after each run."""
     fusions = {entry.node: entry.fusion for entry in nodes}
     computing = [n for n in program.model.graph.all_nodes() if n.role in (Role.COMPUTES, Role.CHOOSES_TYPE)]
@@ -176,15 +176,15 @@ def _suspects(graph: Graph, nodes: list[NodeDeviation], result: Trial, tolerance
     failed = {name: found for name, found in result.outputs.items() if found.relative_error > tolerance}
     in_range = {entry.node for entry in nodes if not entry.deviation.overflows}
     overflowed = (name for name in failed if failed[name].overflows)
-    carriers = _with_bodies(graph.leading_to(overflowed, lambda node: node not in in_range))
-    feeders = _with_bodies(graph.leading_to(failed))
+    carriers = _with_bodies(graph.ancestors(overflowed, lambda node: node not in in_range))
+    feeders = _with_bodies(graph.ancestors(failed))
     return [entry for entry in nodes if entry.node in carriers and entry.deviation.overflows] or [
         entry for entry in nodes if entry.is_wrong(tolerance) and (result.failure or entry.node in feeders)
     ]
 
 
 def compare(
-    program: Program, input_feed: Mapping[str, Any], tolerance: float, *, max_runs: int,
+    program: CompiledGraph, input_feed: Mapping[str, Any], tolerance: float, *, max_runs: int,
     on_run: Callable[[int], None] = lambda number: None, on_remedy: Callable[[Trial], None] = lambda trial: None,
 ) -> Comparison:  # fmt: skip
     """Compare the program with float32. `tolerance` bounds each output's relative error.

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from ascend_sim.chips import Chip
-from ascend_sim.graph.dry_run import without_values
-from ascend_sim.graph.program import Program
+from ascend_sim.graph.dry_run import dry_run_model
+from ascend_sim.graph.program import CompiledGraph
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import terminal, totals
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
@@ -42,8 +42,8 @@ def memory_shortfall(profile: Profile, chip: Chip) -> str | None:
     return f"it needs {terminal.size(peak)} of memory, but {chip.name} has {terminal.size(chip.dram_bytes)}"
 
 
-def estimate(program: Program, shapes: Mapping[str, Sequence[int]]) -> Estimate:
-    planned = without_values(program, shapes)
+def estimate(program: CompiledGraph, shapes: Mapping[str, Sequence[int]]) -> Estimate:
+    planned = dry_run_model(program, shapes)
     profile = planned.profile
     if shortfall := memory_shortfall(profile, program.device.chip):
         profile.notes.append(shortfall)

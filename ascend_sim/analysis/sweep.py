@@ -25,7 +25,7 @@ from ascend_sim.graph import dimensions, dry_run, feeds, protos
 from ascend_sim.graph.importer import import_model, require_runnable
 from ascend_sim.graph.node import Graph
 from ascend_sim.graph.precision import Precision, kept_names, mode_name
-from ascend_sim.graph.program import Program
+from ascend_sim.graph.program import CompiledGraph
 from ascend_sim.graph.protos import ModelSource, Port
 from ascend_sim.host import files
 from ascend_sim.profiling.profile import Profile
@@ -102,7 +102,7 @@ def _ports(graph: Graph) -> dict[str, Port]:
     return {port.description.name: port for port in graph.inputs}
 
 
-def _feeds(program: Program, job: _PointJob) -> dict[str, Any]:
+def _feeds(program: CompiledGraph, job: _PointJob) -> dict[str, Any]:
     random = np.random.default_rng(0)
     ports, values = _ports(program.model.graph), dict(job.values)
     given, declared = dict(job.point.input_shapes), dry_run.open_inputs(program.model.graph)
@@ -124,9 +124,9 @@ def _timed(point: Point, profile: Profile) -> Point:
 def _work(job: _PointJob) -> Point:
     model = require_runnable(import_model(protos.read_model(job.model)))
     with Device(job.chip, threads=1) as device:
-        program = Program(model, device, job.point.precision_mode, job.keep_dtype, fuses=True, allows_hf32=True)
+        program = CompiledGraph(model, device, job.point.precision_mode, job.keep_dtype, fuses=True, allows_hf32=True)
         if job.tolerance is None:
-            return _timed(job.point, dry_run.without_values(program, job.point.input_shapes).profile)
+            return _timed(job.point, dry_run.dry_run_model(program, job.point.input_shapes).profile)
         found = comparing.compare(program, _feeds(program, job), job.tolerance, max_runs=0)
     if found.result.profile is None:
         raise SimError(str(found.result.failure))
@@ -147,7 +147,7 @@ def _listed(given: object, single: type | tuple[type, ...], what: str) -> list[A
 def _shareable(model: ModelSource) -> ModelSource:
     """Return a source that every worker can read. A pipe can be read only once, so it is read here."""
     if isinstance(model, str | os.PathLike):
-        return os.path.abspath(model) if os.path.isfile(model) else files.read_bytes(model, most=protos.MAX_BYTES)
+        return os.path.abspath(model) if os.path.isfile(model) else files.read_bytes(model, limit=protos.MAX_BYTES)
     return bytes(model) if isinstance(model, memoryview) else model
 
 

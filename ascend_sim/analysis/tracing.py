@@ -12,7 +12,7 @@ from ascend_sim.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array
 from ascend_sim.graph import fallback, feeds, values, walk
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.node import Node
-from ascend_sim.graph.program import Program
+from ascend_sim.graph.program import CompiledGraph
 from ascend_sim.graph.values import Edge, Edges, Value
 from ascend_sim.host import memory
 from ascend_sim.ops.sequences import TensorSequence
@@ -25,7 +25,7 @@ Tracer = Callable[[Node, Hashable, Array, tuple[Node, ...]], None]
 class RepeatableRun(GraphBuilder):
     """A run that shares the results of random nodes with other runs, through `draws`."""
 
-    def __init__(self, program: Program, draws: dict[Hashable, list[Any]]) -> None:
+    def __init__(self, program: CompiledGraph, draws: dict[Hashable, list[Any]]) -> None:
         super().__init__(program, {})
         self._draws, self._calls = draws, Counter[Node]()
 
@@ -39,13 +39,13 @@ class RepeatableRun(GraphBuilder):
 
     def run(self, given: Mapping[str, Any]) -> list[Any]:
         edges = feeds.edges(self.device, self.program.model.graph.inputs, given)
-        return memory.reporting_shortage("the run", lambda: list(map(values.downloaded, walk.run_model(self, edges))))
+        return memory.call_checking_memory("the run", lambda: list(map(values.downloaded, walk.run_model(self, edges))))
 
 
 class TracedRun(RepeatableRun):
     """Launches each node alone, to trace its outputs. That prevents UB fusion, which changes no bit."""
 
-    def __init__(self, program: Program, draws: dict[Hashable, list[Any]], tracer: Tracer) -> None:
+    def __init__(self, program: CompiledGraph, draws: dict[Hashable, list[Any]], tracer: Tracer) -> None:
         super().__init__(program, draws)
         self._tracer, self._trips = tracer, Counter[Node]()
 

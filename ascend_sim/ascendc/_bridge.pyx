@@ -314,7 +314,7 @@ def serve_host(service):
     host_service = service
 
 
-def become_program():
+def prepare_child_process():
     """Make this process die with its parent, and line-buffer stdout so that a crash loses no output."""
     asim_end_with_parent()
     setvbuf(stdout, output_buffer, _IOLBF, sizeof(output_buffer))
@@ -324,7 +324,7 @@ def flush_output():
     fflush(NULL)
 
 
-def leave(int status):
+def exit_process(int status):
     """End the process as C's `exit` does, which runs the program's destructors and flushes its files."""
     with nogil:
         c_exit(status)

@@ -102,7 +102,7 @@ class AclHost:
                 "out-of-bounds",
                 f"the host {access} bytes {offset} to {offset + size} of a {tensor.size}-byte allocation",
             )
-        written = storage_of(tensor).block.written
+        written = storage_of(tensor).allocation.written
         return None if written is None else written[offset : offset + size]
 
     def copy(self, dst: int, capacity: int, src: int, size: int, from_device: bool, to_device: bool) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 
 from ascend_sim import chips, dtypes
 from ascend_sim.ascendc import _bridge, compiler, rewrite, shared_library
-from ascend_sim.ascendc.shared_library import Entry, Library, Parameter
+from ascend_sim.ascendc.shared_library import KernelEntry, KernelParameter, SharedLibrary
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError, SimError, invalid_argument
 from ascend_sim.isa import scalars
@@ -27,16 +27,16 @@ _DEFAULT_SOC = "Ascend950PR_9589"
 _ANY_MEMORY = (None, dtypes.UINT8, dtypes.INT8)  # pointers to these, as GM_ADDR is, take a tensor of any type
 
 
-class Source:
+class SourceFile:
     """A source file and its compiler flags. It can be built for any chip."""
 
     def __init__(self, path: PathLike, flags: Iterable[str]) -> None:
         self.path, self._flags, self._compiler = Path(path).absolute(), list(flags), compiler.find_compiler()
         if not os.path.isfile(self.path):
             raise invalid_argument(f"{os.fspath(path)} is not a file")
-        self._rewritten: dict[tuple[int, int], rewrite.Rewritten] = {}
+        self._rewritten: dict[tuple[int, int], rewrite.RewrittenSource] = {}
 
-    def rewritten(self, chip: chips.Chip) -> rewrite.Rewritten:
+    def rewritten(self, chip: chips.Chip) -> rewrite.RewrittenSource:
         key = chip.family.npu_arch, chip.ub_bytes
         if key not in self._rewritten:
             self._rewritten[key] = rewrite.rewrite(compiler.preprocess(self._compiler, self.path, self._flags, chip))
@@ -50,9 +50,9 @@ class Source:
 class CompiledKernel:
     """A `__global__` function. Give it to `dev.launch`, with a tensor or None for each pointer."""
 
-    def __init__(self, source: Source, chip: chips.Chip, name: str) -> None:
+    def __init__(self, source: SourceFile, chip: chips.Chip, name: str) -> None:
         self._source, self.__name__ = source, name
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, KernelEntry] = {}
         self.__signature__ = shared_library.python_signature(
             [parameter.name for parameter in self._entry(chip).parameters]
         )
@@ -60,12 +60,12 @@ class CompiledKernel:
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}{self.__signature__} of {self._source.path.name}>".replace(", /", "")
 
-    def _entry(self, chip: chips.Chip) -> Entry:
+    def _entry(self, chip: chips.Chip) -> KernelEntry:
         if chip.name not in self._entries:
             name, addition = self.__name__, ""
             if signature := self._source.rewritten(chip).templates.get(_template_of(name)):
                 addition = rewrite.export(name, name + signature[signature.index("(") :], 10**6)
-            entries = Library(self._source.build(chip, addition)).entries
+            entries = SharedLibrary(self._source.build(chip, addition)).entries
             if name not in entries:
                 raise invalid_argument(f"{self._source.path.name} has no kernel {name} when built for {chip.name}")
             self._entries[chip.name] = entries[name]
@@ -86,7 +86,7 @@ def _template_of(name: str) -> str:
     return name.partition("<")[0].rpartition("::")[2].strip() if "<" in name else ""
 
 
-def _argument_bytes(bridge: _bridge.Bridge, parameter: Parameter, value: Any) -> bytes:
+def _argument_bytes(bridge: _bridge.Bridge, parameter: KernelParameter, value: Any) -> bytes:
     """Check a kernel argument, and return its bytes."""
     name, is_pointer, dtype, size = parameter
     if is_pointer:
@@ -118,9 +118,9 @@ class _KernelNotFound(SimError, AttributeError):
 class CompiledSource:
     """The kernels of one file: `program.add`, `program["add"]`, or for a template `program["add<float, 256>"]`."""
 
-    def __init__(self, source: Source, chip: chips.Chip) -> None:
+    def __init__(self, source: SourceFile, chip: chips.Chip) -> None:
         self._source, self._chip = source, chip
-        self._names = sorted(Library(source.build(chip)).entries)
+        self._names = sorted(SharedLibrary(source.build(chip)).entries)
         self._kernels: dict[str, CompiledKernel] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -133,8 +133,8 @@ class CompiledSource:
         return [*self._names, *(f"{name}<...>" for name in self._source.rewritten(self._chip).templates)]
 
     def __getitem__(self, name: str) -> CompiledKernel:
-        _, templates, repeated = self._source.rewritten(self._chip)
-        if str(name).rpartition("::")[2] in repeated:
+        _, templates, overloaded = self._source.rewritten(self._chip)
+        if str(name).rpartition("::")[2] in overloaded:
             raise _KernelNotFound(f"{name}: several kernels have this name; rename one to launch it from Python")
         if name in templates:
             raise _KernelNotFound(f'{name} is a template; give its arguments, as in program["{name}<float>"]')
@@ -169,5 +169,5 @@ def compile(
         for name, value in (defines or {}).items()
     ]
     return CompiledSource(
-        Source(path, [*flags, *(f"-I{Path(folder).absolute()}" for folder in folders)]), chips.find(soc)
+        SourceFile(path, [*flags, *(f"-I{Path(folder).absolute()}" for folder in folders)]), chips.find(soc)
     )

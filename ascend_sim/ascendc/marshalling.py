@@ -74,7 +74,7 @@ def _enumerators(declaration: str) -> dict[int, str]:
     return names
 
 
-def plain(value: Value) -> Any:
+def decode_value(value: Value) -> Any:
     """Decode a value that needs no block."""
     kind, dtype, text, fields = value
     match kind:
@@ -159,7 +159,7 @@ class Caller:
                 return Bits(fields[0] % _WORD)
             case Kind.REGISTER:
                 return cpp_register(_named(text), block, fields[0] | (PAIR if fields[1] == 2 else 0), dtype)
-        return plain(value)
+        return decode_value(value)
 
 
 _NO_BUFFER = {

@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple, NoReturn
 
 from ascend_sim.ascendc import _bridge, marshalling
 from ascend_sim.ascendc.acl_host import AclHost, LaunchStart
-from ascend_sim.ascendc.shared_library import Library
+from ascend_sim.ascendc.shared_library import SharedLibrary
 from ascend_sim.errors import KernelError, KernelWarning, SimError, SourceLine, invalid_argument
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
@@ -85,7 +85,7 @@ class _Child:
     ) -> marshalling.Result:
         try:
             call_at_line = marshalling.frame_at(file, line)
-            return call_at_line(lambda: getattr(host, name)(*map(marshalling.plain, given))), 0, 0, 0
+            return call_at_line(lambda: getattr(host, name)(*map(marshalling.decode_value, given))), 0, 0, 0
         except BaseException as problem:
             self._stop(problem)
 
@@ -95,7 +95,7 @@ class _Child:
         try:
             for number in (signal.SIGINT, signal.SIGPIPE):
                 signal.signal(number, signal.SIG_DFL)
-            _bridge.become_program()
+            _bridge.prepare_child_process()
             warnings.showwarning = lambda message, *_, **__: self._send(
                 _finding(Warning(message) if isinstance(message, str) else message)
             )
@@ -103,14 +103,14 @@ class _Child:
             _skip_inherited_exit_handlers()
             host = AclHost(device(), self._send, **options)
             _bridge.serve_host(lambda *call: self._serve(host, *call))
-            if (main := Library(path).main) is None:
+            if (main := SharedLibrary(path).main) is None:
                 raise invalid_argument(
                     f"{arguments[0]} has no `main`; launch its kernels from Python, with ascendc.compile"
                 )
             status = main(len(arguments), (ctypes.c_char_p * (len(arguments) + 1))(*map(os.fsencode, arguments)), None)
         except BaseException as problem:
             self._stop(problem)
-        _bridge.leave(status)
+        _bridge.exit_process(status)
 
 
 def run(

@@ -24,11 +24,11 @@ _NOT_NAMES = ("__attribute__", "decltype", "alignas", "__asim_mix__")
 _LOOK_BACK = 2000
 
 
-class Rewritten(NamedTuple):
+class RewrittenSource(NamedTuple):
     text: str
     templates: dict[str, str]
     """The signature of each template kernel, by name."""
-    repeated: list[str]
+    overloaded: list[str]
     """Overloaded kernel names, which Python cannot tell apart."""
 
 
@@ -143,7 +143,7 @@ def _targets(text: str) -> Iterator[re.Match[str]]:
             yield found
 
 
-def rewrite(text: str) -> Rewritten:
+def rewrite(text: str) -> RewrittenSource:
     edits: list[tuple[int, int, str]] = []
     defined: dict[str, list[_Function]] = collections.defaultdict(list)
     signatures: dict[str, str] = {}
@@ -193,5 +193,5 @@ def rewrite(text: str) -> Rewritten:
         pieces += [text[done:start], replacement]
         done = end
     templates = {name: signatures[name] for name, functions in defined.items() if any(f.is_template for f in functions)}
-    repeated = [name for name, functions in defined.items() if len(functions) > 1 and name not in templates]
-    return Rewritten("".join(pieces) + text[done:], templates, repeated)
+    overloaded = [name for name, functions in defined.items() if len(functions) > 1 and name not in templates]
+    return RewrittenSource("".join(pieces) + text[done:], templates, overloaded)

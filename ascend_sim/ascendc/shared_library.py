@@ -16,7 +16,7 @@ from ascend_sim.ascendc import _bridge
 from ascend_sim.ascendc.marshalling import Caller
 from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import invalid_argument
-from ascend_sim.host._finalisers import kept_for
+from ascend_sim.host._finalisers import weak_setdefault
 from ascend_sim.launch.block import BlockOwner, current_block
 
 _ENCODINGS: dict[weakref.ref[BlockOwner], dict[bytes, InstructionStream | None]] = {}
@@ -33,7 +33,7 @@ class _Export(ctypes.Structure):
     )  # fmt: skip
 
 
-class Parameter(NamedTuple):
+class KernelParameter(NamedTuple):
     name: str
     is_pointer: bool
     dtype: dtypes.DType | None
@@ -41,9 +41,9 @@ class Parameter(NamedTuple):
     size: int
 
 
-class Entry(NamedTuple):
+class KernelEntry(NamedTuple):
     address: int
-    parameters: list[Parameter]
+    parameters: list[KernelParameter]
 
 
 def split_signature(signature: str, count: int) -> tuple[str, list[str]]:
@@ -61,7 +61,7 @@ def python_signature(names: Sequence[str]) -> inspect.Signature:
     return inspect.Signature([inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in legal])
 
 
-class Library:
+class SharedLibrary:
     """A loaded program. It is never unloaded."""
 
     def __init__(self, path: Path) -> None:
@@ -75,17 +75,19 @@ class Library:
                     f"`{name}` is declared but never defined; a program is one source file"
                 ) from None
             raise invalid_argument(f"cannot load the built program: {error}") from None
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, KernelEntry] = {}
         self._handle.asim_exports.restype = ctypes.c_void_p
         address = self._handle.asim_exports()
         while address:
             export = _Export.from_address(address)
             name, names = split_signature(export.signature.decode(), export.count)
             parameters = [
-                Parameter(called, bool(each.is_pointer), dtypes.ALL[each.dtype] if each.dtype >= 0 else None, each.size)
+                KernelParameter(
+                    called, bool(each.is_pointer), dtypes.ALL[each.dtype] if each.dtype >= 0 else None, each.size
+                )
                 for called, each in zip(names, export.parameters[: export.count], strict=True)
             ]
-            self.entries[name], address = Entry(export.entry, parameters), export.next
+            self.entries[name], address = KernelEntry(export.entry, parameters), export.next
 
     @property
     def main(self) -> Callable[..., Any] | None:
@@ -96,5 +98,5 @@ def bridge(strays: tuple[int, ...] = ()) -> _bridge.Bridge:
     """Return the bridge into C++ for the running block."""
     block = current_block()
     block.catch_up()  # raw pointers access memory at once, so no work may stay deferred
-    encodings = None if block.is_logged else kept_for(block.host, _ENCODINGS, {})
+    encodings = None if block.is_logged else weak_setdefault(block.host, _ENCODINGS, {})
     return _bridge.Bridge(block, Caller(block), encodings, strays)

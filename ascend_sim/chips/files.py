@@ -165,7 +165,7 @@ def entries(table: Mapping[str, Any]) -> Iterator[str]:
             yield f"{key} = {json.dumps(value, ensure_ascii=False, allow_nan=False)}"
 
 
-def text_of(chip: Chip) -> str:
+def to_toml(chip: Chip) -> str:
     """The text of a chip file. The family comes last, so that a truncated file is refused."""
     record = ["[calibration]", *entries(chip.calibration._asdict()), ""] if chip.calibration else []
     figures = {key: getattr(chip, key) for key in (*_TEXTS, *FIGURES)} | {"family": chip.family.name}

@@ -21,7 +21,7 @@ from ascend_sim.errors import SimError
 
 __all__ = ["main"]
 
-_COMMANDS = {
+COMMANDS = {
     "demo": "simulate a built-in streaming model, and check it against NumPy",
     "check": "say whether an ONNX model converts and where each node runs, without running it",
     "run": "run an ONNX model, and print its outputs and its tasks",
@@ -41,18 +41,21 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
+def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
+    module = importlib.import_module(f"{__name__}.commands.{command}")
+    module.add_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON document instead of text")
+    parser.set_defaults(execute=module.execute)
+
+
 def _parser() -> _Parser:
     # No abbreviations: a script that used one would break when a flag is added.
     parser = _Parser(prog="ascend-sim", description="A simulator of Huawei Ascend NPUs.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"ascend-sim {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
-    for name, summary in _COMMANDS.items():
-        module = importlib.import_module(f"{__name__}.commands.{name}")
+    for name, summary in COMMANDS.items():
         description = f"{summary[0].upper()}{summary[1:]}."
-        command = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
-        module.add_arguments(command)
-        command.add_argument("--json", action="store_true", help="print one JSON document instead of text")
-        command.set_defaults(execute=module.execute)
+        add_arguments(name, commands.add_parser(name, help=summary, description=description, allow_abbrev=False))
     return parser
 
 
@@ -71,7 +74,7 @@ def _execute(argv: Sequence[str]) -> tuple[str, int]:
     except SystemExit:  # argparse has printed the help or the version
         return "", 0
     if args.command is None:
-        raise UsageError(f"choose a command: {', '.join(_COMMANDS)} (see `ascend-sim --help`)")
+        raise UsageError(f"choose a command: {', '.join(COMMANDS)} (see `ascend-sim --help`)")
     with warnings.catch_warnings(), input_files.protected(args):
         warnings.showwarning = lambda message, *_, **__: notify("warning", str(message))
         with user_operators.guarded(getattr(args, "operators", []), is_json=args.json):

@@ -196,7 +196,7 @@ cdef struct BlockState:
     uint64_t result, ctrl, pad_value, deq_scale
     uint64_t total, merged  # the last ReduceSum, and what the last merge took from each list
     int64_t copy_loops[2][6]  # for MTE2 and MTE3: the trips, source stride and destination stride of two loops
-    uint32_t modes[Overflow.CLASSES]
+    uint32_t modes[<int>Overflow.CLASSES]
     bint counter_mode, has_pad_value, in_function, in_tensor_op, accumulates, overflowed
     Poll poll
     int32_t mask_site, reset_site, atomic_site, atomic_kind, atomic_dtype

@@ -14,7 +14,7 @@ from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.graph import layouts
 from ascend_sim.graph.liveness import Liveness
-from ascend_sim.graph.node import Node, blaming
+from ascend_sim.graph.node import Node, error_context
 from ascend_sim.graph.precision import Retyping, converted_weight
 from ascend_sim.graph.values import Edge, Edges, Foreign, Value, uploaded
 from ascend_sim.ops.common import host_routines, ub_fusion
@@ -28,7 +28,7 @@ from ascend_sim.runtime.launcher_list import LauncherList
 from ascend_sim.runtime.tensor import Tensor, host_view, storage_of
 
 if TYPE_CHECKING:
-    from ascend_sim.graph.program import Program
+    from ascend_sim.graph.program import CompiledGraph
 
 
 class Launch(TypedDict):
@@ -55,14 +55,14 @@ class _Executor(Executor):
         self._list = self.owned = _OwnedLaunchers(device, members)
 
 
-def launch_blaming(executor: Executor) -> list[Task]:
+def launch_with_context(executor: Executor) -> list[Task]:
     launchers = launcher_list(executor)
     launchers.l2_start = "steady"
     try:
         return executor.launch()
     except SimError:
-        waiting = executor.launchers[len(launchers.done) :]
-        with blaming(lambda: f"node {waiting[0].name!r}" if waiting else "the launch"):
+        waiting = executor.launchers[len(launchers.finished_tasks) :]
+        with error_context(lambda: f"node {waiting[0].name!r}" if waiting else "the launch"):
             raise
 
 
@@ -71,7 +71,7 @@ class GraphBuilder:
 
     computes_values = keeps_declared_types = True
 
-    def __init__(self, program: Program, state: dict[Node, Tensor]) -> None:
+    def __init__(self, program: CompiledGraph, state: dict[Node, Tensor]) -> None:
         self.program, self.state = program, state
         self.device, self.allows_hf32 = program.device, program.allows_hf32
         self.scope: Mapping[str, Edge] = {}
@@ -116,7 +116,7 @@ class GraphBuilder:
         self._current.append((node, retyping))
         self.nodes_run += 1
         try:
-            with self._working_for(members), blaming(lambda: f"node {node.name!r} ({node.op_type})"):
+            with self._working_for(members), error_context(lambda: f"node {node.name!r} ({node.op_type})"):
                 yield
         finally:
             self._current.pop()
@@ -171,19 +171,27 @@ class GraphBuilder:
     def _count_memory(self, executor: _Executor) -> None:
         held, owned = self._held, executor.owned
         held.recount(self.weights)
-        inside = (slot for slot, life in owned.lives.items() if slot in held.storages and not life.is_repointed)
+        inside = (
+            slot for slot, lifetime in owned.lifetimes.items() if slot in held.storages and not lifetime.is_repointed
+        )
         others = (each for each in owned.last_use if each not in held.storages and each not in self.weights)
-        outside = held.reserved - sum(slot.reserved for slot in inside) + sum(each.reserved for each in others)
+        outside = (
+            held.reserved_bytes
+            - sum(slot.reserved_bytes for slot in inside)
+            + sum(each.reserved_bytes for each in others)
+        )
         self.peak_activation_bytes = max(self.peak_activation_bytes, executor.workspace_size + outside)
         changes = [outside] + [0] * len(owned.launchers)
-        for slot, life in owned.lives.items():
-            if life.born is not None and not life.is_repointed:
-                changes[life.born] += slot.reserved
-                changes[-1 if life.is_kept or life.last_read is None else life.last_read + 1] -= slot.reserved
+        for slot, lifetime in owned.lifetimes.items():
+            if lifetime.first_write is not None and not lifetime.is_repointed:
+                changes[lifetime.first_write] += slot.reserved_bytes
+                changes[-1 if lifetime.is_kept or lifetime.last_read is None else lifetime.last_read + 1] -= (
+                    slot.reserved_bytes
+                )
         self.live_bytes.update(enumerate(itertools.accumulate(changes[:-1]), len(self.tasks)))
 
     def _perform(self, executor: Executor, owners: Mapping[Launcher, tuple[Node, ...]]) -> list[Task]:
-        return launch_blaming(executor)
+        return launch_with_context(executor)
 
     def _weight(self, value: Value, dtype: DType) -> Tensor:
         if dtype not in value.tensors:

@@ -19,7 +19,7 @@ from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.graph import dimensions, fallback, feeds, protos, values, walk
 from ascend_sim.graph.builder import GraphBuilder
 from ascend_sim.graph.node import Graph, Node
-from ascend_sim.graph.program import Program
+from ascend_sim.graph.program import CompiledGraph
 from ascend_sim.graph.protos import Port
 from ascend_sim.graph.registry import Role
 from ascend_sim.graph.values import Edge, Edges, Foreign, NeedsData, Unknown, Value
@@ -91,7 +91,7 @@ def _cast_pair(node: Node, source: Edge | None, outputs: Edges) -> tuple[DType, 
 class DryRun(GraphBuilder):
     computes_values = False
 
-    def __init__(self, program: Program, *, is_thorough: bool) -> None:
+    def __init__(self, program: CompiledGraph, *, is_thorough: bool) -> None:
         """A thorough dry run also visits the bodies that a run would skip, and continues after an error."""
         super().__init__(program, {})
         self.outcomes: dict[Node, Outcome] = {}
@@ -109,7 +109,7 @@ class DryRun(GraphBuilder):
         return self._stand_ins.setdefault((value, dtype), self.stand_in(value.shape, dtype))
 
     def _perform(self, executor: Executor, owners: Mapping[Launcher, tuple[Node, ...]]) -> list[Task]:
-        tasks = launcher_list(executor).timed("steady")
+        tasks = launcher_list(executor).timed_tasks("steady")
         self.executors.append(executor)
         for launcher, task in zip(executor.launchers, tasks, strict=True):
             for node in owners[launcher]:
@@ -122,7 +122,7 @@ class DryRun(GraphBuilder):
             raise NeedsData(f"it is followed for only {counted(done, 'trip')}")
 
     def fetch(self, tensors: list[Tensor]) -> list[Array]:
-        if self.node.is_users:
+        if self.node.is_user_defined:
             raise NeedsData("it runs a registered kernel")
         raise NeedsData("what it does depends on the values of its inputs")
 
@@ -233,7 +233,7 @@ def open_inputs(graph: Graph) -> dimensions.Declared:
     }
 
 
-def without_values(program: Program, shapes: Mapping[str, Sequence[int]], *, is_thorough: bool = False) -> DryRun:
+def dry_run_model(program: CompiledGraph, shapes: Mapping[str, Sequence[int]], *, is_thorough: bool = False) -> DryRun:
     """Dry-run the model. Unless `is_thorough`, `shapes` must determine the shape of every open input."""
     graph, g = program.model.graph, DryRun(program, is_thorough=is_thorough)
     if not isinstance(shapes, Mapping):

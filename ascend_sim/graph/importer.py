@@ -59,7 +59,7 @@ def _parser(proto: NodeProto, known: list[Parser], opsets: Mapping[str, int], *,
             raise SimError(_why_unsupported(proto, known), Status.NO_KERNEL)
         usable[-1].check_call(tuple(proto.input), tuple(proto.output), {a.name: a.type for a in proto.attribute})
     except SimError as refusal:
-        if not is_standard or (usable and usable[-1].is_users):
+        if not is_standard or (usable and usable[-1].is_user_defined):
             raise
         try:
             reference.check_node(proto, opsets)

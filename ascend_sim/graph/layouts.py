@@ -34,7 +34,7 @@ class _Layout(NamedTuple):
 @functools.cache
 def _layouts(family: str) -> list[_Layout]:
     return [
-        _Layout(row["layout"], int(row["least_rank"]), *(frozenset(row[key].split()) for key in _Layout._fields[2:]))
+        _Layout(row["layout"], int(row["min_rank"]), *(frozenset(row[key].split()) for key in _Layout._fields[2:]))
         for row in chips.read_table("layouts.csv")
         if family in row["families"].split()
     ]
@@ -75,7 +75,9 @@ class _Pass:
         return storage in self._weights or storage in self._from_weights
 
     def _convert(self, tensor: Tensor, layout: _Layout, name: str, *, to_blocks: bool) -> None:
-        self.launchers.append(formats.timed_only(tensor, layout.name, to_blocks=to_blocks, name=f"{name}/TransData"))
+        self.launchers.append(
+            formats.timing_only_launcher(tensor, layout.name, to_blocks=to_blocks, name=f"{name}/TransData")
+        )
 
     def make_plain(self, storage: Storage) -> None:
         if storage in self.only_blocked:
@@ -131,8 +133,8 @@ def convert(executor: Executor, weights: Container[Storage]) -> list[Launcher]:
     for launcher in before:
         done.add(launcher)
     for storage, (blocked, _) in list(done.only_blocked.items()):
-        life = launcher_list(executor).life(blocked.tensor)
-        if life is None or life.is_kept:
+        lifetime = launcher_list(executor).lifetime(blocked.tensor)
+        if lifetime is None or lifetime.is_kept:
             done.make_plain(storage)
     if len(done.launchers) == len(before):
         return []

@@ -16,7 +16,7 @@ class Liveness:
     def __init__(self) -> None:
         self.storages: Counter[Storage] = Counter()
         """Number of live tensors in each storage. `recount` updates this and `reserved`, their bytes."""
-        self.reserved = 0
+        self.reserved_bytes = 0
         self._holders: Counter[Value] = Counter()
         self._counted: dict[Value, list[Storage]] = {}
         self._changed: set[Value] = set()
@@ -45,7 +45,7 @@ class Liveness:
             self._uncount(value)
             self._counted[value] = [storage_of(t) for t in value.tensors.values() if storage_of(t) not in left_out]
             for storage in self._counted[value]:
-                self.reserved += 0 if storage in self.storages else storage.reserved
+                self.reserved_bytes += 0 if storage in self.storages else storage.reserved_bytes
                 self.storages[storage] += 1
 
     def _uncount(self, value: Value) -> None:
@@ -53,4 +53,4 @@ class Liveness:
             self.storages[storage] -= 1
             if not self.storages[storage]:
                 del self.storages[storage]
-                self.reserved -= storage.reserved
+                self.reserved_bytes -= storage.reserved_bytes

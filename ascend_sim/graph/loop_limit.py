@@ -33,7 +33,7 @@ def _limit() -> int:
 def _may_differ(node: Node) -> bool:
     """Whether a node may give different results for the same inputs."""
     inner = (each for body in node.bodies for each in body.nodes)
-    return node.is_users or node.op_type in _UNREPEATABLE or any(map(_may_differ, inner))
+    return node.is_user_defined or node.op_type in _UNREPEATABLE or any(map(_may_differ, inner))
 
 
 def _has_fixed_condition(body: Graph) -> bool:

@@ -37,9 +37,9 @@ class Node:
         return self.parser is not None or self.evaluator is not None
 
     @property
-    def is_users(self) -> bool:
+    def is_user_defined(self) -> bool:
         """Whether it runs a function that was given to `register_operator`."""
-        return self.parser is not None and self.parser.is_users
+        return self.parser is not None and self.parser.is_user_defined
 
     @property
     def role(self) -> Role:
@@ -67,7 +67,7 @@ class Graph:
             for body in node.bodies:
                 yield from body.with_bodies()
 
-    def leading_to(self, names: Iterable[str], is_followed: Callable[[Node], bool] = lambda node: True) -> list[Node]:
+    def ancestors(self, names: Iterable[str], is_followed: Callable[[Node], bool] = lambda node: True) -> list[Node]:
         """The ancestors of `names` in this graph, in order. The search stops at a node that fails `is_followed`."""
         wanted, nodes = set(names), []
         for node in reversed(self.nodes):
@@ -104,7 +104,7 @@ def is_blamed(error: SimError) -> bool:
 
 
 @contextlib.contextmanager
-def blaming(what: Callable[[], str]) -> Iterator[None]:
+def error_context(what: Callable[[], str]) -> Iterator[None]:
     """Prefix the message of a `SimError` with `what()`, unless an inner context already has."""
     try:
         yield

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_sim.graph import feeds, values
-from ascend_sim.graph.builder import GraphBuilder, launch_blaming
-from ascend_sim.graph.dry_run import without_values
+from ascend_sim.graph.builder import GraphBuilder, launch_with_context
+from ascend_sim.graph.dry_run import dry_run_model
 from ascend_sim.graph.node import Node
-from ascend_sim.graph.program import Program
+from ascend_sim.graph.program import CompiledGraph
 from ascend_sim.graph.values import Edge, Value
 from ascend_sim.graph.walk import run_model
 from ascend_sim.host import fork, memory
@@ -35,13 +35,13 @@ class _Plan(NamedTuple):
     def replay(self, given: Mapping[str, Any]) -> Profile:
         for name, tensor in self.inputs.items():
             tensor.copy_from(given[name])
-        return with_tasks(self.profile, launch_blaming(self.executor))
+        return with_tasks(self.profile, launch_with_context(self.executor))
 
 
 class Runner:
     """Its runs take turns. One that fails leaves the state as it was."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: CompiledGraph) -> None:
         self._program, self._lock = program, fork.Lock()
         self._plans: OrderedDict[Hashable, _Plan] = OrderedDict()
         self._state: dict[Node, Tensor] = {}
@@ -53,12 +53,12 @@ class Runner:
     def run(self, input_feed: Mapping[str, Any]) -> tuple[list[Any], Profile]:
         given = feeds.checked(self._program.model.graph.inputs, input_feed)
         with self._lock:
-            return memory.reporting_shortage("the run", self._run, given)
+            return memory.call_checking_memory("the run", self._run, given)
 
     def estimate(self, shapes: Mapping[str, Sequence[int]]) -> Profile:
         """It takes its turn too, since it shares the folded constants."""
         with self._lock:
-            return without_values(self._program, shapes).profile
+            return dry_run_model(self._program, shapes).profile
 
     def _run(self, given: Mapping[str, Any]) -> tuple[list[Any], Profile]:
         key = tuple([value.shape if isinstance(value, np.ndarray) else None for value in given.values()])

@@ -41,7 +41,7 @@ def _steps(graph: Graph, found: list[Fusion]) -> list[Step]:
     return steps
 
 
-class Program:
+class CompiledGraph:
     def __init__(
         self, model: Model, device: Device, mode: str, keep_dtype: Iterable[str] | None, *, fuses: bool,
         allows_hf32: bool,
@@ -55,18 +55,18 @@ class Program:
         """Cached results of nodes that read only invariants, and the weights that fusions have made."""
         self.steps_by_graph: dict[Graph, list[Step]] = {}
 
-    def changed(self, mode: str, keep_dtype: Iterable[str], *, is_exact: bool = False) -> Program:
+    def with_precision(self, mode: str, keep_dtype: Iterable[str], *, is_exact: bool = False) -> CompiledGraph:
         """A copy in another precision mode, sharing the weights. `is_exact` turns off fusions and HF32."""
         other = copy.copy(self)
         other.precision, other.steps_by_graph = Precision(self.model.graph, self.device.chip, mode, keep_dtype), {}
         other.fuses, other.allows_hf32 = self.fuses and not is_exact, self.allows_hf32 and not is_exact
         return other
 
-    def for_dry_run_on(self, device: Device, keep_dtype: Iterable[str]) -> Program:
+    def for_dry_run_on(self, device: Device, keep_dtype: Iterable[str]) -> CompiledGraph:
         """A copy for `device`, sharing the folded constants. It cannot run: the weights are on another device."""
         other = copy.copy(self)
         other.device = device
-        return other.changed(self.precision.name, keep_dtype)
+        return other.with_precision(self.precision.name, keep_dtype)
 
     def steps(self, graph: Graph) -> list[Step]:
         if graph not in self.steps_by_graph:
@@ -85,7 +85,7 @@ class Program:
     def profile(self, g: GraphBuilder) -> Profile:
         """The tasks and the memory of a finished pass."""
         profile = Profile(self.device.chip)
-        profile.tasks, profile.weight_bytes = g.tasks, sum(storage.reserved for storage in g.weights)
+        profile.tasks, profile.weight_bytes = g.tasks, sum(storage.reserved_bytes for storage in g.weights)
         profile.peak_bytes = profile.weight_bytes + g.peak_activation_bytes
         profile.live_bytes = g.live_bytes
         profile.notes = [self.opset_note] if self.opset_note else []

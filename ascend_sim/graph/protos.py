@@ -31,7 +31,7 @@ def read_model(source: ModelSource) -> ModelProto:
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
     what, content = "the model" if path is None else path, source
     if isinstance(content, str | os.PathLike):
-        content = files.read_bytes(content, most=MAX_BYTES)
+        content = files.read_bytes(content, limit=MAX_BYTES)
     try:
         model = content if isinstance(content, ModelProto) else ModelProto.FromString(bytes(content))
     except DecodeError:

@@ -42,7 +42,7 @@ class Role(enum.Enum):
     FREE = enum.auto()  # its result is its first input, or a view of it
     READS_SHAPE = enum.auto()  # its input's values do not matter
     CHOOSES_TYPE = enum.auto()  # its result's type is not its input's
-    STEERS = enum.auto()  # it runs the nodes of its bodies
+    CONTROL_FLOW = enum.auto()  # it runs the nodes of its bodies
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,14 @@ class Parser:
     """The types that a user-defined operator takes. Built-in operators use the placement table."""
 
     @property
-    def is_users(self) -> bool:
+    def is_user_defined(self) -> bool:
         return self.dtypes is not None
 
     @property
     def has_fallback(self) -> bool:
         """Whether the host's reference may replace it. Constant has none, to avoid storing weights twice."""
         is_constant = self.role is Role.FREE and not self.positions
-        return self.role is not Role.STEERS and not self.is_users and not is_constant
+        return self.role is not Role.CONTROL_FLOW and not self.is_user_defined and not is_constant
 
     def _wanted(self, index: int) -> str:
         return _type_name(self.positions[min(index, len(self.positions) - 1)])
@@ -95,7 +95,7 @@ class Parser:
         is_variadic = bool(positions) and positions[-1].kind is inspect.Parameter.VAR_POSITIONAL
         if len(inputs) > len(positions) and not is_variadic:
             raise invalid_argument(f"it has {len(inputs)} inputs, but takes at most {len(positions)}")
-        may_have_none = is_variadic and self.role is Role.STEERS  # a Loop need carry nothing
+        may_have_none = is_variadic and self.role is Role.CONTROL_FLOW  # a Loop need carry nothing
         for index in range(max(len(inputs), len(positions) - may_have_none)):
             wanted = positions[min(index, len(positions) - 1)]
             if wanted.default is wanted.empty and not (index < len(inputs) and inputs[index]):

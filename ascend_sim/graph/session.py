@@ -11,7 +11,7 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import protos
 from ascend_sim.graph.importer import import_model, require_runnable
 from ascend_sim.graph.plans import Runner
-from ascend_sim.graph.program import Program
+from ascend_sim.graph.program import CompiledGraph
 from ascend_sim.graph.protos import ModelSource, NodeArg
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.runtime.device import Device
@@ -34,7 +34,7 @@ class InferenceSession:
         """The tasks and the peak memory of the last run that succeeded."""
         imported = require_runnable(import_model(protos.read_model(model)))
         self._graph = imported.graph
-        self._program = Program(
+        self._program = CompiledGraph(
             imported, self.device, precision_mode, keep_dtype, fuses=bool(fusion), allows_hf32=bool(allow_hf32)
         )
         self._runner = Runner(self._program)

@@ -9,12 +9,12 @@ from typing import NamedTuple, TypeAlias
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType
-from ascend_sim.ops.common.data_movement import Flow, Passes, Traffic, traffic_cost
+from ascend_sim.ops.common.data_movement import Flow, Traffic, VectorPasses, traffic_cost
 from ascend_sim.ops.cube import CubeSchedule
 from ascend_sim.ops.cube.formats import format_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost
-from ascend_sim.timing.task_timing import Demand, Misses, Timing, dram_cycles, launched, rates
+from ascend_sim.timing.task_timing import Demand, Misses, Timing, ai_core_timing, dram_cycles, rates
 
 
 class Products(NamedTuple):
@@ -42,7 +42,7 @@ class Sweep(NamedTuple):
 
     def cost(self, device: Device, dtype: DType) -> Cost:
         flow = Flow(dtype.nbytes(self.elements))
-        work = Passes(kernel.mul, dtypes.FLOAT32, dtypes.FLOAT32.nbytes(self.elements), self.passes)
+        work = VectorPasses(kernel.mul, dtypes.FLOAT32, dtypes.FLOAT32.nbytes(self.elements), self.passes)
         return traffic_cost(device, Traffic(flow, flow, passes=(work,)))
 
 
@@ -84,7 +84,7 @@ class _Staged(NamedTuple):
             read += times * once.read_bytes
             spilled += times * once.dram_bytes
         dram_bytes = max(moving.dram_bytes, spilled)
-        return launched(
+        return ai_core_timing(
             chip, misses, min(blocks, chip.cube_cores) if self.is_on_cube else max(blocks, moving.block_dim),
             max(cycles, moving.cycles), dict(pipes | Counter(moving.pipe_cycles)),
             dram=dram_cycles(chip, dram_bytes, 0), l2=read / rates(chip).l2_read_rate, read_bytes=self.read_bytes,

@@ -18,6 +18,6 @@ cdef class Lease:
             self.free_list.append(self.item)
 
 
-def kept_for(owner, dict table, value):
+def weak_setdefault(owner, dict table, value):
     """Like `table.setdefault`, but keyed by a weak reference, so the entry dies with `owner`."""
     return table.setdefault(weakref.ref(owner, table.pop), value)

@@ -176,7 +176,7 @@ cdef class ThreadPool:
         if self.shared == NULL:
             raise MemoryError
         reset(self.shared)
-        fork.in_child(self, ThreadPool._forget_workers)
+        fork.reset_after_fork(self, ThreadPool._forget_workers)
 
     def _forget_workers(self):
         reset(self.shared)
@@ -238,3 +238,27 @@ cdef class ThreadPool:
         pthread_mutex_unlock(&shared.lock)
         this_thread.job = shared.outer_job
         pthread_mutex_unlock(&shared.owner)
+
+
+cdef int call_routine(void* context, int64_t item, int worker) noexcept with gil:
+    routine, errors = <tuple>context
+    try:
+        routine()
+    except BaseException as error:
+        errors.append(error)
+    return len(errors)
+
+
+def on_threads(ThreadPool pool, routine, int limit):
+    """Call `routine` once for each of the pool's threads, but at most `limit` times, and raise its first error."""
+    cdef int threads = min(pool.threads, limit)
+    if threads <= 1:
+        routine()
+        return
+    errors = []
+    context = (routine, errors)
+    cdef void* address = <void*>context
+    with nogil:
+        pool.run(call_routine, address, threads, threads)
+    if errors:
+        raise errors[0]

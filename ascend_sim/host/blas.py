@@ -52,4 +52,4 @@ class _SerialBlas:
         self._saved, self._callers = [], set()
 
 
-SERIAL = fork.in_child(_SerialBlas(), _SerialBlas.restore)
+SERIAL = fork.reset_after_fork(_SerialBlas(), _SerialBlas.restore)

@@ -22,7 +22,7 @@ Refusal: TypeAlias = Callable[[str], SimError]  # makes the error for an unusabl
 _PROTECTED: ContextVar[tuple[str, ...]] = ContextVar("spared", default=())
 
 
-def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, most: int = sys.maxsize) -> bytes:
+def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, limit: int = sys.maxsize) -> bytes:
     """Read a whole file or pipe, if the host has room for the bytes and a parsed copy."""
     parts: list[bytes] = []
     try:
@@ -32,8 +32,8 @@ def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, most: int = 
                 raise invalid_argument("it is not a regular file or a pipe")
             wanted = status.st_size + 1
             while not parts or parts[-1]:
-                if (total := wanted + sum(map(len, parts))) > most:
-                    raise invalid_argument(f"a file of its kind has less than {most:,} bytes")
+                if (total := wanted + sum(map(len, parts))) > limit:
+                    raise invalid_argument(f"a file of its kind has less than {limit:,} bytes")
                 memory.require(2 * total, "it")
                 parts.append(stream.read(wanted))
                 wanted = _PIPE_BYTES if len(parts[-1]) == wanted else 1
@@ -43,7 +43,7 @@ def read_bytes(path: PathLike, refusal: Refusal = invalid_argument, most: int = 
 
 
 @contextlib.contextmanager
-def sparing(inputs: Iterable[str]) -> Iterator[None]:
+def protecting(inputs: Iterable[str]) -> Iterator[None]:
     """Protect these files from being overwritten inside the block, under any name."""
     token = _PROTECTED.set(tuple(dict.fromkeys(inputs)))
     try:
@@ -64,7 +64,7 @@ def require_replaceable(path: PathLike, refusal: Refusal = invalid_argument) -> 
 
 
 @contextlib.contextmanager
-def replacing(path: PathLike, refusal: Refusal = invalid_argument) -> Iterator[IO[bytes]]:
+def atomic_write(path: PathLike, refusal: Refusal = invalid_argument) -> Iterator[IO[bytes]]:
     """Open a temporary file that replaces `path` if the block succeeds. Permissions are kept."""
     require_replaceable(path, refusal)
     target = Path(os.path.realpath(path))
@@ -89,7 +89,7 @@ def replacing(path: PathLike, refusal: Refusal = invalid_argument) -> Iterator[I
         draft.unlink(missing_ok=True)
 
 
-def made_folder(folder: PathLike, refusal: Refusal = invalid_argument) -> Path:
+def make_folder(folder: PathLike, refusal: Refusal = invalid_argument) -> Path:
     """Create the folder and its parents if needed."""
     name = os.fspath(folder) if isinstance(folder, os.PathLike) else folder
     if not isinstance(name, str) or not name or "\0" in name:
@@ -106,6 +106,6 @@ def write_together(contents: Mapping[Path, str]) -> None:
     """Write several files, replacing none until all are written."""
     with contextlib.ExitStack() as drafts:
         for path, content in contents.items():
-            stream = drafts.enter_context(replacing(path))
+            stream = drafts.enter_context(atomic_write(path))
             stream.write(content.encode())
             stream.flush()

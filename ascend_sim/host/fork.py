@@ -9,15 +9,15 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from ascend_sim.host._finalisers import kept_for
+from ascend_sim.host._finalisers import weak_setdefault
 
 _T = TypeVar("_T")
 _CALLBACKS: dict[weakref.ref[Any], Callable[[Any], object]] = {}
 
 
-def in_child(owner: _T, reset: Callable[[_T], object]) -> _T:
+def reset_after_fork(owner: _T, reset: Callable[[_T], object]) -> _T:
     """Call `reset(owner)` after each fork, as long as `owner` lives."""
-    kept_for(owner, _CALLBACKS, reset)
+    weak_setdefault(owner, _CALLBACKS, reset)
     return owner
 
 
@@ -30,7 +30,7 @@ class Lock:
 
     def __init__(self) -> None:
         self.reset()
-        in_child(self, Lock.reset)
+        reset_after_fork(self, Lock.reset)
 
     def reset(self) -> None:
         self.inner = threading.Lock()

@@ -52,7 +52,7 @@ def _available() -> int:
     return free
 
 
-def shortage(what: str, cause: object) -> SimError:
+def out_of_memory(what: str, cause: object) -> SimError:
     return SimError(f"the host has too little memory for {what}: {cause}".rstrip(": "), Status.OUT_OF_MEMORY)
 
 
@@ -63,12 +63,12 @@ def require(size: int, what: str) -> None:
     if _unchecked_bytes >= MARGIN:
         _unchecked_bytes = 0
         if size > (free := max(0, _available() - MARGIN)):
-            raise shortage(what, f"{size:,} bytes are wanted, but {free:,} are free")
+            raise out_of_memory(what, f"{size:,} bytes are wanted, but {free:,} are free")
 
 
-def reporting_shortage(what: str, function: Callable[[*_Args], _T], *args: *_Args) -> _T:
+def call_checking_memory(what: str, function: Callable[[*_Args], _T], *args: *_Args) -> _T:
     """Call `function`, and turn a MemoryError into a SimError."""
     try:
         return function(*args)
     except MemoryError as error:
-        raise shortage(what, error) from None
+        raise out_of_memory(what, error) from None

@@ -1,7 +1,4 @@
-from collections.abc import Callable
-
 from ascend_sim.dtypes import Array
-from ascend_sim.host._threads import ThreadPool
 
 SATURATE: int
 CLIP: int
@@ -9,4 +6,3 @@ DROPPED_AT: int
 
 def convert(to: Array, source: Array, source_code: int, to_code: int, flags: int, level: str | None = None) -> None: ...
 def correlate(to: Array, source: Array, weights: Array, offsets: Array, level: str | None = None) -> None: ...
-def on_threads(pool: ThreadPool, routine: Callable[[], object], most: int) -> None: ...

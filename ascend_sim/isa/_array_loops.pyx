@@ -1,8 +1,7 @@
-"""The loops of csrc/arrays.h over NumPy arrays, without the GIL, and Python routines on a pool's threads."""
+"""The loops of csrc/arrays.h over NumPy arrays, run without the GIL."""
 from cpython.buffer cimport PyBUF_STRIDED, PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t, uint16_t, uint32_t
 
-from ascend_sim.host._threads cimport ThreadPool
 from ascend_sim.isa._csrc cimport ASIM_DST_AT, ASIM_KEEP_NAN, ASIM_PART_AT, ASIM_SATURATE, ASIM_SRC_AT
 
 from ascend_sim.isa import _lane_loops
@@ -123,27 +122,3 @@ def correlate(float[:, :, ::1] to, const float[:, ::1] source, const float[:, :,
         for c in range(to.shape[0]):
             for f in range(to.shape[1]):
                 loops.correlate(&to[c, f, 0], &source[c, 0], count, &weights[c, f, 0], &offsets[0], taps)
-
-
-cdef int call(void* context, int64_t item, int worker) noexcept with gil:
-    routine, errors = <tuple>context
-    try:
-        routine()
-    except BaseException as error:
-        errors.append(error)
-    return len(errors)
-
-
-def on_threads(ThreadPool pool, routine, int most):
-    """Call `routine` once for each of the pool's threads, but at most `most` times, and raise its first error."""
-    cdef int threads = min(pool.threads, most)
-    if threads <= 1:
-        routine()
-        return
-    errors = []
-    context = (routine, errors)
-    cdef void* address = <void*>context
-    with nogil:
-        pool.run(call, address, threads, threads)
-    if errors:
-        raise errors[0]

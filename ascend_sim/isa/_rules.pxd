@@ -69,7 +69,7 @@ cpdef enum Source:
     STICKY_MASK
 
 # How uninitialised bytes propagate to the result.
-cpdef enum Spread:
+cpdef enum Propagation:
     LANES
     BYTES
     AND

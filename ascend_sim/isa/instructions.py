@@ -8,7 +8,7 @@ To add a lane-wise instruction (unary, binary, or with a scalar):
 2. Add a row to `register_instructions.csv` to get `micro.<name>`, or to `tensor_instructions.csv` for `kernel.<name>`.
 3. If no lane loop computes it yet, write one in `csrc`.
 
-The call now works. `python tests/isa/test_derived_calls.py` regenerates the stubs that declare it to type checkers.
+The call now works. `make generate` rewrites the stubs that declare it to type checkers.
 An instruction of any other shape has no `doc`, and needs a function in `micro` or `kernel`.
 """
 
@@ -18,7 +18,7 @@ import enum
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ascend_sim.isa._rules import Form, Shuffle, Spread, Trait
+from ascend_sim.isa._rules import Form, Propagation, Shuffle, Trait
 from ascend_sim.isa.enums import CmpMode
 
 COMMAND, TENSOR, REGISTER = range(3)
@@ -44,7 +44,7 @@ class Record:
     """The loop's operands a, b and c: a source's number, `d`estination, `m`ask, `s`calar, stic`k`y mask, or none."""
     form: int = Form.COMPUTE
     traits: int = 0
-    spread: int = Spread.LANES
+    spread: int = Propagation.LANES
     second: str = ""
     to_memory: str = ""
     saturates: str = ""
@@ -81,11 +81,13 @@ def _arithmetic(loop: str, sources: str, doc: str = "", *, saturates: str = "flo
 
 
 def _movement(loop: str, sources: str, *, second: str = "", parts: int = 0, traits: int = 0) -> Record:
-    return Record(loop, sources, spread=Spread.MOVED, second=second, parts=parts, traits=traits | Trait.MOVES_LANES)
+    return Record(
+        loop, sources, spread=Propagation.MOVED, second=second, parts=parts, traits=traits | Trait.MOVES_LANES
+    )
 
 
 def _select(sources: str, traits: int = 0) -> Record:
-    return Record("select_{b}", sources, spread=Spread.MOVED, traits=traits | Trait.BY_WORD)
+    return Record("select_{b}", sources, spread=Propagation.MOVED, traits=traits | Trait.BY_WORD)
 
 
 def _load(loop: str, span: int, *, second: str = "", to_memory: str = "", width: int = 0, narrow: int = 0) -> Record:
@@ -124,10 +126,10 @@ _FREE_MERGE = Trait.MERGES | Trait.MERGES_FREELY | Trait.BY_WORD
 _INTERLEAVE = _movement("interleave_low_{b}", "01-", second="interleave_high_{b}", traits=Trait.BY_WORD)
 _DE_INTERLEAVE = _movement("even_lanes_{b}", "01-", second="odd_lanes_{b}", traits=Trait.BY_WORD)
 _LOGIC = {
-    "and": Record("bitwise_and", "01-", spread=Spread.AND, doc="dst = a & b."),
-    "or": Record("bitwise_or", "01-", spread=Spread.BYTES, doc="dst = a | b."),
-    "xor": Record("bitwise_xor", "01-", spread=Spread.BYTES, doc="dst = a ^ b."),
-    "not": Record("bitwise_not", "0--", spread=Spread.BYTES, doc="dst = ~src."),
+    "and": Record("bitwise_and", "01-", spread=Propagation.AND, doc="dst = a & b."),
+    "or": Record("bitwise_or", "01-", spread=Propagation.BYTES, doc="dst = a | b."),
+    "xor": Record("bitwise_xor", "01-", spread=Propagation.BYTES, doc="dst = a ^ b."),
+    "not": Record("bitwise_not", "0--", spread=Propagation.BYTES, doc="dst = ~src."),
 }
 
 RECORDS: dict[str, Record] = {
@@ -197,15 +199,15 @@ RECORDS: dict[str, Record] = {
     "duplicate_lane.HIGHEST": _movement("broadcast_last_{b}", "0--", traits=_FREE_MERGE),
     "arange": _arithmetic("arange", "-s-", traits=Trait.COUNTS_UP, parts=2, kernel_name="create_vec_index"),
     "move": _select("0dm"),
-    **dict.fromkeys(("move.ALL", "mask_move"), Record("copy", "0--", spread=Spread.BYTES, traits=Trait.BY_WORD)),
-    "copy": Record("copy", "0--", spread=Spread.BYTES, traits=Trait.COUNTS_EACH_REPEAT,
+    **dict.fromkeys(("move.ALL", "mask_move"), Record("copy", "0--", spread=Propagation.BYTES, traits=Trait.BY_WORD)),
+    "copy": Record("copy", "0--", spread=Propagation.BYTES, traits=Trait.COUNTS_EACH_REPEAT,
                    doc="dst = src, under the mask and strides."),
     "brcb": replace(_movement("element_to_block_{b}", "0--", traits=Trait.IGNORES_MASK), span=-8),
     # Predicates
     "create_mask": Record(form=Form.SET_MASK),
-    "move_mask": Record("spread_bits_{b}", "k--", spread=Spread.BITS, traits=Trait.MOVES_LANES),
+    "move_mask": Record("spread_bits_{b}", "k--", spread=Propagation.BITS, traits=Trait.MOVES_LANES),
     "mask_gen_with_reg_tensor": Record(
-        "spread_bits_{b}", "0--", spread=Spread.BITS, traits=Trait.MOVES_LANES, parts=-8),
+        "spread_bits_{b}", "0--", spread=Propagation.BITS, traits=Trait.MOVES_LANES, parts=-8),
     "mask_select": _select("01m"),
     "mask_pack": _movement("pack_into_half_b16", "0--", parts=2),
     "mask_unpack": _movement("unpack_b8", "0--", parts=2),
@@ -230,7 +232,7 @@ RECORDS: dict[str, Record] = {
     "unsqueeze": Record("count_below_{b}", "--m", traits=Trait.MOVES_LANES),
     "gather_register": _movement("permute_{b}", "0-1"),
     **{
-        f"histograms.{kind}": Record(f"histogram_{kind.lower()}", "0dm", spread=Spread.WHOLE, parts=2,
+        f"histograms.{kind}": Record(f"histogram_{kind.lower()}", "0dm", spread=Propagation.WHOLE, parts=2,
                                       traits=Trait.MOVES_LANES)
         for kind in ("FREQUENCY", "ACCUMULATE")
     },
@@ -285,8 +287,8 @@ RECORDS: dict[str, Record] = {
     "subs_from": _arithmetic("sub", "s0-", "dst = scalar - src.", saturates=_ANY, like="sub"),
     "divs": _arithmetic("div", "0s-", "dst = src / scalar.", flushes=True, like="div"),
     "divs_into": _arithmetic("div", "s0-", "dst = scalar / src.", flushes=True, like="div"),
-    "ands": Record("bitwise_and", "0s-", spread=Spread.AND, like="and", doc="dst = src & scalar."),
-    "ors": Record("bitwise_or", "0s-", spread=Spread.BYTES, like="or", doc="dst = src | scalar."),
+    "ands": Record("bitwise_and", "0s-", spread=Propagation.AND, like="and", doc="dst = src & scalar."),
+    "ors": Record("bitwise_or", "0s-", spread=Propagation.BYTES, like="or", doc="dst = src | scalar."),
     "select.SCALAR_FIRST": _select("s0m"),
     "add_relu": _arithmetic("add_relu", "01-", "dst = relu(a + b).", saturates=_ANY, like="add"),
     "sub_relu": _arithmetic("sub_relu", "01-", "dst = relu(a - b).", saturates=_ANY, like="sub"),

@@ -132,7 +132,7 @@ def ib_set(workspace: GlobalTensor, ub_workspace: LocalTensor, block_index: int,
 def ib_wait(workspace: GlobalTensor, ub_workspace: LocalTensor, block_index: int, event_id: int) -> None:
     (block, place), sender = _drain(workspace, ub_workspace), whole(block_index, "the block's index")
     channel = place, whole(event_id, "event_id")
-    block.host.cross_core.await_notice(block, channel, range(sender, sender + 1), "ib_wait", "set and wait")
+    block.host.cross_core.wait_notify(block, channel, range(sender, sender + 1), "ib_wait", "set and wait")
 
 
 @checked
@@ -148,7 +148,7 @@ def wait_pre_block(workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     block, place = _drain(workspace, ub_workspace)
     if block.index:
         before = range(block.index - 1, block.index)
-        block.host.cross_core.await_notice(block, place, before, "wait_pre_block", "call notify_next_block")
+        block.host.cross_core.wait_notify(block, place, before, "wait_pre_block", "call notify_next_block")
 
 
 @checked_methods
@@ -166,7 +166,7 @@ class GroupBarrier:
     def wait(self, index: int) -> None:
         block, place = _drain(self._workspace, None)
         whole(index, "the index", self._waiters - 1)
-        block.host.cross_core.await_notice(block, place, self._arrivers, "GroupBarrier.wait", "arrive or wait")
+        block.host.cross_core.wait_notify(block, place, self._arrivers, "GroupBarrier.wait", "arrive or wait")
 
 
 def _cross_core(mode: int, flag_id: int) -> tuple[Block, int]:

@@ -28,7 +28,7 @@ cdef extern from "Python.h":
     int last_instruction(object frame)
 
 cdef int64_t HUGE = <int64_t>1 << 60
-cdef dict sites_by_code = call_sites.BY_CODE
+cdef dict sites_by_code = call_sites.SITES_BY_CODE
 
 
 cpdef int current_site() except -1:
@@ -90,7 +90,7 @@ cdef class Recording:
         free(self.trace.ops)
 
     cdef Op* reserve(self) except NULL:
-        if self.trace.count + _decode.LONGEST_EXPANSION > self.trace.capacity:
+        if self.trace.count + _decode.MAX_EXPANSION_OPS > self.trace.capacity:
             if not grow(<void**>&self.trace.ops, &self.trace.capacity, sizeof(Op)):
                 raise MemoryError
         return self.trace.ops + self.trace.count
@@ -116,13 +116,13 @@ cdef class Recording:
             elif self.trace.ops[index].rule.form == Form.SET_MASK:
                 self.trace.ops[index].step = REGISTER_BYTES // self.trace.ops[index].rule.width
 
-    def seal(self, VectorCore core not None):
+    def finalise(self, VectorCore core not None):
         """Compute the cycles that every call takes, and optimise the trace for replay."""
         self.rules = core.rules
         _scoreboard.start(core.state)
         _scoreboard.add(core.state, self.trace.ops, self.trace.count)
         self.trace.cycles, self.trace.operations = _scoreboard.cycles(core.state), core.state.scoreboard.operations
-        _loop_rerolling.roll_up(&self.trace, core.state.machine.steps[<int>Step.REPEAT][1])
+        _loop_rerolling.reroll_loops(&self.trace, core.state.machine.steps[<int>Step.REPEAT][1])
         cdef void* smaller = realloc(self.trace.ops, (self.trace.count + 1) * sizeof(Op))
         if smaller != NULL:
             self.trace.ops, self.trace.capacity = <Op*>smaller, self.trace.count + 1

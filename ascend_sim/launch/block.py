@@ -56,7 +56,7 @@ class BlockOwner(Protocol):
     def argument_names(self) -> Sequence[str]: ...
 
     @property
-    def records(self) -> bool: ...
+    def may_record(self) -> bool: ...
 
     @property
     def cross_core(self) -> CrossCore: ...
@@ -128,7 +128,7 @@ class Block(Issuer):
         text, lines = self._with_location(f"{kind} in block {self.index}: {message}")
         return KernelError(text, kind, self.index, lines)
 
-    def caution(self, kind: str, message: str) -> None:
+    def warn(self, kind: str, message: str) -> None:
         text, lines = self._with_location(f"{kind}: {message}")
         warnings.warn_explicit(KernelWarning(text, kind, self.index, lines), None, *lines[0])
 

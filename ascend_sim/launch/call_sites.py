@@ -32,7 +32,7 @@ class _Site(NamedTuple):
     is_cpp: bool = False
 
 
-BY_CODE: dict[int, tuple[CodeType, dict[int, int] | None]] = {}
+SITES_BY_CODE: dict[int, tuple[CodeType, dict[int, int] | None]] = {}
 """By a code object's id: the object, and its sites by bytecode offset. The front end's own code has None."""
 _SITES = [_Site("<unknown>", 0, None, 0)]
 _IDS: dict[_Site, int] = {}
@@ -40,10 +40,10 @@ _LOCK = fork.Lock()
 
 
 def add_code(code: CodeType) -> tuple[CodeType, dict[int, int] | None]:
-    if len(BY_CODE) >= _MAX_CODE_OBJECTS:
-        BY_CODE.clear()
+    if len(SITES_BY_CODE) >= _MAX_CODE_OBJECTS:
+        SITES_BY_CODE.clear()
     internal = code.co_filename.startswith(_FRONT_END) or code.co_filename.endswith(("contextlib.py", ".pyx"))
-    return BY_CODE.setdefault(id(code), (code, None if internal else {}))
+    return SITES_BY_CODE.setdefault(id(code), (code, None if internal else {}))
 
 
 def add_site(code: CodeType, offset: int) -> int:

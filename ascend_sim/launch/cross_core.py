@@ -35,7 +35,7 @@ class CrossCore:
         cycle = block.command("arrive", args=(Pipe.PIPE_ALL.value, barrier.number, len(members)), reads=True)
         self._barriers.join(barrier, member, block.index, cycle)
 
-    def await_notice(self, block: Block, channel: Hashable, members: range, call: str, duty: str) -> None:
+    def wait_notify(self, block: Block, channel: Hashable, members: range, call: str, duty: str) -> None:
         if self._block_dim > self._chip.vector_cores:
             raise block.misuse(
                 f"{call} needs all blocks to run at once; launch at most {self._chip.vector_cores}", "deadlock"

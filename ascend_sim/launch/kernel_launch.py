@@ -19,7 +19,7 @@ from ascend_sim.launch import instruction_log
 from ascend_sim.launch.block import Block, is_debugged
 from ascend_sim.launch.cross_core import CrossCore
 from ascend_sim.launch.findings import diagnostics
-from ascend_sim.launch.processor import GlobalMemory, Processor
+from ascend_sim.launch.processor import CorePool, GlobalMemory
 from ascend_sim.launch.scheduler import BlockScheduler
 from ascend_sim.launch.tensors import GlobalTensor
 from ascend_sim.timing.tapes import LaunchTapes
@@ -64,12 +64,12 @@ def _addresses(memory: Sequence[GlobalMemory]) -> tuple[list[int], int]:
     return [bases[storage] + each.start for storage, each in zip(storages, memory, strict=True)], end
 
 
-class Launch:
+class KernelLaunch:
     """One launch. Each `GlobalMemory` in `arguments`, alone or in a list, reaches the kernel as a `GlobalTensor`."""
 
     def __init__(
         self,
-        processor: Processor,
+        processor: CorePool,
         kernel: Callable[..., object],
         block_dim: int,
         arguments: Sequence[Any],
@@ -82,11 +82,11 @@ class Launch:
         self._memory: list[GlobalMemory] = []
         names = _parameter_names(kernel, len(arguments))
         self._arguments = [self._kernel_argument(name, value) for name, value in zip(names, arguments, strict=True)]
-        self._runner = processor.start_run(
+        self._runner = processor.new_runner(
             [each.address for each in self._memory], [each.dtype.nbytes(each.size) for each in self._memory], block_dim,
             written=[each.written for each in self._memory], check=options.check, auto_sync=options.auto_sync,
         )  # fmt: skip
-        self._uses_waves = self.records and block_dim > 1 and processor.pool.threads > 1
+        self._uses_waves = self.may_record and block_dim > 1 and processor.pool.threads > 1
         self._wave_cores: list[VectorCore] = []
         self._stored: list[InstructionStream] = []
         self._stored_length = 0
@@ -97,7 +97,7 @@ class Launch:
         """The fault of a stored instruction. It is raised at a later call, and again if the kernel catches it."""
 
     @property
-    def records(self) -> bool:
+    def may_record(self) -> bool:
         """Whether to record. This is checked at each call, since `breakpoint()` can start a debugger mid-launch."""
         return self._options.record and self._options.log is None and not is_debugged()
 

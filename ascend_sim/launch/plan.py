@@ -17,9 +17,9 @@ from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.findings import diagnostics
-from ascend_sim.launch.processor import Processor
+from ascend_sim.launch.processor import CorePool
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, exact_bytes
-from ascend_sim.timing.tapes import Tapes
+from ascend_sim.timing.tapes import PlanTapes
 
 _BYTES_PER_THREAD = 1 << 18  # below this, waking a thread costs more than it saves
 
@@ -65,11 +65,11 @@ def step_buffers(tensors: Iterable[KernelTensor], step: int) -> Iterable[tuple[K
 class Plan:
     """Runs `kernel(*tensors, *share.parameters)` for each share. `operands` gives each tensor's dtype and size."""
 
-    records, is_cancelled = True, False
+    may_record, is_cancelled = True, False
 
     def __init__(
         self,
-        processor: Processor,
+        processor: CorePool,
         kernel: Callable[..., None],
         operands: Sequence[tuple[DType, int]],
         shares: Sequence[BlockShare],
@@ -89,7 +89,9 @@ class Plan:
                 kinds[share.parameters] = self._record(kernel, index, share)
         self._programs = [kinds[share.parameters][0] for share in shares]
         blocks = Counter(share.parameters for share in shares)
-        self.demand = Tapes(tuple(tape for _, tape in kinds.values()), tuple(blocks.values())).counted(self.chip)
+        self.demand = PlanTapes(tuple(tape for _, tape in kinds.values()), tuple(blocks.values())).with_byte_counts(
+            self.chip
+        )
 
     def _record(self, kernel: Callable[..., None], index: int, share: BlockShare) -> tuple[InstructionStream, bytes]:
         tensors = [GlobalTensor(self, handle, 0, dtype, size) for handle, (dtype, size) in enumerate(self._operands)]
@@ -99,7 +101,7 @@ class Plan:
             block.run(kernel, *tensors, *share.parameters)
             block.command("finish")
             assert block.program is not None
-            run = self._processor.start_run(null_addresses, self._sizes, self.block_dim, check=False, built_in=True)
+            run = self._processor.new_runner(null_addresses, self._sizes, self.block_dim, check=False, built_in=True)
             if not run.dry_run(core, index, block.program, self._cursors[index]):
                 block.fail()
             return block.program, core.tape()
@@ -114,7 +116,7 @@ class Plan:
     def run(self, addresses: Sequence[int]) -> None:
         """Run every block, on the tensors at these host addresses."""
         processor, check = self._processor, self._processor.checks_built_ins
-        run = processor.start_run(addresses, self._sizes, self.block_dim, check=check, built_in=True)
+        run = processor.new_runner(addresses, self._sizes, self.block_dim, check=check, built_in=True)
         with processor.cores(self._threads) as cores:
             try:
                 run.start(cores, processor.pool, 0, self._programs, self._all_cursors)

@@ -27,7 +27,7 @@ class GlobalMemory(NamedTuple):
     """Keeps the array behind `written` alive, since another thread may drop it during the launch."""
 
 
-class Processor:
+class CorePool:
     def __init__(self, chip: Chip, float_mode: str, threads: int) -> None:
         self.chip, self.rules = chip, chip_rules.rules_for(chip)
         self.ctrl = chip_rules.CTRL_RESET | (chip_rules.CTRL_INF_NAN if float_mode == "inf_nan" else 0)
@@ -40,7 +40,7 @@ class Processor:
         """Lease cores for the caller's sole use."""
         return CoreLease(self.rules, self._idle, count, self.pool.threads + 1)
 
-    def start_run(
+    def new_runner(
         self, addresses: Sequence[int], sizes: Sequence[int], block_dim: int, *, check: bool,
         written: Sequence[int] = (), auto_sync: bool = True, built_in: bool = False,
     ) -> BlockRunner:  # fmt: skip

@@ -22,10 +22,10 @@ def merge_flag(block: Block, mode: Merge) -> int:
     return MERGING if parsed is MaskMergeMode.MERGING else 0
 
 
-def caution(block: Block, kind: str, message: str) -> None:
+def warn(block: Block, kind: str, message: str) -> None:
     """Warn on every call. This aborts any recording, which would warn only once."""
     block.catch_up()
-    block.caution(kind, message)
+    block.warn(kind, message)
 
 
 def alike(block: Block, name: str, *registers: RegTensor) -> list[int]:

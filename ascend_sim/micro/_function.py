@@ -94,7 +94,7 @@ class _FunctionCall:
         finally:
             block.function = block.recording = None
         _refuse_result(block, result)
-        recording.seal(block.core)
+        recording.finalise(block.core)
         return recording, scope.has_read_sizes
 
     def run_unrecorded(self, function: Callable[..., object]) -> None:
@@ -155,7 +155,7 @@ def vector_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
         if block.function is not None:
             return function(*args, **kwargs)
         call = _FunctionCall(block, args, kwargs)
-        may_record = block.host.records and block.host.chip.family.has_micro_api
+        may_record = block.host.may_record and block.host.chip.family.has_micro_api
         recording = recorder.recording_for(call) if may_record else None
         if recording is None:
             call.run_unrecorded(function)

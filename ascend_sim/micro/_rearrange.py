@@ -10,7 +10,7 @@ from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.isa.enums import parse
 from ascend_sim.isa.instructions import OPCODES, PAIR, WITH_AR
 from ascend_sim.isa.scalars import Scalar
-from ascend_sim.micro._calls import Merge, alike, caution, lanewise, merge_flag, on_masks, typed
+from ascend_sim.micro._calls import Merge, alike, lanewise, merge_flag, on_masks, typed, warn
 from ascend_sim.micro._logic import shift_rights
 from ascend_sim.micro._masks import create_mask
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, lane_bytes, number, set_lane_bytes
@@ -58,7 +58,7 @@ def duplicate(
     governing = 0 if mask is None else number(block, mask, MaskReg)
     if flags and governing and dtype_of(dst).kind == "complex":
         message = "the vendor's header zeroes inactive complex lanes even under MERGING, as is done here"
-        caution(block, "mode-ignored", message)
+        warn(block, "mode-ignored", message)
     flags = flags if governing and dtype_of(dst).kind != "complex" else 0
     if isinstance(value, RegTensor):
         name = f"duplicate_lane.{parse(HighLowPart, pos).name}"
@@ -75,7 +75,7 @@ def arange(dst: RegTensor, start: Scalar, order: IndexOrder | str = "INCREASE_OR
     block, part = in_function(), parse(IndexOrder, order).value
     target = number(block, dst, RegTensor)
     if part and dtype_of(dst) is dtypes.INT64 and not target & PAIR:
-        caution(
+        warn(
             block, "mode-ignored", "the vendor's header ignores DECREASE_ORDER for one-register int64, as is done here"
         )
         part = 0

@@ -11,7 +11,7 @@ import numpy as np
 
 from ascend_sim.errors import invalid_argument
 from ascend_sim.host import fork
-from ascend_sim.host.memory import reporting_shortage, require
+from ascend_sim.host.memory import call_checking_memory, require
 from ascend_sim.runtime.allocator import reserved_bytes
 
 _POISON = 0xFF
@@ -54,7 +54,7 @@ cdef class Storage:
         return allocation, start
 
     @property
-    def block(self):
+    def allocation(self):
         cdef int64_t start = 0
         return self.find(&start)
 
@@ -64,7 +64,7 @@ cdef class Storage:
         return self
 
     @property
-    def reserved(self):
+    def reserved_bytes(self):
         """The size with the runtime's padding."""
         return reserved_bytes(self.size)
 
@@ -103,7 +103,7 @@ cdef class Allocation(Storage):
 
     def mark_unwritten(self):
         """Poison the old contents, which depend on the pool. The fill waits until first use."""
-        self.needs_poison, self.written = True, reporting_shortage("a tensor", np.zeros, self.size, np.uint8)
+        self.needs_poison, self.written = True, call_checking_memory("a tensor", np.zeros, self.size, np.uint8)
 
     def mark_written(self):
         self.written = self.failed_writer = None

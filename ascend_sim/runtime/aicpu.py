@@ -136,8 +136,8 @@ def _native(
 class TaskSpace:
     """Caches one call site's prepared tasks by thread, dtypes and attributes, but not by shapes."""
 
-    def __init__(self, op_type: str, dependence: int = 1, is_tf: bool = False, *, limit: int = 32768) -> None:
-        self.op_type, self.dependence, self.is_tf = op_type, dependence, is_tf
+    def __init__(self, op_type: str, *, limit: int = 32768) -> None:
+        self.op_type = op_type
         self._prepared = functools.lru_cache(limit)(self._prepare)
 
     @property

@@ -89,6 +89,6 @@ class Allocator:
         while self._pooled > max(0, self.peak - self._in_use - size) + _SPARE_BYTES:
             self._pop(next(pooled for pooled, spare in self._pool.items() if spare))
         memory.require(size, "a tensor of the device")
-        raw: Array = memory.reporting_shortage("a tensor of the device", np.empty, size + _ALIGNMENT, np.uint8)
+        raw: Array = memory.call_checking_memory("a tensor of the device", np.empty, size + _ALIGNMENT, np.uint8)
         start = -raw.ctypes.data % _ALIGNMENT
         return raw[start : start + size]

@@ -18,7 +18,7 @@ from ascend_sim.dtypes import DTypeLike, dtype_of
 from ascend_sim.errors import KernelError, invalid_argument
 from ascend_sim.isa.enums import PIPE_NAMES
 from ascend_sim.launch import call_sites
-from ascend_sim.launch.kernel_launch import Launch, LaunchOptions
+from ascend_sim.launch.kernel_launch import KernelLaunch, LaunchOptions
 from ascend_sim.launch.processor import GlobalMemory
 from ascend_sim.profiling import timeline
 from ascend_sim.profiling.profile import Profile
@@ -43,7 +43,7 @@ def _timeline_of(replay: TapeReplay) -> timeline.Timeline | None:
         for core, pipe, command, start, end, wait, site in block_spans
     ]
     lines = {site: call_sites.line_of(site) for site in {span.site for span in spans}}
-    return timeline.Timeline(spans, lines, replay.spans_left_out) if replay.spans else None
+    return timeline.Timeline(spans, lines, replay.dropped_spans) if replay.spans else None
 
 
 class Device:
@@ -103,7 +103,7 @@ class Device:
     def empty(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
         """An uninitialised tensor. Every byte reads as 0xFF, which is a NaN."""
         tensor = allocate(self, shape, dtype)
-        storage_of(tensor).block.mark_unwritten()
+        storage_of(tensor).allocation.mark_unwritten()
         return tensor
 
     def tensor(self, values: npt.ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
@@ -156,13 +156,15 @@ class Device:
             return self._global_memory(value)
 
         options = LaunchOptions(check, auto_sync, record, sys.stdout if log is True else log or None)
-        tapes = Launch(self._context.processor, fn, int(block_dim), [bound(value) for value in args], options).run()
+        tapes = KernelLaunch(
+            self._context.processor, fn, int(block_dim), [bound(value) for value in args], options
+        ).run()
         is_profiled = any(context is self._context for context, _ in OPEN_PROFILES.get())
         timing, replay = tapes.timing(self.chip, is_warm=l2.lower() == "warm", keeps_spans=is_profiled)
         if self._context.on_tapes:
             self._context.on_tapes(tapes)
         for tensor in tensors:
-            allocation = storage_of(tensor).block
+            allocation = storage_of(tensor).allocation
             if (flags := allocation.written) is None or flags.all():
                 allocation.mark_written()
         name = getattr(fn, "__name__", type(fn).__name__)
@@ -178,7 +180,7 @@ class Device:
             raise invalid_argument(f"{tensor!r} belongs to another Device")
         if not is_flat(tensor):
             raise invalid_argument(f"a kernel sees flat tensors, but {tensor!r} is strided; use ops.contiguous first")
-        self._context.queue.settle(storage_of(tensor))
+        self._context.queue.wait_for(storage_of(tensor))
         allocation, start = place_of(tensor)
         flags = allocation.written
         written = 0 if flags is None else flags.ctypes.data + start

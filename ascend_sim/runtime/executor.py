@@ -13,7 +13,7 @@ from ascend_sim.runtime._storage import Storage
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.launcher_list import Eager, LauncherList
+from ascend_sim.runtime.launcher_list import EagerLauncherList, LauncherList
 from ascend_sim.runtime.streams import Stream, stream_state
 from ascend_sim.runtime.tensor import ShapeLike, Tensor, fills_storage, is_flat, storage_of
 
@@ -46,8 +46,8 @@ class Executor:
     def keep(self, tensor: Tensor) -> Tensor:
         """Make `tensor` readable after the launch, even though a launcher reads it."""
         phase_one(self, tensor)
-        if life := self._list.life(tensor):
-            life.is_kept = True
+        if lifetime := self._list.lifetime(tensor):
+            lifetime.is_kept = True
             self._list.invalidate()
         return tensor
 
@@ -85,13 +85,13 @@ class Executor:
         swaps = dict(self._swaps)
         if stream is None:
             for storage in self._list.last_use:
-                queue.settle(storage_of(swaps[storage]) if storage in swaps else storage)
+                queue.wait_for(storage_of(swaps[storage]) if storage in swaps else storage)
             queue.advance()
             return self._list.run(swaps)
         self._list.is_launched = True
         outputs = [storage_of(swaps[storage]).root if storage in swaps else storage for storage in self._list.outputs]
-        tasks = self._list.timed(self._list.l2_start)
-        stream_state(stream).launch(functools.partial(self._list.run, swaps), [*outputs, *self._list.lives])
+        tasks = self._list.timed_tasks(self._list.l2_start)
+        stream_state(stream).launch(functools.partial(self._list.run, swaps), [*outputs, *self._list.lifetimes])
         return tasks
 
 
@@ -111,7 +111,7 @@ def _check_tensors(device: Device | None, tensors: tuple[Tensor, ...]) -> Device
     return device
 
 
-def phase_one(executor: Executor | None, *tensors: Tensor) -> LauncherList | Eager:
+def phase_one(executor: Executor | None, *tensors: Tensor) -> LauncherList | EagerLauncherList:
     """Check an operator's arguments. Return the object on which it allocates tensors and appends launchers."""
     if executor is not None and not isinstance(executor, Executor):
         raise invalid_argument(f"executor must be an Executor or None, not {executor!r}")
@@ -120,7 +120,7 @@ def phase_one(executor: Executor | None, *tensors: Tensor) -> LauncherList | Eag
         if tensor.ndim > MAX_RANK:
             raise invalid_argument(f"operators take at most {MAX_RANK} dimensions, but {tensor!r} has {tensor.ndim}")
     if executor is None:
-        return Eager(device)
+        return EagerLauncherList(device)
     launchers = launcher_list(executor)
     launchers.check_open()
     return launchers

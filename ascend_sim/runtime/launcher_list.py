@@ -36,17 +36,17 @@ def _run_launcher(device: Device, launcher: Launcher, task: Task) -> Task:
     for tensor in launcher.inputs:
         require_values(tensor)
     try:
-        memory.reporting_shortage(launcher.op_type, launcher.work)
+        memory.call_checking_memory(launcher.op_type, launcher.work)
     except BaseException:
         for tensor in launcher.outputs:
-            storage_of(tensor).block.failed_writer = launcher.name
+            storage_of(tensor).allocation.failed_writer = launcher.name
         raise
     for tensor in launcher.outputs:
         mark_written(tensor)
     return context_of(device).record(task)
 
 
-class Eager:
+class EagerLauncherList:
     """Replaces `LauncherList` for an operator called without an executor. It allocates and runs at once."""
 
     def __init__(self, device: Device) -> None:
@@ -57,7 +57,7 @@ class Eager:
 
     def append(self, launcher: Launcher) -> None:
         for tensor in (*launcher.inputs, *launcher.outputs):
-            context_of(self.device).queue.settle(storage_of(tensor))
+            context_of(self.device).queue.wait_for(storage_of(tensor))
         timing = timing_alone(self.device.chip, launcher, lambda tensor: (storage_of(tensor), 0), "cold")
         _run_launcher(self.device, launcher, launcher.describe(timing))
 
@@ -68,7 +68,7 @@ class LauncherList:
     def __init__(self, device: Device, *, repeatable: bool = False) -> None:
         self.device = device
         self.launchers: list[Launcher] = []
-        self.lives: dict[Slot, workspace.Lifetime] = {}
+        self.lifetimes: dict[Slot, workspace.Lifetime] = {}
         self.last_use: dict[Storage, int] = {}  # the last launcher to use each non-workspace storage
         self.outputs: set[Storage] = set()
         self.is_repeatable, self.is_launched = bool(repeatable), False
@@ -78,7 +78,7 @@ class LauncherList:
         self._residencies: dict[int, L2Residency] = {}
         self._tasks: dict[L2Start, list[Task]] = {}
         self._lock = fork.Lock()  # launches share the workspace
-        self.done: list[Task] = []  # the tasks that the latest launch has finished
+        self.finished_tasks: list[Task] = []  # the tasks that the latest launch has finished
 
     def check_open(self) -> None:
         """Raise if the executor has been launched."""
@@ -95,35 +95,38 @@ class LauncherList:
             return allocate(self.device, dims, element)
         slot = Slot(element.nbytes(math.prod(dims)))
         context_of(self.device).allocator.check_fits(slot.size)
-        self.lives[slot] = workspace.Lifetime()
+        self.lifetimes[slot] = workspace.Lifetime()
         return Tensor(self.device, slot, element, dims)
 
-    def life(self, tensor: Tensor) -> workspace.Lifetime | None:
+    def lifetime(self, tensor: Tensor) -> workspace.Lifetime | None:
         """The tensor's lifetime, or None if it is outside this workspace."""
         storage = storage_of(tensor)
-        life = self.lives.get(storage) if isinstance(storage, Slot) else None
-        return None if life is None or life.is_repointed else life
+        lifetime = self.lifetimes.get(storage) if isinstance(storage, Slot) else None
+        return None if lifetime is None or lifetime.is_repointed else lifetime
 
     def _external(self, tensor: Tensor) -> Storage:
         """The storage of a tensor outside the workspace, or the one that it was re-pointed at."""
         storage = storage_of(tensor)
-        return storage.home if isinstance(storage, Slot) and storage in self.lives and storage.home else storage
+        return storage.home if isinstance(storage, Slot) and storage in self.lifetimes and storage.home else storage
 
     def append(self, launcher: Launcher) -> None:
         self.check_open()
         position = len(self.launchers)
-        read = [life for tensor in launcher.inputs if (life := self.life(tensor))]
-        if any(life.born is None for life in read):
+        read = [lifetime for tensor in launcher.inputs if (lifetime := self.lifetime(tensor))]
+        if any(lifetime.first_write is None for lifetime in read):
             raise invalid_argument(f"{launcher.name!r} reads a workspace tensor that no earlier launcher writes")
-        for life in read:
-            life.last_read = position
+        for lifetime in read:
+            lifetime.last_read = position
         for tensor in launcher.outputs:
-            if written := self.life(tensor):
-                written.born, written.last_read = position if written.born is None else written.born, None
+            if written := self.lifetime(tensor):
+                written.first_write, written.last_read = (
+                    position if written.first_write is None else written.first_write,
+                    None,
+                )
             else:
                 self.outputs.add(self._external(tensor))
         for tensor in (*launcher.inputs, *launcher.outputs):
-            if not self.life(tensor):
+            if not self.lifetime(tensor):
                 self.last_use[self._external(tensor)] = position
         self.launchers.append(launcher)
         self.invalidate()
@@ -131,8 +134,8 @@ class LauncherList:
     def replace(self, launchers: list[Launcher]) -> None:
         """Replace the launchers, and keep the tensors."""
         self.launchers, self.last_use, self.outputs = [], {}, set()
-        for life in self.lives.values():
-            life.born = life.last_read = None
+        for lifetime in self.lifetimes.values():
+            lifetime.first_write = lifetime.last_read = None
         self.invalidate()
         for launcher in launchers:
             self.append(launcher)
@@ -144,12 +147,21 @@ class LauncherList:
 
     def repoint(self, x: Tensor, y: Tensor) -> bool:
         """Make the producer of `x` write directly to `y`. Return False if that is unsafe or impossible."""
-        life, slot, target = self.life(x), storage_of(x), self._external(y)
-        if life is None or life.born is None or not isinstance(slot, Slot) or not (fills_storage(x) and is_flat(y)):
+        lifetime, slot, target = self.lifetime(x), storage_of(x), self._external(y)
+        if (
+            lifetime is None
+            or lifetime.first_write is None
+            or not isinstance(slot, Slot)
+            or not (fills_storage(x) and is_flat(y))
+        ):
             return False
-        if self.last_use.get(target, -1) >= life.born or x.size * dtype_of(x).bits % 8 or target is not storage_of(y):
+        if (
+            self.last_use.get(target, -1) >= lifetime.first_write
+            or x.size * dtype_of(x).bits % 8
+            or target is not storage_of(y)
+        ):
             return False
-        life.is_repointed, slot.home, slot.start = True, target, byte_offset(y)
+        lifetime.is_repointed, slot.home, slot.start = True, target, byte_offset(y)
         self.last_use[target] = len(self.launchers) - 1
         self.outputs.add(target)
         self.invalidate()
@@ -158,7 +170,7 @@ class LauncherList:
     @property
     def workspace_layout(self) -> workspace.WorkspaceLayout:
         if self._layout is None:
-            self._layout = workspace.layout(self.lives)
+            self._layout = workspace.layout(self.lifetimes)
         return self._layout
 
     def timings(self, start: L2Start, chip: Chip) -> list[Timing]:
@@ -167,8 +179,8 @@ class LauncherList:
 
         def locate(tensor: Tensor) -> tuple[Hashable, int]:
             storage = storage_of(tensor)
-            if isinstance(storage, Slot) and storage in self.lives:
-                is_repointed = self.lives[storage].is_repointed
+            if isinstance(storage, Slot) and storage in self.lifetimes:
+                is_repointed = self.lifetimes[storage].is_repointed
                 return (storage.home, storage.start) if is_repointed else (shared.get(storage, storage), 0)
             return storage, 0
 
@@ -179,7 +191,7 @@ class LauncherList:
         misses = self._residencies[chip.l2_bytes].misses(chip, start)
         return [launcher.cost.demand.timing(chip, each) for launcher, each in zip(self.launchers, misses, strict=True)]
 
-    def timed(self, start: L2Start) -> list[Task]:
+    def timed_tasks(self, start: L2Start) -> list[Task]:
         """The tasks of a launch from this state of L2, without running them."""
         if start not in self._tasks:
             timings = self.timings(start, self.device.chip)
@@ -194,11 +206,11 @@ class LauncherList:
     def run(self, swaps: Mapping[Storage, Tensor]) -> list[Task]:
         """Run the launchers, with each storage in `swaps` replaced by its tensor."""
         with self._lock:
-            self.done = []
+            self.finished_tasks = []
             return call_swapped(self._places(swaps), self._run_all)
 
     def _run_all(self) -> list[Task]:
-        device, layout, timed = self.device, self.workspace_layout, self.timed(self.l2_start)
+        device, layout, timed = self.device, self.workspace_layout, self.timed_tasks(self.l2_start)
         allocator = context_of(device).allocator
         allocator.require_host(layout.size)
         try:
@@ -207,10 +219,10 @@ class LauncherList:
                 for slot in slots:
                     slot.home = allocation
             self.is_launched = True
-            for slot, life in self.lives.items():
-                slot.invalid_reason = "no launcher writes it" if life.born is None else None
+            for slot, lifetime in self.lifetimes.items():
+                slot.invalid_reason = "no launcher writes it" if lifetime.first_write is None else None
             for launcher, task in zip(self.launchers, timed, strict=True):
-                self.done.append(_run_launcher(device, launcher, task))
+                self.finished_tasks.append(_run_launcher(device, launcher, task))
         except BaseException:
             for slots, _ in layout.buckets:
                 for slot in slots:

@@ -36,7 +36,7 @@ class WorkQueue:
         self.latest_us = 0.0  # the latest that any stream has reached
         self._lock = threading.RLock()
         self._is_running = False
-        fork.in_child(self, WorkQueue._after_fork)
+        fork.reset_after_fork(self, WorkQueue._after_fork)
 
     def _after_fork(self) -> None:
         self._lock, self._is_running = threading.RLock(), False
@@ -58,7 +58,7 @@ class WorkQueue:
             finally:
                 self._is_running = False
 
-    def settle(self, storage: Storage) -> None:
+    def wait_for(self, storage: Storage) -> None:
         """Finish queued work. If a fault left `storage` unwritten, raise it."""
         self.advance()
         for stream in self.faulted:

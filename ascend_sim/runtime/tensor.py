@@ -174,7 +174,7 @@ class Tensor(Typed):
 
     def numpy(self) -> Array:
         """A copy on the host, made after any queued work."""
-        context_of(self.device).queue.settle(self._storage)
+        context_of(self.device).queue.wait_for(self._storage)
         require_values(self)
         memory.require(self.nbytes, "a copy of a tensor")
         return host_view(self).copy()
@@ -262,7 +262,7 @@ def assign(x: Tensor, values: Array) -> None:
 
 def mark_written(x: Tensor) -> None:
     """Tell the checker that the bytes of `x` now hold values."""
-    allocation = storage_of(x).block
+    allocation = storage_of(x).allocation
     if allocation.written is None and allocation.failed_writer is None:
         return
     if fills_storage(x) and storage_of(x).size == allocation.size:
@@ -279,5 +279,5 @@ def mark_written(x: Tensor) -> None:
 
 
 def require_values(x: Tensor) -> None:
-    if (task := storage_of(x).block.failed_writer) is not None:
+    if (task := storage_of(x).allocation.failed_writer) is not None:
         raise invalid_argument(f"{x!r} holds no values: the task {task!r} failed while writing it")

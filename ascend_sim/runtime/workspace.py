@@ -15,7 +15,7 @@ from ascend_sim.runtime.allocator import reserved_bytes
 class Lifetime:
     """The indices of the launchers that first write and last read a workspace tensor."""
 
-    born: int | None = None
+    first_write: int | None = None
     last_read: int | None = None
     is_kept: bool = False
     is_repointed: bool = False
@@ -58,23 +58,23 @@ class _BusyTree:
             at, until = at // 2, min(until, tree[at ^ 1])
 
 
-def buckets(lives: Collection[tuple[Slot, Lifetime]]) -> list[Bucket]:
+def buckets(lifetimes: Collection[tuple[Slot, Lifetime]]) -> list[Bucket]:
     """Give each tensor, in order of creation, the last bucket that is free at its first write, whatever its size."""
     found: list[list[Slot]] = []
-    busy = _BusyTree(len(lives))
-    for slot, life in lives:
-        if life.born is None or life.is_repointed:
+    busy = _BusyTree(len(lifetimes))
+    for slot, lifetime in lifetimes:
+        if lifetime.first_write is None or lifetime.is_repointed:
             continue
-        index = busy.last_free(life.born)
+        index = busy.last_free(lifetime.first_write)
         if index is None:
             index = len(found)
             found.append([])
         found[index].append(slot)
-        busy.occupy(index, math.inf if life.is_kept or life.last_read is None else life.last_read)
+        busy.occupy(index, math.inf if lifetime.is_kept or lifetime.last_read is None else lifetime.last_read)
     return [Bucket(slots, max(slot.size for slot in slots)) for slots in found]
 
 
-def layout(lives: Mapping[Slot, Lifetime]) -> WorkspaceLayout:
-    found = buckets(lives.items())
-    temporaries = [slot for slots, _ in found for slot in slots if not lives[slot].is_result]
+def layout(lifetimes: Mapping[Slot, Lifetime]) -> WorkspaceLayout:
+    found = buckets(lifetimes.items())
+    temporaries = [slot for slots, _ in found for slot in slots if not lifetimes[slot].is_result]
     return WorkspaceLayout(found, sum(reserved_bytes(size) for _, size in found), temporaries)

@@ -6,7 +6,7 @@ CACHE_LINE_BYTES: int
 
 class TapeReplay:
     spans: list[list[tuple[int, int, str, float, float, float, int]]]
-    spans_left_out: int
+    dropped_spans: int
     def __init__(
         self, costs: dict[str, float], tapes: Sequence[bytes], weights: Sequence[int], cores: int, max_spans: int = 0
     ) -> None: ...

@@ -64,7 +64,7 @@ cdef class TapeReplay:
     cdef dict barriers  # by round number: members yet to arrive, and the latest arrival
     cdef readonly list spans
     """For each block, its first `max_spans` of (core, pipe, command, start, end, wait, site)."""
-    cdef readonly int64_t spans_left_out
+    cdef readonly int64_t dropped_spans
 
     def __cinit__(self, dict costs, tapes, weights, int cores, int64_t max_spans=0):
         self.costs, self.tapes, self.weights, self.max_spans = costs, tapes, weights, max_spans
@@ -164,7 +164,7 @@ cdef class TapeReplay:
         cdef CoreReplay* replay = &self.replays[core]
         cdef list spans = self.spans[replay.block]
         if len(spans) == self.max_spans:
-            self.spans_left_out += 1
+            self.dropped_spans += 1
             return
         command = {COPY: "copy", VECTOR_WORK: "vector", SCALAR_WORK: "scalar"}.get(event.kind, "wait")
         spans.append((core, event.pipe, command, replay.clock.started, end, replay.clock.waited, event.site))

@@ -10,7 +10,7 @@ from ascend_sim.chips import Chip
 from ascend_sim.isa.enums import PIPE_NAMES
 from ascend_sim.timing._l2_cache import L2Cache
 from ascend_sim.timing._tape_replay import CACHE_LINE_BYTES, TapeReplay
-from ascend_sim.timing.task_timing import Misses, Timing, engine_costs, launched
+from ascend_sim.timing.task_timing import Misses, Timing, ai_core_timing, engine_costs
 
 _MAX_SPANS = 200_000
 
@@ -18,14 +18,14 @@ _MAX_SPANS = 200_000
 def _timing(chip: Chip, misses: Misses, block_dim: int, cycles: float, totals: list[float]) -> Timing:
     *pipes, dram, l2_read, l2_write, read, written, dram_bytes, operations, _ = totals
     cores, l2 = min(block_dim, chip.vector_cores), max(l2_read, l2_write)
-    return launched(
+    return ai_core_timing(
         chip, misses, block_dim, math.ceil(max(cycles, dram, l2)),
         {name: round(busy / cores) for name, busy in zip(PIPE_NAMES, pipes, strict=True)}, dram=dram, l2=l2,
         read_bytes=round(read), written_bytes=round(written), dram_bytes=dram_bytes, operations=round(operations),
     )  # fmt: skip
 
 
-class Tapes(NamedTuple):
+class PlanTapes(NamedTuple):
     """A plan's demand: a tape for each kind of block. Its misses are spread evenly over its copies."""
 
     tapes: tuple[bytes, ...]
@@ -34,7 +34,7 @@ class Tapes(NamedTuple):
     read_bytes: int = 0
     written_bytes: int = 0
 
-    def counted(self, chip: Chip) -> Tapes:
+    def with_byte_counts(self, chip: Chip) -> PlanTapes:
         """Return a copy with `read_bytes` and `written_bytes` filled in."""
         timing = self.timing(chip, Misses(0, 0))
         return self._replace(read_bytes=timing.read_bytes, written_bytes=timing.written_bytes)

@@ -86,7 +86,7 @@ def dram_cycles(chip: Chip, read: float, written: float) -> float:
     return (read + written + chip.timing("dram_turnaround") * min(read, written)) / rates(chip).dram_rate
 
 
-def launched(
+def ai_core_timing(
     chip: Chip, misses: Misses, block_dim: int, cycles: int, pipes: Mapping[str, int], *, dram: float, l2: float,
     read_bytes: int, written_bytes: int, dram_bytes: float, operations: int, start_us: float = 0,
 ) -> Timing:  # fmt: skip

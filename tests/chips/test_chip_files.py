@@ -41,7 +41,7 @@ def test_a_file_of_changes_keeps_the_rest_of_its_base(tmp_path, encoding):
 
 
 def test_a_whole_chip_takes_the_constants_that_it_lacks_from_its_family(tmp_path):
-    content = re.sub(r"(?m)^(cube_launch_us|cube_read_gibps) .*\n", "", files.text_of(chips.find(SOC)))
+    content = re.sub(r"(?m)^(cube_launch_us|cube_read_gibps) .*\n", "", files.to_toml(chips.find(SOC)))
     chip = chips.find(saved(tmp_path, content))
     assert (chip.timing("cube_launch_us"), chip.cube_read_gibps) == (chips.find(SOC).timing("cube_launch_us"), None)
 
@@ -105,7 +105,7 @@ def test_a_broken_file_is_refused_with_its_cause(tmp_path, content, cause):
 
 
 def test_a_written_file_that_is_cut_anywhere_is_refused(tmp_path):
-    content = files.text_of(chips.find(SOC)).rstrip()
+    content = files.to_toml(chips.find(SOC)).rstrip()
     for end in range(len(content) - 1, 0, -7):
         with pytest.raises(sim.SimError):
             chips.find(saved(tmp_path, content[:end]))

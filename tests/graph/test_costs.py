@@ -57,12 +57,14 @@ def test_work_grows_in_step_with_the_width_of_a_graph(op_type):
 def test_a_tensor_takes_the_last_free_bucket(seed):
     chance, lives = random.Random(seed), {}
     for at in range(chance.randrange(1, 70)):
-        born = at + chance.randrange(8)
-        last_read = chance.choice([None, born + 1, born + 3, born + 20])
-        lives[Slot(chance.randrange(1, 99))] = workspace.Lifetime(born, last_read, is_kept=chance.random() < 0.1)
+        first_write = at + chance.randrange(8)
+        last_read = chance.choice([None, first_write + 1, first_write + 3, first_write + 20])
+        lives[Slot(chance.randrange(1, 99))] = workspace.Lifetime(first_write, last_read, is_kept=chance.random() < 0.1)
     expected = []
     for slot, life in lives.items():
-        free = [each for each in expected if not lives[each[-1]].is_result and lives[each[-1]].last_read < life.born]
+        free = [
+            each for each in expected if not lives[each[-1]].is_result and lives[each[-1]].last_read < life.first_write
+        ]
         if free:
             free[-1].append(slot)
         else:

@@ -28,7 +28,7 @@ def chain(size, length=3, chip=CHIP):
 
 
 def dram_mib(executor, start):
-    return [round(task.dram_bytes / MIB) for task in launcher_list(executor).timed(start)]
+    return [round(task.dram_bytes / MIB) for task in launcher_list(executor).timed_tasks(start)]
 
 
 def test_a_result_that_fits_stays_for_the_next_task():
@@ -39,7 +39,7 @@ def test_a_result_that_fits_stays_for_the_next_task():
 def test_tensors_that_do_not_fit_come_from_dram_and_go_back():
     executor = chain(32 * MIB)
     assert (dram_mib(executor, "cold"), dram_mib(executor, "warm")) == ([60, 64, 64], [64, 64, 64])
-    assert {task.bound for task in launcher_list(executor).timed("cold")} == {"DRAM"}
+    assert {task.bound for task in launcher_list(executor).timed_tasks("cold")} == {"DRAM"}
 
 
 def test_workspace_that_is_reused_takes_no_more_of_l2():
@@ -47,7 +47,9 @@ def test_workspace_that_is_reused_takes_no_more_of_l2():
 
 
 def test_a_model_adds_the_fetch_of_each_kernel_and_a_piece_of_one_finds_less_in_l2():
-    warm, steady, model = (launcher_list(chain(2 * MIB, 1)).timed(start)[0] for start in ("warm", "steady", "model"))
+    warm, steady, model = (
+        launcher_list(chain(2 * MIB, 1)).timed_tasks(start)[0] for start in ("warm", "steady", "model")
+    )
     assert steady.duration_us - warm.duration_us == pytest.approx(
         CHIP.timing("code_fetch_us_per_core") * warm.block_dim
     )
@@ -57,7 +59,9 @@ def test_a_model_adds_the_fetch_of_each_kernel_and_a_piece_of_one_finds_less_in_
 def test_every_launch_starts_cold_and_nothing_is_timed_twice():
     executor = chain(MIB)
     first, second = executor.launch(), executor.launch()
-    assert first == launcher_list(executor).timed("cold") and all(a is b for a, b in zip(first, second, strict=True))
+    assert first == launcher_list(executor).timed_tasks("cold") and all(
+        a is b for a, b in zip(first, second, strict=True)
+    )
 
 
 @pytest.mark.parametrize("change", [{"dram_gbps": 400}, {"l2_bytes": MIB}, {"mhz": 1000}])

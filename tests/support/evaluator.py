@@ -64,8 +64,8 @@ class Draw:
     def numbers(self, low, high, count):
         return [self.number(low, high) for _ in range(count)]
 
-    def shape(self, least_rank=1, most_rank=4, least=1):
-        return self.numbers(least, 5, self.number(least_rank, most_rank))
+    def shape(self, min_rank=1, most_rank=4, least=1):
+        return self.numbers(least, 5, self.number(min_rank, most_rank))
 
     def axis(self, rank):
         return self.number(-rank, rank - 1)

@@ -13,9 +13,9 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
 from ascend_sim.ops import cube
 from ascend_sim.ops.common import host_routines
-from ascend_sim.ops.common.arguments import resized
+from ascend_sim.ops.common.arguments import with_axis_length
 from ascend_sim.ops.cube.formats import format_of
-from ascend_sim.profiling.reading.profiler_csv import Stored
+from ascend_sim.profiling.reading.profiler_csv import TensorDesc
 from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.tensor import Shape
 
@@ -51,7 +51,7 @@ def matmul(job: Job, _: str) -> None:
         raise invalid_argument(f"the matrices {list(a)} and {list(b)} have no common depth")
     x = job.tensor(left, a)
     job.loops[ROW_LOOP] = max(math.prod(a[:-2]), math.prod(b[:-2]))
-    w = job.tensor(right, resized(b, len(b) - (1 if flags[1] else 2), k), dtype_of(x))
+    w = job.tensor(right, with_axis_length(b, len(b) - (1 if flags[1] else 2), k), dtype_of(x))
     if dtype_of(x).kind == "float" or dtype_of(x).bits > 8:
         cube.matmul(x, w, transpose_a=flags[0], transpose_b=flags[1], **job.launch)
     else:
@@ -63,7 +63,7 @@ def matmul(job: Job, _: str) -> None:
     _finish(job, hf32=any(job.integers("hf32")))
 
 
-def _kernel_and_groups(weights: Stored, x: Shape, filters: int) -> tuple[Shape, int]:
+def _kernel_and_groups(weights: TensorDesc, x: Shape, filters: int) -> tuple[Shape, int]:
     if weights.format.startswith("FRACTAL_Z") or weights.format == "C1HWNCOC0":
         # A channel block meets only the filters of its group, or of the few groups merged with it.
         blocks, width = ceil_div(x[1], weights.shape[-1]), weights.shape[-3] * weights.shape[-2]

@@ -9,8 +9,8 @@ import operator
 from ascend_sim.dtypes import FLOAT32, INT32
 from ascend_sim.ops.elementwise import elementary
 from ascend_sim.ops.elementwise.elementary import sigmoid
-from ascend_sim.ops.elementwise.expressions import Expr, relu, sqrt, where, whole
-from ascend_sim.ops.elementwise.functions import FUNCTIONS, Function, Maths, in_float32
+from ascend_sim.ops.elementwise.expressions import Expr, relu, round_to_integral, sqrt, where
+from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp, Maths, in_float32
 
 _REALS = ("float", "int", "uint")
 _PI_PARTS = (3.140625, 9.675026e-4, 1.509958e-7, 5.126688e-12)
@@ -18,15 +18,15 @@ _SINE = tuple((-1) ** power / math.factorial(2 * power + 1) for power in range(6
 
 
 def _sin(x: Expr) -> Expr:
-    half_turns = whole(x * (1 / math.pi), "RINT")
+    half_turns = round_to_integral(x * (1 / math.pi), "RINT")
     rest = functools.reduce(lambda rest, part: rest - half_turns * part, _PI_PARTS, x)
-    sign = whole(half_turns * 0.5, "FLOOR") * 4 - half_turns * 2 + 1
+    sign = round_to_integral(half_turns * 0.5, "FLOOR") * 4 - half_turns * 2 + 1
     return rest * elementary.polynomial(rest * rest, _SINE) * sign
 
 
 def _floor_div(a: Expr, b: Expr) -> Expr:
     if a.dtype.kind == "float":
-        return whole(a.to(FLOAT32) / b.to(FLOAT32), "FLOOR").to(a.dtype)
+        return round_to_integral(a.to(FLOAT32) / b.to(FLOAT32), "FLOOR").to(a.dtype)
     x, y = a.to(INT32), b.to(INT32)
     quotient = x / y
     return where((x - quotient * y).to(FLOAT32) * y.to(FLOAT32) < 0, quotient - 1, quotient).to(a.dtype)
@@ -63,10 +63,12 @@ _WIDENED: dict[str, Maths] = {
     "SwishGrad": _swish_grad,
 }
 
-FORMULAS: dict[str, Function] = {
+FORMULAS: dict[str, ElementwiseOp] = {
     **FUNCTIONS,
-    **{name: Function(maths, _REALS) for name, maths in _EXACT.items()},
-    **{name: Function(in_float32(maths)) for name, maths in _WIDENED.items()},
-    **{f"{name}Gate": Function(_gated(FUNCTIONS[name].maths)) for name in ("Swish", "Gelu", "Sigmoid")},
-    "MaskedFill": Function(lambda x, mask, value: where(mask > 0, value, x), _REALS, same=slice(None, None, 2)),
+    **{name: ElementwiseOp(maths, _REALS) for name, maths in _EXACT.items()},
+    **{name: ElementwiseOp(in_float32(maths)) for name, maths in _WIDENED.items()},
+    **{f"{name}Gate": ElementwiseOp(_gated(FUNCTIONS[name].maths)) for name in ("Swish", "Gelu", "Sigmoid")},
+    "MaskedFill": ElementwiseOp(
+        lambda x, mask, value: where(mask > 0, value, x), _REALS, same_dtype_operands=slice(None, None, 2)
+    ),
 }

@@ -11,10 +11,10 @@ from ascend_sim import dtypes, kernel
 from ascend_sim.dtypes import DType
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.ops.common import host_routines
-from ascend_sim.ops.common.data_movement import Flow, Passes, Traffic, traffic_cost
+from ascend_sim.ops.common.data_movement import Flow, Traffic, VectorPasses, traffic_cost
 from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.layout import formats
-from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Stored
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, TensorDesc
 from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, launcher_list
@@ -25,11 +25,11 @@ ROW_LOOP, WIDE_INTEGERS = "row_loop_cycles", "wide_integer_cycles"
 ONE_CALL = 1 / 3  # of a row loop's trip, which copies in, computes and copies out
 
 
-def size(stored: Stored) -> int:
+def size(stored: TensorDesc) -> int:
     return math.prod(stored.shape)
 
 
-def plain_shape(stored: Stored) -> Shape:
+def plain_shape(stored: TensorDesc) -> Shape:
     """Return the unblocked shape, with any channels on axis 1."""
     if stored.format in ("NHWC", "NDHWC") and len(stored.shape) == len(stored.format):
         return stored.shape[0], stored.shape[-1], *stored.shape[1:-1]
@@ -49,12 +49,12 @@ class Job:
         self.loops: dict[str, float] = {}
         """That kernel's scalar loop trips, keyed by the timing constant for one trip."""
 
-    def loop_over_rows(self, stored: Stored, length: int, trips_each: float = 1) -> None:
+    def loop_over_rows(self, stored: TensorDesc, length: int, trips_each: float = 1) -> None:
         """Count loop trips for rows that are not whole blocks, since each needs its own calls."""
         if dtypes.of(stored.dtype).nbytes(length) % BLOCK_BYTES:
             self.loops[ROW_LOOP] = trips_each * size(stored) / length
 
-    def tensor(self, stored: Stored, shape: Shape | None = None, dtype: DType | None = None) -> Tensor:
+    def tensor(self, stored: TensorDesc, shape: Shape | None = None, dtype: DType | None = None) -> Tensor:
         dims, dtype = as_shape(stored.shape if shape is None else shape), dtype or dtypes.of(stored.dtype)
         return Tensor(self.device, Slot(dtype.nbytes(math.prod(dims))), dtype, dims)
 
@@ -65,12 +65,16 @@ class Job:
         return list(map(int, numbers))
 
     def stream(
-        self, inputs: tuple[Stored, ...], outputs: tuple[Stored, ...], passes: int = 0, runs: tuple[int, int] = (1, 1)
+        self,
+        inputs: tuple[TensorDesc, ...],
+        outputs: tuple[TensorDesc, ...],
+        passes: int = 0,
+        runs: tuple[int, int] = (1, 1),
     ) -> None:
         """Stream these through UB, with `passes` float32 instructions per element of the largest."""
         read, written = (tuple(map(self.tensor, side)) for side in (inputs, outputs))
         largest = max(tensor.size for tensor in read + written)
-        work = (Passes(kernel.mul, dtypes.FLOAT32, dtypes.FLOAT32.nbytes(largest), passes),) * bool(passes)
+        work = (VectorPasses(kernel.mul, dtypes.FLOAT32, dtypes.FLOAT32.nbytes(largest), passes),) * bool(passes)
         traffic = Traffic(
             Flow(host_routines.nbytes(*read), runs[0]), Flow(host_routines.nbytes(*written), runs[1]), passes=work
         )

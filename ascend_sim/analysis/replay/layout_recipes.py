@@ -11,7 +11,7 @@ from ascend_sim.analysis.replay.job import ONE_CALL, ROW_LOOP, Job, plain_shape,
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.ops import layout
 from ascend_sim.ops.layout import formats
-from ascend_sim.profiling.reading.profiler_csv import Stored
+from ascend_sim.profiling.reading.profiler_csv import TensorDesc
 from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.tensor import Shape
 
@@ -37,7 +37,9 @@ def trans_data(job: Job, _: str) -> None:
         # Our own exports give plain shapes, and the formats as attributes.
         for side in ("src", "dst"):
             if (form := job.attributes.get(f"{side}_format", "")) in formats.FORMATS and size(job.x):
-                task = formats.timed_only(job.tensor(job.x), form, to_blocks=side == "dst", name=job.launch["name"])
+                task = formats.timing_only_launcher(
+                    job.tensor(job.x), form, to_blocks=side == "dst", name=job.launch["name"]
+                )
                 launcher_list(job.executor).append(task)
         return
     shape, c0 = plain_shape(plain), blocked.shape[-1]
@@ -51,7 +53,7 @@ def trans_data(job: Job, _: str) -> None:
         layout.from_format(job.tensor(blocked, stored), blocked.format, x.shape, **job.launch)
 
 
-def _nested(small: Stored, large: Stored) -> tuple[Shape, Shape]:
+def _nested(small: TensorDesc, large: TensorDesc) -> tuple[Shape, Shape]:
     """Return both shapes at one rank, with the first no longer than the second on any axis."""
     part = attribute_inference.with_rank(small.shape, large.shape)
     if len(part) == len(large.shape) and all(map(int.__le__, part, large.shape)):
@@ -67,7 +69,7 @@ def strided_slice(job: Job, _: str) -> None:
     layout.strided_slice(x, starts=[0] * len(part), ends=part, **job.launch)
 
 
-def _parts(pieces: tuple[Stored, ...], whole: Stored) -> tuple[int, list[Shape]]:
+def _parts(pieces: tuple[TensorDesc, ...], whole: TensorDesc) -> tuple[int, list[Shape]]:
     """Return the axis along which `whole` is cut, and each piece's shape at that rank."""
     shapes = [attribute_inference.with_rank(piece.shape, whole.shape) for piece in pieces]
     return attribute_inference.differing_axis(shapes[0], whole.shape), shapes

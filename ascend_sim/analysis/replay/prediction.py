@@ -15,7 +15,7 @@ from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.ops.casts.operator import aicore_pairs
 from ascend_sim.ops.common.placement import Placement, kernels, place
-from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Stored
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, TensorDesc
 from ascend_sim.profiling.task import Engine, Fidelity
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.context import context_of
@@ -64,7 +64,7 @@ class Prediction(NamedTuple):
 
 
 def _retyped(call: OperatorCall, choose: Callable[[dtypes.DType], str | None]) -> OperatorCall:
-    def changed(side: tuple[Stored, ...]) -> tuple[Stored, ...]:
+    def changed(side: tuple[TensorDesc, ...]) -> tuple[TensorDesc, ...]:
         return tuple(each._replace(dtype=choose(dtypes.of(each.dtype)) or each.dtype) for each in side)
 
     return call._replace(inputs=changed(call.inputs), outputs=changed(call.outputs))
@@ -155,8 +155,8 @@ def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> 
         return RowKernel(reason="the row has no operator type or shapes; profile at level 1, with shapes recorded")
     if operator is None:
         return RowKernel(reason=f"there is no model of the operator type {call.op_type}")
-    if call.flaw or not (call.inputs or call.outputs):
-        return RowKernel(reason=call.flaw or "the row has no shapes; profile at level 1, with shapes recorded")
+    if call.parse_error or not (call.inputs or call.outputs):
+        return RowKernel(reason=call.parse_error or "the row has no shapes; profile at level 1, with shapes recorded")
     if not (call.inputs or operator.recipe in ("fill", "stream")):
         return RowKernel(reason="the row has no input shapes")
     if any(len(each.shape) > MAX_RANK for each in call.inputs + call.outputs):

@@ -17,7 +17,7 @@ from ascend_sim.ops import elementwise, layout, pooling
 from ascend_sim.ops.common import tiling
 from ascend_sim.ops.reductions import norms, softmax
 from ascend_sim.ops.reductions.reduce import reduce
-from ascend_sim.profiling.reading.profiler_csv import Stored
+from ascend_sim.profiling.reading.profiler_csv import TensorDesc
 from ascend_sim.runtime.tensor import Tensor
 
 _SHARDED_ON_AICPU = {"Add": ops.add, "Mul": ops.mul}
@@ -35,7 +35,7 @@ def _apply(job: Job, name: str, *operands: elementwise.Operand) -> None:
     elementwise.apply(name, *operands, function=FORMULAS[name], placed=job.placement, **attributes, **job.launch)
 
 
-def _broadcast_trips(y: Stored, operands: Sequence[Tensor]) -> float:
+def _broadcast_trips(y: TensorDesc, operands: Sequence[Tensor]) -> float:
     """Count the row loop's trips in a broadcast. Rows need one if they are not whole blocks, or have a value each."""
     shapes = [(1,) * (len(y.shape) - x.ndim) + x.shape for x in operands if x.size > 1]
     axes = [(n, [shape[axis] == n for shape in shapes]) for axis, n in enumerate(y.shape) if n > 1]
@@ -50,7 +50,7 @@ def formula(job: Job, name: str) -> None:
     function = FORMULAS[name]
     kinds = [parameter.kind for parameter in inspect.signature(function.maths).parameters.values()]
     count = len(job.inputs) if inspect.Parameter.VAR_POSITIONAL in kinds else len(kinds) - kinds.count(_ATTRIBUTE)
-    given, shared = job.inputs[:count], range(count)[function.same]
+    given, shared = job.inputs[:count], range(count)[function.same_dtype_operands]
     dtype = dtypes.of(max((x for at, x in enumerate(given) if at in shared), key=size, default=job.y).dtype)
     tensors = [
         job.tensor(x, attribute_inference.broadcasting_to(x.shape, job.y.shape), dtype if at in shared else None)
@@ -62,7 +62,7 @@ def formula(job: Job, name: str) -> None:
     chip, operands = job.device.chip, list[elementwise.Operand](tensors)
     if job.is_dynamic and size(job.y) > 1:  # the scalar unit reads a single value, with no broadcast
         operands = [_SCALAR_ATTRIBUTE if x.size == 1 and at in shared else x for at, x in enumerate(tensors)]
-        operands = operands if any(x.size > 1 for x in tensors[function.same]) else list(tensors)
+        operands = operands if any(x.size > 1 for x in tensors[function.same_dtype_operands]) else list(tensors)
     if dtype.bits == 64 and not tiling.has_registers(chip):
         job.loops[WIDE_INTEGERS] = size(job.y) * (_DIVISION_STEPS if name in _DIVISIONS else 1)
     if any(1 < x.size < size(job.y) for x in tensors):

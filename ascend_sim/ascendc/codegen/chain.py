@@ -14,7 +14,7 @@ from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import folding, importer, protos, values
 from ascend_sim.graph.builder import GraphBuilder
-from ascend_sim.graph.node import Graph, Node, blaming
+from ascend_sim.graph.node import Graph, Node, error_context
 from ascend_sim.graph.parsers import constants
 from ascend_sim.graph.registry import DEFAULT_DOMAIN
 
@@ -43,11 +43,11 @@ def _described(node: Node) -> str:
 
 
 def _needed(graph: Graph) -> list[Node]:
-    return graph.leading_to(port.description.name for port in graph.outputs)
+    return graph.ancestors(port.description.name for port in graph.outputs)
 
 
 def _require_generator(node: Node) -> None:
-    if node.domain != DEFAULT_DOMAIN or node.is_users or node.op_type not in {*GENERATORS, "Constant"}:
+    if node.domain != DEFAULT_DOMAIN or node.is_user_defined or node.op_type not in {*GENERATORS, "Constant"}:
         raise invalid_argument(f"no code is generated for this operator, only for {', '.join(sorted(GENERATORS))}")
     if node.can_run and node.parser is None:
         raise invalid_argument(f"no code is generated for this form of it, in opset {node.opset}")
@@ -141,12 +141,12 @@ class _Translation:
 
     def run(self, name: str) -> Chain:
         for node in _needed(self._graph):
-            with blaming(functools.partial(_described, node)):
+            with error_context(functools.partial(_described, node)):
                 self._node(node)
         arguments = []
         for at, port in enumerate(self._graph.outputs):
             output = port.description.name
-            with blaming(functools.partial("output {!r}".format, output)):
+            with error_context(functools.partial("output {!r}".format, output)):
                 self._store(output)
             arguments.append(Argument(output, self._output_stems[at], self._stored[at], is_output=True))
         for fed, stem in self._input_stems.items():
@@ -159,7 +159,7 @@ def translate(source: protos.ModelSource) -> Chain:
     proto = protos.read_model(source)
     model = importer.import_model(proto)
     for node in _needed(model.graph):
-        with blaming(functools.partial(_described, node)):
+        with error_context(functools.partial(_described, node)):
             _require_generator(node)
     graph = importer.require_runnable(model).graph
     if not graph.outputs:

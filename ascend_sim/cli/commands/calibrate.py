@@ -91,7 +91,7 @@ def execute(args: argparse.Namespace) -> Report:
         fit = _fitted(rows_by_soc)
         start, names = fit.observations[0].chip, ", ".join(Path(path).name for path in rows_by_soc[args.soc[0]])
         chip = fit.chip(start, "".join(each if each.isprintable() else "?" for each in names[:_MAX_SOURCE_CHARS]))
-        stream.write(chip_files.text_of(chip).encode())
+        stream.write(chip_files.to_toml(chip).encode())
 
     rows = sum(len(own) for by_path in rows_by_soc.values() for own in by_path.values())
     constants = {

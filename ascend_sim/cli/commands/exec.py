@@ -12,7 +12,7 @@ from typing import Any
 from ascend_sim import chips
 from ascend_sim.ascendc import process
 from ascend_sim.ascendc.acl_host import LaunchStart
-from ascend_sim.ascendc.compiled_source import Source
+from ascend_sim.ascendc.compiled_source import SourceFile
 from ascend_sim.cli.common import options, stdio
 from ascend_sim.cli.common.report import FAILED, Report, UsageError, notify
 from ascend_sim.profiling.profile import Profile
@@ -63,7 +63,7 @@ def execute(args: argparse.Namespace) -> Report:
     options.prepare_report(args.report)
     flags = [*(f"-D{define}" for define in args.defines), *(f"-I{os.path.abspath(folder)}" for folder in args.folders)]
     chip = chips.find(args.soc)
-    library = Source(args.source, flags).build(chip)
+    library = SourceFile(args.source, flags).build(chip)
     with tempfile.TemporaryFile() if args.json else contextlib.nullcontext() as output:
         *events, ending = process.run(
             library, [args.source, *args.arguments], lambda: Device(args.soc, threads=args.threads), _notify, output,

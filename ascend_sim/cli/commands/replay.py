@@ -107,8 +107,11 @@ def read_profile(path: str) -> list[Row]:
         rows = read_rows(path)
     except SimError as error:
         raise UsageError(str(error)) from None
-    if flawed := [row for row in rows if row.call.flaw]:
-        notify("warning", f"{counted(len(flawed), 'row')} cannot be read; line {flawed[0].line}: {flawed[0].call.flaw}")
+    if flawed := [row for row in rows if row.call.parse_error]:
+        notify(
+            "warning",
+            f"{counted(len(flawed), 'row')} cannot be read; line {flawed[0].line}: {flawed[0].call.parse_error}",
+        )
     return rows
 
 

@@ -17,12 +17,12 @@ from ascend_sim.cli.common.values import Value, value_data, value_lines
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.json_data import profile_data
-from ascend_sim.profiling.reporting.progress import Show, progress
+from ascend_sim.profiling.reporting.progress import ProgressCallback, progress
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.context import context_of
 
 if TYPE_CHECKING:
-    from ascend_sim.graph.program import Program
+    from ascend_sim.graph.program import CompiledGraph
 
 _Run = tuple[dict[str, Value], Profile]
 
@@ -44,7 +44,7 @@ def _as_arrays(output: Any) -> Value:
     return array.astype(str) if array.dtype == object else array
 
 
-def _runs(program: Program, feeds: Feeds, count: int, show: Show) -> Iterator[_Run]:
+def _runs(program: CompiledGraph, feeds: Feeds, count: int, show: ProgressCallback) -> Iterator[_Run]:
     from ascend_sim.graph.plans import Runner
 
     graph, runner = program.model.graph, Runner(program)

@@ -51,6 +51,6 @@ def _data(chip: chips.Chip) -> dict[str, Any]:
 def execute(args: argparse.Namespace) -> Report:
     if args.export:
         chip = chips.find(args.export)
-        content = files.text_of(chip)
+        content = files.to_toml(chip)
         return Report(content.splitlines, lambda: {"socs": [_data(chip)], "chip_file": content})
     return Report(_lines, lambda: {"socs": [_data(chip) for chip in chips.all_chips()]})

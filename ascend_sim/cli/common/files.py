@@ -21,7 +21,7 @@ from ascend_sim.text import decode_text
 
 _NPY_MAGIC, _ZIP_MAGIC = b"\x93NUMPY", b"PK"
 
-replacing = functools.partial(files.replacing, refusal=UsageError)
+replacing = functools.partial(files.atomic_write, refusal=UsageError)
 read_bytes = functools.partial(files.read_bytes, refusal=UsageError)
 
 

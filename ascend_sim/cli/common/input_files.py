@@ -24,7 +24,7 @@ def _external_data(path: str) -> list[str]:
     from ascend_sim.graph import external, protos  # onnx is slow to import
 
     try:
-        model = protos.read_model(files.read_bytes(path, most=protos.MAX_BYTES))
+        model = protos.read_model(files.read_bytes(path, limit=protos.MAX_BYTES))
     except SimError:
         return []  # the command reports the error itself
     return [os.path.join(os.path.dirname(path), location) for location in external.locations(model)]
@@ -45,7 +45,7 @@ def _paths(args: argparse.Namespace) -> Iterator[str]:
 
 @contextlib.contextmanager
 def protected(args: argparse.Namespace) -> Iterator[None]:
-    with files.sparing(_paths(args)):
+    with files.protecting(_paths(args)):
         for output in _given(args, "output"):
             files.require_replaceable(output, UsageError)  # fail before the work
         yield

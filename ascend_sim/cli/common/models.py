@@ -14,7 +14,7 @@ from ascend_sim.errors import SimError, Status
 from ascend_sim.profiling.reporting import terminal
 
 if TYPE_CHECKING:
-    from ascend_sim.graph.program import Program
+    from ascend_sim.graph.program import CompiledGraph
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +69,7 @@ def as_usage_errors() -> Iterator[None]:
         raise
 
 
-def load_for_each(args: argparse.Namespace, socs: Sequence[str], *, must_run: bool = True) -> list[Program]:
+def load_for_each(args: argparse.Namespace, socs: Sequence[str], *, must_run: bool = True) -> list[CompiledGraph]:
     """Read and fold the model once, and return a program per chip. Only one of them may run it."""
     from ascend_sim.graph import importer, program, protos  # onnx is slow to import
     from ascend_sim.runtime.device import Device
@@ -80,7 +80,7 @@ def load_for_each(args: argparse.Namespace, socs: Sequence[str], *, must_run: bo
     kept = [*args.keep_dtype, *(name for listing in args.keep_dtype_file for name in files.read_names(listing))]
     with as_usage_errors():
         model = importer.import_model(protos.read_model(path_of(args)))
-        first = program.Program(
+        first = program.CompiledGraph(
             importer.require_runnable(model) if must_run else model, Device(socs[0], threads=args.threads),
             "fp16" if args.precision_mode is None else args.precision_mode, kept,
             fuses=not args.no_fusion and args.oo_level != "O1", allows_hf32=True,
@@ -88,15 +88,15 @@ def load_for_each(args: argparse.Namespace, socs: Sequence[str], *, must_run: bo
         return [first, *(first.for_dry_run_on(Device(soc, threads=args.threads), kept) for soc in socs[1:])]
 
 
-def load(args: argparse.Namespace, *, must_run: bool = True) -> Program:
+def load(args: argparse.Namespace, *, must_run: bool = True) -> CompiledGraph:
     return load_for_each(args, [args.soc], must_run=must_run)[0]
 
 
-def feeds_for(program: Program, args: argparse.Namespace) -> Feeds:
+def feeds_for(program: CompiledGraph, args: argparse.Namespace) -> Feeds:
     return Feeds(program.model.graph.inputs, args.input, options.input_shapes(args.input_shape), args.seed)
 
 
-def title(program: Program, args: argparse.Namespace) -> str:
+def title(program: CompiledGraph, args: argparse.Namespace) -> str:
     return f"{terminal.printable(path_of(args))} on {program.device.soc}, in {program.precision.name}"
 
 

@@ -77,7 +77,7 @@ def add_report(parser: argparse.ArgumentParser) -> None:
 def prepare_report(folder: str | None) -> None:
     """Create the report folder now, so that a bad path fails before the work."""
     if folder is not None:
-        files.made_folder(folder, UsageError)
+        files.make_folder(folder, UsageError)
 
 
 def write_reports(folder: str | None, profiles: Sequence[Profile], title: str) -> list[str]:

@@ -7,7 +7,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ascend_sim.engine._state cimport MAX_ORIGINS, Origin, fail
-from ascend_sim.isa._rules cimport REGISTER_BYTES, Rule, Spread
+from ascend_sim.isa._rules cimport REGISTER_BYTES, Propagation, Rule
 
 
 cdef uint8_t origin(Core* core, const char* code, int site, int buffer) noexcept nogil:
@@ -105,21 +105,21 @@ cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* resu
     cdef int out_shift = part * rule.out_width if rule.out_width < rule.width else 0
     memset(result, 0, REGISTER_BYTES)
 
-    if rule.spread == Spread.MOVED:
+    if rule.spread == Propagation.MOVED:
         rule.lanes(result, a, b, register_at(core, op.c), mode)
         taint_lanes(result, c, rule.width)
         if rule.second != NULL:
             rule.second(second, a, b, register_at(core, op.c), mode)
         return
-    if rule.spread == Spread.LANES:
+    if rule.spread == Propagation.LANES:
         for lane in range(REGISTER_BYTES // rule.width):
             at = lane * rule.width + op.shift
             memset(result + lane * rule.width + out_shift,
                    any_bad(a + at, rule.in_width) or any_bad(b + at, rule.in_width) or any_bad(c + at, rule.in_width),
                    rule.out_width)
-    elif rule.spread == Spread.BITS:
+    elif rule.spread == Propagation.BITS:
         widen_bits(result, a + part * (32 // rule.width), 32 // rule.width)
-    elif rule.spread == Spread.WHOLE:
+    elif rule.spread == Propagation.WHOLE:
         core.machine.zero_inactive[1](result, a, a, register_at(core, op.c), 0)
         memset(result, any_bad(result, REGISTER_BYTES) or any_bad(c, REGISTER_BYTES), REGISTER_BYTES)
         for at in range(REGISTER_BYTES):
@@ -127,7 +127,7 @@ cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* resu
     else:
         for at in range(REGISTER_BYTES):
             result[at] = a[at] or b[at]
-            if rule.spread == Spread.AND and not (
+            if rule.spread == Propagation.AND and not (
                     (a[at] or register_at(core, op.a)[at]) and (b[at] or register_at(core, op.b)[at])):
                 result[at] = 0  # anything and a known zero is zero
     memcpy(second, result, REGISTER_BYTES)

@@ -3,7 +3,7 @@ from ascend_sim.isa._csrc cimport Instruction
 from ascend_sim.isa._rules cimport Op, Rule, Step
 
 cdef enum:
-    LONGEST_EXPANSION = 16
+    MAX_EXPANSION_OPS = 16
 
 # The instruction's rule, or NULL with a fault if this chip lacks it, its dtype or one of its modes.
 cdef const Rule* legal_rule(Core* core, const Instruction* instruction) noexcept nogil

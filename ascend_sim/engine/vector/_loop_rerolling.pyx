@@ -34,7 +34,7 @@ cdef int trips_of(const Op* ops, int count, int period) noexcept nogil:
     return at // period
 
 
-cdef void roll_up(Trace* trace, const Rule* loop) noexcept nogil:
+cdef void reroll_loops(Trace* trace, const Rule* loop) noexcept nogil:
     """Reroll in place, which is safe because a loop and its body are shorter than the trips they replace."""
     cdef Op[<int>MAX_PERIOD] body
     cdef Op* ops = trace.ops

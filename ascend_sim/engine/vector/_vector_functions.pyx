@@ -125,7 +125,7 @@ cdef int access_of(const Op* ops, int count) noexcept nogil:
 
 
 cdef int issue_register(Core* core, const Instruction* instruction) noexcept nogil:
-    cdef Op[<int>_decode.LONGEST_EXPANSION] ops
+    cdef Op[<int>_decode.MAX_EXPANSION_OPS] ops
     cdef Instruction bound = instruction[0]
     if not core.block.in_function:
         return fail(core, "outside-function")

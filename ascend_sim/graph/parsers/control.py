@@ -100,14 +100,14 @@ class _Trips:
         return list(results)
 
 
-@onnx_op("If", since=1, outputs=MANY, role=Role.STEERS)
+@onnx_op("If", since=1, outputs=MANY, role=Role.CONTROL_FLOW)
 def if_(g: GraphBuilder, condition: Edge, *, then_branch: Graph, else_branch: Graph) -> Edges:
     outputs = _call(g, then_branch if _item(g, condition, "condition") else else_branch, [], len(g.node.outputs))
     g.release(outputs)
     return list(outputs if is_constant(condition) else map(_non_constant, outputs))
 
 
-@onnx_op("Loop", since=1, outputs=MANY, role=Role.STEERS)
+@onnx_op("Loop", since=1, outputs=MANY, role=Role.CONTROL_FLOW)
 def loop(
     g: GraphBuilder, max_trips: Edge | None = None, condition: Edge | None = None, *initial: Edge, body: Graph
 ) -> Edges:
@@ -125,7 +125,7 @@ def loop(
     return trips.finish()[1:]
 
 
-@onnx_op("Scan", since=9, outputs=MANY, role=Role.STEERS)
+@onnx_op("Scan", since=9, outputs=MANY, role=Role.CONTROL_FLOW)
 def scan(
     g: GraphBuilder, *inputs: Value, body: Graph, num_scan_inputs: int, scan_input_axes: list[int] | None = None,
     scan_input_directions: list[int] | None = None, scan_output_axes: list[int] | None = None,
@@ -153,7 +153,7 @@ def scan(
     return trips.finish(scan_output_axes or (), scan_output_directions or ())
 
 
-@onnx_op("Scan", since=8, outputs=MANY, role=Role.STEERS)
+@onnx_op("Scan", since=8, outputs=MANY, role=Role.CONTROL_FLOW)
 def scan_batches(
     g: GraphBuilder, lengths: Value | None = None, *inputs: Value, body: Graph, num_scan_inputs: int,
     directions: list[int] | None = None,
@@ -175,7 +175,7 @@ def scan_batches(
     return results
 
 
-@onnx_op("SequenceMap", since=17, outputs=MANY, role=Role.STEERS)
+@onnx_op("SequenceMap", since=17, outputs=MANY, role=Role.CONTROL_FLOW)
 def sequence_map(g: GraphBuilder, sequence: TensorSequence, *others: Edge, body: Graph) -> Edges:
     inputs, trips = (sequence, *others), _Trips(g, body, [])
     if any(isinstance(edge, TensorSequence) and len(edge.tensors) != len(sequence.tensors) for edge in others):

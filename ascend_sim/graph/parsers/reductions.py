@@ -24,7 +24,7 @@ def with_axes_input(
     listed = [] if axes is None else g.listed(axes, "axes")
     if listed or not noop_with_empty_axes:
         return _reduced(g, data, listed or None, keepdims)
-    return data if REDUCTIONS[g.node.op_type].keeps_a_lone_element else _reduced(g, data, [], keepdims)
+    return data if REDUCTIONS[g.node.op_type].is_identity_on_one_element else _reduced(g, data, [], keepdims)
 
 
 for _op_type in REDUCTIONS:

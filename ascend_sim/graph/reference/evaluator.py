@@ -162,7 +162,7 @@ def _sim_error(op_type: str, error: BaseException) -> SimError:
     if isinstance(error, ModuleNotFoundError):
         return SimError(f"{op_type} needs a package that is not installed: {cause}", Status.NO_KERNEL)
     if isinstance(error, MemoryError):
-        return memory.shortage(op_type, cause)
+        return memory.out_of_memory(op_type, cause)
     if isinstance(error, NotImplementedError):
         return SimError(f"this form of {op_type} is not implemented: {cause}", Status.NO_KERNEL)
     return invalid_argument(f"{op_type} cannot take these inputs: {cause}")

@@ -20,7 +20,7 @@ from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor, host_view
 
 _NATIVE_SPACE = aicpu.TaskSpace("Cast")
-_TENSORFLOW_SPACE = aicpu.TaskSpace("Cast", is_tf=True)
+_TENSORFLOW_SPACE = aicpu.TaskSpace("Cast")
 _CORE_UNIT = 8
 
 

@@ -8,7 +8,7 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.runtime.tensor import Shape
 
 
-def whole_number(value: object, what: str) -> int:
+def checked_int(value: object, what: str) -> int:
     if not isinstance(value, int | np.integer):
         raise invalid_argument(f"{what} must be a whole number, not {value!r}")
     return int(value)
@@ -16,7 +16,7 @@ def whole_number(value: object, what: str) -> int:
 
 def resolve_axis(axis: int, rank: int, op_type: str) -> int:
     """Check `axis`, and make it non-negative."""
-    if not -rank <= whole_number(axis, f"the axis of {op_type}") < rank:
+    if not -rank <= checked_int(axis, f"the axis of {op_type}") < rank:
         legal = f"it must be from {-rank} to {rank - 1}" if rank else "a scalar has no axis"
         raise invalid_argument(f"axis {axis} of {op_type} is out of range: {legal}")
     return int(axis) % rank
@@ -29,5 +29,5 @@ def distinct_axes(axes: list[int], rank: int) -> set[int]:
     return {axis % rank for axis in axes}
 
 
-def resized(shape: Shape, axis: int, length: int) -> Shape:
+def with_axis_length(shape: Shape, axis: int, length: int) -> Shape:
     return (*shape[:axis], length, *shape[axis + 1 :])

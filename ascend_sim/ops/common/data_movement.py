@@ -41,7 +41,7 @@ class Flow(NamedTuple):
     """Whether the bursts are unaligned to memory requests."""
 
 
-class Passes(NamedTuple):
+class VectorPasses(NamedTuple):
     """Vector work: a two-source call, `times` times over `size` bytes."""
 
     call: Callable[[LocalTensor, LocalTensor, LocalTensor, int], None]
@@ -55,7 +55,7 @@ class Traffic(NamedTuple):
     written: Flow
     shuffled: int = 0
     """The bytes that the vector unit rearranges, because DMA places only whole blocks in UB."""
-    passes: tuple[Passes, ...] = ()
+    passes: tuple[VectorPasses, ...] = ()
     transposes: bool = False
     """Whether UB holds a tile and its transpose, which rules out double buffering."""
 
@@ -180,7 +180,7 @@ class _Transfer(NamedTuple):
 
 def _tile_kernel(
     dst: GlobalTensor, src: GlobalTensor, trips: int, capacity: int, read: _Transfer, written: _Transfer,
-    work: tuple[Passes, ...], buffers: int,
+    work: tuple[VectorPasses, ...], buffers: int,
 ) -> None:  # fmt: skip
     queues = [kernel.TQue("VECIN"), kernel.TQue("VECOUT")] if work else [kernel.TQueBind("VECIN", "VECOUT")]
     pipe, inbound, outbound = kernel.TPipe(), queues[0], queues[-1]
@@ -208,7 +208,7 @@ def _tile_kernel(
 def traffic_cost(device: Device, traffic: Traffic) -> Cost:
     """Time `traffic`, split across the vector cores."""
     chip, flows = device.chip, (traffic.read, traffic.written)
-    shuffle = Passes(kernel.or_, dtypes.UINT16, traffic.shuffled, _SHUFFLE_PASSES)
+    shuffle = VectorPasses(kernel.or_, dtypes.UINT16, traffic.shuffled, _SHUFFLE_PASSES)
     work = [each for each in (shuffle, *traffic.passes) if each.size and each.times]
     size = max(traffic.read.nbytes, traffic.written.nbytes, 1)
     share = tiling.per_core(chip, size, size, REGISTER_BYTES)

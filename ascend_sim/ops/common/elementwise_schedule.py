@@ -22,7 +22,7 @@ from ascend_sim.launch.block import current_block
 from ascend_sim.launch.plan import BlockShare, Plan
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 from ascend_sim.ops.common import tiling, ub_broadcast
-from ascend_sim.ops.common.arguments import resized
+from ascend_sim.ops.common.arguments import with_axis_length
 from ascend_sim.ops.common.loop_nest import Nest
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
@@ -225,7 +225,7 @@ def plan(device: Device, formula: Formula, nest: Nest) -> Plan:
         loops.run(0, tensors, loops.tile, {})
 
     shares = [
-        BlockShare(tuple(start * strides[axis] for strides in nest.strides), resized(nest.dims, axis, part))
+        BlockShare(tuple(start * strides[axis] for strides in nest.strides), with_axis_length(nest.dims, axis, part))
         for start, part in tiling.pieces(nest.dims[axis], length)
     ]
     sizes = [math.prod(itertools.compress(nest.dims, strides)) for strides in nest.strides]

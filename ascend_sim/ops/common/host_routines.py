@@ -12,6 +12,7 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.host import memory
+from ascend_sim.host._threads import on_threads
 from ascend_sim.isa import _array_loops
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
@@ -71,7 +72,7 @@ def round_into(out: Array, values: Array, *, saturating: bool) -> None:
     out[...] = np.nan_to_num(narrow) if saturating else narrow
 
 
-def widened(x: Tensor) -> Array:
+def read_float32(x: Tensor) -> Array:
     """Return a float tensor of up to 32 bits as float32, possibly without a copy."""
     return as_float32(host_view(x))
 
@@ -93,7 +94,7 @@ def in_parallel(device: Device, routine: Callable[[_T], object], items: Sequence
         finally:
             collections.deque(waiting, 0)  # stops the other threads after an error or an interrupt
 
-    _array_loops.on_threads(context_of(device).processor.pool, drain, len(items))
+    on_threads(context_of(device).processor.pool, drain, len(items))
 
 
 @contextlib.contextmanager

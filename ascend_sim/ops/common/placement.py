@@ -24,7 +24,7 @@ class NotModelled(SimError):
         super().__init__(message, Status.NO_KERNEL)
 
 
-class Kernels(NamedTuple):
+class VendorKernels(NamedTuple):
     """The vendor's kernels for one operator on one family."""
 
     vendor_op: str
@@ -60,18 +60,18 @@ def unconvertible(op_type: str, cause: str) -> Placement:
 
 
 @functools.cache
-def _table() -> dict[tuple[str, str], Kernels]:
+def _table() -> dict[tuple[str, str], VendorKernels]:
     table = {}
     for row in chips.read_table("placement.csv", "ascend_sim.ops"):
         first, last = map(int, (row["opsets"] or "1-0").split("-"))
         lists = dtypes.named(row["aicore"]), dtypes.named(row["aicpu"])
-        entry = Kernels(row["vendor_op"], range(first, last + 1), row["unit"], *lists, row["basis"])
+        entry = VendorKernels(row["vendor_op"], range(first, last + 1), row["unit"], *lists, row["basis"])
         for family in chips.families() if row["families"] == "all" else row["families"].split():
             table[row["onnx_op"], family] = entry
     return table
 
 
-def kernels(chip: Chip, onnx_op: str) -> Kernels | None:
+def kernels(chip: Chip, onnx_op: str) -> VendorKernels | None:
     """The vendor's kernels for an operator, or None if it maps the operator to nothing."""
     return _table().get((onnx_op, chip.family.name))
 
@@ -90,7 +90,7 @@ def on_aicore(chip: Chip, onnx_op: str, dtype: DType) -> Placement:
 
 
 @functools.lru_cache(maxsize=4096)
-def _place(found: Kernels | None, family: str, onnx_op: str, dtype: DType) -> Placement:
+def _place(found: VendorKernels | None, family: str, onnx_op: str, dtype: DType) -> Placement:
     if found is None:
         return unconvertible(onnx_op, f"the vendor has no known {onnx_op} kernel")
     op = found.vendor_op

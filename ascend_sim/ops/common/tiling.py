@@ -12,7 +12,7 @@ from ascend_sim import kernel
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.host import fork
-from ascend_sim.host._finalisers import kept_for
+from ascend_sim.host._finalisers import weak_setdefault
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.launch.block import current_block
@@ -94,7 +94,7 @@ def per_device(make: Callable[Concatenate[Device, _P], _T]) -> Callable[Concaten
     def cached(device: Device, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         key = (args, *kwargs.items())
         with lock:
-            cache = kept_for(device, caches, OrderedDict())
+            cache = weak_setdefault(device, caches, OrderedDict())
             if key in cache:
                 cache.move_to_end(key)
                 return cache[key]

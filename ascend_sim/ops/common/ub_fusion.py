@@ -154,8 +154,8 @@ def fuse(executor: Executor, allowed: Container[Launcher]) -> dict[Launcher, tup
     open_groups: dict[Storage, _Group] = {}
 
     def producer_group(tensor: Tensor, launcher: Launcher) -> _Group | None:
-        group, life = open_groups.get(storage_of(tensor)), queue.life(tensor)
-        if group is None or life is None or life.is_kept or readers[storage_of(tensor)] != {launcher}:
+        group, lifetime = open_groups.get(storage_of(tensor)), queue.lifetime(tensor)
+        if group is None or lifetime is None or lifetime.is_kept or readers[storage_of(tensor)] != {launcher}:
             return None
         results = group.parts[-1].outputs[0]
         uses = {_view_key(each) for each in launcher.inputs if storage_of(each) is storage_of(results)}

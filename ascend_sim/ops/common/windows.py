@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
-from ascend_sim.ops.common.arguments import whole_number
+from ascend_sim.ops.common.arguments import checked_int
 from ascend_sim.runtime.tensor import Shape
 
 _AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
@@ -67,7 +67,7 @@ def _inside(start: int, step: int, count: int, length: int) -> tuple[slice, slic
 def _checked_list(values: Sequence[int] | None, what: str, count: int, minimum: int) -> list[int]:
     if values is None:
         return [minimum] * count
-    listed = [whole_number(value, f"each of the {what}") for value in values]
+    listed = [checked_int(value, f"each of the {what}") for value in values]
     if len(listed) != count or min(listed) < minimum:
         raise invalid_argument(f"the {what} must be {count} numbers of at least {minimum}, not {listed}")
     return listed

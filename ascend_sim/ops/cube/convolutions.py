@@ -10,7 +10,7 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div, round_up
-from ascend_sim.ops.common.arguments import whole_number
+from ascend_sim.ops.common.arguments import checked_int
 from ascend_sim.ops.common.windows import Axis, Window
 from ascend_sim.ops.cube import im2col, task
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS, Format, format_of
@@ -55,7 +55,7 @@ def _check_ranks(onnx_op: str, x: Tensor, w: Tensor, groups: int) -> None:
         raise invalid_argument(
             f"{onnx_op} needs an input and weights of one rank, at least 3, but has {x.shape} and {w.shape}"
         )
-    if whole_number(groups, f"the groups of {onnx_op}") < 1 or w.shape[0] % groups:
+    if checked_int(groups, f"the groups of {onnx_op}") < 1 or w.shape[0] % groups:
         raise invalid_argument(f"{onnx_op} cannot split the weights {w.shape} into {groups} groups")
 
 

@@ -16,7 +16,7 @@ from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.ops.cube.formats import FRACTAL_ROW_BYTES, FRACTAL_ROWS, Format
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost
-from ascend_sim.timing.task_timing import Misses, Timing, dram_cycles, launched, rates
+from ascend_sim.timing.task_timing import Misses, Timing, ai_core_timing, dram_cycles, rates
 
 _SIDES = (16, 32, 64, 128, 256, 512, 1024)
 _MAX_COLUMNS = 256  # as in the vendor's kernels
@@ -169,7 +169,7 @@ class _Tiling:
         trips = 2 if chip.family.has_split_cores and self._vector_cycles else 1  # a vector core gets a tile through L2
         latency = trips * (chip.timing("read_latency") + chip.timing("write_latency"))
         both_ways = dram_cycles(chip, missed, misses.written_back)
-        return launched(
+        return ai_core_timing(
             chip, misses, self._cores, math.ceil(latency + max(pipeline, both_ways)),
             {pipe: round(busy) for pipe, busy in (feed | drain).items() if busy}, dram=max(dram, both_ways),
             l2=max(l2, self.written_bytes / rates(chip).l2_write_rate), read_bytes=self.read_bytes,

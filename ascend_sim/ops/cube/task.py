@@ -68,7 +68,7 @@ def check_types(op_type: str, allowed: tuple[DType, ...], a: Tensor, b: Tensor, 
 def _wide(x: Tensor | None) -> Array | None:
     if x is None:
         return None
-    return host_view(x) if dtype_of(x).bits >= 32 else host_routines.widened(x)
+    return host_view(x) if dtype_of(x).bits >= 32 else host_routines.read_float32(x)
 
 
 def _broadcast(values: Array | None, like: Tensor) -> Array | None:

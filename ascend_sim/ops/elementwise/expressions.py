@@ -132,7 +132,7 @@ def clip(x: Expr, low: Term, high: Term) -> Expr:
     return minimum(maximum(x, low), high)
 
 
-def whole(x: Expr, mode: str) -> Expr:
+def round_to_integral(x: Expr, mode: str) -> Expr:
     """Round to an integral float by RINT, FLOOR, CEIL or TRUNC. A zero's sign depends on the chip."""
     return node("whole", x.dtype, x, detail=mode)
 
@@ -154,7 +154,7 @@ def where(condition: Expr, yes: Term, no: Term, dtype: DType | None = None) -> E
     return Expr("select", choices[0].dtype, (condition, *choices))
 
 
-def in_order(root: Expr) -> list[Expr]:
+def topological_order(root: Expr) -> list[Expr]:
     """Return `root` and its dependencies in topological order."""
     found: dict[Expr, None] = {}
 
@@ -173,7 +173,7 @@ def evaluate(root: Expr, inputs: Sequence[Array]) -> Array:
     """Evaluate on the host: for constants, and for dtypes with no published instructions."""
     values: dict[Expr, Array] = {}
     with np.errstate(all="ignore"):
-        for value in in_order(root):
+        for value in topological_order(root):
             if value.op == "input":
                 values[value] = inputs[value.detail].view(value.dtype.numpy)
             elif value.op == "constant":

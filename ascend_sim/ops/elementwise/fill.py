@@ -22,7 +22,7 @@ from ascend_sim.runtime.executor import MAX_RANK, Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, address_of, as_shape, broadcast_to, host_view
 
-_SPACE = aicpu.TaskSpace("Fill", dependence=2, is_tf=True)
+_SPACE = aicpu.TaskSpace("Fill")
 _CORE_UNIT = 512
 _BUFFERS = 2  # the vendor sizes tiles for two, though one is enough
 

@@ -23,9 +23,9 @@ from ascend_sim.ops.elementwise.expressions import (
     maximum,
     minimum,
     relu,
+    round_to_integral,
     sqrt,
     where,
-    whole,
     with_sign_of,
 )
 
@@ -37,11 +37,11 @@ _ANY = (*_BOOL, *_REALS, "complex")
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
+class ElementwiseOp:
     maths: Maths
     kinds: tuple[str, ...] = _FLOATS
     """The kinds of dtype that the maths holds for."""
-    same: slice = field(default_factory=lambda: slice(None))
+    same_dtype_operands: slice = field(default_factory=lambda: slice(None))
     """The operands that share the dtype used for placement."""
     on_bool: Maths | None = None
     """Replaces `maths` for bools, if that is wrong on the bytes 0 and 1."""
@@ -92,7 +92,7 @@ def _clip(x: Expr, low: Expr | None = None, high: Expr | None = None) -> Expr:
 
 
 def _rounding(mode: str) -> Maths:
-    return lambda x: with_sign_of(whole(x, mode), x)
+    return lambda x: with_sign_of(round_to_integral(x, mode), x)
 
 
 def _is_inf(x: Expr, *, detect_negative: int = 1, detect_positive: int = 1) -> Expr:
@@ -162,8 +162,8 @@ def _normalised(x: Expr, mean: Expr, factor: Expr, bias: Expr) -> Expr:
     return (x - mean) * factor + bias
 
 
-def _comparison(mode: str) -> Function:
-    return Function(functools.partial(compare, mode), _BOOL + _REALS)
+def _comparison(mode: str) -> ElementwiseOp:
+    return ElementwiseOp(functools.partial(compare, mode), _BOOL + _REALS)
 
 
 _COMPOSITES: dict[str, Maths] = {
@@ -183,45 +183,48 @@ _COMPOSITES: dict[str, Maths] = {
     "ThresholdedRelu": _thresholded_relu,
 }
 
-FUNCTIONS: dict[str, Function] = {
-    "Add": Function(operator.add, _ANY, on_bool=maximum),
-    "Sub": Function(operator.sub, _ANY, on_bool=_differ),
-    "Mul": Function(operator.mul, _ANY, on_bool=minimum),
-    "Div": Function(operator.truediv, _REALS),
-    "Pow": Function(powers.power, _REALS, same=slice(1)),
-    "Sum": Function(_sum, _REALS, joined_by="Sum"),
-    "Mean": Function(_mean, joined_by="Sum"),
-    "Max": Function(_folded(maximum), _REALS, joined_by="Max"),
-    "Min": Function(_folded(minimum), _REALS, joined_by="Min"),
-    "Neg": Function(operator.neg, _REALS),
-    "Abs": Function(abs, _REALS),
-    "Sign": Function(_sign, _REALS),
-    "Reciprocal": Function(lambda x: 1 / x),  # by Div, since Reciprocal is imprecise
-    "Sqrt": Function(sqrt),
-    "Exp": Function(exp),
-    "Log": Function(ln),
-    "Floor": Function(_rounding("FLOOR")),
-    "Ceil": Function(_rounding("CEIL")),
-    "Round": Function(_rounding("RINT")),
+FUNCTIONS: dict[str, ElementwiseOp] = {
+    "Add": ElementwiseOp(operator.add, _ANY, on_bool=maximum),
+    "Sub": ElementwiseOp(operator.sub, _ANY, on_bool=_differ),
+    "Mul": ElementwiseOp(operator.mul, _ANY, on_bool=minimum),
+    "Div": ElementwiseOp(operator.truediv, _REALS),
+    "Pow": ElementwiseOp(powers.power, _REALS, same_dtype_operands=slice(1)),
+    "Sum": ElementwiseOp(_sum, _REALS, joined_by="Sum"),
+    "Mean": ElementwiseOp(_mean, joined_by="Sum"),
+    "Max": ElementwiseOp(_folded(maximum), _REALS, joined_by="Max"),
+    "Min": ElementwiseOp(_folded(minimum), _REALS, joined_by="Min"),
+    "Neg": ElementwiseOp(operator.neg, _REALS),
+    "Abs": ElementwiseOp(abs, _REALS),
+    "Sign": ElementwiseOp(_sign, _REALS),
+    "Reciprocal": ElementwiseOp(lambda x: 1 / x),  # by Div, since Reciprocal is imprecise
+    "Sqrt": ElementwiseOp(sqrt),
+    "Exp": ElementwiseOp(exp),
+    "Log": ElementwiseOp(ln),
+    "Floor": ElementwiseOp(_rounding("FLOOR")),
+    "Ceil": ElementwiseOp(_rounding("CEIL")),
+    "Round": ElementwiseOp(_rounding("RINT")),
     "Equal": _comparison("EQ"),
     "Less": _comparison("LT"),
     "LessOrEqual": _comparison("LE"),
     "Greater": _comparison("GT"),
     "GreaterOrEqual": _comparison("GE"),
-    "IsNaN": Function(lambda x: where(x.equals(x), 0, 1, x.dtype) > 0),
-    "IsInf": Function(_is_inf),
-    "And": Function(minimum, _BOOL),
-    "Or": Function(maximum, _BOOL),
-    "Xor": Function(_differ, _BOOL),
-    "Not": Function(lambda x: x.equals(0), _BOOL),
-    "Where": Function(lambda condition, yes, no: where(condition > 0, yes, no), _REALS, same=slice(1, None)),
-    "Clip": Function(_clip, _REALS),
-    "Relu": Function(relu, _REALS),
-    "LeakyRelu": Function(lambda x, *, alpha=0.01: leaky_relu(x, alpha)),
-    "PRelu": Function(leaky_relu),
-    "BatchNormalization": Function(in_float32(_normalised), same=slice(1)),
-    "BatchNormalization/Factor": Function(
-        lambda scale, variance, *, epsilon: scale.to(FLOAT32) / sqrt(variance.to(FLOAT32) + epsilon), same=slice(1)
+    "IsNaN": ElementwiseOp(lambda x: where(x.equals(x), 0, 1, x.dtype) > 0),
+    "IsInf": ElementwiseOp(_is_inf),
+    "And": ElementwiseOp(minimum, _BOOL),
+    "Or": ElementwiseOp(maximum, _BOOL),
+    "Xor": ElementwiseOp(_differ, _BOOL),
+    "Not": ElementwiseOp(lambda x: x.equals(0), _BOOL),
+    "Where": ElementwiseOp(
+        lambda condition, yes, no: where(condition > 0, yes, no), _REALS, same_dtype_operands=slice(1, None)
     ),
-    **{name: Function(in_float32(maths)) for name, maths in _COMPOSITES.items()},
+    "Clip": ElementwiseOp(_clip, _REALS),
+    "Relu": ElementwiseOp(relu, _REALS),
+    "LeakyRelu": ElementwiseOp(lambda x, *, alpha=0.01: leaky_relu(x, alpha)),
+    "PRelu": ElementwiseOp(leaky_relu),
+    "BatchNormalization": ElementwiseOp(in_float32(_normalised), same_dtype_operands=slice(1)),
+    "BatchNormalization/Factor": ElementwiseOp(
+        lambda scale, variance, *, epsilon: scale.to(FLOAT32) / sqrt(variance.to(FLOAT32) + epsilon),
+        same_dtype_operands=slice(1),
+    ),
+    **{name: ElementwiseOp(in_float32(maths)) for name, maths in _COMPOSITES.items()},
 }

@@ -20,7 +20,7 @@ from ascend_sim.ops.common.elementwise_schedule import Formula
 from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.elementwise import lowering, tensor_formula
 from ascend_sim.ops.elementwise.expressions import Expr, constant, evaluate, where
-from ascend_sim.ops.elementwise.functions import FUNCTIONS, Function
+from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
@@ -48,7 +48,7 @@ def _in_memory(dtype: DType) -> DType:
     return dtypes.UINT8 if dtype is dtypes.BOOL else dtype
 
 
-def _terms(op_type: str, function: Function, dtype: DType, signature: _Signature) -> list[Expr | None]:
+def _terms(op_type: str, function: ElementwiseOp, dtype: DType, signature: _Signature) -> list[Expr | None]:
     terms: list[Expr | None] = []
     for at, operand in enumerate(signature):
         if isinstance(operand, DType):
@@ -56,7 +56,7 @@ def _terms(op_type: str, function: Function, dtype: DType, signature: _Signature
             terms.append(Expr("input", _in_memory(operand), detail=position))
         elif operand is None:
             terms.append(None)
-        elif at not in range(len(signature))[function.same]:
+        elif at not in range(len(signature))[function.same_dtype_operands]:
             terms.append(constant(operand.value, dtypes.INT64 if isinstance(operand.value, int) else dtypes.FLOAT32))
         elif dtype.kind in ("float", "complex") or operand.value % 1 == 0:
             terms.append(constant(operand.value, _in_memory(dtype)))
@@ -67,7 +67,7 @@ def _terms(op_type: str, function: Function, dtype: DType, signature: _Signature
 
 @functools.lru_cache(maxsize=4096)
 def _compile(
-    family: Family, op_type: str, function: Function, dtype: DType, signature: _Signature, **attributes: Any
+    family: Family, op_type: str, function: ElementwiseOp, dtype: DType, signature: _Signature, **attributes: Any
 ) -> _Compiled:
     maths = (dtype is dtypes.BOOL and function.on_bool) or function.maths
     terms = _terms(op_type, function, dtype, signature)
@@ -107,8 +107,10 @@ def _signature_entry(op_type: str, operand: Operand) -> DType | _Immediate | Non
     return None
 
 
-def _main_type(op_type: str, function: Function, signature: _Signature) -> DType:
-    found = list(dict.fromkeys(operand for operand in signature[function.same] if isinstance(operand, DType)))
+def _main_type(op_type: str, function: ElementwiseOp, signature: _Signature) -> DType:
+    found = list(
+        dict.fromkeys(operand for operand in signature[function.same_dtype_operands] if isinstance(operand, DType))
+    )
     if not found:
         raise invalid_argument(f"{op_type} needs a tensor to take its dtype from")
     if len(found) > 1:
@@ -131,7 +133,8 @@ def _in_groups(op_type: str, operands: Sequence[Operand], limit: int, executor: 
 
 def apply(
     op_type: str, *operands: Operand, executor: Executor | None = None, name: str | None = None,
-    reason: str | None = None, function: Function | None = None, placed: Placement | None = None, **attributes: Any,
+    reason: str | None = None, function: ElementwiseOp | None = None, placed: Placement | None = None,
+    **attributes: Any,
 ) -> Tensor:  # fmt: skip
     """Run the ONNX operator `op_type` on the vector cores, with broadcasting. `reason` overrides the placement's.
 

@@ -6,7 +6,17 @@ import math
 
 from ascend_sim.dtypes import FLOAT32, INT32, DType
 from ascend_sim.ops.elementwise.elementary import polynomial
-from ascend_sim.ops.elementwise.expressions import Expr, constant, exp, ln, minimum, sqrt, where, whole, with_sign_of
+from ascend_sim.ops.elementwise.expressions import (
+    Expr,
+    constant,
+    exp,
+    ln,
+    minimum,
+    round_to_integral,
+    sqrt,
+    where,
+    with_sign_of,
+)
 
 _MAX_MULTIPLIED = 8  # the error grows with the exponent
 _HIGH_HALF = 0xFFFFF000  # the product of two floats with only these bits is exact
@@ -75,7 +85,7 @@ def _float_power(x: Expr, y: Expr, result_type: DType) -> Expr:
     if x.number is not None and x.number > 0:
         return power
     half = minimum(abs(y), 2.0**24) * 0.5
-    fraction = half - whole(half, "FLOOR")
+    fraction = half - round_to_integral(half, "FLOOR")
     # A finite negative base has no fractional power. Its square root gives the chip's own invalid value.
     of_fractional = where(x < 0, where(x.equals(-math.inf), power, sqrt(x)), power)
     return where(fraction.equals(0), power, where(fraction.equals(0.5), with_sign_of(power, x), of_fractional))
@@ -93,4 +103,4 @@ def power(x: Expr, y: Expr) -> Expr:
     y = y.to(FLOAT32)
     of_whole = _integer_power(base, minimum(y, 2.0**24).to(INT32))
     of_fractional = _float_power(base.to(FLOAT32), y, FLOAT32).to(INT32)
-    return where(whole(y, "FLOOR").equals(y), of_whole, of_fractional).to(x.dtype)
+    return where(round_to_integral(y, "FLOOR").equals(y), of_whole, of_fractional).to(x.dtype)

@@ -12,10 +12,9 @@ from ascend_sim.integers import ceil_div
 from ascend_sim.isa.instructions import REGISTER_BYTES
 from ascend_sim.launch.plan import loop, step_buffers
 from ascend_sim.launch.tensors import LocalTensor
-from ascend_sim.ops.casts import register_cast as casts
-from ascend_sim.ops.casts import routes
+from ascend_sim.ops.casts import register_cast, routes
 from ascend_sim.ops.common.elementwise_schedule import Body, Formula
-from ascend_sim.ops.elementwise.expressions import Expr, in_order
+from ascend_sim.ops.elementwise.expressions import Expr, topological_order
 
 _LANES = REGISTER_BYTES // FLOAT32.nbytes(1)
 _HALVES = dtypes.named("float16 bfloat16")
@@ -32,21 +31,23 @@ class _Step(NamedTuple):
     """A scalar and a comparison's mode. For a load, the input's position and its widening."""
 
 
-def _cast_program(family: Family, src: DType, dst: DType) -> casts.RegisterCast | None:
+def _cast_program(family: Family, src: DType, dst: DType) -> register_cast.RegisterCast | None:
     route = None if src is dst else routes.find(family, src, dst)
-    return None if route is None else casts.lower(route, src, dst)
+    return None if route is None else register_cast.lower(route, src, dst)
 
 
-def _load(src: LocalTensor, widening: casts.RegisterCast | None, mask: micro.MaskReg) -> micro.RegTensor:
+def _load(src: LocalTensor, widening: register_cast.RegisterCast | None, mask: micro.MaskReg) -> micro.RegTensor:
     """Load any float tensor as a register of float32."""
     value = micro.RegTensor(src.dtype)
     micro.load_align(value, src, dist=widening.load if widening else "NORM")
-    return casts.converted(value, widening, mask) if widening else value
+    return register_cast.converted(value, widening, mask) if widening else value
 
 
-def _store(dst: LocalTensor, value: micro.RegTensor, narrowing: casts.RegisterCast | None, mask: micro.MaskReg) -> None:
+def _store(
+    dst: LocalTensor, value: micro.RegTensor, narrowing: register_cast.RegisterCast | None, mask: micro.MaskReg
+) -> None:
     if narrowing:
-        value = casts.converted(value, narrowing, mask).view(narrowing.store_lane)
+        value = register_cast.converted(value, narrowing, mask).view(narrowing.store_lane)
     micro.store_align(dst, value, mask, dist=narrowing.store if narrowing else "NORM")
 
 
@@ -67,7 +68,7 @@ def _issue(step: _Step, sources: Sequence[Any], mask: micro.MaskReg, spare: list
 @micro.vector_function
 def _function(
     out: LocalTensor, inputs: tuple[LocalTensor, ...], trips: int, steps: tuple[_Step, ...],
-    narrowing: casts.RegisterCast | None,
+    narrowing: register_cast.RegisterCast | None,
 ) -> None:  # fmt: skip
     """Process whole registers, so that the mask is constant. Every tile has room for the excess."""
     mask = micro.create_mask(FLOAT32)
@@ -102,7 +103,7 @@ def formula(family: Family, root: Expr, output: DType, inputs: tuple[DType, ...]
             steps.append(_Step("duplicate", details=(value.detail,)))
         return places[value]
 
-    for value in (value for value in in_order(result) if value.op != "constant"):
+    for value in (value for value in topological_order(result) if value.op != "constant"):
         if _is_load(value):
             source = value.args[0] if value.args else value
             step = _Step("load", details=(source.detail, _cast_program(family, source.dtype, FLOAT32)))

@@ -14,7 +14,7 @@ from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.casts.conversion import conversions
 from ascend_sim.ops.common.elementwise_schedule import Body, Formula
 from ascend_sim.ops.elementwise import register_formula
-from ascend_sim.ops.elementwise.expressions import Expr, in_order
+from ascend_sim.ops.elementwise.expressions import Expr, topological_order
 
 _NO_WORK = ("input", "constant", "view")
 _MAX_REPEAT_LANES = 128  # on chips whose Compare takes only whole repeats
@@ -85,7 +85,7 @@ def formula(family: Family, root: Expr, output: DType, inputs: tuple[DType, ...]
         return fused
     if _tile_owner(root).op == "input":
         root = Expr("or", root.dtype, (root, root))  # a copy
-    steps = [value for value in in_order(root) if value.op not in _NO_WORK]
+    steps = [value for value in topological_order(root) if value.op not in _NO_WORK]
     tiles, widths = _assign_tiles(steps)
     pairs = dict.fromkeys((step.args[0].dtype, step.dtype) for step in steps if step.op == "cast")
     casts = conversions(family, *pairs) if pairs else None

@@ -20,7 +20,7 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.ops.common import data_movement
-from ascend_sim.ops.common.arguments import whole_number
+from ascend_sim.ops.common.arguments import checked_int
 from ascend_sim.ops.common.data_movement import Traffic
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS
 from ascend_sim.runtime._storage import Slot
@@ -84,7 +84,7 @@ def _traffic(plain: Tensor, blocks: Blocking, *, to_blocks: bool) -> Traffic:
 
 
 def _c0(x: Tensor, given: int | None) -> int:
-    return 8 * BLOCK_BYTES // dtype_of(x).bits if given is None else whole_number(given, "the C0 of TransData")
+    return 8 * BLOCK_BYTES // dtype_of(x).bits if given is None else checked_int(given, "the C0 of TransData")
 
 
 def _launcher(
@@ -98,7 +98,7 @@ def _launcher(
     )  # fmt: skip
 
 
-def timed_only(plain: Tensor, form: str, *, to_blocks: bool, name: str) -> Launcher:
+def timing_only_launcher(plain: Tensor, form: str, *, to_blocks: bool, name: str) -> Launcher:
     """Build a TransData that takes time but leaves the tensor unchanged. The tensor must not be empty."""
     blocks = blocking(form, plain.shape, _c0(plain, None))
     return _launcher(plain, plain, form, blocks, lambda: None, name, to_blocks=to_blocks)

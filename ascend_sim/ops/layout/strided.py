@@ -9,11 +9,11 @@ from typing import Any
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common import data_movement, loop_nest, tile_tasks
-from ascend_sim.ops.common.arguments import distinct_axes, resized, resolve_axis
+from ascend_sim.ops.common.arguments import distinct_axes, resolve_axis, with_axis_length
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.launcher_list import Eager, LauncherList
+from ascend_sim.runtime.launcher_list import EagerLauncherList, LauncherList
 from ascend_sim.runtime.tensor import Shape, Tensor, as_shape, broadcast_to, is_flat, restrided
 
 # With the channels split as the mode says, the order that gives [batch, channel, height, row, width, column].
@@ -31,8 +31,8 @@ def _launcher(
 
 
 def _dense(
-    ex: LauncherList | Eager, onnx_op: str, name: str | None, attributes: Mapping[str, Any], x: Tensor, view: Tensor,
-    shape: Shape | None = None,
+    ex: LauncherList | EagerLauncherList, onnx_op: str, name: str | None, attributes: Mapping[str, Any],
+    x: Tensor, view: Tensor, shape: Shape | None = None,
 ) -> Tensor:  # fmt: skip
     """Return `view`, a view of `x`, as a dense tensor, reshaped to `shape` if given."""
     shape = view.shape if shape is None else shape
@@ -48,7 +48,7 @@ def _parts(x: Tensor, axis: int, lengths: Sequence[int]) -> list[Tensor]:
     """Cut `x` into consecutive views along `axis`."""
     starts = itertools.accumulate(lengths, initial=0)
     return [
-        restrided(x, resized(x.shape, axis, length), x.strides, x.offset + start * x.strides[axis])
+        restrided(x, with_axis_length(x.shape, axis, length), x.strides, x.offset + start * x.strides[axis])
         for length, start in zip(lengths, starts, strict=False)
     ]
 
@@ -145,16 +145,16 @@ def concat(*inputs: Tensor, axis: int, executor: Executor | None = None, name: s
         raise invalid_argument("Concat needs at least one input")
     first = inputs[0]
     along = resolve_axis(axis, first.ndim, "Concat")
-    across = (dtype_of(first), first.ndim, resized(first.shape, along, 0))
+    across = (dtype_of(first), first.ndim, with_axis_length(first.shape, along, 0))
     for x in inputs:
-        if (dtype_of(x), x.ndim, resized(x.shape, along, 0)) != across:
+        if (dtype_of(x), x.ndim, with_axis_length(x.shape, along, 0)) != across:
             raise invalid_argument(
                 f"the inputs of Concat may differ only along axis {axis}, but has {first!r} and {x!r}"
             )
     filled, lengths = [x for x in inputs if x.size], [x.shape[along] for x in inputs]
     if len(filled) == 1:
         return _dense(ex, "Concat", name, {"axis": axis}, filled[0], filled[0])
-    out = ex.alloc_tensor(resized(first.shape, along, sum(lengths)), dtype_of(first))
+    out = ex.alloc_tensor(with_axis_length(first.shape, along, sum(lengths)), dtype_of(first))
     if out.size:
         ex.append(_launcher("Concat", name, {"axis": axis}, inputs, [out], inputs, _parts(out, along, lengths)))
     return out

@@ -13,7 +13,7 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common.data_movement import strided, traffic_cost
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.launcher_list import Eager, LauncherList
+from ascend_sim.runtime.launcher_list import EagerLauncherList, LauncherList
 from ascend_sim.runtime.tensor import Tensor, assign, broadcast_to, host_view, is_flat, restrided, storage_of
 
 _HOST_CACHE_BYTES, _HOST_PAGE_BYTES, _STRIP = 1 << 20, 4096, 64
@@ -59,7 +59,9 @@ def copier(pairs: Iterable[tuple[Tensor, Tensor]]) -> Callable[[], None]:
     return work
 
 
-def _copy(ex: LauncherList | Eager, op_type: str, name: str | None, x: Tensor, y: Tensor | None = None) -> Tensor:
+def _copy(
+    ex: LauncherList | EagerLauncherList, op_type: str, name: str | None, x: Tensor, y: Tensor | None = None
+) -> Tensor:
     """Append a task that copies `x` to `y`, by default a new dense tensor."""
     out = ex.alloc_tensor(x.shape, dtype_of(x)) if y is None else y
     ex.append(
@@ -121,7 +123,7 @@ def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: s
     ex = phase_one(executor, x, y)
     if dtype_of(x) is not dtype_of(y) or not (x.shape == y.shape or x.size == y.size == 1):
         raise invalid_argument(f"ViewCopy needs equal dtypes and shapes, but has {x!r} and {y!r}")
-    if isinstance(ex, LauncherList) and ex.life(y):
+    if isinstance(ex, LauncherList) and ex.lifetime(y):
         raise invalid_argument("ViewCopy cannot write a workspace tensor; make its output with Device.empty")
     if not y.size:
         return y
@@ -135,7 +137,7 @@ def view_copy(x: Tensor, y: Tensor, *, executor: Executor | None = None, name: s
         if isinstance(ex, LauncherList):
             ex.forbid_repeats("a ViewCopy onto the same address")
         return y
-    if isinstance(ex, LauncherList) and ex.life(x):
+    if isinstance(ex, LauncherList) and ex.lifetime(x):
         ends_early = dtype_of(y).nbytes(y.offset + y.size) < storage_of(y).size
         if ends_early and not y.device.chip.family.copy_pad_bits:  # its kernels write whole blocks
             ex.forbid_repeats("a device-to-device copy")

@@ -14,8 +14,8 @@ from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops import cube
 from ascend_sim.ops.common import host_routines, tile_tasks
-from ascend_sim.ops.common.arguments import resized
-from ascend_sim.ops.common.data_movement import Flow, Passes, Traffic
+from ascend_sim.ops.common.arguments import with_axis_length
+from ascend_sim.ops.common.data_movement import Flow, Traffic, VectorPasses
 from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.ops.common.windows import Axis, Window
 from ascend_sim.runtime.executor import Executor, phase_one
@@ -33,7 +33,7 @@ _Axes = tuple[Axis, ...]
 def _reduced(values: Array, axes: _Axes, combine: np.ufunc, identity: int) -> Array:
     """Reduce each window with `combine`, ignoring the padding."""
     for at, axis in enumerate(axes, _FIRST_SPATIAL_AXIS):
-        result = np.full(resized(values.shape, at, axis.outputs), identity, values.dtype)
+        result = np.full(with_axis_length(values.shape, at, axis.outputs), identity, values.dtype)
         source, target = values.swapaxes(0, at), result.swapaxes(0, at)
         if axis.taps <= axis.outputs:  # run the shorter loop in Python
             for reached, positions in map(axis.windows_of, range(axis.taps)):
@@ -75,7 +75,7 @@ def _in_wide_floats(compute: Callable[[Array, _Axes], Array], out: Tensor, x: Te
         if dtype_of(x) is dtypes.FLOAT64:
             assign(out, compute(host_view(x), axes))
         else:
-            host_routines.store(out, compute(host_routines.widened(x), axes))
+            host_routines.store(out, compute(host_routines.read_float32(x), axes))
 
 
 def _divisors(axis: Axis, count_include_pad: bool) -> Array:
@@ -101,10 +101,10 @@ def _traffic(x: Tensor, out: Tensor, axes: _Axes, *, sums: bool) -> Traffic:
     call, dtype = (kernel.add, dtypes.FLOAT32) if sums else (kernel.max, dtypes.FLOAT16)
     width, shape, passes = 4 if sums else dtype_of(x).nbytes(1), x.shape, []
     for at, axis in enumerate(axes, _FIRST_SPATIAL_AXIS):
-        shape = resized(shape, at, axis.outputs)
-        passes.append(Passes(call, dtype, width * math.prod(shape), axis.taps - 1))
+        shape = with_axis_length(shape, at, axis.outputs)
+        passes.append(VectorPasses(call, dtype, width * math.prod(shape), axis.taps - 1))
     if sums:
-        passes.append(Passes(kernel.mul, dtype, width * out.size, 1))
+        passes.append(VectorPasses(kernel.mul, dtype, width * out.size, 1))
     return Traffic(Flow(x.nbytes), Flow(out.nbytes), passes=tuple(passes))
 
 

@@ -17,7 +17,7 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.isa import catalogue
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.common import tiling
-from ascend_sim.ops.common.arguments import distinct_axes, whole_number
+from ascend_sim.ops.common.arguments import checked_int, distinct_axes
 from ascend_sim.ops.common.placement import NotModelled, on_aicore
 from ascend_sim.ops.elementwise import fill
 from ascend_sim.ops.reductions import schedule
@@ -54,7 +54,7 @@ class Reduction(NamedTuple):
         return self == Reduction(self.combiner)
 
     @property
-    def keeps_a_lone_element(self) -> bool:
+    def is_identity_on_one_element(self) -> bool:
         return self.before is None and self.after in (None, "mean")
 
 
@@ -168,7 +168,7 @@ def reduce(
     if reduction is None:
         raise invalid_argument(f"{onnx_op!r} is no reduction; they are {', '.join([*REDUCTIONS, *_POOLS])}")
     listed = range(x.ndim) if axes is None else axes
-    chosen = frozenset(distinct_axes([whole_number(axis, f"an axis of {onnx_op}") for axis in listed], x.ndim))
+    chosen = frozenset(distinct_axes([checked_int(axis, f"an axis of {onnx_op}") for axis in listed], x.ndim))
     shape = tuple(1 if axis in chosen else dim for axis, dim in enumerate(x.shape) if keepdims or axis not in chosen)
     if 0 in shape:
         return ex.alloc_tensor(shape, dtype)

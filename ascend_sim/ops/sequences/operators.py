@@ -16,13 +16,13 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, DTypeLike, dtype_of
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops.common.arguments import resized, resolve_axis, whole_number
+from ascend_sim.ops.common.arguments import checked_int, resolve_axis, with_axis_length
 from ascend_sim.ops.common.host_routines import nbytes, writing
 from ascend_sim.ops.common.placement import place
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.launcher_list import Eager, LauncherList
+from ascend_sim.runtime.launcher_list import EagerLauncherList, LauncherList
 from ascend_sim.runtime.tensor import Tensor, host_view
 
 _COPYING_OPS = ("SplitToSequence", "ConcatFromSequence")
@@ -59,11 +59,11 @@ class _SequenceCall:
             raise TypeError(f"{op_type} got an unexpected keyword argument {min(unknown)!r}")
         self.op_type, self.options = op_type, options
         executor, device = options.get("executor"), options.get("device")
-        self.executor: LauncherList | Eager
+        self.executor: LauncherList | EagerLauncherList
         if tensors or executor is not None:
             self.executor = phase_one(executor, *tensors)
         elif device is not None:
-            self.executor = Eager(device)
+            self.executor = EagerLauncherList(device)
         else:
             raise invalid_argument(f"{op_type} has no tensor to take the device from; pass device=")
 
@@ -91,7 +91,7 @@ class _SequenceCall:
         last = count if past_end else count - 1
         if last < 0:
             raise invalid_argument(f"{self.op_type} needs a tensor, but the sequence is empty")
-        if not -count <= whole_number(position, f"the position of {self.op_type}") <= last:
+        if not -count <= checked_int(position, f"the position of {self.op_type}") <= last:
             raise invalid_argument(
                 f"position {position} of {self.op_type} is out of range: in a sequence of {count} it must be from "
                 f"{-count} to {last}"
@@ -188,7 +188,7 @@ def split(
     along = resolve_axis(axis, len(x.shape), call.op_type)
     lengths = _lengths(np.asarray(1 if split is None else split), x.shape[along])
     squeezed = x.shape[:along] + x.shape[along + 1 :] if split is None and not keepdims else None
-    shapes = (resized(x.shape, along, count) if squeezed is None else squeezed for count in lengths)
+    shapes = (with_axis_length(x.shape, along, count) if squeezed is None else squeezed for count in lengths)
     parts = tuple(call.executor.alloc_tensor(shape, dtype_of(x)) for shape in shapes)
 
     def work() -> None:
@@ -210,13 +210,15 @@ def concat(seq: TensorSequence, axis: int, new_axis: int = 0, **options: Unpack[
     along = resolve_axis(axis, len(first) + bool(new_axis), call.op_type)
     shapes = [(*t.shape[:along], 1, *t.shape[along:]) if new_axis else t.shape for t in seq.tensors]
     for position, (tensor, shape) in enumerate(zip(seq.tensors, shapes, strict=True)):
-        if len(shape) != len(shapes[0]) or resized(shape, along, 0) != resized(shapes[0], along, 0):
+        if len(shape) != len(shapes[0]) or with_axis_length(shape, along, 0) != with_axis_length(shapes[0], along, 0):
             rule = "have one shape" if new_axis else f"differ only along axis {axis}"
             raise invalid_argument(
                 f"the tensors of ConcatFromSequence must {rule}, but tensor 0 is {list(first)} and tensor {position} "
                 f"is {list(tensor.shape)}"
             )
-    out = call.executor.alloc_tensor(resized(shapes[0], along, sum(shape[along] for shape in shapes)), seq.dtype)
+    out = call.executor.alloc_tensor(
+        with_axis_length(shapes[0], along, sum(shape[along] for shape in shapes)), seq.dtype
+    )
 
     def work() -> None:
         parts = [host_view(tensor).reshape(shape) for tensor, shape in zip(seq.tensors, shapes, strict=True)]

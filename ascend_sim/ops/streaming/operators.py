@@ -9,7 +9,7 @@ import numpy as np
 from ascend_sim.dtypes import Array, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common import tile_tasks
-from ascend_sim.ops.common.arguments import resized, resolve_axis, whole_number
+from ascend_sim.ops.common.arguments import checked_int, resolve_axis, with_axis_length
 from ascend_sim.ops.common.data_movement import Flow, Traffic
 from ascend_sim.ops.common.host_routines import nbytes, writing
 from ascend_sim.runtime.executor import Executor, phase_one
@@ -27,7 +27,7 @@ def _launcher(
 
 
 def _at_least_one(value: int, what: str) -> int:
-    if whole_number(value, what) < 1:
+    if checked_int(value, what) < 1:
         raise invalid_argument(f"{what} must be at least 1, not {value}")
     return int(value)
 
@@ -45,7 +45,7 @@ def fill_window_cache(
     depth = _at_least_one(cache_depth, "the cache_depth of FillWindowCache")
     along = resolve_axis(axis, len(x.shape), "FillWindowCache")
     chunk = x.shape[along]
-    shape, kept = resized(x.shape, along, chunk * depth), chunk * (depth - 1)
+    shape, kept = with_axis_length(x.shape, along, chunk * depth), chunk * (depth - 1)
     if window is not None and (window.shape != shape or dtype_of(window) is not dtype_of(x)):
         raise invalid_argument(
             f"the window of FillWindowCache holds {dtype_of(window)}{list(window.shape)}, but x is "
@@ -97,7 +97,7 @@ def repeat_with_pad(
         )
     if pad_value is not None and (pad_value.size != 1 or dtype_of(pad_value) is not dtype_of(x)):
         raise invalid_argument(f"the pad_value of RepeatWithPad must be one {dtype_of(x)}, as x is, not {pad_value!r}")
-    out = ex.alloc_tensor(resized(x.shape, along, capacity), dtype_of(x))
+    out = ex.alloc_tensor(with_axis_length(x.shape, along, capacity), dtype_of(x))
     if not out.size:
         return out
 

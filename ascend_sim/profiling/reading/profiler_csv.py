@@ -42,7 +42,7 @@ _LENGTH = re.compile(r"0|[1-9]\d{0,17}")
 _REFORMATTED = re.compile(r"0\d+|[\d ]+[./:-][\d./: -]+|[\d.]+e[-+]?\d+|#+", re.IGNORECASE)
 
 
-class Stored(NamedTuple):
+class TensorDesc(NamedTuple):
     """A tensor as the kernel saw it. In a blocked format, the shape is split and padded."""
 
     dtype: str
@@ -55,12 +55,12 @@ class OperatorCall(NamedTuple):
 
     op_type: str
     core: str = ""
-    inputs: tuple[Stored, ...] = ()  # without omitted optional inputs
-    outputs: tuple[Stored, ...] = ()
+    inputs: tuple[TensorDesc, ...] = ()  # without omitted optional inputs
+    outputs: tuple[TensorDesc, ...] = ()
     attributes: tuple[tuple[str, str], ...] = ()
     l2_state: L2State | None = None
     is_static: bool = False  # whether the kernel was compiled for these shapes
-    flaw: str | None = None  # why the tensors could not be parsed
+    parse_error: str | None = None  # why the tensors could not be parsed
 
 
 class Row(NamedTuple):
@@ -152,7 +152,7 @@ def _shape(item: str, cell: str) -> tuple[int, ...]:
     raise invalid_argument(f"{cell!r} is not a list of shapes")
 
 
-def _tensors(cells: dict[str, str], side: str) -> tuple[Stored, ...]:
+def _tensors(cells: dict[str, str], side: str) -> tuple[TensorDesc, ...]:
     shapes, types, formats = (cells.get(f"{side}_{part}", "N/A") for part in ("shapes", "dtypes", "formats"))
     if shapes and shapes.upper() in _MISSING:
         return ()
@@ -167,7 +167,7 @@ def _tensors(cells: dict[str, str], side: str) -> tuple[Stored, ...]:
     for item, name, layout in zip(items, names, itertools.chain(layouts, itertools.repeat("")), strict=False):
         name, layout = name.removeprefix("DT_"), layout.removeprefix("FORMAT_").partition(":")[0]
         if name and name not in _ABSENT and layout not in _ABSENT:
-            found.append(Stored(_DTYPES.get(name, name.lower()), _shape(item, shapes), layout or "ND"))
+            found.append(TensorDesc(_DTYPES.get(name, name.lower()), _shape(item, shapes), layout or "ND"))
     return tuple(found)
 
 
@@ -184,7 +184,7 @@ def _call(cells: dict[str, str]) -> OperatorCall:
     try:
         return call._replace(inputs=_tensors(cells, "input"), outputs=_tensors(cells, "output"))
     except SimError as error:
-        return call._replace(flaw=str(error))
+        return call._replace(parse_error=str(error))
 
 
 def _rows(text: str) -> list[Row]:
@@ -215,7 +215,7 @@ def _rows(text: str) -> list[Row]:
 
 
 def read_rows(path: str | os.PathLike[str]) -> list[Row]:
-    """Read the tasks in order. A row with malformed tensors is kept, with `flaw` set."""
+    """Read the tasks in order. A row with malformed tensors is kept, with `parse_error` set."""
     data = files.read_bytes(path)
     try:
         if data.startswith(b"PK\x03\x04"):

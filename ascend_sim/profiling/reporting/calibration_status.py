@@ -9,7 +9,7 @@ from ascend_sim.chips import FIGURES, Calibration, Chip, all_chips, donors
 from ascend_sim.profiling.reporting.terminal import counted
 
 
-class Trust(NamedTuple):
+class CalibrationStatus(NamedTuple):
     is_calibrated: bool
     statement: str  # which chips are calibrated, on what, and with what error
 
@@ -30,17 +30,23 @@ def _is_changed(chip: Chip, shipped: Chip) -> bool:
     return not same_figures or chip.family.timing != shipped.family.timing
 
 
-def trust(chip: Chip | None) -> Trust:
+def trust(chip: Chip | None) -> CalibrationStatus:
     """Describe the calibration of `chip`, or of all chips if it is None."""
     calibrated = [each for each in all_chips() if each.calibration]
     if chip is None:
-        return Trust(False, f"Timing is modelled, and calibrated on {_summary(calibrated)}. Other chips borrow it.")
+        return CalibrationStatus(
+            False, f"Timing is modelled, and calibrated on {_summary(calibrated)}. Other chips borrow it."
+        )
     if (record := chip.calibration) is None:
         own = ", but for those of its chip file" * all(_is_changed(chip, each) for each in all_chips())
         lenders = _summary(donors(chip.family.name))
-        return Trust(False, f"{chip.name} is not calibrated. It borrows the timing constants of {lenders}{own}.")
+        return CalibrationStatus(
+            False, f"{chip.name} is not calibrated. It borrows the timing constants of {lenders}{own}."
+        )
     basis = f"calibrated on {record.source} ({counted(record.rows, 'row')}): {_errors(record)}"
     original = next((each for each in calibrated if each.calibration == record), None)
     if original and _is_changed(chip, original):
-        return Trust(False, f"This chip is not calibrated. It is a changed copy of {original.name}, which is {basis}.")
-    return Trust(True, f"Timing on {chip.name} is {basis}.")
+        return CalibrationStatus(
+            False, f"This chip is not calibrated. It is a changed copy of {original.name}, which is {basis}."
+        )
+    return CalibrationStatus(True, f"Timing on {chip.name} is {basis}.")

@@ -14,7 +14,7 @@ _STAMP = "19700101000000"
 
 
 def export(profile: Profile, folder: files.PathLike, title: str | None) -> list[Path]:
-    chip, home = profile.chip or chips.find(profile.soc), files.made_folder(folder)
+    chip, home = profile.chip or chips.find(profile.soc), files.make_folder(folder)
     contents = {
         home / "report.html": page.page(profile, chip, title),
         home / "trace.json": chrome_trace.trace(profile.tasks, chip),

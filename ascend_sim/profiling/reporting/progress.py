@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 
 from ascend_sim.profiling.reporting import terminal
 
-Show = Callable[[str, float | None], None]  # takes the current activity, and the fraction done if known
+ProgressCallback = Callable[[str, float | None], None]  # takes the current activity, and the fraction done if known
 
 
 @contextlib.contextmanager
-def progress(first: str) -> Iterator[Show]:
+def progress(first: str) -> Iterator[ProgressCallback]:
     if not sys.stderr.isatty():
         yield lambda doing, share: None
         return

@@ -14,7 +14,7 @@ from ascend_sim.analysis.replay import attribute_inference
 from ascend_sim.ops import cube, layout, pooling
 from ascend_sim.ops.reductions.reduce import reduce
 from ascend_sim.ops.reductions.softmax import softmax
-from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Stored, read_rows
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, TensorDesc, read_rows
 
 A2 = sim.Device("Ascend910B2")
 NZ, BLOCKED = ("FRACTAL_NZ", "FRACTAL_NZ"), ("NC1HWC0;FRACTAL_Z", "NC1HWC0")
@@ -106,7 +106,7 @@ def test_every_type_that_our_operators_map_to_has_a_model():
 
 @pytest.mark.parametrize("soc", ["Ascend910A", "Ascend310B1", "Ascend910B2", "Ascend950PR_9589"])
 def test_every_formula_compiles_to_instructions(soc):
-    device, x = sim.Device(soc), Stored("float16", (64, 256))
+    device, x = sim.Device(soc), TensorDesc("float16", (64, 256))
     for row in chips.read_table("operators.csv", "ascend_sim.analysis.replay"):
         if row["recipe"] == "formula" and row["argument"] not in ("Where", "MaskedFill", "Xor"):
             count = 1 if row["argument"] in ("Exp", "Log") else 4 if row["argument"] == "BatchNormalization" else 2
@@ -121,7 +121,7 @@ def test_no_shapes_can_crash_a_recipe():
     def some(least):
         shapes = [tuple(rng.choices((0, 1, 2, 16, 33), (1, 9, 9, 9, 9), k=rng.randrange(6))) for _ in range(2)]
         return tuple(
-            Stored(rng.choice(types), rng.choice(shapes), rng.choice(forms)) for _ in range(rng.randint(least, 3))
+            TensorDesc(rng.choice(types), rng.choice(shapes), rng.choice(forms)) for _ in range(rng.randint(least, 3))
         )
 
     for row in chips.read_table("operators.csv", "ascend_sim.analysis.replay") * 4:
@@ -150,7 +150,7 @@ def test_only_a_kernel_for_dynamic_shapes_has_a_setup():
     slower = dataclasses.replace(A2.chip, family=dataclasses.replace(A2.chip.family, timing=timing))
     for is_static, added in ((False, 5), (True, 0)):
         call = OperatorCall(
-            "Transpose", "", (Stored("float16", (99, 7)),), (Stored("float16", (7, 99)),), is_static=is_static
+            "Transpose", "", (TensorDesc("float16", (99, 7)),), (TensorDesc("float16", (7, 99)),), is_static=is_static
         )
         prepared = replay.prepare(A2, call)
         difference = replay.predict(prepared, slower).predicted_us - replay.predict(prepared).predicted_us
@@ -171,7 +171,7 @@ def test_only_a_kernel_for_dynamic_shapes_has_a_setup():
 def test_the_cores_share_the_scalar_loops_of_such_a_kernel(op_type, dtype, inputs, output, constant, trips):
     slower = A2.chip.with_timing({constant: chips.Constant(A2.chip.timing(constant) + 1, "assumed")})
     call = OperatorCall(
-        op_type, "AI_VECTOR_CORE", tuple(Stored(dtype, shape) for shape in inputs), (Stored(dtype, output),)
+        op_type, "AI_VECTOR_CORE", tuple(TensorDesc(dtype, shape) for shape in inputs), (TensorDesc(dtype, output),)
     )
     prepared = replay.prepare(A2, call)
     added_us = replay.predict(prepared, slower).predicted_us - replay.predict(prepared).predicted_us

@@ -6,7 +6,7 @@ from support.cli import call
 from ascend_sim import chips
 from ascend_sim.cli.commands import demo_model
 from ascend_sim.isa import _lane_loops
-from ascend_sim.ops import streaming
+from ascend_sim.ops.streaming import operators as streaming
 
 
 def test_the_demo_fits_a_terminal(monkeypatch):

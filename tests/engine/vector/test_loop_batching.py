@@ -113,7 +113,7 @@ def test_a_recording_does_not_grow_with_its_loop():
         for at in range(0, count, 64):
             micro.duplicate(value, 1.0, micro.update_mask(np.float32, count - at))
         block.function = block.recording = None
-        recording.seal(block.core)
+        recording.finalise(block.core)
         lengths.append(recording.length)
 
     for count in (640, 64000):

@@ -36,7 +36,7 @@ def level(request, monkeypatch):
 @pytest.mark.parametrize("dtype", HALVES)
 def test_every_half_widens_exactly(level, dtype):
     values = np.arange(1 << 16, dtype=np.uint16).view(dtype)
-    assert_same_bits(host_routines.widened(device("950").tensor(values)), values.astype(np.float32))
+    assert_same_bits(host_routines.read_float32(device("950").tensor(values)), values.astype(np.float32))
 
 
 @pytest.mark.parametrize("dtype", [*HALVES, np.float32])

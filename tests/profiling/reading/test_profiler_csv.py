@@ -4,7 +4,7 @@ import pytest
 from support.replay import HEADER, record, text_of, written
 
 from ascend_sim import SimError
-from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Stored, read_rows
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, TensorDesc, read_rows
 
 RECORDS = [
     record("Mul", "4096,1,128;", "4096,1,128", "DT_BF16;FLOAT", us="1234.567", attributes="dim=-1;perm=1,0", l2="cold"),
@@ -19,9 +19,9 @@ def read(folder, content):
 
 
 def test_a_row_is_read_by_column_name(tmp_path):
-    big = Stored("bfloat16", (4096, 1, 128))
+    big = TensorDesc("bfloat16", (4096, 1, 128))
     call = OperatorCall(
-        "Mul", "AI_VECTOR_CORE", (big, Stored("float32", ())), (big,), (("dim", "-1"), ("perm", "1,0")), "cold"
+        "Mul", "AI_VECTOR_CORE", (big, TensorDesc("float32", ())), (big,), (("dim", "-1"), ("perm", "1,0")), "cold"
     )
     first, second = read(tmp_path, PLAIN)
     assert first == ("node", call, 1234.567)
@@ -59,8 +59,8 @@ def test_other_units_and_missing_times(tmp_path):
 
 def test_absent_inputs_are_dropped_and_scalars_kept(tmp_path):
     ((_, call, _),) = read(tmp_path, text_of([record("MatMul", "2,3;;", "", "FLOAT;DT_UNDEFINED;INT32")]))
-    assert call.inputs == (Stored("float32", (2, 3)), Stored("int32", ()))
-    assert call.outputs == (Stored("float32", ()),)
+    assert call.inputs == (TensorDesc("float32", (2, 3)), TensorDesc("int32", ()))
+    assert call.outputs == (TensorDesc("float32", ()),)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_absent_inputs_are_dropped_and_scalars_kept(tmp_path):
 )
 def test_spoiled_shapes_spoil_only_their_row(tmp_path, shapes, cause):
     bad, good = read(tmp_path, text_of([record("Relu", shapes, shapes), RECORDS[0]]))
-    assert cause in bad[1].flaw and good[1].flaw is None
+    assert cause in bad[1].parse_error and good[1].parse_error is None
 
 
 @pytest.mark.parametrize(
