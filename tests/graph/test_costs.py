@@ -76,11 +76,11 @@ def test_a_warm_launch_does_not_time_its_task_again():
     device = sim.Device(A2)
     a, b = device.tensor(X), device.tensor(X)
     sim.ops.add(a, b)
-    before = l2_residency._alone.cache_info()
+    before = l2_residency._cached_timing.cache_info()
     sim.ops.add(b, a)
-    assert l2_residency._alone.cache_info().misses == before.misses
+    assert l2_residency._cached_timing.cache_info().misses == before.misses
     sim.ops.add(device.tensor(np.ones(77, np.float32))[3:11], a)
-    assert l2_residency._alone.cache_info().misses == before.misses + 1
+    assert l2_residency._cached_timing.cache_info().misses == before.misses + 1
 
 
 def test_a_warm_run_of_one_node_is_short():
