@@ -44,8 +44,8 @@ void asim_stream(void *to, const void *from, size_t size, const uint8_t *ahead, 
     size_t done = 0;
     (void)ahead, (void)ahead_end;
 #ifdef __x86_64__
-    enum { LINE = 64, SHORTEST = 1024 };
-    if (size >= SHORTEST) {
+    enum { LINE = 64, MIN_BYTES = 1024 };
+    if (size >= MIN_BYTES) {
         done = -(uintptr_t)to % LINE;
         memcpy(to, from, done);
         for (; done + LINE <= size; done += LINE) {

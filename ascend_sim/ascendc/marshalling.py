@@ -19,7 +19,7 @@ from ascend_sim.isa.instructions import PAIR, REGISTERS
 from ascend_sim.isa.scalars import Bits
 from ascend_sim.launch import call_sites
 from ascend_sim.launch._issuer import region_of
-from ascend_sim.launch.block import Block, FunctionScope, NeedsData
+from ascend_sim.launch.block import AbortRecording, Block, FunctionScope
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 from ascend_sim.micro._registers import cpp_register
 
@@ -95,10 +95,10 @@ class _EncodingBlock(Block):
     """Stores a call's instructions. It raises NeedsData if they depend on more than the arguments."""
 
     def catch_up(self) -> None:
-        raise NeedsData
+        raise AbortRecording
 
     def new_handle(self) -> int:
-        raise NeedsData
+        raise AbortRecording
 
 
 class Caller:
@@ -128,7 +128,7 @@ class Caller:
         ]
         try:
             encoder.run(frame_at(file, line), lambda: self._invoke(encoder, name, values))
-        except (NeedsData, KernelError):
+        except (AbortRecording, KernelError):
             return None
         return encoder.program
 

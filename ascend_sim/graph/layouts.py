@@ -27,8 +27,8 @@ class _Layout(NamedTuple):
     kept_by: frozenset[str]
 
     def is_kept_by(self, launcher: Launcher) -> bool:
-        is_pointwise = isinstance(launcher.schedule, Formula) or launcher.op_type in ("Cast", "BroadcastTo")
-        return is_pointwise or launcher.op_type in self.kept_by
+        is_elementwise = isinstance(launcher.schedule, Formula) or launcher.op_type in ("Cast", "BroadcastTo")
+        return is_elementwise or launcher.op_type in self.kept_by
 
 
 @functools.cache

@@ -18,7 +18,7 @@ from ascend_sim.timing.task_timing import Demand, Misses, Timing, ai_core_timing
 
 
 class Products(NamedTuple):
-    """`batch` products of A[m, k] and B[k, n], `times` times in a row."""
+    """A cube stage: a batched matmul of A[m, k] and B[k, n], repeated `times` times."""
 
     batch: int
     m: int
@@ -33,7 +33,7 @@ class Products(NamedTuple):
         return CubeSchedule(batch, m, n, k, form, *operands, dtype.bits // 8, transposed=(False, False)).cost(device)
 
 
-class Sweep(NamedTuple):
+class VectorStage(NamedTuple):
     """A vector stage: read `elements`, apply `passes` float32 instructions and write them, `times` times."""
 
     elements: int
@@ -46,7 +46,7 @@ class Sweep(NamedTuple):
         return traffic_cost(device, Traffic(flow, flow, passes=(work,)))
 
 
-Stage: TypeAlias = Products | Sweep
+Stage: TypeAlias = Products | VectorStage
 """The product of its fields is its count of multiply-adds."""
 
 

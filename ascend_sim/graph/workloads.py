@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ascend_sim.errors import invalid_argument
-from ascend_sim.graph.stages import Products, Stage, Sweep
+from ascend_sim.graph.stages import Products, Stage, VectorStage
 from ascend_sim.integers import ceil_div
 from ascend_sim.runtime.tensor import Shape
 
@@ -42,7 +42,7 @@ def _recurrence(call: Call) -> Iterator[Stage]:
     steps, batch = (x[1], x[0]) if call.attributes.get("layout") else x[:2]
     yield Products(1, steps * batch, gates, x[2], times=directions)
     yield Products(1, batch, gates, hidden, times=directions * steps)
-    yield Sweep(batch * gates, _GATE_PASSES, times=directions * steps)
+    yield VectorStage(batch * gates, _GATE_PASSES, times=directions * steps)
 
 
 def _matmul(call: Call, second: int = 1) -> Iterator[Stage]:
@@ -71,7 +71,7 @@ def _conv_transpose(call: Call) -> Iterator[Stage]:
 
 def _deform_conv(call: Call) -> Iterator[Stage]:
     (images, channels, *_), w = call.inputs[:2]
-    yield Sweep(images * channels * math.prod((*w[2:], *call.result[2:])), _BILINEAR_PASSES)
+    yield VectorStage(images * channels * math.prod((*w[2:], *call.result[2:])), _BILINEAR_PASSES)
     yield from _conv(call)
 
 
@@ -100,7 +100,7 @@ def _attention(call: Call) -> Iterator[Stage]:
     heads, split = (q[1], 1) if len(q) == 4 else (call.attributes["q_num_heads"],) * 2
     batch, queries, keys = q[0] * heads, q[-2], k[-2] + (past[2] if past else 0)
     yield Products(batch, queries, keys, q[-1] // split)
-    yield Sweep(batch * queries * keys, _SOFTMAX_PASSES)
+    yield VectorStage(batch * queries * keys, _SOFTMAX_PASSES)
     yield Products(batch, queries, y[-1] // split, keys)
 
 
@@ -108,13 +108,13 @@ def _linear_attention(call: Call) -> Iterator[Stage]:
     """Each token writes a matrix for each head, and reads it. The delta rules read it before they write, too."""
     (batch, steps, keys), values = call.inputs[1:3]
     depth, reads_first = keys // call.attributes["kv_num_heads"], "delta" in call.attributes["update_rule"]
-    yield Sweep(batch * depth * values[2], 1 + reads_first, times=steps)
-    yield Sweep(batch * depth * call.result[2], 1, times=steps)
+    yield VectorStage(batch * depth * values[2], 1 + reads_first, times=steps)
+    yield VectorStage(batch * depth * call.result[2], 1, times=steps)
 
 
 def _determinant(call: Call) -> Iterator[Stage]:
     """Each pivot updates a third of the matrix, on average."""
-    yield Sweep(ceil_div(math.prod(call.inputs[0]), 3), 1, times=call.inputs[0][-1])
+    yield VectorStage(ceil_div(math.prod(call.inputs[0]), 3), 1, times=call.inputs[0][-1])
 
 
 def _fourier(call: Call) -> Iterator[Stage]:
@@ -122,24 +122,26 @@ def _fourier(call: Call) -> Iterator[Stage]:
     bins = call.result[call.attributes.get("axis", -2)]
     is_halved = call.attributes["onesided"] and not call.attributes.get("inverse")
     points = max(2 * (bins - 1), 1) if is_halved else bins
-    yield Sweep(math.prod(call.result[:-1]) // max(bins, 1) * points, 2 * _ceil_log2(points))
+    yield VectorStage(math.prod(call.result[:-1]) // max(bins, 1) * points, 2 * _ceil_log2(points))
 
 
 def _top_k(call: Call) -> Iterator[Stage]:
     """Each element finds its place among the best k so far."""
-    yield Sweep(math.prod(call.inputs[0]), _ceil_log2(call.result[call.attributes["axis"]] + 1))
+    yield VectorStage(math.prod(call.inputs[0]), _ceil_log2(call.result[call.attributes["axis"]] + 1))
 
 
 def _unique(call: Call) -> Iterator[Stage]:
     x, axis = call.inputs[0], call.attributes.get("axis")
-    yield Sweep(math.prod(x), _ceil_log2(math.prod(x) if axis is None else x[axis]))
+    yield VectorStage(math.prod(x), _ceil_log2(math.prod(x) if axis is None else x[axis]))
 
 
 def _suppression(call: Call) -> Iterator[Stage]:
     """A sort, and then each box that is kept meets all those of its class. The classes go side by side."""
     images, classes, boxes = call.inputs[1]
-    yield Sweep(images * classes * boxes, _ceil_log2(boxes))
-    yield Sweep(images * classes * boxes, _OVERLAP_PASSES, times=ceil_div(call.result[0], max(images * classes, 1)))
+    yield VectorStage(images * classes * boxes, _ceil_log2(boxes))
+    yield VectorStage(
+        images * classes * boxes, _OVERLAP_PASSES, times=ceil_div(call.result[0], max(images * classes, 1))
+    )
 
 
 _RULES: dict[str, _Rule] = {

@@ -1,6 +1,6 @@
 """The tensor-level language that kernels are written in: Ascend C's basic API, in snake case.
 
-Calls put the destination first, and work on every chip that has the instruction. docs/kernels.md is the guide.
+Calls put the destination first, and work on every chip that has the instruction. docs/kernels.md is the reference.
 """
 
 # ruff: noqa: F403

@@ -181,7 +181,10 @@ def _cross_core(mode: int, flag_id: int) -> tuple[Block, int]:
 
 @checked
 def cross_core_set_flag(mode: int, pipe: Pipe | str, flag_id: int) -> None:
-    """Signal once `pipe` has finished its work so far: in mode 0 to all blocks, and in mode 1 to this one's pair."""
+    """Set a cross-core flag once `pipe` finishes its earlier work.
+
+    Mode 0 signals all blocks. Mode 1 signals this block's pair (0 and 1, 2 and 3...).
+    """
     block, flag = _cross_core(mode, flag_id)
     first = block.index & ~1
     members = range(first, first + 2) if mode else range(block.host.block_dim)

@@ -27,7 +27,7 @@ _MAX_PROGRAM_LENGTH = 50_000
 _MONITORING = getattr(sys, "monitoring", None)  # from Python 3.12
 
 
-class NeedsData(BaseException):
+class AbortRecording(BaseException):
     """Aborts a recording: the vector function reads data, so it must run directly."""
 
 
@@ -110,7 +110,7 @@ class Block(Issuer):
 
     def catch_up(self) -> None:
         if self.recording is not None:
-            raise NeedsData
+            raise AbortRecording
         if self.program is not None:
             self.host.catch_up(self)
 
@@ -143,7 +143,7 @@ class Block(Issuer):
         owner = region_of(tensor).owner
         if owner is not (self.function if self.recording is not None else self) and owner is not self.host:
             if self.recording is not None:
-                raise NeedsData
+                raise AbortRecording
             raise self.misuse("this tensor belongs to another block or launch, or to a call that has ended")
         return tensor
 

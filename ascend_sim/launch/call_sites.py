@@ -33,7 +33,7 @@ class _Site(NamedTuple):
 
 
 SITES_BY_CODE: dict[int, tuple[CodeType, dict[int, int] | None]] = {}
-"""By a code object's id: the object, and its sites by bytecode offset. The front end's own code has None."""
+"""Maps `id(code)` to the code object and its site ids by bytecode offset, or None for the simulator's own code."""
 _SITES = [_Site("<unknown>", 0, None, 0)]
 _IDS: dict[_Site, int] = {}
 _LOCK = fork.Lock()

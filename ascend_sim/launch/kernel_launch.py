@@ -17,9 +17,9 @@ from ascend_sim.engine._runner import InstructionStream, VectorCore
 from ascend_sim.errors import KernelError
 from ascend_sim.launch import instruction_log
 from ascend_sim.launch.block import Block, is_debugged
+from ascend_sim.launch.core_pool import CorePool, GlobalMemory
 from ascend_sim.launch.cross_core import CrossCore
 from ascend_sim.launch.findings import diagnostics
-from ascend_sim.launch.processor import CorePool, GlobalMemory
 from ascend_sim.launch.scheduler import BlockScheduler
 from ascend_sim.launch.tensors import GlobalTensor
 from ascend_sim.timing.tapes import LaunchTapes
@@ -69,24 +69,24 @@ class KernelLaunch:
 
     def __init__(
         self,
-        processor: CorePool,
+        core_pool: CorePool,
         kernel: Callable[..., object],
         block_dim: int,
         arguments: Sequence[Any],
         options: LaunchOptions,
     ) -> None:
-        self.chip, self.block_dim, self.is_cancelled = processor.chip, block_dim, False
+        self.chip, self.block_dim, self.is_cancelled = core_pool.chip, block_dim, False
         self._names: list[str] = []
         self.argument_names: Sequence[str] = self._names
-        self._processor, self._kernel, self._options = processor, kernel, options
+        self._core_pool, self._kernel, self._options = core_pool, kernel, options
         self._memory: list[GlobalMemory] = []
         names = _parameter_names(kernel, len(arguments))
         self._arguments = [self._kernel_argument(name, value) for name, value in zip(names, arguments, strict=True)]
-        self._runner = processor.new_runner(
+        self._runner = core_pool.new_runner(
             [each.address for each in self._memory], [each.dtype.nbytes(each.size) for each in self._memory], block_dim,
             written=[each.written for each in self._memory], check=options.check, auto_sync=options.auto_sync,
         )  # fmt: skip
-        self._uses_waves = self.may_record and block_dim > 1 and processor.pool.threads > 1
+        self._uses_waves = self.may_record and block_dim > 1 and core_pool.pool.threads > 1
         self._wave_cores: list[VectorCore] = []
         self._stored: list[InstructionStream] = []
         self._stored_length = 0
@@ -121,8 +121,8 @@ class KernelLaunch:
 
     def run(self) -> LaunchTapes:
         try:
-            threads = min(self._processor.pool.threads, self.block_dim) if self._uses_waves else 0
-            with self._processor.cores(threads) as self._wave_cores:
+            threads = min(self._core_pool.pool.threads, self.block_dim) if self._uses_waves else 0
+            with self._core_pool.cores(threads) as self._wave_cores:
                 try:
                     self._run_blocks()
                 finally:
@@ -148,7 +148,7 @@ class KernelLaunch:
         self._run_stored()
 
     def _run_block(self, index: int) -> None:
-        with self._processor.cores(1) as (core,):
+        with self._core_pool.cores(1) as (core,):
             log = None if self._options.log is None else instruction_log.InstructionLog(self._options.log)
             block = Block(self, index, core, stored=True, log=log)
             try:
@@ -209,7 +209,7 @@ class KernelLaunch:
             self._tapes[index] = cores[0].tape()
         in_order = in_order or self._runner.find_race(logged, atomics_conflict=True) is not None
         self._finish_wave()
-        self._runner.start(cores[:1] if in_order else cores, self._processor.pool, first, programs)
+        self._runner.start(cores[:1] if in_order else cores, self._core_pool.pool, first, programs)
         if in_order:
             self._finish_wave()
 

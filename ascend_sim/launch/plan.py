@@ -16,8 +16,8 @@ from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
+from ascend_sim.launch.core_pool import CorePool
 from ascend_sim.launch.findings import diagnostics
-from ascend_sim.launch.processor import CorePool
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, exact_bytes
 from ascend_sim.timing.tapes import PlanTapes
 
@@ -63,25 +63,28 @@ def step_buffers(tensors: Iterable[KernelTensor], step: int) -> Iterable[tuple[K
 
 
 class Plan:
-    """Runs `kernel(*tensors, *share.parameters)` for each share. `operands` gives each tensor's dtype and size."""
+    """A built-in kernel, recorded once and replayed.
+
+    Each block runs `kernel(*tensors, *share.parameters)`. `operands` gives each tensor's dtype and size.
+    """
 
     may_record, is_cancelled = True, False
 
     def __init__(
         self,
-        processor: CorePool,
+        core_pool: CorePool,
         kernel: Callable[..., None],
         operands: Sequence[tuple[DType, int]],
         shares: Sequence[BlockShare],
     ) -> None:
-        self.chip, self.block_dim = processor.chip, len(shares)
+        self.chip, self.block_dim = core_pool.chip, len(shares)
         self.argument_names: Sequence[str] = [f"operand {index}" for index in range(len(operands))]
-        self._processor, self._operands = processor, operands
+        self._core_pool, self._operands = core_pool, operands
         bits = np.array([dtype.bits for dtype, _ in operands], np.int64)
         cursors = np.array([share.starts for share in shares], np.int64) * bits // 8
         self._cursors = [row.tobytes() for row in cursors]
         self._all_cursors, self._sizes = cursors.tobytes(), [dtype.nbytes(size) for dtype, size in operands]
-        self._threads = max(1, min(processor.pool.threads, len(shares), sum(self._sizes) // _BYTES_PER_THREAD))
+        self._threads = max(1, min(core_pool.pool.threads, len(shares), sum(self._sizes) // _BYTES_PER_THREAD))
 
         kinds: dict[tuple[Hashable, ...], tuple[InstructionStream, bytes]] = {}
         for index, share in enumerate(shares):
@@ -96,12 +99,12 @@ class Plan:
     def _record(self, kernel: Callable[..., None], index: int, share: BlockShare) -> tuple[InstructionStream, bytes]:
         tensors = [GlobalTensor(self, handle, 0, dtype, size) for handle, (dtype, size) in enumerate(self._operands)]
         null_addresses = [0] * len(tensors)
-        with self._processor.cores(1) as (core,):
+        with self._core_pool.cores(1) as (core,):
             block = Block(self, index, core, stored=True)
             block.run(kernel, *tensors, *share.parameters)
             block.command("finish")
             assert block.program is not None
-            run = self._processor.new_runner(null_addresses, self._sizes, self.block_dim, check=False, built_in=True)
+            run = self._core_pool.new_runner(null_addresses, self._sizes, self.block_dim, check=False, built_in=True)
             if not run.dry_run(core, index, block.program, self._cursors[index]):
                 block.fail()
             return block.program, core.tape()
@@ -115,11 +118,11 @@ class Plan:
 
     def run(self, addresses: Sequence[int]) -> None:
         """Run every block, on the tensors at these host addresses."""
-        processor, check = self._processor, self._processor.checks_built_ins
-        run = processor.new_runner(addresses, self._sizes, self.block_dim, check=check, built_in=True)
-        with processor.cores(self._threads) as cores:
+        core_pool, check = self._core_pool, self._core_pool.checks_built_ins
+        run = core_pool.new_runner(addresses, self._sizes, self.block_dim, check=check, built_in=True)
+        with core_pool.cores(self._threads) as cores:
             try:
-                run.start(cores, processor.pool, 0, self._programs, self._all_cursors)
+                run.start(cores, core_pool.pool, 0, self._programs, self._all_cursors)
                 warnings, failed = run.finish()
             finally:
                 run.abandon()

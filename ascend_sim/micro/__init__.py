@@ -1,6 +1,6 @@
 """The register-level language of the Ascend 950: the vendor's `AscendC::Reg`, in snake case.
 
-Calls put the destination first, and belong inside a `vector_function`. docs/micro.md is the guide.
+Calls put the destination first, and belong inside a `vector_function`. docs/micro.md is the reference.
 """
 
 # ruff: noqa: F403

@@ -23,7 +23,7 @@ def merge_flag(block: Block, mode: Merge) -> int:
 
 
 def warn(block: Block, kind: str, message: str) -> None:
-    """Warn on every call. This aborts any recording, which would warn only once."""
+    """Issue a warning. Recording stops first, since a replayed recording would not warn again."""
     block.catch_up()
     block.warn(kind, message)
 

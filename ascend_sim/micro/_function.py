@@ -11,7 +11,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError
 from ascend_sim.host import fork
 from ascend_sim.launch._issuer import Recording, region_of
-from ascend_sim.launch.block import Block, FunctionScope, NeedsData, current_block
+from ascend_sim.launch.block import AbortRecording, Block, FunctionScope, current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.micro._purity import BODY_ATTRIBUTE, Environment, constant_key
 
@@ -134,7 +134,7 @@ class _Recorder:
         if recording is None:
             try:
                 recording, needs_sizes = call.record(self._function)
-            except NeedsData:  # it has no side effects, so it can simply be run again
+            except AbortRecording:  # it has no side effects, so it can simply be run again
                 return None
             _RECORDINGS.put(sized_key if needs_sizes else key, recording)
         return recording

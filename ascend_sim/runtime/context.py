@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ascend_sim.chips import Chip
 from ascend_sim.host._threads import ThreadPool
-from ascend_sim.launch.processor import CorePool
+from ascend_sim.launch.core_pool import CorePool
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.allocator import Allocator
@@ -28,7 +28,7 @@ class Context:
 
     def __init__(self, chip: Chip, float_mode: str, threads: int) -> None:
         self.allocator = Allocator(chip)
-        self.processor = CorePool(chip, float_mode, threads)
+        self.core_pool = CorePool(chip, float_mode, threads)
         self.aicpu_pool = ThreadPool(min(threads, chip.aicpu_cores))
         self.queue = WorkQueue()
         self.on_task: Callable[[Task], None] | None = None

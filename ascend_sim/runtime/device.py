@@ -14,12 +14,13 @@ import numpy as np
 import numpy.typing as npt
 
 from ascend_sim import chips, dtypes
-from ascend_sim.dtypes import DTypeLike, dtype_of
+from ascend_sim.dtypes import Array, DTypeLike, dtype_of
 from ascend_sim.errors import KernelError, invalid_argument
+from ascend_sim.host import memory
 from ascend_sim.isa.enums import PIPE_NAMES
 from ascend_sim.launch import call_sites
+from ascend_sim.launch.core_pool import GlobalMemory
 from ascend_sim.launch.kernel_launch import KernelLaunch, LaunchOptions
-from ascend_sim.launch.processor import GlobalMemory
 from ascend_sim.profiling import timeline
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.task import Operand, Task
@@ -85,7 +86,7 @@ class Device:
             self.synchronize()
         finally:
             self._context.aicpu_pool.close()
-            self._context.processor.pool.close()
+            self._context.core_pool.pool.close()
             self._context.allocator.release()
 
     def stream(self) -> Stream:
@@ -112,7 +113,7 @@ class Device:
         # Allocate before converting: the array may be a broadcast view of any size.
         array = values if isinstance(values, np.ndarray) else host_array(values, element)
         tensor = allocate(self, array.shape, element or array.dtype)
-        storage_of(tensor).bytes[:] = dtypes.to_bytes(host_array(array, element))
+        memory.call_checking_memory("a conversion", _upload, tensor, array)
         return tensor
 
     @contextlib.contextmanager
@@ -157,7 +158,7 @@ class Device:
 
         options = LaunchOptions(check, auto_sync, record, sys.stdout if log is True else log or None)
         tapes = KernelLaunch(
-            self._context.processor, fn, int(block_dim), [bound(value) for value in args], options
+            self._context.core_pool, fn, int(block_dim), [bound(value) for value in args], options
         ).run()
         is_profiled = any(context is self._context for context, _ in OPEN_PROFILES.get())
         timing, replay = tapes.timing(self.chip, is_warm=l2.lower() == "warm", keeps_spans=is_profiled)
@@ -185,6 +186,12 @@ class Device:
         flags = allocation.written
         written = 0 if flags is None else flags.ctypes.data + start
         return GlobalMemory(dtype_of(tensor), tensor.size, address_of(tensor), written, allocation, start, flags)
+
+
+def _upload(tensor: Tensor, array: Array) -> None:
+    if not array.flags.c_contiguous or array.dtype != tensor.dtype:
+        memory.require(2 * tensor.nbytes, "a tensor and its converted copy")
+    storage_of(tensor).bytes[:] = dtypes.to_bytes(host_array(array, dtype_of(tensor)))
 
 
 def allocate(device: Device, shape: ShapeLike, dtype: DTypeLike) -> Tensor:

@@ -41,7 +41,7 @@ def _ranges(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Range, ...]:
     for tensor in tensors:
         (memory, start), room = locate(tensor), storage_of(tensor).size
         size = min(tensor.nbytes, room)  # a broadcast view is larger than what it reads
-        found.append((memory, start + min(byte_offset(tensor), room - size), size))
+        found.append((memory, start + min(byte_offset(tensor), room - size) if tensor.offset else start, size))
     return tuple(found)
 
 

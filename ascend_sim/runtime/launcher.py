@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -47,8 +48,11 @@ def plan_cost(device: Device, plan: Plan) -> Cost:
     return Cost(device.chip, plan.demand)
 
 
+_operand = functools.lru_cache(maxsize=1024)(Operand)
+
+
 def _operands(tensors: tuple[Tensor, ...]) -> tuple[Operand, ...]:
-    return tuple([Operand(dtype_of(tensor).name, tensor.shape) for tensor in tensors])
+    return tuple([_operand(dtype_of(tensor).name, tensor.shape) for tensor in tensors])
 
 
 @dataclass(kw_only=True, eq=False)

@@ -56,8 +56,10 @@ class EagerLauncherList:
         return allocate(self.device, shape, dtype)
 
     def append(self, launcher: Launcher) -> None:
-        for tensor in (*launcher.inputs, *launcher.outputs):
-            context_of(self.device).queue.wait_for(storage_of(tensor))
+        queue = context_of(self.device).queue
+        if queue.pending or queue.faulted:
+            for tensor in (*launcher.inputs, *launcher.outputs):
+                queue.wait_for(storage_of(tensor))
         timing = timing_alone(self.device.chip, launcher, lambda tensor: (storage_of(tensor), 0), "cold")
         _run_launcher(self.device, launcher, launcher.describe(timing))
 

@@ -172,7 +172,10 @@ class Event:
         self._state = _EventState(queue)
 
     def query(self) -> bool:
-        """Whether the event has been reached, or was never recorded. Each False runs one queued step."""
+        """Return True if the event has completed or was never recorded.
+
+        Otherwise run one queued step, so that polling makes progress, and return False.
+        """
         if self._state.mark is None or self._state.mark.time_us is not None:
             return True
         self._state.queue.advance(1)

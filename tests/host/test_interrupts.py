@@ -72,7 +72,7 @@ def test_a_plan_inside_the_engine(threads):
 
     def planned(*trips):
         shares = [plan.BlockShare((8 * at,), (count,)) for at, count in enumerate(trips)]
-        return plan.Plan(context_of(device).processor, spin, [(dtype_of(out), out.size)], shares)
+        return plan.Plan(context_of(device).core_pool, spin, [(dtype_of(out), out.size)], shares)
 
     # The calling thread may itself be busy, or be waiting for a worker.
     for long in (planned(10**5, 10**5), planned(100, 10**5)):

@@ -92,6 +92,24 @@ def test_a_size_that_overflows_is_refused(only, constants):
             sim.InferenceSession(model([only], {}, "y", constants | {"x": x}), A5).run(None, {})
 
 
+@pytest.mark.parametrize(
+    ("only", "constants"),
+    [
+        (
+            node("Einsum", "a,b", "y", equation="bij,bjk->bik"),
+            {"a": np.ones((1, 100, 1)), "b": np.ones((4000, 1, 100))},
+        ),
+        (node("Einsum", "a,b", "y", equation="ij,ij->ij"), {"a": np.ones((6400, 1)), "b": np.ones((1, 6400))}),
+        (node("Einsum", "a,b", "y", equation="...i,...j"), {"a": np.ones((1, 6400)), "b": np.ones((1, 6400))}),
+        (node("Pad", "x,pads,,axes", "y"), {"x": ONE, "pads": [0, GIGABYTE // 4], "axes": np.int32([0])}),
+        (node("OneHot", "i,n,v", "y"), {"i": np.zeros(2000, int), "n": np.int16(30000), "v": np.float32([0, 1])}),
+    ],
+)
+def test_a_result_is_refused_before_it_is_computed(only, constants):
+    with pytest.raises(sim.SimError, match=f"memory for the result of {only.op_type}"):
+        sim.InferenceSession(model([only], {}, "y", constants), A5).run(None, {})
+
+
 def test_a_session_goes_on_after_a_refusal_that_took_no_memory():
     proto, feeds = growing("OneHot", 1 << 25, is_fed=True)  # each of whose arrays would fit
     session = sim.InferenceSession(proto, A5)

@@ -122,12 +122,12 @@ def test_a_child_goes_on_whatever_its_parents_threads_held():
             done.wait()
 
     def in_child():
-        assert context_of(device).processor.pool.live_workers == 0 and not blas.SERIAL._callers
+        assert context_of(device).core_pool.pool.live_workers == 0 and not blas.SERIAL._callers
         use()
         device.close()
 
     use()
-    assert context_of(device).processor.pool.live_workers == 1
+    assert context_of(device).core_pool.pool.live_workers == 1
     threading.Thread(target=blas.SERIAL.call, args=(hold,)).start()
     held.wait()
     child = multiprocessing.get_context("fork").Process(target=in_child)

@@ -72,4 +72,4 @@ def test_an_interrupted_launch_frees_the_workers():
     with pytest.raises(KeyboardInterrupt):
         dev.launch(add_one, BLOCKS, y, y, lambda n: 0, spoil, check=False)
     dev.close()
-    assert context_of(dev).processor.pool.live_workers == 0
+    assert context_of(dev).core_pool.pool.live_workers == 0

@@ -106,9 +106,9 @@ def test_a_long_loop_of_a_plan_takes_as_long_as_its_trips_written_out():
         for at in range(1200 * is_rolled, 1201):
             trip(y[at * 4096 :], x[at * 4096 :], queue)
 
-    size, processor = 1201 * 4096, context_of(sim.Device(CHIP)).processor
+    size, core_pool = 1201 * 4096, context_of(sim.Device(CHIP)).core_pool
     rolled, flat = (
-        Plan(processor, copy, [(UINT8, size)] * 2, [BlockShare((0, 0), (way,))]).demand for way in (True, False)
+        Plan(core_pool, copy, [(UINT8, size)] * 2, [BlockShare((0, 0), (way,))]).demand for way in (True, False)
     )
     assert len(rolled.tapes[0]) < len(flat.tapes[0]) / 4 and rolled.read_bytes == flat.read_bytes == size
     misses = Misses(size, size)

@@ -39,7 +39,7 @@ def run(nodes, feeds, outputs, constants=None, soc=A5, opset=18, precision_mode=
     """The outputs and the tasks."""
     proto = model(nodes, feeds, outputs, constants, opset)
     session = sim.InferenceSession(proto, soc, precision_mode=precision_mode, **options)
-    context_of(session.device).processor.checks_built_ins = True
+    context_of(session.device).core_pool.checks_built_ins = True
     return session.run(None, feeds), session.last_profile.tasks
 
 

@@ -23,7 +23,7 @@ def device(family, float_mode=None, *, small=False, threads=1, checked=True):
     if small:
         chip = dataclasses.replace(chip, vector_cores=3, ub_bytes=chip.family.library_scratch_bytes + 16384)
     dev = sim.Device(chip, threads=threads, float_mode=float_mode)
-    context_of(dev).processor.checks_built_ins = checked
+    context_of(dev).core_pool.checks_built_ins = checked
     return dev
 
 

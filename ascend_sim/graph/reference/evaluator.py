@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,17 +14,10 @@ from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph.reference import bodies, guard, library, table, typing_rules
 from ascend_sim.graph.reference.checks import check_node
+from ascend_sim.graph.reference.result_size import ResultSize
 from ascend_sim.graph.reference.schemas import attribute_values, opset_of, plain_domain, schema_of
 from ascend_sim.graph.reference.typing_rules import HALVES, HostType
 from ascend_sim.host import blas, fork, memory
-
-_MAX_SHAPE_SIZE = 64  # elements of an input that may give a shape
-_SMALL_RESULT = 1 << 22  # elements; a result below this is not worth a shape inference
-# The values of an input decide the size of these operators' results.
-_SIZED_BY_VALUES = {
-    "AffineGrid", "BlackmanWindow", "CenterCropPad", "Col2Im", "ConstantOfShape", "DFT", "Expand", "HammingWindow",
-    "HannWindow", "MaxUnpool", "MelWeightMatrix", "OneHot", "Pad", "Range", "Resize", "STFT", "Tile", "Upsample",
-}  # fmt: skip
 
 
 class Evaluator:
@@ -39,40 +31,15 @@ class Evaluator:
         self._node, self._given_opsets = node, opsets
         self._result_types: dict[tuple[HostType | None, ...], list[HostType | None]] = {}
         self._body: tuple[list[TypeProto | None], table.Run] | None = None
-        self._last_size: tuple[object, int] = None, 0
+        self._result_size = ResultSize(node)
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         """One result for each of the node's outputs. Half floats are computed in float32, and rounded once."""
         op_type = self._node.op_type
         with _as_sim_errors(op_type):
-            memory.require(2 * self._result_bytes(inputs), f"the result of {op_type} and its copy on the device")
+            size = self._result_size.in_bytes(inputs, self.infer)
+            memory.require(2 * size, f"the result of {op_type} and its copy on the device")
             return blas.SERIAL.call(lambda: guard.without_warnings(lambda: self._evaluate(inputs)))
-
-    def _result_bytes(self, inputs: Sequence[Any]) -> int:
-        """The size of the results by ONNX's shape inference. It is 0 if they are surely small, or ONNX cannot tell."""
-        arrays = [value if isinstance(value, np.ndarray) else None for value in inputs]
-        data: list[Array | None] = [None] * len(arrays)
-        if self._node.op_type in _SIZED_BY_VALUES:
-            data = [None if array is None or array.size > _MAX_SHAPE_SIZE else array for array in arrays]
-        elif math.prod(array.size or _SMALL_RESULT for array in arrays if array is not None) < self._small_operands:
-            return 0  # an empty input never counts as small: its other axes may be long
-        if self._node.op_type == "MaxUnpool" and (shape := [*data, None, None][2]) is not None:  # ONNX does not read it
-            return int(inputs[0].itemsize * math.prod(shape.ravel().tolist()))
-        key: list[object] = [None if array is None else (array.dtype, array.shape) for array in arrays]
-        key += [None if array is None else array.tobytes() for array in data]
-        if (last := self._last_size)[0] != key:
-            try:
-                found = self.infer(list(map(typing_rules.type_of, inputs)), data)
-            except SimError:
-                found = []  # the routine gives a better message
-            last = self._last_size = key, sum(map(typing_rules.bytes_of, found))
-        return last[1]
-
-    @fork.cached_property
-    def _small_operands(self) -> int:
-        """Below this product of input sizes a result is small, even after integer attributes such as pads."""
-        numbers = (abs(number) + 1 for each in self._node.attribute for number in (each.i, *each.ints))
-        return _SMALL_RESULT // math.prod(numbers)
 
     def infer(self, types: Sequence[TypeProto | None], data: Sequence[Array | None]) -> list[TypeProto | None]:
         """The outputs' types and shapes, as far as they follow from what is known of the inputs."""

@@ -149,7 +149,7 @@ def _strided(chip: Chip, dtype: DType, shape: Shape, source: Shape, target: Shap
 
 
 class _Transfer(NamedTuple):
-    """One tile's part of a flow: `copies` instructions, each of `bursts` bursts of `blocks` blocks."""
+    """The DMA for one tile: `copies` instructions, each moving `bursts` bursts of `blocks` 32-byte blocks."""
 
     copies: int
     bursts: int
@@ -228,7 +228,7 @@ def traffic_cost(device: Device, traffic: Traffic) -> Cost:
     parameters = trips, capacity, read, written, tile_work, 2 - traffic.transposes
     shares = [BlockShare((index * spans[0], index * spans[1]), parameters) for index in range(blocks)]
     operands = [(dtypes.UINT8, blocks * span) for span in spans]
-    return plan_cost(device, Plan(context_of(device).processor, _tile_kernel, operands, shares))
+    return plan_cost(device, Plan(context_of(device).core_pool, _tile_kernel, operands, shares))
 
 
 def copy_cost(device: Device, read_bytes: int, written_bytes: int) -> Cost:

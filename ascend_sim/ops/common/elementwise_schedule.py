@@ -229,7 +229,7 @@ def plan(device: Device, formula: Formula, nest: Nest) -> Plan:
         for start, part in tiling.pieces(nest.dims[axis], length)
     ]
     sizes = [math.prod(itertools.compress(nest.dims, strides)) for strides in nest.strides]
-    return Plan(context_of(device).processor, elementwise_kernel, list(zip(formula.types, sizes, strict=True)), shares)
+    return Plan(context_of(device).core_pool, elementwise_kernel, list(zip(formula.types, sizes, strict=True)), shares)
 
 
 def flat_plan(device: Device, formula: Formula, size: int) -> Plan:

@@ -94,7 +94,7 @@ def in_parallel(device: Device, routine: Callable[[_T], object], items: Sequence
         finally:
             collections.deque(waiting, 0)  # stops the other threads after an error or an interrupt
 
-    on_threads(context_of(device).processor.pool, drain, len(items))
+    on_threads(context_of(device).core_pool.pool, drain, len(items))
 
 
 @contextlib.contextmanager

@@ -75,9 +75,9 @@ def _plan(device: Device, dtype: DType, size: int, bits: int | None) -> Plan:
     parts = tiling.pieces(size, tiling.per_core(device.chip, size, nbytes, _CORE_UNIT, all_or_one=True))
     if bits is None:
         shares = [BlockShare((start, 0), (count,)) for start, count in parts]
-        return Plan(context_of(device).processor, _register_kernel, [(dtype, size), (dtype, 1)], shares)
+        return Plan(context_of(device).core_pool, _register_kernel, [(dtype, size), (dtype, 1)], shares)
     shares = [BlockShare((start,), (count, bits)) for start, count in parts]
-    return Plan(context_of(device).processor, _repeat_kernel, [(dtype, size)], shares)
+    return Plan(context_of(device).core_pool, _repeat_kernel, [(dtype, size)], shares)
 
 
 def _on_aicore(out: Tensor, value: Tensor) -> tuple[Plan, Callable[[], None]]:

@@ -133,7 +133,7 @@ class RowTiling:
         if writes_blocks and program.statistics:  # so that a tile's statistics are whole blocks
             self._row_unit = self.unit
         self.stored_length = self.unit if writes_blocks and self.rows > 1 and self.length < self.unit else self.length
-        """The row pitch of the first output. Whole blocks cannot be written closer together."""
+        """Row pitch of the first output, in elements. It is one block if short rows are written as whole blocks."""
 
     def operands(self) -> list[tuple[DType, int, Strides]]:
         """The dtype, size and strides of each of the program's tensors."""

@@ -290,7 +290,7 @@ def schedule(device: Device, program: RowProgram, extent: Extent) -> RowSchedule
         for index, ((group, groups), (row, rows)) in enumerate(parts)
     ]
     sizes = [(dtype, size) for dtype, size, _ in described]
-    plan = Plan(context_of(device).processor, rows_kernel, [*sizes, (dtypes.UINT8, room * len(parts))], shares)
+    plan = Plan(context_of(device).core_pool, rows_kernel, [*sizes, (dtypes.UINT8, room * len(parts))], shares)
     return RowSchedule(plan, room * len(parts), layout.stored_length)
 
 

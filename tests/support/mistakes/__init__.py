@@ -1,1 +1,1 @@
-"""Kernels that the checker must report. Importing a module adds them to `support_checker.MISTAKES`."""
+"""Kernels that the checker must report. Importing a module adds them to `support.checker.MISTAKES`."""

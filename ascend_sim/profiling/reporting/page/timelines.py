@@ -39,7 +39,7 @@ def _lane(label: str, height: int, bars: Iterable[_Bar], *, is_apart: bool = Fal
 def _figure(
     views: Mapping[str, list[dict[str, Any]]], tips: Iterable[Iterable[str]], length: float, unit: str
 ) -> Markup:
-    """Build a timeline. A view is a list of lanes. A tip is the lines of a bar's tooltip."""
+    """Build a timeline. `views` maps each view's name to its lanes. `tips` holds the lines of each tooltip."""
     text = [[printable(line) for line in lines if line] for lines in tips]
     controls = (
         tag("select", (tag("option", name) for name in views), aria_label="Core") if len(views) > 1 else None,
