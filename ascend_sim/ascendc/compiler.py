@@ -11,19 +11,16 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ascend_sim.ascendc import diagnostics
+from ascend_sim.ascendc import access_hooks, diagnostics
 from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
 
 _COMPILERS = ("g++", "clang++")
 _LANGUAGE = ("-std=gnu++17", "-O1", "-w")
 _CODE = ("-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off")
-# The kernel sanitizer needs no runtime library. It only inserts calls to the store hooks in asim/calls.h.
-_HOOKS = {"asan-instrument-reads": 0, "asan-instrumentation-with-call-threshold": 0, "asan-stack": 0, "asan-globals": 0}
-_GCC = ("-fpermissive", "-fmax-errors=20", *(f"--param={name}={value}" for name, value in _HOOKS.items()))
-_CLANG = ("-Wno-c++11-narrowing", *(flag for name, value in _HOOKS.items() for flag in ("-mllvm", f"-{name}={value}")))
-_LINUX = ("-fsanitize=kernel-address", "-pthread", "-Wl,-Bsymbolic-functions")  # our hooks, even beside a real ASan
-_PLATFORM = ("-undefined", "dynamic_lookup") if sys.platform == "darwin" else _LINUX
+_GCC = ("-fpermissive", "-fmax-errors=20", *access_hooks.GCC_FLAGS)
+_CLANG = ("-Wno-c++11-narrowing", *access_hooks.CLANG_FLAGS)
+_PLATFORM = ("-undefined", "dynamic_lookup") if sys.platform == "darwin" else access_hooks.LINUX_FLAGS
 _CLANG_MARKER = "asim_is_clang"
 
 
