@@ -25,6 +25,13 @@ _PORTS = {"dual": (0b01, 0b10), "single": (0b01, 0b01), "load": (0b0100, 0b1000)
           "store": (0b10100, 0b11000), "free": (0, 0)}  # fmt: skip
 _SLOW_LATENCY = 12  # a result with this latency or more (Exp, Div, reductions) is forwarded a cycle later
 
+# The lane loops that a quirk replaces at the tensor level, by the start of their names.
+_QUIRK_LOOPS = {
+    "unfused": {"mul_add_": "mul_then_add_"},
+    "estimates": {"reciprocal_": "estimated_reciprocal_", "rsqrt_": "estimated_rsqrt_"},
+    "fused_relu_cast": {"add_relu_to_": "fused_add_relu_to_", "sub_relu_to_": "fused_sub_relu_to_"},
+}
+
 # The instruction behind each of the engine's own steps. {w} is the lane's bits, {h} half of them.
 _STEPS = {
     Step.FIRST_LANES: "create_mask", Step.MOVE_MASK: "move_mask", Step.HALF_MASK: "mask_unpack", Step.MOVE: "move",
@@ -97,8 +104,10 @@ def _overflow(family: Family, dtype: DType, record: Record) -> int:
 
 def _instruction(family: Family, level: int, name: str, dtype: DType) -> Rule:
     record = RECORDS[name]
-    if level == TENSOR and "unfused" in family.quirks and record.lanes.startswith("mul_add_"):
-        record = replace(record, lanes=record.lanes.replace("mul_add", "mul_then_add"))
+    for quirk in family.quirks if level == TENSOR else ():
+        for usual, own in _QUIRK_LOOPS.get(quirk, {}).items():
+            if record.lanes.startswith(usual):
+                record = replace(record, lanes=own + record.lanes.removeprefix(usual))
     if level == TENSOR and "ordered_ne" in family.quirks and name.endswith(".NE") and dtype.kind == "float":
         record = replace(record, lanes="compare_ordered_ne_{t}")
     rule = _rule(record, dtype)
@@ -142,7 +151,7 @@ def _cast(family: Family, src: DType, dst: DType, modes: CastModes) -> Rule:
     fast_path = f"cast_{src}_{dst}"
     rule.lanes = fast_path if fast_path in _lane_loops.NAMES else "cast"
     if src is dst:
-        rule.lanes = "cast_to_whole_float32" if "positive_zero" in family.quirks else "truncate_float32"
+        rule.lanes = "truncate_float32"
     elif modes.scaled:
         rule.lanes, rule.sources[1] = "dequantise", Source.IMMEDIATE
         rule.traits |= Trait.DEQUANTISES

@@ -121,7 +121,7 @@ def _bits(record: Record) -> Record:
 _ANY = "float int"
 _NARROW = ("int8", "float16")
 _UNFUSED = " Before the 950, the product is rounded first."
-_COARSE = ", correctly rounded here; the chips' result is coarse."
+_COARSE = ". Before the 950 it is an 8-bit estimate, so use `sqrt` and `div` for full precision."
 _FREE_MERGE = Trait.MERGES | Trait.MERGES_FREELY | Trait.BY_WORD
 _INTERLEAVE = _movement("interleave_low_{b}", "01-", second="interleave_high_{b}", traits=Trait.BY_WORD)
 _DE_INTERLEAVE = _movement("even_lanes_{b}", "01-", second="odd_lanes_{b}", traits=Trait.BY_WORD)
@@ -151,7 +151,7 @@ RECORDS: dict[str, Record] = {
                          micro_doc="a * b where a's sign bit is set, else a."),
     "leaky_relu": _arithmetic("prelu", "0s-", "src * scalar where src is negative, else src.",
                               micro_doc="src * scalar where src's sign bit is set, else src."),
-    "abs_sub": _arithmetic("abs_sub", "01-", "dst = |a - b|.", saturates=_ANY),
+    "abs_sub": _arithmetic("abs_sub", "01-", "dst = |a - b|."),
     "axpy": _arithmetic("mul_add", "0sd", "dst += src * scalar." + _UNFUSED,
                         micro_doc="dst = src * scalar + dst, rounded once."),
     "mul_add_dst": _arithmetic("mul_add", "01d", "dst += a * b." + _UNFUSED,

@@ -6,12 +6,12 @@ import enum
 from dataclasses import dataclass
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DTypeLike, dtype_of
+from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.isa.enums import parse
 from ascend_sim.isa.scalars import Scalar
 from ascend_sim.launch._arguments import checked, checked_methods, switch, whole
 from ascend_sim.launch.block import Block, current_block
-from ascend_sim.launch.tensors import KernelTensor
+from ascend_sim.launch.tensors import KernelTensor, LocalTensor
 
 __all__ = [
     "DataCopyExtParams",
@@ -93,9 +93,21 @@ def copy_operands(block: Block, dst: KernelTensor, src: KernelTensor) -> tuple[K
     return ends
 
 
+def _counted_type(dst: KernelTensor, src: KernelTensor) -> DType:
+    """The vendor's DataCopy divides by sizeof(T), which is 1 for a 4-bit type. It excepts only floats to or from GM."""
+    dtype = dtype_of(dst)
+    if dtype.bits != 4:
+        return dtype
+    within_ub = isinstance(dst, LocalTensor) and isinstance(src, LocalTensor)
+    return dtypes.UINT8 if within_ub or dtype is dtypes.INT4 else dtype
+
+
 @checked
 def data_copy(dst: KernelTensor, src: KernelTensor, count: int | DataCopyParams) -> None:
-    """Move `count` elements, rounded down to whole 32-byte blocks, or a set of bursts. UB to UB runs on V."""
+    """Move `count` elements, rounded down to whole 32-byte blocks, or a set of bursts. UB to UB runs on V.
+
+    As in Ascend C, the count of an int4 tensor is in bytes, and so is that of a 4-bit float tensor from UB to UB.
+    """
     block = current_block()
     ends = copy_operands(block, dst, src)
     if isinstance(count, DataCopyParams):
@@ -103,7 +115,7 @@ def data_copy(dst: KernelTensor, src: KernelTensor, count: int | DataCopyParams)
     elif isinstance(count, DataCopyExtParams):
         raise block.misuse("data_copy takes DataCopyParams, which count blocks; DataCopyExtParams go to data_copy_pad")
     else:
-        block.command("copy_count", ends, count=count, dtype=dtype_of(dst).code)
+        block.command("copy_count", ends, count=count, dtype=_counted_type(*ends).code)
 
 
 @checked

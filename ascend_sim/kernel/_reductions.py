@@ -1,7 +1,7 @@
 """Reductions: over a whole tensor, over each repeat, over each block and over each pair.
 
 Sums add neighbours as a binary tree. Ties in a maximum or minimum go to the lowest index, which is stored as raw
-integer bits in an element of the same width.
+integer bits in an element of the same width. With ORDER_ONLY_INDEX, the index of a 16-bit element takes 32 bits.
 """
 
 from __future__ import annotations

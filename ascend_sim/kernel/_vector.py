@@ -18,6 +18,7 @@ from ascend_sim.launch.tensors import LocalTensor
 
 __all__ = [
     "SelMode",
+    "abs",
     "brcb",
     "cast",
     "compare",
@@ -131,6 +132,30 @@ def mull(low: _Local, high: _Local, a: _Local, b: _Local, count: int) -> None:
     """The two words of the 64-bit product of 32-bit elements, on a 950."""
     same_type(current_block(), "mull", low, high, a, b)
     _mull(low, high, a, b, whole(count, "the count", current_block().host.chip.ub_bytes))
+
+
+@micro.vector_function
+def _magnitudes(dst: _Local, src: _Local, count: int) -> None:
+    result, source = micro.RegTensor(dst.dtype), micro.RegTensor(src.dtype)
+    lanes = REGISTER_BYTES // dtype_of(src).nbytes(1)
+    for at in range(0, count, lanes):
+        micro.load_align(source, src[at:])
+        micro.abs(result, source, micro.update_mask(src.dtype, count - at))
+        micro.store_align(dst[at:], result, micro.update_mask(dst.dtype, min(lanes, count - at)))
+
+
+@checked
+def abs(dst: _Local, src: _Local, *extent: Any, **named: Any) -> None:
+    """dst = |src|. On a 950, the count form also gives the real magnitudes of complex elements."""
+    block, found = current_block(), arguments("abs", extent, named)
+    dtype = dtype_of(block.operand(src, LocalTensor))
+    is_magnitude = dtypes.COMPLEX_PART.get(dtype) is dtype_of(block.operand(dst, LocalTensor))
+    if not (is_magnitude and block.host.chip.family.has_micro_api):
+        lanewise("abs", "abs", (dst, src), found)
+    elif "count" in found:
+        _magnitudes(dst, src, whole(found["count"], "the count", block.host.chip.ub_bytes))
+    else:
+        raise block.misuse("abs of complex elements has only the count form", "unsupported")
 
 
 def _packed_bits(block: Block, tensor: _Local | None) -> _Local:

@@ -56,6 +56,24 @@ INLINE double logarithm(float input) {
     return ((x > 0) & (x < INFINITY)) ? result : special;
 }
 
+/* ---- Estimates, by the rule of Arm's FRECPE and FRSQRTE ---- */
+
+/* The middle of the interval of numbers that share the first `bits` fraction bits of x. */
+INLINE double midpoint(double x, int bits) {
+    const uint64_t half_step = (uint64_t)1 << (51 - bits);
+    double middle = bits_double((double_bits(x) & -half_step) | half_step);
+    return ((fabs(x) > 0) & (fabs(x) < INFINITY)) ? middle : x;
+}
+
+/* To the nearest number of 8 fraction bits. No estimate lies on a tie. */
+INLINE double coarse(double x) {
+    const uint64_t step = (uint64_t)1 << 44;
+    return x == x ? bits_double((double_bits(x) + step / 2) & -step) : x;
+}
+
+INLINE double estimated_reciprocal(float x) { return coarse(1 / midpoint(x, 8)); }
+INLINE double estimated_rsqrt(float x) { return coarse(1 / sqrt(midpoint(x, 7))); }
+
 /* ---- Functions that are exact in float ---- */
 
 /* NaN wins, and -0 counts as below +0. */

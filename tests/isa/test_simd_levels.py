@@ -77,7 +77,7 @@ def test_other_loops_match_the_portable_ones(level, group):
             predicate = rows[:, 0 if re.match("collect_bits", name) else 2]
             predicate[:] = np.random.default_rng(4).choice(np.uint8([0, 255]), predicate.shape)
         flags = [0, SATURATE, FLUSH, SATURATE | FLUSH] if "float" in element else [0, SATURATE]
-        rounds = FIVE if re.match("truncate|cast_to_whole", name) else ["CAST_NONE"]
+        rounds = FIVE if name.startswith("truncate") else ["CAST_NONE"]
         types = ("float32", "float16") if name.startswith("muls_cast") else ()
         for fields in itertools.product(flags, rounds, range(2 if re.match(TWO_PARTS, name) else 1)):
             assert_loops_agree(level, name, ("portable", name), rows, mode_word(*fields, *types))

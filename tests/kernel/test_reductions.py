@@ -92,6 +92,8 @@ def test_each_repeat(model, kind, order):
                 lane = lanes[getattr(np, f"arg{kind}")(row[lanes])]
                 parts = {"VALUE": row[lane], "INDEX": as_index(lane, dtype)}
                 results = [parts[word] for word in order.split("_") if word in parts]
+                if order == "ONLY_INDEX" and dtype.itemsize == 2:
+                    results.append(0)  # a lone index has 32 bits
             expected[repeat * strides[0] * len(results) :][: len(results)] = results
         assert_same(in_ub(device_of(model), body, np.ones(32, dtype), source), expected, mask, strides)
 

@@ -74,8 +74,7 @@ def modelled(chip, bits, src, dst, mode, wraps=False):
     if src != dst:
         return expected(bits, src, dst, mode, not wraps if dst in INTEGERS else CHIPS[chip][1])
     whole = format_arrays.to_whole(format_arrays.values(bits, src), mode).astype(np.float32)
-    if CHIPS[chip][0] is A2:
-        whole[whole == 0] = 0  # these chips give no negative zero
+    whole[whole == 0] = 0  # never negative
     return np.where(np.isnan(whole), 0x7FFF_FFFF, whole.view(np.uint32))
 
 

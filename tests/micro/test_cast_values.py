@@ -153,6 +153,7 @@ def truncate_rows(data, name, mode):
 def test_truncate(name, mode):
     bits = inputs(name)[: inputs(name).size // 128 * 128]
     wanted = format_arrays.to_whole(format_arrays.values(bits, name), mode)
+    wanted[wanted == 0] = 0  # never negative
     for chunk, inf_nan in itertools.product([slice(None, 2**15), slice(-(2**15), None)], [0, 1]):
         got = run(lambda data: truncate_rows(data, name, mode), bits[chunk], ctrl=[(48, inf_nan)])
         assert_same_numbers(format_arrays.values(got, name), wanted[chunk])

@@ -88,6 +88,7 @@ cdef int reduce_into(Core* core, const Instruction* instruction, const Rule* rul
                      Partial* partials, int64_t count) noexcept nogil:
     cdef Op[2] ops
     cdef int64_t repeat, groups
+    cdef uint64_t minus_zero = <uint64_t>1 << (8 * rule.width - 1)
     for repeat in range(count):
         ops[0] = mask_op(core, rule, extent.tail if repeat == extent.whole else -1 if extent.masked else extent.lanes,
                          instruction.site)
@@ -99,6 +100,8 @@ cdef int reduce_into(Core* core, const Instruction* instruction, const Rule* rul
 
     if core.machine.facts.sums_in_sequence and instruction.flags & ASIM_COUNTED and not has(rule, Trait.GIVES_INDEX):
         for repeat in range(1, count):
+            if partials[repeat - 1].value == partials[repeat].value == minus_zero:
+                continue  # `merge` pads with +0, which would lose the sign
             if merge(core, instruction, rule, partials + repeat - 1, 2, &partials[repeat]):
                 return 1
         partials[0], count = partials[count - 1], 1

@@ -146,7 +146,8 @@ cdef void gather_operand(const Core* core, const Op* op, uint8_t* work, bint sha
 cdef int reduce(Core* core, const Op* op) noexcept nogil:
     """Reduce each group of lanes as a binary tree of neighbours.
 
-    `b` and `c` are a second register and its mask. If `op.count` is set, the index comes before the value.
+    `b` and `c` are a second register and its mask. `op.count` is a ReduceOrder: 1 and 3 put the index first, and 3
+    puts a zero in place of the value.
     """
     cdef const Machine* machine = core.machine
     cdef const Rule* rule = op.rule
@@ -180,8 +181,9 @@ cdef int reduce(Core* core, const Op* op) noexcept nogil:
         rule.lanes(work, work, work, work, mode)
     memset(work + groups * width, 0, REGISTER_BYTES - groups * width)
     if has(rule, Trait.GIVES_INDEX):
-        memcpy(work + width, work, width)
-        memcpy(work + (0 if op.count else width), &index, width)
+        if op.count == 1:
+            memcpy(work + width, work, width)
+        memcpy(work + (0 if op.count % 2 else width), &index, width)
     memcpy(register_at(core, op.dst), work, REGISTER_BYTES)
     core.full[op.dst] = 0
     return 0

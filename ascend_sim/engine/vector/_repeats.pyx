@@ -123,9 +123,11 @@ cdef Op transfer_op(const Core* core, const Instruction* instruction, const Rule
         op.alignment, op.step = 1, 0 if has(rule, Trait.REUSES_MASK_BITS) else op.span
         return op
     if stores and rule.form == Form.REDUCE:
-        # args[2] is a ReduceOrder: the first two keep both the value and the index.
+        # args[2] is a ReduceOrder: the first two keep both the value and the index. A lone index has 32 bits or more.
         unit = REGISTER_BYTES // rule.span * rule.width * (
             2 if has(rule, Trait.GIVES_INDEX) and instruction.args[2] < 2 else 1)
+        if has(rule, Trait.GIVES_INDEX) and instruction.args[2] == 3:
+            unit = max(unit, 4)
         op.span, op.alignment, block_stride, mask = unit, rule.width, 1, ZEROS
     elif not stores and has(rule, Trait.MOVES_LANES):
         op.span, op.alignment, block_stride, repeat_stride = rule.span, rule.width, 1, -1

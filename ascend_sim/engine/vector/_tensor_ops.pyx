@@ -50,7 +50,7 @@ cdef int one_repeat(const Core* core, const Instruction* instruction, const Rule
     if rule.form == Form.GATHER:
         work.pointer, work.count = 1, 4
     elif rule.form == Form.REDUCE:
-        work.count = instruction.args[2] % 2
+        work.count = instruction.args[2]
     elif has(rule, Trait.DEQUANTISES):
         work.scalar = repeated(core.block.deq_scale, 2)
     ops[count + 1] = transfer_op(core, instruction, rule, 0, mask)

@@ -133,7 +133,7 @@ def clip(x: Expr, low: Term, high: Term) -> Expr:
 
 
 def round_to_integral(x: Expr, mode: str) -> Expr:
-    """Round to an integral float by RINT, FLOOR, CEIL or TRUNC. A zero's sign depends on the chip."""
+    """Round to an integral float by RINT, FLOOR, CEIL or TRUNC. A zero result is +0."""
     return node("whole", x.dtype, x, detail=mode)
 
 

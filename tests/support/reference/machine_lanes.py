@@ -110,8 +110,9 @@ class Arithmetic:
     def __call__(self, name, dtype, *lanes, flush=True):
         if name in BITWISE:
             return BITWISE[name](*lanes) % 2 ** BITS[dtype]
-        if name == "abs_sub":
-            return self("abs", dtype, self("sub", dtype, *lanes))
+        if name == "abs_sub":  # int64 wraps in either mode
+            steps = Arithmetic(0) if dtype in formats.INTEGERS else self
+            return steps("abs", dtype, steps("sub", dtype, *lanes))
         if dtype in PARTS:
             return self.complex(name, PARTS[dtype], *lanes)
         if dtype in formats.INTEGERS:
@@ -165,7 +166,7 @@ def whole(bits, dtype, round_mode):
     value = formats.decode(bits, dtype)
     if value.is_finite:
         magnitude = formats.round_magnitude(value.magnitude, value.negative, round_mode)
-        value = formats.Value("finite", value.negative, Fraction(magnitude))
+        value = formats.Value("finite", value.negative and magnitude != 0, Fraction(magnitude))
     return formats.encode(value, dtype)
 
 

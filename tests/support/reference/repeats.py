@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
+from support.reference import estimates
 
 HALF_AND_FLOAT = "float16 float32"
 SIGNED = HALF_AND_FLOAT + " int16 int32"
@@ -99,6 +100,10 @@ class Model:
                 factor, addend = (old, b) if call == "fused_mul_add" else (b, old)
                 product = wide(a) * wide(factor)
                 exact = (product if self.column == "950" else wide(self.rounded(product, dtype))) + wide(addend)
+            elif call in ("reciprocal", "rsqrt") and self.column != "950":
+                exact = estimates.estimated(call, wide(a))
+            elif call == "rsqrt":
+                exact = 1 / wide(self.rounded(np.sqrt(wide(a)), dtype))
             else:
                 exact = _EXACT[call](wide(a), wide(b))
             result = self.rounded(exact, dtype)
@@ -179,7 +184,7 @@ _EXACT = {
     "abs": lambda a, _: abs(a), "relu": lambda a, _: np.where(a <= 0, 0, a),
     "leaky_relu": lambda a, b: np.where(np.signbit(a), a * b, a),
     "exp": lambda a, _: np.exp(a), "ln": lambda a, _: np.log(a), "sqrt": lambda a, _: np.sqrt(a),
-    "rsqrt": lambda a, _: 1 / np.sqrt(a), "reciprocal": lambda a, _: 1 / a,
+    "reciprocal": lambda a, _: 1 / a,
 }  # fmt: skip
 
 
