@@ -139,10 +139,10 @@ def test_ctrl_switches_the_overflow_mode_for_one_launch():
         assert (in_ub(device(), saturating, np.full(16, 60000, np.float16)) == 65504).all()
 
 
-@pytest.mark.parametrize(("soc", "keeps_sign"), [(A2, False), (REGISTERS, True)])
-def test_an_a2_rounds_minus_zero_to_plus_zero(soc, keeps_sign):
+@pytest.mark.parametrize("soc", ["Ascend310B1", A2, REGISTERS])
+def test_rounding_to_a_whole_number_gives_no_minus_zero(soc):
     got = in_ub(device(soc), lambda x: kernel.cast(x, x, "RINT", 8), np.full(8, -0.0, np.float32))
-    assert (np.signbit(got) == keeps_sign).all()
+    assert not np.signbit(got).any()
 
 
 @pytest.mark.parametrize("call", ["add", "sub", "mul", "div"])
