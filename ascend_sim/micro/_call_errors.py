@@ -16,8 +16,15 @@ def check_calls(names: dict[str, Any]) -> None:
     for name in names["__all__"]:
         call = names[name]
         if isinstance(call, FunctionType) and name not in _OUTSIDE_KERNELS:
-            call.__name__ = call.__qualname__ = name
-            names[name] = checked(call)
+            names[name] = checked(_renamed(call, name))
+
+
+def _renamed(call: FunctionType, name: str) -> FunctionType:
+    """Return a copy, since two names may share one function."""
+    copy = FunctionType(call.__code__, call.__globals__, name, call.__defaults__, call.__closure__)
+    copy.__kwdefaults__, copy.__annotations__, copy.__doc__ = call.__kwdefaults__, call.__annotations__, call.__doc__
+    copy.__qualname__ = name
+    return copy
 
 
 def other_spellings(names: dict[str, Any]) -> Callable[[str], Any]:

@@ -138,3 +138,9 @@ def test_no_wrong_operand_gives_anything_but_a_kernel_error():
     run(body, np.zeros(4096, np.uint8), np.zeros(min(len(program.pool), 1 << 17), np.uint8), check=False, record=False)
     assert len(tried) > 100
     assert not sorted(set(escaped))
+
+
+@pytest.mark.parametrize("name", ["ln", "log"])
+def test_an_alias_is_reported_by_its_own_name(name):
+    with pytest.raises(KernelError, match=rf"micro\.{name} takes"):
+        run(lambda: getattr(micro, name)())
