@@ -149,7 +149,7 @@ class Block(Issuer):
 
     def scalar(self, value: Any, dtype: DType) -> int:
         try:
-            return scalars.to_bits(value, dtype) & (2**64 - 1)
+            return scalars.checked_bits(value, dtype) & (2**64 - 1)
         except (KernelError, OverflowError) as error:
             raise self.misuse(str(error)) from None
 

@@ -8,7 +8,7 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.enums import CmpMode, parse
 from ascend_sim.isa.instructions import OPCODES, PAIR
-from ascend_sim.isa.scalars import Scalar
+from ascend_sim.isa.scalars import Bits, Scalar, to_bits
 from ascend_sim.micro._calls import Merge, alike, lanewise, merge_flag, on_masks, typed, with_scalar
 from ascend_sim.micro._registers import MaskReg, RegTensor, in_function, integer, number, set_lane_bytes
 
@@ -84,19 +84,20 @@ def shift_right(dst: RegTensor, src: RegTensor, amounts: RegTensor, mask: MaskRe
     _shift("shift_right", dst, src, amounts, mask, mode)
 
 
-def _clamped(amount: int) -> int:
-    """Clamp a shift amount to fit the narrowest lane. All amounts beyond 64 act alike."""
-    return max(-127, min(integer("a shift amount", amount), 127))
+def _amount(dst: RegTensor, amount: int) -> Bits:
+    """A shift amount is signed even for unsigned lanes. It is clamped to a byte: all amounts beyond 64 act alike."""
+    number(in_function(), dst, RegTensor)
+    return Bits(to_bits(max(-127, min(integer("a shift amount", amount), 127)), dtype_of(dst)))
 
 
 def shift_lefts(dst: RegTensor, src: RegTensor, amount: int, mask: MaskReg, mode: Merge = "ZEROING") -> None:
     """`shift_left` by one amount."""
-    with_scalar("shift_lefts", dst, src, _clamped(amount), mask, mode)
+    with_scalar("shift_lefts", dst, src, _amount(dst, amount), mask, mode)
 
 
 def shift_rights(dst: RegTensor, src: RegTensor, amount: int, mask: MaskReg, mode: Merge = "ZEROING") -> None:
     """`shift_right` by one amount."""
-    with_scalar("shift_rights", dst, src, _clamped(amount), mask, mode)
+    with_scalar("shift_rights", dst, src, _amount(dst, amount), mask, mode)
 
 
 def _compare(
