@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
+import functools
 import itertools
 import linecache
 import os
-import re
 from collections.abc import Iterable
 from types import CodeType, TracebackType
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
 from ascend_sim.errors import SourceLine
 from ascend_sim.host import fork
+from ascend_sim.launch import buffer_names
+from ascend_sim.text import decode_source
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _LAYERS = ("host", "isa", "timing", "engine", "launch", "micro", "kernel", "runtime", "ascendc")
@@ -21,7 +23,6 @@ CPP_FRAME = "<Ascend C>"
 """The name of a frame that stands for a line of C++."""
 _MAX_CODE_OBJECTS = 4096
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp)
-_CPP_BUFFER = re.compile(r"InitBuffer\(\s*([^,]+),|(\w+)\s*=[^=]|LocalTensor<.*?>\s+(\w+)\s*[({]")
 
 
 class _Site(NamedTuple):
@@ -30,6 +31,7 @@ class _Site(NamedTuple):
     column: int | None
     function_line: int
     is_cpp: bool = False
+    end: tuple[int | None, int | None] = (None, None)
 
 
 SITES_BY_CODE: dict[int, tuple[CodeType, dict[int, int] | None]] = {}
@@ -47,8 +49,9 @@ def add_code(code: CodeType) -> tuple[CodeType, dict[int, int] | None]:
 
 
 def add_site(code: CodeType, offset: int) -> int:
-    line, _, column, _ = next(itertools.islice(code.co_positions(), offset // 2, None))
-    site = _Site(code.co_filename, line or code.co_firstlineno, column, code.co_firstlineno, code.co_name == CPP_FRAME)
+    line, end_line, column, end_column = next(itertools.islice(code.co_positions(), offset // 2, None))
+    first, end = code.co_firstlineno, (end_line, end_column)
+    site = _Site(code.co_filename, line or first, column, first, code.co_name == CPP_FRAME, end)
     with _LOCK:
         if site not in _IDS:
             _SITES.append(site)
@@ -86,34 +89,49 @@ def in_one_loop(site: int, other: int) -> bool:
     )
 
 
-def _nodes(file: str) -> Iterable[ast.AST]:
+def source_line(file: str, line: int) -> str:
+    """The text of a line without its ending, or "" if there is none."""
+    lines = _lines(file)
+    return lines[line - 1] if 0 < line <= len(lines) else ""
+
+
+def _lines(file: str) -> list[str]:
     try:
-        return ast.walk(ast.parse("".join(linecache.getlines(file))))
-    except SyntaxError:
+        if os.path.isfile(file):
+            status = os.stat(file)
+            return _read_lines(file, status.st_mtime_ns, status.st_size)
+    except OSError:
+        return []
+    return [line.rstrip("\r\n") for line in linecache.getlines(file)]  # such as a notebook's cell
+
+
+@functools.lru_cache(maxsize=64)
+def _read_lines(file: str, *version: int) -> list[str]:
+    with open(file, "rb") as source:
+        return decode_source(source.read()).split("\n")
+
+
+def _nodes(file: str) -> Iterable[ast.AST]:
+    return _parse("\n".join(_lines(file)))
+
+
+@functools.lru_cache(maxsize=4)
+def _parse(text: str) -> tuple[ast.AST, ...]:
+    try:
+        return tuple(ast.walk(ast.parse(text)))
+    except (SyntaxError, ValueError):
         return ()
 
 
-def buffer_name(site: int) -> str | None:
-    """Return the source's name for the buffer made at `site`: the assignment's target, or its queue."""
-    file, line, column, *_ = _SITES[max(site, 0)]
+def buffer_name(site: int, ordinal: int | None = None) -> str | None:
+    """Return the source's name for a buffer made at `site`, or None if it is in doubt.
 
-    if is_cpp(site):
-        found = _CPP_BUFFER.search(linecache.getline(file, line).strip())
-        return found and next(filter(None, found.groups()))
-
-    def is_site(node: ast.AST) -> TypeGuard[ast.Call]:
-        return isinstance(node, ast.Call) and (node.lineno, node.col_offset) == (line, column)
-
-    for node in _nodes(file):
-        if is_site(node) and getattr(node.func, "attr", "") == "init_buffer" and node.args:
-            return ast.unparse(node.args[0])
-        if isinstance(node, ast.Assign) and any(map(is_site, ast.walk(node.value))):
-            target = node.targets[0]
-            if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
-                pairs = zip(target.elts, node.value.elts, strict=False)
-                target = next((name for name, value in pairs if any(map(is_site, ast.walk(value)))), target)
-            return ast.unparse(target)
-    return None
+    `ordinal` counts the block's earlier allocating calls at this site.
+    """
+    place = _SITES[max(site, 0)]
+    if place.is_cpp:
+        return buffer_names.in_cpp("\n".join(_lines(place.file)), place.line, ordinal)
+    return buffer_names.in_python(_nodes(place.file), place.end, ordinal)
 
 
 def innermost(traceback: TracebackType | None) -> int:

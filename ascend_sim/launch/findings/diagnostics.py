@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import linecache
 import os
 import warnings
 from collections.abc import Iterable, Sequence
@@ -33,7 +32,7 @@ def quote_line(file: str, line: int, label: str = "") -> str:
         nearby = os.path.relpath(file)
     except (ValueError, OSError):
         nearby = file
-    text = linecache.getline(file, line).strip()
+    text = call_sites.source_line(file, line).strip()
     return f"  {label}{file if nearby.startswith('..') else nearby}:{line}  {text}".rstrip()
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import linecache
 import os
 from typing import NamedTuple
 
 from ascend_sim.chips import Chip
 from ascend_sim.errors import SourceLine
+from ascend_sim.launch import call_sites
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.timeline import Span, Timeline
 
@@ -73,4 +73,4 @@ def place(line: SourceLine) -> str:
 
 def source(line: SourceLine) -> str:
     """The line's text, or "" if there is no such file."""
-    return linecache.getline(*line).rstrip().expandtabs(4)
+    return call_sites.source_line(*line).rstrip().expandtabs(4)
