@@ -6,17 +6,27 @@ from typing import Any, Self
 
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, DTypeLike, Typed, dtype_of
+from ascend_sim.errors import KernelError
 from ascend_sim.isa import scalars
 from ascend_sim.isa.enums import CacheMode, CacheRwMode, parse
 from ascend_sim.launch import display
 from ascend_sim.launch._arguments import checked_methods, whole
 from ascend_sim.launch._issuer import Located, Region, region_of
 from ascend_sim.launch.block import Block, BlockOwner, FunctionScope, current_block
+from ascend_sim.launch.opaque import opaque
 
 _MAX_INDEX = 2**48 - 1  # the address space
 _Owner = Block | FunctionScope | BlockOwner
 
 
+def _refusal(reason: str) -> KernelError:
+    return current_block().misuse(
+        f"a tensor in a kernel {reason}: it is a view of memory. Read an element with t.get_value(n), compute with "
+        "calls such as kernel.adds and kernel.compares, move along it with t[n:], or test `t is None` or `t.size`"
+    )
+
+
+@opaque(_refusal)
 @checked_methods
 class KernelTensor(Located, Typed):
     """Base class of local and global tensors. Bounds are checked on access, not when a view is made."""

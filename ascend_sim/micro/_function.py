@@ -54,7 +54,7 @@ class _FunctionCall:
 
     def __init__(self, block: Block, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.block, self.args, self.kwargs = block, args, kwargs
-        self.tensors: list[LocalTensor] = []
+        self.tensors: dict[LocalTensor, int] = {}  # each one's index
         self.is_constant = True
         self.key = (self._key(args), self._key(tuple(kwargs.items())) if kwargs else ())
 
@@ -65,8 +65,8 @@ class _FunctionCall:
             return tuple([self._key(item) for item in value])
         if type(value) is LocalTensor:
             if value not in self.tensors:
-                self.tensors.append(self.block.operand(value, LocalTensor))
-            return LocalTensor, self.tensors.index(value), dtype_of(value)
+                self.tensors[self.block.operand(value, LocalTensor)] = len(self.tensors)
+            return LocalTensor, self.tensors[value], dtype_of(value)
         if isinstance(value, GlobalTensor):
             raise self.block.misuse(
                 "a vector function cannot reach global memory; copy into a buffer first", "wrong-memory"
@@ -83,7 +83,7 @@ class _FunctionCall:
         def substitute(value: Any) -> Any:
             if type(value) is tuple:
                 return tuple(map(substitute, value))
-            return proxies[self.tensors.index(value)] if type(value) is LocalTensor else value
+            return proxies[self.tensors[value]] if type(value) is LocalTensor else value
 
         recording = Recording(len(proxies))
         block.function, block.recording = scope, recording
@@ -132,6 +132,8 @@ class _Recorder:
             sized_key = (key, tuple(region_of(tensor).size for tensor in call.tensors))
             recording = _RECORDINGS.get(sized_key)
         if recording is None:
+            if not (environment.is_still_pure() and _FunctionCall(call.block, call.args, call.kwargs).is_constant):
+                return None
             try:
                 recording, needs_sizes = call.record(self._function)
             except AbortRecording:  # it has no side effects, so it can simply be run again
@@ -160,7 +162,7 @@ def vector_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
         if recording is None:
             call.run_unrecorded(function)
         else:
-            block.call(recording, call.tensors)
+            block.call(recording, list(call.tensors))
         return None
 
     vars(wrapper)[BODY_ATTRIBUTE] = function

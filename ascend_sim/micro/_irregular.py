@@ -119,7 +119,7 @@ def load_unalign(
     ahead = (step or 0) * dtype_of(block.operand(src, LocalTensor)).nbytes(1)
     _unaligned(block, "load_unalign", dtype_of(dst), buffer, src, areg, dst=target, count=ahead)
     if areg is not None or step is not None:
-        post_update(block, areg or src, ahead)
+        post_update(block, src if areg is None else areg, ahead)
 
 
 def store_unalign(
@@ -150,7 +150,7 @@ def store_unalign(
     through_ar = count is None and areg is None and name == "store_unalign"
     _unaligned(block, name, lane, buffer, dst, areg, src=source, count=size, flags=WITH_AR * through_ar)
     if not through_ar:
-        post_update(block, areg or dst, size)
+        post_update(block, dst if areg is None else areg, size)
 
 
 def store_unalign_post(dst: LocalTensor, ureg: UnalignRegForStore, step: int | AddrReg | None = None) -> None:

@@ -18,6 +18,7 @@ from ascend_sim.isa.instructions import OPCODES, PAIR
 from ascend_sim.launch import display
 from ascend_sim.launch._issuer import Region, region_of
 from ascend_sim.launch.block import Block, FunctionScope, current_block
+from ascend_sim.launch.opaque import opaque
 from ascend_sim.launch.tensors import LocalTensor
 
 __all__ = ["AddrReg", "MaskReg", "Pointer", "RegTensor", "UnalignRegForLoad", "UnalignRegForStore", "create_addr_reg"]
@@ -85,6 +86,14 @@ def word_type(dtype: DType, registers: int) -> DType:
     return dtypes.UNSIGNED_OF_BITS[dtype.bits // 2]
 
 
+def _refusal(reason: str) -> KernelError:
+    return current_block().misuse(
+        f"a register {reason}. Compute with calls such as micro.add and micro.compares, and choose between lanes "
+        "with micro.select; to debug, use its numpy()"
+    )
+
+
+@opaque(_refusal)
 class Register:
     __slots__ = ("_lease", "_number", "_scope")
     _number: int
@@ -106,9 +115,6 @@ class Register:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self.__copy__()
-
-    def __bool__(self) -> bool:
-        raise current_block().misuse("a register has no truth value; choose between lanes with micro.select")
 
     def _read(self) -> list[tuple[bytes, bytes]]:
         block = in_function()
@@ -248,6 +254,7 @@ class UnalignRegForStore(_UnalignReg):
     __slots__ = ()
 
 
+@opaque(lambda reason: current_block().misuse(f"an AddrReg {reason}; compute with integers, then use create_addr_reg"))
 class AddrReg:
     """A byte offset that a load or store adds to its tensor. `create_addr_reg` makes one."""
 

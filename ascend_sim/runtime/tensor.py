@@ -15,6 +15,7 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, DTypeLike, Typed, dtype_of
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.host import memory
+from ascend_sim.launch.opaque import opaque
 from ascend_sim.runtime._storage import Allocation, Storage
 from ascend_sim.runtime.context import context_of
 
@@ -62,6 +63,16 @@ def dense_strides(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+class _RefusedOperator(SimError, TypeError):
+    pass
+
+
+def _refusal(reason: str) -> SimError:
+    advice = "Copy it to the host with t.numpy(), compute with ascend_sim.ops, or test `t is None` or `t.size`"
+    return _RefusedOperator(f"a device tensor {reason}. {advice}")
+
+
+@opaque(_refusal)
 class Tensor(Typed):
     """Made by `Device.tensor`, `Device.empty` and the operators. Strides and the offset count elements."""
 

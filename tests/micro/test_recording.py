@@ -1,5 +1,6 @@
 """A recording is reused while it is right, and never once it is stale."""
 
+import collections
 import functools
 import textwrap
 import types
@@ -61,6 +62,14 @@ CHANGES = {
     "module attribute": ("config.K = 1", "config.K", "config.K = 2", True),
     "nested module": ("config.inner = inner; inner.K = 1", "config.inner.K", "inner.K = 2", True),
     "shadowed builtin": ("", "abs(-1)", "abs = lambda x: 2", True),
+    "builtin": ("__builtins__ = {'K': 1}", "K", "__builtins__['K'] = 2", True),
+    "helper's builtin": ("__builtins__ = {'K': 1}\ndef k(): return K", "k()", "__builtins__['K'] = 2", True),
+    "builtin that a global hid": ("__builtins__ = {'K': 2}; K = 1", "K", "del K", True),
+    "private module attribute": ("config._K = 1", "config._K", "config._K = 2", True),
+    "module property": (
+        "K = 1; vars(config)['K'] = 1\nclass M(type(config)): K = property(lambda m: K)\nconfig.__class__ = M",
+        "config.K", "K = 2", True,
+    ),
     "helper": ("def k(): return 1", "k()", "def k(): return 2", True),
     "helper's global": ("K = 1\ndef k(): return K", "k()", "K = 2", True),
     "helper's code": ("def k(): return 1", "k()", "k.__code__ = (lambda: 2).__code__", True),
@@ -90,6 +99,21 @@ CHANGES = {
     "made ufunc": ("K = 1; k = np.frompyfunc(lambda x: K, 1, 1)", "k(0)", "K = 2", False),
     "enum method": ("import enum\nK = 1\nclass E(enum.Enum):\n A = 0\n def k(e): return K", "E.A.k()", "K = 2", False),
     "enum of lists": ("import enum\nclass E(enum.Enum): A = [1]", "E.A.value[0]", "E.A.value[0] = 2", False),
+    "private attribute": ("import enum\nE = enum.Enum('E', 'A'); E._K = 1", "E._K", "E._K = 2", False),
+    "private state": ("import enum\nE = enum.Enum('E', 'A'); E.A._K = 1", "E.A._K", "E.A._K = 2", False),
+    "hidden field": (
+        "import collections\nclass T(collections.namedtuple('T', 'k')):\n __slots__ = (); k = 1\nt = T(0)",
+        "t.k", "T.k = 2", False,
+    ),
+    "module named like enum": (
+        "import enum\n__name__ = 'enums'; K = 1\nclass E(enum.Enum):\n A = 0\n def __call__(e): return K",
+        "E.A()", "K = 2", False,
+    ),
+    "metaclass": (
+        "import enum\nclass M(enum.EnumType): K = 1\nclass E(enum.Enum, metaclass=M): A = 0", "E.K", "M.K = 2", False,
+    ),
+    "NumPy subclass": ("class F(np.float32): K = [1]\nf = F(0)", "f.K[0]", "F.K[0] = 2", False),
+    "frame": ("K = 1", "(x for x in ()).gi_frame.f_globals['K']", "K = 2", False),
     "tuple property": (
         "import typing\nK = 1\nclass T(typing.NamedTuple):\n x: int\n k = property(lambda self: K)\nt = T(0)",
         "t.k", "K = 2", False,
@@ -106,6 +130,29 @@ def test_a_change_is_seen(recorded, setup, value, change, is_recorded):
     exec(change, names)
     assert first(names["function"]) == 2
     assert len(recorded) == 2 * is_recorded
+
+
+def test_a_function_that_is_marked_twice_is_watched():
+    value = 1
+    function = micro.vector_function(micro.vector_function(lambda out: fill(out, value)))
+    assert first(function) == 1
+    value = 2
+    assert first(function) == 2
+
+
+def test_an_attribute_that_a_class_gains_is_seen():
+    point = collections.namedtuple("point", "x")
+    function = micro.vector_function(lambda out, p, scaled: fill(out, p.scale if scaled else p.x))
+    assert first(function, point(1), False) == 1
+    for point.scale in (2, 3):
+        assert first(function, point(1), True) == point.scale
+
+
+def test_an_attribute_of_our_own_class_is_seen(monkeypatch):
+    function = micro.vector_function(lambda out: fill(out, micro.RegTensor.scale))
+    for scale in (2, 3):
+        monkeypatch.setattr(micro.RegTensor, "scale", scale, raising=False)
+        assert first(function) == scale
 
 
 def test_the_block_index_is_never_recorded():
