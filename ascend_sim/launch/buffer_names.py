@@ -56,17 +56,25 @@ class _Tree:
                     return whole.elts[ordinal % len(whole.elts)]
         return None
 
+    def callers_keep(self, function: ast.AST, name: str) -> bool:
+        """Whether each call of `function` in this file assigns its result to `name`."""
+        calls = [node for node in self.parents if _called(node) == getattr(function, "name", None)]
+        return all(getattr(self.target(call, None), "id", None) == name for call in calls)
+
     def is_handed_on(self, use: ast.AST, *, is_reused: bool) -> bool:
         """Whether this use of a variable gives its buffer a name that outlasts the variable's."""
         match parent := self.parents[self.widest_view(use)]:
             case ast.Tuple() | ast.List() | ast.Dict() | ast.keyword():
                 return self.is_handed_on(parent, is_reused=is_reused)
-            case ast.Call(func=function):
-                called = getattr(function, "attr", getattr(function, "id", ""))
-                return called in _STORES or isinstance(self.parents[parent], ast.Return)
+            case ast.Call():
+                return _called(parent) in _STORES or isinstance(self.parents[parent], ast.Return)
             case ast.Assign(targets=targets):
                 return is_reused or not all(isinstance(target, ast.Name | ast.Tuple) for target in targets)
         return isinstance(parent, ast.Return | ast.Yield)
+
+
+def _called(node: ast.AST) -> str:
+    return getattr(node.func, "attr", getattr(node.func, "id", "")) if isinstance(node, ast.Call) else ""
 
 
 def _has_star(items: list[ast.expr]) -> bool:
@@ -85,7 +93,7 @@ def in_python(nodes: Iterable[ast.AST], end: tuple[int | None, int | None], ordi
     call = next((node for node in calls if (node.end_lineno, node.end_col_offset) == end), None)
     if call is None:
         return None
-    called = getattr(call.func, "attr", getattr(call.func, "id", ""))
+    called = _called(call)
     is_argument = called in ("init_buffer", "init_buf_pool")
     if is_argument:
         named = next(iter([*call.args, *(each.value for each in call.keywords if each.arg in ("owner", "pool"))]), None)
@@ -104,7 +112,10 @@ def in_python(nodes: Iterable[ast.AST], end: tuple[int | None, int | None], ordi
         if root.id in parameters - {"self"} or any(_uses(loop, root.id, ast.Store) for loop in loops):
             return None
     is_reused = len(_uses(scope, root.id, ast.Store)) > 1 or any(isinstance(n, ast.For | ast.While) for n in loops)
-    if root.id != "self" and any(tree.is_handed_on(n, is_reused=is_reused) for n in _uses(scope, root.id, ast.Load)):
+    uses = [] if root.id == "self" else _uses(scope, root.id, ast.Load)
+    if not ordinal and tree.callers_keep(scope, root.id):  # then a helper's name for its result is the only one known
+        uses = [use for use in uses if not isinstance(tree.parents[use], ast.Return)]
+    if any(tree.is_handed_on(use, is_reused=is_reused) for use in uses):
         return None
     return ast.unparse(named)
 

@@ -27,6 +27,7 @@ from ascend_sim.launch.tensors import LocalTensor
 
 BODY_ATTRIBUTE = "_vector_function"  # of a vector function: the function that it wraps
 _MISSING = object()
+_builtins_of = operator.attrgetter("__builtins__")
 _PURE_BUILTINS = """
     abs all any bool complex dict divmod enumerate filter float frozenset int isinstance iter len list map max min
     next pow range reversed round set slice sorted str sum tuple zip AssertionError TypeError ValueError
@@ -187,7 +188,7 @@ class Environment:
         if id(function) in self._seen:
             return True
         self._seen.add(id(function))
-        if any(type(names) is not dict for names in (function.__globals__, function.__builtins__)):
+        if any(type(names) is not dict for names in (function.__globals__, _builtins_of(function))):
             return False
         self._watch(partial(getattr, function, "__code__"))
         defaults = [self._watch(partial(getattr, function, "__defaults__"))]
@@ -214,7 +215,7 @@ class Environment:
                 value = self._watch(partial(_cell_value, cells[step.argval]))
             elif step.opname == "LOAD_GLOBAL":
                 value = self._named(function.__globals__, step.argval)
-                value = self._named(function.__builtins__, step.argval) if value is _MISSING else value
+                value = self._named(_builtins_of(function), step.argval) if value is _MISSING else value
             else:
                 continue
             # A module is mutable, so what counts is the attribute that is taken from it.

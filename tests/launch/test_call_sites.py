@@ -55,6 +55,8 @@ PYTHON = {
     "every = {}\nfor i in 'ab': every[i] = alloc()": [None] * 2,
     "a = alloc(); b = alloc(); a, b = b, a": [None] * 2,
     "def make(): t = alloc(); return t[:8]\na = alloc(); b = make()": ["a", None],
+    "def make(): t = alloc(); return t\na = make(); t = make()": [None, None],
+    "def make(): t = alloc(); return t\nt = make()": ["t"],
     "self.a, self.b = alloc(), alloc()": ["self.a", "self.b"],
     "a = b = 0; pipe.init_buffer(a, 1); done = pipe.init_buffer(owner=b)": ["a", "b"],
     "for q in 'ab': pipe.init_buffer(q, 1)": [None] * 2,
