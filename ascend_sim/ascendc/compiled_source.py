@@ -108,7 +108,7 @@ def _argument_bytes(bridge: _bridge.Bridge, parameter: KernelParameter, value: A
         limits = np.iinfo(dtype.numpy)
         if not isinstance(value, numbers.Integral) or not limits.min <= int(value) <= limits.max:
             raise KernelError(f"`{name}` is a {dtype}, which cannot hold {value!r}", "out-of-range")
-    return scalars.to_bits(value, dtype).to_bytes(size, "little")
+    return scalars.checked_bits(value, dtype).to_bytes(size, "little")
 
 
 class _KernelNotFound(SimError, AttributeError):

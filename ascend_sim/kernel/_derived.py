@@ -9,7 +9,7 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.catalogue import call_name, lanewise_records
 from ascend_sim.isa.instructions import RECORDS, Record, Shape
-from ascend_sim.isa.scalars import Scalar
+from ascend_sim.isa.scalars import Scalar, bit_pattern
 from ascend_sim.kernel._repeats import arguments, issue, named_call, same_type
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import LocalTensor
@@ -49,6 +49,8 @@ def lanewise(name: str, call: str, tensors: tuple[_Local, ...], extent: dict[str
         name = f"{name}.{result}" if f"{name}.{result}" in RECORDS else name
     elif dtype is not result or (len(tensors) > 2 and dtype_of(block.operand(tensors[1], LocalTensor)) is not dtype):
         same_type(block, call, *tensors)  # raises
+    if name in ("ands", "ors"):
+        scalar = (bit_pattern(scalar[0], dtype),)
     issue(block, name, dtype.code, tensors, extent, scalar=block.scalar(scalar[0], dtype) if scalar else 0)
 
 

@@ -9,7 +9,7 @@ from ascend_sim import dtypes, micro
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.enums import CmpMode, RoundMode, parse
 from ascend_sim.isa.instructions import OPCODES, REGISTER_BYTES
-from ascend_sim.isa.scalars import Scalar
+from ascend_sim.isa.scalars import Bits, Scalar, to_bits
 from ascend_sim.kernel._derived import CALLS, WithScalar, lanewise
 from ascend_sim.kernel._repeats import BrcbRepeatParams, UnaryRepeatParams, arguments, compare_mask, issue, same_type
 from ascend_sim.launch._arguments import checked, whole
@@ -105,14 +105,14 @@ def create_vec_index(dst: _Local, first: Scalar, *extent: Any, **named: Any) -> 
         count = whole(found["count"], "the count", block.host.chip.ub_bytes)
         issue(block, "arange", dtype.code, (dst,), {"count": min(count, done)}, scalar=start)
         while done < count:
-            _adds(dst[done:], dst, done, min(done, count - done))
+            _adds(dst[done:], dst, Bits(to_bits(done, dtype)), min(done, count - done))
             done *= 2
         return
     repeats, blocks = whole(found["repeat"], "repeat", 255), found.get("dst_blk_stride", 1)
     issue(block, "arange", dtype.code, (dst,), found | {"repeat": min(repeats, 1)}, ((blocks, None),), scalar=start)
     for repeat in range(1, repeats):
         to = dst[repeat * found.get("dst_rep_stride", 8) * done // 8 :]
-        _adds(to, dst, repeat * done, None, 1, UnaryRepeatParams(blocks, blocks))
+        _adds(to, dst, Bits(to_bits(repeat * done, dtype)), None, 1, UnaryRepeatParams(blocks, blocks))
 
 
 @micro.vector_function

@@ -10,6 +10,7 @@ from support.micro import evaluate, run
 import ascend_sim as sim
 from ascend_sim import dtypes, kernel, micro
 from ascend_sim.isa import scalars
+from ascend_sim.ops.reductions.norms import rms_norm
 
 REFUSED = {
     "bool": [2, -1, 0.5],
@@ -99,3 +100,26 @@ def test_micro_calls():
 
 def test_unsigned_lanes_shift_by_a_negative_amount():
     assert evaluate(lambda dst, a, mask: micro.shift_lefts(dst, a, -1, mask), np.uint16, [10])[0] == 5
+
+
+def test_bitwise_calls_and_indices_that_wrap():
+    def body(masked, indices):
+        words, counted = kernel.alloc(np.int16, 16), kernel.alloc(np.int8, 512)
+        kernel.duplicate(words, -1, 16)
+        kernel.pipe_barrier("V")
+        kernel.ands(words, words, 0xFF00, 16)
+        kernel.create_vec_index(counted, 0, 512)
+        kernel.pipe_barrier("ALL")
+        kernel.data_copy(masked, words, 16)
+        kernel.data_copy(indices, counted, 512)
+
+    dev = sim.Device("Ascend950PR_9589")
+    masked, indices = dev.empty(16, np.int16), dev.empty(512, np.int8)
+    dev.launch(body, 1, masked, indices)
+    assert masked.numpy().tolist() == [-256] * 16
+    assert np.array_equal(indices.numpy(), np.arange(512).astype(np.int8))
+
+
+def test_an_operator_converts_its_own_scalars():
+    x = sim.Device("Ascend910B4").tensor(np.full((2, 64), 2, np.float32))
+    assert np.allclose(rms_norm(x, None, epsilon=1e-60).numpy(), 1)

@@ -15,6 +15,7 @@ import numpy as np
 from ascend_sim import dtypes, kernel
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.integers import round_up
+from ascend_sim.isa.scalars import Bits, to_bits
 from ascend_sim.launch.plan import BlockShare, Plan
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling
@@ -137,7 +138,7 @@ class Statistic:
     def _operand(self, value: Statistic | float) -> LocalTensor:
         if isinstance(value, Statistic):
             return value.tensor
-        kernel.duplicate(self._constant, value, self._count)
+        kernel.duplicate(self._constant, Bits(to_bits(value, dtype_of(self._constant))), self._count)
         return self._constant
 
 
