@@ -247,6 +247,8 @@ cdef class Bridge:
                 if operand.handle >= 0:
                     real = &operands[operand.handle]
                     operand.handle, operand.offset, operand.end = real.handle, real.offset + operand.offset, real.end
+            if self.core.block.polling.is_due:
+                self.block.yield_turn()
             if _dispatch.table().issue(self.core, &instruction) != NULL:
                 self.block.fail()
         return 0

@@ -1,16 +1,26 @@
-"""Buffers in UB and global memory, and the handles through which instructions name them."""
+"""Buffers in a core's own memories and in global memory, and the handles through which instructions name them."""
 from libc.string cimport memset
 
+from ascend_sim.engine cimport _tables
 from ascend_sim.engine._state cimport (
-    BUFFER_HELD, MAX_BUFFERS, MAX_PIPE_BUFFERS, Buffer, Handle, fail, fail_with, grow, require, retract, warn,
-    whole_blocks,
+    BUFFER_HELD, LOCAL_MEMORIES, MAX_BUFFERS, MAX_PIPE_BUFFERS, Buffer, Handle, LocalMemory, fail, fail_with, grow,
+    require, retract, unless_allowed, warn, whole_blocks,
 )
 from ascend_sim.engine.checker cimport _uninitialised
 from ascend_sim.isa._rules cimport BLOCK_BYTES
 from ascend_sim.timing._events cimport PIPES
 
 
-cdef Buffer* new_buffer(Core* core) noexcept nogil:
+cdef int begin_allocation(Core* core, const Instruction* instruction) noexcept nogil:
+    """Check the memory, and count the call, so that findings can tell apart the buffers of one source line."""
+    cdef int* calls = <int*>_tables.find_or_insert(&core.allocations, instruction.site, sizeof(int))
+    if calls == NULL:
+        return fail(core, "host-memory")
+    calls[0] += 1
+    return require(core, "memory", instruction.part, 0, LOCAL_MEMORIES - 1)
+
+
+cdef Buffer* new_buffer(Core* core, int memory) noexcept nogil:
     if require(core, "number of buffers and tensor arguments", core.block.buffer_count + 1, 0, MAX_BUFFERS):
         return NULL
     cdef Buffer* buffer = &core.buffers[core.block.buffer_count]
@@ -18,7 +28,9 @@ cdef Buffer* new_buffer(Core* core) noexcept nogil:
     core.block.buffer_count += 1
     core.block.generations += 1
     buffer.generation, buffer.site, buffer.state = core.block.generations, core.block.site, BUFFER_HELD
-    buffer.first_generation = buffer.generation
+    cdef const int* calls = <int*>_tables.find(&core.allocations, core.block.site)
+    buffer.first_generation, buffer.memory = buffer.generation, memory
+    buffer.ordinal = calls[0] - 1 if calls != NULL else -1
     buffer.argument = buffer.queue = buffer.free_event = buffer.state_site = buffer.freed_site = -1
     return buffer
 
@@ -38,19 +50,19 @@ cdef int attach(Core* core, int handle, int buffer) noexcept nogil:
 
 
 cdef int bind_argument(Core* core, int index, const Argument* argument, int64_t cursor) noexcept nogil:
-    cdef Buffer* buffer = new_buffer(core)
+    cdef Buffer* buffer = new_buffer(core, GLOBAL_MEMORY)
     if buffer == NULL or attach(core, index, core.block.buffer_count - 1):
         return 1
     buffer.data, buffer.written = argument.data, argument.written
-    buffer.size, buffer.slack = argument.size, argument.slack
+    buffer.size, buffer.slack, buffer.padding = argument.size, argument.slack, argument.padding
     buffer.argument = index
     core.handles[index].cursor = cursor
     return 0
 
 
-cdef int add_buffer(Core* core, int64_t size, bint of_pipe, int64_t start=-1) noexcept nogil:
-    """Add a buffer, by default at the top of UB. An overflow is reported at first use, when all demand is known."""
-    if reserve(core, size, of_pipe, start):
+cdef int add_buffer(Core* core, int memory, int64_t size, bint of_pipe, int64_t start=-1) noexcept nogil:
+    """Add a buffer, by default above the others. An overflow is reported at first use, when all demand is known."""
+    if reserve(core, memory, size, of_pipe, start):
         return 1
     cdef const Buffer* buffer = &core.buffers[core.block.buffer_count - 1]
     mark_uninitialised(core, buffer.start, buffer.size)
@@ -64,9 +76,9 @@ cdef void mark_uninitialised(Core* core, int64_t start, int64_t size) noexcept n
                _uninitialised.origin(core, "buffer", core.block.site, core.block.buffer_count - 1), size)
 
 
-cdef int reserve(Core* core, int64_t size, bint of_pipe, int64_t start) noexcept nogil:
-    cdef int64_t capacity = core.machine.facts.ub_bytes
-    cdef int64_t scratch = capacity - core.machine.facts.library_scratch_bytes
+cdef int reserve(Core* core, int memory, int64_t size, bint of_pipe, int64_t start) noexcept nogil:
+    cdef int64_t scratch = core.memories[memory].scratch
+    cdef int64_t* top = &core.block.top[memory]
     cdef int index, count = 1
     if require(core, "buffer size in bytes", size, 0, <int64_t>1 << 48):
         return 1
@@ -74,26 +86,24 @@ cdef int reserve(Core* core, int64_t size, bint of_pipe, int64_t start) noexcept
         count += core.buffers[index].of_pipe
     if require(core, "number of TPipe buffers", count, 0, MAX_PIPE_BUFFERS):
         return 1
-    cdef Buffer* buffer = new_buffer(core)
+    cdef Buffer* buffer = new_buffer(core, memory)
     if buffer == NULL:
         return 1
-    buffer.start, buffer.size, buffer.of_pipe = core.block.ub_used if start < 0 else start, whole_blocks(size), of_pipe
-    core.block.ub_used = max(core.block.ub_used, buffer.start + buffer.size)
-    core.block.overflowed = core.block.ub_used > capacity
+    buffer.start, buffer.size, buffer.of_pipe = top[0] if start < 0 else start, whole_blocks(size), of_pipe
+    top[0] = max(top[0], buffer.start + buffer.size)
+    core.block.overflowed |= top[0] > core.memories[memory].end
     if core.block.overflowed:
         retract(core, "library-scratch")
         return 0
     if buffer.start <= scratch < buffer.start + buffer.size:
-        fail(core, "library-scratch", core.block.buffer_count - 1, scratch, core.block.ub_used)
+        fail(core, "library-scratch", core.block.buffer_count - 1, scratch, top[0])
         warn(core)
     if core.settings.values:
-        core.ub_dirty = max(core.ub_dirty, core.block.ub_used)
-    if core.settings.check:
-        core.checked_to = max(core.checked_to, core.block.ub_used)
+        core.ub_dirty = max(core.ub_dirty, top[0])
     return 0
 
 
-cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer) noexcept nogil:
+cdef int resolve(Core* core, const Operand* operand, int memories, Pointer* pointer) noexcept nogil:
     """Find the address and bounds of an operand. A global address counts from the start of its tensor."""
     if not 0 <= operand.handle < core.block.handle_count or core.handles[operand.handle].buffer < 0:
         return fail(core, "unknown-buffer")
@@ -105,18 +115,35 @@ cdef int resolve(Core* core, const Operand* operand, int space, Pointer* pointer
         return fail_with(core, core.block.reset_site)
     if handle.generation != buffer.generation:
         fail(core, "use-after-free", handle.buffer)
-        return fail_with(core, buffer.freed_site)
-    if space == (IN_UB if buffer.argument >= 0 else IN_GLOBAL_MEMORY):
+        if fail_with(core, buffer.freed_site) and unless_allowed(core):
+            return 1
+    if not memories >> buffer.memory & 1:
         return fail(core, "wrong-memory", handle.buffer)
     if require(core, "byte offset", operand.offset, -(<int64_t>1 << 56), <int64_t>1 << 56):
         return 1
     cdef int64_t end = buffer.size
     if 0 <= operand.end < buffer.size - handle.cursor:
         end = handle.cursor + operand.end
-        if buffer.argument < 0:  # UB is moved and padded in whole blocks
+        if buffer.memory != GLOBAL_MEMORY:  # local memory is moved and padded in whole blocks
             end = whole_blocks(end)
     pointer[0] = Pointer(buffer.start + handle.cursor + operand.offset, buffer.start, buffer.start + end, handle.buffer)
     return 0
+
+
+cdef bint is_freed(const Core* core, const Operand* operand) noexcept nogil:
+    """Whether the operand's buffer has gone back to its queue since the handle was made."""
+    cdef const Handle* handle = &core.handles[operand.handle] if 0 <= operand.handle < core.block.handle_count else NULL
+    return handle != NULL and 0 <= handle.buffer < core.block.buffer_count and (
+        core.buffers[handle.buffer].first_generation <= handle.generation < core.buffers[handle.buffer].generation)
+
+
+cdef void check_empty_access(Core* core, const Pointer* pointer) noexcept nogil:
+    """Warn of a call on no elements whose address is outside its memory. A 910B2 is reported to stop at one."""
+    cdef int index = core.buffers[pointer.buffer].memory
+    cdef const LocalMemory* memory = &core.memories[index] if index != GLOBAL_MEMORY else NULL
+    if memory != NULL and not memory.start <= pointer.address < memory.end:
+        fail(core, "empty-call", pointer.buffer, pointer.address - memory.start, memory.end - memory.start)
+        warn(core)
 
 
 cdef void check_overwrite(Core* core, int buffer, int64_t start, int64_t end, bint is_filler) noexcept nogil:
@@ -134,7 +161,8 @@ cdef int alloc(Core* core, const Instruction* instruction) noexcept nogil:
 
     args: whether a TPipe owns them, and 1 + a fixed address or 0.
     """
-    if add_buffer(core, instruction.count, instruction.args[0], instruction.args[1] - 1):
+    if begin_allocation(core, instruction) or add_buffer(
+            core, instruction.part, instruction.count, instruction.args[0], instruction.args[1] - 1):
         return 1
     core.block.result = core.buffers[core.block.buffer_count - 1].start
     return attach(core, instruction.memory[0].handle, core.block.buffer_count - 1)
@@ -158,22 +186,23 @@ cdef void merge_into_newest(Core* core, int old) noexcept nogil:
 
 
 cdef int find_covering(const Core* core, int64_t start, int64_t end, int buffers) noexcept nogil:
-    """Return the last buffer below index `buffers` that holds all these bytes of UB, or -1."""
+    """Return the last buffer below index `buffers` that holds all these bytes of local memory, or -1."""
     cdef int index
     cdef const Buffer* buffer
     for index in reversed(range(buffers)):
         buffer = &core.buffers[index]
-        if buffer.argument < 0 and buffer.size and buffer.start <= start and end <= buffer.start + buffer.size:
+        if buffer.memory != GLOBAL_MEMORY and buffer.size and buffer.start <= start and (
+                end <= buffer.start + buffer.size):
             return index
     return -1
 
 
 cdef inline bint would_merge(const Buffer* buffer, int64_t start, int64_t end) noexcept nogil:
-    return (buffer.argument < 0 and not buffer.of_pipe
+    return (buffer.memory != GLOBAL_MEMORY and not buffer.of_pipe
             and max(start, buffer.start) < min(end, buffer.start + buffer.size))
 
 
-cdef int add_spanning(Core* core, int64_t start, int64_t end) noexcept nogil:
+cdef int add_spanning(Core* core, int memory, int64_t start, int64_t end) noexcept nogil:
     """Add a buffer for these blocks. Placed buffers that overlap it are merged into it and keep their values."""
     cdef int earlier = core.block.buffer_count, index
     cdef int64_t low = start, high = end, block
@@ -181,9 +210,9 @@ cdef int add_spanning(Core* core, int64_t start, int64_t end) noexcept nogil:
         if would_merge(&core.buffers[index], start, end):
             low = min(low, core.buffers[index].start)
             high = max(high, core.buffers[index].start + core.buffers[index].size)
-    if start >= core.block.ub_used:
-        return add_buffer(core, end - start, False, start)
-    if reserve(core, high - low, False, low):
+    if start >= core.block.top[memory]:
+        return add_buffer(core, memory, end - start, False, start)
+    if reserve(core, memory, high - low, False, low):
         return 1
     for block in range(start // BLOCK_BYTES, 0 if core.block.overflowed else end // BLOCK_BYTES):
         if find_covering(core, block * BLOCK_BYTES, block * BLOCK_BYTES + 1, earlier) < 0:
@@ -195,37 +224,38 @@ cdef int add_spanning(Core* core, int64_t start, int64_t end) noexcept nogil:
 
 
 cdef int place(Core* core, const Instruction* instruction) noexcept nogil:
-    """Point the first operand's handle at `count` bytes of UB, whatever else lies there.
+    """Point the first operand's handle at `count` bytes of a local memory, whatever else lies there.
 
     args: their address, and whether later buffers may still take them.
     """
-    cdef int64_t address = instruction.args[0], used = core.block.ub_used
-    if (require(core, "address in UB", address, 0, <int64_t>1 << 32)
+    cdef int memory = instruction.part
+    if (begin_allocation(core, instruction) or require(core, "address in UB", instruction.args[0], 0, <int64_t>1 << 32)
             or require(core, "buffer size in bytes", instruction.count, 0, <int64_t>1 << 48)):
         return 1
+    cdef int64_t address = core.memories[memory].start + instruction.args[0], top = core.block.top[memory]
     cdef int64_t start = address - address % BLOCK_BYTES, end = whole_blocks(address + instruction.count)
     cdef int buffer = find_covering(core, start, end, core.block.buffer_count)
     if buffer < 0:
-        if add_spanning(core, start, end):
+        if add_spanning(core, memory, start, end):
             return 1
         buffer = core.block.buffer_count - 1
     if attach(core, instruction.memory[0].handle, buffer):
         return 1
     core.handles[instruction.memory[0].handle].cursor = address - core.buffers[buffer].start
     if instruction.args[1]:
-        core.block.ub_used = used
+        core.block.top[memory] = top
     return 0
 
 
 cdef int compare_mask(Core* core, const Instruction* instruction) noexcept nogil:
-    """Point the first operand's handle at the CMPMASK register, which is kept as a block just past the end of UB."""
-    cdef int64_t start = whole_blocks(core.machine.facts.ub_bytes)
+    """Point the first operand's handle at the CMPMASK register, which is kept as a block past the local memories."""
+    cdef int64_t start = whole_blocks(core.memories[<int>LOCAL_MEMORIES - 1].end)
     cdef Buffer* buffer
     if find_covering(core, start, start + BLOCK_BYTES, core.block.buffer_count) < 0:
-        buffer = new_buffer(core)
+        buffer = new_buffer(core, UB)
         if buffer == NULL:
             return 1
-        buffer.start, buffer.size, core.checked_to = start, BLOCK_BYTES, start + BLOCK_BYTES
+        buffer.start, buffer.size = start, BLOCK_BYTES
         core.ub_dirty = max(core.ub_dirty, start + BLOCK_BYTES)
         memset(core.ub + start, 0, BLOCK_BYTES)
         memset(core.ub + core.shadow + start, 0, BLOCK_BYTES)

@@ -4,10 +4,11 @@ from libc.string cimport memchr, memcpy, memmove, memset
 
 from ascend_sim.engine cimport _buffers, _pipes
 from ascend_sim.engine._state cimport (
-    GLOBAL_ATOMIC, GLOBAL_READ, GLOBAL_WRITE, POISON, READS, STAGE, STAGE_HIGH, VECTOR_LOAD, VECTOR_STORE, WRITES,
-    Buffer, fail, fail_outside, is_short_view, register_at, repeated, require, warn, whole_blocks,
+    POISON, READS, STAGE, STAGE_HIGH, VECTOR_LOAD, VECTOR_STORE, WRITES, Buffer, check_outside, fail, is_global,
+    is_short_view, register_at, repeated, require, unless_allowed, warn, whole_blocks,
 )
 from ascend_sim.engine.checker cimport _global_races, _ub_races, _uninitialised
+from ascend_sim.engine.checker._history cimport ATOMIC, STORE
 from ascend_sim.engine.vector cimport _vector_functions
 from ascend_sim.engine.vector._loop_batching cimport prefetch_lines
 from ascend_sim.isa cimport _lane_loops
@@ -33,6 +34,7 @@ cdef struct Copy:
     int padding
     uint64_t pad_value
     bint whole_blocks               # the tail may run up to a block past a global tensor's end
+    bint is_packed                  # its count is of bytes, though the elements are smaller
     bint by_element                 # UB need not be aligned to blocks
 
 
@@ -42,8 +44,7 @@ cdef int prepare(Core* core, const Instruction* instruction, Copy* copy) noexcep
             or _buffers.resolve(core, &instruction.memory[0], _buffers.ANYWHERE, &copy.dst)
             or _buffers.resolve(core, &instruction.memory[1], _buffers.ANYWHERE, &copy.src)):
         return 1
-    cdef bint to_global = core.buffers[copy.dst.buffer].argument >= 0
-    cdef bint from_global = core.buffers[copy.src.buffer].argument >= 0
+    cdef bint to_global = is_global(core, &copy.dst), from_global = is_global(core, &copy.src)
     if to_global and from_global:
         return fail(core, "global-to-global")
     copy.pipe = MTE2 if from_global else MTE3 if to_global else VECTOR_PIPE
@@ -52,12 +53,12 @@ cdef int prepare(Core* core, const Instruction* instruction, Copy* copy) noexcep
 
 
 cdef int copy_count(Core* core, const Instruction* instruction) noexcept nogil:
-    """Copy `count` elements, rounded down to whole blocks."""
+    """Copy `count` elements, rounded down to whole blocks. `part` is set if they are the bytes of 4-bit elements."""
     cdef Copy copy
     if prepare(core, instruction, &copy) or require(core, "count", instruction.count, 0, UINT32_MAX):
         return 1
     cdef int bits = core.machine.bits[instruction.dtype]
-    copy.bursts, copy.whole_blocks = 1, True
+    copy.bursts, copy.whole_blocks, copy.is_packed = 1, True, instruction.part
     copy.length = instruction.count * bits // (8 * BLOCK_BYTES) * BLOCK_BYTES
     if 8 * copy.length != instruction.count * bits:
         fail(core, "copy-rounded-down", -1, instruction.count, 8 * copy.length // bits, instruction.dtype)
@@ -137,17 +138,21 @@ cdef int check_side(Core* core, const Copy* copy, bint is_dst) noexcept nogil:
     cdef const Buffer* buffer = &core.buffers[pointer.buffer]
     cdef int64_t offset = pointer.address - pointer.low, room = pointer.high - pointer.low
     cdef int64_t size = (copy.bursts - 1) * (copy.dst_stride if is_dst else copy.src_stride) + copy.length
-    cdef int alignment = BLOCK_BYTES if buffer.argument < 0 else copy.width if copy.whole_blocks else 1
+    cdef int alignment = BLOCK_BYTES if not is_global(core, pointer) else copy.width if copy.whole_blocks else 1
     if copy.by_element:
         alignment = copy.width
-    if buffer.argument < 0:
+    if not is_global(core, pointer):
         size += copy.left + copy.last_right
     elif copy.whole_blocks and not is_short_view(core, pointer):
         room += buffer.slack if is_dst else BLOCK_BYTES - 1
     if offset & (alignment - 1):
         return fail(core, "misaligned", pointer.buffer, offset, alignment)
-    if copy.bursts and copy.length and (offset < 0 or offset + size > room):
-        return fail_outside(core, pointer, pointer.address, size, is_dst)
+    if not copy.bursts * copy.length:
+        _buffers.check_empty_access(core, pointer)
+    elif offset < 0 or offset + size > room:
+        if check_outside(core, pointer, pointer.address, size, is_dst):
+            core.fault.values[3] = copy.is_packed
+            return 1
     return 0
 
 
@@ -160,8 +165,11 @@ cdef void pad(Core* core, const Copy* copy, uint8_t* to, int64_t size, const uin
         return
     if copy.padding == PAD_WITH_GARBAGE:
         memset(to + core.shadow, _uninitialised.origin(core, "padding", core.block.site, -1), size)
+    elif copy.padding == REPEAT_FIRST:
+        memset(to + core.shadow, first[core.shadow] or _uninitialised.origin(
+            core, "filler", core.block.site, copy.dst.buffer, _uninitialised.HARMLESS), size)
     else:
-        memset(to + core.shadow, first[core.shadow] if copy.padding == REPEAT_FIRST else 0, size)
+        memset(to + core.shadow, 0, size)
 
 
 cdef void mark_loaded(Core* core, const Copy* copy, uint8_t* shadow, int64_t offset, int64_t inside) noexcept nogil:
@@ -194,7 +202,7 @@ cdef void load_prefetching(Core* core, uint8_t* to, const uint8_t* source, int64
 cdef int load_burst(Core* core, const Copy* copy, int64_t address, int64_t offset, int64_t right) noexcept nogil:
     cdef const Buffer* source = &core.buffers[copy.src.buffer]
     cdef uint8_t* to = core.ub + address + copy.left
-    cdef int64_t inside = min(copy.length, source.size - offset)
+    cdef int64_t inside = max(0, min(copy.length, source.size - offset))
     if core.settings.check:
         if _ub_races.check(core, MTE2, VECTOR_STORE, address, copy.left + copy.length + right):
             return 1
@@ -225,19 +233,21 @@ cdef void apply_atomic(Core* core, uint8_t* to, const uint8_t* values, int64_t s
 
 cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t address) noexcept nogil:
     cdef const Buffer* target = &core.buffers[copy.dst.buffer]
-    cdef int64_t inside = min(copy.length, target.size - offset), bad
+    cdef int64_t inside = max(0, min(copy.length, target.size - offset)), bad
     cdef const uint8_t* unwritten
     if core.settings.check:
         if _ub_races.check(core, MTE3, VECTOR_LOAD, address, copy.length):
             return 1
-        bad = _uninitialised.first_invalid(core.ub + core.shadow + address, inside)
-        if bad >= 0:
-            return _uninitialised.report(
-                core, "uninitialised", core.ub[core.shadow + address + bad], copy.dst.buffer, offset + bad)
+        bad = _uninitialised.first_of_worst(core.ub + core.shadow + address, inside)
+        if bad >= 0 and _uninitialised.report(
+                core, "uninitialised", core.ub[core.shadow + address + bad], copy.dst.buffer, offset + bad):
+            return 1
         if core.block.atomic_kind and target.written != NULL:
             unwritten = <const uint8_t*>memchr(target.written + offset, 0, inside)
             if unwritten != NULL:
-                return fail(core, "atomic-on-uninitialised", copy.dst.buffer, unwritten - target.written)
+                fail(core, "atomic-on-uninitialised", copy.dst.buffer, unwritten - target.written)
+                if unless_allowed(core):
+                    return 1
     if core.block.atomic_kind:
         apply_atomic(core, target.data + offset, core.ub + address, inside)
     elif target.size > HOST_CACHE_BYTES:
@@ -260,7 +270,7 @@ cdef int move_burst(Core* core, const Copy* copy, int64_t to, int64_t source) no
     return 0
 
 
-cdef int record_copy(Core* core, const Copy* copy) noexcept nogil:
+cdef void record_copy(Core* core, const Copy* copy) noexcept nogil:
     cdef bint inbound = copy.pipe == MTE2
     cdef const Pointer* place = &copy.src if inbound else &copy.dst
     cdef int64_t stride = copy.src_stride if inbound else copy.dst_stride
@@ -269,15 +279,16 @@ cdef int record_copy(Core* core, const Copy* copy) noexcept nogil:
     if copy.pipe == VECTOR_PIPE:
         _pipes.complete_vector(core, copy.bursts * ((copy.length + REGISTER_BYTES - 1) // REGISTER_BYTES),
                                core.machine.costs.function_start, 0)
-        return 0
+        return
     cdef Event* event = _pipes.complete(core, COPY, copy.pipe)
     event.argument, event.offset, event.stride = core.buffers[place.buffer].argument, place.address, stride
     event.count = 1 if stride == copy.length else copy.bursts
     event.length = copy.bursts // event.count * copy.length
     event.bypasses_l2 = core.buffers[place.buffer].bypasses_l2 & (READS if inbound else WRITES)
-    return _global_races.log_access(
-        core, place, copy.pipe, GLOBAL_READ if inbound else GLOBAL_ATOMIC if core.block.atomic_kind else GLOBAL_WRITE,
-        min(copy.length, place.high - place.address), stride, copy.bursts)
+    cdef int64_t size = core.buffers[place.buffer].size
+    if not 0 <= place.address <= size + 2 * BLOCK_BYTES - (event.count - 1) * stride - event.length:
+        # An allowed overrun, or a fill that reads nothing. The L2 model knows only the tensors.
+        event.offset, event.length, event.count = 0, max(1, min(event.length * event.count, size)), 1
 
 
 cdef int run_copy(Core* core, const Copy* copy) noexcept nogil:
@@ -308,6 +319,11 @@ cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
         _vector_functions.enter(core)
     else:
         _pipes.begin(core, copy.pipe)
+    if copy.pipe == MTE2:
+        _global_races.load(core, &copy.src, MTE2, copy.length, copy.src_stride, copy.bursts)
+    elif copy.pipe == MTE3:
+        _global_races.store(core, &copy.dst, MTE3, ATOMIC if core.block.atomic_kind else STORE, copy.length,
+                            copy.dst_stride, copy.bursts)
     for burst in range(copy.bursts if core.settings.values else 0):
         to, source = copy.dst.address + burst * copy.dst_stride, copy.src.address + burst * copy.src_stride
         if copy.pipe == MTE2:
@@ -318,8 +334,7 @@ cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
             failed = move_burst(core, copy, to, source)
         if failed:
             return 1
-    if record_copy(core, copy):
-        return 1
+    record_copy(core, copy)
     if core.settings.check and copy.pipe != MTE3 and copy.bursts == 1:
         _buffers.check_overwrite(core, copy.dst.buffer, copy.dst.address, copy.dst.address + copy.length, False)
     return 0
@@ -348,7 +363,8 @@ cdef int copy_strided(Core* core, const Instruction* instruction) noexcept nogil
             return 1
         pad(core, &copy, core.ub + to, copy.length, NULL)
     copy.bursts, copy.length = 1, copy.width  # it is timed as the shortest copy
-    return record_copy(core, &copy)
+    record_copy(core, &copy)
+    return 0
 
 
 cdef int set_copy_loops(Core* core, const Instruction* instruction) noexcept nogil:

@@ -1,13 +1,13 @@
 """The engine's entry point: dispatches each instruction to its handler."""
 from libc.stdint cimport uint64_t
 
-from ascend_sim.engine cimport _buffers, _copies, _pipes, _queues, _scalar_unit, _tape_writer
-from ascend_sim.engine._state cimport Handler, fail, require, warn
-from ascend_sim.engine.checker cimport _global_races
+from ascend_sim.engine cimport _barriers, _buffers, _copies, _pipes, _queues, _scalar_unit, _tape_writer
+from ascend_sim.engine._state cimport GLOBAL_MEMORY, Buffer, Handler, LocalMemory, fail, warn
+from ascend_sim.engine.checker cimport _data_cache, _signals
 from ascend_sim.engine.vector cimport _repeats, _tensor_ops, _vector_functions
 from ascend_sim.host._threads cimport is_interrupted
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_ENGINE_VERSION, ASIM_REGISTER, ASIM_TENSOR
-from ascend_sim.timing._events cimport ARRIVE, DEPART, MARK, MAX_MARKS, PIPES, REPEAT, SCALAR_PIPE, Event
+from ascend_sim.timing._events cimport MARK, MAX_MARKS, REPEAT, SCALAR_PIPE
 
 cdef enum:
     LOOP = 0
@@ -31,29 +31,6 @@ cdef define(str name, Handler handler, int property=0):
     command_count += 1
 
 
-cdef int arrive(Core* core, const Instruction* instruction) noexcept nogil:
-    """Arrive at a barrier round. The result is the cycle of arrival.
-
-    args: the pipe that must finish first, or PIPES for all; the round's number; its number of members.
-    """
-    cdef int64_t pipe = instruction.args[0]
-    if require(core, "pipe", pipe, 1, PIPES):
-        return 1
-    cdef int64_t signal = _pipes.drain(core) if pipe == PIPES else _pipes.signal_after(core, pipe)
-    cdef Event* event = _tape_writer.add(core, ARRIVE, SCALAR_PIPE)
-    event.after, event.offset, event.count = signal, instruction.args[1], instruction.args[2]
-    core.block.result = <uint64_t>_tape_writer.time_of(core, core.block.events)
-    return 0
-
-
-cdef int depart(Core* core, const Instruction* instruction) noexcept nogil:
-    """Leave a barrier round that completed at cycle `count`. args: the new epoch, the round's number, its members."""
-    cdef Event* event = _tape_writer.add(core, DEPART, SCALAR_PIPE)
-    event.cycles, event.offset, event.count = instruction.count, instruction.args[1], instruction.args[2]
-    core.block.epoch = instruction.args[0]
-    return 0
-
-
 cdef void warn_left_set(Core* core, const char* register, int site) noexcept nogil:
     core.block.site = site
     fail(core, "register-left-set")
@@ -70,7 +47,16 @@ cdef int finish(Core* core, const Instruction* instruction) noexcept nogil:
     if core.block.atomic_kind:
         warn_left_set(core, "atomic", core.block.atomic_site)
     _pipes.drain(core)
-    return core.block.tape_failed and fail(core, "host-memory")
+    if core.settings.launch != NULL:
+        _data_cache.flush_all(core)
+        _signals.finish(core)
+    return has_run_out(core) and fail(core, "host-memory")
+
+
+cdef bint has_run_out(const Core* core) noexcept nogil:
+    """Whether the tape or the checker has lost anything for want of the host's memory."""
+    return (core.block.tape_failed or core.history.pages.arena.has_failed or core.lines.arena.has_failed
+            or (core.settings.launch != NULL and core.settings.launch.history.pages.arena.has_failed))
 
 
 define("alloc", _buffers.alloc, DECLARES)
@@ -82,6 +68,7 @@ define("alloc_tensor", _queues.alloc_tensor)
 define("en_que", _queues.en_que)
 define("de_que", _queues.de_que)
 define("free_tensor", _queues.free_tensor)
+define("queue_state", _queues.queue_state)
 define("free_all_event", _queues.free_all_event)
 define("take_event_id", _queues.take_event_id)
 define("release_event_id", _queues.release_event_id)
@@ -101,8 +88,10 @@ define("unlock", _pipes.unlock)
 define("pipe_barrier", _pipes.pipe_barrier)
 define("get_value", _scalar_unit.get_value, IN_FUNCTION)
 define("set_value", _scalar_unit.set_value, IN_FUNCTION)
+define("raw_load", _scalar_unit.raw_load, IN_FUNCTION)
+define("raw_store", _scalar_unit.raw_store, IN_FUNCTION)
 define("atomic", _scalar_unit.atomic)
-define("clean_cache", _global_races.clean_cache)
+define("clean_cache", _scalar_unit.clean_cache)
 define("set_ctrl", _scalar_unit.set_ctrl)
 define("get_special", _scalar_unit.get_special, IN_FUNCTION)
 define("set_deq_scale", _scalar_unit.set_deq_scale)
@@ -112,8 +101,8 @@ define("bind", _vector_functions.bind)
 define("call", _vector_functions.call)
 define("begin_function", _vector_functions.begin_function)
 define("end_function", _vector_functions.end_function, IN_FUNCTION)
-define("arrive", arrive)
-define("depart", depart)
+define("arrive", _barriers.arrive)
+define("depart", _barriers.depart)
 define("finish", finish)
 define("set_l2_cache_hint", _copies.set_l2_cache_hint)
 
@@ -122,6 +111,9 @@ cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:
     cdef bint is_command = instruction.level == ASIM_COMMAND and LOOP < instruction.opcode < command_count
     cdef int property = properties[instruction.opcode] if is_command else 0
     core.block.site = instruction.site
+    core.block.polling.issued += 1
+    if core.settings.launch != NULL and core.settings.launch.patch_count:
+        _signals.remove_patches(core.settings.launch)
     if core.block.overflowed and not property & DECLARES:
         return fail_overflow(core)
     if instruction.level == ASIM_REGISTER:
@@ -134,12 +126,13 @@ cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int fail_overflow(Core* core) noexcept nogil:
-    cdef int buffer = 0
-    while core.buffers[buffer].argument >= 0 or (
-            core.buffers[buffer].start + core.buffers[buffer].size <= core.machine.facts.ub_bytes):
+    cdef const Buffer* buffer = core.buffers
+    while buffer.memory == GLOBAL_MEMORY or buffer.start + buffer.size <= core.memories[buffer.memory].end:
         buffer += 1
-    core.block.site = core.buffers[buffer].site
-    return fail(core, "ub-overflow", buffer, core.block.ub_used, core.machine.facts.ub_bytes)
+    cdef const LocalMemory* memory = &core.memories[buffer.memory]
+    core.block.site = buffer.site
+    return fail(core, "ub-overflow", buffer - core.buffers, core.block.top[buffer.memory] - memory.start,
+                memory.end - memory.start)
 
 
 cdef const char* issue(void* core, const Instruction* instruction) noexcept nogil:
@@ -193,7 +186,7 @@ cdef int skip_trips(Core* core, const Instruction* loop, int64_t trips) noexcept
 cdef int run_loop(Core* core, const Instruction* loop) noexcept nogil:
     """Run a loop. A dry run of a long pipelined loop warms up, measures a few trips and extrapolates the rest."""
     cdef int64_t rest = loop.count - WARMUP_TRIPS - MEASURED_TRIPS, start = core.block.events
-    if core.settings.values or core.settings.log != NULL or rest < MEASURED_TRIPS or core.block.marks == MAX_MARKS:
+    if core.settings.values or core.settings.launch != NULL or rest < MEASURED_TRIPS or core.block.marks == MAX_MARKS:
         return run_trips(core, loop, loop.count)
     if run_trips(core, loop, WARMUP_TRIPS):
         return 1

@@ -1,4 +1,4 @@
-"""Synchronisation of the four in-order pipes: flags, mutexes and barriers.
+"""Synchronisation of a core's in-order pipes: flags, mutexes and barriers.
 
 Each step is recorded on the tape, to be timed later. It also updates the pipes' vector clocks, which give the race
 checker a happens-before order that does not depend on timing.
@@ -7,15 +7,11 @@ from libc.stdint cimport uint32_t
 
 from ascend_sim.engine cimport _tape_writer
 from ascend_sim.engine._state cimport (
-    EVENT_IDS, MUTEX_IDS, READS, WRITES, Buffer, Flag, Mutex, Pipe, fail, fail_with, require,
+    EVENT_IDS, MUTEX_IDS, READS, WRITES, Buffer, Flag, Mutex, Pipe, clock_arena, fail, fail_with, require,
+    unless_allowed,
 )
+from ascend_sim.engine.checker._clocks cimport join
 from ascend_sim.timing._events cimport DRAIN, PIPES, SCALAR_PIPE, VECTOR_PIPE, VECTOR_WORK
-
-
-cdef inline void join_clocks(uint32_t* known, const uint32_t* other) noexcept nogil:
-    cdef int pipe
-    for pipe in range(PIPES):
-        known[pipe] = max(known[pipe], other[pipe])
 
 
 cdef inline void note_if_stuck(Core* core, int pipe) noexcept nogil:
@@ -25,13 +21,12 @@ cdef inline void note_if_stuck(Core* core, int pipe) noexcept nogil:
 
 
 cdef void begin(Core* core, int pipe) noexcept nogil:
-    cdef uint32_t* known = core.block.pipes[pipe].known
-    cdef uint32_t* issuer = core.block.pipes[SCALAR_PIPE].known
+    cdef uint32_t* known = core.block.pipes[pipe].clock.known
     cdef uint32_t scalar = known[SCALAR_PIPE], before = core.block.tick
     core.block.tick += 1
     note_if_stuck(core, pipe)
     # Whatever the scalar unit has waited for happens before anything that it issues later.
-    join_clocks(known, issuer)
+    join(clock_arena(core), &core.block.pipes[pipe].clock, &core.block.pipes[SCALAR_PIPE].clock)
     # Its own stores still need a flag, unless the compiler adds one.
     known[SCALAR_PIPE] = before if core.settings.auto_sync or pipe == SCALAR_PIPE else scalar
     if pipe == VECTOR_PIPE and (core.settings.auto_sync or core.machine.facts.has_registers):
@@ -82,24 +77,25 @@ cdef void scalar_access(Core* core, int buffer, int kind) noexcept nogil:
         if core.settings.auto_sync and (target.was_written[pipe] or (kind == WRITES and target.was_read[pipe])):
             _tape_writer.wait(core, SCALAR_PIPE,
                               max(target.written_at[pipe], target.read_at[pipe] if kind == WRITES else 0))
-            join_clocks(scalar.known, core.block.pipes[pipe].known)
-            scalar.known[pipe] = core.block.tick
+            join(clock_arena(core), &scalar.clock, &core.block.pipes[pipe].clock)
+            scalar.clock.known[pipe] = core.block.tick
             target.was_written[pipe] = False
             target.was_read[pipe] &= kind != WRITES
     if kind == READS:
         target.unread_end = 0
-    _tape_writer.spend(core, 1, 0)
 
 
 cdef int64_t drain(Core* core) noexcept nogil:
     """Wait for every pipe, and return that event."""
     cdef Pipe* pipes = core.block.pipes
-    cdef int pipe, other
+    cdef int pipe
     core.block.tick += 1
     for pipe in range(PIPES):
         note_if_stuck(core, pipe)
-        for other in range(PIPES):
-            pipes[pipe].known[other] = core.block.tick
+        join(clock_arena(core), &pipes[SCALAR_PIPE].clock, &pipes[pipe].clock)
+        pipes[SCALAR_PIPE].clock.known[pipe] = core.block.tick
+    for pipe in range(PIPES):
+        pipes[pipe].clock = pipes[SCALAR_PIPE].clock
     _tape_writer.add(core, DRAIN, SCALAR_PIPE)
     return core.block.events
 
@@ -119,12 +115,12 @@ cdef int64_t signal_after(Core* core, int pipe) noexcept nogil:
 
 cdef void send(Core* core, int source, Flag* flag) noexcept nogil:
     flag.event = signal_after(core, source)
-    flag.known, flag.site = core.block.pipes[source].known, core.block.site
-    flag.known[source] = core.block.tick
+    flag.clock, flag.site = core.block.pipes[source].clock, core.block.site
+    flag.clock.known[source] = core.block.tick
 
 
 cdef void receive(Core* core, int destination, const Flag* flag) noexcept nogil:
-    join_clocks(core.block.pipes[destination].known, flag.known)
+    join(clock_arena(core), &core.block.pipes[destination].clock, &flag.clock)
     _tape_writer.wait(core, destination, flag.event)
 
 
@@ -132,7 +128,9 @@ cdef int raise_flag(Core* core, int source, int destination, int event) noexcept
     cdef Flag* flag = &core.flags[source][destination][event]
     if core.block.flags_set[source][destination] >> event & 1 and core.settings.check:
         flag_fault(core, "flag-set-twice", source, destination, event)
-        return fail_with(core, flag.site)
+        fail_with(core, flag.site)
+        if unless_allowed(core):
+            return 1
     send(core, source, flag)
     if core.block.waits_early[source][destination] >> event & 1:
         core.block.waits_early[source][destination] &= ~(1 << event)
@@ -178,11 +176,13 @@ cdef int check_flags_clear(Core* core) noexcept nogil:
             for event in range(EVENT_IDS):
                 if core.block.flags_set[source][destination] >> event & 1:
                     core.block.site = core.flags[source][destination][event].site
-                    return flag_fault(core, "flag-left-set", source, destination, event)
+                    if flag_fault(core, "flag-left-set", source, destination, event) and unless_allowed(core):
+                        return 1
     for event in range(MUTEX_IDS):
         if core.block.mutexes_used >> event & 1 and core.mutexes[event].is_locked:
             core.block.site = core.mutexes[event].unlocked.site
-            return fail(core, "mutex-left-locked", -1, event)
+            if fail(core, "mutex-left-locked", -1, event) and unless_allowed(core):
+                return 1
     return 0
 
 
@@ -242,7 +242,7 @@ cdef int unlock(Core* core, const Instruction* instruction) noexcept nogil:
     if mutex == NULL:
         return 1
     if not mutex.is_locked or mutex.pipe != instruction.args[0]:
-        return fail(core, "mutex-not-held", -1, instruction.args[1], instruction.args[0])
+        return fail(core, "mutex-not-held", -1, instruction.args[1], instruction.args[0]) and unless_allowed(core)
     mutex.is_locked = False
     send(core, mutex.pipe, &mutex.unlocked)
     return 0
@@ -258,5 +258,5 @@ cdef int pipe_barrier(Core* core, const Instruction* instruction) noexcept nogil
         drain(core)
     else:
         _tape_writer.wait(core, pipe, _tape_writer.signal(core, pipe))
-        core.block.pipes[pipe].known[pipe] = core.block.tick
+        core.block.pipes[pipe].clock.known[pipe] = core.block.tick
     return 0

@@ -7,6 +7,7 @@ cdef int alloc_tensor(Core* core, const Instruction* instruction) noexcept nogil
 cdef int en_que(Core* core, const Instruction* instruction) noexcept nogil
 cdef int de_que(Core* core, const Instruction* instruction) noexcept nogil
 cdef int free_tensor(Core* core, const Instruction* instruction) noexcept nogil
+cdef int queue_state(Core* core, const Instruction* instruction) noexcept nogil
 cdef int free_all_event(Core* core, const Instruction* instruction) noexcept nogil
 
 cdef int take_event_id(Core* core, const Instruction* instruction) noexcept nogil

@@ -1,11 +1,11 @@
 """TPipe and TQue. They keep track of buffers and flags, and move no data."""
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memmove, memset
+from libc.string cimport memmove
 
 from ascend_sim.engine cimport _buffers, _pipes
 from ascend_sim.engine._state cimport (
-    BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED, MAX_PIPE_BUFFERS, MAX_QUEUES, Buffer, Queue, fail, fail_with, require,
-    whole_blocks,
+    BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED, LOCAL_MEMORIES, MAX_PIPE_BUFFERS, MAX_QUEUES, Buffer, Queue, fail,
+    fail_with, require, unless_allowed, warn, whole_blocks,
 )
 from ascend_sim.engine.checker cimport _uninitialised
 from ascend_sim.isa._rules cimport Pointer
@@ -58,7 +58,7 @@ cdef int held_buffer(Core* core, const Instruction* instruction) noexcept nogil:
     """Return the buffer of the first operand, or -1 with a fault. It must belong to the queue and not be enqueued."""
     cdef Pointer pointer
     if (ready_queue(core, instruction) == NULL
-            or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &pointer)):
+            or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_LOCAL_MEMORY, &pointer)):
         return -1
     cdef const Buffer* buffer = &core.buffers[pointer.buffer]
     if buffer.queue != instruction.args[0]:
@@ -76,7 +76,8 @@ cdef int init_queue(Core* core, const Instruction* instruction) noexcept nogil:
     """
     cdef int64_t start = instruction.args[5] - 1
     cdef int buffer
-    if (require(core, "number of queues", instruction.args[0] + 1, 1, MAX_QUEUES)
+    if (_buffers.begin_allocation(core, instruction)
+            or require(core, "number of queues", instruction.args[0] + 1, 1, MAX_QUEUES)
             or require(core, "number of buffers", instruction.args[1], 1, MAX_PIPE_BUFFERS)
             or require(core, "queue depth", instruction.args[2], 0, MAX_PIPE_BUFFERS)
             or _pipes.check_pipes(core, instruction.args[3], instruction.args[4])):
@@ -90,7 +91,7 @@ cdef int init_queue(Core* core, const Instruction* instruction) noexcept nogil:
     queue.depth = instruction.args[2] or queue.buffers
     queue.producer, queue.consumer, queue.next, queue.waiting = instruction.args[3], instruction.args[4], 0, 0
     for buffer in range(queue.buffers):
-        if _buffers.add_buffer(core, instruction.count, True,
+        if _buffers.add_buffer(core, instruction.part, instruction.count, True,
                                start + buffer * whole_blocks(instruction.count) if start >= 0 else -1):
             return 1
         core.buffers[core.block.buffer_count - 1].queue = instruction.args[0]
@@ -110,9 +111,8 @@ cdef int alloc_tensor(Core* core, const Instruction* instruction) noexcept nogil
         queue.next = (queue.next + 1) % queue.buffers
         if buffer.state == BUFFER_FREE:
             buffer.state, buffer.state_site = BUFFER_HELD, instruction.site
-            if core.settings.check and buffer.freed_site >= 0:  # the previous tile's values are stale
-                memset(core.ub + core.shadow + buffer.start,
-                       _uninitialised.origin(core, "stale", instruction.site, index), buffer.size)
+            if core.settings.check and buffer.freed_site >= 0:
+                _uninitialised.mark_stale(core, index)
             return await_free(core, buffer) or _buffers.attach(core, instruction.memory[0].handle, index)
     fail(core, "no-free-buffer", queue.first, queue.buffers)
     return fail_with(core, core.buffers[queue.first + queue.next].state_site)
@@ -152,9 +152,13 @@ cdef int de_que(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int free_tensor(Core* core, const Instruction* instruction) noexcept nogil:
-    cdef int index = held_buffer(core, instruction)
+    cdef int index
+    if _buffers.is_freed(core, &instruction.memory[0]):
+        index = core.handles[instruction.memory[0].handle].buffer
+        fail(core, "double-free", index)
+        return fail_with(core, core.buffers[index].freed_site) and unless_allowed(core)
+    index = held_buffer(core, instruction)
     if index < 0:
-        core.fault.subject = "free"
         return 1
     cdef const Queue* queue = &core.queues[instruction.args[0]]
     cdef Buffer* buffer = &core.buffers[index]
@@ -162,6 +166,20 @@ cdef int free_tensor(Core* core, const Instruction* instruction) noexcept nogil:
     buffer.state, buffer.freed_site, buffer.generation = BUFFER_FREE, instruction.site, core.block.generations
     buffer.free_event = signal(core, queue.consumer, queue.producer)
     return buffer.free_event < 0
+
+
+cdef int queue_state(Core* core, const Instruction* instruction) noexcept nogil:
+    """args: the queue, and what to count: 0 its free buffers, 1 its enqueued tensors, 2 its room for more."""
+    cdef int[3] counts = [0, 0, 0]
+    cdef const Queue* queue
+    cdef int index
+    if 0 <= instruction.args[0] < MAX_QUEUES and core.block.queues_ready >> instruction.args[0] & 1:
+        queue = &core.queues[instruction.args[0]]
+        counts[1], counts[2] = queue.waiting, queue.depth - queue.waiting
+        for index in range(queue.first, queue.first + queue.buffers):
+            counts[0] += core.buffers[index].state == BUFFER_FREE
+    core.block.result = counts[<uint64_t>instruction.args[1] % 3]
+    return 0
 
 
 cdef int free_all_event(Core* core, const Instruction* instruction) noexcept nogil:
@@ -204,11 +222,22 @@ cdef int close_queues(Core* core) noexcept nogil:
     return 0
 
 
+cdef void drop_enqueued(Core* core, Queue* queue) noexcept nogil:
+    """Clear the flags of the tensors that nobody dequeued, so that the leak is their only finding."""
+    cdef int flag
+    for flag in queue.events[:queue.waiting]:
+        core.block.flags_set[flag // PIPES % PIPES][flag % PIPES] &= ~(1 << flag // PIPES // PIPES)
+        core.block.events_taken[flag // PIPES % PIPES][flag % PIPES] &= ~(1 << flag // PIPES // PIPES)
+    queue.waiting = 0
+
+
 cdef int close_buffer(Core* core, int index) noexcept nogil:
     cdef Buffer* buffer = &core.buffers[index]
-    if buffer.queue >= 0 and buffer.state != BUFFER_FREE and core.settings.check:
-        core.block.site = buffer.state_site
-        return fail(core, "leak", index)
+    if buffer.queue >= 0 and buffer.state != BUFFER_FREE:
+        fail(core, "leak", index, buffer.state == BUFFER_QUEUED)
+        core.fault.site = buffer.state_site
+        warn(core)
+        drop_enqueued(core, &core.queues[buffer.queue])
     return buffer.queue >= 0 and await_free(core, buffer)
 
 
@@ -219,7 +248,7 @@ cdef int retire(Core* core, const Instruction* instruction) noexcept nogil:
     cdef Buffer* buffer
     cdef int first, count = 1, index
     if instruction.memory[0].handle >= 0:
-        if _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &pointer):
+        if _buffers.resolve(core, &instruction.memory[0], _buffers.IN_LOCAL_MEMORY, &pointer):
             return 1
         first = pointer.buffer
     else:
@@ -243,15 +272,20 @@ cdef int retire(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int reset_pipe(Core* core, const Instruction* instruction) noexcept nogil:
-    """Free the pipe's first buffer, and all of UB above it."""
-    cdef int first = 0
+    """Free the pipe's first buffer, and all buffers after it."""
+    cdef int first = 0, index
+    cdef int[<int>LOCAL_MEMORIES] is_reset
     if close_queues(core):
         return 1
     while first < core.block.buffer_count and not core.buffers[first].of_pipe:
         first += 1
-    if first < core.block.buffer_count:
-        core.block.ub_used, core.block.buffer_count = core.buffers[first].start, first
-        core.block.reset_site = instruction.site
+    for index in range(LOCAL_MEMORIES):
+        is_reset[index] = False
+    for index in range(first, core.block.buffer_count):
+        if core.buffers[index].of_pipe and not is_reset[core.buffers[index].memory]:
+            core.block.top[core.buffers[index].memory] = core.buffers[index].start
+            is_reset[core.buffers[index].memory], core.block.reset_site = True, instruction.site
+    core.block.buffer_count = first
     core.block.queues_ready = 0
     if instruction.args[0]:  # destroying the pipe also ends with a full barrier
         _pipes.drain(core)

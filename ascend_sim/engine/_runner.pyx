@@ -2,18 +2,25 @@
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t, uint64_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
-from ascend_sim.engine cimport _buffers, _dispatch
+from ascend_sim.engine cimport _buffers, _dispatch, _polling, _tables
 from ascend_sim.engine._state cimport (
-    MAX_WARNINGS, AccessLog, Buffer, Finding, Settings, create_core, destroy_core, grow, register_at, start_block,
+    GLOBAL_MEMORY, Buffer, Finding, Launch, Polling, Settings, create_core, data_at, destroy_core, fail, grow,
+    is_global, register_at, start_block,
 )
-from ascend_sim.engine.checker cimport _global_races, _uninitialised
+from ascend_sim.engine.checker cimport _clocks, _history, _signals, _uninitialised
+from ascend_sim.engine.checker._history cimport Signal
 from ascend_sim.host._threads cimport ThreadPool, raise_interrupt
 from ascend_sim.isa._csrc cimport ASIM_REGISTERS, Operand
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer
 from ascend_sim.timing._events cimport Event
+
+cdef enum:
+    GLOBAL_PAGE_BITS = 12
+
+cdef bytes ONLY_FAILURES = bytes(_uninitialised.FAILS) + bytes(range(_uninitialised.FAILS, 256))
 
 
 cdef bytes to_bytes(const void* data, int64_t size):
@@ -43,17 +50,38 @@ cdef class VectorCore:
         return to_bytes(self.state.tape.events, self.state.block.events * sizeof(Event))
 
     def local_buffers(self):
-        """The site and size of each buffer in UB."""
+        """The site, ordinal and size of each buffer in UB."""
         cdef const Buffer* buffers = self.state.buffers
-        return [(buffers[index].site, buffers[index].size) for index in range(self.state.block.buffer_count)
-                if buffers[index].argument < 0 and buffers[index].size]
+        return [(buffers[index].site, buffers[index].ordinal, buffers[index].size)
+                for index in range(self.state.block.buffer_count)
+                if buffers[index].memory != GLOBAL_MEMORY and buffers[index].size]
+
+    def begin_yield(self):
+        """Stop polling for now. The fault becomes the deadlock that it would be to poll for ever.
+
+        Returns a count of the launch's progress, and the instructions and events of this block since it last rose.
+        """
+        cdef const Polling* polling = &self.state.block.polling
+        _polling.begin_yield(self.state)
+        fail(self.state, "polling", polling.buffer, polling.offset)
+        self.state.fault.site = polling.site
+        return (polling.seen_progress, polling.issued - polling.stall_start,
+                self.state.block.events - polling.stall_events)
+
+    def end_yield(self, int64_t reads, int64_t instructions):
+        _polling.end_yield(self.state, reads, instructions)
+
+    def report_pending(self):
+        """The block has stopped early, so a read that only a wait could excuse is a race."""
+        _signals.report_pending(self.state)
 
     def read_register(self, int number):
         """Return a register's bytes and their shadow bytes, which are nonzero where uninitialised."""
         if not 0 <= number < ASIM_REGISTERS:
             raise IndexError(number)
         cdef const uint8_t* shadow = _uninitialised.shadow_of(self.state, number if self.state.settings.check else 0)
-        return to_bytes(register_at(self.state, number), REGISTER_BYTES), to_bytes(shadow, REGISTER_BYTES)
+        return (to_bytes(register_at(self.state, number), REGISTER_BYTES),
+                to_bytes(shadow, REGISTER_BYTES).translate(ONLY_FAILURES))
 
     def read_memory(self, int handle, int64_t offset, int64_t size):
         """Return up to `size` bytes of a buffer and their shadow bytes. It takes no simulated time."""
@@ -62,11 +90,10 @@ cdef class VectorCore:
         if _buffers.resolve(self.state, &operand, _buffers.ANYWHERE, &pointer) or self.state.block.overflowed:
             return b"", b""
         size = max(0, min(size, pointer.high - pointer.address)) if pointer.address >= pointer.low else 0
-        cdef bint local = self.state.buffers[pointer.buffer].argument < 0
-        cdef const uint8_t* data = self.state.ub if local else self.state.buffers[pointer.buffer].data
-        data += pointer.address
-        local &= self.state.settings.check
-        return to_bytes(data, size), to_bytes(data + self.state.shadow, size) if local else bytes(size)
+        cdef const uint8_t* data = data_at(self.state, &pointer)
+        if is_global(self.state, &pointer) or not self.state.settings.check:
+            return to_bytes(data, size), bytes(size)
+        return to_bytes(data, size), to_bytes(data + self.state.shadow, size).translate(ONLY_FAILURES)
 
 
 cdef class CoreLease:
@@ -113,9 +140,10 @@ cdef class InstructionStream:
 cdef struct Job:
     const Instruction* instructions
     int64_t length
+    Signal* signals  # those that its dry run made
     int failed_on  # 1 + the worker whose core holds the fault, or 0
     int warning_count
-    Finding warnings[<int>MAX_WARNINGS]
+    Finding* warnings
 
 cdef struct JobSet:
     Settings settings
@@ -131,9 +159,10 @@ cdef const int64_t* as_cursors(bytes packed):
 
 
 cdef int run_block(const JobSet* batch, Core* core, int index, const int64_t* cursors, const Instruction* instructions,
-                   int64_t length) noexcept nogil:
+                   int64_t length, Signal* signals=NULL) noexcept nogil:
     cdef int argument
     start_block(core, index, &batch.settings)
+    core.block.first_signal = signals
     for argument in range(batch.argument_count):
         if _buffers.bind_argument(core, argument, &batch.arguments[argument], cursors[argument] if cursors else 0):
             return 1
@@ -145,10 +174,12 @@ cdef int run_job(void* context, int64_t item, int worker) noexcept nogil:
     cdef Job* job = &batch.jobs[item]
     cdef Core* core = batch.cores[worker]
     cdef const int64_t* cursors = batch.cursors + item * batch.argument_count if batch.cursors else NULL
-    if run_block(batch, core, batch.first_block + item, cursors, job.instructions, job.length):
+    if run_block(batch, core, batch.first_block + item, cursors, job.instructions, job.length, job.signals):
         job.failed_on = worker + 1
-    job.warning_count = core.block.warning_count
-    memcpy(job.warnings, core.warnings, job.warning_count * sizeof(Finding))
+    job.warnings = <Finding*>malloc(core.block.warning_count * sizeof(Finding)) if core.block.warning_count else NULL
+    if job.warnings != NULL:
+        job.warning_count = core.block.warning_count
+        memcpy(job.warnings, core.warnings, job.warning_count * sizeof(Finding))
     return job.failed_on
 
 
@@ -157,19 +188,23 @@ cdef class BlockRunner:
     """Runs the blocks of one launch, with its settings and global memory.
 
     Each argument has an address, a size in bytes, and in `written` the address of its per-byte written flags or 0.
+    `padding` is what its allocator adds. Faults with the codes in `allowed` only warn.
     """
 
     cdef JobSet batch
-    cdef AccessLog log
+    cdef Launch launch
+    cdef list allowed
+    cdef dict signals  # by block, from its dry run until its values are computed
     # The blocks between `start` and `finish`. `is_shared` says that the pool's workers are running them.
     cdef JobSet started
     cdef list cores, programs
     cdef bytes cursors
     cdef ThreadPool pool
+    cdef int64_t job_count
     cdef bint is_shared
 
-    def __cinit__(self, addresses, sizes, written, bint check, bint auto_sync, bint built_in, uint64_t ctrl,
-                  int active_cores):
+    def __cinit__(self, addresses, sizes, written, padding, allowed, bint check, bint auto_sync, bint built_in,
+                  uint64_t ctrl, int blocks, int active_cores):
         cdef int index, count = len(sizes)
         cdef _buffers.Argument* array = <_buffers.Argument*>calloc(count + 1, sizeof(_buffers.Argument))
         if array == NULL:
@@ -179,20 +214,29 @@ cdef class BlockRunner:
             # Allocations are padded to whole blocks, which our own kernels rely on where there is no DataCopyPad.
             array[index] = _buffers.Argument(
                 <uint8_t*><size_t>addresses[index], <uint8_t*><size_t>(written[index] if written else 0), sizes[index],
-                BLOCK_BYTES - 1 if built_in else 0)
-        self.batch.settings = Settings(True, True, check, auto_sync, built_in, ctrl, active_cores, NULL)
+                BLOCK_BYTES - 1 if built_in else 0, padding[index] if padding else 0)
+        self.batch.settings = Settings(True, True, check, auto_sync, built_in, ctrl, active_cores, NULL, NULL)
         if check or not built_in:
-            self.batch.settings.log = &self.log
+            self.batch.settings.launch, self.signals = &self.launch, {}
+            self.launch.history.page_bits, self.launch.root_shift = GLOBAL_PAGE_BITS, _clocks.root_shift(blocks)
+            self.launch.checks, self.launch.tracks = check, check or blocks > 1
+            self.launch.has_signals = blocks > 1 and not built_in
+        if allowed:
+            self.allowed = [code.encode() for code in allowed]
+            self.batch.settings.allowed = <const char**>calloc(len(self.allowed) + 1, sizeof(char*))
+            if self.batch.settings.allowed == NULL:
+                raise MemoryError
+            for index in range(len(self.allowed)):
+                self.batch.settings.allowed[index] = <bytes>self.allowed[index]
 
     def __dealloc__(self):
         self.drop_jobs()
         free(<void*>self.batch.arguments)
-        free(self.log.entries)
-
-    @property
-    def logged(self):
-        """How many accesses to global memory have been logged."""
-        return self.log.count
+        free(self.batch.settings.allowed)
+        free(self.launch.patches)
+        _tables.destroy(&self.launch.history.pages)
+        _tables.destroy(&self.launch.rounds)
+        _tables.destroy(&self.launch.yielded)
 
     def resume(self, VectorCore core not None, int index, InstructionStream program not None):
         """Start a block on `core`, and run what it has issued so far. False means a fault."""
@@ -203,13 +247,15 @@ cdef class BlockRunner:
         return not failed
 
     def dry_run(self, VectorCore core not None, int index, InstructionStream program not None, bytes cursors=None):
-        """Run a whole block for its tape and its log of accesses, touching no data. False means a fault."""
+        """Run a whole block for its tape and its accesses to global memory, touching no data. False means a fault."""
         cdef JobSet batch = self.batch
         cdef const int64_t* starts = as_cursors(cursors)
         cdef bint failed
         batch.settings.values = batch.settings.check = False
         with nogil:
             failed = run_block(&batch, core.state, index, starts, program.instructions, program.length)
+        if self.launch.has_signals and core.state.block.first_signal != NULL:
+            self.signals[index] = <size_t>core.state.block.first_signal
         raise_interrupt()
         return not failed
 
@@ -224,17 +270,18 @@ cdef class BlockRunner:
         self.drop_jobs()
         self.cores, self.pool, self.programs, self.cursors = cores, pool, programs, cursors
         batch[0] = self.batch
-        batch.settings.timed, batch.settings.log, batch.first_block = False, NULL, first_block
+        batch.settings.timed, batch.settings.launch, batch.first_block = False, NULL, first_block
         batch.cursors = as_cursors(cursors)
         batch.jobs = <Job*>calloc(1, count * sizeof(Job) + len(cores) * sizeof(Core*))
         if batch.jobs == NULL:
             raise MemoryError
-        batch.cores = <Core**>(batch.jobs + count)
+        batch.cores, self.job_count = <Core**>(batch.jobs + count), count
         for item in range(len(cores)):
             batch.cores[item] = (<VectorCore?>cores[item]).state
         for item in range(count):
             batch.jobs[item].instructions = (<InstructionStream?>programs[item]).instructions
             batch.jobs[item].length = (<InstructionStream>programs[item]).length
+            batch.jobs[item].signals = <Signal*><size_t>(self.signals.pop(first_block + item, 0) if self.signals else 0)
         self.is_shared = pool.start(run_job, batch, count, len(cores))
 
     @property
@@ -246,7 +293,7 @@ cdef class BlockRunner:
         """Help run the started blocks. Returns the warnings in block order, and the first faulty block's core or None.
         """
         cdef const Job* jobs = self.started.jobs
-        cdef int64_t count = 0 if jobs == NULL else len(self.programs), item
+        cdef int64_t count = self.job_count, item
         cdef bint is_shared = self.is_shared
         self.is_shared, warnings = False, []
         try:
@@ -268,22 +315,39 @@ cdef class BlockRunner:
     def abandon(self):
         """Stop the blocks that were started and have not finished."""
         self.drop_jobs()
+        _signals.remove_patches(&self.launch)
         raise_interrupt()
 
     cdef void drop_jobs(self) noexcept:
+        cdef int64_t item
         if self.is_shared:
             self.is_shared = False
             with nogil:
                 self.pool.finish(True)
+        for item in range(self.job_count):
+            free(self.started.jobs[item].warnings)
+        self.job_count = 0
         free(self.started.jobs)
         self.started.jobs = NULL
 
-    def find_race(self, int64_t first=0, bint atomics_conflict=False):
-        """The earliest race in global memory among the accesses logged from `first` on, or None."""
-        cdef Finding finding
-        cdef int found
-        with nogil:
-            found = _global_races.find_race(&self.log, first, atomics_conflict, &finding)
-        if found < 0:
-            raise MemoryError
-        return finding if found else None
+    def take_conflict(self):
+        """Whether the results of the blocks that were run since the last call may depend on their order."""
+        found, self.launch.has_conflict = self.launch.has_conflict, False
+        return found
+
+    def race(self):
+        """The first fault in global memory, or None."""
+        return self.launch.race if self.launch.race.code != NULL else None
+
+    @property
+    def was_misled(self):
+        """Whether a block may have acted on a value that a race gave it, so that its later faults mean nothing."""
+        return self.launch.was_misled
+
+    def warnings(self):
+        """The allowed faults in global memory."""
+        return [self.launch.warnings[index] for index in range(self.launch.warning_count)]
+
+    def accesses(self):
+        """Return (host address, size, writes, is_atomic) for each range of global memory that was accessed."""
+        return _history.touched_ranges(&self.launch.history)

@@ -1,101 +1,147 @@
-"""The scalar unit's instructions: access to single elements, and the special registers."""
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memchr, memcpy, memset
+"""The scalar unit's instructions: access to single elements, and the special registers.
 
-from ascend_sim.engine cimport _buffers, _pipes, _tape_writer
+An access is to the `count` bytes at the first operand. In global memory it goes through the data cache, unless the
+`part` of a `get_value` or `set_value` is set.
+"""
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memchr, memcmp, memcpy, memset
+
+from ascend_sim.engine cimport _buffers, _pipes, _polling, _tape_writer
 from ascend_sim.engine._state cimport (
-    GLOBAL_ATOMIC, GLOBAL_CACHED, GLOBAL_READ, GLOBAL_WRITE, READS, SCALAR_LOAD, SCALAR_STORE, STAGE, STAGE_HIGH,
-    VECTOR_LOAD, VECTOR_STORE, WRITES, Buffer, Poll, check_bounds, fail, register_at, require, write_ctrl,
+    POISON, READS, SCALAR_LOAD, SCALAR_STORE, STAGE, STAGE_HIGH, UB, VECTOR_LOAD, VECTOR_STORE, WRITES, Buffer,
+    check_bounds, data_at, fail, fail_outside, is_global, register_at, repeated, require, unless_allowed, write_ctrl,
 )
-from ascend_sim.engine.checker cimport _global_races, _ub_races, _uninitialised
+from ascend_sim.engine.checker cimport _data_cache, _global_races, _ub_races, _uninitialised
+from ascend_sim.engine.checker._history cimport STORE
 from ascend_sim.engine.vector cimport _decode
 from ascend_sim.isa._csrc cimport ASIM_REGISTER
 from ascend_sim.isa._rules cimport Pointer, Rule
-from ascend_sim.timing._events cimport MTE2, MTE3, SCALAR_PIPE, VECTOR_PIPE
+from ascend_sim.timing._events cimport SCALAR_PIPE, VECTOR_PIPE
 
 cdef enum:
-    MAX_POLLS = 20000
-    MAX_READS_BETWEEN_POLLS = 256  # a loop may poll a flag for each block
+    CYCLE = 2  # of the special registers
 
 
-cdef int check_access(Core* core, const Instruction* instruction, bint writes, Pointer* pointer) noexcept nogil:
-    """Check an access to the `count` bytes at the first operand. `part` is 1 to bypass the cache, 2 for an atomic."""
-    cdef int[3] write_kinds = [GLOBAL_CACHED, GLOBAL_WRITE, GLOBAL_ATOMIC]
+cdef int64_t locate(Core* core, const Instruction* instruction, bint writes, bint is_raw,
+                    Pointer* pointer) noexcept nogil:
+    """Return how many bytes of the access have memory behind them, or -1 with a fault."""
     cdef int64_t size = instruction.count
-    cdef bint in_function = core.block.in_function
-    if require(core, "element size", size, 1, 8) or _buffers.resolve(
-            core, &instruction.memory[0], _buffers.IN_UB if in_function else _buffers.ANYWHERE, pointer):
-        return 1
+    if require(core, "element size", size, 1, <int64_t>1 << 60 if is_raw else 8) or _buffers.resolve(
+            core, &instruction.memory[0], _buffers.IN_UB if core.block.in_function else _buffers.ANYWHERE, pointer):
+        return -1
+    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
     cdef int64_t offset = pointer.address - pointer.low
+    if is_raw and is_global(core, pointer) and offset + size > buffer.size + buffer.padding:
+        return -fail_outside(core, pointer, pointer.address, size, writes)  # the host would really make it
     if check_bounds(core, pointer, pointer.address, size, writes):
-        return 1
-    if offset % size:
-        return fail(core, "misaligned", pointer.buffer, offset, size)
-    if in_function:
+        return -1
+    if offset % size and not is_raw:
+        return -fail(core, "misaligned", pointer.buffer, offset, size)
+    return max(0, min(size, buffer.size - offset)) if is_global(core, pointer) else size
+
+
+cdef int64_t access(Core* core, const Instruction* instruction, bint writes, bint is_raw,
+                    Pointer* pointer) noexcept nogil:
+    """Like `locate`, and then order the access and check it for races."""
+    cdef int64_t size = locate(core, instruction, writes, is_raw, pointer)
+    if size < 0:
+        return -1
+    if core.block.in_function:
         core.block.tick += 1
         _pipes.use(core, pointer.buffer, WRITES if writes else READS)
-        return core.settings.check and _ub_races.check(
-            core, VECTOR_PIPE, SCALAR_STORE if writes else SCALAR_LOAD, pointer.address, size)
+        return -1 if core.settings.check and _ub_races.check(
+            core, VECTOR_PIPE, SCALAR_STORE if writes else SCALAR_LOAD, pointer.address, size) else size
     _pipes.scalar_access(core, pointer.buffer, WRITES if writes else READS)
-    if core.buffers[pointer.buffer].argument >= 0:
-        return _global_races.log_access(
-            core, pointer, SCALAR_PIPE, write_kinds[<uint8_t>instruction.part % 3] if writes else GLOBAL_READ, size)
-    return core.settings.check and _ub_races.check(
-        core, SCALAR_PIPE, VECTOR_STORE if writes else VECTOR_LOAD, pointer.address, size)
+    if not is_raw:
+        _tape_writer.spend(core, 1, 0)
+    if not is_global(core, pointer):
+        return -1 if core.settings.check and _ub_races.check(
+            core, SCALAR_PIPE, VECTOR_STORE if writes else VECTOR_LOAD, pointer.address, size) else size
+    if is_raw or not instruction.part:
+        (_data_cache.store if writes else _data_cache.load)(core, pointer, size)
+    elif writes:
+        _global_races.store(core, pointer, SCALAR_PIPE, STORE, size)
+    else:
+        _global_races.load(core, pointer, SCALAR_PIPE, size)
+    return size
 
 
-cdef int check_polling(Core* core, const Pointer* pointer, const uint8_t* element) noexcept nogil:
-    """Detect a spin on global memory. Blocks run one at a time, so it would never see another block's write."""
-    cdef Poll* poll = &core.block.poll
-    cdef uint32_t work = (
-        core.block.pipes[VECTOR_PIPE].issued + core.block.pipes[MTE2].issued + core.block.pipes[MTE3].issued)
-    if poll.reads and poll.work == work:
-        if element != poll.element and poll.other_reads < MAX_READS_BETWEEN_POLLS:
-            poll.other_reads += 1
-            return 0
-        if element == poll.element and core.block.result == poll.value:
-            poll.reads, poll.other_reads = poll.reads + 1, 0
-            return poll.reads == MAX_POLLS and fail(core, "polling", pointer.buffer, pointer.address, MAX_POLLS)
-    poll[0] = Poll(element, core.block.result, work, 1, 0)
+cdef inline bint is_unwritten(const Core* core, const Pointer* pointer, int64_t size) noexcept nogil:
+    cdef const uint8_t* written = core.buffers[pointer.buffer].written
+    return written != NULL and memchr(written + pointer.address, 0, size) != NULL
+
+
+cdef int check_value(Core* core, const Pointer* pointer, int64_t inside, int64_t size) noexcept nogil:
+    """The checker cannot follow a value into host code, so one that is in doubt is reported when it is read."""
+    cdef const uint8_t* shadows = data_at(core, pointer) + core.shadow
+    cdef uint8_t shadow = 0
+    cdef int64_t bad
+    if not is_global(core, pointer):
+        bad = _uninitialised.first_of_worst(shadows, size)
+        shadow = shadows[bad] if bad >= 0 else 0
+    elif inside < size or is_unwritten(core, pointer, size):
+        shadow = _uninitialised.origin(core, "overread" if inside < size else "global", core.block.site, pointer.buffer)
+    return _uninitialised.report(core, "uninitialised-scalar", shadow, pointer.buffer, pointer.address - pointer.low)
+
+
+cdef int read(Core* core, const Instruction* instruction, bint is_raw) noexcept nogil:
+    cdef Pointer pointer
+    cdef int64_t inside = access(core, instruction, False, is_raw, &pointer)
+    if inside < 0 or (core.settings.check and not (is_raw and instruction.part)
+                      and check_value(core, &pointer, inside, instruction.count)):
+        return 1
+    core.block.result = 0 if inside == instruction.count else repeated(POISON, 1) >> 8 * max(0, 8 - instruction.count)
+    memcpy(&core.block.result, data_at(core, &pointer), min(inside, 8))
+    if not core.block.in_function:
+        _polling.note_value(core, data_at(core, &pointer), inside, core.block.result)
+    return 0
+
+
+cdef int write(Core* core, const Instruction* instruction, bint is_raw) noexcept nogil:
+    cdef Pointer pointer
+    cdef int64_t inside = access(core, instruction, True, is_raw, &pointer)
+    if inside < 0 or not core.settings.values:
+        return inside < 0
+    if not is_raw:
+        memcpy(data_at(core, &pointer), &instruction.scalar, inside)
+    if not is_global(core, &pointer):
+        memset(data_at(core, &pointer) + core.shadow, 0, inside)
+    elif core.buffers[pointer.buffer].written != NULL:
+        memset(core.buffers[pointer.buffer].written + pointer.address, 1, inside)
     return 0
 
 
 cdef int get_value(Core* core, const Instruction* instruction) noexcept nogil:
-    """Read one element. The checker cannot follow it into host code, so an uninitialised one is reported here."""
-    cdef Pointer pointer
-    cdef int64_t size = instruction.count, bad
-    cdef uint8_t shadow = 0
-    if check_access(core, instruction, False, &pointer):
-        return 1
-    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
-    cdef const uint8_t* data = (core.ub if buffer.argument < 0 else buffer.data) + pointer.address
-    if core.settings.check and buffer.argument < 0:
-        bad = _uninitialised.first_invalid(data + core.shadow, size)
-        shadow = data[core.shadow + bad] if bad >= 0 else 0
-    elif core.settings.check and buffer.written != NULL and memchr(buffer.written + pointer.address, 0, size) != NULL:
-        shadow = _uninitialised.origin(core, "global", instruction.site, pointer.buffer)
-    if shadow:
-        return _uninitialised.report(
-            core, "uninitialised-scalar", shadow, pointer.buffer, pointer.address - pointer.low)
-    core.block.result = 0
-    memcpy(&core.block.result, data, size)
-    return buffer.argument >= 0 and check_polling(core, &pointer, data)
+    return read(core, instruction, False)
 
 
 cdef int set_value(Core* core, const Instruction* instruction) noexcept nogil:
+    return write(core, instruction, False)
+
+
+cdef int raw_load(Core* core, const Instruction* instruction) noexcept nogil:
+    """Check a load that compiled code is about to make, of any size. If `part` is set, its bytes need no values.
+
+    It takes no cycles, since how many there are depends on the host's compiler.
+    """
+    return read(core, instruction, True)
+
+
+cdef int raw_store(Core* core, const Instruction* instruction) noexcept nogil:
+    return write(core, instruction, True)
+
+
+cdef int clean_cache(Core* core, const Instruction* instruction) noexcept nogil:
+    """Write back and drop lines of the data cache. args: whether all of them, or only the first operand's."""
     cdef Pointer pointer
-    if check_access(core, instruction, True, &pointer):
+    if _buffers.resolve(core, &instruction.memory[0], _buffers.IN_GLOBAL_MEMORY, &pointer):
         return 1
-    core.block.poll.reads = 0
-    if not core.settings.values:
-        return 0
-    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
-    cdef uint8_t* data = (core.ub if buffer.argument < 0 else buffer.data) + pointer.address
-    memcpy(data, &instruction.scalar, instruction.count)
-    if buffer.argument < 0:
-        memset(data + core.shadow, 0, instruction.count)
-    elif buffer.written != NULL:
-        memset(buffer.written + pointer.address, 1, instruction.count)
+    _pipes.begin(core, SCALAR_PIPE)
+    _tape_writer.spend(core, 0, core.machine.costs.write_latency)
+    if instruction.args[0]:
+        _data_cache.flush_all(core)
+    else:
+        _data_cache.flush_line(core, &pointer)
     return 0
 
 
@@ -113,23 +159,32 @@ cdef int atomic(Core* core, const Instruction* instruction) noexcept nogil:
     if instruction.args[0]:
         rule = _decode.legal_rule(core, &combining)
     if ((instruction.args[0] and rule == NULL)
-            or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_GLOBAL_MEMORY, &pointer)
-            or check_access(core, instruction, True, &pointer)):
+            or _buffers.resolve(core, &instruction.memory[0], _buffers.IN_GLOBAL_MEMORY, &pointer)):
         return 1
+    cdef int64_t size = locate(core, instruction, True, False, &pointer)
+    if size < 0:
+        return 1
+    _pipes.scalar_access(core, pointer.buffer, WRITES)
+    _tape_writer.spend(core, 1, 0)
     if not core.settings.values:
         return 0
-    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
-    if core.settings.check and buffer.written != NULL and memchr(
-            buffer.written + pointer.address, 0, instruction.count) != NULL:
-        return fail(core, "atomic-on-uninitialised", pointer.buffer, pointer.address)
+    if core.settings.check and is_unwritten(core, &pointer, size):
+        if fail(core, "atomic-on-uninitialised", pointer.buffer, pointer.address) and unless_allowed(core):
+            return 1
+    cdef uint8_t* element = data_at(core, &pointer)
     core.block.result = 0
-    memcpy(&core.block.result, buffer.data + pointer.address, instruction.count)
+    memcpy(&core.block.result, element, size)
     memcpy(old, &core.block.result, 8)
     memcpy(new, &instruction.scalar, 8)
     if rule != NULL:
         rule.lanes(new, old, new, new, 0)
-    if not instruction.args[1] or core.block.result == <uint64_t>instruction.args[2]:
-        memcpy(buffer.data + pointer.address, new, instruction.count)
+    cdef bint changes = memcmp(new, old, size) and (
+        not instruction.args[1] or core.block.result == <uint64_t>instruction.args[2])
+    # An add of 0 only polls. A maximum that changes nothing may still be a block's part of a result.
+    _global_races.scalar_atomic(core, &pointer, size, changes or (rule != NULL and instruction.scalar), rule == NULL)
+    _polling.note_value(core, element, size, core.block.result)
+    if changes:
+        memcpy(element, new, size)
     return 0
 
 
@@ -149,12 +204,13 @@ cdef int set_ctrl(Core* core, const Instruction* instruction) noexcept nogil:
 cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
     """args: 0 for CTRL, 1 AR, 2 the current cycle, 3 the last merge's counts, 4 the last ReduceSum, 5 UB in use."""
     cdef uint64_t[6] values = [
-        core.block.ctrl, core.block.ar, 0, core.block.merged, core.block.total, core.block.ub_used]
+        core.block.ctrl, core.block.ar, 0, core.block.merged, core.block.total, core.block.top[<int>UB]]
     if require(core, "special register", instruction.args[0], 0, 5):
         return 1
-    if instruction.args[0] == 2:
-        values[2] = <uint64_t>_tape_writer.time_of(core, _tape_writer.signal(core, SCALAR_PIPE))
     core.block.result = values[instruction.args[0]]
+    _polling.note_value(core, NULL, instruction.args[0], core.block.result)
+    if instruction.args[0] == CYCLE:  # that time passes is no progress
+        core.block.result = <uint64_t>_tape_writer.time_of(core, _tape_writer.signal(core, SCALAR_PIPE))
     return 0
 
 

@@ -3,6 +3,9 @@
 # A handler returns 0, or the result of `fail`, which stores a finding in the core. launch/findings words the message.
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
+from ascend_sim.engine._tables cimport Arena, Table
+from ascend_sim.engine.checker._clocks cimport VectorClock
+from ascend_sim.engine.checker._history cimport History, Signal
 from ascend_sim.isa._csrc cimport ASIM_REGISTERS, Instruction
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Machine, Op, Overflow, Pointer
 from ascend_sim.timing._events cimport PIPES, Clock, Event, Memory
@@ -12,8 +15,8 @@ cdef enum:
     MAX_QUEUES = 64
     MAX_PIPE_BUFFERS = 64
     MAX_POINTERS = 64
-    MAX_ORIGINS = 128
-    MAX_WARNINGS = 8
+    MAX_WARNINGS = 32
+    CACHE_LINE = 64        # of the scalar unit's data cache
     MAX_STORE_RUNS = 8
     EVENT_IDS = 8
     MUTEX_IDS = 32
@@ -29,6 +32,16 @@ cdef enum:
     STAGE, STAGE_HIGH, SPARE, SPARE_HIGH, ENABLES, EVENS, ODDS
     FIRST_TEMPORARY
 
+# A core's own memories lie one after another in one address space, which starts at `Core.ub`.
+cdef enum:
+    UB, LOCAL_MEMORIES
+    GLOBAL_MEMORY = LOCAL_MEMORIES
+
+cdef struct LocalMemory:
+    int64_t start, end
+    int64_t scratch  # the vendor's library may use everything from here on
+
+# The kinds of access that a LocalMemBar tells apart. The first two are LOAD and STORE of `checker/_history.pxd`.
 cdef enum:
     VECTOR_LOAD, VECTOR_STORE, SCALAR_LOAD, SCALAR_STORE, ACCESS_KINDS
 
@@ -50,10 +63,13 @@ cdef enum:
 cdef struct Buffer:
     uint8_t* data       # global memory only
     uint8_t* written    # global memory: a flag per byte, or NULL if all of it has been written
-    int64_t start       # its UB address
+    int64_t start       # its address, in a local memory
     int64_t size
     int64_t slack       # global memory: bytes past the end that a whole-block store may overwrite
+    int64_t padding     # global memory: bytes past the end that the allocator adds
+    int32_t memory
     int32_t site        # where it was allocated
+    int32_t ordinal     # how many earlier calls at that site allocated
     int32_t argument    # global memory: which of the kernel's arguments; else -1
     int32_t generation  # changes when it is freed, to detect stale handles
     int32_t first_generation  # an older handle refers to a buffer that a TPipe has taken back
@@ -87,14 +103,13 @@ cdef struct Tape:
     int64_t capacity
     Event dummy
 
-# `known` is a vector clock: `known[p]` is the last tick of pipe p that happens before this pipe's next instruction.
 cdef struct Pipe:
     uint32_t issued
-    uint32_t known[<int>PIPES]
+    VectorClock clock  # of its next instruction
 
 cdef struct Flag:
     int64_t event
-    uint32_t known[<int>PIPES]
+    VectorClock clock
     int32_t site
 
 cdef struct Mutex:
@@ -102,37 +117,10 @@ cdef struct Mutex:
     int32_t pipe  # the last to lock it
     bint is_locked
 
-cdef struct Access:
-    uint32_t tick
-    int32_t site, caller
-
-# The last accesses to one 32-byte block of UB. The `bytes` fields have a bit per byte.
-cdef struct Cell:
-    Access write
-    Access read[<int>PIPES]
-    uint32_t written_bytes, read_bytes, load_number
-    uint8_t writer, write_kind, read_kind
-
-cdef enum:
-    GLOBAL_READ, GLOBAL_WRITE, GLOBAL_ATOMIC, GLOBAL_CACHED
-
-cdef struct GlobalAccess:
-    int64_t start, length, stride, bursts  # `start` is a host address, so that views of one storage can overlap
-    int64_t base  # of the argument
-    uint32_t tick
-    uint32_t flushed  # a cached write: the tick at which it was written back; 0 if never
-    int32_t flushed_epoch
-    uint32_t known[<int>PIPES]
-    int32_t block, epoch, site, argument, pipe, kind
-
-cdef struct AccessLog:
-    GlobalAccess* entries
-    int64_t count, capacity
-
-# The reason why some bytes are uninitialised. A shadow byte is an index into `origins`; 0 means initialised.
+# The reason why some bytes are in doubt. A shadow byte is an index into `origins`; 0 means initialised.
 cdef struct Origin:
     const char* code
-    int32_t site, buffer_site, argument
+    int32_t site, buffer_site, ordinal, argument
 
 # A load has no mask, so its bytes count as read only once an instruction uses them.
 cdef struct Load:
@@ -153,18 +141,69 @@ cdef struct Finding:
     const char* code
     const char* subject
     int32_t block, site, caller, other_site, other_caller
-    int32_t buffer_site, argument
+    int32_t buffer_site, ordinal, argument
     int32_t pipe, other_pipe
     int32_t producer, consumer  # of the buffer's queue, or -1
     int64_t buffer_size, view_end
     int64_t values[4]
 
-# An element of global memory that the scalar unit keeps reading, while the block does nothing else.
-cdef struct Poll:
-    const uint8_t* element
-    uint64_t value
-    uint32_t work  # instructions issued to the other pipes so far
-    int32_t reads, other_reads
+# A line of the data cache that the scalar unit has read or written.
+cdef struct Line:
+    VectorClock loaded
+    Signal* signal       # of its stores, while it is dirty
+    Line* next_dirty
+    Finding* overwrite   # of the bytes in `outdated`
+    uint64_t dirty, outdated  # a bit for each byte: stored to, and changed in memory since the line was loaded
+    int32_t site
+    bint is_held, is_listed
+
+# Global bytes that a block has read while another block's small store to them was unordered.
+cdef struct PolledFlag:
+    PolledFlag* next
+    Finding race
+    int32_t rereads   # since the block last took a signal there
+    bint is_flag      # the block has waited for a signal there
+    bint is_pending   # `race` stands unless the block goes on to wait
+    bint is_listed
+
+cdef struct Polling:
+    int64_t issued, scalar_reads       # in the whole block
+    int64_t stall_start, stall_events  # `issued` and the tape's length when any block last made progress
+    int64_t turn_start, turn_instructions
+    int64_t idle_reads, turn_reads     # in this turn, and how many end it
+    uint64_t seen_progress
+    uint32_t progress
+    uint32_t trip_start                # the tick at which the polling loop's last trip began
+    bint is_due, has_yielded
+    int32_t site, buffer               # of the read that ended the turn
+    int64_t offset
+    PolledFlag* pending
+    int32_t pending_count
+    Finding unseen          # a store that landed during a yield: a race, unless the block goes on to see a signal
+    Finding last_seen       # a signal that the block saw: a race, if that did not end its loop
+    PolledFlag* last_flag
+
+# Global bytes that hold their old values for the time of one read.
+cdef struct Patch:
+    uint8_t* start
+    int32_t size
+    uint8_t saved[<int>CACHE_LINE]
+
+# What the blocks of a launch share. Only one block at a time uses it.
+cdef struct Launch:
+    History history  # of global memory, by host address, so that views of one storage overlap
+    Table rounds     # by number: what the members of a barrier round knew when they arrived
+    Table yielded    # by block: its core, while it lets others run
+    Patch* patches
+    int64_t patch_count, patch_capacity
+    uint64_t progress
+    int32_t root_shift, warning_count
+    bint tracks, checks  # whether to keep the history, and whether to report what it shows
+    bint has_signals
+    bint has_conflict    # the result may depend on the order of the blocks
+    bint was_misled      # a block may have acted on a value from before the race
+    Finding race         # the first
+    Finding warnings[<int>MAX_WARNINGS]
 
 # The range of UB that one source line of a vector function has stored so far.
 cdef struct StoreRun:
@@ -187,21 +226,28 @@ cdef struct Settings:
     bint built_in  # a built-in operator's kernel, which never reads uninitialised memory
     uint64_t ctrl
     int32_t active_cores
-    AccessLog* log
+    const char** allowed  # the codes of the faults that only warn, up to a NULL; or NULL
+    Launch* launch        # NULL on a worker thread, which only computes values
 
 # The state that is reset for each block.
 cdef struct BlockState:
-    int32_t index, epoch, site, caller
+    int32_t index, site, caller
     uint32_t tick
     uint64_t result, ctrl, pad_value, deq_scale
     uint64_t total, merged  # the last ReduceSum, and what the last merge took from each list
     int64_t copy_loops[2][6]  # for MTE2 and MTE3: the trips, source stride and destination stride of two loops
     uint32_t modes[<int>Overflow.CLASSES]
     bint counter_mode, has_pad_value, in_function, in_tensor_op, accumulates, overflowed
-    Poll poll
+    Polling polling
     int32_t mask_site, reset_site, atomic_site, atomic_kind, atomic_dtype
-    int64_t ub_used, ar, squeezed, log_start
-    int32_t generations, buffer_count, handle_count, origin_count, warning_count, used_count
+    int64_t top[<int>LOCAL_MEMORIES]  # the end of each memory's buffers
+    int64_t ar, squeezed
+    Line* dirty_lines
+    Signal* first_signal  # in a run for values alone: the next one whose old bytes are wanted
+    Signal* last_signal
+    uint32_t global_stores
+    int32_t origin_counts[3]
+    int32_t generations, buffer_count, handle_count, warning_count, used_count
     int64_t events, clocked  # the events on the tape, and how many of them `clock` has timed
     uint32_t issues          # scalar calls that are not on the tape yet
     int32_t marks
@@ -230,8 +276,12 @@ cdef struct Core:
     uint8_t* ub
     int64_t shadow      # add to a register or UB address to reach its shadow
     int64_t ub_dirty    # UB is poison from here on
-    int64_t checked_to  # no cell or shadow byte is in use from here on
-    Cell* cells
+    LocalMemory memories[<int>LOCAL_MEMORIES]
+    History history     # of the local memories
+    Table lines         # the data cache, by line number
+    Table watches       # the places that the block has lately accessed, to tell polling from progress
+    Table polled_flags
+    Table allocations   # by site: the calls there that have allocated
     Handle* handles
     int64_t handle_capacity
     uint8_t full[<int>ASIM_REGISTERS]     # the lane widths, or-ed, at which a predicate has all lanes active
@@ -239,7 +289,7 @@ cdef struct Core:
     Pointer pointers[<int>MAX_POINTERS]
     Finding fault
     Finding warnings[<int>MAX_WARNINGS]
-    Origin origins[<int>MAX_ORIGINS]
+    Origin origins[256]
     Flag flags[<int>PIPES][<int>PIPES][<int>EVENT_IDS]
     Mutex mutexes[<int>MUTEX_IDS]
     int32_t used[<int>MAX_BUFFERS]
@@ -264,6 +314,11 @@ cdef int fail(Core* core, const char* code, int buffer=*, int64_t v0=*, int64_t 
               int64_t v3=*) noexcept nogil
 cdef int fail_with(Core* core, int other_site) noexcept nogil
 cdef int fail_outside(Core* core, const Pointer* pointer, int64_t address, int64_t size, bint writes) noexcept nogil
+cdef int check_outside(Core* core, const Pointer* pointer, int64_t address, int64_t size, bint writes) noexcept nogil
+cdef int unless_allowed_outside(Core* core, const Pointer* pointer, int64_t address, int64_t size) noexcept nogil
+cdef bint is_allowed(const Core* core, const char* code) noexcept nogil
+cdef int unless_allowed(Core* core) noexcept nogil
+cdef void add_warning(Finding* warnings, int32_t* count, const Finding* finding) noexcept nogil
 cdef int require(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil
 cdef void warn(Core* core) noexcept nogil
 cdef void retract(Core* core, const char* code) noexcept nogil
@@ -271,6 +326,19 @@ cdef void retract(Core* core, const char* code) noexcept nogil
 
 cdef inline uint8_t* register_at(const Core* core, int number) noexcept nogil:
     return core.registers + number * REGISTER_BYTES
+
+
+cdef inline Arena* clock_arena(const Core* core) noexcept nogil:
+    """Where clocks grow. Without a launch, no block learns of another, and they never do."""
+    return &core.settings.launch.history.pages.arena if core.settings.launch != NULL else NULL
+
+
+cdef inline bint is_global(const Core* core, const Pointer* pointer) noexcept nogil:
+    return core.buffers[pointer.buffer].memory == GLOBAL_MEMORY
+
+
+cdef inline uint8_t* data_at(const Core* core, const Pointer* pointer) noexcept nogil:
+    return (core.buffers[pointer.buffer].data if is_global(core, pointer) else core.ub) + pointer.address
 
 
 cdef inline int64_t whole_blocks(int64_t size) noexcept nogil:
@@ -284,7 +352,7 @@ cdef inline bint is_short_view(const Core* core, const Pointer* pointer) noexcep
 
 cdef inline int check_bounds(Core* core, const Pointer* pointer, int64_t address, int64_t size,
                              bint writes) noexcept nogil:
-    return (address < pointer.low or address + size > pointer.high) and fail_outside(
+    return (address < pointer.low or address + size > pointer.high) and check_outside(
         core, pointer, address, size, writes)
 
 

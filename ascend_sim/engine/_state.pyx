@@ -2,10 +2,15 @@
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memset, strcmp
 
+from ascend_sim.engine cimport _tables
+from ascend_sim.engine.checker cimport _history
 from ascend_sim.isa._csrc cimport ASIM_KEEP_NAN, ASIM_SATURATE
 
 cdef enum:
     UB_SLACK = 4 * REGISTER_BYTES  # a tail load may run past the last buffer
+    PAGE_BITS = 8  # most accesses to UB are of one register
+    FIRST_TURN_READS = 16
+    FIRST_TURN_INSTRUCTIONS = 1 << 16
     CTRL_FLOAT_INF_NAN = 48
     CTRL_KEEP_NAN = 50
     CTRL_INTEGER_SATURATES = 53
@@ -19,11 +24,9 @@ cdef Core* create_core(const Machine* machine) noexcept nogil:
     cdef Core* core = <Core*>calloc(1, sizeof(Core) + 2 * plane + 64)
     if core == NULL:
         return NULL
-    core.cells = <Cell*>calloc(ub_size // BLOCK_BYTES, sizeof(Cell))
-    if core.cells == NULL:
-        free(core)
-        return NULL
-    core.machine = machine
+    core.machine, core.history.page_bits = machine, PAGE_BITS
+    core.memories[<int>UB] = LocalMemory(
+        0, machine.facts.ub_bytes, machine.facts.ub_bytes - machine.facts.library_scratch_bytes)
     core.registers = <uint8_t*>((<size_t>(core + 1) + 63) & ~<size_t>63)
     core.ub = register_at(core, ASIM_REGISTERS)
     core.shadow = plane
@@ -35,7 +38,11 @@ cdef Core* create_core(const Machine* machine) noexcept nogil:
 
 cdef void destroy_core(Core* core) noexcept nogil:
     if core != NULL:
-        free(core.cells)
+        _tables.destroy(&core.history.pages)
+        _tables.destroy(&core.lines)
+        _tables.destroy(&core.watches)
+        _tables.destroy(&core.polled_flags)
+        _tables.destroy(&core.allocations)
         free(core.handles)
         free(core.tape.events)
         free(core.tape.times)
@@ -43,21 +50,28 @@ cdef void destroy_core(Core* core) noexcept nogil:
 
 
 cdef void start_block(Core* core, int index, const Settings* settings) noexcept nogil:
+    cdef int memory
     # Clear what an earlier block left, or results would depend on which thread ran it.
     if settings.values and (settings.check or not settings.built_in):
         memset(core.ub, POISON, core.ub_dirty)
         core.ub_dirty = 0
-    if settings.check:
-        memset(core.cells, 0, core.checked_to // BLOCK_BYTES * sizeof(Cell))
-        core.checked_to = 0
+    if settings.values and settings.allowed != NULL:  # an allowed access may land anywhere
+        core.ub_dirty = core.memories[<int>LOCAL_MEMORIES - 1].end
+        memset(core.ub + core.shadow, 0, core.ub_dirty)
+    _history.clear(&core.history)
+    _tables.clear(&core.lines)
+    _tables.clear(&core.watches)
+    _tables.clear(&core.polled_flags)
+    _tables.clear(&core.allocations)
     memset(&core.block, 0, sizeof(BlockState))
     memset(register_at(core, VECTOR_MASK), 0xFF, 16)
     core.settings = settings[0]
     core.block.index = index
-    core.block.origin_count = 1
+    for memory in range(LOCAL_MEMORIES):
+        core.block.top[memory] = core.memories[memory].start
+    core.block.polling.turn_reads, core.block.polling.turn_instructions = FIRST_TURN_READS, FIRST_TURN_INSTRUCTIONS
     core.block.site = core.block.caller = core.block.mask_site = -1
     core.block.deq_scale = 0x3C00
-    core.block.log_start = settings.log.count if settings.log != NULL else 0
     core.fault.code = NULL
     write_ctrl(core, settings.ctrl)
 
@@ -95,11 +109,12 @@ cdef int fail(Core* core, const char* code, int buffer=-1, int64_t v0=0, int64_t
     memset(fault, 0, sizeof(Finding))
     fault.code, fault.subject = code, ""
     fault.block, fault.site, fault.caller = core.block.index, core.block.site, core.block.caller
-    fault.other_site = fault.other_caller = fault.buffer_site = fault.argument = -1
+    fault.other_site = fault.other_caller = fault.buffer_site = fault.ordinal = fault.argument = -1
     fault.producer = fault.consumer = -1
     fault.values[0], fault.values[1], fault.values[2], fault.values[3] = v0, v1, v2, v3
     if buffer >= 0:
         fault.buffer_site, fault.argument = core.buffers[buffer].site, core.buffers[buffer].argument
+        fault.ordinal = core.buffers[buffer].ordinal
         fault.buffer_size = fault.view_end = core.buffers[buffer].size
         if core.buffers[buffer].queue >= 0:
             fault.producer = core.queues[core.buffers[buffer].queue].producer
@@ -119,6 +134,47 @@ cdef int fail_outside(Core* core, const Pointer* pointer, int64_t address, int64
     return 1
 
 
+cdef int check_outside(Core* core, const Pointer* pointer, int64_t address, int64_t size, bint writes) noexcept nogil:
+    """Judge an access that leaves its tensor. If it may go on, it must stop at the end of a global tensor."""
+    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
+    fail_outside(core, pointer, address, size, writes)
+    if not buffer.padding or is_short_view(core, pointer) or not 0 <= address <= buffer.size + buffer.padding - size:
+        return unless_allowed_outside(core, pointer, address, size)
+    core.fault.code = "padding"
+    if writes:
+        warn(core)
+    return 0
+
+
+cdef int unless_allowed_outside(Core* core, const Pointer* pointer, int64_t address, int64_t size) noexcept nogil:
+    """Like `unless_allowed`, for an access out of bounds. It can go on only where there is memory, so widen those."""
+    cdef int memory = core.buffers[pointer.buffer].memory
+    if (address < 0 if memory == GLOBAL_MEMORY
+            else address < core.memories[memory].start or address + size > core.memories[memory].end):
+        return 1
+    if unless_allowed(core):
+        return 1
+    (<Pointer*>pointer).low, (<Pointer*>pointer).high = min(pointer.low, address), max(pointer.high, address + size)
+    return 0
+
+
+cdef bint is_allowed(const Core* core, const char* code) noexcept nogil:
+    cdef const char** allowed = core.settings.allowed
+    while allowed != NULL and allowed[0] != NULL:
+        if not strcmp(allowed[0], code):
+            return True
+        allowed += 1
+    return False
+
+
+cdef int unless_allowed(Core* core) noexcept nogil:
+    """Return 1 to stop at the current fault, or 0 if the launch allows it, which makes it a warning."""
+    if not is_allowed(core, core.fault.code):
+        return 1
+    warn(core)
+    return 0
+
+
 cdef int require(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil:
     if low <= value <= high:
         return 0
@@ -127,17 +183,23 @@ cdef int require(Core* core, const char* subject, int64_t value, int64_t low, in
     return 1
 
 
-cdef void warn(Core* core) noexcept nogil:
-    """Turn the current fault into a warning. Only one is kept for each code, line and first value."""
-    cdef Finding* earlier
-    cdef Finding finding = core.fault
-    core.fault.code = NULL
-    for earlier in core.warnings[:core.block.warning_count]:
-        if earlier.code == finding.code and earlier.site == finding.site and earlier.values[0] == finding.values[0]:
+cdef void add_warning(Finding* warnings, int32_t* count, const Finding* finding) noexcept nogil:
+    """Keep one warning for each code and pair of lines."""
+    cdef const Finding* earlier
+    for earlier in warnings[:count[0]]:
+        if (earlier.code == finding.code and earlier.subject == finding.subject and earlier.site == finding.site
+                and earlier.other_site == finding.other_site):
             return
-    if core.settings.check and core.block.warning_count < MAX_WARNINGS:
-        core.warnings[core.block.warning_count] = finding
-        core.block.warning_count += 1
+    if count[0] < MAX_WARNINGS:
+        warnings[count[0]] = finding[0]
+        count[0] += 1
+
+
+cdef void warn(Core* core) noexcept nogil:
+    """Turn the current fault into a warning."""
+    if core.settings.check:
+        add_warning(core.warnings, &core.block.warning_count, &core.fault)
+    core.fault.code = NULL
 
 
 cdef void retract(Core* core, const char* code) noexcept nogil:

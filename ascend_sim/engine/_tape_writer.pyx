@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from ascend_sim.engine._state cimport Tape, grow
 from ascend_sim.timing cimport _pipe_clocks
-from ascend_sim.timing._events cimport COPY, SCALAR_PIPE, SCALAR_WORK, SIGNAL, WAIT
+from ascend_sim.timing._events cimport COPY, SCALAR_PIPE, SCALAR_WORK, SIGNAL, VECTOR_WORK, WAIT
 
 
 cdef bint has_room(Tape* tape, int64_t count) noexcept nogil:
@@ -52,6 +52,22 @@ cdef void spend(Core* core, int accesses, double cycles) noexcept nogil:
         last = add(core, SCALAR_WORK, SCALAR_PIPE)
     last.count += accesses
     last.cycles += cycles
+
+
+cdef Mark mark(const Core* core) noexcept nogil:
+    cdef const Event* last = &core.tape.events[core.block.events - 1] if core.block.events else &core.tape.dummy
+    return Mark(core.block.events, last.count, last.cycles)
+
+
+cdef void erase_work(Core* core, const Mark* since) noexcept nogil:
+    """Make the events after a mark take no time. They keep their numbers and their order."""
+    cdef Event* event = &core.tape.events[since.events - 1] if since.events else NULL
+    if event != NULL and event.kind == SCALAR_WORK:
+        event.count, event.cycles = since.accesses, since.cycles
+    for event in core.tape.events[since.events:core.block.events]:
+        event.issues = 0
+        if event.kind in (COPY, VECTOR_WORK, SCALAR_WORK):
+            event.kind = SIGNAL
 
 
 cdef bint is_pipelined(const Core* core, int64_t since) noexcept nogil:

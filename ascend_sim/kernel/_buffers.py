@@ -32,6 +32,7 @@ class TPosition(enum.Enum):
 
 
 _UB_USED = 5  # the special register
+_FREE_BUFFERS, _ENQUEUED, _ROOM = range(3)  # what the engine can count in a queue
 # The producing and the consuming pipe, by the source and destination of an `en_que`.
 _ROUTES = {
     ("GM", "VECIN"): (Pipe.PIPE_MTE2, Pipe.PIPE_V),
@@ -86,18 +87,22 @@ class _Scratch:
 
 
 class _Queue:
-    """The state of a TQue or TQueBind."""
+    """A TQue's name in the engine, which has its state, and the types of the tensors that are enqueued."""
 
     def __init__(self, producer: Pipe, consumer: Pipe, depth: int) -> None:
         self.pipes, self.depth = (producer.value, consumer.value), whole(depth, "the depth")
         self.block: Block | None = None
-        self.number, self.buffer_bytes, self.buffers, self.in_use = -1, 0, 0, 0
+        self.number, self.buffer_bytes = -1, 0
         self.enqueued: list[DType] = []
 
     def issue(
         self, block: Block, command: str, memory: tuple[LocalTensor, ...] = (), pipes: tuple[int, ...] = ()
     ) -> None:
         block.command(command, memory, args=(self.number if self.block is block else -1, *pipes))
+
+    def count(self, what: int) -> int:
+        block = current_block()
+        return block.command("queue_state", args=(self.number if self.block is block else -1, what), reads=True)
 
     def take(self, command: str, dtype: DType) -> LocalTensor:
         block = current_block()
@@ -157,9 +162,7 @@ class TQueBind:
 
     def alloc_tensor(self, dtype: DTypeLike) -> LocalTensor:
         """Return the next free buffer, uninitialised. The producing pipe waits for its last consumer."""
-        tensor = self._queue.take("alloc_tensor", dtypes.of(dtype))
-        self._queue.in_use += 1
-        return tensor
+        return self._queue.take("alloc_tensor", dtypes.of(dtype))
 
     def en_que(self, tensor: LocalTensor, source: str | None = None, destination: str | None = None) -> None:
         """Enqueue a tensor, once the producing pipe has finished its work so far.
@@ -184,23 +187,22 @@ class TQueBind:
         """Free a buffer, once the consuming pipe has finished its work so far."""
         block = current_block()
         self._queue.issue(block, "free_tensor", (block.operand(tensor, LocalTensor),))
-        self._queue.in_use -= 1
 
     def has_idle_buffer(self) -> bool:
         """Whether `alloc_tensor` would find a buffer."""
-        return self._queue.in_use < self._queue.buffers
+        return self._queue.count(_FREE_BUFFERS) > 0
 
     def vacant_in_que(self) -> bool:
         """Whether `en_que` would find room."""
-        return len(self._queue.enqueued) < (self._queue.depth or self._queue.buffers)
+        return self._queue.count(_ROOM) > 0
 
     def has_tensor_in_que(self) -> bool:
         """Whether `de_que` would find a tensor."""
-        return bool(self._queue.enqueued)
+        return self._queue.count(_ENQUEUED) > 0
 
     def get_tensor_count_in_que(self) -> int:
         """How many tensors are enqueued and not yet dequeued."""
-        return len(self._queue.enqueued)
+        return self._queue.count(_ENQUEUED)
 
     def free_all_event(self) -> None:
         """Wait for the freed buffers' flags, which releases their event ids."""
@@ -249,7 +251,7 @@ class _Allocator:
                 queue.block, queue.number, queue.enqueued = block, number, []
                 block.queues.add(number)
                 self._queues.append(queue)
-            queue.buffers, queue.buffer_bytes, queue.in_use = buffers, length, 0
+            queue.buffer_bytes = length
             place = self._claim(buffers * round_up(length, BLOCK_BYTES))
             block.command("init_queue", count=length, args=(queue.number, buffers, queue.depth, *queue.pipes, place))
         else:

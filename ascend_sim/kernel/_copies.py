@@ -115,7 +115,8 @@ def data_copy(dst: KernelTensor, src: KernelTensor, count: int | DataCopyParams)
     elif isinstance(count, DataCopyExtParams):
         raise block.misuse("data_copy takes DataCopyParams, which count blocks; DataCopyExtParams go to data_copy_pad")
     else:
-        block.command("copy_count", ends, count=count, dtype=_counted_type(*ends).code)
+        counted = _counted_type(*ends)
+        block.command("copy_count", ends, count=count, dtype=counted.code, part=counted is not dtype_of(dst))
 
 
 @checked

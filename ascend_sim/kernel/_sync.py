@@ -193,14 +193,16 @@ def cross_core_set_flag(mode: int, pipe: Pipe | str, flag_id: int) -> None:
 
 @checked
 def cross_core_wait_flag(flag_id: int, mode: int = 0, pipe: Pipe | str = "S") -> None:
-    """Wait until all blocks that this block signalled have set the flag too. `mode` and `pipe` are only checked."""
-    block, flag = _cross_core(mode, flag_id)
-    _one_pipe(pipe, *PIPE_NAMES)
-    block.host.cross_core.wait_flag(block, flag)
+    """Wait until all blocks that this block signalled have set the flag too. `mode` is only checked.
+
+    On a 950 only `pipe` waits, and after S all that it issues. On earlier chips every pipe does.
+    """
+    (block, flag), waiter = _cross_core(mode, flag_id), _one_pipe(pipe, *PIPE_NAMES)
+    block.host.cross_core.wait_flag(block, flag, waiter if block.host.chip.family.has_micro_api else Pipe.PIPE_ALL.value)
 
 
 @checked
 def data_cache_clean_and_invalid(tensor: GlobalTensor, lines: CacheLine | str = "ENTIRE_DATA_CACHE") -> None:
-    """Write back what `set_value` left in the scalar data cache: all of it, or the line at `tensor`."""
+    """Write back and drop lines of the scalar data cache: all of them, or the one at `tensor`."""
     block = current_block()
     block.command("clean_cache", (block.operand(tensor, GlobalTensor),), args=(parse(CacheLine, lines).value,))

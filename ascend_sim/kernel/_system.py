@@ -32,7 +32,6 @@ __all__ = [
 
 _CTRL, _AR, _CYCLE, _, _TOTAL = range(5)
 _ATOMICS = {"add": OPCODES["add"], "max": OPCODES["max"], "min": OPCODES["min"], "exch": 0, "cas": 0}
-_BYPASS_CACHE, _ATOMIC = 1, 2
 
 
 @checked
@@ -95,7 +94,7 @@ def write_gm_by_pass_dcache(element: GlobalTensor, value: Scalar) -> None:
     """`element.set_value(0, value)`, straight to global memory."""
     block = current_block()
     memory, dtype = (scalar_operand(block, block.operand(element, GlobalTensor)),), dtype_of(element)
-    block.command("set_value", memory, count=dtype.nbytes(1), scalar=block.scalar(value, dtype), part=_BYPASS_CACHE)
+    block.command("set_value", memory, count=dtype.nbytes(1), scalar=block.scalar(value, dtype), part=True)
 
 
 @checked
@@ -112,7 +111,7 @@ def atomic(kind: str, element: GlobalTensor, value: Scalar, expected: Scalar = 0
     args = _ATOMICS[kind], kind == "cas", (block.scalar(expected, dtype) ^ 2**63) - 2**63
     bits = block.command(
         "atomic", (element,), count=dtype.nbytes(1), scalar=block.scalar(value, dtype), args=args, dtype=dtype.code,
-        part=_ATOMIC, reads=True,
+        reads=True,
     )  # fmt: skip
     return scalars.from_bits(bits, dtype)
 

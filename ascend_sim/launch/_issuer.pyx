@@ -149,6 +149,10 @@ cdef class Issuer:
         """Run the stored instructions, and run later ones immediately."""
         raise NotImplementedError
 
+    def yield_turn(self):
+        """Let other blocks run, since this one is polling."""
+        raise NotImplementedError
+
     cdef int64_t integer(self, value) except? -1:
         cdef int overflow = 0
         try:
@@ -191,6 +195,8 @@ cdef class Issuer:
         if self.program is not None:
             self.program.append(instruction)
             return None
+        if self.core.state.block.polling.is_due:
+            self.yield_turn()
         with nogil:
             fault = _dispatch.table().issue(self.core.state, instruction)
         if fault != NULL:

@@ -114,6 +114,9 @@ class Block(Issuer):
         if self.program is not None:
             self.host.catch_up(self)
 
+    def yield_turn(self) -> None:
+        self.host.cross_core.yield_turn(self)
+
     def fail(self) -> None:
         fault = self.core.fault() | {"block": self.index}
         if self.recording is not None and self.function is not None:  # the engine has not yet seen the call

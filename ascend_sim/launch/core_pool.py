@@ -25,6 +25,8 @@ class GlobalMemory(NamedTuple):
     start: int = 0
     flags: object = None
     """Keeps the array behind `written` alive, since another thread may drop it during the launch."""
+    padding: int = 0
+    """The bytes after it that its allocator adds."""
 
 
 class CorePool:
@@ -42,8 +44,11 @@ class CorePool:
 
     def new_runner(
         self, addresses: Sequence[int], sizes: Sequence[int], block_dim: int, *, check: bool,
-        written: Sequence[int] = (), auto_sync: bool = True, built_in: bool = False,
+        written: Sequence[int] = (), padding: Sequence[int] = (), allowed: Sequence[str] = (),
+        auto_sync: bool = True, built_in: bool = False,
     ) -> BlockRunner:  # fmt: skip
         """Create the runner for one launch. `sizes` are in bytes."""
         cores = min(block_dim, self.chip.vector_cores) or 1
-        return BlockRunner(addresses, sizes, written, check, auto_sync, built_in, self.ctrl, cores)
+        return BlockRunner(
+            addresses, sizes, written, padding, allowed, check, auto_sync, built_in, self.ctrl, block_dim, cores
+        )

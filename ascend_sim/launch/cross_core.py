@@ -1,4 +1,4 @@
-"""Synchronisation between blocks: SyncAll, cross-core flags and one-way signals, with their deadlock reports."""
+"""Synchronisation between blocks: SyncAll, cross-core flags, one-way signals and polling, with their deadlock reports."""
 
 from __future__ import annotations
 
@@ -14,6 +14,11 @@ from ascend_sim.launch.findings import diagnostics
 from ascend_sim.launch.scheduler import BarrierRound, Barriers, BlockScheduler
 
 _MAX_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
+# A loop without progress is a deadlock once it has done this much work: a unit for each call, and two for each event
+# that it puts on the tape. Nothing else tells it from a loop that will end. Compiled calls are that much cheaper.
+_MAX_STALL = 2_500_000
+_COMPILED_CALLS_PER_UNIT = 25
+_FIRST_TURN_READS, _MAX_TURN_CALLS = 16, 1 << 16
 
 
 class CrossCore:
@@ -22,6 +27,7 @@ class CrossCore:
     def __init__(self, chip: Chip, block_dim: int, run_block: Callable[[int], None]) -> None:
         self._chip, self._block_dim, self._run_block = chip, block_dim, run_block
         self._barriers = Barriers()
+        self._turns: dict[int, tuple[int, int]] = {}  # by block: the launch's progress when it last yielded, and its reads
         self.scheduler: BlockScheduler | None = None
         """Created when a block first waits. From then on it starts the remaining blocks."""
 
@@ -33,7 +39,7 @@ class CrossCore:
         """Signal as one of `members` once the block's work so far is done. The block does not wait for the others."""
         barrier = self._barriers.next_for(("signals", member), channel, members)
         cycle = block.command("arrive", args=(Pipe.PIPE_ALL.value, barrier.number, len(members)), reads=True)
-        self._barriers.join(barrier, member, block.index, cycle)
+        barrier.join(member, cycle)
 
     def wait_notify(self, block: Block, channel: Hashable, members: range, call: str, duty: str) -> None:
         if self._block_dim > self._chip.vector_cores:
@@ -50,7 +56,7 @@ class CrossCore:
             )
         unawaited.append(self._arrive(block, flag, members, pipe))
 
-    def wait_flag(self, block: Block, flag: int) -> None:
+    def wait_flag(self, block: Block, flag: int, pipe: int) -> None:
         unawaited = self._barriers.unawaited[block.index, flag]
         if not unawaited:
             raise block.misuse(
@@ -58,7 +64,28 @@ class CrossCore:
                 "Call cross_core_set_flag first.",
                 "deadlock",
             )
-        self._wait(block, unawaited.pop(0), f"cross_core_wait_flag({flag})", f"set flag {flag}, in one mode,")
+        self._wait(block, unawaited.pop(0), f"cross_core_wait_flag({flag})", f"set flag {flag}, in one mode,", pipe)
+
+    def yield_turn(self, block: Block) -> None:
+        """Let the others run while a block polls. The lowest poller's turns use up `_MAX_STALL`; the rest get half."""
+        progress, calls, events = block.core.begin_yield()
+        pollers = list(self._scheduler_from(block).pollers) if self._block_dim > 1 else []
+        is_lowest = all(block.index < other for other in pollers)
+        if call_sites.is_cpp(block.core.fault()["site"]):
+            calls //= _COMPILED_CALLS_PER_UNIT
+        if is_lowest and calls + 2 * events >= _MAX_STALL:
+            block.fail()
+        last_progress, reads = self._turns.get(block.index, (-1, 0))
+        reads = min(2 * reads, _MAX_TURN_CALLS) if progress == last_progress else _FIRST_TURN_READS
+        self._turns[block.index] = progress, reads
+        if self.scheduler is not None:
+            self.scheduler.yield_turn(block.index)
+        block.core.end_yield(reads, _MAX_TURN_CALLS if is_lowest else _MAX_TURN_CALLS // (2 * len(pollers)))
+
+    def _scheduler_from(self, block: Block) -> BlockScheduler:
+        if self.scheduler is None:
+            self.scheduler = BlockScheduler(block.index, self._block_dim, self._chip.vector_cores, self._run_block)
+        return self.scheduler
 
     def _arrive(self, block: Block, channel: int | str, members: range, pipe: int) -> BarrierRound:
         def signal(barrier: BarrierRound) -> int:
@@ -66,7 +93,7 @@ class CrossCore:
 
         return self._barriers.arrive(channel, members, block.index, signal)
 
-    def _wait(self, block: Block, barrier: BarrierRound, call: str, duty: str) -> None:
+    def _wait(self, block: Block, barrier: BarrierRound, call: str, duty: str, pipe: int = Pipe.PIPE_ALL.value) -> None:
         if len(barrier.members) > self._chip.vector_cores:
             raise block.misuse(
                 f"{call} waits for all {len(barrier.members)} blocks, but {self._chip.name} runs only "
@@ -87,7 +114,5 @@ class CrossCore:
                 f"{text}\n{diagnostics.quote(site)}\nFix: {fix}.", "deadlock", block.index, (call_sites.line_of(site),)
             )
 
-        self.scheduler = self.scheduler or BlockScheduler(block.index, self._block_dim, self._run_block)
-        self.scheduler.wait(block.index, barrier, deadlock)
-        epoch = self._barriers.depart(block.index, barrier)
-        block.command("depart", count=barrier.cycle, args=(epoch, barrier.number, len(barrier.members)))
+        self._scheduler_from(block).wait(block.index, barrier, deadlock)
+        block.command("depart", count=barrier.cycle, args=(pipe, barrier.number, len(barrier.members)))

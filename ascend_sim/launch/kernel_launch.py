@@ -19,7 +19,7 @@ from ascend_sim.launch import instruction_log
 from ascend_sim.launch.block import Block, is_debugged
 from ascend_sim.launch.core_pool import CorePool, GlobalMemory
 from ascend_sim.launch.cross_core import CrossCore
-from ascend_sim.launch.findings import diagnostics
+from ascend_sim.launch.findings import diagnostics, kinds
 from ascend_sim.launch.scheduler import BlockScheduler
 from ascend_sim.launch.tensors import GlobalTensor
 from ascend_sim.timing.tapes import LaunchTapes
@@ -34,6 +34,7 @@ class LaunchOptions:
     auto_sync: bool
     record: bool
     log: TextIO | None
+    allow: tuple[str, ...]
 
 
 def _parameter_names(function: Callable[..., object], count: int) -> list[str]:
@@ -84,7 +85,8 @@ class KernelLaunch:
         self._arguments = [self._kernel_argument(name, value) for name, value in zip(names, arguments, strict=True)]
         self._runner = core_pool.new_runner(
             [each.address for each in self._memory], [each.dtype.nbytes(each.size) for each in self._memory], block_dim,
-            written=[each.written for each in self._memory], check=options.check, auto_sync=options.auto_sync,
+            written=[each.written for each in self._memory], padding=[each.padding for each in self._memory],
+            allowed=kinds.codes_of(options.allow), check=options.check, auto_sync=options.auto_sync,
         )  # fmt: skip
         self._uses_waves = self.may_record and block_dim > 1 and core_pool.pool.threads > 1
         self._wave_cores: list[VectorCore] = []
@@ -125,13 +127,20 @@ class KernelLaunch:
             with self._core_pool.cores(threads) as self._wave_cores:
                 try:
                     self._run_blocks()
+                except Exception:
+                    if not (self._runner.was_misled and self._runner.race()):
+                        raise
                 finally:
                     self._runner.abandon()
-            if self._options.check and (race := self._runner.find_race()):
+            if race := self._runner.race():
                 raise diagnostics.error(race, self)
         finally:
-            diagnostics.issue_warnings(self._warnings, self)
+            diagnostics.issue_warnings(self._warnings + self._runner.warnings(), self)
         return LaunchTapes([self._tapes[index] for index in range(self.block_dim)], *_addresses(self._memory))
+
+    def accesses(self) -> list[tuple[int, int, bool, bool]]:
+        """After a checked run: (host address, size, writes, is_atomic) for each range of global memory that it used."""
+        return self._runner.accesses()
 
     def _run_blocks(self) -> None:
         try:
@@ -153,6 +162,10 @@ class KernelLaunch:
             block = Block(self, index, core, stored=True, log=log)
             try:
                 block.run(self._call_kernel, block)
+            except Exception:
+                if block.program is None:
+                    core.report_pending()
+                raise
             finally:
                 if block.program is None:
                     self._warnings += core.warnings()
@@ -201,13 +214,13 @@ class KernelLaunch:
         programs, self._stored, self._stored_length = self._stored, [], 0
         if not programs:
             return
-        cores, first, logged, in_order = self._wave_cores, len(self._tapes), self._runner.logged, False
+        cores, first, in_order = self._wave_cores, len(self._tapes), False
         for index, program in enumerate(programs, first):
             if not self._runner.dry_run(cores[0], index, program):
                 in_order = True  # running it for real finds the same fault, or an earlier one
                 break
             self._tapes[index] = cores[0].tape()
-        in_order = in_order or self._runner.find_race(logged, atomics_conflict=True) is not None
+        in_order |= self._runner.take_conflict()
         self._finish_wave()
         self._runner.start(cores[:1] if in_order else cores, self._core_pool.pool, first, programs)
         if in_order:

@@ -132,5 +132,5 @@ class Plan:
                 raise diagnostics.error(failed.fault(), self, failed)
             for index, program in enumerate(self._programs if check else ()):
                 run.dry_run(cores[0], index, program, self._cursors[index])
-        if check and (race := run.find_race()):
+        if check and (race := run.race()):
             raise diagnostics.error(race, self)

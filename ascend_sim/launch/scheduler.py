@@ -1,6 +1,7 @@
-"""Schedules blocks that wait for each other at barriers.
+"""Schedules blocks that wait for each other, at barriers or by polling.
 
-A waiting block parks its thread. Only the lowest runnable block runs at any time, so runs are deterministic.
+A waiting block parks its thread. One block runs at a time, so runs are deterministic: the lowest whose barrier is
+complete, or else a new one if a core is free, or else the one that has been polling the longest.
 """
 
 from __future__ import annotations
@@ -26,8 +27,6 @@ class BarrierRound:
     number: int
     arrived: set[int] = field(default_factory=set)
     cycle: int = 0
-    epoch: int = 0
-    """Greater than the epoch of every access that a member made before arriving. It orders blocks for the checker."""
 
     @property
     def is_complete(self) -> bool:
@@ -36,6 +35,10 @@ class BarrierRound:
     @property
     def first_absent(self) -> int:
         return next(member for member in self.members if member not in self.arrived)
+
+    def join(self, member: int, cycle: int) -> None:
+        self.arrived.add(member)
+        self.cycle = max(self.cycle, cycle)
 
 
 class Barriers:
@@ -46,7 +49,6 @@ class Barriers:
         self._one_way: dict[Hashable, list[BarrierRound]] = collections.defaultdict(list)
         self._visits: collections.Counter[Hashable] = collections.Counter()
         self._numbers = itertools.count()
-        self._epochs: dict[int, int] = collections.defaultdict(int)
         self.unawaited: dict[tuple[int, int], list[BarrierRound]] = collections.defaultdict(list)
         """By block and flag id: the rounds for which the block has set the flag and not yet waited."""
 
@@ -59,14 +61,10 @@ class Barriers:
         if barrier is None:
             barrier = BarrierRound(members, next(self._numbers))
             rounds.append(barrier)
-        self.join(barrier, block, block, signal(barrier))
+        barrier.join(block, signal(barrier))
         if barrier.is_complete:
             rounds.pop(0)
         return barrier
-
-    def join(self, barrier: BarrierRound, member: int, block: int, cycle: int) -> None:
-        barrier.arrived.add(member)
-        barrier.cycle, barrier.epoch = max(barrier.cycle, cycle), max(barrier.epoch, self._epochs[block] + 1)
 
     def next_for(self, party: Hashable, channel: Hashable, members: range) -> BarrierRound:
         """Return round n of a one-way channel on a party's nth call. Senders and waiters are separate parties."""
@@ -75,11 +73,6 @@ class Barriers:
         if turn == len(rounds):
             rounds.append(BarrierRound(members, next(self._numbers)))
         return rounds[turn]
-
-    def depart(self, block: int, barrier: BarrierRound) -> int:
-        """Leave a round, and return the block's new epoch."""
-        self._epochs[block] = max(self._epochs[block], barrier.epoch)
-        return self._epochs[block]
 
 
 class _Parked(NamedTuple):
@@ -91,18 +84,29 @@ class _Parked(NamedTuple):
 class BlockScheduler:
     """Created when a block on the launching thread first waits. Each later block gets a thread of its own."""
 
-    def __init__(self, first: int, block_dim: int, run_block: Callable[[int], None]) -> None:
+    def __init__(self, first: int, block_dim: int, cores: int, run_block: Callable[[int], None]) -> None:
         self._first, self._unstarted, self._run_block = first, iter(range(first + 1, block_dim)), run_block
+        self._cores = cores
         self._parked: dict[int, _Parked] = {}
+        self.pollers: dict[int, threading.Semaphore] = {}
+        """The blocks that have yielded, in the order of their next turns."""
         self._threads: list[tuple[threading.Thread, threading.Event]] = []
         self._failure: BaseException | None = None
 
     def wait(self, index: int, barrier: BarrierRound, deadlock: Callable[[bool], KernelError]) -> None:
         """Wait until `barrier` completes. `deadlock` makes the error, given whether the first absent block ended."""
         parked = self._parked[index] = _Parked(barrier, deadlock, threading.Semaphore(0))
+        self._await_turn(index, parked.turn)
+
+    def yield_turn(self, index: int) -> None:
+        """Let every other block that can run have a turn."""
+        turn = self.pollers[index] = threading.Semaphore(0)
+        self._await_turn(index, turn)
+
+    def _await_turn(self, index: int, turn: threading.Semaphore) -> None:
         if self._failure is None:
             self.run_next()
-            parked.turn.acquire()
+            turn.acquire()
         if self._failure is not None:
             raise self._failure if index == self._first else Cancelled
 
@@ -111,14 +115,17 @@ class BlockScheduler:
         if self._failure is not None:
             return
         ready = [index for index, parked in self._parked.items() if parked.barrier.is_complete]
+        has_free_core = len(self._parked) + len(self.pollers) < self._cores
         try:
             if ready:
                 self._parked.pop(min(ready)).turn.release()
-            elif (index := next(self._unstarted, None)) is not None:
+            elif has_free_core and (index := next(self._unstarted, None)) is not None:
                 ended = threading.Event()
                 thread = threading.Thread(target=self._serve, args=(index, ended), name=f"block {index}", daemon=True)
                 self._threads.append((thread, ended))
                 thread.start()
+            elif self.pollers:
+                self.pollers.pop(next(iter(self.pollers))).release()
             elif self._parked:
                 barrier, deadlock, _ = self._parked[min(self._parked)]
                 self._fail(deadlock(barrier.first_absent not in self._parked))
@@ -154,5 +161,5 @@ class BlockScheduler:
     def _fail(self, failure: BaseException) -> None:
         if self._failure is None:
             self._failure = failure
-            for parked in list(self._parked.values()):
-                parked.turn.release()
+            for turn in [*self.pollers.values(), *(parked.turn for parked in list(self._parked.values()))]:
+                turn.release()

@@ -25,6 +25,7 @@ class Storage:
 
 class Allocation(Storage):
     written: Array | None
+    padding: int
     failed_writer: str | None
     def __init__(self, allocator: Allocator, size: int) -> None: ...
     def mark_unwritten(self) -> None: ...

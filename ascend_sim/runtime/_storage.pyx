@@ -88,6 +88,7 @@ cdef class Allocation(Storage):
     cdef size_t base
     cdef bint needs_poison
     cdef readonly object written  # a flag for each byte, or None if all count as written
+    cdef public int64_t padding  # bytes past the end that a kernel may overrun with only a warning
     cdef public object failed_writer  # the task that failed while writing it
 
     def __init__(self, allocator, size):

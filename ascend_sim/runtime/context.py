@@ -32,6 +32,8 @@ class Context:
         self.aicpu_pool = ThreadPool(min(threads, chip.aicpu_cores))
         self.queue = WorkQueue()
         self.on_task: Callable[[Task], None] | None = None
+        self.on_accesses: Callable[[list[tuple[int, int, bool, bool]]], None] | None = None
+        """Called with each checked launch's `KernelLaunch.accesses`, so that ACL can order them between streams."""
         self.on_tapes: Callable[[LaunchTapes], None] | None = None
         """Called with each kernel launch's tapes, so that calibration can time them with other constants."""
 

@@ -7,7 +7,7 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TextIO
 
 import numpy as np
@@ -20,6 +20,7 @@ from ascend_sim.host import memory
 from ascend_sim.isa.enums import PIPE_NAMES
 from ascend_sim.launch import call_sites
 from ascend_sim.launch.core_pool import GlobalMemory
+from ascend_sim.launch.findings.kinds import checked_kinds
 from ascend_sim.launch.kernel_launch import KernelLaunch, LaunchOptions
 from ascend_sim.profiling import timeline
 from ascend_sim.profiling.profile import Profile
@@ -130,7 +131,7 @@ class Device:
 
     def launch(
         self, fn: Callable[..., object], block_dim: int, *args: Any, check: bool = True, auto_sync: bool = True,
-        record: bool = True, log: TextIO | bool | None = None, l2: str = "cold",
+        record: bool = True, log: TextIO | bool | None = None, l2: str = "cold", allow: Iterable[str] = (),
     ) -> Task:  # fmt: skip
         """Call `fn(*args)` once for each block, and return when all are done. Tensors arrive as flat global tensors.
 
@@ -139,6 +140,7 @@ class Device:
         With `record=False` every call runs as it is made, so that `pdb` stops on each.
         `log` is a text file, or True for standard output, that gets a line for each instruction and its result.
         `l2` is "cold" to time it from an empty L2, or "warm" to time it as if the same launch had just run.
+        `allow` names kinds of finding that only warn, such as "cross-block". The rest of the checker stays on.
         """
         if not callable(fn):
             raise invalid_argument(f"a kernel is a function, not {fn!r}")
@@ -156,10 +158,11 @@ class Device:
             tensors.append(value)
             return self._global_memory(value)
 
-        options = LaunchOptions(check, auto_sync, record, sys.stdout if log is True else log or None)
-        tapes = KernelLaunch(
-            self._context.core_pool, fn, int(block_dim), [bound(value) for value in args], options
-        ).run()
+        options = LaunchOptions(check, auto_sync, record, sys.stdout if log is True else log or None, checked_kinds(allow))
+        launch = KernelLaunch(self._context.core_pool, fn, int(block_dim), [bound(value) for value in args], options)
+        tapes = launch.run()
+        if check and self._context.on_accesses:
+            self._context.on_accesses(launch.accesses())
         is_profiled = any(context is self._context for context, _ in OPEN_PROFILES.get())
         timing, replay = tapes.timing(self.chip, is_warm=l2.lower() == "warm", keeps_spans=is_profiled)
         if self._context.on_tapes:
@@ -185,7 +188,8 @@ class Device:
         allocation, start = place_of(tensor)
         flags = allocation.written
         written = 0 if flags is None else flags.ctypes.data + start
-        return GlobalMemory(dtype_of(tensor), tensor.size, address_of(tensor), written, allocation, start, flags)
+        padding = allocation.padding if start + tensor.nbytes == allocation.size else 0
+        return GlobalMemory(dtype_of(tensor), tensor.size, address_of(tensor), written, allocation, start, flags, padding)
 
 
 def _upload(tensor: Tensor, array: Array) -> None:

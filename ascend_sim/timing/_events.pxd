@@ -10,6 +10,7 @@ cdef enum:
 
 cdef enum:
     COPY, VECTOR_WORK, SCALAR_WORK, SIGNAL, WAIT, DRAIN, ARRIVE, DEPART, MARK, REPEAT
+    AWAIT  # a pipe waits for event `offset` of block `count`
 
 # One entry of a block's tape.
 cdef struct Event:
@@ -23,7 +24,7 @@ cdef struct Event:
     int64_t offset     # COPY: into the tensor. ARRIVE and DEPART: the barrier round's number
     int64_t length     # COPY: of a burst. VECTOR_WORK: the lanes that it computes
     int64_t stride
-    double cycles      # DEPART: when the last member arrived
+    double cycles      # DEPART: when the last member arrived. AWAIT: when that event happened
 
 # Indices into `Clock.totals`. The first PIPES entries are the busy cycles of each pipe.
 cdef enum:

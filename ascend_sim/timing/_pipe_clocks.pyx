@@ -3,8 +3,8 @@ from libc.math cimport ceil
 
 from ascend_sim.timing cimport _memory_bandwidth
 from ascend_sim.timing._events cimport (
-    ARRIVE, COPY, DEPART, DRAIN, OPERATIONS, PIPE_QUEUE_DEPTH, PIPES, SCALAR_PIPE, SCALAR_WORK, SIGNAL, VECTOR_WORK,
-    WAIT, PipeClock,
+    ARRIVE, AWAIT, COPY, DEPART, DRAIN, OPERATIONS, PIPE_QUEUE_DEPTH, PIPES, SCALAR_PIPE, SCALAR_WORK, SIGNAL,
+    VECTOR_WORK, WAIT, PipeClock,
 )
 
 
@@ -53,7 +53,7 @@ cdef double step(const Costs* costs, Clock* clock, Memory* memory, const Event* 
                  const double* times) noexcept nogil:
     """Advance the clock over one event, and return its time. `times` holds the times of the earlier events."""
     cdef PipeClock* scalar = &clock.pipes[SCALAR_PIPE]
-    cdef double spent = event.issues * costs.scalar_issue
+    cdef double spent = event.issues * costs.scalar_issue, until
     clock.started, clock.waited = scalar.free, 0
     if event.kind == SCALAR_WORK:
         spent += event.count * costs.scalar_access + event.cycles
@@ -61,9 +61,10 @@ cdef double step(const Costs* costs, Clock* clock, Memory* memory, const Event* 
     clock.totals[SCALAR_PIPE] += spent
     if event.kind in (COPY, VECTOR_WORK):
         return work(costs, clock, memory, event, times[event.after])
-    if event.kind == WAIT:
-        clock.pipes[event.pipe].gate = max(clock.pipes[event.pipe].gate, times[event.after])
-        return stall_scalar(clock, times[event.after]) if event.pipe == SCALAR_PIPE else scalar.free
+    if event.kind in (WAIT, AWAIT):
+        until = times[event.after] if event.kind == WAIT else event.cycles
+        clock.pipes[event.pipe].gate = max(clock.pipes[event.pipe].gate, until)
+        return stall_scalar(clock, until) if event.pipe == SCALAR_PIPE else scalar.free
     if event.kind == SIGNAL:
         return max(scalar.free, clock.pipes[event.pipe].done, clock.pipes[event.pipe].gate)
     if event.kind == DRAIN:

@@ -7,19 +7,24 @@ from libc.string cimport memcpy, memset
 from ascend_sim.isa._rules cimport Costs
 from ascend_sim.timing cimport _pipe_clocks
 from ascend_sim.timing._events cimport (
-    ARRIVE, COPY, DEPART, MARK, MAX_MARKS, REPEAT, SCALAR_PIPE, SCALAR_WORK, SKIPPED, TOTALS, VECTOR_WORK, Clock, Event,
-    Memory, RecentAccess,
+    ARRIVE, AWAIT, COPY, DEPART, MARK, MAX_MARKS, REPEAT, SCALAR_PIPE, SCALAR_WORK, SKIPPED, TOTALS, VECTOR_WORK, Clock,
+    Event, Memory, RecentAccess,
 )
 from ascend_sim.timing._l2_cache cimport L2Cache
 from ascend_sim.timing._memory_bandwidth cimport LINE_BYTES, RECENT_SPANS
 
 CACHE_LINE_BYTES = LINE_BYTES
 
+# The times of a block's events, as far as it has been replayed.
+cdef struct Progress:
+    double* times
+    int64_t at
+
 cdef struct CoreReplay:
     Clock clock
     const Event* events  # NULL between blocks
-    double* times
-    int64_t at, count
+    Progress* progress
+    int64_t count
     int block, depth
     double marks[<int>MAX_MARKS][<int>TOTALS]
 
@@ -55,10 +60,12 @@ cdef class TapeReplay:
     cdef Costs costs
     cdef Memory memory
     cdef CoreReplay* replays
+    cdef Progress* blocks
     cdef double* wakeups  # when each core next needs memory or a block; infinite while it waits
     cdef double end
     cdef double[<int>TOTALS] totals
     cdef int cores, next_block
+    cdef bint has_awaits
     cdef int64_t max_spans
     cdef object tapes, weights
     cdef dict barriers  # by round number: members yet to arrive, and the latest arrival
@@ -70,11 +77,13 @@ cdef class TapeReplay:
         self.costs, self.tapes, self.weights, self.max_spans = costs, tapes, weights, max_spans
         self.replays = <CoreReplay*>zeros(cores, sizeof(CoreReplay))
         self.wakeups = <double*>zeros(cores, sizeof(double))
+        self.blocks = <Progress*>zeros(len(tapes), sizeof(Progress))
         self.cores, self.barriers, self.spans = cores, {}, [[] for _ in tapes] if max_spans else []
 
     def __dealloc__(self):
-        for core in range(self.cores):
-            PyMem_Free(self.replays[core].times)
+        for block in range(self.next_block):
+            PyMem_Free(self.blocks[block].times)
+        PyMem_Free(self.blocks)
         PyMem_Free(self.replays)
         PyMem_Free(self.wakeups)
         PyMem_Free(self.memory.bases)
@@ -107,16 +116,23 @@ cdef class TapeReplay:
                 self.wakeups[first] = self.begin(&self.replays[first], self.wakeups[first])
             else:
                 self.wakeups[first] = self.play(first)
+            for core in range(self.cores if self.has_awaits else 0):
+                if self.wakeups[core] == INFINITY and self.is_released(&self.replays[core]):
+                    self.wakeups[core] = self.replays[core].clock.pipes[SCALAR_PIPE].free
+
+    cdef bint is_released(self, const CoreReplay* replay) noexcept:
+        """Whether a core is at an AWAIT whose event has happened."""
+        cdef const Event* event = replay.events + replay.progress.at if replay.events != NULL else NULL
+        return event != NULL and event.kind == AWAIT and self.blocks[event.count].at >= event.offset
 
     cdef double begin(self, CoreReplay* replay, double time) except -1:
         if self.next_block == len(self.tapes):
             return INFINITY
         cdef bytes tape = self.tapes[self.next_block]
-        cdef double* times = <double*>zeros(len(tape) // sizeof(Event), sizeof(double))
-        PyMem_Free(replay.times)
+        replay.progress, replay.count = &self.blocks[self.next_block], len(tape) // sizeof(Event)
+        replay.progress.times = <double*>zeros(replay.count, sizeof(double))
         memset(&replay.clock, 0, sizeof(Clock))
-        replay.events, replay.times, replay.block = <const Event*><const char*>tape, times, self.next_block
-        replay.at, replay.count = 0, len(tape) // sizeof(Event)
+        replay.events, replay.block = <const Event*><const char*>tape, self.next_block
         replay.clock.weight, replay.clock.pipes[SCALAR_PIPE].free = self.weights[self.next_block], time
         self.next_block += 1
         return time
@@ -124,11 +140,12 @@ cdef class TapeReplay:
     cdef double play(self, int core) except -1:
         """Advance a core to its next copy, its next wait for other cores, or its end. Returns when to resume it."""
         cdef CoreReplay* replay = &self.replays[core]
+        cdef Progress* progress = replay.progress
         cdef Event event
         cdef double time
         cdef int index
-        while replay.at < replay.count:
-            event = replay.events[replay.at]
+        while progress.at < replay.count:
+            event = replay.events[progress.at]
             if event.kind == COPY:
                 time = _pipe_clocks.next_start(&self.costs, &replay.clock, &event)
                 if time > self.wakeups[core]:
@@ -137,9 +154,14 @@ cdef class TapeReplay:
                 absent, event.cycles = self.barriers.get(event.offset, (event.count, 0))
                 if absent:
                     return INFINITY
-            replay.at += 1
-            time = replay.times[replay.at] = _pipe_clocks.step(
-                &self.costs, &replay.clock, &self.memory, &event, replay.times)
+            if event.kind == AWAIT:
+                self.has_awaits = True
+                if not self.is_released(replay):
+                    return INFINITY
+                event.cycles = self.blocks[event.count].times[event.offset]
+            progress.at += 1
+            time = progress.times[progress.at] = _pipe_clocks.step(
+                &self.costs, &replay.clock, &self.memory, &event, progress.times)
             if event.kind == ARRIVE:
                 self.arrive(&event, time)
             elif event.kind in (MARK, REPEAT):

@@ -1,13 +1,36 @@
 from libc.stdint cimport int64_t
 
-from ascend_sim.engine._state cimport AccessLog, Core, Finding
-from ascend_sim.isa._csrc cimport Instruction
+from ascend_sim.engine._polling cimport Watch
+from ascend_sim.engine._state cimport Core, Finding, Line, PolledFlag
+from ascend_sim.engine.checker._clocks cimport VectorClock
+from ascend_sim.engine.checker._history cimport Access, Segment, Visit
 from ascend_sim.isa._rules cimport Pointer
 
-cdef int log_access(Core* core, const Pointer* pointer, int pipe, int kind, int64_t length, int64_t stride=*,
-                    int64_t bursts=*) noexcept nogil
-cdef int clean_cache(Core* core, const Instruction* instruction) noexcept nogil
+cdef struct GlobalVisit:
+    Visit base
+    Core* core
+    int buffer
+    Line* line     # of the data cache, if the access goes through it
+    Watch* watch   # these are for a load
+    PolledFlag* flag
+    int64_t key
+    bint is_waiting, has_received
 
-# Search the entries from `first` on. Returns 1 with the earliest race in `finding`, 0 for none, or -1 if out of memory.
-# With `atomics_conflict`, atomics on the same bytes also race, since their order can change the result.
-cdef int find_race(const AccessLog* log, int64_t first, bint atomics_conflict, Finding* finding) noexcept nogil
+# Check and record an access, before it moves any data. A race is reported when the launch ends.
+cdef void load(Core* core, const Pointer* pointer, int pipe, int64_t length, int64_t stride=*,
+               int64_t bursts=*) noexcept nogil
+cdef void store(Core* core, const Pointer* pointer, int pipe, int kind, int64_t length, int64_t stride=*,
+                int64_t bursts=*) noexcept nogil
+cdef void scalar_atomic(Core* core, const Pointer* pointer, int64_t size, bint changes, bint exchanges) noexcept nogil
+
+# Their parts, for the data cache. Addresses are the host's.
+cdef bint begin_load(GlobalVisit* visit, Core* core, const Pointer* pointer, int pipe, int64_t size,
+                     bint hits_cache) noexcept nogil
+cdef void load_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept nogil
+cdef bint begin_store(GlobalVisit* visit, Core* core, const Pointer* pointer, int pipe, int kind,
+                      int64_t size) noexcept nogil
+cdef void store_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept nogil
+cdef const Access* unordered_store(const GlobalVisit* visit, const Segment* segment,
+                                   const VectorClock* clock) noexcept nogil
+cdef Finding* describe(const GlobalVisit* visit, const char* code, const Access* earlier,
+                       int64_t address) noexcept nogil

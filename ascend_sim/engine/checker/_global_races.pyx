@@ -1,198 +1,321 @@
-"""Detects races in global memory. Blocks log their accesses, and one sweep over the log compares them."""
-from libc.stdlib cimport free, malloc, qsort
+"""Detects races in global memory, within a block and between blocks. Each access is checked against the history."""
+from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from ascend_sim.engine cimport _buffers, _pipes, _tape_writer
-from ascend_sim.engine._state cimport GLOBAL_ATOMIC, GLOBAL_CACHED, GLOBAL_READ, GlobalAccess, fail, grow
-from ascend_sim.timing._events cimport SCALAR_PIPE
+from ascend_sim.engine cimport _polling, _tables, _tape_writer
+from ascend_sim.engine._state cimport Buffer, Launch, data_at, fail, is_allowed
+from ascend_sim.engine.checker cimport _history, _signals
+from ascend_sim.engine.checker._clocks cimport knows
+from ascend_sim.engine.checker._history cimport ATOMIC, CACHED_STORE, LOAD, POLL, WRITE_BACK, Signal
+from ascend_sim.timing._events cimport PIPES, SCALAR_PIPE
 
 cdef enum:
-    CACHE_LINE = 64
-
-# One burst. `low` and `high` widen a cached scalar write to its whole cache line.
-cdef struct Span:
-    int64_t low, high, start, end
-    const GlobalAccess* access
-
-cdef struct Race:
-    const char* code
-    const Span* earlier
-    const Span* later
+    MAX_SIGNAL_BYTES = 512  # a larger store is data
+    # The rereads without progress that show a block to be waiting: at first, at a known flag, and in the data cache.
+    SPINS = 8
+    FLAG_SPINS = 2
+    CACHED_SPINS = 1 << 15
+    POLLER_DEPTH = 256      # blocks that take turns bury each other's loads
 
 
-cdef int log_access(Core* core, const Pointer* pointer, int pipe, int kind, int64_t length, int64_t stride=0,
-                    int64_t bursts=1) noexcept nogil:
-    cdef AccessLog* log = core.settings.log
-    if log == NULL or length <= 0:
-        return 0
-    if log.count == log.capacity and not grow(<void**>&log.entries, &log.capacity, sizeof(GlobalAccess)):
-        return fail(core, "host-memory")
-    cdef GlobalAccess* entry = &log.entries[log.count]
-    log.count += 1
-    entry.base = <size_t>core.buffers[pointer.buffer].data
-    entry.start, entry.length, entry.stride, entry.bursts = entry.base + pointer.address, length, stride, bursts
+cdef inline bint is_cached(const Access* access) noexcept nogil:
+    return access.kind == CACHED_STORE or access.kind == WRITE_BACK
+
+
+cdef inline bint is_ordered(const GlobalVisit* visit, const Access* earlier, const VectorClock* clock) noexcept nogil:
+    cdef const Access* later = &visit.base.access
+    if is_cached(earlier):
+        if earlier.block == later.block:
+            return earlier.signal.tick or visit.line != NULL
+        return earlier.signal.tick and knows(clock, later.block, earlier.block, SCALAR_PIPE, earlier.signal.tick)
+    return (knows(clock, later.block, earlier.block, earlier.pipe, earlier.tick)
+            or (earlier.block == later.block and earlier.tick == later.tick)
+            or (earlier.signal != NULL and _signals.has_received(earlier.signal, later, clock)))
+
+
+cdef const Access* unordered_store(const GlobalVisit* visit, const Segment* segment,
+                                   const VectorClock* clock) noexcept nogil:
+    """Return a store or atomic that does not happen before the point with this clock, or NULL."""
+    cdef const Access* atomic = segment.atomics
+    while atomic != NULL and is_ordered(visit, atomic, clock):
+        atomic = atomic.next
+    if atomic != NULL or segment.store == NULL or is_ordered(visit, segment.store, clock):
+        return atomic
+    return segment.store
+
+
+cdef const char* missing_edge(const GlobalVisit* visit, const Access* earlier) noexcept nogil:
+    """Say why two blocks' accesses are unordered, if the blocks do synchronise between them."""
+    cdef const Core* core = visit.core
+    cdef int pipe
+    for pipe in range(PIPES):
+        if knows(&core.block.pipes[pipe].clock, core.block.index, earlier.block, earlier.pipe, earlier.tick):
+            return "waiting-pipe"
+    if knows(visit.base.clock, core.block.index, earlier.block, SCALAR_PIPE, earlier.tick):
+        return "signalling-pipe"
+    return "other-blocks" if core.settings.launch.rounds.count else "global"
+
+
+cdef Finding* describe(const GlobalVisit* visit, const char* code, const Access* earlier,
+                       int64_t address) noexcept nogil:
+    """values: the byte, the other block, and whether the earlier and the later access write."""
+    cdef Core* core = visit.core
+    cdef const Access* later = &visit.base.access
+    fail(core, code, visit.buffer, max(0, address - <int64_t>core.buffers[visit.buffer].data), earlier.block,
+         earlier.kind != LOAD, later.kind != LOAD and later.kind != POLL)
+    core.fault.subject, core.fault.pipe = "global", later.pipe
+    core.fault.other_site, core.fault.other_pipe = earlier.site, earlier.pipe
+    return &core.fault
+
+
+cdef Finding* describe_race(const GlobalVisit* visit, const Access* earlier, int64_t address) noexcept nogil:
+    cdef const Access* later = &visit.base.access
+    cdef bint is_own = earlier.block == later.block, writes = later.kind != LOAD and later.kind != POLL
+    cdef Finding* finding
+    if is_cached(earlier) and (is_own or knows(visit.base.clock, later.block, earlier.block, SCALAR_PIPE, earlier.tick)):
+        finding = describe(visit, "stale-cache", earlier, address)
+        finding.subject = "unflushed-line" if earlier.kind == WRITE_BACK else "unflushed"
+    elif earlier.kind == WRITE_BACK:
+        finding = describe(visit, "shared-cache-line", earlier, address)
+    elif not is_own:
+        finding = describe(visit, "cross-block", earlier, address)
+        finding.subject = missing_edge(visit, earlier)
+    else:
+        finding = describe(visit, "write-after-read" if earlier.kind == LOAD else "write-after-write" if writes
+                           else "read-after-write", earlier, address)
+    return finding
+
+
+cdef void report_race(const GlobalVisit* visit, const Access* earlier, int64_t address) noexcept nogil:
+    visit.core.settings.launch.has_conflict = True
+    _signals.report(visit.core, describe_race(visit, earlier, address))
+
+
+cdef void start_visit(GlobalVisit* visit, Core* core, const Pointer* pointer, int pipe, int kind) noexcept nogil:
+    cdef Access* access = &visit.base.access
+    memset(visit, 0, sizeof(GlobalVisit))
+    access.tick, access.site, access.caller = core.block.tick, core.block.site, -1
+    access.block, access.pipe, access.kind = core.block.index, pipe, kind
+    visit.base.clock, visit.base.history = &core.block.pipes[pipe].clock, &core.settings.launch.history
+    visit.base.depth = POLLER_DEPTH if core.block.polling.has_yielded else PIPES
+    visit.core, visit.buffer = core, pointer.buffer
+
+
+cdef void await_signal(GlobalVisit* visit, Signal* signal) noexcept nogil:
+    """On a chip the loop spins for as long as the store takes to come, so that time replaces its trips here."""
+    _tape_writer.erase_work(visit.core, &visit.watch.mark)
+    _signals.receive(visit.core, signal, &visit.base.access, True)
+    _polling.make_progress(visit.core)
+
+
+cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* earlier, int64_t start,
+                      int64_t end) noexcept nogil:
+    """Handle a load that is unordered with another block's small store. A waiting block sees one store at a time."""
+    cdef Core* core = visit.core
+    cdef Launch* launch = core.settings.launch
+    cdef Signal* signal = _signals.oldest_unseen(segment, &visit.base.access, visit.base.clock)
+    cdef Finding race = describe_race(visit, earlier, start)[0]
+    launch.has_conflict = True
+    if not launch.checks or launch.race.code != NULL or is_allowed(core, race.code):  # nothing is left to find out
+        if not (visit.watch.idle or (visit.flag != NULL and visit.flag.is_flag)):
+            _signals.report(core, &race)
+        _tape_writer.erase_work(core, &visit.watch.mark)
+        _signals.receive_all(core, segment, &visit.base.access, False, True)
+        core.block.polling.unseen.code = NULL
+        return
+    if visit.flag == NULL:
+        visit.flag = <PolledFlag*>_tables.insert(&core.polled_flags, visit.key, sizeof(PolledFlag))
+        if visit.flag == NULL:
+            _signals.report(core, &race)
+            return
+    if signal == NULL or (core.settings.values and signal.was_blank):
+        _signals.add_pending(core, visit.flag, &race)
+        return
+    if visit.is_waiting and signal.tick:
+        await_signal(visit, signal)
+        visit.is_waiting, visit.has_received, core.block.polling.last_seen = False, True, race
+        signal = _signals.oldest_unseen(segment, &visit.base.access, visit.base.clock)
+    elif visit.is_waiting:  # for a store that is still in the other core's data cache
+        race.code, race.subject = "stale-cache", "unflushed"
+        _signals.add_pending(core, visit.flag, &race)
+    elif not visit.flag.is_flag and not visit.flag.is_pending:
+        _signals.add_pending(core, visit.flag, &race)
+    if signal != NULL and core.settings.values:
+        _signals.show_old_bytes(launch, signal, start, end)
+
+
+cdef int visit_load(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
+    cdef GlobalVisit* visit = <GlobalVisit*>base
+    cdef const Access* earlier = unordered_store(visit, segment, base.clock)
+    cdef Finding* finding
+    if earlier != NULL and (earlier.block == base.access.block or earlier.signal == NULL):
+        report_race(visit, earlier, start)
+    elif earlier != NULL:
+        meet_signal(visit, segment, earlier, start, end)
+    if visit.line != NULL and visit.line.is_held and (earlier == NULL or visit.has_received):
+        base.access.tick = visit.line.loaded.known[SCALAR_PIPE]
+        earlier = unordered_store(visit, segment, &visit.line.loaded)
+        base.access.tick = visit.core.block.tick
+        if earlier != NULL:
+            finding = describe(visit, "stale-cache", earlier, start)
+            finding.subject, finding.values[2] = "cached-read", visit.line.site
+            _signals.report(visit.core, finding)
+    _history.add_to(base, &segment.loads)
+    return 0
+
+
+cdef int forget_polls(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
+    _history.add_to(base, &segment.loads)
+    return 0
+
+
+cdef bint begin_load(GlobalVisit* visit, Core* core, const Pointer* pointer, int pipe, int64_t size,
+                     bint hits_cache) noexcept nogil:
+    """Return whether there is a history to check the load against."""
+    cdef Watch* watch = _polling.note_read(core, pointer, size, hits_cache) if core.settings.launch != NULL else NULL
+    if watch == NULL or not core.settings.launch.tracks:
+        return False
+    if watch.is_new:
+        _signals.end_wait(core)
+    start_visit(visit, core, pointer, pipe, LOAD)
+    visit.watch, visit.key = watch, _polling.key_of(data_at(core, pointer), size)
+    visit.flag = <PolledFlag*>_tables.find(&core.polled_flags, visit.key)
+    cdef bint is_flag = visit.flag != NULL and visit.flag.is_flag
+    visit.is_waiting = watch.is_overdue or watch.idle >= (
+        CACHED_SPINS if hits_cache else FLAG_SPINS if is_flag else SPINS)
+    if is_flag:
+        visit.base.access.kind = POLL
+        visit.flag.rereads += 1
+    return True
+
+
+cdef void load_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept nogil:
+    _history.walk(&visit.base, start, size, visit_load)
+    if visit.has_received:
+        _signals.excuse(visit.core, visit.flag)
+        visit.base.access.kind, visit.base.depth = POLL, POLLER_DEPTH
+        _history.walk(&visit.base, start, size, forget_polls)
+
+
+cdef inline int64_t inside(const Buffer* buffer, int64_t offset, int64_t length) noexcept nogil:
+    return min(length, buffer.size - offset)
+
+
+cdef void load(Core* core, const Pointer* pointer, int pipe, int64_t length, int64_t stride=0,
+               int64_t bursts=1) noexcept nogil:
+    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
+    cdef GlobalVisit visit
+    cdef int64_t burst, offset
     if stride == length:
-        entry.length, entry.bursts = length * bursts, 1
-    entry.tick, entry.known, entry.flushed = core.block.tick, core.block.pipes[pipe].known, 0
-    entry.block, entry.epoch, entry.site = core.block.index, core.block.epoch, core.block.site
-    entry.argument, entry.pipe, entry.kind = core.buffers[pointer.buffer].argument, pipe, kind
+        length, bursts = length * bursts, 1
+    if not begin_load(&visit, core, pointer, pipe, length, False):
+        return
+    for burst in range(bursts):
+        offset = pointer.address + burst * stride
+        load_bytes(&visit, <int64_t>buffer.data + offset, inside(buffer, offset, length))
+    for burst in range(bursts - 1 if visit.has_received else 0):  # those before the flag that changed were polls too
+        offset = pointer.address + burst * stride
+        _history.walk(&visit.base, <int64_t>buffer.data + offset, inside(buffer, offset, length), forget_polls)
+
+
+cdef bint may_be_waiting(const GlobalVisit* visit, const Access* load, int64_t address) noexcept nogil:
+    """Whether a load is part of the loop in which another block has yielded. If so, that block owes a proof."""
+    cdef Core* poller = _polling.yielded_core(visit.core.settings.launch, load.block)
+    if (poller == NULL or visit.base.access.signal == NULL or load.kind != LOAD
+            or load.tick < poller.block.polling.trip_start):
+        return False
+    if poller.block.polling.unseen.code == NULL:
+        poller.block.polling.unseen = describe_race(visit, load, address)[0]
+    return True
+
+
+cdef int visit_store(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
+    cdef GlobalVisit* visit = <GlobalVisit*>base
+    cdef const Access* load = segment.loads
+    cdef const Access* write_back = NULL
+    cdef const Access* earlier
+    while load != NULL and (load.kind == WRITE_BACK or is_ordered(visit, load, base.clock)
+                            or may_be_waiting(visit, load, start)):
+        if load.kind == WRITE_BACK and not is_ordered(visit, load, base.clock):
+            write_back = load
+        load = load.next
+    if load != NULL:
+        earlier = load
+    elif base.access.kind != ATOMIC:
+        earlier = unordered_store(visit, segment, base.clock)
+    else:
+        earlier = NULL if segment.store == NULL or is_ordered(visit, segment.store, base.clock) else segment.store
+    if earlier != NULL or write_back != NULL:
+        report_race(visit, earlier if earlier != NULL else write_back, start)
+    _signals.attach(visit.core, segment, base.access.signal)
+    if base.access.kind == ATOMIC:  # atomics do not race with each other, but their order can change a sum
+        visit.core.settings.launch.has_conflict |= (
+            segment.atomics != NULL and segment.atomics.block != base.access.block)
+        _history.add_to(base, &segment.atomics)
+    else:
+        _history.forget(base.history, &segment.loads)
+        _history.forget(base.history, &segment.atomics)
+        _history.replace(base, &segment.store)
     return 0
 
 
-cdef int clean_cache(Core* core, const Instruction* instruction) noexcept nogil:
-    """Write back the scalar data cache. args: whether all of it, or only the first operand's line."""
-    cdef AccessLog* log = core.settings.log
-    cdef GlobalAccess* entry
-    cdef Pointer pointer
-    cdef int64_t index
-    cdef bint all_flushed = True
-    if _buffers.resolve(core, &instruction.memory[0], _buffers.IN_GLOBAL_MEMORY, &pointer):
-        return 1
-    cdef int64_t line = (<int64_t><size_t>core.buffers[pointer.buffer].data + pointer.address) // CACHE_LINE
-    _pipes.begin(core, SCALAR_PIPE)
-    _tape_writer.spend(core, 0, core.machine.costs.write_latency)
-    for index in range(core.block.log_start, log.count if log != NULL else 0):
-        entry = &log.entries[index]
-        if entry.block == core.block.index and entry.kind == GLOBAL_CACHED and not entry.flushed:
-            if instruction.args[0] or entry.start // CACHE_LINE == line:
-                entry.flushed, entry.flushed_epoch = core.block.tick, core.block.epoch
-            else:
-                all_flushed = False
-        if all_flushed:
-            core.block.log_start = index + 1
+cdef bint begin_store(GlobalVisit* visit, Core* core, const Pointer* pointer, int pipe, int kind,
+                      int64_t size) noexcept nogil:
+    """Return whether there is a history to check the store against."""
+    _signals.count_store(core)
+    if core.settings.launch == NULL:
+        return False
+    _polling.note_access(core, data_at(core, pointer), size)
+    if not core.settings.launch.tracks:
+        return False
+    _signals.end_wait(core)
+    start_visit(visit, core, pointer, pipe, kind)
+    return True
+
+
+cdef void store_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept nogil:
+    _history.walk(&visit.base, start, size, visit_store)
+
+
+cdef void store(Core* core, const Pointer* pointer, int pipe, int kind, int64_t length, int64_t stride=0,
+                int64_t bursts=1) noexcept nogil:
+    cdef const Buffer* buffer = &core.buffers[pointer.buffer]
+    cdef GlobalVisit visit
+    cdef int64_t burst, offset, size
+    cdef const uint8_t* written
+    if stride == length:
+        length, bursts = length * bursts, 1
+    if not begin_store(&visit, core, pointer, pipe, kind, length):
+        return
+    for burst in range(bursts):
+        offset = pointer.address + burst * stride
+        size = inside(buffer, offset, length)
+        if core.settings.launch.has_signals and size > 0 and length * bursts <= MAX_SIGNAL_BYTES:
+            written = buffer.written + offset if buffer.written != NULL else NULL
+            visit.base.access.signal = _signals.create(core, buffer.data + offset, size, written, pipe, kind)
+            if visit.base.access.signal != NULL:  # a copy's event is not on the tape yet
+                _signals.publish(core, visit.base.access.signal, core.block.events + (pipe != SCALAR_PIPE))
+        store_bytes(&visit, <int64_t>buffer.data + offset, size)
+
+
+cdef int visit_atomic(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
+    cdef GlobalVisit* visit = <GlobalVisit*>base
+    cdef bint has_spun = visit.watch.idle >= FLAG_SPINS
+    if _signals.oldest_unseen(segment, &base.access, base.clock) != NULL:
+        visit.core.settings.launch.has_conflict = True
+        if has_spun:
+            _tape_writer.erase_work(visit.core, &visit.watch.mark)
+        _signals.receive_all(visit.core, segment, &base.access, not visit.is_waiting, has_spun)
+    if base.access.kind == POLL and segment.store != NULL and not is_ordered(visit, segment.store, base.clock):
+        report_race(visit, segment.store, start)
     return 0
 
 
-cdef inline int64_t compare_order(const GlobalAccess* a, const GlobalAccess* b) noexcept nogil:
-    return a.epoch - b.epoch or a.block - b.block or <int64_t>a.tick - <int64_t>b.tick
-
-
-cdef const char* conflict(const Span* first, const Span* second) noexcept nogil:
-    cdef const GlobalAccess* a = first.access
-    cdef const GlobalAccess* b = second.access
-    cdef bint same_bytes = first.start < second.end and second.start < first.end
-    cdef bint both_write = a.kind != GLOBAL_READ and b.kind != GLOBAL_READ
-    if a.block != b.block:
-        if a.epoch != b.epoch and (a.kind != GLOBAL_CACHED or (a.flushed and a.flushed_epoch < b.epoch)):
-            return NULL
-        if same_bytes:
-            return "cross-block" if a.epoch == b.epoch else "stale-cache"
-        if both_write:
-            return "shared-cache-line"
-        return NULL
-    if a == b or not same_bytes or a.pipe == b.pipe == SCALAR_PIPE:
-        return NULL
-    if a.kind == GLOBAL_CACHED:
-        if 0 < a.flushed <= b.tick:
-            return NULL
-        return "stale-cache"
-    if a.tick <= b.known[a.pipe]:
-        return NULL
-    return "write-after-write" if both_write else "write-after-read" if a.kind == GLOBAL_READ else "read-after-write"
-
-
-cdef void keep_earliest(Race* race, const Span* one, const Span* other) noexcept nogil:
-    """Keep the race whose later access comes first, then the one whose earlier access comes last."""
-    if compare_order(one.access, other.access) > 0:
-        one, other = other, one
-    cdef const char* code = conflict(one, other)
-    if code != NULL and (race.code == NULL or (compare_order(other.access, race.later.access)
-                                               or compare_order(race.earlier.access, one.access)) < 0):
-        race[0] = Race(code, one, other)
-
-
-cdef int by_address(const void* one, const void* other) noexcept nogil:
-    cdef const Span* a = <const Span*>one
-    cdef const Span* b = <const Span*>other
-    cdef int64_t order = a.low - b.low or compare_order(a.access, b.access)
-    return (order > 0) - (order < 0)
-
-
-cdef int64_t list_spans(const AccessLog* log, int64_t first, Span* spans) noexcept nogil:
-    """List the bursts that could race, or only count them if `spans` is NULL. Read-only ranges cannot race."""
-    cdef const GlobalAccess* entry
-    cdef int64_t[64] low, high
-    cdef int64_t burst, start, end, count = 0
-    cdef int slot, slots = 0
-    cdef bint may_race
-    memset(high, 0, sizeof(high))
-    for entry in log.entries[first:log.count]:
-        if entry.kind != GLOBAL_READ:
-            slot, start = entry.argument % 64, entry.start
-            low[slot] = min(low[slot], start) if high[slot] else start
-            high[slot] = max(high[slot], start + (entry.bursts - 1) * entry.stride + entry.length)
-            slots = max(slots, slot + 1)
-    for entry in log.entries[first:log.count]:
-        end = entry.start + (entry.bursts - 1) * entry.stride + entry.length
-        may_race = False
-        for slot in range(slots):
-            may_race |= entry.start < high[slot] and end > low[slot]
-        for burst in range(entry.bursts if may_race and spans != NULL else 0):
-            start = entry.start + burst * entry.stride
-            spans[count + burst] = Span(start, start + entry.length, start, start + entry.length, entry)
-            if entry.kind == GLOBAL_CACHED:
-                spans[count].low = start - start % CACHE_LINE
-                spans[count].high = spans[count].low + CACHE_LINE
-        count += entry.bursts if may_race else 0
-    return count
-
-
-cdef inline bint supersedes(const Span* later, const Span* earlier) noexcept nogil:
-    """Whether `later` repeats `earlier`. Dropping repeats keeps the sweep over a loop from being quadratic."""
-    cdef const GlobalAccess* a = earlier.access
-    cdef const GlobalAccess* b = later.access
-    return (later.start == earlier.start and later.end == earlier.end and a.block == b.block and a.epoch == b.epoch
-            and a.pipe == b.pipe and a.kind == b.kind)
-
-
-cdef void sweep(const Span* spans, int64_t count, const Span** active, bint atomics_conflict,
-                Race* race) noexcept nogil:
-    """`active` has room for three lists of the spans that are still open: reads, atomics and other writes."""
-    cdef int64_t[3] open_count = [0, 0, 0]
-    cdef const Span** others
-    cdef const Span* span
-    cdef int64_t at, kept
-    cdef int own, group
-    for span in spans[:count]:
-        own = 0 if span.access.kind == GLOBAL_READ else 1 if span.access.kind == GLOBAL_ATOMIC else 2
-        for group in range(3):
-            if group == own and (own == 0 or (own == 1 and not atomics_conflict)):
-                continue
-            others, kept = active + group * count, 0
-            for at in range(open_count[group]):
-                if others[at].high > span.low:
-                    keep_earliest(race, others[at], span)
-                    others[kept] = others[at]
-                    kept += not supersedes(span, others[at])
-            open_count[group] = kept
-        active[own * count + open_count[own]] = span
-        open_count[own] += 1
-
-
-cdef int find_race(const AccessLog* log, int64_t first, bint atomics_conflict, Finding* finding) noexcept nogil:
-    cdef int64_t count = list_spans(log, first, NULL)
-    cdef Span* spans = <Span*>malloc((count + 1) * (sizeof(Span) + 3 * sizeof(Span*)))
-    cdef Race race = Race(NULL, NULL, NULL)
-    if spans == NULL:
-        return -1
-    list_spans(log, first, spans)
-    qsort(spans, count, sizeof(Span), by_address)
-    sweep(spans, count, <const Span**>(spans + count), atomics_conflict, &race)
-    if race.code != NULL:
-        describe(&race, finding)
-    free(spans)
-    return race.code != NULL
-
-
-cdef void describe(const Race* race, Finding* finding) noexcept nogil:
-    cdef const GlobalAccess* earlier = race.earlier.access
-    cdef const GlobalAccess* later = race.later.access
-    memset(finding, 0, sizeof(Finding))
-    finding.code, finding.subject = race.code, "global"
-    finding.block, finding.site, finding.pipe, finding.argument = later.block, later.site, later.pipe, later.argument
-    finding.other_site, finding.other_pipe = earlier.site, earlier.pipe
-    finding.caller = finding.other_caller = finding.buffer_site = -1
-    finding.values[0] = max(race.earlier.start, race.later.start) - later.base
-    finding.values[1] = earlier.block
-    finding.values[2] = earlier.kind != GLOBAL_READ
-    finding.values[3] = later.kind != GLOBAL_READ
+cdef void scalar_atomic(Core* core, const Pointer* pointer, int64_t size, bint changes, bint exchanges) noexcept nogil:
+    """The kernel gets the old value, so the atomic follows those before it. A lock's also follows a plain store."""
+    cdef GlobalVisit visit
+    if begin_load(&visit, core, pointer, SCALAR_PIPE, size, False):
+        visit.base.access.kind, visit.is_waiting = ATOMIC if changes else POLL, exchanges or not changes
+        _history.walk(&visit.base, <int64_t>data_at(core, pointer), size, visit_atomic)
+    if changes:
+        store(core, pointer, SCALAR_PIPE, ATOMIC, size)

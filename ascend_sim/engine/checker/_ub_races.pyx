@@ -1,20 +1,20 @@
-"""Detects races in UB by happens-before order: between pipes, and inside one vector function."""
+"""Detects races in a core's own memories: between pipes, and inside one vector function."""
 from libc.stdint cimport int32_t, uint64_t
 
 from ascend_sim.engine._state cimport (
-    ACCESS_KINDS, LOADS_IN_FLIGHT, SCALAR_LOAD, SCALAR_STORE, VECTOR_LOAD, VECTOR_STORE, ZEROS, Access, Cell, Load,
-    Provenance, fail,
+    ACCESS_KINDS, GLOBAL_MEMORY, LOADS_IN_FLIGHT, SCALAR_LOAD, SCALAR_STORE, VECTOR_LOAD, VECTOR_STORE, ZEROS, Load,
+    Provenance, fail, unless_allowed,
 )
-from ascend_sim.isa._csrc cimport __builtin_clzll
-from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.engine.checker cimport _history
+from ascend_sim.engine.checker._history cimport Access, Segment, Visit
+from ascend_sim.isa._csrc cimport __builtin_clzll, __builtin_ctz
+from ascend_sim.isa._rules cimport REGISTER_BYTES
 from ascend_sim.timing._events cimport PIPES, VECTOR_PIPE
 
-# The access that is being checked.
-cdef struct Visit:
-    Access access
-    int pipe, kind, source
-    uint32_t load_number
-    bint writes
+cdef struct LocalVisit:
+    Visit base
+    Core* core
+    uint32_t function_start  # an access of the vector pipe after this tick is part of the same function
 
 
 cdef int spare_event(const Core* core, int source, int destination) noexcept nogil:
@@ -29,121 +29,127 @@ cdef int spare_event(const Core* core, int source, int destination) noexcept nog
     return event
 
 
-cdef int fail_race(Core* core, const char* code, const Visit* visit, const Access* earlier, int earlier_pipe,
-                   int earlier_kind, int64_t address) noexcept nogil:
+cdef inline bint in_function(const LocalVisit* visit, const Access* earlier) noexcept nogil:
+    return earlier.pipe == VECTOR_PIPE and earlier.tick > visit.function_start
+
+
+cdef int fail_race(const LocalVisit* visit, const char* code, const Access* earlier, int64_t address) noexcept nogil:
+    cdef Core* core = visit.core
+    cdef const Access* later = &visit.base.access
     cdef int buffer, owner = core.block.buffer_count - 1
     for buffer in range(core.block.buffer_count):
-        if core.buffers[buffer].argument < 0 and 0 <= address - core.buffers[buffer].start < core.buffers[buffer].size:
+        if (core.buffers[buffer].memory != GLOBAL_MEMORY
+                and 0 <= address - core.buffers[buffer].start < core.buffers[buffer].size):
             owner = buffer
-    cdef bint same_function = visit.pipe == earlier_pipe == VECTOR_PIPE and earlier.tick > core.block.function_start
-    cdef bint overtaken = same_function and earlier.tick > visit.access.tick
+    cdef bint same_function = in_function(visit, earlier)
     if same_function and core.block.in_tensor_op:
         code = "overlap"
-    elif overtaken:  # a load is checked only when its value is used, and this store came in between
-        fail(core, "write-after-read", owner, address - core.buffers[owner].start, 0, visit.kind, earlier_kind)
-        core.fault.site, core.fault.other_site = earlier.site, visit.access.site
-        core.fault.other_caller = earlier.caller
-        core.fault.pipe = core.fault.other_pipe = VECTOR_PIPE
-        return 1
-    fail(core, code, owner, address - core.buffers[owner].start, core.block.pipes[visit.pipe].issued + 1,
-         earlier_kind if same_function else -1,
-         visit.kind if same_function else spare_event(core, earlier_pipe, visit.pipe))
-    core.fault.site, core.fault.pipe = visit.access.site, visit.pipe
-    core.fault.other_site, core.fault.other_caller, core.fault.other_pipe = earlier.site, earlier.caller, earlier_pipe
-    return 1
+    elif same_function and earlier.tick > later.tick:
+        # A load is checked only when its value is used, and this store came in between.
+        code, earlier, later = "write-after-read", later, earlier
+    fail(core, code, owner, address - core.buffers[owner].start, core.block.pipes[later.pipe].issued + 1,
+         earlier.kind if same_function else -1,
+         later.kind if same_function else spare_event(core, earlier.pipe, later.pipe))
+    core.fault.site, core.fault.pipe = later.site, later.pipe
+    core.fault.other_site, core.fault.other_caller, core.fault.other_pipe = earlier.site, earlier.caller, earlier.pipe
+    return unless_allowed(core)
 
 
-cdef inline bint depends_on(const Core* core, int register, uint32_t load_number) noexcept nogil:
-    cdef const Provenance* value = &core.provenance[register]
-    cdef uint32_t age = value.loads_at - load_number
-    return core.block.load_number - load_number >= LOADS_IN_FLIGHT or (age < LOADS_IN_FLIGHT and value.loads >> age & 1)
+cdef inline bint is_fenced(const Core* core, const Access* earlier, const Access* later) noexcept nogil:
+    return (earlier.kind >= SCALAR_LOAD and later.kind >= SCALAR_LOAD) or earlier.tick == later.tick or (
+        core.block.fenced[earlier.kind][later.kind] > earlier.tick)
 
 
-cdef inline bint ordered_in_function(const Core* core, const Visit* visit, uint32_t tick, int kind) noexcept nogil:
-    if core.block.in_tensor_op:
-        # Repeats run in order, but one may not read what an earlier one wrote.
-        return visit.writes or core.block.accumulates
-    if kind >= SCALAR_LOAD and visit.kind >= SCALAR_LOAD:
-        return True
-    if tick > visit.access.tick:  # a store between a load and the first use of what it read
-        return core.block.fenced[visit.kind][kind] > visit.access.tick
-    return core.block.fenced[kind][visit.kind] > tick or tick == visit.access.tick
+cdef inline bint follows_load(const Core* core, const Access* load, const Access* store) noexcept nogil:
+    """Within a function. Loads finish in order, so a store that needs one has also waited for those before it."""
+    return is_fenced(core, load, store) or store.load_number >= load.load_number > 0
 
 
-cdef inline bint was_reloaded(const Core* core, const Cell* cell, uint32_t byte_bits) noexcept nogil:
-    """Whether a fenced load followed the cell's store. A later store then needs ordering only after that load."""
-    return (cell.read[VECTOR_PIPE].tick > cell.write.tick and not byte_bits & cell.written_bytes & ~cell.read_bytes
-            and core.block.fenced[cell.write_kind][cell.read_kind] > cell.write.tick)
+cdef inline bint follows_store(const LocalVisit* visit, const Segment* segment, bint writes) noexcept nogil:
+    """Whether the visit comes after the segment's last store, which is part of the same function."""
+    cdef const Core* core = visit.core
+    cdef const Access* store = segment.store
+    cdef const Access* load = segment.loads
+    if core.block.in_tensor_op:  # repeats run in order, but one may not read what an earlier one wrote
+        return writes or core.block.accumulates
+    if store.tick > visit.base.access.tick:  # it came between a load and the first use of what that read
+        return follows_load(core, &visit.base.access, store)
+    while writes and load != NULL:  # a store that follows a load also follows what that load was fenced from
+        if in_function(visit, load) and load.tick > store.tick and is_fenced(core, store, load):
+            return True
+        load = load.next
+    return is_fenced(core, store, &visit.base.access)
 
 
-cdef inline int visit_cell(Core* core, const Visit* visit, int64_t address, uint32_t byte_bits) noexcept nogil:
-    cdef Cell* cell = &core.cells[address // BLOCK_BYTES]
-    cdef const uint32_t* known = core.block.pipes[visit.pipe].known
-    cdef uint32_t function_start = core.block.function_start if visit.pipe == VECTOR_PIPE else <uint32_t>-1
-    cdef bint written_here = cell.writer == VECTOR_PIPE and cell.write.tick > function_start
-    cdef const Access* read
-    cdef int pipe
-
-    # Check reads first: a copy that refills a buffer also races with the last copy, but the fix is a flag after the
-    # read.
-    for pipe in range(PIPES if visit.writes else 0):
-        read = &cell.read[pipe]
-        if read.tick <= known[pipe]:
-            continue
-        if pipe == VECTOR_PIPE and read.tick > function_start and (
-                not cell.read_bytes & byte_bits or ordered_in_function(core, visit, read.tick, cell.read_kind)
-                or depends_on(core, visit.source, cell.load_number)):
-            continue
-        return fail_race(core, "write-after-read", visit, read, pipe, cell.read_kind, address)
-    if cell.write.tick > known[cell.writer] and cell.written_bytes & byte_bits:
-        if not (ordered_in_function(core, visit, cell.write.tick, cell.write_kind)
-                or (visit.writes and was_reloaded(core, cell, byte_bits)) if written_here
-                else cell.write.tick == visit.access.tick):
-            return fail_race(core, "write-after-write" if visit.writes else "read-after-write", visit, &cell.write,
-                             cell.writer, cell.write_kind, address)
-    if not visit.writes:
-        if visit.pipe == VECTOR_PIPE:
-            if cell.read[VECTOR_PIPE].tick == visit.access.tick:  # more of the same load or gather
-                byte_bits |= cell.read_bytes
-            cell.read_bytes, cell.read_kind, cell.load_number = byte_bits, visit.kind, visit.load_number
-        cell.read[visit.pipe] = visit.access
+cdef inline int check_store(const LocalVisit* visit, const Segment* segment, int64_t start, bint writes) noexcept nogil:
+    cdef const Access* store = segment.store
+    if store == NULL or store.tick <= visit.base.clock.known[store.pipe] or (
+            follows_store(visit, segment, writes) if in_function(visit, store)
+            else store.tick == visit.base.access.tick):
         return 0
+    return fail_race(visit, "write-after-write" if writes else "read-after-write", store, start)
 
-    if written_here and core.block.fenced[cell.write_kind][VECTOR_STORE] < cell.write.tick:
-        byte_bits |= cell.written_bytes & (~cell.read_bytes if was_reloaded(core, cell, 0) else <uint32_t>-1)
-    cell.write, cell.writer, cell.write_kind, cell.written_bytes = visit.access, visit.pipe, visit.kind, byte_bits
+
+cdef int visit_load(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
+    if check_store(<LocalVisit*>base, segment, start, False):
+        return 1
+    _history.add_to(base, &segment.loads)
     return 0
 
 
-cdef int visit_range(Core* core, const Visit* visit, int64_t address, int64_t size) noexcept nogil:
-    cdef int64_t end = address + size, block = address & ~<int64_t>(BLOCK_BYTES - 1)
-    cdef uint32_t byte_bits = <uint32_t>-1 << (address - block)
-    while block < end:
-        if end - block < BLOCK_BYTES:
-            byte_bits &= (<uint32_t>1 << (end - block)) - 1
-        if visit_cell(core, visit, block, byte_bits):
-            return 1
-        block += BLOCK_BYTES
-        byte_bits = <uint32_t>-1
+cdef int visit_store(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
+    cdef const LocalVisit* visit = <LocalVisit*>base
+    cdef const Access* load = segment.loads
+    # Loads come first: a copy that refills a buffer also races with the last copy, but the fix is a flag after the load.
+    while load != NULL:
+        if load.tick > base.clock.known[load.pipe] and not (in_function(visit, load) and (
+                visit.core.block.in_tensor_op or follows_load(visit.core, load, &base.access))):
+            if fail_race(visit, "write-after-read", load, start):
+                return 1
+        load = load.next
+    if check_store(visit, segment, start, True):
+        return 1
+    if segment.loads != NULL and not in_function(visit, segment.loads):  # a function's stores can overtake each other
+        _history.forget(base.history, &segment.loads)
+    _history.replace(base, &segment.store)
     return 0
 
 
-cdef inline Visit visit_now(const Core* core, int pipe, int kind, int source) noexcept nogil:
-    cdef Visit visit
-    visit.access.tick, visit.access.site, visit.access.caller = core.block.tick, core.block.site, core.block.caller
-    visit.pipe, visit.kind, visit.source, visit.load_number = pipe, kind, source, core.block.load_number
-    visit.writes = kind == VECTOR_STORE or kind == SCALAR_STORE
-    return visit
+cdef inline uint32_t awaited_load(const Core* core, int register) noexcept nogil:
+    """Return the number of the last load that has finished by the time a register has its value."""
+    cdef uint64_t loads = aged(core, register, core.provenance[register].loads)
+    cdef uint32_t age = 63 - __builtin_clzll(loads & -loads) if loads and register != ZEROS else LOADS_IN_FLIGHT
+    return core.block.load_number - min(age, core.block.load_number)
+
+
+cdef inline void start_visit(LocalVisit* visit, Core* core, int pipe, int kind, int source) noexcept nogil:
+    cdef Access* access = &visit.base.access
+    access.tick, access.site, access.caller = core.block.tick, core.block.site, core.block.caller
+    access.block, access.pipe, access.kind, access.signal = core.block.index, pipe, kind, NULL
+    access.load_number = awaited_load(core, source) if is_store(kind) else core.block.load_number
+    visit.base.clock, visit.base.history, visit.base.depth = &core.block.pipes[pipe].clock, &core.history, 2 * PIPES
+    visit.core, visit.function_start = core, core.block.function_start if pipe == VECTOR_PIPE else <uint32_t>-1
+
+
+cdef inline bint is_store(int kind) noexcept nogil:
+    return kind == VECTOR_STORE or kind == SCALAR_STORE
 
 
 cdef int check(Core* core, int pipe, int kind, int64_t address, int64_t size, int source=0) noexcept nogil:
-    cdef Visit visit = visit_now(core, pipe, kind, source)
-    return size > 0 and visit_range(core, &visit, address, size)
+    cdef LocalVisit visit
+    start_visit(&visit, core, pipe, kind, source)
+    return _history.walk(&visit.base, address, size, visit_store if is_store(kind) else visit_load)
 
 
 cdef int check_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_bits, int source) noexcept nogil:
-    cdef Visit visit = visit_now(core, VECTOR_PIPE, kind, source)
-    return visit_cell(core, &visit, block_address, byte_bits)
+    cdef int first, size
+    while byte_bits:
+        first = __builtin_ctz(byte_bits)
+        size = __builtin_ctz(~(byte_bits >> first)) if ~byte_bits else 32
+        if check(core, VECTOR_PIPE, kind, block_address + first, size, source):
+            return 1
+        byte_bits &= byte_bits + (<uint32_t>1 << first)
+    return 0
 
 
 cdef int record_read(Core* core, uint32_t number, int used_bytes) noexcept nogil:
@@ -153,10 +159,11 @@ cdef int record_read(Core* core, uint32_t number, int used_bytes) noexcept nogil
     cdef int32_t end = min(load.size, (min(used_bytes, load.reach) * load.span + REGISTER_BYTES - 1) // REGISTER_BYTES)
     if end <= start:
         return 0
-    cdef Visit visit = visit_now(core, VECTOR_PIPE, VECTOR_LOAD, ZEROS)
-    visit.access.tick, visit.access.site, visit.load_number = load.tick, load.site, number
+    cdef LocalVisit visit
+    start_visit(&visit, core, VECTOR_PIPE, VECTOR_LOAD, ZEROS)
+    visit.base.access.tick, visit.base.access.site, visit.base.access.load_number = load.tick, load.site, number
     load.noted = end
-    return visit_range(core, &visit, load.address + start, end - start)
+    return _history.walk(&visit.base, load.address + start, end - start, visit_load)
 
 
 cdef int begin_load(Core* core) noexcept nogil:

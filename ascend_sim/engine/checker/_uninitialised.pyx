@@ -1,40 +1,75 @@
-"""Tracks uninitialised bytes. Each byte of UB and of the registers has a shadow byte: 0, or why it has no value.
+"""Tracks uninitialised bytes. Each byte of UB and of the registers has a shadow byte: 0, or why its value is in doubt.
 
 Computing with uninitialised bytes is legal, since loop tails do it all the time. It is a fault only when they reach
-global memory or decide an address or a mask.
+global memory or decide an address or a mask. Bytes that have a value, but hardly the one that was meant, only warn.
 """
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ascend_sim.engine._state cimport MAX_ORIGINS, Origin, fail
-from ascend_sim.isa._rules cimport REGISTER_BYTES, Propagation, Rule
+from ascend_sim.engine._state cimport Origin, fail, unless_allowed, warn
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Propagation, Rule
 
 
-cdef uint8_t origin(Core* core, const char* code, int site, int buffer) noexcept nogil:
-    cdef Origin wanted = Origin(code, site, -1, -1)
+cdef inline int severity(uint8_t shadow) noexcept nogil:
+    return (shadow >= HARMLESS) + (shadow >= WARNS) + (shadow >= FAILS)
+
+
+cdef inline uint8_t worse(uint8_t one, uint8_t other) noexcept nogil:
+    return other if severity(other) > severity(one) else one
+
+
+cdef uint8_t shadow_for(Core* core, Origin wanted, int outcome) noexcept nogil:
+    cdef int32_t* count = &core.block.origin_counts[severity(outcome) - 1]
     cdef const Origin* known
     cdef int index
-    if buffer >= 0:
-        wanted.buffer_site, wanted.argument = core.buffers[buffer].site, core.buffers[buffer].argument
-    for index in range(1, core.block.origin_count):
+    for index in range(outcome, outcome + count[0]):
         known = &core.origins[index]
-        if (known.site == site and known.code == code and known.buffer_site == wanted.buffer_site
-                and known.argument == wanted.argument):
+        if (known.site == wanted.site and known.code == wanted.code and known.buffer_site == wanted.buffer_site
+                and known.ordinal == wanted.ordinal and known.argument == wanted.argument):
             return index
-    index = core.block.origin_count
-    if index == MAX_ORIGINS - 1:
-        wanted = Origin("unknown", -1, -1, -1)
+    index = outcome + count[0]
+    if index == 255 or severity(index + 1) > severity(outcome):
+        wanted = Origin("unknown", -1, -1, -1, -1)
     else:
-        core.block.origin_count += 1
+        count[0] += 1
     core.origins[index] = wanted
     return index
 
 
+cdef uint8_t origin(Core* core, const char* code, int site, int buffer, int outcome=FAILS) noexcept nogil:
+    if buffer < 0:
+        return shadow_for(core, Origin(code, site, -1, -1, -1), outcome)
+    return shadow_for(core, Origin(code, site, core.buffers[buffer].site, core.buffers[buffer].ordinal,
+                                   core.buffers[buffer].argument), outcome)
+
+
+cdef uint8_t after_reduction(Core* core, uint8_t shadow) noexcept nogil:
+    """A copy's filler does no harm in lanes of its own, but a reduction mixes it into a result."""
+    return shadow_for(core, core.origins[shadow], WARNS) if HARMLESS <= shadow < WARNS else shadow
+
+
+cdef void mark_stale(Core* core, int buffer) noexcept nogil:
+    """Put a buffer's values in doubt, as those of an earlier tile. Bytes that never had a value stay so."""
+    cdef uint8_t stale = origin(core, "stale", core.block.site, buffer, WARNS)
+    cdef uint8_t* block = core.ub + core.shadow + core.buffers[buffer].start
+    cdef uint8_t* end = block + core.buffers[buffer].size
+    cdef size_t at
+    while block < end:
+        for at in range(<size_t>BLOCK_BYTES):
+            block[at] = block[at] if block[at] >= FAILS else stale
+        block += BLOCK_BYTES
+
+
 cdef int report(Core* core, const char* code, uint8_t shadow, int buffer, int64_t offset) noexcept nogil:
     cdef const Origin* cause = &core.origins[shadow]
-    fail(core, code, buffer, offset, cause.buffer_site, cause.argument)
+    if shadow < WARNS:
+        return 0
+    fail(core, code, buffer, offset, cause.buffer_site, cause.argument, cause.ordinal)
     core.fault.subject, core.fault.other_site = cause.code, cause.site
-    return 1
+    if shadow >= FAILS:
+        return unless_allowed(core)
+    warn(core)
+    return 0
 
 
 cdef int64_t first_invalid(const uint8_t* shadow, int64_t size) noexcept nogil:
@@ -58,6 +93,19 @@ cdef int64_t first_invalid(const uint8_t* shadow, int64_t size) noexcept nogil:
     return -1
 
 
+cdef int64_t first_of_worst(const uint8_t* shadow, int64_t size) noexcept nogil:
+    """Like `first_invalid`, but a byte that only warns does not hide one that fails."""
+    cdef int64_t found = first_invalid(shadow, size), at
+    if found < 0:
+        return -1
+    for at in range(found, size):
+        if shadow[found] >= FAILS:
+            break
+        if severity(shadow[at]) > severity(shadow[found]):
+            found = at
+    return found
+
+
 cdef void set_shadow(Core* core, int register, const uint8_t* shadow) noexcept nogil:
     if register != ZEROS:
         core.tainted[register] = first_invalid(shadow, REGISTER_BYTES) >= 0
@@ -69,7 +117,7 @@ cdef inline uint8_t any_bad(const uint8_t* shadow, int size) noexcept nogil:
     cdef uint8_t found = 0
     cdef int at
     for at in range(size):
-        found = found or shadow[at]
+        found = worse(found, shadow[at])
     return found
 
 
@@ -77,7 +125,7 @@ cdef void taint_lanes(uint8_t* result, const uint8_t* shadow, int width) noexcep
     """Mark each lane of `result` as uninitialised if its predicate bit is."""
     cdef int lane
     for lane in range(REGISTER_BYTES // width):
-        if shadow[lane * width]:
+        if shadow[lane * width] and severity(shadow[lane * width]) >= severity(any_bad(result + lane * width, width)):
             memset(result + lane * width, shadow[lane * width], width)
 
 
@@ -115,18 +163,18 @@ cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* resu
         for lane in range(REGISTER_BYTES // rule.width):
             at = lane * rule.width + op.shift
             memset(result + lane * rule.width + out_shift,
-                   any_bad(a + at, rule.in_width) or any_bad(b + at, rule.in_width) or any_bad(c + at, rule.in_width),
-                   rule.out_width)
+                   worse(worse(any_bad(a + at, rule.in_width), any_bad(b + at, rule.in_width)),
+                         any_bad(c + at, rule.in_width)), rule.out_width)
     elif rule.spread == Propagation.BITS:
         widen_bits(result, a + part * (32 // rule.width), 32 // rule.width)
     elif rule.spread == Propagation.WHOLE:
         core.machine.zero_inactive[1](result, a, a, register_at(core, op.c), 0)
-        memset(result, any_bad(result, REGISTER_BYTES) or any_bad(c, REGISTER_BYTES), REGISTER_BYTES)
+        memset(result, worse(any_bad(result, REGISTER_BYTES), any_bad(c, REGISTER_BYTES)), REGISTER_BYTES)
         for at in range(REGISTER_BYTES):
-            result[at] = result[at] or b[at]
+            result[at] = worse(result[at], b[at])
     else:
         for at in range(REGISTER_BYTES):
-            result[at] = a[at] or b[at]
+            result[at] = worse(a[at], b[at])
             if rule.spread == Propagation.AND and not (
                     (a[at] or register_at(core, op.a)[at]) and (b[at] or register_at(core, op.b)[at])):
                 result[at] = 0  # anything and a known zero is zero

@@ -7,8 +7,8 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from ascend_sim.engine._state cimport (
-    ENABLES, MAX_STORE_RUNS, ONES, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, StoreRun, check_bounds, fail, is_short_view,
-    register_at,
+    ENABLES, MAX_STORE_RUNS, ONES, STAGE, UB, VECTOR_LOAD, VECTOR_STORE, ZEROS, StoreRun, check_bounds, fail,
+    is_short_view, register_at,
 )
 from ascend_sim.engine.checker cimport _ub_races, _uninitialised
 from ascend_sim.engine.vector._register_ops cimport active_bytes
@@ -126,7 +126,8 @@ cdef int load(Core* core, const Op* op, int64_t address) noexcept nogil:
             return 1
     elif address < pointer.low or address + (op.span if op.exact else 1) > pointer.high:
         # A load has no mask, so in a loop's tail it may run past the end. It must start inside.
-        return check_inside(core, op, VECTOR_LOAD, address, op.span)
+        if check_inside(core, op, VECTOR_LOAD, address, op.span):
+            return 1
     if core.settings.check and track_load(core, op, address, source, plain):
         return 1
     rule.lanes(register_at(core, op.dst), source, source + REGISTER_BYTES, source, 0)
@@ -241,7 +242,7 @@ cdef int store_sliding(Core* core, const Op* op, int64_t address, int64_t shared
     """
     cdef const Pointer* pointer = &core.pointers[op.pointer]
     cdef int64_t size = op.span
-    if address <= pointer.high == core.block.ub_used and address + size <= core.machine.facts.ub_bytes:
+    if address <= pointer.high == core.block.top[<int>UB] and address + size <= core.machine.facts.ub_bytes:
         size = min(size, pointer.high - address)
     if check_inside(core, op, VECTOR_STORE, address, size) or (core.settings.check and _ub_races.check(
             core, VECTOR_PIPE, VECTOR_STORE, address + shared, size - shared, op.a)):

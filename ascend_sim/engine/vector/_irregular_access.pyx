@@ -2,7 +2,9 @@
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ascend_sim.engine._state cimport POISON, SPARE, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, fail, register_at, warn
+from ascend_sim.engine._state cimport (
+    POISON, SPARE, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, fail, register_at, unless_allowed_outside, warn,
+)
 from ascend_sim.engine.checker cimport _ub_races, _uninitialised
 from ascend_sim.engine.vector._aligned_access cimport check_aligned, check_inside, read_shadow, store_data
 from ascend_sim.engine.vector._register_ops cimport active_bytes
@@ -112,15 +114,16 @@ cdef int64_t indexed(Core* core, const Op* op, int kind, int64_t base, int at, i
     cdef const Pointer* pointer = &core.pointers[op.pointer]
     cdef const uint8_t* shadow = _uninitialised.shadow_of(core, op.b) + at
     cdef uint64_t index = 0
-    cdef int64_t bad = _uninitialised.first_invalid(shadow, op.count) if core.settings.check else -1
-    if bad >= 0:
-        return -_uninitialised.report(core, "invalid-index", shadow[bad], pointer.buffer, at // op.count)
+    cdef int64_t bad = _uninitialised.first_of_worst(shadow, op.count) if core.settings.check else -1
+    if bad >= 0 and _uninitialised.report(core, "invalid-index", shadow[bad], pointer.buffer, at // op.count):
+        return -1
     memcpy(&index, register_at(core, op.b) + at, op.count)
     cdef int64_t address = base + <int64_t>min(index, <uint64_t>1 << 40) * op.block_stride
     if address < pointer.low or address + size > pointer.high:
         fail(core, "index-out-of-bounds", pointer.buffer, index, address - pointer.low)
         core.fault.view_end = pointer.high - pointer.low
-        return -1
+        if unless_allowed_outside(core, pointer, address, size):
+            return -1
     if check_aligned(core, op, address, size) or (
             core.settings.check and _ub_races.check(core, VECTOR_PIPE, kind, address, size, op.a)):
         return -1
@@ -136,9 +139,9 @@ cdef int begin_indexed(Core* core, const Op* op, int64_t base) noexcept nogil:
     cdef const uint8_t* shadow = _uninitialised.shadow_of(core, op.mask)
     cdef int lane
     for lane in range(REGISTER_BYTES // op.rule.width if core.tainted[op.mask] else 0):
-        if shadow[lane * op.rule.width]:
-            return _uninitialised.report(
-                core, "invalid-index", shadow[lane * op.rule.width], core.pointers[op.pointer].buffer, lane)
+        if _uninitialised.report(
+                core, "invalid-index", shadow[lane * op.rule.width], core.pointers[op.pointer].buffer, lane):
+            return 1
     return (_ub_races.consume(core, op.a, used) or _ub_races.consume(core, op.b, used)
             or _ub_races.consume(core, op.mask, REGISTER_BYTES))
 

@@ -200,9 +200,9 @@ cdef int track_reduction(Core* core, const Op* op, int groups, int group_bytes) 
     if core.tainted[op.a] | core.tainted[op.b] | core.tainted[op.c] | core.tainted[op.mask]:
         gather_operand(core, op, shadow, True)
         for group in range(groups):
-            bad = _uninitialised.first_invalid(shadow + group * group_bytes, group_bytes)
+            bad = _uninitialised.first_of_worst(shadow + group * group_bytes, group_bytes)
             if bad >= 0:
-                memset(result + group * width, shadow[group * group_bytes + bad],
+                memset(result + group * width, _uninitialised.after_reduction(core, shadow[group * group_bytes + bad]),
                        2 * width if has(op.rule, Trait.GIVES_INDEX) else width)
     _uninitialised.set_shadow(core, op.dst, result)
     return 0

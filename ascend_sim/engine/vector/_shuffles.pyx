@@ -57,9 +57,10 @@ cdef int read(Core* core, int operand, int64_t offset, int size, uint32_t* value
     if core.settings.check:
         if _ub_races.check(core, VECTOR_PIPE, VECTOR_LOAD, pointer.address + offset, size):
             return 1
-        bad = _uninitialised.first_invalid(data + core.shadow, size) if steers else -1
-        if bad >= 0:
-            return _uninitialised.report(core, "invalid-index", data[core.shadow + bad], pointer.buffer, offset // size)
+        bad = _uninitialised.first_of_worst(data + core.shadow, size) if steers else -1
+        if bad >= 0 and _uninitialised.report(
+                core, "invalid-index", data[core.shadow + bad], pointer.buffer, offset // size):
+            return 1
     value[0] = 0
     memcpy(value, data, size)
     return 0

@@ -9,7 +9,9 @@ asks for a full reduction, over all repeats, whose work tensor is the second sou
 from libc.stdint cimport int64_t, uint64_t
 
 from ascend_sim.engine cimport _buffers, _pipes
-from ascend_sim.engine._state cimport READS, SCALAR, WRITES, ZEROS, check_bounds, fail, fail_with, repeated, require
+from ascend_sim.engine._state cimport (
+    READS, SCALAR, WRITES, ZEROS, check_bounds, fail, fail_with, repeated, require, unless_allowed,
+)
 from ascend_sim.engine.vector cimport (
     _decode, _full_reductions, _scoreboard, _shuffles, _tensor_fast_path, _vector_functions,
 )
@@ -109,7 +111,9 @@ cdef int bind_operand(Core* core, const Instruction* instruction, const Rule* ru
     elif operand == 1 and rule.form == Form.GATHER:
         size = 0
     # Check a dense operand here, to report its whole overrun. Strided ones are checked block by block as they run.
-    if extent.elements and check_bounds(core, pointer, pointer.address, size, operand == 0):
+    if not extent.elements:
+        _buffers.check_empty_access(core, pointer)
+    elif check_bounds(core, pointer, pointer.address, size, operand == 0):
         return 1
     _pipes.use(core, pointer.buffer, READS if operand else WRITES | (READS if is_loaded(rule, 4) else 0))
     return 0
@@ -130,7 +134,7 @@ cdef int check_overlap(Core* core, const Instruction* instruction, const Rule* r
         if (is_loaded(rule, operand) and 0 < distance < reach and not has(rule, Trait.MOVES_LANES)
                 and instruction.memory[0].block_stride in (-1, 1)
                 and instruction.memory[operand].block_stride in (-1, 1)):
-            return fail(core, "overlap", dst.buffer, dst.address - dst.low)
+            return fail(core, "overlap", dst.buffer, dst.address - dst.low) and unless_allowed(core)
     return 0
 
 

@@ -71,6 +71,6 @@ def issue_warnings(found: Iterable[dict[str, Any]], context: _Context) -> None:
     """Issue each distinct warning once, however many blocks gave it."""
     distinct: dict[tuple[Any, ...], dict[str, Any]] = {}
     for raw in found:
-        distinct.setdefault((raw["code"], raw["site"], raw["values"][0]), raw)
+        distinct.setdefault((raw["code"], raw["subject"], raw["site"], raw["other_site"]), raw)
     for raw in distinct.values():
         warnings.warn_explicit(KernelWarning(*_report(raw, context, None)), None, *call_sites.line_of(raw["site"]))

@@ -23,6 +23,7 @@ class Finding:
     other_site: int
     other_caller: int
     buffer_site: int
+    ordinal: int
     argument: int
     pipe: int
     other_pipe: int
@@ -34,17 +35,17 @@ class Finding:
     chip: Chip
     block_dim: int
     argument_names: Sequence[str]
-    buffers: list[tuple[int, int]]
+    buffers: list[tuple[int, int, int]]
 
-    def name(self, site: int, argument: int) -> str:
+    def name(self, site: int, argument: int, ordinal: int) -> str:
         if argument >= 0:
             return f"global tensor `{self.argument_names[argument]}`"
-        name = call_sites.buffer_name(site)
+        name = call_sites.buffer_name(site, ordinal if ordinal >= 0 else None)
         return f"buffer `{name}`" if name else f"the buffer from line {call_sites.line_of(site).line}"
 
     @property
     def buffer(self) -> str:
-        return self.name(self.buffer_site, self.argument)
+        return self.name(self.buffer_site, self.argument, self.ordinal)
 
     @property
     def is_in_view(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ascend_sim.isa.enums import PIPE_NAMES
 from ascend_sim.launch import call_sites
-from ascend_sim.launch.findings import race_messages, unsupported_messages
+from ascend_sim.launch.findings import cache_messages, race_messages, unsupported_messages
 from ascend_sim.launch.findings.finding import Finding, Message
 
 
@@ -23,8 +23,13 @@ def _with_mask(f: Finding, message: Message) -> Message:
 
 
 def _out_of_bounds(f: Finding) -> Message:
-    start, size, writes, _ = f.values
+    start, size, writes, is_packed = f.values
     access = f"this call {'writes' if writes else 'reads'} bytes {start} to {start + size} of {f.buffer}"
+    if is_packed and not f.subject:
+        return Message(
+            f"{access}, which ends at byte {f.view_end}", "halve the count.",
+            details=["The count of a data_copy of 4-bit elements is in bytes."],
+        )  # fmt: skip
     if f.is_in_view and start >= 0:
         return _with_mask(f, Message(
             f"{access}, {start + size - f.view_end} bytes past the end of its view (at byte {f.view_end})",
@@ -71,7 +76,7 @@ def _or_another_block(f: Finding, fix: str) -> str:
 
 def _invalid(what: str) -> Callable[[Finding], Message]:
     def explain(f: Finding) -> Message:
-        source = f.name(f.values[1], f.values[2])
+        source = f.name(*f.values[1:])
         why, label, fix = {
             "buffer": (f"bytes of {source} that were never written", "allocated",
                        "write them first, or lower the count or the mask so that they are not used."),
@@ -87,34 +92,59 @@ def _invalid(what: str) -> Callable[[Finding], Message]:
                          else "use only the elements that the tensor has: lower the count, or mask the rest off."),
             "beyond-view": (f"bytes beyond the end of a view of {source}", "read",
                             "mask those lanes off, or take a longer view."),
+            "filler": (f"a reduction over the filler that a copy added to fill a 32-byte block of {source}", "padded",
+                       "reduce only the elements that were copied, or give the copy right_padding and a padding_value."),
             "padding": ("padding that was given no value", "padded", "set is_pad and a padding_value."),
             "global": (f"bytes of {source} that were never written", "read",
                        _or_another_block(f, "fill that tensor before the launch.")),
         }.get(f.subject, ("bytes that were never written", "", "write them first."))  # fmt: skip
-        return Message(f"{what.format(f=f, at=f.values[0])} comes from {why}", fix, "uninitialised", label, "used")
+        message = Message(f"{what.format(f=f, at=f.values[0])} comes from {why}", fix, "uninitialised", label, "used")
+        if f.subject == "filler":
+            message.kind = "filler-reduced"
+            message.details = ["Where no padding is asked for, the chip repeats the first element up to the boundary."]
+        return message
 
     return explain
 
 
 def _ub_overflow(f: Finding) -> Message:
     wanted, available = f.values[:2]
+    buffers = Counter((f.name(site, -1, ordinal), site, size) for site, ordinal, size in f.buffers)
     return Message(
         f"the buffers want {wanted:,} bytes of UB, but {f.chip.name} has {available:,} available",
         f"free {wanted - available:,} bytes, with smaller tiles or fewer buffers.",
         details=[
-            f"  {f'{count} x ' * (count > 1) + f'{size:,}':>15}  {f.name(site, -1)}, "
-            f"line {call_sites.line_of(site).line}"
-            for (site, size), count in Counter(f.buffers).items()
+            f"  {f'{count} x ' * (count > 1) + f'{size:,}':>15}  {name}, line {call_sites.line_of(site).line}"
+            for (name, site, size), count in buffers.items()
         ],
     )
 
 
-def _use_after_free(f: Finding) -> Message:
-    if f.subject == "free":
-        return Message(f"{f.buffer} is freed twice", "free each tensor once.", "double-free", "freed", "freed")
+def _padding(f: Finding) -> Message:
+    start, size = f.values[:2]
     return Message(
-        f"{f.buffer} is used after it was freed", "free it after its last use.", earlier="freed", here="used"
+        f"this call writes {start + size - f.buffer_size} bytes past the end of {f.buffer} ({f.buffer_size} bytes), "
+        "into the padding that aclrtMalloc adds",
+        "allocate those bytes too, or shorten the store: a framework's allocator may put another tensor there.",
     )
+
+
+def _leak(f: Finding) -> Message:
+    if f.values[0]:
+        return Message(f"a tensor of {f.buffer} is enqueued and never freed", "call de_que, and then free_tensor.")
+    return Message(f"a tensor of {f.buffer} is never freed", "pass it to free_tensor after its last use.")
+
+
+def _polling(f: Finding) -> Message:
+    others = "no other block can change it" if f.block_dim > 1 else "the launch has no other block to change it"
+    details = []
+    if f.block_dim > f.chip.vector_cores:
+        details = [f"{f.chip.name} runs {f.chip.vector_cores} blocks at a time; the rest start only when these end."]
+    return Message(
+        f"this loop keeps reading the same value at byte {f.values[0]} of {f.buffer}, and {others}",
+        "have another block store the value that it waits for. If the loop is not waiting, read the value once before it.",
+        "deadlock", details=details,
+    )  # fmt: skip
 
 
 def _left_set(f: Finding) -> Message:
@@ -130,7 +160,14 @@ _MESSAGES: dict[str, Callable[[Finding], Message]] = {
     "out-of-bounds": _out_of_bounds,
     "misaligned": _misaligned,
     "ub-overflow": _ub_overflow,
-    "use-after-free": _use_after_free,
+    "padding": _padding,
+    "empty-call": lambda f: Message(
+        f"this call covers no elements, but its address in {f.buffer} is byte {f.values[0]:,} of a UB of "
+        f"{f.values[1]:,}; a 910B2 is reported to stop at that", "skip the call when its count is 0."),
+    "use-after-free": lambda f: Message(
+        f"{f.buffer} is used after it was freed", "free it after its last use.", earlier="freed", here="used"),
+    "double-free": lambda f: Message(
+        f"{f.buffer} is freed twice", "free each tensor once.", earlier="freed", here="freed"),
     "use-after-reset": lambda f: Message(
         f"{f.buffer} is used after a TPipe gave its memory back",
         "reset the pipe after the last use, or take a tensor from a new buffer.", "use-after-free", "reset", "used"),
@@ -163,22 +200,12 @@ _MESSAGES: dict[str, Callable[[Finding], Message]] = {
     "overlap": lambda f: _with_mask(f, Message(
         f"this call's source and destination overlap in {f.buffer}, at byte {f.values[0]}",
         "make them the same or keep them apart; no repeat may read what an earlier one wrote.")),
-    "shared-cache-line": lambda f: Message(
-        f"blocks {f.values[1]} and {f.block} write the same 64-byte line of {f.buffer}, near byte {f.values[0]}; "
-        "a set_value writes its whole line back, so one of them is lost",
-        "give each block its own lines, or store through UB with data_copy_pad.", "cross-block",
-        f"block {f.values[1]}", f"block {f.block}"),
-    "stale-cache": lambda f: Message(
-        f"byte {f.values[0]} of {f.buffer} is accessed while a set_value to it may still be in a core's data cache",
-        "call data_cache_clean_and_invalid after the set_value.", earlier="cached", here="accessed"),
+    "shared-cache-line": cache_messages.shared_line,
+    "stale-cache": cache_messages.stale,
     "wait-without-set": lambda f: Message(
         f"{PIPE_NAMES[f.pipe]} waits for flag {f.event} (id {f.values[0]}), but no set_flag comes before it",
         f'add set_flag("{f.event}", {f.values[0]}) first. In a loop, set it once before the first trip.', "deadlock"),
-    "polling": lambda f: Message(
-        f"get_value has read the same value at byte {f.values[0]} of {f.buffer} {f.values[1]:,} times with no work "
-        "in between; blocks run in turn here, so no other can change it meanwhile",
-        f"put {_barrier(f)} between the other block's write and this read. If this loop is not waiting, "
-        "read the value once before it.", "deadlock"),
+    "polling": _polling,
     "flag-set-twice": lambda f: Message(
         f"flag {f.event} (id {f.values[0]}) is set again before any wait; it is one bit, so a later wait can hang",
         "wait for it first, or use another id.", earlier="set", here="set"),
@@ -214,7 +241,7 @@ _MESSAGES: dict[str, Callable[[Finding], Message]] = {
         f"{f.buffer} does not belong to this queue", "use the queue that it came from.", "queue-misuse"),
     "still-queued": lambda f: Message(
         f"{f.buffer} is still waiting in its queue", "call de_que first.", "queue-misuse", "enqueued", "used"),
-    "leak": lambda f: Message(f"a tensor of {f.buffer} is never freed", "pass it to free_tensor after its last use."),
+    "leak": _leak,
     # What the chip lacks
     "unsupported": unsupported_messages.unsupported,
     "round-mode": unsupported_messages.round_mode,

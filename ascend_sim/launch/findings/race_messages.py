@@ -87,13 +87,26 @@ def _flag_fix(flag: str, after: int, before: int) -> str:
 
 def cross_block(f: Finding) -> Message:
     first, second = ("write" if writes else "read" for writes in f.values[2:])
-    remedies = ["give each block its own bytes"]
-    if first == second:
-        remedies.append("have all of them add with set_atomic_add")
-    if f.chip.family.has_sync_all:
-        remedies.append("put sync_all() between the two")
-    return Message(
-        f"block {f.block} {second}s {f.buffer} at byte {f.values[0]}, "
-        f"which block {f.values[1]} {first}s, in no fixed order",
-        ", or ".join(remedies) + ".", earlier=f"block {f.values[1]} {first}", here=f"block {f.block} {second}",
+    other, pipes = f"block {f.values[1]}", (PIPE_NAMES[f.other_pipe], PIPE_NAMES[f.pipe])
+    message = Message(
+        f"block {f.block} {second}s {f.buffer} at byte {f.values[0]}, which {other} {first}s, in no fixed order",
+        earlier=f"{other} {first}", here=f"block {f.block} {second}",
     )  # fmt: skip
+    if f.subject == "signalling-pipe":
+        message.details = [f"A signal waits only for its own pipe, and {other} signals before {pipes[0]} has finished."]
+        message.fix = (
+            f"set a cross-core flag on {pipes[0]}, or make the signal wait for {pipes[0]} with a flag or a barrier."
+        )
+    elif f.subject == "waiting-pipe":
+        message.details = [f"Another pipe of block {f.block} waits for {other}, but {pipes[1]} does not."]
+        message.fix = f"wait on {pipes[1]}, or pass the wait on to it with set_flag and wait_flag."
+    else:
+        remedies = ["give each block its own bytes"]
+        if first == second:
+            remedies.append("have all of them add with set_atomic_add")
+        if f.chip.family.has_sync_all:
+            remedies.append("put sync_all() between the two")
+        message.fix = ", or ".join(remedies) + "."
+    if f.subject == "other-blocks":
+        message.details = ["A barrier or flag orders only the blocks that take part in it, and none joins these two here."]
+    return message
