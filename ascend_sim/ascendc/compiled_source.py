@@ -6,6 +6,7 @@ import ctypes
 import linecache
 import numbers
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ascend_sim import chips, dtypes
-from ascend_sim.ascendc import _bridge, compiler, rewrite, shared_library
+from ascend_sim.ascendc import _bridge, compiler, device_code, rewrite, shared_library
 from ascend_sim.ascendc.shared_library import KernelEntry, KernelParameter, SharedLibrary
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError, SimError, invalid_argument
@@ -35,6 +36,7 @@ class SourceFile:
         if not os.path.isfile(self.path):
             raise invalid_argument(f"{os.fspath(path)} is not a file")
         self._rewritten: dict[tuple[int, int], rewrite.RewrittenSource] = {}
+        self._reported: set[device_code.Violation] = set()
 
     def rewritten(self, chip: chips.Chip) -> rewrite.RewrittenSource:
         key = chip.family.npu_arch, chip.ub_bytes
@@ -44,7 +46,13 @@ class SourceFile:
         return self._rewritten[key]
 
     def build(self, chip: chips.Chip, addition: str = "") -> Path:
-        return compiler.build(self._compiler, self.path, self.rewritten(chip).text + addition)
+        """Return the library. Warn, once for each line, of what the vendor's compiler refuses for this chip."""
+        library, violations = compiler.build(self._compiler, self.path, self.rewritten(chip), addition)
+        for violation in violations:
+            if violation not in self._reported and (warning := device_code.warning(violation, chip)):
+                warnings.warn_explicit(warning, type(warning), violation.file, violation.line)
+                self._reported.add(violation)
+        return library
 
 
 class CompiledKernel:
@@ -133,7 +141,7 @@ class CompiledSource:
         return [*self._names, *(f"{name}<...>" for name in self._source.rewritten(self._chip).templates)]
 
     def __getitem__(self, name: str) -> CompiledKernel:
-        _, templates, overloaded = self._source.rewritten(self._chip)
+        _, templates, overloaded, _ = self._source.rewritten(self._chip)
         if str(name).rpartition("::")[2] in overloaded:
             raise _KernelNotFound(f"{name}: several kernels have this name; rename one to launch it from Python")
         if name in templates:

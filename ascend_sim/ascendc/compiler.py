@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
+import contextlib
+import itertools
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from ascend_sim.ascendc import access_hooks, diagnostics
+from ascend_sim.ascendc import access_hooks, build_cache, device_code, diagnostics, operations, rewrite
 from ascend_sim.chips import Chip
-from ascend_sim.errors import SimError, invalid_argument
+from ascend_sim.errors import invalid_argument
 
 _COMPILERS = ("g++", "clang++")
 _LANGUAGE = ("-std=gnu++17", "-O1", "-w")
@@ -22,6 +25,16 @@ _GCC = ("-fpermissive", "-fmax-errors=20", *access_hooks.GCC_FLAGS)
 _CLANG = ("-Wno-c++11-narrowing", *access_hooks.CLANG_FLAGS)
 _PLATFORM = ("-undefined", "dynamic_lookup") if sys.platform == "darwin" else access_hooks.LINUX_FLAGS
 _CLANG_MARKER = "asim_is_clang"
+_CLANG_FRONT_END = ("-S", "-emit-llvm", "-gline-tables-only", "-Xclang", "-disable-llvm-passes")
+_VARARGS = (
+    "half, bfloat16_t, the 8-bit floats and `tensor(index)` are classes in the simulator, so this function cannot "
+    "take one through `...`. Cast the argument to float"
+)
+
+
+class Build(NamedTuple):
+    library: Path
+    violations: list[device_code.Violation]
 
 
 def find_compiler() -> str:
@@ -35,52 +48,93 @@ def find_compiler() -> str:
     return found
 
 
-def cache_folder() -> Path:
-    if chosen := os.environ.get("ASCEND_SIM_CACHE"):
-        return Path(chosen).absolute() / "ascendc"
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ascend_sim" / "ascendc"
-
-
-def _run(command: Sequence[str], source: Path, text: str = "") -> str:
+def _attempt(command: Sequence[str], text: str = "") -> subprocess.CompletedProcess[str]:
     try:
-        done = subprocess.run(
+        return subprocess.run(
             command, input=text, capture_output=True, encoding="utf-8", errors="surrogateescape",
             env=os.environ | {"LC_ALL": "C"}, check=False,
         )  # fmt: skip
     except OSError as error:
         raise invalid_argument(f"cannot run {command[0]}: {error.strerror}") from None
+
+
+def _run(command: Sequence[str], source: Path, text: str = "") -> str:
+    done = _attempt(command, text)
     if done.returncode:
         raise diagnostics.compile_error(source, done.stderr)
     return done.stdout
 
 
+def _readable(file: str) -> bytes | None:
+    """Return a file as UTF-8 if the compiler would misread it: it is UTF-16, or a GBK character ends in a backslash."""
+    try:
+        raw = Path(file).read_bytes() if os.path.isfile(file) else b""
+    except OSError:
+        return None
+    text = diagnostics.decode(raw)
+    is_wide = b"\0" in raw and "\0" not in text
+    return text.encode() if is_wide or text.count("\\") != raw.count(b"\\") else None
+
+
 def preprocess(compiler: str, source: Path, flags: Sequence[str], chip: Chip) -> str:
+    """If the compiler would misread one of the user's files, it is given a copy of them all, with that one as UTF-8."""
     family = chip.family
     defines = f"__NPU_ARCH__={family.npu_arch}", f"__CCE_AICORE__={family.cce_aicore}", f"ASIM_UB_BYTES={chip.ub_bytes}"
-    command = [
-        compiler, "-E", *_LANGUAGE, "-U_FORTIFY_SOURCE", *(f"-D{define}" for define in defines),
-        f"-I{diagnostics.HEADERS}", *flags, "-include", str(diagnostics.HEADERS / "asim" / "prelude.h"),
-        "-x", "c++", str(source),
-    ]  # fmt: skip
-    return _run(command, source)
+    start = [compiler, "-E", *_LANGUAGE, "-U_FORTIFY_SOURCE", *(f"-D{define}" for define in defines)]
+    start += [f"-I{diagnostics.HEADERS}", "-include", str(diagnostics.HEADERS / "asim" / "prelude.h")]
+    copied: set[str] = set()
+    with contextlib.ExitStack() as cleanup:
+        mirror = ""
+        while True:
+            folders = [f"-I{mirror}{flag[2:]}" for flag in flags if mirror and flag.startswith("-I")]
+            folders += [f"-iquote{folder}" for folder in sorted({os.path.dirname(file) for file in copied})]
+            done = _attempt([*start, *folders, *flags, "-x", "c++", f"{mirror}{source}"])
+            text, errors = done.stdout.replace(mirror, ""), done.stderr.replace(mirror, "")
+            files = {str(source), *diagnostics.user_files(text), *re.findall("mark detected in '(.+)'", errors)}
+            converted = {
+                file: _readable(file) for file in files - copied if os.path.isabs(file) and os.path.isfile(file)
+            }
+            if not (converted if mirror else any(converted.values())):
+                break
+            mirror = mirror or cleanup.enter_context(tempfile.TemporaryDirectory())
+            for file, content in converted.items():
+                copy = Path(mirror + os.path.normpath(file))
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(content or Path(file).read_bytes())
+            copied.update(converted)
+    if done.returncode:
+        raise diagnostics.compile_error(source, errors)
+    return text
 
 
-def build(compiler: str, source: Path, text: str) -> Path:
-    """Return the library built from rewritten text. The text is preprocessed, so the cache key covers all includes."""
-    own_flags = _CLANG if _CLANG_MARKER in text else _GCC
-    command = [compiler, "-shared", *_LANGUAGE, *_CODE, *_PLATFORM, *own_flags, "-x", "c++-cpp-output", "-"]
+def _compile(command: Sequence[str], source: Path, text: str, library: Path) -> operations.Functions:
+    """Build the library, and return what the compiler's front end made of the user's code."""
+    files, stdin = diagnostics.user_files(text), ("-x", "c++-cpp-output", "-")
+    if _CLANG_MARKER in text:
+        module = _run([*command, *_CLANG_FRONT_END, *stdin, "-o", "-"], source, text)
+        _run([*command, "-x", "ir", "-", "-o", str(library)], source, module)
+        return operations.from_llvm(module, files)
+    dump = library.with_suffix(".ssa")
+    dump.touch()
+    _run([*command, *stdin, f"-fdump-tree-ssa-lineno-asmname={dump}", "-o", str(library)], source, text)
+    return operations.from_gimple(dump.read_text("utf-8", "surrogateescape"), text, files)
+
+
+def build(compiler: str, source: Path, rewritten: rewrite.RewrittenSource, addition: str = "") -> Build:
+    """Build rewritten text, or find it in the cache. The text is preprocessed, so the key covers all includes."""
+    text = rewritten.text + addition
+    command = [compiler, "-shared", *_LANGUAGE, *_CODE, *_PLATFORM, *(_CLANG if _CLANG_MARKER in text else _GCC)]
+
+    def make(library: Path) -> list[device_code.Violation]:
+        code = _compile(command, source, text, library)
+        for operation in itertools.chain.from_iterable(code.values()):
+            if operation.kind is operations.Kind.CLASS_VARARG:
+                raise invalid_argument(
+                    diagnostics.quoted(f"{source.name} does not compile: {_VARARGS}", *operation.place)
+                )
+        return device_code.violations(rewritten.original, code)
+
     binary = os.stat(compiler)
     identity = repr((sys.modules["ascend_sim"].__version__, command, binary.st_size, binary.st_mtime_ns))
-    key = hashlib.sha256((identity + text).encode(errors="surrogateescape")).hexdigest()[:32]
-    library = cache_folder() / f"{key}.so"
-    if not library.exists():
-        try:
-            library.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
-                _run([*command, "-o", os.path.join(scratch, library.name)], source, text)
-                os.replace(os.path.join(scratch, library.name), library)
-        except OSError as error:
-            raise SimError(
-                f"cannot write to the cache in {library.parent}: {error.strerror}. Name another in ASCEND_SIM_CACHE"
-            ) from None
-    return library
+    library, found = build_cache.find_or_build(identity + rewritten.original + text, make)
+    return Build(library, [device_code.Violation(*each) for each in found])

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-import linecache
+import codecs
+import contextlib
+import functools
 import os
 import re
 from pathlib import Path
@@ -43,18 +45,50 @@ _UNDECLARED = re.compile(
 )
 _SMALL_FLOAT = re.compile(r"\b(?:asim::)?Float<(5, 10|8, 7)(?:, true)?>(?: (?=>))?")
 _MAX_SHOWN = 5
+_ENTERED = re.compile(r'^# \d+ "(.*)" 1( 3)?', re.M)
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}  # fmt: skip
+KERNEL_PREFIX = "asim_kernel_"
+"""Goes before the name of a kernel that is named like a C library function."""
 
 
-def _quoted(message: str, file: str, line: int) -> str:
-    linecache.checkcache(file)
-    return f"{message}\n{quote_line(file, line)}"
+def decode(raw: bytes) -> str:
+    marked = [encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if raw.startswith(mark)]
+    unmarked = ["utf-16-le" if raw[0] else "utf-16-be"] if b"\0" in raw[:2] else []
+    for encoding in (*marked, *unmarked, "utf-8-sig", "gb18030"):
+        with contextlib.suppress(UnicodeDecodeError):
+            return raw.decode(encoding)
+    return raw.decode(errors="replace")
+
+
+def quoted(message: str, file: str, line: int) -> str:
+    try:
+        lines = re.split(r"\r\n?|\n", decode(Path(file).read_bytes()))
+    except OSError:
+        lines = []
+    place = quote_line(file, 0).removesuffix("0")
+    return f"{message}\n{place}{line}  {''.join(lines[line - 1 : line]).strip()}".rstrip()
+
+
+@functools.cache
+def marked_file(name: str) -> str:
+    """Return the path in a line marker, which has it as a C string."""
+    return os.fsdecode(os.fsencode(name).decode("unicode_escape").encode("latin-1"))
+
+
+def user_files(preprocessed: str) -> set[str]:
+    """Return the files of a preprocessed text that are neither the system's nor ours."""
+    system = {name for name, is_system in _ENTERED.findall(preprocessed) if is_system}
+    files = map(marked_file, {name for _, name in LINE_MARKER.findall(preprocessed)} - system)
+    return {file for file in files if not file.startswith((str(HEADERS), "<"))}
 
 
 def error_at(preprocessed: str, position: int, message: str) -> SimError:
     marker = list(LINE_MARKER.finditer(preprocessed, 0, position))[-1]
     line = int(marker[1]) + preprocessed.count("\n", marker.end(), position)
-    file = os.fsencode(marker[2]).decode("unicode_escape").encode("latin-1")  # the marker has it as a C string
-    return invalid_argument(_quoted(message, os.fsdecode(file), line))
+    return invalid_argument(quoted(message, marked_file(marker[2]), line))
 
 
 def _feature(name: str) -> str | None:
@@ -79,6 +113,7 @@ def _reworded(message: str) -> str:
     found = _UNDECLARED.search(message)
     if found and re.match("[A-Z][a-z]", found[1] or found[2]):  # may be an unsupported call, after `using namespace`
         message += " (docs/ascendc.md lists the Ascend C calls that are supported)"
+    message = message.replace(KERNEL_PREFIX, "")
     return _SMALL_FLOAT.sub(lambda bits: "half" if bits[1] == "5, 10" else "bfloat16_t", message)
 
 
@@ -98,7 +133,7 @@ def compile_error(source: Path, output: str) -> SimError:
             after = [entry for entry in entries[at:] if "requested here" in entry[3]]
             file, line, *_ = next((entry for entry in before + after if is_users(entry[0])), entries[at])
         if unsupported := _unsupported(message):
-            return invalid_argument(_quoted(unsupported, file, line))
-        shown.setdefault((file, line), _quoted(_reworded(message), file, line))
+            return invalid_argument(quoted(unsupported, file, line))
+        shown.setdefault((file, line), quoted(_reworded(message), file, line))
     details = "\n".join(list(shown.values())[:_MAX_SHOWN]) or output.strip()[-2000:]
     return invalid_argument(f"{source.name} does not compile: {details}")

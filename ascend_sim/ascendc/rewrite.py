@@ -6,22 +6,25 @@ Line numbers are preserved, so compiler errors and checker findings point at the
 from __future__ import annotations
 
 import collections
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ascend_sim.ascendc import pointers
-from ascend_sim.ascendc.diagnostics import LINE_MARKER, UNSUPPORTED, error_at
+from ascend_sim.ascendc.diagnostics import KERNEL_PREFIX, LINE_MARKER, UNSUPPORTED, error_at, marked_file, user_files
 
-_LITERAL = r"""R"(?P<edge>\w*)\((?s:.*?)\)(?P=edge)"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'"""
-_TOKEN = re.compile(rf"(?m)^#.*|{_LITERAL}|\w+|::|->|>>>|<<|<=|\S")
+LITERAL = r"""R"(?P<edge>\w*)\((?s:.*?)\)(?P=edge)"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'"""
+_TOKEN = re.compile(rf"(?m)^#.*|{LITERAL}|\w+|::|->|>>>|<<|<=|\S")
 _TARGET = re.compile(r"<<<|__asim_(\w+)__|main\s*\(")
-_LITERALS = re.compile(rf"(?m)^#.*|{_LITERAL}")
+_LITERALS = re.compile(rf"(?m)^#.*|{LITERAL}")
 _WORKSPACE = re.compile(r"__asim_workspace__[^,()=]*\*[\w\s]*?(\w+)\s*[,)=]")
 _OPENING, _CLOSING = "([{", ")]}"
 _ANGLES = {">": 1, ">>>": 3, "<": -1}
 _NOT_NAMES = ("__attribute__", "decltype", "alignas", "__asim_mix__")
 _LOOK_BACK = 2000
+_PLAIN_QUALIFIERS = ("workspace", "device", "shared")
+_TEMPLATE_CALL = re.compile(r"(?<![\w:.])(?<!->)([A-Z]\w+)\s*<[^;{}]*?>\s*\(")
 
 
 class RewrittenSource(NamedTuple):
@@ -30,6 +33,17 @@ class RewrittenSource(NamedTuple):
     """The signature of each template kernel, by name."""
     overloaded: list[str]
     """Overloaded kernel names, which Python cannot tell apart."""
+    original: str
+    """The preprocessed text, with its markers."""
+
+
+class UserCode(NamedTuple):
+    """A run of preprocessed text from one of the user's files."""
+
+    file: str
+    line: int
+    start: int
+    end: int
 
 
 class _Function(NamedTuple):
@@ -43,6 +57,16 @@ class _Function(NamedTuple):
     @property
     def signature(self) -> str:
         return f"{self.name}({','.join(self.parameters)})"
+
+
+def user_code(text: str) -> list[UserCode]:
+    files, markers = user_files(text), list(LINE_MARKER.finditer(text))
+    ends = [*(marker.start() for marker in markers[1:]), len(text)]
+    return [
+        UserCode(file, int(marker[1]), marker.end(), end)
+        for marker, end in zip(markers, ends, strict=True)
+        if (file := marked_file(marker[2])) in files
+    ]
 
 
 def _tokens(text: str, start: int, end: int | None = None) -> Iterator[re.Match[str]]:
@@ -128,23 +152,65 @@ def _launch(text: str, chevrons: re.Match[str], kernels: dict[str, str]) -> list
 
 
 def export(name: str, signature: str, number: int, declared: str = "") -> str:
-    """Return C++ that exports a kernel to Python. `declared` tells it apart from libc's `abs` or `select`."""
+    """Return C++ that exports a kernel to Python. `declared` tells it apart from other functions of its name."""
     model = f" void asim_model_{number}{declared.replace('__asim_workspace__', '')};" if declared else ""
     address = f"static_cast<decltype(&asim_model_{number})>(&{name})" if declared else f"&{name}"
     call = f'::asim::export_kernel<{address}>("{signature}", {address})'
     return f"{model} static const bool asim_export_{number} = {call};"
 
 
+def _is_quoted(text: str, position: int) -> bool:
+    literals = _LITERALS.finditer(text, text.rfind("\n", 0, position) + 1, text.find("\n", position))
+    return any(literal.start() <= position < literal.end() for literal in literals)
+
+
 def _targets(text: str) -> Iterator[re.Match[str]]:
-    for found in _TARGET.finditer(text):
-        line = text.rfind("\n", 0, found.start()) + 1
-        literals = _LITERALS.finditer(text, line, text.find("\n", found.start()))
-        if not any(literal.start() <= found.start() < literal.end() for literal in literals):
-            yield found
+    return (found for found in _TARGET.finditer(text) if not _is_quoted(text, found.start()))
+
+
+def _template_names(text: str, pieces: list[UserCode]) -> list[tuple[int, int, str]]:
+    """Let a call such as `ReduceSum<float>(tensor, ...)` find its function through its arguments' namespace.
+
+    The vendor's compiler does that, as C++20 does. C++17 needs some template of that name to be visible.
+    """
+    own = "\n".join(text[piece.start : piece.end] for piece in pieces)
+    names = [
+        name
+        for name in sorted(set(_TEMPLATE_CALL.findall(own)))
+        if re.search(rf" {name}\([^;{{]*::asim::Site site", text)
+        and not re.search(rf"\b{name}\b(?!\s*[<(])", own)
+        and not re.search(rf"(?:class|struct|using) {name}\b", text)
+    ]
+    first = next((token.start() for piece in pieces for token in _tokens(text, piece.start, piece.end)), 0)
+    declarations = "".join(f"template <typename> void {name}(struct Never&); " for name in names)
+    return [(first, first, f"namespace asim_names {{ {declarations}}} using namespace asim_names; ")] if names else []
+
+
+def _is_c_library_name(name: str, text: str, pieces: list[UserCode]) -> bool:
+    for found in re.finditer(rf"{name}\b(?:\s*[(;])", text):
+        before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
+        is_declared = re.search(r"\bextern [\w *]*[ *]$|\b__builtin_$", before)
+        if is_declared and not any(piece.start <= found.start() < piece.end for piece in pieces):
+            return True
+    return False
+
+
+def _renaming(name: str, text: str, pieces: list[UserCode]) -> Iterator[tuple[int, int, str]]:
+    """Rename a kernel where it is declared or launched. Any other use means the C library's."""
+    for piece in pieces:
+        for found in re.compile(rf"\b{name}\b").finditer(text, piece.start, piece.end):
+            before = " ".join(token[0] for token in _before(text, found.start())[-30:])
+            after = "".join(token[0] for token in itertools.islice(_tokens(text, found.end()), 2))
+            is_declared = after.startswith("(") and re.search(
+                r"\bvoid( __asim_\w+| \w+ ::)*$|__asim_kernel__[^;{}]*$", before
+            )
+            if (is_declared or after == "<<<") and not _is_quoted(text, found.start()):
+                yield found.start(), found.end(), KERNEL_PREFIX + name
 
 
 def rewrite(text: str) -> RewrittenSource:
-    edits: list[tuple[int, int, str]] = []
+    own = user_code(text)
+    edits = _template_names(text, own)
     defined: dict[str, list[_Function]] = collections.defaultdict(list)
     signatures: dict[str, str] = {}
     vector_code: list[tuple[int, int]] = []
@@ -172,7 +238,7 @@ def rewrite(text: str) -> RewrittenSource:
             tokens = _tokens(text, end)
             if (brace := next(tokens, None)) and brace[0] == "{" and (inside := _until_closed(tokens)):
                 vector_code.append((brace.end(), inside[-1].end()))
-        elif found[1] == "workspace":
+        elif found[1] in _PLAIN_QUALIFIERS:
             edits.append((start, end, ""))
         elif vector_only := re.compile(r"__asim_mix__\(\s*0\s*\)").match(text, start):
             edits.append((*vector_only.span(), ""))
@@ -184,14 +250,18 @@ def rewrite(text: str) -> RewrittenSource:
         if start >= tracked_to:  # else it is nested in the previous range
             edits += pointers.track(list(_tokens(text, start, end)), start)
             tracked_to = end
-    for number, functions in enumerate(defined.values()):
+    for number, (name, functions) in enumerate(defined.items()):
+        symbol = name
+        if functions and not any(each.is_template for each in functions) and _is_c_library_name(name, text, own):
+            symbol = KERNEL_PREFIX + name
+            edits += _renaming(name, text, own)
         if len(functions) == 1 and not functions[0].is_template and functions[0].body:
             end = functions[0].body[1]
-            edits.append((end, end, export(functions[0].name, functions[0].signature, number, functions[0].declared)))
+            edits.append((end, end, export(symbol, functions[0].signature, number, functions[0].declared)))
     pieces, done = [], 0
     for start, end, replacement in sorted(edits):
         pieces += [text[done:start], replacement]
         done = end
     templates = {name: signatures[name] for name, functions in defined.items() if any(f.is_template for f in functions)}
     overloaded = [name for name, functions in defined.items() if len(functions) > 1 and name not in templates]
-    return RewrittenSource("".join(pieces) + text[done:], templates, overloaded)
+    return RewrittenSource("".join(pieces) + text[done:], templates, overloaded, text)

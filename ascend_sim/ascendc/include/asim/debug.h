@@ -12,6 +12,8 @@ auto printable(const T& value)
 template <typename Tensor, typename T>
 auto printable(const Element<Tensor, T>& element) { return printable(T(element)); }
 
+template <typename T> constexpr bool is_class_number = is_small_float<T> || !std::is_same_v<T, Number<T>>;
+
 #if defined(ASCENDC_DUMP) && !ASCENDC_DUMP
 constexpr bool prints = false;
 #else
@@ -43,6 +45,21 @@ int printf(const char* format, const Arguments&... arguments)
 {
     return asim::running && !asim::prints ? 0 : fprintf(stdout, format, asim::printable(arguments)...);
 }
+
+// The rest of the family. These are chosen only for arguments that C's `...` would garble.
+#define ASIM_PRINTER(name, passed, ...)                                                                        \
+    template <typename... Arguments, typename = std::enable_if_t<(asim::is_class_number<Arguments> || ...)>>   \
+    int name(__VA_ARGS__, const Arguments&... arguments) { return name(ASIM_LIST passed, asim::printable(arguments)...); }
+#define ASIM_LIST(...) __VA_ARGS__
+ASIM_PRINTER(fprintf, (file, format), FILE* file, const char* format)
+ASIM_PRINTER(dprintf, (file, format), int file, const char* format)
+ASIM_PRINTER(sprintf, (text, format), char* text, const char* format)
+ASIM_PRINTER(asprintf, (text, format), char** text, const char* format)
+ASIM_PRINTER(snprintf, (text, size, format), char* text, size_t size, const char* format)
+#undef ASIM_LIST
+#undef ASIM_PRINTER
+
+namespace std { using ::printf, ::fprintf, ::sprintf, ::snprintf; }
 
 #define ascendc_assert(condition, ...) \
     ((condition) ? void() : ::asim::assertion_failed(::asim::Site(), #condition, ##__VA_ARGS__))

@@ -40,13 +40,9 @@ struct Float {
 
     constexpr Float operator-() const { return from_bits(bits ^ sign); }
 
-    // Templates, so that an operand of another type makes the whole expression a float.
-#define ASIM_OPERATOR(op)                                                                            \
-    template <typename T, typename = std::enable_if_t<std::is_same_v<T, Float>>>                     \
-    constexpr Float operator op(T other) const { return float(*this) op float(other); }              \
-    template <typename T>                                                                            \
-    constexpr Float& operator op##=(T other) { return *this = float(*this) op float(other); }
-    ASIM_OPERATOR(+) ASIM_OPERATOR(-) ASIM_OPERATOR(*) ASIM_OPERATOR(/)
+#define ASIM_OPERATOR(op) \
+    template <typename T> constexpr Float& operator op(T other) { float result = *this; return *this = result op float(other); }
+    ASIM_OPERATOR(+=) ASIM_OPERATOR(-=) ASIM_OPERATOR(*=) ASIM_OPERATOR(/=)
 #undef ASIM_OPERATOR
 
 private:
@@ -68,6 +64,48 @@ private:
         return Bits((raw >> 63 ? sign : 0) | (result < overflow ? result : overflow));
     }
 };
+
+template <typename T> constexpr bool is_small_float = false;
+template <int E, int M, bool I> constexpr bool is_small_float<Float<E, M, I>> = true;
+
+// The number that an operand stands for.
+template <typename T> struct NumberOf { using Type = T; };
+template <typename T> using Number = typename NumberOf<T>::Type;
+
+// Every operator on a small float is a function of this namespace, so that device_code.py can find its uses.
+inline namespace arithmetic {
+
+template <typename T>
+constexpr bool is_number = std::is_arithmetic_v<T> || is_small_float<T> || (std::is_enum_v<T> && std::is_convertible_v<T, int>);
+template <typename A, typename B>
+using IfSmall = std::enable_if_t<is_number<A> && is_number<B> && (is_small_float<A> || is_small_float<B>), int>;
+
+template <typename T>
+constexpr auto widened(T operand)
+{
+    const Number<T> number = operand;
+    return std::conditional_t<is_small_float<Number<T>>, float, Number<T>>(number);
+}
+
+// Two operands of one type give that type. With an operand of another type, a small float counts as a float.
+#define ASIM_OPERATOR(op)                                                                                  \
+    template <typename A, typename B, IfSmall<Number<A>, Number<B>> = 0>                                   \
+    constexpr auto operator op(A a, B b)                                                                   \
+    {                                                                                                      \
+        const auto result = widened(a) op widened(b);                                                      \
+        return std::conditional_t<std::is_same_v<Number<A>, Number<B>>, Number<A>, decltype(+result)>(result); \
+    }                                                                                                      \
+    template <typename A, typename B, std::enable_if_t<std::is_arithmetic_v<A> && is_small_float<Number<B>>, int> = 0> \
+    constexpr A& operator op##=(A& a, B b) { return a op##= widened(b); }
+ASIM_OPERATOR(+) ASIM_OPERATOR(-) ASIM_OPERATOR(*) ASIM_OPERATOR(/)
+#undef ASIM_OPERATOR
+#define ASIM_OPERATOR(op)                                                \
+    template <typename A, typename B, IfSmall<Number<A>, Number<B>> = 0> \
+    constexpr bool operator op(A a, B b) { return widened(a) op widened(b); }
+ASIM_OPERATOR(==) ASIM_OPERATOR(!=) ASIM_OPERATOR(<) ASIM_OPERATOR(>) ASIM_OPERATOR(<=) ASIM_OPERATOR(>=)
+#undef ASIM_OPERATOR
+
+}  // namespace arithmetic
 
 // A type that only the vector unit computes with. It is made from its byte.
 template <int Code>
@@ -152,7 +190,8 @@ template <> inline constexpr int code_of<complex64> = 21;
 template <typename T>
 constexpr int bits_of = code_of<T> == 1 || code_of<T> == 10 || code_of<T> == 11 ? 4 : 8 * sizeof(T);
 
-template <typename T> constexpr bool is_small_float = false;
-template <int E, int M, bool I> constexpr bool is_small_float<Float<E, M, I>> = true;
+// tensors.h has the proxy that `tensor(index)` returns.
+template <typename Tensor, typename T> struct Element;
+template <typename Tensor, typename T> struct NumberOf<Element<Tensor, T>> { using Type = T; };
 
 }  // namespace asim

@@ -7,8 +7,11 @@
 #include <type_traits>
 #include <utility>
 
-// These expand to markers for rewrite.py.
+// These expand to markers for rewrite.py and device_code.py.
 #define __global__ __asim_kernel__
+#define __aicore__ __asim_device__
+#define __host_aicore__ __asim_device__
+#define __callee__ __asim_shared__
 #define __simd_vf__ __asim_vector_function__
 #define __simd_callee__ __asim_callee__
 #define __kfc_workspace__ __asim_workspace__
@@ -18,10 +21,8 @@
 #define __simt_callee__ __asim_simt__
 #define __aicpu__ __asim_aicpu__
 
-#define __aicore__
 #define __vector__
 #define __host__
-#define __host_aicore__
 #define __gm__
 #define __ubuf__
 #define __local_mem__

@@ -36,6 +36,54 @@ protected:
     Twin object;
 };
 
+inline AscendC::LocalTensor<uint8_t> bytes_at(AscendC::TBufHandle handle) { return {view_of(handle), AscendC::TPosition::LCM}; }
+
+inline AscendC::TBuffAddr address_of(AscendC::TBufHandle handle, AscendC::TPosition position, const Site& site)
+{
+    const auto bytes = bytes_at(handle);
+    return {bytes.GetLength(), uint32_t(bytes.GetPhyAddr(0, site) - state(site).block->ub), handle, uint8_t(position)};
+}
+
+// The buffers that a queue has given out, oldest first, for GetState. Each DeQue gives a buffer a new number.
+class HeldBuffers {
+public:
+    bool has(AscendC::TBufHandle handle) const { return find(handle) < count; }
+    void allocated(int64_t number)
+    {
+        if (count < CAPACITY) held[count++] = {number, number, false};
+    }
+    void enqueued(AscendC::TBufHandle handle)
+    {
+        if (!has(handle)) return;
+        const Buffer buffer = held[find(handle)];
+        freed(handle), held[count++] = {buffer.first, buffer.latest, true};
+    }
+    void dequeued(int64_t number)
+    {
+        int at = 0;
+        while (at < count && !held[at].is_queued) ++at;
+        if (at < count) held[at].latest = number, held[at].is_queued = false;
+    }
+    void freed(AscendC::TBufHandle handle)
+    {
+        int at = find(handle);
+        for (count -= at < count; at < count; ++at) held[at] = held[at + 1];
+    }
+
+private:
+    enum { CAPACITY = 64 };  // the buffers that a kernel may have
+    struct Buffer { int64_t first, latest; bool is_queued; };
+    int find(AscendC::TBufHandle handle) const
+    {
+        const int64_t number = view_of(handle).number;
+        int at = 0;
+        while (at < count && held[at].first != number && held[at].latest != number) ++at;
+        return at;
+    }
+    Buffer held[CAPACITY];
+    int count = 0;
+};
+
 }  // namespace asim
 
 // The members of a program's own pool, which chooses its buffers' addresses itself.
@@ -46,17 +94,24 @@ private:                                                                        
                                                                                                              \
 public:                                                                                                      \
     asim_value asim_twin(const asim::Site& site) const { return asim_pool.asim_twin(site); }                 \
-    void Init() { asim_buffers = 0; }                                                                        \
-    void Reset(ASIM_SITE) { asim_pool.Reset(site), Init(); }                                                 \
-    AscendC::TBufHandle GetBufHandle(uint8_t) { return nullptr; }                                            \
-    uint8_t GetCurBufSize() const { return asim_buffers; }                                                   \
-    void SetCurBufSize(uint8_t count) { asim_buffers = count; }                                              \
-    uint32_t GetCurAddr(ASIM_SITE) const { return asim::ask(site, "own.seek", asim_twin(site)).number; }     \
-    void SetCurAddr(uint32_t address, ASIM_SITE) { asim::ask(site, "own.seek", asim_twin(site), address); }
+    __aicore__ void Init() { asim_buffers = 0; }                                                             \
+    __aicore__ void Reset(ASIM_SITE) { asim_pool.Reset(site), Init(); }                                      \
+    __aicore__ AscendC::TBufHandle GetBufHandle(uint8_t) { return nullptr; }                                 \
+    __aicore__ uint8_t GetCurBufSize() const { return asim_buffers; }                                        \
+    __aicore__ void SetCurBufSize(uint8_t count) { asim_buffers = count; }                                   \
+    __aicore__ uint32_t GetCurAddr(ASIM_SITE) const { return asim::ask(site, "own.seek", asim_twin(site)).number; } \
+    __aicore__ void SetCurAddr(uint32_t address, ASIM_SITE) { asim::ask(site, "own.seek", asim_twin(site), address); }
 
 namespace AscendC {
 
-using TBufHandle = uint8_t*;
+enum class TBufState : uint8_t { FREE, OCCUPIED, ENQUE, DEQUE };  // a card keeps only the first two
+
+struct TQueConfig {
+    bool nd2nz = false, nz2nd = false, scmBlockGroup = false;
+    uint32_t bufferLen = 0, bufferNumber = 0, consumerSize = 0;
+    TPosition consumer[8] = {};
+    bool enableStaticEvtId = false, enableLoopQueue = false;
+};
 
 template <TPosition source, TPosition destination, int32_t depth, auto mask = 0>
 class TQueBind {
@@ -64,21 +119,47 @@ class TQueBind {
 
 public:
     template <typename T>
-    LocalTensor<T> AllocTensor(ASIM_SITE) { return {call(site, "method.alloc_tensor", asim::type<T>()), position}; }
+    LocalTensor<T> AllocTensor(ASIM_SITE)
+    {
+        const asim_result view = call(site, "method.alloc_tensor", asim::type<T>());
+        return held.allocated(view.number), LocalTensor<T>(view, position);
+    }
     template <typename T>
     void AllocTensor(LocalTensor<T>& tensor, ASIM_SITE) { tensor = AllocTensor<T>(site); }
     template <typename T>
-    bool EnQue(const LocalTensor<T>& tensor, ASIM_SITE) { return call(site, "method.en_que", tensor), true; }
+    bool EnQue(const LocalTensor<T>& tensor, ASIM_SITE)
+    {
+        return call(site, "method.en_que", tensor), held.enqueued(tensor.GetBufferHandle()), true;
+    }
     template <TPosition from, TPosition to, typename T>
-    bool EnQue(const LocalTensor<T>& tensor, ASIM_SITE) { return call(site, "method.en_que", tensor, from, to), true; }
+    bool EnQue(const LocalTensor<T>& tensor, ASIM_SITE)
+    {
+        return call(site, "method.en_que", tensor, from, to), held.enqueued(tensor.GetBufferHandle()), true;
+    }
+    bool EnQue(TBufHandle handle, ASIM_SITE) { return EnQue(asim::bytes_at(handle), site); }
     template <typename T>
-    LocalTensor<T> DeQue(ASIM_SITE) { return {call(site, "method.de_que", asim::type<T>()), position}; }
+    LocalTensor<T> DeQue(ASIM_SITE)
+    {
+        const asim_result view = call(site, "method.de_que", asim::type<T>());
+        return held.dequeued(view.number), LocalTensor<T>(view, position);
+    }
     template <TPosition from, TPosition to, typename T>
     LocalTensor<T> DeQue(ASIM_SITE) { return DeQue<T>(site); }
     template <typename T>
     void DeQue(LocalTensor<T>& tensor, ASIM_SITE) { tensor = DeQue<T>(site); }
+    TBufHandle DeQue(ASIM_SITE) { return DeQue<uint8_t>(site).GetBufferHandle(); }
     template <typename T>
-    void FreeTensor(const LocalTensor<T>& tensor, ASIM_SITE) { call(site, "method.free_tensor", tensor); }
+    void FreeTensor(const LocalTensor<T>& tensor, ASIM_SITE)
+    {
+        call(site, "method.free_tensor", tensor), held.freed(tensor.GetBufferHandle());
+    }
+    void FreeBuffer(TBufHandle handle, ASIM_SITE) { FreeTensor(asim::bytes_at(handle), site); }
+    TBuffAddr GetBufferAddr(TBufHandle handle, ASIM_SITE) { return asim::address_of(handle, position, site); }
+    template <typename T>
+    TBufState GetState(const LocalTensor<T>& tensor) const
+    {
+        return held.has(tensor.GetBufferHandle()) ? TBufState::OCCUPIED : TBufState::FREE;
+    }
     void FreeAllEvent(ASIM_SITE) { call(site, "method.free_all_event"); }
     bool HasIdleBuffer(ASIM_SITE) { return call(site, "method.has_idle_buffer").number; }
     bool HasTensorInQue(ASIM_SITE) { return call(site, "method.has_tensor_in_que").number; }
@@ -96,6 +177,7 @@ public:
 private:
     friend asim::Arena;
     uint8_t buffers = 0;
+    asim::HeldBuffers held;
     asim_value twin(const asim::Site& site) const { return object.get(site, "own.queue", source, destination, depth); }
     template <typename... Arguments>
     asim_result call(const asim::Site& site, const char* name, const Arguments&... arguments) const
@@ -120,6 +202,17 @@ public:
     LocalTensor<T> AllocTensor(ASIM_SITE) { return Get<T>(site); }
     template <typename T>
     void FreeTensor(const LocalTensor<T>&) {}
+    // A TBuf has a queue's calls, and they order nothing.
+    template <typename T>
+    void EnQue(const LocalTensor<T>&) {}
+    bool EnQue(TBufHandle) { return true; }
+    template <typename T>
+    LocalTensor<T> DeQue(ASIM_SITE) { return Get<T>(site); }
+    TBufHandle DeQue(ASIM_SITE) { return Get<uint8_t>(site).GetBufferHandle(); }
+    void FreeBuffer(TBufHandle) {}
+    TBuffAddr GetBufferAddr(TBufHandle handle, ASIM_SITE) { return asim::address_of(handle, position, site); }
+    template <typename T>
+    TBufState GetState(const LocalTensor<T>&) const { return TBufState::FREE; }
     template <typename T>
     LocalTensor<T> GetWithOffset(uint32_t count, uint32_t bytes, ASIM_SITE)
     {

@@ -31,9 +31,21 @@ struct Index {
 template <typename T>
 constexpr int64_t bytes_of(int64_t elements) { return elements * bits_of<T> / 8; }
 
+// A TBufHandle packs a whole buffer's size with the simulator's number for it.
+inline uint8_t* handle_of(const asim_result& view) { return (uint8_t*)(view.number < 0 ? 0 : view.bytes << 40 | (view.number + 1)); }
+inline asim_result view_of(uint8_t* handle) { return {(int64_t(handle) & ((1LL << 40) - 1)) - 1, 0, -1, int64_t(handle) >> 40}; }
+
 }  // namespace asim
 
 namespace AscendC {
+
+using TBufHandle = uint8_t*;
+
+struct TBuffAddr {
+    uint32_t dataLen = 0, bufferAddr = 0;
+    TBufHandle bufferHandle = nullptr;
+    uint8_t logicPos = 0;
+};
 
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_PERSISTENT = 4 };
 ASIM_PLAIN_ENUM(CacheRwMode, READ = 1, WRITE, RW)
@@ -144,6 +156,14 @@ public:
     void SetSize(uint32_t count) { view.bytes = asim::bytes_of<T>(count); }
     void SetBufferLen(uint32_t bytes) { view.bytes = bytes; }
     int32_t GetPosition() const { return int32_t(position); }
+    TBufHandle GetBufferHandle() const { return asim::handle_of({view.number, 0, -1, view.offset + view.bytes}); }
+    void SetAddr(const TBuffAddr& address, ASIM_SITE)
+    {
+        const uint32_t count = uint64_t(address.dataLen) * 8 / asim::bits_of<T>;
+        position = TPosition(address.logicPos);
+        if (!address.bufferHandle) view = LocalTensor(position, address.bufferAddr, count, site).view;
+        else view = asim::view_of(address.bufferHandle), view.bytes = address.dataLen;
+    }
     void SetUserTag(TTagType value) { tag = value; }
     TTagType GetUserTag() const { return tag; }
     void SetShapeInfo(const ShapeInfo& info) { shape = info; }

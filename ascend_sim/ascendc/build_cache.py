@@ -1,0 +1,119 @@
+"""Keeps built libraries. Loading one runs its code, so an entry must be whole, and closed to other users.
+
+An entry is one file: the library, a note in JSON, the note's length, and a digest. A loader ignores the last three.
+"""
+
+from __future__ import annotations
+
+import functools
+import grp
+import hashlib
+import json
+import os
+import pwd
+import stat
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ascend_sim.errors import SimError
+
+_LENGTH_BYTES, _DIGEST_BYTES = 8, 32
+_ROOT = 0
+
+
+def _configured_folder() -> Path:
+    if chosen := os.environ.get("ASCEND_SIM_CACHE"):
+        return Path(chosen).absolute() / "ascendc"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ascend_sim" / "ascendc"
+
+
+def _is_own_group(group: int) -> bool:
+    """Many systems give each user a group of one, and a umask that lets it write."""
+    try:
+        user, entry = pwd.getpwuid(os.geteuid()), grp.getgrgid(group)
+    except KeyError:
+        return False
+    return (user.pw_gid, user.pw_name) == (group, entry.gr_name) and set(entry.gr_mem) <= {user.pw_name}
+
+
+def _exposure(status: os.stat_result) -> str | None:
+    """Say how another user could change this file or folder."""
+    if status.st_uid not in (os.geteuid(), _ROOT):
+        return "belongs to another user"
+    if stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX:
+        return None  # others can add files to a sticky folder, but cannot replace ours
+    if status.st_mode & stat.S_IWOTH or (status.st_mode & stat.S_IWGRP and not _is_own_group(status.st_gid)):
+        return "can be written by other users"
+    return None
+
+
+def _prepare(folder: Path) -> str | None:
+    """Make the folder and its parents, and stop with the reason at the first that is open to other users."""
+    for each in (*reversed(folder.parents), folder):
+        if not each.is_dir():
+            each.mkdir(mode=0o700, exist_ok=True)
+        if exposure := _exposure(each.lstat()):
+            return f"{each} {exposure}"
+    return None
+
+
+@functools.cache
+def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="ascend_sim-", ignore_cleanup_errors=True)
+
+
+def _safe_entry(name: str) -> Path:
+    folder = Path(os.path.realpath(_configured_folder()))  # a link could be redirected after the check
+    reason = _prepare(folder)
+    if reason is None and os.path.lexists(folder / name) and folder.stat().st_uid != os.geteuid():
+        exposure = _exposure((folder / name).lstat())  # in another's sticky folder, we could not replace it
+        reason = exposure and f"{folder / name} {exposure}"
+    if reason is None:
+        return folder / name
+    warnings.warn(
+        f"the build cache is not used, because {reason}. Name a private folder in ASCEND_SIM_CACHE", stacklevel=1
+    )
+    folder = Path(_temporary_folder().name).resolve()
+    if reason := _prepare(folder):
+        raise SimError(f"there is no safe place to build: {reason}. Name a private folder in ASCEND_SIM_CACHE")
+    return folder / name
+
+
+def _digest(entry: Path, content: bytes) -> bytes:
+    return hashlib.sha256(entry.name.encode() + content).digest()
+
+
+def _read_note(entry: Path) -> bytes | None:
+    """Return None if the entry is missing, damaged or open to other users."""
+    try:
+        status = entry.lstat()
+        data = entry.read_bytes() if stat.S_ISREG(status.st_mode) and not _exposure(status) else b""
+    except OSError:
+        return None
+    content, digest = data[:-_DIGEST_BYTES], data[-_DIGEST_BYTES:]
+    if digest != _digest(entry, content):
+        return None
+    return content[-_LENGTH_BYTES - int.from_bytes(content[-_LENGTH_BYTES:], "little") : -_LENGTH_BYTES]
+
+
+def find_or_build(identity: str, build: Callable[[Path], Any]) -> tuple[Path, Any]:
+    """Return a library and its note. `build` writes the library, in a folder of its own, and returns the note."""
+    name = hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:32] + ".so"
+    try:
+        entry = _safe_entry(name)
+        if (note := _read_note(entry)) is None:
+            with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
+                made = Path(scratch, name)
+                note = json.dumps(build(made)).encode()
+                content = made.read_bytes() + note + len(note).to_bytes(_LENGTH_BYTES, "little")
+                made.write_bytes(content + _digest(entry, content))
+                made.chmod(0o700)
+                made.replace(entry)
+    except OSError as error:
+        raise SimError(
+            f"cannot write to the cache in {_configured_folder()}: {error.strerror}. Name another in ASCEND_SIM_CACHE"
+        ) from None
+    return entry, json.loads(note)
