@@ -26,6 +26,7 @@ _KERNEL, _VECTOR_FUNCTION = "__asim_kernel__", "__asim_vector_function__"
 _VECTOR_CODE = frozenset((_VECTOR_FUNCTION, "__asim_callee__"))
 _DEVICE_CODE = frozenset((_KERNEL, "__asim_device__", "__asim_shared__", *_VECTOR_CODE))
 _CLASS_KEYS = frozenset(("class", "struct", "union", "enum"))
+_COMPILE_TIME = frozenset(("using", "typedef", "constexpr", "static_assert"))
 _NOT_NAMES = ("__attribute__", "decltype", "alignas", "noexcept", "__asim_mix__")
 _KEYWORDS = {
     "throw": "exception", "try": "exception", "typeid": "rtti", "dynamic_cast": "rtti", "new": "heap", "delete": "heap"
@@ -34,7 +35,7 @@ _STANDARD_OBJECTS = {
     "file-io": re.compile(r"[io]?fstream|cout|cerr|clog|cin"),
     "standard-library": re.compile(
         r"vector|deque|(forward_)?list|(unordered_)?(multi)?(map|set)|(priority_)?queue|stack|string|[io]?stringstream|"
-        r"tuple|function|(unique|shared)_ptr"
+        r"array|pair|tuple|function|(unique|shared)_ptr"
     ),
 }
 _LIBRARY_CALLS = {
@@ -47,7 +48,8 @@ _HALF, _BFLOAT16 = "ILi5ELi10E", "ILi8ELi7E"
 _SMALL_ARITHMETIC = re.compile(r"_ZN4asim10arithmetic|_ZNK?4asim(5Float|7Element)I.*E(pL|mI|mL|dV)I")
 _SMALL_CONSTRUCTOR = re.compile(r"_ZN4asim5Float(ILi\dELi\d+E)Lb\dEEC2I(.*)")
 _BFLOAT16_TO_FLOAT = re.compile(rf"_ZNK4asim(5Float|7ElementI.*){_BFLOAT16}.*Ecv(?!S\w*_Ev|T0_Ev)")
-_UNSIGNED_CODES = "bhtjmy"
+_NOT_THE_USERS = re.compile(r"_Z+N?K?(4asim|St)")  # g++ may give these the line of a template argument
+_SOURCE_TYPES = dict.fromkeys("bhtjmy", "unsigned-cast") | {"d": "double"}
 
 
 class Violation(NamedTuple):
@@ -75,8 +77,10 @@ class _Function:
         return not self.qualifiers.isdisjoint(_DEVICE_CODE)
 
     def is_named_in(self, symbol: str) -> bool:
+        if not self.name:
+            return not re.match(r"_ZN.*[CD]2[EI]", symbol)  # it is not an implicit constructor on the same line
         names = self.name, diagnostics.KERNEL_PREFIX + self.name
-        return not self.name or any(symbol == name or f"{len(name)}{name}" in symbol for name in names)
+        return any(symbol == name or f"{len(name)}{name}" in symbol for name in names)
 
 
 @dataclasses.dataclass
@@ -209,7 +213,7 @@ def _small_float_rule(call: Operation) -> str | None:
     if _SMALL_ARITHMETIC.match(symbol):
         return "bfloat16" if _BFLOAT16 in symbol else "half" if _HALF in symbol else None
     if (made := _SMALL_CONSTRUCTOR.match(symbol)) and not call.constants[-1]:
-        return "bfloat16" if _BFLOAT16 in symbol else "unsigned-cast" if made[2][0] in _UNSIGNED_CODES else None
+        return "bfloat16" if _BFLOAT16 in symbol else _SOURCE_TYPES.get(made[2][0])
     return "bfloat16" if _BFLOAT16_TO_FLOAT.match(symbol) else None
 
 
@@ -217,8 +221,8 @@ def _library_rule(symbol: str, words: list[str]) -> str | None:
     """Judge a call of a function that the user did not write: one of C's, of `std`, or of ACL."""
     mangled = re.match(r"_Z(?:St(\d+)|(\d+)(?=acl))", symbol)
     name = symbol[mangled.end() :][: int(mangled[1] or mangled[2])] if mangled else symbol.removeprefix("__builtin_")
-    if name not in words or "Std" in words:  # the compiler's own call, or AscendC::Std's
-        return None
+    if name not in words or any(word == "Std" or word.startswith("asim_") for word in words):
+        return None  # the call is the compiler's, AscendC::Std's, or one of our macros'
     default = "standard-library" if symbol.startswith("_ZSt") else "host-call"
     return next((rule for rule, names in _LIBRARY_CALLS.items() if names.fullmatch(name)), default)
 
@@ -236,7 +240,8 @@ class _Program:
         self._sources: dict[str, _Function] = {}
         for symbol, operations in code.items():
             nearby = (function for operation in operations for function in on_line[operation.place])
-            if source := next((function for function in nearby if function.is_named_in(symbol)), None):
+            source = next((function for function in nearby if function.is_named_in(symbol)), None)
+            if source and not _NOT_THE_USERS.match(symbol):
                 self._sources[symbol] = source
 
     def _written(self) -> Iterator[tuple[str, SourceLine]]:
@@ -245,7 +250,9 @@ class _Program:
         uses_std = " using namespace std ; " in " ".join(["", *(token.word for token in self._tokens), ""])
         own_names = {each.name for each in self._functions} | {each.name for each in self._classes}
         for function in device:
-            yield from _word_rules(function, uses_std, own_names)
+            for rule, place in _word_rules(function, uses_std, own_names):
+                if rule != "standard-library" or _COMPILE_TIME.isdisjoint(self._statements[place]):
+                    yield rule, place
             if function.qualifiers & {_KERNEL, _VECTOR_FUNCTION}:
                 rule = "kernel-reference" if _KERNEL in function.qualifiers else "vector-reference"
                 yield from ((rule, place) for place in _reference_parameters(function))
@@ -273,8 +280,7 @@ class _Program:
     def _call_rule(self, symbol: str, call: Operation) -> str | None:
         caller, callee = self._sources[symbol], self._sources.get(call.callee)
         if callee is None:
-            own = call.callee in self._code
-            return None if own else _small_float_rule(call) or _library_rule(call.callee, self._statements[call.place])
+            return _small_float_rule(call) or _library_rule(call.callee, self._statements[call.place])
         if callee.is_device and call in self._run_time_calls(symbol) and symbol in self._reached([call.callee]):
             return "recursion"
         if callee is caller or callee.qualifiers & {"constexpr", "default"}:  # `callee` may be a lambda of the caller's

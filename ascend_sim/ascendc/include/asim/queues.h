@@ -93,7 +93,7 @@ private:                                                                        
     uint8_t asim_buffers = 0;                                                                                \
                                                                                                              \
 public:                                                                                                      \
-    asim_value asim_twin(const asim::Site& site) const { return asim_pool.asim_twin(site); }                 \
+    __aicore__ asim_value asim_twin(const asim::Site& site) const { return asim_pool.asim_twin(site); }      \
     __aicore__ void Init() { asim_buffers = 0; }                                                             \
     __aicore__ void Reset(ASIM_SITE) { asim_pool.Reset(site), Init(); }                                      \
     __aicore__ AscendC::TBufHandle GetBufHandle(uint8_t) { return nullptr; }                                 \
