@@ -162,7 +162,8 @@ def _inherit_qualifiers(functions: list[_Function]) -> None:
 
 def _statements(tokens: list[_Token]) -> dict[SourceLine, list[str]]:
     """Return the words of the statements that touch each line."""
-    words, start = collections.defaultdict(list), 0
+    words: dict[SourceLine, list[str]] = collections.defaultdict(list)
+    start = 0
     for end, token in enumerate(tokens, 1):
         if token.word in (";", "{", "}"):
             for place in {each.place for each in tokens[start:end]}:
