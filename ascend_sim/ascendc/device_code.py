@@ -284,7 +284,8 @@ class _Program:
             return _small_float_rule(call) or _library_rule(call.callee, self._statements[call.place])
         if callee.is_device and call in self._run_time_calls(symbol) and symbol in self._reached([call.callee]):
             return "recursion"
-        if callee is caller or callee.qualifiers & {"constexpr", "default"}:  # `callee` may be a lambda of the caller's
+        is_local = call.callee.startswith("_ZZ")  # a lambda, or a method of a class inside `callee`
+        if is_local or callee.qualifiers & {"constexpr", "default"}:
             return None
         if not callee.is_device or _KERNEL in callee.qualifiers:
             return "kernel-call" if callee.is_device else "host-call"
