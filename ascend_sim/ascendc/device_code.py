@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -174,6 +175,7 @@ def _statements(tokens: list[_Token]) -> dict[SourceLine, list[str]]:
 
 def _word_rules(function: _Function, uses_std: bool, own_names: set[str]) -> Iterator[tuple[str, SourceLine]]:
     words = ["", "", *(token.word for token in function.tokens), ""]
+    variables = {word for word, after in itertools.pairwise(words) if after in ("=", ",", ";", ")", "[")}
     for token, scope, before, after in zip(function.tokens, words, words[1:], words[3:], strict=False):
         word = token.word
         if (
@@ -182,7 +184,7 @@ def _word_rules(function: _Function, uses_std: bool, own_names: set[str]) -> Ite
             and after not in (";" * (word == "delete"), "(" * (word == "new"))
         ):
             yield _KEYWORDS[word], token.place  # but not `= delete;`, or a placement new
-        is_bare = uses_std and before not in ("::", ".", "->") and word not in own_names
+        is_bare = uses_std and before not in ("::", ".", "->") and word not in own_names and word not in variables
         if (scope, before) == ("std", "::") or (is_bare and (after in ("<", "<<") or word == "string")):
             yield from ((rule, token.place) for rule, names in _STANDARD_OBJECTS.items() if names.fullmatch(word))
 

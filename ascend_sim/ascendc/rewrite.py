@@ -177,12 +177,13 @@ def _template_names(text: str, pieces: list[UserCode]) -> list[tuple[int, int, s
     names = [
         name
         for name in sorted(set(_TEMPLATE_CALL.findall(own)))
-        if re.search(rf" {name}\([^;{{]*::asim::Site site", text)
+        if re.search(rf" {name}\([^;]*?::asim::Site site", text)
         and not re.search(rf"\b{name}\b(?!\s*[<(])", own)
         and not re.search(rf"(?:class|struct|using) {name}\b", text)
     ]
     first = next((token.start() for piece in pieces for token in _tokens(text, piece.start, piece.end)), 0)
-    declarations = "".join(f"template <typename> void {name}(struct Never&); " for name in names)
+    # No argument fits this template, so it never competes with a function of the user's.
+    declarations = "struct Never; " + "".join(f"template <Never*> void {name}(); " for name in names)
     return [(first, first, f"namespace asim_names {{ {declarations}}} using namespace asim_names; ")] if names else []
 
 

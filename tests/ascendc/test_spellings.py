@@ -34,7 +34,7 @@ def result(kernel, dtype=np.int32, size=1):
 
 def test_unqualified_templates_handles_and_names_of_the_c_library(cxx):
     program = ascendc.compile(SOURCE, soc=A2)
-    assert result(program.unqualified, np.float32) == [128]
+    assert result(program.unqualified, np.float32) == [129]
     assert result(program.handles, size=7) == [8, 96, 8, 1, 1, 9, 64]
     names = "abs", "round", "div", "exp", "index", "select", "memcpy"
     assert [result(program[name])[0] for name in names] == [1, 2, 3, 4, 5, 6, 7]
