@@ -162,7 +162,8 @@ def test_specialised_and_repeated_kernels_and_elements_of_half(compiler, tmp_pat
     assert repr(program) == "<kernels of forms.asc: mix, pick<...>>"
     with pytest.raises(sim.SimError, match="several kernels have this name"):
         program["a::same"]
-    x.device.launch(program.mix, 1, x)
+    with pytest.warns(sim.KernelWarning, match="arithmetic and comparisons on half"):
+        x.device.launch(program.mix, 1, x)
     assert x.numpy()[2] == 17
 
 
