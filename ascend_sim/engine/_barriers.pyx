@@ -1,6 +1,6 @@
 """The engine's side of barriers and flags between blocks. A round passes on only what its members knew on arrival.
 
-For both instructions, args: the pipe that signals or waits, or PIPES for all; the round's number; its number of members.
+The args of both: the pipe that signals or waits, or PIPES for all; the round's number; its number of members.
 """
 from libc.stdint cimport int64_t, uint64_t
 

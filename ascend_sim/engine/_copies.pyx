@@ -7,7 +7,7 @@ from ascend_sim.engine._state cimport (
     POISON, READS, STAGE, STAGE_HIGH, VECTOR_LOAD, VECTOR_STORE, WRITES, Buffer, check_outside, fail, is_global,
     is_short_view, register_at, repeated, require, unless_allowed, warn, whole_blocks,
 )
-from ascend_sim.engine.checker cimport _global_races, _ub_races, _uninitialised
+from ascend_sim.engine.checker cimport _global_races, _local_races, _uninitialised
 from ascend_sim.engine.checker._history cimport ATOMIC, STORE
 from ascend_sim.engine.vector cimport _vector_functions
 from ascend_sim.engine.vector._loop_batching cimport prefetch_lines
@@ -204,7 +204,7 @@ cdef int load_burst(Core* core, const Copy* copy, int64_t address, int64_t offse
     cdef uint8_t* to = core.ub + address + copy.left
     cdef int64_t inside = max(0, min(copy.length, source.size - offset))
     if core.settings.check:
-        if _ub_races.check(core, MTE2, VECTOR_STORE, address, copy.left + copy.length + right):
+        if _local_races.check(core, MTE2, VECTOR_STORE, address, copy.left + copy.length + right):
             return 1
         mark_loaded(core, copy, to + core.shadow, offset, inside)
     if source.size > HOST_CACHE_BYTES:
@@ -236,7 +236,7 @@ cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t addre
     cdef int64_t inside = max(0, min(copy.length, target.size - offset)), bad
     cdef const uint8_t* unwritten
     if core.settings.check:
-        if _ub_races.check(core, MTE3, VECTOR_LOAD, address, copy.length):
+        if _local_races.check(core, MTE3, VECTOR_LOAD, address, copy.length):
             return 1
         bad = _uninitialised.first_of_worst(core.ub + core.shadow + address, inside)
         if bad >= 0 and _uninitialised.report(
@@ -262,8 +262,8 @@ cdef int store_burst(Core* core, const Copy* copy, int64_t offset, int64_t addre
 
 cdef int move_burst(Core* core, const Copy* copy, int64_t to, int64_t source) noexcept nogil:
     if core.settings.check:
-        if (_ub_races.check(core, VECTOR_PIPE, VECTOR_LOAD, source, copy.length)
-                or (to != source and _ub_races.check(core, VECTOR_PIPE, VECTOR_STORE, to, copy.length))):
+        if (_local_races.check(core, VECTOR_PIPE, VECTOR_LOAD, source, copy.length)
+                or (to != source and _local_races.check(core, VECTOR_PIPE, VECTOR_STORE, to, copy.length))):
             return 1
         memmove(core.ub + core.shadow + to, core.ub + core.shadow + source, copy.length)
     memmove(core.ub + to, core.ub + source, copy.length)
@@ -359,7 +359,7 @@ cdef int copy_strided(Core* core, const Instruction* instruction) noexcept nogil
     _pipes.begin(core, MTE2)
     for burst in range(copy.bursts if core.settings.values else 0):
         to = copy.dst.address + burst * copy.dst_stride
-        if core.settings.check and _ub_races.check(core, MTE2, VECTOR_STORE, to, copy.length):
+        if core.settings.check and _local_races.check(core, MTE2, VECTOR_STORE, to, copy.length):
             return 1
         pad(core, &copy, core.ub + to, copy.length, NULL)
     copy.bursts, copy.length = 1, copy.width  # it is timed as the shortest copy

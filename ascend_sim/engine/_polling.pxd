@@ -9,7 +9,7 @@ cdef struct Watch:
     uint64_t value               # what the scalar unit read there
     int64_t issued, scalar_reads
     int64_t period               # the instructions between the last two reads
-    Mark mark                    # where the tape's identical trips begin
+    Mark mark, first_trip        # on the tape: the last read, and the first of the trips with this period
     uint32_t progress, tick
     uint32_t idle                # the rereads since the block last made progress
     uint32_t rereads
@@ -20,6 +20,7 @@ cdef void make_progress(Core* core) noexcept nogil
 # These two return NULL if the host is out of memory.
 cdef Watch* note_access(Core* core, const uint8_t* start, int64_t size) noexcept nogil
 cdef Watch* note_read(Core* core, const Pointer* pointer, int64_t size, bint hits_cache) noexcept nogil
+cdef void erase_trips(Core* core, Watch* watch) noexcept nogil
 cdef void note_value(Core* core, const void* start, int64_t size, uint64_t value) noexcept nogil
 
 cdef void begin_yield(Core* core) noexcept nogil

@@ -51,11 +51,21 @@ cdef Watch* note_read(Core* core, const Pointer* pointer, int64_t size, bint hit
             or polling.issued - polling.turn_start >= polling.turn_instructions)):
         polling.is_due, polling.trip_start = True, watch.tick
         polling.site, polling.buffer, polling.offset = core.block.site, pointer.buffer, pointer.address
-    if watch.idle < 2 or polling.issued - watch.issued != watch.period:
-        watch.mark = _tape_writer.mark(core)
+    if polling.issued - watch.issued != watch.period:
+        watch.first_trip = watch.mark
+    watch.mark = _tape_writer.mark(core)
+    if watch.is_new:
+        watch.first_trip = watch.mark
     watch.period, watch.issued, watch.scalar_reads = polling.issued - watch.issued, polling.issued, polling.scalar_reads
     watch.progress, watch.tick = polling.progress, core.block.tick
     return watch
+
+
+cdef void erase_trips(Core* core, Watch* watch) noexcept nogil:
+    """On a chip a loop spins for as long as its signal takes to come, so that wait replaces the trips made here."""
+    if watch.idle >= 2:
+        _tape_writer.erase_work(core, &watch.first_trip)
+    watch.first_trip = watch.mark = _tape_writer.mark(core)
 
 
 cdef void note_value(Core* core, const void* start, int64_t size, uint64_t value) noexcept nogil:

@@ -11,7 +11,7 @@ from ascend_sim.engine._state cimport (
     POISON, READS, SCALAR_LOAD, SCALAR_STORE, STAGE, STAGE_HIGH, UB, VECTOR_LOAD, VECTOR_STORE, WRITES, Buffer,
     check_bounds, data_at, fail, fail_outside, is_global, register_at, repeated, require, unless_allowed, write_ctrl,
 )
-from ascend_sim.engine.checker cimport _data_cache, _global_races, _ub_races, _uninitialised
+from ascend_sim.engine.checker cimport _data_cache, _global_races, _local_races, _uninitialised
 from ascend_sim.engine.checker._history cimport STORE
 from ascend_sim.engine.vector cimport _decode
 from ascend_sim.isa._csrc cimport ASIM_REGISTER
@@ -49,13 +49,13 @@ cdef int64_t access(Core* core, const Instruction* instruction, bint writes, bin
     if core.block.in_function:
         core.block.tick += 1
         _pipes.use(core, pointer.buffer, WRITES if writes else READS)
-        return -1 if core.settings.check and _ub_races.check(
+        return -1 if core.settings.check and _local_races.check(
             core, VECTOR_PIPE, SCALAR_STORE if writes else SCALAR_LOAD, pointer.address, size) else size
     _pipes.scalar_access(core, pointer.buffer, WRITES if writes else READS)
     if not is_raw:
         _tape_writer.spend(core, 1, 0)
     if not is_global(core, pointer):
-        return -1 if core.settings.check and _ub_races.check(
+        return -1 if core.settings.check and _local_races.check(
             core, SCALAR_PIPE, VECTOR_STORE if writes else VECTOR_LOAD, pointer.address, size) else size
     if is_raw or not instruction.part:
         (_data_cache.store if writes else _data_cache.load)(core, pointer, size)

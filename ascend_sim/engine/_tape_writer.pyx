@@ -55,7 +55,9 @@ cdef void spend(Core* core, int accesses, double cycles) noexcept nogil:
 
 
 cdef Mark mark(const Core* core) noexcept nogil:
-    cdef const Event* last = &core.tape.events[core.block.events - 1] if core.block.events else &core.tape.dummy
+    if not core.block.events:
+        return Mark(0, 0, 0)
+    cdef const Event* last = &core.tape.events[core.block.events - 1]
     return Mark(core.block.events, last.count, last.cycles)
 
 

@@ -198,7 +198,9 @@ def cross_core_wait_flag(flag_id: int, mode: int = 0, pipe: Pipe | str = "S") ->
     On a 950 only `pipe` waits, and after S all that it issues. On earlier chips every pipe does.
     """
     (block, flag), waiter = _cross_core(mode, flag_id), _one_pipe(pipe, *PIPE_NAMES)
-    block.host.cross_core.wait_flag(block, flag, waiter if block.host.chip.family.has_micro_api else Pipe.PIPE_ALL.value)
+    block.host.cross_core.wait_flag(
+        block, flag, waiter if block.host.chip.family.has_micro_api else Pipe.PIPE_ALL.value
+    )
 
 
 @checked

@@ -1,4 +1,4 @@
-"""Synchronisation between blocks: SyncAll, cross-core flags, one-way signals and polling, with their deadlock reports."""
+"""How blocks wait for each other: SyncAll, cross-core flags, one-way signals and polling, with their deadlocks."""
 
 from __future__ import annotations
 
@@ -27,7 +27,9 @@ class CrossCore:
     def __init__(self, chip: Chip, block_dim: int, run_block: Callable[[int], None]) -> None:
         self._chip, self._block_dim, self._run_block = chip, block_dim, run_block
         self._barriers = Barriers()
-        self._turns: dict[int, tuple[int, int]] = {}  # by block: the launch's progress when it last yielded, and its reads
+        self._turns: dict[
+            int, tuple[int, int]
+        ] = {}  # by block: the launch's progress when it last yielded, and its reads
         self.scheduler: BlockScheduler | None = None
         """Created when a block first waits. From then on it starts the remaining blocks."""
 

@@ -158,7 +158,9 @@ class Device:
             tensors.append(value)
             return self._global_memory(value)
 
-        options = LaunchOptions(check, auto_sync, record, sys.stdout if log is True else log or None, checked_kinds(allow))
+        options = LaunchOptions(
+            check, auto_sync, record, sys.stdout if log is True else log or None, checked_kinds(allow)
+        )
         launch = KernelLaunch(self._context.core_pool, fn, int(block_dim), [bound(value) for value in args], options)
         tapes = launch.run()
         if check and self._context.on_accesses:
@@ -189,7 +191,9 @@ class Device:
         flags = allocation.written
         written = 0 if flags is None else flags.ctypes.data + start
         padding = allocation.padding if start + tensor.nbytes == allocation.size else 0
-        return GlobalMemory(dtype_of(tensor), tensor.size, address_of(tensor), written, allocation, start, flags, padding)
+        return GlobalMemory(
+            dtype_of(tensor), tensor.size, address_of(tensor), written, allocation, start, flags, padding
+        )
 
 
 def _upload(tensor: Tensor, array: Array) -> None:

@@ -2,7 +2,7 @@
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from ascend_sim.engine cimport _polling, _tables, _tape_writer
+from ascend_sim.engine cimport _polling, _tables
 from ascend_sim.engine._state cimport Buffer, Launch, data_at, fail, is_allowed
 from ascend_sim.engine.checker cimport _history, _signals
 from ascend_sim.engine.checker._clocks cimport knows
@@ -72,7 +72,8 @@ cdef Finding* describe_race(const GlobalVisit* visit, const Access* earlier, int
     cdef const Access* later = &visit.base.access
     cdef bint is_own = earlier.block == later.block, writes = later.kind != LOAD and later.kind != POLL
     cdef Finding* finding
-    if is_cached(earlier) and (is_own or knows(visit.base.clock, later.block, earlier.block, SCALAR_PIPE, earlier.tick)):
+    if is_cached(earlier) and (
+            is_own or knows(visit.base.clock, later.block, earlier.block, SCALAR_PIPE, earlier.tick)):
         finding = describe(visit, "stale-cache", earlier, address)
         finding.subject = "unflushed-line" if earlier.kind == WRITE_BACK else "unflushed"
     elif earlier.kind == WRITE_BACK:
@@ -101,13 +102,6 @@ cdef void start_visit(GlobalVisit* visit, Core* core, const Pointer* pointer, in
     visit.core, visit.buffer = core, pointer.buffer
 
 
-cdef void await_signal(GlobalVisit* visit, Signal* signal) noexcept nogil:
-    """On a chip the loop spins for as long as the store takes to come, so that time replaces its trips here."""
-    _tape_writer.erase_work(visit.core, &visit.watch.mark)
-    _signals.receive(visit.core, signal, &visit.base.access, True)
-    _polling.make_progress(visit.core)
-
-
 cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* earlier, int64_t start,
                       int64_t end) noexcept nogil:
     """Handle a load that is unordered with another block's small store. A waiting block sees one store at a time."""
@@ -119,7 +113,7 @@ cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* 
     if not launch.checks or launch.race.code != NULL or is_allowed(core, race.code):  # nothing is left to find out
         if not (visit.watch.idle or (visit.flag != NULL and visit.flag.is_flag)):
             _signals.report(core, &race)
-        _tape_writer.erase_work(core, &visit.watch.mark)
+        _polling.erase_trips(core, visit.watch)
         _signals.receive_all(core, segment, &visit.base.access, False, True)
         core.block.polling.unseen.code = NULL
         return
@@ -132,7 +126,9 @@ cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* 
         _signals.add_pending(core, visit.flag, &race)
         return
     if visit.is_waiting and signal.tick:
-        await_signal(visit, signal)
+        _polling.erase_trips(core, visit.watch)
+        _signals.receive(core, signal, &visit.base.access, True)
+        _polling.make_progress(core)
         visit.is_waiting, visit.has_received, core.block.polling.last_seen = False, True, race
         signal = _signals.oldest_unseen(segment, &visit.base.access, visit.base.clock)
     elif visit.is_waiting:  # for a store that is still in the other core's data cache
@@ -181,7 +177,7 @@ cdef bint begin_load(GlobalVisit* visit, Core* core, const Pointer* pointer, int
     visit.watch, visit.key = watch, _polling.key_of(data_at(core, pointer), size)
     visit.flag = <PolledFlag*>_tables.find(&core.polled_flags, visit.key)
     cdef bint is_flag = visit.flag != NULL and visit.flag.is_flag
-    visit.is_waiting = watch.is_overdue or watch.idle >= (
+    visit.is_waiting = watch.is_overdue or <int64_t>watch.idle >= (
         CACHED_SPINS if hits_cache else FLAG_SPINS if is_flag else SPINS)
     if is_flag:
         visit.base.access.kind = POLL
@@ -303,8 +299,7 @@ cdef int visit_atomic(Visit* base, Segment* segment, int64_t start, int64_t end)
     cdef bint has_spun = visit.watch.idle >= FLAG_SPINS
     if _signals.oldest_unseen(segment, &base.access, base.clock) != NULL:
         visit.core.settings.launch.has_conflict = True
-        if has_spun:
-            _tape_writer.erase_work(visit.core, &visit.watch.mark)
+        _polling.erase_trips(visit.core, visit.watch)
         _signals.receive_all(visit.core, segment, &base.access, not visit.is_waiting, has_spun)
     if base.access.kind == POLL and segment.store != NULL and not is_ordered(visit, segment.store, base.clock):
         report_race(visit, segment.store, start)

@@ -195,7 +195,7 @@ cdef void end_wait(Core* core) noexcept nogil:
 
 cdef void report_pending(Core* core) noexcept nogil:
     cdef Polling* polling = &core.block.polling
-    cdef const Finding* first = NULL
+    cdef Finding* first = NULL
     while polling.pending != NULL:
         first = &polling.pending.race if polling.pending.is_pending else first
         polling.pending.is_pending = polling.pending.is_listed = False

@@ -10,7 +10,7 @@ from ascend_sim.engine._state cimport (
     ENABLES, MAX_STORE_RUNS, ONES, STAGE, UB, VECTOR_LOAD, VECTOR_STORE, ZEROS, StoreRun, check_bounds, fail,
     is_short_view, register_at,
 )
-from ascend_sim.engine.checker cimport _ub_races, _uninitialised
+from ascend_sim.engine.checker cimport _local_races, _uninitialised
 from ascend_sim.engine.vector._register_ops cimport active_bytes
 from ascend_sim.isa._csrc cimport __builtin_clz, __builtin_ctz
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Rule, Trait, has
@@ -47,7 +47,7 @@ cdef void enabled_bytes(Core* core, const Op* op, uint32_t* blocks) noexcept nog
 cdef int check_block(Core* core, const Op* op, int kind, int64_t address, uint32_t byte_bits) noexcept nogil:
     cdef int first = __builtin_ctz(byte_bits)
     return (check_inside(core, op, kind, address + first, BLOCK_BYTES - __builtin_clz(byte_bits) - first)
-            or (core.settings.check and _ub_races.check_bytes(core, kind, address, byte_bits, op.a)))
+            or (core.settings.check and _local_races.check_bytes(core, kind, address, byte_bits, op.a)))
 
 
 cdef int collect_blocks(Core* core, const Op* op, int64_t address, uint8_t* staged) noexcept nogil:
@@ -91,11 +91,11 @@ cdef int track_load(Core* core, const Op* op, int64_t address, const uint8_t* so
         read_shadow(core, op, copied, address, op.span)
         shadow = copied
     if op.exact or op.span <= BLOCK_BYTES:
-        if _ub_races.check(core, VECTOR_PIPE, VECTOR_LOAD, address, inside):
+        if _local_races.check(core, VECTOR_PIPE, VECTOR_LOAD, address, inside):
             return 1
         inside = 0
-    _ub_races.loaded(core, op, op.dst, address, inside)
-    _ub_races.loaded(core, op, op.dst2, address, inside)
+    _local_races.loaded(core, op, op.dst, address, inside)
+    _local_races.loaded(core, op, op.dst2, address, inside)
 
     if _uninitialised.first_invalid(shadow, op.span) < 0:
         core.tainted[op.dst] = core.tainted[op.dst2] = False
@@ -118,7 +118,7 @@ cdef int load(Core* core, const Op* op, int64_t address) noexcept nogil:
     cdef bint plain = is_plain(core, op)
     if address & (op.alignment - 1):
         return check_aligned(core, op, address, op.alignment)
-    if core.settings.check and _ub_races.begin_load(core):
+    if core.settings.check and _local_races.begin_load(core):
         return 1
     if not plain:
         source = register_at(core, STAGE)
@@ -244,7 +244,7 @@ cdef int store_sliding(Core* core, const Op* op, int64_t address, int64_t shared
     cdef int64_t size = op.span
     if address <= pointer.high == core.block.top[<int>UB] and address + size <= core.machine.facts.ub_bytes:
         size = min(size, pointer.high - address)
-    if check_inside(core, op, VECTOR_STORE, address, size) or (core.settings.check and _ub_races.check(
+    if check_inside(core, op, VECTOR_STORE, address, size) or (core.settings.check and _local_races.check(
             core, VECTOR_PIPE, VECTOR_STORE, address + shared, size - shared, op.a)):
         return 1
     write_range(core, op, address, size)
@@ -259,8 +259,8 @@ cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil:
         return check_aligned(core, op, address, op.alignment)
     if core.settings.check:
         used = min(active_bytes(core, op.mask, rule.width, 0), op.span if rule.to_memory == NULL else REGISTER_BYTES)
-        if (_ub_races.consume(core, op.a, used) or _ub_races.consume(core, op.b, used)
-                or _ub_races.consume(core, op.mask, REGISTER_BYTES)):
+        if (_local_races.consume(core, op.a, used) or _local_races.consume(core, op.b, used)
+                or _local_races.consume(core, op.mask, REGISTER_BYTES)):
             return 1
     cdef int64_t shared = overlap_of(core, op, address) if core.block.in_function and op.span == REGISTER_BYTES else -1
     if shared >= 0 and is_whole(core, op):
@@ -271,7 +271,7 @@ cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil:
         return 1
 
     if core.settings.check:
-        if _ub_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, op.span, op.a):
+        if _local_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, op.span, op.a):
             return 1
         write_range(core, op, address, op.span)
     elif rule.to_memory != NULL and op.span == rule.span:

@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from ascend_sim.engine cimport _buffers, _pipes
 from ascend_sim.engine._state cimport VECTOR_STORE, WRITES, ZEROS, check_bounds, fail, register_at
-from ascend_sim.engine.checker cimport _ub_races, _uninitialised
+from ascend_sim.engine.checker cimport _local_races, _uninitialised
 from ascend_sim.engine.vector cimport _decode, _vector_functions
 from ascend_sim.engine.vector._repeats cimport OPERANDS, PREDICATE, RESULT, mask_op, transfer_op
 from ascend_sim.isa._csrc cimport ASIM_COUNTED
@@ -45,7 +45,7 @@ cdef int invalidate_work(Core* core, int64_t size) noexcept nogil:
     cdef const Pointer* work = &core.pointers[<int>WORK]
     memset(core.ub + core.shadow + work.address,
            _uninitialised.origin(core, "work", core.block.site, work.buffer), size)
-    return _ub_races.check(core, VECTOR_PIPE, VECTOR_STORE, work.address, size)
+    return _local_races.check(core, VECTOR_PIPE, VECTOR_STORE, work.address, size)
 
 
 cdef int reduce_operand(Core* core, const Instruction* instruction, const Rule* rule, Partial* out) noexcept nogil:

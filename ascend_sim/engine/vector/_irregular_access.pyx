@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 from ascend_sim.engine._state cimport (
     POISON, SPARE, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, fail, register_at, unless_allowed_outside, warn,
 )
-from ascend_sim.engine.checker cimport _ub_races, _uninitialised
+from ascend_sim.engine.checker cimport _local_races, _uninitialised
 from ascend_sim.engine.vector._aligned_access cimport check_aligned, check_inside, read_shadow, store_data
 from ascend_sim.engine.vector._register_ops cimport active_bytes
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Rule
@@ -34,7 +34,7 @@ cdef void finish_load(Core* core, const Op* op, const uint8_t* staged, int64_t a
     core.full[op.dst] = 0
     if core.settings.check:
         _uninitialised.set_shadow(core, op.dst, staged + core.shadow)
-        _ub_races.loaded(core, op, op.dst, address, unread)
+        _local_races.loaded(core, op, op.dst, address, unread)
 
 
 cdef int load_unalign_pre(Core* core, const Op* op, int64_t address) noexcept nogil:
@@ -58,7 +58,7 @@ cdef int load_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
     fetch(core, op, staged + head, address + head, REGISTER_BYTES - head)
     cdef int64_t following = address + (op.count if 0 < op.count < REGISTER_BYTES or not op.exact else REGISTER_BYTES)
     fetch(core, op, buffer, following - following % BLOCK_BYTES, BLOCK_BYTES)
-    if _ub_races.begin_load(core):
+    if _local_races.begin_load(core):
         return 1
     finish_load(core, op, staged, address, max(0, min(REGISTER_BYTES, end - address)))
     return 0
@@ -68,7 +68,7 @@ cdef int write_out(Core* core, const Op* op, int64_t address, const uint8_t* dat
     if size <= 0:
         return 0
     if check_inside(core, op, VECTOR_STORE, address, size) or (
-            core.settings.check and _ub_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, size, op.c)):
+            core.settings.check and _local_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, size, op.c)):
         return 1
     move(core, core.ub + address, data, size)
     return 0
@@ -86,9 +86,9 @@ cdef int store_unalign(Core* core, const Op* op, int64_t address) noexcept nogil
     if check_aligned(core, op, address, op.alignment) or check_inside(core, op, VECTOR_STORE, address, size):
         return 1
     if core.settings.check:
-        if _ub_races.consume(core, op.a, size if op.rule.to_memory == NULL else REGISTER_BYTES):
+        if _local_races.consume(core, op.a, size if op.rule.to_memory == NULL else REGISTER_BYTES):
             return 1
-        _ub_races.derive(core, op)
+        _local_races.derive(core, op)
     cdef int skew = address % BLOCK_BYTES, first = min(buffer[FIRST_PENDING], skew)
     cdef int end = skew + size, boundary = end - end % BLOCK_BYTES
     move(core, stream, buffer, skew)
@@ -125,7 +125,7 @@ cdef int64_t indexed(Core* core, const Op* op, int kind, int64_t base, int at, i
         if unless_allowed_outside(core, pointer, address, size):
             return -1
     if check_aligned(core, op, address, size) or (
-            core.settings.check and _ub_races.check(core, VECTOR_PIPE, kind, address, size, op.a)):
+            core.settings.check and _local_races.check(core, VECTOR_PIPE, kind, address, size, op.a)):
         return -1
     return address
 
@@ -142,8 +142,8 @@ cdef int begin_indexed(Core* core, const Op* op, int64_t base) noexcept nogil:
         if _uninitialised.report(
                 core, "invalid-index", shadow[lane * op.rule.width], core.pointers[op.pointer].buffer, lane):
             return 1
-    return (_ub_races.consume(core, op.a, used) or _ub_races.consume(core, op.b, used)
-            or _ub_races.consume(core, op.mask, REGISTER_BYTES))
+    return (_local_races.consume(core, op.a, used) or _local_races.consume(core, op.b, used)
+            or _local_races.consume(core, op.mask, REGISTER_BYTES))
 
 
 cdef inline bint is_active(const Core* core, const Op* op, int at) noexcept nogil:
@@ -154,7 +154,7 @@ cdef int gather_pieces(Core* core, const Op* op, int64_t base, int pieces, int s
     cdef uint8_t* staged = register_at(core, STAGE)
     cdef int piece, width = op.rule.width
     cdef int64_t address
-    if begin_indexed(core, op, base) or _ub_races.begin_load(core):
+    if begin_indexed(core, op, base) or _local_races.begin_load(core):
         return 1
     memset(staged, 0, REGISTER_BYTES)
     memset(staged + core.shadow, 0, REGISTER_BYTES)

@@ -5,7 +5,7 @@ from libc.string cimport memcmp, memcpy, memset
 from ascend_sim.engine._state cimport (
     EVENS, ODDS, ONES, POISON, SATURATION_UNSET, SCALAR, SPARE, STAGE, STAGE_HIGH, ZEROS, fail, register_at, repeated,
 )
-from ascend_sim.engine.checker cimport _ub_races, _uninitialised
+from ascend_sim.engine.checker cimport _local_races, _uninitialised
 from ascend_sim.isa._csrc cimport ASIM_PART_AT, __builtin_ctz, asim_lanes
 from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Machine, Rule, Source, Trait, has
 
@@ -34,10 +34,10 @@ cdef int track(Core* core, const Op* op) noexcept nogil:
         if operands[index] == ZEROS:
             continue
         if is_lanewise:
-            _ub_races.extend_reach(core, operands[index], extents[index])
-        elif _ub_races.consume(core, operands[index], extents[index]):
+            _local_races.extend_reach(core, operands[index], extents[index])
+        elif _local_races.consume(core, operands[index], extents[index]):
             return 1
-    _ub_races.derive(core, op, is_lanewise)
+    _local_races.derive(core, op, is_lanewise)
     return 0
 
 
@@ -94,7 +94,7 @@ cdef void set_mask(Core* core, const Op* op, int trip) noexcept nogil:
     cdef uint64_t pattern
     if core.settings.check:
         core.tainted[op.dst] = False
-        _ub_races.derive(core, op)
+        _local_races.derive(core, op)
     if count >= lanes and op.scalar == 1:
         if core.full[op.dst] != full:
             pattern = repeated(0xFF, width)
@@ -117,7 +117,7 @@ cdef void declare(Core* core, const Op* op) noexcept nogil:
     if core.settings.check:
         memset(register + core.shadow, _uninitialised.origin(core, "register", op.site, -1), REGISTER_BYTES)
         core.tainted[op.dst] = True
-        _ub_races.derive(core, op)
+        _local_races.derive(core, op)
 
 
 cdef void gather_operand(const Core* core, const Op* op, uint8_t* work, bint shadow) noexcept nogil:

@@ -11,7 +11,7 @@ from ascend_sim.engine cimport _pipes
 from ascend_sim.engine._state cimport (
     MAX_POINTERS, VECTOR_LOAD, VECTOR_MASK, VECTOR_STORE, check_bounds, fail, grow, register_at, require,
 )
-from ascend_sim.engine.checker cimport _ub_races, _uninitialised
+from ascend_sim.engine.checker cimport _local_races, _uninitialised
 from ascend_sim.engine.vector cimport _vector_functions
 from ascend_sim.engine.vector._repeats cimport Extent, measure
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Shuffle
@@ -55,7 +55,7 @@ cdef int read(Core* core, int operand, int64_t offset, int size, uint32_t* value
     if check_inside(core, operand, offset, size, False):
         return 1
     if core.settings.check:
-        if _ub_races.check(core, VECTOR_PIPE, VECTOR_LOAD, pointer.address + offset, size):
+        if _local_races.check(core, VECTOR_PIPE, VECTOR_LOAD, pointer.address + offset, size):
             return 1
         bad = _uninitialised.first_of_worst(data + core.shadow, size) if steers else -1
         if bad >= 0 and _uninitialised.report(
@@ -75,7 +75,7 @@ cdef int run_moves(Core* core, const Moves* moves, uint8_t* staged) noexcept nog
     for move in moves.entries[:moves.count]:
         if move.src != ZERO_FILL:
             address = core.pointers[move.src].address + move.src_offset
-            if core.settings.check and _ub_races.check(core, VECTOR_PIPE, VECTOR_LOAD, address, move.size):
+            if core.settings.check and _local_races.check(core, VECTOR_PIPE, VECTOR_LOAD, address, move.size):
                 return 1
             memcpy(at, core.ub + address, move.size)
             memcpy(at + moves.size, core.ub + core.shadow + address, move.size)
@@ -83,7 +83,7 @@ cdef int run_moves(Core* core, const Moves* moves, uint8_t* staged) noexcept nog
     at = staged
     for move in moves.entries[:moves.count]:
         address = core.pointers[move.dst].address + move.dst_offset
-        if core.settings.check and _ub_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, move.size):
+        if core.settings.check and _local_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, move.size):
             return 1
         memcpy(core.ub + address, at, move.size)
         memcpy(core.ub + core.shadow + address, at + moves.size, move.size)

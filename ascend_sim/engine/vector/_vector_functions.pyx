@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t
 
 from ascend_sim.engine cimport _buffers, _pipes
 from ascend_sim.engine._state cimport MAX_POINTERS, READS, WRITES, Trace, fail, require
-from ascend_sim.engine.checker cimport _ub_races
+from ascend_sim.engine.checker cimport _local_races
 from ascend_sim.engine.vector cimport (
     _aligned_access, _decode, _irregular_access, _loop_batching, _register_ops, _scoreboard,
 )
@@ -43,7 +43,7 @@ cdef inline int execute_one(Core* core, const Op* op, int trip) noexcept nogil:
     elif form == Form.SCATTER:
         return _irregular_access.scatter(core, op, address)
     elif form == Form.FENCE:
-        _ub_races.fence(core, op.count)
+        _local_races.fence(core, op.count)
     elif form == Form.CLEAR_AR:
         core.block.ar = 0
     return 0

@@ -93,7 +93,7 @@ def _invalid(what: str) -> Callable[[Finding], Message]:
             "beyond-view": (f"bytes beyond the end of a view of {source}", "read",
                             "mask those lanes off, or take a longer view."),
             "filler": (f"a reduction over the filler that a copy added to fill a 32-byte block of {source}", "padded",
-                       "reduce only the elements that were copied, or give the copy right_padding and a padding_value."),
+                       "reduce only the elements that were copied, or set right_padding and a padding_value."),
             "padding": ("padding that was given no value", "padded", "set is_pad and a padding_value."),
             "global": (f"bytes of {source} that were never written", "read",
                        _or_another_block(f, "fill that tensor before the launch.")),
@@ -142,7 +142,7 @@ def _polling(f: Finding) -> Message:
         details = [f"{f.chip.name} runs {f.chip.vector_cores} blocks at a time; the rest start only when these end."]
     return Message(
         f"this loop keeps reading the same value at byte {f.values[0]} of {f.buffer}, and {others}",
-        "have another block store the value that it waits for. If the loop is not waiting, read the value once before it.",
+        "have a block store the value that it waits for. If the loop is not waiting, read the value once before it.",
         "deadlock", details=details,
     )  # fmt: skip
 

@@ -108,5 +108,7 @@ def cross_block(f: Finding) -> Message:
             remedies.append("put sync_all() between the two")
         message.fix = ", or ".join(remedies) + "."
     if f.subject == "other-blocks":
-        message.details = ["A barrier or flag orders only the blocks that take part in it, and none joins these two here."]
+        message.details = [
+            "A barrier or flag orders only the blocks that take part in it, and none joins these two here."
+        ]
     return message

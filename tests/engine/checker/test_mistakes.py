@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import support.mistakes.blocks
+import support.mistakes.cache
 import support.mistakes.memory
 import support.mistakes.mutexes
 import support.mistakes.order
@@ -108,7 +109,11 @@ def test_every_code_is_provoked(monkeypatch):
     monkeypatch.setattr(messages, "explain", lambda finding: seen.add(finding.code) or explain(finding))
     for case in MISTAKES:
         case.findings()
-    assert messages.CODES - seen == NOT_FROM_PYTHON | {"host-memory"}
+    assert messages.CODES - seen == NOT_FROM_PYTHON | {
+        "host-memory",
+        "padding",
+        "polling",
+    }  # these have their own tests
 
 
 def test_data_copy_of_20_then_4_moves_16_then_0():

@@ -164,7 +164,32 @@ def double_free(y, x, fixed):
         queue.free_tensor(tile)  # 2
 
 
-@mistake("leak", "never freed")
+@mistake("leak", "enqueued and never freed", warns=True)
+def leak_in_the_queue(y, x, fixed):
+    queue = queue_of("VECIN")
+    queue.en_que(queue.alloc_tensor(F32))  # 1
+    if fixed:
+        queue.free_tensor(queue.de_que())
+
+
+@mistake("empty-call", "byte 196,608 of a UB of 196,608", warns=True)
+def fill_of_nothing_past_ub(y, x, fixed):
+    row = kernel.alloc(F32, 64, address=0)
+    kernel.duplicate(row[64 if fixed else 49152 :], 0, 0)  # 1
+
+
+@mistake("filler-reduced", "filler that a copy added", "repeats the first element", warns=True, gives=[X[1:6].sum()])
+def sum_over_a_copys_filler(y, x, fixed):
+    tile, work, total = kernel.alloc(F32, 8), kernel.alloc(F32, 8), kernel.alloc(F32, 8)
+    kernel.data_copy_pad(tile, x[1:], 5)  # 1
+    kernel.pipe_barrier("ALL")
+    kernel.adds(tile, tile, 0, 8)
+    kernel.reduce_sum(total, tile, work, 5 if fixed else 8)
+    kernel.pipe_barrier("ALL")
+    kernel.data_copy_pad(y, total, 1)  # 2
+
+
+@mistake("leak", "never freed", warns=True)
 def leak(y, x, fixed):
     queue = queue_of("VECIN")
     tile = queue.alloc_tensor(F32)  # 1

@@ -4,7 +4,7 @@ from ascend_sim import kernel
 from support.checker import F32, X, loaded, mistake, queue_of, store, sync
 
 
-@mistake("uninitialised", "left over from before its alloc_tensor", gives=[X[64:80].sum()])
+@mistake("uninitialised", "left over from before its alloc_tensor", warns=True, gives=[X[64:80].sum()])
 def sum_over_the_last_tiles_leftovers(y, x, fixed):
     inbox, total = queue_of("VECIN"), kernel.alloc(F32, 8)
     for start, count in ((0, 64), (64, 16)):

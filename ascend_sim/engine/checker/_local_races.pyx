@@ -100,7 +100,7 @@ cdef int visit_load(Visit* base, Segment* segment, int64_t start, int64_t end) n
 cdef int visit_store(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
     cdef const LocalVisit* visit = <LocalVisit*>base
     cdef const Access* load = segment.loads
-    # Loads come first: a copy that refills a buffer also races with the last copy, but the fix is a flag after the load.
+    # Loads first: a copy that refills a buffer also races with the last copy, but the fix is a flag after the load.
     while load != NULL:
         if load.tick > base.clock.known[load.pipe] and not (in_function(visit, load) and (
                 visit.core.block.in_tensor_op or follows_load(visit.core, load, &base.access))):
