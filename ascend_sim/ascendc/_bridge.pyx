@@ -6,6 +6,7 @@ Repeated calls go straight to the engine, with the real operands filled in.
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
 from libc.stdio cimport _IOLBF, fflush, setvbuf, stdout
+from libc.stdlib cimport calloc
 from libc.stdlib cimport exit as c_exit
 from libc.string cimport memcpy, memset
 
@@ -45,6 +46,8 @@ cdef extern from "include/asim/bridge.h" nogil:
     ctypedef struct HostTable "asim_host_table":
         Handler issue, ask, expose
         void (*stored)(const BlockView* block, uintptr_t address, uintptr_t size) noexcept
+        int (*is_device)(uintptr_t address, uintptr_t size) noexcept
+        uintptr_t device, device_bytes
 
 cdef extern from *:
     """
@@ -71,6 +74,11 @@ cdef struct Request:
     Call call
     Value values[<int>ASIM_MAX_VALUES]
 
+cdef struct Span:
+    uintptr_t start, end
+
+cdef Span* device_spans = NULL  # sorted. An outgrown array is not freed, since another thread may be reading it
+cdef Py_ssize_t device_span_count = 0, device_span_capacity = 0
 cdef object host_service = None
 cdef char[4096] output_buffer
 
@@ -305,7 +313,36 @@ cdef void stored(const BlockView* block, uintptr_t address, uintptr_t size) noex
             memset(buffer.written + offset, 1, min(size, buffer.size - offset))
 
 
-asim_host = HostTable(issue, ask, expose, stored)
+cdef int is_device(uintptr_t address, uintptr_t size) noexcept:
+    cdef Py_ssize_t low = 0, high = device_span_count, middle
+    while low < high:
+        middle = (low + high) >> 1
+        if device_spans[middle].end <= address:
+            low = middle + 1
+        elif device_spans[middle].start >= address + size:
+            high = middle
+        else:
+            return True
+    return False
+
+
+asim_host = HostTable(issue, ask, expose, stored, is_device, 0, 0)
+
+
+def set_device_memory(ranges):
+    """Name all device memory, as disjoint (start, size) pairs. The host's accesses to it go to `host_access`."""
+    global device_spans, device_span_count, device_span_capacity
+    cdef Span* spans = device_spans
+    if len(ranges) > device_span_capacity:
+        spans = <Span*>calloc(2 * len(ranges), sizeof(Span))
+        if spans == NULL:
+            raise MemoryError
+        device_span_capacity = 2 * len(ranges)
+    for index, (start, size) in enumerate(sorted(ranges)):
+        spans[index] = Span(start, start + size)
+    device_spans, device_span_count = spans, len(ranges)
+    asim_host.device = spans[0].start if ranges else 0
+    asim_host.device_bytes = spans[device_span_count - 1].end - spans[0].start if ranges else 0
 
 
 def serve_host(service):

@@ -61,6 +61,9 @@ typedef struct {
     int (*expose)(asim_block *block, const asim_call *call, const asim_value *values, asim_result *result);
     /* The kernel is about to write these bytes through a raw pointer. */
     void (*stored)(const asim_block *block, uintptr_t address, uintptr_t size);
+    /* Whether any of these bytes is device memory, all of which lies within `device_bytes` of `device`. */
+    int (*is_device)(uintptr_t address, uintptr_t size);
+    uintptr_t device, device_bytes;
 } asim_host_table;
 
 #endif

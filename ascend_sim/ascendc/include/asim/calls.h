@@ -244,9 +244,12 @@ namespace AscendC { using ::asim_vector_call; }
 ASIM_STORE_HOOK __asan_storeN_noabort(void* to, long size)
 {
     const uintptr_t address = uintptr_t(to);
-    if (const asim_block* block = asim::running ? asim::running->block : nullptr)
+    if (const asim_block* block = asim::running ? asim::running->block : nullptr) {
         if (address - block->ub < block->ub_bytes || address - block->global < block->global_bytes)
             asim_host.stored(block, address, size);
+    } else if (address - asim_host.device < asim_host.device_bytes && asim_host.is_device(address, size)) {
+        asim::ask_host({}, "host_access", address, size, true);
+    }
 }
 ASIM_STORE_HOOK __asan_store1_noabort(void* to) { __asan_storeN_noabort(to, 1); }
 ASIM_STORE_HOOK __asan_store2_noabort(void* to) { __asan_storeN_noabort(to, 2); }

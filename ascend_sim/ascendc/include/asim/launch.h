@@ -28,9 +28,9 @@ public:
     Launcher(const char* signature, Kernel kernel) : signature(signature), kernel(kernel) {}
 
     template <typename Blocks, typename Bytes = int, typename Stream = int>
-    Launcher& over(Blocks count, Bytes = {}, Stream = {}, ASIM_SITE)
+    Launcher& over(Blocks count, Bytes = {}, Stream on = {}, ASIM_SITE)
     {
-        blocks = count, where = site;
+        blocks = count, stream = int64_t(on), where = site;
         return *this;
     }
 
@@ -41,13 +41,13 @@ public:
         const asim_entry entry = [](asim_block* block, void* closure) { run_block(block, *decltype(&body)(closure)); };
         const int64_t places[] = {int64_t(&arguments)..., 0}, sizes[] = {sizeof(Arguments)..., 0};
         ask_host(where, "launch", signature, blocks, int64_t(entry), int64_t(&body), int64_t(places), int64_t(sizes),
-                 sizeof...(Arguments));
+                 sizeof...(Arguments), stream);
     }
 
 private:
     const char* signature;
     Kernel kernel;
-    int64_t blocks = 0;
+    int64_t blocks = 0, stream = 0;
     Site where;
 };
 
