@@ -11,10 +11,10 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple, NoReturn
+from typing import IO, NamedTuple, NoReturn
 
-from ascend_sim.ascendc import _bridge, marshalling
-from ascend_sim.ascendc.acl_host import AclHost, LaunchStart
+from ascend_sim.ascendc import _bridge, marshalling, own_path
+from ascend_sim.ascendc.acl.host import AclHost, HostOptions, LaunchStart
 from ascend_sim.ascendc.shared_library import SharedLibrary
 from ascend_sim.errors import KernelError, KernelWarning, SimError, SourceLine, invalid_argument
 from ascend_sim.profiling.task import Task
@@ -85,13 +85,11 @@ class _Child:
     ) -> marshalling.Result:
         try:
             call_at_line = marshalling.frame_at(file, line)
-            return call_at_line(lambda: getattr(host, name)(*map(marshalling.decode_value, given))), 0, 0, 0
+            return call_at_line(lambda: host.serve(name, [*map(marshalling.decode_value, given)])), 0, 0, 0
         except BaseException as problem:
             self._stop(problem)
 
-    def run(
-        self, path: Path, arguments: Sequence[str], device: Callable[[], Device], options: dict[str, Any]
-    ) -> NoReturn:
+    def run(self, path: Path, arguments: Sequence[str], device: Callable[[], Device], options: HostOptions) -> NoReturn:
         try:
             for number in (signal.SIGINT, signal.SIGPIPE):
                 signal.signal(number, signal.SIG_DFL)
@@ -101,7 +99,8 @@ class _Child:
             )
             warnings.simplefilter("once", KernelWarning)
             _skip_inherited_exit_handlers()
-            host = AclHost(device(), self._send, **options)
+            own_path.open_link(arguments[0])
+            host = AclHost(device(), self._send, options)
             _bridge.serve_host(lambda *call: self._serve(host, *call))
             if (main := SharedLibrary(path).main) is None:
                 raise invalid_argument(
@@ -115,9 +114,12 @@ class _Child:
 
 def run(
     library: Path, arguments: Sequence[str], device: Callable[[], Device], notify: Callable[[Event], None],
-    output: IO[bytes] | None = None, **options: Any,
+    options: HostOptions, output: IO[bytes] | None = None,
 ) -> Iterator[Event]:  # fmt: skip
-    """Yield each launch and finding, then the exit status. The program's stdout goes to `output`, if given."""
+    """Yield each launch and finding, then the exit status.
+
+    The first argument is the source file. The program's stdout goes to `output`, if given.
+    """
     sys.stdout.flush()
     sys.stderr.flush()
     _bridge.flush_output()

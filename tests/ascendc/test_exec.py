@@ -54,7 +54,17 @@ def test_json_and_the_report(tmp_path):
     (task,) = document["profile"]["tasks"]
     assert (done.returncode, document["status"], document["signal"], document["findings"]) == (4, 4, None, [])
     assert f" {task['duration_us'] * 1000:.0f} ns" in document["output"]
-    assert "scale" in next(tmp_path.glob("*.html")).read_text("utf-8")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert all(words in page for words in ("scale", "Pipes", "Source lines", "AscendC::Muls(local"))
+    assert "AscendC::DataCopy(local" in (tmp_path / "trace.json").read_text("utf-8")
+
+
+def test_allow_takes_lists_of_known_kinds():
+    done = run("use after free", "--json", "--allow", "stream-race,leak", "--allow", "use-after-free")
+    (finding,) = json.loads(done.stdout)["findings"]
+    assert (done.returncode, finding["severity"], finding["kind"]) == (0, "warning", "use-after-free")
+    refused = call("exec", str(FOLDER / "host.asc"), "--soc", A2, "--allow", "leak,races")
+    assert refused.status == 2 and all(kind in refused.err for kind in ("races", "stream-race", "cross-block"))
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,13 @@ from typing import Any
 
 from ascend_sim import chips
 from ascend_sim.ascendc import process
-from ascend_sim.ascendc.acl_host import LaunchStart
-from ascend_sim.ascendc.compiled_source import SourceFile
+from ascend_sim.ascendc.acl.host import HostOptions, LaunchStart
+from ascend_sim.ascendc.acl.reporter import HOST_KINDS
+from ascend_sim.ascendc.own_path import ProgramFile
 from ascend_sim.cli.common import options, stdio
 from ascend_sim.cli.common.report import FAILED, Report, UsageError, notify
+from ascend_sim.errors import SimError
+from ascend_sim.launch.findings.kinds import checked_kinds
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.json_data import profile_data
@@ -34,6 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-I", dest="folders", action="append", default=[], metavar="DIR", help="look here for headers")
     parser.add_argument(
         "--arg", dest="arguments", action="append", default=[], metavar="TEXT", help="pass an argument to `main`"
+    )
+    parser.add_argument(
+        "--allow", action="append", default=[], metavar="KIND[,KIND...]", help="only warn of findings of these kinds"
     )
     parser.add_argument("--no-check", action="store_true", help="do not look for races or for bytes never written")
     parser.add_argument(
@@ -57,17 +63,27 @@ def _finding_data(finding: process.FindingEvent) -> dict[str, Any]:
     }  # fmt: skip
 
 
+def _allowed(lists: list[str]) -> tuple[str, ...]:
+    kinds = tuple(kind.strip() for listed in lists for kind in listed.split(","))
+    try:
+        checked_kinds([kind for kind in kinds if kind not in HOST_KINDS])
+    except SimError as error:
+        raise UsageError(f"--allow: {error}. Host code adds {', '.join(HOST_KINDS)}") from None
+    return kinds
+
+
 def execute(args: argparse.Namespace) -> Report:
     if not os.path.isfile(args.source):
         raise UsageError(f"{args.source} is not a file")
+    host = HostOptions(not args.no_check, not args.no_auto_sync, _allowed(args.allow), args.report is not None)
     options.prepare_report(args.report)
     flags = [*(f"-D{define}" for define in args.defines), *(f"-I{os.path.abspath(folder)}" for folder in args.folders)]
     chip = chips.find(args.soc)
-    library = SourceFile(args.source, flags).build(chip)
+    library = ProgramFile(args.source, flags).build(chip)
     with tempfile.TemporaryFile() if args.json else contextlib.nullcontext() as output:
         *events, ending = process.run(
-            library, [args.source, *args.arguments], lambda: Device(args.soc, threads=args.threads), _notify, output,
-            check=not args.no_check, auto_sync=not args.no_auto_sync,
+            library, [os.path.abspath(args.source), *args.arguments], lambda: Device(args.soc, threads=args.threads),
+            _notify, host, output,
         )  # fmt: skip
         printed = ""
         if output is not None:

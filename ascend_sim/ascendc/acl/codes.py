@@ -1,0 +1,10 @@
+"""The status codes that depend on the runtime's state. include/acl/acl.h has them under their ACL names."""
+
+SUCCESS = 0
+REPEAT_INITIALIZE = 100002
+REPEAT_FINALIZE = 100037
+PARAM_INVALID = 107000
+EVENT_TIMESTAMP_INVALID = 107006
+INVALID_HANDLE = 107017
+FEATURE_NOT_SUPPORT = 207000
+INTERNAL_ERROR = 507000

@@ -1,0 +1,63 @@
+"""The memory that a program has from ACL: on the device, and pinned on the host."""
+
+from __future__ import annotations
+
+import bisect
+import operator
+import os
+from typing import NamedTuple
+
+from ascend_sim.dtypes import Array
+from ascend_sim.launch import call_sites
+from ascend_sim.runtime.tensor import Tensor, storage_of
+
+_START = operator.attrgetter("start")
+
+
+class Region(NamedTuple):
+    start: int
+    size: int
+    padding: int
+    site: int
+    tensor: Tensor | None  # None for pinned host memory
+    pinned: Array | None = None
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size + self.padding
+
+    def written(self, address: int, size: int) -> Array | None:
+        """Return the written flags of these bytes, less any padding. None if all count as written."""
+        flags = None if self.tensor is None else storage_of(self.tensor).allocation.written
+        return None if flags is None else flags[address - self.start :][:size]
+
+    def describe(self, start: int, end: int) -> str:
+        file, line = call_sites.line_of(self.site)
+        memory = "pinned host" if self.tensor is None else "device"
+        return (
+            f"bytes {start - self.start} to {end - self.start} of the {self.size}-byte {memory} allocation "
+            f"from {os.path.basename(file)}:{line}"
+        )
+
+
+class Regions:
+    def __init__(self) -> None:
+        self._sorted: list[Region] = []
+
+    def add(self, region: Region) -> None:
+        bisect.insort(self._sorted, region, key=_START)
+
+    def remove(self, region: Region) -> None:
+        del self._sorted[bisect.bisect_left(self._sorted, region.start, key=_START)]
+
+    def at(self, address: int) -> Region | None:
+        """Return the region that holds this address or ends at it."""
+        index = bisect.bisect_right(self._sorted, address, key=_START) - 1
+        return self._sorted[index] if index >= 0 and address <= self._sorted[index].end else None
+
+    def on_device(self, address: int) -> Region | None:
+        region = self.at(address)
+        return region if region and region.tensor is not None else None
+
+    def device_ranges(self) -> list[tuple[int, int]]:
+        return [(each.start, each.size + each.padding) for each in self._sorted if each.tensor is not None]
