@@ -1,26 +1,29 @@
 """The simulator's side of include/asim/bridge.h.
 
 The Python front end checks and encodes each distinct call once, with placeholders for its tensors and its scalar.
-Repeated calls go straight to the engine, with the real operands filled in.
+Repeated calls go straight to the engine, with the real operands filled in. So do raw accesses, from hooks.h.
 """
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
 from libc.stdio cimport _IOLBF, fflush, setvbuf, stdout
 from libc.stdlib cimport calloc
 from libc.stdlib cimport exit as c_exit
-from libc.string cimport memcpy, memset
+from libc.string cimport memchr, memcpy, memset
 
 from ascend_sim.engine cimport _dispatch
 from ascend_sim.engine._runner cimport InstructionStream, VectorCore
 from ascend_sim.engine._state cimport BUFFER_FREE, MAX_BUFFERS, Buffer, Core, Handle
-from ascend_sim.isa._csrc cimport Instruction, Operand
+from ascend_sim.isa._csrc cimport ASIM_COMMAND, Instruction, Operand
 
+from ascend_sim.ascendc import host_memory
+from ascend_sim.engine._dispatch import COMMANDS
+from ascend_sim.launch import call_sites
 from ascend_sim.launch.block import current_block
 
 cdef extern from "include/asim/bridge.h" nogil:
     enum:
         ASIM_MAX_VALUES, ASIM_FIELDS
-        ASIM_IS_SCALAR, ASIM_IS_RECORD, ASIM_IS_LOCAL, ASIM_IS_GLOBAL, ASIM_IS_POINTER
+        ASIM_IS_INTEGER, ASIM_IS_BOOLEAN, ASIM_IS_SCALAR, ASIM_IS_RECORD, ASIM_IS_LOCAL, ASIM_IS_GLOBAL, ASIM_IS_POINTER
 
     ctypedef struct Value "asim_value":
         int32_t kind, dtype
@@ -38,20 +41,54 @@ cdef extern from "include/asim/bridge.h" nogil:
     ctypedef struct BlockView "asim_block":
         void* bridge
         int64_t index, count
-        uintptr_t ub, ub_bytes, global_start "global", global_bytes
+        uintptr_t ub, ub_bytes
+        const char* launch_file
+        int32_t launch_line, initialising
 
     ctypedef void (*Entry "asim_entry")(BlockView* block, void* arguments) noexcept
     ctypedef int (*Handler)(BlockView* block, const Call* call, const Value* values, Result* result) noexcept
 
     ctypedef struct HostTable "asim_host_table":
         Handler issue, ask, expose
-        void (*stored)(const BlockView* block, uintptr_t address, uintptr_t size) noexcept
-        int (*is_device)(uintptr_t address, uintptr_t size) noexcept
-        uintptr_t device, device_bytes
+        void (*enter)(BlockView* block, void* stop, const void* thread_local_variable) noexcept
+        void (*leave)(BlockView* block) noexcept
+
+cdef extern from "include/asim/hooks.h" nogil:
+    enum:
+        ASIM_STORE, ASIM_LOAD, ASIM_LOAD_OBJECT, ASIM_LOAD_BYTES, ASIM_NO_ACCESS
+
+    ctypedef struct Access "asim_access":
+        uintptr_t address, size, code
+        int kind
+        uintptr_t* frame
+
+    ctypedef struct Span "asim_span":
+        uintptr_t start, size
+
+    ctypedef struct Image "asim_image":
+        const char* path
+        Span all, variables
+
+    ctypedef struct Watch "asim_watch":
+        BlockView block
+        Image image
+        bint has_host_image
+
+    HostTable asim_host
+    int (*asim_kernel_access)(Watch* watch, const Access* access) noexcept
+    void (*asim_host_access)(const Access* access) noexcept
+    Span* asim_device
+    Span asim_device_extent, asim_variables
+    uint8_t* asim_host_wrote
+    size_t asim_device_count
+    bint asim_holds(Span span, uintptr_t address, uintptr_t size)
+    Image asim_image_at(uintptr_t address)
+    void asim_enter(BlockView* block, void* stop, const void* thread_local_variable) noexcept
+    void asim_leave(BlockView* block) noexcept
+    void asim_run(Watch* watch, Entry entry, void* arguments)
 
 cdef extern from *:
     """
-    __attribute__((visibility("default"))) asim_host_table asim_host;
     #ifdef __linux__
     #include <signal.h>
     #include <sys/prctl.h>
@@ -60,12 +97,15 @@ cdef extern from *:
     #define asim_end_with_parent() 0
     #endif
     """
-    HostTable asim_host
     int asim_end_with_parent()
 
 cdef enum:
     MAX_ENCODINGS = 1 << 14
     OVERRUN_SIZES = 64  # a global pointer this many sizes past an allocation still belongs to it
+    UNDERRUN_BYTES = 256  # and so does a raw pointer this far before it
+    STRAY_BYTES = 1 << 16  # unless it is this near to a pointer to the host's memory
+    MAX_ALIGNMENT = 8  # a struct has no padding at a multiple of this
+    ACCESSES_PER_PAUSE = 256
 
 cdef uint64_t SCALAR_PLACEHOLDER = 0xA5C3_5A3C_96E1_7B2D
 PLACEHOLDER_BITS = SCALAR_PLACEHOLDER
@@ -74,11 +114,8 @@ cdef struct Request:
     Call call
     Value values[<int>ASIM_MAX_VALUES]
 
-cdef struct Span:
-    uintptr_t start, end
-
-cdef Span* device_spans = NULL  # sorted. An outgrown array is not freed, since another thread may be reading it
-cdef Py_ssize_t device_span_count = 0, device_span_capacity = 0
+cdef int RAW_LOAD = COMMANDS["raw_load"], RAW_STORE = COMMANDS["raw_store"]
+cdef size_t device_capacity = 0
 cdef object host_service = None
 cdef char[4096] output_buffer
 
@@ -101,30 +138,42 @@ cdef int set_result(tuple answer, Result* result) except -1:
     return 0
 
 
+cdef int site_of(const Access* access, code) except -1:
+    """Return the innermost site of the user's on the stack. `code` is a host_memory.ProgramCode."""
+    cdef uintptr_t address = access.code, start = code.start, end = code.end
+    cdef uintptr_t* frame = access.frame
+    while start <= address < end:
+        site = (<dict>code.sites).get(address)
+        site = code.add_site(address) if site is None else site
+        if site:
+            return site
+        address, frame = frame[1], <uintptr_t*>frame[0]
+    return 0
+
+
 cdef class Bridge:
     """Runs one block. `caller` makes the Python calls, and `encodings` may be shared by the blocks of a launch.
 
     `strays` are the launch's arguments that point into no allocation, such as a pointer to the host's memory.
     """
 
-    cdef BlockView view
+    cdef Watch watch
+    cdef BlockView* view
     cdef Core* core
-    cdef object block, caller, failure
+    cdef object block, caller, code, memory, failure
+    cdef set permitted  # the accesses to static data that `memory` has allowed
+    cdef unsigned accesses
     cdef dict encodings
     cdef tuple strays
     cdef int arguments
     cdef int32_t exposed[<int>MAX_BUFFERS]  # by buffer: 1 + a handle to it, once a raw pointer may lead there
 
     def __cinit__(self, block, caller, dict encodings, tuple strays):
-        cdef uintptr_t low = <uintptr_t>-1, high = 0
-        cdef const Buffer* buffer
         self.block, self.caller, self.encodings, self.strays = block, caller, encodings, strays
         self.core, self.arguments = (<VectorCore?>block.core).state, len(block.host.argument_names)
-        for buffer in self.core.buffers[:self.arguments]:
-            if buffer.written != NULL:
-                low, high = min(low, <uintptr_t>buffer.data), max(high, <uintptr_t>buffer.data + buffer.size)
-        self.view = BlockView(<void*>self, block.index, block.host.block_dim, <uintptr_t>self.core.ub,
-                              self.core.machine.facts.ub_bytes, low, high - low if high else 0)
+        self.view, self.permitted = &self.watch.block, set()
+        self.view[0] = BlockView(<void*>self, block.index, block.host.block_dim, <uintptr_t>self.core.ub,
+                                 self.core.machine.facts.ub_bytes, NULL, 0, 0)
 
     def address_of(self, int argument):
         if not 0 <= argument < self.arguments:
@@ -132,7 +181,12 @@ cdef class Bridge:
         return <uintptr_t>self.core.buffers[argument].data
 
     def run(self, uintptr_t entry, uintptr_t arguments):
-        (<Entry>entry)(&self.view, <void*>arguments)
+        cdef Span image = asim_image_at(entry).all
+        self.code = host_memory.ProgramCode(image.start)
+        self.memory = host_memory.HostMemory(self.block, self.code.image, self.strays, self.core.settings.check)
+        self.watch.has_host_image = any([image.start <= stray < image.start + image.size for stray in self.strays])
+        asim_run(&self.watch, <Entry>entry, <void*>arguments)
+        self.code.close()
         failure, self.failure = self.failure, None
         if failure is not None:
             raise failure
@@ -255,9 +309,108 @@ cdef class Bridge:
                 if operand.handle >= 0:
                     real = &operands[operand.handle]
                     operand.handle, operand.offset, operand.end = real.handle, real.offset + operand.offset, real.end
-            if _dispatch.table().issue(self.core, &instruction) != NULL:
-                self.block.fail()
+            self.execute(&instruction)
         return 0
+
+    cdef int execute(self, const Instruction* instruction) except -1:
+        if self.core.block.polling.is_due:
+            self.block.yield_turn()
+        if _dispatch.table().issue(self.core, instruction) != NULL:
+            self.block.fail()
+        return 0
+
+    cdef Operand place_of(self, uintptr_t address) noexcept:
+        """The allocation or UB buffer that a raw access is meant for. The handle is -1 if there is none."""
+        cdef Value value
+        cdef int index, following = -1
+        cdef uintptr_t start, gap = UNDERRUN_BYTES
+        for index in range(self.arguments):
+            start = <uintptr_t>self.core.buffers[index].data
+            if address - start < <uintptr_t>self.core.buffers[index].size:
+                return Operand(address - start, -1, index, -1, -1)
+            if start - address < gap:
+                following, gap = index, start - address
+        index = -1 if address - self.view.ub < self.view.ub_bytes else self.argument_at(address)
+        if following >= 0 and (index < 0 or gap < address - <uintptr_t>self.core.buffers[index].data
+                               - self.core.buffers[index].size) and not self.is_near_stray(address):
+            index = following
+        if index >= 0:
+            return Operand(address - <uintptr_t>self.core.buffers[index].data, -1, index, -1, -1)
+        if address - self.view.ub + UNDERRUN_BYTES >= 2 * self.view.ub_bytes or self.is_near_stray(address):
+            return Operand(0, -1, -1, -1, -1)
+        value.kind, value.fields[0], value.fields[1] = ASIM_IS_POINTER, address, address
+        self.locate(&value)
+        return Operand(value.fields[1], -1, value.fields[0], -1, -1)
+
+    cdef bint is_near_stray(self, uintptr_t address) noexcept:
+        cdef uintptr_t stray
+        if address - self.view.ub >= self.view.ub_bytes:
+            for stray in self.strays:
+                if address - stray < STRAY_BYTES:
+                    return True
+        return False
+
+    cdef int access(self, const Access* access) except -1:
+        """Check a raw access that is about to happen."""
+        cdef Instruction instruction
+        cdef Operand* operand
+        cdef int64_t checked
+        self.accesses += 1
+        if access.kind == ASIM_NO_ACCESS or not self.accesses % ACCESSES_PER_PAUSE:
+            current_block()  # as in `issue`
+            if access.kind == ASIM_NO_ACCESS:
+                return 0
+        memset(&instruction, 0, sizeof(Instruction))
+        for operand in instruction.memory[:4]:
+            operand[0] = Operand(0, -1, -1, -1, -1)
+        instruction.site = site_of(access, self.code)
+        instruction.memory[0] = self.place_of(access.address)
+        if instruction.memory[0].handle < 0 or not self.is_inside(&instruction.memory[0]):
+            if self.is_hosts(access, instruction.site, instruction.memory[0].handle < 0):
+                return 0
+        instruction.level, instruction.opcode = ASIM_COMMAND, RAW_STORE if access.kind == ASIM_STORE else RAW_LOAD
+        instruction.count = min(access.size, <uintptr_t>1 << 60)
+        instruction.part = access.kind in (ASIM_LOAD_OBJECT, ASIM_LOAD_BYTES)
+        self.execute(&instruction)
+        if instruction.part and self.core.settings.check:
+            # Padding need not be initialised, so check only bytes that cannot be padding.
+            instruction.part, instruction.count, checked = 0, 1, access.size if access.kind == ASIM_LOAD_BYTES else 1
+            while checked > 0:
+                self.execute(&instruction)
+                instruction.memory[0].offset += MAX_ALIGNMENT
+                checked -= MAX_ALIGNMENT
+        return 0
+
+    cdef bint is_inside(self, const Operand* place) noexcept:
+        return place.handle >= self.arguments or 0 <= place.offset < self.core.buffers[place.handle].size
+
+    cdef int is_hosts(self, const Access* access, int site, bint is_wild) except -1:
+        """Whether this is an access that the kernel may make outside device memory. Raise if it is surely wrong."""
+        cdef bint writes = access.kind == ASIM_STORE
+        cdef bint is_changed_by_host = False
+        cdef uint8_t* host_wrote
+        cdef Image image
+        key = access.address, access.size, writes
+        if key in self.permitted:
+            return True
+        if not writes and self.view.launch_file != NULL and call_sites.line_of(site) == (
+                text_at(self.view.launch_file), self.view.launch_line):
+            return True  # the launch is reading a variable that holds the kernel
+        image = asim_image_at(access.address)
+        if image.path == NULL and not is_wild:
+            return False
+        if image.all.start == self.watch.image.all.start or not asim_holds(
+                image.variables if writes else image.all, access.address, access.size):  # a library's, such as stdout
+            if asim_holds(asim_variables, access.address, access.size):
+                host_wrote = asim_host_wrote + (access.address - asim_variables.start)
+                if writes:
+                    memset(host_wrote, 0, access.size)
+                is_changed_by_host = memchr(host_wrote, 1, access.size) != NULL
+            self.memory.access(access.address, access.size, writes, site, is_changed_by_host,
+                               self.view.initialising > 0)
+        if not self.view.initialising:
+            self.permitted.add(key)
+        return True
 
     cdef int expose(self, const Call* call, const Value* values, Result* result) except -1:
         cdef int64_t handle = values.fields[0]
@@ -297,52 +450,58 @@ cdef int expose(BlockView* block, const Call* call, const Value* values, Result*
         return 1
 
 
-cdef void stored(const BlockView* block, uintptr_t address, uintptr_t size) noexcept:
-    """Mark the bytes of a raw C++ store as initialised. The store is not checked or timed."""
-    cdef Core* core = (<Bridge>block.bridge).core
-    cdef uintptr_t offset = address - block.ub
-    cdef const Buffer* buffer
-    if offset < block.ub_bytes:
-        size = min(size, block.ub_bytes - offset)
-        memset(core.ub + core.shadow + offset, 0, size)
-        core.ub_dirty = max(core.ub_dirty, <int64_t>(offset + size))
+cdef int kernel_access(Watch* watch, const Access* access) noexcept with gil:
+    try:
+        return (<Bridge>watch.block.bridge).access(access)
+    except BaseException as failure:
+        (<Bridge>watch.block.bridge).failure = failure
+        return 1
+
+
+cdef void host_access(const Access* access) noexcept with gil:
+    if host_service is None:
         return
-    for buffer in core.buffers[:(<Bridge>block.bridge).arguments]:
-        offset = address - <uintptr_t>buffer.data
-        if buffer.written != NULL and offset < <uintptr_t>buffer.size:
-            memset(buffer.written + offset, 1, min(size, buffer.size - offset))
+    code = host_memory.ProgramCode(asim_image_at(access.code).all.start)
+    file, line = call_sites.line_of(site_of(access, code))
+    code.close()
+    host_service("host_access", file, line, [
+        (ASIM_IS_INTEGER, 0, None, [access.address]), (ASIM_IS_INTEGER, 0, None, [access.size]),
+        (ASIM_IS_BOOLEAN, 0, None, [access.kind == ASIM_STORE])])
 
 
-cdef int is_device(uintptr_t address, uintptr_t size) noexcept:
-    cdef Py_ssize_t low = 0, high = device_span_count, middle
-    while low < high:
-        middle = (low + high) >> 1
-        if device_spans[middle].end <= address:
-            low = middle + 1
-        elif device_spans[middle].start >= address + size:
-            high = middle
-        else:
-            return True
-    return False
+asim_host = HostTable(issue, ask, expose, asim_enter, asim_leave)
+asim_kernel_access, asim_host_access = kernel_access, host_access
 
 
-asim_host = HostTable(issue, ask, expose, stored, is_device, 0, 0)
+def add_program(str path, uintptr_t address):
+    """Record the program that holds this address, once its variables have their initial values."""
+    global asim_variables, asim_host_wrote
+    cdef Image image = asim_image_at(address)
+    if image.path == NULL:
+        return
+    host_memory.add_image(path, image.all.start, image.variables.start, image.all.start + image.all.size)
+    if host_service is not None and asim_host_wrote == NULL:
+        asim_host_wrote = <uint8_t*>calloc(image.variables.size + 1, 1)
+        if asim_host_wrote == NULL:
+            raise MemoryError
+        asim_variables = image.variables
 
 
 def set_device_memory(ranges):
     """Name all device memory, as disjoint (start, size) pairs. The host's accesses to it go to `host_access`."""
-    global device_spans, device_span_count, device_span_capacity
-    cdef Span* spans = device_spans
-    if len(ranges) > device_span_capacity:
-        spans = <Span*>calloc(2 * len(ranges), sizeof(Span))
+    global asim_device, asim_device_count, asim_device_extent, device_capacity
+    cdef Span* spans = asim_device
+    cdef size_t count = len(ranges)
+    if count > device_capacity:
+        spans = <Span*>calloc(2 * count, sizeof(Span))
         if spans == NULL:
             raise MemoryError
-        device_span_capacity = 2 * len(ranges)
+        device_capacity = 2 * count
     for index, (start, size) in enumerate(sorted(ranges)):
-        spans[index] = Span(start, start + size)
-    device_spans, device_span_count = spans, len(ranges)
-    asim_host.device = spans[0].start if ranges else 0
-    asim_host.device_bytes = spans[device_span_count - 1].end - spans[0].start if ranges else 0
+        spans[index] = Span(start, size)
+    asim_device, asim_device_count, asim_device_extent = spans, count, Span(0, 0)
+    if count:
+        asim_device_extent = Span(spans[0].start, spans[count - 1].start + spans[count - 1].size - spans[0].start)
 
 
 def serve_host(service):

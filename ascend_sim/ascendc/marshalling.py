@@ -5,19 +5,17 @@ from __future__ import annotations
 import enum
 import functools
 import itertools
-from collections.abc import Callable
-from types import FunctionType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 from ascend_sim import dtypes, kernel, micro
 from ascend_sim.ascendc import calls
 from ascend_sim.ascendc._bridge import PLACEHOLDER_BITS
+from ascend_sim.ascendc.source_lines import frame_at as frame_at
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import KernelError
 from ascend_sim.isa.instructions import PAIR, REGISTERS
 from ascend_sim.isa.scalars import Bits
-from ascend_sim.launch import call_sites
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import AbortRecording, Block, FunctionScope
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
@@ -25,13 +23,11 @@ from ascend_sim.micro._registers import cpp_register
 
 Value: TypeAlias = tuple[int, int, str | None, list[int]]
 Result: TypeAlias = tuple[int, int, int, int]
-_T = TypeVar("_T")
 
 _MODULES = {"kernel": kernel, "micro": micro, "own": calls}
 _OWN_REGISTERS = range(REGISTERS - 2, REGISTERS - 18, -2)  # C++ hands out the numbers below these
 _ANY_SIZE = 2**40
 _WORD = 2**64
-_SAME_LINE = b"\xe8\x00"  # in a line table: one instruction, on the line of the last, with no columns
 
 
 class Kind(enum.IntEnum):
@@ -39,20 +35,6 @@ class Kind(enum.IntEnum):
         NOTHING, INTEGER, BOOLEAN, SCALAR, TYPE, TEXT, KEYWORD, CHOICE, RECORD, OBJECT, LOCAL, GLOBAL, POINTER,
         REGISTER, RESULT, LIST,
     ) = range(16)  # fmt: skip
-
-
-def _frame(function: Callable[[], _T]) -> _T:
-    return function()
-
-
-@functools.lru_cache(maxsize=4096)
-def frame_at(file: str, line: int) -> Callable[[Callable[[], Any]], Any]:
-    """Return a trampoline whose frame is at this line of C++, so that findings and tracebacks show that line."""
-    lines = _SAME_LINE * (len(_frame.__code__.co_code) // 2)
-    code = _frame.__code__.replace(
-        co_filename=file, co_firstlineno=line, co_name=call_sites.CPP_FRAME, co_linetable=lines
-    )
-    return FunctionType(code, {})
 
 
 @functools.cache

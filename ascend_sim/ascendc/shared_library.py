@@ -75,6 +75,7 @@ class SharedLibrary:
                     f"`{name}` is declared but never defined; a program is one source file"
                 ) from None
             raise invalid_argument(f"cannot load the built program: {error}") from None
+        _bridge.add_program(str(path), ctypes.cast(self._handle.asim_exports, ctypes.c_void_p).value or 0)
         self.entries: dict[str, KernelEntry] = {}
         self._handle.asim_exports.restype = ctypes.c_void_p
         address = self._handle.asim_exports()

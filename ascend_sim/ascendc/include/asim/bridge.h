@@ -46,7 +46,9 @@ typedef struct {
     void *bridge;
     int64_t index, count;
     uintptr_t ub, ub_bytes;
-    uintptr_t global, global_bytes; /* spans every allocation that has bytes not yet written */
+    const char *launch_file; /* where the program launches the kernel, or null */
+    int32_t launch_line;
+    int32_t initialising;    /* how many initialisers of static variables are running */
 } asim_block;
 
 /* Runs one block of a kernel. */
@@ -59,11 +61,10 @@ typedef struct {
     int (*ask)(asim_block *block, const asim_call *call, const asim_value *values, asim_result *result);
     /* The host address of a UB buffer. From now on, raw pointers may access that buffer. */
     int (*expose)(asim_block *block, const asim_call *call, const asim_value *values, asim_result *result);
-    /* The kernel is about to write these bytes through a raw pointer. */
-    void (*stored)(const asim_block *block, uintptr_t address, uintptr_t size);
-    /* Whether any of these bytes is device memory, all of which lies within `device_bytes` of `device`. */
-    int (*is_device)(uintptr_t address, uintptr_t size);
-    uintptr_t device, device_bytes;
+    /* Between these, the thread's loads and stores are the block's. A wrong one leaves by the jmp_buf `stop`.
+       The loader allocates a thread's variables at first use, so `enter` takes the address of one. */
+    void (*enter)(asim_block *block, void *stop, const void *thread_local_variable);
+    void (*leave)(asim_block *block);
 } asim_host_table;
 
 #endif

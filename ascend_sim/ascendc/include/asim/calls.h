@@ -238,25 +238,6 @@ namespace AscendC { using ::asim_vector_call; }
 #define asc_vf_call asim_vector_call().template of
 #define VF_CALL asc_vf_call
 #define __VEC_SCOPE__ if (::asim::VectorScope asim_scope; true) __asim_scope__
+#define __BLOCK_LOCAL__ thread_local
 
-// The compiler calls these before each store through a pointer, so the checker sees the bytes as written.
-#define ASIM_STORE_HOOK extern "C" inline __attribute__((used, no_sanitize("kernel-address"))) void
-ASIM_STORE_HOOK __asan_storeN_noabort(void* to, long size)
-{
-    const uintptr_t address = uintptr_t(to);
-    if (const asim_block* block = asim::running ? asim::running->block : nullptr) {
-        if (address - block->ub < block->ub_bytes || address - block->global < block->global_bytes)
-            asim_host.stored(block, address, size);
-    } else if (address - asim_host.device < asim_host.device_bytes && asim_host.is_device(address, size)) {
-        asim::ask_host({}, "host_access", address, size, true);
-    }
-}
-ASIM_STORE_HOOK __asan_store1_noabort(void* to) { __asan_storeN_noabort(to, 1); }
-ASIM_STORE_HOOK __asan_store2_noabort(void* to) { __asan_storeN_noabort(to, 2); }
-ASIM_STORE_HOOK __asan_store4_noabort(void* to) { __asan_storeN_noabort(to, 4); }
-ASIM_STORE_HOOK __asan_store8_noabort(void* to) { __asan_storeN_noabort(to, 8); }
-ASIM_STORE_HOOK __asan_store16_noabort(void* to) { __asan_storeN_noabort(to, 16); }
-ASIM_STORE_HOOK __asan_handle_no_return() {}
-ASIM_STORE_HOOK __asan_before_dynamic_init(const void*) {}
-ASIM_STORE_HOOK __asan_after_dynamic_init() {}
-#undef ASIM_STORE_HOOK
+#include "asim/byte_copies.h"

@@ -13,9 +13,18 @@ template <typename Body>
         state.free_registers[state.free_count] = FIRST_REGISTER + 2 * (REGISTER_PAIRS - 1 - state.free_count);
         ++state.free_count;
     }
+    asim_host.enter(block, &state.stop, &running);
     running = &state, block_index = block->index, block_count = block->count;
     if (!_setjmp(state.stop)) body();
     running = nullptr;
+    asim_host.leave(block);
+}
+
+// A block may not read the host's stack, so it gets its arguments on its own.
+template <typename Kernel, typename... Arguments>
+void run_with_copies(asim_block* block, Kernel kernel, Arguments... arguments)
+{
+    run_block(block, [&] { kernel(arguments...); });
 }
 
 // The rewriter calls this with the parameter that is marked `__kfc_workspace__`.
@@ -37,8 +46,11 @@ public:
     template <typename... Arguments>
     void operator()(Arguments... arguments) const
     {
-        const auto body = [&] { kernel(arguments...); };
-        const asim_entry entry = [](asim_block* block, void* closure) { run_block(block, *decltype(&body)(closure)); };
+        const auto body = [&](asim_block* block) {
+            block->launch_file = where.file, block->launch_line = where.line;
+            run_with_copies(block, kernel, arguments...);
+        };
+        const asim_entry entry = [](asim_block* block, void* closure) { (*decltype(&body)(closure))(block); };
         const int64_t places[] = {int64_t(&arguments)..., 0}, sizes[] = {sizeof(Arguments)..., 0};
         ask_host(where, "launch", signature, blocks, int64_t(entry), int64_t(&body), int64_t(places), int64_t(sizes),
                  sizeof...(Arguments), stream);
@@ -77,11 +89,11 @@ bool export_kernel(const char* signature, void (*)(Parameters...))
 {
     static constexpr Parameter parameters[] = {parameter<std::decay_t<Parameters>>..., {}};
     const asim_entry entry = [](asim_block* block, void* arguments) {
-        run_block(block, [=] {
-            struct Call { Call(Parameters... each) { kernel(each...); } };  // braces evaluate in order
-            [[maybe_unused]] void** next = static_cast<void**>(arguments);
-            Call{*static_cast<std::decay_t<Parameters>*>(*next++)...};
-        });
+        struct Call {  // braces evaluate in order
+            Call(asim_block* block, std::decay_t<Parameters>... each) { run_block(block, [&] { kernel(each...); }); }
+        };
+        [[maybe_unused]] void** next = static_cast<void**>(arguments);
+        Call{block, *static_cast<std::decay_t<Parameters>*>(*next++)...};
     };
     exports = new Export{signature, entry, parameters, sizeof...(Parameters), exports};
     return true;
@@ -93,3 +105,22 @@ extern "C" inline __attribute__((used, visibility("default"))) const asim::Expor
 {
     return asim::exports;
 }
+
+#ifdef __linux__
+// A function's static table may be filled at first use, by one block. The others may still read it.
+extern "C" int __real___cxa_guard_acquire(void* guard);
+extern "C" void __real___cxa_guard_release(void* guard);
+
+extern "C" inline __attribute__((used, no_sanitize("thread"))) int __wrap___cxa_guard_acquire(void* guard)
+{
+    const int is_first = __real___cxa_guard_acquire(guard);
+    if (is_first && asim::running) ++asim::running->block->initialising;
+    return is_first;
+}
+
+extern "C" inline __attribute__((used, no_sanitize("thread"))) void __wrap___cxa_guard_release(void* guard)
+{
+    if (asim::running) --asim::running->block->initialising;
+    __real___cxa_guard_release(guard);
+}
+#endif
