@@ -18,6 +18,8 @@ from ascend_sim.launch import call_sites
 _TOOLS = ("addr2line", "llvm-addr2line")
 _PLACE = re.compile(r"(.+):([1-9]\d*)(?: \(discriminator \d+\))?")
 _LIBRARY_HEADER = re.compile(rf"{re.escape(str(HEADERS))}|/usr/(?:include|lib)/|.*/include/c\+\+/")
+# The mangled name of a copy or move constructor or assignment. g++ puts an implicit one on its struct's line.
+_COPY_MEMBER = re.compile(r"(?:C\d|aS)E(?:RK?|O)S\w?_$")
 _END_OF_ANSWER = re.compile(r"0x0+")
 _SAME_LINE = b"\xe8\x00"  # in a line table: one instruction, on the line of the last, with no columns
 _T = TypeVar("_T")
@@ -46,15 +48,17 @@ class LineFinder:
 
     def users_line(self, offset: int) -> SourceLine | None:
         """Return the innermost line outside our headers and the standard library's, if the code there has one."""
-        for place in filter(None, map(_PLACE.fullmatch, self._inlined_at(offset))):
-            if not _LIBRARY_HEADER.match(place[1]):
+        answer = self._inlined_at(offset)
+        for function, place in zip(answer[1::2], map(_PLACE.fullmatch, answer[2::2]), strict=False):
+            if place and not _LIBRARY_HEADER.match(place[1]) and not _COPY_MEMBER.search(function):
                 return SourceLine(place[1], int(place[2]))
         return None
 
     def _inlined_at(self, offset: int) -> list[str]:
+        """Return the address, and then a function and a place for each level of inlining."""
         if self._tool is None and (program := next(filter(None, map(shutil.which, _TOOLS)), None)):
             self._tool = subprocess.Popen(
-                [program, "--addresses", "--inlines", f"--exe={self._library}"], stdin=subprocess.PIPE,
+                [program, "--addresses", "--functions", "--inlines", f"--exe={self._library}"], stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, encoding="utf-8", errors="surrogateescape",
             )  # fmt: skip
         if self._tool is None or self._tool.stdin is None or self._tool.stdout is None or self._tool.poll() is not None:
@@ -64,7 +68,8 @@ class LineFinder:
         answer = []
         while (line := self._tool.stdout.readline().rstrip("\n")) and not _END_OF_ANSWER.fullmatch(line):
             answer.append(line)
-        self._tool.stdout.readline()
+        for _ in range(2):  # the function and place of address 0
+            self._tool.stdout.readline()
         return answer
 
     def close(self) -> None:
