@@ -26,6 +26,8 @@ _LLVM = ("-tsan-instrument-func-entry-exit=0", "-tsan-instrument-read-before-wri
 _CLANG = (
     # Each access may then call a handler first, so the optimiser cannot move or merge it.
     "-fsanitize=null", "-fno-delete-null-pointer-checks", "-fno-sanitize-link-runtime",
+    # That misses references and structs. A counter in each loop, which nothing reads, may alias those.
+    "-fprofile-instr-generate", "-noprofilelib", "-fno-finite-loops",
     *(flag for option in _LLVM for flag in ("-mllvm", option)),
 )  # fmt: skip
 GCC_FLAGS, CLANG_FLAGS = ((), ()) if sys.platform == "darwin" else (_GCC, _CLANG)

@@ -118,8 +118,9 @@ def test_static_data_is_a_blocks_own_or_reported(kernels):
         DEV.launch(kernels.statics, 2, y, 2)
 
 
-def test_a_plain_pointer_is_polled_on_every_trip(kernels):
-    assert_finding(fault(DEV, kernels.poll, counting()), "deadlock", "poll")
+@pytest.mark.parametrize(("way", "marker"), list(enumerate(["poll pointer", "poll reference", "poll struct"])))
+def test_memory_that_is_not_volatile_is_polled_on_every_trip(kernels, way, marker):
+    assert_finding(fault(DEV, kernels.poll, counting(), way), "deadlock", marker)
 
 
 def test_ctrl_c_stops_a_loop_with_no_call(kernels):
