@@ -114,6 +114,9 @@ class Block(Issuer):
         if self.program is not None:
             self.host.catch_up(self)
 
+    def yield_turn(self) -> None:
+        self.host.cross_core.yield_turn(self)
+
     def fail(self) -> None:
         fault = self.core.fault() | {"block": self.index}
         if self.recording is not None and self.function is not None:  # the engine has not yet seen the call
@@ -149,7 +152,7 @@ class Block(Issuer):
 
     def scalar(self, value: Any, dtype: DType) -> int:
         try:
-            return scalars.to_bits(value, dtype) & (2**64 - 1)
+            return scalars.checked_bits(value, dtype) & (2**64 - 1)
         except (KernelError, OverflowError) as error:
             raise self.misuse(str(error)) from None
 

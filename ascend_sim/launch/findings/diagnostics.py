@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import linecache
 import os
 import warnings
 from collections.abc import Iterable, Sequence
@@ -33,7 +32,7 @@ def quote_line(file: str, line: int, label: str = "") -> str:
         nearby = os.path.relpath(file)
     except (ValueError, OSError):
         nearby = file
-    text = linecache.getline(file, line).strip()
+    text = call_sites.source_line(file, line).strip()
     return f"  {label}{file if nearby.startswith('..') else nearby}:{line}  {text}".rstrip()
 
 
@@ -72,6 +71,6 @@ def issue_warnings(found: Iterable[dict[str, Any]], context: _Context) -> None:
     """Issue each distinct warning once, however many blocks gave it."""
     distinct: dict[tuple[Any, ...], dict[str, Any]] = {}
     for raw in found:
-        distinct.setdefault((raw["code"], raw["site"], raw["values"][0]), raw)
+        distinct.setdefault((raw["code"], raw["subject"], raw["site"], raw["other_site"]), raw)
     for raw in distinct.values():
         warnings.warn_explicit(KernelWarning(*_report(raw, context, None)), None, *call_sites.line_of(raw["site"]))
