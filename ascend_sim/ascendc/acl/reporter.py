@@ -10,8 +10,8 @@ from ascend_sim.launch import call_sites
 from ascend_sim.launch._issuer import current_site
 from ascend_sim.launch.findings import diagnostics
 
-HOST_KINDS = ("stream-race", "copied-unwritten", "missing-setup")
-"""The kinds that no kernel gives."""
+HOST_KINDS = ("stream-race", "copied-unwritten", "missing-setup", "wrong-memory", "invalid-call")
+"""The kinds that only host code can be allowed. A kernel never gives them, or cannot go on after them."""
 
 Earlier = tuple[str, int]
 """A label, and the site of an earlier call that the finding is about."""

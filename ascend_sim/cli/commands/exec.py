@@ -68,7 +68,7 @@ def _allowed(lists: list[str]) -> tuple[str, ...]:
     try:
         checked_kinds([kind for kind in kinds if kind not in HOST_KINDS])
     except SimError as error:
-        raise UsageError(f"--allow: {error}. Host code adds {', '.join(HOST_KINDS)}") from None
+        raise UsageError(f"--allow: {error}. For host code, so can: {', '.join(HOST_KINDS)}") from None
     return kinds
 
 
