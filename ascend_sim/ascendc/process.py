@@ -39,7 +39,7 @@ class ProgramExit(NamedTuple):
 Event = LaunchStart | Task | FindingEvent | ProgramExit
 
 
-def _finding(problem: BaseException) -> FindingEvent:
+def finding_of(problem: BaseException) -> FindingEvent:
     if isinstance(problem, KernelError | KernelWarning):
         return FindingEvent(isinstance(problem, KernelError), problem.kind, str(problem), problem.block, problem.lines)
     return FindingEvent(not isinstance(problem, Warning), "", str(problem) or type(problem).__name__, None, ())
@@ -76,7 +76,7 @@ class _Child:
         try:
             if not isinstance(problem, SimError | MemoryError):
                 traceback.print_exception(problem)
-            self._send(_finding(problem))
+            self._send(finding_of(problem))
         finally:
             os._exit(_FAILED)
 
@@ -95,7 +95,7 @@ class _Child:
                 signal.signal(number, signal.SIG_DFL)
             _bridge.prepare_child_process()
             warnings.showwarning = lambda message, *_, **__: self._send(
-                _finding(Warning(message) if isinstance(message, str) else message)
+                finding_of(Warning(message) if isinstance(message, str) else message)
             )
             warnings.simplefilter("once", KernelWarning)
             _skip_inherited_exit_handlers()

@@ -59,6 +59,13 @@ def test_json_and_the_report(tmp_path):
     assert "AscendC::DataCopy(local" in (tmp_path / "trace.json").read_text("utf-8")
 
 
+def test_a_warning_of_the_build_is_among_the_findings(tmp_path):
+    (tmp_path / "p.asc").write_text("__global__ void k(float* x) { double d = *x; *x = d * d; }\nint main() {}\n")
+    result = call("exec", str(tmp_path / "p.asc"), "--soc", A2, "--json")
+    kinds = {(finding["severity"], finding["kind"]) for finding in json.loads(result.out)["findings"]}
+    assert (result.status, kinds) == (0, {("warning", "compiler-limit")}) and "p.asc:1" in result.err
+
+
 def test_allow_takes_lists_of_known_kinds():
     done = run("use after free", "--json", "--allow", "stream-race,leak", "--allow", "use-after-free")
     (finding,) = json.loads(done.stdout)["findings"]
@@ -73,6 +80,7 @@ def test_allow_takes_lists_of_known_kinds():
         ("finding", "out-of-bounds", "load"),
         ("overrun", "out-of-bounds", "copy back"),
         ("host pointer", "wrong-memory", "stray"),
+        ("wild pointer", "wrong-memory", "nowhere"),
         ("use after free", "use-after-free", "reuse"),
         ("zero blocks", "out-of-range", "misbehave"),
     ],
@@ -94,8 +102,8 @@ def test_other_bad_endings(ending, status, words):
 
 
 def test_a_crash_in_a_kernel_names_its_launch_and_keeps_what_it_printed():
-    done = run("wild pointer")
-    assert done.returncode == 139 and done.stdout.endswith("in the kernel\n")
+    done = run("abort")
+    assert done.returncode > 128 and done.stdout.endswith("in the kernel\n")
     assert "in the kernel `misbehave`" in done.stderr and f"host.asc:{line_of('host', 'misbehave')} " in done.stderr
 
 

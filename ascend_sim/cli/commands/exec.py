@@ -7,6 +7,7 @@ import contextlib
 import os
 import signal
 import tempfile
+import warnings
 from typing import Any
 
 from ascend_sim import chips
@@ -79,7 +80,11 @@ def execute(args: argparse.Namespace) -> Report:
     options.prepare_report(args.report)
     flags = [*(f"-D{define}" for define in args.defines), *(f"-I{os.path.abspath(folder)}" for folder in args.folders)]
     chip = chips.find(args.soc)
-    library = ProgramFile(args.source, flags).build(chip)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        library = ProgramFile(args.source, flags).build(chip)
+    findings = [process.finding_of(each.message) for each in caught or () if isinstance(each.message, Warning)]
+    for finding in findings:
+        _notify(finding)
     with tempfile.TemporaryFile() if args.json else contextlib.nullcontext() as output:
         *events, ending = process.run(
             library, [os.path.abspath(args.source), *args.arguments], lambda: Device(args.soc, threads=args.threads),
@@ -92,7 +97,7 @@ def execute(args: argparse.Namespace) -> Report:
     assert isinstance(ending, process.ProgramExit)
     profile = Profile(chip)
     profile.tasks = [event for event in events if isinstance(event, Task)]
-    findings = [event for event in events if isinstance(event, process.FindingEvent)]
+    findings += [event for event in events if isinstance(event, process.FindingEvent)]
     status, crash = FAILED if any(finding.is_error for finding in findings) else ending.status, None
     if ending.status < 0:
         status, crash = _SIGNAL_BASE - ending.status, signal.strsignal(-ending.status)
