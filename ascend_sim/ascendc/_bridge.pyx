@@ -138,12 +138,12 @@ cdef int set_result(tuple answer, Result* result) except -1:
     return 0
 
 
-cdef int site_of(const Access* access, code) except -1:
-    """Return the innermost site of the user's on the stack. `code` is a host_memory.ProgramCode."""
-    cdef uintptr_t address = access.code, start = code.start, end = code.end
+cdef int site_of(const Access* access, code, Span span, dict sites) except -1:
+    """Return the user's innermost site on the stack. `code` is a ProgramCode, whose span and sites follow."""
+    cdef uintptr_t address = access.code
     cdef uintptr_t* frame = access.frame
-    while start <= address < end:
-        site = (<dict>code.sites).get(address)
+    while asim_holds(span, address, 1):
+        site = sites.get(address)
         site = code.add_site(address) if site is None else site
         if site:
             return site
@@ -163,7 +163,7 @@ cdef class Bridge:
     cdef object block, caller, code, memory, failure
     cdef set permitted  # the accesses to static data that `memory` has allowed
     cdef unsigned accesses
-    cdef dict encodings
+    cdef dict encodings, sites
     cdef tuple strays
     cdef int arguments
     cdef int32_t exposed[<int>MAX_BUFFERS]  # by buffer: 1 + a handle to it, once a raw pointer may lead there
@@ -183,6 +183,7 @@ cdef class Bridge:
     def run(self, uintptr_t entry, uintptr_t arguments):
         cdef Span image = asim_image_at(entry).all
         self.code = host_memory.ProgramCode(image.start)
+        self.sites = self.code.image.sites
         self.memory = host_memory.HostMemory(self.block, self.code.image, self.strays, self.core.settings.check)
         self.watch.has_host_image = any([image.start <= stray < image.start + image.size for stray in self.strays])
         asim_run(&self.watch, <Entry>entry, <void*>arguments)
@@ -363,7 +364,7 @@ cdef class Bridge:
         memset(&instruction, 0, sizeof(Instruction))
         for operand in instruction.memory[:4]:
             operand[0] = Operand(0, -1, -1, -1, -1)
-        instruction.site = site_of(access, self.code)
+        instruction.site = site_of(access, self.code, self.watch.image.all, self.sites)
         instruction.memory[0] = self.place_of(access.address)
         if instruction.memory[0].handle < 0 or not self.is_inside(&instruction.memory[0]):
             if self.is_hosts(access, instruction.site, instruction.memory[0].handle < 0):
@@ -461,8 +462,9 @@ cdef int kernel_access(Watch* watch, const Access* access) noexcept with gil:
 cdef void host_access(const Access* access) noexcept with gil:
     if host_service is None:
         return
-    code = host_memory.ProgramCode(asim_image_at(access.code).all.start)
-    file, line = call_sites.line_of(site_of(access, code))
+    cdef Span image = asim_image_at(access.code).all
+    code = host_memory.ProgramCode(image.start)
+    file, line = call_sites.line_of(site_of(access, code, image, code.image.sites))
     code.close()
     host_service("host_access", file, line, [
         (ASIM_IS_INTEGER, 0, None, [access.address]), (ASIM_IS_INTEGER, 0, None, [access.size]),

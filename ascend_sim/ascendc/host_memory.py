@@ -46,12 +46,11 @@ class ProgramCode:
 
     def __init__(self, start: int) -> None:
         self.image = _IMAGES.get(start, _NO_IMAGE)
-        self.start, self.end, self.sites = self.image.start, self.image.end, self.image.sites
         self._finder = LineFinder(self.image.path)
 
     def add_site(self, address: int) -> int:
-        line = self._finder.users_line(address - 1 - self.start)
-        return self.sites.setdefault(address, frame_at(*line)(current_site) if line else 0)
+        line = self._finder.users_line(address - 1 - self.image.start)
+        return self.image.sites.setdefault(address, frame_at(*line)(current_site) if line else 0)
 
     def close(self) -> None:
         self._finder.close()

@@ -11,7 +11,9 @@ from support.kernel import device, fault
 
 import ascend_sim as sim
 from ascend_sim import ascendc, cli
+from ascend_sim.launch import cross_core
 
+pytestmark = pytest.mark.filterwarnings("ignore:compiler-limit")  # the kernels call the C library on purpose
 DEV = device(A2)
 SOURCE = FOLDER / "raw_accesses.asc"
 SEVENS = 0x07070707
@@ -119,8 +121,15 @@ def test_static_data_is_a_blocks_own_or_reported(kernels):
 
 
 @pytest.mark.parametrize(("way", "marker"), list(enumerate(["poll pointer", "poll reference", "poll struct"])))
-def test_memory_that_is_not_volatile_is_polled_on_every_trip(kernels, way, marker):
+def test_memory_that_is_not_volatile_is_polled_on_every_trip(kernels, monkeypatch, way, marker):
+    monkeypatch.setattr(cross_core, "_MAX_STALL", 1000)
     assert_finding(fault(DEV, kernels.poll, counting(), way), "deadlock", marker)
+
+
+def test_a_block_that_polls_a_pointer_lets_a_later_one_run(kernels):
+    y = counting()
+    DEV.launch(kernels.hand_over, 2, y)
+    assert y.numpy()[16] == 42
 
 
 def test_ctrl_c_stops_a_loop_with_no_call(kernels):

@@ -3,8 +3,8 @@
 
 #ifdef __linux__
 // The compiler copies structs with memcpy too. These names tell the program's own calls apart.
-extern "C" void* memcpy(void*, const void*, size_t) noexcept __asm__("asim_copy_bytes");
-extern "C" void* memmove(void*, const void*, size_t) noexcept __asm__("asim_copy_bytes");
+extern "C" void* memcpy(void*, const void*, size_t) noexcept __asm__("asim_memcpy");
+extern "C" void* memmove(void*, const void*, size_t) noexcept __asm__("asim_memmove");
 
 // g++ would expand these in place, with no hook.
 extern "C" void* __wrap_memmove(void*, const void*, size_t) noexcept;

@@ -214,7 +214,7 @@ ASIM_EXPORT void __ubsan_handle_type_mismatch_v1(void *data, void *pointer) {}
         asim_hook(a, size, ASIM_LOAD_BYTES), asim_hook(b, size, ASIM_LOAD_BYTES); \
         return memcmp(a, b, size);                                               \
     }
-ASIM_COPY(asim_copy_bytes, ASIM_LOAD_BYTES)
+ASIM_COPY(asim_memcpy, ASIM_LOAD_BYTES) ASIM_COPY(asim_memmove, ASIM_LOAD_BYTES)
 ASIM_COPY(__wrap_memcpy, ASIM_LOAD_OBJECT) ASIM_COPY(__wrap_memmove, ASIM_LOAD_OBJECT) ASIM_FILL(__wrap_memset)
 ASIM_COPY(__tsan_memcpy, ASIM_LOAD_OBJECT) ASIM_COPY(__tsan_memmove, ASIM_LOAD_OBJECT) ASIM_FILL(__tsan_memset)
 ASIM_COMPARE(__wrap_memcmp) ASIM_COMPARE(__wrap_bcmp)
