@@ -119,9 +119,9 @@ def touch(tensor: LocalTensor) -> NoReturn:
     refuse("wrong-memory", "this tensor has no place in UB")
 
 
-def get_value(element: KernelTensor) -> int:
-    block = current_block()
-    return block.command("get_value", (scalar_operand(block, element),), count=dtype_of(element).bits // 8)
+def get_value(element: KernelTensor, bypasses_cache: bool = False) -> int:
+    block, size = current_block(), dtype_of(element).bits // 8
+    return block.command("get_value", (scalar_operand(block, element),), count=size, part=bypasses_cache)
 
 
 def set_value(element: KernelTensor, value: Bits) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import linecache
 import numbers
 import os
 import warnings
@@ -42,7 +41,6 @@ class SourceFile:
         key = chip.family.npu_arch, chip.ub_bytes
         if key not in self._rewritten:
             self._rewritten[key] = rewrite.rewrite(compiler.preprocess(self._compiler, self.path, self._flags, chip))
-            linecache.checkcache()  # findings quote the file as it is now
         return self._rewritten[key]
 
     def build(self, chip: chips.Chip, addition: str = "") -> Path:

@@ -64,12 +64,7 @@ def decode(raw: bytes) -> str:
 
 
 def quoted(message: str, file: str, line: int) -> str:
-    try:
-        lines = re.split(r"\r\n?|\n", decode(Path(file).read_bytes()))
-    except OSError:
-        lines = []
-    place = quote_line(file, 0).removesuffix("0")
-    return f"{message}\n{place}{line}  {''.join(lines[line - 1 : line]).strip()}".rstrip()
+    return f"{message}\n{quote_line(file, line)}"
 
 
 @functools.cache

@@ -55,6 +55,7 @@ class Family:
     has_compact_copy: bool
     has_sync_all: bool
     has_cross_core_flags: bool
+    waits_by_pipe: bool
     has_ub_fusion: bool
     mixed_allowed: list[str]
     mixed_blocked: list[str]
@@ -62,6 +63,7 @@ class Family:
     atomic_max_min: str
     scalar_atomics: str
     library_scratch_bytes: int
+    malloc_spare_bytes: int
     system_workspace_bytes: int
     max_min_spr_results: int
     quirks: list[str]

@@ -199,7 +199,7 @@ def cross_core_wait_flag(flag_id: int, mode: int = 0, pipe: Pipe | str = "S") ->
     """
     (block, flag), waiter = _cross_core(mode, flag_id), _one_pipe(pipe, *PIPE_NAMES)
     block.host.cross_core.wait_flag(
-        block, flag, waiter if block.host.chip.family.has_micro_api else Pipe.PIPE_ALL.value
+        block, flag, waiter if block.host.chip.family.waits_by_pipe else Pipe.PIPE_ALL.value
     )
 
 

@@ -21,7 +21,6 @@ from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import address_of, storage_of
 
 _BLOCK, _HOST_ALIGNMENT = 32, 64
-_SPARE_BYTES = {"950": 0}  # what aclrtMalloc adds after it rounds up, by family. The others add one block
 _WORD = 2**64  # sizes arrive signed
 
 
@@ -46,7 +45,7 @@ class Memory:
             return 0
         allocation = storage_of(tensor).allocation
         allocation.memory[:] = 0
-        allocation.padding = -size % _BLOCK + has_spare * _SPARE_BYTES.get(self._device.chip.family.name, _BLOCK)
+        allocation.padding = -size % _BLOCK + has_spare * self._device.chip.family.malloc_spare_bytes
         self._regions.add(Region(address_of(tensor), size, allocation.padding, current_site(), tensor))
         self._hazards.watch()
         return address_of(tensor)

@@ -49,7 +49,7 @@ void ClearSpr(ASIM_SITE)
 template <typename T>
 T ReadGmByPassDCache(T* address, ASIM_SITE)
 {
-    return asim::from_bits<T>(asim::issue(site, "own.get_value", asim::in_global_memory(address)));
+    return asim::from_bits<T>(asim::issue(site, "own.get_value", asim::in_global_memory(address), true));
 }
 template <typename T>
 void WriteGmByPassDCache(T* address, asim::Exactly<T> value, ASIM_SITE)

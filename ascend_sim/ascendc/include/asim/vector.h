@@ -94,6 +94,8 @@ namespace AscendC {
     void Name(ASIM_LOCAL(dst), ASIM_LOCAL(src), int64_t by, ASIM_REPEATS(UnaryRepeatParams))                        \
     { asim::issue(site, "kernel." twin, dst, src, by, ASIM_REPEATED); }
 
+template <typename T, typename U>
+void Abs(const LocalTensor<T>& dst, const LocalTensor<asim::Complex<U>>& src, ASIM_COUNT) { asim::issue(site, "kernel.abs", dst, src, count); }
 ASIM_VECTOR_UNARY(Abs, "abs") ASIM_VECTOR_UNARY(Relu, "relu") ASIM_VECTOR_UNARY(Not, "not_") ASIM_VECTOR_UNARY(Neg, "neg")
 ASIM_VECTOR_ELEMENTARY(Exp, "exp", ExpConfig, DEFAULT_EXP_CONFIG)
 ASIM_VECTOR_ELEMENTARY(Ln, "ln", LnConfig, DEFAULT_LN_CONFIG)
