@@ -223,7 +223,8 @@ def _small_float_rule(call: Operation) -> str | None:
 def _library_rule(symbol: str, words: list[str]) -> str | None:
     """Judge a call of a function that the user did not write: one of C's, of `std`, or of ACL."""
     mangled = re.match(r"_Z(?:St(\d+)|(\d+)(?=acl))", symbol)
-    name = symbol[mangled.end() :][: int(mangled[1] or mangled[2])] if mangled else symbol.removeprefix("__builtin_")
+    plain = re.sub("^(?:__builtin|asim)_", "", symbol)  # asim/byte_copies.h renames memcpy and memmove
+    name = symbol[mangled.end() :][: int(mangled[1] or mangled[2])] if mangled else plain
     if name not in words or any(word == "Std" or word.startswith("asim_") for word in words):
         return None  # the call is the compiler's, AscendC::Std's, or one of our macros'
     default = "standard-library" if symbol.startswith("_ZSt") else "host-call"

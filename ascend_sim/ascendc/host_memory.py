@@ -103,16 +103,18 @@ class HostMemory:
                     f"{_SHARED}\n{diagnostics.quote(last.site)}\n{diagnostics.quote(use.site)}"
                 )
                 lines = call_sites.line_of(last.site), call_sites.line_of(use.site)
-                raise KernelError(message, "shared-static", use.block, lines)
+                if "shared-static" not in self._block.host.allow:
+                    raise KernelError(message, "shared-static", use.block, lines)
+                self._warn(use.site, "reads")
             if use.writes:
                 uses[address] = use
                 if last.block != use.block:
-                    self._warn(use.site)
+                    self._warn(use.site, "writes")
 
-    def _warn(self, site: int) -> None:
+    def _warn(self, site: int, verb: str) -> None:
         if not self._has_warned:
             self._has_warned = True
-            message = f"this writes a variable that another block uses too. {_SHARED}"
+            message = f"this {verb} a variable that another block uses too. {_SHARED}"
             frame_at(*call_sites.line_of(site))(lambda: self._block.warn("shared-static", message))
 
     def _refuse_wild(self, address: int, verb: str, site: int) -> NoReturn:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from ascend_sim import dtypes, kernel, micro
 from ascend_sim.ascendc import calls
 from ascend_sim.ascendc._bridge import PLACEHOLDER_BITS
-from ascend_sim.ascendc.source_lines import frame_at as frame_at
+from ascend_sim.ascendc.source_lines import frame_at
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import KernelError

@@ -16,6 +16,7 @@ from typing import IO, NamedTuple, NoReturn
 from ascend_sim.ascendc import _bridge, marshalling, own_path
 from ascend_sim.ascendc.acl.host import AclHost, HostOptions, LaunchStart
 from ascend_sim.ascendc.shared_library import SharedLibrary
+from ascend_sim.ascendc.source_lines import frame_at
 from ascend_sim.errors import KernelError, KernelWarning, SimError, SourceLine, invalid_argument
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
@@ -84,7 +85,7 @@ class _Child:
         self, host: AclHost, name: str, file: str, line: int, given: list[marshalling.Value]
     ) -> marshalling.Result:
         try:
-            call_at_line = marshalling.frame_at(file, line)
+            call_at_line = frame_at(file, line)
             return call_at_line(lambda: host.serve(name, [*map(marshalling.decode_value, given)])), 0, 0, 0
         except BaseException as problem:
             self._stop(problem)

@@ -51,6 +51,7 @@ class BlockOwner(Protocol):
     chip: Chip
     block_dim: int
     is_cancelled: bool
+    allow: tuple[str, ...]
 
     @property
     def argument_names(self) -> Sequence[str]: ...

@@ -17,7 +17,7 @@ _MAX_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
 # A loop without progress is a deadlock once it has done this much work: a unit for each call, and two for each event
 # that it puts on the tape. Nothing else tells it from a loop that will end. Compiled calls are that much cheaper.
 _MAX_STALL = 2_500_000
-_COMPILED_CALLS_PER_UNIT = 25
+_COMPILED_CALLS_PER_UNIT = 8
 _FIRST_TURN_READS, _MAX_TURN_CALLS = 16, 1 << 16
 
 

@@ -77,6 +77,7 @@ class KernelLaunch:
         options: LaunchOptions,
     ) -> None:
         self.chip, self.block_dim, self.is_cancelled = core_pool.chip, block_dim, False
+        self.allow = options.allow
         self._names: list[str] = []
         self.argument_names: Sequence[str] = self._names
         self._core_pool, self._kernel, self._options = core_pool, kernel, options

@@ -69,6 +69,7 @@ class Plan:
     """
 
     may_record, is_cancelled = True, False
+    allow: tuple[str, ...] = ()
 
     def __init__(
         self,

@@ -86,6 +86,8 @@ struct RegTensor {
         reg[REG_NUM - 1].number = reg[0].number + REG_NUM - 1;
     }
     RegTensor(const RegTensor& other, ASIM_SITE) : RegTensor(site) { asim::issue(site, "micro.move", *this, other); }
+    // Returning a local is free, whether or not the compiler elides the copy.
+    RegTensor(RegTensor&& other, ASIM_SITE) : RegTensor(site) { std::swap(reg, other.reg); }
     ~RegTensor() { reg[0].give_back(); }
 
     RegTensor& operator=(const RegTensor& other)
@@ -102,6 +104,7 @@ struct RegTensor {
 struct MaskReg : asim::Register {
     MaskReg(ASIM_SITE) { declare(site, "micro.MaskReg"); }
     MaskReg(const MaskReg& other, ASIM_SITE) : MaskReg(site) { asim::issue(site, "micro.move", *this, other); }
+    MaskReg(MaskReg&& other, ASIM_SITE) : MaskReg(site) { std::swap(number, other.number); }
     // The result of a call.
     template <typename... Arguments>
     MaskReg(const asim::Site& site, const char* name, const Arguments&... arguments) : Register{take(site)}
