@@ -4,7 +4,7 @@ A block makes progress when it accesses new global bytes, or when its scalar uni
 rereads global bytes, and looks at a value, without progress. `launch/scheduler.py` hands out the turns.
 """
 from ascend_sim.engine cimport _tables, _tape_writer
-from ascend_sim.engine._state cimport Polling, data_at
+from ascend_sim.engine._state cimport Polling, data_at, is_global
 
 cdef enum:
     MAX_WATCHES = 1024      # a loop over more places than this is work
@@ -36,7 +36,7 @@ cdef Watch* note_access(Core* core, const uint8_t* start, int64_t size) noexcept
 
 
 cdef Watch* note_read(Core* core, const Pointer* pointer, int64_t size, bint hits_cache) noexcept nogil:
-    """A read that hits the data cache cannot see a change, so it is seldom a poll, and ends a turn only late."""
+    """A read of the data cache or of UB cannot see another block's store, so it ends a turn only late."""
     cdef Polling* polling = &core.block.polling
     cdef Watch* watch = note_access(core, data_at(core, pointer), size)
     if watch == NULL:
@@ -46,11 +46,11 @@ cdef Watch* note_read(Core* core, const Pointer* pointer, int64_t size, bint hit
     watch.rereads += has_looked and not hits_cache
     watch.is_overdue = has_looked and not hits_cache and not watch.rereads % FAIR_REREADS
     polling.idle_reads += watch.idle > 0 and has_looked and not hits_cache
-    if watch.is_overdue or (watch.idle and has_looked and (
+    if watch.is_overdue or (watch.idle and has_looked and (is_global(core, pointer) or not polling.idle_reads) and (
             polling.idle_reads >= polling.turn_reads
             or polling.issued - polling.turn_start >= polling.turn_instructions)):
         polling.is_due, polling.trip_start = True, watch.tick
-        polling.site, polling.buffer, polling.offset = core.block.site, pointer.buffer, pointer.address
+        polling.site, polling.buffer, polling.offset = core.block.site, pointer.buffer, pointer.address - pointer.low
     if polling.issued - watch.issued != watch.period:
         watch.first_trip = watch.mark
     watch.mark = _tape_writer.mark(core)

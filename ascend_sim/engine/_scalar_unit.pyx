@@ -55,6 +55,8 @@ cdef int64_t access(Core* core, const Instruction* instruction, bint writes, bin
     if not is_raw:
         _tape_writer.spend(core, 1, 0)
     if not is_global(core, pointer):
+        if not writes and core.settings.launch != NULL:
+            _polling.note_read(core, pointer, size, True)
         return -1 if core.settings.check and _local_races.check(
             core, SCALAR_PIPE, VECTOR_STORE if writes else VECTOR_LOAD, pointer.address, size) else size
     if is_raw or not instruction.part:

@@ -118,6 +118,8 @@ def test_static_data_is_a_blocks_own_or_reported(kernels):
     assert_finding(fault(DEV, kernels.statics, y, 1, blocks=2), "shared-static", "counter")
     with pytest.warns(sim.KernelWarning, match="shared-static"):
         DEV.launch(kernels.statics, 2, y, 2)
+    with pytest.warns(sim.KernelWarning, match="shared-static: this reads"):
+        DEV.launch(kernels.statics, 2, y, 1, allow=("shared-static",))
 
 
 @pytest.mark.parametrize(("way", "marker"), list(enumerate(["poll pointer", "poll reference", "poll struct"])))

@@ -240,6 +240,17 @@ def test_a_poll_that_nobody_answers_is_a_deadlock(reader, blocks, words):
         run(wait, blocks)
 
 
+def test_a_poll_that_copies_its_flag_only_once_is_a_deadlock():
+    def wait(data, flags):
+        tile = kernel.alloc(I32, 8)
+        read_by_copy(flags, tile)
+        while not tile.get_value(1):
+            pass
+
+    with pytest.raises(sim.KernelError, match=r"(?s)^deadlock.* byte 4 of buffer `tile`.*on every trip"):
+        run(wait, 1)
+
+
 @pytest.mark.parametrize("pollers", [39, 40])
 def test_a_block_starts_only_when_a_core_is_free(pollers):
     def wait_for_the_last(data, flags):

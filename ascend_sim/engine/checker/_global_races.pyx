@@ -107,7 +107,6 @@ cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* 
     """Handle a load that is unordered with another block's small store. A waiting block sees one store at a time."""
     cdef Core* core = visit.core
     cdef Launch* launch = core.settings.launch
-    cdef Signal* signal = _signals.oldest_unseen(segment, &visit.base.access, visit.base.clock)
     cdef Finding race = describe_race(visit, earlier, start)[0]
     launch.has_conflict = True
     if not launch.checks or launch.race.code != NULL or is_allowed(core, race.code):  # nothing is left to find out
@@ -122,6 +121,7 @@ cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* 
         if visit.flag == NULL:
             _signals.report(core, &race)
             return
+    cdef Signal* signal = _signals.oldest_unseen(segment, &visit.base.access, visit.base.clock)
     if signal == NULL or (core.settings.values and signal.was_blank):
         _signals.add_pending(core, visit.flag, &race)
         return
@@ -296,11 +296,9 @@ cdef void store(Core* core, const Pointer* pointer, int pipe, int kind, int64_t 
 
 cdef int visit_atomic(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
     cdef GlobalVisit* visit = <GlobalVisit*>base
-    cdef bint has_spun = visit.watch.idle >= FLAG_SPINS
-    if _signals.oldest_unseen(segment, &base.access, base.clock) != NULL:
+    if _signals.receive_all(visit.core, segment, &base.access, not visit.is_waiting, visit.watch.idle >= FLAG_SPINS):
         visit.core.settings.launch.has_conflict = True
         _polling.erase_trips(visit.core, visit.watch)
-        _signals.receive_all(visit.core, segment, &base.access, not visit.is_waiting, has_spun)
     if base.access.kind == POLL and segment.store != NULL and not is_ordered(visit, segment.store, base.clock):
         report_race(visit, segment.store, start)
     return 0

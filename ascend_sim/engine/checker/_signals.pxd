@@ -16,7 +16,7 @@ cdef void attach(Core* core, Segment* segment, Signal* signal) noexcept nogil
 cdef bint has_received(const Signal* signal, const Access* later, const VectorClock* clock) noexcept nogil
 cdef Signal* oldest_unseen(const Segment* segment, const Access* later, const VectorClock* clock) noexcept nogil
 cdef void receive(Core* core, Signal* signal, const Access* later, bint waits) noexcept nogil
-cdef void receive_all(Core* core, const Segment* segment, const Access* later, bint atomics_only,
+cdef bint receive_all(Core* core, const Segment* segment, const Access* later, bint atomics_only,
                       bint waits) noexcept nogil
 cdef void show_old_bytes(Launch* launch, const Signal* signal, int64_t start, int64_t end) noexcept nogil
 cdef void remove_patches(Launch* launch) noexcept nogil

@@ -132,15 +132,17 @@ cdef void receive(Core* core, Signal* signal, const Access* later, bint waits) n
         event.count, event.offset = signal.block, signal.event
 
 
-cdef void receive_all(Core* core, const Segment* segment, const Access* later, bint atomics_only,
+cdef bint receive_all(Core* core, const Segment* segment, const Access* later, bint atomics_only,
                       bint waits) noexcept nogil:
+    """Receive the stores that the block has not seen, newest first. Returns whether there were any."""
     cdef const Signals* link = segment.signals
-    cdef int known = UNSEEN
-    while link != NULL and known != SEEN_WITH_OLDER:
+    cdef int known = UNSEEN, count = 0
+    while link != NULL and known != SEEN_WITH_OLDER and count < MAX_RECEIPTS:
         known = knowledge(link.newest, later, &core.block.pipes[later.pipe].clock)
         if known == UNSEEN and link.newest.tick and (link.newest.kind == ATOMIC or not atomics_only):
             receive(core, link.newest, later, waits)
-        link = link.older
+        count, link = count + (known == UNSEEN), link.older
+    return count > 0
 
 
 cdef void show_old_bytes(Launch* launch, const Signal* signal, int64_t start, int64_t end) noexcept nogil:

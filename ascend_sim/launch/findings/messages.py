@@ -136,12 +136,17 @@ def _leak(f: Finding) -> Message:
 
 
 def _polling(f: Finding) -> Message:
+    cause = f"this loop keeps reading the same value at byte {f.values[0]} of {f.buffer}"
+    if f.argument < 0:
+        return Message(
+            f"{cause}, and no other block can reach UB", "to wait for a flag, copy it on every trip.", "deadlock"
+        )
     others = "no other block can change it" if f.block_dim > 1 else "the launch has no other block to change it"
     details = []
     if f.block_dim > f.chip.vector_cores:
         details = [f"{f.chip.name} runs {f.chip.vector_cores} blocks at a time; the rest start only when these end."]
     return Message(
-        f"this loop keeps reading the same value at byte {f.values[0]} of {f.buffer}, and {others}",
+        f"{cause}, and {others}",
         "have a block store the value that it waits for. If the loop is not waiting, read the value once before it.",
         "deadlock", details=details,
     )  # fmt: skip
