@@ -22,13 +22,13 @@ cdef inline void note_if_stuck(Core* core, int pipe) noexcept nogil:
 
 cdef void begin(Core* core, int pipe) noexcept nogil:
     cdef uint32_t* known = core.block.pipes[pipe].clock.known
-    cdef uint32_t scalar = known[SCALAR_PIPE], before = core.block.tick
+    cdef uint32_t before = core.block.tick
     core.block.tick += 1
     note_if_stuck(core, pipe)
     # Whatever the scalar unit has waited for happens before anything that it issues later.
     join(clock_arena(core), &core.block.pipes[pipe].clock, &core.block.pipes[SCALAR_PIPE].clock)
-    # Its own stores still need a flag, unless the compiler adds one.
-    known[SCALAR_PIPE] = before if core.settings.auto_sync or pipe == SCALAR_PIPE else scalar
+    if core.settings.auto_sync:  # its own accesses need a flag, which the compiler adds
+        known[SCALAR_PIPE] = before
     if pipe == VECTOR_PIPE and (core.settings.auto_sync or core.machine.facts.has_registers):
         known[VECTOR_PIPE] = before
 

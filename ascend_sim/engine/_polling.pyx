@@ -57,7 +57,7 @@ cdef Watch* note_read(Core* core, const Pointer* pointer, int64_t size, bint hit
     if watch.is_new:
         watch.first_trip = watch.mark
     watch.period, watch.issued, watch.scalar_reads = polling.issued - watch.issued, polling.issued, polling.scalar_reads
-    watch.progress, watch.tick = polling.progress, core.block.tick
+    watch.progress, watch.previous_tick, watch.tick = polling.progress, watch.tick, core.block.tick
     return watch
 
 

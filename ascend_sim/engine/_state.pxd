@@ -182,6 +182,7 @@ cdef struct Polling:
     Finding unseen          # a store that landed during a yield: a race, unless the block goes on to see a signal
     Finding last_seen       # a signal that the block saw: a race, if that did not end its loop
     PolledFlag* last_flag
+    int32_t flag_site       # the load that saw it
 
 # Global bytes that hold their old values for the time of one read.
 cdef struct Patch:

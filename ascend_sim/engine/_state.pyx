@@ -9,7 +9,7 @@ from ascend_sim.isa._csrc cimport ASIM_KEEP_NAN, ASIM_SATURATE
 cdef enum:
     UB_SLACK = 4 * REGISTER_BYTES  # a tail load may run past the last buffer
     PAGE_BITS = 8  # most accesses to UB are of one register
-    FIRST_TURN_READS = 16
+    FIRST_TURN_READS = 42
     FIRST_TURN_INSTRUCTIONS = 1 << 16
     CTRL_FLOAT_INF_NAN = 48
     CTRL_KEEP_NAN = 50
@@ -70,7 +70,7 @@ cdef void start_block(Core* core, int index, const Settings* settings) noexcept 
     for memory in range(LOCAL_MEMORIES):
         core.block.top[memory] = core.memories[memory].start
     core.block.polling.turn_reads, core.block.polling.turn_instructions = FIRST_TURN_READS, FIRST_TURN_INSTRUCTIONS
-    core.block.site = core.block.caller = core.block.mask_site = -1
+    core.block.site = core.block.caller = core.block.mask_site = core.block.polling.flag_site = -1
     core.block.deq_scale = 0x3C00
     core.fault.code = NULL
     write_ctrl(core, settings.ctrl)

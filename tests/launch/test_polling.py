@@ -191,6 +191,34 @@ def test_one_copy_polls_the_flags_of_all_blocks(gatherer):
     assert run(gather, 8)[0][8, 0] == 28
 
 
+def test_one_large_store_releases_all_the_blocks_that_poll():
+    def meet(data, flags):
+        block, tile = kernel.get_block_idx(), kernel.alloc(I32, ROW)
+        if block == 15:
+            fill(data, 7, ROW, tile)
+            kernel.pipe_barrier("ALL")
+            fill(flags, 1, 15 * LINE, tile)
+            return
+        while not read_by_copy(flags[block * LINE :], tile):
+            pass
+        add_one(data[(block + 1) * ROW :], data, tile)
+
+    assert run(meet, 16)[0][1:16, 0].tolist() == [8] * 15
+
+
+@each_reader
+def test_a_loop_polls_every_blocks_flag_for_a_rising_value(reader):
+    def rounds(data, flags):
+        block, small = kernel.get_block_idx(), kernel.alloc(I32, 8)
+        for step in range(1, 4):
+            set_by_flush(flags[block * LINE :], step, small)
+            while min([reader(flags[other * LINE :], small) for other in range(3)]) < step:
+                pass
+        data.set_value(block * ROW, step)
+
+    assert run(rounds, 3)[0][:3, 0].tolist() == [3] * 3
+
+
 def test_scalar_atomics_make_a_lock_and_find_the_last_block():
     def count(data, flags):
         tile = kernel.alloc(I32, ROW)
@@ -207,13 +235,14 @@ def test_scalar_atomics_make_a_lock_and_find_the_last_block():
 
 @each_reader
 @each_direction
-def test_a_loop_that_ends_by_itself_is_no_wait(reader, backwards):
+@pytest.mark.parametrize("trips", [10, 32, 40, 50, 100])
+def test_a_loop_that_ends_by_itself_is_no_wait(reader, backwards, trips):
     def reread(data, flags):
         tile = kernel.alloc(I32, 8)
         if kernel.get_block_idx() == backwards:
             set_by_bypass(flags, 1, tile)
         else:
-            data.set_value(0, sum(reader(flags, tile) for _ in range(100)))
+            data.set_value(0, sum(reader(flags, tile) for _ in range(trips)))
 
     with pytest.raises(sim.KernelError, match=r"^cross-block"):
         run(reread, 2)

@@ -6,13 +6,16 @@ from ascend_sim.engine cimport _polling, _tables
 from ascend_sim.engine._state cimport Buffer, Launch, data_at, fail, is_allowed
 from ascend_sim.engine.checker cimport _history, _signals
 from ascend_sim.engine.checker._clocks cimport knows
-from ascend_sim.engine.checker._history cimport ATOMIC, CACHED_STORE, LOAD, POLL, WRITE_BACK, Signal
+from ascend_sim.engine.checker._history cimport ATOMIC, CACHED_STORE, LOAD, POLL, WRITE_BACK, Signal, precedes
 from ascend_sim.timing._events cimport PIPES, SCALAR_PIPE
 
 cdef enum:
-    MAX_SIGNAL_BYTES = 512  # a larger store is data
+    # A larger store is data. One that answers blocks that are polling may hold a flag for each of them.
+    MAX_SIGNAL_BYTES = 512
+    MAX_ANSWER_BYTES = 8192
     # The rereads without progress that show a block to be waiting: at first, at a known flag, and in the data cache.
-    SPINS = 8
+    # A loop that ends by itself just after the first passes for a wait, so that is no round number.
+    SPINS = 33
     FLAG_SPINS = 2
     CACHED_SPINS = 1 << 15
     POLLER_DEPTH = 256      # blocks that take turns bury each other's loads
@@ -25,10 +28,10 @@ cdef inline bint is_cached(const Access* access) noexcept nogil:
 cdef inline bint is_ordered(const GlobalVisit* visit, const Access* earlier, const VectorClock* clock) noexcept nogil:
     cdef const Access* later = &visit.base.access
     if is_cached(earlier):
-        if earlier.block == later.block:
+        if earlier.block == later.block and later.pipe == SCALAR_PIPE:
             return earlier.signal.tick or visit.line != NULL
         return earlier.signal.tick and knows(clock, later.block, earlier.block, SCALAR_PIPE, earlier.signal.tick)
-    return (knows(clock, later.block, earlier.block, earlier.pipe, earlier.tick)
+    return (precedes(earlier, later, clock)
             or (earlier.block == later.block and earlier.tick == later.tick)
             or (earlier.signal != NULL and _signals.has_received(earlier.signal, later, clock)))
 
@@ -72,7 +75,10 @@ cdef Finding* describe_race(const GlobalVisit* visit, const Access* earlier, int
     cdef const Access* later = &visit.base.access
     cdef bint is_own = earlier.block == later.block, writes = later.kind != LOAD and later.kind != POLL
     cdef Finding* finding
-    if is_cached(earlier) and (
+    if is_cached(earlier) and is_own and earlier.signal.tick:  # a copy does not wait for the flush
+        finding = describe(visit, "write-after-write" if writes else "read-after-write", earlier, address)
+        finding.other_site = earlier.signal.site
+    elif is_cached(earlier) and (
             is_own or knows(visit.base.clock, later.block, earlier.block, SCALAR_PIPE, earlier.tick)):
         finding = describe(visit, "stale-cache", earlier, address)
         finding.subject = "unflushed-line" if earlier.kind == WRITE_BACK else "unflushed"
@@ -178,11 +184,33 @@ cdef bint begin_load(GlobalVisit* visit, Core* core, const Pointer* pointer, int
     visit.flag = <PolledFlag*>_tables.find(&core.polled_flags, visit.key)
     cdef bint is_flag = visit.flag != NULL and visit.flag.is_flag
     visit.is_waiting = watch.is_overdue or <int64_t>watch.idle >= (
-        CACHED_SPINS if hits_cache else FLAG_SPINS if is_flag else SPINS)
+        CACHED_SPINS if hits_cache else FLAG_SPINS if is_flag or core.block.site == core.block.polling.flag_site
+        else SPINS)
+    if not hits_cache:
+        watch.start, watch.size, watch.pipe = data_at(core, pointer), size, pipe
     if is_flag:
         visit.base.access.kind = POLL
         visit.flag.rereads += 1
     return True
+
+
+cdef void excuse_loop(const GlobalVisit* visit) noexcept nogil:
+    """The loop's other rereads are polls too, even of a flag whose value the block learns by another way."""
+    cdef Core* core = visit.core
+    cdef GlobalVisit other = visit[0]
+    cdef const _tables.Slot* slot
+    cdef const Watch* watch
+    cdef PolledFlag* flag
+    core.block.polling.last_flag, core.block.polling.flag_site = visit.flag, core.block.site
+    for slot in core.watches.slots[:1 << core.watches.bits]:
+        watch = <const Watch*>slot.record
+        if not (_tables.is_taken(&core.watches, slot) and watch.rereads and watch.tick > visit.watch.previous_tick):
+            continue
+        flag = <PolledFlag*>_tables.find_or_insert(&core.polled_flags, slot.key, sizeof(PolledFlag))
+        if flag != NULL and (flag.is_pending or not flag.is_flag):
+            _signals.excuse(core, flag)
+            other.base.access.pipe = watch.pipe
+            _history.walk(&other.base, <int64_t>watch.start, watch.size, forget_polls)
 
 
 cdef void load_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept nogil:
@@ -191,6 +219,7 @@ cdef void load_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept n
         _signals.excuse(visit.core, visit.flag)
         visit.base.access.kind, visit.base.depth = POLL, POLLER_DEPTH
         _history.walk(&visit.base, start, size, forget_polls)
+        excuse_loop(visit)
 
 
 cdef inline int64_t inside(const Buffer* buffer, int64_t offset, int64_t length) noexcept nogil:
@@ -283,10 +312,12 @@ cdef void store(Core* core, const Pointer* pointer, int pipe, int kind, int64_t 
         length, bursts = length * bursts, 1
     if not begin_store(&visit, core, pointer, pipe, kind, length):
         return
+    cdef bint may_be_flag = core.settings.launch.has_signals and length * bursts <= (
+        MAX_ANSWER_BYTES if core.settings.launch.yielded.count else MAX_SIGNAL_BYTES)
     for burst in range(bursts):
         offset = pointer.address + burst * stride
         size = inside(buffer, offset, length)
-        if core.settings.launch.has_signals and size > 0 and length * bursts <= MAX_SIGNAL_BYTES:
+        if may_be_flag and size > 0:
             written = buffer.written + offset if buffer.written != NULL else NULL
             visit.base.access.signal = _signals.create(core, buffer.data + offset, size, written, pipe, kind)
             if visit.base.access.signal != NULL:  # a copy's event is not on the tape yet

@@ -1,7 +1,8 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from ascend_sim.engine._tables cimport Table
-from ascend_sim.engine.checker._clocks cimport VectorClock
+from ascend_sim.engine.checker._clocks cimport VectorClock, knows
+from ascend_sim.timing._events cimport SCALAR_PIPE
 
 # The kinds of access. Those after LOAD and STORE are to global memory; `_state.pxd` has those of vector functions.
 cdef enum:
@@ -28,6 +29,7 @@ cdef struct Signal:
     uint32_t tick       # when it reaches memory; 0 while it is in the data cache
     uint32_t number     # among its block's stores to global memory
     int32_t block, size
+    int32_t site        # where it reached memory
     uint8_t pipe, kind
     uint8_t was_blank   # nothing had been written there
 
@@ -73,6 +75,13 @@ cdef struct Visit:
     Access* new_list
 
 ctypedef int (*Visitor)(Visit* visit, Segment* segment, int64_t start, int64_t end) noexcept nogil
+
+
+cdef inline bint precedes(const Access* earlier, const Access* later, const VectorClock* clock) noexcept nogil:
+    """Whether one access happens before another, which has this clock. The scalar unit keeps its own in order."""
+    return knows(clock, later.block, earlier.block, earlier.pipe, earlier.tick) or (
+        earlier.pipe == later.pipe == SCALAR_PIPE and earlier.block == later.block and earlier.tick <= later.tick)
+
 
 # Call `visitor` on each segment of these bytes, in order, until it returns nonzero.
 cdef int walk(Visit* visit, int64_t address, int64_t size, Visitor visitor) noexcept nogil

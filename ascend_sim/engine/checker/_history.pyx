@@ -5,7 +5,6 @@ A memory is cut into pages, and a page into segments. An access that another one
 from libc.string cimport memcpy, memmove
 
 from ascend_sim.engine cimport _tables
-from ascend_sim.engine.checker._clocks cimport knows
 
 
 cdef inline Access* held(Access* accesses) noexcept nogil:
@@ -44,8 +43,7 @@ cdef inline bint supersedes(const Visit* visit, const Access* earlier) noexcept 
     if earlier.block == later.block:
         return earlier.pipe == later.pipe and earlier.tick <= later.tick and (
             earlier.kind == (LOAD if later.kind == POLL else later.kind))
-    return earlier.kind == later.kind != WRITE_BACK and knows(
-        visit.clock, later.block, earlier.block, earlier.pipe, earlier.tick)
+    return earlier.kind == later.kind != WRITE_BACK and precedes(earlier, later, visit.clock)
 
 
 cdef Access* pruned(const Visit* visit, Access* accesses, int depth) noexcept nogil:

@@ -6,7 +6,7 @@ from ascend_sim.engine._state cimport (
     Provenance, fail, unless_allowed,
 )
 from ascend_sim.engine.checker cimport _history
-from ascend_sim.engine.checker._history cimport Access, Segment, Visit
+from ascend_sim.engine.checker._history cimport Access, Segment, Visit, precedes
 from ascend_sim.isa._csrc cimport __builtin_clzll, __builtin_ctz
 from ascend_sim.isa._rules cimport REGISTER_BYTES
 from ascend_sim.timing._events cimport PIPES, VECTOR_PIPE
@@ -83,7 +83,7 @@ cdef inline bint follows_store(const LocalVisit* visit, const Segment* segment, 
 
 cdef inline int check_store(const LocalVisit* visit, const Segment* segment, int64_t start, bint writes) noexcept nogil:
     cdef const Access* store = segment.store
-    if store == NULL or store.tick <= visit.base.clock.known[store.pipe] or (
+    if store == NULL or precedes(store, &visit.base.access, visit.base.clock) or (
             follows_store(visit, segment, writes) if in_function(visit, store)
             else store.tick == visit.base.access.tick):
         return 0
@@ -102,7 +102,7 @@ cdef int visit_store(Visit* base, Segment* segment, int64_t start, int64_t end) 
     cdef const Access* load = segment.loads
     # Loads first: a copy that refills a buffer also races with the last copy, but the fix is a flag after the load.
     while load != NULL:
-        if load.tick > base.clock.known[load.pipe] and not (in_function(visit, load) and (
+        if not precedes(load, &base.access, base.clock) and not (in_function(visit, load) and (
                 visit.core.block.in_tensor_op or follows_load(visit.core, load, &base.access))):
             if fail_race(visit, "write-after-read", load, start):
                 return 1

@@ -63,7 +63,9 @@ cdef Signal* create(Core* core, uint8_t* start, int size, const uint8_t* written
 cdef void publish(Core* core, Signal* signal, int64_t event) noexcept nogil:
     """The store reaches memory now. A copy can overtake those before it, so it passes on only what its pipe knows."""
     signal.tick, signal.event, signal.clock = core.block.tick, event, core.block.pipes[signal.pipe].clock
-    signal.clock.known[SCALAR_PIPE] = core.block.tick
+    signal.site = core.block.site
+    if signal.pipe == SCALAR_PIPE:
+        signal.clock.known[SCALAR_PIPE] = core.block.tick
 
 
 cdef void attach(Core* core, Segment* segment, Signal* signal) noexcept nogil:
@@ -180,11 +182,10 @@ cdef void add_pending(Core* core, PolledFlag* flag, const Finding* race) noexcep
 
 
 cdef void excuse(Core* core, PolledFlag* flag) noexcept nogil:
-    """The block has received a store to these bytes, so its reads of them were a wait."""
-    cdef Polling* polling = &core.block.polling
-    polling.pending_count -= flag.is_pending
+    """The loop that reads these bytes has received a store, so it was a wait."""
+    core.block.polling.pending_count -= flag.is_pending
+    core.block.polling.unseen.code = NULL
     flag.is_flag, flag.is_pending, flag.rereads = True, False, 0
-    polling.last_flag, polling.unseen.code = flag, NULL
 
 
 cdef void end_wait(Core* core) noexcept nogil:
