@@ -62,6 +62,12 @@ cdef struct Page:
 cdef struct History:
     Table pages
     Access* unused
+    # The last access that was recorded, with the list that it joined and the result. The segments of one instruction
+    # share that result, and so can become one again.
+    Access last
+    Access* old_list
+    Access* new_list
+    bint has_listed
     int page_bits
 
 # An access while it is being checked and recorded.
@@ -70,9 +76,6 @@ cdef struct Visit:
     const VectorClock* clock
     History* history
     int depth  # how far into a list to look for the accesses that this one replaces
-    bint has_listed
-    Access* old_list  # the last list that it joined, and the result, for the next segment to share
-    Access* new_list
 
 ctypedef int (*Visitor)(Visit* visit, Segment* segment, int64_t start, int64_t end) noexcept nogil
 

@@ -58,24 +58,33 @@ cdef Access* pruned(const Visit* visit, Access* accesses, int depth) noexcept no
     return held(accesses)
 
 
+cdef inline void remember(History* history, Access* old_list, Access* new_list) noexcept nogil:
+    """Take over one hold on each list."""
+    release(history, history.old_list)
+    release(history, history.new_list)
+    history.has_listed, history.old_list, history.new_list = True, old_list, new_list
+
+
 cdef void add_to(Visit* visit, Access** accesses) noexcept nogil:
     """Put the access in a list, in place of those that it supersedes. A poll races with nothing, and is left out."""
-    cdef Access* old = accesses[0]
-    if visit.has_listed and old == visit.old_list:
-        accesses[0] = held(visit.new_list)
+    cdef History* history = visit.history
+    cdef Access* rest
+    if history.has_listed and accesses[0] == history.old_list:
+        release(history, accesses[0])
+    elif history.has_listed and accesses[0] == history.new_list:
+        return
     else:
-        accesses[0] = pruned(visit, old, visit.depth)
-        if visit.access.kind != POLL:
-            accesses[0] = pushed(visit.history, &visit.access, accesses[0])
-        visit.has_listed, visit.old_list, visit.new_list = True, old, accesses[0]
-    release(visit.history, old)
+        rest = pruned(visit, accesses[0], visit.depth)
+        remember(history, accesses[0], rest if visit.access.kind == POLL else pushed(history, &visit.access, rest))
+    accesses[0] = held(history.new_list)
 
 
 cdef void replace(Visit* visit, Access** accesses) noexcept nogil:
     """Make the access the only one in a list."""
     release(visit.history, accesses[0])
-    accesses[0] = held(visit.new_list) if visit.has_listed else pushed(visit.history, &visit.access, NULL)
-    visit.has_listed, visit.new_list = True, accesses[0]
+    if not visit.history.has_listed:
+        remember(visit.history, NULL, pushed(visit.history, &visit.access, NULL))
+    accesses[0] = held(visit.history.new_list)
 
 
 cdef void forget(History* history, Access** accesses) noexcept nogil:
@@ -133,8 +142,14 @@ cdef void coalesce(History* history, Page* page, int first, int end) noexcept no
         else:
             kept += 1
         kept[0] = segment[0]
-    memmove(kept + 1, page.segments + end, (page.count - end) * sizeof(Segment))
-    page.count -= page.segments + end - (kept + 1)
+    if kept + 1 < page.segments + end:
+        memmove(kept + 1, page.segments + end, (page.count - end) * sizeof(Segment))
+        page.count -= page.segments + end - (kept + 1)
+
+
+cdef inline bint is_same(const Access* one, const Access* other) noexcept nogil:
+    return (one.tick == other.tick and one.kind == other.kind and one.pipe == other.pipe and one.site == other.site
+            and one.block == other.block and one.load_number == other.load_number and one.signal == other.signal)
 
 
 cdef int walk(Visit* visit, int64_t address, int64_t size, Visitor visitor) noexcept nogil:
@@ -142,7 +157,8 @@ cdef int walk(Visit* visit, int64_t address, int64_t size, Visitor visitor) noex
     cdef int64_t page_bytes = 1 << history.page_bits, end = address + size, base
     cdef Page* page
     cdef int first, last, index
-    visit.has_listed = False
+    if not is_same(&visit.access, &history.last):
+        history.last, history.has_listed = visit.access, False
     while address < end:
         base = address & -page_bytes
         page = page_at(history, address >> history.page_bits)
@@ -154,14 +170,15 @@ cdef int walk(Visit* visit, int64_t address, int64_t size, Visitor visitor) noex
             if visitor(visit, &page.segments[index], address, base + page.segments[index].end):
                 return 1
             address = base + page.segments[index].end
-        if last - first > 1:
-            coalesce(history, page, first, last)
+        if page.count > 1:
+            coalesce(history, page, max(first - 1, 0), min(last + 1, page.count))
     return 0
 
 
 cdef void clear(History* history) noexcept nogil:
     _tables.clear(&history.pages)
-    history.unused = NULL
+    history.unused = history.old_list = history.new_list = NULL
+    history.has_listed = False
 
 
 cdef bint has_load(const Access* access) noexcept nogil:

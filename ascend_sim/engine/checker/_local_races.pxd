@@ -7,7 +7,9 @@ from ascend_sim.isa._rules cimport Op
 # VECTOR_LOAD or VECTOR_STORE on every pipe, except for a scalar access inside a vector function. `source` is the
 # register that a store writes out.
 cdef int check(Core* core, int pipe, int kind, int64_t address, int64_t size, int source=*) noexcept nogil
-cdef int check_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_bits, int source) noexcept nogil
+# The same for `count` 32-byte blocks, `pitch` bytes apart, with a bit for each byte that is accessed.
+cdef int check_blocks(Core* core, int kind, int64_t address, int64_t pitch, const uint32_t* blocks, int count,
+                      int source) noexcept nogil
 
 # Each register tracks the loads that its value depends on.
 cdef int begin_load(Core* core) noexcept nogil

@@ -141,15 +141,23 @@ cdef int check(Core* core, int pipe, int kind, int64_t address, int64_t size, in
     return _history.walk(&visit.base, address, size, visit_store if is_store(kind) else visit_load)
 
 
-cdef int check_bytes(Core* core, int kind, int64_t block_address, uint32_t byte_bits, int source) noexcept nogil:
-    cdef int first, size
-    while byte_bits:
-        first = __builtin_ctz(byte_bits)
-        size = __builtin_ctz(~(byte_bits >> first)) if ~byte_bits else 32
-        if check(core, VECTOR_PIPE, kind, block_address + first, size, source):
-            return 1
-        byte_bits &= byte_bits + (<uint32_t>1 << first)
-    return 0
+cdef int check_blocks(Core* core, int kind, int64_t address, int64_t pitch, const uint32_t* blocks, int count,
+                      int source) noexcept nogil:
+    cdef int64_t start = address, end = address, at
+    cdef uint32_t byte_bits
+    cdef int block, first
+    for block in range(count):
+        byte_bits = blocks[block]
+        while byte_bits:
+            first = __builtin_ctz(byte_bits)
+            at = address + block * pitch + first
+            if at != end:
+                if check(core, VECTOR_PIPE, kind, start, end - start, source):
+                    return 1
+                start = at
+            end = at + (__builtin_ctz(~(byte_bits >> first)) if ~byte_bits else 32)
+            byte_bits &= byte_bits + (<uint32_t>1 << first)
+    return check(core, VECTOR_PIPE, kind, start, end - start, source)
 
 
 cdef int record_read(Core* core, uint32_t number, int used_bytes) noexcept nogil:

@@ -144,6 +144,13 @@ cdef void narrow_bits(uint8_t* result, const uint8_t* shadow, int size) noexcept
         result[at // group] = min(result[at // group], shadow[at])
 
 
+cdef inline uint64_t word_at(const uint8_t* shadow, int at) noexcept nogil:
+    """The eight bytes that hold a lane."""
+    cdef uint64_t word
+    memcpy(&word, shadow + (at & ~7), 8)
+    return word
+
+
 cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* result, uint8_t* second) noexcept nogil:
     cdef const Rule* rule = op.rule
     cdef const uint8_t* a = shadow_of(core, op.a)
@@ -162,6 +169,8 @@ cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* resu
     if rule.spread == Propagation.LANES:
         for lane in range(REGISTER_BYTES // rule.width):
             at = lane * rule.width + op.shift
+            if not (word_at(a, at) | word_at(b, at) | word_at(c, at)):
+                continue
             memset(result + lane * rule.width + out_shift,
                    worse(worse(any_bad(a + at, rule.in_width), any_bad(b + at, rule.in_width)),
                          any_bad(c + at, rule.in_width)), rule.out_width)

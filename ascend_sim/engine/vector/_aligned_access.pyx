@@ -44,10 +44,15 @@ cdef void enabled_bytes(Core* core, const Op* op, uint32_t* blocks) noexcept nog
     core.machine.collect_bits(blocks, enables, ones, ones, 0)
 
 
-cdef int check_block(Core* core, const Op* op, int kind, int64_t address, uint32_t byte_bits) noexcept nogil:
-    cdef int first = __builtin_ctz(byte_bits)
-    return (check_inside(core, op, kind, address + first, BLOCK_BYTES - __builtin_clz(byte_bits) - first)
-            or (core.settings.check and _local_races.check_bytes(core, kind, address, byte_bits, op.a)))
+cdef int check_blocks(Core* core, const Op* op, int kind, int64_t address, const uint32_t* blocks) noexcept nogil:
+    cdef int64_t pitch = <int64_t>op.block_stride * BLOCK_BYTES
+    cdef int block, first, count = op.span // BLOCK_BYTES
+    for block in range(count):
+        first = __builtin_ctz(blocks[block]) if blocks[block] else -1
+        if first >= 0 and check_inside(
+                core, op, kind, address + block * pitch + first, BLOCK_BYTES - __builtin_clz(blocks[block]) - first):
+            return 1
+    return core.settings.check and _local_races.check_blocks(core, kind, address, pitch, blocks, count, op.a)
 
 
 cdef int collect_blocks(Core* core, const Op* op, int64_t address, uint8_t* staged) noexcept nogil:
@@ -56,14 +61,14 @@ cdef int collect_blocks(Core* core, const Op* op, int64_t address, uint8_t* stag
     cdef int block
     cdef int64_t at
     enabled_bytes(core, op, blocks)
+    if check_blocks(core, op, VECTOR_LOAD, address, blocks):
+        return 1
     memset(staged, 0, op.span)
     if core.settings.check:
         memset(staged + core.shadow, 0, op.span)
     for block in range(op.span // BLOCK_BYTES):
         at = address + <int64_t>block * op.block_stride * BLOCK_BYTES
         if blocks[block]:
-            if check_block(core, op, VECTOR_LOAD, at, blocks[block]):
-                return 1
             memcpy(staged + block * BLOCK_BYTES, core.ub + at, BLOCK_BYTES)
             if core.settings.check:
                 memcpy(staged + block * BLOCK_BYTES + core.shadow, core.ub + at + core.shadow, BLOCK_BYTES)
@@ -183,11 +188,11 @@ cdef int scatter_blocks(Core* core, const Op* op, int64_t address) noexcept nogi
     cdef int block
     cdef int64_t at
     enabled_bytes(core, op, blocks)
+    if check_blocks(core, op, VECTOR_STORE, address, blocks):
+        return 1
     for block in range(op.span // BLOCK_BYTES):
         at = address + <int64_t>block * op.block_stride * BLOCK_BYTES
         if blocks[block]:
-            if check_block(core, op, VECTOR_STORE, at, blocks[block]):
-                return 1
             write_bytes(core.ub + at, data + block * BLOCK_BYTES, blocks[block])
             if core.settings.check:
                 write_bytes(core.ub + core.shadow + at, shadow + block * BLOCK_BYTES if shadow != NULL else NULL,
