@@ -17,6 +17,7 @@ from typing import NamedTuple
 from ascend_sim.ascendc import access_hooks, build_cache, device_code, diagnostics, operations, rewrite
 from ascend_sim.chips import Chip
 from ascend_sim.errors import invalid_argument
+from ascend_sim.text import decode_source
 
 _COMPILERS = ("g++", "clang++")
 _LANGUAGE = ("-std=gnu++17", "-O1", "-w")
@@ -71,7 +72,7 @@ def _readable(file: str) -> bytes | None:
         raw = Path(file).read_bytes() if os.path.isfile(file) else b""
     except OSError:
         return None
-    text = diagnostics.decode(raw)
+    text = decode_source(raw)
     is_wide = b"\0" in raw and "\0" not in text
     return text.encode() if is_wide or text.count("\\") != raw.count(b"\\") else None
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import contextlib
 import functools
 import os
 import re
@@ -46,21 +44,8 @@ _UNDECLARED = re.compile(
 _SMALL_FLOAT = re.compile(r"\b(?:asim::)?Float<(5, 10|8, 7)(?:, true)?>(?: (?=>))?")
 _MAX_SHOWN = 5
 _ENTERED = re.compile(r'^# \d+ "(.*)" 1( 3)?', re.M)
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}  # fmt: skip
 KERNEL_PREFIX = "asim_kernel_"
 """Goes before the name of a kernel that is named like a C library function."""
-
-
-def decode(raw: bytes) -> str:
-    marked = [encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if raw.startswith(mark)]
-    unmarked = ["utf-16-le" if raw[0] else "utf-16-be"] if b"\0" in raw[:2] else []
-    for encoding in (*marked, *unmarked, "utf-8-sig", "gb18030"):
-        with contextlib.suppress(UnicodeDecodeError):
-            return raw.decode(encoding)
-    return raw.decode(errors="replace")
 
 
 def quoted(message: str, file: str, line: int) -> str:

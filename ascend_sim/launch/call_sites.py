@@ -7,6 +7,7 @@ import functools
 import itertools
 import linecache
 import os
+import re
 from collections.abc import Iterable
 from types import CodeType, TracebackType
 from typing import NamedTuple
@@ -97,18 +98,19 @@ def source_line(file: str, line: int) -> str:
 
 def _lines(file: str) -> list[str]:
     try:
-        if os.path.isfile(file):
+        if os.path.isfile(file) and not file.endswith(".py"):
             status = os.stat(file)
             return _read_lines(file, status.st_mtime_ns, status.st_size)
     except OSError:
         return []
-    return [line.rstrip("\r\n") for line in linecache.getlines(file)]  # such as a notebook's cell
+    linecache.checkcache(file)
+    return [line.rstrip("\r\n") for line in linecache.getlines(file)]  # Python, even a notebook's cell
 
 
 @functools.lru_cache(maxsize=64)
 def _read_lines(file: str, *version: int) -> list[str]:
     with open(file, "rb") as source:
-        return decode_source(source.read()).split("\n")
+        return re.split(r"\r\n?|\n", decode_source(source.read()))
 
 
 def _nodes(file: str) -> Iterable[ast.AST]:

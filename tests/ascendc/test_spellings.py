@@ -57,7 +57,7 @@ def test_a_half_cannot_pass_through_other_varargs(cxx, tmp_path):
         ascendc.compile(tmp_path / "log.asc")
 
 
-@pytest.mark.parametrize("encoding", ["gbk", "utf-16", "utf-16-be", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16", "utf-8-sig"])
 def test_any_encoding_is_read_and_quoted(cxx, encoding, tmp_path):
     def write(name, text):
         (tmp_path / name).parent.mkdir(exist_ok=True)

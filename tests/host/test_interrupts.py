@@ -170,12 +170,12 @@ def test_an_ascend_c_block_on_another_thread(tmp_path):
             LocalTensor<float> buffer = LocalMemAllocator<Hardware::UB>().Alloc<float, 8>();
             SyncAll();
             for (int trip = 0; trip < trips * GetBlockIdx(); ++trip) Duplicate(buffer, 1.0f, 8);
-            out[GetBlockIdx()] = 1;
+            out[16 * GetBlockIdx()] = 1;
         }""")
     spin, device = sim.ascendc.compile(source, soc=A2).spin, sim.Device(A2)
-    out = device.tensor(np.zeros(2, np.float32))
+    out = device.tensor(np.zeros(32, np.float32))
     with pytest.raises(KeyboardInterrupt), ctrl_c(lambda: is_inside("BlockScheduler.finish")):
         device.launch(spin, 2, out, 2 * 10**7)
-    assert out.numpy().tolist() == [1, 0]
+    assert out.numpy()[::16].tolist() == [1, 0]
     device.launch(spin, 2, out, 1)
-    assert out.numpy().all()
+    assert out.numpy()[::16].all()

@@ -81,7 +81,7 @@ def stub_path(package):
 def stub_text(package):
     types = {}
     for name, call in sorted(package._derived.CALLS.items()):
-        if inspect.unwrap(getattr(package, name)) is inspect.unwrap(call):
+        if inspect.getfile(inspect.unwrap(getattr(package, name))) == package._derived.__file__:
             parameters = inspect.signature(call).parameters
             protocols = {"algo": "Elementary", "scalar": "WithScalar", "b": "Binary", "src": "Unary"}
             types[name] = next(protocol for parameter, protocol in protocols.items() if parameter in parameters)

@@ -1,7 +1,5 @@
 """Two unordered accesses race if they share a byte, and only then."""
 
-import itertools
-
 import numpy as np
 import pytest
 from support.checker import A5, F32, X, launch, loaded, queue_of, store
@@ -41,7 +39,8 @@ def test_a_later_store_to_the_same_block_hides_nothing(at, kind):
     assert verdict(body, auto_sync=False) == kind
 
 
-@pytest.mark.parametrize(("start", "size"), itertools.product([0, 9, 10, 4095], [1, 4]))
+@pytest.mark.parametrize("start", [0, 9, 10, 4095])
+@pytest.mark.parametrize("size", [1, 4])
 def test_two_blocks_store_odd_bytes(start, size):
     def body(y, x):
         tile, mine = loaded(x, 8).view(np.uint8), ((start, size), (12, 4084))[kernel.get_block_idx()]
