@@ -113,6 +113,10 @@ def merged_from(index: int) -> int:
     return kernel.get_mrg_sort_result()[index]
 
 
+def clean_entire_cache() -> None:
+    current_block().command("clean_cache", args=(True,))
+
+
 def touch(tensor: LocalTensor) -> NoReturn:
     """Raise the error for GetPhyAddr on a tensor that has no place in UB."""
     get_value(tensor.view("uint8"))

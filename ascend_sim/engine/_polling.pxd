@@ -10,10 +10,7 @@ cdef struct Watch:
     int64_t issued, scalar_reads
     int64_t period               # the instructions between the last two reads
     Mark mark, first_trip        # on the tape: the last read, and the first of the trips with this period
-    const uint8_t* start         # these three are for a read of global memory past the data cache
-    int64_t size
-    int32_t pipe
-    uint32_t progress, tick, previous_tick
+    uint32_t progress, tick
     uint32_t idle                # the rereads since the block last made progress
     uint32_t rereads
     bint is_known, is_new

@@ -13,6 +13,7 @@ cdef enum:
 
 cdef inline void restart_stall(Core* core) noexcept nogil:
     core.block.polling.stall_start, core.block.polling.stall_events = core.block.polling.issued, core.block.events
+    core.block.polling.stall_reads = 0
 
 
 cdef void make_progress(Core* core) noexcept nogil:
@@ -45,7 +46,9 @@ cdef Watch* note_read(Core* core, const Pointer* pointer, int64_t size, bint hit
     watch.idle = watch.idle + has_looked if watch.progress == polling.progress else 0
     watch.rereads += has_looked and not hits_cache
     watch.is_overdue = has_looked and not hits_cache and not watch.rereads % FAIR_REREADS
-    polling.idle_reads += watch.idle > 0 and has_looked and not hits_cache
+    if watch.idle and has_looked and not hits_cache:
+        polling.idle_reads += 1
+        polling.stall_reads += 1
     if watch.is_overdue or (watch.idle and has_looked and (is_global(core, pointer) or not polling.idle_reads) and (
             polling.idle_reads >= polling.turn_reads
             or polling.issued - polling.turn_start >= polling.turn_instructions)):
@@ -57,7 +60,7 @@ cdef Watch* note_read(Core* core, const Pointer* pointer, int64_t size, bint hit
     if watch.is_new:
         watch.first_trip = watch.mark
     watch.period, watch.issued, watch.scalar_reads = polling.issued - watch.issued, polling.issued, polling.scalar_reads
-    watch.progress, watch.previous_tick, watch.tick = polling.progress, watch.tick, core.block.tick
+    watch.progress, watch.tick = polling.progress, core.block.tick
     return watch
 
 

@@ -59,14 +59,14 @@ cdef class VectorCore:
     def begin_yield(self):
         """Stop polling for now. The fault becomes the deadlock that it would be to poll for ever.
 
-        Returns a count of the launch's progress, and the instructions and events of this block since it last rose.
+        Returns a count of the launch's progress, and this block's calls, events and rereads since it last rose.
         """
         cdef const Polling* polling = &self.state.block.polling
         _polling.begin_yield(self.state)
         fail(self.state, "polling", polling.buffer, polling.offset)
         self.state.fault.site = polling.site
         return (polling.seen_progress, polling.issued - polling.stall_start,
-                self.state.block.events - polling.stall_events)
+                self.state.block.events - polling.stall_events, polling.stall_reads)
 
     def end_yield(self, int64_t reads, int64_t instructions):
         _polling.end_yield(self.state, reads, instructions)
@@ -220,7 +220,7 @@ cdef class BlockRunner:
             self.batch.settings.launch, self.signals = &self.launch, {}
             self.launch.history.page_bits, self.launch.root_shift = GLOBAL_PAGE_BITS, _clocks.root_shift(blocks)
             self.launch.checks, self.launch.tracks = check, check or blocks > 1
-            self.launch.has_signals = blocks > 1 and not built_in
+            self.launch.blocks, self.launch.has_signals = blocks, blocks > 1 and not built_in
         if allowed:
             self.allowed = [code.encode() for code in allowed]
             self.batch.settings.allowed = <const char**>calloc(len(self.allowed) + 1, sizeof(char*))
@@ -236,6 +236,7 @@ cdef class BlockRunner:
         free(self.launch.patches)
         _tables.destroy(&self.launch.history.pages)
         _tables.destroy(&self.launch.rounds)
+        _tables.destroy(&self.launch.places)
         _tables.destroy(&self.launch.yielded)
 
     def resume(self, VectorCore core not None, int index, InstructionStream program not None):
@@ -336,12 +337,13 @@ cdef class BlockRunner:
         return found
 
     def race(self):
-        """The first fault in global memory, or None."""
+        """After the last block: the first fault in global memory, or None."""
+        _signals.settle(&self.launch)
         return self.launch.race if self.launch.race.code != NULL else None
 
     @property
     def was_misled(self):
-        """Whether a block may have acted on a value that a race gave it, so that its later faults mean nothing."""
+        """After `race`: whether a block may have acted on a racy value, so that later faults mean nothing."""
         return self.launch.was_misled
 
     def warnings(self):

@@ -136,7 +136,7 @@ cdef int raw_store(Core* core, const Instruction* instruction) noexcept nogil:
 cdef int clean_cache(Core* core, const Instruction* instruction) noexcept nogil:
     """Write back and drop lines of the data cache. args: whether all of them, or only the first operand's."""
     cdef Pointer pointer
-    if _buffers.resolve(core, &instruction.memory[0], _buffers.IN_GLOBAL_MEMORY, &pointer):
+    if not instruction.args[0] and _buffers.resolve(core, &instruction.memory[0], _buffers.IN_GLOBAL_MEMORY, &pointer):
         return 1
     _pipes.begin(core, SCALAR_PIPE)
     _tape_writer.spend(core, 0, core.machine.costs.write_latency)
@@ -203,6 +203,17 @@ cdef int set_ctrl(Core* core, const Instruction* instruction) noexcept nogil:
     return 0
 
 
+cdef double read_cycle(Core* core) noexcept nogil:
+    """A loop that only waits for the counter moves it in growing steps, which overshoot its delay by 3% at most."""
+    cdef double cycle = _tape_writer.time_of(core, _tape_writer.signal(core, SCALAR_PIPE))
+    cdef double step = max(1.0, core.block.delay / 32) if cycle <= core.block.last_cycle else 0
+    if step:
+        _tape_writer.spend(core, 0, step)
+        cycle = _tape_writer.time_of(core, core.block.events)
+    core.block.last_cycle, core.block.delay = cycle, core.block.delay + step if step else 0
+    return cycle
+
+
 cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
     """args: 0 for CTRL, 1 AR, 2 the current cycle, 3 the last merge's counts, 4 the last ReduceSum, 5 UB in use."""
     cdef uint64_t[6] values = [
@@ -212,7 +223,7 @@ cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
     core.block.result = values[instruction.args[0]]
     _polling.note_value(core, NULL, instruction.args[0], core.block.result)
     if instruction.args[0] == CYCLE:  # that time passes is no progress
-        core.block.result = <uint64_t>_tape_writer.time_of(core, _tape_writer.signal(core, SCALAR_PIPE))
+        core.block.result = <uint64_t>read_cycle(core)
     return 0
 
 

@@ -161,14 +161,17 @@ cdef struct Line:
 cdef struct PolledFlag:
     PolledFlag* next
     Finding race
+    const uint8_t* place  # of the store
     int32_t rereads   # since the block last took a signal there
     bint is_flag      # the block has waited for a signal there
     bint is_pending   # `race` stands unless the block goes on to wait
+    bint was_blank    # the bytes had no value before the store
     bint is_listed
 
 cdef struct Polling:
     int64_t issued, scalar_reads       # in the whole block
     int64_t stall_start, stall_events  # `issued` and the tape's length when any block last made progress
+    int64_t stall_reads                # the rereads past the data cache since then
     int64_t turn_start, turn_instructions
     int64_t idle_reads, turn_reads     # in this turn, and how many end it
     uint64_t seen_progress
@@ -180,6 +183,9 @@ cdef struct Polling:
     PolledFlag* pending
     int32_t pending_count
     Finding unseen          # a store that landed during a yield: a race, unless the block goes on to see a signal
+    const uint8_t* unseen_place
+    Finding undone          # a store that puts back the value on which the block was spinning
+    PolledFlag* undone_flag
     Finding last_seen       # a signal that the block saw: a race, if that did not end its loop
     PolledFlag* last_flag
     int32_t flag_site       # the load that saw it
@@ -194,15 +200,18 @@ cdef struct Patch:
 cdef struct Launch:
     History history  # of global memory, by host address, so that views of one storage overlap
     Table rounds     # by number: what the members of a barrier round knew when they arrived
+    Table places     # by address: the small stores that some block has waited for, or raced with
     Table yielded    # by block: its core, while it lets others run
     Patch* patches
     int64_t patch_count, patch_capacity
+    int64_t answer_bytes  # in the signals that are larger than one flag
+    int64_t reports, race_number
     uint64_t progress
-    int32_t root_shift, warning_count
+    int32_t blocks, root_shift, warning_count
     bint tracks, checks  # whether to keep the history, and whether to report what it shows
     bint has_signals
     bint has_conflict    # the result may depend on the order of the blocks
-    bint was_misled      # a block may have acted on a value from before the race
+    bint was_misled      # a block may have acted on a value from before a race
     Finding race         # the first
     Finding warnings[<int>MAX_WARNINGS]
 
@@ -243,6 +252,7 @@ cdef struct BlockState:
     int32_t mask_site, reset_site, atomic_site, atomic_kind, atomic_dtype
     int64_t top[<int>LOCAL_MEMORIES]  # the end of each memory's buffers
     int64_t ar, squeezed
+    double last_cycle, delay  # the cycle counter as last read, and how long a loop has waited on it alone
     Line* dirty_lines
     Signal* first_signal  # in a run for values alone: the next one whose old bytes are wanted
     Signal* last_signal

@@ -71,7 +71,7 @@ cdef void start_block(Core* core, int index, const Settings* settings) noexcept 
         core.block.top[memory] = core.memories[memory].start
     core.block.polling.turn_reads, core.block.polling.turn_instructions = FIRST_TURN_READS, FIRST_TURN_INSTRUCTIONS
     core.block.site = core.block.caller = core.block.mask_site = core.block.polling.flag_site = -1
-    core.block.deq_scale = 0x3C00
+    core.block.deq_scale, core.block.last_cycle = 0x3C00, -1
     core.fault.code = NULL
     write_ctrl(core, settings.ctrl)
 

@@ -14,10 +14,11 @@ from ascend_sim.launch.findings import diagnostics
 from ascend_sim.launch.scheduler import BarrierRound, Barriers, BlockScheduler
 
 _MAX_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
-# A loop without progress is a deadlock once it has done this much work: a unit for each call, and two for each event
-# that it puts on the tape. Nothing else tells it from a loop that will end. Compiled calls are that much cheaper.
-_MAX_STALL = 2_500_000
-_COMPILED_CALLS_PER_UNIT = 8
+# A loop without progress is a deadlock once its calls and its events on the tape add up to this many: nothing else
+# tells it from a loop that will end. A reread past the data cache is a surer sign, and compiled calls are cheaper.
+_MAX_STALL = 1_250_000
+_REREAD_WEIGHT = 5
+_COMPILED_CALLS_PER_UNIT = 16
 _FIRST_TURN_READS, _MAX_TURN_CALLS = 16, 1 << 16
 
 
@@ -70,12 +71,13 @@ class CrossCore:
 
     def yield_turn(self, block: Block) -> None:
         """Let the others run while a block polls. The lowest poller's turns use up `_MAX_STALL`; the rest get half."""
-        progress, calls, events = block.core.begin_yield()
+        progress, calls, events, rereads = block.core.begin_yield()
         pollers = list(self._scheduler_from(block).pollers) if self._block_dim > 1 else []
         is_lowest = all(block.index < other for other in pollers)
+        calls = max(calls, _REREAD_WEIGHT * rereads)
         if call_sites.is_cpp(block.core.fault()["site"]):
             calls //= _COMPILED_CALLS_PER_UNIT
-        if is_lowest and calls + 2 * events >= _MAX_STALL:
+        if is_lowest and calls + events >= _MAX_STALL:
             block.fail()
         last_progress, reads = self._turns.get(block.index, (-1, 0))
         reads = min(2 * reads, _MAX_TURN_CALLS) if progress == last_progress else _FIRST_TURN_READS

@@ -129,7 +129,7 @@ class KernelLaunch:
                 try:
                     self._run_blocks()
                 except Exception:
-                    if not (self._runner.was_misled and self._runner.race()):
+                    if not (self._runner.race() and self._runner.was_misled):
                         raise
                 finally:
                     self._runner.abandon()

@@ -191,19 +191,20 @@ def test_one_copy_polls_the_flags_of_all_blocks(gatherer):
     assert run(gather, 8)[0][8, 0] == 28
 
 
-def test_one_large_store_releases_all_the_blocks_that_poll():
+@pytest.mark.parametrize("master", [0, 15])
+def test_one_large_store_releases_all_the_blocks_that_poll(master):
     def meet(data, flags):
         block, tile = kernel.get_block_idx(), kernel.alloc(I32, ROW)
-        if block == 15:
+        if block == master:
             fill(data, 7, ROW, tile)
             kernel.pipe_barrier("ALL")
-            fill(flags, 1, 15 * LINE, tile)
+            fill(flags, 1, 16 * LINE, tile)
             return
         while not read_by_copy(flags[block * LINE :], tile):
             pass
         add_one(data[(block + 1) * ROW :], data, tile)
 
-    assert run(meet, 16)[0][1:16, 0].tolist() == [8] * 15
+    assert run(meet, 16)[0][1:, 0].tolist() == [8 * (block != master) for block in range(16)]
 
 
 @each_reader
@@ -217,6 +218,71 @@ def test_a_loop_polls_every_blocks_flag_for_a_rising_value(reader):
         data.set_value(block * ROW, step)
 
     assert run(rounds, 3)[0][:3, 0].tolist() == [3] * 3
+
+
+@each_reader
+def test_a_wait_that_its_first_read_satisfies(reader):
+    def chain(data, flags):
+        block, small = kernel.get_block_idx(), kernel.alloc(I32, 8)
+        for earlier in reversed(range(block)):
+            while reader(flags[earlier * LINE :], small) < 1:
+                pass
+        for value in (1, 2):
+            set_by_flush(flags[block * LINE :], value, small)
+        data.set_value(block * ROW, 1)
+
+    assert run(chain, 4)[0].sum() == 4
+
+
+@each_direction
+def test_data_that_a_loop_reads_before_its_flag_is_unordered(backwards):
+    def early(data, flags):
+        if kernel.get_block_idx() == backwards:
+            set_by_flush(data, 42, None)
+            set_by_flush(flags, 1, None)
+            return
+        while True:
+            read_by_scalar(data, None)
+            if read_by_scalar(flags, None):
+                return
+
+    with pytest.raises(sim.KernelError, match=r"^cross-block.*`data`"):
+        run(early, 2)
+
+
+@each_direction
+def test_a_flag_that_is_cleared_before_anyone_has_seen_it(backwards):
+    def pulse(data, flags):
+        for value in (1, 0) * (kernel.get_block_idx() == backwards):
+            set_by_flush(flags, value, None)
+        while kernel.get_block_idx() != backwards and read_by_scalar(flags, None) != 1:
+            pass
+
+    with pytest.raises(sim.KernelError, match="can put the old value back"):
+        run(pulse, 2)
+
+
+def test_a_flag_that_nobody_has_cleared():
+    def wait(flags):
+        if kernel.get_block_idx() == 0:
+            set_by_flush(flags, 1, None)
+        while read_by_scalar(flags, None) != 1:
+            pass
+
+    dev = sim.Device(A2)
+    with pytest.raises(sim.KernelError, match="clear it before the launch"):
+        dev.launch(wait, 2, dev.empty(LINE, I32))
+
+
+def test_a_loop_that_waits_for_the_clock_takes_that_time():
+    def delay(data, flags, counts):
+        start = kernel.get_system_cycle()
+        while kernel.get_system_cycle() - start < counts:
+            pass
+
+    chip = sim.Device(A2).chip
+    wanted = 50_000 * chip.mhz / chip.family.system_counter_mhz
+    assert wanted <= run(delay, 1, 50_000)[1] - run(delay, 1, 0)[1] <= 1.04 * wanted
 
 
 def test_scalar_atomics_make_a_lock_and_find_the_last_block():

@@ -1,18 +1,20 @@
 """Detects races in global memory, within a block and between blocks. Each access is checked against the history."""
 from libc.stdint cimport uint8_t
-from libc.string cimport memset
+from libc.string cimport memcmp, memset
 
 from ascend_sim.engine cimport _polling, _tables
-from ascend_sim.engine._state cimport Buffer, Launch, data_at, fail, is_allowed
+from ascend_sim.engine._state cimport CACHE_LINE, Buffer, Launch, Polling, data_at, fail, is_allowed
 from ascend_sim.engine.checker cimport _history, _signals
 from ascend_sim.engine.checker._clocks cimport knows
 from ascend_sim.engine.checker._history cimport ATOMIC, CACHED_STORE, LOAD, POLL, WRITE_BACK, Signal, precedes
 from ascend_sim.timing._events cimport PIPES, SCALAR_PIPE
 
 cdef enum:
-    # A larger store is data. One that answers blocks that are polling may hold a flag for each of them.
-    MAX_SIGNAL_BYTES = 512
+    # A larger store is data, unless it has a line or less for each block. The old bytes of those are kept only up to a
+    # total, or once a block has polled.
+    MAX_FLAG_BYTES = 512
     MAX_ANSWER_BYTES = 8192
+    ANSWER_BUDGET = 4 << 20
     # The rereads without progress that show a block to be waiting: at first, at a known flag, and in the data cache.
     # A loop that ends by itself just after the first passes for a wait, so that is no round number.
     SPINS = 33
@@ -94,8 +96,12 @@ cdef Finding* describe_race(const GlobalVisit* visit, const Access* earlier, int
 
 
 cdef void report_race(const GlobalVisit* visit, const Access* earlier, int64_t address) noexcept nogil:
+    cdef const Access* later = &visit.base.access
     visit.core.settings.launch.has_conflict = True
-    _signals.report(visit.core, describe_race(visit, earlier, address))
+    if earlier.kind == LOAD and earlier.block != later.block and later.signal != NULL:
+        _signals.report_unless_flag(visit.core, describe_race(visit, earlier, address), later.signal.start, False)
+    else:
+        _signals.report(visit.core, describe_race(visit, earlier, address))
 
 
 cdef void start_visit(GlobalVisit* visit, Core* core, const Pointer* pointer, int pipe, int kind) noexcept nogil:
@@ -108,12 +114,26 @@ cdef void start_visit(GlobalVisit* visit, Core* core, const Pointer* pointer, in
     visit.core, visit.buffer = core, pointer.buffer
 
 
+cdef void check_undone(const GlobalVisit* visit, const Signal* seen, const Signal* following, const Access* newest,
+                       int64_t start, int64_t end) noexcept nogil:
+    """Note if the store that a loop has just seen is followed by others that put back the value that it spun on."""
+    cdef Polling* polling = &visit.core.block.polling
+    cdef const uint8_t* before = _signals.old_bytes(seen, start)
+    if polling.undone_flag == visit.flag:
+        polling.undone_flag = NULL
+    if (following != NULL and not memcmp(<uint8_t*>start, before, end - start)
+            and memcmp(_signals.old_bytes(following, start), before, end - start)):
+        polling.undone, polling.undone_flag = describe(visit, "cross-block", newest, start)[0], visit.flag
+        polling.undone.subject = "undone"
+
+
 cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* earlier, int64_t start,
                       int64_t end) noexcept nogil:
     """Handle a load that is unordered with another block's small store. A waiting block sees one store at a time."""
     cdef Core* core = visit.core
     cdef Launch* launch = core.settings.launch
     cdef Finding race = describe_race(visit, earlier, start)[0]
+    cdef const Signal* seen
     launch.has_conflict = True
     if not launch.checks or launch.race.code != NULL or is_allowed(core, race.code):  # nothing is left to find out
         if not (visit.watch.idle or (visit.flag != NULL and visit.flag.is_flag)):
@@ -129,19 +149,22 @@ cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* 
             return
     cdef Signal* signal = _signals.oldest_unseen(segment, &visit.base.access, visit.base.clock)
     if signal == NULL or (core.settings.values and signal.was_blank):
-        _signals.add_pending(core, visit.flag, &race)
+        visit.flag.was_blank = signal != NULL
+        if not visit.flag.is_pending:
+            _signals.add_pending(core, visit.flag, &race, earlier.signal.start)
         return
     if visit.is_waiting and signal.tick:
         _polling.erase_trips(core, visit.watch)
         _signals.receive(core, signal, &visit.base.access, True)
         _polling.make_progress(core)
         visit.is_waiting, visit.has_received, core.block.polling.last_seen = False, True, race
-        signal = _signals.oldest_unseen(segment, &visit.base.access, visit.base.clock)
+        seen, signal = signal, _signals.oldest_unseen(segment, &visit.base.access, visit.base.clock)
+        check_undone(visit, seen, signal, earlier, start, end)
     elif visit.is_waiting:  # for a store that is still in the other core's data cache
         race.code, race.subject = "stale-cache", "unflushed"
-        _signals.add_pending(core, visit.flag, &race)
+        _signals.add_pending(core, visit.flag, &race, earlier.signal.start)
     elif not visit.flag.is_flag and not visit.flag.is_pending:
-        _signals.add_pending(core, visit.flag, &race)
+        _signals.add_pending(core, visit.flag, &race, earlier.signal.start)
     if signal != NULL and core.settings.values:
         _signals.show_old_bytes(launch, signal, start, end)
 
@@ -186,31 +209,10 @@ cdef bint begin_load(GlobalVisit* visit, Core* core, const Pointer* pointer, int
     visit.is_waiting = watch.is_overdue or <int64_t>watch.idle >= (
         CACHED_SPINS if hits_cache else FLAG_SPINS if is_flag or core.block.site == core.block.polling.flag_site
         else SPINS)
-    if not hits_cache:
-        watch.start, watch.size, watch.pipe = data_at(core, pointer), size, pipe
     if is_flag:
         visit.base.access.kind = POLL
         visit.flag.rereads += 1
     return True
-
-
-cdef void excuse_loop(const GlobalVisit* visit) noexcept nogil:
-    """The loop's other rereads are polls too, even of a flag whose value the block learns by another way."""
-    cdef Core* core = visit.core
-    cdef GlobalVisit other = visit[0]
-    cdef const _tables.Slot* slot
-    cdef const Watch* watch
-    cdef PolledFlag* flag
-    core.block.polling.last_flag, core.block.polling.flag_site = visit.flag, core.block.site
-    for slot in core.watches.slots[:1 << core.watches.bits]:
-        watch = <const Watch*>slot.record
-        if not (_tables.is_taken(&core.watches, slot) and watch.rereads and watch.tick > visit.watch.previous_tick):
-            continue
-        flag = <PolledFlag*>_tables.find_or_insert(&core.polled_flags, slot.key, sizeof(PolledFlag))
-        if flag != NULL and (flag.is_pending or not flag.is_flag):
-            _signals.excuse(core, flag)
-            other.base.access.pipe = watch.pipe
-            _history.walk(&other.base, <int64_t>watch.start, watch.size, forget_polls)
 
 
 cdef void load_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept nogil:
@@ -219,7 +221,7 @@ cdef void load_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept n
         _signals.excuse(visit.core, visit.flag)
         visit.base.access.kind, visit.base.depth = POLL, POLLER_DEPTH
         _history.walk(&visit.base, start, size, forget_polls)
-        excuse_loop(visit)
+        visit.core.block.polling.last_flag, visit.core.block.polling.flag_site = visit.flag, visit.core.block.site
 
 
 cdef inline int64_t inside(const Buffer* buffer, int64_t offset, int64_t length) noexcept nogil:
@@ -251,6 +253,7 @@ cdef bint may_be_waiting(const GlobalVisit* visit, const Access* load, int64_t a
         return False
     if poller.block.polling.unseen.code == NULL:
         poller.block.polling.unseen = describe_race(visit, load, address)[0]
+        poller.block.polling.unseen_place = visit.base.access.signal.start
     return True
 
 
@@ -302,6 +305,15 @@ cdef void store_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept 
     _history.walk(&visit.base, start, size, visit_store)
 
 
+cdef bint may_be_flags(Launch* launch, int64_t size) noexcept nogil:
+    if not launch.has_signals or size <= MAX_FLAG_BYTES:
+        return launch.has_signals
+    if size > min(<int64_t>MAX_ANSWER_BYTES, CACHE_LINE * launch.blocks):
+        return False
+    launch.answer_bytes += size
+    return launch.answer_bytes <= ANSWER_BUDGET or launch.yielded.count
+
+
 cdef void store(Core* core, const Pointer* pointer, int pipe, int kind, int64_t length, int64_t stride=0,
                 int64_t bursts=1) noexcept nogil:
     cdef const Buffer* buffer = &core.buffers[pointer.buffer]
@@ -312,12 +324,11 @@ cdef void store(Core* core, const Pointer* pointer, int pipe, int kind, int64_t 
         length, bursts = length * bursts, 1
     if not begin_store(&visit, core, pointer, pipe, kind, length):
         return
-    cdef bint may_be_flag = core.settings.launch.has_signals and length * bursts <= (
-        MAX_ANSWER_BYTES if core.settings.launch.yielded.count else MAX_SIGNAL_BYTES)
+    cdef bint is_signal = may_be_flags(core.settings.launch, length * bursts)
     for burst in range(bursts):
         offset = pointer.address + burst * stride
         size = inside(buffer, offset, length)
-        if may_be_flag and size > 0:
+        if is_signal and size > 0:
             written = buffer.written + offset if buffer.written != NULL else NULL
             visit.base.access.signal = _signals.create(core, buffer.data + offset, size, written, pipe, kind)
             if visit.base.access.signal != NULL:  # a copy's event is not on the tape yet

@@ -5,6 +5,8 @@ from ascend_sim.engine.checker._clocks cimport VectorClock
 from ascend_sim.engine.checker._history cimport Access, Segment, Signal
 
 cdef void report(Core* core, const Finding* finding) noexcept nogil
+cdef void report_unless_flag(Core* core, const Finding* race, const uint8_t* start, bint misleads) noexcept nogil
+cdef void settle(Launch* launch) noexcept nogil
 
 # The store's side. Every store to global memory is counted first, in each run of its block.
 cdef void count_store(Core* core) noexcept nogil
@@ -22,8 +24,12 @@ cdef void show_old_bytes(Launch* launch, const Signal* signal, int64_t start, in
 cdef void remove_patches(Launch* launch) noexcept nogil
 
 # Races that stand or fall with what the block does next.
-cdef void add_pending(Core* core, PolledFlag* flag, const Finding* race) noexcept nogil
+cdef void add_pending(Core* core, PolledFlag* flag, const Finding* race, const uint8_t* place) noexcept nogil
 cdef void excuse(Core* core, PolledFlag* flag) noexcept nogil
 cdef void end_wait(Core* core) noexcept nogil
 cdef void report_pending(Core* core) noexcept nogil
 cdef void finish(Core* core) noexcept nogil
+
+
+cdef inline const uint8_t* old_bytes(const Signal* signal, int64_t address) noexcept nogil:
+    return <const uint8_t*>(signal + 1) + (address - <int64_t>signal.start)

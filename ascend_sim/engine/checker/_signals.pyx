@@ -2,7 +2,8 @@
 
 Nothing marks a store as a flag, or a load as a wait. So a load that is unordered with another block's small store first
 gets the old bytes, as it may on a chip, and the race is pending. If the block then rereads them until they change, it
-was waiting: it receives the store, with all that happened before it. If it goes on with the old bytes, the race stands.
+was waiting: it receives the store, with all that happened before it. If it goes on with the old bytes, the race stands,
+unless some block waits at that place: a wait that its first read satisfies looks just the same.
 """
 from libc.string cimport memcpy
 
@@ -17,6 +18,15 @@ cdef enum:
     MAX_RECEIPTS = 256     # more than a chip has cores; older ones are of blocks that have ended
     MAX_PENDING = 1024
     MAX_LATE_REREADS = 2   # a loop that still rereads a flag after this was not waiting for it
+    MAX_PLACES = 1 << 14
+    MAX_RACES_AT_A_PLACE = 1 << 10
+
+# Where a small store begins.
+cdef struct Place:
+    Finding race   # the first between a load and a store there
+    int64_t number  # of that race, among the launch's reports
+    int count
+    bint is_flag, misleads
 
 
 cdef void report(Core* core, const Finding* finding) noexcept nogil:
@@ -27,7 +37,41 @@ cdef void report(Core* core, const Finding* finding) noexcept nogil:
     if is_allowed(core, finding.code):
         add_warning(launch.warnings, &launch.warning_count, finding)
     elif launch.race.code == NULL:
-        launch.race = finding[0]
+        launch.race, launch.race_number = finding[0], launch.reports
+    launch.reports += 1
+
+
+cdef inline Place* place_at(Launch* launch, const uint8_t* start) noexcept nogil:
+    return <Place*>_tables.find_or_insert(&launch.places, <int64_t>start, sizeof(Place))
+
+
+cdef void report_unless_flag(Core* core, const Finding* race, const uint8_t* start, bint misleads) noexcept nogil:
+    """Report a race between a load and a small store, unless a block waits for a store there before the launch ends."""
+    cdef Launch* launch = core.settings.launch
+    cdef Place* place = place_at(launch, start) if launch.checks and launch.race.code == NULL else NULL
+    if place != NULL and place.is_flag:
+        return
+    if (place == NULL or place.count == MAX_RACES_AT_A_PLACE or launch.places.count > MAX_PLACES
+            or is_allowed(core, race.code)):
+        report(core, race)
+        launch.was_misled |= misleads
+        return
+    if not place.count:
+        place.race, place.number = race[0], launch.reports
+    place.count, place.misleads = place.count + 1, place.misleads or misleads
+    launch.reports += 1
+
+
+cdef void settle(Launch* launch) noexcept nogil:
+    """No more blocks will run, so the races at places where none has waited stand."""
+    cdef const _tables.Slot* slot
+    cdef const Place* place
+    for slot in launch.places.slots[:<int64_t>1 << launch.places.bits if launch.places.count else 0]:
+        place = <const Place*>slot.record
+        if _tables.is_taken(&launch.places, slot) and place.count and not place.is_flag:
+            launch.was_misled |= place.misleads
+            if launch.race.code == NULL or place.number < launch.race_number:
+                launch.race, launch.race_number = place.race, place.number
 
 
 cdef void keep_old_bytes(Signal* signal) noexcept nogil:
@@ -129,6 +173,9 @@ cdef void receive(Core* core, Signal* signal, const Access* later, bint waits) n
         if receipt != NULL:
             receipt[0] = Receipt(signal.receipts, later.tick, later.block, later.pipe)
             signal.receipts = receipt
+    cdef Place* place = place_at(core.settings.launch, signal.start) if waits and core.settings.launch.checks else NULL
+    if place != NULL and core.settings.launch.race.code == NULL:
+        place.is_flag = True
     if waits:
         event = _tape_writer.add(core, AWAIT, later.pipe)
         event.count, event.offset = signal.block, signal.event
@@ -159,7 +206,7 @@ cdef void show_old_bytes(Launch* launch, const Signal* signal, int64_t start, in
         launch.patch_count += 1
         patch.start, patch.size = <uint8_t*>start, min(end - start, <int64_t>CACHE_LINE)
         memcpy(patch.saved, patch.start, patch.size)
-        memcpy(patch.start, <const uint8_t*>(signal + 1) + (patch.start - signal.start), patch.size)
+        memcpy(patch.start, old_bytes(signal, start), patch.size)
         start += patch.size
 
 
@@ -171,12 +218,12 @@ cdef void remove_patches(Launch* launch) noexcept nogil:
         memcpy(patch.start, patch.saved, patch.size)
 
 
-cdef void add_pending(Core* core, PolledFlag* flag, const Finding* race) noexcept nogil:
+cdef void add_pending(Core* core, PolledFlag* flag, const Finding* race, const uint8_t* place) noexcept nogil:
     cdef Polling* polling = &core.block.polling
     if polling.pending_count == MAX_PENDING:
         report_pending(core)
     polling.pending_count += not flag.is_pending
-    flag.race, flag.is_pending = race[0], True
+    flag.race, flag.place, flag.is_pending = race[0], place, True
     if not flag.is_listed:
         flag.next, flag.is_listed, polling.pending = polling.pending, True, flag
 
@@ -193,25 +240,31 @@ cdef void end_wait(Core* core) noexcept nogil:
     cdef Polling* polling = &core.block.polling
     if polling.last_flag != NULL and polling.last_flag.rereads > MAX_LATE_REREADS:
         report(core, &polling.last_seen)
-    polling.last_flag = NULL
+    if polling.undone_flag != NULL:
+        report(core, &polling.undone)
+    polling.last_flag = polling.undone_flag = NULL
 
 
 cdef void report_pending(Core* core) noexcept nogil:
     cdef Polling* polling = &core.block.polling
-    cdef Finding* first = NULL
-    while polling.pending != NULL:
-        first = &polling.pending.race if polling.pending.is_pending else first
-        polling.pending.is_pending = polling.pending.is_listed = False
-        polling.pending = polling.pending.next
+    cdef PolledFlag* oldest = NULL
+    cdef PolledFlag* flag
+    while polling.pending != NULL:  # the list has the newest first
+        flag = polling.pending
+        polling.pending, flag.next, oldest = flag.next, oldest, flag
+    while oldest != NULL:
+        if oldest.is_pending:
+            if oldest.was_blank and polling.scalar_reads:
+                oldest.race.subject = "blank"
+            report_unless_flag(core, &oldest.race, oldest.place, polling.scalar_reads > 0)
+        oldest.is_pending = oldest.is_listed = False
+        oldest = oldest.next
     polling.pending_count = 0
-    if first != NULL:
-        report(core, first)
-        core.settings.launch.was_misled |= polling.scalar_reads > 0
 
 
 cdef void finish(Core* core) noexcept nogil:
     report_pending(core)
     end_wait(core)
     if core.block.polling.unseen.code != NULL:
-        report(core, &core.block.polling.unseen)
+        report_unless_flag(core, &core.block.polling.unseen, core.block.polling.unseen_place, False)
     core.settings.launch.progress += 1

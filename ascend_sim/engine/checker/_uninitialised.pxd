@@ -11,7 +11,7 @@ cdef enum:
 
 # Return the shadow byte that stands for this reason for doubt.
 cdef uint8_t origin(Core* core, const char* code, int site, int buffer, int outcome=*) noexcept nogil
-cdef uint8_t after_reduction(Core* core, uint8_t shadow) noexcept nogil
+cdef uint8_t after_reduction(Core* core, uint8_t shadow, bint is_sum) noexcept nogil
 cdef void mark_stale(Core* core, int buffer) noexcept nogil
 # Judge a byte that escapes. Returns 1 with a fault, or 0.
 cdef int report(Core* core, const char* code, uint8_t shadow, int buffer, int64_t offset) noexcept nogil

@@ -43,9 +43,11 @@ cdef uint8_t origin(Core* core, const char* code, int site, int buffer, int outc
                                    core.buffers[buffer].argument), outcome)
 
 
-cdef uint8_t after_reduction(Core* core, uint8_t shadow) noexcept nogil:
-    """A copy's filler does no harm in lanes of its own, but a reduction mixes it into a result."""
-    return shadow_for(core, core.origins[shadow], WARNS) if HARMLESS <= shadow < WARNS else shadow
+cdef uint8_t after_reduction(Core* core, uint8_t shadow, bint is_sum) noexcept nogil:
+    """Filler does no harm in lanes of its own, nor in a maximum, since it repeats an element. A sum counts it."""
+    if not HARMLESS <= shadow < WARNS:
+        return shadow
+    return shadow_for(core, core.origins[shadow], WARNS) if is_sum else 0
 
 
 cdef void mark_stale(Core* core, int buffer) noexcept nogil:

@@ -194,6 +194,7 @@ cdef int track_reduction(Core* core, const Op* op, int groups, int group_bytes) 
     cdef uint8_t* shadow = register_at(core, SPARE)
     cdef int group, width = op.rule.out_width
     cdef int64_t bad
+    cdef bint is_sum = not (op.rule.identity or has(op.rule, Trait.GIVES_INDEX))
     if track(core, op):
         return 1
     memset(result, 0, REGISTER_BYTES)
@@ -202,7 +203,8 @@ cdef int track_reduction(Core* core, const Op* op, int groups, int group_bytes) 
         for group in range(groups):
             bad = _uninitialised.first_of_worst(shadow + group * group_bytes, group_bytes)
             if bad >= 0:
-                memset(result + group * width, _uninitialised.after_reduction(core, shadow[group * group_bytes + bad]),
+                memset(result + group * width,
+                       _uninitialised.after_reduction(core, shadow[group * group_bytes + bad], is_sum),
                        2 * width if has(op.rule, Trait.GIVES_INDEX) else width)
     _uninitialised.set_shadow(core, op.dst, result)
     return 0

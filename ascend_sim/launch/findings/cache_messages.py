@@ -47,7 +47,7 @@ def stale(f: Finding) -> Message:
 def shared_line(f: Finding) -> Message:
     return Message(
         f"blocks {f.values[1]} and {f.block} write the same 64-byte line of {f.buffer}, near byte {f.values[0]}; "
-        "a set_value writes its whole line back, so one of them is lost",
+        "one of their stores can be lost",
         "give each block its own lines, or store through UB with data_copy_pad.", "cross-block",
         f"block {f.values[1]}", f"block {f.block}", [_WHOLE_LINES],
     )  # fmt: skip

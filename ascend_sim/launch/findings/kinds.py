@@ -33,12 +33,14 @@ _FINAL = (
 )  # fmt: skip
 
 
-def checked_kinds(allow: str | Iterable[str]) -> tuple[str, ...]:
+def checked_kinds(allow: str | Iterable[str] | None) -> tuple[str, ...]:
     """Return the kinds that a user named, or raise if one cannot be allowed."""
+    if allow is None:
+        return ()
     kinds = tuple(allow) if isinstance(allow, Iterable) and not isinstance(allow, str) else (allow,)
     for kind in kinds:
         if not isinstance(kind, str) or (kind not in _ERRORS and kind not in _WARNINGS):
-            why = "a kernel cannot go on after it" if kind in _FINAL else "there is no such kind of finding"
+            why = "a kernel cannot go on after it" if kind in _FINAL else "a kernel has no such kind of finding"
             raise invalid_argument(f"{kind!r} cannot be allowed: {why}. These can: {', '.join(_ERRORS)}")
     return kinds
 

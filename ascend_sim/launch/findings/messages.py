@@ -92,7 +92,7 @@ def _invalid(what: str) -> Callable[[Finding], Message]:
                          else "use only the elements that the tensor has: lower the count, or mask the rest off."),
             "beyond-view": (f"bytes beyond the end of a view of {source}", "read",
                             "mask those lanes off, or take a longer view."),
-            "filler": (f"a reduction over the filler that a copy added to fill a 32-byte block of {source}", "padded",
+            "filler": (f"a sum over the filler that a copy added to fill a 32-byte block of {source}", "padded",
                        "reduce only the elements that were copied, or set right_padding and a padding_value."),
             "padding": ("padding that was given no value", "padded", "set is_pad and a padding_value."),
             "global": (f"bytes of {source} that were never written", "read",
@@ -101,7 +101,7 @@ def _invalid(what: str) -> Callable[[Finding], Message]:
         message = Message(f"{what.format(f=f, at=f.values[0])} comes from {why}", fix, "uninitialised", label, "used")
         if f.subject == "filler":
             message.kind = "filler-reduced"
-            message.details = ["Where no padding is asked for, the chip repeats the first element up to the boundary."]
+            message.details = ["With no left or right padding, the chip repeats the first element up to the boundary."]
         return message
 
     return explain

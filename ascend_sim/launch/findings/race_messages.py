@@ -92,7 +92,16 @@ def cross_block(f: Finding) -> Message:
         f"block {f.block} {second}s {f.buffer} at byte {f.values[0]}, which {other} {first}s, in no fixed order",
         earlier=f"{other} {first}", here=f"block {f.block} {second}",
     )  # fmt: skip
-    if f.subject == "signalling-pipe":
+    if f.subject == "undone":
+        message.cause = (
+            f"block {f.block} waits for byte {f.values[0]} of {f.buffer} to change, "
+            f"but {other} can put the old value back before it looks, and then it waits for ever"
+        )
+        message.fix = "store a rising value and wait for at least that, or clear the flag only after it has been seen."
+    elif f.subject == "blank":
+        message.details = ["Those bytes have no value before that store, so no loop can safely wait for it."]
+        message.fix = "if this is a flag, clear it before the launch. Otherwise, put a barrier between the two."
+    elif f.subject == "signalling-pipe":
         message.details = [f"A signal waits only for its own pipe, and {other} signals before {pipes[0]} has finished."]
         message.fix = (
             f"set a cross-core flag on {pipes[0]}, or make the signal wait for {pipes[0]} with a flag or a barrier."

@@ -86,16 +86,19 @@ def test_a_leftover_that_only_warns_does_not_hide_bytes_that_never_had_a_value(w
         assert verdict(body) == "uninitialised"
 
 
-def test_filler_that_stays_in_its_lanes_or_was_asked_for_is_silent():
+def test_filler_that_stays_in_its_lanes_or_loses_a_maximum_or_was_asked_for_is_silent():
     def body(y, x):
         tile, work = kernel.alloc(F32, 8), kernel.alloc(F32, 8)
         kernel.data_copy_pad(tile, x[1:], 5)
         kernel.pipe_barrier("ALL")
         kernel.data_copy(y, tile, 8)
         kernel.pipe_barrier("ALL")
+        kernel.reduce_max(tile, tile, work, 8)
+        store(y[16:], tile, 1)
+        kernel.pipe_barrier("ALL")
         kernel.data_copy_pad(tile, x[1:], 5, kernel.DataCopyPadExtParams(True, 0, 3, 0))
         kernel.pipe_barrier("ALL")
         kernel.reduce_sum(tile, tile, work, 8)
         store(y[8:], tile, 1)
 
-    assert launch(body)[:9].tolist() == [1, 2, 3, 4, 5, 1, 1, 1, 15]
+    assert launch(body)[[*range(9), 16]].tolist() == [1, 2, 3, 4, 5, 1, 1, 1, 15, 5]

@@ -43,10 +43,12 @@ inline int64_t GetICachePreloadStatus() { return 0; }
 template <pipe_t = PIPE_MTE3, pipe_t = PIPE_FIX, bool = false> void SetNextTaskStart() {}
 template <bool = false> void WaitPreTaskEnd() {}
 
-template <typename T, CacheLine lines, DcciDst = DcciDst::CACHELINE_OUT>
+template <typename T, CacheLine lines, DcciDst target = DcciDst::CACHELINE_OUT>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor, ASIM_SITE)
 {
-    asim::issue(site, "kernel.data_cache_clean_and_invalid", tensor, lines);
+    if constexpr (target == DcciDst::CACHELINE_UB) return;
+    else if constexpr (lines == CacheLine::ENTIRE_DATA_CACHE) asim::issue(site, "own.clean_entire_cache");  // any tensor will do
+    else asim::issue(site, "kernel.data_cache_clean_and_invalid", tensor, lines);
 }
 template <typename T, CacheLine, DcciDst>
 void DataCacheCleanAndInvalid(const LocalTensor<T>&) {}
