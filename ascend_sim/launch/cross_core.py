@@ -17,8 +17,7 @@ _MAX_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
 # A loop without progress is a deadlock once its calls and its events on the tape add up to this many: nothing else
 # tells it from a loop that will end. A reread past the data cache is a surer sign, and compiled calls are cheaper.
 _MAX_STALL = 1_250_000
-_REREAD_WEIGHT = 5
-_COMPILED_CALLS_PER_UNIT = 16
+_PYTHON_WEIGHTS, _COMPILED_WEIGHTS = (1, 5), (1 / 16, 1)  # of a call, and of such a reread
 _FIRST_TURN_READS, _MAX_TURN_CALLS = 16, 1 << 16
 
 
@@ -74,10 +73,8 @@ class CrossCore:
         progress, calls, events, rereads = block.core.begin_yield()
         pollers = list(self._scheduler_from(block).pollers) if self._block_dim > 1 else []
         is_lowest = all(block.index < other for other in pollers)
-        calls = max(calls, _REREAD_WEIGHT * rereads)
-        if call_sites.is_cpp(block.core.fault()["site"]):
-            calls //= _COMPILED_CALLS_PER_UNIT
-        if is_lowest and calls + events >= _MAX_STALL:
+        per_call, per_reread = _COMPILED_WEIGHTS if call_sites.is_cpp(block.core.fault()["site"]) else _PYTHON_WEIGHTS
+        if is_lowest and max(per_call * calls + events, per_reread * rereads) >= _MAX_STALL:
             block.fail()
         last_progress, reads = self._turns.get(block.index, (-1, 0))
         reads = min(2 * reads, _MAX_TURN_CALLS) if progress == last_progress else _FIRST_TURN_READS

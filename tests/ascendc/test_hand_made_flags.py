@@ -30,8 +30,8 @@ __aicore__ inline void pass_on(__gm__ int32_t* words, int writer)
     SyncAll();
     if (GetBlockIdx() != writer) words[2] = 2 * words[1];
 }
-__global__ __vector__ void entire_cache(__gm__ int32_t* words, int writer) { pass_on<DcciDst::CACHELINE_OUT>(words, writer); }
-__global__ __vector__ void only_ub(__gm__ int32_t* words, int writer) { pass_on<DcciDst::CACHELINE_UB>(words, writer); }
+__global__ __vector__ void entire_cache(__gm__ int32_t* x, int writer) { pass_on<DcciDst::CACHELINE_OUT>(x, writer); }
+__global__ __vector__ void only_ub(__gm__ int32_t* x, int writer) { pass_on<DcciDst::CACHELINE_UB>(x, writer); }
 """
 
 
