@@ -47,6 +47,8 @@ _LIBRARY_CALLS = {
 # These match symbols. asim/numbers.h and asim/tensors.h define the functions.
 _HALF, _BFLOAT16 = "ILi5ELi10E", "ILi8ELi7E"
 _SMALL_ARITHMETIC = re.compile(r"_ZN4asim10arithmetic|_ZNK?4asim(5Float|7Element)I.*E(pL|mI|mL|dV)I")
+_HALF_NEGATION = re.compile(rf"_ZNK4asim5Float{_HALF}Lb\dEEngEv")
+_MINUS_VARIABLE = re.compile(r"- (?!(\( )?(half |static_cast |std |[A-Z\d]))")  # clang++ does not fold `-half(1)`
 _SMALL_CONSTRUCTOR = re.compile(r"_ZN4asim5Float(ILi\dELi\d+E)Lb\dEEC2I(.*)")
 _BFLOAT16_TO_FLOAT = re.compile(rf"_ZNK4asim(5Float|7ElementI.*){_BFLOAT16}.*Ecv(?!S\w*_Ev|T0_Ev)")
 _NOT_THE_USERS = re.compile(r"_Z+N?K?(4asim|St)")  # g++ may give these the line of a template argument
@@ -283,6 +285,8 @@ class _Program:
 
     def _call_rule(self, symbol: str, call: Operation) -> str | None:
         caller, callee = self._sources[symbol], self._sources.get(call.callee)
+        if _HALF_NEGATION.match(call.callee):
+            return "half" if _MINUS_VARIABLE.search(" ".join(self._statements[call.place])) else None
         if callee is None:
             return _small_float_rule(call) or _library_rule(call.callee, self._statements[call.place])
         if callee.is_device and call in self._run_time_calls(symbol) and symbol in self._reached([call.callee]):
