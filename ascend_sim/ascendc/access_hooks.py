@@ -8,9 +8,12 @@ import sys
 
 _WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "bcmp", "fread", "fwrite")
 _GUARDS = ("__cxa_guard_acquire", "__cxa_guard_release")  # see include/asim/launch.h
+_FILES = ("read", "write", "pread", "pwrite", "pread64", "pwrite64")
+_STREAMS = ("_ZNSi4readEPcl", "_ZNSo5writeEPKcl")  # see include/asim/file_streams.h
 LINUX_FLAGS = (
     "-fsanitize=thread", "-pthread", "-fno-plt", "-Wl,-Bsymbolic-functions",
-    *(f"-fno-builtin-{name}" for name in _WRAPPED), *(f"-Wl,--wrap={name}" for name in _WRAPPED + _GUARDS),
+    *(f"-fno-builtin-{name}" for name in _WRAPPED),
+    *(f"-Wl,--wrap={name}" for name in _WRAPPED + _GUARDS + _FILES + _STREAMS),
     # The line tables and the chain of frames lead from a hook to the user's line.
     "-gdwarf-4", "-g1", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls",
 )  # fmt: skip

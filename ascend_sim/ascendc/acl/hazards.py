@@ -78,8 +78,8 @@ class Hazards:
         """Tell the access hooks which bytes to call `host_access` for."""
         self._in_flight = {key: tick for key, tick in self._in_flight.items() if tick > key[1].finished}
         ranges, covered = self._regions.device_ranges(), 0
-        pinned = (access for access, _ in self._in_flight if self._reads_left or access.use is Use.WRITE)
-        for start, end in sorted(access[:2] for access in pinned):
+        pinned = [access[:2] for access, _ in self._in_flight if self._reads_left or access.use is Use.WRITE]
+        for start, end in sorted(pinned + (self._regions.forbidden_pinned() if self._check else [])):
             if end > covered:
                 ranges.append((max(start, covered), end - max(start, covered)))
                 covered = end
@@ -97,6 +97,19 @@ class Hazards:
             if writes and (flags := region.written(address, size)) is not None:
                 flags[:] = 1
             return
+        if freed := self._regions.freed_pinned(address):
+            region, site = freed
+            self._reporter.error(
+                "use-after-free",
+                f"host code {access.use.value} {region.describe(*access[:2])}, which aclrtFreeHost has released",
+                "free the memory after its last use.", ("freed", site),
+            )  # fmt: skip
+        elif region := self._regions.overrun_pinned(*access[:2]):
+            self._reporter.error(
+                "out-of-bounds",
+                f"host code {access.use.value} {region.describe(*access[:2])}",
+                "check the index or the count, and the size given to aclrtMallocHost, which is in bytes.",
+            )
         self.perform("host code", None, [access])
         self._reads_left = max(0, self._reads_left - 1)
         if not self._reads_left or any(tick <= stream.finished for (_, stream), tick in self._in_flight.items()):

@@ -12,7 +12,7 @@ import numpy as np
 from ascend_sim.ascendc.acl import codes
 from ascend_sim.ascendc.acl.hazards import Hazards
 from ascend_sim.ascendc.acl.ordering import Access, Stream, Use
-from ascend_sim.ascendc.acl.regions import Region, Regions
+from ascend_sim.ascendc.acl.regions import GUARD_BYTES, Region, Regions
 from ascend_sim.ascendc.acl.reporter import Reporter
 from ascend_sim.ascendc.acl.runtime import Runtime
 from ascend_sim.errors import SimError, Status
@@ -53,11 +53,12 @@ class Memory:
     def allocate_pinned(self, size: int) -> int:
         self._runtime.expect_device()
         try:
-            array = np.zeros(size % _WORD + _HOST_ALIGNMENT, np.uint8)
+            array = np.zeros(size % _WORD + _HOST_ALIGNMENT + GUARD_BYTES, np.uint8)
         except (MemoryError, ValueError):
             return 0
         start: int = array.ctypes.data + -array.ctypes.data % _HOST_ALIGNMENT
         self._regions.add(Region(start, size, 0, current_site(), None, array))
+        self._hazards.watch()
         return start
 
     def free(self, address: int, is_pinned: bool) -> int:
@@ -65,7 +66,7 @@ class Memory:
         if region is None or region.start != address or (region.tensor is None) != is_pinned:
             return codes.PARAM_INVALID
         self._hazards.release("aclrtFreeHost" if is_pinned else "aclrtFree", region)
-        self._regions.remove(region)
+        self._regions.remove(region, current_site())
         if not is_pinned:
             self._freed[address] = region.end, current_site()
         self._hazards.watch()

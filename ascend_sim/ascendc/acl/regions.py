@@ -12,6 +12,8 @@ from ascend_sim.launch import call_sites
 from ascend_sim.runtime.tensor import Tensor, storage_of
 
 _START = operator.attrgetter("start")
+GUARD_BYTES = 4096  # follow each pinned allocation, and belong to nothing else
+_MAX_FREED, _MAX_FREED_BYTES = 64, 1 << 28
 
 
 class Region(NamedTuple):
@@ -43,12 +45,33 @@ class Region(NamedTuple):
 class Regions:
     def __init__(self) -> None:
         self._sorted: list[Region] = []
+        self._freed: list[tuple[Region, int]] = []  # pinned memory, kept so that nothing else gets its addresses
 
     def add(self, region: Region) -> None:
         bisect.insort(self._sorted, region, key=_START)
 
-    def remove(self, region: Region) -> None:
+    def remove(self, region: Region, site: int) -> None:
         del self._sorted[bisect.bisect_left(self._sorted, region.start, key=_START)]
+        if region.tensor is None:
+            self._freed.append((region, site))
+            while len(self._freed) > _MAX_FREED or sum(each.size for each, _ in self._freed) > _MAX_FREED_BYTES:
+                del self._freed[0]
+
+    def freed_pinned(self, address: int) -> tuple[Region, int] | None:
+        """Return the freed pinned region that holds this address, and the site that freed it."""
+        return next(((each, site) for each, site in self._freed if each.start <= address < each.end), None)
+
+    def overrun_pinned(self, start: int, end: int) -> Region | None:
+        """Return the pinned region whose guard these bytes reach."""
+        index = bisect.bisect_right(self._sorted, start, key=_START) - 1
+        region = self._sorted[index] if index >= 0 else None
+        is_guard = region and region.tensor is None and region.end < end and start < region.end + GUARD_BYTES
+        return region if is_guard else None
+
+    def forbidden_pinned(self) -> list[tuple[int, int]]:
+        """Return the start and end of each guard and each freed pinned region."""
+        guards = [(each.end, each.end + GUARD_BYTES) for each in self._sorted if each.tensor is None]
+        return guards + [(each.start, each.end) for each, _ in self._freed]
 
     def at(self, address: int) -> Region | None:
         """Return the region that holds this address or ends at it."""

@@ -57,6 +57,14 @@ def run(*arguments, soc=A2, **options):
         ("freed argument", ERROR, "use-after-free", "release", "aclrtFree has released"),
         ("host load", ERROR, "wrong-memory", None, "host code reads bytes 4 to 8"),
         ("host store", ERROR, "wrong-memory", None, "host code writes bytes 4 to 8"),
+        ("save early", ERROR, "stream-race", "fetch", "host code reads bytes 0 to 32 of the 256-byte pinned"),
+        ("posix read", ERROR, "wrong-memory", None, "host code writes bytes 0 to 8"),
+        ("posix pread", ERROR, "wrong-memory", None, "host code writes bytes 0 to 8"),
+        ("posix pwrite", ERROR, "wrong-memory", None, "host code reads bytes 0 to 8"),
+        ("stream read", ERROR, "wrong-memory", None, "host code writes bytes 0 to 8"),
+        ("stream write", ERROR, "wrong-memory", None, "host code reads bytes 0 to 8"),
+        ("freed pinned", ERROR, "use-after-free", "unpin", "aclrtFreeHost has released"),
+        ("past pinned", ERROR, "out-of-bounds", None, "host code writes bytes 256 to 260 of the 256-byte pinned"),
         ("unwritten", WARNING, "copied-unwritten", None, "4 of them were never written, from byte 128"),
         ("small pinned", ERROR, "out-of-bounds", None, "bytes 4 to 260"),
         ("copy to padding", WARNING, "padding", None, "the 60 bytes that aclrtMalloc adds"),
@@ -67,6 +75,10 @@ def test_a_mistake_is_reported_and_its_mended_twin_is_clean(name, is_error, kind
     assert (status, finding.is_error, finding.kind) == (is_error, is_error, kind) and words in finding.message
     assert [line.line for line in finding.lines] == [line_of("acl/calls", each) for each in (earlier, name) if each]
     assert run(name, "mended")[:2] == (0, [])
+
+
+def test_a_program_may_have_its_own_read_and_write():
+    assert run("own names") == (0, [], "5")
 
 
 def test_a_missing_set_up_warns_once():

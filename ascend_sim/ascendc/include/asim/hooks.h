@@ -83,6 +83,7 @@ static inline int asim_is_device(uintptr_t address, uintptr_t size)
 
 #ifdef __linux__
 #include <link.h>
+#include <unistd.h>
 
 static int asim_match_image(struct dl_phdr_info *library, size_t size, void *wanted)
 {
@@ -228,6 +229,18 @@ ASIM_EXPORT size_t __wrap_fwrite(const void *from, size_t size, size_t count, FI
 {
     return asim_hook(from, size * count, ASIM_LOAD_BYTES), fwrite(from, size, count, file);
 }
+
+#define ASIM_FILE(name, kind, call, ...)                                                \
+    ASIM_EXPORT ssize_t __wrap_##name(int file, void *at, size_t size, ##__VA_ARGS__) \
+    {                                                                                   \
+        return asim_hook(at, size, kind), call;                                         \
+    }
+ASIM_FILE(read, ASIM_STORE, read(file, at, size))
+ASIM_FILE(write, ASIM_LOAD_BYTES, write(file, at, size))
+ASIM_FILE(pread, ASIM_STORE, pread(file, at, size, offset), off_t offset)
+ASIM_FILE(pwrite, ASIM_LOAD_BYTES, pwrite(file, at, size, offset), off_t offset)
+ASIM_FILE(pread64, ASIM_STORE, pread(file, at, size, offset), off_t offset)
+ASIM_FILE(pwrite64, ASIM_LOAD_BYTES, pwrite(file, at, size, offset), off_t offset)
 
 /* The compiler replaces atomics by these calls. One on a static variable may be its guard, and is not checked. */
 #define ASIM_ATOMIC(bits, Result, name, kind, result, ...)                                                    \

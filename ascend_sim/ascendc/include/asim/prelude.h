@@ -41,6 +41,7 @@
 #include "asim/extremes.h"
 #include "asim/calls.h"
 #include "asim/launch.h"
+#include "asim/file_streams.h"
 
 ASIM_PLAIN_ENUM(pipe_t, PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX = 10)
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
