@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from ascend_sim.engine._tables cimport Arena, Table
 from ascend_sim.engine.checker._clocks cimport VectorClock
-from ascend_sim.engine.checker._history cimport History, Signal
+from ascend_sim.engine.checker._history cimport History, Signal, Signals
 from ascend_sim.isa._csrc cimport ASIM_REGISTERS, Instruction
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Machine, Op, Overflow, Pointer
 from ascend_sim.timing._events cimport PIPES, Clock, Event, Memory
@@ -162,6 +162,8 @@ cdef struct PolledFlag:
     PolledFlag* next
     Finding race
     const uint8_t* place  # of the store
+    const Signals* backlog  # stores to the bytes from `backlog_start` that the block has yet to see, oldest first
+    int64_t backlog_start, backlog_end
     int32_t rereads   # since the block last took a signal there
     bint is_flag      # the block has waited for a signal there
     bint is_pending   # `race` stands unless the block goes on to wait

@@ -147,7 +147,7 @@ cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* 
         if visit.flag == NULL:
             _signals.report(core, &race)
             return
-    cdef Signal* signal = _signals.oldest_unseen(segment, &visit.base.access, visit.base.clock)
+    cdef Signal* signal = _signals.oldest_unseen(core, visit.flag, segment, start, end, &visit.base.access)
     if signal == NULL or (core.settings.values and signal.was_blank):
         visit.flag.was_blank = signal != NULL
         if not visit.flag.is_pending:
@@ -158,7 +158,8 @@ cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* 
         _signals.receive(core, signal, &visit.base.access, True)
         _polling.make_progress(core)
         visit.is_waiting, visit.has_received, core.block.polling.last_seen = False, True, race
-        seen, signal = signal, _signals.oldest_unseen(segment, &visit.base.access, visit.base.clock)
+        seen = signal
+        signal = _signals.oldest_unseen(core, visit.flag, segment, start, end, &visit.base.access)
         check_undone(visit, seen, signal, earlier, start, end)
     elif visit.is_waiting:  # for a store that is still in the other core's data cache
         race.code, race.subject = "stale-cache", "unflushed"

@@ -34,8 +34,8 @@ cdef struct Signal:
     uint8_t was_blank   # nothing had been written there
 
 cdef struct Signals:
-    Signal* newest
-    const Signals* older
+    Signal* first
+    const Signals* rest
 
 # The lists of these are shared between segments, and so never change.
 cdef struct Access:
@@ -51,7 +51,7 @@ cdef struct Segment:
     Access* store
     Access* loads
     Access* atomics
-    const Signals* signals
+    const Signals* signals  # newest first
     int32_t end  # from the start of its page
 
 cdef struct Page:

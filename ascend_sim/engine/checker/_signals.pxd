@@ -16,7 +16,8 @@ cdef void attach(Core* core, Segment* segment, Signal* signal) noexcept nogil
 
 # The load's side. `later` is an access of the running block, and `clock` is what it knows.
 cdef bint has_received(const Signal* signal, const Access* later, const VectorClock* clock) noexcept nogil
-cdef Signal* oldest_unseen(const Segment* segment, const Access* later, const VectorClock* clock) noexcept nogil
+cdef Signal* oldest_unseen(Core* core, PolledFlag* flag, const Segment* segment, int64_t start, int64_t end,
+                           const Access* later) noexcept nogil
 cdef void receive(Core* core, Signal* signal, const Access* later, bint waits) noexcept nogil
 cdef bint receive_all(Core* core, const Segment* segment, const Access* later, bint atomics_only,
                       bint waits) noexcept nogil

@@ -115,7 +115,7 @@ cdef void publish(Core* core, Signal* signal, int64_t event) noexcept nogil:
 cdef void attach(Core* core, Segment* segment, Signal* signal) noexcept nogil:
     """Add a store to the values that a polling block may see. NULL stands for one that is too large to be a flag."""
     cdef Signals* link = NULL
-    if signal != NULL and segment.signals != NULL and segment.signals.newest == signal:
+    if signal != NULL and segment.signals != NULL and segment.signals.first == signal:
         return
     if signal != NULL and signal.size:
         link = <Signals*>_tables.allocate(clock_arena(core), sizeof(Signals))
@@ -151,13 +151,30 @@ cdef inline int knowledge(const Signal* signal, const Access* later, const Vecto
     return SEEN if signal.kind == ATOMIC and signal.pipe != SCALAR_PIPE else SEEN_WITH_OLDER  # those have no order
 
 
-cdef Signal* oldest_unseen(const Segment* segment, const Access* later, const VectorClock* clock) noexcept nogil:
+cdef Signal* oldest_unseen(Core* core, PolledFlag* flag, const Segment* segment, int64_t start, int64_t end,
+                           const Access* later) noexcept nogil:
+    """The flag keeps the unseen stores of one segment, so that a writer far ahead does not cost a search each time."""
+    cdef const VectorClock* clock = &core.block.pipes[later.pipe].clock
     cdef const Signals* link = segment.signals
+    cdef Signals* kept
     cdef Signal* oldest = NULL
     cdef int known = UNSEEN
+    while flag.backlog != NULL and knowledge(flag.backlog.first, later, clock) != UNSEEN:
+        flag.backlog = flag.backlog.rest
+    cdef bint keeps = flag.backlog == NULL
+    if keeps:
+        flag.backlog_start, flag.backlog_end = start, end
+    elif flag.backlog_start == start and flag.backlog_end == end:
+        return flag.backlog.first
     while link != NULL and known != SEEN_WITH_OLDER:
-        known = knowledge(link.newest, later, clock)
-        oldest, link = link.newest if known == UNSEEN else oldest, link.older
+        known = knowledge(link.first, later, clock)
+        if known == UNSEEN:
+            oldest = link.first
+            kept = <Signals*>_tables.allocate(&core.polled_flags.arena, sizeof(Signals)) if keeps else NULL
+            if kept != NULL:
+                kept[0] = Signals(oldest, flag.backlog)
+                flag.backlog = kept
+        link = link.rest
     return oldest
 
 
@@ -187,10 +204,10 @@ cdef bint receive_all(Core* core, const Segment* segment, const Access* later, b
     cdef const Signals* link = segment.signals
     cdef int known = UNSEEN, count = 0
     while link != NULL and known != SEEN_WITH_OLDER and count < MAX_RECEIPTS:
-        known = knowledge(link.newest, later, &core.block.pipes[later.pipe].clock)
-        if known == UNSEEN and link.newest.tick and (link.newest.kind == ATOMIC or not atomics_only):
-            receive(core, link.newest, later, waits)
-        count, link = count + (known == UNSEEN), link.older
+        known = knowledge(link.first, later, &core.block.pipes[later.pipe].clock)
+        if known == UNSEEN and link.first.tick and (link.first.kind == ATOMIC or not atomics_only):
+            receive(core, link.first, later, waits)
+        count, link = count + (known == UNSEEN), link.rest
     return count > 0
 
 
