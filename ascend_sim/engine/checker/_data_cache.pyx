@@ -7,7 +7,7 @@ from libc.stdint cimport uint8_t, uint64_t
 from ascend_sim.engine cimport _tables
 from ascend_sim.engine._state cimport CACHE_LINE, Buffer, Finding, Line, data_at
 from ascend_sim.engine.checker cimport _global_races, _history, _signals
-from ascend_sim.engine.checker._global_races cimport GlobalVisit
+from ascend_sim.engine.checker._global_order cimport GlobalVisit, describe, unordered_store
 from ascend_sim.engine.checker._history cimport CACHED_STORE, WRITE_BACK, Access, Segment, Visit
 from ascend_sim.timing._events cimport SCALAR_PIPE
 
@@ -50,18 +50,18 @@ cdef int visit_write_back(Visit* base, Segment* segment, int64_t start, int64_t 
     cdef GlobalVisit* visit = <GlobalVisit*>base
     cdef Line* line = visit.line
     cdef Core* core = visit.core
-    cdef const Access* newer = _global_races.unordered_store(visit, segment, base.clock)
+    cdef const Access* newer = unordered_store(visit, segment, base.clock)
     if newer != NULL and newer.block != core.block.index:
         core.settings.launch.has_conflict = True
-        _signals.report(core, _global_races.describe(visit, "shared-cache-line", newer, start))
+        _signals.report(core, describe(visit, "shared-cache-line", newer, start))
     else:
         base.access.tick = line.loaded.known[SCALAR_PIPE]
-        newer = _global_races.unordered_store(visit, segment, &line.loaded)
+        newer = unordered_store(visit, segment, &line.loaded)
         base.access.tick = core.block.tick
         if newer != NULL and not line.outdated:
             line.overwrite = <Finding*>_tables.allocate(&core.lines.arena, sizeof(Finding))
             if line.overwrite != NULL:
-                line.overwrite[0] = _global_races.describe(visit, "stale-cache", newer, start)[0]
+                line.overwrite[0] = describe(visit, "stale-cache", newer, start)[0]
                 line.overwrite.subject, line.overwrite.values[2] = "outdated-line", line.site
         line.outdated |= byte_bits(start, end) if newer != NULL else 0
     _history.add_to(base, &segment.loads)

@@ -1,20 +1,8 @@
 from libc.stdint cimport int64_t
 
-from ascend_sim.engine._polling cimport Watch
-from ascend_sim.engine._state cimport Core, Finding, Line, PolledFlag
-from ascend_sim.engine.checker._clocks cimport VectorClock
-from ascend_sim.engine.checker._history cimport Access, Segment, Visit
+from ascend_sim.engine._state cimport Core
+from ascend_sim.engine.checker._global_order cimport GlobalVisit
 from ascend_sim.isa._rules cimport Pointer
-
-cdef struct GlobalVisit:
-    Visit base
-    Core* core
-    int buffer
-    Line* line     # of the data cache, if the access goes through it
-    Watch* watch   # these are for a load
-    PolledFlag* flag
-    int64_t key
-    bint is_waiting, has_received
 
 # Check and record an access, before it moves any data. A race is reported when the launch ends.
 cdef void load(Core* core, const Pointer* pointer, int pipe, int64_t length, int64_t stride=*,
@@ -30,7 +18,3 @@ cdef void load_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept n
 cdef bint begin_store(GlobalVisit* visit, Core* core, const Pointer* pointer, int pipe, int kind,
                       int64_t size) noexcept nogil
 cdef void store_bytes(GlobalVisit* visit, int64_t start, int64_t size) noexcept nogil
-cdef const Access* unordered_store(const GlobalVisit* visit, const Segment* segment,
-                                   const VectorClock* clock) noexcept nogil
-cdef Finding* describe(const GlobalVisit* visit, const char* code, const Access* earlier,
-                       int64_t address) noexcept nogil

@@ -1,13 +1,16 @@
 """Detects races in global memory, within a block and between blocks. Each access is checked against the history."""
 from libc.stdint cimport uint8_t
-from libc.string cimport memcmp, memset
 
 from ascend_sim.engine cimport _polling, _tables
-from ascend_sim.engine._state cimport CACHE_LINE, Buffer, Launch, Polling, data_at, fail, is_allowed
+from ascend_sim.engine._polling cimport Watch
+from ascend_sim.engine._state cimport CACHE_LINE, Buffer, Finding, Launch, PolledFlag, data_at
 from ascend_sim.engine.checker cimport _history, _signals
-from ascend_sim.engine.checker._clocks cimport knows
-from ascend_sim.engine.checker._history cimport ATOMIC, CACHED_STORE, LOAD, POLL, WRITE_BACK, Signal, precedes
-from ascend_sim.timing._events cimport PIPES, SCALAR_PIPE
+from ascend_sim.engine.checker._global_order cimport (
+    POLLER_DEPTH, describe, is_ordered, report_race, start_visit, unordered_store,
+)
+from ascend_sim.engine.checker._history cimport ATOMIC, LOAD, POLL, WRITE_BACK, Access, Segment, Visit
+from ascend_sim.engine.checker._waits cimport may_be_waiting, meet_signal
+from ascend_sim.timing._events cimport SCALAR_PIPE
 
 cdef enum:
     # A larger store is data, unless it has a line or less for each block. The old bytes of those are kept only up to a
@@ -20,154 +23,6 @@ cdef enum:
     SPINS = 33
     FLAG_SPINS = 2
     CACHED_SPINS = 1 << 15
-    POLLER_DEPTH = 256      # blocks that take turns bury each other's loads
-
-
-cdef inline bint is_cached(const Access* access) noexcept nogil:
-    return access.kind == CACHED_STORE or access.kind == WRITE_BACK
-
-
-cdef inline bint is_ordered(const GlobalVisit* visit, const Access* earlier, const VectorClock* clock) noexcept nogil:
-    cdef const Access* later = &visit.base.access
-    if is_cached(earlier):
-        if earlier.block == later.block and later.pipe == SCALAR_PIPE:
-            return earlier.signal.tick or visit.line != NULL
-        return earlier.signal.tick and knows(clock, later.block, earlier.block, SCALAR_PIPE, earlier.signal.tick)
-    return (precedes(earlier, later, clock)
-            or (earlier.block == later.block and earlier.tick == later.tick)
-            or (earlier.signal != NULL and _signals.has_received(earlier.signal, later, clock)))
-
-
-cdef const Access* unordered_store(const GlobalVisit* visit, const Segment* segment,
-                                   const VectorClock* clock) noexcept nogil:
-    """Return a store or atomic that does not happen before the point with this clock, or NULL."""
-    cdef const Access* atomic = segment.atomics
-    while atomic != NULL and is_ordered(visit, atomic, clock):
-        atomic = atomic.next
-    if atomic != NULL or segment.store == NULL or is_ordered(visit, segment.store, clock):
-        return atomic
-    return segment.store
-
-
-cdef const char* missing_edge(const GlobalVisit* visit, const Access* earlier) noexcept nogil:
-    """Say why two blocks' accesses are unordered, if the blocks do synchronise between them."""
-    cdef const Core* core = visit.core
-    cdef int pipe
-    for pipe in range(PIPES):
-        if knows(&core.block.pipes[pipe].clock, core.block.index, earlier.block, earlier.pipe, earlier.tick):
-            return "waiting-pipe"
-    if knows(visit.base.clock, core.block.index, earlier.block, SCALAR_PIPE, earlier.tick):
-        return "signalling-pipe"
-    return "other-blocks" if core.settings.launch.rounds.count else "global"
-
-
-cdef Finding* describe(const GlobalVisit* visit, const char* code, const Access* earlier,
-                       int64_t address) noexcept nogil:
-    """values: the byte, the other block, and whether the earlier and the later access write."""
-    cdef Core* core = visit.core
-    cdef const Access* later = &visit.base.access
-    fail(core, code, visit.buffer, max(0, address - <int64_t>core.buffers[visit.buffer].data), earlier.block,
-         earlier.kind != LOAD, later.kind != LOAD and later.kind != POLL)
-    core.fault.subject, core.fault.pipe = "global", later.pipe
-    core.fault.other_site, core.fault.other_pipe = earlier.site, earlier.pipe
-    return &core.fault
-
-
-cdef Finding* describe_race(const GlobalVisit* visit, const Access* earlier, int64_t address) noexcept nogil:
-    cdef const Access* later = &visit.base.access
-    cdef bint is_own = earlier.block == later.block, writes = later.kind != LOAD and later.kind != POLL
-    cdef Finding* finding
-    if is_cached(earlier) and is_own and earlier.signal.tick:  # a copy does not wait for the flush
-        finding = describe(visit, "write-after-write" if writes else "read-after-write", earlier, address)
-        finding.other_site = earlier.signal.site
-    elif is_cached(earlier) and (
-            is_own or knows(visit.base.clock, later.block, earlier.block, SCALAR_PIPE, earlier.tick)):
-        finding = describe(visit, "stale-cache", earlier, address)
-        finding.subject = "unflushed-line" if earlier.kind == WRITE_BACK else "unflushed"
-    elif earlier.kind == WRITE_BACK:
-        finding = describe(visit, "shared-cache-line", earlier, address)
-    elif not is_own:
-        finding = describe(visit, "cross-block", earlier, address)
-        finding.subject = missing_edge(visit, earlier)
-    else:
-        finding = describe(visit, "write-after-read" if earlier.kind == LOAD else "write-after-write" if writes
-                           else "read-after-write", earlier, address)
-    return finding
-
-
-cdef void report_race(const GlobalVisit* visit, const Access* earlier, int64_t address) noexcept nogil:
-    cdef const Access* later = &visit.base.access
-    visit.core.settings.launch.has_conflict = True
-    if earlier.kind == LOAD and earlier.block != later.block and later.signal != NULL:
-        _signals.report_unless_flag(visit.core, describe_race(visit, earlier, address), later.signal.start, False)
-    else:
-        _signals.report(visit.core, describe_race(visit, earlier, address))
-
-
-cdef void start_visit(GlobalVisit* visit, Core* core, const Pointer* pointer, int pipe, int kind) noexcept nogil:
-    cdef Access* access = &visit.base.access
-    memset(visit, 0, sizeof(GlobalVisit))
-    access.tick, access.site, access.caller = core.block.tick, core.block.site, -1
-    access.block, access.pipe, access.kind = core.block.index, pipe, kind
-    visit.base.clock, visit.base.history = &core.block.pipes[pipe].clock, &core.settings.launch.history
-    visit.base.depth = POLLER_DEPTH if core.block.polling.has_yielded else PIPES
-    visit.core, visit.buffer = core, pointer.buffer
-
-
-cdef void check_undone(const GlobalVisit* visit, const Signal* seen, const Signal* following, const Access* newest,
-                       int64_t start, int64_t end) noexcept nogil:
-    """Note if the store that a loop has just seen is followed by others that put back the value that it spun on."""
-    cdef Polling* polling = &visit.core.block.polling
-    cdef const uint8_t* before = _signals.old_bytes(seen, start)
-    if polling.undone_flag == visit.flag:
-        polling.undone_flag = NULL
-    if (following != NULL and not memcmp(<uint8_t*>start, before, end - start)
-            and memcmp(_signals.old_bytes(following, start), before, end - start)):
-        polling.undone, polling.undone_flag = describe(visit, "cross-block", newest, start)[0], visit.flag
-        polling.undone.subject = "undone"
-
-
-cdef void meet_signal(GlobalVisit* visit, const Segment* segment, const Access* earlier, int64_t start,
-                      int64_t end) noexcept nogil:
-    """Handle a load that is unordered with another block's small store. A waiting block sees one store at a time."""
-    cdef Core* core = visit.core
-    cdef Launch* launch = core.settings.launch
-    cdef Finding race = describe_race(visit, earlier, start)[0]
-    cdef const Signal* seen
-    launch.has_conflict = True
-    if not launch.checks or launch.race.code != NULL or is_allowed(core, race.code):  # nothing is left to find out
-        if not (visit.watch.idle or (visit.flag != NULL and visit.flag.is_flag)):
-            _signals.report(core, &race)
-        _polling.erase_trips(core, visit.watch)
-        _signals.receive_all(core, segment, &visit.base.access, False, True)
-        core.block.polling.unseen.code = NULL
-        return
-    if visit.flag == NULL:
-        visit.flag = <PolledFlag*>_tables.insert(&core.polled_flags, visit.key, sizeof(PolledFlag))
-        if visit.flag == NULL:
-            _signals.report(core, &race)
-            return
-    cdef Signal* signal = _signals.oldest_unseen(core, visit.flag, segment, start, end, &visit.base.access)
-    if signal == NULL or (core.settings.values and signal.was_blank):
-        visit.flag.was_blank = signal != NULL
-        if not visit.flag.is_pending:
-            _signals.add_pending(core, visit.flag, &race, earlier.signal.start)
-        return
-    if visit.is_waiting and signal.tick:
-        _polling.erase_trips(core, visit.watch)
-        _signals.receive(core, signal, &visit.base.access, True)
-        _polling.make_progress(core)
-        visit.is_waiting, visit.has_received, core.block.polling.last_seen = False, True, race
-        seen = signal
-        signal = _signals.oldest_unseen(core, visit.flag, segment, start, end, &visit.base.access)
-        check_undone(visit, seen, signal, earlier, start, end)
-    elif visit.is_waiting:  # for a store that is still in the other core's data cache
-        race.code, race.subject = "stale-cache", "unflushed"
-        _signals.add_pending(core, visit.flag, &race, earlier.signal.start)
-    elif not visit.flag.is_flag and not visit.flag.is_pending:
-        _signals.add_pending(core, visit.flag, &race, earlier.signal.start)
-    if signal != NULL and core.settings.values:
-        _signals.show_old_bytes(launch, signal, start, end)
 
 
 cdef int visit_load(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
@@ -244,18 +99,6 @@ cdef void load(Core* core, const Pointer* pointer, int pipe, int64_t length, int
     for burst in range(bursts - 1 if visit.has_received else 0):  # those before the flag that changed were polls too
         offset = pointer.address + burst * stride
         _history.walk(&visit.base, <int64_t>buffer.data + offset, inside(buffer, offset, length), forget_polls)
-
-
-cdef bint may_be_waiting(const GlobalVisit* visit, const Access* load, int64_t address) noexcept nogil:
-    """Whether a load is part of the loop in which another block has yielded. If so, that block owes a proof."""
-    cdef Core* poller = _polling.yielded_core(visit.core.settings.launch, load.block)
-    if (poller == NULL or visit.base.access.signal == NULL or load.kind != LOAD
-            or load.tick < poller.block.polling.trip_start):
-        return False
-    if poller.block.polling.unseen.code == NULL:
-        poller.block.polling.unseen = describe_race(visit, load, address)[0]
-        poller.block.polling.unseen_place = visit.base.access.signal.start
-    return True
 
 
 cdef int visit_store(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
