@@ -31,6 +31,10 @@ cdef void clear(Table* table) noexcept nogil
 cdef void destroy(Table* table) noexcept nogil
 
 
+cdef inline int64_t slots_to_scan(const Table* table) noexcept nogil:
+    return <int64_t>1 << table.bits if table.count else 0
+
+
 cdef inline bint is_taken(const Table* table, const Slot* slot) noexcept nogil:
     return slot.record != NULL and slot.epoch == table.epoch
 

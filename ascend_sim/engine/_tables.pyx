@@ -41,7 +41,7 @@ cdef bint enlarge(Table* table) noexcept nogil:
     if larger.slots == NULL:
         table.arena.has_failed = True
         return False
-    for slot in table.slots[:<int64_t>1 << table.bits if table.count else 0]:
+    for slot in table.slots[:slots_to_scan(table)]:
         if is_taken(table, slot):
             slot_of(&larger, slot.key)[0] = slot[0]
     free(table.slots)

@@ -18,7 +18,7 @@ _MAX_UNAWAITED = 15  # a cross-core flag is a 4-bit counter
 # tells it from a loop that will end. A reread past the data cache is a surer sign, and compiled calls are cheaper.
 _MAX_STALL = 1_250_000
 _PYTHON_WEIGHTS, _COMPILED_WEIGHTS = (1, 5), (1 / 16, 1)  # of a call, and of such a reread
-_FIRST_TURN_READS, _MAX_TURN_CALLS = 16, 1 << 16
+_MIN_TURN_READS, _MAX_TURN_CALLS = 16, 1 << 16
 
 
 class CrossCore:
@@ -27,9 +27,8 @@ class CrossCore:
     def __init__(self, chip: Chip, block_dim: int, run_block: Callable[[int], None]) -> None:
         self._chip, self._block_dim, self._run_block = chip, block_dim, run_block
         self._barriers = Barriers()
-        self._turns: dict[
-            int, tuple[int, int]
-        ] = {}  # by block: the launch's progress when it last yielded, and its reads
+        self._turns: dict[int, tuple[int, int]] = {}
+        """By block: the launch's progress when it last yielded, and the rereads that its turn was given."""
         self.scheduler: BlockScheduler | None = None
         """Created when a block first waits. From then on it starts the remaining blocks."""
 
@@ -77,7 +76,7 @@ class CrossCore:
         if is_lowest and max(per_call * calls + events, per_reread * rereads) >= _MAX_STALL:
             block.fail()
         last_progress, reads = self._turns.get(block.index, (-1, 0))
-        reads = min(2 * reads, _MAX_TURN_CALLS) if progress == last_progress else _FIRST_TURN_READS
+        reads = min(2 * reads, _MAX_TURN_CALLS) if progress == last_progress else _MIN_TURN_READS
         self._turns[block.index] = progress, reads
         if self.scheduler is not None:
             self.scheduler.yield_turn(block.index)

@@ -194,7 +194,7 @@ cdef list touched_ranges(const History* history):
     cdef const Segment* segment
     cdef int64_t start, base
     cdef list numbers = [], ranges = []
-    for slot in history.pages.slots[:<int64_t>1 << history.pages.bits if history.pages.count else 0]:
+    for slot in history.pages.slots[:_tables.slots_to_scan(&history.pages)]:
         if _tables.is_taken(&history.pages, slot):
             numbers.append(slot.key)
     for number in sorted(numbers):

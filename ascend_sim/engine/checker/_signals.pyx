@@ -42,13 +42,16 @@ cdef void report(Core* core, const Finding* finding) noexcept nogil:
 
 
 cdef inline Place* place_at(Launch* launch, const uint8_t* start) noexcept nogil:
+    """Return NULL if there is nothing left to find out, or no memory."""
+    if not launch.checks or launch.race.code != NULL:
+        return NULL
     return <Place*>_tables.find_or_insert(&launch.places, <int64_t>start, sizeof(Place))
 
 
 cdef void report_unless_flag(Core* core, const Finding* race, const uint8_t* start, bint misleads) noexcept nogil:
     """Report a race between a load and a small store, unless a block waits for a store there before the launch ends."""
     cdef Launch* launch = core.settings.launch
-    cdef Place* place = place_at(launch, start) if launch.checks and launch.race.code == NULL else NULL
+    cdef Place* place = place_at(launch, start)
     if place != NULL and place.is_flag:
         return
     if (place == NULL or place.count == MAX_RACES_AT_A_PLACE or launch.places.count > MAX_PLACES
@@ -66,7 +69,7 @@ cdef void settle(Launch* launch) noexcept nogil:
     """No more blocks will run, so the races at places where none has waited stand."""
     cdef const _tables.Slot* slot
     cdef const Place* place
-    for slot in launch.places.slots[:<int64_t>1 << launch.places.bits if launch.places.count else 0]:
+    for slot in launch.places.slots[:_tables.slots_to_scan(&launch.places)]:
         place = <const Place*>slot.record
         if _tables.is_taken(&launch.places, slot) and place.count and not place.is_flag:
             launch.was_misled |= place.misleads
@@ -190,8 +193,8 @@ cdef void receive(Core* core, Signal* signal, const Access* later, bint waits) n
         if receipt != NULL:
             receipt[0] = Receipt(signal.receipts, later.tick, later.block, later.pipe)
             signal.receipts = receipt
-    cdef Place* place = place_at(core.settings.launch, signal.start) if waits and core.settings.launch.checks else NULL
-    if place != NULL and core.settings.launch.race.code == NULL:
+    cdef Place* place = place_at(core.settings.launch, signal.start) if waits else NULL
+    if place != NULL:
         place.is_flag = True
     if waits:
         event = _tape_writer.add(core, AWAIT, later.pipe)
