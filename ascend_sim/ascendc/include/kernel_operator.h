@@ -22,3 +22,4 @@
 #include "asim/system.h"
 #include "asim/arguments.h"
 #include "asim/debug.h"
+#include "asim/library.h"

@@ -1,0 +1,4 @@
+// The structs that the library's tiling helpers fill in for its calls.
+#pragma once
+
+#include "asim/tiling_structs.h"
