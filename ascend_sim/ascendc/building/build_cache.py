@@ -5,6 +5,7 @@ An entry is one file: the library, a note in JSON, the note's length, and a dige
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import grp
 import hashlib
@@ -14,7 +15,7 @@ import pwd
 import stat
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -86,34 +87,83 @@ def _digest(entry: Path, content: bytes) -> bytes:
     return hashlib.sha256(entry.name.encode() + content).digest()
 
 
-def _read_note(entry: Path) -> bytes | None:
-    """Return None if the entry is missing, damaged or open to other users."""
+def _trusted_bytes(entry: Path) -> bytes | None:
     try:
         status = entry.lstat()
-        data = entry.read_bytes() if stat.S_ISREG(status.st_mode) and not _exposure(status) else b""
+        return entry.read_bytes() if stat.S_ISREG(status.st_mode) and not _exposure(status) else None
     except OSError:
         return None
+
+
+def _read_note(entry: Path) -> bytes | None:
+    """Return None if the entry is missing, damaged or open to other users."""
+    data = _trusted_bytes(entry) or b""
     content, digest = data[:-_DIGEST_BYTES], data[-_DIGEST_BYTES:]
     if digest != _digest(entry, content):
         return None
     return content[-_LENGTH_BYTES - int.from_bytes(content[-_LENGTH_BYTES:], "little") : -_LENGTH_BYTES]
 
 
-def find_or_build(identity: str, build: Callable[[Path], Any]) -> tuple[Path, Any]:
-    """Return a library and its note. `build` writes the library, in a folder of its own, and returns the note."""
-    name = hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:32] + ".so"
+@contextlib.contextmanager
+def _writing() -> Iterator[None]:
     try:
-        entry = _safe_entry(name)
-        if (note := _read_note(entry)) is None:
-            with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
-                made = Path(scratch, name)
-                note = json.dumps(build(made)).encode()
-                content = made.read_bytes() + note + len(note).to_bytes(_LENGTH_BYTES, "little")
-                made.write_bytes(content + _digest(entry, content))
-                made.chmod(0o700)
-                made.replace(entry)
+        yield
     except OSError as error:
         raise SimError(
             f"cannot write to the cache in {_configured_folder()}: {error.strerror}. Name another in ASCEND_SIM_CACHE"
         ) from None
-    return entry, json.loads(note)
+
+
+def _entry(identity: str, suffix: str) -> Path:
+    with _writing():
+        return _safe_entry(hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:32] + suffix)
+
+
+@contextlib.contextmanager
+def scratch_file(suffix: str) -> Iterator[Path]:
+    """Yield a path in a private folder, which is then deleted."""
+    with _writing(), tempfile.TemporaryDirectory(dir=_entry("", "").parent) as scratch:
+        yield Path(scratch, f"output{suffix}")
+
+
+def _replace(entry: Path, content: bytes) -> None:
+    with _writing(), tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
+        made = Path(scratch, entry.name)
+        made.write_bytes(content)
+        made.chmod(0o700)
+        made.replace(entry)
+
+
+def find(identity: str, suffix: str) -> tuple[Path, Any] | None:
+    note = _read_note(entry := _entry(identity, suffix))
+    return None if note is None else (entry, json.loads(note))
+
+
+def keep(identity: str, suffix: str, content: bytes, note: Any) -> Path:
+    entry, encoded = _entry(identity, suffix), json.dumps(note).encode()
+    content += encoded + len(encoded).to_bytes(_LENGTH_BYTES, "little")
+    _replace(entry, content + _digest(entry, content))
+    return entry
+
+
+def is_whole(entry: Path) -> bool:
+    """Whether a path that `keep` once returned may still be used."""
+    with _writing():
+        return _safe_entry(entry.name) == entry and _read_note(entry) is not None
+
+
+def find_or_build(identity: str, build: Callable[[Path], Any], suffix: str = ".so") -> tuple[Path, Any]:
+    """Return a library and its note. `build` writes the library, in a folder of its own, and returns the note."""
+    if found := find(identity, suffix):
+        return found
+    with scratch_file(suffix) as made:
+        note = json.loads(json.dumps(build(made)))
+        return keep(identity, suffix, made.read_bytes(), note), note
+
+
+def text_file(text: str, suffix: str) -> Path:
+    """Return a file with this text, such as a generated header. The same text gives the same path."""
+    entry, content = _entry(text, suffix), text.encode(errors="surrogateescape")
+    if _trusted_bytes(entry) != content:
+        _replace(entry, content)
+    return entry

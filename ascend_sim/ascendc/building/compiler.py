@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import itertools
 import os
 import re
@@ -14,7 +15,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ascend_sim.ascendc.building import access_hooks, build_cache, device_code, diagnostics, operations, rewrite
+from ascend_sim.ascendc.building import (
+    access_hooks,
+    build_cache,
+    device_code,
+    diagnostics,
+    manifests,
+    operations,
+    rewrite,
+)
 from ascend_sim.chips import Chip
 from ascend_sim.errors import invalid_argument
 from ascend_sim.text import decode_source
@@ -65,6 +74,32 @@ def _run(command: Sequence[str], source: Path, text: str = "") -> str:
     if done.returncode:
         raise diagnostics.compile_error(source, done.stderr)
     return done.stdout
+
+
+def identity(compiler: str) -> str:
+    """Return what tells one compiler from another, with the variables that change where it finds headers."""
+    binary, variables = os.stat(compiler), [os.environ.get(name) for name in manifests.PATH_VARIABLES]
+    return repr((compiler, binary.st_size, binary.st_mtime_ns, variables))
+
+
+def cached_output(compiler: str, arguments: Sequence[str], source: Path, suffix: str) -> Path:
+    """Run the compiler on plain C++, or on earlier outputs, unless the cache has the result. Paths must be absolute.
+
+    The result's path changes with the content of any file that the compiler read. `source` is named in errors.
+    """
+    command = repr((identity(compiler), list(arguments), suffix))
+
+    def make(inputs: manifests.Inputs) -> str:
+        with build_cache.scratch_file(suffix) as made:
+            rule = made.with_name("rule")
+            rule.touch()
+            _run([compiler, *arguments, "-MD", "-MF", str(rule), "-MT", "output", "-o", str(made)], source)
+            inputs.add_sources(manifests.prerequisites(os.fsdecode(rule.read_bytes())), arguments)
+            content = made.read_bytes()
+        inputs.add_product(entry := build_cache.keep(hashlib.sha256(content).hexdigest(), suffix, content, None))
+        return str(entry)
+
+    return Path(manifests.cached(command, make))
 
 
 def _readable(file: str) -> bytes | None:
@@ -144,7 +179,6 @@ def build(compiler: str, source: Path, rewritten: rewrite.RewrittenSource, addit
                 )
         return device_code.violations(rewritten.original, code)
 
-    binary = os.stat(compiler)
-    identity = repr((sys.modules["ascend_sim"].__version__, command, binary.st_size, binary.st_mtime_ns))
-    library, found = build_cache.find_or_build(identity + rewritten.original + text, make)
+    key = repr((manifests.driver_version(), identity(compiler), command))
+    library, found = build_cache.find_or_build(key + rewritten.original + text, make)
     return Build(library, [device_code.Violation(*each) for each in found])
