@@ -2,3 +2,4 @@
 #pragma once
 
 #include "asim/tiling_structs.h"
+#include "asim/library/matmul_tiling_struct.h"
