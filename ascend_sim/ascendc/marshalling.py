@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import itertools
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from ascend_sim import dtypes, kernel, library, micro
@@ -16,7 +17,7 @@ from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import KernelError
 from ascend_sim.isa.enums import Memory
 from ascend_sim.isa.instructions import PAIR, REGISTERS
-from ascend_sim.isa.scalars import Bits
+from ascend_sim.isa.scalars import Bits, from_bits
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import AbortRecording, Block, FunctionScope
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
@@ -34,8 +35,8 @@ _WORD = 2**64
 class Kind(enum.IntEnum):
     (
         NOTHING, INTEGER, BOOLEAN, SCALAR, TYPE, TEXT, KEYWORD, CHOICE, RECORD, OBJECT, LOCAL, GLOBAL, POINTER,
-        REGISTER, RESULT, LIST, STRUCT, CONSTANT,
-    ) = range(18)  # fmt: skip
+        REGISTER, RESULT, LIST, STRUCT, CONSTANT, NEW_TENSOR, NUMBER, SIZE,
+    ) = range(21)  # fmt: skip
 
 
 @functools.cache
@@ -65,6 +66,8 @@ def decode_value(value: Value) -> Any:
             return fields[0]
         case Kind.BOOLEAN:
             return bool(fields[0])
+        case Kind.NUMBER:
+            return from_bits(fields[0] % _WORD, dtypes.ALL[dtype])
         case Kind.TYPE:
             return dtypes.ALL[dtype]
         case Kind.CHOICE:
@@ -122,16 +125,23 @@ class Caller:
         for value in rest:
             kind, _, text, fields = value
             if kind == Kind.KEYWORD:
-                named[str(text)] = self._argument(block, next(rest))
+                named[str(text)] = self._next_argument(block, next(rest), rest)
             elif kind == Kind.LIST:
                 arguments.append([self._argument(block, each) for each in itertools.islice(rest, fields[0])])
             elif kind == Kind.STRUCT:
                 arguments.append(_named(text)(*(self._argument(block, each) for each in rest)))
             elif kind != Kind.RESULT:
-                arguments.append(self._argument(block, value))
+                arguments.append(self._next_argument(block, value, rest))
             elif block.function is not None:
                 block.function.free_registers.append(fields[0])
         return _named(name)(*arguments, **named)
+
+    def _next_argument(self, block: Block, value: Value, rest: Iterator[Value]) -> Any:
+        if value[0] != Kind.SIZE:
+            return self._argument(block, value)
+        tensor = self._argument(block, next(rest))
+        place = region_of(tensor)
+        return LocalTensor(block, place.handle, place.offset, dtype_of(tensor), value[3][0], place.end, place.memory)
 
     def _argument(self, block: Block, value: Value) -> Any:
         kind, dtype, text, fields = value

@@ -8,8 +8,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable
-from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 from ascend_sim.ascendc.building.diagnostics import HEADERS
 from ascend_sim.errors import SourceLine
@@ -21,22 +20,12 @@ _LIBRARY_HEADER = re.compile(rf"{re.escape(str(HEADERS))}|/usr/(?:include|lib)/|
 # The mangled name of a copy or move constructor or assignment. g++ puts an implicit one on its struct's line.
 _COPY_MEMBER = re.compile(r"(?:C\d|aS)E(?:RK?|O)S\w?_$")
 _END_OF_ANSWER = re.compile(r"0x0+")
-_SAME_LINE = b"\xe8\x00"  # in a line table: one instruction, on the line of the last, with no columns
-_T = TypeVar("_T")
-
-
-def _frame(function: Callable[[], _T]) -> _T:
-    return function()
 
 
 @functools.lru_cache(maxsize=4096)
 def frame_at(file: str, line: int) -> Callable[[Callable[[], Any]], Any]:
     """Return a trampoline whose frame is at this line of C++, so that findings and tracebacks show that line."""
-    lines = _SAME_LINE * (len(_frame.__code__.co_code) // 2)
-    code = _frame.__code__.replace(
-        co_filename=file, co_firstlineno=line, co_name=call_sites.CPP_FRAME, co_linetable=lines
-    )
-    return FunctionType(code, {})
+    return call_sites.trampoline(file, line, call_sites.CPP_FRAME)
 
 
 class LineFinder:

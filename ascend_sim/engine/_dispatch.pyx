@@ -1,14 +1,16 @@
 """The engine's entry point: dispatches each instruction to its handler."""
 from libc.stdint cimport uint64_t
+from libc.string cimport memset
 
 from ascend_sim.engine cimport _barriers, _buffers, _copies, _pipes, _queues, _scalar_unit, _tape_writer
-from ascend_sim.engine._state cimport GLOBAL_MEMORY, Buffer, Handler, LocalMemory, fail, has_pipe, warn
-from ascend_sim.engine.checker cimport _data_cache, _signals
+from ascend_sim.engine._state cimport GLOBAL_MEMORY, POISON, Buffer, Handler, LocalMemory, fail, has_pipe, warn
+from ascend_sim.engine.checker cimport _data_cache, _signals, _uninitialised
 from ascend_sim.engine.cube cimport _im2col, _mmad, _moves, _registers, _unit_flags
 from ascend_sim.engine.cube._registers cimport CubeState, Register
 from ascend_sim.engine.vector cimport _repeats, _tensor_ops, _vector_functions
 from ascend_sim.host._threads cimport is_interrupted
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_ENGINE_VERSION, ASIM_REGISTER, ASIM_TENSOR
+from ascend_sim.isa._rules cimport Pointer
 from ascend_sim.timing._events cimport MARK, MAX_MARKS, REPEAT, SCALAR_PIPE, VECTOR_PIPE
 
 cdef enum:
@@ -67,6 +69,21 @@ cdef bint has_run_out(const Core* core) noexcept nogil:
             or (core.settings.launch != NULL and core.settings.launch.history.pages.arena.has_failed))
 
 
+cdef int discard(Core* core, const Instruction* instruction) noexcept nogil:
+    """Poison `count` bytes of UB that a routine of the library may have worked in. It takes no cycles."""
+    cdef Pointer pointer
+    if _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &pointer):
+        return 1
+    cdef int64_t size = min(instruction.count, pointer.high - pointer.address)
+    if size <= 0 or pointer.address < pointer.low or not core.settings.values:
+        return 0
+    memset(core.ub + pointer.address, POISON, size)
+    if core.settings.check:
+        memset(core.ub + core.shadow + pointer.address,
+               _uninitialised.origin(core, "scratch", core.block.site, pointer.buffer), size)
+    return 0
+
+
 define("alloc", _buffers.alloc, DECLARES)
 define("place", _buffers.place, DECLARES)
 define("compare_mask", _buffers.compare_mask)
@@ -119,6 +136,7 @@ define("mmad", _mmad.multiply)
 define("set_cube_register", _registers.set_register)
 define("cube_notice", _registers.notice)
 define("clear_unit_flags", _unit_flags.clear)
+define("discard", discard, ON_VECTOR)
 
 
 cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:

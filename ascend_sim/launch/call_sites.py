@@ -8,9 +8,9 @@ import itertools
 import linecache
 import os
 import re
-from collections.abc import Iterable
-from types import CodeType, TracebackType
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from types import CodeType, FunctionType, TracebackType
+from typing import Any, NamedTuple
 
 from ascend_sim.errors import SourceLine
 from ascend_sim.host import fork
@@ -18,10 +18,12 @@ from ascend_sim.launch import buffer_names
 from ascend_sim.text import decode_source
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_LAYERS = ("host", "isa", "timing", "engine", "launch", "micro", "kernel", "runtime", "ascendc")
+_LAYERS = ("host", "isa", "timing", "engine", "launch", "micro", "kernel", "library", "runtime", "ascendc")
 _FRONT_END = (*(os.path.join(_PACKAGE, layer, "") for layer in _LAYERS), "<frozen ")
 CPP_FRAME = "<Ascend C>"
 """The name of a frame that stands for a line of C++."""
+_ROUTINE_FRAME = "<library>"
+_SAME_LINE = b"\xe8\x00"  # in a line table: one instruction, on the line of the last, with no columns
 _MAX_CODE_OBJECTS = 4096
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp)
 
@@ -33,6 +35,8 @@ class _Site(NamedTuple):
     function_line: int
     is_cpp: bool = False
     end: tuple[int | None, int | None] = (None, None)
+    routine: str = ""
+    """The library's routine that this line has called, for a site inside it."""
 
 
 SITES_BY_CODE: dict[int, tuple[CodeType, dict[int, int] | None]] = {}
@@ -53,6 +57,9 @@ def add_site(code: CodeType, offset: int) -> int:
     line, end_line, column, end_column = next(itertools.islice(code.co_positions(), offset // 2, None))
     first, end = code.co_firstlineno, (end_line, end_column)
     site = _Site(code.co_filename, line or first, column, first, code.co_name == CPP_FRAME, end)
+    if code.co_name == _ROUTINE_FRAME:
+        caller, routine = code.co_qualname.split()
+        site = _SITES[int(caller)]._replace(routine=routine)
     with _LOCK:
         if site not in _IDS:
             _SITES.append(site)
@@ -61,6 +68,29 @@ def add_site(code: CodeType, offset: int) -> int:
     if offsets is not None:
         offsets[offset] = _IDS[site]
     return _IDS[site]
+
+
+def _call(function: Callable[[], Any]) -> Any:
+    return function()
+
+
+def trampoline(file: str, line: int, name: str, qualified: str = "") -> Callable[[Callable[[], Any]], Any]:
+    """Return a function that calls its argument from a frame at this line, which findings and tracebacks show."""
+    lines = _SAME_LINE * (len(_call.__code__.co_code) // 2)
+    code = _call.__code__.replace(
+        co_filename=file, co_firstlineno=line, co_name=name, co_qualname=qualified or name, co_linetable=lines
+    )
+    return FunctionType(code, {})
+
+
+@functools.lru_cache(maxsize=_MAX_CODE_OBJECTS)
+def routine_frame(site: int, routine: str) -> Callable[[Callable[[], Any]], Any]:
+    """Return a trampoline that stands for the library's `routine`, as called at `site`."""
+    return trampoline(*line_of(site), _ROUTINE_FRAME, f"{site} {routine}")
+
+
+def routine_at(site: int) -> str:
+    return _SITES[max(site, 0)].routine
 
 
 def line_of(site: int) -> SourceLine:

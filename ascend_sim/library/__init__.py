@@ -1,1 +1,11 @@
-"""The vendor's high-level calls, in snake case, written over `kernel` and `micro`. docs/library.md is the reference."""
+"""The vendor's high-level calls, in snake case: composite routines over `kernel` and `micro`.
+
+A routine is checked and timed like a user's code. docs/library.md is the reference.
+"""
+
+# ruff: noqa: F403
+from ascend_sim.library._common import TmpBufferFactor as TmpBufferFactor
+from ascend_sim.library._common import TmpSize as TmpSize
+from ascend_sim.library._math.activations import *
+
+__all__ = sorted(name for name in globals() if not name.startswith("_"))

@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from types import FunctionType
 from typing import Any, ParamSpec
 
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError
 from ascend_sim.host import fork
-from ascend_sim.launch._issuer import Recording, region_of
+from ascend_sim.launch._issuer import Recording, current_site, region_of
 from ascend_sim.launch.block import AbortRecording, Block, FunctionScope, current_block
+from ascend_sim.launch.call_sites import add_code
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.micro._purity import BODY_ATTRIBUTE, Environment, constant_key
 
@@ -118,6 +120,7 @@ def _refuse_result(block: Block, result: object) -> None:
 class _Recorder:
     def __init__(self, function: Callable[..., object]) -> None:
         self._function = function
+        self._is_internal = isinstance(function, FunctionType) and add_code(function.__code__)[1] is None
         self._environment: Environment | None = None
 
     def recording_for(self, call: _FunctionCall) -> Recording | None:
@@ -126,7 +129,9 @@ class _Recorder:
             environment = self._environment = Environment(self._function)
         if not (environment.is_pure and call.is_constant) or len(call.tensors) > _MAX_TENSORS:
             return None
-        key = (environment.identity, call.block.core.rules, call.key)
+        # The library's instructions carry their caller's line.
+        caller = current_site() if self._is_internal else 0
+        key = (environment.identity, call.block.core.rules, call.key, caller)
         recording = _RECORDINGS.get(key)
         if recording is None:
             sized_key = (key, tuple(region_of(tensor).size for tensor in call.tensors))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ascend_sim.ascendc import shared_library
+from ascend_sim.ascendc import library_helpers, shared_library
 from ascend_sim.ascendc.acl.hazards import Hazards
 from ascend_sim.ascendc.acl.memory import Memory
 from ascend_sim.ascendc.acl.ordering import Access, Ordering, Use
@@ -72,6 +72,9 @@ class AclHost:
 
     def fact(self, name: str) -> int:
         return int(operator.attrgetter(name)(self._device.chip))
+
+    def library_helper(self, *arguments: Any) -> int:
+        return library_helpers.answer(self._device.chip, *arguments)
 
     def outside_kernel(self) -> NoReturn:
         raise describe("invalid-call", "this call belongs inside a kernel; start one with kernel<<<blocks>>>(...)")

@@ -26,7 +26,8 @@ class _Context(Protocol):
 
 
 def quote(site: int, label: str = "") -> str:
-    return quote_line(*call_sites.line_of(site), label)
+    routine = call_sites.routine_at(site)
+    return quote_line(*call_sites.line_of(site), label) + (f"  (in the library's {routine})" if routine else "")
 
 
 def quote_line(file: str, line: int, label: str = "") -> str:

@@ -87,6 +87,9 @@ def _invalid(what: str) -> Callable[[Finding], Message]:
                       "Keep what must outlive a tile in a TBuf."),
             "work": (f"bytes of {source} that a reduction used as its work space", "reduced",
                      "give the reduction a work tensor of its own."),
+            "scratch": (f"bytes of {source} that a library call used as its work space", "used",
+                        "keep the call's scratch space, its destination and its sources apart, and expect no values "
+                        "in the scratch space or in a source that the call may reuse."),
             "register": ("a register that was never written", "declared",
                          "write the register first, or mask those lanes off."),
             "overread": (f"bytes beyond the end of {source}", "read",

@@ -26,7 +26,9 @@ typedef enum {
     ASIM_IS_LIST,     /* how many of the next values make up one argument */
     ASIM_IS_STRUCT,   /* all the later values are the fields of one argument, of the class in `text` */
     ASIM_IS_CONSTANT, /* an element's bits, which the call's encoding may depend on */
-    ASIM_IS_NEW_TENSOR /* a call's only tensor, which it gives a buffer. The result is its handle */
+    ASIM_IS_NEW_TENSOR, /* a call's only tensor, which it gives a buffer. The result is its handle */
+    ASIM_IS_NUMBER,   /* like a constant, for a call that computes with its value */
+    ASIM_IS_SIZE      /* how many elements the next value has, which is a local tensor */
 } asim_kind;
 
 typedef struct {

@@ -107,6 +107,13 @@ asim_value constant(const T& element)
 }
 
 template <typename T>
+asim_value number(const T& element)
+{
+    asim_value value = scalar<T>(element);
+    return value.kind = ASIM_IS_NUMBER, value;
+}
+
+template <typename T>
 T from_bits(int64_t bits)
 {
     std::remove_cv_t<T> element;

@@ -2,3 +2,4 @@
 #pragma once
 
 #include "kernel_tiling/kernel_tiling.h"
+#include "asim/library/math.h"

@@ -1,0 +1,31 @@
+// What the library's calls share: the passing of their scratch space.
+#pragma once
+
+// The arguments that pass a routine its scratch space.
+#define ASIM_SCRATCH(tensor) ::asim::keyword("scratch"), ::asim::size_of(tensor), tensor
+
+namespace asim {
+
+using Bytes = AscendC::LocalTensor<uint8_t>;
+
+// Goes before a tensor whose size the routine needs.
+template <typename T>
+asim_value size_of(const AscendC::LocalTensor<T>& tensor) { return {ASIM_IS_SIZE, 0, nullptr, {tensor.GetSize()}}; }
+
+// The free top of UB, for a call that is given no scratch space.
+inline Bytes stack(const Site& site)
+{
+    return {ask(site, "kernel.pop_stack_buffer", type<uint8_t>()), AscendC::TPosition::VECCALC};
+}
+
+// Where a routine needs no scratch space, programs pass a tensor that has no buffer. That counts as no bytes.
+template <typename T, typename... Arguments>
+void routine(const Site& site, const char* name, const AscendC::LocalTensor<T>& scratch, const Arguments&... arguments)
+{
+    if (describe(scratch).fields[0] >= 0) return (void)issue(site, name, arguments..., ASIM_SCRATCH(scratch));
+    Bytes empty = stack(site);
+    empty.SetSize(0);
+    issue(site, name, arguments..., ASIM_SCRATCH(empty));
+}
+
+}  // namespace asim

@@ -1,0 +1,9 @@
+// The library's host helpers: the sizes of its calls' scratch space, and their tilings.
+#pragma once
+
+#if __has_include("graph/tensor.h")
+#include "graph/tensor.h"
+#endif
+#include "asim/library/host_helpers.h"
+#include "kernel_tiling/kernel_tiling.h"
+#include "tiling/platform/platform_ascendc.h"

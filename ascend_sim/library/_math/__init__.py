@@ -1,0 +1,1 @@
+"""Elementwise routines: mathematical functions, activations and logic."""
