@@ -87,7 +87,7 @@ def _invalid(what: str) -> Callable[[Finding], Message]:
                       "Keep what must outlive a tile in a TBuf."),
             "work": (f"bytes of {source} that a reduction used as its work space", "reduced",
                      "give the reduction a work tensor of its own."),
-            "scratch": (f"bytes of {source} that a library call used as its work space", "used",
+            "scratch": (f"bytes of {source} that a library call used as its work space", "called",
                         "keep the call's scratch space, its destination and its sources apart, and expect no values "
                         "in the scratch space or in a source that the call may reuse."),
             "register": ("a register that was never written", "declared",
