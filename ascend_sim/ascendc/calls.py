@@ -11,6 +11,7 @@ from ascend_sim.dtypes import FLOAT32, HIFLOAT8, DType, dtype_of
 from ascend_sim.isa import _lane_loops, scalars
 from ascend_sim.isa.enums import Memory, RoundMode
 from ascend_sim.isa.scalars import Bits
+from ascend_sim.kernel import _positions
 from ascend_sim.kernel._buffers import _queue_of, pool_of
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import FunctionScope, current_block
@@ -79,6 +80,13 @@ def init_buffer_at(pool: kernel.TBufPool, address: int, owner: kernel.TQueBind |
     seek(pool, address)
     pool.init_buffer(owner, *sizes)
     seek(pool, before)
+
+
+def place(position: str, address: int, size: int) -> LocalTensor:
+    """Place a tensor whose fields the kernel has set. A card ignores the size, so 0 or too much means all the rest."""
+    chip = current_block().host.chip
+    room = max(chip.memory_bytes(_positions.local_memory_at(chip, kernel.TPosition[position]).name) - address, 0)
+    return kernel.alloc("uint8", min(size or room, room), address, position)
 
 
 def _bits(value: Any) -> int:

@@ -133,7 +133,6 @@ def test_a_missing_file_or_compiler(monkeypatch, tmp_path):
         ("__global__ __mix__(2, 1) void f() {}", "__mix__ takes (1, 2)"),
         ("__simt_vf__ void f() {}", "SIMT kernels are not supported"),
         ('#include "simt_api/asc_simt.h"', "SIMT kernels are not supported"),
-        ('#include "basic_api/kernel_tpipe.h"', 'include "kernel_operator.h"'),
         ("namespace AscendC { void f() { AscendC::Matmul(); } }", "AscendC::Matmul: the Matmul library"),
         ("void f() { AscendC::Sigmoid(); }", "AscendC::Sigmoid: this is not supported"),
         ("int f() { return missing; }", "does not compile"),

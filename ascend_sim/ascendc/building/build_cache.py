@@ -167,3 +167,15 @@ def text_file(text: str, suffix: str) -> Path:
     if _trusted_bytes(entry) != content:
         _replace(entry, content)
     return entry
+
+
+def text_folder(files: dict[str, str]) -> Path:
+    """Return a folder with these texts, by their paths. Files with the same text are links to one."""
+    folder, originals = _entry(repr(files), ".include"), {text: text_file(text, ".h") for text in set(files.values())}
+    for name, text in files.items():
+        if not os.path.exists(path := os.path.join(folder, name)):
+            for parent in reversed(Path(name).parents):
+                (folder / parent).mkdir(mode=0o700, exist_ok=True)
+            with contextlib.suppress(FileExistsError):  # another process was first
+                os.symlink(os.path.relpath(originals[text], os.path.dirname(path)), path)
+    return folder

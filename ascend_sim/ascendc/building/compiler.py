@@ -23,6 +23,7 @@ from ascend_sim.ascendc.building import (
     manifests,
     operations,
     rewrite,
+    vendor_headers,
 )
 from ascend_sim.chips import Chip
 from ascend_sim.errors import invalid_argument
@@ -118,6 +119,8 @@ def macros(chip: Chip, *, for_cube: bool) -> tuple[str, ...]:
     family, side = chip.family, "CUBE" if for_cube else "VEC"
     defines = [f"__NPU_ARCH__={family.npu_arch}", f"__CCE_AICORE__={family.cce_aicore}", f"__DAV_{side}__"]
     defines += [f"ASIM_{memory}_BYTES={chip.memory_bytes(memory)}" for memory in _MEMORIES]
+    defines += [f"ASIM_LIBRARY_SCRATCH_BYTES={family.library_scratch_bytes}"]
+    defines += [f"ASIM_WORKSPACE_BYTES={family.system_workspace_bytes}"]
     if not family.has_split_cores:
         return (*defines, "ASIM_CORE_TYPE=0")
     return (*defines, f"ASIM_CORE_TYPE={2 - for_cube}", f"SPLIT_CORE_{side}=", f"__DAV_C{family.cce_aicore}_{side}__")
@@ -133,7 +136,7 @@ def preprocess(compiler: str, source: Path, flags: Sequence[str], defines: Seque
         while True:
             folders = [f"-I{mirror}{flag[2:]}" for flag in flags if mirror and flag.startswith("-I")]
             folders += [f"-iquote{folder}" for folder in sorted({os.path.dirname(file) for file in copied})]
-            done = _attempt([*start, *folders, *flags, "-x", "c++", f"{mirror}{source}"])
+            done = _attempt([*start, *folders, *flags, vendor_headers.include_flag(), "-x", "c++", f"{mirror}{source}"])
             text, errors = done.stdout.replace(mirror, ""), done.stderr.replace(mirror, "")
             files = {str(source), *diagnostics.user_files(text), *re.findall("mark detected in '(.+)'", errors)}
             converted = {

@@ -24,9 +24,7 @@ _FEATURES = {
     ),
     r"(?i:simt)|\b(threadIdx|blockIdx|[dD]im3)$": UNSUPPORTED["simt"],
     r"tensor_api|\bTe\b": "of the Tensor API, only the matrix calls that docs/ascendc.md lists are supported",
-    r"^basic_api/": 'include "kernel_operator.h" in its place',
     r"c_api|\basc_": "the C API is not supported",
-    r"adv_api|^lib/": "the high-level API is not supported",
     r"^torch|^pybind": "framework bindings are not supported",
 }
 _LOCATED = re.compile(r"^(.+?):(\d+):(?:\d+:)? *(?:(?:fatal )?(error): )?(.*)", re.M)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "asim/basics.h"
+#include "asim/coordinates.h"
 #include "asim/tensors.h"
 #include "asim/queues.h"
 #include "asim/copies.h"
@@ -22,4 +23,5 @@
 #include "asim/system.h"
 #include "asim/arguments.h"
 #include "asim/debug.h"
+#include "asim/internals.h"
 #include "asim/library.h"

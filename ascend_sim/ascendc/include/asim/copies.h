@@ -28,6 +28,7 @@ struct DataCopyExtParams {
 
 template <typename T>
 struct DataCopyPadExtParams {
+    using TYPE = T;
     bool isPad = false;
     uint8_t leftPadding = 0, rightPadding = 0;
     T paddingValue = T(0);
@@ -38,6 +39,18 @@ struct DataCopyPadExtParams {
 
 // The value is the element's bits.
 struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> { using DataCopyPadExtParams::DataCopyPadExtParams; };
+
+}  // namespace AscendC
+
+namespace asim {
+
+template <typename T> asim_value padding_of(const AscendC::DataCopyPadExtParams<T>& pad) { return scalar<T>(pad.paddingValue); }
+template <typename T, typename Params, typename = std::enable_if_t<std::is_same_v<Params, AscendC::DataCopyPadParams>>>
+asim_value padding_of(const Params& pad) { return scalar<T>(from_bits<T>(pad.paddingValue)); }
+
+}  // namespace asim
+
+namespace AscendC {
 
 #define ASIM_DATA_COPY(To, From)                                                                            \
     template <typename T>                                                                                   \
@@ -61,19 +74,19 @@ void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCo
     { asim::issue(site, "kernel.data_copy_l1_to_ub", dst, src, size, subBlock); }
 ASIM_L1_TO_UB(uint32_t) ASIM_L1_TO_UB(DataCopyParams)
 
-#define ASIM_DATA_COPY_PAD(Bursts, Padding, bits)                                                                \
+#define ASIM_DATA_COPY_PAD(Bursts, Padding)                                                                      \
     template <typename T, PaddingMode mode = PaddingMode::Normal>                                                \
     void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Bursts& bursts, const Padding& pad, \
                      ASIM_SITE)                                                                                  \
     {                                                                                                            \
         asim::issue(site, "own.copy_in_padded", dst, src, bursts, pad.isPad, pad.leftPadding, pad.rightPadding,  \
-                    asim::scalar<T>(bits), mode == PaddingMode::Compact);                                        \
+                    asim::padding_of<T>(pad), mode == PaddingMode::Compact);                                     \
     }                                                                                                            \
     template <typename T, PaddingMode mode = PaddingMode::Normal>                                                \
     void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Bursts& bursts, ASIM_SITE)     \
     { asim::issue(site, "kernel.data_copy_pad", dst, src, bursts, asim::keyword("compact"), mode == PaddingMode::Compact); }
-ASIM_DATA_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>, pad.paddingValue)
-ASIM_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams, asim::from_bits<T>(pad.paddingValue))
+ASIM_DATA_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>)
+ASIM_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams)
 
 template <typename T, TPosition = TPosition::MAX>
 void SetPadValue(T value, ASIM_SITE) { asim::issue(site, "kernel.set_pad_value", asim::scalar<T>(value), asim::type<T>()); }

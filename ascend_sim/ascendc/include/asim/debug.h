@@ -63,8 +63,17 @@ namespace std { using ::printf, ::fprintf, ::sprintf, ::snprintf; }
 
 #define ascendc_assert(condition, ...) \
     ((condition) ? void() : ::asim::assertion_failed(::asim::Site(), #condition, ##__VA_ARGS__))
-#define ASCENDC_ASSERT(condition, behaviour) ascendc_assert(condition)
+#define ASSERT_MSG(...) ascendc_assert(__VA_ARGS__)
+#define KERNEL_LOG(...)
+#define ASCENDC_DEBUG_ASSERT(...)
+// The vendor's operator build drops these two, so shipped operators have conditions that do not hold, or do not compile.
+#ifdef ASIM_OPERATOR_BUILD
+#define ASCENDC_ASSERT(...)
+#define ASSERT(...)
+#else
+#define ASCENDC_ASSERT(condition, ...) ascendc_assert(condition)
 #define ASSERT(condition) ascendc_assert(condition)
+#endif
 #include <assert.h>  // ours, which needs the macro above
 
 namespace AscendC {

@@ -60,6 +60,9 @@ void DataCopy(const GlobalTensor<T>& dst, ASIM_LOCAL(src), const Nz2NdParamsFull
 
 struct SliceInfo {
     uint32_t startIndex = 0, endIndex = ONE_BLK_SIZE - 1, stride = 0, burstLen = 1, shapeValue = 0;
+    constexpr SliceInfo() {}
+    constexpr SliceInfo(uint32_t start, uint32_t end, uint32_t stride, uint32_t burst, uint32_t size = 0)
+        : startIndex(start), endIndex(end), stride(stride), burstLen(burst), shapeValue(size) {}
     ASIM_RECORD(SliceInfo, "kernel.SliceInfo", p.startIndex, p.endIndex, p.stride, p.burstLen, p.shapeValue)
 };
 
@@ -86,7 +89,7 @@ struct NdDmaConfig {
     uint16_t loopLpSize = unsetPad, loopRpSize = unsetPad;
     bool ascOptimize = false;
 };
-inline constexpr NdDmaConfig kDefaultNdDmaConfig;
+inline constexpr NdDmaConfig kDefaultNdDmaConfig, kDefaultMultiCopyConfig;
 
 template <uint8_t rank>
 struct NdDmaLoopInfo {
@@ -129,6 +132,10 @@ ASIM_ENUM(DataCopyMVType, UB_TO_OUT, OUT_TO_UB)
 struct LoopModeParams {
     uint32_t loop1Size = 0, loop2Size = 0;
     uint64_t loop1SrcStride = 0, loop1DstStride = 0, loop2SrcStride = 0, loop2DstStride = 0;
+    constexpr LoopModeParams(uint32_t size1 = 0, uint32_t size2 = 0, uint64_t src1 = 0, uint64_t dst1 = 0,
+                             uint64_t src2 = 0, uint64_t dst2 = 0)
+        : loop1Size(size1), loop2Size(size2), loop1SrcStride(src1), loop1DstStride(dst1), loop2SrcStride(src2),
+          loop2DstStride(dst2) {}
     ASIM_RECORD(LoopModeParams, "kernel.LoopModeParams", p.loop1Size, p.loop2Size, p.loop1SrcStride, p.loop1DstStride,
                 p.loop2SrcStride, p.loop2DstStride)
 };

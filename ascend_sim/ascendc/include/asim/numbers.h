@@ -112,15 +112,26 @@ template <int Code>
 struct Byte {
     uint8_t bits;
     Byte() = default;
-    constexpr explicit Byte(int bits) : bits(uint8_t(bits)) {}
+    template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
+    constexpr Byte(T bits) : bits(uint8_t(bits)) {}
+};
+
+// One 4-bit integer, as a scalar. A tensor packs two in a byte.
+struct Nibble {
+    uint8_t storage;
+    Nibble() = default;
+    constexpr Nibble(int number) : storage(number & 15) {}
+    constexpr operator int8_t() const { return int8_t((storage & 15 ^ 8) - 8); }
 };
 
 template <typename T>
 struct Complex {
+    using EleType = T;
     T real, imag;
     Complex() = default;
     template <typename U, typename = std::enable_if_t<std::is_convertible_v<U, T>>>
     constexpr Complex(U real, T imag = T(0)) : real(real), imag(imag) {}
+    constexpr bool operator==(const Complex& other) const { return real == other.real && imag == other.imag; }
 };
 
 }  // namespace asim
@@ -157,13 +168,13 @@ using float8_e4m3_t = fp8_e4m3fn_t;
 using float8_e8m0_t = fp8_e8m0_t;
 using float4_e2m1x2_t = fp4x2_e2m1_t;
 using float4_e1m2x2_t = fp4x2_e1m2_t;
-using int4b_t = int4x2_t;
+using int4b_t = asim::Nibble;
 using int4_t = int4x2_t;
 using complex32 = asim::Complex<half>;
 using complex64 = asim::Complex<float>;
 
 namespace AscendC {
-using ::complex32, ::complex64, ::int4b_t;
+using ::complex32, ::complex64, ::int4b_t, ::fp8_e8m0_t;
 using asim::Complex;
 }
 
@@ -178,6 +189,7 @@ template <typename T> constexpr int code_of<const T> = code_of<T>;
 template <typename T> constexpr int code_of<volatile T> = code_of<T>;
 template <int Code> constexpr int code_of<Byte<Code>> = Code;
 template <> inline constexpr int code_of<void> = -1;
+template <> inline constexpr int code_of<Nibble> = code_of<int4x2_t>;
 template <> inline constexpr int code_of<fp8_e4m3fn_t> = 12;
 template <> inline constexpr int code_of<fp8_e5m2_t> = 13;
 template <> inline constexpr int code_of<half> = 16;

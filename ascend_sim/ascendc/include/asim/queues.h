@@ -260,8 +260,21 @@ private:
 template <TPosition position, uint32_t buffers = 4>
 class TBufPool : public asim::Arena {
 public:
+    static constexpr TPosition poolPos = position;
     TBufPool() : Arena("kernel.TBufPool", position) {}
 };
+
+using MutexID = uint8_t;
+
+inline MutexID AllocMutexID(ASIM_SITE)
+{
+    uint32_t& taken = asim::state(site).mutexes;
+    if (!~taken) asim::refuse(site, "out-of-range", "every mutex id is taken; give some back with ReleaseMutexID");
+    const MutexID id = __builtin_ctz(~taken);
+    taken |= 1U << id;
+    return id;
+}
+inline void ReleaseMutexID(MutexID id, ASIM_SITE) { asim::state(site).mutexes &= ~(1U << id % 32); }
 
 class TPipe : public asim::Arena {
 public:
@@ -288,6 +301,8 @@ public:
     }
     template <HardEvent event>
     void ReleaseEventID(TEventID id, ASIM_SITE) { asim::ask(site, "method.release_event_id", twin(site), event, id); }
+    MutexID AllocMutexID(ASIM_SITE) { return AscendC::AllocMutexID(site); }
+    void ReleaseMutexID(MutexID id, ASIM_SITE) { AscendC::ReleaseMutexID(id, site); }
 
 private:
     asim::Site made;

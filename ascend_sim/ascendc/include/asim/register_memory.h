@@ -87,22 +87,22 @@ namespace AscendC::Reg {
 #define ASIM_LOAD_UNALIGN_PRE(Name)                                                                                  \
     template <typename T>                                                                                            \
     void Name(UnalignRegForLoad& ureg, T* src, AddrReg offset = {}, ASIM_SITE)                                       \
-    { asim::issue(site, "micro.load_unalign_pre", ureg, asim::in_ub(asim::displaced(src, offset.bytes))); }
+    { asim::issue(site, "micro.load_unalign_pre", ureg.loads, asim::in_ub(asim::displaced(src, offset.bytes))); }
 
 #define ASIM_LOAD_UNALIGN(Name)                                                                                      \
     template <ASIM_T, typename R>                                                                                    \
     void Name(R& dst, UnalignRegForLoad& ureg, T* src, ASIM_SITE)                                                    \
-    { asim::issue(site, "micro.load_unalign", dst, ureg, asim::in_ub(src)); }                                        \
+    { asim::issue(site, "micro.load_unalign", dst, ureg.loads, asim::in_ub(src)); }                                  \
     template <ASIM_T, ASIM_POST, typename R>                                                                         \
     void Name(R& dst, UnalignRegForLoad& ureg, T*& src, uint32_t step, ASIM_SITE)                                    \
     {                                                                                                                \
-        asim::issue(site, "micro.load_unalign", dst, ureg, asim::in_ub(src), step);                                  \
+        asim::issue(site, "micro.load_unalign", dst, ureg.loads, asim::in_ub(src), step);                            \
         asim::post_update<post>(src, step * sizeof(T));                                                              \
     }                                                                                                                \
     template <ASIM_T, typename R>                                                                                    \
     void Name(R& dst, UnalignRegForLoad& ureg, T* src, AddrReg& offset, uint32_t step, ASIM_SITE)                    \
     {                                                                                                                \
-        asim::issue(site, "micro.load_unalign", dst, ureg, asim::in_ub(asim::displaced(src, offset.bytes)), step);   \
+        asim::issue(site, "micro.load_unalign", dst, ureg.loads, asim::in_ub(asim::displaced(src, offset.bytes)), step); \
         offset.bytes += step * sizeof(T);                                                                            \
     }
 
@@ -110,7 +110,7 @@ namespace AscendC::Reg {
     template <ASIM_T, ASIM_POST, typename R>                                                                         \
     void Name(T*& dst, const R& src, UnalignRegForStore& ureg, uint32_t count, ASIM_SITE)                            \
     {                                                                                                                \
-        asim::issue(site, "micro.store_unalign", asim::in_ub(dst), src, ureg, count);                                \
+        asim::issue(site, "micro.store_unalign", asim::in_ub(dst), src, ureg.stores, count);                         \
         asim::post_update<post>(dst, count * sizeof(T));                                                             \
     }                                                                                                                \
     template <ASIM_T, ASIM_POST, typename R>                                                                         \
@@ -121,11 +121,11 @@ namespace AscendC::Reg {
     }                                                                                                                \
     template <ASIM_T, ASIM_POST, typename R, typename = typename R::ActualT>                                         \
     void Name(T* dst, const R& src, UnalignRegForStore& ureg, ASIM_SITE)                                             \
-    { asim::issue(site, "micro.store_unalign", asim::in_ub(dst), src, ureg); }                                       \
+    { asim::issue(site, "micro.store_unalign", asim::in_ub(dst), src, ureg.stores); }                                \
     template <typename T>                                                                                            \
     void Name(T*& dst, const MaskReg& src, UnalignRegForStore& ureg, ASIM_SITE)                                      \
     {                                                                                                                \
-        asim::issue(site, "micro.store_unalign", asim::in_ub(dst), src, ureg);                                       \
+        asim::issue(site, "micro.store_unalign", asim::in_ub(dst), src, ureg.stores);                                \
         dst = asim::displaced(dst, VECTOR_REG_WIDTH / asim::bits_of<T>);                                             \
     }
 
@@ -133,14 +133,14 @@ namespace AscendC::Reg {
     template <typename T, ASIM_POST>                                                                                 \
     void Name(T*& dst, UnalignRegForStore& ureg, int32_t step, ASIM_SITE)                                            \
     {                                                                                                                \
-        asim::issue(site, "micro.store_unalign_post", asim::in_ub(dst), ureg, 0);                                    \
+        asim::issue(site, "micro.store_unalign_post", asim::in_ub(dst), ureg.stores, 0);                             \
         asim::post_update<post>(dst, step * sizeof(T));                                                              \
     }                                                                                                                \
     template <typename T>                                                                                            \
     void Name(T* dst, UnalignRegForStore& ureg, AddrReg offset, ASIM_SITE)                                           \
-    { asim::issue(site, "micro.store_unalign_post", asim::in_ub(asim::displaced(dst, offset.bytes)), ureg, 0); }     \
+    { asim::issue(site, "micro.store_unalign_post", asim::in_ub(asim::displaced(dst, offset.bytes)), ureg.stores, 0); } \
     template <typename T>                                                                                            \
-    void Name(T* dst, UnalignRegForStore& ureg, ASIM_SITE) { asim::issue(site, "micro.store_unalign_post", asim::in_ub(dst), ureg); }
+    void Name(T* dst, UnalignRegForStore& ureg, ASIM_SITE) { asim::issue(site, "micro.store_unalign_post", asim::in_ub(dst), ureg.stores); }
 
 #define ASIM_GATHER(Name)                                                                                            \
     template <ASIM_T, typename E, ASIM_U, typename R, typename S>                                                    \

@@ -101,6 +101,9 @@ struct RegTensor {
     }
 };
 
+template <typename R, const RegTrait& trait = RegTraitNumOne>
+constexpr bool CheckRegTrait() { return R::REG_NUM == trait.REG_NUM; }
+
 struct MaskReg : asim::Register {
     MaskReg(ASIM_SITE) { declare(site, "micro.MaskReg"); }
     MaskReg(const MaskReg& other, ASIM_SITE) : MaskReg(site) { asim::issue(site, "micro.move", *this, other); }
@@ -122,13 +125,14 @@ struct MaskReg : asim::Register {
     friend asim_value describe(const MaskReg& r) { return {ASIM_IS_REGISTER, 0, "micro.MaskReg", {r.number}}; }
 };
 
-using UnalignRegForLoad = asim::UnalignRegister<true>;
-using UnalignRegForStore = asim::UnalignRegister<false>;
-
-// The older type, which serves for either.
-struct UnalignReg : UnalignRegForLoad, UnalignRegForStore {
-    UnalignReg(ASIM_SITE) : UnalignRegForLoad(site), UnalignRegForStore(site) {}
+// The three names are one type on a card, so a kernel may use either of the newer ones for both loads and stores.
+struct UnalignReg {
+    asim::UnalignRegister<true> loads;
+    asim::UnalignRegister<false> stores;
+    UnalignReg(ASIM_SITE) : loads(site), stores(site) {}
 };
+using UnalignRegForLoad = UnalignReg;
+using UnalignRegForStore = UnalignReg;
 
 struct AddrReg { int64_t bytes = 0; };
 

@@ -60,6 +60,9 @@ struct CopyRepeatParams {
 
 struct BrcbRepeatParams {
     uint16_t dstBlkStride = DEFAULT_BLK_STRIDE, dstRepStride = DEFAULT_REPEAT_STRIDE;
+    uint32_t blockNumber = DEFAULT_BLK_NUM;  // the vendor reserves this and the rest
+    uint8_t src0BlkStride = 1, src1BlkStride = 1, src0RepStride = 8, src1RepStride = 8;
+    bool repeatStrideMode = false, strideSizeMode = false;
     constexpr BrcbRepeatParams() {}
     constexpr BrcbRepeatParams(uint16_t dstBlk, uint16_t dstRep) : dstBlkStride(dstBlk), dstRepStride(dstRep) {}
     ASIM_RECORD(BrcbRepeatParams, "kernel.BrcbRepeatParams", p.dstBlkStride, p.dstRepStride)

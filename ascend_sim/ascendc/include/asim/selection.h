@@ -77,7 +77,7 @@ void Compare(ASIM_LOCAL(a), ASIM_LOCAL(b), CMPMODE mode, asim::Mask mask, const 
 template <typename T, SELMODE mode>
 void Select(ASIM_LOCAL(dst), ASIM_LOCAL(a), ASIM_LOCAL(b), int64_t repeats, const BinaryRepeatParams& params, ASIM_SITE)
 {
-    static_assert(mode == SELMODE::VSEL_CMPMASK_SPR, "Select with an address in CMPMASK is not supported");
+    if (mode != SELMODE::VSEL_CMPMASK_SPR) asim::refuse(site, "unsupported", "Select with an address in CMPMASK is not supported");
     asim::issue(site, "kernel.select", dst, nullptr, a, b, mode, nullptr, repeats, params);
 }
 

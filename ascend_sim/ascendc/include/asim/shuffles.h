@@ -3,7 +3,10 @@
 
 namespace AscendC {
 
-ASIM_ENUM(TransposeType, TRANSPOSE_TYPE_NONE, TRANSPOSE_ND2ND_B16, TRANSPOSE_NCHW2NHWC, TRANSPOSE_NHWC2NCHW)
+ASIM_ENUM(TransposeType, TRANSPOSE_TYPE_NONE, TRANSPOSE_NZ2ND_0213, TRANSPOSE_NZ2NZ_0213, TRANSPOSE_NZ2NZ_012_WITH_N,
+          TRANSPOSE_NZ2ND_012_WITH_N, TRANSPOSE_NZ2ND_012_WITHOUT_N, TRANSPOSE_NZ2NZ_012_WITHOUT_N, TRANSPOSE_ND2ND_ONLY,
+          TRANSPOSE_ND_UB_GM, TRANSPOSE_GRAD_ND_UB_GM, TRANSPOSE_ND2ND_B16, TRANSPOSE_NCHW2NHWC, TRANSPOSE_NHWC2NCHW,
+          TRANSPOSE_ND2ND_021, TRANSPOSE_ND2ND_102, TRANSPOSE_ND2ND_210, TRANSPOSE_ND2NZ_WITH_INTLV)
 
 struct TransposeParamsExt {
     uint16_t nSize = 0, cSize = 0, hSize = 0, wSize = 0;
@@ -37,6 +40,8 @@ struct TransDataTo5HDParams {
 }  // namespace AscendC
 
 namespace asim {
+
+inline thread_local int64_t gathered_count;  // by the last GatherMask
 
 // `dst(n)` and `src(n)` give the nth block of each side.
 template <typename Dst, typename Src, size_t... n>
@@ -104,6 +109,7 @@ void Gatherb(ASIM_LOCAL(dst), ASIM_LOCAL(src), const LocalTensor<uint32_t>& offs
 }
 
 enum class GatherMaskMode { VERSION_V1, VERSION_V2 };
+constexpr GatherMaskMode defaultGatherMaskMode = GatherMaskMode::VERSION_V2;
 
 struct GatherMaskParams {
     uint8_t src0BlockStride = DEFAULT_BLK_STRIDE;
@@ -119,7 +125,10 @@ struct GatherMaskParams {
     template <__VA_ARGS__, GatherMaskMode = GatherMaskMode::VERSION_V2>                                       \
     void GatherMask(ASIM_LOCAL(dst), ASIM_LOCAL(src), Pattern pattern, bool counts, uint32_t count,           \
                     const GatherMaskParams& params, uint64_t& kept, ASIM_SITE)                                \
-    { kept = asim::ask(site, "kernel.gather_mask", dst, src, pattern, asim::Mask(count).given(counts), params).number; }
+    {                                                                                                         \
+        kept = asim::ask(site, "kernel.gather_mask", dst, src, pattern, asim::Mask(count).given(counts), params).number; \
+        asim::gathered_count = kept;                                                                          \
+    }
 ASIM_GATHER_MASK(const LocalTensor<U>&, typename T, typename U) ASIM_GATHER_MASK(uint8_t, typename T)
 
 // Sorting

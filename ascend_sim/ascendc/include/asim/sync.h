@@ -13,22 +13,10 @@ struct TQueSync {
     void WaitFlag(TEventID id, ASIM_SITE) { wait_flag(source, destination, id, site); }
 };
 
-using MutexID = uint8_t;
-
 struct Mutex {
     template <pipe_t pipe> static void Lock(MutexID id, ASIM_SITE) { asim::issue(site, "kernel.Mutex.lock", pipe, id); }
     template <pipe_t pipe> static void Unlock(MutexID id, ASIM_SITE) { asim::issue(site, "kernel.Mutex.unlock", pipe, id); }
 };
-
-inline MutexID AllocMutexID(ASIM_SITE)
-{
-    uint32_t& taken = asim::state(site).mutexes;
-    if (!~taken) asim::refuse(site, "out-of-range", "every mutex id is taken; give some back with ReleaseMutexID");
-    const MutexID id = __builtin_ctz(~taken);
-    taken |= 1U << id;
-    return id;
-}
-inline void ReleaseMutexID(MutexID id, ASIM_SITE) { asim::state(site).mutexes &= ~(1U << id % 32); }
 
 enum class MemDsbT { ALL, DDR, UB, SEQ };
 ASIM_ENUM(CacheLine, SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE)

@@ -16,8 +16,14 @@ struct Element {
 #define ASIM_ASSIGNMENT(op, result) \
     template <typename U> const Element& operator op(const U& value) const { return tensor.SetValue(0, result, site), *this; }
     ASIM_ASSIGNMENT(=, T(value)) ASIM_ASSIGNMENT(+=, T(*this) + value) ASIM_ASSIGNMENT(-=, T(*this) - value)
-    ASIM_ASSIGNMENT(*=, T(*this) * value) ASIM_ASSIGNMENT(/=, T(*this) / value)
+    ASIM_ASSIGNMENT(*=, T(*this) * value) ASIM_ASSIGNMENT(/=, T(*this) / value) ASIM_ASSIGNMENT(%=, T(*this) % value)
+    ASIM_ASSIGNMENT(&=, T(*this) & value) ASIM_ASSIGNMENT(|=, T(*this) | value) ASIM_ASSIGNMENT(^=, T(*this) ^ value)
+    ASIM_ASSIGNMENT(<<=, T(*this) << value) ASIM_ASSIGNMENT(>>=, T(*this) >> value)
 #undef ASIM_ASSIGNMENT
+    const Element& operator++() const { return *this += 1; }
+    const Element& operator--() const { return *this -= 1; }
+    T operator++(int) const { const T old = *this; return *this = old + 1, old; }
+    T operator--(int) const { const T old = *this; return *this = old - 1, old; }
 };
 
 // An index that records its line, since an operator cannot have a default argument.
@@ -25,7 +31,7 @@ struct Index {
     int64_t value;
     Site site;
     template <typename T>
-    Index(T value, ASIM_SITE) : value(value), site(site) {}
+    Index(T value, ASIM_SITE) : value(int64_t(value)), site(site) {}
 };
 
 template <typename T>
@@ -40,6 +46,34 @@ constexpr bool is_in_ub(AscendC::TPosition position)
 inline uint8_t* handle_of(const asim_result& view) { return (uint8_t*)(view.number < 0 ? 0 : view.bytes << 40 | (view.number + 1)); }
 inline asim_result view_of(uint8_t* handle) { return {(int64_t(handle) & ((1LL << 40) - 1)) - 1, 0, -1, int64_t(handle) >> 40}; }
 
+// A LocalTensor's `address_`. Older kernels place a tensor by assigning its fields, in any order, so the buffer is
+// made at the tensor's next use.
+struct Placement {
+    struct Start {
+        void operator=(Index address) { value = address.value, site = address.site, is_new = true; }
+        uint32_t value = 0;
+        Site site;
+        mutable bool is_new = false;
+    } bufferAddr;
+    uint32_t dataLen = 0;  // 0 is the rest of the memory
+    uint8_t logicPos = uint8_t(AscendC::TPosition::MAX);
+
+    Placement() = default;
+    Placement(const asim_result& view, AscendC::TPosition position) : logicPos(uint8_t(position)), made(view) {}
+    AscendC::TPosition position() const { return AscendC::TPosition(logicPos); }
+    asim_result& view() const { return bufferAddr.is_new ? place() : made; }
+
+private:
+    [[gnu::noinline]] asim_result& place() const
+    {
+        const auto at = position() == AscendC::TPosition::MAX ? AscendC::TPosition::VECCALC : position();
+        const uint32_t address = device_address(bufferAddr.value, is_in_ub(at), bufferAddr.site);
+        bufferAddr.is_new = false;
+        return made = ask(bufferAddr.site, "own.place", at, address, dataLen);
+    }
+    mutable asim_result made{-1, 0, -1, 0};
+};
+
 }  // namespace asim
 
 namespace AscendC {
@@ -52,9 +86,9 @@ struct TBuffAddr {
     uint8_t logicPos = 0;
 };
 
-enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_PERSISTENT = 4 };
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT = 4 };
 ASIM_PLAIN_ENUM(CacheRwMode, READ = 1, WRITE, RW)
-enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, FRACTAL_Z_3D };
 using TTagType = int32_t;
 
 struct ShapeInfo {
@@ -74,9 +108,9 @@ struct ShapeInfo {
     }
 };
 
-inline int GetShapeSize(const ShapeInfo& info)
+inline uint64_t GetShapeSize(const ShapeInfo& info)
 {
-    int size = 1;
+    uint64_t size = 1;
     for (int axis = 0; axis < info.shapeDim; ++axis) size *= info.shape[axis];
     return size;
 }
@@ -86,6 +120,7 @@ class GlobalTensor {
 public:
     using PrimType = T;
 
+    void SetAddr(uint64_t offset) { address += asim::bytes_of<T>(offset); }
     void SetGlobalBuffer(T* buffer, uint64_t size = 0) { anchor = address = int64_t(buffer), elements = size; }
     T* GetPhyAddr(uint64_t offset = 0) const { return (T*)(address + asim::bytes_of<T>(offset)); }
     uint64_t GetSize() const { return elements; }
@@ -142,37 +177,43 @@ public:
     using PrimType = T;
 
     LocalTensor() = default;
-    LocalTensor(const asim_result& view, TPosition position) : view(view), position(position) {}
-    LocalTensor(TPosition position, uint32_t address, uint32_t count, ASIM_SITE) : position(position)
+    LocalTensor(const asim_result& view, TPosition position) : address_(view, position) {}
+    LocalTensor(TPosition position, uint32_t address, uint32_t count, ASIM_SITE)
     {
         address = asim::device_address(address, asim::is_in_ub(position), site);
-        view = asim::ask(site, "kernel.alloc", asim::type<T>(), count, address, position);
+        address_ = {asim::ask(site, "kernel.alloc", asim::type<T>(), count, address, position), position};
     }
 
+    // Kernels take the address of an optional tensor that has no buffer, and then do not use it.
     uint64_t GetPhyAddr(uint32_t offset = 0, ASIM_SITE) const
     {
+        if (view().number < 0) return 0;
         const asim_value tensor = describe((*this)[offset]);
         return asim::send(asim_host.expose, site, "own.touch", &tensor, 1).number;
     }
-    uint32_t GetSize() const { return view.bytes * 8 / asim::bits_of<T>; }
-    uint32_t GetLength() const { return view.bytes; }
-    void SetSize(uint32_t count) { view.bytes = asim::bytes_of<T>(count); }
-    void SetBufferLen(uint32_t bytes) { view.bytes = bytes; }
-    int32_t GetPosition() const { return int32_t(position); }
-    TBufHandle GetBufferHandle() const { return asim::handle_of({view.number, 0, -1, view.offset + view.bytes}); }
+    uint32_t GetSize() const { return view().bytes * 8 / asim::bits_of<T>; }
+    uint32_t GetLength() const { return view().bytes; }
+    void SetSize(uint32_t count) { view().bytes = asim::bytes_of<T>(count); }
+    void SetBufferLen(uint32_t bytes) { view().bytes = bytes; }
+    int32_t GetPosition() const { return address_.logicPos; }
+    TBufHandle GetBufferHandle() const { return asim::handle_of({view().number, 0, -1, view().offset + view().bytes}); }
+    void SetAddr(const asim::Placement& other) { address_ = other; }
     void SetAddr(const TBuffAddr& address, ASIM_SITE)
     {
-        const uint32_t count = uint64_t(address.dataLen) * 8 / asim::bits_of<T>;
-        position = TPosition(address.logicPos);
-        if (!address.bufferHandle) view = LocalTensor(position, address.bufferAddr, count, site).view;
-        else view = asim::view_of(address.bufferHandle), view.bytes = address.dataLen;
+        address_ = {asim::view_of(address.bufferHandle), TPosition(address.logicPos)};
+        if (address.bufferHandle) view().bytes = address.dataLen;
+        else address_.bufferAddr = asim::Index(address.bufferAddr, site), address_.dataLen = address.dataLen;
+    }
+    void InitBuffer(uint32_t address, uint32_t count, ASIM_SITE)
+    {
+        address_.bufferAddr = asim::Index(address, site), address_.dataLen = asim::bytes_of<T>(count);
     }
     void SetUserTag(TTagType value) { tag = value; }
     TTagType GetUserTag() const { return tag; }
     void SetShapeInfo(const ShapeInfo& info) { shape = info; }
     ShapeInfo GetShapeInfo() const { return shape; }
     template <typename U>
-    void SetAddrWithOffset(const LocalTensor<U>& source, uint32_t offset) { view = source[offset].view, position = source.position; }
+    void SetAddrWithOffset(const LocalTensor<U>& source, uint32_t offset) { address_ = source[offset].address_; }
 
     T GetValue(uint32_t index, ASIM_SITE) const
     {
@@ -187,9 +228,10 @@ public:
 
     LocalTensor operator[](uint32_t offset) const
     {
+        const int64_t bytes = view().bytes;
         LocalTensor moved = *this;
-        moved.view.offset += asim::bytes_of<T>(offset);
-        moved.view.bytes = std::max<int64_t>(view.bytes - asim::bytes_of<T>(offset), 0);
+        moved.view().offset += asim::bytes_of<T>(offset);
+        moved.view().bytes = std::max<int64_t>(bytes - asim::bytes_of<T>(offset), 0);
         return moved;
     }
 
@@ -198,17 +240,18 @@ public:
     const LocalTensor& operator=(const Expression& expression) const { return expression.store(*this), *this; }
 
     template <typename U>
-    LocalTensor<U> ReinterpretCast() const { return {view, position}; }
+    LocalTensor<U> ReinterpretCast() const { return {view(), address_.position()}; }
 
     friend asim_value describe(const LocalTensor& t)
     {
-        return {ASIM_IS_LOCAL, asim::element_code<T>(), nullptr, {t.view.number, t.view.offset, t.view.end}};
+        const asim_result& view = t.view();
+        return {ASIM_IS_LOCAL, asim::element_code<T>(), nullptr, {view.number, view.offset, view.end}};
     }
 
+    asim::Placement address_;
+
 private:
-    template <typename> friend class LocalTensor;
-    asim_result view{-1, 0, -1, 0};
-    TPosition position = TPosition::MAX;
+    asim_result& view() const { return address_.view(); }
     TTagType tag = 0;
     ShapeInfo shape;
 };

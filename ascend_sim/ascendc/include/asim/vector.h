@@ -169,11 +169,11 @@ void Cast(ASIM_LOCAL(dst), ASIM_LOCAL_U(src), RoundMode round, ASIM_REPEATS(Unar
 template <typename T, RoundMode round>
 void Truncate(ASIM_LOCAL(dst), ASIM_LOCAL(src), ASIM_COUNT) { asim::issue(site, "kernel.truncate", dst, src, round, count); }
 
-template <typename = BinaryDefaultType, typename = BinaryDefaultType, ASIM_EITHER_SIDE>
-void MulsCast(const LocalTensor<D>& dst, const A& a, const B& b, ASIM_COUNT)
-{
-    asim::issue_with_scalar<config.scalarTensorIndex>(site, "kernel.muls_cast", "kernel.muls_cast", dst, a, b, count);
-}
+#define ASIM_VECTOR_MULS_CAST(Name)                                                         \
+    template <typename = BinaryDefaultType, typename = BinaryDefaultType, ASIM_EITHER_SIDE> \
+    void Name(const LocalTensor<D>& dst, const A& a, const B& b, ASIM_COUNT)                \
+    { asim::issue_with_scalar<config.scalarTensorIndex>(site, "kernel.muls_cast", "kernel.muls_cast", dst, a, b, count); }
+ASIM_VECTOR_MULS_CAST(MulsCast) ASIM_VECTOR_MULS_CAST(FusedMulsCast)
 
 inline void SetDeqScale(half scale, ASIM_SITE) { asim::issue(site, "kernel.set_deq_scale", asim::scalar<half>(scale)); }
 
@@ -181,7 +181,7 @@ inline void SetDeqScale(half scale, ASIM_SITE) { asim::issue(site, "kernel.set_d
     template <typename T, typename U, bool = true, bool = true>                                                     \
     void Name(ASIM_LOCAL(dst), ASIM_LOCAL_U(src), ASIM_COUNT)                                                       \
     {                                                                                                               \
-        static_assert(sizeof(U) == 4, "CastDequant is supported only from int32_t to half");                        \
+        if (sizeof(U) != 4) asim::refuse(site, "unsupported", "CastDequant is supported only from int32_t to half"); \
         Cast(dst, src, RoundMode::CAST_NONE, count, site);                                                          \
     }
 ASIM_DEQUANTISE(CastDequant) ASIM_DEQUANTISE(CastDeq)
