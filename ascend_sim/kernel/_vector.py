@@ -10,6 +10,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa.enums import CmpMode, RoundMode, parse
 from ascend_sim.isa.instructions import OPCODES, REGISTER_BYTES
 from ascend_sim.isa.scalars import Bits, Scalar, to_bits
+from ascend_sim.kernel import _wide_casts
 from ascend_sim.kernel._derived import CALLS, WithScalar, lanewise
 from ascend_sim.kernel._repeats import BrcbRepeatParams, UnaryRepeatParams, arguments, compare_mask, issue, same_type
 from ascend_sim.launch._arguments import checked, whole
@@ -83,7 +84,10 @@ def cast(dst: _Local, src: _Local, round_mode: RoundMode | str = "CAST_NONE", *e
     memory = block.operand(dst, LocalTensor), block.operand(src, LocalTensor)
     mode = parse(RoundMode, round_mode).value
     found = arguments("cast", extent, named)
-    issue(block, "cast", dtype_of(src).code, memory, found, dst_dtype=dtype_of(dst).code, round=mode)
+    if (dtype_of(src), dtype_of(dst)) in _wide_casts.PAIRS and block.host.chip.family.has_micro_api:
+        _wide_casts.cast(block, dst, src, RoundMode(mode), found)
+    else:
+        issue(block, "cast", dtype_of(src).code, memory, found, dst_dtype=dtype_of(dst).code, round=mode)
 
 
 @checked

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from ascend_sim import chips, dtypes
+from ascend_sim import chips, dtypes, kernel
 from ascend_sim.chips import Family
 from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.errors import SimError, Status
@@ -49,6 +49,9 @@ def _formula(family: Family, src: DType, dst: DType) -> Formula:
             return lambda y, x, count: convert(y.view(parts[1]), x.view(parts[0]), 2 * count)
 
         return formula._replace(prepare=prepare, tile_unit=of_parts.tile_unit // 2)
+    if dtypes.FLOAT64 in (src, dst):
+        mode = "CAST_RINT" if dst.kind == "float" else "CAST_TRUNC"
+        return formula._replace(prepare=lambda _: lambda y, x, count: kernel.cast(y, x, mode, count))
     found = conversions(family, (src, dst))
     if found is None:
         return formula

@@ -20,7 +20,7 @@ WITHOUT_A_ROUTE = {
     "310B": {("int64", "int32")},
     "910B": {("int64", "int32"), ("int64", "uint32")},
     "910_93": {("int64", "int32"), ("int64", "uint32")},
-    "950": {("int64", "float64")} | {("float64", dst) for dst in ("bfloat16", "float32", "int32", "int64")},
+    "950": set(),
 }
 
 

@@ -143,6 +143,16 @@ def _integer(src, dst, family):
     return (whole % 2 ** width(dst) + offset) % 2 ** width(dst) - offset
 
 
+def _from_float64(values, dst):
+    """Rounds once. Below the smallest normal number, the leading one is lost, and then the sign too."""
+    if dst == "float32":  # a NaN is told by the bits that are kept
+        values = np.where(np.isnan(values), (values.view(np.uint64) >> 29 << 29).view(np.float64), values)
+    size, half = np.abs(values), 2.0**-127
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = _rounded(np.where(size < 2 * half, np.copysign(2 * (size - half), values), values), dst)
+    return np.where(size < half, 0.0, result)
+
+
 def expected(src, dst, family, float_mode):
     """The results for `inputs(src)`, as `decode` gives them."""
     values = decode(src, inputs(src))
@@ -151,6 +161,8 @@ def expected(src, dst, family, float_mode):
         return ((values != 0) & ~(np.isnan(values) & nan_is_false)).astype(np.int64)
     if is_integer(dst):
         return _integer(src, dst, family)
+    if src == "float64":
+        return _from_float64(values, dst)
     if src in PARTS and dst not in PARTS:
         values = values[:, 0]
     if dst in PARTS and src not in PARTS:
