@@ -222,6 +222,14 @@ def gather_mask(
 
     `pattern` holds the bits, or is 1 or 2 for one element of each two, 3 to 6 for one of each four, or 7 for all.
     """
+    compact(dst, src, pattern, count, params)
+    return get_spr() // dtype_of(dst).nbytes(1)
+
+
+def compact(
+    dst: LocalTensor, src: LocalTensor, pattern: LocalTensor | int, count: int | None, params: GatherMaskParams
+) -> None:
+    """`gather_mask`, without waiting for its count."""
     block = current_block()
     same_type(block, "gather_mask", dst, src)
     size, is_tensor = dtype_of(dst).nbytes(1), isinstance(pattern, LocalTensor)
@@ -235,7 +243,6 @@ def gather_mask(
     read, bits = ([src, pattern], 0) if isinstance(pattern, LocalTensor) else ([src], _PATTERNS[pattern - 1])
     cost = repeats * ceil_div(run * size, REGISTER_BYTES)
     _shuffle("gather_mask", [dst], read, repeats, (run, *strides), cost=cost, scalar=bits)
-    return get_spr() // size
 
 
 @checked

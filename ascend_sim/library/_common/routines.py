@@ -143,7 +143,9 @@ class _Ordered:
         function = getattr(kernel, name)
 
         def call(*args: Any, **keywords: Any) -> Any:
-            outermost = current_call().outermost
+            if _RUNNING.call is None:  # a built-in operator, which leaves the barriers to the compiler
+                return function(*args, **keywords)
+            outermost = _RUNNING.call.outermost
             if not outermost.uses_mask:
                 outermost.uses_mask = True
                 kernel.set_mask_norm()

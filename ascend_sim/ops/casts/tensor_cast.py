@@ -9,6 +9,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.library._tiles import grids
 from ascend_sim.ops.casts.routes import CastStep, Route, widest_bits
 from ascend_sim.ops.common import ub_broadcast
 
@@ -63,7 +64,7 @@ class Converter:
             # And has no scalar form, and neither has Min on the 910.
             call, lane = (kernel.and_, dtypes.UINT16) if step.action == "and" else (kernel.min, step.src)
             dst, src, constant = dst.view(lane), src.view(lane), self._constants[step].view(lane)
-            for first, repeats in ub_broadcast.repeat_batches(ceil_div(step.src.nbytes(count), REGISTER_BYTES)):
+            for first, repeats in grids.repeat_batches(ceil_div(step.src.nbytes(count), REGISTER_BYTES)):
                 at = first * constant.size
                 call(dst[at:], src[at:], constant, repeat=repeats, mask=constant.size, params=_REUSE_CONSTANT)
         else:

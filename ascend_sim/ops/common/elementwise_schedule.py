@@ -21,6 +21,7 @@ from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.plan import BlockShare, Plan
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
+from ascend_sim.library._tiles import grids
 from ascend_sim.ops.common import tiling, ub_broadcast
 from ascend_sim.ops.common.arguments import with_axis_length
 from ascend_sim.ops.common.loop_nest import Nest
@@ -160,10 +161,10 @@ class _InputLoader:
             return
         blocks = self._type.nbytes(tile.pitch) // BLOCK_BYTES
         if self._has_columns:
-            ub_broadcast.broadcast(self._expanded, staged, tile.rows, blocks, row_step=0, block_step=1)
+            grids.broadcast(self._expanded, staged, tile.rows, blocks, row_step=0, block_step=1)
         else:
             values = ub_broadcast.values_as_blocks(self._scratch, staged, rows)
-            ub_broadcast.broadcast(self._expanded, values, rows, blocks * tile.rows // rows, row_step=1, block_step=0)
+            grids.broadcast(self._expanded, values, rows, blocks * tile.rows // rows, row_step=1, block_step=0)
         self._queue.free_tensor(staged)
         yield self._expanded
 

@@ -14,6 +14,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.host import fork
 from ascend_sim.host._finalisers import weak_setdefault
 from ascend_sim.integers import ceil_div, round_up
+from ascend_sim.integers import pieces as pieces
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.plan import loop
@@ -49,11 +50,6 @@ def per_core(chip: Chip, size: int, driving_bytes: int, unit: int, *, all_or_one
     if driving_bytes < _MIN_BYTES_PER_CORE * chip.vector_cores and all_or_one:
         return size
     return round_up(ceil_div(size, chip.vector_cores if all_or_one else cores), _REPEAT_ELEMENTS)
-
-
-def pieces(size: int, step: int) -> list[tuple[int, int]]:
-    """The start and length of each run of `step` elements; the last may be shorter."""
-    return [(start, min(step, size - start)) for start in range(0, size, step)]
 
 
 def equal_tiles(count: int, limit: int, unit: int = _REPEAT_ELEMENTS) -> int:

@@ -1,4 +1,4 @@
-"""Broadcasts a scalar, a row, or one value per row across a tile in UB."""
+"""Brings a scalar, or one value per row from global memory, into UB in a form that can be broadcast."""
 
 from __future__ import annotations
 
@@ -7,21 +7,14 @@ from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import ceil_div
 from ascend_sim.isa import catalogue, scalars
-from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
+from ascend_sim.isa.instructions import REGISTER_BYTES
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.library._tiles.grids import BLOCKS_PER_REPEAT, MAX_REPEATS, repeat_batches
 from ascend_sim.ops.common import tiling
 
-_MAX_REPEATS = MAX_STRIDE = 255
-BLOCKS_PER_REPEAT = REGISTER_BYTES // BLOCK_BYTES
-WORDS_PER_BLOCK = BLOCK_BYTES // 2
 _EVEN_LANES = 0x5555555555555555
-MAX_VALUES = _MAX_REPEATS * BLOCKS_PER_REPEAT
-
-
-def repeat_batches(repeats: int) -> list[tuple[int, int]]:
-    """Split `repeats` into instructions. Return each one's first repeat and count."""
-    return tiling.pieces(repeats, _MAX_REPEATS)
+MAX_VALUES = MAX_REPEATS * BLOCKS_PER_REPEAT
 
 
 def duplicate(dst: LocalTensor, value: scalars.Scalar, count: int) -> None:
@@ -65,26 +58,3 @@ def values_as_blocks(scratch: LocalTensor, staged: LocalTensor, count: int) -> L
     lane = dtypes.UNSIGNED_OF_BITS[dtype_of(staged).bits]
     kernel.brcb(scratch.view(lane), staged.view(lane), ceil_div(count, BLOCKS_PER_REPEAT))
     return scratch
-
-
-def broadcast(dst: LocalTensor, src: LocalTensor, rows: int, blocks: int, *, row_step: int, block_step: int) -> None:
-    """Block b of each row r of `dst` becomes block `r * row_step + b * block_step` of `src`."""
-    dst, src = dst.view(dtypes.UINT16), src.view(dtypes.UINT16)
-
-    def copy(to: int, source: int, repeats: int, width: int, dst_stride: int, src_stride: int) -> None:
-        params = kernel.BinaryRepeatParams(1, block_step, block_step, dst_stride, src_stride, src_stride)
-        for first, number in repeat_batches(repeats):
-            out = dst[(to + first * dst_stride) * WORDS_PER_BLOCK :]
-            part = src[(source + first * src_stride) * WORDS_PER_BLOCK :]
-            # x | x is the one strided copy that every family has.
-            kernel.or_(out, part, part, repeat=number, mask=width * WORDS_PER_BLOCK, params=params)
-
-    whole, rest = divmod(blocks, BLOCKS_PER_REPEAT)
-    if blocks <= MAX_STRIDE and whole < rows:  # repeats run down the rows
-        for at, width in tiling.pieces(blocks, BLOCKS_PER_REPEAT):
-            copy(at, at * block_step, rows, width, blocks, row_step)
-        return
-    for row in range(rows):
-        copy(row * blocks, row * row_step, whole, BLOCKS_PER_REPEAT, BLOCKS_PER_REPEAT, BLOCKS_PER_REPEAT * block_step)
-        if rest:
-            copy((row + 1) * blocks - rest, row * row_step + (blocks - rest) * block_step, 1, rest, 0, 0)

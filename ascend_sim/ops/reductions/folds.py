@@ -7,10 +7,6 @@ from __future__ import annotations
 
 import abc
 import functools
-import math
-from typing import NamedTuple
-
-import numpy as np
 
 from ascend_sim import dtypes, kernel, micro
 from ascend_sim.chips import Family
@@ -20,66 +16,25 @@ from ascend_sim.isa import catalogue
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.library._tiles import grids
+from ascend_sim.library._tiles.combiners import Combiner, RegisterFold
+from ascend_sim.library._tiles.grids import BLOCKS_PER_REPEAT, WORDS_PER_BLOCK, Grid, per_block, per_repeat
 from ascend_sim.ops.common import ub_broadcast
-from ascend_sim.ops.common.ub_broadcast import BLOCKS_PER_REPEAT, WORDS_PER_BLOCK
-from ascend_sim.ops.reductions import grids
-from ascend_sim.ops.reductions.grids import Call, Grid, per_block, per_repeat
-from ascend_sim.ops.reductions.panels import Panel
-
-
-class Combiner(NamedTuple):
-    """An associative operation."""
-
-    call: Call
-    register_op: str
-    """The name of the same operation in `micro`."""
-    neutral: float
-    on_host: np.ufunc
-    instruction: str = ""
-    """The instruction that reduces a repeat. `reduce_repeat` issues it."""
-    reduce_repeat: Call | None = None
-
-    def identity(self, dtype: DType) -> float | int:
-        if dtype.kind == "float":
-            return self.neutral
-        limits = np.iinfo(dtype.numpy)
-        return int(min(max(self.neutral, limits.min), limits.max))
-
-
-_repeat_max = functools.partial(kernel.whole_reduce_max, order="ONLY_VALUE")
-_repeat_min = functools.partial(kernel.whole_reduce_min, order="ONLY_VALUE")
-SUM = Combiner(kernel.add, "add", 0, np.add, "reduce.SUM", kernel.whole_reduce_sum)
-PRODUCT = Combiner(kernel.mul, "mul", 1, np.multiply)
-MAX = Combiner(kernel.max, "max", -math.inf, np.maximum, "reduce.MAX", _repeat_max)
-MIN = Combiner(kernel.min, "min", math.inf, np.minimum, "reduce.MIN", _repeat_min)
+from ascend_sim.ops.reductions.panels import Panel, fill_padding
 
 
 @micro.vector_function
 def _halve_in_registers(dst: LocalTensor, src: LocalTensor, op: str, lines: int, width: int, dst_pitch: int) -> None:
     """Like `grids.halve` down to one register, in the same order, but with no call or store per level."""
     lanes = REGISTER_BYTES // 4
-    counts = [ceil_div(width, lanes)]
-    while counts[-1] > 1:
-        counts.append(ceil_div(counts[-1], 2))
     every, tail = micro.create_mask(src.dtype), micro.update_mask(src.dtype, width % lanes)
-    stack = [micro.RegTensor(src.dtype) for _ in counts]
+    fold = RegisterFold(op, dtypes.FLOAT32, ceil_div(width, lanes), every, tail if width % lanes else None)
 
-    def fold(start: int, level: int, index: int, depth: int) -> None:
-        if not level:
-            micro.load_align(stack[depth], src[start + index * lanes :])
-            return
-        fold(start, level - 1, index, depth)
-        if (other := index + counts[level]) < counts[level - 1]:
-            fold(start, level - 1, other, depth + 1)
-            first, second = stack[depth : depth + 2]
-            is_ragged = other == counts[0] - 1 and width % lanes
-            getattr(micro, op)(second if is_ragged else first, first, second, every)
-            if is_ragged:
-                micro.select(first, second, first, tail)
+    def load(start: int, register: micro.RegTensor, index: int) -> None:
+        micro.load_align(register, src[start + index * lanes :])
 
     for line in range(lines):
-        fold(line * width, len(counts) - 1, 0, 0)
-        micro.store_align(dst[line * dst_pitch :], stack[0], every)
+        micro.store_align(dst[line * dst_pitch :], fold(functools.partial(load, line * width)), every)
 
 
 class Fold(abc.ABC):
@@ -118,7 +73,7 @@ class Fold(abc.ABC):
     def _to_repeats(self, combiner: Combiner, x: LocalTensor, panel: Panel) -> tuple[Grid, int]:
         """Fold each line to one repeat or less. Return the lines and their width."""
         lanes = per_repeat(self._type)
-        grids.fill_padding(x, panel, combiner.identity(self._type))
+        fill_padding(x, panel, combiner.identity(self._type))
         if current_block().host.chip.family.has_micro_api and self._type is dtypes.FLOAT32 and panel.pitch > 2 * lanes:
             pitch = panel.pitch if x is self._spare else lanes
             _halve_in_registers(self._spare, x, combiner.register_op, panel.lines, panel.pitch, pitch)
@@ -154,7 +109,7 @@ class Lines(Fold):
     def fold(self, combiner: Combiner, dst: LocalTensor, x: LocalTensor, panel: Panel) -> None:
         assert combiner.reduce_repeat is not None
         folded, width = self._to_repeats(combiner, x, panel)
-        for line, repeats in ub_broadcast.repeat_batches(panel.lines):
+        for line, repeats in grids.repeat_batches(panel.lines):
             combiner.reduce_repeat(dst[line:], folded.at(line, 0), width, repeats, 1, 1, folded.stride)
 
     def broadcast(self, statistic: LocalTensor, rows: int) -> Grid:

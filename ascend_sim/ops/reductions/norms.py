@@ -10,10 +10,10 @@ from typing import NamedTuple
 from ascend_sim import dtypes, kernel, ops
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
+from ascend_sim.library._tiles.combiners import SUM
+from ascend_sim.library._tiles.grids import Call, per_block
 from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import NotModelled, on_aicore
-from ascend_sim.ops.reductions.folds import SUM
-from ascend_sim.ops.reductions.grids import Call, per_block
 from ascend_sim.ops.reductions.reduce import square
 from ascend_sim.ops.reductions.row_tiling import Extent, Parameter, RowProgram
 from ascend_sim.ops.reductions.schedule import Rows

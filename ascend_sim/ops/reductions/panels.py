@@ -13,8 +13,10 @@ from ascend_sim import kernel
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES
+from ascend_sim.isa.scalars import Scalar
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.library._tiles.grids import MAX_STRIDE, Grid, repeat_batches
 from ascend_sim.ops.common import tiling
 
 _MAX_GAP_BLOCKS, _MAX_GAP_BYTES = 0xFFFF, 0xFFFFFFFF
@@ -87,3 +89,12 @@ class Panel(NamedTuple):
                 kernel.data_copy_pad(dst, src, kernel.DataCopyExtParams(bursts, length, src_gap, dst_gap))
             else:
                 kernel.data_copy(dst, src, kernel.DataCopyParams(bursts, blocks, src_gap, dst_gap))
+
+
+def fill_padding(x: LocalTensor, panel: Panel, value: Scalar) -> None:
+    if not panel.padding_mask:
+        return
+    ends = Grid(x[panel.pitch - panel.unit :], panel.pitch)
+    near = ends.stride <= MAX_STRIDE
+    for line, repeats in repeat_batches(panel.lines) if near else tiling.pieces(panel.lines, 1):
+        kernel.duplicate(ends.at(line, 0), value, (panel.padding_mask, 0), repeats, 1, ends.stride if near else 0)

@@ -16,13 +16,13 @@ from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.isa import catalogue
 from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.library._tiles.combiners import MAX, MIN, PRODUCT, SUM, Combiner
+from ascend_sim.library._tiles.grids import Call
 from ascend_sim.ops.common import tiling
 from ascend_sim.ops.common.arguments import checked_int, distinct_axes
 from ascend_sim.ops.common.placement import NotModelled, on_aicore
 from ascend_sim.ops.elementwise import fill
 from ascend_sim.ops.reductions import schedule
-from ascend_sim.ops.reductions.folds import MAX, MIN, PRODUCT, SUM, Combiner
-from ascend_sim.ops.reductions.grids import Call
 from ascend_sim.ops.reductions.row_tiling import Extent, RowProgram, RowTiling, accumulator
 from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import TaskBuilder

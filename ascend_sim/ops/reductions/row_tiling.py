@@ -11,11 +11,12 @@ from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import REGISTER_BYTES
+from ascend_sim.library._tiles.combiners import SUM, Combiner
+from ascend_sim.library._tiles.grids import per_block, per_repeat
 from ascend_sim.ops.casts.conversion import Conversions, conversions
 from ascend_sim.ops.common import tiling, ub_broadcast
 from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.ops.reductions import folds
-from ascend_sim.ops.reductions.grids import per_block, per_repeat
 from ascend_sim.ops.reductions.panels import Panel
 from ascend_sim.runtime.tensor import Shape
 
@@ -47,7 +48,7 @@ class RowProgram(NamedTuple):
     statistics: tuple[DType, ...] = ()
     """The dtypes of the other outputs, which have one element per row."""
     parameters: tuple[Parameter, ...] = ()
-    combiner: folds.Combiner = folds.SUM
+    combiner: Combiner = SUM
     broadcasts: bool = True
     """Whether it applies a statistic to the rows."""
     folds_copy: bool = False

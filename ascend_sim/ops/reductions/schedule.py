@@ -18,12 +18,12 @@ from ascend_sim.integers import round_up
 from ascend_sim.isa.scalars import Bits, to_bits
 from ascend_sim.launch.plan import BlockShare, Plan
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.library._tiles import grids
+from ascend_sim.library._tiles.combiners import Combiner
+from ascend_sim.library._tiles.grids import Call, Grid
 from ascend_sim.ops.common import tiling
 from ascend_sim.ops.common.placement import Placement
-from ascend_sim.ops.reductions import grids
-from ascend_sim.ops.reductions.folds import Combiner
-from ascend_sim.ops.reductions.grids import Call, Grid
-from ascend_sim.ops.reductions.panels import Panel
+from ascend_sim.ops.reductions.panels import Panel, fill_padding
 from ascend_sim.ops.reductions.row_tiling import STATISTICS, Extent, RowProgram, RowTiling, Strides, last_piece
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
@@ -226,7 +226,7 @@ class Rows:
         for piece in self._pieces():
             with core.stored(piece.operands[output], piece.panel) as result:
                 if is_padded:  # the last row's padding was read from beyond the input
-                    grids.fill_padding(piece.x, piece.panel, 0)
+                    fill_padding(piece.x, piece.panel, 0)
                 if last is None:
                     core.assign(result, piece.x, piece.panel.size)
                 else:

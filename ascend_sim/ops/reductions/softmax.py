@@ -7,9 +7,9 @@ from collections.abc import Callable
 from ascend_sim import dtypes, kernel
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.library._tiles.combiners import MAX, SUM
 from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import on_aicore
-from ascend_sim.ops.reductions.folds import MAX, SUM
 from ascend_sim.ops.reductions.row_tiling import Extent, RowProgram
 from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import TaskBuilder
