@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from ascend_sim import dtypes, kernel, library, micro
-from ascend_sim.ascendc import calls, matrix_copies
+from ascend_sim.ascendc import calls, intrinsics, matrix_copies
 from ascend_sim.ascendc._bridge import PLACEHOLDER_BITS
 from ascend_sim.ascendc.source_lines import frame_at
 from ascend_sim.dtypes import dtype_of
@@ -26,7 +26,14 @@ from ascend_sim.micro._registers import cpp_register
 Value: TypeAlias = tuple[int, int, str | None, list[int]]
 Result: TypeAlias = tuple[int, int, int, int]
 
-_MODULES = {"kernel": kernel, "micro": micro, "library": library, "own": calls, "matrix": matrix_copies}
+_MODULES = {
+    "kernel": kernel,
+    "micro": micro,
+    "library": library,
+    "own": calls,
+    "matrix": matrix_copies,
+    "raw": intrinsics,
+}
 _OWN_REGISTERS = range(REGISTERS - 2, REGISTERS - 18, -2)  # C++ hands out the numbers below these
 _ANY_SIZE = 2**40
 _WORD = 2**64

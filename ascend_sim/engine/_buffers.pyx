@@ -262,6 +262,8 @@ cdef int place(Core* core, const Instruction* instruction) noexcept nogil:
     cdef int64_t address = core.memories[memory].start + instruction.args[0], top = core.block.top[memory]
     cdef int64_t start = address - address % BLOCK_BYTES, end = whole_blocks(address + instruction.count)
     cdef int buffer = find_covering(core, start, end, core.block.buffer_count)
+    if instruction.args[1] and end > core.memories[memory].scratch:  # it takes nothing from the library, so do not warn
+        core.block.top[memory] = max(top, end)
     if buffer < 0 or core.buffers[buffer].memory != memory:
         if add_spanning(core, memory, start, end):
             return 1

@@ -21,6 +21,7 @@ from ascend_sim.timing._events cimport SCALAR_PIPE, VECTOR_PIPE
 
 cdef enum:
     CYCLE = 2  # of the special registers
+    CTRL_COUNTER_MODE = 56  # this bit of CTRL says whether the mask is a count
     IN_REACH = _buffers.IN_UB | _buffers.IN_GLOBAL_MEMORY | 1 << SSBUFFER
 
 
@@ -213,6 +214,8 @@ cdef int set_ctrl(Core* core, const Instruction* instruction) noexcept nogil:
     if instruction.scalar > field:
         return require(core, "value", instruction.scalar, 0, field)
     write_ctrl(core, core.block.ctrl & ~(field << first) | instruction.scalar << first)
+    if first <= CTRL_COUNTER_MODE <= last:
+        core.block.counter_mode = core.block.ctrl >> CTRL_COUNTER_MODE & 1
     core.block.issues += 1
     return 0
 
@@ -230,8 +233,10 @@ cdef double read_cycle(Core* core) noexcept nogil:
 
 cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
     """args: 0 for CTRL, 1 AR, 2 the current cycle, 3 the last merge's counts, 4 the last ReduceSum, 5 UB in use."""
+    cdef uint64_t counts = <uint64_t>1 << CTRL_COUNTER_MODE
     cdef uint64_t[6] values = [
-        core.block.ctrl, core.block.ar, 0, core.block.merged, core.block.total, core.block.top[<int>UB]]
+        core.block.ctrl & ~counts | (counts if core.block.counter_mode else 0),
+        core.block.ar, 0, core.block.merged, core.block.total, core.block.top[<int>UB]]
     if require(core, "special register", instruction.args[0], 0, 5):
         return 1
     core.block.result = values[instruction.args[0]]

@@ -24,4 +24,5 @@
 #include "asim/arguments.h"
 #include "asim/debug.h"
 #include "asim/internals.h"
+#include "asim/intrinsics.h"
 #include "asim/library.h"
