@@ -20,9 +20,6 @@ template <typename T> using PadValue = std::conditional_t<is_number<T>, T, uint8
 namespace AscendC {
 
 constexpr uint8_t PAD_SIZE = 4;
-constexpr int32_t CUBE_MAX_SIZE = 256, BYTE_PER_FRACTAL = 512;
-constexpr uint32_t TOTAL_L1_SIZE = ASIM_L1_BYTES, TOTAL_L0A_SIZE = ASIM_L0A_BYTES, TOTAL_L0B_SIZE = ASIM_L0B_BYTES;
-constexpr uint32_t TOTAL_L0C_SIZE = ASIM_L0C_BYTES;
 
 template <typename T>
 struct InitConstValueParams {
