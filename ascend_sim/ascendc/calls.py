@@ -89,6 +89,13 @@ def place(position: str, address: int, size: int) -> LocalTensor:
     return kernel.alloc("uint8", min(size or room, room), address, position)
 
 
+def bitwise(name: str, dst: LocalTensor, a: LocalTensor, b: LocalTensor, count: int) -> None:
+    """Before the 950, the count form of And and Or takes 32-bit tensors as 16-bit ones, and counts those."""
+    if dtype_of(dst).bits == 32 and current_block().host.chip.family.vector_unit != "register":
+        dst, a, b = (tensor.view("uint16") for tensor in (dst, a, b))
+    getattr(kernel, name)(dst, a, b, count)
+
+
 def _bits(value: Any) -> int:
     return int.from_bytes(value.tobytes(), "little")
 

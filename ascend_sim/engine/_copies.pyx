@@ -107,10 +107,11 @@ cdef int copy_pad(Core* core, const Instruction* instruction) noexcept nogil:
     if (require(core, "block_count", copy.bursts, 0, 4095) or require(core, "length in bytes", copy.length, 0, 2097151)
             or require(core, "gap in global memory", global_gap, -copy.length if wide_gaps and inbound else 0,
                        (<int64_t>1 << 40) - 1 if wide_gaps else UINT32_MAX)
-            or require(core, "gap in UB", local_gap, 0, 0xFFFF if wide_gaps else UINT32_MAX)
+            or require(core, "gap in UB", 0 if compact else local_gap, 0, 0xFFFF if wide_gaps else UINT32_MAX)
             or require(core, "left_padding", instruction.args[4], 0, max_padding)
             or require(core, "right_padding", instruction.args[5], 0, max_padding)
-            or require(core, "padding_value of 64-bit elements", instruction.scalar if copy.width == 8 else 0, 0, 0)):
+            or require(core, "padding_value of 64-bit elements",
+                       instruction.scalar if copy.width == 8 and instruction.part & IS_PAD else 0, 0, 0)):
         return 1
     if copy.length % copy.width:
         return fail(core, "partial-element", -1, copy.length, instruction.dtype)

@@ -1,15 +1,18 @@
 """TPipe and TQue. They keep track of buffers and flags, and move no data."""
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memmove
+from libc.string cimport memmove, memset
 
 from ascend_sim.engine cimport _buffers, _peers, _pipes
 from ascend_sim.engine._state cimport (
-    BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED, LOCAL_MEMORIES, MAX_PIPE_BUFFERS, MAX_QUEUES, Buffer, Queue, fail,
-    fail_with, has_pipe, require, unless_allowed, warn, whole_blocks,
+    BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED, EVENT_IDS, LOCAL_MEMORIES, MAX_PIPE_BUFFERS, MAX_QUEUES, UB, Buffer, Queue,
+    fail, fail_with, has_pipe, require, unless_allowed, warn, whole_blocks,
 )
 from ascend_sim.engine.checker cimport _uninitialised
 from ascend_sim.isa._rules cimport Pointer
 from ascend_sim.timing._events cimport PIPES
+
+cdef enum:
+    BY_BUFFER = EVENT_IDS  # in place of an event id
 
 
 cdef int lowest_free_event(Core* core, int source, int destination) noexcept nogil:
@@ -27,10 +30,16 @@ cdef inline bint has_flags(const Core* core, int source, int destination) noexce
     return source != destination and has_pipe(core, source) and has_pipe(core, destination)
 
 
-cdef int signal(Core* core, int source, int destination) noexcept nogil:
-    """Take an event id and set its flag. Returns the id, or -1."""
+cdef int signal(Core* core, Buffer* buffer, int source, int destination) noexcept nogil:
+    """Take an event id and set its flag. Returns the id, or -1.
+
+    A 950's vector core locks the buffer instead, which leaves every id to the kernel. The result is then BY_BUFFER.
+    """
     if not has_flags(core, source, destination):
         return 0
+    if core.machine.facts.has_micro_api and buffer.memory == UB:
+        _pipes.send(core, source, &buffer.handover)
+        return BY_BUFFER
     cdef int event = lowest_free_event(core, source, destination)
     if event < 0 or _pipes.raise_flag(core, source, destination, event):
         return -1
@@ -38,8 +47,12 @@ cdef int signal(Core* core, int source, int destination) noexcept nogil:
     return event
 
 
-cdef int receive(Core* core, int source, int destination, int event) noexcept nogil:
+cdef int receive(Core* core, const Buffer* buffer, int source, int destination, int event) noexcept nogil:
     if not has_flags(core, source, destination):
+        return 0
+    if event == BY_BUFFER:
+        core.block.issues += 1
+        _pipes.receive(core, destination, &buffer.handover)
         return 0
     core.block.events_taken[source][destination] &= ~(1 << event)
     return _pipes.await_flag(core, source, destination, event)
@@ -49,7 +62,7 @@ cdef int await_free(Core* core, Buffer* buffer) noexcept nogil:
     cdef const Queue* queue = &core.queues[buffer.queue]
     cdef int event = buffer.free_event
     buffer.free_event = -1
-    return event >= 0 and receive(core, queue.consumer, queue.producer, event)
+    return event >= 0 and receive(core, buffer, queue.consumer, queue.producer, event)
 
 
 cdef Queue* ready_queue(Core* core, const Instruction* instruction) noexcept nogil:
@@ -142,7 +155,7 @@ cdef int en_que(Core* core, const Instruction* instruction) noexcept nogil:
     cdef int source = queue.producer, destination = queue.consumer
     if instruction.args[1] != instruction.args[2]:
         source, destination = <uint64_t>instruction.args[1] % PIPES, <uint64_t>instruction.args[2] % PIPES
-    cdef int event = signal(core, source, destination)
+    cdef int event = signal(core, &core.buffers[buffer], source, destination)
     queue.queued[queue.waiting], queue.events[queue.waiting] = buffer, (event * PIPES + source) * PIPES + destination
     queue.waiting += 1
     core.buffers[buffer].state, core.buffers[buffer].state_site = BUFFER_QUEUED, instruction.site
@@ -160,7 +173,7 @@ cdef int de_que(Core* core, const Instruction* instruction) noexcept nogil:
     memmove(queue.queued, queue.queued + 1, queue.waiting * sizeof(queue.queued[0]))
     memmove(queue.events, queue.events + 1, queue.waiting * sizeof(queue.events[0]))
     core.buffers[buffer].state, core.buffers[buffer].state_site = BUFFER_HELD, instruction.site
-    return (receive(core, flag // PIPES % PIPES, flag % PIPES, flag // PIPES // PIPES)
+    return (receive(core, &core.buffers[buffer], flag // PIPES % PIPES, flag % PIPES, flag // PIPES // PIPES)
             or _buffers.attach(core, instruction.memory[0].handle, buffer))
 
 
@@ -177,7 +190,7 @@ cdef int free_tensor(Core* core, const Instruction* instruction) noexcept nogil:
     cdef Buffer* buffer = &core.buffers[index]
     core.block.generations += 1
     buffer.state, buffer.freed_site, buffer.generation = BUFFER_FREE, instruction.site, core.block.generations
-    buffer.free_event = signal(core, queue.consumer, queue.producer)
+    buffer.free_event = signal(core, buffer, queue.consumer, queue.producer)
     return buffer.free_event < 0
 
 
@@ -303,6 +316,7 @@ cdef int reset_pipe(Core* core, const Instruction* instruction) noexcept nogil:
             core.block.top[core.buffers[index].memory] = core.buffers[index].start
             is_reset[core.buffers[index].memory], core.block.reset_site = True, instruction.site
     core.block.queues_ready = 0
+    memset(core.block.events_taken, 0, sizeof(core.block.events_taken))
     if not instruction.args[0]:
         core.block.buffer_count = first
         return 0

@@ -67,6 +67,11 @@ cdef struct Trace:
 cdef enum:
     BUFFER_FREE, BUFFER_HELD, BUFFER_QUEUED
 
+cdef struct Flag:
+    int64_t event
+    VectorClock clock
+    int32_t site
+
 cdef struct Buffer:
     uint8_t* data       # global memory only
     uint8_t* written    # global memory: a flag per byte, or NULL if all of it has been written
@@ -83,6 +88,7 @@ cdef struct Buffer:
     int32_t state_site  # where it was last allocated from its queue, enqueued or dequeued
     int32_t freed_site  # where it was last freed
     int32_t queue, state, free_event
+    Flag handover       # on a 950's vector core: its last EnQue or FreeTensor, which take no event id
     bint of_pipe
     bint is_uncached    # global memory: the scalar unit reaches it without its data cache
     uint8_t use         # READS and WRITES of the instruction in progress
@@ -115,11 +121,6 @@ cdef struct Pipe:
     uint32_t issued
     VectorClock clock  # of its next instruction
 
-cdef struct Flag:
-    int64_t event
-    VectorClock clock
-    int32_t site
-
 cdef struct Mutex:
     Flag unlocked
     int32_t pipe  # the last to lock it
@@ -137,6 +138,7 @@ cdef struct Load:
     int32_t noted  # the bytes of memory that count as read so far
     int32_t site
     uint32_t tick
+    Pointer missed  # for a load that starts past its buffer, whose `size` is then negative: that buffer
 
 # The recent loads behind a register's value, a bit for each. Bit 0 is load number `loads_at`.
 cdef struct Provenance:

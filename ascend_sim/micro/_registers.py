@@ -26,7 +26,7 @@ __all__ = ["AddrReg", "MaskReg", "Pointer", "RegTensor", "UnalignRegForLoad", "U
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 _R = TypeVar("_R", bound="Register")
-_PAIRED = frozenset((dtypes.INT64, dtypes.UINT64, dtypes.COMPLEX32, dtypes.COMPLEX64))
+_PAIRED = frozenset((dtypes.INT64, dtypes.UINT64, dtypes.FLOAT64, dtypes.COMPLEX32, dtypes.COMPLEX64))
 
 
 def in_function() -> Block:
@@ -80,9 +80,7 @@ def word_type(dtype: DType, registers: int) -> DType:
     if integer("the number of registers", registers) == 1:
         return dtype
     if registers != 2 or dtype not in _PAIRED:
-        raise KernelError(
-            f"{dtype} cannot take {registers!r} registers; int64, uint64, complex32 and complex64 can take 2"
-        )
+        raise KernelError(f"{dtype} cannot take {registers!r} registers; the 64-bit types and complex32 can take 2")
     return dtypes.UNSIGNED_OF_BITS[dtype.bits // 2]
 
 
@@ -159,7 +157,7 @@ class RegTensor(Register, Typed):
     def view(self, dtype: DTypeLike) -> RegTensor:
         """The same register as another type. It is free."""
         new = dtypes.of(dtype)
-        if new.bits > 64 or new is dtypes.FLOAT64:
+        if new.bits > 64:
             raise in_function().misuse(f"a register cannot hold {new}", "unsupported")
         word_type(new, 2 if self._number & PAIR else 1)
         return self._alias(new, self._number)

@@ -28,7 +28,7 @@ def refusal(line, dtype="float32", record=False):
 def test_the_table_of_dtypes_is_the_vendors():
     ours = {}
     for name, costs in catalogue.register_instructions().items():
-        ours.setdefault(name.partition(".")[0], []).append({dtype.name for dtype in costs})
+        ours.setdefault(name.partition(".")[0], []).append({dtype.name for dtype in costs} - {"float64"})
     special = {"log", "load", "store", "update_mask", "move_mask", "interleave", "de_interleave"}
     for name in TYPES.keys() - special:
         assert all(variant == set(TYPES[name]) for variant in ours[name.rstrip("_")]), name
@@ -57,13 +57,13 @@ def test_other_dtypes_are_refused_with_the_legal_ones(name):
         ("micro.abs(a, b, m, count=3)", "micro.abs takes"),
         ("micro.add(a, b, 1.0, m)", "expected a RegTensor"),
         ("micro.RegTensor('float17')", "not an Ascend dtype"),
-        ("micro.RegTensor('float64')", "float64"),
+        ("micro.neg(a.view('float64'), b.view('float64'), m)", "float64"),
         ("micro.RegTensor('float32', 2)", "cannot take 2"),
         ("micro.update_mask('float32', 1.5)", "must be an integer"),
         ("micro.move_mask('int64')", "16- and 32-bit"),
         ("micro.mask_gen_with_reg_tensor(m, a, 32)", "32"),
         ("micro.load_align(a, t[1:])", "32"),
-        ("micro.load_align(a, t[256:])", "out-of-bounds"),
+        ("micro.load_align(a, t[512:])", "out-of-bounds"),
         ("micro.load_align(a, t, m)", "mask only with block_stride"),
         ("micro.load_align(a, t, step=8)", "Pointer"),
         ("micro.load_align(a, t, dist='BDINTLV')", "choices are"),
@@ -80,7 +80,6 @@ def test_other_dtypes_are_refused_with_the_legal_ones(name):
         ("micro.gather(a, t, b, m)", "uint32"),
         ("micro.gather(pair, pair, a.view('uint32'))", "two-register"),
         ("micro.interleave(a, a, b, c)", "must differ"),
-        ("micro.interleave(*[x.view('int64') for x in (a, b, b, c)])", "int64"),
         ("micro.pack(a.view('int16'), b.view('int32'))", "uint16"),
         ("micro.muls_cast(a.view('float16'), a, 2, m)", "cannot write"),
         ("micro.local_mem_bar('VEC_LOAD', 'VEC_LOAD')", "only VEC_STORE, SCALAR_STORE"),

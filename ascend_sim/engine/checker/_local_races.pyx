@@ -4,7 +4,7 @@ from libc.string cimport memcmp
 
 from ascend_sim.engine._state cimport (
     ACCESS_KINDS, GLOBAL_MEMORY, L0A, LOADS_IN_FLIGHT, SCALAR_LOAD, SCALAR_STORE, VECTOR_LOAD, VECTOR_STORE, ZEROS,
-    Load, Provenance, fail, history_at, unless_allowed,
+    Load, Provenance, fail, fail_outside, history_at, unless_allowed,
 )
 from ascend_sim.engine.checker cimport _history
 from ascend_sim.engine.checker._clocks cimport knows
@@ -206,9 +206,17 @@ cdef int check_blocks(Core* core, int kind, int64_t address, int64_t pitch, cons
     return check(core, VECTOR_PIPE, kind, start, end - start, source)
 
 
+cdef int fail_missed(Core* core, const Load* load) noexcept nogil:
+    fail_outside(core, &load.missed, load.address, load.span, False)
+    core.fault.site = load.site
+    return 1
+
+
 cdef int record_read(Core* core, uint32_t number, int used_bytes) noexcept nogil:
     """Record as read the part of a load's span that gave the first `used_bytes` of its register."""
     cdef Load* load = &core.loads[number % LOADS_IN_FLIGHT]
+    if load.size < 0:
+        return min(used_bytes, load.reach) and fail_missed(core, load)
     cdef int32_t start = load.noted
     cdef int32_t end = min(load.size, (min(used_bytes, load.reach) * load.span + REGISTER_BYTES - 1) // REGISTER_BYTES)
     if end <= start:
@@ -225,18 +233,22 @@ cdef int begin_load(Core* core) noexcept nogil:
     core.block.load_number += 1
     cdef Load* oldest = &core.loads[core.block.load_number % LOADS_IN_FLIGHT]
     if (core.settings.check and core.block.load_number > LOADS_IN_FLIGHT and oldest.tick > core.block.function_start
-            and not oldest.noted and record_read(core, core.block.load_number - LOADS_IN_FLIGHT, REGISTER_BYTES)):
+            and not oldest.noted and oldest.size > 0
+            and record_read(core, core.block.load_number - LOADS_IN_FLIGHT, REGISTER_BYTES)):
         return 1
     oldest.size = oldest.noted = oldest.reach = 0
     return 0
 
 
 cdef void loaded(Core* core, const Op* op, int register, int64_t address, int size) noexcept nogil:
-    """Remember a load of `size` bytes at `address`. They count as read later, as far as they are used."""
+    """Remember a load of `size` bytes at `address`. They count as read later, as far as they are used.
+
+    A negative size means that the load starts past its buffer, which is a fault only if its value is used.
+    """
     if register != ZEROS:
         core.loads[core.block.load_number % LOADS_IN_FLIGHT] = Load(
-            address, size, op.span, 0, 0, op.site, core.block.tick)
-        core.provenance[register] = Provenance(1, size > 0, core.block.load_number, True)
+            address, size, op.span, 0, 0, op.site, core.block.tick, core.pointers[op.pointer])
+        core.provenance[register] = Provenance(1, size != 0, core.block.load_number, True)
 
 
 cdef inline uint64_t aged(const Core* core, int register, uint64_t loads) noexcept nogil:

@@ -9,6 +9,7 @@ cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil
 
 # The checks that every access from a vector function shares. `kind` is VECTOR_LOAD or VECTOR_STORE.
 cdef int check_aligned(Core* core, const Op* op, int64_t address, int alignment) noexcept nogil
+cdef bint is_just_past(const Core* core, const Op* op, int64_t address) noexcept nogil
 cdef int check_inside(Core* core, const Op* op, int kind, int64_t address, int64_t size) noexcept nogil
 
 # Copy the shadow of bytes that may run past the end of their buffer.

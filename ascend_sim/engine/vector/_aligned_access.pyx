@@ -8,13 +8,16 @@ from libc.string cimport memcpy, memset
 
 from ascend_sim.engine._state cimport (
     ENABLES, MAX_STORE_RUNS, ONES, STAGE, UB, VECTOR_LOAD, VECTOR_STORE, ZEROS, StoreRun, check_bounds, fail,
-    is_short_view, register_at,
+    is_allowed, is_short_view, register_at,
 )
 from ascend_sim.engine.checker cimport _local_races, _uninitialised
 from ascend_sim.engine.vector._register_ops cimport active_bytes
 from ascend_sim.isa._csrc cimport __builtin_clz, __builtin_ctz
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Rule, Trait, has
 from ascend_sim.timing._events cimport VECTOR_PIPE
+
+cdef enum:
+    UNROLLED_BYTES = 4 * REGISTER_BYTES
 
 
 cdef int check_aligned(Core* core, const Op* op, int64_t address, int alignment) noexcept nogil:
@@ -24,6 +27,13 @@ cdef int check_aligned(Core* core, const Op* op, int64_t address, int alignment)
 
 cdef int check_inside(Core* core, const Op* op, int kind, int64_t address, int64_t size) noexcept nogil:
     return check_bounds(core, &core.pointers[op.pointer], address, size, kind == VECTOR_STORE)
+
+
+cdef bint is_just_past(const Core* core, const Op* op, int64_t address) noexcept nogil:
+    """Whether a load starts a little past its buffer, as the last ones of an unrolled loop do under an empty mask."""
+    cdef int64_t end = core.pointers[op.pointer].high
+    return end <= address < min(end + UNROLLED_BYTES, core.memories[<int>UB].end + REGISTER_BYTES) and not (
+        core.block.in_tensor_op or is_allowed(core, "out-of-bounds"))
 
 
 cdef inline bint is_plain(const Core* core, const Op* op) noexcept nogil:
@@ -95,7 +105,9 @@ cdef int track_load(Core* core, const Op* op, int64_t address, const uint8_t* so
     if plain and inside < op.span:
         read_shadow(core, op, copied, address, op.span)
         shadow = copied
-    if op.exact or op.span <= BLOCK_BYTES:
+    if plain and inside <= 0 and op.span:
+        inside = -1
+    elif op.exact or op.span <= BLOCK_BYTES:
         if _local_races.check(core, VECTOR_PIPE, VECTOR_LOAD, address, inside):
             return 1
         inside = 0
@@ -130,8 +142,8 @@ cdef int load(Core* core, const Op* op, int64_t address) noexcept nogil:
         if collect_blocks(core, op, address, register_at(core, STAGE)):
             return 1
     elif address < pointer.low or address + (op.span if op.exact else 1) > pointer.high:
-        # A load has no mask, so in a loop's tail it may run past the end. It must start inside.
-        if check_inside(core, op, VECTOR_LOAD, address, op.span):
+        # A load has no mask, so in a loop's tail it may run past the end.
+        if (op.exact or not is_just_past(core, op, address)) and check_inside(core, op, VECTOR_LOAD, address, op.span):
             return 1
     if core.settings.check and track_load(core, op, address, source, plain):
         return 1

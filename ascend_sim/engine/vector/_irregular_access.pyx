@@ -6,7 +6,7 @@ from ascend_sim.engine._state cimport (
     POISON, SPARE, STAGE, VECTOR_LOAD, VECTOR_STORE, ZEROS, fail, register_at, unless_allowed_outside, warn,
 )
 from ascend_sim.engine.checker cimport _local_races, _uninitialised
-from ascend_sim.engine.vector._aligned_access cimport check_aligned, check_inside, read_shadow, store_data
+from ascend_sim.engine.vector._aligned_access cimport check_aligned, check_inside, is_just_past, read_shadow, store_data
 from ascend_sim.engine.vector._register_ops cimport active_bytes
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Pointer, Rule
 from ascend_sim.timing._events cimport VECTOR_PIPE
@@ -38,7 +38,8 @@ cdef void finish_load(Core* core, const Op* op, const uint8_t* staged, int64_t a
 
 
 cdef int load_unalign_pre(Core* core, const Op* op, int64_t address) noexcept nogil:
-    if check_aligned(core, op, address, op.alignment) or check_inside(core, op, VECTOR_LOAD, address, 1):
+    if check_aligned(core, op, address, op.alignment) or (
+            not is_just_past(core, op, address) and check_inside(core, op, VECTOR_LOAD, address, 1)):
         return 1
     fetch(core, op, register_at(core, op.c), address - address % BLOCK_BYTES, BLOCK_BYTES)
     return 0
@@ -51,8 +52,9 @@ cdef int load_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
     cdef int64_t end = core.pointers[op.pointer].high
     cdef int skew = address % BLOCK_BYTES, head = (BLOCK_BYTES - skew) % BLOCK_BYTES
     # The second register of a pair may start past the end, as any tail may.
+    cdef bint misses = op.exact and is_just_past(core, op, address)
     if check_aligned(core, op, address, op.alignment) or (
-            op.exact and check_inside(core, op, VECTOR_LOAD, address, 1)):
+            op.exact and not misses and check_inside(core, op, VECTOR_LOAD, address, 1)):
         return 1
     move(core, staged, buffer + skew, head)
     fetch(core, op, staged + head, address + head, REGISTER_BYTES - head)
@@ -60,7 +62,7 @@ cdef int load_unalign(Core* core, const Op* op, int64_t address) noexcept nogil:
     fetch(core, op, buffer, following - following % BLOCK_BYTES, BLOCK_BYTES)
     if _local_races.begin_load(core):
         return 1
-    finish_load(core, op, staged, address, max(0, min(REGISTER_BYTES, end - address)))
+    finish_load(core, op, staged, address, -1 if misses else max(0, min(REGISTER_BYTES, end - address)))
     return 0
 
 

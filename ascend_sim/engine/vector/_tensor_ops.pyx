@@ -99,9 +99,13 @@ cdef int bind_operand(Core* core, const Instruction* instruction, const Rule* ru
     cdef bint reduces = rule.form == Form.REDUCE
     cdef int alignment = rule.width if reduces and operand == 0 else BLOCK_BYTES
     cdef int64_t size = dense_bytes(&op, extent)
-    if (require(core, "block stride", op.block_stride, operand == 0, 0xFF if is_loaded(rule, 2) else 0xFFFF)
+    # A destination of one block never takes its block stride, which may then be 0.
+    cdef bint has_blocks = (extent.last_lane if extent.whole else extent.tail) * op.span > extent.lanes * BLOCK_BYTES
+    cdef bint is_wide = reduces or has(rule, Trait.COUNTS_EACH_REPEAT) or has(rule, Trait.MOVES_LANES)
+    if (require(core, "block stride", op.block_stride, operand == 0 and has_blocks,
+                0xFF if is_loaded(rule, 2) else 0xFFFF)
             or require(core, "repeat stride", max(instruction.memory[operand].repeat_stride, 0), 0,
-                       0xFFFF if reduces or has(rule, Trait.COUNTS_EACH_REPEAT) else 0xFF)
+                       0xFFFF if is_wide else 0xFF)
             or _buffers.resolve(core, &instruction.memory[operand], _buffers.IN_UB, pointer)):
         return 1
     if pointer.address & (alignment - 1):

@@ -23,7 +23,9 @@ struct DataCopyExtParams {
     constexpr DataCopyExtParams() {}
     constexpr DataCopyExtParams(uint16_t count, uint32_t bytes, int64_t srcStride, int64_t dstStride, uint32_t rsv)
         : blockCount(count), blockLen(bytes), srcStride(srcStride), dstStride(dstStride), rsv(rsv) {}
-    ASIM_RECORD(DataCopyExtParams, "kernel.DataCopyExtParams", p.blockCount, p.blockLen, p.srcStride, p.dstStride)
+    // A single burst takes no gap, and kernels then pass whatever their formula gives.
+    ASIM_RECORD(DataCopyExtParams, "kernel.DataCopyExtParams", p.blockCount, p.blockLen,
+                p.blockCount > 1 ? p.srcStride : 0, p.blockCount > 1 ? p.dstStride : 0)
 };
 
 template <typename T>

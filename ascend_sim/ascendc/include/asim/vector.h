@@ -63,6 +63,12 @@ namespace AscendC {
     template <typename T, ASIM_SET_MASK>                                                                            \
     void Name(ASIM_LOCAL(dst), ASIM_LOCAL(a), ASIM_LOCAL(b), ASIM_REPEATS(BinaryRepeatParams))                      \
     { asim::issue(site, "kernel." twin, dst, a, b, ASIM_REPEATED); }
+#define ASIM_VECTOR_BITWISE(Name, twin)                                                                             \
+    template <typename T, ASIM_SET_MASK>                                                                            \
+    void Name(ASIM_LOCAL(dst), ASIM_LOCAL(a), ASIM_LOCAL(b), ASIM_COUNT) { asim::issue(site, "own.bitwise", twin, dst, a, b, count); } \
+    template <typename T, ASIM_SET_MASK>                                                                            \
+    void Name(ASIM_LOCAL(dst), ASIM_LOCAL(a), ASIM_LOCAL(b), ASIM_REPEATS(BinaryRepeatParams))                      \
+    { asim::issue(site, "kernel." twin, dst, a, b, ASIM_REPEATED); }
 // As above, but the sources may have another type than the destination.
 #define ASIM_VECTOR_MIXED(Name, twin)                                                                               \
     template <typename T, typename U, ASIM_SET_MASK>                                                                \
@@ -103,7 +109,7 @@ ASIM_VECTOR_ELEMENTARY(Sqrt, "sqrt", SqrtConfig, DEFAULT_SQRT_CONFIG)
 ASIM_VECTOR_ELEMENTARY(Rsqrt, "rsqrt", RsqrtConfig, DEFAULT_RSQRT_CONFIG)
 ASIM_VECTOR_ELEMENTARY(Reciprocal, "reciprocal", ReciprocalConfig, DEFAULT_RECIPROCAL_CONFIG)
 ASIM_VECTOR_BINARY(Add, "add") ASIM_VECTOR_BINARY(Sub, "sub") ASIM_VECTOR_BINARY(Mul, "mul")
-ASIM_VECTOR_BINARY(Max, "max") ASIM_VECTOR_BINARY(Min, "min") ASIM_VECTOR_BINARY(And, "and_") ASIM_VECTOR_BINARY(Or, "or_")
+ASIM_VECTOR_BINARY(Max, "max") ASIM_VECTOR_BINARY(Min, "min") ASIM_VECTOR_BITWISE(And, "and_") ASIM_VECTOR_BITWISE(Or, "or_")
 ASIM_VECTOR_BINARY(Prelu, "prelu") ASIM_VECTOR_BINARY(AbsSub, "abs_sub") ASIM_VECTOR_BINARY(FusedAbsSub, "abs_sub")
 ASIM_VECTOR_BINARY(FusedMulAdd, "fused_mul_add")
 ASIM_VECTOR_BINARY(AddRelu, "add_relu") ASIM_VECTOR_BINARY(SubRelu, "sub_relu")
@@ -196,8 +202,8 @@ void Duplicate(ASIM_LOCAL(dst), asim::Exactly<T> value, ASIM_COUNT)
 template <typename T>
 void Duplicate(ASIM_LOCAL(dst), ASIM_LOCAL(src), ASIM_COUNT) { Duplicate(dst, src.GetValue(0, site), count, site); }
 template <typename T, ASIM_SET_MASK>
-void Duplicate(ASIM_LOCAL(dst), asim::Exactly<T> value, asim::Mask mask, int64_t repeats, int64_t blockStride,
-               int64_t repeatStride, ASIM_SITE)
+void Duplicate(ASIM_LOCAL(dst), asim::Exactly<T> value, asim::Mask mask, int64_t repeats, uint16_t blockStride,
+               uint8_t repeatStride, ASIM_SITE)
 {
     asim::issue(site, "kernel.duplicate", dst, asim::scalar<T>(value), mask.given(isSetMask), repeats, blockStride, repeatStride);
 }
@@ -208,8 +214,8 @@ void CreateVecIndex(ASIM_LOCAL(dst), asim::Exactly<T> first, ASIM_COUNT)
     asim::issue(site, "kernel.create_vec_index", dst, asim::scalar<T>(first), count);
 }
 template <typename T>
-void CreateVecIndex(ASIM_LOCAL(dst), asim::Exactly<T> first, asim::Mask mask, int64_t repeats, int64_t blockStride,
-                    int64_t repeatStride, ASIM_SITE)
+void CreateVecIndex(ASIM_LOCAL(dst), asim::Exactly<T> first, asim::Mask mask, int64_t repeats, uint16_t blockStride,
+                    uint8_t repeatStride, ASIM_SITE)
 {
     asim::issue(site, "kernel.create_vec_index", dst, asim::scalar<T>(first), mask.value, repeats, blockStride, repeatStride);
 }
