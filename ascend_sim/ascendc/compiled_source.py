@@ -5,18 +5,16 @@ from __future__ import annotations
 import ctypes
 import numbers
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ascend_sim import chips, dtypes
 from ascend_sim.ascendc import _bridge, shared_library
-from ascend_sim.ascendc.building import compiler, cube_headers, device_code, kernel_types, rewrite
-from ascend_sim.ascendc.shared_library import KernelEntry, KernelParameter, Libraries, SharedLibrary
+from ascend_sim.ascendc.building.source_file import PathLike, SourceFile, template_of
+from ascend_sim.ascendc.shared_library import KernelEntry, KernelParameter, SharedLibrary
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import KernelError, SimError, invalid_argument
 from ascend_sim.isa import scalars
@@ -24,52 +22,9 @@ from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor
 
-PathLike: TypeAlias = str | os.PathLike[str]
 _DEFAULT_SOC = "Ascend950PR_9589"
+_SYSTEM_WORKSPACE = KernelParameter("system_workspace", True, None, 8)
 _ANY_MEMORY = (None, dtypes.UINT8, dtypes.INT8)  # pointers to these, as GM_ADDR is, take a tensor of any type
-
-
-class SourceFile:
-    """A source file and its compiler flags. It can be built for any chip."""
-
-    def __init__(self, path: PathLike, flags: Iterable[str]) -> None:
-        self.path, self._flags, self._compiler = Path(path).absolute(), list(flags), compiler.find_compiler()
-        if not os.path.isfile(self.path):
-            raise invalid_argument(f"{os.fspath(path)} is not a file")
-        self._sides: dict[tuple[str, ...], list[rewrite.RewrittenSource]] = {}
-        self._reported: set[device_code.Violation] = set()
-
-    def _preprocess(self, macros: tuple[str, ...]) -> str:
-        text = compiler.preprocess(self._compiler, self.path, self._flags, macros)
-        return cube_headers.dropped_if_unused(rewrite.with_plain_qualifiers(text))
-
-    def rewritten(self, chip: chips.Chip) -> rewrite.RewrittenSource:
-        return self.sides(chip)[0]
-
-    def sides(self, chip: chips.Chip) -> list[rewrite.RewrittenSource]:
-        """Return the code of the host and the vector cores, and then that of the cube cores if it differs."""
-        key = compiler.macros(chip, for_cube=False)
-        if key not in self._sides:
-            texts = [self._preprocess(key)]
-            first = rewrite.rewrite(texts[0], kernel_types.infer(texts))
-            if chip.family.has_split_cores and (first.may_use_cube or kernel_types.has_hidden_cube_code(texts[0])):
-                texts += {self._preprocess(compiler.macros(chip, for_cube=True))}.difference(texts)
-            inferred = kernel_types.infer(texts) if texts[1:] else {}
-            sides = [rewrite.rewrite(text, inferred) for text in texts] if texts[1:] else [first]
-            self._sides[key] = sides if sides[0].may_use_cube else sides[:1]
-        return self._sides[key]
-
-    def build(self, chip: chips.Chip, addition: str = "") -> Libraries:
-        """Warn, once for each line, of what the vendor's compiler refuses for this chip."""
-        first, *others = self.sides(chip)
-        with ThreadPoolExecutor(1) as pool:
-            pending = [pool.submit(compiler.build, self._compiler, self.path, side, addition) for side in others]
-            builds = [compiler.build(self._compiler, self.path, first, addition), *(each.result() for each in pending)]
-        for violation in (violation for build in builds for violation in build.violations):
-            if violation not in self._reported and (warning := device_code.warning(violation, chip)):
-                warnings.warn_explicit(warning, type(warning), violation.file, violation.line)
-                self._reported.add(violation)
-        return Libraries(builds[0].library, builds[-1].library)
 
 
 class CompiledKernel:
@@ -88,31 +43,26 @@ class CompiledKernel:
     def _sides(self, chip: chips.Chip) -> list[KernelEntry]:
         """Return the entry for a vector core, and that for a cube core."""
         if chip.name not in self._entries:
-            name, addition, source = self.__name__, "", self._source.rewritten(chip)
-            if signature := source.templates.get(_template_of(name)):
-                addition = rewrite.export(name, name + signature[signature.index("(") :], 10**6, source.tells_types)
-            sides = [SharedLibrary(path).entries for path in self._source.build(chip, addition)]
+            name = self.__name__
+            sides = [SharedLibrary(path).entries for path in self._source.build(chip, name * bool(template_of(name)))]
             if any(name not in entries for entries in sides):
                 raise invalid_argument(f"{self._source.path.name} has no kernel {name} when built for {chip.name}")
             self._entries[chip.name] = [entries[name] for entries in sides]
         return self._entries[chip.name]
 
-    def __call__(self, *arguments: Any) -> None:
+    def __call__(self, *arguments: Any, system_workspace: GlobalTensor | None = None) -> None:
         chip = current_block().host.chip
         entry, bridge = self._sides(chip)[shared_library.is_cube_core()], shared_library.bridge()
         if entry.kernel_type != self.kernel_type and chip.family.has_split_cores:
             raise KernelError(f'{self.__name__} runs on other cores on this chip; compile it with soc="{chip.name}"')
         passed = [_argument_bytes(bridge, *each) for each in zip(entry.parameters, arguments, strict=True)]
+        passed.append(_argument_bytes(bridge, _SYSTEM_WORKSPACE, system_workspace))
         buffers = [ctypes.create_string_buffer(each) for each in passed]
         addresses = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
         try:
             bridge.run(entry.address, ctypes.addressof(addresses))
         finally:
             _bridge.flush_output()
-
-
-def _template_of(name: str) -> str:
-    return name.partition("<")[0].rpartition("::")[2].strip() if "<" in name else ""
 
 
 def _argument_bytes(bridge: _bridge.Bridge, parameter: KernelParameter, value: Any) -> bytes:
@@ -159,15 +109,15 @@ class CompiledSource:
         return f"<kernels of {self._source.path.name}: {', '.join(self._listed())}>"
 
     def _listed(self) -> list[str]:
-        return [*self._names, *(f"{name}<...>" for name in self._source.rewritten(self._chip).templates)]
+        return [*self._names, *(f"{name}<...>" for name in self._source.outline(self._chip).templates)]
 
     def __getitem__(self, name: str) -> CompiledKernel:
-        _, templates, overloaded, *_ = self._source.rewritten(self._chip)
+        _, templates, overloaded = self._source.outline(self._chip)
         if str(name).rpartition("::")[2] in overloaded:
             raise _KernelNotFound(f"{name}: several kernels have this name; rename one to launch it from Python")
         if name in templates:
             raise _KernelNotFound(f'{name} is a template; give its arguments, as in program["{name}<float>"]')
-        if name not in self._names and _template_of(str(name)) not in templates:
+        if name not in self._names and template_of(str(name)) not in templates:
             raise _KernelNotFound(
                 f"{self._source.path.name} has no kernel {name!r}; it has {', '.join(self._listed()) or 'none'}"
             )
@@ -182,10 +132,10 @@ class CompiledSource:
 
 
 def compile(
-    path: PathLike, *, defines: Mapping[str, object] | None = None, include_dirs: Iterable[PathLike] = (),
-    soc: chips.Soc = _DEFAULT_SOC,
+    path: PathLike | Iterable[PathLike], *, defines: Mapping[str, object] | None = None,
+    include_dirs: Iterable[PathLike] = (), soc: chips.Soc = _DEFAULT_SOC,
 ) -> CompiledSource:  # fmt: skip
-    """Build an Ascend C file, or find it in the cache, and load it. This runs its native code, with no sandbox.
+    """Build an Ascend C file, or a list of them, and load the result. This runs its native code, with no sandbox.
 
     `defines` maps macros to values; None defines a macro with no value. The file is first built for `soc`.
     A launch on another chip rebuilds it if the code differs.

@@ -9,9 +9,7 @@ from __future__ import annotations
 import os
 import re
 
-from ascend_sim import chips
-from ascend_sim.ascendc.building.rewrite import RewrittenSource
-from ascend_sim.ascendc.compiled_source import SourceFile
+from ascend_sim.ascendc.building.source_file import SourceFile
 
 _DESCRIPTOR = 255  # the highest that every system's default limit allows
 _LINK = re.compile(r'("/proc/(?:self|thread-self|%\w+|"[^;"]*")/)exe"')  # also around a process id
@@ -20,8 +18,8 @@ _LINK = re.compile(r'("/proc/(?:self|thread-self|%\w+|"[^;"]*")/)exe"')  # also 
 class ProgramFile(SourceFile):
     """A source file whose `main` is to run."""
 
-    def sides(self, chip: chips.Chip) -> list[RewrittenSource]:
-        return [side._replace(text=_LINK.sub(rf'\1fd/{_DESCRIPTOR}"', side.text)) for side in super().sides(chip)]
+    def adapted(self, text: str) -> str:
+        return _LINK.sub(rf'\1fd/{_DESCRIPTOR}"', text)
 
 
 def open_link(source: str) -> None:

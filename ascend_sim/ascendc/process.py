@@ -14,7 +14,8 @@ from typing import IO, NamedTuple, NoReturn
 
 from ascend_sim.ascendc import _bridge, marshalling, own_path
 from ascend_sim.ascendc.acl.host import AclHost, HostOptions, LaunchStart
-from ascend_sim.ascendc.shared_library import Libraries, SharedLibrary
+from ascend_sim.ascendc.building.source_file import Libraries
+from ascend_sim.ascendc.shared_library import SharedLibrary
 from ascend_sim.ascendc.source_lines import frame_at
 from ascend_sim.errors import KernelError, KernelWarning, SimError, SourceLine, invalid_argument
 from ascend_sim.profiling.task import Task

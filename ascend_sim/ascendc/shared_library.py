@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from ascend_sim import dtypes
 from ascend_sim.ascendc import _bridge
+from ascend_sim.ascendc.building import diagnostics
 from ascend_sim.ascendc.marshalling import Caller
 from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import invalid_argument
@@ -46,13 +47,6 @@ class KernelEntry(NamedTuple):
     address: int
     parameters: list[KernelParameter]
     kernel_type: KernelType | None
-
-
-class Libraries(NamedTuple):
-    """The builds of one source. The host and the vector cores run `main`. Often `cube` is the same file."""
-
-    main: Path
-    cube: Path
 
 
 def kernel_type(number: int) -> KernelType | None:
@@ -89,9 +83,7 @@ class SharedLibrary:
         except OSError as error:
             if missing := re.search(r"undefined symbol: (?:_ZN?(\d+))?(\w+)", str(error)):
                 name = missing[2][: int(missing[1]) if missing[1] else None]
-                raise invalid_argument(
-                    f"`{name}` is declared but never defined; a program is one source file"
-                ) from None
+                raise diagnostics.never_defined(re.sub("^asim_(kernel_)?", "", name)) from None
             raise invalid_argument(f"cannot load the built program: {error}") from None
         _bridge.add_program(str(path), ctypes.cast(self._handle.asim_exports, ctypes.c_void_p).value or 0)
         self.entries: dict[str, KernelEntry] = {}

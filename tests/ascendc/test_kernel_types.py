@@ -76,4 +76,4 @@ def test_a_program_launches_each_kernel_on_its_own_cores(compiler, monkeypatch):
 )
 def test_a_file_is_built_twice_only_if_a_cube_core_would_run_other_code(kernel, builds, tmp_path):
     (tmp_path / "f.asc").write_text(f'#include "kernel_operator.h"\n__global__ {kernel}\n')
-    assert len(SourceFile(tmp_path / "f.asc", []).sides(chips.find(A2))) == builds
+    assert len(SourceFile(tmp_path / "f.asc", []).units(chips.find(A2))) == builds

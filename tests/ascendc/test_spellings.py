@@ -11,7 +11,7 @@ from support.kernel import device
 
 import ascend_sim as sim
 from ascend_sim import ascendc, chips
-from ascend_sim.ascendc.building import compiler
+from ascend_sim.ascendc.building import preprocessor
 
 pytestmark = needs_compiler
 SOURCE = FOLDER / "spellings.asc"
@@ -64,11 +64,11 @@ def test_any_encoding_is_read_and_quoted(cxx, encoding, tmp_path):
         (tmp_path / name).write_bytes(text.replace("\n", "\r\n").encode(encoding))
 
     def preprocess(*flags):
-        return compiler.preprocess(
+        return preprocessor.preprocess(
             cxx,
             tmp_path / "k.asc",
             [f"-I{tmp_path / 'include'}", *flags],
-            compiler.macros(chips.find(A2), for_cube=False),
+            preprocessor.macros(chips.find(A2), for_cube=False),
         )
 
     write("k.asc", '// 昞\nint first;\n#include "near.h"\n')  # in GBK, this character ends in a backslash's byte

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ascend_sim import ascendc, chips
-from ascend_sim.ascendc.building import compiler, diagnostics
+from ascend_sim.ascendc.building import compiler, diagnostics, preprocessor
 from support import ROOT
 
 FOLDER = ROOT / "tests" / "ascendc"
@@ -32,8 +32,10 @@ def headers():
     """The text of each of our headers, with its macros expanded."""
     included = [f"-include{header}" for header in ("asim/prelude.h", "kernel_operator.h", "acl/acl.h")]
     platform = diagnostics.HEADERS / "tiling/platform/platform_ascendc.h"
-    macros = compiler.macros(chips.find(A2), for_cube=False)
-    pieces = diagnostics.LINE_MARKER.split(compiler.preprocess(compiler.find_compiler(), platform, included, macros))
+    macros = preprocessor.macros(chips.find(A2), for_cube=False)
+    pieces = diagnostics.LINE_MARKER.split(
+        preprocessor.preprocess(compiler.find_compiler(), platform, included, macros)
+    )
     texts = {}
     for file, text in zip(pieces[2::3], pieces[3::3], strict=True):
         if file.startswith(str(diagnostics.HEADERS)):

@@ -79,6 +79,9 @@ class AclHost:
     def outside_kernel(self) -> NoReturn:
         raise describe("invalid-call", "this call belongs inside a kernel; start one with kernel<<<blocks>>>(...)")
 
+    def refuse(self, kind: str, message: str) -> NoReturn:
+        raise describe(kind, message)
+
     def wrong_entry(self) -> NoReturn:
         raise describe(
             "invalid-call", "this kernel was called directly, or launched through a pointer to it",

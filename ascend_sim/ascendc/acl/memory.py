@@ -34,8 +34,13 @@ class Memory:
         self._reporter, self._check = reporter, check
         self._freed: dict[int, tuple[int, int]] = {}  # the end of each freed device range, and the site that freed it
 
-    def allocate(self, size: int, has_spare: bool) -> int:
-        """Allocate zeroed memory, as a card usually does. The checker still treats it as uninitialised."""
+    def allocate(self, size: int, has_spare: bool, is_shared: bool = False) -> int:
+        """Allocate zeroed memory, as a card usually does. The checker still treats it as uninitialised.
+
+        Shared memory is GmAlloc's. The host's stores to it are not watched, so all of it counts as written.
+        """
+        if is_shared:
+            self._runtime.do_without_setup()
         self._runtime.expect_device()
         try:
             tensor = self._device.empty(min(size % _WORD, 2**62), np.uint8)
@@ -46,7 +51,10 @@ class Memory:
         allocation = storage_of(tensor).allocation
         allocation.memory[:] = 0
         allocation.padding = -size % _BLOCK + has_spare * self._device.chip.family.malloc_spare_bytes
-        self._regions.add(Region(address_of(tensor), size, allocation.padding, current_site(), tensor))
+        region = Region(address_of(tensor), size, allocation.padding, current_site(), tensor, None, is_shared)
+        if is_shared and (flags := region.written(region.start, size)) is not None:
+            flags[:] = 1
+        self._regions.add(region)
         self._hazards.watch()
         return address_of(tensor)
 

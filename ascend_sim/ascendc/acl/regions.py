@@ -23,6 +23,7 @@ class Region(NamedTuple):
     site: int
     tensor: Tensor | None  # None for pinned host memory
     pinned: Array | None = None
+    is_shared: bool = False  # device memory that the host may access too
 
     @property
     def end(self) -> int:
@@ -83,4 +84,6 @@ class Regions:
         return region if region and region.tensor is not None else None
 
     def device_ranges(self) -> list[tuple[int, int]]:
-        return [(each.start, each.size + each.padding) for each in self._sorted if each.tensor is not None]
+        """Return those that the host may not access."""
+        own = (each for each in self._sorted if each.tensor is not None and not each.is_shared)
+        return [(each.start, each.size + each.padding) for each in own]

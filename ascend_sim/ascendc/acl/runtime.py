@@ -97,6 +97,11 @@ class Runtime:
             cause = ". ".join(f"{call} has not been called, {_WITHOUT[call]}" for call in missing)
             self._reporter.warning("missing-setup", cause, f"call {' and '.join(missing)} first.")
 
+    def do_without_setup(self) -> int:
+        """A program for the vendor's CPU debugging makes no ACL call."""
+        self._missed.update(_WITHOUT)
+        return codes.SUCCESS
+
     def expect_device(self) -> None:
         has_context = self._device_users > 0 or len(self._contexts.live) > 1
         self._expect({"aclInit": self._is_initialised, "aclrtSetDevice": has_context})

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import itertools
 import os
-import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,28 +18,38 @@ from ascend_sim.ascendc.building import (
     build_cache,
     device_code,
     diagnostics,
+    dialect,
+    lacking,
     manifests,
     operations,
+    pruning,
     rewrite,
-    vendor_headers,
+    syntax,
 )
-from ascend_sim.chips import Chip
 from ascend_sim.errors import invalid_argument
-from ascend_sim.text import decode_source
 
 _COMPILERS = ("g++", "clang++")
-_LANGUAGE = ("-std=gnu++17", "-O1", "-w")
+LANGUAGE = ("-std=gnu++17", "-O1", "-w")
 _CODE = ("-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off")
-_GCC = ("-fpermissive", "-fmax-errors=20", *access_hooks.GCC_FLAGS)
-_CLANG = ("-Wno-c++11-narrowing", *access_hooks.CLANG_FLAGS)
+_GCC = ("-fpermissive", "-fno-diagnostics-show-caret", "-fmax-errors=200", *access_hooks.GCC_FLAGS)
+_CLANG = ("-Wno-c++11-narrowing", "-fno-caret-diagnostics", "-ferror-limit=200", *access_hooks.CLANG_FLAGS)
 _PLATFORM = ("-undefined", "dynamic_lookup") if sys.platform == "darwin" else access_hooks.LINUX_FLAGS
-_MEMORIES = ("UB", "L1", "L0A", "L0B", "L0C", "BT")
+_MAX_ROUNDS = 20
 _CLANG_MARKER = "asim_is_clang"
 _CLANG_FRONT_END = ("-S", "-emit-llvm", "-gline-tables-only", "-Xclang", "-disable-llvm-passes")
 _VARARGS = (
     "half, bfloat16_t, the 8-bit floats and `tensor(index)` are classes in the simulator, so this function cannot "
     "take one through `...`. Cast the argument to float"
 )
+
+
+class Unit(NamedTuple):
+    """One source file, ready for the compiler."""
+
+    path: Path
+    text: str
+    original: str
+    """The preprocessed text, with its markers and all of our headers."""
 
 
 class Build(NamedTuple):
@@ -60,7 +68,7 @@ def find_compiler() -> str:
     return found
 
 
-def _attempt(command: Sequence[str], text: str = "") -> subprocess.CompletedProcess[str]:
+def attempt(command: Sequence[str], text: str = "") -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             command, input=text, capture_output=True, encoding="utf-8", errors="surrogateescape",
@@ -71,7 +79,7 @@ def _attempt(command: Sequence[str], text: str = "") -> subprocess.CompletedProc
 
 
 def _run(command: Sequence[str], source: Path, text: str = "") -> str:
-    done = _attempt(command, text)
+    done = attempt(command, text)
     if done.returncode:
         raise diagnostics.compile_error(source, done.stderr)
     return done.stdout
@@ -103,85 +111,63 @@ def cached_output(compiler: str, arguments: Sequence[str], source: Path, suffix:
     return Path(manifests.cached(command, make))
 
 
-def _readable(file: str) -> bytes | None:
-    """Return a file as UTF-8 if the compiler would misread it: it is UTF-16, or a GBK character ends in a backslash."""
-    try:
-        raw = Path(file).read_bytes() if os.path.isfile(file) else b""
-    except OSError:
-        return None
-    text = decode_source(raw)
-    is_wide = b"\0" in raw and "\0" not in text
-    return text.encode() if is_wide or text.count("\\") != raw.count(b"\\") else None
+def unit(path: Path, rewritten: rewrite.RewrittenSource, addition: str) -> Unit:
+    text = rewritten.text if _CLANG_MARKER in rewritten.original else dialect.for_gcc(rewritten.text)
+    return Unit(path, pruning.pruned(text + addition), rewritten.original)
 
 
-def macros(chip: Chip, *, for_cube: bool) -> tuple[str, ...]:
-    """Return what the vendor's compiler defines for one kind of core, and the facts that our headers need."""
-    family, side = chip.family, "CUBE" if for_cube else "VEC"
-    defines = [f"__NPU_ARCH__={family.npu_arch}", f"__CCE_AICORE__={family.cce_aicore}", f"__DAV_{side}__"]
-    defines += [f"ASIM_{memory}_BYTES={chip.memory_bytes(memory)}" for memory in _MEMORIES]
-    defines += [f"ASIM_LIBRARY_SCRATCH_BYTES={family.library_scratch_bytes}"]
-    defines += [f"ASIM_WORKSPACE_BYTES={family.system_workspace_bytes}"]
-    if not family.has_split_cores:
-        return (*defines, "ASIM_CORE_TYPE=0")
-    return (*defines, f"ASIM_CORE_TYPE={2 - for_cube}", f"SPLIT_CORE_{side}=", f"__DAV_C{family.cce_aicore}_{side}__")
+def _run_repairing(command: Sequence[str], unit: Unit) -> str:
+    """Compile until the text builds, or has errors that are not about what we lack."""
+    text, repairs = unit.text, lacking.Repairs(unit.original)
+    for _ in range(_MAX_ROUNDS):
+        done = attempt(command, text)
+        if not done.returncode:
+            return done.stdout
+        code = syntax.Code(text, diagnostics.user_spans(text))
+        if not (edits := repairs.edits(code, diagnostics.errors_in(done.stderr))):
+            break
+        text = syntax.edited(text, edits)
+    raise diagnostics.compile_error(unit.path, done.stderr)
 
 
-def preprocess(compiler: str, source: Path, flags: Sequence[str], defines: Sequence[str]) -> str:
-    """If the compiler would misread one of the user's files, it is given a copy of them all, with that one as UTF-8."""
-    start = [compiler, "-E", *_LANGUAGE, "-U_FORTIFY_SOURCE", *(f"-D{define}" for define in defines)]
-    start += [f"-I{diagnostics.HEADERS}", "-include", str(diagnostics.HEADERS / "asim" / "prelude.h")]
-    copied: set[str] = set()
-    with contextlib.ExitStack() as cleanup:
-        mirror = ""
-        while True:
-            folders = [f"-I{mirror}{flag[2:]}" for flag in flags if mirror and flag.startswith("-I")]
-            folders += [f"-iquote{folder}" for folder in sorted({os.path.dirname(file) for file in copied})]
-            done = _attempt([*start, *folders, *flags, vendor_headers.include_flag(), "-x", "c++", f"{mirror}{source}"])
-            text, errors = done.stdout.replace(mirror, ""), done.stderr.replace(mirror, "")
-            files = {str(source), *diagnostics.user_files(text), *re.findall("mark detected in '(.+)'", errors)}
-            converted = {
-                file: _readable(file) for file in files - copied if os.path.isabs(file) and os.path.isfile(file)
-            }
-            if not (converted if mirror else any(converted.values())):
-                break
-            mirror = mirror or cleanup.enter_context(tempfile.TemporaryDirectory())
-            for file, content in converted.items():
-                copy = Path(mirror + os.path.normpath(file))
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(content or Path(file).read_bytes())
-            copied.update(converted)
-    if done.returncode:
-        raise diagnostics.compile_error(source, errors)
-    return text
+def _compile(command: Sequence[str], unit: Unit, output: Path) -> list[device_code.Violation]:
+    """Write the output, and judge what the compiler's front end made of the user's code."""
+    files, stdin = diagnostics.user_files(unit.text), ("-x", "c++-cpp-output", "-")
+    if _CLANG_MARKER in unit.original:
+        module = _run_repairing([*command, *_CLANG_FRONT_END, *stdin, "-o", "-"], unit)
+        _run([*command, "-x", "ir", "-", "-o", str(output)], unit.path, module)
+        code = operations.from_llvm(module, files)
+    else:
+        dump, concepts = output.with_suffix(".ssa"), ["-fconcepts"] * (dialect.MARKER in unit.text)
+        dump.touch()
+        _run_repairing([*command, *concepts, *stdin, f"-fdump-tree-ssa-lineno-asmname={dump}", "-o", str(output)], unit)
+        code = operations.from_gimple(dump.read_text("utf-8", "surrogateescape"), unit.text, files)
+    for operation in itertools.chain.from_iterable(code.values()):
+        if operation.kind is operations.Kind.CLASS_VARARG:
+            raise invalid_argument(
+                diagnostics.quoted(f"{unit.path.name} does not compile: {_VARARGS}", *operation.place)
+            )
+    return device_code.violations(unit.original, code)
 
 
-def _compile(command: Sequence[str], source: Path, text: str, library: Path) -> operations.Functions:
-    """Build the library, and return what the compiler's front end made of the user's code."""
-    files, stdin = diagnostics.user_files(text), ("-x", "c++-cpp-output", "-")
-    if _CLANG_MARKER in text:
-        module = _run([*command, *_CLANG_FRONT_END, *stdin, "-o", "-"], source, text)
-        _run([*command, "-x", "ir", "-", "-o", str(library)], source, module)
-        return operations.from_llvm(module, files)
-    dump = library.with_suffix(".ssa")
-    dump.touch()
-    _run([*command, *stdin, f"-fdump-tree-ssa-lineno-asmname={dump}", "-o", str(library)], source, text)
-    return operations.from_gimple(dump.read_text("utf-8", "surrogateescape"), text, files)
+def build(compiler: str, units: Sequence[Unit]) -> Build:
+    """Build a library, or find it in the cache. The texts are preprocessed, so the key covers all includes."""
+    flags = [*LANGUAGE, *_CODE, *_PLATFORM, *(_CLANG if _CLANG_MARKER in units[0].original else _GCC)]
+    key = repr((manifests.driver_version(), identity(compiler), flags))
 
+    def built(unit: Unit, step: str, suffix: str) -> Build:
+        own = "".join(unit.original[start:end] for start, end in diagnostics.user_spans(unit.original))
+        path, found = build_cache.find_or_build(
+            key + own + unit.text, lambda output: _compile([compiler, step, *flags], unit, output), suffix
+        )
+        return Build(path, [device_code.Violation(*each) for each in found])
 
-def build(compiler: str, source: Path, rewritten: rewrite.RewrittenSource, addition: str = "") -> Build:
-    """Build rewritten text, or find it in the cache. The text is preprocessed, so the key covers all includes."""
-    text = rewritten.text + addition
-    command = [compiler, "-shared", *_LANGUAGE, *_CODE, *_PLATFORM, *(_CLANG if _CLANG_MARKER in text else _GCC)]
-
-    def make(library: Path) -> list[device_code.Violation]:
-        code = _compile(command, source, text, library)
-        for operation in itertools.chain.from_iterable(code.values()):
-            if operation.kind is operations.Kind.CLASS_VARARG:
-                raise invalid_argument(
-                    diagnostics.quoted(f"{source.name} does not compile: {_VARARGS}", *operation.place)
-                )
-        return device_code.violations(rewritten.original, code)
-
-    key = repr((manifests.driver_version(), identity(compiler), command))
-    library, found = build_cache.find_or_build(key + rewritten.original + text, make)
-    return Build(library, [device_code.Violation(*each) for each in found])
+    if len(units) == 1:
+        return built(units[0], "-shared", ".so")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        objects = list(pool.map(lambda unit: built(unit, "-c", ".o"), units))
+    command = [compiler, "-shared", *flags, *(str(each.library) for each in objects)]
+    library, _ = build_cache.find_or_build(
+        key + repr(command), lambda output: _run([*command, "-o", str(output)], units[0].path)
+    )
+    return Build(library, [violation for each in objects for violation in each.violations])

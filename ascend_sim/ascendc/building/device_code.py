@@ -14,13 +14,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ascend_sim import chips
-from ascend_sim.ascendc.building import diagnostics, rewrite
+from ascend_sim.ascendc.building import diagnostics, syntax
 from ascend_sim.ascendc.building.operations import Functions, Kind, Operation
 from ascend_sim.errors import KernelWarning, SourceLine
 
 KIND = "compiler-limit"
 
-_TOKEN = re.compile(rf"(?m)^#.*|\n|{rewrite.LITERAL}|\.?\d(?:[eEpP][+-]|[\w.'])*|\w+|::|->|<<|[-+*/<>=!]=|\S")
+_TOKEN = re.compile(rf"(?m)^#.*|\n|{syntax.LITERAL}|\.?\d(?:[eEpP][+-]|[\w.'])*|\w+|::|->|<<|[-+*/<>=!]=|\S")
 _DOUBLE_LITERAL = re.compile(r"(\d+\.\d*|\.\d+)([eE][+-]?\d+)?|\d+[eE][+-]?\d+")
 _OPERATORS = frozenset(("+", "-", "*", "/", "+=", "-=", "*=", "/=", "<", ">", "<=", ">=", "==", "!="))
 _KERNEL, _VECTOR_FUNCTION = "__asim_kernel__", "__asim_vector_function__"
@@ -28,7 +28,7 @@ _VECTOR_CODE = frozenset((_VECTOR_FUNCTION, "__asim_callee__"))
 _DEVICE_CODE = frozenset((_KERNEL, "__asim_device__", "__asim_shared__", *_VECTOR_CODE))
 _CLASS_KEYS = frozenset(("class", "struct", "union", "enum"))
 _COMPILE_TIME = frozenset(("using", "typedef", "constexpr", "static_assert"))
-_NOT_NAMES = (*rewrite.NOT_NAMES, "noexcept", "__asim_task_type__")
+_NOT_NAMES = (*syntax.NOT_NAMES, "noexcept", "__asim_task_type__")
 _KEYWORDS = {
     "throw": "exception", "try": "exception", "typeid": "rtti", "dynamic_cast": "rtti", "new": "heap", "delete": "heap"
 }  # fmt: skip
@@ -83,7 +83,9 @@ class _Function:
         if not self.name:
             return not re.match(r"_ZN.*[CD]2[EI]", symbol)  # it is not an implicit constructor on the same line
         names = self.name, diagnostics.KERNEL_PREFIX + self.name
-        return any(symbol == name or f"{len(name)}{name}" in symbol for name in names)
+        return any(symbol == name or f"{len(name)}{name}" in symbol for name in names) or bool(
+            re.search(rf"asim_specialised_\d+_{self.name}", symbol)
+        )
 
 
 @dataclasses.dataclass
@@ -93,7 +95,7 @@ class _Class:
 
 
 def _tokens(text: str) -> Iterator[_Token]:
-    for file, line, start, end in rewrite.user_code(text):
+    for file, line, start, end in diagnostics.user_code(text):
         for found in _TOKEN.finditer(text, start, end):
             if found[0][0] not in "#\n":
                 yield _Token(found[0], SourceLine(file, line))

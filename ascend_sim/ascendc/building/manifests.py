@@ -76,6 +76,7 @@ class Inputs:
         self._digests: dict[str, str] = {}
         self._absent: dict[str, set[str]] = collections.defaultdict(set)
         self._products: list[str] = []
+        self._is_doubtful = False
         self._listing = functools.cache(_listing)
 
     def add_sources(self, files: Iterable[str], flags: Sequence[str]) -> None:
@@ -92,24 +93,32 @@ class Inputs:
             names |= included
         for folder, name in itertools.product(folders, names):
             self._look_for(folder, name)
+        try:  # if a file has changed since the work began, the compiler may have read another text
+            self._is_doubtful |= any(os.stat(file).st_ctime_ns > self._started for file in files)
+        except OSError:
+            self._is_doubtful = True
 
     def _look_for(self, folder: str, name: str) -> None:
-        for part in Path(name).parts:
-            if part not in ("..", "/") and part not in self._listing(folder):
+        for part in name.split("/"):
+            if part not in ("..", ".", "") and part not in self._listing(folder):
                 self._absent[folder].add(part)
                 return
             folder = os.path.join(folder, part)
+        if folder not in self._digests:  # `__has_include` finds a file without reading it
+            self._digests[folder] = _digest(_read(folder))
+
+    def include(self, other: Inputs) -> None:
+        self._digests |= other._digests
+        self._is_doubtful |= other._is_doubtful
+        for folder, names in other._absent.items():
+            self._absent[folder] |= names
 
     def add_product(self, entry: Path) -> None:
         """Note an entry of the build cache that the result names."""
         self._products.append(str(entry))
 
     def manifest(self) -> dict[str, Any] | None:
-        """Return None if a file has changed since the work began, so that the compiler may have read another text."""
-        try:
-            if any(os.stat(file).st_ctime_ns > self._started for file in self._digests):
-                return None
-        except OSError:
+        if self._is_doubtful:
             return None
         absent = {folder: sorted(names) for folder, names in self._absent.items()}
         return {"digests": self._digests, "absent": absent, "products": self._products}

@@ -8,20 +8,21 @@ from __future__ import annotations
 import collections
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from ascend_sim.ascendc.building import pointers
+from ascend_sim.ascendc.building import launchers, pointers, syntax
 from ascend_sim.ascendc.building.diagnostics import (
     KERNEL_PREFIX,
     LINE_MARKER,
     UNSUPPORTED,
+    Piece,
     error_at,
-    marked_file,
-    user_files,
+    header_spans,
+    user_code,
 )
+from ascend_sim.ascendc.building.syntax import LITERAL, NOT_NAMES
 
-LITERAL = r"""R"(?P<edge>\w*)\((?s:.*?)\)(?P=edge)"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+'"""
 _TOKEN = re.compile(rf"(?m)^#.*|{LITERAL}|\w+|::|->|>>>|<<|<=|\S")
 _TARGET = re.compile(r"<<<|__asim_(\w+)__|main\s*\(")
 _LITERALS = re.compile(rf"(?m)^#.*|{LITERAL}")
@@ -30,16 +31,32 @@ _ARRAY = re.compile(r"[\w:<>,\s]+?\b(\w+)\s*\[[^;{=]*\](?=\s*;)")
 _BRACKETED = re.compile(r"\[(?<=\s\[) *(?:host *, *)?aicore *\](?=\s*\w)")
 _OPENING, _CLOSING = "([{", ")]}"
 _ANGLES = {">": 1, ">>>": 3, "<": -1}
-NOT_NAMES = ("__attribute__", "decltype", "alignas", "__asim_mix__")
 _LOOK_BACK = 2000
 _QUALIFIER_TYPES = {"cube": "KERNEL_TYPE_AIC_ONLY", "vector": "KERNEL_TYPE_MAX", "mix": "::asim::mixed_type<{}>()"}
 _VECTOR_TYPE = re.compile(r"KERNEL_TYPE_(AIV_ONLY|MIX_AIV_1_0|\w*CORE|MAX)|::asim::mixed_type<0,.*")
-_PLAIN_QUALIFIERS = ("workspace", "device", "shared")
+_PLAIN_QUALIFIERS = ("workspace", "device", "shared", "simt")
 _TEMPLATE_CALL = re.compile(r"(?<![\w:.])(?<!->)([A-Z]\w+)\s*<[^;{}]*?>\s*\(")
+_OUR_CALL = re.compile(r" ([A-Z]\w+)\((?=[^;]*?::asim::Site site)")
+_NOT_CALLED = re.compile(r"\b([A-Z]\w+)\b(?!\s*[<(])")
+_TYPE_NAME = re.compile(r"(?:class|struct|using) (\w+)")
+_CUBE_MODE = re.compile(r"KernelMode\s*::\s*(?:AIC|MIX)_MODE")
+
+
+class Program(NamedTuple):
+    """What the files of one program share."""
+
+    inferred: Mapping[str, str]
+    """The types of the kernels that use the cube, for those that do not give one."""
+    launched: Collection[str] = ()
+    """The kernels that need an `aclrtlaunch_` function."""
+    workspace: int | None = None
+    """Which parameter of each kernel is the workspace, counted from the last."""
+    tells_types: bool = False
 
 
 class RewrittenSource(NamedTuple):
     text: str
+    kernels: dict[str, str]
     templates: dict[str, str]
     """The signature of each template kernel, by name."""
     overloaded: list[str]
@@ -49,15 +66,7 @@ class RewrittenSource(NamedTuple):
     tells_types: bool
     """Whether calling a kernel tells its type. If not, all are vector kernels. See asim/launch.h."""
     may_use_cube: bool
-
-
-class UserCode(NamedTuple):
-    """A run of preprocessed text from one of the user's files."""
-
-    file: str
-    line: int
-    start: int
-    end: int
+    renamed: list[str]
 
 
 class _Function(NamedTuple):
@@ -76,16 +85,6 @@ class _Function(NamedTuple):
 def with_plain_qualifiers(text: str) -> str:
     """Turn `[aicore]` and `[host, aicore]`, which the vendor's qualifiers expand to, into our marker."""
     return _BRACKETED.sub(lambda found: found[0] if _is_quoted(text, found.start()) else "__asim_device__ ", text)
-
-
-def user_code(text: str) -> list[UserCode]:
-    files, markers = user_files(text), list(LINE_MARKER.finditer(text))
-    ends = [*(marker.start() for marker in markers[1:]), len(text)]
-    return [
-        UserCode(file, int(marker[1]), marker.end(), end)
-        for marker, end in zip(markers, ends, strict=True)
-        if (file := marked_file(marker[2])) in files
-    ]
 
 
 def _tokens(text: str, start: int, end: int | None = None) -> Iterator[re.Match[str]]:
@@ -158,20 +157,31 @@ def _callee(text: str, end: int) -> tuple[int, str]:
     return start, name
 
 
+def _launcher(signature: str, tag: str) -> tuple[str, str]:
+    """Return the text before and after a kernel that makes an asim::Launcher of it."""
+    tagged = tag and f", ({{ struct {tag} {{}}; static_cast<{tag}*>(nullptr); }})"
+    return f'::asim::Launcher("{signature}", [&](auto&... asim_arguments) {{ ', f"(asim_arguments...); }}{tagged})"
+
+
 def _launch(text: str, chevrons: re.Match[str], kernels: dict[str, str], tag: str) -> list[tuple[int, int, str]]:
     start, name = _callee(text, chevrons.start())
+    name = name or "".join(syntax.WORD.findall(text, start, chevrons.start())[:1])  # it is in brackets
     closing = re.compile(rf">>>(?=(?:\s|{LINE_MARKER.pattern})*\()", re.M).search(text, chevrons.end())
     if not name or closing is None:
         raise error_at(text, chevrons.start(), "a launch has the form kernel<<<blocks, bytes, stream>>>(arguments)")
-    tagged = tag and f", ({{ struct {tag} {{}}; static_cast<{tag}*>(nullptr); }})"
-    return [
-        (start, start, f'::asim::Launcher("{kernels.get(name, f"{name}()")}", [&](auto&... asim_arguments) {{ '),
-        (*chevrons.span(), f"(asim_arguments...); }}{tagged}).over("),
-        (*closing.span(), ")"),
-    ]
+    before, after = _launcher(kernels.get(name, f"{name}()"), tag)
+    return [(start, start, before), (*chevrons.span(), f"{after}.over("), (*closing.span(), ")")]
 
 
-def export(name: str, signature: str, number: int, tells_type: bool, declared: str = "") -> str:
+def export_instance(source: RewrittenSource, instance: str) -> str:
+    """Return C++ that exports one instance of a template kernel, such as `add<float>`."""
+    path, _, arguments = instance.partition("<")
+    scope, colons, name = (part.strip() for part in path.rpartition("::"))
+    symbol = f"{scope}{colons}{KERNEL_PREFIX * (name in source.renamed)}{name}<{arguments}"
+    return _export(symbol, instance + source.templates[name].removeprefix(name), 10**6, source.tells_types)
+
+
+def _export(name: str, signature: str, number: int, tells_type: bool, declared: str = "") -> str:
     """Return C++ that exports a kernel to Python. `declared` tells it apart from other functions of its name."""
     model = f" void asim_model_{number}{declared.replace('__asim_workspace__', '')};" if declared else ""
     address = f"static_cast<decltype(&asim_model_{number})>(&{name})" if declared else f"&{name}"
@@ -200,26 +210,23 @@ def _targets(text: str) -> Iterator[re.Match[str]]:
     return (found for found in _TARGET.finditer(text) if not _is_quoted(text, found.start()))
 
 
-def _template_names(text: str, pieces: list[UserCode]) -> list[tuple[int, int, str]]:
+def _template_names(text: str, pieces: list[Piece]) -> list[tuple[int, int, str]]:
     """Let a call such as `ReduceSum<float>(tensor, ...)` find its function through its arguments' namespace.
 
     The vendor's compiler does that, as C++20 does. C++17 needs some template of that name to be visible.
     """
     own = "\n".join(text[piece.start : piece.end] for piece in pieces)
-    names = [
-        name
-        for name in sorted(set(_TEMPLATE_CALL.findall(own)))
-        if re.search(rf" {name}\([^;]*?::asim::Site site", text)
-        and not re.search(rf"\b{name}\b(?!\s*[<(])", own)
-        and not re.search(rf"(?:class|struct|using) {name}\b", text)
-    ]
+    ours = "".join(text[start:end] for start, end in header_spans(text))
+    calls = {found[1] for found in _OUR_CALL.finditer(ours)}.intersection(_TEMPLATE_CALL.findall(own))
+    calls -= {*_NOT_CALLED.findall(own), *_TYPE_NAME.findall(own), *_TYPE_NAME.findall(ours)}
+    names = sorted(calls)
     first = next((token.start() for piece in pieces for token in _tokens(text, piece.start, piece.end)), 0)
     # No argument fits this template, so it never competes with a function of the user's.
     declarations = "struct Never; " + "".join(f"template <Never*> void {name}(); " for name in names)
     return [(first, first, f"namespace asim_names {{ {declarations}}} using namespace asim_names; ")] if names else []
 
 
-def _is_c_library_name(name: str, text: str, pieces: list[UserCode]) -> bool:
+def _is_c_library_name(name: str, text: str, pieces: list[Piece]) -> bool:
     for found in re.finditer(rf"{name}\b(?:\s*[(;])", text):
         before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
         is_declared = re.search(r"\bextern [\w *]*[ *]$|\b__builtin_$", before)
@@ -228,7 +235,7 @@ def _is_c_library_name(name: str, text: str, pieces: list[UserCode]) -> bool:
     return False
 
 
-def _renaming(name: str, text: str, pieces: list[UserCode]) -> Iterator[tuple[int, int, str]]:
+def _renaming(name: str, text: str, pieces: list[Piece], is_template: bool) -> Iterator[tuple[int, int, str]]:
     """Rename a kernel where it is declared or launched. Any other use means the C library's."""
     for piece in pieces:
         for found in re.compile(rf"\b{name}\b").finditer(text, piece.start, piece.end):
@@ -237,7 +244,8 @@ def _renaming(name: str, text: str, pieces: list[UserCode]) -> Iterator[tuple[in
             is_declared = after.startswith("(") and re.search(
                 r"\bvoid( __asim_\w+| \w+ ::)*$|__asim_kernel__[^;{}]*$", before
             )
-            if (is_declared or after == "<<<") and not _is_quoted(text, found.start()):
+            is_instance = is_template and after.startswith("<") and not re.search(r"(?:[sS]td ::|\.|->)$", before)
+            if (is_declared or is_instance or after == "<<<") and not _is_quoted(text, found.start()):
                 yield found.start(), found.end(), KERNEL_PREFIX + name
 
 
@@ -284,14 +292,23 @@ def _type_expression(choices: list[tuple[str, str]]) -> str:
     return "".join(f"({condition}) ? {kind} : " if condition else kind for condition, kind in choices)
 
 
-def rewrite(text: str, inferred: Mapping[str, str]) -> RewrittenSource:
-    """`inferred` has the types of the kernels that use the cube, for those that do not give one."""
-    own, types = user_code(text), _KernelTypes(text, inferred)
+def _workspace(function: _Function, position: int | None) -> str:
+    """Return the code that sets a kernel's system workspace, if it has one."""
+    if marked := _WORKSPACE.search(function.declared):
+        return f" ::asim::set_workspace({marked[1]});"
+    if position and len(function.parameters) >= -position and (name := function.parameters[position]):
+        return f" ::asim::split_workspace({name});"
+    return ""
+
+
+def rewrite(text: str, program: Program) -> RewrittenSource:
+    own, types = user_code(text), _KernelTypes(text, program.inferred)
     launches: list[re.Match[str]] = []
     kernels: list[_Function] = []
     edits = _template_names(text, own)
     defined: dict[str, list[_Function]] = collections.defaultdict(list)
     signatures: dict[str, str] = {}
+    templates: dict[str, str] = {}
     vector_code: list[tuple[int, int]] = []
     for found in _targets(text):
         start, end = found.span()
@@ -308,8 +325,9 @@ def rewrite(text: str, inferred: Mapping[str, str]) -> RewrittenSource:
             if found[1] == "kernel" and function.name.isidentifier():  # else it specialises a template
                 signatures[function.name] = function.signature
                 defined[function.name] += [function] if function.body else []
-            if function.body and (workspace := _WORKSPACE.search(function.declared)):
-                edits.append((function.body[0], function.body[0], f" ::asim::set_workspace({workspace[1]});"))
+                templates |= {function.name: function.signature} if function.is_template else {}
+            if function.body and found[1] == "kernel":
+                edits.append((function.body[0], function.body[0], _workspace(function, program.workspace)))
             elif found[1] == "vector_function" and function.body:
                 edits.append((function.body[0], function.body[0], " ::asim::VectorScope asim_function;"))
             vector_code += [function.body] if function.body and found[1] != "kernel" else []
@@ -329,7 +347,9 @@ def rewrite(text: str, inferred: Mapping[str, str]) -> RewrittenSource:
 
     chosen = {kernel.body: types.choices(kernel, kernels) for kernel in kernels if kernel.body}
     kinds = {kind.strip() for choices in chosen.values() for _, kind in choices}
-    tells_types = bool(kinds - {"KERNEL_TYPE_MAX", "KERNEL_TYPE_AIV_ONLY"})
+    if any(_CUBE_MODE.search(text, piece.start, piece.end) for piece in own):  # see include/tikicpulib.h
+        kinds.add("KERNEL_TYPE_MIX_AIC_1_2")
+    tells_types = program.tells_types or bool(kinds - {"KERNEL_TYPE_MAX", "KERNEL_TYPE_AIV_ONLY"})
     for (start, _), choices in chosen.items() if tells_types else ():
         # The two spaces sort this before any other text that starts the body.
         edits.append((start, start, f"  if (::asim::tells_type({_type_expression(choices)})) return;"))
@@ -341,19 +361,23 @@ def rewrite(text: str, inferred: Mapping[str, str]) -> RewrittenSource:
         if start >= tracked_to:  # else it is nested in the previous range
             edits += pointers.track(list(_tokens(text, start, end)), start)
             tracked_to = end
-    for number, (name, functions) in enumerate(defined.items()):
-        symbol = name
-        if functions and not any(each.is_template for each in functions) and _is_c_library_name(name, text, own):
-            symbol = KERNEL_PREFIX + name
-            edits += _renaming(name, text, own)
-        if len(functions) == 1 and not functions[0].is_template and functions[0].body:
-            end = functions[0].body[1]
-            edits.append((end, end, export(symbol, functions[0].signature, number, tells_types, functions[0].declared)))
-    pieces, done = [], 0
-    for start, end, replacement in sorted(edits):
-        pieces += [text[done:start], replacement]
-        done = end
+    renamed = [name for name in defined if _is_c_library_name(name, text, own)]
+    for name in renamed:
+        edits += _renaming(name, text, own, name in templates)
     templates = {name: signatures[name] for name, functions in defined.items() if any(f.is_template for f in functions)}
-    overloaded = [name for name, functions in defined.items() if len(functions) > 1 and name not in templates]
+    plain = {name: functions for name, functions in defined.items() if functions and name not in templates}
+    for number, (name, (function, *others)) in enumerate(plain.items()):
+        if function.body and not others:
+            symbol = KERNEL_PREFIX * (name in renamed) + name
+            added = _export(symbol, function.signature, number, tells_types, function.declared)
+            if name in program.launched:
+                before, after = _launcher(function.signature, "asim_launch" * tells_types)
+                model = f"&asim_model_{number}"
+                added += launchers.definitions(name, model, len(function.parameters), before + symbol + after)
+            edits.append((function.body[1], function.body[1], added))
+    overloaded = [name for name, functions in plain.items() if len(functions) > 1]
     may_use_cube = not all(map(_VECTOR_TYPE.fullmatch, kinds))
-    return RewrittenSource("".join(pieces) + text[done:], templates, overloaded, text, tells_types, may_use_cube)
+    return RewrittenSource(
+        syntax.edited(text, edits), {name: signatures[name] for name in plain}, templates, overloaded, text,
+        tells_types, may_use_cube, renamed,
+    )  # fmt: skip

@@ -12,7 +12,7 @@
 #include "asim/reductions.h"
 #include "asim/shuffles.h"
 #include "asim/layouts.h"
-#include "asim/cube_loads.h"  // no other header may need these four; see cube_headers.py
+#include "asim/cube_loads.h"
 #include "asim/cube_products.h"
 #include "asim/cube_results.h"
 #include "asim/cube_bit_modes.h"

@@ -30,7 +30,8 @@ _SIGNAL_BASE = 128  # a shell adds this to the signal number
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "This runs the program's native code as you, with no sandbox."
-    parser.add_argument("source", help="one Ascend C file with a `main`")
+    parser.add_argument("source", help="an Ascend C or C++ file")
+    parser.add_argument("more", nargs="*", metavar="SOURCE", help="the program's other files; one of all has `main`")
     options.add_device(parser)
     parser.add_argument(
         "-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]", help="define a macro"
@@ -74,14 +75,16 @@ def _allowed(lists: list[str]) -> tuple[str, ...]:
 
 
 def execute(args: argparse.Namespace) -> Report:
-    if not os.path.isfile(args.source):
-        raise UsageError(f"{args.source} is not a file")
+    sources = [args.source, *args.more]
+    for source in sources:
+        if not os.path.isfile(source):
+            raise UsageError(f"{source} is not a file")
     host = HostOptions(not args.no_check, not args.no_auto_sync, _allowed(args.allow), args.report is not None)
     options.prepare_report(args.report)
     flags = [*(f"-D{define}" for define in args.defines), *(f"-I{os.path.abspath(folder)}" for folder in args.folders)]
     chip = chips.find(args.soc)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        libraries = ProgramFile(args.source, flags).build(chip)
+        libraries = ProgramFile(sources, flags).build(chip)
     findings = [process.finding_of(each.message) for each in caught or () if isinstance(each.message, Warning)]
     for finding in findings:
         _notify(finding)

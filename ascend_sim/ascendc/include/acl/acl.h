@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "asim/launchers.h"
+
 using aclError = int;
 using aclrtStream = void*;
 using aclrtContext = void*;

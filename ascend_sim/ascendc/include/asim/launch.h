@@ -65,11 +65,44 @@ void run_with_copies(asim_block* block, Kernel kernel, Arguments... arguments)
 // The rewriter calls this with the parameter that is marked `__kfc_workspace__`.
 inline void set_workspace(const void* address, ASIM_SITE) { state(site).workspace = (uint8_t*)address; }
 
+// With -DHAVE_WORKSPACE, the parameter is the whole workspace, and the kernel's code sees the user's part.
+template <typename T>
+void split_workspace(T& address, ASIM_SITE)
+{
+    if constexpr (std::is_pointer_v<T> && !std::is_const_v<T>) {
+        set_workspace(address, site);
+        if (address) address = T((uint8_t*)address + ask(site, "own.system_workspace_bytes").number);
+    }
+}
+
+// Stands where a program uses what our headers lack; see lacking.py. A constexpr function may call it too.
+constexpr void lacks(const char* message, const char* file = __builtin_FILE(), int line = __builtin_LINE())
+{
+    if (message && running) refuse(Site({}, file, line), "unsupported", message);
+    if (message) ask_host(Site({}, file, line), "refuse", "unsupported", message), __builtin_abort();
+}
+
+// What a program for the vendor's CPU debugging has set for its next launches. See tikicpulib.h.
+inline KernelMetaType debugged_type = KERNEL_TYPE_MAX;
+struct TilingKey {
+    uint64_t value;
+    bool is_set;
+    [[gnu::noinline]] __attribute__((no_sanitize("thread"))) operator uint64_t() const
+    {
+        const asim_block& block = *state({}).block;
+        if (!is_set)
+            refuse(block.launch_file ? Site({}, block.launch_file, block.launch_line) : Site(), "invalid-call",
+                   "this kernel tests its tiling key; give one with -DTILING_KEY_VAR=n or ICPU_SET_TILING_KEY");
+        return value;
+    }
+};
+
 struct Parameter {
     int32_t is_pointer, dtype, size;
 };
 
-// A kernel that Python can launch. Its entry takes an array with the address of each argument.
+// A kernel that Python can launch. Its entry takes an array with the address of each argument, and of the
+// system workspace.
 // Or, with no parameters at all, a launch in the program: that lets the build for the cube core run it too.
 struct Export {
     const char* signature;
@@ -113,6 +146,7 @@ public:
         const char* tag = "";
         if constexpr (!std::is_void_v<Tag>)
             type = type_of([&] { kernel(arguments...); }), tag = typeid(Tag*).name(), (void)&exported_launch<Tag, Entry>;
+        if (type == KERNEL_TYPE_MAX) type = debugged_type;
         const int64_t places[] = {int64_t(&arguments)..., 0}, sizes[] = {sizeof(Arguments)..., 0};
         ask_host(where, "launch", signature, blocks, int64_t(Entry::run), int64_t(&body), int64_t(places), int64_t(sizes),
                  sizeof...(Arguments), stream, int(type), tag);
@@ -137,10 +171,13 @@ bool export_kernel(const char* signature, void (*)(Parameters...))
     static constexpr Parameter parameters[] = {parameter<std::decay_t<Parameters>>..., {}};
     const asim_entry entry = [](asim_block* block, void* arguments) {
         struct Call {  // braces evaluate in order
-            Call(asim_block* block, std::decay_t<Parameters>... each) { run_block(block, [&] { kernel(each...); }); }
+            Call(asim_block* block, std::decay_t<Parameters>... each, uint8_t* workspace)
+            {
+                run_block(block, [&] { running->workspace = workspace, kernel(each...); });
+            }
         };
-        [[maybe_unused]] void** next = static_cast<void**>(arguments);
-        Call{block, *static_cast<std::decay_t<Parameters>*>(*next++)...};
+        void** next = static_cast<void**>(arguments);
+        Call{block, *static_cast<std::decay_t<Parameters>*>(*next++)..., *static_cast<uint8_t**>(*next)};
     };
     KernelMetaType type = KERNEL_TYPE_MAX;
     if constexpr (tells) {
@@ -152,6 +189,10 @@ bool export_kernel(const char* signature, void (*)(Parameters...))
 }
 
 }  // namespace asim
+
+#ifndef TILING_KEY_VAR
+inline asim::TilingKey TILING_KEY_VAR;
+#endif
 
 extern "C" inline __attribute__((used, visibility("default"))) const asim::Export* asim_exports()
 {

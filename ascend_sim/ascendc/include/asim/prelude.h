@@ -35,10 +35,20 @@
 #define __no_simd_vf_fusion__
 #define __disable_kernel_type_autoinfer__
 #define __launch_bounds__(...)
+#define LAUNCH_BOUND(...)
 #define __schedmode__(...)
 #define __forceinline__ inline
 #define __noinline__
+#define __maxnreg__(...)
+#define __bf16 bfloat16_t
+#define __fp16 half
 #define __CCE__ 1
+#define __CCE_IS_AICORE__ 1
+#define ASC_DEVKIT_MAJOR 9  // the release of the vendor's API that our headers follow
+#define ASC_DEVKIT_MINOR 1
+#define ASC_DEVKIT_PATCH 0
+#define ASC_DEVKIT_VERSION_NUM 90100000
+#define ASC_DEVKIT_VERSION_STR "9.1.0"
 #define __NPU_DEVICE__ 1
 #define GM_ADDR uint8_t*
 

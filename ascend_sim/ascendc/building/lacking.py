@@ -1,0 +1,162 @@
+"""Lets a program build although it names parts of the vendor's API that our headers lack.
+
+The compiler's errors say where. `vendor_names.csv` tells such a name from a user's mistake, which stays an error.
+
+1. In a function, the statement becomes a call that stops the launch. If it may declare a variable, so does the rest of
+   its block, which can no longer be reached.
+2. Any other declaration is removed. What it declared is then lacking too, for the same reason.
+"""
+
+from __future__ import annotations
+
+import csv
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ascend_sim.ascendc.building import diagnostics, syntax
+from ascend_sim.text import decode_source
+
+_NAMESPACE_ALIASES = {"MicroAPI": "Reg"}
+_USED_NAMESPACE = re.compile(r"\bnamespace\s+([\w:]+)")
+_EXPRESSION = re.compile(r"(?:::)?\w*[a-z]\w*(?:::\w+)*\s*(?:<[^;=]*>\s*)?(?:[(.=[]|->)|return\b")
+_BEFORE_TYPE = re.compile(r"(?:(\w+)\s*::|public|private|protected|namespace|typename)\s*$")
+_LOCAL_CLASS = re.compile(r"(?:struct|class|union)\b")
+
+
+@functools.cache
+def _vendor_names() -> dict[str, set[str]]:
+    """The names in each namespace, class and enumeration. The global ones, and macros, are under ``."""
+    names: dict[str, set[str]] = {}
+    with Path(__file__).with_name("vendor_names.csv").open(encoding="utf-8") as table:
+        for row in csv.DictReader(line for line in table if not line.startswith("#")):
+            names.setdefault(row["scope"], set()).update(row["names"].split())
+    return names
+
+
+@functools.cache
+def _our_words() -> frozenset[str]:
+    texts = (re.sub("//.*", "", decode_source(path.read_bytes())) for path in diagnostics.HEADERS.rglob("*.h"))
+    return frozenset(word for text in texts for word in syntax.WORD.findall(text))
+
+
+def stop(message: str) -> str:
+    return f'{{ ::asim::lacks("{message}"); __builtin_unreachable(); }}'
+
+
+def _message(name: str) -> str:
+    cause = diagnostics.feature(name) or "the vendor's API has it; docs/ascendc.md lists what we have"
+    return f"the simulator lacks {name}: {cause}"
+
+
+class Repairs:
+    """Takes what we lack out of one text, round by round."""
+
+    def __init__(self, unpruned: str) -> None:
+        self._unpruned = unpruned
+        self._removed: dict[str, str] = {}  # why each of the user's names is gone
+
+    @functools.cached_property
+    def _ours(self) -> set[tuple[str, str]]:
+        code = syntax.Code(self._unpruned, diagnostics.header_spans(self._unpruned))
+        return {((("", *each.scope))[-1], name) for each in code.declarations() for name in each.names}
+
+    @functools.cached_property
+    def _visible(self) -> list[str]:
+        """The namespaces in which the program may find a name that it does not qualify."""
+        own = (self._unpruned[start:end] for start, end in diagnostics.user_spans(self._unpruned))
+        opened = {part for text in own for path in _USED_NAMESPACE.findall(text) for part in path.split("::")}
+        return sorted({"", "AscendC", *(_NAMESPACE_ALIASES.get(each, each) for each in opened)})
+
+    def _lacked(self, name: str, scope: str | None) -> str | None:
+        """Return the full name, if it is the vendor's."""
+        vendor = _vendor_names()
+        if scope is None:
+            if name in _our_words() and ("AscendC", "TPipe") not in self._ours:
+                return None  # the program has not included it
+            homes = [each for each in self._visible if name in vendor.get(each, ())]
+            if not homes or any((each, name) in self._ours for each in ("", *homes)):
+                return None
+            return f"{homes[0]}::{name}".lstrip(":")
+        path = re.sub(r"\b(?:const|class|struct|union|enum) |<.*>", "", scope).strip(" &*").split("::")
+        owner = _NAMESPACE_ALIASES.get(path[-1], path[-1])
+        is_ours = path[0] in ("AscendC", "asim") or any(owner in each for each in self._ours)
+        if not is_ours and owner not in vendor[""]:
+            return None
+        homes = [vendor[owner]] if owner in vendor else list(vendor.values())
+        return "::".join([*path, name]).removeprefix("asim::") if any(name in each for each in homes) else None
+
+    def _causes(self, code: syntax.Code, error: diagnostics.Error, span: syntax.Span) -> Iterator[tuple[int, str]]:
+        """Yield the position of each name on the error's line that explains it, and the launch's message."""
+        missing = diagnostics.missing_name(error.message)
+        if missing and missing[0] not in self._removed:
+            name, scope = missing
+            before = r"(?<![\w.])(?<!->)(?<!\w::)" if scope is None else r"(?:::|\.|->)\s*(?:template\s+)?"
+            if full := self._lacked(name, scope):
+                for pattern in (rf"{before}{name}\b", rf"\b{name}\b"):
+                    if uses := list(re.compile(pattern).finditer(code.masked, *span)):
+                        yield from ((use.end() - 1, _message(full)) for use in uses)
+                        return
+            return
+        for word in syntax.WORD.finditer(code.masked, *span):
+            if word[0] in self._removed and (not missing or missing[0] == word[0]):
+                yield word.start(), self._removed[word[0]]
+            elif error.message.startswith("expected") and word[0] not in _our_words():  # an unknown type derails it
+                before = _BEFORE_TYPE.search(code.masked, max(word.start() - 80, 0), word.start())
+                is_type = before or code.masked.startswith(("<", "::"), word.end())
+                if is_type and (full := self._lacked(word[0], before and before[1])):
+                    yield word.start(), _message(full)
+
+    def _removal(
+        self, code: syntax.Code, declarations: Sequence[syntax.Declaration], at: int, message: str
+    ) -> syntax.Edit | None:
+        holder = next((each for each in declarations if each.start <= at < each.end), None)
+        if holder is None:
+            return None
+        if holder.body is not None and holder.body < at:
+            if holder.kind == "class":
+                return self._removal(code, list(code.members(holder)), at, message)
+            if holder.kind == "function" and not re.search(r"\bauto\b", code.masked[holder.start : holder.name_end]):
+                return syntax.removal(code.text, *_unreachable(code, holder.body, at), stop(message))
+        self._removed |= dict.fromkeys(holder.names, message)
+        return syntax.removal(code.text, holder.start, holder.end)
+
+    def edits(self, code: syntax.Code, errors: Sequence[diagnostics.Error]) -> list[syntax.Edit]:
+        lines = diagnostics.Lines(code.text)
+        causes = {
+            at: message
+            for error in errors
+            for span in lines.spans(error.file, error.line)
+            for at, message in self._causes(code, error, span)
+        }
+        declarations = list(code.declarations()) if causes else []
+        return list(filter(None, {self._removal(code, declarations, *cause) for cause in causes.items()}))
+
+
+def _unreachable(code: syntax.Code, brace: int, at: int) -> syntax.Span:
+    """Return the innermost statement around a position, with those that need it."""
+    statements = code.block(brace)
+    while True:
+        index, (start, end) = next(each for each in enumerate(statements) if at < each[1][1])
+        branch = next((span for span in code.branches(start) if span[0] <= at < span[1]), None)
+        inner = start if code.masked[start] == "{" else None if branch else _lambda_body(code, start, end, at)
+        if inner is None and branch is None:
+            break
+        statements = [branch] if branch else code.block(inner or start)
+    if code.branches(start) or _EXPRESSION.match(code.masked, start, end):
+        return start, end
+    for following in statements[index + 1 :]:
+        if code.is_label(following[0]):
+            break
+        end = following[1]
+    return start, end
+
+
+def _lambda_body(code: syntax.Code, start: int, end: int, at: int) -> int | None:
+    if _LOCAL_CLASS.match(code.masked, start):
+        return None
+    braces = (start + found.start() for found in re.finditer("{", code.masked[start:at]))
+    return next(
+        (each for each in braces if at < code.after(each) and ";" in code.masked[each : code.after(each)]), None
+    )

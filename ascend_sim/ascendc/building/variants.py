@@ -1,0 +1,60 @@
+"""Leaves out the user's code that a launch cannot run: other kernels, other tiling keys, and SIMT functions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ascend_sim.ascendc.building import diagnostics, lacking, syntax
+
+_NUMBER = re.compile(r"\(*(0[xX][\da-fA-F]+|[1-9]\d*|0)[uUlL]*\)*")
+_IF = re.compile(r"\bif\s*(constexpr\s*)?(?=\()")
+_CONSTANT = re.compile(r"\bconst(?:expr)?\s[\w\s:]*?\b(\w+)\s*=\s*([^;]*);")
+_TASK_TYPE = re.compile(r"__asim_task_type__\s*\([^;]*\)")
+
+
+def _number(text: str) -> int | None:
+    return int(found[1], 0) if (found := _NUMBER.fullmatch("".join(text.split()))) else None
+
+
+def _other_keys(code: syntax.Code, key: str) -> Iterator[syntax.Edit]:
+    """TILING_KEY_IS(k) has become `(key == (k))`. As `if constexpr`, a branch instantiates no function."""
+    test = re.compile(rf"\(*{re.escape(''.join(key.split()))}==\(+([\w:]+)\)+")
+    constants: dict[str, set[int | None]] = {}
+    for name, value in _CONSTANT.findall(code.masked):
+        constants.setdefault(name, set()).add(_number(value))
+    for found in _IF.finditer(code.masked):
+        condition = "".join(code.masked[found.end() : code.after(found.end())].split())
+        if not all(tests := [test.fullmatch(each) for each in condition.split("||")]):
+            continue
+        compared = [constants.get(each[1].rpartition(":")[2], {_number(each[1])}) for each in tests if each]
+        if any(None in values or len(values) > 1 for values in compared) or _number(key) is None:
+            continue
+        if not found[1]:
+            yield found.start(), found.start() + len("if"), "if constexpr"
+        taken, *otherwise = code.branches(found.start())
+        for span in otherwise if {_number(key)} in compared else [taken]:
+            kept = "".join(f"{each};" for each in _TASK_TYPE.findall(code.one_line(*span)))
+            yield syntax.removal(code.text, *span, f"{{{kept}}}")
+
+
+def _other_functions(code: syntax.Code, only: str | None) -> Iterator[syntax.Edit]:
+    pending = list(code.declarations())
+    for each in pending:
+        pending += code.members(each)
+        if each.kind == "function" and each.body:
+            head, inside = code.masked[each.start : each.body], (each.body + 1, code.after(each.body) - 1)
+            if "__asim_simt__" in head:
+                yield syntax.removal(code.text, *inside, lacking.stop(diagnostics.UNSUPPORTED["simt"]))
+            elif only and "__asim_kernel__" in head and only not in each.names:
+                yield syntax.removal(code.text, *inside)
+
+
+def chosen(text: str, key: str | None, only: str | None) -> str:
+    """`key` is the value of TILING_KEY_VAR, and `only` the one kernel that is wanted."""
+    has_others = only or "__asim_simt__" in text
+    if not has_others and key is None:
+        return text
+    code = syntax.Code(text, diagnostics.user_spans(text))
+    edits = [*(_other_functions(code, only) if has_others else ()), *(_other_keys(code, key) if key else ())]
+    return syntax.edited(text, edits)

@@ -1,0 +1,2 @@
+// With this header, the vendor's CPU debugging takes `<<<...>>>`.
+#include "tikicpulib.h"
