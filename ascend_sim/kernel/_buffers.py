@@ -29,6 +29,8 @@ _FREE_BUFFERS, _ENQUEUED, _ROOM = range(3)  # what the engine can count in a que
 _ROUTES = {
     ("GM", "VECIN"): (Pipe.PIPE_MTE2, Pipe.PIPE_V),
     ("VECOUT", "GM"): (Pipe.PIPE_V, Pipe.PIPE_MTE3),
+    ("VECIN", "VECCALC"): (Pipe.PIPE_MTE2, Pipe.PIPE_V),
+    ("VECCALC", "VECOUT"): (Pipe.PIPE_V, Pipe.PIPE_MTE3),
     ("VECIN", "VECOUT"): (Pipe.PIPE_MTE2, Pipe.PIPE_MTE3),
     ("VECOUT", "VECIN"): (Pipe.PIPE_MTE3, Pipe.PIPE_MTE2),
 }
@@ -62,7 +64,7 @@ def pop_stack_buffer(dtype: DTypeLike) -> LocalTensor:
     """Return all the free UB as a tensor. It is not reserved: the next buffer takes the same bytes."""
     block, element = current_block(), dtypes.of(dtype)
     start = block.command("get_special", args=(_UB_USED,), reads=True)
-    size = max(block.host.chip.ub_bytes - block.host.chip.family.library_scratch_bytes - start, 0)
+    size = max(block.host.chip.ub_bytes - start, 0)
     tensor = _new_tensor(block, element, size * 8 // element.bits)
     block.command("place", (tensor,), count=size, args=(start, True))
     return tensor

@@ -168,9 +168,11 @@ class _Segment(NamedTuple):
 
 
 def _segments(loop: NdDmaLoop, element: int) -> list[_Segment]:
+    size, left, right = whole(loop.size, "a size", 2**20 - 1), *(whole(side, "a padding", 255) for side in loop[3:])
+    if left + size + right <= 1 and not (0 <= loop.src_stride < 2**40 and 0 <= loop.dst_stride < 2**20):
+        loop = NdDmaLoop(0, 0, size)  # a stride that is never taken may hold anything
     src = whole(loop.src_stride, "src_stride", 2**40 - 1) * element
     dst = whole(loop.dst_stride, "dst_stride", 2**20 - 1) * element
-    size, left, right = whole(loop.size, "a size", 2**20 - 1), *(whole(side, "a padding", 255) for side in loop[3:])
     parts = (
         _Segment(left, 0, dst, 0, 0, True),
         _Segment(size, left * dst, dst, 0, src, False),

@@ -40,6 +40,43 @@ def tail_load_past_the_buffer(y, x):
     store(y, out, 70)
 
 
+@valid(2 * X[:40], A5)
+def unrolled_loads_that_start_past_the_buffer(y, x):
+    @micro.vector_function
+    def unrolled(dst, src):
+        for at in (0, 64, 128):
+            value = register(src[at:])
+            micro.add(value, value, value, lanes())
+            micro.store_align(dst[at:], value, lanes(40 - at))
+
+    out = kernel.alloc(F32, 40)
+    unrolled(out, loaded(x, 40))
+    store(y, out, 40)
+
+
+@valid(X[:64] + 1, A5)
+def queues_leave_the_event_ids_to_the_kernel(y, x):
+    queue = kernel.TQueBind("VECIN", "VECOUT")
+    kernel.TPipe().init_buffer(queue, 1, 256)
+    tile = queue.alloc_tensor(F32)
+    kernel.data_copy(tile, x, 64)
+    queue.en_que(tile, "VECIN", "VECCALC")
+    sync("MTE2_V")
+    tile = queue.de_que()
+    kernel.adds(tile, tile, 1, 64)
+    queue.en_que(tile, "VECCALC", "VECOUT")
+    tile = queue.de_que()
+    kernel.data_copy(y, tile, 64)
+    queue.free_tensor(tile)
+
+
+@valid(np.full(8, 3), A2, A5)
+def one_block_with_no_strides(y, x):
+    tile = kernel.alloc(F32, 8)
+    kernel.duplicate(tile, 3, 8, 1, 0, 0)
+    store(y, tile, 8)
+
+
 @valid(2 * X[:160], A5)
 def two_halves_that_are_not_whole_registers(y, x, double=double):
     both, out = kernel.alloc(F32, 80), kernel.alloc(F32, 160)

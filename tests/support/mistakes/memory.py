@@ -249,3 +249,16 @@ def more_buffers_than_event_ids(y, x, fixed):
     queue = queue_of("VECIN", 8 if fixed else 9)
     for _ in range(9):
         queue.free_tensor(queue.alloc_tensor(F32))  # 1
+
+
+@mistake("out-of-bounds", soc=A5, gives=X[:64])
+def load_from_past_the_buffer_is_stored(y, x, fixed):
+    @micro.vector_function
+    def move(dst, src):
+        value = micro.RegTensor(F32)
+        micro.load_align(value, src[0 if fixed else 64 :])  # 1
+        micro.store_align(dst, value, micro.create_mask(F32))
+
+    out = kernel.alloc(F32, 64)
+    move(out, loaded(x))
+    store(y, out)

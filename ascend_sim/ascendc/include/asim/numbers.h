@@ -5,6 +5,10 @@
 
 namespace asim {
 
+// The number that an operand stands for.
+template <typename T> struct NumberOf { using Type = T; };
+template <typename T> using Number = typename NumberOf<T>::Type;
+
 // A float of `Exponent` and `Mantissa` bits. It computes in float, and rounds to nearest even.
 template <int Exponent, int Mantissa, bool HasInfinity = true>
 struct Float {
@@ -20,6 +24,8 @@ struct Float {
     constexpr Float(T number) : bits(rounded(static_cast<double>(number))) {}
     template <int E, int M, bool I>
     constexpr Float(Float<E, M, I> other) : bits(rounded(float(other))) {}
+    template <typename T, typename N = Number<T>, std::enable_if_t<!std::is_same_v<N, T> && !std::is_same_v<N, Float>, int> = 0>
+    constexpr Float(const T& element) : Float(element.operator N()) {}
 
     constexpr operator float() const
     {
@@ -67,10 +73,6 @@ private:
 
 template <typename T> constexpr bool is_small_float = false;
 template <int E, int M, bool I> constexpr bool is_small_float<Float<E, M, I>> = true;
-
-// The number that an operand stands for.
-template <typename T> struct NumberOf { using Type = T; };
-template <typename T> using Number = typename NumberOf<T>::Type;
 
 // Every operator on a small float is a function of this namespace, so that device_code.py can find its uses.
 inline namespace arithmetic {
