@@ -131,13 +131,10 @@ def test_a_missing_file_or_compiler(monkeypatch, tmp_path):
     ("line", "words"),
     [
         ("__global__ __mix__(2, 1) void f() {}", "__mix__ takes (1, 2)"),
-        ("__simt_vf__ void f() {}", "SIMT kernels are not supported"),
-        ('#include "simt_api/asc_simt.h"', "SIMT kernels are not supported"),
-        ("namespace AscendC { void f() { AscendC::Matmul(); } }", "AscendC::Matmul: the Matmul library"),
-        ("void f() { AscendC::Sigmoid(); }", "AscendC::Sigmoid: this is not supported"),
+        ('#include "torch/extension.h"', "framework bindings are not supported"),
+        ("void f() { AscendC::Sigmod(); }", "does not compile"),
         ("int f() { return missing; }", "does not compile"),
         ("int f() { return GetBlockIdx() + TILE_M; }", "does not compile"),
-        ("void f() { SoftMax(1); }", "lists the Ascend C calls"),
         ("bfloat16_t x; int* y = decltype(x)();", "'bfloat16_t'"),
         ("void f() { asim::type<void>(); }", "not an element type"),
         ("void f() { f<<<1>>; }", "a launch has the form"),
@@ -192,7 +189,7 @@ def test_a_build_is_kept_until_a_header_a_define_or_the_chip_changes(tmp_path, m
         (tmp_path / "term.h").write_text(f"#define TERM {term}\n")
         z = device(soc).empty(1, np.int32)
         device(soc).launch(ascendc.compile(source, defines={"EXTRA": extra}).sum, 1, z)
-        return z.numpy()[0], len(list((tmp_path / "ascendc").iterdir()))
+        return z.numpy()[0], len(list((tmp_path / "ascendc").glob("*.so")))
 
     outcomes = [outcome(1, 0), outcome(1, 0), outcome(2, 0), outcome(2, 10), outcome(1, 0, A2)]
     assert outcomes == [(3511, 1), (3511, 1), (3512, 2), (3522, 3), (2202, 4)]

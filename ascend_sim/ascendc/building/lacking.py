@@ -82,8 +82,8 @@ class Repairs:
         path = re.sub(r"\b(?:const|class|struct|union|enum) |<.*>", "", scope).strip(" &*").split("::")
         owner = _NAMESPACE_ALIASES.get(path[-1], path[-1])
         is_ours = path[0] in ("AscendC", "asim") or any(owner in each for each in self._ours)
-        if not is_ours and owner not in vendor[""]:
-            return None
+        if not is_ours and owner not in vendor[""]:  # the user's namespace may have a using-directive
+            return self._lacked(name, None) if owner in self._visible else None
         homes = [vendor[owner]] if owner in vendor else list(vendor.values())
         return "::".join([*path, name]).removeprefix("asim::") if any(name in each for each in homes) else None
 
@@ -94,9 +94,9 @@ class Repairs:
             name, scope = missing
             before = r"(?<![\w.])(?<!->)(?<!\w::)" if scope is None else r"(?:::|\.|->)\s*(?:template\s+)?"
             if full := self._lacked(name, scope):
-                for pattern in (rf"{before}{name}\b", rf"\b{name}\b"):
+                for pattern in (rf"{before}{name}\b((?:::\w+)*)", rf"\b{name}\b((?:::\w+)*)"):
                     if uses := list(re.compile(pattern).finditer(code.masked, *span)):
-                        yield from ((use.end() - 1, _message(full)) for use in uses)
+                        yield from ((use.end() - 1, _message(full + use[1])) for use in uses)
                         return
             return
         for word in syntax.WORD.finditer(code.masked, *span):

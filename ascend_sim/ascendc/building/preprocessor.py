@@ -57,6 +57,7 @@ def preprocess(
     start += [f"-I{diagnostics.HEADERS}", "-include", str(diagnostics.HEADERS / "asim" / "prelude.h")]
     copied: set[str] = set()
     last = vendor_headers.include_flag()
+    read = manifests.Inputs()  # only now, since that may have written files
     with tempfile.TemporaryDirectory() as scratch:
         mirror, generated = "", Path(scratch, "generated")
         while True:
@@ -85,5 +86,6 @@ def preprocess(
     if done.returncode:
         raise diagnostics.compile_error(source, errors)
     if inputs:
-        inputs.add_sources(filter(os.path.isfile, diagnostics.all_files(text)), [*start, *flags, last])
+        read.add_sources(filter(os.path.isfile, diagnostics.all_files(text)), [*start, *flags, last])
+        inputs.include(read)
     return text

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "asim/launchers.h"
-
 using aclError = int;
 using aclrtStream = void*;
 using aclrtContext = void*;

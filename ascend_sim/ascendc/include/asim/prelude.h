@@ -56,6 +56,7 @@
 #include "asim/extremes.h"
 #include "asim/calls.h"
 #include "asim/launch.h"
+#include "asim/launchers.h"
 #include "asim/file_streams.h"
 
 ASIM_PLAIN_ENUM(pipe_t, PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX = 10)

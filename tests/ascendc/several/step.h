@@ -1,0 +1,5 @@
+#pragma once
+
+struct Step {
+    int32_t first, second;
+};
