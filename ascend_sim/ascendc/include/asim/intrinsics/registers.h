@@ -14,6 +14,9 @@ using vector_address = AscendC::Reg::AddrReg;
     X(s64, int64_t) X(f16, half) X(bf16, bfloat16_t) X(f32, float)
 #define ASIM_RAW_REGISTER(name, T) using vector_##name = AscendC::Reg::RegTensor<T>;
 ASIM_REGISTER_TYPES(ASIM_RAW_REGISTER)
+namespace AscendC {
+template <typename Element> struct TypeGet { using T = Reg::RegTensor<Element>; };
+}
 
 inline constexpr asim::PostUpdate POST_UPDATE;
 inline constexpr auto MODE_ZEROING = AscendC::Reg::MaskMergeMode::ZEROING;

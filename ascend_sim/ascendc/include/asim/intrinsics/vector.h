@@ -172,6 +172,8 @@ inline void vbitsort(ASIM_THREE, uint8_t repeats, ASIM_SITE)
     asim::issue(site, "kernel.sort32", ASIM_AT(UB, dst), ASIM_AT(UB, a), ASIM_AT(UB, b), repeats);
 }
 
+inline int64_t get_rsvd_cnt(ASIM_SITE) { return AscendC::GetRsvdCnt(site); }
+
 inline void vgather(asim::Address dst, asim::Address offsets, uint32_t base, uint16_t dstRepeat, uint8_t repeats, ASIM_SITE)
 {
     asim::issue(site, "kernel.gather", ASIM_AT(UB, dst), ASIM_AT(UB, asim::widened(base, dst.type, site)), ASIM_AT(UB, offsets),
