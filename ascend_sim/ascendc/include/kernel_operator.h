@@ -15,6 +15,7 @@
 #include "asim/cube_loads.h"
 #include "asim/cube_products.h"
 #include "asim/cube_results.h"
+#include "asim/cube_old_results.h"
 #include "asim/cube_bit_modes.h"
 #include "asim/sync.h"
 #include "asim/registers.h"

@@ -50,7 +50,11 @@ using FixpipeParamsM310 = FixpipeParamsV220;
 struct Nz2NdParams {
     uint16_t ndNum = 1, srcNdStride = 0;
     uint32_t dstNdStride = 0;
+    bool nz2ndEn = false;  // these two are for the deprecated FixpipeParams
+    uint16_t originalNSize = 0;
     constexpr Nz2NdParams() {}
+    constexpr Nz2NdParams(bool toRows, uint16_t matrices, uint16_t src, uint16_t dst, uint16_t columns)
+        : ndNum(matrices), srcNdStride(src), dstNdStride(dst), nz2ndEn(toRows), originalNSize(columns) {}
     constexpr Nz2NdParams(uint16_t matrices, uint16_t src, uint32_t dst) : ndNum(matrices), srcNdStride(src), dstNdStride(dst) {}
 };
 
