@@ -53,6 +53,13 @@ def test_a_product_from_built_ins():
     np.testing.assert_array_equal(c.numpy(), a @ b.T)
 
 
+def test_an_accumulator_with_no_address_and_the_deprecated_fixpipe():
+    dev, (a, b) = device(A2), np.random.default_rng(0).integers(-4, 5, (2, 16, 16))
+    c = dev.empty((12, 10), np.float16)
+    dev.launch(kernels().old_style, 1, c, dev.tensor(a.astype(np.float16)), dev.tensor(b.astype(np.float16)))
+    np.testing.assert_array_equal(c.numpy(), (a @ b.T)[:12, :10])
+
+
 def test_the_c_apis_forms_that_count_and_wait():
     dev, x = device(A2), np.arange(-52, 52) / 4
     y = dev.empty(104, np.int32)

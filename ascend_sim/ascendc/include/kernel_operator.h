@@ -12,6 +12,7 @@
 #include "asim/reductions.h"
 #include "asim/shuffles.h"
 #include "asim/layouts.h"
+#include "asim/intrinsics/operands.h"
 #include "asim/cube_loads.h"
 #include "asim/cube_products.h"
 #include "asim/cube_results.h"

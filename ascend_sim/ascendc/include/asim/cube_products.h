@@ -22,11 +22,11 @@ struct MmadParams {
 #define ASIM_PRODUCT(Name, twin)                                                                                   \
     template <typename T, typename U, typename S>                                                                  \
     void Name(ASIM_LOCAL(dst), const LocalTensor<U>& a, const LocalTensor<S>& b, const MmadParams& params, ASIM_SITE) \
-    { asim::issue(site, twin, dst, a, b, params); }                                                                \
+    { asim::issue(site, twin, asim::accumulator(dst, site), a, b, params); }                                       \
     template <typename T, typename U, typename S, typename V>                                                      \
     void Name(ASIM_LOCAL(dst), const LocalTensor<U>& a, const LocalTensor<S>& b, const LocalTensor<V>& bias,       \
               const MmadParams& params, ASIM_SITE)                                                                 \
-    { asim::issue(site, twin, dst, a, b, params, bias); }
+    { asim::issue(site, twin, asim::accumulator(dst, site), a, b, params, bias); }
 ASIM_PRODUCT(Mmad, "kernel.mmad") ASIM_PRODUCT(MmadMx, "kernel.mmad_mx")
 
 template <typename T = int32_t, typename U = int8_t>

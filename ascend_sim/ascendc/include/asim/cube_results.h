@@ -100,8 +100,8 @@ struct FixpipeParamsC310 : FixpipeParamsArch3510<format> { using FixpipeParamsAr
 namespace asim {
 
 #define ASIM_FIXPIPE_FIELDS(Params)                                                                               \
-    "own.fixpipe", dst, src, config.format, config.isToUB, scales, rest_as("kernel." #Params), p.nSize, p.mSize, \
-        p.srcStride, p.dstStride, p.reluEn, p.quantPre, p.deqScalar
+    "own.fixpipe", dst, accumulator(src, site), config.format, config.isToUB, scales, rest_as("kernel." #Params), \
+        p.nSize, p.mSize, p.srcStride, p.dstStride, p.reluEn, p.quantPre, p.deqScalar
 
 template <typename Dst, typename Src, typename Scales>
 void fixpipe(const Site& site, const Dst& dst, const Src& src, const Scales& scales, AscendC::FixpipeConfig config,

@@ -51,6 +51,14 @@ inline Address widened(uint32_t address, int type, const Site& site)
     return {offset == address ? address : running->block->ub + offset, type};
 }
 
+// Some kernels never give their tensor in L0C an address. The vendor leaves it uninitialised, and they rely on 0.
+template <typename T>
+asim_value accumulator(const AscendC::LocalTensor<T>& tensor, const Site& site)
+{
+    const asim_value value = describe(tensor);
+    return value.fields[0] >= 0 ? value : Address(value.fields[1], value.dtype).in(Space::L0C, site);
+}
+
 }  // namespace asim
 
 #define ASIM_AT(space, pointer) (pointer).in(::asim::Space::space, site)
