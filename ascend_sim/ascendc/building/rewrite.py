@@ -28,7 +28,7 @@ _TARGET = re.compile(r"<<<|__asim_(\w+)__|main\s*\(")
 _LITERALS = re.compile(rf"(?m)^#.*|{LITERAL}")
 _WORKSPACE = re.compile(r"__asim_workspace__[^,()=]*\*[\w\s]*?(\w+)\s*[,)=]")
 _ARRAY = re.compile(r"[\w:<>,\s]+?\b(\w+)\s*\[[^;{=]*\](?=\s*;)")
-_BRACKETED = re.compile(r"\[(?<=\s\[) *(?:host *, *)?aicore *\](?=\s*\w)")
+_BRACKETED = re.compile(r"\[(?:(?<=\s\[)|(?<=inline\[)|(?<=__\[)) *(?:host *, *)?aicore *\](?=\s*\w)")
 _OPENING, _CLOSING = "([{", ")]}"
 _ANGLES = {">": 1, ">>>": 3, "<": -1}
 _LOOK_BACK = 2000
@@ -84,7 +84,7 @@ class _Function(NamedTuple):
 
 def with_plain_qualifiers(text: str) -> str:
     """Turn `[aicore]` and `[host, aicore]`, which the vendor's qualifiers expand to, into our marker."""
-    return _BRACKETED.sub(lambda found: found[0] if _is_quoted(text, found.start()) else "__asim_device__ ", text)
+    return _BRACKETED.sub(lambda found: found[0] if _is_quoted(text, found.start()) else " __asim_device__ ", text)
 
 
 def _tokens(text: str, start: int, end: int | None = None) -> Iterator[re.Match[str]]:

@@ -4,6 +4,8 @@
 #define PRELOAD(lines) do {} while (0)  // instructions take no time to fetch
 #define ENABLE_DETERMINISTIC()          // every launch is
 
+struct OpSystemRunCfg { uint64_t l2Cacheoffset; };  // kernels define a variable of it, for the runtime to fill in
+
 namespace AscendC {
 
 inline int64_t GetRsvdCnt(ASIM_SITE) { return asim::state(site), asim::gathered_count; }
