@@ -7,5 +7,9 @@ A routine is checked and timed like a user's code. docs/library.md is the refere
 from ascend_sim.library._common import TmpBufferFactor as TmpBufferFactor
 from ascend_sim.library._common import TmpSize as TmpSize
 from ascend_sim.library._math.activations import *
+from ascend_sim.library._math.arithmetic import *
+from ascend_sim.library._math.functions import *
+from ascend_sim.library._math.logic import *
+from ascend_sim.library._math.sizes import *
 
 __all__ = sorted(name for name in globals() if not name.startswith("_"))

@@ -7,10 +7,10 @@ import math
 import operator
 
 from ascend_sim.dtypes import FLOAT32, INT32
-from ascend_sim.ops.elementwise import elementary
-from ascend_sim.ops.elementwise.elementary import sigmoid
-from ascend_sim.ops.elementwise.expressions import Expr, relu, round_to_integral, sqrt, where
-from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp, Maths, in_float32
+from ascend_sim.library._formulas import elementary
+from ascend_sim.library._formulas.elementary import sigmoid
+from ascend_sim.library._formulas.expressions import Expr, in_float32, relu, round_to_integral, sqrt, where
+from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp, Maths
 
 _REALS = ("float", "int", "uint")
 _PI_PARTS = (3.140625, 9.675026e-4, 1.509958e-7, 5.126688e-12)

@@ -18,7 +18,7 @@ from ascend_sim.graph.reference.result_size import ResultSize
 from ascend_sim.graph.reference.schemas import attribute_values, opset_of, plain_domain, schema_of
 from ascend_sim.graph.reference.typing_rules import HALVES, HostType
 from ascend_sim.host import blas, fork, memory
-from ascend_sim.ops.common import host_routines
+from ascend_sim.library._formulas.host_cast import narrowed
 
 
 class Evaluator:
@@ -110,7 +110,7 @@ def _as_result(result: Any, dtype: HostType | None) -> Any:
     array = np.asarray(result)
     if array.dtype.kind in "US":
         return array.astype(str).astype(object)
-    return array if dtype is None else host_routines.narrowed(array, dtype)
+    return array if dtype is None else narrowed(array, dtype)
 
 
 @contextlib.contextmanager

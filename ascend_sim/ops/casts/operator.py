@@ -8,7 +8,7 @@ from ascend_sim import chips, dtypes, kernel
 from ascend_sim.chips import Family
 from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.errors import SimError, Status
-from ascend_sim.ops.casts import host_cast
+from ascend_sim.library._formulas import host_cast
 from ascend_sim.ops.casts.conversion import conversions
 from ascend_sim.ops.common import elementwise_schedule, host_routines
 from ascend_sim.ops.common.elementwise_schedule import Formula

@@ -14,6 +14,7 @@ from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.host import memory
 from ascend_sim.host._threads import on_threads
 from ascend_sim.isa import _array_loops, _lane_loops
+from ascend_sim.library._formulas.host_cast import narrowed
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor, host_view, storage_of
@@ -59,17 +60,6 @@ def clipped(values: Array, dtype: DType) -> Array:
 
 def saturates(device: Device, dtype: DType) -> bool:
     return device.float_mode == "saturate" and dtype.name in device.chip.family.saturating
-
-
-def narrowed(values: Array, dtype: np.dtype[np.generic]) -> Array:
-    """`values.astype(dtype)`, which raises the overflow flags as a lane loop would."""
-    with np.errstate(all="ignore"):
-        narrow = values.astype(dtype, copy=False)
-        if dtype == np.float16 and (beyond := values[np.isinf(narrow)]).size:
-            sizes = np.abs(beyond.real.astype(np.float64))
-            _lane_loops.note_rounded(sizes.min())
-            _lane_loops.note_rounded(sizes.max())
-    return narrow
 
 
 def round_into(out: Array, values: Array, *, saturating: bool) -> None:

@@ -7,17 +7,17 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from ascend_sim.dtypes import FLOAT32, UINT8
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops.elementwise import elementary, powers
-from ascend_sim.ops.elementwise.elementary import MAX_EXP_ARGUMENT, NORMAL_TAIL_LIMIT, expm1, sigmoid
-from ascend_sim.ops.elementwise.expressions import (
+from ascend_sim.library._formulas import elementary, powers
+from ascend_sim.library._formulas.elementary import MAX_EXP_ARGUMENT, NORMAL_TAIL_LIMIT, expm1, gated, sigmoid
+from ascend_sim.library._formulas.expressions import (
     Expr,
     clip,
     compare,
     exp,
+    in_float32,
     leaky_relu,
     ln,
     maximum,
@@ -31,7 +31,6 @@ from ascend_sim.ops.elementwise.expressions import (
 
 Maths = Callable[..., Expr]
 
-_FLOAT32_MAX = 3.4028234663852886e38
 _BOOL, _FLOATS, _REALS = ("bool",), ("float",), ("float", "int", "uint")
 _ANY = (*_BOOL, *_REALS, "complex")
 
@@ -47,16 +46,6 @@ class ElementwiseOp:
     """Replaces `maths` for bools, if that is wrong on the bytes 0 and 1."""
     joined_by: str | None = None
     """The operator that joins partial results, when there are too many inputs for one task."""
-
-
-def in_float32(maths: Maths) -> Maths:
-    """Wrap `maths` to compute in float32 and round the result once."""
-
-    @functools.wraps(maths)
-    def widened(*operands: Expr, **attributes: Any) -> Expr:
-        return maths(*(operand.to(FLOAT32) for operand in operands), **attributes).to(operands[0].dtype)
-
-    return widened
 
 
 def _folded(pair: Maths) -> Maths:
@@ -100,15 +89,9 @@ def _is_inf(x: Expr, *, detect_negative: int = 1, detect_positive: int = 1) -> E
     return where(x.equals(math.inf), bool(detect_positive), below) > 0
 
 
-def _gated(x: Expr, gate: Expr) -> Expr:
-    """`x * gate`, but 0 instead of NaN for minus infinity times 0."""
-    return maximum(x, -_FLOAT32_MAX) * gate
-
-
 def _gelu(x: Expr, *, approximate: str = "none") -> Expr:
-    if approximate == "tanh":  # (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel
-        scale = 2 * math.sqrt(2 / math.pi)
-        return _gated(x, sigmoid(x * (x * x * (0.044715 * scale) + scale)))
+    if approximate == "tanh":
+        return elementary.gelu_by_tanh(x)
     if approximate != "none":
         raise invalid_argument(f"Gelu's approximate must be 'none' or 'tanh', not {approximate!r}")
     size = minimum(abs(x), NORMAL_TAIL_LIMIT)
@@ -117,13 +100,13 @@ def _gelu(x: Expr, *, approximate: str = "none") -> Expr:
 
 def _swish(x: Expr, *, alpha: float = 1.0) -> Expr:
     gate = sigmoid(x if alpha == 1 else x * alpha)
-    return _gated(x, gate) if alpha > 0 else x * gate
+    return gated(x, gate) if alpha > 0 else x * gate
 
 
 def _mish(x: Expr) -> Expr:
     odds = exp(minimum(x, MAX_EXP_ARGUMENT))
     rise = odds * (odds + 2)
-    return _gated(x, rise / (rise + 2))
+    return gated(x, rise / (rise + 2))
 
 
 def _thresholded_relu(x: Expr, *, alpha: float = 1.0) -> Expr:

@@ -8,10 +8,10 @@ of the other operators here, which all_ops_impl_mode.ini in hicann/ops-nn lists 
 from __future__ import annotations
 
 import dataclasses
-import math
 
-from ascend_sim.ops.elementwise.expressions import Expr, clip, exp, maximum, minimum
-from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp, in_float32
+from ascend_sim.library._formulas.elementary import gelu_log_odds
+from ascend_sim.library._formulas.expressions import Expr, clip, exp, in_float32, maximum, minimum
+from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp
 
 _MAX_EXP_ARGUMENT = 11  # float16 holds e**11
 _FLOAT16_MAX = 65504
@@ -29,8 +29,7 @@ def _tanh(x: Expr) -> Expr:
 
 def _gelu(x: Expr, *, approximate: str = "none") -> Expr:
     """Always by the tanh formula, which is the only one that the vendor's kernel has."""
-    scale, bounded = 2 * math.sqrt(2 / math.pi), clip(x, -8, 8)
-    return maximum(x, -8) * _sigmoid(bounded * (bounded * bounded * (0.044715 * scale) + scale))
+    return maximum(x, -8) * _sigmoid(gelu_log_odds(clip(x, -8, 8)))
 
 
 def _mish(x: Expr) -> Expr:

@@ -15,11 +15,13 @@ from ascend_sim.chips import Family
 from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.launch.plan import Plan
+from ascend_sim.library._formulas import lowering
+from ascend_sim.library._formulas.expressions import Expr, constant, evaluate, where
+from ascend_sim.ops.casts import routes
 from ascend_sim.ops.common import blocked_broadcast, elementwise_schedule, host_routines, loop_nest, placement, tiling
 from ascend_sim.ops.common.elementwise_schedule import Formula
 from ascend_sim.ops.common.placement import Placement
-from ascend_sim.ops.elementwise import lowering, tensor_formula
-from ascend_sim.ops.elementwise.expressions import Expr, constant, evaluate, where
+from ascend_sim.ops.elementwise import tensor_formula
 from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
@@ -84,7 +86,8 @@ def _compile(
         expression = where(expression, 1, 0, dtypes.UINT8)
     inputs = tuple(operand for operand in signature if isinstance(operand, DType))
     try:
-        return _Compiled(tensor_formula.formula(family, lowering.lower(family, expression), output, inputs), expression)
+        (lowered,) = lowering.lower(family, [expression], lambda *pair: routes.find(family, *pair) is not None)
+        return _Compiled(tensor_formula.formula(family, lowered, output, inputs), expression)
     except lowering.NoInstructions:
         return _Compiled(Formula(output, inputs, None), expression)
 

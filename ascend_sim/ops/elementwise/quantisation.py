@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from ascend_sim.dtypes import FLOAT16, FLOAT32, DType
+from ascend_sim.library._formulas.expressions import Expr, clip, relu, round_to_integral
 from ascend_sim.ops.common.placement import on_aicore
-from ascend_sim.ops.elementwise.expressions import Expr, clip, relu, round_to_integral
 from ascend_sim.ops.elementwise.functions import ElementwiseOp
 from ascend_sim.ops.elementwise.operator import apply
 from ascend_sim.runtime.executor import Executor

@@ -7,7 +7,7 @@ from support.reference import operator_cast as reference
 
 import ascend_sim as sim
 from ascend_sim import dtypes, ops
-from ascend_sim.ops.casts import host_cast
+from ascend_sim.library._formulas import host_cast
 from ascend_sim.ops.casts.operator import aicore_pairs
 
 MODES = [("910", "saturate"), ("310P", "saturate"), ("310B", "saturate"), ("910B", "inf_nan"), ("910B", "saturate"),

@@ -5,7 +5,7 @@ import pytest
 
 import ascend_sim as sim
 from ascend_sim.ops import elementwise
-from ascend_sim.ops.elementwise import operator, register_formula
+from ascend_sim.ops.elementwise import operator, tensor_formula
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
@@ -21,6 +21,6 @@ def test_fusing_changes_only_the_cycles(monkeypatch, op_type, dtype):
         return y.numpy().tobytes(), profile.tasks[-1].pipe_cycles["V"]
 
     fused = run()
-    monkeypatch.setattr(register_formula, "formula", lambda *_: None)
+    monkeypatch.setattr(tensor_formula, "_in_registers", lambda *_: None)
     separate = run()
     assert fused[0] == separate[0] and fused[1] < separate[1]

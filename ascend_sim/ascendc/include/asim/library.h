@@ -3,3 +3,4 @@
 
 #include "kernel_tiling/kernel_tiling.h"
 #include "asim/library/math.h"
+#include "asim/library/logic.h"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType
-from ascend_sim.ops.elementwise import numpy_semantics
+from ascend_sim.library._formulas import numpy_semantics
 
 Term: TypeAlias = "Expr | float"
 """A Python number takes the dtype of the other operand."""
@@ -74,6 +74,19 @@ class Expr:
     def __or__(self, other: Term) -> Expr:
         return _same_type("or", self, other)
 
+    def __and__(self, other: Term) -> Expr:
+        return _same_type("and", self, other)
+
+    def __xor__(self, other: Term) -> Expr:
+        return _same_type("xor", self, other)
+
+    def __lshift__(self, other: Term) -> Expr:
+        """Shifts are only for registers."""
+        return _same_type("shift_left", self, other)
+
+    def __rshift__(self, other: Term) -> Expr:
+        return _same_type("shift_right", self, other)
+
     __radd__, __rmul__ = __add__, __mul__
 
     def __rsub__(self, other: Term) -> Expr:
@@ -126,6 +139,19 @@ ln = functools.partial(_same_type, "ln")
 sqrt = functools.partial(_same_type, "sqrt")
 relu = functools.partial(_same_type, "relu")
 leaky_relu = functools.partial(_same_type, "leaky_relu")
+fused_multiply_add = functools.partial(_same_type, "fma")
+"""Only for registers."""
+
+
+def in_float32(maths: Callable[..., Expr]) -> Callable[..., Expr]:
+    """Wrap `maths` to compute in float32 and round the result once."""
+
+    @functools.wraps(maths)
+    def widened(*operands: Any, **attributes: Any) -> Expr:
+        wide = (operand.to(dtypes.FLOAT32) if isinstance(operand, Expr) else operand for operand in operands)
+        return maths(*wide, **attributes).to(operands[0].dtype)
+
+    return widened
 
 
 def clip(x: Expr, low: Term, high: Term) -> Expr:

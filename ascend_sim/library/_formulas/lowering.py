@@ -11,7 +11,7 @@ other instructions, or the same one on a wider type. Besides the primitives and 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 from ascend_sim import dtypes
 from ascend_sim.chips import Family
@@ -19,12 +19,12 @@ from ascend_sim.dtypes import FLOAT16, FLOAT32, INT32, DType
 from ascend_sim.isa import catalogue
 from ascend_sim.isa.enums import RoundMode
 from ascend_sim.isa.instructions import RECORDS
-from ascend_sim.ops.casts import routes
-from ascend_sim.ops.elementwise.expressions import Expr, compare, maximum, minimum, node, where
+from ascend_sim.library._formulas.expressions import Expr, compare, maximum, minimum, node, where
 
 _WITH_SCALAR = {"add": "adds", "mul": "muls", "max": "maxs", "min": "mins", "compare": "compares"}
 _MIRRORED = {"LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE"}
 _SELECTING_OPS = ("max", "min", "relu", "select", "compare")  # these create no new values
+_ON_REGISTERS = ("xor", "shift_left", "shift_right", "fma", "mul_high")  # only `registers` issues these
 _8_BIT_INTS = dtypes.named("int8 uint8")
 _FLOAT_OF_BITS = {16: FLOAT16, 32: FLOAT32}
 _MIN_INTEGRAL = 2.0**23  # every larger float32 is an integer
@@ -87,8 +87,8 @@ def _scalar_form(value: Expr) -> Expr | None:
 
 
 class _Lowering:
-    def __init__(self, family: Family) -> None:
-        self._family = family
+    def __init__(self, family: Family, can_cast: Callable[[DType, DType], bool]) -> None:
+        self._family, self._can_cast = family, can_cast
         self._instructions = catalogue.tensor_instructions(family.instruction_set)
         self._done: dict[Expr, Expr] = {}
         self._steps: dict[Hashable, Expr] = {}
@@ -127,6 +127,8 @@ class _Lowering:
             return self._step("duplicate", dtype, self._scalar(value))
         if op in ("view", "and", "or", "convert"):  # every family has these, for bits of any type
             return self._step(op, dtype, *map(self.tile, args), detail=value.detail)
+        if op in _ON_REGISTERS and self._family.has_micro_api:
+            return self._step(op, dtype, *map(self.tile, args))
         if op in ("cast", "fit"):
             return self._cast(op, dtype, self.tile(args[0]))
         if op == "select":
@@ -145,7 +147,7 @@ class _Lowering:
             return source.args[0]
         if op == "fit" and self._has_cast(source.dtype, dtype, "NONE"):
             return self._step("convert", dtype, source, detail="fits")
-        if routes.find(self._family, source.dtype, dtype) is None:
+        if not self._can_cast(source.dtype, dtype):
             raise NoInstructions
         return self._step("cast", dtype, source, detail="fits" if op == "fit" else None)
 
@@ -180,13 +182,20 @@ class _Lowering:
                 return compare(mode, *(arg.view(INT32) for arg in value.args))
             case "div" if x.dtype is INT32:
                 return _long_division(*value.args)
-            case "whole" if self._has_cast(x.dtype, x.dtype, mode):
+            case "xor":
+                a, b = (arg.view(dtypes.INT16) for arg in value.args)
+                return ((a | b) - (a & b)).view(x.dtype)
+            case "whole" | "small_whole" if self._has_cast(x.dtype, x.dtype, mode):
                 return Expr("convert", x.dtype, (x,), mode)
+            case "small_whole":  # in the range of int32
+                return Expr("convert", FLOAT32, (Expr("convert", INT32, (x,), mode),), "NONE")
             case "whole" if x.dtype is FLOAT32:
                 return where(abs(x) < _MIN_INTEGRAL, Expr("convert", INT32, (x,), mode).to(FLOAT32), x)
         return _widened(value)
 
 
-def lower(family: Family, root: Expr) -> Expr:
-    """Rewrite `root` into the family's instructions, or raise `NoInstructions`."""
-    return _Lowering(family).tile(root)
+def lower(
+    family: Family, roots: Sequence[Expr], can_cast: Callable[[DType, DType], bool] = lambda src, dst: True
+) -> list[Expr]:
+    """Rewrite `roots` into the family's instructions, or raise `NoInstructions`."""
+    return list(map(_Lowering(family, can_cast).tile, roots))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascend_sim.dtypes import Array, DType
-from ascend_sim.ops.casts import host_cast
+from ascend_sim.library._formulas import host_cast
 
 
 def _multiply(a: Array, b: Array) -> Array:
@@ -39,7 +39,8 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "add": np.add, "sub": np.subtract, "mul": _multiply, "div": _divide, "max": np.maximum, "min": np.minimum,
     "abs": np.abs, "sqrt": np.sqrt, "exp": _in_double(np.exp), "ln": _in_double(np.log),
     "relu": lambda x: np.maximum(x, 0), "leaky_relu": lambda x, slope: np.where(x < 0, x * slope, x),
-    "and": _on_bits(np.bitwise_and), "or": _on_bits(np.bitwise_or), "select": np.where,
+    "and": _on_bits(np.bitwise_and), "or": _on_bits(np.bitwise_or), "xor": _on_bits(np.bitwise_xor),
+    "select": np.where,
     "compare.EQ": np.equal, "compare.LT": np.less, "compare.LE": np.less_equal, "compare.GT": np.greater,
     "compare.GE": np.greater_equal,
     "whole.RINT": np.rint, "whole.FLOOR": np.floor, "whole.CEIL": np.ceil, "whole.TRUNC": np.trunc,

@@ -7,9 +7,20 @@ import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType
-from ascend_sim.ops.common import host_routines
+from ascend_sim.isa import _lane_loops
 
 _CHUNK = 1 << 16  # keeps the temporaries in the cache
+
+
+def narrowed(values: Array, dtype: np.dtype[np.generic]) -> Array:
+    """`values.astype(dtype)`, which raises the overflow flags as a lane loop would."""
+    with np.errstate(all="ignore"):
+        narrow = values.astype(dtype, copy=False)
+        if dtype == np.float16 and (beyond := values[np.isinf(narrow)]).size:
+            sizes = np.abs(beyond.real.astype(np.float64))
+            _lane_loops.note_rounded(sizes.min())
+            _lane_loops.note_rounded(sizes.max())
+    return narrow
 
 
 def _truncated(values: Array, dtype: DType) -> Array:
@@ -30,7 +41,7 @@ def _convert(values: Array, src: DType, dst: DType, saturates: bool) -> Array:
         return (_truncated(values, through) if src.kind == "float" else values).astype(dst.numpy)
     if dst.bits > 16:
         return values.astype(dst.numpy)
-    narrow = host_routines.narrowed(values.astype(np.float32), dst.numpy)
+    narrow = narrowed(values.astype(np.float32), dst.numpy)
     return np.nan_to_num(narrow) if saturates else narrow
 
 

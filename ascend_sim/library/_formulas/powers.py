@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from ascend_sim.dtypes import FLOAT32, INT32, DType
-from ascend_sim.ops.elementwise.elementary import polynomial
-from ascend_sim.ops.elementwise.expressions import (
+from ascend_sim.library._formulas.elementary import HIGH_HALF, polynomial
+from ascend_sim.library._formulas.expressions import (
     Expr,
     constant,
     exp,
@@ -19,7 +19,6 @@ from ascend_sim.ops.elementwise.expressions import (
 )
 
 _MAX_MULTIPLIED = 8  # the error grows with the exponent
-_HIGH_HALF = 0xFFFFF000  # the product of two floats with only these bits is exact
 _ROOT_HALF_BITS, _EXPONENT_BITS = 0x3F3504F3, 0xFF800000
 _LN2_HIGH = 0.693145751953125  # short enough for its product with an exponent to be exact
 _ATANH = (2 / 3, 2 / 5, 2 / 7, 2 / 9, 2 / 11)
@@ -47,24 +46,24 @@ def _integer_power(x: Expr, y: Expr) -> Expr:
 
 
 def _split_ln(x: Expr) -> tuple[Expr, Expr]:
-    """Return ln of a positive, finite `x` as high + low. `high` has only the bits of `_HIGH_HALF`."""
+    """Return ln of a positive, finite `x` as high + low. `high` has only the bits of `HIGH_HALF`."""
     is_subnormal = x < 2.0**-126
     bits = where(is_subnormal, x * 2.0**24, x).view(INT32)
     scale = (bits - _ROOT_HALF_BITS).masked(_EXPONENT_BITS)
     twos = scale.to(FLOAT32) * 2.0**-23 + where(is_subnormal, -24, 0, FLOAT32)
     # x = 2 ** twos * (1 + f), and ln(1 + f) = 2 atanh(s) = f - f * f / 2 + tail.
     f = (bits - scale).view(FLOAT32) - 1
-    s, f_high = f / (f + 2), f.masked(_HIGH_HALF)
+    s, f_high = f / (f + 2), f.masked(HIGH_HALF)
     tail = s * (f * f * 0.5 + s * s * polynomial(s * s, _ATANH))
     small = tail - (f - f_high) * (f + f_high) * 0.5 + twos * (math.log(2) - _LN2_HIGH)
     large, half_square = twos * _LN2_HIGH, f_high * f_high * 0.5
-    high = (large + f - half_square + small).masked(_HIGH_HALF)
+    high = (large + f - half_square + small).masked(HIGH_HALF)
     return high, large - high + f - half_square + small
 
 
 def _precise_power(x: Expr, y: Expr) -> Expr:
     """Use extended precision: plain float32 loses an ulp for each unit of y ln x."""
-    (high, low), y_high = _split_ln(x), y.masked(_HIGH_HALF)
+    (high, low), y_high = _split_ln(x), y.masked(HIGH_HALF)
     large, small = y_high * high, (y - y_high) * high + y * low
     total = large + small
     return exp(total) * (large - total + small + 1)
@@ -104,3 +103,25 @@ def power(x: Expr, y: Expr) -> Expr:
     of_whole = _integer_power(base, minimum(y, 2.0**24).to(INT32))
     of_fractional = _float_power(base.to(FLOAT32), y, FLOAT32).to(INT32)
     return where(round_to_integral(y, "FLOOR").equals(y), of_whole, of_fractional).to(x.dtype)
+
+
+def wrapping_power(x: Expr, y: Expr) -> Expr:
+    """Raise an integer by squaring, with all the bits of the exponent. A negative power is truncated."""
+    base, exponent = (each.view(INT32) if each.dtype.bits == INT32.bits else each.to(INT32) for each in (x, y))
+    is_signed = y.dtype.kind == "int"
+    if y.number is not None and y.number >= 0:
+        result = _multiplied(base, y.number)
+    else:
+        result = _by_squaring(base, exponent, range(y.dtype.bits - is_signed))
+    if is_signed and (y.number is None or y.number < 0):
+        result = where(exponent.to(FLOAT32) < 0, where(abs(base.to(FLOAT32)).equals(1), result, 0), result)
+    return result.view(x.dtype) if x.dtype.bits == INT32.bits else result.to(x.dtype)
+
+
+def _by_squaring(base: Expr, exponent: Expr, bits: range) -> Expr:
+    result = constant(1, INT32)
+    for bit in bits:
+        base = base * base if bit else base
+        factor = where(exponent.masked(1 << bit).to(FLOAT32).equals(0), 1, base)
+        result = result * factor if bit else factor
+    return result
