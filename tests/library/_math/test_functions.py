@@ -74,7 +74,7 @@ def test_sine_and_cosine_over_the_full_range():
 
 def test_the_gamma_functions_of_negative_numbers():
     x = np.array([-0.5, -1.25, -7.9, -100.5, -3], np.float32)
-    expected = [0.03648997, 3.71413912, -7.5447151, 4.6151246, nan]
+    expected = [*FUNCTIONS["digamma"][0](*wide(x[:-1])), nan]
     np.testing.assert_allclose(apply(A2, "digamma", x), expected, rtol=1e-6, atol=1e-6)
     assert apply(A2, "lgamma", x)[-1] == inf
 
@@ -125,9 +125,8 @@ def test_gated_units_and_axpy(soc, dtype):
     assert ulps(apply(soc, "geglu", a, b), x * gelu(y), 0.1) <= 12
     assert ulps(apply(soc, "reglu", a, b), x * np.maximum(y, 0)) <= 0.5
     assert ulps(apply(soc, "axpy", a, 0.5), x / 2 + 1) <= 0.51
-    assert (
-        ulps(apply(soc, "axpy", a.astype(np.float16), 0.5, dtype=dtype), a.astype(np.float16) / np.float64(2) + 1) < 1
-    )
+    narrow = a.astype(np.float16)
+    assert ulps(apply(soc, "axpy", narrow, 0.5, dtype=dtype), narrow / np.float64(2) + 1) <= 0.51
     np.testing.assert_array_equal(apply(soc, "clamp_max", a, 1), np.minimum(a, 1))
     np.testing.assert_array_equal(apply(soc, "clamp_min", a, 1), np.maximum(a, 1))
     (got,) = call(soc, lambda dst, src: library.silu(dst, src, 150), [(dtype, 150)], a)

@@ -7,3 +7,4 @@
 #include "asim/library/host_helpers.h"
 #include "kernel_tiling/kernel_tiling.h"
 #include "tiling/platform/platform_ascendc.h"
+#include "asim/library/math_tiling.h"
