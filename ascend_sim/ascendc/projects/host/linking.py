@@ -1,0 +1,143 @@
+"""Builds a host half into a program. What the linker lacks is looked for in related sources."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ascend_sim.ascendc.building import build_cache, manifests
+from ascend_sim.ascendc.projects.folder import Folder
+from ascend_sim.ascendc.projects.host import definitions, objects, process
+from ascend_sim.ascendc.projects.host.related import Related, scoped_name
+from ascend_sim.chips import Chip
+from ascend_sim.errors import SimError, invalid_argument
+
+_UNDEFINED = re.compile(r"""undefined reference to [`']([\w.$]+)'|undefined symbol: ([\w.$]+)|"([\w.$]+)", referenced""")
+_GNU_LINKER = ("-Wl,--gc-sections,--no-demangle,--allow-multiple-definition", "-pthread", "-ldl")
+_LINKER = ("-Wl,-dead_strip",) if sys.platform == "darwin" else _GNU_LINKER
+_MAX_COMPILERS = 8
+_MISSING_BYTES = 1 << 16  # as in asim/runtime/faults.h
+
+
+class Built(NamedTuple):
+    program: process.Program
+    description: Any
+    """The program's answer to "describe"."""
+
+
+def _placeholders(symbols: Sequence[str]) -> Path:
+    """Write a source that defines each symbol as pages that the program then makes inaccessible."""
+    pages = [f'alignas({_MISSING_BYTES}) char m{at}[{_MISSING_BYTES}] asm("{name}");' for at, name in enumerate(symbols)]
+    rows = "".join(f'{{m{at}, "{name}"}}, ' for at, name in enumerate(symbols))
+    table = f'extern "C" const Row asim_missing_symbols[] = {{{rows}{{}}}};'
+    return build_cache.text_file("\n".join([*pages, "struct Row { char* pages; const char* name; };", table]), ".cpp")
+
+
+class _Build:
+    def __init__(self, folder: Folder, chip: Chip, compiler: objects.Compiler, pool: ThreadPoolExecutor) -> None:
+        self._folder, self._chip, self._compiler, self._pool = folder, chip, compiler, pool
+        self._related = Related(folder, chip)
+        self._own = folder.host_sources(chip)
+        self._runtime = pool.submit(compiler.runtime)
+        self._tried: list[Path] = []
+        self._objects: list[objects.Compiled] = []
+        self._failures: dict[Path, SimError] = {}
+        self._suspects: dict[str, Path] = {}
+
+    def _add(self, sources: Iterable[Path], *, are_needed: bool) -> None:
+        sources = list(dict.fromkeys(sources))
+        self._tried += sources
+        jobs: dict[Path, Future[objects.Compiled]] = {
+            source: self._pool.submit(self._compiler.compile, source, self._related.flags(source))
+            for source in sorted(sources, key=lambda source: -source.stat().st_size)
+        }
+        for source in sources:
+            try:
+                self._objects.append(compiled := jobs[source].result())
+                self._related.add_headers(compiled.files)
+            except SimError as error:
+                if are_needed:
+                    raise
+                self._failures[source] = error
+
+    def _link(self, *more: Path) -> Path | list[str]:
+        """Return the program, or else the symbols that it lacks."""
+        inputs = [each.output for each in (self._runtime.result(), *self._objects)]
+        fast = ["-fuse-ld=gold"] if shutil.which("ld.gold") else []
+        with build_cache.scratch_file("") as made:
+            done = objects.run([self._compiler.program, *inputs, *map(str, more), *fast, *_LINKER, "-o", str(made)])
+            if not done.returncode:
+                content = made.read_bytes()
+                return build_cache.keep(hashlib.sha256(content).hexdigest(), ".host", content, None)
+        if more or not (missing := sorted({"".join(names) for names in _UNDEFINED.findall(done.stderr)})):
+            raise invalid_argument(f"the host half of {self._folder.path.name} does not link: {done.stderr[-2000:]}")
+        return missing
+
+    def _why_missing(self, symbol: str) -> str:
+        name = "::".join(scoped_name(symbol))
+        if error := self._failures.get(self._suspects.get(symbol, Path())):
+            return f"{name}, and its source {error}"
+        return f"{name}, which no source that was found defines. If one does, add its checkout to include_dirs"
+
+    def _program(self) -> process.Program:
+        while isinstance(result := self._link(), list):
+            found = {symbol: source for symbol in result if (source := self._related.defining(symbol, self._tried))}
+            if not found:
+                path = self._link(_placeholders(result))
+                return process.Program(str(path), {symbol: self._why_missing(symbol) for symbol in result})
+            self._suspects = found | self._suspects
+            self._add(found.values(), are_needed=False)
+        return process.Program(str(result), {})
+
+    def _registrations(self, description: Any) -> list[Path]:
+        """Another operator's sources may hold the functions of this one. Those near it are the last resort."""
+        found = []
+        for op_type, operator in definitions.read(description[0], self._own, self._chip).items():
+            sources = self._related.registering(op_type, self._tried)
+            if not sources and operator.definition.is_for_chip and "tile" not in operator.functions:
+                self._related.add_neighbours()
+                sources = self._related.registering(op_type, self._tried)
+            found += sources
+        return found
+
+    def run(self, inputs: manifests.Inputs) -> Built:
+        more = self._own
+        while more:
+            self._add(more, are_needed=True)
+            program = self._program()
+            description = process.call(program, self._chip, f"loading {self._folder.path.name}", [b"describe"]).answer
+            more = self._registrations(description)
+        for compiled in (self._runtime.result(), *self._objects):
+            inputs.add_sources(compiled.files, compiled.flags)
+        inputs.add_sources(map(str, self._related.texts), ())
+        inputs.add_product(Path(program.path))
+        return Built(program, description)
+
+
+def build(folder: Folder, chip: Chip, flags: Sequence[str]) -> Built:
+    if not (sources := folder.host_sources(chip)):
+        raise invalid_argument(f"{folder.path} is not an operator's folder: it has no C++ source in op_host/")
+    compiler = objects.Compiler(flags)
+
+    def make(inputs: manifests.Inputs) -> Built:
+        pool = ThreadPoolExecutor(min(max(2, os.cpu_count() or 1), _MAX_COMPILERS))
+        try:
+            return _Build(folder, chip, compiler, pool).run(inputs)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    identity = repr((compiler.identity, chip.family.name, sources, folder.host_flags(chip), _driver_version()))
+    program, description = manifests.cached(identity, make)
+    return Built(process.Program(*program), description)
+
+
+def _driver_version() -> str:
+    files = sorted(path for path in Path(__file__).parent.iterdir() if path.is_file())
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()

@@ -1,0 +1,101 @@
+"""Compiles a host half's sources, each into an object of its own in the cache."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import subprocess
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ascend_sim.ascendc.building import build_cache, compiler, diagnostics, manifests, vendor_headers
+from ascend_sim.errors import invalid_argument
+
+HEADERS = Path(__file__).parents[2] / "host_include"
+_PRELUDE, _RUNTIME = HEADERS / "asim/host/prelude.h", HEADERS / "asim/runtime/main.h"
+_LANGUAGE = ("-std=gnu++17", "-O0", "-g1", "-w", "-pipe", "-fno-strict-aliasing", "-ffp-contract=off", "-DASIM_HOST_HALF")
+_CODE = ("-fPIE", "-ffunction-sections", "-fdata-sections")
+_GCC = ("-fpermissive", "-fmax-errors=10")
+_CLANG = ("-Wno-c++11-narrowing", "-Wno-non-pod-varargs")
+_PRECOMPILED = ".h.gch"
+
+
+class Compiled(NamedTuple):
+    output: str
+    files: list[str]
+    """All that the compiler read, but for the system's."""
+    flags: list[str]
+
+
+def run(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="surrogateescape",
+            env=os.environ | {"LC_ALL": "C"}, check=False,
+        )  # fmt: skip
+    except OSError as error:
+        raise invalid_argument(f"cannot run {command[0]}: {error.strerror}") from None
+
+
+class Compiler:
+    """Several threads may use it at once."""
+
+    def __init__(self, flags: Sequence[str]) -> None:
+        self.program = compiler.find_compiler()
+        self._flags = list(flags)
+        self.identity = repr((compiler.identity(self.program), self._flags, _LANGUAGE, _CODE, str(HEADERS)))
+        self._lock = threading.Lock()
+        self._precompiled: Compiled | None = None
+
+    @functools.cached_property
+    def _is_clang(self) -> bool:
+        return "clang" in run([self.program, "--version"]).stdout
+
+    @functools.cached_property
+    def _our_folders(self) -> list[str]:
+        forwarding = build_cache.text_folder(vendor_headers.forwarding_files(Path(__file__).with_name("headers.toml")))
+        return [f"-I{HEADERS}", f"-I{forwarding}", f"-I{diagnostics.HEADERS}", vendor_headers.include_flag()]
+
+    def _compile(self, source: Path, flags: list[str], *, after_prelude: bool, suffix: str = ".o") -> Compiled:
+        flags = [*flags, *self._our_folders]
+        identity = repr((self.identity, str(source), flags, suffix))
+
+        def make(inputs: manifests.Inputs) -> Compiled:
+            prelude = self._prelude() if after_prelude else Compiled("", [], [])
+            language = "c++-header" if suffix == _PRECOMPILED else "c++"
+            with build_cache.scratch_file(suffix) as made:
+                rule = made.with_name("rule")
+                done = run([
+                    self.program, *_LANGUAGE, *_CODE, *(_CLANG if self._is_clang else _GCC), *prelude.flags, *flags,
+                    "-MMD", "-MF", str(rule), "-MT", "output", "-c", "-x", language, str(source), "-o", str(made),
+                ])  # fmt: skip
+                if done.returncode:
+                    raise diagnostics.compile_error(source, done.stderr)
+                read, content = manifests.prerequisites(os.fsdecode(rule.read_bytes())), made.read_bytes()
+            files = [*prelude.files, *filter(os.path.isfile, read)]
+            inputs.add_sources(files, flags)
+            # A precompiled header is large, so a new one replaces the old.
+            name = identity if suffix == _PRECOMPILED else hashlib.sha256(content).hexdigest()
+            inputs.add_product(entry := build_cache.keep(name, suffix, content, None))
+            return Compiled(str(entry), files, flags)
+
+        return Compiled(*manifests.cached(identity, make))
+
+    def _prelude(self) -> Compiled:
+        """Its flags are those that put it before a source. clang++ refuses a precompiled header with a note after it."""
+        if self._is_clang:
+            return Compiled("", [], ["-include", str(_PRELUDE)])
+        with self._lock:
+            if self._precompiled is None:
+                macros = [flag for flag in self._flags if not flag.startswith("-I")]
+                self._precompiled = self._compile(_PRELUDE, macros, after_prelude=False, suffix=_PRECOMPILED)
+        return self._precompiled._replace(flags=["-include", self._precompiled.output.removesuffix(".gch")])
+
+    def compile(self, source: Path, include_flags: Sequence[str]) -> Compiled:
+        return self._compile(source, [*self._flags, *include_flags], after_prelude=True)
+
+    def runtime(self) -> Compiled:
+        return self._compile(_RUNTIME, [], after_prelude=False)
