@@ -64,7 +64,7 @@ class AclHost:
 
     def serve(self, name: str, arguments: Sequence[Any]) -> int:
         """Run one call. The program's threads take turns, but a kernel's thread may ask for a fact in mid-launch."""
-        with contextlib.nullcontext() if name in ("fact", "soc_name", "wrong_entry") else self._lock:
+        with contextlib.nullcontext() if name in ("fact", "memory_bytes", "soc_name", "wrong_entry") else self._lock:
             return int(operator.attrgetter(name)(self)(*arguments))
 
     def soc_name(self) -> int:
@@ -72,6 +72,9 @@ class AclHost:
 
     def fact(self, name: str) -> int:
         return int(operator.attrgetter(name)(self._device.chip))
+
+    def memory_bytes(self, memory: str) -> int:
+        return self._device.chip.memory_bytes(memory)
 
     def library_helper(self, *arguments: Any) -> int:
         return library_helpers.answer(self._device.chip, *arguments)

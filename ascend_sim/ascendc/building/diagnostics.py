@@ -25,6 +25,9 @@ _FEATURES = {
     r"(?i:simt)|\b(threadIdx|blockIdx|[dD]im3)$": UNSUPPORTED["simt"],
     r"tensor_api|\bTe\b": "of the Tensor API, only the matrix calls that docs/ascendc.md lists are supported",
     r"(?i:\bhccl|\bhcomm)": "communication between chips is not supported",
+    r"(^|/)atvoss/|^op_common/|^op_kernel/(math_util|platform_util|load_store_utils)": (
+        "this header is part of hicann/opbase; add a checkout of it to include_dirs"
+    ),
     r"^torch|^pybind": "framework bindings are not supported",
     r"^acl[A-Z/_]|^aclrt|^aclnn|^ACL_": "this part of ACL is not supported",
 }

@@ -9,12 +9,14 @@ from pathlib import Path
 from ascend_sim.ascendc.building import build_cache
 from ascend_sim.text import decode_source
 
+_TABLE = Path(__file__).with_suffix(".toml")
+
 
 @functools.cache
-def forwarding_files() -> dict[str, str]:
+def forwarding_files(table: Path = _TABLE) -> dict[str, str]:
     """Return the text of each file, by its path."""
     files: dict[str, str] = {}
-    for group in tomllib.loads(decode_source(Path(__file__).with_suffix(".toml").read_bytes()))["group"]:
+    for group in tomllib.loads(decode_source(table.read_bytes()))["group"]:
         text = f"#include <{group.get('includes', 'kernel_operator.h')}>\n"
         for pattern in group["paths"]:
             files |= {f"{pattern.format(name)}.h": text for name in group["names"].split()}

@@ -46,6 +46,8 @@ class Definition(NamedTuple):
     is_for_chip: bool
     settings: Mapping[str, str]
     """The chip's `ExtendCfgInfo`, such as "opFile.value"."""
+    launches_when_empty: bool = False
+    """Whether the kernel runs even if its outputs have no elements."""
 
 
 class TensorSpec(NamedTuple):
@@ -54,6 +56,8 @@ class TensorSpec(NamedTuple):
     format: int
     data: bytes | None = None
     """The values, if the port needs them."""
+    origin: tuple[Shape, int] | None = None
+    """The shape and format that the user thinks in, if the tensor is stored in another."""
 
 
 Tensors: TypeAlias = tuple[tuple[TensorSpec, ...], ...]

@@ -14,8 +14,7 @@ struct asim_missing {
     char* pages;
     const char* symbol;
 };
-extern "C" const asim_missing asim_missing_symbols[];
-__attribute__((weak)) const asim_missing asim_missing_symbols[] = {{}};
+extern "C" __attribute__((weak)) const asim_missing asim_missing_symbols[] = {{}};
 
 namespace asim::host {
 
