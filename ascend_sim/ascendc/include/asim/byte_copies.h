@@ -1,7 +1,7 @@
 // Sends a program's copies and fills to the hooks in hooks.h. This comes before the standard library's algorithms.
 #pragma once
 
-#ifdef __linux__
+#if defined(__linux__) && !defined(ASIM_HOST_HALF)
 // The compiler copies structs with memcpy too. These names tell the program's own calls apart.
 extern "C" void* memcpy(void*, const void*, size_t) noexcept __asm__("asim_memcpy");
 extern "C" void* memmove(void*, const void*, size_t) noexcept __asm__("asim_memmove");
