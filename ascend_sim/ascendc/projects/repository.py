@@ -19,7 +19,13 @@ HOST_FOLDERS = (
     "common/inc/op_api", "common/include", "common/stub/op_tiling", "utils/inc",
 )  # fmt: skip
 _INSTALLED_AS = {
-    "common": ("include/op_common", "pkg_inc/op_common", "common/include/kernel", "*/common/op_kernel", "matmul/common"),
+    "common": (
+        "include/op_common",
+        "pkg_inc/op_common",
+        "common/include/kernel",
+        "*/common/op_kernel",
+        "matmul/common",
+    ),
     "inc": ("common/inc/op_kernel", "common/include/op_kernel"),
 }
 KERNEL_FOLDERS = (*_OPBASE_FOLDERS, *_INSTALLED_AS["common"], "common/inc", "common/include", "utils/inc")

@@ -76,7 +76,7 @@ def _leader(ports: Sequence[tuple[str, _Noted]], at: int, what: str) -> int:
 
 
 def _combinations(op_type: str, ports: Sequence[tuple[str, _Noted]]) -> dict[tuple[int, str], tuple[int, ...]]:
-    """Return each port's dtypes and formats. Those of DataType go together, and those of DataTypeList with any other."""
+    """Return each port's dtypes and formats. DataType's entries go together, and DataTypeList's with any other."""
     leaders = {(at, column): (_leader(ports, at, column), column) for at in range(len(ports)) for column in _COLUMNS}
     rows = {key: ports[key[0]][1][key[1]] for key in leaders.values() if ports[key[0]][1].get(key[1])}
     free = {
@@ -93,7 +93,9 @@ def _combinations(op_type: str, ports: Sequence[tuple[str, _Noted]]) -> dict[tup
                 f"the definition of {op_type} gives `{ports[at][0]}` {len(values)} {column}, and another port {count}"
             )
     choices = list(itertools.product(*free.values()))
-    found = {key: tuple(values[row % len(values)] for row in range(count) for _ in choices) for key, values in rows.items()}
+    found = {
+        key: tuple(values[row % len(values)] for row in range(count) for _ in choices) for key, values in rows.items()
+    }
     found |= {key: values * count for key, values in zip(free, zip(*choices, strict=True), strict=True)}
     return {key: found[leader] for key, leader in leaders.items()}
 
@@ -128,10 +130,11 @@ def _operator(noted: _Noted, objects: Sequence[_Noted], chip: Chip) -> Operator:
             if isinstance(initial, list):  # one for each of DataType's entries
                 count = len(columns[at, "dtypes"])
                 initial = tuple(initial[row * len(initial) // count] for row in range(count)) if initial else None
+            needs_value = at < len(inputs) and (port.get("needs_value", False) or at in registered["needs_values"])
+            is_shaped = port.get("is_shaped_by_kernel", False) or at - len(inputs) in registered["shaped_by_kernel"]
             yield Port(
                 name, _PRESENCE.get(port.get("presence", _REQUIRED), "optional"), columns[at, "dtypes"],
-                columns[at, "formats"], at < len(inputs) and port.get("needs_value", False) | (at in registered["needs_values"]),
-                initial, port.get("is_shaped_by_kernel", False) or at - len(inputs) in registered["shaped_by_kernel"],
+                columns[at, "formats"], needs_value, initial, is_shaped,
             )  # fmt: skip
 
     def followed(what: str) -> dict[int, int]:

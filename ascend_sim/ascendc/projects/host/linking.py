@@ -19,7 +19,9 @@ from ascend_sim.ascendc.projects.host.related import Related, scoped_name
 from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
 
-_UNDEFINED = re.compile(r"""undefined reference to [`']([\w.$]+)'|undefined symbol: ([\w.$]+)|"([\w.$]+)", referenced""")
+_UNDEFINED = re.compile(
+    r"""undefined reference to [`']([\w.$]+)'|undefined symbol: ([\w.$]+)|"([\w.$]+)", referenced"""
+)
 _GNU_LINKER = ("-Wl,--gc-sections,--no-demangle,--allow-multiple-definition", "-pthread", "-ldl")
 _LINKER = ("-Wl,-dead_strip",) if sys.platform == "darwin" else _GNU_LINKER
 _MAX_COMPILERS = 8
@@ -34,7 +36,9 @@ class Built(NamedTuple):
 
 def _placeholders(symbols: Sequence[str]) -> Path:
     """Write a source that defines each symbol as pages that the program then makes inaccessible."""
-    pages = [f'alignas({_MISSING_BYTES}) char m{at}[{_MISSING_BYTES}] asm("{name}");' for at, name in enumerate(symbols)]
+    pages = [
+        f'alignas({_MISSING_BYTES}) char m{at}[{_MISSING_BYTES}] asm("{name}");' for at, name in enumerate(symbols)
+    ]
     rows = "".join(f'{{m{at}, "{name}"}}, ' for at, name in enumerate(symbols))
     table = f'extern "C" const Row asim_missing_symbols[] = {{{rows}{{}}}};'
     return build_cache.text_file("\n".join([*pages, "struct Row { char* pages; const char* name; };", table]), ".cpp")

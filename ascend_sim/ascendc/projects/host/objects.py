@@ -16,7 +16,16 @@ from ascend_sim.errors import invalid_argument
 
 HEADERS = Path(__file__).parents[2] / "host_include"
 _PRELUDE, _RUNTIME = HEADERS / "asim/host/prelude.h", HEADERS / "asim/runtime/main.h"
-_LANGUAGE = ("-std=gnu++17", "-O0", "-g1", "-w", "-pipe", "-fno-strict-aliasing", "-ffp-contract=off", "-DASIM_HOST_HALF")
+_LANGUAGE = (
+    "-std=gnu++17",
+    "-O0",
+    "-g1",
+    "-w",
+    "-pipe",
+    "-fno-strict-aliasing",
+    "-ffp-contract=off",
+    "-DASIM_HOST_HALF",
+)
 _CODE = ("-fPIE", "-ffunction-sections", "-fdata-sections")
 _GCC = ("-fpermissive", "-fmax-errors=10")
 _CLANG = ("-Wno-c++11-narrowing", "-Wno-non-pod-varargs")
@@ -85,7 +94,7 @@ class Compiler:
         return Compiled(*manifests.cached(identity, make))
 
     def _prelude(self) -> Compiled:
-        """Its flags are those that put it before a source. clang++ refuses a precompiled header with a note after it."""
+        """Its flags are those that put it before a source. Only g++ precompiles it."""
         if self._is_clang:
             return Compiled("", [], ["-include", str(_PRELUDE)])
         with self._lock:

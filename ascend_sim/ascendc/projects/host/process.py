@@ -55,7 +55,9 @@ class Outcome(NamedTuple):
 
 def _encoded(words: Iterable[Word]) -> bytes:
     return b"".join(
-        struct.pack("q", len(word)) + word if isinstance(word, bytes) else struct.pack("q", -1 if word is None else word)
+        struct.pack("q", len(word)) + word
+        if isinstance(word, bytes)
+        else struct.pack("q", -1 if word is None else word)
         for word in words
     )
 
@@ -73,7 +75,11 @@ def _answer(chip: Chip, name: str, values: Sequence[Any]) -> list[Word]:
             return [chip.memory_bytes(memory), 0, b""]
         case "library_helper", [helper, address, capacity, *rest]:
             words = (ctypes.c_int64 * capacity)()
-            return [library_helpers.answer(chip, helper, ctypes.addressof(words), capacity, *rest), address, bytes(words)]
+            return [
+                library_helpers.answer(chip, helper, ctypes.addressof(words), capacity, *rest),
+                address,
+                bytes(words),
+            ]
     raise invalid_argument("this call cannot be made from an operator's host half")
 
 
@@ -150,4 +156,6 @@ def call(program: Program, chip: Chip, subject: str, request: Sequence[Word]) ->
     if "answer" in told:
         return Outcome(told["answer"][0], log)
     lines = [f"  {line}" for line in log.splitlines() if line.strip()][-_MAX_SHOWN_LINES:]
-    raise invalid_argument("\n".join([f"{subject} {_failure(program, told, status)}", *["Its log:"][: len(lines)], *lines]))
+    raise invalid_argument(
+        "\n".join([f"{subject} {_failure(program, told, status)}", *["Its log:"][: len(lines)], *lines])
+    )
