@@ -56,6 +56,10 @@ def _arguments(code: syntax.Code, declaration: syntax.Declaration) -> tuple[list
     return [code.one_line(*span) for span in spans], end
 
 
+def _spelling(code: syntax.Code, declaration: syntax.Declaration) -> str:
+    return "".join(code.masked[declaration.name_start : declaration.name_end].split())
+
+
 def _forwarder(code: syntax.Code, primary: syntax.Declaration, special: syntax.Declaration, target: str) -> str:
     template, head_start = _parameters(code, code.masked.index("<", primary.start))
     own, own_end = _parameters(code, code.masked.index("(", primary.name_end))
@@ -81,22 +85,22 @@ def _forwarder(code: syntax.Code, primary: syntax.Declaration, special: syntax.D
 def _specialisations(code: syntax.Code, members: list[syntax.Declaration]) -> Iterator[syntax.Edit]:
     widened = set()
     for special in members:
-        if not (head := _EXPLICIT.match(code.masked, special.start)) or not special.names:
+        if not (head := _EXPLICIT.match(code.masked, special.start)):
             continue
         primaries = [
             each
             for each in members
-            if each.names[:1] == special.names[:1]
+            if _spelling(code, each) == _spelling(code, special)
             and _TEMPLATE.match(code.masked, each.start)
             and code.masked[code.skip_space(each.name_end)] != "<"
             and not _EXPLICIT.match(code.masked, each.start)
         ]
         arguments, end = _arguments(code, special)
         if special.kind == "function" and special.body and primaries:
-            target = f"{MARKER}_{special.start}_{special.names[0]}"
+            target = f"{MARKER}_{special.start}_{''.join(special.names[:1])}"
             said, is_static = (_STATIC.search(code.masked, at.start, at.name_end) for at in (special, primaries[0]))
             yield syntax.removal(code.text, *head.span(), "static" if is_static and not said else "")
-            yield syntax.removal(code.text, special.name_end - len(special.names[0]), end, target)
+            yield syntax.removal(code.text, special.name_start, end, target)
             yield special.end, special.end, "".join(_forwarder(code, each, special, target) for each in primaries)
         elif special.kind != "function" and primaries:
             template, _ = _parameters(code, code.masked.index("<", primaries[0].start))

@@ -20,6 +20,7 @@ _TOKEN = re.compile(r"\w+|::|->|<<|[<>=!]=|\.\.\.|\S")
 _SPACE = re.compile(r"\s*")
 _ACCESS = re.compile(r"\s*(?:(?:public|private|protected)\s*:\s*)*")
 _OPEN_SCOPE = re.compile(r'(?:inline\s+)?namespace\b([\w\s:]*)(?:__attribute__.*)?|extern\s*"[^"]*"\s*', re.S)
+_OPERATOR = re.compile(r"\s*(?:\(\s*\)|\[\s*\]|[-+*/%^&|~!=]+)")
 _CLASS_KEYS = ("class", "struct", "union", "enum")
 _FURTHER_NAME = re.compile(r",\s*[*&]*\s*(\w+)\s*(?=[=;,[{(])")
 _ENUMERATOR = re.compile(r"[{,]\s*(\w+)")
@@ -58,8 +59,9 @@ class Declaration(NamedTuple):
     """What it declares. There is none for an operator, a using-directive or an assertion."""
     qualifiers: tuple[str, ...]
     """For `A::B::f`, A and B."""
+    name_start: int
     name_end: int
-    """Where the first name ends. Its template arguments follow, if it has any."""
+    """Where the first name lies. Its template arguments follow, if it has any."""
     body: int | None
     """Where its braces open."""
 
@@ -151,7 +153,8 @@ class Code:
         for token in self.tokens(start, end):
             word = token[0]
             if word == "operator" and not angles:
-                return Declaration(start, end, scope, "function", (), _qualifiers([*words, word]), token.end(), body)
+                name = token.start(), self._past(_OPERATOR, token.end())
+                return Declaration(start, end, scope, "function", (), _qualifiers([*words, word]), *name, body)
             if angles or word == "<":
                 angles += (word == "<") - (word == ">")
             elif word == "(" and words[-1] in NOT_NAMES:
@@ -176,7 +179,9 @@ class Code:
         if words[1:3] == ["using", "namespace"] or words[-1] == "static_assert" or not stop:
             names, kind = [], "other"
         named = tuple(name for name in names if name.isidentifier() and name not in _CLASS_KEYS)
-        return Declaration(start, end, scope, kind, named, _qualifiers(words), name_end, body)
+        return Declaration(
+            start, end, scope, kind, named, _qualifiers(words), name_end - len(words[-1]), name_end, body
+        )
 
     def is_label(self, at: int) -> bool:
         return bool(_LABEL.match(self.masked, at))
