@@ -97,6 +97,15 @@ def copy_size(dst: KernelTensor, src: KernelTensor, size: int) -> None:
     copy_bursts(dst, src, 1, size if _counts_bytes(dst, src) else size // BLOCK_BYTES, 0, 0)
 
 
+def copy_scales(dst: LocalTensor, src: LocalTensor, count: int, length: int, src_gap: int, dst_gap: int) -> None:
+    """DataCopy's blocks in FB have 128 bytes, as the instruction's do, except on a 950, where they have 64."""
+    if _has_register_forms():
+        if length % 2 or dst_gap % 2:
+            refuse("unsupported", "a copy to FB is supported only in multiples of 128 bytes")
+        length, dst_gap = length // 2, dst_gap // 2
+    kernel.data_copy(dst, src, kernel.DataCopyParams(count, length, src_gap, dst_gap))
+
+
 def load_transposed(dst: LocalTensor, src: LocalTensor, *fields: int) -> None:
     """The last two fields are the direction and the destination's fractal gap, or on a 950 the two fractal gaps."""
     *leading, first, second = fields

@@ -60,6 +60,23 @@ def test_an_accumulator_with_no_address_and_the_deprecated_fixpipe():
     np.testing.assert_array_equal(c.numpy(), (a @ b.T)[:12, :10])
 
 
+def test_each_kind_of_vector_call():
+    dev, (a, b) = device(A2), np.random.default_rng(0).integers(-9, 10, (2, 64)) / 2
+
+    def starting(values):
+        return np.concatenate([np.ravel(values), b[np.size(values) :]])
+
+    blocks = a.reshape(8, 8)
+    expected = [
+        a - b, a * a + b, a * b + a, np.maximum(a - b, 0), np.maximum(a, a / 2), np.full(64, 3), a[:8].repeat(8),
+        np.trunc(a + np.sign(a) / 2), np.rint(a), starting([2] * 10), starting(a.max()), starting(blocks.sum(1)),
+        starting(a[:10].sum()), starting(blocks.max(1)), starting(a.min()), np.minimum(a, b), np.where(a > 1, a, b),
+    ]  # fmt: skip
+    y = dev.empty((len(expected), 64), np.float32)
+    dev.launch(kernels().each_call, 1, y, dev.tensor(np.float32([a, b])))
+    np.testing.assert_array_equal(y.numpy(), expected)
+
+
 def test_the_c_apis_forms_that_count_and_wait():
     dev, x = device(A2), np.arange(-52, 52) / 4
     y = dev.empty(104, np.int32)

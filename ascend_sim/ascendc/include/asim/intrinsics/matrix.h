@@ -41,7 +41,8 @@ ASIM_RAW_ND2NZ(b8) ASIM_RAW_ND2NZ(b16) ASIM_RAW_ND2NZ(b32s)
 
 inline void copy_cbuf_to_fbuf(ASIM_ENDS, ASIM_BLOCKS, ASIM_SITE)
 {
-    dst = dst.as(asim::code_of<uint64_t>), ASIM_COPY_BLOCKS(FB, L1);
+    const int words = asim::code_of<uint64_t>;
+    asim::issue(site, "raw.copy_scales", ASIM_AT(FB, dst.as(words)), ASIM_AT(L1, src.as(words)), count, length, srcGap, dstGap);
 }
 
 inline void copy_cbuf_to_bt(uint64_t dst, asim::Address src, uint16_t widens, ASIM_BLOCKS, ASIM_SITE)
