@@ -42,8 +42,8 @@ def _add_atc_flags(parser: argparse.ArgumentParser, spellings: Mapping[str, list
                 help=flag.help or argparse.SUPPRESS,
             )  # fmt: skip
     parser.add_argument(
-        "--operators", action="append", default=[], metavar="FILE.py",
-        help="run this Python file first, so that it can register operators",
+        "--operators", action="append", default=[], metavar="FOLDER|FILE.py",
+        help="make the operators of this folder node types, or run this Python file so that it can register some",
     )  # fmt: skip
 
 

@@ -62,7 +62,8 @@ class DryRun(Lowering):
             raise NeedsData(f"it is followed for only {counted(done, 'trip')}")
 
     def wait(self, needed: Sequence[Data | None]) -> None:
-        if self.node.operator.is_user_defined:
+        parser = self.node.operator.parser
+        if self.node.operator.is_user_defined and not (parser and parser.infer_from_values):
             raise NeedsData("it runs a registered kernel")
         raise NeedsData("what it does depends on the values of its inputs")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ascend_sim import dtypes as element_types
@@ -21,10 +21,12 @@ from ascend_sim.ops.common.data_movement import copy_cost
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.context import OPEN_PROFILES
+from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher, no_work
 from ascend_sim.runtime.tensor import Tensor, storage_of
 from ascend_sim.timing.task_timing import Timing
 
+_T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
@@ -55,19 +57,8 @@ def _call(function: Callable[..., Any], g: Lowering, /, *inputs: Tensor | None, 
     return [_in_slot(contiguous(result)) for result in results]
 
 
-def _run(function: Callable[..., Any], g: Lowering, inputs: tuple[Tensor | None, ...], attributes: Any) -> list[Tensor]:
-    g.wait(inputs)
-    read = tuple(tensor for tensor in inputs if tensor is not None)
-    for slot in map(storage_of, read):
-        if isinstance(slot, host_data.HostSlot):
-            slot.upload(g.device)
-
-    def profiled() -> tuple[list[Tensor], list[Task]]:
-        OPEN_PROFILES.set(())  # they get the tasks of the whole run, in order
-        with g.device.profile() as launched:
-            return _call(function, g, *inputs, **attributes), launched.tasks
-
-    results, tasks = contextvars.copy_context().run(profiled)
+def add_tasks(g: Lowering, tasks: Iterable[Task], read: tuple[Tensor, ...], results: Sequence[Tensor]) -> None:
+    """Make tasks that have been timed the work of the current node."""
     cost = copy_cost(g.device, host_routines.nbytes(*read), host_routines.nbytes(*results))
     for task in tasks:
         launcher = _Finished(
@@ -76,6 +67,28 @@ def _run(function: Callable[..., Any], g: Lowering, inputs: tuple[Tensor | None,
             task=dataclasses.replace(task, name=g.node.name),
         )  # fmt: skip
         g.queue.appended.append(launcher)
+
+
+def profiled(device: Device, work: Callable[[], _T]) -> tuple[_T, list[Task]]:
+    """Return the result and the tasks of `work`. Open profiles get those only as part of the whole run, in order."""
+
+    def alone() -> tuple[_T, list[Task]]:
+        OPEN_PROFILES.set(())
+        with device.profile() as launched:
+            return work(), launched.tasks
+
+    return contextvars.copy_context().run(alone)
+
+
+def run(function: Callable[..., Any], g: Lowering, inputs: Sequence[Tensor | None], attributes: Any) -> list[Tensor]:
+    """Compute the node's inputs, and call `function(device, *inputs, **attributes)`."""
+    g.wait(inputs)
+    read = tuple(tensor for tensor in inputs if tensor is not None)
+    for slot in map(storage_of, read):
+        if isinstance(slot, host_data.HostSlot):
+            slot.upload(g.device)
+    results, tasks = profiled(g.device, lambda: _call(function, g, *inputs, **attributes))
+    add_tasks(g, tasks, read, results)
     return results
 
 
@@ -109,7 +122,7 @@ def register_operator(
                 raise invalid_argument(f"the registered function has no keyword-only parameter {unknown[0]!r}")
 
         def parse(g: Lowering, /, *inputs: Tensor | None, **attributes: Any) -> list[Tensor]:
-            return _run(function, g, inputs, attributes)
+            return run(function, g, inputs, attributes)
 
         parser = Parser(
             function=parse, positions=positions, keywords=None, since=since, outputs=registry.MANY, check=check,

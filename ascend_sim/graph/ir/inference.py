@@ -39,6 +39,8 @@ def infer(operator: Operator, inputs: Sequence[Type | None], data: Sequence[Arra
             found = list(map(Type.from_proto, protos))
         elif operator.parser is not None and operator.parser.infer is not None:
             found = operator.parser.infer(inputs, operator.attributes)
+        elif operator.parser is not None and operator.parser.infer_from_values is not None:
+            found = operator.parser.infer_from_values(operator, inputs, data)
         else:
             found = [Type()] * len(operator.proto.output)
         if len(operator.inferred) >= _MAX_CACHED:

@@ -10,7 +10,7 @@ from typing import Any
 
 from onnx import NodeProto
 
-from ascend_sim.dtypes import DType
+from ascend_sim.dtypes import Array, DType
 from ascend_sim.graph.ir.types import Type
 from ascend_sim.graph.reference import Evaluator
 from ascend_sim.profiling.task import Fidelity
@@ -65,6 +65,8 @@ class Parser:
     """Refuses bad attribute values at import."""
     infer: Callable[[Sequence[Type | None], Mapping[str, Any]], list[Type]] | None = None
     """Gives the outputs' types from the inputs' types and the attributes, if the operator has no schema."""
+    infer_from_values: Callable[[Operator, Sequence[Type | None], Sequence[Array | None]], list[Type]] | None = None
+    """The same, for an operator that also needs the values of small integer constants."""
     narrows: tuple[int, ...] | None = None
     """The inputs that the precision mode may narrow. By default, those that have the main input's type."""
     has_state: bool = False

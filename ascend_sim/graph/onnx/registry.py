@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -65,6 +66,7 @@ def check_call(parser: Parser, inputs: Sequence[str], outputs: Sequence[str], ki
 _Table = dict[tuple[str, str], list[Parser]]
 _PARSERS: _Table = {}
 _USERS_PARSERS: _Table = {}
+_USERS_OPERATORS: dict[str, Callable[[], Parser]] = {}
 
 
 def _enter(table: _Table, domain: str, op_type: str, parser: Parser) -> None:
@@ -75,6 +77,13 @@ def _enter(table: _Table, domain: str, op_type: str, parser: Parser) -> None:
 def add_users_parser(domain: str, op_type: str, parser: Parser) -> None:
     """Register a user's parser, which overrides any built-in one."""
     _enter(_USERS_PARSERS, domain, op_type, parser)
+
+
+def add_users_operator(op_type: str, make: Callable[[], Parser]) -> None:
+    """Register a parser for every domain. It is made when a model first has such a node."""
+    _USERS_OPERATORS[op_type] = functools.cache(make)
+    for key in [key for key in _USERS_PARSERS if key[1] == op_type]:
+        del _USERS_PARSERS[key]
 
 
 def onnx_op(op_type: str, *, since: int, domain: str = DEFAULT_DOMAIN, **traits: Any) -> Callable[[_F], _F]:
@@ -104,11 +113,13 @@ def built_in_versions(domain: str, op_type: str) -> list[Parser]:
 
 
 def is_users(domain: str, op_type: str) -> bool:
-    return (domain, op_type) in _USERS_PARSERS
+    return (domain, op_type) in _USERS_PARSERS or op_type in _USERS_OPERATORS
 
 
 def versions(domain: str, op_type: str) -> list[Parser]:
     """All versions, oldest first. Built-in ones apply only below the user's first."""
     users = _USERS_PARSERS.get((domain, op_type), [])
+    if not users and op_type in _USERS_OPERATORS:
+        users = [_USERS_OPERATORS[op_type]()]
     ours = [] if domain == INTERNAL_DOMAIN else built_in_versions(domain, op_type)
     return [parser for parser in ours if not users or parser.since < users[0].since] + users

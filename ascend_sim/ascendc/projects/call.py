@@ -1,0 +1,139 @@
+"""One call of an operator, after its host half has run."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ascend_sim.ascendc.compiled_source import CompiledKernel
+from ascend_sim.ascendc.projects import arguments, tiling_structs
+from ascend_sim.ascendc.projects.binding import Bound
+from ascend_sim.ascendc.projects.records import Definition, HostTiling, Port
+from ascend_sim.ascendc.shared_library import python_signature
+from ascend_sim.errors import invalid_argument
+from ascend_sim.launch.tensors import GlobalTensor
+from ascend_sim.profiling.task import Task
+from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.tensor import Tensor
+
+Output: TypeAlias = Tensor | list[Tensor] | None
+NO_TILING = HostTiling(b"", 0, 0, (), (), {}, "")
+"""For a call whose outputs are all empty, which the framework neither tiles nor launches."""
+
+
+def _as_given(port: Port, tensors: Bound) -> Output:
+    return list(tensors) if port.presence == "dynamic" else tensors[0] if tensors else None
+
+
+def _whole(name: str, value: Any, low: int, high: int) -> int:
+    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        raise invalid_argument(f"{name} must be a whole number from {low} to {high:,}, but the tiling has {value!r}")
+    return int(value)
+
+
+class OperatorCall:
+    """Made by `Operator.prepare`. Read or change what the tiling function chose, and then `launch`."""
+
+    tiling_data: bytearray
+    tiling_key: int
+    block_dim: int
+    workspace_bytes: int
+    """With the system's part."""
+    log: str
+    """What the tiling function logged and printed."""
+    task: Task | None
+    """The record of the last launch."""
+
+    def __init__(
+        self, device: Device, definition: Definition, inputs: Sequence[Bound], outputs: Sequence[Bound],
+        initial: Sequence[float | None], tiling: HostTiling, build: Callable[[int], CompiledKernel],
+        *, auto_sync: bool,
+    ) -> None:  # fmt: skip
+        self._device, self._definition, self._inputs, self._outputs = device, definition, inputs, outputs
+        self._initial, self._tiling, self._build, self._auto_sync = initial, tiling, build, auto_sync
+        self.tiling_data, self.tiling_key, self.block_dim = bytearray(tiling.data), tiling.key, tiling.block_dim
+        self.workspace_bytes, self.log, self.task = next(iter(tiling.workspaces), 0), tiling.log, None
+
+    def __repr__(self) -> str:
+        return (
+            f"<call of {self._definition.op_type}: tiling key {self.tiling_key}, {self.block_dim} blocks, "
+            f"{len(self.tiling_data)} bytes of tiling data, {self.workspace_bytes:,} of workspace>"
+        )
+
+    @property
+    def tiling(self) -> np.void:
+        """`tiling_data` as a NumPy record, whose fields can be assigned. It needs `BEGIN_TILING_DATA_DEF`."""
+        name = tiling_structs.registered(self._tiling, self._definition.op_type, self.tiling_key)
+        record = tiling_structs.record_type(self._tiling, name) if name else None
+        if record is None or record.itemsize > len(self.tiling_data):
+            raise invalid_argument(
+                f"the tiling data of {self._definition.op_type} is not from BEGIN_TILING_DATA_DEF, so its fields are "
+                "not known. Use np.frombuffer(call.tiling_data, dtype) with a dtype like its struct"
+            )
+        found: np.void = np.frombuffer(self.tiling_data, record, 1)[0]
+        return found
+
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        """The tensors that the launch will write."""
+        return tuple(map(_as_given, self._definition.outputs, self._outputs))
+
+    def build(self) -> None:
+        """Build the kernel for these dtypes and this key, or find it in the cache. `launch` does so too."""
+        if self._tiling is not NO_TILING:
+            self._kernel()
+
+    def _kernel(self) -> CompiledKernel:
+        return self._build(_whole("the tiling key", self.tiling_key, 0, 2**64 - 2))
+
+    def launch(self, **options: Any) -> Any:
+        """Run the kernel with the options of `dev.launch`. Return the output, or a tuple if there are several."""
+        outputs = list(self.outputs)
+        shaped = [at for at, port in enumerate(self._definition.outputs) if port.is_shaped_by_kernel]
+        if self._tiling is not NO_TILING:
+            shapes = self._device.empty((len(shaped), arguments.SHAPE_WORDS), np.uint64) if shaped else None
+            for tensors, value in zip(self._outputs, self._initial, strict=True):
+                for each in tensors if value is not None else ():
+                    arguments.fill(each, value or 0)
+            self._run(shapes, {"auto_sync": self._auto_sync} | options)
+            for row, at in enumerate(shaped):
+                if shapes is not None and isinstance(tensor := outputs[at], Tensor):
+                    shape = arguments.reported_shape(self._definition.outputs[at].name, shapes[row], tensor.size)
+                    outputs[at] = tensor.reshape(-1)[: math.prod(shape)].reshape(shape)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _run(self, shapes: Tensor | None, options: dict[str, Any]) -> None:
+        device, definition, kernel = self._device, self._definition, self._kernel()
+        reserved = device.chip.family.system_workspace_bytes
+        passed: list[tuple[str, Tensor | None]] = []
+        members: list[tuple[str, Tensor | None]] = []  # a kernel reaches them through a list's table
+        for port, tensors in zip(definition.ports, (*self._inputs, *self._outputs), strict=True):
+            is_list = port.presence == "dynamic"
+            passed.append((port.name, arguments.list_table(device, tensors) if is_list else next(iter(tensors), None)))
+            members += [(f"{port.name}_{at}", tensor) for at, tensor in enumerate(tensors) if is_list]
+        passed += [("shapes", shapes)] * (shapes is not None)
+        workspace = max(_whole("the workspace's size", self.workspace_bytes, 0, 2**58), reserved)
+        passed += [
+            ("workspace", device.empty(workspace, np.uint8)),
+            ("tiling", arguments.tiling_buffer(device, bytes(self.tiling_data))),
+        ]
+        if len(kernel.__signature__.parameters) != len(passed):
+            raise invalid_argument(
+                f"the definition of {definition.op_type} makes its kernel's parameters "
+                f"({', '.join(name for name, _ in passed)}), but it is {kernel!r}"
+            )
+
+        def entry(*given: GlobalTensor) -> None:
+            *tensors, system, tiling = given[: len(passed)]
+            kernel(*tensors, system[reserved:], tiling, system_workspace=system)
+
+        names = [*kernel.__signature__.parameters, *(name for name, _ in members)]
+        names = [name if names.index(name) == at else f"{name}_{at}" for at, name in enumerate(names)]
+        entry.__name__ = definition.op_type
+        vars(entry).update(__signature__=python_signature(names), kernel_type=kernel.kernel_type)
+        blocks = _whole("the block count", self.block_dim, 1, 65535)
+        self.task = device.launch(entry, blocks, *(tensor for _, tensor in passed + members), **options)

@@ -1,0 +1,214 @@
+"""`load_operator`: an operator's folder as a function of device tensors."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ascend_sim import chips, dtypes
+from ascend_sim.ascendc.compiled_source import CompiledKernel, PathLike, define_flags
+from ascend_sim.ascendc.projects import binding, ge_types, resolution, variants
+from ascend_sim.ascendc.projects.binding import Bound
+from ascend_sim.ascendc.projects.call import NO_TILING, OperatorCall
+from ascend_sim.ascendc.projects.combinations import Combination
+from ascend_sim.ascendc.projects.folder import Folder
+from ascend_sim.ascendc.projects.host import HostHalf
+from ascend_sim.ascendc.projects.records import Definition, Port, TensorSpec
+from ascend_sim.ascendc.projects.resolution import Request, Shapes
+from ascend_sim.chips import Chip
+from ascend_sim.dtypes import dtype_of
+from ascend_sim.errors import SimError, Status, invalid_argument
+from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.tensor import Tensor, as_shape, is_flat
+
+_PREPARING = ("output_shapes", "output_dtypes", "outputs", "formats", "device")
+_LAUNCHING = ("check", "auto_sync", "allow", "log", "l2")
+
+
+class Project:
+    """A folder and its flags, with what has been built of it in this process."""
+
+    def __init__(self, path: PathLike, include_dirs: Iterable[PathLike], defines: Mapping[str, object] | None) -> None:
+        folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else list(include_dirs)
+        self.folder, self.flags = Folder(path, folders), define_flags(defines)
+        self.kernels: dict[tuple[Any, ...], CompiledKernel] = {}
+        self._hosts: dict[Chip, HostHalf] = {}
+
+    def host(self, chip: Chip) -> HostHalf:
+        if chip not in self._hosts:
+            self._hosts[chip] = HostHalf(self.folder, chip, self.flags)
+        return self._hosts[chip]
+
+    def definition(self, chip: Chip, op_type: str | None) -> Definition:
+        found, name = self.host(chip).definitions, self.folder.path.name
+        own = [each for each in found if each.lower() == name.replace("_", "").lower()]
+        chosen = op_type or next(iter(own or found if len(own or found) == 1 else ()), None)
+        if chosen not in found:
+            has = f"defines {', '.join(found)}; name one with op_type=" if found else "has no OpDef with an OP_ADD"
+            raise invalid_argument(f"{name} {has}")
+        return found[chosen]
+
+    def runnable(self, chip: Chip, op_type: str | None) -> Definition:
+        definition = self.definition(chip, op_type)
+        if not definition.is_for_chip:
+            raise SimError(
+                f"{definition.op_type} is not defined for an {chip.name}. Its AddConfig names "
+                f"{', '.join(definition.socs) or 'no chip'}",
+                Status.NO_KERNEL,
+            )
+        return definition
+
+
+def _by_port(ports: Sequence[Port], options: Mapping[str, Any], option: str) -> dict[int, Any]:
+    """Take an option as a list with an entry for each port, or as a dictionary by name."""
+    if (given := options.get(option)) is None:
+        return {}
+    if isinstance(given, Mapping) and set(given) <= {port.name for port in ports}:
+        return {at: given[port.name] for at, port in enumerate(ports) if port.name in given}
+    if not isinstance(given, list | tuple) or len(given) != len(ports):
+        names = ", ".join(port.name for port in ports)
+        raise invalid_argument(f"{option} is a dict by name, or a list with an entry for each of: {names}")
+    return {at: each for at, each in enumerate(given) if each is not None}
+
+
+def _shapes(port: Port, given: Any) -> Shapes | None:
+    listed = given if port.presence == "dynamic" and isinstance(given, list | tuple) else [given]
+    return None if given is None else tuple(None if each is None else as_shape(each) for each in listed)
+
+
+def _specs(port: Port, tensors: Bound) -> tuple[TensorSpec, ...]:
+    return tuple(
+        resolution.spec(dtype_of(each), each.shape, each.numpy() if port.needs_value else None) for each in tensors
+    )
+
+
+def _dense(tensor: Tensor) -> Tensor:
+    from ascend_sim import ops  # which is slow to import, and seldom needed
+
+    return ops.contiguous(tensor)
+
+
+def _device_of(values: Iterable[Any], device: Device | None) -> Device:
+    flat = (each for value in values for each in (value if isinstance(value, list | tuple) else [value]))
+    device = device or next((each.device for each in flat if isinstance(each, Tensor)), None)
+    if not isinstance(device, Device):
+        raise invalid_argument("an operator takes tensors from dev.tensor. If it has no input, pass device=dev")
+    return device
+
+
+class Operator:
+    """Made by `load_operator`. Call it with the definition's inputs and attributes, by position or by name.
+
+    An optional input may be None, and a dynamic one is a list. The keywords of `prepare` and of `dev.launch` work too.
+    """
+
+    def __init__(self, project: Project, op_type: str | None) -> None:
+        self._project, self._op_type = project, op_type
+
+    def __repr__(self) -> str:
+        return f"<operator {self._op_type or self._project.folder.path.name} of {self._project.folder.path}>"
+
+    def signature(self, soc: chips.Soc) -> str:
+        """The inputs and attributes on this chip, with their defaults."""
+        return binding.signature(self._project.definition(chips.find(soc), self._op_type))
+
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        device = _device_of((*arguments, *named.values()), named.get("device"))
+        definition = self._project.runnable(device.chip, self._op_type)
+        own = {each.name for each in (*definition.inputs, *definition.attributes)}
+        options = {name: named.pop(name) for name in _LAUNCHING if name in named and name not in own}
+        return self.prepare(*arguments, **named).launch(**options)
+
+    def prepare(self, /, *arguments: Any, **named: Any) -> OperatorCall:
+        """Run the host half and allocate the outputs, but launch nothing.
+
+        Each of these keywords is a list with an entry for each output, or a dictionary by name:
+        `output_shapes` and `output_dtypes`, where the folder infers none;
+        `outputs`, for tensors to write into, or in a dictionary None for an optional output that is left out;
+        `formats`, such as "NHWC", which also covers the inputs.
+        `device` is needed only if no argument is a tensor.
+        """
+        device = _device_of((*arguments, *named.values()), named.get("device"))
+        project, chip = self._project, device.chip
+        definition = project.runnable(chip, self._op_type)
+        own = {each.name for each in (*definition.inputs, *definition.attributes)}
+        options = {name: named.pop(name) for name in _PREPARING if name in named and name not in own}
+        inputs, attributes = binding.bind(definition, arguments, named)
+        given = _given_outputs(definition, inputs, options)
+        request = _request(definition, inputs, attributes, given, options)
+        chosen, node = resolution.resolve(project.host(chip), definition, chip.name, request)
+        outputs = [
+            given[at] if at in given else tuple(_allocate(device, port, spec) for spec in specs)
+            for at, (port, specs) in enumerate(zip(definition.outputs, node.outputs, strict=True))
+        ]
+        written = [tensor for tensors in outputs for tensor in tensors]
+        is_empty = bool(written) and not any(tensor.size for tensor in written) and not definition.launches_when_empty
+        tiling = NO_TILING if is_empty else project.host(chip).tile(definition.op_type, node)
+
+        def kernel(key: int) -> CompiledKernel:
+            variant = chip, definition.op_type, chosen.number, key
+            if variant not in project.kernels:
+                flags = [*project.flags, *variants.type_flags(definition, chosen.types, chosen.formats)]
+                project.kernels[variant] = variants.build(project.folder, definition, chip, flags, tiling, key)
+            return project.kernels[variant]
+
+        dense = [tuple(each if is_flat(each) else _dense(each) for each in tensors) for tensors in inputs]
+        initial = [_initial(port, chosen) for port in definition.outputs]
+        return OperatorCall(
+            device, definition, dense, outputs, initial, tiling, kernel, auto_sync=project.folder.auto_sync(chip)
+        )
+
+
+def _given_outputs(definition: Definition, inputs: Sequence[Bound], options: Mapping[str, Any]) -> dict[int, Bound]:
+    """An output that has an input's name is that input, changed in place."""
+    by_name = {port.name: tensors for port, tensors in zip(definition.inputs, inputs, strict=True)}
+    given = {at: by_name[port.name] for at, port in enumerate(definition.outputs) if port.name in by_name}
+    for at, value in _by_port(definition.outputs, options, "outputs").items():
+        given[at] = binding.tensors_of(definition.outputs[at], value)
+    for at, tensors in given.items():
+        if not all(map(is_flat, tensors)):
+            name = definition.outputs[at].name
+            raise invalid_argument(f"{definition.op_type} writes to `{name}`, so that cannot be a strided view")
+    return given
+
+
+def _request(
+    definition: Definition, inputs: Sequence[Bound], attributes: tuple[Any, ...], given: Mapping[int, Bound],
+    options: Mapping[str, Any],
+) -> Request:  # fmt: skip
+    ports, everything = definition.outputs, definition.ports
+    shapes = {at: _shapes(ports[at], each) for at, each in _by_port(ports, options, "output_shapes").items()}
+    types = {at: dtypes.of(each) for at, each in _by_port(ports, options, "output_dtypes").items()}
+    shapes |= {at: tuple(each.shape for each in tensors) for at, tensors in given.items()}
+    types |= {at: dtype_of(tensors[0]) for at, tensors in given.items() if tensors}
+    formats = _by_port(everything, options, "formats")
+    return Request(
+        tuple(map(_specs, definition.inputs, inputs)),
+        attributes,
+        [shapes.get(at) for at in range(len(ports))],
+        [ge_types.NUMBER_OF[types[at]] if at in types else None for at in range(len(ports))],
+        [ge_types.format_number(formats[at]) if at in formats else None for at in range(len(everything))],
+    )
+
+
+def _allocate(device: Device, port: Port, spec: TensorSpec) -> Tensor:
+    if (dtype := ge_types.data_type(spec.dtype).dtype) is None:
+        raise invalid_argument(f"`{port.name}` is {ge_types.type_name(spec.dtype)}, which the simulator lacks")
+    return device.empty(spec.shape, dtype)
+
+
+def _initial(port: Port, chosen: Combination) -> float | None:
+    return port.initial[chosen.number] if isinstance(port.initial, tuple) else port.initial
+
+
+def load_operator(
+    folder: PathLike, *, op_type: str | None = None, include_dirs: Iterable[PathLike] = (),
+    defines: Mapping[str, object] | None = None,
+) -> Operator:  # fmt: skip
+    """Return the operator of a folder with `op_host` and `op_kernel`. Calling it runs its native code, with no sandbox.
+
+    Nothing is built until it is called, for the chip of its tensors. `op_type` chooses if the folder has several.
+    `include_dirs` are folders of shared headers, or checkouts such as opbase. `defines` is as for `compile`.
+    """
+    return Operator(Project(folder, include_dirs, defines), op_type)

@@ -1,0 +1,58 @@
+"""The structs of `BEGIN_TILING_DATA_DEF`, as C++ for the kernel and as NumPy records for the user."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from ascend_sim.ascendc.projects import ge_types
+from ascend_sim.ascendc.projects.records import HostTiling, TilingStruct
+
+_NUMBERS = {each.cpp: each.dtype for each in ge_types.DATA_TYPES.values() if each.dtype}
+
+
+def registered(tiling: HostTiling, op_type: str, key: int) -> str:
+    """The struct that the host half gives this key, or nothing."""
+    return tiling.registered.get(f"{op_type}_{key}") or tiling.registered.get(op_type, "")
+
+
+def _bare(type_name: str) -> str:
+    return type_name.rpartition("::")[2].strip()
+
+
+def declarations(tiling: HostTiling, op_type: str, defined: Collection[str]) -> str:
+    """Declare the operator's structs, but for those that the kernel has `defined` itself."""
+    own = {struct.name: struct for struct in tiling.structs}
+    needed = {name for user, name in tiling.registered.items() if re.fullmatch(rf"{op_type}(_\d+)?", user)}
+    for struct in reversed(tiling.structs):
+        needed |= {_bare(field.type) for field in struct.fields if struct.name in needed}
+    lines = []
+    for struct in (each for each in own.values() if each.name in needed and each.name not in defined):
+        lines.append(f"struct alignas(8) {struct.name} {{")
+        for name, kind, count, _ in struct.fields:
+            declared = f"alignas(8) {_bare(kind)}" if _bare(kind) in own or _bare(kind)[0].isupper() else kind
+            lines.append(f"    {declared} {name}{f'[{count}]' if count else ''};")
+        lines.append("};")
+        placed = " && ".join(f"offsetof({struct.name}, {field.name}) == {field.offset}" for field in struct.fields)
+        lines.append(f'static_assert({placed or "true"}, "the host lays out {struct.name} in another way");')
+    return "\n".join(lines)
+
+
+def record_type(tiling: HostTiling, name: str) -> np.dtype[Any]:
+    """A struct of the library's is left as bytes."""
+    own = {struct.name: struct for struct in tiling.structs}
+
+    def record(struct: TilingStruct) -> np.dtype[Any]:
+        offsets = [field.offset for field in struct.fields]
+        formats: list[Any] = []
+        for (_, kind, count, offset), end in zip(struct.fields, [*offsets[1:], struct.size], strict=False):
+            number = _NUMBERS.get({"int": "int32_t", "size_t": "uint64_t"}.get(kind, _bare(kind)))
+            element = number.numpy if number else record(own[_bare(kind)]) if _bare(kind) in own else None
+            formats.append(f"V{end - offset}" if element is None else (element, count) if count else element)
+        names = [field.name for field in struct.fields]
+        return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": struct.size})
+
+    return record(own[name])
