@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from ascend_sim import ops
 from ascend_sim.ascendc.projects import binding, combinations, ge_types, resolution
 from ascend_sim.ascendc.projects.combinations import Undecided
 from ascend_sim.ascendc.projects.operator import Operator, Project
-from ascend_sim.ascendc.projects.records import Definition, Port
+from ascend_sim.ascendc.projects.records import Definition, Port, TensorSpec
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import WORKING_FLOATS, Array, DType, dtype_of
 from ascend_sim.errors import KernelError, invalid_argument
@@ -29,7 +29,7 @@ from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Shape, Tensor
 
 _T = TypeVar("_T")
-_Described = list[tuple[DType, Shape]]
+_Described = tuple[tuple[DType, Shape], ...]
 
 
 def _grouped(ports: Sequence[Port], flat: Sequence[_T | None]) -> list[list[_T]]:
@@ -57,6 +57,10 @@ def _taken_types(definition: Definition, given: Sequence[DType | None]) -> list[
     return min(fitting)[-1] if fitting else list(given)
 
 
+def _spec(port: Port, dtype: DType, type_: ir.Type, values: Array | None) -> TensorSpec:
+    return resolution.spec(dtype, type_.static_shape or (), values if port.needs_value else None)
+
+
 class NodeType:
     """One operator of a project. `chip` is the one whose definition and shape function type the model."""
 
@@ -66,11 +70,11 @@ class NodeType:
         self._timed: dict[Hashable, tuple[_Described, list[Task]]] = {}
 
     def parser(self) -> ir.Parser:
-        floats = (port for port in self._definition.inputs if port.dtypes)
-        taken = (ge_types.data_type(number).dtype for port in floats for number in port.dtypes)
+        taken = (ge_types.data_type(number).dtype for port in self._definition.inputs for number in port.dtypes)
+        anything = inspect.Parameter(registry.ANY_INPUTS, inspect.Parameter.VAR_POSITIONAL, annotation="Tensor")
         return ir.Parser(
             function=self._lower, keywords=None, since=1, outputs=registry.MANY, check=self._attributes,
-            positions=(inspect.Parameter("inputs", inspect.Parameter.VAR_POSITIONAL, annotation="Tensor").replace(),),
+            positions=(anything,),
             infer_from_values=self._infer, dtypes=tuple(dict.fromkeys(t for t in taken if t in WORKING_FLOATS and t)),
         )  # fmt: skip
 
@@ -89,9 +93,7 @@ class NodeType:
         declared = [group[0][0].dtype if group else None for group in inputs]
         taken = _taken_types(definition, declared)
         specs = tuple(
-            tuple(
-                resolution.spec(dtype, t.static_shape or (), v if port.needs_value else None) for t, v in group if dtype
-            )
+            tuple(_spec(port, dtype, *each) for each in group if dtype)
             for port, group, dtype in zip(definition.inputs, inputs, taken, strict=True)
         )
         request = resolution.Request(
@@ -115,46 +117,29 @@ class NodeType:
         definition = self._project.runnable(g.device.chip, self._op_type)
         groups = _grouped(definition.inputs, flat)
         taken = _taken_types(definition, [dtype_of(group[0]) if group else None for group in groups])
-        values = [
-            [g.read(each) if port.needs_value else None for each in group]
-            for port, group in zip(definition.inputs, groups, strict=True)
-        ]
-        groups = [
-            [each if dtype_of(each) is dtype else ops.cast(each, dtype, **g.subtask("Cast")) for each in group if dtype]
-            for group, dtype in zip(groups, taken, strict=True)
-        ]
-        read, count = [each for group in groups for each in group], len(g.node.outputs)
+        read: list[Tensor] = []
+        values: list[Array | None] = []
+        for port, group, dtype in zip(definition.inputs, groups, taken, strict=True):
+            for each in group:
+                values.append(g.read(each) if port.needs_value and not g.computes_values else None)
+                is_taken = dtype is None or dtype_of(each) is dtype
+                read.append(each if is_taken else ops.cast(each, dtype, **g.subtask("Cast")))
 
         def call(device: Device, *tensors: Tensor, **options: Any) -> list[Tensor]:
             rest = iter(tensors)
             given = [list(itertools.islice(rest, len(group))) for group in groups]
-            return self._call(device, definition, given, attributes | options, count)
+            return self._call(device, definition, given, attributes | options, len(g.node.outputs))
 
         if g.computes_values:
             return user_operators.run(call, g, read, {})
         if any(port.is_shaped_by_kernel for port in definition.outputs):
             raise NeedsData("its kernel decides the shape of an output")
-        known = [each for group in values for each in group]
-        key = (
-            g.device.chip,
-            repr(attributes),
-            count,
-            *((dtype_of(t), t.shape, v is None or v.tobytes()) for t, v in zip(read, known, strict=True)),
-            *map(len, groups),
-        )
+        inputs = tuple((dtype_of(each), each.shape) for each in read)
+        key = g.device.chip, g.node.operator, inputs, tuple(each is None or each.tobytes() for each in values)
         if key not in self._timed:
-            device = Device(g.device.chip, float_mode=g.device.float_mode)
-            zeros = [
-                device.tensor(np.broadcast_to(np.zeros((), t.dtype), t.shape) if v is None else v, t.dtype)
-                for t, v in zip(read, known, strict=True)
-            ]
-            try:
-                results, tasks = user_operators.profiled(device, lambda: call(device, *zeros, check=False))
-            except KernelError as error:
-                raise NeedsData(f"its kernel is timed on zeros, and stops on them ({error.kind})") from None
-            self._timed[key] = [(dtype_of(each), each.shape) for each in results], tasks
-        described, tasks = self._timed[key]
-        results = [Tensor(g.device, Slot(dtype.nbytes(math.prod(shape))), dtype, shape) for dtype, shape in described]
+            self._timed[key] = _run_on_zeros(g.device, call, inputs, values)
+        outputs, tasks = self._timed[key]
+        results = [Tensor(g.device, Slot(dtype.nbytes(math.prod(shape))), dtype, shape) for dtype, shape in outputs]
         user_operators.add_tasks(g, tasks, tuple(read), results)
         return results
 
@@ -185,3 +170,19 @@ def _open_shapes(definition: Definition, count: int) -> list[resolution.Shapes |
         (None,) * len(group) if port.presence == "dynamic" else None
         for port, group in zip(definition.outputs, groups, strict=True)
     ]
+
+
+def _run_on_zeros(
+    like: Device, call: Callable[..., list[Tensor]], inputs: _Described, values: Sequence[Array | None]
+) -> tuple[_Described, list[Task]]:
+    """Time a kernel with no data, on a device of its own. `values` are those that the host half reads."""
+    with Device(like.chip, threads=like.threads, float_mode=like.float_mode) as device:
+        tensors = [
+            device.tensor(np.zeros(shape, dtype.numpy) if known is None else known, dtype)
+            for (dtype, shape), known in zip(inputs, values, strict=True)
+        ]
+        try:
+            results, tasks = user_operators.profiled(device, lambda: call(device, *tensors, check=False))
+        except KernelError as error:
+            raise NeedsData(f"its kernel is timed on zeros, and stops on them ({error.kind})") from None
+    return tuple((dtype_of(each), each.shape) for each in results), tasks

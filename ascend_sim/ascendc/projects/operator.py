@@ -155,9 +155,8 @@ class Operator:
 
         dense = [tuple(each if is_flat(each) else _dense(each) for each in tensors) for tensors in inputs]
         initial = [_initial(port, chosen) for port in definition.outputs]
-        return OperatorCall(
-            device, definition, dense, outputs, initial, tiling, kernel, auto_sync=project.folder.auto_sync(chip)
-        )
+        auto_sync = project.folder.auto_sync(chip)
+        return OperatorCall(device, definition, dense, outputs, initial, tiling, kernel, auto_sync=auto_sync)
 
 
 def _given_outputs(definition: Definition, inputs: Sequence[Bound], options: Mapping[str, Any]) -> dict[int, Bound]:

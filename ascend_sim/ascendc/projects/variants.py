@@ -77,7 +77,7 @@ def build(
     folder: Folder, definition: Definition, chip: Chip, flags: Sequence[str], tiling: HostTiling, key: int
 ) -> CompiledKernel:
     path, op_type = kernel_source(folder, definition, chip), definition.op_type
-    flags = [*folder.kernel_flags(chip), *flags, "-DASIM_OPERATOR", f"-DTILING_KEY_VAR={key}UL"]
+    flags = [*folder.kernel_flags(chip), *flags, "-DASIM_OPERATOR_BUILD", f"-DTILING_KEY_VAR={key}UL"]
     outlined = SourceFile(path, [*flags, "-DASIM_OUTLINE", "-include", "kernel_operator.h"])
     found: Outline = outlined.derive(chip, "operator outline", outline.read)
     name, is_template = _entry(outlined, definition, chip)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -118,6 +119,14 @@ def options_of(args: argparse.Namespace) -> Options:
         return flag_values.parse(given, fusion=not args.no_fusion)
 
 
+def _register_folder(path: str, socs: str | list[str] | None) -> None:
+    """Its shape functions are built for the command's first chip."""
+    from ascend_sim.ascendc import register_operators
+
+    with as_usage_errors():
+        register_operators(path, **({"soc": socs if isinstance(socs, str) else socs[0]} if socs else {}))
+
+
 def read(args: argparse.Namespace) -> tuple[Model, Options]:
     """The model as its file has it, and the options."""
     from ascend_sim.graph import loading  # onnx is slow to import
@@ -125,7 +134,10 @@ def read(args: argparse.Namespace) -> tuple[Model, Options]:
     chosen = options_of(args)
     files.require_file(path_of(args))
     for path in args.operators:
-        user_operators.register(path)
+        if os.path.isdir(path):
+            _register_folder(path, getattr(args, "soc", None))
+        else:
+            user_operators.register(path)
     with as_usage_errors():
         return loading.read(path_of(args)), chosen
 

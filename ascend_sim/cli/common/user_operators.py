@@ -1,15 +1,14 @@
-"""Registers the folders and runs the Python files of `--operators`. Those may print, raise anything, or call `sys.exit`."""
+"""Runs the Python files of `--operators`, which may print, raise anything, or call `sys.exit`."""
 
 from __future__ import annotations
 
 import contextlib
-import os
 import runpy
 import traceback
 from collections.abc import Iterator, Sequence
 
 from ascend_sim.cli.common import files, stdio
-from ascend_sim.cli.common.report import UsageError, as_usage_errors
+from ascend_sim.cli.common.report import UsageError
 from ascend_sim.errors import SimError
 
 
@@ -21,13 +20,7 @@ def _failure(error: BaseException, paths: Sequence[str]) -> str:
     return f"{type(error).__name__}{where}: {error}".removesuffix(": ")
 
 
-def register(path: str, soc: str | None) -> None:
-    if os.path.isdir(path):
-        from ascend_sim.ascendc import register_operators
-
-        with as_usage_errors():
-            register_operators(path, **({"soc": soc} if soc else {}))
-        return
+def register(path: str) -> None:
     files.require_file(path)
     try:
         runpy.run_path(path)

@@ -16,6 +16,8 @@ CUSTOM_DOMAINS = "*"
 """Stands for every domain that is not one of ONNX's own."""
 INTERNAL_DOMAIN = "ai.onnx.internal"
 """The domain of operators that only a pass can add."""
+ANY_INPUTS = "any_inputs"
+"""The name of a variadic parameter that takes inputs that are left out, too."""
 MANY = 1 << 31
 """The output limit of a variadic operator."""
 
@@ -44,7 +46,7 @@ def check_call(parser: Parser, inputs: Sequence[str], outputs: Sequence[str], ki
         raise invalid_argument(f"it has {len(inputs)} inputs, but takes at most {len(positions)}")
     for index in range(max(len(inputs), len(positions))):
         wanted = positions[min(index, len(positions) - 1)]
-        if wanted.default is wanted.empty and not (index < len(inputs) and inputs[index]):
+        if wanted.default is wanted.empty and wanted.name != ANY_INPUTS and not (index < len(inputs) and inputs[index]):
             raise invalid_argument(f"its input {wanted.name!r} is missing")
     if not 1 <= len(outputs) <= parser.outputs:
         raise invalid_argument(f"it has {len(outputs)} outputs, but gives {parser.outputs}")

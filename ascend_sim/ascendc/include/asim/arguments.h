@@ -7,7 +7,7 @@
 #define REGISTER_NONE_TILING @own_structs()
 #define TILING_KEY_IS(key) (TILING_KEY_VAR + asim_key_test == (key))  // in an `#if`, the extra name is 0
 #else
-#ifdef ASIM_OPERATOR  // whose build has chosen the struct
+#ifdef ASIM_OPERATOR_BUILD  // whose build has chosen the struct
 #define REGISTER_TILING_DEFAULT(...)
 #else
 #define REGISTER_TILING_DEFAULT(...) using AsimTilingData = __VA_ARGS__
@@ -49,7 +49,7 @@ namespace AscendC {
 using ::GetSysWorkSpacePtr;
 inline void SetSysWorkspaceForce(uint8_t* workspace, ASIM_SITE)
 {
-#ifndef ASIM_OPERATOR  // an operator's kernel finds its system workspace among the launch's arguments
+#ifndef ASIM_OPERATOR_BUILD  // an operator's kernel finds its system workspace among the launch's arguments
     asim::set_workspace(workspace, site);
 #endif
 }

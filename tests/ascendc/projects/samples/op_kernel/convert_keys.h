@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ascendc/host_api/tiling/template_argument.h"
+
+struct ConvertTiling {
+    uint32_t results, sources;
+};
+
+ASCENDC_TPL_ARGS_DECL(Convert,
+    ASCENDC_TPL_DATATYPE_DECL(Y, C_DT_FLOAT, C_DT_INT32, ASCENDC_TPL_OUTPUT(0)),
+    ASCENDC_TPL_BOOL_DECL(SUBTRACTS, 0, 1),
+    ASCENDC_TPL_UINT_DECL(STEP, ASCENDC_TPL_4_BW, ASCENDC_TPL_UI_MIX, 2, 1, 3, 10, 11, 50),
+);
+
+ASCENDC_TPL_SEL(
+    ASCENDC_TPL_ARGS_SEL(
+        ASCENDC_TPL_KERNEL_TYPE_SEL(ASCENDC_TPL_AIV_ONLY),
+        ASCENDC_TPL_DATATYPE_SEL(Y, C_DT_FLOAT, C_DT_INT32),
+        ASCENDC_TPL_BOOL_SEL(SUBTRACTS, 0, 1),
+        ASCENDC_TPL_UINT_SEL(STEP, ASCENDC_TPL_UI_LIST, 2, 11, 50),
+    ),
+);
