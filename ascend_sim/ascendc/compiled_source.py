@@ -22,7 +22,7 @@ from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor
 
-_DEFAULT_SOC = "Ascend950PR_9589"
+DEFAULT_SOC = "Ascend950PR_9589"
 _SYSTEM_WORKSPACE = KernelParameter("system_workspace", True, None, 8)
 _ANY_MEMORY = (None, dtypes.UINT8, dtypes.INT8)  # pointers to these, as GM_ADDR is, take a tensor of any type
 
@@ -131,22 +131,27 @@ class CompiledSource:
         return self[name]
 
 
+def define_flags(defines: Mapping[str, object] | None) -> list[str]:
+    if not isinstance(defines, Mapping | None):
+        raise invalid_argument(f"defines is a dictionary of macros and their values, not {defines!r}")
+    return [
+        f"-D{name}" if value is None else f"-D{name}={int(value) if isinstance(value, bool) else value}"
+        for name, value in (defines or {}).items()
+    ]
+
+
+def absolute_folders(folders: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(each).absolute() for each in ([folders] if isinstance(folders, str | os.PathLike) else folders)]
+
+
 def compile(
     path: PathLike | Iterable[PathLike], *, defines: Mapping[str, object] | None = None,
-    include_dirs: Iterable[PathLike] = (), soc: chips.Soc = _DEFAULT_SOC,
+    include_dirs: Iterable[PathLike] = (), soc: chips.Soc = DEFAULT_SOC,
 ) -> CompiledSource:  # fmt: skip
     """Build an Ascend C file, or a list of them, and load the result. This runs its native code, with no sandbox.
 
     `defines` maps macros to values; None defines a macro with no value. The file is first built for `soc`.
     A launch on another chip rebuilds it if the code differs.
     """
-    if not isinstance(defines, Mapping | None):
-        raise invalid_argument(f"defines is a dictionary of macros and their values, not {defines!r}")
-    folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
-    flags = [
-        f"-D{name}" if value is None else f"-D{name}={int(value) if isinstance(value, bool) else value}"
-        for name, value in (defines or {}).items()
-    ]
-    return CompiledSource(
-        SourceFile(path, [*flags, *(f"-I{Path(folder).absolute()}" for folder in folders)]), chips.find(soc)
-    )
+    flags = [*define_flags(defines), *(f"-I{folder}" for folder in absolute_folders(include_dirs))]
+    return CompiledSource(SourceFile(path, flags), chips.find(soc))

@@ -60,6 +60,12 @@ FORMATS = PLAIN_FORMATS | {
     54: "FRACTAL_NZ_C0_8",
 }  # fmt: skip
 ND = 2
+_ORIGINS = {3: 0, 4: 0, 12: 0, 13: 0, 32: 30, 33: 30}
+
+
+def origin_format(number: int) -> int:
+    """The dense format that a blocked one usually comes from."""
+    return number if number in PLAIN_FORMATS else _ORIGINS.get(number, ND)
 
 
 def data_type(number: int) -> DataType:

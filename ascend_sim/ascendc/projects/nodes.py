@@ -98,7 +98,7 @@ class NodeType:
         )
         request = resolution.Request(
             specs, self._attributes(operator.attributes), _open_shapes(definition, count),
-            [None] * len(definition.outputs), [None] * len(definition.ports),
+            [None] * len(definition.outputs), [None] * len(definition.ports), {},
         )  # fmt: skip
         try:
             _, node = resolution.resolve(self._project.host(self._chip), definition, self._chip.name, request)

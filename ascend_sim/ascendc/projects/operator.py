@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ascend_sim import chips, dtypes
-from ascend_sim.ascendc.compiled_source import CompiledKernel, PathLike, define_flags
+from ascend_sim.ascendc.building.source_file import PathLike
+from ascend_sim.ascendc.compiled_source import CompiledKernel, absolute_folders, define_flags
 from ascend_sim.ascendc.projects import binding, ge_types, resolution, variants
 from ascend_sim.ascendc.projects.binding import Bound
 from ascend_sim.ascendc.projects.call import NO_TILING, OperatorCall
@@ -22,7 +22,7 @@ from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor, as_shape, is_flat
 
-_PREPARING = ("output_shapes", "output_dtypes", "outputs", "formats", "device")
+_PREPARING = ("output_shapes", "output_dtypes", "outputs", "formats", "origin_shapes", "device")
 _LAUNCHING = ("check", "auto_sync", "allow", "log", "l2")
 
 
@@ -30,8 +30,7 @@ class Project:
     """A folder and its flags, with what has been built of it in this process."""
 
     def __init__(self, path: PathLike, include_dirs: Iterable[PathLike], defines: Mapping[str, object] | None) -> None:
-        folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else list(include_dirs)
-        self.folder, self.flags = Folder(path, folders), define_flags(defines)
+        self.folder, self.flags = Folder(path, absolute_folders(include_dirs)), define_flags(defines)
         self.kernels: dict[tuple[Any, ...], CompiledKernel] = {}
         self._hosts: dict[Chip, HostHalf] = {}
 
@@ -126,7 +125,7 @@ class Operator:
         Each of these keywords is a list with an entry for each output, or a dictionary by name:
         `output_shapes` and `output_dtypes`, where the folder infers none;
         `outputs`, for tensors to write into, or in a dictionary None for an optional output that is left out;
-        `formats`, such as "NHWC", which also covers the inputs.
+        `formats`, such as "NHWC", and for a blocked format `origin_shapes`; these two cover the inputs too.
         `device` is needed only if no argument is a tensor.
         """
         device = _device_of((*arguments, *named.values()), named.get("device"))
@@ -188,6 +187,7 @@ def _request(
         [shapes.get(at) for at in range(len(ports))],
         [ge_types.NUMBER_OF[types[at]] if at in types else None for at in range(len(ports))],
         [ge_types.format_number(formats[at]) if at in formats else None for at in range(len(everything))],
+        {at: as_shape(each) for at, each in _by_port(everything, options, "origin_shapes").items()},
     )
 
 

@@ -49,6 +49,10 @@ class Definition(NamedTuple):
     launches_when_empty: bool = False
     """Whether the kernel runs even if its outputs have no elements."""
 
+    @property
+    def ports(self) -> tuple[Port, ...]:
+        return (*self.inputs, *self.outputs)
+
 
 class TensorSpec(NamedTuple):
     shape: Shape

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ascend_sim import chips
-from ascend_sim.ascendc.compiled_source import DEFAULT_SOC, PathLike
+from ascend_sim.ascendc.building.source_file import PathLike
+from ascend_sim.ascendc.compiled_source import DEFAULT_SOC, absolute_folders
 from ascend_sim.ascendc.projects.operator import Project
 from ascend_sim.errors import invalid_argument
 from ascend_sim.text import decode_source
@@ -51,7 +52,7 @@ def register_operators(
     if not os.path.isdir(folder):
         raise invalid_argument(f"{os.fspath(folder)} is not a folder")
     chip, projects = chips.find(soc), dict[str, Project]()
-    include_dirs = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else list(include_dirs)
+    include_dirs = absolute_folders(include_dirs)
     for path in _operator_folders(Path(folder)):
         project = Project(path, include_dirs, defines)
         for source in sorted(each for each in (path / "op_host").rglob("*.c*") if each.is_file()):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascend_sim import dtypes
@@ -28,6 +28,8 @@ class Request(NamedTuple):
     """For each output."""
     formats: Wanted
     """For each input, and then each output."""
+    origins: Mapping[int, Shape]
+    """The dense shapes of the ports that are stored in a blocked format."""
 
 
 def spec(dtype: DType, shape: Shape, values: Array | None) -> TensorSpec:
@@ -55,9 +57,13 @@ def _count(definition: Definition, request: Request, at: int) -> int:
 def _node(definition: Definition, request: Request, chosen: Combination, shapes: Sequence[Shapes]) -> Node:
     first = len(definition.inputs)
     formats = [own if given is None else given for own, given in zip(chosen.formats, request.formats, strict=True)]
-    inputs = (tuple(each._replace(format=formats[at]) for each in specs) for at, specs in enumerate(request.inputs))
+    origins = {at: (shape, ge_types.origin_format(formats[at])) for at, shape in request.origins.items()}
+    inputs = (
+        tuple(each._replace(format=formats[at], origin=origins.get(at)) for each in specs)
+        for at, specs in enumerate(request.inputs)
+    )
     outputs = (
-        tuple(TensorSpec(shape or (), chosen.types[at], formats[at]) for shape in each)
+        tuple(TensorSpec(shape or (), chosen.types[at], formats[at], origin=origins.get(at)) for shape in each)
         for at, each in enumerate(shapes, first)
     )
     return Node(tuple(inputs), tuple(outputs), request.attributes)
@@ -65,6 +71,9 @@ def _node(definition: Definition, request: Request, chosen: Combination, shapes:
 
 def _inferred(host: HostHalf, definition: Definition, node: Node, shapes: list[Shapes]) -> list[Shapes]:
     found = host.infer_shapes(definition.op_type, node)
+    is_open = found is None or any(min(shape, default=0) < 0 for each in found for shape in each)
+    if is_open and any(port.is_shaped_by_kernel for port in definition.outputs):
+        found = host.infer_largest_shapes(definition.op_type, node) or found
     completed = []
     for at, (port, given) in enumerate(zip(definition.outputs, shapes, strict=True)):
         own = found[at] if found else (None,) * len(given)

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ascend_sim.ascendc.building import build_cache
-from ascend_sim.ascendc.compiled_source import CompiledKernel, SourceFile
+from ascend_sim.ascendc.building.source_file import SourceFile
+from ascend_sim.ascendc.compiled_source import CompiledKernel
 from ascend_sim.ascendc.projects import ge_types, outline, template_keys, tiling_structs
 from ascend_sim.ascendc.projects.folder import Folder
 from ascend_sim.ascendc.projects.outline import Outline
