@@ -124,7 +124,10 @@ def _run_repairing(command: Sequence[str], unit: Unit) -> str:
         if not done.returncode:
             return done.stdout
         code = syntax.Code(text, diagnostics.user_spans(text))
-        if not (edits := repairs.edits(code, diagnostics.errors_in(done.stderr))):
+        edits = repairs.edits(code, diagnostics.errors_in(done.stderr))
+        if "internal compiler error" in done.stderr or "confused by earlier errors" in done.stderr:
+            edits += dialect.after_crash(code)
+        if not edits:
             break
         text = syntax.edited(text, edits)
     raise diagnostics.compile_error(unit.path, done.stderr)

@@ -31,7 +31,7 @@ _FEATURES = {
     r"^torch|^pybind": "framework bindings are not supported",
     r"^acl[A-Z/_]|^aclrt|^aclnn|^ACL_": "this part of ACL is not supported",
 }
-_LOCATED = re.compile(r"^(.+?):(\d+):(?:(\d+):)? *(?:(?:fatal )?(error|note): )?(.*)", re.M)
+_LOCATED = re.compile(r"^(.+?):(\d+):(?:(\d+):)? *(?:(?:fatal |internal compiler )?(error|note): )?(.*)", re.M)
 _MISSING_HEADER = re.compile(r"^(\S+): No such file|^'(.+)' file not found")
 _AKA = r"(?: \{aka '(?P<aka>[^']*)'\})?"
 _MISSING_NAMES = [

@@ -1,5 +1,6 @@
-"""Rewrites explicit specialisations inside a class, which C++17 allows and g++ does not.
+"""Rewrites C++ that the vendor's compiler, a clang, accepts and g++ does not.
 
+Most of this is for explicit specialisations inside a class.
 A function's becomes an ordinary member, and a constrained copy of the template calls it. That needs `-fconcepts`.
 A class's or a variable's becomes a partial specialisation, on one more parameter.
 """
@@ -16,6 +17,7 @@ MARKER = "asim_specialised"
 _EXPLICIT = re.compile(r"template\s*<\s*>")
 _TEMPLATE = re.compile(r"template\s*(?=<)")
 _STATIC = re.compile(r"\bstatic\b")
+_STATIC_OBJECT = re.compile(r"\b(?:static const(?:expr)?|constexpr static)\s+((?:\w*::)*[A-Z]\w*)\s+(\w+)\s*[={(]")
 _TYPE_WORDS = frozenset(
     ("typename", "class", "auto", "bool", "char", "short", "int", "long", "unsigned", "float", "double", "const")
 )
@@ -112,6 +114,15 @@ def _specialisations(code: syntax.Code, members: list[syntax.Declaration]) -> It
                     widened.add(each)
                     closing = code.items(code.masked.index("<", each.start))[1] - 1
                     yield closing, closing, ", typename = void" if each == primaries[0] else ", typename"
+
+
+def after_crash(code: syntax.Code) -> Iterator[syntax.Edit]:
+    """g++ 12 crashes if a template passes its own static object as a template argument, in a call that it resolves
+    before the template is instantiated. A type that seems to depend on the template puts that off.
+    """
+    for found in _STATIC_OBJECT.finditer(code.masked):
+        if re.compile(rf"[<,]\s*&?{found[2]}\s*[,>]").search(code.masked, found.end()):
+            yield *found.span(1), f"typename ::std::enable_if<sizeof(__func__) != 0, {found[1]}>::type"
 
 
 def for_gcc(text: str) -> str:
