@@ -74,7 +74,7 @@ def bind(
     definition: Definition, positional: Sequence[Any], named: Mapping[str, Any]
 ) -> tuple[list[Bound], tuple[Any, ...]]:
     """Return the tensors of each input, and the value of each attribute. Positions count the inputs first."""
-    names = [each.name for each in (*definition.inputs, *definition.attributes)]
+    names = definition.parameters
     given = dict(zip(names, positional, strict=False))
     needed = [port.name for port in definition.inputs if port.presence == "required"]
     needed += [each.name for each in definition.attributes if each.is_required]

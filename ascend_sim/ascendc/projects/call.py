@@ -21,18 +21,13 @@ from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor
 
 Output: TypeAlias = Tensor | list[Tensor] | None
+_INVALID_KEY = 2**64 - 1
 NO_TILING = HostTiling(b"", 0, 0, (), (), {}, "")
 """For a call whose outputs are all empty, which the framework neither tiles nor launches."""
 
 
 def _as_given(port: Port, tensors: Bound) -> Output:
     return list(tensors) if port.presence == "dynamic" else tensors[0] if tensors else None
-
-
-def _whole(name: str, value: Any, low: int, high: int) -> int:
-    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
-        raise invalid_argument(f"{name} must be a whole number from {low} to {high:,}, but the tiling has {value!r}")
-    return int(value)
 
 
 class OperatorCall:
@@ -87,8 +82,18 @@ class OperatorCall:
         if self._tiling is not NO_TILING:
             self._kernel()
 
+    def _whole(self, name: str, value: Any, low: int, high: int) -> int:
+        if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+            found = "INVALID_TILING_KEY" if value == _INVALID_KEY else repr(value)
+            log = f". Its log:\n{self.log.strip()}" * bool(self.log.strip())
+            raise invalid_argument(
+                f"the tiling of {self._definition.op_type} has {found} as its {name}, which must be a whole number "
+                f"from {low} to {high:,}{log}"
+            )
+        return int(value)
+
     def _kernel(self) -> CompiledKernel:
-        return self._build(_whole("the tiling key", self.tiling_key, 0, 2**64 - 2))
+        return self._build(self._whole("key", self.tiling_key, 0, _INVALID_KEY - 1))
 
     def launch(self, **options: Any) -> Any:
         """Run the kernel with the options of `dev.launch`. Return the output, or a tuple if there are several."""
@@ -116,7 +121,7 @@ class OperatorCall:
             passed.append((port.name, arguments.list_table(device, tensors) if is_list else next(iter(tensors), None)))
             members += [(f"{port.name}_{at}", tensor) for at, tensor in enumerate(tensors) if is_list]
         passed += [("shapes", shapes)] * (shapes is not None)
-        workspace = max(_whole("the workspace's size", self.workspace_bytes, 0, 2**58), reserved)
+        workspace = max(self._whole("workspace size", self.workspace_bytes, 0, 2**58), reserved)
         passed += [
             ("workspace", device.empty(workspace, np.uint8)),
             ("tiling", arguments.tiling_buffer(device, bytes(self.tiling_data))),
@@ -135,5 +140,5 @@ class OperatorCall:
         names = [name if names.index(name) == at else f"{name}_{at}" for at, name in enumerate(names)]
         entry.__name__ = definition.op_type
         vars(entry).update(__signature__=python_signature(names), kernel_type=kernel.kernel_type)
-        blocks = _whole("the block count", self.block_dim, 1, 65535)
+        blocks = self._whole("block count", self.block_dim, 1, 65535)
         self.task = device.launch(entry, blocks, *(tensor for _, tensor in passed + members), **options)

@@ -109,8 +109,8 @@ class NodeType:
         for port, outputs in zip(definition.outputs, node.outputs, strict=True):
             for spec in outputs:
                 dtype = ge_types.data_type(spec.dtype).dtype
-                dtype = as_declared.get(dtype, dtype)
-                found.append(ir.Type(dtype and dtype.numpy, None if port.is_shaped_by_kernel else spec.shape))
+                element = declared_type.numpy if (declared_type := as_declared.get(dtype, dtype)) else None
+                found.append(ir.Type(element, None if port.is_shaped_by_kernel else spec.shape))
         return found
 
     def _lower(self, g: Lowering, /, *flat: Tensor | None, **attributes: Any) -> list[Tensor]:
@@ -122,8 +122,8 @@ class NodeType:
         for port, group, dtype in zip(definition.inputs, groups, taken, strict=True):
             for each in group:
                 values.append(g.read(each) if port.needs_value and not g.computes_values else None)
-                is_taken = dtype is None or dtype_of(each) is dtype
-                read.append(each if is_taken else ops.cast(each, dtype, **g.subtask("Cast")))
+                wanted = dtype or dtype_of(each)
+                read.append(each if dtype_of(each) is wanted else ops.cast(each, wanted, **g.subtask("Cast")))
 
         def call(device: Device, *tensors: Tensor, **options: Any) -> list[Tensor]:
             rest = iter(tensors)
@@ -184,5 +184,6 @@ def _run_on_zeros(
         try:
             results, tasks = user_operators.profiled(device, lambda: call(device, *tensors, check=False))
         except KernelError as error:
-            raise NeedsData(f"its kernel is timed on zeros, and stops on them ({error.kind})") from None
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise NeedsData(f"its kernel is timed on zeros, and stops with this finding: {cause}") from None
     return tuple((dtype_of(each), each.shape) for each in results), tasks

@@ -115,8 +115,7 @@ class Operator:
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         device = _device_of((*arguments, *named.values()), named.get("device"))
         definition = self._project.runnable(device.chip, self._op_type)
-        own = {each.name for each in (*definition.inputs, *definition.attributes)}
-        options = {name: named.pop(name) for name in _LAUNCHING if name in named and name not in own}
+        options = {name: named.pop(name) for name in _LAUNCHING if name in named and name not in definition.parameters}
         return self.prepare(*arguments, **named).launch(**options)
 
     def prepare(self, /, *arguments: Any, **named: Any) -> OperatorCall:
@@ -131,8 +130,7 @@ class Operator:
         device = _device_of((*arguments, *named.values()), named.get("device"))
         project, chip = self._project, device.chip
         definition = project.runnable(chip, self._op_type)
-        own = {each.name for each in (*definition.inputs, *definition.attributes)}
-        options = {name: named.pop(name) for name in _PREPARING if name in named and name not in own}
+        options = {name: named.pop(name) for name in _PREPARING if name in named and name not in definition.parameters}
         inputs, attributes = binding.bind(definition, arguments, named)
         given = _given_outputs(definition, inputs, options)
         request = _request(definition, inputs, attributes, given, options)

@@ -53,6 +53,11 @@ class Definition(NamedTuple):
     def ports(self) -> tuple[Port, ...]:
         return (*self.inputs, *self.outputs)
 
+    @property
+    def parameters(self) -> list[str]:
+        """The names that a call takes."""
+        return [port.name for port in self.inputs] + [attribute.name for attribute in self.attributes]
+
 
 class TensorSpec(NamedTuple):
     shape: Shape
@@ -81,7 +86,7 @@ class TilingField(NamedTuple):
     name: str
     type: str
     """A C++ number type, or the name of another struct."""
-    count: int | None
+    length: int | None
     """The length of an array."""
     offset: int
 

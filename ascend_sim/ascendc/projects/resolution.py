@@ -96,7 +96,7 @@ def resolve(host: HostHalf, definition: Definition, soc: str, request: Request) 
 
     def infer_types() -> Wanted | None:
         found = host.infer_dtypes(definition.op_type, _node(definition, request, candidates[0], shapes))
-        return found and [next(iter(each), None) for each in found]
+        return [next(iter(each), None) for each in found] if found else None
 
     chosen = combinations.with_output_types(definition, candidates, request.attributes, infer_types)
     if any(None in each for each in shapes):

@@ -39,13 +39,13 @@ def session(graph, **options):
 @pytest.mark.parametrize("precision", ["origin", "fp16"])
 def test_an_estimate_knows_and_times_what_a_run_does(tmp_path, precision):
     onnx.save(model(RESIZED), tmp_path / "m.onnx")
-    flags = "--soc", SOC, "--precision", precision, "--operators", SAMPLES, "--json"
-    estimated = json.loads(call("estimate", tmp_path / "m.onnx", *flags).out)
-    running = session(RESIZED, precision=precision)
+    flags = "--soc", SOC, "--precision-mode", precision, "--operators", str(SAMPLES), "--json"
+    estimated = json.loads(call("estimate", str(tmp_path / "m.onnx"), *flags).out)
+    running = session(RESIZED, precision_mode=precision)
     with running.device.profile() as profile:
         (y,) = running.run(None, {"x": np.array([14, 31], np.float32)})
     np.testing.assert_array_equal(y, np.resize([8, 9], (40, 3)))
-    tasks = estimated["profiles"][0]["tasks"]
+    tasks = estimated["estimates"][0]["tasks"]
     assert [(t["op_type"], t["cycles"]) for t in tasks] == [(t.op_type, t.cycles) for t in profile.tasks]
     assert {"Convert", "Sqrt"} <= {part for task in tasks for part in task["op_type"].split("+")}
 
@@ -75,6 +75,6 @@ def test_a_node_that_does_not_fit():
 
 def test_a_folder_without_operators(tmp_path):
     onnx.save(model(RESIZED), tmp_path / "m.onnx")
-    result = call("check", tmp_path / "m.onnx", "--soc", SOC, "--operators", ROOT / "csrc")
+    result = call("check", str(tmp_path / "m.onnx"), "--soc", SOC, "--operators", str(ROOT / "csrc"))
     assert result.status == 2
     assert "has no operator" in result.err
