@@ -11,5 +11,22 @@ from ascend_sim.library._math.arithmetic import *
 from ascend_sim.library._math.functions import *
 from ascend_sim.library._math.logic import *
 from ascend_sim.library._math.sizes import *
+from ascend_sim.library._movement.arange import *
+from ascend_sim.library._movement.broadcast import *
+from ascend_sim.library._movement.filters import *
+from ascend_sim.library._movement.pads import *
+from ascend_sim.library._movement.philox import *
+from ascend_sim.library._movement.trans_data import *
+from ascend_sim.library._movement.transpose import *
+from ascend_sim.library._quantisation.routines import *
+from ascend_sim.library._quantisation.sizes import *
+from ascend_sim.library._reductions.cum_sum import *
+from ascend_sim.library._reductions.patterns import *
+from ascend_sim.library._reductions.sizes import *
+from ascend_sim.library._reductions.sums import *
+from ascend_sim.library._sorting.merge_sort import *
+from ascend_sim.library._sorting.sizes import *
+from ascend_sim.library._sorting.sort_values import *
+from ascend_sim.library._sorting.top_k import *
 
 __all__ = sorted(name for name in globals() if not name.startswith("_"))

@@ -4,3 +4,7 @@
 #include "kernel_tiling/kernel_tiling.h"
 #include "asim/library/math.h"
 #include "asim/library/logic.h"
+#include "asim/library/movement.h"
+#include "asim/library/quantisation.h"
+#include "asim/library/reductions.h"
+#include "asim/library/sorting.h"

@@ -6,5 +6,7 @@
 #endif
 #include "asim/library/host_helpers.h"
 #include "kernel_tiling/kernel_tiling.h"
+#include "register/tilingdata_base.h"
 #include "tiling/platform/platform_ascendc.h"
 #include "asim/library/math_tiling.h"
+#include "asim/library/data_tiling.h"

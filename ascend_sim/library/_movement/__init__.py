@@ -1,0 +1,1 @@
+"""Routines that make or move elements: broadcasts, sequences, pads, transposes and filters."""

@@ -1,0 +1,1 @@
+"""Sorting, and the selection of the largest elements."""
