@@ -8,7 +8,7 @@ from libc.stdint cimport uint32_t
 from ascend_sim.engine cimport _tape_writer
 from ascend_sim.engine._state cimport (
     EVENT_IDS, MUTEX_IDS, READS, WRITES, Buffer, Mutex, Pipe, clock_arena, fail, fail_with, has_pipe, is_mixed, require,
-    unless_allowed,
+    unless_allowed, warn,
 )
 from ascend_sim.engine.checker._clocks cimport join
 from ascend_sim.timing._events cimport CUBE_PIPE, DRAIN, MTE1, PIPES, SCALAR_PIPE, VECTOR_PIPE, WAIT, WORK
@@ -142,13 +142,29 @@ cdef void receive(Core* core, int destination, const Flag* flag, double lead=0) 
     event.after, event.cycles = flag.event, lead
 
 
+cdef bint takes_first_set_in_time(const Core* core, int source, int destination, int event) noexcept nogil:
+    """Whether a second set is some calls behind the first, and the waiting pipe has had no work to hold it up.
+
+    The vendor calls a second set undefined, yet its own operators start so: FetchEventID gives them one id twice.
+    """
+    return (not core.block.pipes[destination].issued and destination != SCALAR_PIPE
+            and core.block.tick > core.flags[source][destination][event].clock.known[source]
+            and not core.block.flags_doubled[source][destination] >> event & 1)
+
+
 cdef int raise_flag(Core* core, int source, int destination, int event) noexcept nogil:
     cdef Flag* flag = &core.flags[source][destination][event]
     cdef int other
-    if core.block.flags_set[source][destination] >> event & 1 and core.settings.check:
+    if core.block.flags_set[source][destination] >> event & 1:
         flag_fault(core, "flag-set-twice", source, destination, event)
         fail_with(core, flag.site)
-        if unless_allowed(core):
+        if takes_first_set_in_time(core, source, destination, event):
+            core.block.flags_doubled[source][destination] |= 1 << event
+            receive(core, destination, flag)  # on behalf of the first wait
+            warn(core)
+        elif not core.settings.check:
+            core.fault.code = NULL
+        elif unless_allowed(core):
             return 1
     send(core, source, flag)
     if core.block.waits_early[source][destination] >> event & 1:
@@ -166,7 +182,12 @@ cdef int await_flag(Core* core, int source, int destination, int event) noexcept
     """Instructions take effect when issued, so a wait may precede its set only while its pipe gets no work."""
     cdef Flag* flag = &core.flags[source][destination][event]
     core.block.issues += 1
-    if core.block.flags_set[source][destination] >> event & 1:
+    if core.block.flags_doubled[source][destination] >> event & 1:
+        core.block.flags_doubled[source][destination] &= ~(1 << event)
+        if core.block.pipes[destination].issued and core.settings.check:  # it got work first after all
+            core.block.site = flag.site
+            return flag_fault(core, "flag-set-twice", source, destination, event) and unless_allowed(core)
+    elif core.block.flags_set[source][destination] >> event & 1:
         core.block.flags_set[source][destination] &= ~(1 << event)
         receive(core, destination, flag)
     elif destination == SCALAR_PIPE:

@@ -286,6 +286,7 @@ cdef struct BlockState:
     const uint8_t* prefetch_end
     uint64_t queues_ready
     uint8_t flags_set[<int>PIPES][<int>PIPES]
+    uint8_t flags_doubled[<int>PIPES][<int>PIPES]  # set again while their idle pipe was about to take the first set
     uint8_t waits_early[<int>PIPES][<int>PIPES]  # waits that were issued before their sets
     uint8_t waiting_pipes  # a bit for each pipe that has such a wait
     uint8_t stuck_pipes  # a bit for each pipe that got work, or was drained, behind such a wait
