@@ -155,6 +155,7 @@ class _Ordered:
                 _order()
             return result
 
+        call.__name__ = name
         setattr(self, name, call)
         return call
 

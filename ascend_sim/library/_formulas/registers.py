@@ -90,15 +90,19 @@ def _cast(dst: micro.RegTensor, src: micro.RegTensor, mask: micro.MaskReg, mode:
     return dst
 
 
+def converted(value: micro.RegTensor, dtype: DType, mask: micro.MaskReg) -> micro.RegTensor:
+    return value if dtypes.dtype_of(value) is dtype else _cast(_register(dtype), value, mask)
+
+
 def load(src: LocalTensor, dtype: DType, mask: micro.MaskReg, *, is_single: bool = False) -> micro.RegTensor:
     """Load a register of `dtype` from a tensor of that type or a narrower one."""
     stored = dtypes.dtype_of(src)
     value, ratio = _register(stored), dtype.bits // stored.bits
     spread = {1: "NORM", 2: f"UNPACK_B{stored.bits}", 4: "UNPACK4_B8"}[ratio]
     micro.load_align(value, src, dist=f"BRC_B{stored.bits}" if is_single else spread)
-    if ratio == 1 or (stored.kind == "uint" and not is_single):
-        return value if stored is dtype else value.view(dtype)
-    return _cast(_register(dtype), value, mask)
+    if stored.kind == "uint" and ratio > 1 and not is_single:
+        return value.view(dtype)
+    return converted(value, dtype, mask)
 
 
 def store(dst: LocalTensor, value: micro.RegTensor, every: micro.MaskReg, mask: micro.MaskReg) -> None:
@@ -107,7 +111,7 @@ def store(dst: LocalTensor, value: micro.RegTensor, every: micro.MaskReg, mask: 
     if stored.bits == bits:
         micro.store_align(dst, value, mask)
         return
-    narrowed = _cast(_register(stored), value, every) if stored.kind == "float" else value
+    narrowed = converted(value, stored, every) if stored.kind == "float" else value
     dist = f"PACK_B{bits}" if bits == 2 * stored.bits else "PACK4_B32"
     micro.store_align(dst, narrowed.view(UNSIGNED_OF_BITS[bits]), mask, dist=dist)
 

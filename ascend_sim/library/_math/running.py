@@ -71,7 +71,7 @@ def _described(operand: Any) -> _Operand:
 @functools.lru_cache(maxsize=1024)
 def _program(
     family: Family, maths: Maths, operands: tuple[_Operand, ...], options: tuple[Hashable, ...]
-) -> registers.RegisterProgram | tiles.TileProgram:
+) -> registers.RegisterProgram | list[tiles.TileProgram]:
     values: list[Expr] = []
     inputs: list[_Operand] = []
     for operand in operands:
@@ -84,7 +84,7 @@ def _program(
     roots = lowering.lower(family, results if isinstance(results, tuple) else (results,))
     if family.has_micro_api:
         return registers.RegisterProgram(roots, [at for at, each in enumerate(inputs) if each.is_single])
-    return tiles.TileProgram(roots[0])
+    return [tiles.TileProgram(root) for root in roots]
 
 
 def run(
@@ -93,7 +93,7 @@ def run(
 ) -> int:  # fmt: skip
     """Compute `count` elements, by default as many as the first tensor among the operands has, and return that count.
 
-    An operand is a tensor, a `Single` or a NumPy scalar.
+    An operand is a tensor, a `Single` or a NumPy scalar. Without registers, the results are computed one by one.
     """
     block = current_block()
     tensors = [each.tensor if isinstance(each, Single) else each for each in operands]
@@ -104,12 +104,14 @@ def run(
     program = _program(block.host.chip.family, maths, tuple(map(_described, operands)), options)
     if isinstance(program, registers.RegisterProgram):
         registers.run(program, tuple(outs), inputs, count)
-    elif not program.widths or (not need.factor and program.widths == [dtype_of(outs[0]).bits]):
-        if program.rereads_inputs:  # as on a card, a destination that is also a source goes wrong
-            discard(outs[0], count)
-        _issue(program, outs[0], inputs, outs, count)
-    elif count:
-        _in_scratch(program, outs[0], inputs, count, scratch, need)
+        return count
+    for each, out in zip(program, outs, strict=True):
+        if not each.widths or (not need.factor and each.widths == [dtype_of(out).bits]):
+            if each.rereads_inputs:  # as on a card, a destination that is also a source goes wrong
+                discard(out, count)
+            _issue(each, out, inputs, [out], count)
+        elif count:
+            _in_scratch(each, out, inputs, count, scratch, need)
     return count
 
 
@@ -122,7 +124,7 @@ def _in_scratch(
     scratch: LocalTensor | None, need: Need,
 ) -> None:  # fmt: skip
     """Work in pieces that fit the space, and in no more of it than the vendor says that its call can use."""
-    unit, size = 8 * BLOCK_BYTES // dtype_of(out).bits, dtype_of(out).nbytes(count)
+    unit, size = 8 * BLOCK_BYTES // min(dtype_of(each).bits for each in (out, *inputs)), dtype_of(out).nbytes(count)
     smallest = sum(_tile_bytes(unit, width) for width in program.widths)
     space = Scratch(scratch, max(smallest, min(need.least, need.factor * round_up(size, BLOCK_BYTES))))
     budget = min(space.size, max(need.sizes(size).max_value, smallest))

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from ascend_sim import dtypes, kernel, ops
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
-from ascend_sim.library._tiles.combiners import SUM
+from ascend_sim.library._rows import steps
 from ascend_sim.library._tiles.grids import Call, per_block
 from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import NotModelled, on_aicore
-from ascend_sim.ops.reductions.reduce import square
 from ascend_sim.ops.reductions.row_tiling import Extent, Parameter, RowProgram
 from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import TaskBuilder
@@ -33,10 +32,8 @@ class _AffineTerm(NamedTuple):
 
 def _normalise(rows: Rows, centres: bool, epsilon: float, calls: tuple[Call, ...], emits: bool) -> None:
     if centres:
-        mean = rows.fold(SUM).apply(kernel.div, rows.length)
-        rows.apply(kernel.sub, mean)
-    variance = rows.fold(SUM, of=square).apply(kernel.div, rows.length)
-    inverse_deviation = variance.apply(kernel.add, epsilon).map(kernel.sqrt).invert()
+        mean = steps.centre(rows)
+    inverse_deviation = steps.inverse_deviation(steps.mean_square(rows), epsilon)
     rows.apply(kernel.mul, inverse_deviation)
     for index, call in enumerate(calls):
         rows.apply_parameter(call, index)

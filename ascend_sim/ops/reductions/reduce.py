@@ -15,7 +15,7 @@ from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.isa import catalogue
-from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.library._rows.steps import square
 from ascend_sim.library._tiles.combiners import MAX, MIN, PRODUCT, SUM, Combiner
 from ascend_sim.library._tiles.grids import Call
 from ascend_sim.ops.common import tiling
@@ -34,10 +34,6 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _MIN_SPLIT_BYTES = 1 << 18  # in one core's share
 _PARTIALS_PER_CORE = 256
 _MIN_SHRINK_FACTOR = 8
-
-
-def square(dst: LocalTensor, src: LocalTensor, count: int) -> None:
-    kernel.mul(dst, src, src, count)
 
 
 class Reduction(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ascend_sim import dtypes, kernel
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.library._rows import steps
 from ascend_sim.library._tiles.combiners import MAX, SUM
 from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import on_aicore
@@ -20,9 +21,7 @@ _ROUNDER = 2.0**23  # adding this rounds a float32 to an integer
 
 
 def _softmax(rows: Rows) -> None:
-    rows.apply(kernel.sub, rows.fold(MAX))
-    rows.map(kernel.exp)
-    rows.apply(kernel.mul, rows.fold(SUM).invert())
+    steps.softmax(rows)
     rows.store()
 
 

@@ -7,6 +7,17 @@
 // Declares a family of calls twice: `family(the parameter or nothing, the scratch space)`.
 #define ASIM_TMP const ::asim::Bytes& tmp,
 #define ASIM_WITH_AND_WITHOUT_TMP(family) family(ASIM_TMP, tmp) family(, ::asim::stack(site))
+#define ASIM_LIST(...) __VA_ARGS__
+#define ASIM_PLAIN typename T, bool isReuseSource = false
+#define ASIM_REUSE asim::keyword("is_reuse_source"), isReuseSource
+
+// A call with and without a sharedTmpBuffer between its parameters. The rest is its routine's name and arguments.
+#define ASIM_WITH_SCRATCH(options, Name, before, after, ...) \
+    template <ASIM_LIST options> void Name(ASIM_LIST before, const asim::Bytes& tmp, ASIM_LIST after, ASIM_SITE) \
+    { ASIM_FORWARD(tmp, __VA_ARGS__); } \
+    template <ASIM_LIST options> void Name(ASIM_LIST before, ASIM_LIST after, ASIM_SITE) \
+    { ASIM_FORWARD(asim::stack(site), __VA_ARGS__); }
+#define ASIM_FORWARD(tmp, twin, ...) asim::routine(site, "library." twin, tmp, __VA_ARGS__)
 
 namespace asim {
 
@@ -19,6 +30,9 @@ asim_value size_of(const AscendC::LocalTensor<T>& tensor) { return {ASIM_IS_SIZE
 // None, unless the option that needs the argument is on.
 template <typename T>
 asim_value only_if(bool is_given, const T& argument) { return is_given ? value_of(argument, 0) : asim_value{ASIM_IS_NOTHING}; }
+// A tensor that a call may leave unused, and that may then have no buffer.
+template <typename T>
+asim_value only_if(bool isUsed, const AscendC::LocalTensor<T>& tensor) { return isUsed ? describe(tensor) : asim_value{}; }
 
 // The free top of UB, for a call that is given no scratch space.
 inline Bytes stack(const Site& site)

@@ -4,8 +4,6 @@
 #include "asim/library/common.h"
 #include "asim/library/math_configs.h"
 
-#define ASIM_LIST(...) __VA_ARGS__
-
 // A call of `sources`, with or without a sharedTmpBuffer and a count. The rest of the arguments are its options.
 #define ASIM_ELEMENTWISE(Name, twin, parameters, sources, operands, first, ...) \
     template <ASIM_LIST parameters> \
@@ -24,8 +22,6 @@
     ASIM_ELEMENTWISE(Name, twin, parameters, (const LocalTensor<T>& src), (src), src, ##__VA_ARGS__)
 #define ASIM_BINARY_WITH(Name, twin, parameters, ...) \
     ASIM_ELEMENTWISE(Name, twin, parameters, (const LocalTensor<T>& a, const LocalTensor<T>& b), (a, b), a, ##__VA_ARGS__)
-#define ASIM_PLAIN typename T, bool isReuseSource = false
-#define ASIM_REUSE asim::keyword("is_reuse_source"), isReuseSource
 #define ASIM_LIBRARY_UNARY(Name, twin) ASIM_UNARY_WITH(Name, twin, (ASIM_PLAIN))
 #define ASIM_LIBRARY_BINARY(Name, twin) ASIM_BINARY_WITH(Name, twin, (ASIM_PLAIN))
 // The later calls take their one option in a struct. The vendor reserves it, and it has no effect.
