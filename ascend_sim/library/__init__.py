@@ -24,15 +24,15 @@ from ascend_sim.library._reductions.cum_sum import *
 from ascend_sim.library._reductions.patterns import *
 from ascend_sim.library._reductions.sizes import *
 from ascend_sim.library._reductions.sums import *
-from ascend_sim.library._sorting.merge_sort import *
-from ascend_sim.library._sorting.sizes import *
-from ascend_sim.library._sorting.sort_values import *
-from ascend_sim.library._sorting.top_k import *
 from ascend_sim.library._rows.columns import *
 from ascend_sim.library._rows.norm_sizes import *
 from ascend_sim.library._rows.norms import *
 from ascend_sim.library._rows.softmax import *
 from ascend_sim.library._rows.softmax_sizes import *
 from ascend_sim.library._rows.welford import *
+from ascend_sim.library._sorting.merge_sort import *
+from ascend_sim.library._sorting.sizes import *
+from ascend_sim.library._sorting.sort_values import *
+from ascend_sim.library._sorting.top_k import *
 
 __all__ = sorted(name for name in globals() if not name.startswith("_"))

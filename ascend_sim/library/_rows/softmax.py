@@ -226,9 +226,8 @@ def softmax_flash_v3(
     if not whole(loop_count, "loop_count") or alpha == 1 or split_mean_count != _V3_PARTS:
         raise refusal("the loop count must be at least 1, alpha not 1, and the split mean count 8", "out-of-range")
     operands = Lines(dst), Lines(src), *_blocks(means, sums, maxima, scales, in_means, in_sums, in_maxima)
-    _run(
-        "softmax_flash_v3", _flash_v3, layout, operands, loop_count, float(alpha) / (1 - float(alpha)), scratch=scratch
-    )
+    gain = float(alpha) / (1 - float(alpha))
+    _run("softmax_flash_v3", _flash_v3, layout, operands, loop_count, gain, scratch=scratch)
 
 
 @program(statistics=1)

@@ -125,8 +125,9 @@ def welford_finalize(
         for start, width in pieces(length, step or 1):
             own = tuple((min(count - start, width), weight) for count, weight in weights[is_variance] if count > start)
             parts = [optional(Lines, None if each is None else each[start:]) for each in (means, squares, counts)]
+            layout = layout_of(means, 1, round_up(width, _BLOCK), width)
             run(
-                _finalize, layout_of(means, 1, round_up(width, _BLOCK), width), (*parts, PerRow(mean), PerRow(variance)),
+                _finalize, layout, (*parts, PerRow(mean), PerRow(variance)),
                 own, float(factors[is_variance]), is_variance, not start, start + width == length, scratch=scratch,
                 limit=FLOAT32.nbytes(width + 2 * _LANES), tiles=1, lengths=tuple(count for count, _ in own),
             )  # fmt: skip

@@ -8,8 +8,9 @@ from support.library_math import call
 from ascend_sim import library
 
 CASES = [
-    (A2, np.float32, 11, 200, "min_value"), (A2, np.float16, 19, 70, "max_value"), (A2, np.float32, 2, 3000, "max_value"),
-    (A2, np.float16, 2, 5, "min_value"), ("Ascend310P3", np.float32, 30, 8, "max_value"),
+    (A2, np.float32, 11, 200, "min_value"), (A2, np.float16, 19, 70, "max_value"),
+    (A2, np.float32, 2, 3000, "max_value"), (A2, np.float16, 2, 5, "min_value"),
+    ("Ascend310P3", np.float32, 30, 8, "max_value"),
     (REGISTERS, np.float32, 11, 200, None), (REGISTERS, np.float16, 3, 70, None),
 ]  # fmt: skip
 every = pytest.mark.parametrize(("soc", "dtype", "rows", "length", "size"), CASES)

@@ -4,6 +4,8 @@
 #include "kernel_tiling/kernel_tiling.h"
 #include "asim/library/math.h"
 #include "asim/library/logic.h"
+#include "asim/library/softmax.h"
+#include "asim/library/norms.h"
 #include "asim/library/movement.h"
 #include "asim/library/quantisation.h"
 #include "asim/library/reductions.h"

@@ -10,3 +10,4 @@
 #include "tiling/platform/platform_ascendc.h"
 #include "asim/library/math_tiling.h"
 #include "asim/library/data_tiling.h"
+#include "asim/library/rows_tiling.h"

@@ -7,6 +7,7 @@
 // Declares a family of calls twice: `family(the parameter or nothing, the scratch space)`.
 #define ASIM_TMP const ::asim::Bytes& tmp,
 #define ASIM_WITH_AND_WITHOUT_TMP(family) family(ASIM_TMP, tmp) family(, ::asim::stack(site))
+
 #define ASIM_LIST(...) __VA_ARGS__
 #define ASIM_PLAIN typename T, bool isReuseSource = false
 #define ASIM_REUSE asim::keyword("is_reuse_source"), isReuseSource
@@ -30,9 +31,6 @@ asim_value size_of(const AscendC::LocalTensor<T>& tensor) { return {ASIM_IS_SIZE
 // None, unless the option that needs the argument is on.
 template <typename T>
 asim_value only_if(bool is_given, const T& argument) { return is_given ? value_of(argument, 0) : asim_value{ASIM_IS_NOTHING}; }
-// A tensor that a call may leave unused, and that may then have no buffer.
-template <typename T>
-asim_value only_if(bool isUsed, const AscendC::LocalTensor<T>& tensor) { return isUsed ? describe(tensor) : asim_value{}; }
 
 // The free top of UB, for a call that is given no scratch space.
 inline Bytes stack(const Site& site)
