@@ -156,7 +156,7 @@ def errors_in(output: str) -> list[Error]:
     starts = [at for at, entry in enumerate(entries) if entry[2] == "error"]
 
     def is_users(file: str) -> bool:
-        return not file.startswith((str(HEADERS), "/usr/", "In file", " ")) and "/include/c++/" not in file
+        return not file.startswith((str(HEADERS.parent), "/usr/", "In file", " ")) and "/include/c++/" not in file
 
     errors, chain = [], []
     for previous, at, following in zip([-1, *starts], starts, [*starts[1:], len(entries)], strict=False):

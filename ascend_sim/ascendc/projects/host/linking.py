@@ -24,6 +24,8 @@ _UNDEFINED = re.compile(
 )
 _GNU_LINKER = ("-Wl,--gc-sections,--no-demangle,--allow-multiple-definition", "-pthread", "-ldl")
 _LINKER = ("-Wl,-dead_strip",) if sys.platform == "darwin" else _GNU_LINKER
+# Static initialisers register with the vendor's bank of tuned tilings. There is none here, so these calls do nothing.
+_TUNING_REGISTRATION = re.compile(r"tuningtiling\d+(OpBankKeyFuncRegistry(V2)?C\d|\w+18RegisterTilingData)")
 _MAX_COMPILERS = 8
 _MISSING_BYTES = 1 << 16  # as in asim/runtime/faults.h
 
@@ -36,12 +38,15 @@ class Built(NamedTuple):
 
 def _placeholders(symbols: Sequence[str]) -> Path:
     """Write a source that defines each symbol as pages that the program then makes inaccessible."""
-    pages = [
-        f'alignas({_MISSING_BYTES}) char m{at}[{_MISSING_BYTES}] asm("{name}");' for at, name in enumerate(symbols)
-    ]
-    rows = "".join(f'{{m{at}, "{name}"}}, ' for at, name in enumerate(symbols))
-    table = f'extern "C" const Row asim_missing_symbols[] = {{{rows}{{}}}};'
-    return build_cache.text_file("\n".join([*pages, "struct Row { char* pages; const char* name; };", table]), ".cpp")
+    lines, rows = ["struct Row { char* pages; const char* name; };"], ""
+    for at, name in enumerate(symbols):
+        if _TUNING_REGISTRATION.search(name):
+            lines.append(f'void m{at}() asm("{name}"); void m{at}() {{}}')
+        else:
+            lines.append(f'alignas({_MISSING_BYTES}) char m{at}[{_MISSING_BYTES}] asm("{name}");')
+            rows += f'{{m{at}, "{name}"}}, '
+    lines.append(f'extern "C" const Row asim_missing_symbols[] = {{{rows}{{}}}};')
+    return build_cache.text_file("\n".join(lines), ".cpp")
 
 
 class _Build:

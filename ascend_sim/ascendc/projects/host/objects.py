@@ -27,7 +27,7 @@ _LANGUAGE = (
     "-DASIM_HOST_HALF",
 )
 _CODE = ("-fPIE", "-ffunction-sections", "-fdata-sections")
-_GCC = ("-fpermissive", "-fmax-errors=10")
+_GCC = ("-fpermissive", "-fmax-errors=10", "-ftrack-macro-expansion=0")  # an error in a macro is shown at its use
 _CLANG = ("-Wno-c++11-narrowing", "-Wno-non-pod-varargs")
 _PRECOMPILED = ".h.gch"
 

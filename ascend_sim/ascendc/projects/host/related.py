@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -30,6 +31,8 @@ def scoped_name(symbol: str) -> list[str]:
         at = part.end() + int(part[2] or 0)
         if not part[1]:  # else it is an ABI tag
             parts.append(parts[-1] if part[3] and parts else symbol[part.end() : at])
+    if symbol[at : at + 1].islower() and (start[1] or not parts):
+        parts.append("operator")
     return parts or [symbol]
 
 
@@ -103,14 +106,16 @@ class Related:
 
     def defining(self, symbol: str, skipped: Iterable[Path]) -> Path | None:
         """Return the likeliest source. If the linker then still lacks the symbol, the caller asks for another."""
-        parts, definition = scoped_name(symbol), _definition(symbol)
+        parts, definition, texts = scoped_name(symbol), _definition(symbol), dict(self._search(skipped))
+        headers = {Path(header).stem: header for header in sorted(self._headers) if not header.endswith(".cpp")}
         found = [
-            (source, text) for source, text in self._search(skipped)
-            if all(part in text for part in parts) and definition.search(text)
-        ]  # fmt: skip
-        stems = {Path(header).stem for header in self._headers}
-        found.sort(key=lambda each: ("::".join(parts[-2:]) not in each[1], each[0].stem not in stems))
-        return found[0][0] if found else None
+            source for source, text in texts.items() if all(part in text for part in parts) and definition.search(text)
+        ]
+        found.sort(key=lambda source: ("::".join(parts[-2:]) not in texts[source], source.stem not in headers))
+        # An operator, an alias or a macro can hide a definition. It then lies in the source of a header that names it.
+        namesakes = ((source, repository.text_of(headers[source.stem])) for source in texts if source.stem in headers)
+        hidden = (source for source, text in namesakes if all(re.search(rf"\b{re.escape(part)}\b", text) for part in parts))
+        return next(itertools.chain(found, hidden), None)
 
     def registering(self, op_type: str, skipped: Iterable[Path]) -> list[Path]:
         """Return those with a macro that registers a function or a tiling template for this operator."""

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+enum { ASCENDCKERNEL = 57, OP = 63 };  // the modules that log and report
+
 namespace error_message {
 
 int32_t ReportInnerErrMsg(const char* file, const char* function, uint32_t line, const char* code, const char* format, ...);

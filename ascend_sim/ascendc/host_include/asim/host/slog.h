@@ -15,7 +15,6 @@
 
 #include "asim/host/reports.h"
 
-enum { ASCENDCKERNEL = 57, OP = 63 };
 enum { DLOG_TYPE_DEBUG };
 
 extern "C" {

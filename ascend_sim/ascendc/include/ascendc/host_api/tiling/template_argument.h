@@ -95,13 +95,18 @@ struct KeyParameter {
     }
 };
 
-template <size_t count, typename... Values>
-uint64_t pack_key(const KeyParameter (&parameters)[count], const Values&... arguments)
+struct KeyArgument {
+    uint64_t value;
+    template <typename T> KeyArgument(const T& argument) : value(static_cast<uint64_t>(argument)) {}
+};
+
+// The arguments are in braces, since opbase's macros may leave a comma after the last.
+template <size_t count>
+uint64_t pack_key(const KeyParameter (&parameters)[count], std::initializer_list<KeyArgument> arguments)
 {
-    const uint64_t values[] = {static_cast<uint64_t>(arguments)...};
     uint64_t key = 0;
-    for (size_t at = 0, shift = 0; at < count && at < sizeof...(Values); shift += parameters[at++].bits) {
-        const uint64_t field = parameters[at].encode(values[at]);
+    for (size_t at = 0, shift = 0; at < count && at < arguments.size(); shift += parameters[at++].bits) {
+        const uint64_t field = parameters[at].encode(arguments.begin()[at].value);
         if (field == INVALID_TILING_KEY || shift + parameters[at].bits > 64) return INVALID_TILING_KEY;
         key |= field << shift;
     }
@@ -113,7 +118,7 @@ uint64_t pack_key(const KeyParameter (&parameters)[count], const Values&... argu
 #define ASIM_TPL_PARAMETER(kind, name, bits, ...) {::asim::KeyParameter::kind, #name, bits, {__VA_ARGS__}}
 #define ASCENDC_TPL_ARGS_DECL(op_type, ...) static const ::asim::KeyParameter asim_key_parameters[] = {__VA_ARGS__}
 #define ASCENDC_TPL_SEL(...)
-#define GET_TPL_TILING_KEY(...) ::asim::pack_key(asim_key_parameters, __VA_ARGS__)
+#define GET_TPL_TILING_KEY(...) ::asim::pack_key(asim_key_parameters, {__VA_ARGS__})
 #define ASCENDC_TPL_SEL_PARAM(context, ...) (context)->SetTilingKey(GET_TPL_TILING_KEY(__VA_ARGS__))
 
 #endif
