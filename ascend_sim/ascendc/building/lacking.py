@@ -26,7 +26,7 @@ _LOCAL_CLASS = re.compile(r"(?:struct|class|union)\b")
 
 
 @functools.cache
-def _vendor_names() -> dict[str, set[str]]:
+def vendor_names() -> dict[str, set[str]]:
     """The names in each namespace, class and enumeration. The global ones, and macros, are under ``."""
     names: dict[str, set[str]] = {}
     with Path(__file__).with_name("vendor_names.csv").open(encoding="utf-8") as table:
@@ -71,7 +71,7 @@ class Repairs:
 
     def _lacked(self, name: str, scope: str | None) -> str | None:
         """Return the full name, if it is the vendor's."""
-        vendor = _vendor_names()
+        vendor = vendor_names()
         if scope is None:
             if name in _our_words() and ("AscendC", "TPipe") not in self._ours:
                 return None  # the program has not included it

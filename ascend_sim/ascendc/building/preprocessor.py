@@ -30,7 +30,7 @@ def macros(chip: Chip, *, for_cube: bool) -> tuple[str, ...]:
     return (*defines, f"ASIM_CORE_TYPE={2 - for_cube}", f"SPLIT_CORE_{side}=", f"__DAV_C{family.cce_aicore}_{side}__")
 
 
-def _readable(file: str) -> bytes | None:
+def readable(file: str) -> bytes | None:
     """Return a file as UTF-8 if the compiler would misread it: it is UTF-16, or a GBK character ends in a backslash."""
     try:
         raw = Path(file).read_bytes() if os.path.isfile(file) else b""
@@ -49,12 +49,18 @@ def _write(path: Path, content: bytes) -> None:
 def preprocess(
     cxx: str, source: Path, flags: Sequence[str], defines: Sequence[str], inputs: manifests.Inputs | None = None
 ) -> str:
+    start = [cxx, "-E", *compiler.LANGUAGE, "-U_FORTIFY_SOURCE", *(f"-D{define}" for define in defines)]
+    start += [f"-I{diagnostics.HEADERS}", "-include", str(diagnostics.HEADERS / "asim" / "prelude.h")]
+    return run_preprocessor(start, source, flags, inputs)
+
+
+def run_preprocessor(
+    start: Sequence[str], source: Path, flags: Sequence[str], inputs: manifests.Inputs | None = None
+) -> str:
     """If the compiler would misread one of the user's files, it is given a copy of them all, with that one as UTF-8.
 
     A header that the vendor's build generates is written when the compiler misses it.
     """
-    start = [cxx, "-E", *compiler.LANGUAGE, "-U_FORTIFY_SOURCE", *(f"-D{define}" for define in defines)]
-    start += [f"-I{diagnostics.HEADERS}", "-include", str(diagnostics.HEADERS / "asim" / "prelude.h")]
     copied: set[str] = set()
     last = vendor_headers.include_flag()
     read = manifests.Inputs()  # only now, since that may have written files
@@ -75,7 +81,7 @@ def preprocess(
                 continue
             files = {str(source), *diagnostics.user_files(text), *re.findall("mark detected in '(.+)'", errors)}
             converted = {
-                file: _readable(file) for file in files - copied if os.path.isabs(file) and os.path.isfile(file)
+                file: readable(file) for file in files - copied if os.path.isabs(file) and os.path.isfile(file)
             }
             if not (converted if mirror else any(converted.values())):
                 break

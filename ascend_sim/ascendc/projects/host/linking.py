@@ -12,7 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ascend_sim.ascendc.building import build_cache, manifests
+from ascend_sim.ascendc.building import build_cache, compiler, manifests
 from ascend_sim.ascendc.projects.folder import Folder
 from ascend_sim.ascendc.projects.host import definitions, objects, process
 from ascend_sim.ascendc.projects.host.related import Related, scoped_name
@@ -50,11 +50,11 @@ def _placeholders(symbols: Sequence[str]) -> Path:
 
 
 class _Build:
-    def __init__(self, folder: Folder, chip: Chip, compiler: objects.Compiler, pool: ThreadPoolExecutor) -> None:
-        self._folder, self._chip, self._compiler, self._pool = folder, chip, compiler, pool
+    def __init__(self, folder: Folder, chip: Chip, builder: objects.Compiler, pool: ThreadPoolExecutor) -> None:
+        self._folder, self._chip, self._builder, self._pool = folder, chip, builder, pool
         self._related = Related(folder, chip)
         self._own = folder.host_sources(chip)
-        self._runtime = pool.submit(compiler.runtime)
+        self._runtime = pool.submit(builder.runtime)
         self._tried: list[Path] = []
         self._objects: list[objects.Compiled] = []
         self._failures: dict[Path, SimError] = {}
@@ -64,7 +64,7 @@ class _Build:
         sources = list(dict.fromkeys(sources))
         self._tried += sources
         jobs: dict[Path, Future[objects.Compiled]] = {
-            source: self._pool.submit(self._compiler.compile, source, self._related.flags(source))
+            source: self._pool.submit(self._builder.compile, source, self._related.flags(source))
             for source in sorted(sources, key=lambda source: -source.stat().st_size)
         }
         for source in sources:
@@ -81,7 +81,7 @@ class _Build:
         inputs = [each.output for each in (self._runtime.result(), *self._objects)]
         fast = ["-fuse-ld=gold"] if shutil.which("ld.gold") else []
         with build_cache.scratch_file("") as made:
-            done = objects.run([self._compiler.program, *inputs, *map(str, more), *fast, *_LINKER, "-o", str(made)])
+            done = compiler.attempt([self._builder.program, *inputs, *map(str, more), *fast, *_LINKER, "-o", str(made)])
             if not done.returncode:
                 content = made.read_bytes()
                 return build_cache.keep(hashlib.sha256(content).hexdigest(), ".host", content, None)
@@ -91,6 +91,8 @@ class _Build:
 
     def _why_missing(self, symbol: str) -> str:
         name = "::".join(scoped_name(symbol))
+        if name.startswith("AscendC::"):
+            return f"{name}, a host helper of the vendor's library that the simulator lacks"
         if error := self._failures.get(self._suspects.get(symbol, Path())):
             return f"{name}, and its source {error}"
         return f"{name}, which no source that was found defines. If one does, add its checkout to include_dirs"
@@ -133,16 +135,16 @@ class _Build:
 def build(folder: Folder, chip: Chip, flags: Sequence[str]) -> Built:
     if not (sources := folder.host_sources(chip)):
         raise invalid_argument(f"{folder.path} is not an operator's folder: it has no C++ source in op_host/")
-    compiler = objects.Compiler(flags)
+    builder = objects.Compiler(flags)
 
     def make(inputs: manifests.Inputs) -> Built:
         pool = ThreadPoolExecutor(min(max(2, os.cpu_count() or 1), _MAX_COMPILERS))
         try:
-            return _Build(folder, chip, compiler, pool).run(inputs)
+            return _Build(folder, chip, builder, pool).run(inputs)
         finally:
             pool.shutdown(cancel_futures=True)
 
-    identity = repr((compiler.identity, chip.family.name, sources, folder.host_flags(chip), _driver_version()))
+    identity = repr((builder.identity, chip.family.name, sources, folder.host_flags(chip), _driver_version()))
     program, description = manifests.cached(identity, make)
     return Built(process.Program(*program), description)
 

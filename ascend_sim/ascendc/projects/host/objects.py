@@ -5,14 +5,21 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
-import subprocess
+import re
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ascend_sim.ascendc.building import build_cache, compiler, diagnostics, manifests, vendor_headers
-from ascend_sim.errors import invalid_argument
+from ascend_sim.ascendc.building import (
+    build_cache,
+    compiler,
+    diagnostics,
+    lacking,
+    manifests,
+    preprocessor,
+    vendor_headers,
+)
 
 HEADERS = Path(__file__).parents[2] / "host_include"
 _PRELUDE, _RUNTIME = HEADERS / "asim/host/prelude.h", HEADERS / "asim/runtime/main.h"
@@ -30,6 +37,8 @@ _CODE = ("-fPIE", "-ffunction-sections", "-fdata-sections")
 _GCC = ("-fpermissive", "-fmax-errors=10", "-ftrack-macro-expansion=0")  # an error in a macro is shown at its use
 _CLANG = ("-Wno-c++11-narrowing", "-Wno-non-pod-varargs")
 _PRECOMPILED = ".h.gch"
+_HELPER = re.compile(r"Get\w+(TmpSize|FactorSize|Tiling\w*)|\w+TilingFunc")
+_DECLARATION = "namespace AscendC {{ template <typename... Values> uint32_t {}(const Values&...); }}\n"
 
 
 class Compiled(NamedTuple):
@@ -39,14 +48,10 @@ class Compiled(NamedTuple):
     flags: list[str]
 
 
-def run(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="surrogateescape",
-            env=os.environ | {"LC_ALL": "C"}, check=False,
-        )  # fmt: skip
-    except OSError as error:
-        raise invalid_argument(f"cannot run {command[0]}: {error.strerror}") from None
+def _lacking_helpers(errors: str) -> list[str]:
+    """Return the library's host helpers that the compiler missed."""
+    missing = filter(None, (diagnostics.missing_name(error.message) for error in diagnostics.errors_in(errors)))
+    return sorted({name for name, _ in missing if _HELPER.fullmatch(name)} & lacking.vendor_names()["AscendC"])
 
 
 class Compiler:
@@ -61,12 +66,26 @@ class Compiler:
 
     @functools.cached_property
     def _is_clang(self) -> bool:
-        return "clang" in run([self.program, "--version"]).stdout
+        return "clang" in compiler.attempt([self.program, "--version"]).stdout
 
     @functools.cached_property
     def _our_folders(self) -> list[str]:
         forwarding = build_cache.text_folder(vendor_headers.forwarding_files(Path(__file__).with_name("headers.toml")))
         return [f"-I{HEADERS}", f"-I{forwarding}", f"-I{diagnostics.HEADERS}", vendor_headers.include_flag()]
+
+    def _attempt(self, source: Path, flags: Sequence[str], made: Path, first: Sequence[str]) -> tuple[str, list[str]]:
+        """Return the errors, if there are any, and the files that were read. `first` puts the prelude in."""
+        start = [self.program, *_LANGUAGE, *_CODE, *(_CLANG if self._is_clang else _GCC)]
+        language, rule = "c++-header" if made.name.endswith(_PRECOMPILED) else "c++", made.with_name("rule")
+        rule.touch()
+        end = ["-MMD", "-MF", str(rule), "-MT", "output", "-c", "-x", language, str(source), "-o", str(made)]
+        done = compiler.attempt([*start, *first, *flags, *end])
+        read = {str(source), *manifests.prerequisites(os.fsdecode(rule.read_bytes()))}
+        if any(map(preprocessor.readable, read | set(re.findall(r"^/[^:]+", done.stderr, re.M)))):
+            text = preprocessor.run_preprocessor([*start, "-E", "-include", str(_PRELUDE)], source, flags)
+            read = diagnostics.user_files(text)
+            done = compiler.attempt([*start, "-c", "-x", "c++-cpp-output", "-", "-o", str(made)], text)
+        return (done.stderr or "the compiler failed") if done.returncode else "", sorted(filter(os.path.isfile, read))
 
     def _compile(self, source: Path, flags: list[str], *, after_prelude: bool, suffix: str = ".o") -> Compiled:
         flags = [*flags, *self._our_folders]
@@ -74,17 +93,18 @@ class Compiler:
 
         def make(inputs: manifests.Inputs) -> Compiled:
             prelude = self._prelude() if after_prelude else Compiled("", [], [])
-            language = "c++-header" if suffix == _PRECOMPILED else "c++"
             with build_cache.scratch_file(suffix) as made:
-                rule = made.with_name("rule")
-                done = run([
-                    self.program, *_LANGUAGE, *_CODE, *(_CLANG if self._is_clang else _GCC), *prelude.flags, *flags,
-                    "-MMD", "-MF", str(rule), "-MT", "output", "-c", "-x", language, str(source), "-o", str(made),
-                ])  # fmt: skip
-                if done.returncode:
-                    raise diagnostics.compile_error(source, done.stderr)
-                read, content = manifests.prerequisites(os.fsdecode(rule.read_bytes())), made.read_bytes()
-            files = [*prelude.files, *filter(os.path.isfile, read)]
+                declared: list[str] = []
+                errors, read = self._attempt(source, flags, made, prelude.flags)
+                while more := [name for name in _lacking_helpers(errors) if name not in declared]:
+                    declared += more  # the linker will then miss them, which stops only a call that reaches one
+                    header = made.with_name("lacking.h")
+                    header.write_text("".join(_DECLARATION.format(name) for name in declared), "utf-8")
+                    errors, read = self._attempt(source, [*flags, "-include", str(header)], made, prelude.flags)
+                    read = [file for file in read if file != str(header)]
+                if errors:
+                    raise diagnostics.compile_error(source, errors)
+                content, files = made.read_bytes(), [*prelude.files, *read]
             inputs.add_sources(files, flags)
             # A precompiled header is large, so a new one replaces the old.
             name = identity if suffix == _PRECOMPILED else hashlib.sha256(content).hexdigest()

@@ -114,7 +114,9 @@ class Related:
         found.sort(key=lambda source: ("::".join(parts[-2:]) not in texts[source], source.stem not in headers))
         # An operator, an alias or a macro can hide a definition. It then lies in the source of a header that names it.
         namesakes = ((source, repository.text_of(headers[source.stem])) for source in texts if source.stem in headers)
-        hidden = (source for source, text in namesakes if all(re.search(rf"\b{re.escape(part)}\b", text) for part in parts))
+        hidden = (
+            source for source, text in namesakes if all(re.search(rf"\b{re.escape(part)}\b", text) for part in parts)
+        )
         return next(itertools.chain(found, hidden), None)
 
     def registering(self, op_type: str, skipped: Iterable[Path]) -> list[Path]:

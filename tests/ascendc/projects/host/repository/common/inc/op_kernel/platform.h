@@ -1,0 +1,1 @@
+constexpr int FROM_INC = 1;

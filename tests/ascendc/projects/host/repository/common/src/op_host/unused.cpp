@@ -1,0 +1,1 @@
+#error nothing needs this file, so it must not be built

@@ -1,0 +1,2 @@
+#include "../shared/base.h"
+static_assert(FROM_SHARED == 2);
