@@ -128,7 +128,6 @@ class _Build:
         for compiled in (self._runtime.result(), *self._objects):
             inputs.add_sources(compiled.files, compiled.flags)
         inputs.add_sources(map(str, self._related.texts), ())
-        inputs.add_product(Path(program.path))
         return Built(program, description)
 
 
@@ -139,10 +138,15 @@ def build(folder: Folder, chip: Chip, flags: Sequence[str]) -> Built:
 
     def make(inputs: manifests.Inputs) -> Built:
         pool = ThreadPoolExecutor(min(max(2, os.cpu_count() or 1), _MAX_COMPILERS))
+        builder.our_folders()
+        read = manifests.Inputs()  # only now, since that may have written headers
         try:
-            return _Build(folder, chip, builder, pool).run(inputs)
+            built = _Build(folder, chip, builder, pool).run(read)
         finally:
             pool.shutdown(cancel_futures=True)
+        inputs.include(read)
+        inputs.add_product(Path(built.program.path))
+        return built
 
     identity = repr((builder.identity, chip.family.name, sources, folder.host_flags(chip), _driver_version()))
     program, description = manifests.cached(identity, make)

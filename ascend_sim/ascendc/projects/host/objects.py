@@ -61,6 +61,7 @@ class Compiler:
         self.program = compiler.find_compiler()
         self._flags = list(flags)
         self.identity = repr((compiler.identity(self.program), self._flags, _LANGUAGE, _CODE, str(HEADERS)))
+        self.our_folders = functools.cache(self._write_forwarding)
         self._lock = threading.Lock()
         self._precompiled: Compiled | None = None
 
@@ -68,8 +69,7 @@ class Compiler:
     def _is_clang(self) -> bool:
         return "clang" in compiler.attempt([self.program, "--version"]).stdout
 
-    @functools.cached_property
-    def _our_folders(self) -> list[str]:
+    def _write_forwarding(self) -> list[str]:
         forwarding = build_cache.text_folder(vendor_headers.forwarding_files(Path(__file__).with_name("headers.toml")))
         return [f"-I{HEADERS}", f"-I{forwarding}", f"-I{diagnostics.HEADERS}", vendor_headers.include_flag()]
 
@@ -87,23 +87,26 @@ class Compiler:
             done = compiler.attempt([*start, "-c", "-x", "c++-cpp-output", "-", "-o", str(made)], text)
         return (done.stderr or "the compiler failed") if done.returncode else "", sorted(filter(os.path.isfile, read))
 
+    def _write_object(self, source: Path, flags: Sequence[str], made: Path, first: Sequence[str]) -> list[str]:
+        """A library helper that we lack is declared. The linker then misses it, which stops only a call of it."""
+        errors, read = self._attempt(source, flags, made, first)
+        header, text = made.with_name("lacking.h"), ""
+        while more := [_DECLARATION.format(name) for name in _lacking_helpers(errors) if f" {name}(" not in text]:
+            text += "".join(more) if text else '#include "tiling/tiling_api.h"\n'  # it may only lack the include
+            header.write_text(text, "utf-8")
+            errors, read = self._attempt(source, [*flags, "-include", str(header)], made, first)
+        if errors:
+            raise diagnostics.compile_error(source, errors)
+        return [file for file in read if file != str(header)]
+
     def _compile(self, source: Path, flags: list[str], *, after_prelude: bool, suffix: str = ".o") -> Compiled:
-        flags = [*flags, *self._our_folders]
+        flags = [*flags, *self.our_folders()]
         identity = repr((self.identity, str(source), flags, suffix))
 
         def make(inputs: manifests.Inputs) -> Compiled:
             prelude = self._prelude() if after_prelude else Compiled("", [], [])
             with build_cache.scratch_file(suffix) as made:
-                declared: list[str] = []
-                errors, read = self._attempt(source, flags, made, prelude.flags)
-                while more := [name for name in _lacking_helpers(errors) if name not in declared]:
-                    declared += more  # the linker will then miss them, which stops only a call that reaches one
-                    header = made.with_name("lacking.h")
-                    header.write_text("".join(_DECLARATION.format(name) for name in declared), "utf-8")
-                    errors, read = self._attempt(source, [*flags, "-include", str(header)], made, prelude.flags)
-                    read = [file for file in read if file != str(header)]
-                if errors:
-                    raise diagnostics.compile_error(source, errors)
+                read = self._write_object(source, flags, made, prelude.flags)
                 content, files = made.read_bytes(), [*prelude.files, *read]
             inputs.add_sources(files, flags)
             # A precompiled header is large, so a new one replaces the old.

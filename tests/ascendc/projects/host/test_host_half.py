@@ -8,7 +8,7 @@ import pytest
 from support.ascendc import needs_compiler
 
 from ascend_sim import SimError, chips, library
-from ascend_sim.ascendc.building import compiler
+from ascend_sim.ascendc.building import compiler, lacking
 from ascend_sim.ascendc.projects.folder import Folder
 from ascend_sim.ascendc.projects.host import HostHalf
 from ascend_sim.ascendc.projects.records import Attribute, Node, TensorSpec
@@ -92,7 +92,7 @@ def test_a_plain_index_skips_an_absent_input_and_counts_a_lists_tensors(host):
 
 
 def test_the_platform_and_the_librarys_helpers(host):
-    sizes = library.get_sigmoid_max_min_tmp_size(CHIP, (4, 256), 4)
+    sizes = library.get_sum_max_min_tmp_size(CHIP, 1000, 4)
     expected = [20, 40, 2201, 1, "Ascend910B", 0, 192 * 1024 - 256, 192 * 1024, *sizes]
     assert host.tile("Probe", node("platform")).log.split() == list(map(str, expected))
 
@@ -164,9 +164,10 @@ def test_an_edit_is_seen_and_a_gbk_comment_hides_no_line(tmp_path):
     [
         ('Input("x").Dtype(1);', r"(?s)small.cpp does not compile.*Dtype.*small.cpp:4"),
         ('#include "atvoss/util/dag.h"', "part of hicann/opbase.*include_dirs"),
-        ("int n; AscendC::GetDeepNormMaxMinTmpSize(n);", "reached AscendC::GetDeepNormMaxMinTmpSize, a host helper"),
+        ("int n; AscendC::GetNewTmpSize(n);", "reached AscendC::GetNewTmpSize, a host helper"),
     ],
 )
-def test_a_half_that_cannot_be_loaded(tmp_path, body, message):
+def test_a_half_that_cannot_be_loaded(tmp_path, monkeypatch, body, message):
+    monkeypatch.setattr(lacking, "vendor_names", lambda: {"AscendC": {"GetNewTmpSize"}})
     with pytest.raises(SimError, match=message):
         small(tmp_path, body)

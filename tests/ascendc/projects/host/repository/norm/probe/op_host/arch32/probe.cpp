@@ -59,7 +59,7 @@ static void ShowPlatform(gert::TilingContext* context)
     platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, ub);
     context->GetPlatformInfo()->GetLocalMemSize(fe::LocalMemType::UB, whole);
     context->GetPlatformInfo()->GetPlatformRes("version", "Short_SoC_version", name);
-    AscendC::GetSigmoidMaxMinTmpSize(ge::Shape({4, 256}), 4, false, most, least);
+    AscendC::GetSumMaxMinTmpSize(1000, 4, false, most, least);
     printf("%u %u %d %d %s %d %lu %lu %u %u", platform.GetCoreNumAic(), platform.GetCoreNumAiv(),
            int(platform.GetCurNpuArch()), platform.GetSocVersion() == platform_ascendc::SocVersion::ASCEND910B, name.c_str(),
            context->GetPlatformInfo()->GetPlatformRes("version", "none", unknown), ub, whole, most, least);
