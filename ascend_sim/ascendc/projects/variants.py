@@ -30,7 +30,8 @@ def kernel_source(folder: Folder, definition: Definition, chip: Chip) -> Path:
     if not given and (chosen := folder.named_kernel_source(chip)):
         return chosen
     for wanted in (given, definition.op_type, folder.path.name):
-        if named := [path for path in sources if _squeezed(path.stem) == _squeezed(wanted)]:
+        spellings = _squeezed(wanted), f"{_squeezed(wanted)}kernel"
+        if named := [path for each in spellings for path in sources if wanted and _squeezed(path.stem) == each]:
             return named[0]
     if len(sources) == 1:
         return sources[0]
