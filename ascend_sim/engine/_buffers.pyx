@@ -8,7 +8,7 @@ from ascend_sim.engine._state cimport (
 )
 from ascend_sim.engine.checker cimport _uninitialised
 from ascend_sim.isa._rules cimport BLOCK_BYTES
-from ascend_sim.timing._events cimport PIPES
+from ascend_sim.timing._events cimport PIPES, VECTOR_PIPE
 
 
 cdef void drop_orphans(Core* core) noexcept nogil:
@@ -130,6 +130,11 @@ cdef int reserve(Core* core, int memory, int64_t size, bint of_pipe, int64_t sta
     return 0
 
 
+cdef inline bint is_left_to_vector(const Core* core, const Buffer* buffer) noexcept nogil:
+    """Whether a freed buffer will next be filled by the vector pipe, which until then may go on using it."""
+    return buffer.state == BUFFER_FREE and buffer.queue >= 0 and core.queues[buffer.queue].producer == VECTOR_PIPE
+
+
 cdef int resolve(Core* core, const Operand* operand, int memories, Pointer* pointer) noexcept nogil:
     """Find the address and bounds of an operand. A global address counts from the start of its tensor."""
     if not 0 <= operand.handle < core.block.handle_count or core.handles[operand.handle].buffer < 0:
@@ -142,7 +147,10 @@ cdef int resolve(Core* core, const Operand* operand, int memories, Pointer* poin
         return fail_with(core, core.block.reset_site)
     if handle.generation != buffer.generation:
         fail(core, "use-after-free", handle.buffer)
-        if fail_with(core, buffer.freed_site) and unless_allowed(core):
+        fail_with(core, buffer.freed_site)
+        if memories == IN_UB and is_left_to_vector(core, buffer):
+            warn(core)
+        elif unless_allowed(core):
             return 1
     if not memories >> buffer.memory & 1:
         return fail(core, "wrong-memory", handle.buffer)

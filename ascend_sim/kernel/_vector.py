@@ -13,6 +13,7 @@ from ascend_sim.isa.scalars import Bits, Scalar, to_bits
 from ascend_sim.kernel import _wide_casts
 from ascend_sim.kernel._derived import CALLS, WithScalar, lanewise
 from ascend_sim.kernel._repeats import BrcbRepeatParams, UnaryRepeatParams, arguments, compare_mask, issue, same_type
+from ascend_sim.kernel._sync import pipe_barrier
 from ascend_sim.launch._arguments import checked, whole
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.tensors import LocalTensor
@@ -98,6 +99,12 @@ def truncate(dst: _Local, src: _Local, round_mode: RoundMode | str, count: int) 
     issue(block, "truncate", dtype_of(dst).code, (dst, src), {"count": count}, round=parse(RoundMode, round_mode).value)
 
 
+def _wait_for_sources() -> None:
+    """Order the instructions of one call, where nothing else does."""
+    if not current_block().host.auto_sync:
+        pipe_barrier("V")
+
+
 @checked
 def create_vec_index(dst: _Local, first: Scalar, *extent: Any, **named: Any) -> None:
     """dst[i] = first + i. Later repeats are computed from earlier ones. The mask form is that of `duplicate`."""
@@ -109,11 +116,14 @@ def create_vec_index(dst: _Local, first: Scalar, *extent: Any, **named: Any) -> 
         count = whole(found["count"], "the count", block.host.chip.ub_bytes)
         issue(block, "arange", dtype.code, (dst,), {"count": min(count, done)}, scalar=start)
         while done < count:
+            _wait_for_sources()
             _adds(dst[done:], dst, Bits(to_bits(done, dtype)), min(done, count - done))
             done *= 2
         return
     repeats, blocks = whole(found["repeat"], "repeat", 255), found.get("dst_blk_stride", 1)
     issue(block, "arange", dtype.code, (dst,), found | {"repeat": min(repeats, 1)}, ((blocks, None),), scalar=start)
+    if repeats > 1:
+        _wait_for_sources()
     for repeat in range(1, repeats):
         to = dst[repeat * found.get("dst_rep_stride", 8) * done // 8 :]
         _adds(to, dst, Bits(to_bits(repeat * done, dtype)), None, 1, UnaryRepeatParams(blocks, blocks))

@@ -54,6 +54,7 @@ class BlockOwner(Protocol):
     layout: CoreLayout
     is_cancelled: bool
     allow: tuple[str, ...]
+    auto_sync: bool
 
     @property
     def argument_names(self) -> Sequence[str]: ...

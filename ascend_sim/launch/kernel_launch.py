@@ -96,6 +96,7 @@ class KernelLaunch:
         self.allow, self.layout = options.allow, CoreLayout(self.chip, kernel_type_of(kernel), block_dim)
         self._names: list[str] = []
         self.argument_names: Sequence[str] = self._names
+        self.auto_sync = options.auto_sync
         self._core_pool, self._kernel, self._options = core_pool, kernel, options
         self._memory: list[GlobalMemory] = []
         names = _parameter_names(kernel, len(arguments))

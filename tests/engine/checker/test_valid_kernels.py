@@ -335,6 +335,15 @@ def blocks_write_interleaved_columns(y, x):
     kernel.data_copy_pad(y[block:], tile, kernel.DataCopyExtParams(16, 4, 0, 12))
 
 
+def test_a_long_index_orders_its_own_instructions():
+    def count(y, x):
+        tile = kernel.alloc(F32, 256)
+        kernel.create_vec_index(tile, 0, 256)
+        store(y, tile, 256)
+
+    np.testing.assert_array_equal(launch(count, auto_sync=False)[:256], X[:256])
+
+
 @pytest.mark.parametrize("options", [{}, {"threads": 2}, {"record": False}], ids=str)
 @pytest.mark.parametrize(("function", "gives", "soc", "blocks"), VALID)
 def test_it_runs_clean(function, gives, soc, blocks, options):

@@ -262,3 +262,16 @@ def load_from_past_the_buffer_is_stored(y, x, fixed):
     out = kernel.alloc(F32, 64)
     move(out, loaded(x))
     store(y, out)
+
+
+@mistake("use-after-free", warns=True, gives=X[:64] + 2)
+def result_is_read_after_its_free(y, x, fixed):
+    queue, out = queue_of("VECOUT"), kernel.alloc(F32, 64)
+    tile = queue.alloc_tensor(F32)
+    kernel.adds(tile, loaded(x), 1, 64)
+    if not fixed:
+        queue.free_tensor(tile)  # 1
+    kernel.adds(out, tile, 1, 64)  # 2
+    if fixed:
+        queue.free_tensor(tile)
+    store(y, out)

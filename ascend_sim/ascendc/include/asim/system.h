@@ -41,6 +41,7 @@ template <SaturationMode mode>
 bool GetSaturationFlag(ASIM_SITE) { return !GetCtrlSpr<int8_t(mode), int8_t(mode)>(site); }
 
 template <SpecialPurposeReg> int64_t GetSpr(ASIM_SITE) { return asim::ask(site, "kernel.get_spr").number; }
+namespace Reg { using AscendC::GetSpr; }
 template <SpecialPurposeReg spr>
 void ClearSpr(ASIM_SITE)
 {

@@ -44,6 +44,14 @@ void issue_with_scalar(const Site& site, const char* twin, const char* reversed,
 
 namespace AscendC {
 
+// Lets a kernel take a call's address with the vendor's signature, which has no `site`. No call can deduce `Void`.
+#define ASIM_ADDRESSABLE(Name)                                                                                      \
+    template <typename T, ASIM_SET_MASK, typename Void, typename... Rest>                                           \
+    Void Name(ASIM_LOCAL(dst), ASIM_LOCAL(src), Rest... rest)                                                       \
+    {                                                                                                               \
+        if constexpr (isSetMask) Name<T>(dst, src, rest...);                                                        \
+        else Name<T, false>(dst, src, rest...);                                                                     \
+    }
 #define ASIM_VECTOR_UNARY(Name, twin)                                                                               \
     template <typename T, ASIM_SET_MASK>                                                                            \
     void Name(ASIM_LOCAL(dst), ASIM_LOCAL(src), ASIM_COUNT) { asim::issue(site, "kernel." twin, dst, src, count); } \
@@ -144,6 +152,12 @@ void Div(ASIM_LOCAL(dst), ASIM_LOCAL(a), ASIM_LOCAL(b), ASIM_REPEATS(BinaryRepea
 {
     asim::issue(site, "kernel.div", dst, a, b, ASIM_REPEATED, asim::keyword("algo"), config.algo);
 }
+
+ASIM_ADDRESSABLE(Add) ASIM_ADDRESSABLE(Sub) ASIM_ADDRESSABLE(Mul) ASIM_ADDRESSABLE(Div) ASIM_ADDRESSABLE(Max)
+ASIM_ADDRESSABLE(Min) ASIM_ADDRESSABLE(And) ASIM_ADDRESSABLE(Or) ASIM_ADDRESSABLE(Not) ASIM_ADDRESSABLE(Neg)
+ASIM_ADDRESSABLE(Abs) ASIM_ADDRESSABLE(Relu) ASIM_ADDRESSABLE(Exp) ASIM_ADDRESSABLE(Ln) ASIM_ADDRESSABLE(Sqrt)
+ASIM_ADDRESSABLE(Rsqrt) ASIM_ADDRESSABLE(Reciprocal) ASIM_ADDRESSABLE(Adds) ASIM_ADDRESSABLE(Muls)
+ASIM_ADDRESSABLE(Maxs) ASIM_ADDRESSABLE(Mins)
 
 template <typename T, typename U, ASIM_SET_MASK>
 void Axpy(ASIM_LOCAL(dst), ASIM_LOCAL_U(src), asim::Exactly<U> factor, ASIM_COUNT)
