@@ -7,7 +7,7 @@ from support.routines import A2, P310, REGISTERS, assert_holds, blank, numbers, 
 
 from ascend_sim import library
 
-SHAPE = 70, 160
+SHAPE = 34, 160
 
 
 def floats(shape, dtype, scale=1.0, seed=0):
@@ -67,9 +67,9 @@ def test_ascend_anti_quant(soc, dtype, is_transpose, groups):
 
 
 POLICIES = [
-    ({"policy": "PER_CHANNEL"}, (70, 1)),
+    ({"policy": "PER_CHANNEL"}, (34, 1)),
     ({"policy": "PER_TOKEN"}, (1, 160)),
-    ({"policy": "PER_GROUP", "group_size": 64, "k_dim": 0}, (64, 1)),
+    ({"policy": "PER_GROUP", "group_size": 32, "k_dim": 0}, (32, 1)),
     ({"policy": "PER_GROUP", "group_size": 96, "k_dim": 1}, (1, 96)),
 ]
 
@@ -82,10 +82,11 @@ def shared(group, dtype, seed, shape=SHAPE):
 
 @pytest.mark.parametrize(("options", "group"), POLICIES)
 @pytest.mark.parametrize(
-    ("wide", "scale_type", "narrow"), [("f2", "f2", "i1"), (bfloat16, "f4", "i1"), ("f4", bfloat16, float8_e4m3fn)]
+    ("wide", "scale_type", "narrow"),
+    [("f2", "f2", "i1"), (bfloat16, "f4", "i1"), (bfloat16, bfloat16, "i1"), ("f4", bfloat16, float8_e4m3fn)],
 )
 def test_policies(options, group, wide, scale_type, narrow):
-    x, working = floats(SHAPE, wide, 20), "f2" if wide == "f2" else "f4"
+    x, working = floats(SHAPE, wide, 20), wide if wide == scale_type else "f4"
     (scale, scales), (offset, offsets) = shared(group, scale_type, 1), shared(group, scale_type, 2)
     scales, offsets = scales.astype(working), offsets.astype(working)
     y = run(
@@ -97,9 +98,9 @@ def test_policies(options, group, wide, scale_type, narrow):
         offset,
     )
     exact = x.astype(working) * scales + offsets
-    assert_holds(y, np.floor(exact).clip(-128, 127) if narrow == "i1" else exact.clip(-448, 448))
+    assert_holds(y, np.floor(exact.astype("f4")).clip(-128, 127) if narrow == "i1" else exact.clip(-448, 448))
     back = run(REGISTERS, lambda *t: library.anti_quantize(*t, SHAPE, **options), blank(x.size, wide), y, scale, offset)
-    assert_holds(back, (y.reshape(SHAPE).astype(working) + offsets) * scales)
+    assert_holds(back, (y.reshape(SHAPE).astype("f4") + offsets.astype("f4")) * scales.astype("f4"))
     sums = numbers(SHAPE, "i4", -999, 999)
     back = run(REGISTERS, lambda *t: library.dequantize(*t, SHAPE, **options), blank(x.size, wide), sums, scale)
     assert_holds(back, sums.astype("f4") * scales.astype("f4"))

@@ -24,6 +24,8 @@ def _next_type(have: DType, want: DType) -> DType:
     """The next stop on the way, where no instruction converts directly."""
     if (have, want) in catalogue.register_casts():
         return want
+    if have is BFLOAT16:
+        return FLOAT32
     if want is dtypes.INT8:
         return dtypes.INT16 if have is FLOAT32 else FLOAT16
     return FLOAT16 if have is dtypes.INT8 else BFLOAT16
@@ -83,21 +85,24 @@ def _run(
     widths = {
         dtype_of(each).bits for each in (dst, src, *(operand for _, operand in steps)) if not isinstance(each, Bits)
     }
-    lane = UINT16 if widths | {working.bits} <= {8, 16} else UINT32
-    masks = Masks(lane)
+    lane = UINT16 if widths <= {8, 16} and working is FLOAT16 else UINT32
+    masks, held = Masks(lane), {op: micro.RegTensor(working) for op, _ in steps}
+    for op, operand in steps:
+        if isinstance(operand, Bits):
+            micro.duplicate(held[op], operand)
     for at, count in pieces(width, per_repeat(lane)):
-        mask, held, held_for = masks[count], {}, None
+        mask, held_for = masks[count], None
         for row in range(rows):
             if held_for != sharing.start(row):
                 held_for = sharing.start(row)
-                held = {
+                held |= {
                     op: _converted(_operand(operand, sharing, row, at, lane, mask), working, mask)
                     for op, operand in steps
                     if not isinstance(operand, Bits)
                 }
             x = _converted(_loaded(src, row * pitches[1] + at, lane), working, mask)
-            for op, operand in steps:
-                getattr(micro, op if op in held else f"{op}s")(x, x, held.get(op, operand), mask)
+            for op, _ in steps:
+                getattr(micro, op)(x, x, held[op], mask)
             x, out = _converted(x, dtype_of(dst), mask, mode), as_bits(dst[row * pitches[0] + at :])
             registers.store_narrowed(out, x.view(lane), masks[count // 2] if dtype_of(dst).bits == 4 else mask)
 

@@ -36,7 +36,7 @@ Operand: TypeAlias = "LocalTensor | Scalar"
 
 _FLOATS, _FLOAT4 = "float16 bfloat16 float32", "float4_e2m1 float4_e1m2"
 _BYTES = "int8 hifloat8 float8_e4m3fn float8_e5m2"
-_VIA_FLOAT16 = dtypes.named("int4 int8 hifloat8")
+_NARROW = dtypes.named("int4 int8 hifloat8")  # these may be worked on in 16 bits, and the others only in float32
 _GROUP_UNIT = 32
 _PER_CHANNEL = Sharing(0, 1, 0)
 
@@ -63,11 +63,11 @@ def _sharing(policy: QuantizePolicy | str, scale: Operand, width: int, group_siz
     return _groups(group_size, width, whole(k_dim, "k_dim", 1) == 1)
 
 
-def _is_float16(operand: Operand) -> bool:
+def _has_type(operand: Operand, dtype: DType) -> bool:
     """A Python number takes the type of the data."""
     if isinstance(operand, LocalTensor):
-        return dtype_of(operand) is FLOAT16
-    return not isinstance(operand, np.generic) or operand.dtype == np.float16
+        return dtype_of(operand) is dtype
+    return not isinstance(operand, np.generic) or dtypes.of(operand.dtype) is dtype
 
 
 def _run(
@@ -116,7 +116,7 @@ def ascend_quant(
     width = count if channels is None else whole(channels, "the number of scales")
     if count and (not width or count % width):
         raise refusal(f"the count of {count} must be a multiple of the {width} scales", "out-of-range")
-    working = FLOAT16 if dtype_of(dst) in _VIA_FLOAT16 else FLOAT32
+    working = FLOAT16 if dtype_of(dst) in _NARROW else FLOAT32
     _run(dst, src, count // (width or 1), width, {"mul": scale, "add": offset}, _PER_CHANNEL, working, scratch)
 
 
@@ -140,11 +140,11 @@ def ascend_dequant(
 
 def _restore(
     dst: LocalTensor, src: LocalTensor, scale: Operand, offset: Operand | None, shape: Sequence[int], sharing: Sharing,
-    scratch: LocalTensor | None,
+    scratch: LocalTensor | None, *, may_be_narrow: bool = True,
 ) -> None:  # fmt: skip
     is_float4 = dtype_of(src) in dtypes.named(_FLOAT4)
     _require_operands({"310P A2": _FLOATS, "950": f"{_FLOATS} float8_e8m0"}, scale, offset)
-    is_narrow = dtype_of(dst) is FLOAT16 and dtype_of(src) in _VIA_FLOAT16 and _is_float16(scale)
+    is_narrow = may_be_narrow and dtype_of(dst) is FLOAT16 and dtype_of(src) in _NARROW and _has_type(scale, FLOAT16)
     operands = {"add": None if is_float4 else offset, "mul": scale}
     _run(dst, src, *elements.matrix(shape), operands, sharing, FLOAT16 if is_narrow else FLOAT32, scratch)
 
@@ -172,10 +172,10 @@ def quantize(
     require({"950": _FLOATS}, src, "the source")
     _require_operands({"950": _FLOATS}, scale, offset)
     rows, width = elements.matrix(shape)
-    is_narrow = dtype_of(src) is FLOAT16 and dtype_of(dst) in _VIA_FLOAT16 and _is_float16(scale)
+    working = dtype_of(src) if dtype_of(dst) in _NARROW and _has_type(scale, dtype_of(src)) else FLOAT32
     operands = {"mul": scale, "add": None if dtype_of(dst).bits == 4 else offset}
     sharing = _sharing(policy, scale, width, group_size, k_dim)
-    _run(dst, src, rows, width, operands, sharing, FLOAT16 if is_narrow else FLOAT32, None, mode=round_mode)
+    _run(dst, src, rows, width, operands, sharing, working, None, mode=round_mode)
 
 
 @routine({"950": _FLOATS})
@@ -198,6 +198,5 @@ def anti_quantize(
 ) -> None:  # fmt: skip
     """(src + offset) * scale."""
     require({"950": f"{_BYTES} {_FLOAT4}"}, src, "the source")
-    _restore(
-        dst, src, scale, offset, shape, _sharing(policy, scale, elements.matrix(shape)[1], group_size, k_dim), None
-    )
+    sharing = _sharing(policy, scale, elements.matrix(shape)[1], group_size, k_dim)
+    _restore(dst, src, scale, offset, shape, sharing, None, may_be_narrow=not isinstance(scale, LocalTensor))
