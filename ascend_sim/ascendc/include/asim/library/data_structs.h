@@ -5,6 +5,10 @@
 
 namespace AscendC {
 
+enum class ReducePattern : uint32_t {
+    AR, RA, R, ARA, ARAR, ARARA, ARARAR, ARARARA, ARARARAR, ARARARARA, RAR, RARA, RARAR, RARARA, RARARAR, RARARARA
+};
+
 enum class SortType { RADIX_SORT, MERGE_SORT };
 struct SortConfig {
     SortType type = SortType::RADIX_SORT;

@@ -30,10 +30,6 @@ namespace AscendC {
 
 // Reductions
 
-enum class ReducePattern : uint32_t {
-    AR, RA, R, ARA, ARAR, ARARA, ARARAR, ARARARA, ARARARAR, ARARARARA, RAR, RARA, RARAR, RARARA, RARARAR, RARARARA
-};
-
 #define ASIM_PATTERN_SIZES(Name, name)                                                                                \
     inline void GetReduce##Name##MaxMinTmpSize(const asim::Dims& shape, ge::DataType type, ReducePattern pattern, bool, \
                                                bool reuse, ASIM_MAX_MIN)                                              \

@@ -5,10 +5,6 @@
 
 namespace AscendC {
 
-enum class ReducePattern : uint32_t {
-    AR, RA, R, ARA, ARAR, ARARA, ARARAR, ARARARA, ARARARAR, ARARARARA, RAR, RARA, RARAR, RARARA, RARARAR, RARARARA
-};
-
 struct LayerNormConfig { bool isNoBeta = false, isNoGamma = false, isOnlyOutput = false, isOutputRstd = true; };
 struct NormalizeConfig {
     ReducePattern reducePattern = ReducePattern::AR;
