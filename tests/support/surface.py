@@ -13,6 +13,7 @@ from ascend_sim import cli
 MODULES = ["", ".ascendc", ".backend", ".cli", ".kernel", ".micro", ".ops"]
 # Users are handed these, and never import them.
 RESULTS = [
+    "ascendc.projects.call.OperatorCall", "ascendc.projects.operator.Operator",
     "analysis.sweep.Point", "analysis.sweep.Sweep", "graph.onnx.protos.NodeArg",
     "profiling.task.Operand", "runtime.streams.Event", "runtime.streams.Stream",
 ]  # fmt: skip

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array
+from ascend_sim.dtypes import Array, dtype_of
 from ascend_sim.errors import KernelError
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.tensor import Shape, Tensor, address_of, place_of
+from ascend_sim.runtime.tensor import Shape, Tensor, address_of, place_of, storage_of
 
 SHAPE_WORDS = 9
 """A kernel reports an output's shape as its rank and up to eight lengths."""
+_BLOCK_BYTES, _POISON = 32, 0xFF
 _NO_SHAPE = 0xFFFF_FFFF
 _WIDE_LENGTHS = 1 << 31
 _SPARE_TILING_BYTES = 1 << 16  # a card has room for the operator's largest struct, and a kernel may copy all of it
@@ -30,6 +31,22 @@ def _write(tensor: Tensor, raw: Array) -> None:
 
 def fill(tensor: Tensor, value: float) -> None:
     _write(tensor, dtypes.to_bytes(np.full(tensor.size, value).astype(tensor.dtype)))
+
+
+def pad(tensor: Tensor) -> int:
+    """Give the tensor's allocation the padding that every framework adds, and return what it had."""
+    allocation = storage_of(tensor).allocation
+    before, spare = allocation.padding, tensor.device.chip.family.malloc_spare_bytes
+    allocation.padding = max(before, -allocation.size % _BLOCK_BYTES + spare)
+    allocation.memory[allocation.size + before : allocation.size + allocation.padding] = _POISON
+    return before
+
+
+def unwritten(tensor: Tensor) -> Array:
+    """The flat indices of the elements that nothing has written."""
+    allocation, start = place_of(tensor)
+    flags = np.ones(0) if allocation.written is None else allocation.written[start : start + tensor.nbytes]
+    return np.unique(np.flatnonzero(flags == 0) * 8 // dtype_of(tensor).bits)
 
 
 def tiling_buffer(device: Device, data: bytes) -> Tensor:

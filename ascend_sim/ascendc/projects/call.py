@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -14,11 +15,11 @@ from ascend_sim.ascendc.projects import arguments, tiling_structs
 from ascend_sim.ascendc.projects.binding import Bound
 from ascend_sim.ascendc.projects.records import Definition, HostTiling, Port
 from ascend_sim.ascendc.shared_library import python_signature
-from ascend_sim.errors import invalid_argument
+from ascend_sim.errors import KernelWarning, invalid_argument
 from ascend_sim.launch.tensors import GlobalTensor
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, storage_of
 
 Output: TypeAlias = Tensor | list[Tensor] | None
 _INVALID_KEY = 2**64 - 1
@@ -109,6 +110,8 @@ class OperatorCall:
                 if shapes is not None and isinstance(tensor := outputs[at], Tensor):
                     shape = arguments.reported_shape(self._definition.outputs[at].name, shapes[row], tensor.size)
                     outputs[at] = tensor.reshape(-1)[: math.prod(shape)].reshape(shape)
+            if options.get("check", True):
+                self._warn_of_unwritten(outputs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def _run(self, shapes: Tensor | None, options: dict[str, Any]) -> None:
@@ -141,4 +144,23 @@ class OperatorCall:
         entry.__name__ = definition.op_type
         vars(entry).update(__signature__=python_signature(names), kernel_type=kernel.kernel_type)
         blocks = self._whole("block count", self.block_dim, 1, 65535)
-        self.task = device.launch(entry, blocks, *(tensor for _, tensor in passed + members), **options)
+        tensors = [tensor for _, tensor in passed + members]
+        paddings = [(each, arguments.pad(each)) for each in tensors if each is not None]
+        try:
+            self.task = device.launch(entry, blocks, *tensors, **options)
+        finally:
+            for each, padding in reversed(paddings):
+                storage_of(each).allocation.padding = padding
+
+    def _warn_of_unwritten(self, outputs: Sequence[Output]) -> None:
+        for port, output in zip(self._definition.outputs, outputs, strict=True):
+            listed = output if isinstance(output, list) else [output] * (port.presence == "required")
+            for tensor in (each for each in listed if each is not None):
+                if (missing := arguments.unwritten(tensor)).size:
+                    message = (
+                        f"output-unwritten: {self._definition.op_type}, with the tiling key {self.tiling_key}, leaves "
+                        f"{missing.size:,} of the {tensor.size:,} elements of `{port.name}` unwritten, the first at "
+                        f"index {missing[0]:,}. On a card they hold whatever was there before."
+                    )
+                    warnings.warn(KernelWarning(message, "output-unwritten"), stacklevel=3)
+                    break

@@ -29,7 +29,7 @@ _ERRORS = {
 _WARNINGS = (
     "compiler-limit", "copy-rounded-down", "empty-call", "empty-copy", "filler-reduced", "flag-shared", "leak",
     "library-scratch", "mode-ignored", "overwritten-unread", "padding", "register-left-set", "scatter-collision",
-    "bias", "cube-layout", "quantisation", "small-mmad", "static-overrun", "unit-flag",
+    "bias", "cube-layout", "quantisation", "small-mmad", "static-overrun", "output-unwritten", "unit-flag",
 )  # fmt: skip
 _FINAL = (
     "deadlock", "host-memory", "invalid-call", "misaligned", "out-of-range", "queue-misuse", "ub-overflow",

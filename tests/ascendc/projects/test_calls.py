@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.ascendc import needs_compiler
 
-from ascend_sim import Device, KernelError, SimError, ascendc
+from ascend_sim import Device, KernelError, KernelWarning, SimError, ascendc
 
 pytestmark = needs_compiler
 SAMPLES = Path(__file__).parent / "samples"
@@ -87,6 +87,23 @@ def test_too_small_a_workspace_is_a_finding(dev):
     with pytest.raises(KernelError, match="workspace") as caught:
         call.launch()
     assert caught.value.kind == "out-of-bounds"
+
+
+def test_an_output_that_is_partly_unwritten_warns(dev):
+    call = operator("Convert").prepare(floats(dev, 1), dev.tensor([5], np.int64), 0, 50)
+    np.frombuffer(call.tiling_data, np.uint32)[0] = 3
+    with pytest.warns(KernelWarning, match="leaves 2 of the 5 elements of `y` unwritten, the first at index 3"):
+        call.launch()
+
+
+def test_a_store_into_the_frameworks_padding_only_warns(dev):
+    call = operator("Convert").prepare(floats(dev, 1), dev.tensor([5], np.int64), 0, 50)
+    np.frombuffer(call.tiling_data, np.uint32)[0] = 8
+    with pytest.warns(KernelWarning, match="padding"):
+        assert call.launch().numpy().tolist() == [51] * 5
+    np.frombuffer(call.tiling_data, np.uint32)[0] = 17
+    with pytest.raises(KernelError, match="out-of-bounds"), pytest.warns(KernelWarning):
+        call.launch()
 
 
 def test_a_key_that_the_kernel_does_not_test(dev):
