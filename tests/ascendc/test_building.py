@@ -14,6 +14,7 @@ from support.kernel import device, fault
 import ascend_sim as sim
 from ascend_sim import ascendc, chips
 from ascend_sim.ascendc.building.source_file import SourceFile
+from ascend_sim.ascendc.compiled_source import CompiledKernel
 
 pytestmark = needs_compiler
 SEVERAL = [FOLDER / "several" / name for name in ("main.cpp", "kernels.cpp")]
@@ -81,3 +82,13 @@ def test_cpu_debugging_and_generated_launchers_across_files():
     assert (done["output"], done["findings"]) == ("5 8 5 1 123 9 2", [])
     (finding,) = json.loads(call("exec", *map(str, SEVERAL), "--soc", A2, "--json", "--arg", "no key").out)["findings"]
     assert "ICPU_SET_TILING_KEY" in finding["message"] and finding["lines"][0]["file"] == str(SEVERAL[0])
+
+
+def test_the_only_kernel_may_call_another_and_the_rest_are_not_compiled(tmp_path):
+    (tmp_path / "k.asc").write_text("""
+        __global__ __aicore__ void inner(int* y) { *y = 4; }
+        __global__ __aicore__ void entry(int* y) { inner(y); }
+        __global__ __aicore__ void other(int* y) { *y = mistake; }
+        void on_host() { other<<<1>>>(); }
+    """)
+    assert result(CompiledKernel(SourceFile(tmp_path / "k.asc", [], only="entry"), chips.find(A2), "entry")) == [4]

@@ -1,11 +1,10 @@
 """A result is reused until a file that it came from changes, or another would be found in its place."""
 
-import ctypes
+import os
 
 import pytest
-from support.ascendc import needs_compiler
 
-from ascend_sim.ascendc.building import build_cache, compiler, manifests
+from ascend_sim.ascendc.building import build_cache, manifests
 
 
 def write(path, text=""):
@@ -43,17 +42,10 @@ def test_a_changed_or_shadowing_header_counts_and_no_other_file(count, tmp_path,
     assert count() == count() == makes
 
 
-@needs_compiler
-def test_an_output_has_a_new_path_when_its_header_changes_and_is_rebuilt_when_deleted(tmp_path):
-    header = tmp_path / "a $ #b" / "value.h"
-    source = build_cache.text_file('#include "value.h"\nextern "C" int value() { return VALUE; }\n', ".cpp")
+def test_a_result_is_made_again_if_its_product_is_gone(tmp_path):
+    def make(inputs):
+        inputs.add_product(entry := build_cache.keep(str(tmp_path), ".o", b"code", None))
+        return str(entry)
 
-    def build():
-        arguments = ["-shared", "-nostdlib", f"-I{header.parent}", str(source)]
-        return compiler.cached_output(compiler.find_compiler(), arguments, source, ".so")
-
-    for value in (1, 2):
-        write(header, f"#define VALUE {value}")
-        assert ctypes.CDLL(str(build())).value() == value
-    build().unlink()
-    assert build().is_file()
+    os.remove(manifests.cached(str(tmp_path), make))
+    assert os.path.isfile(manifests.cached(str(tmp_path), make))

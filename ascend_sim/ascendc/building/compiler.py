@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import os
 import shutil
@@ -91,26 +90,6 @@ def identity(compiler: str) -> str:
     return repr((compiler, binary.st_size, binary.st_mtime_ns, variables))
 
 
-def cached_output(compiler: str, arguments: Sequence[str], source: Path, suffix: str) -> Path:
-    """Run the compiler on plain C++, or on earlier outputs, unless the cache has the result. Paths must be absolute.
-
-    The result's path changes with the content of any file that the compiler read. `source` is named in errors.
-    """
-    command = repr((identity(compiler), list(arguments), suffix))
-
-    def make(inputs: manifests.Inputs) -> str:
-        with build_cache.scratch_file(suffix) as made:
-            rule = made.with_name("rule")
-            rule.touch()
-            _run([compiler, *arguments, "-MD", "-MF", str(rule), "-MT", "output", "-o", str(made)], source)
-            inputs.add_sources(manifests.prerequisites(os.fsdecode(rule.read_bytes())), arguments)
-            content = made.read_bytes()
-        inputs.add_product(entry := build_cache.keep(hashlib.sha256(content).hexdigest(), suffix, content, None))
-        return str(entry)
-
-    return Path(manifests.cached(command, make))
-
-
 def unit(path: Path, rewritten: rewrite.RewrittenSource, addition: str) -> Unit:
     text = rewritten.text if _CLANG_MARKER in rewritten.original else dialect.for_gcc(rewritten.text)
     return Unit(path, pruning.pruned(text + addition), rewritten.original)
@@ -124,7 +103,8 @@ def _run_repairing(command: Sequence[str], unit: Unit) -> str:
         if not done.returncode:
             return done.stdout
         code = syntax.Code(text, diagnostics.user_spans(text))
-        edits = repairs.edits(code, diagnostics.errors_in(done.stderr))
+        edits = repairs.edits(code, errors := diagnostics.errors_in(done.stderr))
+        edits += dialect.without_aliases(code, errors)
         if "internal compiler error" in done.stderr or "confused by earlier errors" in done.stderr:
             edits += dialect.after_crash(code)
         if not edits:

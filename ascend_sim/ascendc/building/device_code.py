@@ -52,6 +52,9 @@ _MINUS_VARIABLE = re.compile(r"- (?!(\( )?(half |static_cast |std |[A-Z\d]))")  
 _SMALL_CONSTRUCTOR = re.compile(r"_ZN4asim5Float(ILi\dELi\d+E)Lb\dEEC2I(.*)")
 _BFLOAT16_TO_FLOAT = re.compile(rf"_ZNK4asim(5Float|7ElementI.*){_BFLOAT16}.*Ecv(?!S\w*_Ev|T0_Ev)")
 _NOT_THE_USERS = re.compile(r"_Z+N?K?(4asim|St)")  # g++ may give these the line of a template argument
+# The vendor's own operators divide by unsigned variables, so only a cast that is written out counts.
+_CAST_TYPE = r"(?:float|u\w+_t|unsigned(?: \w+)?|size_t|bool)"
+_WRITTEN_CAST = re.compile(rf"(?:\( {_CAST_TYPE} \)|\b{_CAST_TYPE} (?:> )?\() (?!(?:- )?[\d.])")
 _SOURCE_TYPES = dict.fromkeys("bhtjmy", "unsigned-cast") | {"d": "double"}
 
 
@@ -310,7 +313,7 @@ class _Program:
             kind, words = operation.kind, self._statements[operation.place]
             if kind is Kind.CALL:
                 yield self._call_rule(symbol, operation), operation.place
-            elif kind is Kind.UNSIGNED_CAST:
+            elif kind is Kind.UNSIGNED_CAST and _WRITTEN_CAST.search(" ".join(words)):
                 yield "unsigned-cast", operation.place
             elif (kind is Kind.FLOAT_CONSTANT and abs(operation.value) in _double_operands(words)) or (
                 kind is Kind.DOUBLE and (not calls_c or "double" in words or _double_operands(words))

@@ -22,7 +22,7 @@ UNSUPPORTED = {
 }
 # Patterns match a scoped name or a header's path. A bare name may be the user's own, such as TILE_M.
 _FEATURES = {
-    r"(?i:simt)|\b(threadIdx|blockIdx|[dD]im3)$": UNSUPPORTED["simt"],
+    r"\b(?i:simt)|\b(threadIdx|blockIdx|[dD]im3)$": UNSUPPORTED["simt"],
     r"tensor_api|\bTe\b": "of the Tensor API, only the matrix calls that docs/ascendc.md lists are supported",
     r"(?i:\bhccl|\bhcomm)": "communication between chips is not supported",
     r"(^|/)atvoss/|^op_common/|^op_kernel/(math_util|platform_util|load_store_utils)": (
@@ -174,6 +174,8 @@ def _reworded(error: Error) -> str:
     message = _NOISE.sub("", error.message.replace(KERNEL_PREFIX, ""))
     message = _SMALL_FLOAT.sub(lambda bits: "half" if bits[1] == "5, 10" else "bfloat16_t", message)
     message = message if len(message) <= _MAX_MESSAGE else f"{message[:_MAX_MESSAGE]}..."
+    if error.message.startswith(("Segmentation fault", "in tsubst")):
+        return "the C++ compiler crashed. Another may not: name one, such as clang++, in ASCEND_SIM_CXX"
     return f"in a call of Ascend C or of the standard library: {message}" if error.is_in_header else message
 
 

@@ -8,7 +8,7 @@ A class's or a variable's becomes a partial specialisation, on one more paramete
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ascend_sim.ascendc.building import diagnostics, syntax
@@ -17,7 +17,8 @@ MARKER = "asim_specialised"
 _EXPLICIT = re.compile(r"template\s*<\s*>")
 _TEMPLATE = re.compile(r"template\s*(?=<)")
 _STATIC = re.compile(r"\bstatic\b")
-_STATIC_OBJECT = re.compile(r"\b(?:static const(?:expr)?|constexpr static)\s+((?:\w*::)*[A-Z]\w*)\s+(\w+)\s*[={(]")
+_STATIC_OBJECT = re.compile(r"\b(?:(?:static|const|constexpr|inline)\s+){2,}((?:\w*::)*[A-Z]\w*)\s+(\w+)\s*[={(]")
+_INCOMPLETE = re.compile(r"invalid use of incomplete type '\w+ (?:\w+::)*(\w+)<")
 _TYPE_WORDS = frozenset(
     ("typename", "class", "auto", "bool", "char", "short", "int", "long", "unsigned", "float", "double", "const")
 )
@@ -120,9 +121,28 @@ def after_crash(code: syntax.Code) -> Iterator[syntax.Edit]:
     """g++ 12 crashes if a template passes its own static object as a template argument, in a call that it resolves
     before the template is instantiated. A type that seems to depend on the template puts that off.
     """
-    for found in _STATIC_OBJECT.finditer(code.masked):
-        if re.compile(rf"[<,]\s*&?{found[2]}\s*[,>]").search(code.masked, found.end()):
-            yield *found.span(1), f"typename ::std::enable_if<sizeof(__func__) != 0, {found[1]}>::type"
+    for each in code.all_declarations():
+        if each.kind == "function":
+            dependent, spans = "__func__", [(each.start, each.end)]
+        else:
+            dependent = "".join(each.names[:1]) + "*"
+            spans = [(member.start, member.end) for member in code.members(each) if member.kind == "other"]
+        for found in (found for span in spans for found in _STATIC_OBJECT.finditer(code.masked, *span)):
+            if dependent != "*" and re.search(rf"{found[2]}\s*[,>]", code.masked):
+                yield *found.span(1), f"typename ::std::enable_if<sizeof({dependent}) != 0, {found[1]}>::type"
+
+
+def without_aliases(code: syntax.Code, errors: Iterable[diagnostics.Error]) -> Iterator[syntax.Edit]:
+    """g++ does not let a member's definition name its class by an alias template."""
+    for error in errors:
+        if meant := _INCOMPLETE.match(error.message):
+            ends = [end for _, end in diagnostics.Lines(code.text).spans(error.file, error.line)]
+            for each in code.declarations():
+                if each.qualifiers and any(each.start < end <= each.end for end in ends):
+                    alias = each.qualifiers[-1]
+                    if re.search(rf"using {alias}\s*=\s*{meant[1]}\b", code.masked):
+                        at = code.masked.rindex(alias, each.start, each.name_start)
+                        yield at, at + len(alias), meant[1]
 
 
 def for_gcc(text: str) -> str:
@@ -130,9 +150,7 @@ def for_gcc(text: str) -> str:
     if not any(_EXPLICIT.search(text, *span) for span in spans):
         return text
     code, edits = syntax.Code(text, spans), []
-    classes = list(code.declarations())
-    for owner in classes:
+    for owner in code.all_declarations():
         if owner.kind == "class" and _EXPLICIT.search(code.masked, owner.body or owner.end, owner.end):
-            classes += (members := list(code.members(owner)))
-            edits += _specialisations(code, members)
+            edits += _specialisations(code, list(code.members(owner)))
     return syntax.edited(text, edits)

@@ -148,6 +148,13 @@ class Code:
         if owner.kind == "class" and owner.body is not None:
             yield from self.declarations(owner.body + 1, self.after(owner.body) - 1, (*owner.scope, *owner.names[:1]))
 
+    def all_declarations(self) -> list[Declaration]:
+        """Return those of all namespaces, and of the classes in them."""
+        found = list(self.declarations())
+        for each in found:
+            found += self.members(each)
+        return found
+
     def _declaration(self, start: int, end: int, scope: tuple[str, ...], body: int | None) -> Declaration:
         words, angles, stop, name_end = [""], 0, "", start
         for token in self.tokens(start, end):

@@ -10,6 +10,8 @@ from ascend_sim.ascendc.building import diagnostics, lacking, syntax
 _NUMBER = re.compile(r"\(*(0[xX][\da-fA-F]+|[1-9]\d*|0)[uUlL]*\)*")
 _IF = re.compile(r"\bif\s*(constexpr\s*)?(?=\()")
 _CONSTANT = re.compile(r"\bconst(?:expr)?\s[\w\s:]*?\b(\w+)\s*=\s*([^;]*);")
+_KERNEL = "__asim_kernel__"
+_CALLED = re.compile(r"\b(\w+)\s*[<(]")
 _TASK_TYPE = re.compile(r"__asim_task_type__\s*\([^;]*\)")
 
 
@@ -39,15 +41,21 @@ def _other_keys(code: syntax.Code, key: str) -> Iterator[syntax.Edit]:
 
 
 def _other_functions(code: syntax.Code, only: str | None) -> Iterator[syntax.Edit]:
-    pending = list(code.declarations())
-    for each in pending:
-        pending += code.members(each)
-        if each.kind == "function" and each.body:
-            head, inside = code.masked[each.start : each.body], (each.body + 1, code.after(each.body) - 1)
-            if "__asim_simt__" in head:
-                yield syntax.removal(code.text, *inside, lacking.stop(diagnostics.UNSUPPORTED["simt"]))
-            elif only and "__asim_kernel__" in head and only not in each.names:
-                yield syntax.removal(code.text, *inside)
+    """An operator's build makes its kernels plain functions, so one may call another. It builds no host code."""
+    functions = [each for each in code.all_declarations() if each.kind == "function"]
+    bodies = {each: (each.body + 1, code.after(each.body) - 1) for each in functions if each.body}
+    on_host = {each for each, body in bodies.items() if only and "<<<" in code.masked[slice(*body)]}
+    called = {name for each in bodies.keys() - on_host for name in _CALLED.findall(code.masked, *bodies[each])}
+    for each in functions:
+        head = code.masked[each.start : each.body or each.end]
+        is_other = only and _KERNEL in head and only not in each.names
+        if is_other and not called.isdisjoint(each.names):
+            at = each.start + head.index(_KERNEL)
+            yield at, at + len(_KERNEL), "__asim_device__"
+        elif each in bodies and "__asim_simt__" in head:
+            yield syntax.removal(code.text, *bodies[each], lacking.stop(diagnostics.UNSUPPORTED["simt"]))
+        elif each in bodies and (is_other or each in on_host):
+            yield syntax.removal(code.text, *bodies[each])
 
 
 def chosen(text: str, key: str | None, only: str | None) -> str:
