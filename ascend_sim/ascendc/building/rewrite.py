@@ -28,7 +28,7 @@ _TARGET = re.compile(r"<<<|__asim_(\w+)__|main\s*\(")
 _LITERALS = re.compile(rf"(?m)^#.*|{LITERAL}")
 _WORKSPACE = re.compile(r"__asim_workspace__[^,()=]*\*[\w\s]*?(\w+)\s*[,)=]")
 _ARRAY = re.compile(r"[\w:<>,\s]+?\b(\w+)\s*\[[^;{=]*\](?=\s*;)")
-_BRACKETED = re.compile(r"\[(?:(?<=\s\[)|(?<=inline\[)|(?<=__\[)) *(?:host *, *)?aicore *\](?=\s*\w)")
+_BRACKETED = re.compile(r"\[(?:(?<=\s\[)|(?<=inline\[)|(?<=__\[)) *(?:host *, *)?aicore *\](?=\s*[\w~])")
 _OPENING, _CLOSING = "([{", ")]}"
 _ANGLES = {">": 1, ">>>": 3, "<": -1}
 _LOOK_BACK = 2000

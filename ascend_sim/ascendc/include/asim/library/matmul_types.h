@@ -108,6 +108,10 @@ constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, i
     return t;
 }
 
+// Kernels come to depend on these two helpers of the vendor's Matmul, 16 bits and all.
+constexpr uint16_t CeilDiv(uint16_t a, uint16_t b) { return DivCeil(a, b); }
+constexpr uint16_t CeilAlign(uint16_t a, uint16_t b) { return AlignUp(a, b); }
+
 }  // namespace AscendC
 
 namespace matmul = AscendC;
