@@ -246,6 +246,9 @@ cdef class Bridge:
             program = self.encodings[key] = self.caller.encode(*unpacked(call, request.values))
         if program is None:
             return self.ask(call, values, result)
+        if program is False:
+            result.bytes = 1  # see `issue_without_scratch` in library/common.h
+            return 0
         self.replay(<InstructionStream?>program, operands, scalar)
         result.number = operands[0].handle if makes_tensor else _dispatch.table().result(self.core)
         self.calls += 1

@@ -46,6 +46,9 @@ class Kind(enum.IntEnum):
     ) = range(21)  # fmt: skip
 
 
+_NO_SCRATCH = [(Kind.KEYWORD, "scratch"), (Kind.NOTHING, None)]
+
+
 @functools.cache
 def _named(name: str) -> Any:
     module, *path = name.split(".")
@@ -112,8 +115,11 @@ class Caller:
             self._objects.append(result)
         return len(self._objects) - 1, 0, 0, 0
 
-    def encode(self, name: str, file: str, line: int, values: list[Value]) -> InstructionStream | None:
-        """Return the call's instructions, whose handles index its tensors, or None if it must run directly."""
+    def encode(self, name: str, file: str, line: int, values: list[Value]) -> InstructionStream | bool | None:
+        """Return the call's instructions, whose handles index its tensors, or None if it must run directly.
+
+        False asks for a call of the library again, with scratch space.
+        """
         encoder = _EncodingBlock(self._block.host, self._block.index, self._block.core, stored=True)
         encoder.function = self._block.function and FunctionScope(encoder)
         values = [
@@ -121,7 +127,9 @@ class Caller:
         ]
         try:
             encoder.run(frame_at(file, line), lambda: self._invoke(encoder, name, values))
-        except (AbortRecording, KernelError):
+        except AbortRecording:
+            return False if [(kind, text) for kind, _, text, _ in values[-2:]] == _NO_SCRATCH else None
+        except KernelError:
             return None
         return encoder.program
 

@@ -21,7 +21,7 @@ from ascend_sim.host._finalisers import weak_setdefault
 from ascend_sim.isa.enums import KernelType
 from ascend_sim.launch.block import BlockOwner, current_block
 
-_ENCODINGS: dict[weakref.ref[BlockOwner], dict[bytes, InstructionStream | None]] = {}
+_ENCODINGS: dict[weakref.ref[BlockOwner], dict[bytes, InstructionStream | bool | None]] = {}
 
 
 class _Parameter(ctypes.Structure):

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ascend_sim import micro
-from ascend_sim.dtypes import FLOAT32, dtype_of
-from ascend_sim.integers import pieces
+from ascend_sim.dtypes import FLOAT32, UINT16, UINT32, dtype_of
+from ascend_sim.integers import ceil_div, pieces
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.library._formulas import registers
 from ascend_sim.library._rows.layout import NZ_WIDTH, Columns, Layout, Lines, PerRow
@@ -83,6 +83,7 @@ class Rows:
         self.layout, self.row = layout, 0
         self._stored = layout.length if layout.keeps_padding else layout.pitch
         counts = {lanes for length in (layout.length, self._stored, *lengths) for _, lanes in self.pieces(length)}
+        counts |= {ceil_div(lanes, 2) for lanes in counts}
         self.masks = {lanes: micro.update_mask(FLOAT32, lanes) for lanes in sorted({_LANES, 1, 8, 16, *counts})}
         self.every = self.masks[_LANES]
 
@@ -103,11 +104,22 @@ class Rows:
         is_tile = isinstance(operand, Lines)
         return operand.tensor[self.row * self.layout.row_step + self.layout.offset(column) if is_tile else column :]
 
+    def _load(self, source: LocalTensor, column: int) -> _Register:
+        """Fetch only the blocks of this row. What follows them may be a result that is being stored."""
+        lanes = min(NZ_WIDTH if self.layout.nz_rows else _LANES, self._stored - column)
+        if lanes == _LANES:
+            return registers.load(source, FLOAT32, self.every)
+        value, is_wide = micro.RegTensor(source.dtype), dtype_of(source).bits == FLOAT32.bits
+        micro.load_align(value, source, self.masks[lanes if is_wide else ceil_div(lanes, 2)], block_stride=1)
+        if not is_wide:
+            micro.unpack(value.view(UINT32), value.view(UINT16))
+        return registers.converted(value, FLOAT32, self.every)
+
     def reader(self, operand: Any) -> _Reader:
         if isinstance(operand, Tile):
             return operand.read
         if isinstance(operand, Lines | Columns):
-            return lambda column: registers.load(self._at(operand, column), FLOAT32, self.every)
+            return lambda column: self._load(self._at(operand, column), column)
         register = operand.register if isinstance(operand, Statistic) else self.constant(operand)
         return lambda column: register
 

@@ -71,8 +71,6 @@ def _in_registers(
     rows = in_registers.Rows(layout, lengths)
     for row in vector_loop(layout.rows, *steps):
         rows.row = row
-        if layout.nz_rows:  # a load runs on into rows that may have been stored
-            micro.local_mem_bar("VEC_STORE", "VEC_LOAD")
         program.body(rows, *operands, *constants)
 
 

@@ -32,20 +32,28 @@ asim_value size_of(const AscendC::LocalTensor<T>& tensor) { return {ASIM_IS_SIZE
 template <typename T>
 asim_value only_if(bool is_given, const T& argument) { return is_given ? value_of(argument, 0) : asim_value{ASIM_IS_NOTHING}; }
 
-// The free top of UB, for a call that is given no scratch space.
-inline Bytes stack(const Site& site)
+// Stands for the free top of UB, in a call that is given no scratch space.
+enum { STACK = -2 };
+inline Bytes stack(const Site&) { return {{STACK, 0, -1, 0}, AscendC::TPosition::VECCALC}; }
+
+// Returns whether the call has run. It has not if it must first be given the stack.
+template <typename... Arguments>
+[[gnu::noinline]] bool issue_without_scratch(const Site& site, const char* name, const Arguments&... arguments)
 {
-    return {ask(site, "kernel.pop_stack_buffer", type<uint8_t>()), AscendC::TPosition::VECCALC};
+    const asim_value values[] = {value_of(arguments, 0)..., keyword("scratch"), {ASIM_IS_NOTHING}};
+    return !send(asim_host.issue, site, name, values, sizeof...(Arguments) + 2).bytes;
 }
 
 // Where a routine needs no scratch space, programs pass a tensor that has no buffer. That counts as no bytes.
 template <typename T, typename... Arguments>
 void routine(const Site& site, const char* name, const AscendC::LocalTensor<T>& scratch, const Arguments&... arguments)
 {
-    if (describe(scratch).fields[0] >= 0) return (void)issue(site, name, arguments..., ASIM_SCRATCH(scratch));
-    Bytes empty = stack(site);
-    empty.SetSize(0);
-    issue(site, name, arguments..., ASIM_SCRATCH(empty));
+    const int64_t handle = describe(scratch).fields[0];
+    if (handle >= 0) return (void)issue(site, name, arguments..., ASIM_SCRATCH(scratch));
+    if (handle == STACK && issue_without_scratch(site, name, arguments...)) return;
+    Bytes top{ask(site, "kernel.pop_stack_buffer", type<uint8_t>()), AscendC::TPosition::VECCALC};
+    if (handle != STACK) top.SetSize(0);
+    issue(site, name, arguments..., ASIM_SCRATCH(top));
 }
 
 }  // namespace asim
