@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import os
 import re
@@ -18,6 +19,7 @@ from ascend_sim.errors import invalid_argument
 _SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
 _SKIPPED_FOLDER = re.compile(r"op_api|config|tests?|examples?|build\w*|\..*")
 _SKIPPED_FILE = re.compile(r"aclnn_.*|.*(_fallback|_aicpu|_aicpu_def|_plugin)|fallback_.*")
+_GLOBBED = re.compile(r"_def|_tiling|_infershape|op_graph/")
 _KERNEL_CALLS = ("add_kernel_sources", "add_ops_compile_options", "npu_op_kernel_sources", "npu_op_kernel_options")
 _REPOSITORY_CONFIG = "scripts/kernel/binary_config/ascendc_config.json"
 
@@ -43,6 +45,19 @@ class Folder:
         self.include_dirs = repository.existing(map(Path, given))
         self.surroundings = repository.Surroundings(self.path, self.include_dirs)
         self._host, self._kernel = self.path / "op_host", self.path / "op_kernel"
+        if not self._host.is_dir() and not self._kernel.is_dir():
+            self._host = self._kernel = self.path
+
+    def _sources(self, *, of_kernel: bool) -> list[Path]:
+        """In a flat folder, a kernel's source is one that defines a kernel."""
+        found = _sources_below(self._kernel if of_kernel else self._host)
+        if self._host != self._kernel:
+            return list(found)
+        texts = {
+            path: repository.text_of(path) for path in itertools.takewhile(lambda at: at.parent == self.path, found)
+        }
+        has_operator = any("OP_ADD" in text for text in texts.values())
+        return [path for path, text in texts.items() if has_operator and ("__global__" in text) == of_kernel]
 
     @functools.cached_property
     def _calls(self) -> list[cmake.Call]:
@@ -67,11 +82,19 @@ class Folder:
 
     def _all_host_sources(self) -> list[Path]:
         inference = sorted(self.path.glob("op_graph/*infer*.cpp"))
-        return [path for path in (*_sources_below(self._host), *inference) if not _SKIPPED_FILE.fullmatch(path.stem)]
+        return [
+            path for path in (*self._sources(of_kernel=False), *inference) if not _SKIPPED_FILE.fullmatch(path.stem)
+        ]
 
     def host_sources(self, chip: Chip) -> list[Path]:
         folders = self._chip_folders(chip)
         return [path for path in self._all_host_sources() if _is_for(path.relative_to(self.path), folders)]
+
+    def is_optional(self, source: Path) -> bool:
+        """Whether the vendor's CMake functions pass this source over, so that it may never have compiled."""
+        is_globbed = any(call.name in ("add_modules_sources", "add_all_modules_sources") for call in self._calls)
+        is_named = any(word.endswith(source.name) for call in self._calls for word in call.words)
+        return is_globbed and not is_named and not _GLOBBED.search(source.relative_to(self.path).as_posix())
 
     def spare_host_sources(self, chip: Chip) -> list[Path]:
         """Return those that the vendor also builds, but that this chip seldom needs."""
@@ -84,7 +107,10 @@ class Folder:
         own = [self._host, *(self._host / name for name in self._chip_folders(chip)), self.path]
         own += self._paths_in("target_include_directories")
         shared = self.surroundings.search_path(repository.HOST_FOLDERS)
-        others = [path for other in self.dependencies() for path in (other.path / "op_host", other.path.parent)]
+        # If the folder was copied out of a repository, its includes may climb from where it was.
+        related = [*self.surroundings.operators_named(self.path.name)][:2] if not self.surroundings.root else []
+        related += [other.path for other in self.dependencies()]
+        others = [path for other in related if other != self.path for path in (other / "op_host", other.parent)]
         last = [self._kernel, self.path.parent]
         return [f"-I{folder}" for folder in repository.existing([*own, *shared, *others, *last])]
 
@@ -106,7 +132,7 @@ class Folder:
     def kernel_sources(self, chip: Chip) -> list[Path]:
         """Return the file that CMake names, those in this chip's subfolder, and then the rest."""
         folders = self._chip_folders(chip)
-        found = [path for path in _sources_below(self._kernel) if _is_for(path.relative_to(self._kernel), folders)]
+        found = [path for path in self._sources(of_kernel=True) if _is_for(path.relative_to(self._kernel), folders)]
         found.sort(key=lambda path: path.parent.name not in folders)
         return list(dict.fromkeys(filter(None, [self.named_kernel_source(chip), *found])))
 

@@ -9,10 +9,24 @@
 namespace nlohmann {
 
 class json {
-    enum Kind { NOTHING, BOOLEAN, INTEGER, REAL, STRING, ARRAY, OBJECT };
-    template <typename T> using IfList = std::enable_if_t<!std::is_convertible_v<T, std::string>, decltype(std::begin(std::declval<T&>()))>;
+    template <typename T> using IfList = std::enable_if_t<!std::disjunction_v<std::is_same<T, json>, std::is_convertible<T, std::string>>, decltype(std::begin(std::declval<T&>()))>;
 
 public:
+    enum class value_t { null, boolean, number_integer, number_float, string, array, object };
+
+    struct const_iterator {
+        const json* owner;
+        size_t index;
+
+        const json& value() const { return owner->items[index]; }
+        const std::string& key() const { return owner->keys.at(index); }
+        const json& operator*() const { return value(); }
+        const json* operator->() const { return &value(); }
+        const_iterator& operator++() { return ++index, *this; }
+        bool operator==(const const_iterator& other) const { return index == other.index; }
+        bool operator!=(const const_iterator& other) const { return index != other.index; }
+    };
+
     struct exception : std::runtime_error { using runtime_error::runtime_error; };
     using parse_error = exception;
     using type_error = exception;
@@ -25,7 +39,7 @@ public:
     template <typename T, std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>, int> = 0>
     json(T value) : kind(std::is_same_v<T, bool> ? BOOLEAN : std::is_floating_point_v<T> ? REAL : INTEGER), number((long double)value) {}
 
-    template <typename T, typename = std::enable_if_t<!std::is_same_v<T, json>, IfList<T>>>
+    template <typename T, typename = IfList<T>>
     json(const T& values) : kind(ARRAY) { for (const auto& value : values) items.push_back(json(value)); }
 
     template <typename T, typename = decltype(asim_has_json(std::declval<const T*>())), typename = void>
@@ -38,6 +52,7 @@ public:
         return next(at) ? throw exception("JSON has text after its end") : value;
     }
 
+    value_t type() const { return kind; }
     bool is_null() const { return kind == NOTHING; }
     bool is_boolean() const { return kind == BOOLEAN; }
     bool is_number() const { return kind == INTEGER || kind == REAL; }
@@ -47,10 +62,10 @@ public:
     size_t size() const { return kind >= ARRAY ? items.size() : kind != NOTHING; }
     bool empty() const { return !size(); }
 
-    const json* begin() const { return items.data(); }
-    const json* end() const { return begin() + items.size(); }
-    const json* cend() const { return end(); }
-    const json* find(const std::string& key) const { return begin() + (is_object() ? std::find(keys.begin(), keys.end(), key) - keys.begin() : items.size()); }
+    const_iterator begin() const { return {this, 0}; }
+    const_iterator end() const { return {this, items.size()}; }
+    const_iterator cend() const { return end(); }
+    const_iterator find(const std::string& key) const { return {this, is_object() ? std::find(keys.begin(), keys.end(), key) - keys.begin() : items.size()}; }
     bool contains(const std::string& key) const { return find(key) != end(); }
     size_t count(const std::string& key) const { return contains(key); }
     const json& at(const std::string& key) const { return contains(key) ? *find(key) : throw exception("JSON lacks " + key); }
@@ -76,6 +91,10 @@ public:
     }
 
     template <typename T> T get() const { T value{}; return get_to(value); }
+    template <typename T, std::enable_if_t<std::is_arithmetic_v<T> || std::is_same_v<T, std::string>, int> = 0>
+    operator T() const { return get<T>(); }
+    template <typename T> bool operator==(const T& other) const { return dump() == json(other).dump(); }
+    template <typename T> bool operator!=(const T& other) const { return !(*this == other); }
     template <typename T> T value(const std::string& key, T otherwise) const { return contains(key) ? at(key).get<T>() : otherwise; }
 
     std::string dump(int = -1) const
@@ -88,6 +107,9 @@ public:
     }
 
 private:
+    static constexpr value_t NOTHING = value_t::null, BOOLEAN = value_t::boolean, INTEGER = value_t::number_integer;
+    static constexpr value_t REAL = value_t::number_float, STRING = value_t::string, ARRAY = value_t::array, OBJECT = value_t::object;
+
     const json& expect(bool holds) const { return holds ? *this : throw exception("JSON has another type: " + dump()); }
 
     std::string digits() const
@@ -98,6 +120,7 @@ private:
 
     template <typename T> void read_record(T& record, long) const { from_json(*this, record); }
     template <typename T> void read_record(std::vector<T>& values, int) const { values.clear(); for (const json& item : items) values.push_back(item.get<T>()); }
+    template <typename T> void read_record(std::map<std::string, T>& values, int) const { for (const std::string& key : keys) at(key).get_to(values[key]); }
     template <typename T, typename = IfList<T>> void read_record(T& values, int) const { size_t index = 0; for (auto& each : values) at(index++).get_to(each); }
 
     static char next(const char*& at) { return *(at += strspn(at, " \t\r\n")); }
@@ -128,7 +151,7 @@ private:
         return at = end, value;
     }
 
-    Kind kind = NOTHING;
+    value_t kind = NOTHING;
     long double number = 0;
     std::string text;
     std::vector<std::string> keys;

@@ -8,6 +8,9 @@
 #include "kernel_tiling/kernel_tiling.h"
 #include "register/tilingdata_base.h"
 #include "tiling/platform/platform_ascendc.h"
+#ifdef ASIM_HOST_HALF
+#include "asim/host/library_constants.h"
+#endif
 #include "asim/library/math_tiling.h"
 #include "asim/library/data_tiling.h"
 #include "asim/library/rows_tiling.h"

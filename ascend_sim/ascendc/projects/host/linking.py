@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from ascend_sim.errors import SimError, invalid_argument
 _UNDEFINED = re.compile(
     r"""undefined reference to [`']([\w.$]+)'|undefined symbol: ([\w.$]+)|"([\w.$]+)", referenced"""
 )
+_MISSING_HEADER = re.compile("No such file|file not found")
 _GNU_LINKER = ("-Wl,--gc-sections,--no-demangle,--allow-multiple-definition", "-pthread", "-ldl")
 _LINKER = ("-Wl,-dead_strip",) if sys.platform == "darwin" else _GNU_LINKER
 # Static initialisers register with the vendor's bank of tuned tilings. There is none here, so these calls do nothing.
@@ -60,7 +61,8 @@ class _Build:
         self._failures: dict[Path, SimError] = {}
         self._suspects: dict[str, Path] = {}
 
-    def _add(self, sources: Iterable[Path], *, are_needed: bool) -> None:
+    def _add(self, sources: Iterable[Path], needed: Container[Path] = ()) -> None:
+        """A source that is not needed may fail to compile."""
         sources = list(dict.fromkeys(sources))
         self._tried += sources
         jobs: dict[Path, Future[objects.Compiled]] = {
@@ -72,9 +74,16 @@ class _Build:
                 self._objects.append(compiled := jobs[source].result())
                 self._related.add_headers(compiled.files)
             except SimError as error:
-                if are_needed:
-                    raise
+                if source in needed:
+                    raise self._with_advice(error) from None
                 self._failures[source] = error
+
+    def _with_advice(self, error: SimError) -> SimError:
+        if self._folder.surroundings.repositories or not _MISSING_HEADER.search(str(error)):
+            return error
+        return invalid_argument(
+            f"{error}\nIf the header is elsewhere in the operator's repository, add that to include_dirs."
+        )
 
     def _link(self, *more: Path) -> Path | list[str]:
         """Return the program, or else the symbols that it lacks."""
@@ -104,7 +113,7 @@ class _Build:
                 path = self._link(_placeholders(result))
                 return process.Program(str(path), {symbol: self._why_missing(symbol) for symbol in result})
             self._suspects = found | self._suspects
-            self._add(found.values(), are_needed=False)
+            self._add(found.values())
         return process.Program(str(result), {})
 
     def _registrations(self, description: Any) -> list[Path]:
@@ -119,15 +128,16 @@ class _Build:
         return found
 
     def run(self, inputs: manifests.Inputs) -> Built:
-        more = self._own
+        optional = [source for source in self._own if self._folder.is_optional(source)]
+        more = sorted(self._own, key=optional.__contains__)
         while more:
-            self._add(more, are_needed=True)
+            self._add(more, needed=set(more) - set(optional))
             program = self._program()
             description = process.call(program, self._chip, f"loading {self._folder.path.name}", [b"describe"]).answer
             more = self._registrations(description)
         for compiled in (self._runtime.result(), *self._objects):
             inputs.add_sources(compiled.files, compiled.flags)
-        inputs.add_sources(map(str, self._related.texts), ())
+        inputs.add_sources(map(str, [*self._related.texts, *self._failures]), ())
         return Built(program, description)
 
 
@@ -148,11 +158,14 @@ def build(folder: Folder, chip: Chip, flags: Sequence[str]) -> Built:
         inputs.add_product(Path(built.program.path))
         return built
 
-    identity = repr((builder.identity, chip.family.name, sources, folder.host_flags(chip), _driver_version()))
+    identity = repr(
+        (builder.identity, chip.family.name, sources, folder.host_flags(chip), folder.include_dirs, _driver_version())
+    )
     program, description = manifests.cached(identity, make)
     return Built(process.Program(*program), description)
 
 
 def _driver_version() -> str:
-    files = sorted(path for path in Path(__file__).parent.iterdir() if path.is_file())
+    package = Path(__file__).parent
+    files = sorted(path for folder in (package, package.parent) for path in folder.iterdir() if path.is_file())
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()

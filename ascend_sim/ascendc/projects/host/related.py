@@ -94,7 +94,7 @@ class Related:
     def _flags(self, source: Path) -> list[str]:
         """Those of a shared source do not depend on the operator, so all operators share its object."""
         owner = Folder(self._owners.get(source, self._folder.path), self._folder.include_dirs)
-        if (owner.path / "op_host").is_dir():
+        if owner.path == self._folder.path or (owner.path / "op_host").is_dir():
             return owner.host_flags(self._chip)
         return [f"-I{folder}" for folder in owner.surroundings.search_path(repository.HOST_FOLDERS)]
 

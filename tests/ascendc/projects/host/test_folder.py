@@ -22,8 +22,8 @@ def names(paths, folder=PROBE):
 
 def test_each_chip_has_its_own_sources():
     folder = Folder(PROBE)
-    assert names(folder.host_sources(A2)) == ["op_host/arch32/probe.cpp"]
-    assert names(folder.host_sources(A5)) == ["op_host/arch35/probe_tiling.cpp"]
+    assert names(folder.host_sources(A2)) == ["op_host/probe_proto.cpp", "op_host/arch32/probe_def.cpp"]
+    assert names(folder.host_sources(A5)) == ["op_host/probe_proto.cpp", "op_host/arch35/probe_tiling.cpp"]
     assert names(folder.kernel_sources(A2)) == ["op_kernel/probe.cpp"]
     assert names(folder.kernel_sources(A5)) == ["op_kernel/arch35/wide.cpp", "op_kernel/probe.cpp"]
     assert (folder.auto_sync(A2), folder.auto_sync(A5)) == (True, False)
@@ -88,3 +88,10 @@ def test_every_family_has_the_vendors_names():
 )
 def test_the_name_in_a_symbol(symbol, name):
     assert "::".join(scoped_name(symbol)) == name
+
+
+def test_a_flat_folder_is_split_by_what_its_files_define(tmp_path):
+    for name, text in {"add_host.cpp": "OP_ADD(Add);", "add_kernel.cpp": "__global__ void add() {}"}.items():
+        (tmp_path / name).write_text(text)
+    folder = Folder(tmp_path)
+    assert names(folder.host_sources(A2) + folder.kernel_sources(A2), folder.path) == ["add_host.cpp", "add_kernel.cpp"]

@@ -39,8 +39,8 @@ def rows(count):
 
 
 def line_of(marker):
-    lines = (PROBE / "op_host/arch32/probe.cpp").read_text().splitlines()
-    return next(f"probe.cpp:{at}" for at, line in enumerate(lines, 1) if line.endswith(f"// {marker}"))
+    lines = (PROBE / "op_host/arch32/probe_def.cpp").read_text().splitlines()
+    return next(f"probe_def.cpp:{at}" for at, line in enumerate(lines, 1) if line.endswith(f"// {marker}"))
 
 
 def test_only_the_folders_own_operators_are_defined(host):
@@ -163,6 +163,7 @@ def test_an_edit_is_seen_and_a_gbk_comment_hides_no_line(tmp_path):
     ("body", "message"),
     [
         ('Input("x").Dtype(1);', r"(?s)small.cpp does not compile.*Dtype.*small.cpp:4"),
+        ('#include "common/lost.h"', "(?s)common/lost.h.*repository, add that to include_dirs"),
         ('#include "atvoss/util/dag.h"', "part of hicann/opbase.*include_dirs"),
         ("int n; AscendC::GetNewTmpSize(n);", "reached AscendC::GetNewTmpSize, a host helper"),
     ],

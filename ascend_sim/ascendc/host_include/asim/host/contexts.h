@@ -64,7 +64,12 @@ struct ComputeNodeInfo {
     const RuntimeAttrs* GetAttrs() const { return attributes; }
 };
 
-class KernelContext {};
+// The vendor's raw slots have another layout than ours, so these are not defined, and stop a call that reaches them.
+class KernelContext {
+protected:
+    template <typename T> const T* GetInputPointer(size_t slot) const;
+    template <typename T> T GetInputValue(size_t slot) const;
+};
 
 class ExtendedKernelContext : public KernelContext {
 public:

@@ -1,0 +1,1 @@
+#error CMake does not take this one, so it may be broken
