@@ -89,7 +89,7 @@ def broadcast(
 ) -> None:  # fmt: skip
     """Repeat `src` along its axes of size 1. Both are dense.
 
-    Before the 950, `axis` overrules the source's shape, as the template argument does in C++.
+    `axis` is the template argument of C++. It overrules the source's shape, but on a 950 only one that does not fit.
     """
     dtype = elements.common_type(dst, src)
     dst_shape, src_shape = elements.extents(dst_shape), elements.extents(src_shape)
@@ -98,7 +98,12 @@ def broadcast(
         return
     if src_count == count:
         src_shape = dst_shape
-    elif axis is not None and len(dst_shape) == 2 and src_count > 1 and not has_registers():
+    elif (
+        axis is not None
+        and len(dst_shape) == 2
+        and src_count > 1
+        and not (has_registers() and _axes(dst_shape, src_shape))
+    ):
         src_shape = (dst_shape[0], 1) if axis else (1, dst_shape[1])
         src_count = math.prod(src_shape)
     if (axes := _axes(dst_shape, src_shape)) is None:

@@ -4,27 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ascend_sim import micro
 from ascend_sim.dtypes import FLOAT32, dtype_of
 from ascend_sim.integers import pieces, round_up
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.library._common import Scratch, has_registers, ordered, routine
 from ascend_sim.library._tiles import elements, grids
 from ascend_sim.library._tiles.grids import Grid
+from ascend_sim.library._tiles.registers import Masks
 from ascend_sim.library._tiles.transposes import SIDE, columns_to_lines, lines_to_columns
 
 __all__ = ["cum_sum"]
 
 
+@micro.vector_function
+def _scan_in_registers(x: LocalTensor, lines: int, width: int) -> None:
+    total, term, masks = micro.RegTensor(FLOAT32), micro.RegTensor(FLOAT32), Masks(FLOAT32)
+    for at, count in pieces(width, grids.per_repeat(FLOAT32)):
+        micro.load_align(total, x[at:])
+        for line in range(1, lines):
+            micro.load_align(term, x[line * width + at :])
+            micro.add(total, total, term, masks[count])
+            micro.store_align(x[line * width + at :], total, masks[count])
+
+
 def _scan(x: Grid, lines: int, sklansky: bool) -> None:
     """Add to each line all those before it."""
-    if not sklansky:
+    if not has_registers():
         for line in range(1, lines):
             ordered.add(x.at(line, 0), x.at(line, 0), x.at(line - 1, 0), x.pitch)
-        return
-    for level in range((lines - 1).bit_length()):
-        for first, count in pieces(lines, 1 << level)[1::2]:
-            later = Grid(x.at(first, 0), x.pitch)
-            grids.combine(ordered.add, later, later, Grid(x.at(first - 1, 0), 0), count, x.pitch)
+    elif not sklansky:
+        _scan_in_registers(x.tensor, lines, x.pitch)
+    else:
+        for level in range((lines - 1).bit_length()):
+            for first, count in pieces(lines, 1 << level)[1::2]:
+                later = Grid(x.at(first, 0), x.pitch)
+                grids.combine(ordered.add, later, later, Grid(x.at(first - 1, 0), 0), count, x.pitch)
 
 
 def _scan_widened(dst: LocalTensor, src: LocalTensor, wide: Grid, lines: int, sklansky: bool) -> None:
@@ -62,11 +77,7 @@ def cum_sum(
 
     The terms are added in order. On a 950, `sklansky` adds them as a tree.
     """
-    dtype, (rows, width), sklansky = (
-        elements.common_type(dst, src),
-        elements.matrix(shape),
-        sklansky and has_registers(),
-    )
+    dtype, (rows, width) = elements.common_type(dst, src), elements.matrix(shape)
     elements.require_blocks(dtype, width, "a row")
     if not rows * width:
         return

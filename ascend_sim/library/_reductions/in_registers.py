@@ -15,8 +15,8 @@ from ascend_sim.library._tiles.grids import per_repeat
 from ascend_sim.library._tiles.registers import Masks
 
 
-def _load(src: LocalTensor, start: int, step: int, register: micro.RegTensor, index: int) -> None:
-    registers.load(register, src, start + index * step)
+def _load(src: LocalTensor, width: int, step: int, register: micro.RegTensor, index: int) -> None:
+    registers.load(register, src[index * step :], width)
 
 
 @micro.vector_function
@@ -31,7 +31,7 @@ def reduce_rows(dst: LocalTensor, src: LocalTensor, op: str, kind: str, identity
         micro.duplicate(padding, identity)
     out, buffer = micro.Pointer(dst), micro.UnalignRegForStore()
     for row in range(rows):
-        folded = fold(functools.partial(_load, src, row * width, lanes))
+        folded = fold(functools.partial(_load, src[row * width :], width, lanes))
         if kind:
             micro.reduce(result, folded, used, kind)
         else:
@@ -57,7 +57,7 @@ def reduce_short_rows(dst: LocalTensor, src: LocalTensor, op: str, rows: int, wi
         micro.gather(register.view(starts.dtype), as_bits(src[first * width :]), index, mask)
 
     for first, count in pieces(rows, lanes):
-        micro.store_align(dst[first:], fold(functools.partial(gather, first, masks[count])), masks[count])
+        micro.store(dst[first:], fold(functools.partial(gather, first, masks[count])), count)
 
 
 @micro.vector_function
@@ -69,9 +69,9 @@ def reduce_columns(dst: LocalTensor, src: LocalTensor, op: str, rows: int, width
     tail = masks[rows % together * width] if rows % together else None
     for at, count in pieces(width, lanes):
         fold = RegisterFold(op, dtype, ceil_div(rows, together), masks[together * count], tail)
-        result = fold(functools.partial(_load, src, at, together * width))
+        result = fold(functools.partial(_load, src[at:], width, together * width))
         for level in range(1, together.bit_length()):
             half = (together >> level) * width
             micro.gather(other, result, registers.lane_numbers(dtype.bits, half))
             getattr(micro, op)(result, result, other, masks[half])
-        micro.store_align(dst[at:], result, masks[count])
+        registers.store(dst[at:], result, width, count, masks)

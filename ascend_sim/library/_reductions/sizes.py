@@ -58,6 +58,8 @@ class _PatternHelper(Protocol):
 
 def _pattern_helper(kind: str) -> _PatternHelper:
     def sizes(chip: Chip, shape: Sequence[int], type_size: int, pattern: str, is_reuse_source: bool = False) -> TmpSize:
+        if pattern == "R":  # the vendor logs an error and goes on, and operators size the basic ReduceSum's space so
+            shape, pattern = (1, math.prod(shape)), "AR"
         if len(shape) != 2 or pattern not in ("AR", "RA"):
             raise invalid_argument(f"a reduction takes two sizes and the pattern AR or RA, not {shape} and {pattern}")
         rows, width = shape

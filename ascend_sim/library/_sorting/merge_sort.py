@@ -96,7 +96,7 @@ def _extract_in_registers(values: LocalTensor, indices: LocalTensor, words: Loca
 @routine(_SCORES)
 def extract(values: LocalTensor, indices: LocalTensor | None, records: LocalTensor, repeat: int) -> None:
     """Split 32 records per repeat, or 16 on a 310P, into their scores and indices."""
-    dtype, repeat = elements.common_type(values, records), whole(repeat, "repeat", MAX_REPEATS)
+    dtype, (repeat, _) = elements.common_type(values, records), elements.extents((repeat, RUN), "the records")
     layout = Records.of(dtype)
     if layout.are_proposals:
         ordered.proposal_extract(values, records, repeat, _SCORE_FIELD)

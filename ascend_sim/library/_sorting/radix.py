@@ -90,7 +90,7 @@ def _take(dst: LocalTensor, start: int, src: LocalTensor | None, order: LocalTen
         micro.load_align(index.view(UINT16), order[at:], dist="UNPACK_B16" if index_type is UINT32 else "NORM")
         if src is not None:
             registers.gather_densely(values, src, index, gathered[number])
-        registers.store(dst, start + at, index if src is None else values, number, masks)
+        registers.store(dst[start + at :], index if src is None else values, start, number, masks)
 
 
 def take(dst: LocalTensor, start: int, src: LocalTensor | None, order: LocalTensor, count: int) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections.abc import Sequence
 
@@ -30,15 +31,16 @@ class Masks(dict[int, micro.MaskReg]):
         return self[count]
 
 
-def load(register: micro.RegTensor, src: LocalTensor, at: int) -> None:
-    (micro.load if at % per_block(dtype_of(src)) else micro.load_align)(register, src[at:])
+def load(register: micro.RegTensor, src: LocalTensor, pitch: int) -> None:
+    """Load from a matrix. Unless its rows are whole blocks, it may start at any element."""
+    (micro.load if pitch % per_block(dtype_of(src)) else micro.load_align)(register, src)
 
 
-def store(dst: LocalTensor, at: int, register: micro.RegTensor, count: int, masks: Masks) -> None:
-    if at % per_block(dtype_of(dst)):
-        micro.store(dst[at:], register, count)
+def store(dst: LocalTensor, register: micro.RegTensor, pitch: int, count: int, masks: Masks) -> None:
+    if pitch % per_block(dtype_of(dst)):
+        micro.store(dst, register, count)
     else:
-        micro.store_align(dst[at:], register, masks[count])
+        micro.store_align(dst, register, masks[count])
 
 
 def load_widened(register: micro.RegTensor, src: LocalTensor, at: int) -> None:
@@ -109,9 +111,9 @@ def _copy_lines(dst: LocalTensor, src: LocalTensor, axes: tuple[Axis, ...]) -> N
             micro.load_align(register, src[start:], dist=f"BRC_B{dtype.bits}")
         for at, count in pieces(width, per_repeat(dtype)):
             if step:
-                load(register, src, start + at)
+                load(register, src[start + at :], math.gcd(width, start))
             for line in lines:
-                store(dst, line * width + at, register, count, masks)
+                store(dst[line * width + at :], register, width, count, masks)
 
 
 @micro.vector_function

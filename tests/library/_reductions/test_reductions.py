@@ -57,6 +57,13 @@ def test_the_results_may_replace_a_reused_source(soc, pattern, shape):
     assert_holds(run(soc, body, y, x), x.sum(pattern.index("R")))
 
 
+@pytest.mark.parametrize(("pattern", "shape"), [("AR", (3, 70)), ("AR", (20, 3)), ("RA", (3, 70))])
+def test_ragged_rows_may_start_anywhere_on_a_950(pattern, shape):
+    x, count = numbers(211, "f4"), shape[pattern.index("A")]
+    y = run(REGISTERS, lambda y, x: library.reduce_sum(y[1:], x[1:], shape, pattern), blank(count + 1, "f4"), x)
+    assert_holds(y[1:], x[1 : 1 + np.prod(shape)].reshape(shape).sum(pattern.index("R")))
+
+
 def test_a_reused_source_is_lost_on_a_950_too():
     def body(x, y):
         library.reduce_sum(y, x, (40, 64), "RA", is_reuse_source=True)
@@ -121,10 +128,12 @@ def test_reduce_xor_sum(soc, high, reuse):
     assert_holds(run(soc, body, blank(1, "i2"), a, b, scratch=least), min((a ^ b).sum(), 32767))
 
 
-@pytest.mark.parametrize(("soc", "dtype", "width"), [(P310, "f2", 16), (A2, "f4", 24), (REGISTERS, "f2", 32)])
+@pytest.mark.parametrize(
+    ("soc", "dtype", "width"), [(P310, "f2", 16), (A2, "f4", 24), (REGISTERS, "f2", 32), (REGISTERS, "f4", 72)]
+)
 @pytest.mark.parametrize("axis", [0, 1])
 def test_cum_sum(soc, dtype, width, axis):
-    sklansky = soc == REGISTERS
+    sklansky = (soc, dtype) == (REGISTERS, "f2")
     x = numbers((35, width), dtype) if sklansky else np.random.default_rng(0).normal(size=(35, width)).astype(dtype)
 
     def body(y, last, x, tmp):

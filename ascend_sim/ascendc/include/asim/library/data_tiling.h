@@ -1,6 +1,9 @@
 // The host helpers of the calls that move, sort, reduce and quantise. A tiling gets only the fields that are shapes.
 #pragma once
 
+#include <algorithm>
+#include <array>
+
 #include "asim/library/data_structs.h"
 #include "asim/library/host_helpers.h"
 #include "graph/types.h"
@@ -34,7 +37,7 @@ namespace AscendC {
     inline void GetReduce##Name##MaxMinTmpSize(const asim::Dims& shape, ge::DataType type, ReducePattern pattern, bool, \
                                                bool reuse, ASIM_MAX_MIN)                                              \
     ASIM_GIVE_SIZES("get_reduce_" name "_max_min_tmp_size", shape, ge::GetSizeByDataType(type),                       \
-                    pattern == ReducePattern::AR ? "AR" : pattern == ReducePattern::RA ? "RA" : "another", reuse)
+                    std::array{"AR", "RA", "R", "a longer one"}[std::min(uint32_t(pattern), 3u)], reuse)
 ASIM_PATTERN_SIZES(Sum, "sum") ASIM_PATTERN_SIZES(Mean, "mean") ASIM_PATTERN_SIZES(Prod, "prod") ASIM_PATTERN_SIZES(Max, "max")
 ASIM_PATTERN_SIZES(Min, "min") ASIM_PATTERN_SIZES(Any, "any") ASIM_PATTERN_SIZES(All, "all")
 
