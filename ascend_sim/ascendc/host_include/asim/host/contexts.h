@@ -31,6 +31,24 @@ struct Ports {
     size_t index_of(size_t at, size_t part) const { return port(at) && part < ports[at].count ? ports[at].start + part : SIZE_MAX; }
 };
 
+// All else that a call is given, and what a tiling function decides. It is kept apart, since users assert that a class
+// derived from a context has a standard layout.
+struct CallState {
+    static constexpr size_t MAX_WORKSPACES = 64;
+
+    fe::PlatFormInfos* platform;
+    void* compile_info;
+    gert::Range<gert::Shape>* ranges;
+    gert::TilingData data;
+    uint64_t key;
+    uint32_t blocks, aicpu_blocks, local_bytes, schedule_mode;
+    int32_t condition;
+    bool needs_atomic;
+    size_t workspace_count, workspaces[MAX_WORKSPACES];
+};
+
+inline CallState call;
+
 }  // namespace asim::host
 
 // Declares Get<Name> by plain index, and its three forms by port.
@@ -125,28 +143,20 @@ public:
 // An input's range holds only its own shape.
 class InferShapeRangeContext : public ExtendedKernelContext {
 public:
-    InferShapeRangeContext(const ComputeNodeInfo* node, Range<Shape>* outputs) : ExtendedKernelContext(node), outputs(outputs) {}
+    using ExtendedKernelContext::ExtendedKernelContext;
 
     ASIM_BY_PORT(const Range<Shape>*, InputShapeRange, tensor ? new Range<Shape>(&tensor->MutableOriginShape()) : nullptr)
     ASIM_BY_PORT(const TensorRange*, InputTensorRange, tensor ? new TensorRange(tensor) : nullptr)
-    Range<Shape>* GetOutputShapeRange(size_t index) { return GetOutputDesc(index) ? outputs + index : nullptr; }
-
-private:
-    Range<Shape>* outputs;
+    Range<Shape>* GetOutputShapeRange(size_t index) { return GetOutputDesc(index) ? asim::host::call.ranges + index : nullptr; }
 };
 
 class TilingParseContext : public ExtendedKernelContext {
 public:
-    TilingParseContext(const ComputeNodeInfo* node, fe::PlatFormInfos* platform, void* compile_info)
-        : ExtendedKernelContext(node), platform(platform), compile_info(compile_info) {}
+    using ExtendedKernelContext::ExtendedKernelContext;
 
     const char* GetCompiledJson() const { return "{}"; }  // only kernels of the older TBE language have any
-    fe::PlatFormInfos* GetPlatformInfo() const { return platform; }
-    template <typename T> T* GetCompiledInfo() { return static_cast<T*>(compile_info); }
-
-private:
-    fe::PlatFormInfos* platform;
-    void* compile_info;
+    fe::PlatFormInfos* GetPlatformInfo() const { return asim::host::call.platform; }
+    template <typename T> T* GetCompiledInfo() { return static_cast<T*>(asim::host::call.compile_info); }
 };
 
 struct Dim3 {
@@ -155,15 +165,12 @@ struct Dim3 {
 };
 
 #define ASIM_SETTING(T, Name, field) \
-    ge::graphStatus Set##Name(T value) { return field = value, ge::GRAPH_SUCCESS; } \
-    T Get##Name() const { return field; }
+    ge::graphStatus Set##Name(T value) { return asim::host::call.field = value, ge::GRAPH_SUCCESS; } \
+    T Get##Name() const { return asim::host::call.field; }
 
 class TilingContext : public ExtendedKernelContext {
 public:
-    static constexpr size_t MAX_WORKSPACES = 64;
-
-    TilingContext(const ComputeNodeInfo* node, fe::PlatFormInfos* platform, const void* compile_info, TilingData* data)
-        : ExtendedKernelContext(node), platform(platform), compile_info(compile_info), data(data) {}
+    using ExtendedKernelContext::ExtendedKernelContext;
 
     ASIM_BY_PORT(const StorageShape*, InputShape, tensor ? &tensor->GetShape() : nullptr)
     ASIM_BY_PORT(const Tensor*, InputTensor, tensor)
@@ -185,9 +192,9 @@ public:
     bool RequiredInputIsView(size_t) const { return false; }
     bool DynamicInputIsView(size_t, size_t) const { return false; }
 
-    const void* GetCompileInfo() const { return compile_info; }
-    template <typename T> const T* GetCompileInfo() const { return static_cast<const T*>(compile_info); }
-    fe::PlatFormInfos* GetPlatformInfo() const { return platform; }
+    const void* GetCompileInfo() const { return asim::host::call.compile_info; }
+    template <typename T> const T* GetCompileInfo() const { return static_cast<const T*>(asim::host::call.compile_info); }
+    fe::PlatFormInfos* GetPlatformInfo() const { return asim::host::call.platform; }
     int32_t GetDeterministic() const { return 0; }
     int32_t GetDeterministicLevel() const { return 0; }
 
@@ -204,29 +211,25 @@ public:
     ge::graphStatus SetSimtGridDim(const Dim3&) { return ge::GRAPH_SUCCESS; }
     ge::graphStatus SetSimtBlockDim(const Dim3&) { return ge::GRAPH_SUCCESS; }
     // An output that has an InitValue is filled before every launch.
-    ge::graphStatus SetNeedAtomic(bool is_needed) { return needs_atomic = is_needed, ge::GRAPH_SUCCESS; }
-    bool NeedAtomic() const { return needs_atomic; }
+    ge::graphStatus SetNeedAtomic(bool is_needed) { return asim::host::call.needs_atomic = is_needed, ge::GRAPH_SUCCESS; }
+    bool NeedAtomic() const { return asim::host::call.needs_atomic; }
 
-    TilingData* GetRawTilingData() { return data; }
+    TilingData* GetRawTilingData() { return &asim::host::call.data; }
 
     template <typename T>
     T* GetTilingData()
     {
+        TilingData* const data = GetRawTilingData();
         return sizeof(T) > data->GetCapacity() ? nullptr : (data->SetDataSize(sizeof(T)), static_cast<T*>(data->GetData()));
     }
 
-    size_t* GetWorkspaceSizes(size_t count) { return count > MAX_WORKSPACES ? nullptr : (workspace_count = count, workspaces); }
-    size_t GetWorkspaceNum() const { return workspace_count; }
+    size_t* GetWorkspaceSizes(size_t count)
+    {
+        auto& call = asim::host::call;
+        return count > call.MAX_WORKSPACES ? nullptr : (call.workspace_count = count, call.workspaces);
+    }
 
-private:
-    fe::PlatFormInfos* platform;
-    const void* compile_info;
-    TilingData* data;
-    uint64_t key = 0;
-    uint32_t blocks = 0, aicpu_blocks = 0, local_bytes = 0, schedule_mode = 0;
-    int32_t condition = 0;
-    bool needs_atomic = false;
-    size_t workspace_count = 0, workspaces[MAX_WORKSPACES] = {};
+    size_t GetWorkspaceNum() const { return asim::host::call.workspace_count; }
 };
 
 }  // namespace gert

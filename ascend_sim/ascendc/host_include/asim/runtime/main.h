@@ -75,13 +75,14 @@ void expect_success(ge::graphStatus status, const char* function)
 Json tile(const Functions& functions, const gert::ComputeNodeInfo& node)
 {
     static fe::PlatFormInfos platform;
-    void* const compile_info = functions.create_compile_info ? functions.create_compile_info() : nullptr;
-    gert::TilingParseContext parsing(&node, &platform, compile_info);
+    call.platform = &platform;
+    call.compile_info = functions.create_compile_info ? functions.create_compile_info() : nullptr;
+    gert::TilingParseContext parsing(&node);
     if (functions.parse) expect_success(functions.parse(&parsing), "TilingParse");
 
-    gert::TilingData data;
+    gert::TilingData& data = call.data;
     data.Init(TILING_BYTES, calloc(TILING_BYTES, 1));
-    gert::TilingContext context(&node, &platform, compile_info, &data);
+    gert::TilingContext context(&node);
     expect_success(functions.tile(&context), nullptr);
     for (optiling::TilingDef* bound : bound_tilings())
         if (bound) bound->asim_flush();
@@ -94,8 +95,7 @@ Json tile(const Functions& functions, const gert::ComputeNodeInfo& node)
     for (size_t at = 0; at < 2 * data.GetDataSize(); ++at)
         hex += "0123456789abcdef"[static_cast<uint8_t*>(data.GetData())[at / 2] >> (at % 2 ? 0 : 4) & 15];
     Json workspaces = Json::list();
-    const size_t count = context.GetWorkspaceNum();
-    for (size_t at = 0; at < count; ++at) workspaces.add(uint64_t(context.GetWorkspaceSizes(count)[at]));
+    for (size_t at = 0; at < call.workspace_count; ++at) workspaces.add(uint64_t(call.workspaces[at]));
     return Json::list().add(hex.c_str()).add(context.GetTilingKey()).add(uint64_t(context.GetBlockDim())).add(workspaces);
 }
 
@@ -117,9 +117,9 @@ Json serve(const std::string& request)
         expect_success(functions.infer_dtypes(&context), nullptr);
         for (size_t at = 0; at < count; ++at) results.add(int(context.GetOutputDataType(at)));
     } else {
-        auto* const ranges = new gert::Range<gert::Shape>[count];
+        auto* const ranges = call.ranges = new gert::Range<gert::Shape>[count];
         for (size_t at = 0; at < count; ++at) ranges[at] = {new gert::Shape, new gert::Shape};
-        gert::InferShapeRangeContext context(&node, ranges);
+        gert::InferShapeRangeContext context(&node);
         expect_success(functions.infer_ranges(&context), nullptr);
         for (size_t at = 0; at < count; ++at) results.add(described(ranges[at].GetMax()));
     }

@@ -3,7 +3,10 @@
 #include "register/op_def_registry.h"
 #include "tiling/tiling_api.h"
 
-struct half {};  // the host has none of its own
+// The host has neither name of its own.
+struct half {};
+constexpr float FLT_EPSILON = 1e-6f;
+static_assert(std::is_standard_layout_v<gert::TilingContext>);
 
 namespace optiling {
 
