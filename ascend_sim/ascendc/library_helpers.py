@@ -22,6 +22,6 @@ def _words(value: Any) -> Iterator[int]:
 
 def answer(chip: Chip, name: str, address: int, capacity: int, *arguments: Any) -> int:
     """Write the helper's flattened result as up to `capacity` int64 at `address`, and return how many there are."""
-    words = list(_words(getattr(library, name)(chip, *arguments)))
+    words: list[Any] = list(_words(getattr(library, name)(chip, *arguments)))
     (ctypes.c_int64 * capacity).from_address(address)[: len(words)] = words
     return len(words)

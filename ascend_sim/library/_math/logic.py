@@ -45,7 +45,8 @@ def _of_truths(combine: Maths) -> Maths:
     """A third operand is the high word of the second, a single 64-bit element."""
 
     def maths(a: Expr, b: Expr, *high: Expr) -> Expr:
-        return combine(_truth(a), _truth(b | high[0] if high else b)).to(UINT8)
+        result: Expr = combine(_truth(a), _truth(b | high[0] if high else b))
+        return result.to(UINT8)
 
     return maths
 

@@ -39,6 +39,9 @@ template <typename T, typename U> asim_value operand(const U& value) { return nu
 
 namespace AscendC {
 
+// Constants of the vendor's Tanh, which kernels use for their own.
+constexpr float FP32_MIN_V2 = -8.8f, FP32_MAX_V2 = 8.8f, DOUBLE_X = 2;
+
 ASIM_LIBRARY_UNARY(Acos, "acos")
 ASIM_LIBRARY_UNARY(Acosh, "acosh")
 ASIM_LIBRARY_UNARY(Asin, "asin")
