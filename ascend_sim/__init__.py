@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ascend_sim import ascendc, backend, kernel, micro, ops
+    from ascend_sim import ascendc, backend, kernel, library, micro, ops
     from ascend_sim.analysis.sweep import sweep
     from ascend_sim.errors import KernelError, KernelWarning, OverflowWarning, SimError
     from ascend_sim.graph.execute.session import InferenceSession
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "Device", "Executor", "InferenceSession", "KernelError", "KernelWarning", "OverflowWarning", "Profile", "SimError",
-    "Task", "Tensor", "ascendc", "backend", "kernel", "micro", "ops", "register_operator", "sweep",
+    "Task", "Tensor", "ascendc", "backend", "kernel", "library", "micro", "ops", "register_operator", "sweep",
 ]  # fmt: skip
 
 # Each name is imported when it is first used: onnx is slow to import, and kernel developers never need it.

@@ -10,7 +10,7 @@ import textwrap
 
 from ascend_sim import cli
 
-MODULES = ["", ".ascendc", ".backend", ".cli", ".kernel", ".micro", ".ops"]
+MODULES = ["", ".ascendc", ".backend", ".cli", ".kernel", ".library", ".micro", ".ops"]
 # Users are handed these, and never import them.
 RESULTS = [
     "ascendc.projects.call.OperatorCall", "ascendc.projects.operator.Operator",
