@@ -63,8 +63,8 @@ def _by_flags(
         elements.require_blocks(dtype_of(src), width, "a row")
         elements.require_blocks(dtype_of(flags.tensor), flags.pitch, "a row of the mask")
     if has_registers():
-        unsigned = map(elements.as_bits, (dst, src, flags.tensor))
-        _in_registers(*unsigned, rows, width, flags.pitch, Bits(current_block().scalar(other, dtype_of(dst))), keeps)
+        out, x, mask = map(elements.as_bits, (dst, src, flags.tensor))
+        _in_registers(out, x, mask, rows, width, flags.pitch, Bits(current_block().scalar(other, dtype_of(dst))), keeps)
         return
     space, (integer, number) = Scratch(scratch), _COMPARED_AS[dtype_of(flags.tensor).bits]
     lanes = per_repeat(number)  # a compare takes whole repeats
