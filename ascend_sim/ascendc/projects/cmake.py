@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ascend_sim.text import decode_source
 
-_COMMENT = re.compile(r'("[^"]*")|#.*')
+_COMMENT = re.compile(r'("[^"]*")|#[^\r\n]*')
 _CALL = re.compile(r'(\w+)\s*\(((?:"[^"]*"|[^()"])*)\)')
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _KEYWORD = re.compile(r"[A-Z][A-Z_]+")

@@ -31,7 +31,8 @@ def _is_for(relative: Path, chip_folders: Iterable[str]) -> bool:
 def _sources_below(top: Path) -> Iterator[Path]:
     for folder, subfolders, files in os.walk(top):
         subfolders[:] = sorted(name for name in subfolders if not _SKIPPED_FOLDER.fullmatch(name))
-        yield from (Path(folder, name) for name in sorted(files) if name.endswith(_SUFFIXES) and name[0] != ".")
+        paths = (Path(folder, name) for name in sorted(files) if name.endswith(_SUFFIXES) and name[0] != ".")
+        yield from filter(os.path.isfile, paths)
 
 
 class Folder:
@@ -111,7 +112,7 @@ class Folder:
         related = [*self.surroundings.operators_named(self.path.name)][:2] if not self.surroundings.root else []
         related += [other.path for other in self.dependencies()]
         others = [path for other in related if other != self.path for path in (other / "op_host", other.parent)]
-        last = [self._kernel, self.path.parent]
+        last = [self._kernel, *self.surroundings.parent]
         return [f"-I{folder}" for folder in repository.existing([*own, *shared, *others, *last])]
 
     def _kernel_calls(self, chip: Chip) -> Iterator[cmake.Call]:
@@ -146,7 +147,7 @@ class Folder:
             return []
 
     def _kernel_options(self, chip: Chip) -> list[str]:
-        options = []
+        options: list[str] = []
         for entry in self._repository_entries:
             for soc in set(platform_of(chip).soc_names) & set(entry.get("compute_units", ())):
                 syncs, given = (entry.get(key) for key in ("auto_sync", "compile_options"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -43,20 +44,31 @@ def _has_any(folder: Path, names: Iterable[str]) -> bool:
     return any(os.path.isdir(folder / name) for name in names)
 
 
+def _is_public(folder: Path) -> bool:
+    """Anyone may put code in a folder such as /tmp, so what we merely come across there is not built."""
+    status = folder.stat()
+    return bool(status.st_mode & stat.S_IWOTH and status.st_mode & stat.S_ISVTX)
+
+
 def checkout_of(path: Path) -> Path | None:
     """Return the root of the repository, or of opbase, that holds this folder."""
     above = (path, *path.parents)[: _MAX_DEPTH + 1]
-    return next((folder for folder in above[:-1] if _has_any(folder, _OPBASE_MARKS + _REPOSITORY_MARKS)), None)
+    roots = (folder for folder in above if _has_any(folder, _OPBASE_MARKS + _REPOSITORY_MARKS))
+    return next((folder for folder in roots if not _is_public(folder)), None)
 
 
 class Surroundings:
     def __init__(self, path: Path, include_dirs: Sequence[Path]) -> None:
         self._path, self.include_dirs = path, list(include_dirs)
         self.root = checkout_of(path)
+        self.parent = [] if _is_public(path.parent) else [path.parent]
+        """The folder that holds this operator and its neighbours, if there is one."""
         found = existing(filter(None, [self.root, *map(checkout_of, include_dirs)]))
         opbase = [folder for folder in found if _has_any(folder, _OPBASE_MARKS)]
         self.repositories = [folder for folder in found if folder not in opbase]
         nearby = existing(folder / place for folder in self.repositories for place in _OPBASE_PLACES)
+        owners = (0, os.geteuid(), path.stat().st_uid)
+        nearby = [folder for folder in nearby if folder.stat().st_uid in owners or not _is_public(folder.parent)]
         self.opbase = opbase or [folder for folder in nearby if _has_any(folder, _OPBASE_MARKS)][:1]
 
     def _below_checkouts(self, patterns: Iterable[str]) -> list[Path]:
@@ -70,7 +82,7 @@ class Surroundings:
 
     def operators_named(self, name: str) -> Iterator[Path]:
         """Yield the folders of this name that may be operators, nearest first."""
-        for folder in (self._path.parent, *self.include_dirs):
+        for folder in (*self.parent, *self.include_dirs):
             yield from existing([folder / name, *[folder] * (folder.name == name)])
         for root in self.repositories:
             for level in ("*", "*/*"):

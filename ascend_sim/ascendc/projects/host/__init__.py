@@ -16,6 +16,8 @@ from ascend_sim.ascendc.projects.records import HostTiling, Node, Shape, Tensors
 from ascend_sim.chips import Chip
 from ascend_sim.errors import invalid_argument
 
+_ByPort = tuple[tuple[Any, ...], ...]
+_MAX_RANK = 25  # of gert::Shape
 _ELEMENTS = {"bool": np.bool_, "int": np.int64, "float": np.float32}
 _SUBJECTS = {
     "infer_dtypes": "the dtype function",
@@ -31,6 +33,8 @@ def _tensor_words(ports: Tensors) -> Iterator[Word]:
         yield len(tensors)
         for tensor in tensors:
             origin_shape, origin_format = tensor.origin or (tensor.shape, tensor.format)
+            if (rank := max(len(origin_shape), len(tensor.shape))) > _MAX_RANK:
+                raise invalid_argument(f"an operator's tensor can have at most {_MAX_RANK} axes, not {rank}")
             yield from (tensor.dtype, origin_format, tensor.format)
             yield from (len(origin_shape), *origin_shape, len(tensor.shape), *tensor.shape, tensor.data)
 
@@ -53,7 +57,7 @@ def _attribute_words(kind: str, value: Any) -> Iterator[Word]:
         yield from (None, header + data)
 
 
-def _by_port(values: Iterable[Any], ports: Tensors) -> tuple[tuple[Any, ...], ...]:
+def _by_port(values: Iterable[Any], ports: Tensors) -> _ByPort:
     rest = iter(values)
     return tuple(tuple(itertools.islice(rest, len(tensors))) for tensors in ports)
 
@@ -78,7 +82,7 @@ class HostHalf:
         words += [len(given), *(word for kind, value in given for word in _attribute_words(kind, value))]
         return process.call(self._program, self._chip, f"{_SUBJECTS[request]} of {op_type}", words)
 
-    def _infer(self, request: str, op_type: str, node: Node, followed: dict[int, int], field: str) -> Any:
+    def _infer(self, request: str, op_type: str, node: Node, followed: dict[int, int], field: str) -> _ByPort | None:
         """Ask the operator's function. If it has none, each output must follow an input."""
         if outcome := self._call(request, op_type, node):
             return _by_port((tuple(each) if isinstance(each, list) else each for each in outcome.answer), node.outputs)
@@ -91,14 +95,10 @@ class HostHalf:
         )
 
     def infer_dtypes(self, op_type: str, node: Node) -> tuple[tuple[int, ...], ...] | None:
-        dtypes: tuple[tuple[int, ...], ...] | None
-        dtypes = self._infer("infer_dtypes", op_type, node, self._operators[op_type].dtypes_followed, "dtype")
-        return dtypes
+        return self._infer("infer_dtypes", op_type, node, self._operators[op_type].dtypes_followed, "dtype")
 
     def infer_shapes(self, op_type: str, node: Node) -> tuple[tuple[Shape, ...], ...] | None:
-        shapes: tuple[tuple[Shape, ...], ...] | None
-        shapes = self._infer("infer_shapes", op_type, node, self._operators[op_type].shapes_followed, "shape")
-        return shapes
+        return self._infer("infer_shapes", op_type, node, self._operators[op_type].shapes_followed, "shape")
 
     def infer_largest_shapes(self, op_type: str, node: Node) -> tuple[tuple[Shape, ...], ...] | None:
         """Return the upper ends of the outputs' ranges."""

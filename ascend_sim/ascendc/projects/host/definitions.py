@@ -112,7 +112,7 @@ def _attribute(name: str, kind: str, is_required: bool, default: Any) -> Attribu
 def _operator(noted: _Noted, objects: Sequence[_Noted], chip: Chip) -> Operator:
     op_type, core = noted["op_type"], noted["engines"]["core"]
     configs = dict(core.get("configs", {}))
-    registered = collections.defaultdict(list)
+    registered: dict[str, list[Any]] = collections.defaultdict(list)
     for other in objects:
         if other.get("extends") == op_type:
             configs |= other["configs"]

@@ -88,7 +88,7 @@ class Related:
                 self._add_sources(header.parent, "*.cpp")
 
     def add_neighbours(self) -> None:
-        for host in sorted(self._folder.path.parent.glob("*/op_host")):
+        for host in sorted(host for parent in self._folder.surroundings.parent for host in parent.glob("*/op_host")):
             self._add_operator(Folder(host.parent, self._folder.include_dirs))
 
     def _flags(self, source: Path) -> list[str]:

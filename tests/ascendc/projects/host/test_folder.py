@@ -95,3 +95,12 @@ def test_a_flat_folder_is_split_by_what_its_files_define(tmp_path):
         (tmp_path / name).write_text(text)
     folder = Folder(tmp_path)
     assert names(folder.host_sources(A2) + folder.kernel_sources(A2), folder.path) == ["add_host.cpp", "add_kernel.cpp"]
+
+
+def test_nothing_is_taken_from_a_public_folder_around_the_operator(tmp_path):
+    public = tmp_path.resolve() / "public"
+    (public / "common/inc").mkdir(parents=True)
+    path = shutil.copytree(PROBE, public / "probe")
+    assert {f"-I{public}", f"-I{public}/common/inc"} <= set(Folder(path).host_flags(A2))
+    public.chmod(0o1777)
+    assert all(flag.startswith(f"-I{path}") for flag in Folder(path).host_flags(A2))
