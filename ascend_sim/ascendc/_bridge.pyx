@@ -362,7 +362,8 @@ cdef int ask(BlockView* block, const Call* call, const Value* values, Result* re
     try:
         return (<Bridge>block.bridge).ask(call, values, result)
     except BaseException as failure:
-        (<Bridge>block.bridge).failure = failure
+        if (<Bridge>block.bridge).failure is None:  # or else a callback of this call has failed
+            (<Bridge>block.bridge).failure = failure
         return 1
 
 

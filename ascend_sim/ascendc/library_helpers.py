@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +23,6 @@ def _words(value: Any) -> Iterator[int]:
 
 def answer(chip: Chip, name: str, address: int, capacity: int, *arguments: Any) -> int:
     """Write the helper's flattened result as up to `capacity` int64 at `address`, and return how many there are."""
-    words: list[Any] = list(_words(getattr(library, name)(chip, *arguments)))
+    words: list[Any] = list(_words(operator.attrgetter(name)(library)(chip, *arguments)))
     (ctypes.c_int64 * capacity).from_address(address)[: len(words)] = words
     return len(words)

@@ -85,6 +85,16 @@ cdef class VectorCore:
         return (to_bytes(register_at(self.state, number), REGISTER_BYTES),
                 to_bytes(shadow, REGISTER_BYTES).translate(ONLY_FAILURES))
 
+    def address_of(self, int handle):
+        """Return where a handle points in its local memory, or in the host's if it is global. -1 if nowhere."""
+        cdef Operand operand = Operand(0, -1, handle, 0, 0)
+        cdef Pointer pointer
+        if _buffers.resolve(self.state, &operand, _buffers.ANYWHERE, &pointer):
+            return -1
+        if is_global(self.state, &pointer):
+            return <size_t>data_at(self.state, &pointer)
+        return pointer.address - self.state.memories[self.state.buffers[pointer.buffer].memory].start
+
     def read_memory(self, int handle, int64_t offset, int64_t size):
         """Return up to `size` bytes of a buffer and their shadow bytes. It takes no simulated time."""
         cdef Operand operand = Operand(offset, -1, handle, 0, 0)

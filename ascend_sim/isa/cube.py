@@ -107,6 +107,12 @@ def check_product(chip: Chip, call: str, a: DType, b: DType, c: DType) -> None:
         raise KernelError(f"{chip.name} has no {call} of {a} x {b} to {c}; it has {choices or 'none'}", "unsupported")
 
 
+def conversion(chip: Chip, source: DType, result: DType, *, scaled: bool) -> str | None:
+    """The name of Fixpipe's mode between two types, if it has one."""
+    rows = (row for row in _rows("conversions", chip.family.name) if bool(row["scaled"]) == scaled)
+    return next((r["mode"] for r in rows if r["source"] == source.name and result in dtypes.named(r["results"])), None)
+
+
 def check_conversion(chip: Chip, mode: QuantMode, source: DType, result: DType) -> bool:
     """Check that Fixpipe's mode fits the types, and return whether it takes a scale."""
     own = _rows("conversions", chip.family.name)

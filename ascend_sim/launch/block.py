@@ -95,6 +95,8 @@ class Block(Issuer):
         self.function: FunctionScope | None = None
         self.handles = len(host.argument_names)
         self.queues: set[int] = set()
+        self.residents: dict[type, Any] = {}
+        """The library's state on this core, by its class. Each has a `finish`, which is called as the kernel returns."""
 
     @property
     def place(self) -> Place:

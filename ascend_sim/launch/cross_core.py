@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ascend_sim.errors import KernelError, KernelWarning
 from ascend_sim.isa.core_layout import CoreLayout
@@ -45,6 +45,23 @@ class CrossCore:
         """By block: the launch's progress when it last yielded, and the rereads that its turn was given."""
         self.scheduler: BlockScheduler | None = None
         """Created when a block first waits. From then on it starts the remaining blocks."""
+        self.mailboxes: dict[int, Any] = {}
+        """By group: the messages of the library's Matmul."""
+
+    def new_signal(self, sender: int) -> BarrierRound:
+        """A signal inside a group that needs no flag id. It is sent once."""
+        return self._barriers.new_round((sender,))
+
+    def send(self, block: Block, signal: BarrierRound, pipe: Pipe) -> None:
+        signal.join(block.index, block.command("arrive", args=(pipe.value, signal.number, 1), reads=True))
+
+    def receive(self, block: Block, signal: BarrierRound, call: str, duty: str) -> None:
+        self._wait(block, signal, call, f"make every core {duty}", is_in_group=True)
+
+    def wait_behind_others(self, block: Block, condition: BarrierRound, call: str, duty: str) -> None:
+        """Wait, with no signal, and then let every block that can run go first."""
+        self._park(block, condition, call, f"make every core {duty}", is_in_group=False)
+        self._scheduler_from(block).step_aside(block.index)
 
     def sync_all(self, block: Block, members: Sequence[int], flags: Sequence[int]) -> None:
         """`flags` are the ids that the chip's SyncAll uses."""
@@ -206,6 +223,12 @@ class CrossCore:
         self, block: Block, barrier: BarrierRound, call: str, duty: str, pipe: int = Pipe.PIPE_ALL.value, *,
         is_in_group: bool = False,
     ) -> None:  # fmt: skip
+        if not (is_in_group and barrier.is_complete):
+            self._park(block, barrier, call, duty, is_in_group=is_in_group)
+        args = pipe, barrier.number, len(barrier.members)
+        block.command("depart", count=barrier.cycle, args=args, part=is_in_group)
+
+    def _park(self, block: Block, barrier: BarrierRound, call: str, duty: str, *, is_in_group: bool) -> None:
         layout, members = self._layout, barrier.members
         blocks = members[-1] // layout.group_size - members[0] // layout.group_size + 1 if members else 0
         if blocks > layout.max_groups:
@@ -233,8 +256,6 @@ class CrossCore:
                 f"{text}\n{diagnostics.quote(site)}{others}\nFix: {fix}.", "deadlock", block.place.block_idx, lines
             )
 
-        if not (is_in_group and barrier.is_complete):
-            self._waiting[block.index] = call, site
-            self._scheduler_from(block).wait(block.index, barrier, deadlock)
-            del self._waiting[block.index]
-        block.command("depart", count=barrier.cycle, args=(pipe, barrier.number, len(members)), part=is_in_group)
+        self._waiting[block.index] = call, site
+        self._scheduler_from(block).wait(block.index, barrier, deadlock)
+        del self._waiting[block.index]

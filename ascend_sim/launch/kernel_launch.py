@@ -243,6 +243,8 @@ class KernelLaunch:
         if inspect.isgenerator(result) or inspect.iscoroutine(result):
             result.close()
             raise KernelError("a kernel is an ordinary function; one with `yield` or `async` would never run")
+        for resident in block.residents.values():
+            resident.finish()
         block.command("finish")
 
     def catch_up(self, block: Block) -> None:

@@ -77,6 +77,9 @@ class Barriers:
             rounds.pop(0)
         return barrier
 
+    def new_round(self, members: Sequence[int]) -> BarrierRound:
+        return BarrierRound(members, next(self._numbers))
+
     def next_for(self, party: Hashable, channel: Hashable, members: Sequence[int]) -> BarrierRound:
         """Return round n of a one-way channel on a party's nth call. Senders and waiters are separate parties."""
         rounds, turn = self._one_way[channel, members], self._visits[party, channel, members]

@@ -11,6 +11,10 @@ from ascend_sim.library._math.arithmetic import *
 from ascend_sim.library._math.functions import *
 from ascend_sim.library._math.logic import *
 from ascend_sim.library._math.sizes import *
+from ascend_sim.library._matmul import cpp as _matmul_cpp  # noqa: F401
+from ascend_sim.library._matmul.matmul import *
+from ascend_sim.library._matmul.records import *
+from ascend_sim.library._matmul.tiling import *
 from ascend_sim.library._movement.arange import *
 from ascend_sim.library._movement.broadcast import *
 from ascend_sim.library._movement.filters import *

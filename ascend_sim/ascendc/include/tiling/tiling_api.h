@@ -14,3 +14,4 @@
 #include "asim/library/math_tiling.h"
 #include "asim/library/data_tiling.h"
 #include "asim/library/rows_tiling.h"
+#include "asim/library/matmul_tiling.h"

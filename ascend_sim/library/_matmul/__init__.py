@@ -1,0 +1,1 @@
+"""Matmul and its tiling. docs/matmul.md is the reference."""
