@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ascend_sim import dtypes, kernel
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import dtype_of
+from ascend_sim.errors import KernelError
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa import cube
 from ascend_sim.isa.instructions import BLOCK_BYTES
@@ -82,7 +83,12 @@ class Load(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def loads(chip: Chip, side: Side, is_left: bool, outer: int, k: int, pitch: int) -> tuple[Load, ...]:
     """Load a block of a chunk whose strips have `pitch` rows. `outer` is in whole `side.outer_unit`."""
-    c0, k = c0_of(side.dtype), round_up(k, side.k_unit) // (1 + side.is_sparse)
+    c0 = c0_of(side.dtype)
+    has_gaps = is_left and outer > SIDE and round_up(k, c0) < round_up(k, side.k_unit) and c0 < SIDE
+    if has_gaps and not (cube.has(chip, "k_direction_align") or cube.has(chip, "nz_left_operand")):
+        what = f"on {chip.name}, the simulator's Matmul has no transposed float32 A whose last block is {k} deep"
+        raise KernelError(what, "unsupported")
+    k = round_up(k, side.k_unit) // (1 + side.is_sparse)
     rows, columns = (k, outer) if side.k_is_rows else (outer, k)
     down, strips, src_pitch = rows // SIDE, columns // c0, pitch // SIDE
     if cube.has(chip, "load_as_v2"):

@@ -32,9 +32,9 @@ ASIM_POLICY(SplitMMatmulPolicy, "SPLIT_M") ASIM_POLICY(SplitNMatmulPolicy, "SPLI
     }
     const Running outer = *running;
     const bool has_failed = _setjmp(running->stop);
-    if (!has_failed && words[1]) AscendC::MatmulCopyOut(words[0])((void*)words[8], local, &out, words[2], words[3]);
+    if (!has_failed && words[1]) ((AscendC::MatmulCopyOut)words[0])((void*)words[8], local, &out, words[2], words[3]);
     else if (!has_failed)
-        AscendC::MatmulCopyIn(words[0])(local, (void*)words[8], words[9], words[10], words[11], words[12], words[2], words[3]);
+        ((AscendC::MatmulCopyIn)words[0])(local, (void*)words[8], words[9], words[10], words[11], words[12], words[2], words[3]);
     running->stop[0] = outer.stop[0];
     return has_failed;
 }
