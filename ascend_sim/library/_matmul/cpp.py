@@ -38,7 +38,9 @@ def _ints(address: int, count: int) -> list[int]:
 def matrix(code: int, form: int, layout: int, ib_share: int, scale_format: int) -> MatmulType:
     dtype: DType = dtypes.ALL[code]
     try:
-        return MatmulType(dtype, "GM", _FORMATS[form], False, _LAYOUTS[layout], bool(ib_share), _FORMATS.get(scale_format))
+        return MatmulType(
+            dtype, "GM", _FORMATS[form], False, _LAYOUTS[layout], bool(ib_share), _FORMATS.get(scale_format)
+        )
     except SimError as error:
         raise refusal(str(error), "unsupported") from None
 
@@ -51,7 +53,9 @@ class Matmul(matmul.Matmul):
         options: tuple[int, ...],
     ) -> None:  # fmt: skip
         unit_flag, order, *rest = options
-        config = MatmulConfig(template, bool(unit_flag), None if order == _NO_ORDER else order, *map(bool, rest), policy)  # type: ignore[call-arg, arg-type]
+        config = MatmulConfig(
+            template, bool(unit_flag), None if order == _NO_ORDER else order, *map(bool, rest), policy
+        )  # type: ignore[call-arg, arg-type]
         super().__init__(a, b, c, bias, config)
 
     def init_from(self, address: int) -> None:
@@ -70,7 +74,9 @@ class Matmul(matmul.Matmul):
     def skip(self, sync: bool, wait: bool) -> None:
         self.skip_iterate_all(sync=sync, wait=wait)
 
-    def put_batch(self, dst: KernelTensor | int, numbers: tuple[int, ...], partial: bool, sync: bool, wait: bool) -> None:
+    def put_batch(
+        self, dst: KernelTensor | int, numbers: tuple[int, ...], partial: bool, sync: bool, wait: bool
+    ) -> None:
         """`dst` is the number of loops for IterateNBatch."""
         if partial:
             raise refusal("the simulator's batches have no enPartialSum", "unsupported")
@@ -122,7 +128,9 @@ def host_matrix(position: int, form: int, code: int, is_trans: int, is_mx: int) 
     if code not in _HOST_TYPES or _FORMATS.get(form) in (None, "ZN", "ZZ", "NN", "SCALAR"):
         return None
     scale_format = "ND" if is_mx else None
-    return MatmulType(_HOST_TYPES[code], _POSITIONS[position], _FORMATS[form], bool(is_trans), scale_format=scale_format)
+    return MatmulType(
+        _HOST_TYPES[code], _POSITIONS[position], _FORMATS[form], bool(is_trans), scale_format=scale_format
+    )
 
 
 def tiling(chip: Chip, a: Any, b: Any, c: Any, bias: Any, address: int) -> tuple[int, ...]:

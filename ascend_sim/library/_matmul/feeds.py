@@ -151,5 +151,7 @@ class Feed:
             else:
                 is_whole = self._table.place.memory is Memory.L1
                 cells, pitch = ceil_div(k, MX_GROUP), ceil_div(self._k if is_whole else chunk.k, MX_GROUP)
-                window = kernel.LoadData2DMxParams(at_outer // SIDE, at_k // MX_GROUP, outer // SIDE, cells, pitch, cells)
+                window = kernel.LoadData2DMxParams(
+                    at_outer // SIDE, at_k // MX_GROUP, outer // SIDE, cells, pitch, cells
+                )
                 kernel.load_data_mx(dst, chunk.data[start:], chunk.table.view(dtypes.FLOAT8_E8M0), params, window)

@@ -281,7 +281,9 @@ class Matmul(Settings):
             self._finish(replies[-1:], waits=sync)
             return
         for loop in range(loops):
-            self._promises.append(_Promise(replies[loop] if replies else None, batch.c.start(loop * batch.size), batch.span))
+            self._promises.append(
+                _Promise(replies[loop] if replies else None, batch.c.start(loop * batch.size), batch.span)
+            )
 
     @method
     def end(self) -> None:

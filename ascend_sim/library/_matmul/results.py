@@ -126,6 +126,8 @@ def drain(
         if out.copy_out is not None:
             out.copy_out(dst, sums.view(dtypes.INT8), tile, params)
         else:
-            kernel.fixpipe(dst[offset:], sums[first * src_pitch :], params, layout, None if scales is None else scales[first:])
+            kernel.fixpipe(
+                dst[offset:], sums[first * src_pitch :], params, layout, None if scales is None else scales[first:]
+            )
     if out.atomic:
         kernel.set_atomic_none()

@@ -38,7 +38,9 @@ class Mailbox(BarrierRound):
     def __init__(self, block: Block) -> None:
         super().__init__(block.host.layout.indices(of_cubes=False, group=block.place.group), -1)
         self.server = self.members[0] - 1
-        self.queues: dict[int, collections.deque[_Message | None]] = {each: collections.deque() for each in self.members}
+        self.queues: dict[int, collections.deque[_Message | None]] = {
+            each: collections.deque() for each in self.members
+        }
         """By client. None says that it has left."""
 
     def ready(self) -> list[list[int]]:

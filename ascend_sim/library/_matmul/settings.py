@@ -97,7 +97,9 @@ class Settings:
     def set_tail(self, m: int = -1, n: int = -1, k: int = -1) -> None:
         """The shape of this core's product. -1 leaves an extent as it is."""
         self._tiling_or_refuse()
-        m, n, k = (old if new == -1 else whole(new, "an extent") for old, new in zip(self._single, (m, n, k), strict=True))
+        m, n, k = (
+            old if new == -1 else whole(new, "an extent") for old, new in zip(self._single, (m, n, k), strict=True)
+        )
         self._single = m, n, k
         self._restart()
 

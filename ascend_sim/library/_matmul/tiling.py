@@ -58,7 +58,12 @@ class _Search:
     def __init__(self, chip: Chip, types: MatmulTypes, has_bias: bool, shape: Triple, o: MatmulTilingOptions) -> None:
         self.chip, self.types, self.has_bias, self.shape, self.o = chip, types, has_bias, shape, o
         self.a, b = (
-            Side(kind.dtype, (kind.is_trans != bool(index)) != (kind.format == "COLUMN_MAJOR"), kind.is_in_l1, types.is_mx)
+            Side(
+                kind.dtype,
+                (kind.is_trans != bool(index)) != (kind.format == "COLUMN_MAJOR"),
+                kind.is_in_l1,
+                types.is_mx,
+            )
             for index, kind in enumerate(types[:2])
         )
         self.b = b._replace(is_sparse=o.is_sparse)
@@ -73,13 +78,17 @@ class _Search:
         o, extent = self.o, self.shape[axis]
         if o.single_shape[axis] > 0:
             return [min(o.single_shape[axis], extent)]
-        is_local = any(kind.is_in_l1 or kind.is_in_ub for kind in (self.types[:1], self.types[1:2], self.types[:2])[axis])
+        is_local = any(
+            kind.is_in_l1 or kind.is_in_ub for kind in (self.types[:1], self.types[1:2], self.types[:2])[axis]
+        )
         parts = 1 if is_local or (axis == 2 and not o.split_k) else o.dim
         unit = max(self.units[axis], c0_of(self.types.c.dtype) * (axis == 1))
         unit = round_up(unit, o.align_split[axis]) if o.align_split[axis] > 1 else unit
         least = min(max(o.min_single[axis], o.fix_split[axis]), extent)
         found = {min(round_up(ceil_div(extent, count), unit), extent) for count in range(1, parts + 1)}
-        found |= {bound for bound in (least, o.max_single[axis]) if parts > 1 and 0 < bound < extent and not bound % unit}
+        found |= {
+            bound for bound in (least, o.max_single[axis]) if parts > 1 and 0 < bound < extent and not bound % unit
+        }
         return sorted((each for each in found if _within(each, least, o.max_single[axis])), reverse=True)
 
     def cores(self, single: Sequence[int]) -> int:
@@ -94,7 +103,9 @@ class _Search:
         ways = [way for way in ways if self.cores(way) <= o.dim] or ways[:1] * is_fixed
 
         def cost(way: Triple) -> tuple[int, ...]:
-            m, n, k = (round_up(each, max(unit, fixed)) for each, unit, fixed in zip(way, self.units, o.fix_split, strict=True))
+            m, n, k = (
+                round_up(each, max(unit, fixed)) for each, unit, fixed in zip(way, self.units, o.fix_split, strict=True)
+            )
             return m * n * k, (m + n) * k, -k, m
 
         return sorted(ways, key=cost)
