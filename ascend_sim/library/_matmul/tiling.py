@@ -1,4 +1,4 @@
-"""Chooses a Matmul's tiling: the cores' shares, the base block, and the cut of L1. The choice is the simulator's own."""
+"""Chooses a Matmul's tiling: the cores' shares, the base block, and the cut of L1. The choice is our own."""
 
 from __future__ import annotations
 
