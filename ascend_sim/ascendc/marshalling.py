@@ -121,6 +121,7 @@ class Caller:
         False asks for a call of the library again, with scratch space.
         """
         encoder = _EncodingBlock(self._block.host, self._block.index, self._block.core, stored=True)
+        encoder.copy_to_l1 = self._block.copy_to_l1
         encoder.function = self._block.function and FunctionScope(encoder)
         values = [
             (Kind.SCALAR, *value[1:3], [PLACEHOLDER_BITS]) if value[0] == Kind.SCALAR else value for value in values

@@ -253,7 +253,12 @@ class _Allocator:
             queue.buffer_bytes, queue.memory = length, memory
             place = self._claim(buffers * round_up(length, BLOCK_BYTES), memory)
             args = queue.number, buffers, queue.depth, producer.value, consumer.value, place
-            block.command("init_queue", count=length, args=args, part=memory)
+            own = block.place.sub_block if memory is Memory.L1 and block.copy_to_l1 is not None else None
+            for client in (None,) if own is None else range(block.place.sub_blocks):  # each has its own part of L1
+                if client == own:
+                    block.command("init_queue", count=length, args=args, part=memory)
+                else:
+                    self.init_buffer(TBuf("TSCM"), buffers * round_up(length, BLOCK_BYTES))
         else:
             raise block.misuse("call init_buffer(queue, buffers, bytes) or init_buffer(tbuf, bytes)")
 

@@ -121,6 +121,8 @@ def data_copy(dst: KernelTensor, src: KernelTensor, count: int | DataCopyParams 
     With the params of Nd2Nz, Dn2Nz, Nz2Nd or a copy out of L0C, it is that copy.
     """
     block = current_block()
+    if block.copy_to_l1 is not None and block.copy_to_l1(dst, src, count):
+        return
     if overload := OVERLOADS.get(type(count)):
         overload(dst, src, count)
         return

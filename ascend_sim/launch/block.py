@@ -95,6 +95,8 @@ class Block(Issuer):
         self.function: FunctionScope | None = None
         self.handles = len(host.argument_names)
         self.queues: set[int] = set()
+        self.copy_to_l1: Callable[..., bool] | None = None
+        """On a vector core that is a Matmul's client: has the cube core make a copy, if that is the chip's way."""
         self.residents: dict[type, Any] = {}
         """The library's state on this core, by its class. Each has a `finish`, which is called as the kernel returns."""
 

@@ -99,6 +99,8 @@ def _lower_to_fractals(
 
 def to_fractals(kind: type, dst: KernelTensor, src: KernelTensor, params: object, small_c0: bool) -> None:
     block = current_block()
+    if block.copy_to_l1 is not None and not small_c0 and block.copy_to_l1(dst, src, params):
+        return
     dtype, small_c0 = common_type(block, dst, src), switch(small_c0, "small_c0")
     move = _lower_to_fractals(block.host.chip, kind, memory_of(dst), memory_of(src), dtype, params, small_c0)  # type: ignore[arg-type]
     commands.issue(block, move, (dst, src))

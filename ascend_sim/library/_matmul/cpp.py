@@ -61,8 +61,8 @@ class Matmul(matmul.Matmul):
     def init_from(self, address: int) -> None:
         self.init(TCubeTiling(*_ints(address, len(TCubeTiling._fields))))
 
-    def step(self, partial_sum: bool, sync: bool) -> bool:
-        return self.iterate(partial_sum, sync=sync)
+    def step(self, partial_sum: bool, sync: bool, into: LocalTensor | None = None) -> bool:
+        return self.iterate(partial_sum, into, sync=sync)
 
     def put(self, dst: KernelTensor | None, atomic: int, sequential: bool) -> int:
         result = self.get_tensor_c(dst, atomic, sequential)
@@ -116,8 +116,7 @@ def register(workspace: GlobalTensor | None, is_cube_only: bool, *objects: Matmu
     return matmul.register(workspace, [each for each in objects if each], is_cube_only=is_cube_only)
 
 
-def unregister(first: Matmul) -> None:
-    matmul.unregister([first])
+unregister = matmul.unregister
 
 
 def lacks(what: str) -> None:

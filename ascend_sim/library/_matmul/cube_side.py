@@ -47,6 +47,9 @@ class _Layout:
         self.start = chip.l1_bytes - self.size
         if self.start < 0:
             raise refusal(f"invalid tiling: it takes {self.size} bytes of L1, which has {chip.l1_bytes}")
+        for feed, matrix, outer in zip(self.feeds, (p.a, p.b), (p.m, p.n), strict=True):
+            if feed.side.is_in_l1 and matrix.place.address is not None:
+                check_room(matrix.place.address + feed.side.bytes_of(outer, p.k), self.size)
         self.l1 = borrowed(Memory.L1, self.start, self.size)
         offset = 0
         for feed in self.feeds:
@@ -104,15 +107,19 @@ class CubeSide:
             kernel.set_fix_pipe_config(is_unit_flag=True)
             self._may_use_flags, self._sums = False, self._sums._replace(has_unit_flags=False)
 
-    def multiply(self, p: Problem, tile: Tile, *, adds: bool = False, is_last: bool = True) -> None:
+    def multiply(
+        self, p: Problem, tile: Tile, *, adds: bool = False, is_last: bool = True, into: LocalTensor | None = None
+    ) -> None:
         """Compute a tile, or add it to the one in L0C. `is_last` is False if another will be added to it."""
         layout = self._layout(p)
         self._drop_unit_flags()
         self.set_hf32(p.hf32)
         (left, right), t = layout.feeds, p.tiling
         rows, columns = round_up(tile.rows, left.side.outer_unit), round_up(tile.columns, right.side.outer_unit)
-        sums = self._resume_sums(rows, columns) if adds else self._new_sums(p, layout, tile, rows, columns, is_last)
-        self._sums, self._is_drained = sums, False
+        if into is None:
+            sums = self._resume_sums(rows, columns) if adds else self._new_sums(p, layout, tile, rows, columns, is_last)
+            self._sums, self._is_drained = sums, False
+        target, has_flags = (sums.tensor, sums.has_unit_flags) if into is None else (into, False)
         halves = budget.is_double(t)
         m = rows if round_up(tile.rows, SIDE) < rows or tile.rows == 1 else tile.rows
         n = columns if round_up(tile.columns, SIDE) < columns else tile.columns
@@ -127,10 +134,10 @@ class CubeSide:
             self._load(layout, tile, (a, b), first_k, k, self._l0_marks[half] if halves else max(self._l0_marks), bias)
             if not is_first and rows * columns < _SMALL_PRODUCT:
                 kernel.pipe_barrier("M")
-            flag = (_FLIPS_FLAG if first_k + k == tile.end_k else _KEEPS_FLAG) * sums.has_unit_flags
+            flag = (_FLIPS_FLAG if first_k + k == tile.end_k else _KEEPS_FLAG) * has_flags
             depth = round_up(k, MX_GROUP) if p.types.is_mx else k
             params = _mmad_params(m, n, depth, flag, bias is not None, is_first and bias is None, left.side.k_is_rows)
-            multiply(sums.tensor, a, b, params)
+            multiply(target, a, b, params)
             self._l0_marks[half] = self._products.next
             if not halves:
                 self._l0_marks[1] = self._products.next

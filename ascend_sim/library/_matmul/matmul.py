@@ -15,7 +15,7 @@ from ascend_sim.isa.enums import Memory
 from ascend_sim.launch._arguments import whole
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.scheduler import BarrierRound
-from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, memory_of
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor, memory_of
 from ascend_sim.library._common import refusal, routine
 from ascend_sim.library._matmul import results, service, staging
 from ascend_sim.library._matmul.batches import Batch
@@ -71,6 +71,11 @@ class Matmul(Settings):
         self._terms: list[_Term] = []
         self._promises: collections.deque[_Promise] = collections.deque()
         self._unawaited: collections.deque[BarrierRound] = collections.deque()
+
+    def _enrol(self, shared: Staging, is_served: bool) -> bool:
+        """Return whether the cube core only serves. With two masters it runs the kernel's code too."""
+        self._staging, self._is_registered = shared, is_served
+        return not self._config.enable_mix_dual_master
 
     @property
     def _is_client(self) -> bool:
@@ -129,13 +134,16 @@ class Matmul(Settings):
                 self._unawaited.append(reply)
 
     @method
-    def iterate(self, partial_sum: bool = False, *, sync: bool = True) -> bool:
+    def iterate(self, partial_sum: bool = False, into: LocalTensor | None = None, *, sync: bool = True) -> bool:
         """Compute the next tile, if there is one. With `partial_sum` it is added to the last.
 
+        With `into`, a tensor in CO1, a cube core leaves the sums there for the kernel's own Fixpipe and flags.
         Without `sync`, a client's first call has all the tiles written to the tensor of `set_workspace`.
         """
         if self._config.enable_mix_dual_master:
             raise refusal("with enable_mix_dual_master, a Matmul has only IterateAll")
+        if into is not None and self._is_client:
+            raise refusal("only a cube core can compute into its own tensor in CO1; define ASCENDC_CUBE_ONLY")
         is_new = self._problem is None
         p = self._problem = self._problem or self._start(len(self._terms) * partial_sum)
         if self._config.template == "SPECIAL_MDL" and p.tiling.step_n > 1:
@@ -149,11 +157,11 @@ class Matmul(Settings):
         tile = next(self._tiles, None)
         if tile is None:
             return False
-        if partial_sum and not self._terms:
+        if partial_sum and into is None and not self._terms:
             raise refusal("a partial sum adds to the last tile, but this Matmul has computed none")
         self._terms = [*self._terms * (partial_sum and self._is_client), (p, tile)]
         if not self._is_client:
-            self._submit([lambda: cube_side().multiply(p, tile, adds=partial_sum)])
+            self._submit([lambda: cube_side().multiply(p, tile, adds=partial_sum, into=into)])
         elif is_new and not is_buffered:
             self._submit([])
         return True
@@ -298,19 +306,21 @@ def register(workspace: GlobalTensor | None, objects: Sequence[Matmul], *, is_cu
     layout, shared = block.host.layout, Staging(workspace)
     if not layout.cubes and not layout.is_coupled:
         raise refusal("a Matmul needs a cube core, but this is a vector kernel; declare it as cube or as mix(1, 2)")
-    for each in objects:
-        each._staging, each._is_registered = shared, layout.is_mixed and not is_cube_only
-    if not layout.is_mixed or is_cube_only:
-        return block.place.is_cube
-    if block.place.is_vector or any(each._config.enable_mix_dual_master for each in objects):
-        return True
-    service.serve()
-    return False
+    is_served = layout.is_mixed and not is_cube_only
+    has_server = all([each._enrol(shared, is_served) for each in objects])  # noqa: SLF001, C419
+    if not is_served or not has_server:
+        return block.place.is_cube or is_served
+    if block.place.is_cube:
+        service.serve()
+    else:
+        block.copy_to_l1 = shared.copy_to_l1
+    return block.place.is_vector
 
 
-@routine(name="REGIST_MATMUL_OBJ")
-def unregister(objects: Sequence[Matmul]) -> None:
-    if any(each._is_client and not each._config.enable_mix_dual_master for each in objects):
+def unregister() -> None:
+    block = current_block()
+    if block.copy_to_l1 is not None:
+        block.copy_to_l1 = None
         service.leave()
 
 
@@ -321,4 +331,4 @@ def matmul_clients(*objects: Matmul, workspace: GlobalTensor | None = None) -> I
     In a mixed kernel those are the vector cores. The cube core serves them until both have left the `with` statement.
     """
     yield register(workspace, objects)
-    unregister(objects)
+    unregister()

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import Any
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.integers import round_up
+from ascend_sim.isa import cube
+from ascend_sim.isa.enums import Memory
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.launch.block import current_block
-from ascend_sim.launch.tensors import GlobalTensor, KernelTensor
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor, memory_of
 from ascend_sim.library._common import refusal
+from ascend_sim.library._matmul import service
 from ascend_sim.library._matmul.memories import hand_over
+from ascend_sim.library._matmul.problems import Place
+from ascend_sim.library._matmul.records import c0_of
 
 _ALIGNMENT = 512
 
@@ -50,6 +56,39 @@ class Staging:
         for event in ("MTE3_MTE2", "MTE3_V"):
             hand_over(event)
         return area
+
+    def copy_to_l1(self, dst: KernelTensor, src: KernelTensor, params: object) -> bool:
+        """Take over a client's `data_copy`, if it is one to L1 for which a vector core has no path."""
+        block = current_block()
+        if not (isinstance(dst, LocalTensor) and memory_of(dst) is Memory.L1 and isinstance(src, KernelTensor)):
+            return False
+        is_staged = memory_of(src) is Memory.UB
+        if is_staged and cube.has(block.host.chip, "fixpipe_3510"):
+            return False
+        block.catch_up()
+        to, source = Place.of(dst), Place.of(self.copy_of("L1", src, *_lines(src, params)) if is_staged else src)
+
+        def copy() -> None:
+            hand_over("MTE1_MTE2")
+            kernel.data_copy(to.here(), source.here(), params)
+            hand_over("MTE2_MTE1")
+            hand_over("MTE2_FIX")
+
+        for reply in service.post([copy], wants_replies=is_staged):
+            service.await_reply(reply)
+        return True
+
+
+def _lines(src: KernelTensor, params: Any) -> tuple[int, int, int]:
+    """What a copy reads: its lines, their length and their pitch."""
+    if isinstance(params, kernel.DataCopyParams):
+        c0 = c0_of(dtype_of(src))
+        return params.block_count, params.block_len * c0, (params.block_len + params.src_stride) * c0
+    if not hasattr(params, "nd_num"):
+        return 1, params, params
+    if params.nd_num != 1:
+        raise refusal("the simulator copies only one matrix at a time from UB to TSCM", "unsupported")
+    return params.n_value, params.d_value, params.src_d_value
 
 
 def after_own_work() -> None:

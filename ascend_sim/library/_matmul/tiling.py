@@ -21,6 +21,7 @@ Triple = tuple[int, int, int]
 _FREE = (-1, -1, -1)
 _SIDES = (16, 32, 64, 128, 256)
 _K_BYTES = 128  # a shallower base block leaves the cube waiting for its loads
+_CUBE_BYTES, _COPY_BYTES, _UNEVEN = 8192, 64, 1.5  # the first two are for each cycle
 _MX_FACTORS = 0x01010101  # the scales come to L1 with their operand
 
 
@@ -96,19 +97,22 @@ class _Search:
         return m * n * k
 
     def splits(self) -> list[Triple]:
-        """The ways to share the product, best first: by a core's sums, and then by what it loads."""
+        """The ways to share the product, best first."""
         o = self.o
         ways = list(itertools.product(self.shares(0), self.shares(1), self.shares(2)))
         is_fixed = min(o.single_shape[:2]) > 0
         ways = [way for way in ways if self.cores(way) <= o.dim] or ways[:1] * is_fixed
 
-        def cost(way: Triple) -> tuple[int, ...]:
-            m, n, k = (
-                round_up(each, max(unit, fixed)) for each, unit, fixed in zip(way, self.units, o.fix_split, strict=True)
-            )
-            return m * n * k, (m + n) * k, -k, m
+        return sorted(ways, key=lambda way: (self.cycles(way), -way[2], way[0]))
 
-        return sorted(ways, key=cost)
+    def cycles(self, single: Triple) -> float:
+        """Roughly, for one core. Many kernels handle no tails, and launch pairs of vector cores, so both cost extra."""
+        fixed, cores = self.o.fix_split, self.cores(single)
+        m, n, k = (round_up(each, max(sizes)) for each, *sizes in zip(single, self.units, fixed, strict=True))
+        loads = self.a.dtype.nbytes((m * (n // fixed[1] if fixed[1] > 0 else 1) + n) * k)
+        cycles = self.a.dtype.nbytes(m * n * k) / _CUBE_BYTES + (loads + self.types.c.dtype.nbytes(m * n)) / _COPY_BYTES
+        is_even = not any(extent % share for extent, share in zip(self.shape, single, strict=True))
+        return cycles if is_even and (cores == 1 or not cores % 2) else _UNEVEN * cycles
 
     def base_sides(self, axis: int, single: int) -> list[int]:
         o, unit = self.o, self.units[axis]
@@ -116,6 +120,7 @@ class _Search:
             return [o.fix_split[axis]]
         whole = round_up(single, unit)
         sides = {*(side for side in (*_SIDES, *(512, 1024) * (axis == 2)) if side <= whole), whole}
+        sides |= {round_up(ceil_div(whole, ceil_div(whole, most)), unit) for most in _SIDES[-2:] if axis < 2}
         sides |= {round_up(o.min_base[axis], unit), o.max_base[axis] // unit * unit} & set(range(1, whole + 1))
         limit = o.max_base[axis] if o.max_base[axis] > 0 or axis == 2 else max(_SIDES[-1], o.min_base[axis])
         return [side for side in sides if not side % unit and _within(side, min(o.min_base[axis], whole), limit)]
@@ -131,6 +136,9 @@ class _Search:
             fits_k = not self.o.n_buffer_33 or (single[0] <= 3 * m and single[2] <= 3 * k)
             if l0 <= 1 and 4 * m * n <= self.l0c and fits_ub and fits_bt and fits_k:
                 loads = ceil_div(single[0], m) * single[1] + ceil_div(single[1], n) * single[0]
+                loads = (
+                    int(loads * _UNEVEN) if single[0] % min(m, single[0]) or single[1] % min(n, single[1]) else loads
+                )
                 found.append(((2 * l0 > 1, k < deep, loads, m * n, -n, -k), (m, n, k)))
         return (base for _, base in sorted(found))
 

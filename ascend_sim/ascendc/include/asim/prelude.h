@@ -52,6 +52,14 @@
 #define __NPU_DEVICE__ 1
 #define GM_ADDR uint8_t*
 
+template <typename T>
+constexpr T convert_from_bytes(const uint8_t* from)
+{
+    struct { uint8_t bytes[sizeof(T)]; } copy{};
+    for (size_t at = 0; at < sizeof(T); ++at) copy.bytes[at] = from[at];
+    return __builtin_bit_cast(T, copy);
+}
+
 #include "asim/numbers.h"
 #include "asim/extremes.h"
 #include "asim/calls.h"

@@ -128,12 +128,12 @@ public:
     }
 
     template <bool sync = true> bool Iterate(bool partial = false, ASIM_SITE) { return call(site, "method.step", partial, sync); }
+    template <bool sync = true, typename T>
+    bool Iterate(bool partial, const LocalTensor<T>& sums, ASIM_SITE) { return call(site, "method.step", partial, sync, sums); }
     void WaitIterateAll(ASIM_SITE) { call(site, "method.wait_iterate_all"); }
     void WaitIterateBatch(ASIM_SITE) { WaitIterateAll(site); }
     void End(ASIM_SITE) { call(site, "method.end"); }
 
-    template <bool sync = true, typename T>
-    bool Iterate(bool, const LocalTensor<T>&, ASIM_SITE) { lacks(site, "Iterate into a tensor of the kernel's own in CO1"); }
     template <bool sync = true>
     void GetTensorC(const GlobalTensor<C>&, const LocalTensor<C>&, uint8_t = 0, bool = false, ASIM_SITE)
     {
@@ -245,7 +245,7 @@ public:
         if (runs) (initialise(rest), ...);
     }
     MatmulScope(const MatmulScope&) = delete;
-    ~MatmulScope() { ask(site, "library._matmul_cpp.unregister", objects[0]); }
+    ~MatmulScope() { ask(site, "library._matmul_cpp.unregister"); }
 
     bool runs;
 

@@ -1,6 +1,8 @@
 // The host's classes that make a Matmul's tiling. They collect a request for library/_matmul/tiling.py.
 #pragma once
 
+#include <iostream>  // programs count on the vendor's header for it
+
 #include "asim/library/host_helpers.h"
 #include "asim/library/matmul_tiling_struct.h"
 #include "tiling/platform/platform_ascendc.h"
