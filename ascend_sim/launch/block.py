@@ -98,7 +98,7 @@ class Block(Issuer):
         self.copy_to_l1: Callable[..., bool] | None = None
         """On a vector core that is a Matmul's client: has the cube core make a copy, if that is the chip's way."""
         self.residents: dict[type, Any] = {}
-        """The library's state on this core, by its class. Each has a `finish`, which is called as the kernel returns."""
+        """The library's state on this core, by its class. The `finish` of each runs as the kernel returns."""
 
     @property
     def place(self) -> Place:

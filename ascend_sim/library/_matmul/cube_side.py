@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import weakref
 from typing import NamedTuple
 
 from ascend_sim import dtypes, kernel
@@ -73,7 +72,6 @@ class CubeSide:
         self._products, self._drains, self._scale_reads = Fence("M_MTE1"), Fence("FIX_M"), Fence("FIX_MTE2")
         self._l0c, self._l0_marks, self._bias_mark, self._plain_drain = Parts(), [-1, -1], -1, -1
         self._steps = self._tiles = 0
-        self._layouts: weakref.WeakKeyDictionary[Problem, _Layout] = weakref.WeakKeyDictionary()
         self._sums: _Sums | None = None
         self._is_drained, self._may_use_flags = True, cube.has(self._chip, "unit_flag")
         self._hf32 = False, False
@@ -91,14 +89,14 @@ class CubeSide:
             kernel.set_hf32_trans_mode("NEAREST_ZERO" if mode[1] else "NEAREST_EVEN")
 
     def _layout(self, p: Problem) -> _Layout:
-        if p not in self._layouts:
-            layout = self._layouts[p] = _Layout(p, self._l1)
+        if not p.layouts:
+            p.layouts.append(layout := _Layout(p, self._l1))
             if self._has_neighbours and layout.size > self._checked_size:
                 self._checked_size = layout.size
                 block = current_block()
                 mark = LocalTensor(block, block.new_handle(), 0, dtypes.UINT8, 0, -1, Memory.L1)
                 check_room(block.command("alloc", (mark,), args=(False,), part=Memory.L1, reads=True), layout.size)
-        return self._layouts[p]
+        return p.layouts[0]  # type: ignore[no-any-return]
 
     def _drop_unit_flags(self) -> None:
         """Sums that are not drained at once, such as partial ones, need plain flags from then on."""

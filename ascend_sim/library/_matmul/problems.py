@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from ascend_sim.dtypes import UINT8, dtype_of
 from ascend_sim.integers import ceil_div, round_up
@@ -98,6 +98,8 @@ class Problem:
     """Whether it is on, and whether ties round away from zero."""
     has_scale_vector: bool
     has_own_drain: bool
+    layouts: list[Any] = field(default_factory=list, init=False)
+    """The cube core's buffers for it, once it has begun."""
 
     @property
     def moves_along_n(self) -> bool:
