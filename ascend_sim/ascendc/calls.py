@@ -49,6 +49,18 @@ def end_function() -> None:
     block.command("end_function")
 
 
+def has_preset_flags() -> bool:
+    return not kernel.is_aiv()
+
+
+def pipe() -> kernel.TPipe:
+    """On a cube core, the vendor's TPipe keeps three event ids for its Matmul."""
+    made = kernel.TPipe()
+    for _ in range(3 * has_preset_flags()):
+        made.alloc_event_id("M_MTE1")
+    return made
+
+
 def queue(source: str, destination: str, depth: int) -> kernel.TQueBind:
     return kernel.TQue(source, depth) if source == destination else kernel.TQueBind(source, destination, depth)
 

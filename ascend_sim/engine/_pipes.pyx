@@ -134,6 +134,8 @@ cdef void send(Core* core, int source, Flag* flag) noexcept nogil:
     flag.event = signal_after(core, source)
     flag.clock, flag.site = core.block.pipes[source].clock, core.block.site
     flag.clock.known[source] = core.block.tick
+    if source == VECTOR_PIPE:  # a scalar store has landed by the time that a later vector call has finished
+        flag.clock.known[SCALAR_PIPE] = max(flag.clock.known[SCALAR_PIPE], core.block.function_start)
 
 
 cdef void receive(Core* core, int destination, const Flag* flag, double lead=0) noexcept nogil:

@@ -182,7 +182,13 @@ cdef int free_tensor(Core* core, const Instruction* instruction) noexcept nogil:
     if _buffers.is_freed(core, &instruction.memory[0]):
         index = core.handles[instruction.memory[0].handle].buffer
         fail(core, "double-free", index)
-        return fail_with(core, core.buffers[index].freed_site) and unless_allowed(core)
+        fail_with(core, core.buffers[index].freed_site)
+        if core.buffers[index].state != BUFFER_FREE or core.buffers[index].free_event != BY_BUFFER:
+            return unless_allowed(core)
+        warn(core)  # with no event id to lose, the second call only frees the buffer later
+        signal(core, &core.buffers[index], core.queues[core.buffers[index].queue].consumer,
+               core.queues[core.buffers[index].queue].producer)
+        return 0
     index = held_buffer(core, instruction)
     if index < 0:
         return 1

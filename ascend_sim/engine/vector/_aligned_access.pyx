@@ -268,6 +268,16 @@ cdef int store_sliding(Core* core, const Op* op, int64_t address, int64_t shared
     return 0
 
 
+cdef int joined_sources(Core* core, const Op* op) noexcept nogil:
+    """Return a register that depends on every load that a store's one or two sources do."""
+    cdef Op joining = op[0]
+    if op.b == ZEROS:
+        return op.a
+    joining.dst, joining.dst2 = STAGE, ZEROS
+    _local_races.derive(core, &joining)
+    return STAGE
+
+
 cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil:
     cdef const Rule* rule = op.rule
     cdef const uint8_t* shadow
@@ -288,7 +298,7 @@ cdef int store(Core* core, const Op* op, int64_t address) noexcept nogil:
         return 1
 
     if core.settings.check:
-        if _local_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, op.span, op.a):
+        if _local_races.check(core, VECTOR_PIPE, VECTOR_STORE, address, op.span, joined_sources(core, op)):
             return 1
         write_range(core, op, address, op.span)
     elif rule.to_memory != NULL and op.span == rule.span:

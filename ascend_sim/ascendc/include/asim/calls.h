@@ -43,6 +43,7 @@ struct Running {
     uint32_t mutexes;
     uint64_t arena_calls;   // any of them may change a queue's number
     void* pipe;
+    uint8_t preset_flags, owed_waits;  // of the TPipe, a bit for each id
     uintptr_t* lowest;      // the slot of the next call's pointer, if that is tracked
     uint8_t* workspace;     // the system workspace
     const char* atomic;     // the Python call that enabled atomics

@@ -278,7 +278,7 @@ inline void ReleaseMutexID(MutexID id, ASIM_SITE) { asim::state(site).mutexes &=
 
 class TPipe : public asim::Arena {
 public:
-    TPipe(ASIM_SITE) : Arena("kernel.TPipe"), made(site) { Init(); }
+    TPipe(ASIM_SITE) : Arena("own.pipe"), made(site) { Init(); }
     ~TPipe()
     {
         if (object.exists()) Destroy(made);
@@ -286,10 +286,10 @@ public:
 
     void Init()
     {
-        if (asim::running) asim::running->pipe = this;
+        if (asim::running) asim::running->pipe = this, asim::running->preset_flags = 7;
     }
-    void Destroy(ASIM_SITE) { asim::ask(site, "method.destroy", twin(site)), object = {}; }
-    void DestroyWithoutPipeAll(ASIM_SITE) { Reset(site), object = {}; }
+    void Destroy(ASIM_SITE) { clear_presets(site), asim::ask(site, "method.destroy", twin(site)), object = {}; }
+    void DestroyWithoutPipeAll(ASIM_SITE) { clear_presets(site), Reset(site), object = {}; }
 
     template <HardEvent event>
     TEventID AllocEventID(ASIM_SITE) { return asim::ask(site, "method.alloc_event_id", twin(site), event).number; }
@@ -304,7 +304,25 @@ public:
     MutexID AllocMutexID(ASIM_SITE) { return AscendC::AllocMutexID(site); }
     void ReleaseMutexID(MutexID id, ASIM_SITE) { AscendC::ReleaseMutexID(id, site); }
 
+    // On a cube core, a TPipe starts with M_MTE1 flags 0 to 2 set, and ends by waiting for them. Those sets order
+    // nothing, so none is issued: the first wait is dropped instead.
+    static bool asim_takes_preset(int32_t id, bool waits, const asim::Site& site)
+    {
+        asim::Running& block = asim::state(site);
+        if (uint32_t(id) > 2 || !(block.preset_flags >> id & 1)) return false;
+        block.preset_flags &= ~(1 << id);
+        if (!waits || !asim::ask(site, "own.has_preset_flags").number) return false;
+        return static_cast<TPipe*>(block.pipe)->twin(site), block.owed_waits |= 1 << id, true;
+    }
+
 private:
+    static void clear_presets(const asim::Site& site)
+    {
+        asim::Running& block = asim::state(site);
+        for (int id = 0; id < 3; ++id)
+            if (block.owed_waits >> id & 1) asim::issue(site, "kernel.wait_flag", HardEvent::M_MTE1, id);
+        block.preset_flags = block.owed_waits = 0;
+    }
     asim::Site made;
 };
 

@@ -80,9 +80,9 @@ void ReduceSum(ASIM_LOCAL(dst), ASIM_LOCAL(src), ASIM_LOCAL(work), asim::Mask ma
     }
 ASIM_EXTREME(ReduceMax, "reduce_max") ASIM_EXTREME(ReduceMin, "reduce_min")
 
-template <typename T>
+template <typename T = int64_t>
 T GetReduceRepeatSumSpr(ASIM_SITE) { return asim::from_bits<T>(asim::ask(site, "own.last_total").number); }
-template <typename T>
+template <typename T = int64_t>
 T GetAccVal(ASIM_SITE) { return GetReduceRepeatSumSpr<T>(site); }
 
 // After ReduceMax or ReduceMin the chip's index is not the element's, so all its bits are set here.

@@ -3,8 +3,19 @@
 
 namespace AscendC {
 
-template <HardEvent event> void SetFlag(int32_t id, ASIM_SITE) { asim::issue(site, "kernel.set_flag", event, id); }
-template <HardEvent event> void WaitFlag(int32_t id, ASIM_SITE) { asim::issue(site, "kernel.wait_flag", event, id); }
+template <HardEvent event>
+void SetFlag(int32_t id, ASIM_SITE)
+{
+    if constexpr (event == HardEvent::M_MTE1) TPipe::asim_takes_preset(id, false, site);
+    asim::issue(site, "kernel.set_flag", event, id);
+}
+template <HardEvent event>
+void WaitFlag(int32_t id, ASIM_SITE)
+{
+    if constexpr (event == HardEvent::M_MTE1)
+        if (TPipe::asim_takes_preset(id, true, site)) return;
+    asim::issue(site, "kernel.wait_flag", event, id);
+}
 template <pipe_t pipe> void PipeBarrier(ASIM_SITE) { pipe_barrier(pipe, site); }
 
 template <pipe_t source, pipe_t destination>
