@@ -48,8 +48,8 @@ def test_what_we_lack_stops_only_the_launch_that_reaches_it(which, name, marker)
     assert result(lacking().lacks, 0) == [7]
 
 
-def test_specialisations_inside_a_class_and_a_template_named_like_a_c_function():
-    assert result(lacking()["floor<9>"], size=10) == list(range(1, 11))
+def test_code_that_only_the_vendors_compiler_takes_in_a_template_named_like_a_c_function():
+    assert result(lacking()["floor<9>"], size=14) == list(range(1, 15))
 
 
 def test_other_keys_branches_are_not_instantiated_and_do_not_choose_the_cores():

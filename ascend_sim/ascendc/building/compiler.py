@@ -24,6 +24,7 @@ from ascend_sim.ascendc.building import (
     pruning,
     rewrite,
     syntax,
+    workarounds,
 )
 from ascend_sim.errors import invalid_argument
 
@@ -96,7 +97,7 @@ def unit(path: Path, rewritten: rewrite.RewrittenSource, addition: str) -> Unit:
 
 
 def _run_repairing(command: Sequence[str], unit: Unit) -> str:
-    """Compile until the text builds, or has errors that are not about what we lack."""
+    """Compile until the text builds, or has errors that are the program's own."""
     text, repairs = unit.text, lacking.Repairs(unit.original)
     for _ in range(_MAX_ROUNDS):
         done = attempt(command, text)
@@ -104,9 +105,7 @@ def _run_repairing(command: Sequence[str], unit: Unit) -> str:
             return done.stdout
         code = syntax.Code(text, diagnostics.user_spans(text))
         edits = repairs.edits(code, errors := diagnostics.errors_in(done.stderr))
-        edits += dialect.without_aliases(code, errors)
-        if "internal compiler error" in done.stderr or "confused by earlier errors" in done.stderr:
-            edits += dialect.after_crash(code)
+        edits += workarounds.edits(code, errors, done.stderr)
         if not edits:
             break
         text = syntax.edited(text, edits)

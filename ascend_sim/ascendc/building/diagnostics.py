@@ -50,6 +50,7 @@ _SMALL_FLOAT = re.compile(r"\b(?:asim::)?Float<(5, 10|8, 7)(?:, true)?>(?: (?=>)
 _NOISE = re.compile(r" \[-f[\w-]+\]|(?:, )?asim::Site\b| \{aka '[^']*'\}| \[with .*\]|asim_specialised_\d+_")
 _UNDEFINED = re.compile(r"(?:undefined reference to|hidden symbol) [`'](?:asim_kernel_|asim_(?=aclrt))?([^'\n]+)'")
 _REPEATED = re.compile(r"multiple definition of [`']([^'\n]+)'")
+_ADDRESS_SPACE = re.compile(r"__(?:gm|ubuf|cbuf|c[abc]|local_mem)__")
 _MAX_SHOWN, _MAX_MESSAGE = 3, 400
 _ENTERED = re.compile(rf'{_DIRECTIVE}\d+ "(.*)" 1( 3)?')
 KERNEL_PREFIX = "asim_kernel_"
@@ -174,6 +175,10 @@ def _reworded(error: Error) -> str:
     message = _NOISE.sub("", error.message.replace(KERNEL_PREFIX, ""))
     message = _SMALL_FLOAT.sub(lambda bits: "half" if bits[1] == "5, 10" else "bfloat16_t", message)
     message = message if len(message) <= _MAX_MESSAGE else f"{message[:_MAX_MESSAGE]}..."
+    if message.startswith("no matching function") and any(note[0].startswith(str(HEADERS)) for note in error.notes):
+        return f"{message}. The arguments are wrong, or the simulator lacks this form of the call"
+    if message.startswith("redefinition") and _ADDRESS_SPACE.search(quote_line(error.file, error.line)):
+        return f"{message}. The simulator cannot tell overloads apart by `__gm__` or `__ubuf__`; rename one"
     if error.message.startswith(("Segmentation fault", "in tsubst")):
         return "the C++ compiler crashed. Another may not: name one, such as clang++, in ASCEND_SIM_CXX"
     return f"in a call of Ascend C or of the standard library: {message}" if error.is_in_header else message

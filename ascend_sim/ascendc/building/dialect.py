@@ -1,14 +1,9 @@
-"""Rewrites C++ that the vendor's compiler, a clang, accepts and g++ does not.
-
-Most of this is for explicit specialisations inside a class.
-A function's becomes an ordinary member, and a constrained copy of the template calls it. That needs `-fconcepts`.
-A class's or a variable's becomes a partial specialisation, on one more parameter.
-"""
+"""Rewrites C++ that the vendor's compiler, a clang, reads in one way and g++ in another."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ascend_sim.ascendc.building import diagnostics, syntax
@@ -17,8 +12,12 @@ MARKER = "asim_specialised"
 _EXPLICIT = re.compile(r"template\s*<\s*>")
 _TEMPLATE = re.compile(r"template\s*(?=<)")
 _STATIC = re.compile(r"\bstatic\b")
-_STATIC_OBJECT = re.compile(r"\b(?:(?:static|const|constexpr|inline)\s+){2,}((?:\w*::)*[A-Z]\w*)\s+(\w+)\s*[={(]")
-_INCOMPLETE = re.compile(r"invalid use of incomplete type '\w+ (?:\w+::)*(\w+)<")
+_MEMBER_TEMPLATE = re.compile(r">\s*template\s*(<)[^;{}]*?>\s*::")
+_ALIAS_OR_CONSTANT = re.compile(r"\b(?:using|constexpr [\w: ]*?) ?(\w+)\s*=|\btypedef [^;]*?(\w+);")
+_PACK = re.compile(
+    r"template\s*<\s*(?:typename|class) (?P<type>\w+),\s*(?P<declared>[\w:]+)\s*\.\.\.\s*(?P<pack>\w+)[^;{]*?>\s*"
+    r"(?:struct|class) \w+\s*<[^;{]*?(?P<sequence>\w+)\s*<\s*(?P=type),\s*(?P=pack)\s*\.\.\."
+)
 _TYPE_WORDS = frozenset(
     ("typename", "class", "auto", "bool", "char", "short", "int", "long", "unsigned", "float", "double", "const")
 )
@@ -86,6 +85,11 @@ def _forwarder(code: syntax.Code, primary: syntax.Declaration, special: syntax.D
 
 
 def _specialisations(code: syntax.Code, members: list[syntax.Declaration]) -> Iterator[syntax.Edit]:
+    """Rewrite the explicit specialisations inside a class, which C++17 allows and g++ does not.
+
+    A function's becomes an ordinary member, and a constrained copy of the template calls it. That needs `-fconcepts`.
+    A class's or a variable's becomes a partial specialisation, on one more parameter.
+    """
     widened = set()
     for special in members:
         if not (head := _EXPLICIT.match(code.masked, special.start)):
@@ -117,40 +121,28 @@ def _specialisations(code: syntax.Code, members: list[syntax.Declaration]) -> It
                     yield closing, closing, ", typename = void" if each == primaries[0] else ", typename"
 
 
-def after_crash(code: syntax.Code) -> Iterator[syntax.Edit]:
-    """g++ 12 crashes if a template passes its own static object as a template argument, in a call that it resolves
-    before the template is instantiated. A type that seems to depend on the template puts that off.
-    """
-    for each in code.all_declarations():
-        if each.kind == "function":
-            dependent, spans = "__func__", [(each.start, each.end)]
-        else:
-            dependent = "".join(each.names[:1]) + "*"
-            spans = [(member.start, member.end) for member in code.members(each) if member.kind == "other"]
-        for found in (found for span in spans for found in _STATIC_OBJECT.finditer(code.masked, *span)):
-            if dependent != "*" and re.search(rf"{found[2]}\s*[,>]", code.masked):
-                yield *found.span(1), f"typename ::std::enable_if<sizeof({dependent}) != 0, {found[1]}>::type"
+def _hidden_parameters(code: syntax.Code) -> Iterator[syntax.Edit]:
+    """Outside its class, g++ lets a member hide a parameter of a member template. So the parameter gets a new name."""
+    members = {alias or typedef for alias, typedef in _ALIAS_OR_CONSTANT.findall(code.masked)}
+    for found in _MEMBER_TEMPLATE.finditer(code.masked):
+        for name in members.intersection(each.name for each in _parameters(code, found.start(1))[0]):
+            end = next(code.declarations(found.start() + 1)).end
+            uses = re.compile(rf"(?<![\w.])(?<!::)(?<!->){name}\b").finditer(code.masked, found.start(1), end)
+            yield from ((*use.span(), f"asim_{name}") for use in uses)
 
 
-def without_aliases(code: syntax.Code, errors: Iterable[diagnostics.Error]) -> Iterator[syntax.Edit]:
-    """g++ does not let a member's definition name its class by an alias template."""
-    for error in errors:
-        if meant := _INCOMPLETE.match(error.message):
-            ends = [end for _, end in diagnostics.Lines(code.text).spans(error.file, error.line)]
-            for each in code.declarations():
-                if each.qualifiers and any(each.start < end <= each.end for end in ends):
-                    alias = each.qualifiers[-1]
-                    if re.search(rf"using {alias}\s*=\s*{meant[1]}\b", code.masked):
-                        at = code.masked.rindex(alias, each.start, each.name_start)
-                        yield at, at + len(alias), meant[1]
+def _sequence_packs(code: syntax.Code) -> Iterator[syntax.Edit]:
+    """clang matches `Sequence<T, Ns...>` whatever type the specialisation gives `Ns`, and g++ only if it is `T`."""
+    for found in _PACK.finditer(code.masked):
+        primary = rf"<\s*\w+ (\w+),\s*\1\s*\.\.\.\s*\w*>\s*(?:struct|class) {found['sequence']}\b"
+        if re.search(primary, code.text):
+            yield *found.span("declared"), found["type"]
 
 
 def for_gcc(text: str) -> str:
-    spans = diagnostics.user_spans(text)
-    if not any(_EXPLICIT.search(text, *span) for span in spans):
-        return text
-    code, edits = syntax.Code(text, spans), []
-    for owner in code.all_declarations():
+    code = syntax.Code(text, diagnostics.user_spans(text))
+    edits = [*_hidden_parameters(code), *_sequence_packs(code)]
+    for owner in code.all_declarations() if _EXPLICIT.search(code.masked) else ():
         if owner.kind == "class" and _EXPLICIT.search(code.masked, owner.body or owner.end, owner.end):
             edits += _specialisations(code, list(code.members(owner)))
     return syntax.edited(text, edits)

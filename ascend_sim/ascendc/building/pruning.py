@@ -8,7 +8,7 @@ import re
 from ascend_sim.ascendc.building import diagnostics, syntax
 
 _LINKED = re.compile(r"\bused\b|\bextern\b|\b__wrap_")  # the linker or the standard library may refer to these
-_INSERTED_LATER = ("lacks",)
+_INSERTED_LATER = ("lacks", "promoted")
 
 
 def pruned(text: str) -> str:

@@ -52,6 +52,8 @@ class Program(NamedTuple):
     workspace: int | None = None
     """Which parameter of each kernel is the workspace, counted from the last."""
     tells_types: bool = False
+    renamed: Collection[str] = ()
+    """The kernels that one of the files sees the C library declare too."""
 
 
 class RewrittenSource(NamedTuple):
@@ -361,7 +363,7 @@ def rewrite(text: str, program: Program) -> RewrittenSource:
         if start >= tracked_to:  # else it is nested in the previous range
             edits += pointers.track(list(_tokens(text, start, end)), start)
             tracked_to = end
-    renamed = [name for name in defined if _is_c_library_name(name, text, own)]
+    renamed = [name for name in defined if name in program.renamed or _is_c_library_name(name, text, own)]
     for name in renamed:
         edits += _renaming(name, text, own, name in templates)
     templates = {name: signatures[name] for name, functions in defined.items() if any(f.is_template for f in functions)}

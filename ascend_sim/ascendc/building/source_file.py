@@ -116,9 +116,10 @@ class SourceFile:
         workspace = self._defined("HAVE_WORKSPACE") and (-2 if self._defined("HAVE_TILING") else -1)
         shared = rewrite.Program(inferred, launchers.wanted(texts), workspace or None)
         side = [rewrite.rewrite(text, shared) for text in texts]
-        if any(each.tells_types for each in side):  # one file may launch another's kernels
-            shared = shared._replace(tells_types=True)
-            side = [each if each.tells_types else rewrite.rewrite(each.original, shared) for each in side]
+        if side[1:]:  # one file may launch another's kernels
+            renamed = {name for each in side for name in each.renamed}
+            shared = shared._replace(tells_types=any(each.tells_types for each in side), renamed=renamed)
+            side = [rewrite.rewrite(text, shared) for text in texts]
         return side
 
     def _sides(self, chip: Chip) -> list[_Side]:

@@ -82,6 +82,10 @@ constexpr void lacks(const char* message, const char* file = __builtin_FILE(), i
     if (message) ask_host(Site({}, file, line), "refuse", "unsupported", message), __builtin_abort();
 }
 
+// An operand of `?:`; see workarounds.py.
+template <typename T>
+constexpr std::conditional_t<is_small_float<Number<T>>, float, Number<T>> promoted(T operand) { return Number<T>(operand); }
+
 // What a program for the vendor's CPU debugging has set for its next launches. See tikicpulib.h.
 inline KernelMetaType debugged_type = KERNEL_TYPE_MAX;
 struct TilingKey {
