@@ -41,7 +41,7 @@ def blocks(page, language):
 def pages_with(language):
     def marks(page):
         return [needs_compiler] * any(
-            re.search(r"sim exec|ascendc\.compile", code) is not None for code in blocks(page, language)
+            re.search(r"sim exec|ascendc\.(compile|load_operator)", code) is not None for code in blocks(page, language)
         )
 
     pages = [pytest.param(page, id=page.name, marks=marks(page)) for page in PAGES if blocks(page, language)]
