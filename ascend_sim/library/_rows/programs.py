@@ -7,6 +7,7 @@ from typing import Any
 
 from ascend_sim import micro
 from ascend_sim.dtypes import FLOAT32, dtype_of
+from ascend_sim.integers import round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.launch._arguments import whole
 from ascend_sim.launch.block import current_block
@@ -40,6 +41,8 @@ def layout_of(src: LocalTensor, rows: int, pitch: int, length: int, *, nz_rows: 
     dtype = dtype_of(block.operand(src, LocalTensor))
     rows, pitch = whole(rows, "the number of rows"), whole(pitch, "the padded length of a row")
     unit = NZ_WIDTH if nz_rows else per_block(dtype)
+    if rows == 1 and not nz_rows:  # no row follows, so programs need not pad it
+        pitch = round_up(pitch, unit)
     if pitch % unit:
         why = "in the NZ format" if nz_rows else f"or {BLOCK_BYTES} bytes"
         raise refusal(

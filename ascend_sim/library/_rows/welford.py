@@ -117,7 +117,7 @@ def welford_finalize(
     else:
         length, factors[0] = head or para.ab_length, para.ab_rec
         weights = [[(length, 1)], [(length, para.rn_length)]]
-    step = length = layout_of(means, 1, round_up(length, _BLOCK), length).length
+    step = length = layout_of(means, 1, length, length).length
     if not has_registers():  # a part of the row, and a repeat and the statistics beside it
         space = Scratch(scratch, FLOAT32.nbytes(3 * _LANES))
         step, scratch = (space.size // FLOAT32.nbytes(_LANES) - 2) * _LANES, space.rest()
@@ -125,7 +125,7 @@ def welford_finalize(
         for start, width in pieces(length, step or 1):
             own = tuple((min(count - start, width), weight) for count, weight in weights[is_variance] if count > start)
             parts = [optional(Lines, None if each is None else each[start:]) for each in (means, squares, counts)]
-            layout = layout_of(means, 1, round_up(width, _BLOCK), width)
+            layout = layout_of(means, 1, width, width)
             run(
                 _finalize, layout, (*parts, PerRow(mean), PerRow(variance)),
                 own, float(factors[is_variance]), is_variance, not start, start + width == length, scratch=scratch,

@@ -125,3 +125,11 @@ def test_welford(soc, dtype, length, has_counts):
     zeros, counts = np.zeros(width, np.float32), np.where(np.arange(width) < head, 3, 2).astype(np.int32)
     results = call(soc, body, [(np.float32, 1)] * 2, zeros, zeros, counts, x, scratch=1024 * (soc == A2))
     np.testing.assert_allclose(np.concatenate(results), [x.mean(dtype=np.float64), x.var(dtype=np.float64)], rtol=1e-6)
+
+
+@pytest.mark.parametrize("soc", [A2, REGISTERS])
+def test_a_single_row_needs_no_padding(soc):
+    x = np.arange(13, dtype=np.float32)
+    outs = [(np.float32, 16), (np.float32, 1), (np.float32, 1)]
+    y, *_ = call(soc, lambda *t: library.layer_norm_rstd(*t, None, None, EPSILON, (1, 13)), outs, x)
+    np.testing.assert_allclose(y[:13], standardised(x, 0)[0], atol=1e-6)
