@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ascend_sim.dtypes import FLOAT32, dtype_of
-from ascend_sim.integers import pieces, round_up
+from ascend_sim.integers import pieces
 from ascend_sim.launch._arguments import whole
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import LocalTensor

@@ -5,8 +5,8 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from support.kernel import A2, REGISTERS
-from support.library_math import FUNCTIONS, arguments, call, gelu, ulps
+from support.kernel import A2, REGISTERS, call
+from support.reference.functions import FUNCTIONS, arguments, gelu, ulps
 
 from ascend_sim import library
 

@@ -3,8 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from support.kernel import A2, REGISTERS
-from support.library_math import call
+from support.kernel import A2, REGISTERS, call
 
 from ascend_sim import library
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from support.kernel import A2, REGISTERS
-from support.library_math import call
+from support.kernel import A2, REGISTERS, call
 
 from ascend_sim import library
 

@@ -1,37 +1,8 @@
-"""The library's elementwise functions in float64, and a launch that gives a routine its tensors."""
+"""The library's elementwise functions in float64, and the errors of a result."""
 
 import math
 
 import numpy as np
-
-from ascend_sim import kernel
-from support.kernel import device
-
-
-def call(soc, body, outs, *arrays, scratch=None, **options):
-    """Run `body(*outs, *arrays[, scratch])` in UB with no automatic barriers. `outs` holds (dtype, count)."""
-
-    def run(*tensors):
-        buffers = [kernel.alloc(tensor.dtype, tensor.size) for tensor in tensors]
-        for buffer, tensor in zip(buffers, tensors, strict=True):
-            kernel.data_copy(buffer, tensor, tensor.size)
-        kernel.pipe_barrier("ALL")
-        for buffer in buffers:
-            buffer.view(np.uint8).get_value(0)  # so that overwriting it draws no warning
-        kernel.pipe_barrier("ALL")
-        body(*buffers, *([] if scratch is None else [kernel.alloc(np.uint8, max(scratch, 32))[:scratch]]))
-        kernel.pipe_barrier("ALL")
-        for buffer, tensor in zip(buffers[: len(outs)], tensors, strict=False):
-            kernel.data_copy(tensor, buffer, tensor.size)
-
-    dev = device(soc)
-    given = [np.ones(count, dtype) for dtype, count in outs] + [np.ravel(array) for array in arrays]
-    tensors = [dev.tensor(np.concatenate([each, np.ones(-each.size % 32, each.dtype)])) for each in given]
-    dev.launch(run, 1, *tensors, **{"auto_sync": False} | options)
-    results = [tensor.numpy() for tensor in tensors]
-    for result, (_, count) in zip(results, outs, strict=False):
-        assert (result[count:] == 1).all(), "a routine wrote past its count"
-    return [result[:count] for result, (_, count) in zip(results, outs, strict=False)]
 
 
 def ulps(got, exact, floor=0.0):
