@@ -8,7 +8,7 @@ from ascend_sim.integers import round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import LocalTensor
-from ascend_sim.library._common.routines import current_call, refusal
+from ascend_sim.library._common.routines import current_call, discard, refusal
 
 
 class Scratch:
@@ -41,6 +41,10 @@ class Scratch:
         current_call().scratch.append((part, size))
         self._used += round_up(size, BLOCK_BYTES)
         return part.view(dtype)
+
+    def discard_taken(self) -> None:
+        """Destroy what the parts hold, so that a source that overlaps them is reported."""
+        discard(self._bytes, self._used)
 
     def rest(self) -> LocalTensor:
         """The bytes that are left, without taking them."""

@@ -54,8 +54,9 @@ class TileProgram:
 
     @property
     def rereads_inputs(self) -> bool:
-        """Whether a step after the first reads an input."""
-        return any(_tile_owner(arg).op == "input" for step in self.steps[1:] for arg in step.args)
+        """Whether every input is read by a step after the first."""
+        first, *later = ({each for each in map(_tile_owner, step.args) if each.op == "input"} for step in self.steps)
+        return first <= set().union(*later)
 
     def calls(
         self, out: LocalTensor, inputs: Sequence[LocalTensor], scratch: Sequence[LocalTensor]

@@ -107,7 +107,7 @@ def run(
         return count
     for each, out in zip(program, outs, strict=True):
         if not each.widths or (not need.factor and each.widths == [dtype_of(out).bits]):
-            if each.rereads_inputs:  # as on a card, a destination that is also a source goes wrong
+            if each.widths and each.rereads_inputs:  # as on a card, a destination that is also a source goes wrong
                 discard(out, count)
             _issue(each, out, inputs, [out], count)
         elif count:
@@ -132,6 +132,7 @@ def _in_scratch(
     while sum(_tile_bytes(piece, width) for width in program.widths) > budget:
         piece -= unit
     work = [space.take(dtypes.UINT8, _tile_bytes(piece, width)) for width in program.widths]
+    space.discard_taken()
     # Compare takes whole repeats or a part of one. Whole repeats are also the fastest.
     compared = [step.args[0].dtype.bits for step in program.steps if step.dtype is dtypes.BOOL]
     lanes, at = 8 * REGISTER_BYTES // min(compared or program.widths), 0

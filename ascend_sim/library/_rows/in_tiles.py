@@ -197,6 +197,7 @@ class Rows:
         self._blocks = [space.take(FLOAT32, rows * _BLOCK) for _ in range(statistics)]
         self.spare = Grid(space.take(FLOAT32, rows * self.room.spare_width), self.room.spare_width)
         self._dense = space.take(FLOAT32, rows) if self.room.has_brcb else None
+        space.discard_taken()
         self._free_tiles: list[_Place] = []
         self.free_blocks: list[LocalTensor] = []
 

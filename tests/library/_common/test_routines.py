@@ -67,6 +67,7 @@ def test_with_no_scratch_a_routine_takes_the_free_top_of_ub():
         lambda kept, src, dst: library.sin(dst, src, 256, kept),
         lambda kept, src, dst: library.sin(dst, kept, is_reuse_source=True),
         lambda kept, src, dst: library.silu(kept, kept),
+        lambda kept, src, dst: library.sigmoid(kept, src, 256, src),
         lambda kept, src, dst: library.layer_norm(
             dst, src, src[8:], kept, src[64:], src[64:], 1, (4, 64), is_reuse_source=True
         ),
@@ -76,6 +77,10 @@ def test_what_a_routine_may_work_in_is_lost(body):
     error = finding(body, A2, X, X, X)
     assert error.kind == "uninitialised" and "a library call used as its work space" in str(error)
     assert np.isfinite(in_ub(device(REGISTERS), body, X, X, X)).all()  # in registers, nothing is
+
+
+def test_reglu_may_replace_its_gate():
+    np.testing.assert_array_equal(in_ub(device(), lambda b, a: library.reglu(b, a, b), X, X), np.maximum(X, 0) * X)
 
 
 def test_scratch_space_beyond_the_reported_size_is_left_alone():
