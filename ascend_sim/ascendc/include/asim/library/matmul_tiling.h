@@ -25,6 +25,9 @@ struct MatmulRequest {
 
 namespace matmul_tiling {
 
+#ifdef ASIM_HOST_HALF
+using half = double;  // as in the vendor's header, so a tiling function's sizeof(half) is 8 on a card too
+#endif
 constexpr int32_t UINT8_BYTES = 1, INT8_BYTES = 1, FP16_BYTES = 2, FP32_BYTES = 4;
 constexpr int32_t C0_SIZE = 16, C0_BYTE_SIZE = 32, BITS_PER_BYTE = 8;
 
