@@ -11,6 +11,7 @@ cdef Event* complete(Core* core, int kind, int pipe) noexcept nogil
 cdef void complete_work(Core* core, int pipe, double cycles, double latency, int64_t operations) noexcept nogil
 cdef void complete_vector(Core* core, double cycles, double latency, int64_t operations) noexcept nogil
 cdef void scalar_access(Core* core, int buffer, int kind) noexcept nogil
+cdef void follow_vector(Core* core) noexcept nogil
 cdef int64_t signal_after(Core* core, int pipe) noexcept nogil
 cdef int64_t drain(Core* core) noexcept nogil
 cdef void barrier(Core* core, int pipe) noexcept nogil

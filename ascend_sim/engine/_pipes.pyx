@@ -102,6 +102,13 @@ cdef void scalar_access(Core* core, int buffer, int kind) noexcept nogil:
         target.unread_end = 0
 
 
+cdef void follow_vector(Core* core) noexcept nogil:
+    """Order all that follows after the vector pipe's work so far, whose result the scalar unit has just taken."""
+    cdef Pipe* scalar = &core.block.pipes[SCALAR_PIPE]
+    join(clock_arena(core), &scalar.clock, &core.block.pipes[VECTOR_PIPE].clock)
+    scalar.clock.known[VECTOR_PIPE] = core.block.tick
+
+
 cdef int64_t drain(Core* core) noexcept nogil:
     """Wait for every pipe, and return that event."""
     cdef Pipe* pipes = core.block.pipes

@@ -240,6 +240,8 @@ cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
     if require(core, "special register", instruction.args[0], 0, 5):
         return 1
     core.block.result = values[instruction.args[0]]
+    if instruction.args[0] in (1, 3, 4):  # the vector unit writes these
+        _pipes.follow_vector(core)
     _polling.note_value(core, NULL, instruction.args[0], core.block.result)
     if instruction.args[0] == CYCLE:  # that time passes is no progress
         core.block.result = <uint64_t>read_cycle(core)

@@ -119,12 +119,17 @@ cdef int visit_load(Visit* base, Segment* segment, int64_t start, int64_t end) n
     return 0
 
 
+cdef inline bint is_over(const Access* load, const Visit* visit) noexcept nogil:
+    """The scalar unit has the value of its own load before it issues anything more."""
+    return (load.pipe == SCALAR_PIPE and load.block == visit.access.block) or precedes(load, &visit.access, visit.clock)
+
+
 cdef int visit_store(Visit* base, Segment* segment, int64_t start, int64_t end) noexcept nogil:
     cdef const LocalVisit* visit = <LocalVisit*>base
     cdef const Access* load = segment.loads
     # Loads first: a copy that refills a buffer also races with the last copy, but the fix is a flag after the load.
     while load != NULL:
-        if not precedes(load, &base.access, base.clock) and not (in_function(visit, load) and (
+        if not is_over(load, base) and not (in_function(visit, load) and (
                 visit.core.block.in_tensor_op or follows_load(visit.core, load, &base.access))):
             if fail_race(visit, "write-after-read", load, start):
                 return 1

@@ -204,6 +204,10 @@ cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const
             else _vector_functions.execute(core, ops, count)):
         return 1
     record_cost(core, instruction, rule, extent, ops, count)
+    # The vendor's full reductions end on the scalar unit. On a 950, only the count form of a float sum does.
+    if instruction.args[3] and extent.elements and (not core.machine.facts.has_registers or (
+            not extent.sticky and rule.width < 8 and not has(rule, Trait.GIVES_INDEX))):
+        _pipes.follow_vector(core)
     if core.settings.check and extent.elements and not extent.masked and rule.form == Form.COMPUTE:
         ops[0] = transfer_op(core, instruction, rule, 0, ZEROS)
         _buffers.check_overwrite(core, core.pointers[0].buffer, core.pointers[0].address,

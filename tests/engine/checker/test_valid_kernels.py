@@ -335,6 +335,21 @@ def blocks_write_interleaved_columns(y, x):
     kernel.data_copy_pad(y[block:], tile, kernel.DataCopyExtParams(16, 4, 0, 12))
 
 
+@pytest.mark.parametrize("soc", [A2, A5])
+def test_what_needs_no_flag_to_or_from_the_scalar_unit(soc):
+    def normalise(y, x):
+        tile, total, work, other = loaded(x), *(kernel.alloc(F32, 64) for _ in range(3))
+        kernel.reduce_sum(total, tile, work, 64)
+        mean = total.get_value(0) / 64  # the sum ends on the scalar unit
+        kernel.duplicate(total, 1, 8)  # the read is over
+        sync("V_S")
+        total.set_value(0, mean)
+        kernel.duplicate(other, 0, 64)  # outlasts the scalar store
+        store(y, total, 8)
+
+    assert launch(normalise, soc=soc, auto_sync=False)[:8].tolist() == [31.5, *[1] * 7]
+
+
 def test_a_long_index_orders_its_own_instructions():
     def count(y, x):
         tile = kernel.alloc(F32, 256)

@@ -278,11 +278,14 @@ inline void ReleaseMutexID(MutexID id, ASIM_SITE) { asim::state(site).mutexes &=
 
 class TPipe : public asim::Arena {
 public:
-    TPipe(ASIM_SITE) : Arena("own.pipe"), made(site) { Init(); }
+    TPipe(ASIM_SITE) : Arena("own.pipe"), made(site), older(asim::running ? asim::running->pipe : nullptr) { Init(); }
     ~TPipe()
     {
         if (object.exists()) Destroy(made);
+        if (older && asim::running && asim::running->pipe == this) asim::running->pipe = older;
     }
+    TPipe(const TPipe& other) : Arena(other), made(other.made) {}
+    TPipe& operator=(const TPipe& other) { return Arena::operator=(other), *this; }
 
     void Init()
     {
@@ -324,6 +327,7 @@ private:
         block.preset_flags = block.owed_waits = 0;
     }
     asim::Site made;
+    void* older = nullptr;  // what GetTPipePtr gave before, and gives again when a pipe that is only a member has gone
 };
 
 template <typename T, TPosition position>
