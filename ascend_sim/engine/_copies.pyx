@@ -1,6 +1,6 @@
 """DataCopy and DataCopyPad, within UB or between global memory and UB or L1. Each form becomes a `Copy`."""
-from libc.stdint cimport UINT32_MAX, uint64_t
-from libc.string cimport memchr, memcpy, memmove, memset
+from libc.stdint cimport UINT32_MAX, uint32_t, uint64_t
+from libc.string cimport memchr, memcmp, memcpy, memmove, memset
 
 from ascend_sim.engine cimport _buffers, _pipes
 from ascend_sim.engine._state cimport (
@@ -324,6 +324,21 @@ cdef int run_copy(Core* core, const Copy* copy) noexcept nogil:
     return 0
 
 
+cdef void check_store(Core* core, const Copy* copy) noexcept nogil:
+    """A store that repeats an earlier one, as to an in-place operator's input and output, may overtake it."""
+    cdef Buffer* source = &core.buffers[copy.src.buffer]
+    cdef int64_t[6] key = [<int64_t>core.buffers[copy.dst.buffer].data + copy.dst.address, copy.src.address,
+                           copy.bursts, copy.length, copy.src_stride, copy.dst_stride]
+    cdef uint32_t* known = &core.block.pipes[MTE3].clock.known[MTE3]
+    cdef uint32_t before = known[0]
+    if not memcmp(key, source.stored, sizeof(key)):
+        known[0] = max(before, source.stored_at)
+    _global_races.store(core, &copy.dst, MTE3, ATOMIC if core.block.atomic_kind else STORE, copy.length,
+                        copy.dst_stride, copy.bursts)
+    known[0], source.stored_at = before, core.block.tick
+    memcpy(source.stored, key, sizeof(key))
+
+
 cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
     cdef int64_t burst, to, source
     cdef int failed
@@ -341,8 +356,7 @@ cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
     if copy.pipe == MTE2:
         _global_races.load(core, &copy.src, MTE2, copy.length, copy.src_stride, copy.bursts)
     elif copy.pipe == MTE3:
-        _global_races.store(core, &copy.dst, MTE3, ATOMIC if core.block.atomic_kind else STORE, copy.length,
-                            copy.dst_stride, copy.bursts)
+        check_store(core, copy)
     for burst in range(copy.bursts if core.settings.values else 0):
         to, source = copy.dst.address + burst * copy.dst_stride, copy.src.address + burst * copy.src_stride
         if copy.pipe == MTE2:

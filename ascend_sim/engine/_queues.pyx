@@ -72,6 +72,10 @@ cdef Queue* ready_queue(Core* core, const Instruction* instruction) noexcept nog
     return &core.queues[instruction.args[0]]
 
 
+cdef inline bint is_alike(const Queue* one, const Queue* other) noexcept nogil:
+    return one.producer == other.producer and one.consumer == other.consumer
+
+
 cdef int held_buffer(Core* core, const Instruction* instruction) noexcept nogil:
     """Return the buffer of the first operand, or -1 with a fault. It must belong to the queue and not be enqueued."""
     cdef Pointer pointer
@@ -80,7 +84,10 @@ cdef int held_buffer(Core* core, const Instruction* instruction) noexcept nogil:
         return -1
     cdef const Buffer* buffer = &core.buffers[pointer.buffer]
     if buffer.queue != instruction.args[0]:
-        return -fail(core, "wrong-queue", pointer.buffer)
+        fail(core, "wrong-queue", pointer.buffer)
+        if buffer.queue < 0 or not is_alike(&core.queues[buffer.queue], &core.queues[instruction.args[0]]):
+            return -1
+        warn(core)  # a card keeps a buffer's state with the buffer, so any queue between the same pipes will do
     if buffer.state == BUFFER_QUEUED:
         fail(core, "still-queued", pointer.buffer)
         return -fail_with(core, buffer.state_site)

@@ -99,6 +99,8 @@ cdef struct Buffer:
     bint was_written[<int>PIPES]
     int64_t unread_start, unread_end  # its last result, while nothing has read it
     int32_t unread_site
+    int64_t stored[6]    # the last copy from it to global memory: both addresses, its bursts, length and strides
+    uint32_t stored_at   # the tick of that copy
 
 cdef struct Handle:
     int64_t cursor

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ascend_sim.ascendc.building import diagnostics, syntax
 
-_CRASH = re.compile("internal compiler error|confused by earlier errors")
+_CRASH = re.compile(r"internal compiler error|confused by earlier errors|request for member '\w+' in '\d+'")
 _STATIC_OBJECT = re.compile(r"\b(?:(?:static|const|constexpr|inline)\s+){2,}((?:\w*::)*[A-Z]\w*)\s+(\w+)\s*[={(]")
 _INCOMPLETE = re.compile(r"invalid use of incomplete type '\w+ (?:\w+::)*(\w+)<")
 _CONFLICT = re.compile(

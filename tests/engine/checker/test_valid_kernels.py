@@ -70,6 +70,13 @@ def queues_leave_the_event_ids_to_the_kernel(y, x):
     queue.free_tensor(tile)
 
 
+@valid(X[:64], A2, A5)
+def the_same_store_twice(y, x):
+    tile = loaded(x)
+    store(y, tile)
+    kernel.data_copy(y, tile, 64)
+
+
 @valid(np.full(8, 3), A2, A5)
 def one_block_with_no_strides(y, x):
     tile = kernel.alloc(F32, 8)

@@ -275,3 +275,18 @@ def result_is_read_after_its_free(y, x, fixed):
     if fixed:
         queue.free_tensor(tile)
     store(y, out)
+
+
+@mistake("queue-misuse", "does not belong", warns=True)
+def freed_through_a_like_queue(y, x, fixed):
+    own, other = queue_of("VECIN"), queue_of("VECIN")
+    (own if fixed else other).free_tensor(own.alloc_tensor(F32))  # 1
+
+
+@mistake("double-free", warns=True, soc=A5)
+def freed_twice_with_no_event_id_to_lose(y, x, fixed):
+    queue = queue_of("VECIN")
+    tile = queue.alloc_tensor(F32)
+    queue.free_tensor(tile)  # 1
+    if not fixed:
+        queue.free_tensor(tile)  # 2
