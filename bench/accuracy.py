@@ -22,6 +22,7 @@ import silicon_kernels
 import silicon_models
 from harness import verdict
 from networks import NETWORKS
+from silicon_library_kernels import KERNELS as LIBRARY_KERNELS
 
 import ascend_sim as sim
 from ascend_sim import chips
@@ -80,11 +81,12 @@ def operators(folder: Path, families: dict[str, refit.FamilyFit]) -> Iterator[bo
     yield within("matmul, 90th percentile", p90, 0.41)
 
 
-def kernels(variants: Iterable[silicon_kernels.Variant], relation: str) -> Iterator[bool]:
+def kernels(variants: Iterable[silicon_kernels.Variant], relation: str, is_exact: bool = True) -> Iterator[bool]:
     results = [variant.result() for variant in variants]
     errors = [abs(each.error) for each in results]
     print(f"\n{len(results)} hand-written kernels, {relation}; median error {statistics.median(errors):.1%}")
-    yield within("worst error", max(errors), silicon_kernels.TOLERANCE)
+    if is_exact:
+        yield within("worst error", max(errors), silicon_kernels.TOLERANCE)
     yield verdict("pairs out of order", len(silicon_kernels.misordered(results)), 0, unit="", at_most=True)
 
 
@@ -129,8 +131,9 @@ def main() -> int:
     met, variants = list(speeds(folder)), list(silicon_kernels.variants(folder, refit.FITTED_KERNELS))
     families = refit.fit_families(folder, variants)
     met += [*operators(folder, families), *kernels(variants, "in the fit")]
-    others = [name for name in silicon_kernels.KERNELS if name not in refit.FITTED_KERNELS]
+    others = [name for name in silicon_kernels.KERNELS if name not in (*refit.FITTED_KERNELS, *LIBRARY_KERNELS)]
     met += kernels(silicon_kernels.variants(folder, others), "in no fit")
+    met += kernels(silicon_kernels.variants(folder, LIBRARY_KERNELS), "on our Matmul, scaled down", is_exact=False)
     met += models(folder, families[chips.find(refit.MODELS_SOC).family.name])
     fits = families, refit.with_shipped_vector_constants(families)
     is_current = refit.FITTED.read_text() in map(refit.text_of, fits)

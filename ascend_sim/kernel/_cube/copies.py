@@ -149,5 +149,8 @@ def fill(dst: LocalTensor, params: InitConstValueParams) -> None:
     dtype = dtype_of(block.operand(dst, LocalTensor))
     if not isinstance(params, InitConstValueParams):
         validated(params, InitConstValueParams)
+    if dtype.bits not in (16, 32) and cube.has(block.host.chip, "unplaced_fill"):
+        block.warn("empty-call", f"on this chip, the vendor's header drops a fill of {dtype}; view it as uint16")
+        return
     move = _lower_fill(block.host.chip, memory_of(dst), dtype, params.repeat_times, params.block_num, params.dst_gap)
     commands.issue(block, move, (dst,), scalar=block.scalar(params.init_value, dtype))

@@ -13,7 +13,7 @@ from ascend_sim.isa.enums import Memory
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.library._common import refusal
-from ascend_sim.library._matmul import budget, moves, results
+from ascend_sim.library._matmul import budget, moves, results, through_ub
 from ascend_sim.library._matmul.feeds import L1, Feed
 from ascend_sim.library._matmul.memories import Fence, Part, Parts, hand_over
 from ascend_sim.library._matmul.problems import Place, Problem, Tile, borrowed
@@ -65,11 +65,15 @@ class CubeSide:
 
     def __init__(self, block: Block) -> None:
         self._chip = block.host.chip
-        if not self._chip.family.has_fixpipe:
-            raise refusal(f"{self._chip.name} has the library's Matmul, but the simulator does not yet", "unsupported")
+        self._has_fixpipe = self._chip.family.has_fixpipe
+        through_ub.require(cube.has(self._chip, "load_gap"), "form at all")
         self._has_neighbours, self._checked_size = block.handles > len(block.host.argument_names), 0
         self._l1 = L1(Parts(), Fence("MTE1_MTE2"), [0, 0])
-        self._products, self._drains, self._scale_reads = Fence("M_MTE1"), Fence("FIX_M"), Fence("FIX_MTE2")
+        self._products, self._drains, self._scale_reads = (
+            Fence("M_MTE1"),
+            Fence("FIX_M" if self._has_fixpipe else "V_M"),
+            Fence("FIX_MTE2"),
+        )
         self._l0c, self._l0_marks, self._bias_mark, self._plain_drain = Parts(), [-1, -1], -1, -1
         self._steps = self._tiles = 0
         self._sums: _Sums | None = None
@@ -118,6 +122,13 @@ class CubeSide:
             sums = self._resume_sums(rows, columns) if adds else self._new_sums(p, layout, tile, rows, columns, is_last)
             self._sums, self._is_drained = sums, False
         target, has_flags = (sums.tensor, sums.has_unit_flags) if into is None else (into, False)
+        if not self._has_fixpipe:
+            through_ub.require(
+                all(feed.side.outer_unit == SIDE for feed in layout.feeds), "8-bit A as [k, m] or B as [k, n]"
+            )
+            if p.bias is not None and not adds and not tile.first_k:
+                through_ub.put_bias(p, p.bias, tile, target, rows)
+                adds = True
         halves = budget.is_double(t)
         m = rows if round_up(tile.rows, SIDE) < rows or tile.rows == 1 else tile.rows
         n = columns if round_up(tile.columns, SIDE) < columns else tile.columns
@@ -204,6 +215,11 @@ class CubeSide:
     def drain(self, p: Problem, tile: Tile, out: Output) -> None:
         sums, scales, part = self._sums, None, None
         assert sums is not None
+        if not self._has_fixpipe:
+            hand_over("M_V")
+            through_ub.drain(p, tile, out, sums.tensor, sums.pitch)
+            sums.part.note_read()
+            return
         if isinstance(out.scale, Place) and results.quant_mode(self._chip, p.types, out.scale).startswith("V"):
             layout = self._layout(p)
             offset, size = layout.scale_offset, layout.scale_bytes

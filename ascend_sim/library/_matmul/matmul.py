@@ -9,6 +9,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ascend_sim import kernel
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.isa import cube
 from ascend_sim.isa.enums import Memory
@@ -114,9 +115,9 @@ class Matmul(Settings):
         if place.memory is not Memory.UB or not block.place.is_vector:
             yield place
         elif block.place.is_cube:
-            hand_over("V_FIX")
+            kernel.pipe_barrier("ALL")
             yield place
-            hand_over("FIX_V")
+            kernel.pipe_barrier("ALL")
         elif not self._is_client or cube.has(block.host.chip, "fixpipe_3510"):
             staging.after_own_work()
             yield place

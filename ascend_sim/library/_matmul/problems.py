@@ -98,6 +98,7 @@ class Problem:
     """Whether it is on, and whether ties round away from zero."""
     has_scale_vector: bool
     has_own_drain: bool
+    scratch: LocalTensor | None
     layouts: list[Any] = field(default_factory=list, init=False)
     """The cube core's buffers for it, once it has begun."""
 

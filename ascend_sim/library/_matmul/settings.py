@@ -12,7 +12,7 @@ from ascend_sim.isa import cube
 from ascend_sim.isa.enums import Memory
 from ascend_sim.launch._arguments import whole
 from ascend_sim.launch.block import current_block
-from ascend_sim.launch.tensors import GlobalTensor, KernelTensor
+from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 from ascend_sim.library._common import refusal, routine
 from ascend_sim.library._matmul import budget, feeds
 from ascend_sim.library._matmul.cube_side import cube_side
@@ -66,6 +66,7 @@ class Settings:
         self._copy_in: tuple[CopyIn | None, CopyIn | None] = None, None
         self._copy_out: CopyOut | None = None
         self._results: GlobalTensor | None = None
+        self._scratch: LocalTensor | None = None
         self._problem: Problem | None = None
         self._tiles: Iterator[Tile] | None = None
 
@@ -174,6 +175,11 @@ class Settings:
         self._results = current_block().operand(tensor, GlobalTensor).view(self._types.c.dtype)
 
     @method
+    def set_local_workspace(self, tensor: LocalTensor) -> None:
+        """Scratch space for a chip with no Fixpipe. Without it, the free top of UB is used."""
+        self._scratch, self._problem = tensor, None
+
+    @method
     def set_callbacks(
         self, copy_out: CopyOut | None = None, copy_a: CopyIn | None = None, copy_b: CopyIn | None = None
     ) -> None:
@@ -246,7 +252,9 @@ class Settings:
         if min(m, n, k) < 1:
             raise refusal(f"this core's product is {m} x {n} x {k}, but each extent must be at least 1")
         index, bias, columns = self._given.get("the index"), None, n * max(batches)
-        if "the bias" in self._given:
+        if "the bias" in self._given and not chip.family.has_fixpipe:
+            bias = self._given["the bias"].place
+        elif "the bias" in self._given:
             bias = self._reachable("the bias", generation, 1, columns if self._config.is_bias_batch else n, columns)
         if isinstance(self._scale, Place):
             self._scale = self._reachable("the scale of C", generation, 1, n, n)
@@ -255,6 +263,7 @@ class Settings:
             scales=(self._mx_scales(0, generation), self._mx_scales(1, generation)) if types.is_mx else None,
             sparse_index=index and Matrix(index.place, False, True, round_up(self._whole.n, SIDE)), bias=bias,
             hf32=self._hf32, has_scale_vector=isinstance(self._scale, Place), has_own_drain=self._copy_out is not None,
+            scratch=self._scratch,
         )  # fmt: skip
         for fault in budget.faults(chip, t, is_mdl, *feeds.sides(p), k, bias is not None):
             raise refusal(f"invalid tiling: {fault}")

@@ -46,6 +46,8 @@ class Staging:
     def copy_of(self, use: Hashable, tensor: KernelTensor, lines: int, length: int, pitch: int) -> GlobalTensor:
         """Copy lines of elements out of UB. They keep their pitch."""
         dtype, span = dtype_of(tensor), (lines - 1) * pitch + length
+        if not current_block().host.chip.family.has_fixpipe:
+            raise refusal("on a chip with no Fixpipe, the simulator's Matmul takes no operand in UB", "unsupported")
         area = self.area(use, dtype, span)
         size, step = dtype.nbytes(length), dtype.nbytes(pitch)
         bursts = kernel.DataCopyExtParams(1, dtype.nbytes(span))

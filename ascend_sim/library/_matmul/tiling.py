@@ -22,6 +22,7 @@ _FREE = (-1, -1, -1)
 _SIDES = (16, 32, 64, 128, 256)
 _K_BYTES = 128  # a shallower base block leaves the cube waiting for its loads
 _CUBE_BYTES, _COPY_BYTES, _UNEVEN = 8192, 64, 1.5  # the first two are for each cycle
+_MX_COLUMNS = 128  # a narrower share makes the rows of its scales short to copy
 _MX_FACTORS = 0x01010101  # the scales come to L1 with their operand
 
 
@@ -83,7 +84,7 @@ class _Search:
             kind.is_in_l1 or kind.is_in_ub for kind in (self.types[:1], self.types[1:2], self.types[:2])[axis]
         )
         parts = 1 if is_local or (axis == 2 and not o.split_k) else o.dim
-        unit = max(self.units[axis], c0_of(self.types.c.dtype) * (axis == 1))
+        unit = max(self.units[axis], max(c0_of(self.types.c.dtype), _MX_COLUMNS * self.types.is_mx) * (axis == 1))
         unit = round_up(unit, o.align_split[axis]) if o.align_split[axis] > 1 else unit
         least = min(max(o.min_single[axis], o.fix_split[axis]), extent)
         found = {min(round_up(ceil_div(extent, count), unit), extent) for count in range(1, parts + 1)}
@@ -154,10 +155,11 @@ class _Search:
         if not fitting:
             return None
         step, buffers = fitting[0]
+        used, scratch = rows + buffers * step * (a + b), 0 if chip.family.has_fixpipe else 4 * SIDE * max(m, n)
         is_double = 2 * self.a.bytes_of(m, k) <= chip.l0a_bytes and 2 * self.b.bytes_of(n, k) <= chip.l0b_bytes
         return TCubeTiling(
             min(self.cores(single), o.dim), *self.whole, *single, *base, buffers * step * step_m, buffers * step,
-            step_m, 1, int(self.has_bias), 0, int(o.first_n), 0, rows + buffers * step * (a + b), 4 * m * n, 0, 1, 1, 1,
+            step_m, 1, int(self.has_bias), scratch, int(o.first_n), 0, used, 4 * m * n, scratch, 1, 1, 1,
             1, step, step, 0, 0, 1 + is_double, 1 + is_double, 1, *itertools.chain(*o.layouts), o.batch_num,
             _MX_FACTORS * self.types.is_mx,
         )  # fmt: skip

@@ -118,7 +118,10 @@ public:
     template <typename T> void SetWorkspace(const GlobalTensor<T>& space, ASIM_SITE) { call(site, "method.set_workspace", space); }
     template <typename T>
     void SetWorkspace(const T* space, int, ASIM_SITE) { call(site, "method.set_workspace", asim::in_global_memory((uint8_t*)space)); }
-    void SetLocalWorkspace(const LocalTensor<uint8_t>&) {}
+    void SetLocalWorkspace(const LocalTensor<uint8_t>& space, ASIM_SITE)
+    {
+        if (describe(space).fields[0] >= 0) call(site, "method.set_local_workspace", asim::size_of(space), space);
+    }
     void SetUserDefInfo(uint64_t word, ASIM_SITE) { info = word, name_callbacks(site); }
     template <typename T>
     void SetSelfDefineData(T value, ASIM_SITE)
