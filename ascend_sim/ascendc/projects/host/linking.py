@@ -25,8 +25,16 @@ _UNDEFINED = re.compile(
 _MISSING_HEADER = re.compile("No such file|file not found")
 _GNU_LINKER = ("-Wl,--gc-sections,--no-demangle,--allow-multiple-definition", "-pthread", "-ldl")
 _LINKER = ("-Wl,-dead_strip",) if sys.platform == "darwin" else _GNU_LINKER
-# Static initialisers register with the vendor's bank of tuned tilings. There is none here, so these calls do nothing.
-_TUNING_REGISTRATION = re.compile(r"tuningtiling\d+(OpBankKeyFuncRegistry(V2)?C\d|\w+18RegisterTilingData)")
+# The matrix operators ask CANN's closed libraries for tuned tilings. These are the answers of an empty bank.
+_EMPTY_BANK = {
+    "tuningtiling::OpBankKeyFuncRegistry::OpBankKeyFuncRegistry": 0,
+    "tuningtiling::OpBankKeyFuncRegistryV2::OpBankKeyFuncRegistryV2": 0,
+    "tuningtiling::TuningTilingClassFactory::RegisterTilingData": 0,
+    "RuntimeKb::QueryBank": 0xFF,  # not found
+    "optiling::TilingPrepareForOpCache": 1,
+    "optiling::CheckSupportConditionQbmm": 0,
+}
+_CLOSED = ("optiling::GenTiling", "optiling::GenWqbmmTiling", "optiling::GetTbeTiling")
 _MAX_COMPILERS = 8
 _MISSING_BYTES = 1 << 16  # as in asim/runtime/faults.h
 
@@ -37,12 +45,16 @@ class Built(NamedTuple):
     """The program's answer to "describe"."""
 
 
+def _name(symbol: str) -> str:
+    return "::".join(scoped_name(symbol))
+
+
 def _placeholders(symbols: Sequence[str]) -> Path:
     """Write a source that defines each symbol as pages that the program then makes inaccessible."""
     lines, rows = ["struct Row { char* pages; const char* name; };"], ""
     for at, name in enumerate(symbols):
-        if _TUNING_REGISTRATION.search(name):
-            lines.append(f'void m{at}() asm("{name}"); void m{at}() {{}}')
+        if (result := _EMPTY_BANK.get(_name(name))) is not None:
+            lines.append(f'int m{at}() asm("{name}"); int m{at}() {{ return {result}; }}')
         else:
             lines.append(f'alignas({_MISSING_BYTES}) char m{at}[{_MISSING_BYTES}] asm("{name}");')
             rows += f'{{m{at}, "{name}"}}, '
@@ -99,7 +111,9 @@ class _Build:
         return missing
 
     def _why_missing(self, symbol: str) -> str:
-        name = "::".join(scoped_name(symbol))
+        name = _name(symbol)
+        if name in _CLOSED:
+            return f"{name}, a tiling search in CANN's closed libraries, which the simulator lacks"
         if name.startswith("AscendC::"):
             return f"{name}, a host helper of the vendor's library that the simulator lacks"
         if error := self._failures.get(self._suspects.get(symbol, Path())):
@@ -108,7 +122,8 @@ class _Build:
 
     def _program(self) -> process.Program:
         while isinstance(result := self._link(), list):
-            found = {symbol: source for symbol in result if (source := self._related.defining(symbol, self._tried))}
+            wanted = [symbol for symbol in result if _name(symbol) not in (*_EMPTY_BANK, *_CLOSED)]
+            found = {symbol: source for symbol in wanted if (source := self._related.defining(symbol, self._tried))}
             if not found:
                 path = self._link(_placeholders(result))
                 return process.Program(str(path), {symbol: self._why_missing(symbol) for symbol in result})

@@ -112,6 +112,7 @@ def test_templates_in_another_folder_are_tried_by_priority(host):
         ("throw", ["crashed with SIGABRT", line_of("throw"), "out_of_range"]),
         ("function", ["reached shared::NeverDefined, which no source"]),
         ("variable", ["reached shared::NEVER_GIVEN, which no source"]),
+        ("search", ["reached optiling::GenTiling, a tiling search"]),
         ("exit", ["exited with status 3"]),
     ],
 )

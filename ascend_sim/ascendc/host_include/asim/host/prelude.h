@@ -35,7 +35,6 @@
 // What the vendor's CMake files define.
 #define OPS_UTILS_LOG_SUB_MOD_NAME "OP_TILING"
 #define OPS_UTILS_LOG_PACKAGE_TYPE ""
-#define NN_ENABLE_DLOPEN_LEGACY
 #define DISABLE_COMPILE_V1
 
 // Nearly every source needs these, so they are instantiated once, here.

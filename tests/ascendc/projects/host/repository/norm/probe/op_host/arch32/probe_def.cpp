@@ -10,6 +10,9 @@ static_assert(std::is_standard_layout_v<gert::TilingContext>);
 
 namespace optiling {
 
+bool TilingPrepareForOpCache(gert::TilingContext* context);
+bool GenTiling(gert::TilingContext* context);
+
 BEGIN_TILING_DATA_DEF(Inner)
 TILING_DATA_FIELD_DEF(uint16_t, tag);
 END_TILING_DATA_DEF;
@@ -80,6 +83,7 @@ static ge::graphStatus Tile(gert::TilingContext* context)
     if (mode == "throw") return std::vector<int>().at(zero);  // throw
     if (mode == "function") return shared::NeverDefined(zero);
     if (mode == "variable") return shared::NEVER_GIVEN;
+    if (mode == "search") return TilingPrepareForOpCache(context) && GenTiling(context);
     if (mode == "exit") exit(3);
     return Pack(context, mode == "in place");
 }
