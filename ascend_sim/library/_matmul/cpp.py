@@ -27,7 +27,7 @@ _HOST_TYPES = {
     10: "uint64", 27: "bfloat16", 29: "int4", 33: "bfloat16", 34: "hifloat8", 35: "float8_e4m3fn", 36: "float8_e5m2",
     37: "float4_e2m1", 38: "float8_e8m0", 39: "float4_e1m2",
 }  # fmt: skip
-_NO_ORDER, _REQUEST_WORDS = 2, 54
+_NO_ORDER = 2
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_int64))
 
 
@@ -132,9 +132,9 @@ def host_matrix(position: int, form: int, code: int, is_trans: int, is_mx: int) 
     )
 
 
-def tiling(chip: Chip, a: Any, b: Any, c: Any, bias: Any, address: int) -> tuple[int, ...]:
-    """`address` is that of an asim::MatmulRequest. The answer is empty where the vendor's GetTiling returns -1."""
-    words = iter(_ints(address, _REQUEST_WORDS))
+def tiling(chip: Chip, a: Any, b: Any, c: Any, bias: Any, *rows: tuple[int, ...]) -> tuple[int, ...]:
+    """`rows` are the words of an asim::MatmulRequest. The answer is empty where the vendor's GetTiling returns -1."""
+    words = (ctypes.c_int32(word).value for row in rows for word in row)
 
     def take(count: int) -> Any:
         return tuple(next(words) for _ in range(count))

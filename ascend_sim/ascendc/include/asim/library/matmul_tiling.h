@@ -130,7 +130,12 @@ public:
 
     int64_t GetTiling(TCubeTiling& tiling, ASIM_SITE)
     {
-        asim::helper(site, "_matmul_cpp.tiling", twin(a), twin(b), twin(c), has_bias ? twin(bias) : asim_value{}, int64_t(&request))
+        int32_t words[7][8] = {};  // passed by value, since a host half runs in a process of its own
+        static_assert(sizeof request <= sizeof words);
+        __builtin_memcpy(words, &request, sizeof request);
+        const auto row = [&](int at) { return asim::Dims(std::vector<int32_t>(words[at], words[at] + 8)); };
+        asim::helper(site, "_matmul_cpp.tiling", twin(a), twin(b), twin(c), has_bias ? twin(bias) : asim_value{}, row(0), row(1),
+                     row(2), row(3), row(4), row(5), row(6))
             .into(tiling_);
         return tiling_.usedCoreNum ? (tiling = tiling_, 0) : -1;
     }
