@@ -40,6 +40,8 @@ class Folder:
         self.path = Path(os.path.realpath(path))
         if not self.path.is_dir():
             raise invalid_argument(f"{os.fspath(path)} is not a folder")
+        if self.path.name in ("op_host", "op_kernel"):
+            raise invalid_argument(f"{os.fspath(path)} is only half of an operator; name the folder above it")
         given = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else list(include_dirs)
         if lost := [os.fspath(folder) for folder in given if not os.path.isdir(folder)]:
             raise invalid_argument(f"include_dirs names {lost[0]}, which is not a folder")

@@ -5,13 +5,13 @@ from __future__ import annotations
 import collections
 import copy
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascend_sim.ascendc.projects.host.objects import source_tag
 from ascend_sim.ascendc.projects.platforms import platform_of
 from ascend_sim.ascendc.projects.records import Attribute, Definition, Port, Presence, TilingField, TilingStruct
 from ascend_sim.chips import Chip
@@ -23,6 +23,7 @@ _PRESENCE: dict[int, Presence] = {_REQUIRED: "required", _DYNAMIC: "dynamic"}
 _FOLLOWED = (("dtypes", "formats", "shape"), ("dtypes",), ("formats",), ("shape",))  # by FollowType
 _COLUMNS = ("dtypes", "formats")
 _ND = 2
+_EMPTY = {"bool": False, "int": 0, "float": 0, "string": ""}
 
 
 class Operator(NamedTuple):
@@ -88,7 +89,7 @@ def _combinations(op_type: str, ports: Sequence[tuple[str, _Noted]]) -> dict[tup
     for (at, column), values in (rows | free).items():
         if not values:
             raise invalid_argument(f"the definition of {op_type} gives `{ports[at][0]}` no DataType")
-        if (at, column) in rows and len(values) != count and len(set(values)) > 1:
+        if (at, column) in rows and len(values) != count and (column == "dtypes" or len(set(values)) > 1):
             raise invalid_argument(
                 f"the definition of {op_type} gives `{ports[at][0]}` {len(values)} {column}, and another port {count}"
             )
@@ -101,12 +102,16 @@ def _combinations(op_type: str, ports: Sequence[tuple[str, _Noted]]) -> dict[tup
 
 
 def _attribute(name: str, kind: str, is_required: bool, default: Any) -> Attribute:
+    """A required attribute that states a value may be left out too. An optional one that states none is 0 or empty."""
+
     def plain(value: Any) -> Any:
         if isinstance(value, list):
             return tuple(map(plain, value))
         return float(str(np.float32(value))) if kind.endswith("float") else value  # 1e-06, not 9.99999997e-07
 
-    return Attribute(name, kind, is_required, None if is_required else plain(default))
+    if default is None and is_required:
+        return Attribute(name, kind, True, None)
+    return Attribute(name, kind, False, plain(_EMPTY.get(kind, []) if default is None else default))
 
 
 def _operator(noted: _Noted, objects: Sequence[_Noted], chip: Chip) -> Operator:
@@ -142,7 +147,7 @@ def _operator(noted: _Noted, objects: Sequence[_Noted], chip: Chip) -> Operator:
         return {output: leader for output, leader in enumerate(leaders) if leader < len(inputs)}
 
     attributes = tuple(
-        _attribute(name, each.get("kind", "int"), each.get("presence") != _OPTIONAL, each.get("default", 0))
+        _attribute(name, each.get("kind", "int"), each.get("presence") != _OPTIONAL, each.get("default"))
         for name, each in noted.get("attributes", {}).items()
     )
     settings = {key: setting["value"] for key, setting in (config or {}).get("settings", {}).items()}
@@ -157,8 +162,8 @@ def _operator(noted: _Noted, objects: Sequence[_Noted], chip: Chip) -> Operator:
 
 def read(notes: Iterable[tuple[int, str, Any]], sources: Iterable[Path], chip: Chip) -> dict[str, Operator]:
     """Return the operators that these sources define."""
-    objects, own = _replay(notes), set(map(os.path.realpath, sources))
-    defined = [noted for noted in objects if "op_type" in noted and os.path.realpath(noted["source"]) in own]
+    objects, own = _replay(notes), set(map(source_tag, sources))
+    defined = [noted for noted in objects if "op_type" in noted and noted["source"] in own]
     return {noted["op_type"]: _operator(noted, objects, chip) for noted in defined}
 
 

@@ -48,6 +48,10 @@ class Compiled(NamedTuple):
     flags: list[str]
 
 
+def source_tag(source: Path) -> str:
+    return hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
+
+
 def _lacking_helpers(errors: str) -> list[str]:
     """Return the library's host helpers that the compiler missed."""
     missing = filter(None, (diagnostics.missing_name(error.message) for error in diagnostics.errors_in(errors)))
@@ -80,7 +84,8 @@ class Compiler:
         rule.touch()
         end = ["-MMD", "-MF", str(rule), "-MT", "output", "-c", "-x", language, str(source), "-o", str(made)]
         done = compiler.attempt([*start, *first, *flags, *end])
-        read = {str(source), *manifests.prerequisites(os.fsdecode(rule.read_bytes()))}
+        listed = manifests.prerequisites(os.fsdecode(rule.read_bytes()))
+        read = {str(source), *(str(Path(file).absolute()) for file in listed)}  # ccache may make them relative
         if any(map(preprocessor.readable, read | set(re.findall(r"^/[^:]+", done.stderr, re.M)))):
             text = preprocessor.run_preprocessor([*start, "-E", "-include", str(_PRELUDE)], source, flags)
             read = diagnostics.user_files(text)
@@ -127,7 +132,8 @@ class Compiler:
         return self._precompiled._replace(flags=["-include", self._precompiled.output.removesuffix(".gch")])
 
     def compile(self, source: Path, include_flags: Sequence[str]) -> Compiled:
-        return self._compile(source, [*self._flags, *include_flags], after_prelude=True)
+        flags = [*self._flags, f'-DASIM_SOURCE="{source_tag(source)}"', *include_flags]
+        return self._compile(source, flags, after_prelude=True)
 
     def runtime(self) -> Compiled:
         return self._compile(_RUNTIME, [], after_prelude=False)

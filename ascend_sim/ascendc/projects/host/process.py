@@ -18,6 +18,7 @@ import struct
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ascend_sim.ascendc import library_helpers, marshalling
@@ -34,7 +35,7 @@ Word = int | bytes | None
 # Our log and opbase's start a line with its place. opbase's adds a module, a function, a thread and the operator.
 _LOG_PREFIX = re.compile(r"^\[([^\]\n]*/)?([^\]/\n]+:\d+)\](?:(?:\[[^\]\n]*\])+ ?OpName:\[[^\]\n]*\] ?)?", re.M)
 _MAX_LOG_BYTES, _MAX_SHOWN_LINES = 1 << 20, 30
-_CAUSES = {
+_CAUSES: dict[int, str] = {
     signal.SIGFPE: "a division by zero",
     signal.SIGSEGV: "a wrong memory access",
     signal.SIGXCPU: "it ran for a minute",
@@ -112,14 +113,17 @@ def _read_log(file: IO[bytes]) -> str:
     return _LOG_PREFIX.sub(r"\2: ", decode_source(file.read()))
 
 
-def _crash(program: Program, number: int, frames: Sequence[int]) -> str:
-    cause = _CAUSES.get(signal.Signals(number)) if number in set(signal.Signals) else None
-    message = f"crashed with {signal.Signals(number).name if number in set(signal.Signals) else f'signal {number}'}"
+def _signal_text(number: int) -> str:
+    name = signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+    return f"crashed with {name} ({_CAUSES[number]})" if number in _CAUSES else f"crashed with {name}"
+
+
+def _at_users_line(message: str, program: Program, frames: Sequence[int]) -> str:
     with contextlib.closing(LineFinder(program.path)) as finder:
-        places = (place for place in map(finder.users_line, frames) if place)
-        place = next((each for each in places if not each.file.startswith(str(diagnostics.HEADERS.parent))), None)
-    message += f" ({cause})" if cause else ""
-    return diagnostics.quoted(message, *place) if place else message
+        for place in filter(None, map(finder.users_line, frames)):
+            if not (file := Path(place.file).resolve()).is_relative_to(diagnostics.HEADERS.parent.resolve()):
+                return diagnostics.quoted(message, str(file), place.line)
+    return message
 
 
 def _failure(program: Program, told: Mapping[str, list[Any]], status: int) -> str:
@@ -130,7 +134,10 @@ def _failure(program: Program, told: Mapping[str, list[Any]], status: int) -> st
     if "failed" in told:
         function, code = told["failed"][0]
         return f"failed: {function or 'it'} returned {_STATUS_NAMES.get(code, code)}"
-    return _crash(program, -status, told.get("frame", ())) if status < 0 else f"exited with status {status}"
+    if status >= 0:
+        return f"exited with status {status}"
+    message = f"threw {told['threw'][0]}" if "threw" in told else _signal_text(-status)
+    return _at_users_line(message, program, told.get("frame", ()))
 
 
 def call(program: Program, chip: Chip, subject: str, request: Sequence[Word]) -> Outcome:

@@ -61,6 +61,8 @@ def test_opbase_is_found_beside_the_repository_or_from_any_of_its_folders(tmp_pa
 
 
 def test_wrong_folders(tmp_path):
+    with pytest.raises(SimError, match="name the folder above"):
+        Folder(PROBE / "op_host")
     with pytest.raises(SimError, match="lost is not a folder"):
         Folder(tmp_path / "lost")
     with pytest.raises(SimError, match=r"include_dirs names .*lost"):

@@ -109,7 +109,7 @@ def test_templates_in_another_folder_are_tried_by_priority(host):
     [
         ("refuse", ["returned GRAPH_FAILED", f"{line_of('refuse')}: 9 is too many"]),
         ("null", ["crashed with SIGSEGV", line_of("null")]),
-        ("throw", ["crashed with SIGABRT", line_of("throw"), "out_of_range"]),
+        ("throw", ["threw std::out_of_range: vector", line_of("throw")]),
         ("function", ["reached shared::NeverDefined, which no source"]),
         ("variable", ["reached shared::NEVER_GIVEN, which no source"]),
         ("search", ["reached optiling::GenTiling, a tiling search"]),
@@ -155,7 +155,7 @@ def small(folder, body, encoding="utf-8"):
 
 def test_an_edit_is_seen_and_a_gbk_comment_hides_no_line(tmp_path):
     folder = tmp_path / "my operator"
-    assert small(folder, 'Attr("a").Int();').attributes[0].name == "a"
+    assert small(folder, 'Attr("a").Int(3);').attributes == (Attribute("a", "int", False, 3),)
     assert "功乗".encode("gbk").endswith(b"\\")
     assert small(folder, '// 功乗\r\nAttr("b").Int();', "gbk").attributes[0].name == "b"
 
@@ -165,6 +165,10 @@ def test_an_edit_is_seen_and_a_gbk_comment_hides_no_line(tmp_path):
     [
         ('Input("x").Dtype(1);', r"(?s)small.cpp does not compile.*Dtype.*small.cpp:4"),
         ('#include "common/lost.h"', "(?s)common/lost.h.*repository, add that to include_dirs"),
+        (
+            'Input("x").DataType({ge::DT_INT8, ge::DT_BOOL}); Output("y").DataType({ge::DT_INT8});',
+            "gives `y` 1 dtypes, and another port 2",
+        ),
         ('#include "atvoss/util/dag.h"', "part of hicann/opbase.*include_dirs"),
         ("int n; AscendC::GetNewTmpSize(n);", "reached AscendC::GetNewTmpSize, a host helper"),
     ],

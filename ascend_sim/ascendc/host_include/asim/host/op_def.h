@@ -79,25 +79,33 @@ class OpAttrDef : public asim::host::Noted {
 
 public:
     ASIM_NOTED(AttrType(Option presence), "presence", int(presence))
-    OpAttrDef& Bool(bool value = false) { return typed("bool", value); }
-    OpAttrDef& Int(int64_t value = 0) { return typed("int", value); }
-    OpAttrDef& Float(float value = 0) { return typed("float", double(value)); }
-    OpAttrDef& String(const char* value = "") { return typed("string", value); }
-    OpAttrDef& ListBool(const std::vector<bool>& values = {}) { return typed("list_bool", Json::list_of(values)); }
-    OpAttrDef& ListInt(const std::vector<int64_t>& values = {}) { return typed("list_int", Json::list_of(values)); }
-    OpAttrDef& ListFloat(const std::vector<float>& values = {}) { return typed("list_float", Json::list_of(values)); }
+    ASIM_NOTED(Bool(), "kind", "bool")
+    ASIM_NOTED(Int(), "kind", "int")
+    ASIM_NOTED(Float(), "kind", "float")
+    ASIM_NOTED(String(), "kind", "string")
+    ASIM_NOTED(ListBool(), "kind", "list_bool")
+    ASIM_NOTED(ListInt(), "kind", "list_int")
+    ASIM_NOTED(ListFloat(), "kind", "list_float")
+    ASIM_NOTED(ListListInt(), "kind", "list_list_int")
+    OpAttrDef& Bool(bool value) { return Bool().given(value); }
+    OpAttrDef& Int(int64_t value) { return Int().given(value); }
+    OpAttrDef& Float(float value) { return Float().given(double(value)); }
+    OpAttrDef& String(const char* value) { return String().given(value); }
+    OpAttrDef& ListBool(const std::vector<bool>& values) { return ListBool().given(Json::list_of(values)); }
+    OpAttrDef& ListInt(const std::vector<int64_t>& values) { return ListInt().given(Json::list_of(values)); }
+    OpAttrDef& ListFloat(const std::vector<float>& values) { return ListFloat().given(Json::list_of(values)); }
 
-    OpAttrDef& ListListInt(const std::vector<std::vector<int64_t>>& rows = {})
+    OpAttrDef& ListListInt(const std::vector<std::vector<int64_t>>& rows)
     {
         Json values = Json::list();
         for (const auto& row : rows) values.add(Json::list_of(row));
-        return typed("list_list_int", values);
+        return ListListInt().given(values);
     }
 
     ASIM_IGNORED(Version) ASIM_IGNORED(Comment)
 
 private:
-    OpAttrDef& typed(const char* kind, const Json& value) { return note("kind", kind), note("default", value), *this; }
+    OpAttrDef& given(const Json& value) { return note("default", value), *this; }
 };
 
 class OpAICoreConfig : public asim::host::Noted {
@@ -182,6 +190,7 @@ struct OpConfigRegistry : asim::host::Noted {
 
 #undef ASIM_NOTED
 
-#define OP_ADD(Op, ...) static const bool asim_added_##Op = Op(#Op).asim_add(#Op, __BASE_FILE__)
+// The driver defines ASIM_SOURCE, to tell the folder's own operators from those in the sources that it borrows.
+#define OP_ADD(Op, ...) static const bool asim_added_##Op = Op(#Op).asim_add(#Op, ASIM_SOURCE)
 #define REGISTER_OP_AICORE_CONFIG(Op, soc, make) \
     static const bool ASIM_JOINED(asim_config_, __COUNTER__) = ::ops::OpConfigRegistry().RegisterOpAICoreConfig(#Op, #soc, make)

@@ -1,11 +1,14 @@
 // Reports a crash, with the addresses of the calls that led to it.
 #pragma once
 
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+
+#include <exception>
 
 #include "asim/runtime/channel.h"
 
@@ -42,9 +45,27 @@ inline void report_fault(int number, siginfo_t* fault, void*)
     raise(number);
 }
 
+// Nothing catches an exception, so the stack is still as it was at the throw.
+inline void report_exception()
+{
+    if (const std::type_info* type = abi::__cxa_current_exception_type()) {
+        const char* const name = abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr);
+        std::string text = name ? name : type->name();
+        try {
+            throw;
+        } catch (const std::exception& error) {
+            text.append(": ").append(error.what());
+        } catch (...) {
+        }
+        tell("threw", text.c_str());
+    }
+    abort();
+}
+
 // It runs before the users' static initialisers.
 __attribute__((constructor(101))) static void watch_for_faults()
 {
+    std::set_terminate(report_exception);
     setvbuf(stdout, nullptr, _IONBF, 0);
     for (const asim_missing* each = missing_symbols(); each->pages; ++each) mprotect(each->pages, MISSING_BYTES, PROT_NONE);
 

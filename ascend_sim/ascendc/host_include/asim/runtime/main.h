@@ -129,7 +129,6 @@ Json serve(const std::string& request)
 }  // namespace
 }  // namespace asim::host
 
-// An exception that nothing catches is printed by the standard library, and then reported as a crash where it was thrown.
 int main()
 {
     using namespace asim::host;
