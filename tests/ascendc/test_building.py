@@ -34,12 +34,13 @@ def result(kernel, *arguments, size=1):
 @pytest.mark.parametrize(
     ("which", "name", "marker"),
     [
-        (1, "Hccl", "member of a lacking type"),
+        (1, "communication", "member of a lacking type"),
         (2, "Simt::GetWarpSize: SIMT", "declaration"),
-        (3, "HcclReduceOp", "constant"),
+        (3, "communication", "constant"),
         (4, "TPipe::InitSpmBuffer", "member function"),
         (5, "SIMT", "SIMT call"),
         (6, "WarpReduceAddSync", "lambda"),
+        (7, "HcclReduceOp", "field after a lacking one"),
     ],
 )
 def test_what_we_lack_stops_only_the_launch_that_reaches_it(which, name, marker):
@@ -84,11 +85,13 @@ def test_cpu_debugging_and_generated_launchers_across_files():
     assert "ICPU_SET_TILING_KEY" in finding["message"] and finding["lines"][0]["file"] == str(SEVERAL[0])
 
 
-def test_the_only_kernel_may_call_another_and_the_rest_are_not_compiled(tmp_path):
+def test_the_only_kernel_passes_its_workspace_to_another_and_the_rest_are_not_compiled(tmp_path):
     (tmp_path / "k.asc").write_text("""
-        __global__ __aicore__ void inner(int* y) { *y = 4; }
-        __global__ __aicore__ void entry(int* y) { inner(y); }
+        #include "kernel_operator.h"
+        __global__ __aicore__ void inner(int* y, GM_ADDR own) { *y = own - GetSysWorkSpacePtr(); }
+        __global__ __aicore__ void entry(int* y, GM_ADDR workspace) { inner(y, workspace); }
         __global__ __aicore__ void other(int* y) { *y = mistake; }
         void on_host() { other<<<1>>>(); }
     """)
-    assert result(CompiledKernel(SourceFile(tmp_path / "k.asc", [], only="entry"), chips.find(A2), "entry")) == [4]
+    source = SourceFile(tmp_path / "k.asc", ["-DHAVE_WORKSPACE"], only="entry")
+    assert result(CompiledKernel(source, chips.find(A2), "entry"), device(A2).empty(32, np.uint8)) == [16 << 20]

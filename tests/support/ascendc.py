@@ -13,6 +13,7 @@ from support import ROOT
 
 FOLDER = ROOT / "tests" / "ascendc"
 A2, REGISTERS = "Ascend910B4", "Ascend950PR_9589"
+_WITH_OWN_PAGES = ("library", "intrinsics")
 needs_compiler = pytest.mark.skipif(not any(map(shutil.which, ("g++", "clang++"))), reason="there is no C++ compiler")
 
 
@@ -29,7 +30,7 @@ def line_of(name, marker):
 
 
 def headers():
-    """The text of each of our headers, with its macros expanded."""
+    """The text of each header of the basic API, with its macros expanded."""
     included = [f"-include{header}" for header in ("asim/prelude.h", "kernel_operator.h", "acl/acl.h")]
     platform = diagnostics.HEADERS / "tiling/platform/platform_ascendc.h"
     macros = preprocessor.macros(chips.find(A2), for_cube=False)
@@ -38,7 +39,7 @@ def headers():
     )
     texts = {}
     for file, text in zip(pieces[2::3], pieces[3::3], strict=True):
-        if file.startswith(str(diagnostics.HEADERS)):
+        if file.startswith(str(diagnostics.HEADERS)) and Path(file).parent.name not in _WITH_OWN_PAGES:
             texts[Path(file).stem] = texts.get(Path(file).stem, "") + text
     return texts
 

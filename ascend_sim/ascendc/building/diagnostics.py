@@ -159,7 +159,8 @@ def errors_in(output: str) -> list[Error]:
     def is_users(file: str) -> bool:
         return not file.startswith((str(HEADERS.parent), "/usr/", "In file", " ")) and "/include/c++/" not in file
 
-    errors, chain = [], []
+    errors = []
+    chain: list[tuple[str, int]] = []
     for previous, at, following in zip([-1, *starts], starts, [*starts[1:], len(entries)], strict=False):
         file, line, _, message = entries[at]
         notes = [(*entry[:2], entry[3]) for entry in entries[at:following] if entry[2] == "note"]
@@ -167,7 +168,7 @@ def errors_in(output: str) -> list[Error]:
         chain = [entry[:2] for entry in entries[previous + 1 : at] if re.match("required |in '", entry[3])] or chain
         after = [note[:2] for note in notes if "requested here" in note[2]]
         place = next((each for each in [(file, line), *after, *chain] if is_users(each[0])), (file, line))
-        errors.append(Error(*place, message, not is_users(file), notes))
+        errors.append(Error(place[0], place[1], message, not is_users(file), notes))
     return errors
 
 

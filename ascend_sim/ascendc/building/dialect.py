@@ -15,8 +15,8 @@ _STATIC = re.compile(r"\bstatic\b")
 _MEMBER_TEMPLATE = re.compile(r">\s*template\s*(<)[^;{}]*?>\s*::")
 _ALIAS_OR_CONSTANT = re.compile(r"\b(?:using|constexpr [\w: ]*?) ?(\w+)\s*=|\btypedef [^;]*?(\w+);")
 _PACK = re.compile(
-    r"template\s*<\s*(?:typename|class) (?P<type>\w+),\s*(?P<declared>[\w:]+)\s*\.\.\.\s*(?P<pack>\w+)[^;{]*?>\s*"
-    r"(?:struct|class) \w+\s*<[^;{]*?(?P<sequence>\w+)\s*<\s*(?P=type),\s*(?P=pack)\s*\.\.\."
+    r"template\s*<\s*(?:typename|class) (?P<type>\w+),[^;{<>]*?(?P<declared>[\w:]+)\s*\.\.\.\s*(?P<pack>\w+)"
+    r"[^;{]*?>\s*(?:struct|class) \w+\s*<[^;{]*?(?P<sequence>\w+)\s*<\s*(?P=type),\s*(?P=pack)\s*\.\.\."
 )
 _TYPE_WORDS = frozenset(
     ("typename", "class", "auto", "bool", "char", "short", "int", "long", "unsigned", "float", "double", "const")
@@ -126,7 +126,7 @@ def _hidden_parameters(code: syntax.Code) -> Iterator[syntax.Edit]:
     members = {alias or typedef for alias, typedef in _ALIAS_OR_CONSTANT.findall(code.masked)}
     for found in _MEMBER_TEMPLATE.finditer(code.masked):
         for name in members.intersection(each.name for each in _parameters(code, found.start(1))[0]):
-            end = next(code.declarations(found.start() + 1)).end
+            end = next((each.end for each in code.declarations(found.start() + 1)), 0)
             uses = re.compile(rf"(?<![\w.])(?<!::)(?<!->){name}\b").finditer(code.masked, found.start(1), end)
             yield from ((*use.span(), f"asim_{name}") for use in uses)
 

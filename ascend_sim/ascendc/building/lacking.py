@@ -4,7 +4,8 @@ The compiler's errors say where. `vendor_names.csv` tells such a name from a use
 
 1. In a function, the statement becomes a call that stops the launch. If it may declare a variable, so does the rest of
    its block, which can no longer be reached.
-2. Any other declaration is removed. What it declared is then lacking too, for the same reason.
+2. Any other declaration is removed. What it declared is then lacking too, for the same reason. A field takes its
+   whole struct along, and a specialisation its template, so that nothing silently changes its meaning.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ _NAMESPACE_ALIASES = {"MicroAPI": "Reg"}
 _USED_NAMESPACE = re.compile(r"\bnamespace\s+([\w:]+)")
 _EXPRESSION = re.compile(r"(?:::)?\w*[a-z]\w*(?:::\w+)*\s*(?:<[^;=]*>\s*)?(?:[(.=[]|->)|return\b")
 _BEFORE_TYPE = re.compile(r"(?:(\w+)\s*::|public|private|protected|namespace|typename)\s*$")
+_NOT_FIELD = re.compile(r"\b(?:static|using|typedef|static_assert)\b")
 _LOCAL_CLASS = re.compile(r"(?:struct|class|union)\b")
 
 
@@ -84,8 +86,8 @@ class Repairs:
         is_ours = path[0] in ("AscendC", "asim") or any(owner in each for each in self._ours)
         if not is_ours and owner not in vendor[""]:  # the user's namespace may have a using-directive
             return self._lacked(name, None) if owner in self._visible else None
-        homes = [vendor[owner]] if owner in vendor else list(vendor.values())
-        return "::".join([*path, name]).removeprefix("asim::") if any(name in each for each in homes) else None
+        owners = [vendor[owner]] if owner in vendor else list(vendor.values())
+        return "::".join([*path, name]).removeprefix("asim::") if any(name in each for each in owners) else None
 
     def _causes(self, code: syntax.Code, error: diagnostics.Error, span: syntax.Span) -> Iterator[tuple[int, str]]:
         """Yield the position of each name on the error's line that explains it, and the launch's message."""
@@ -103,24 +105,30 @@ class Repairs:
             if word[0] in self._removed and (not missing or missing[0] == word[0]):
                 yield word.start(), self._removed[word[0]]
             elif error.message.startswith("expected") and word[0] not in _our_words():  # an unknown type derails it
-                before = _BEFORE_TYPE.search(code.masked, max(word.start() - 80, 0), word.start())
-                is_type = before or code.masked.startswith(("<", "::"), word.end())
-                if is_type and (full := self._lacked(word[0], before and before[1])):
+                led = _BEFORE_TYPE.search(code.masked, max(word.start() - 80, 0), word.start())
+                is_type = led or code.masked.startswith(("<", "::"), word.end())
+                if is_type and (full := self._lacked(word[0], led and led[1])):
                     yield word.start(), _message(full)
 
-    def _removal(
+    def _removals(
         self, code: syntax.Code, declarations: Sequence[syntax.Declaration], at: int, message: str
-    ) -> syntax.Edit | None:
+    ) -> list[syntax.Edit]:
         holder = next((each for each in declarations if each.start <= at < each.end), None)
         if holder is None:
-            return None
+            return []
+        head = code.masked[holder.start : holder.body or holder.end]
         if holder.body is not None and holder.body < at:
-            if holder.kind == "class":
-                return self._removal(code, list(code.members(holder)), at, message)
-            if holder.kind == "function" and not re.search(r"\bauto\b", code.masked[holder.start : holder.name_end]):
-                return syntax.removal(code.text, *_unreachable(code, holder.body, at), stop(message))
-        self._removed |= dict.fromkeys(holder.names, message)
-        return syntax.removal(code.text, holder.start, holder.end)
+            if holder.kind == "class" and not _would_move_fields(code, holder, at):
+                return self._removals(code, list(code.members(holder)), at, message)
+            if holder.kind == "function" and "auto" not in syntax.WORD.findall(head.partition("(")[0]):
+                if "constexpr" in head:  # a constant that it computes is now an error
+                    self._removed = dict.fromkeys(holder.names, message) | self._removed
+                return [syntax.removal(code.text, *_unreachable(code, holder.body, at), stop(message))]
+        self._removed = dict.fromkeys(holder.names, message) | self._removed
+        gone = [holder]
+        if "enable_if" in head or code.masked.startswith("<", holder.name_end):  # or another would stand in, silently
+            gone += [each for each in declarations if (each.scope, each.names) == (holder.scope, holder.names)]
+        return [syntax.removal(code.text, each.start, each.end) for each in gone if each.names or each is holder]
 
     def edits(self, code: syntax.Code, errors: Sequence[diagnostics.Error]) -> list[syntax.Edit]:
         lines = diagnostics.Lines(code.text)
@@ -131,14 +139,22 @@ class Repairs:
             for at, message in self._causes(code, error, span)
         }
         declarations = list(code.declarations()) if causes else []
-        return list(filter(None, {self._removal(code, declarations, *cause) for cause in causes.items()}))
+        return [edit for cause in sorted(causes.items()) for edit in self._removals(code, declarations, *cause)]
+
+
+def _would_move_fields(code: syntax.Code, owner: syntax.Declaration, at: int) -> bool:
+    """Whether this is a field of plain data, which the host lays out too."""
+    members = list(code.members(owner))
+    is_plain = "Tiling" in "".join(owner.names) or all(each.kind != "function" for each in members)
+    spans = ((each.start, each.end) for each in members if each.kind == "other" and each.start <= at < each.end)
+    return is_plain and any(not _NOT_FIELD.search(code.masked, *span) for span in spans)
 
 
 def _unreachable(code: syntax.Code, brace: int, at: int) -> syntax.Span:
     """Return the innermost statement around a position, with those that need it."""
     statements = code.block(brace)
     while True:
-        index, (start, end) = next(each for each in enumerate(statements) if at < each[1][1])
+        index, (start, end) = next((each for each in enumerate(statements) if at < each[1][1]), (0, (at, at + 1)))
         branch = next((span for span in code.branches(start) if span[0] <= at < span[1]), None)
         inner = start if code.masked[start] == "{" else None if branch else _lambda_body(code, start, end, at)
         if inner is None and branch is None:

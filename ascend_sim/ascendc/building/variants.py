@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from ascend_sim.ascendc.building import diagnostics, lacking, syntax
 
 _NUMBER = re.compile(r"\(*(0[xX][\da-fA-F]+|[1-9]\d*|0)[uUlL]*\)*")
-_IF = re.compile(r"\bif\s*(constexpr\s*)?(?=\()")
-_CONSTANT = re.compile(r"\bconst(?:expr)?\s[\w\s:]*?\b(\w+)\s*=\s*([^;]*);")
+_IF = re.compile(r"\bif\s*(?:constexpr\s*)?(?=\()")
+_DECLARING = re.compile(r"[\w \t:]*[\w>](?<!\bcase)(?<!\breturn)[\s&*]+$")
 _KERNEL = "__asim_kernel__"
 _CALLED = re.compile(r"\b(\w+)\s*[<(]")
 _TASK_TYPE = re.compile(r"__asim_task_type__\s*\([^;]*\)")
@@ -19,23 +19,27 @@ def _number(text: str) -> int | None:
     return int(found[1], 0) if (found := _NUMBER.fullmatch("".join(text.split()))) else None
 
 
+def _value(code: syntax.Code, operand: str) -> int | None:
+    """Return the value of a literal, or of a constant if nothing else in the program has its name."""
+    name = operand.rpartition("::")[2]
+    if not name.isidentifier():
+        return _number(operand)
+    uses = re.finditer(rf"{name}\b(?:\s*=([^;=]*);)?", code.masked)
+    heads = ((_DECLARING.search(code.masked, max(use.start() - 80, 0), use.start()), use[1]) for use in uses)
+    values = {_number(value) if value and "const" in head[0] else None for head, value in heads if head}
+    return values.pop() if len(values) == 1 else None
+
+
 def _other_keys(code: syntax.Code, key: str) -> Iterator[syntax.Edit]:
-    """TILING_KEY_IS(k) has become `(key == (k))`. As `if constexpr`, a branch instantiates no function."""
-    test = re.compile(rf"\(*{re.escape(''.join(key.split()))}==\(+([\w:]+)\)+")
-    constants: dict[str, set[int | None]] = {}
-    for name, value in _CONSTANT.findall(code.masked):
-        constants.setdefault(name, set()).add(_number(value))
+    """TILING_KEY_IS(k) has become `(key == (k))`. Empty the branch that such a test rules out."""
+    test = re.compile(rf"\(+{re.escape(''.join(key.split()))}==\(+([\w:]+)\)\)+")
     for found in _IF.finditer(code.masked):
         condition = "".join(code.masked[found.end() : code.after(found.end())].split())
-        if not all(tests := [test.fullmatch(each) for each in condition.split("||")]):
+        compared = [(each := test.fullmatch(part)) and _value(code, each[1]) for part in condition.split("||")]
+        if None in compared or _number(key) is None:
             continue
-        compared = [constants.get(each[1].rpartition(":")[2], {_number(each[1])}) for each in tests if each]
-        if any(None in values or len(values) > 1 for values in compared) or _number(key) is None:
-            continue
-        if not found[1]:
-            yield found.start(), found.start() + len("if"), "if constexpr"
         taken, *otherwise = code.branches(found.start())
-        for span in otherwise if {_number(key)} in compared else [taken]:
+        for span in otherwise if _number(key) in compared else [taken]:
             kept = "".join(f"{each};" for each in _TASK_TYPE.findall(code.one_line(*span)))
             yield syntax.removal(code.text, *span, f"{{{kept}}}")
 

@@ -13,6 +13,7 @@ _INCOMPLETE = re.compile(r"invalid use of incomplete type '\w+ (?:\w+::)*(\w+)<"
 _CONFLICT = re.compile(
     r"^(?:conflicting declaration|redefinition of|reference to|using typedef-name) '[^'(=]*?(\w+)(?: =[^']*)?'"
 )
+_ALIAS = re.compile(r"(?:using (?=\w+\s*=)|typedef [^;]*?\b(?=\w+;))(\w+)")
 _MIXED_CHOICE = re.compile(r"(?:operands to '\?:'|conditional expression is ambiguous).*(?:Float<|half|bfloat16_t)")
 _PROMOTED = " ::asim::promoted("
 
@@ -47,12 +48,14 @@ def _without_aliases(code: syntax.Code, errors: Iterable[diagnostics.Error]) -> 
 
 def _own_names_first(text: str, errors: Iterable[diagnostics.Error]) -> Iterator[syntax.Edit]:
     """Our headers have the types and constants of every chip. One that the program declares itself gives way."""
-    names = {
-        found[1]
-        for error in errors
-        if (found := _CONFLICT.match(error.message))
-        and {file.startswith(str(diagnostics.HEADERS)) for file, *_ in (error, *error.notes)} == {True, False}
-    }
+    names = set()
+    for error in errors:
+        files = [error.file, *(note[0] for note in error.notes)]
+        if {file.startswith(str(diagnostics.HEADERS)) for file in files} == {True, False}:
+            names.update(_CONFLICT.findall(error.message))
+            if "redefinition with different types" in error.message:  # clang++ does not say the name
+                spans = diagnostics.Lines(text).spans(error.file, error.line)
+                names.update(name for span in spans for name in _ALIAS.findall(text, *span))
     ours = syntax.Code(text, diagnostics.header_spans(text) if names else ())
     for name in names:
         yield from ((*use.span(), f"asim_our_{name}") for use in re.finditer(rf"\b{name}\b", ours.masked))
