@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import enum
+import inspect
+import warnings
 from typing import NamedTuple
 
 
@@ -62,6 +64,14 @@ class KernelWarning(UserWarning, _Finding):
 
 class OverflowWarning(UserWarning):
     """A run of a model has left the range of float16, so its outputs may be wrong."""
+
+
+def warn_caller(warning: Warning) -> None:
+    """Warn at the line that called into the simulator."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("ascend_sim."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
 
 
 def invalid_argument(message: str) -> SimError:

@@ -15,7 +15,7 @@ from ascend_sim.runtime.tensor import Shape, Tensor, address_of, place_of, stora
 
 SHAPE_WORDS = 9
 """A kernel reports an output's shape as its rank and up to eight lengths."""
-_BLOCK_BYTES, _POISON = 32, 0xFF
+_POISON = 0xFF
 _NO_SHAPE = 0xFFFF_FFFF
 _WIDE_LENGTHS = 1 << 31
 _SPARE_TILING_BYTES = 1 << 16  # a card has room for the operator's largest struct, and a kernel may copy all of it
@@ -36,8 +36,7 @@ def fill(tensor: Tensor, value: float) -> None:
 def pad(tensor: Tensor) -> int:
     """Give the tensor's allocation the padding that every framework adds, and return what it had."""
     allocation = storage_of(tensor).allocation
-    before, spare = allocation.padding, tensor.device.chip.family.malloc_spare_bytes
-    allocation.padding = max(before, -allocation.size % _BLOCK_BYTES + spare)
+    before, allocation.padding = allocation.padding, allocation.reserved_bytes - allocation.size
     allocation.memory[allocation.size + before : allocation.size + allocation.padding] = _POISON
     return before
 

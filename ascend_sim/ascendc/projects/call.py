@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -15,7 +14,7 @@ from ascend_sim.ascendc.projects import arguments, tiling_structs
 from ascend_sim.ascendc.projects.binding import Bound
 from ascend_sim.ascendc.projects.records import Definition, HostTiling, Port
 from ascend_sim.ascendc.shared_library import python_signature
-from ascend_sim.errors import KernelWarning, invalid_argument
+from ascend_sim.errors import KernelError, KernelWarning, invalid_argument, warn_caller
 from ascend_sim.launch.tensors import GlobalTensor
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
@@ -34,7 +33,10 @@ def _as_given(port: Port, tensors: Bound) -> Output:
 class OperatorCall:
     """Made by `Operator.prepare`. Read or change what the tiling function chose, and then `launch`."""
 
-    tiling_data: bytearray
+    __slots__ = (
+        "_auto_sync", "_build", "_definition", "_device", "_initial", "_inputs", "_outputs", "_tiling", "_tiling_data",
+        "block_dim", "log", "task", "tiling_key", "workspace_bytes",
+    )  # fmt: skip
     tiling_key: int
     block_dim: int
     workspace_bytes: int
@@ -51,7 +53,7 @@ class OperatorCall:
     ) -> None:  # fmt: skip
         self._device, self._definition, self._inputs, self._outputs = device, definition, inputs, outputs
         self._initial, self._tiling, self._build, self._auto_sync = initial, tiling, build, auto_sync
-        self.tiling_data, self.tiling_key, self.block_dim = bytearray(tiling.data), tiling.key, tiling.block_dim
+        self._tiling_data, self.tiling_key, self.block_dim = bytearray(tiling.data), tiling.key, tiling.block_dim
         self.workspace_bytes, self.log, self.task = next(iter(tiling.workspaces), 0), tiling.log, None
 
     def __repr__(self) -> str:
@@ -59,6 +61,17 @@ class OperatorCall:
             f"<call of {self._definition.op_type}: tiling key {self.tiling_key}, {self.block_dim} blocks, "
             f"{len(self.tiling_data)} bytes of tiling data, {self.workspace_bytes:,} of workspace>"
         )
+
+    @property
+    def tiling_data(self) -> bytearray:
+        return self._tiling_data
+
+    @tiling_data.setter
+    def tiling_data(self, value: Any) -> None:
+        try:
+            self._tiling_data = bytearray(memoryview(value).tobytes())
+        except TypeError:
+            raise invalid_argument(f"tiling_data takes bytes, a NumPy value or a ctypes one, not {value!r}") from None
 
     @property
     def tiling(self) -> np.void:
@@ -148,6 +161,11 @@ class OperatorCall:
         paddings = [(each, arguments.pad(each)) for each in tensors if each is not None]
         try:
             self.task = device.launch(entry, blocks, *tensors, **options)
+        except KernelError as error:
+            if error.kind == "uninitialised" and f"`{names[len(passed) - 1]}`" in str(error):
+                told = f"The host set {len(self.tiling_data)} bytes of tiling data. Does it call SetDataSize?"
+                error.args = (f"{error}\n{told}",)
+            raise
         finally:
             for each, padding in reversed(paddings):
                 storage_of(each).allocation.padding = padding
@@ -162,5 +180,5 @@ class OperatorCall:
                         f"{missing.size:,} of the {tensor.size:,} elements of `{port.name}` unwritten, the first at "
                         f"index {missing[0]:,}. On a card they hold whatever was there before."
                     )
-                    warnings.warn(KernelWarning(message, "output-unwritten"), stacklevel=3)
+                    warn_caller(KernelWarning(message, "output-unwritten"))
                     break

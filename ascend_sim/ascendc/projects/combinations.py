@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from ascend_sim.ascendc.projects import ge_types
 from ascend_sim.ascendc.projects.records import Definition
-from ascend_sim.errors import SimError, Status
+from ascend_sim.errors import SimError, Status, warn_caller
 
 _TYPE_ATTRIBUTES = ("dsttype", "dstdtype", "dtype", "outdtype", "outputdtype", "outtype", "outputtype", "ydtype")
 _MAX_LISTED = 8
@@ -17,7 +18,7 @@ Wanted = Sequence[int | None]
 
 
 class Undecided(SimError):
-    """The folder leaves an output's shape or dtype to its caller."""
+    """The folder leaves an output's shape or dtype, or a layout, to its caller."""
 
     def __init__(self, cause: str, advice: str = "") -> None:
         super().__init__(f"{cause}. In the call, {advice}" if advice else cause, Status.INVALID_ARGUMENT)
@@ -33,17 +34,10 @@ class Combination(NamedTuple):
 
 
 def listed(definition: Definition) -> list[Combination]:
-    def entry(column: tuple[int, ...], at: int, default: int) -> int:
-        return column[min(at, len(column) - 1)] if column else default
-
-    ports = definition.ports
-    return [
-        Combination(
-            at, tuple(entry(port.dtypes, at, 0) for port in ports),
-            tuple(entry(port.formats, at, ge_types.ND) for port in ports),
-        )
-        for at in range(max((len(port.dtypes) for port in ports), default=0))
-    ]  # fmt: skip
+    types = zip(*(port.dtypes for port in definition.ports), strict=True)
+    formats = zip(*(port.formats for port in definition.ports), strict=True)
+    rows = list(zip(types, formats, strict=True)) or [((), ())]
+    return [Combination(at, *row) for at, row in enumerate(rows)]
 
 
 def _agrees(found: Sequence[int], wanted: Wanted) -> bool:
@@ -61,8 +55,10 @@ def _offered(definition: Definition, combinations: Sequence[Combination], among:
     return "; ".join(texts[:_MAX_LISTED] + more)
 
 
-def matching(definition: Definition, soc: str, types: Wanted, formats: Wanted) -> list[Combination]:
-    """The best come first: those with the wanted formats, and elsewhere ND."""
+def matching(
+    definition: Definition, soc: str, types: Wanted, formats: Wanted, used: Container[int]
+) -> list[Combination]:
+    """Those with the wanted formats, and elsewhere ND, come first. `used` are the ports that have tensors."""
     combinations = listed(definition)
     found = [each for each in combinations if _agrees(each.types, types)]
     if not found:
@@ -75,30 +71,50 @@ def matching(definition: Definition, soc: str, types: Wanted, formats: Wanted) -
 
     preferred = [ge_types.ND if each is None else each for each in formats]
 
-    def distance(combination: Combination) -> tuple[int, int]:
-        others = [pair for pair in zip(combination.formats, preferred, strict=True) if pair[0] != pair[1]]
-        return sum(not ge_types.PLAIN_FORMATS.keys() >= set(pair) for pair in others), len(others)
+    def misfits(combination: Combination) -> list[int]:
+        """Plain formats only name the axes, so any of them fits another."""
+        pairs = enumerate(zip(combination.formats, preferred, strict=True))
+        return [at for at, (a, b) in pairs if a != b and at in used and not ge_types.PLAIN_FORMATS.keys() >= {a, b}]
 
-    return sorted(found, key=distance)
+    found.sort(key=lambda each: (len(misfits(each)), sum(map(operator.ne, each.formats, preferred))))
+    if wrong := misfits(found[0]):
+        name, own = definition.ports[wrong[0]].name, ge_types.format_name(found[0].formats[wrong[0]])
+        raise Undecided(
+            f"for these dtypes {definition.op_type} has `{name}` in the format {own}, and not "
+            f"{ge_types.format_name(preferred[wrong[0]])}",
+            f'lay it out so, and pass formats={{"{name}": "{own}"}}',
+        )
+    return [each for each in found if not misfits(each)]
 
 
-def with_output_types(
-    definition: Definition, candidates: list[Combination], attributes: Sequence[Any], infer: Callable[[], Wanted | None]
-) -> Combination:
-    """Choose among combinations that the inputs do not tell apart, by the dtype function or else an attribute."""
+def narrowed(
+    definition: Definition, candidates: list[Combination], at: int, number: int, source: str
+) -> list[Combination]:
+    """Keep those in which port `at` has this type. If none has, the definition wins, as it does in an aclnn call."""
+    kept = [each for each in candidates if each.types[at] == number]
+    if not kept and len({each.types[at] for each in candidates}) == 1:
+        warn_caller(
+            UserWarning(
+                f"{source} of {definition.op_type} makes `{definition.ports[at].name}` {ge_types.type_name(number)}, "
+                f"but for these inputs the definition has only {ge_types.type_name(candidates[0].types[at])}"
+            )
+        )
+    return kept or candidates
+
+
+def by_attributes(definition: Definition, candidates: list[Combination], attributes: Sequence[Any]) -> Combination:
+    """Choose among combinations that nothing else tells apart, by an attribute such as dst_type."""
     first = len(definition.inputs)
     required = [at for at, port in enumerate(definition.outputs, first) if port.presence != "optional"]
 
     def open_ports() -> list[int]:
         return [at for at in required if len({each.types[at] for each in candidates}) > 1]
 
-    if len({each.types[first:] for each in candidates}) > 1 and (inferred := infer()) is not None:
-        for at, number in enumerate(inferred, first):
-            candidates = [each for each in candidates if each.types[at] == number] or candidates
     for attribute, value in zip(definition.attributes, attributes, strict=True):
-        if attribute.kind == "int" and attribute.name.replace("_", "").lower() in _TYPE_ATTRIBUTES and open_ports():
-            at = open_ports()[0]
-            candidates = [each for each in candidates if each.types[at] == value] or candidates
+        is_type = attribute.kind == "int" and attribute.name.replace("_", "").lower() in _TYPE_ATTRIBUTES
+        is_unmet = value != attribute.default and value not in candidates[0].types and value in ge_types.DATA_TYPES
+        if is_type and (ports := open_ports() or required * is_unmet):
+            candidates = narrowed(definition, candidates, ports[0], value, f"the attribute `{attribute.name}`")
     if undecided := open_ports():
         among = [0 if at in undecided else None for at in range(len(definition.ports))]
         offered = _offered(definition, candidates, among)

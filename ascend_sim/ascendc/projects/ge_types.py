@@ -78,6 +78,10 @@ def type_name(number: int) -> str:
     return f"data type {number}" if known is None else str(known.dtype or known.name)
 
 
+def format_name(number: int) -> str:
+    return FORMATS.get(number, "RESERVED")
+
+
 def format_number(name: str) -> int:
     wanted = str(name).upper().removeprefix("FORMAT_")
     for number, known in FORMATS.items():

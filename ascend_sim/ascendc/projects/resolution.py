@@ -91,14 +91,15 @@ def resolve(host: HostHalf, definition: Definition, soc: str, request: Request) 
         if others := [each.dtype for each in specs if each.dtype != dtype]:
             both = " and ".join(map(ge_types.type_name, (specs[0].dtype, others[0])))
             raise invalid_argument(f"the tensors of `{port.name}` must have one dtype, but have {both}")
-    candidates = combinations.matching(definition, soc, [*given, *request.types], request.formats)
     shapes = [each or (None,) * _count(definition, request, at) for at, each in enumerate(request.shapes)]
-
-    def infer_types() -> Wanted | None:
-        found = host.infer_dtypes(definition.op_type, _node(definition, request, candidates[0], shapes))
-        return [next(iter(each), None) for each in found] if found else None
-
-    chosen = combinations.with_output_types(definition, candidates, request.attributes, infer_types)
+    used = {at for at, tensors in enumerate((*request.inputs, *shapes)) if tensors}
+    candidates = combinations.matching(definition, soc, [*given, *request.types], request.formats, used)
+    if None in request.types:
+        inferred = host.infer_dtypes(definition.op_type, _node(definition, request, candidates[0], shapes)) or ()
+        for at, (found, wanted) in enumerate(zip(inferred, request.types, strict=False), len(given)):
+            if found and wanted is None:
+                candidates = combinations.narrowed(definition, candidates, at, found[0], "the dtype function")
+    chosen = combinations.by_attributes(definition, candidates, request.attributes)
     if any(None in each for each in shapes):
         shapes = _inferred(host, definition, _node(definition, request, chosen, shapes), shapes)
     return chosen, _node(definition, request, chosen, shapes)

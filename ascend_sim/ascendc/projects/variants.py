@@ -64,7 +64,7 @@ def type_flags(definition: Definition, types: Sequence[int], formats: Sequence[i
         known = ge_types.data_type(number)
         flags += [f"-DDTYPE_{name}={known.cpp}", f"-DORIG_DTYPE_{name}={known.name}"]
         if name not in ge_types.FORMATS.values():  # a port called `nd` must not redefine FORMAT_ND
-            flags.append(f"-DFORMAT_{name}=FORMAT_{ge_types.FORMATS.get(layout, 'RESERVED')}")
+            flags.append(f"-DFORMAT_{name}=FORMAT_{ge_types.format_name(layout)}")
     return flags
 
 
@@ -98,7 +98,7 @@ def build(
     else:
         struct = tiling_structs.registered(tiling, op_type, key)
         lines.append(tiling_structs.declarations(tiling, op_type, found["defined_structs"]))
-    lines += [f"#define AsimTilingData {struct}"] * bool(struct)
+    lines.append(f"#define AsimTilingData {struct or f'a_tiling_struct_registered_for_{op_type}'}")
     lines += [f"KERNEL_TASK_TYPE_DEFAULT({instance.kernel_type});"] * bool(instance.kernel_type)
     header = build_cache.text_file("\n".join(lines) + "\n", ".h")
     source = SourceFile(path, [*flags, "-include", str(header)], only=name)

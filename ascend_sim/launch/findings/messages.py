@@ -145,8 +145,8 @@ def _padding(f: Finding) -> Message:
     start, size = f.values[:2]
     return Message(
         f"this call writes {start + size - f.buffer_size} bytes past the end of {f.buffer} ({f.buffer_size} bytes), "
-        "into the padding that aclrtMalloc adds",
-        "allocate those bytes too, or shorten the store: a framework's allocator may put another tensor there.",
+        "into the padding that its allocator adds",
+        "allocate those bytes too, or shorten the store: if the tensor is ever part of a larger one, other data lies there.",
     )
 
 

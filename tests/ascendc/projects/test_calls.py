@@ -84,15 +84,26 @@ def test_in_place_outputs_initial_values_and_the_workspace(dev):
 def test_too_small_a_workspace_is_a_finding(dev):
     call = operator("Count").prepare(dev.tensor([1], np.int32))
     call.workspace_bytes -= 4
-    with pytest.raises(KernelError, match="workspace") as caught:
+    with pytest.raises(KernelError, match="beyond the end of global tensor `workspace`"), pytest.warns(KernelWarning):
         call.launch()
-    assert caught.value.kind == "out-of-bounds"
 
 
 def test_an_output_that_is_partly_unwritten_warns(dev):
     call = operator("Convert").prepare(floats(dev, 1), dev.tensor([5], np.int64), 0, 50)
     np.frombuffer(call.tiling_data, np.uint32)[0] = 3
-    with pytest.warns(KernelWarning, match="leaves 2 of the 5 elements of `y` unwritten, the first at index 3"):
+    with pytest.warns(KernelWarning, match="leaves 2 of the 5 elements of `y` unwritten, the first at index 3") as seen:
+        call.launch()
+    assert seen[0].filename == __file__
+
+
+def test_mistakes_in_changing_a_tiling(dev):
+    call = operator("Convert").prepare(floats(dev, 1), dev.tensor([5], np.int64), 0, 50)
+    with pytest.raises(AttributeError):
+        call.blockdim = 2
+    with pytest.raises(SimError, match="takes bytes"):
+        call.tiling_data = "text"
+    call.tiling_data = np.zeros(0, np.uint32)
+    with pytest.raises(KernelError, match="set 0 bytes of tiling data"):
         call.launch()
 
 
@@ -101,7 +112,7 @@ def test_a_store_into_the_frameworks_padding_only_warns(dev):
     np.frombuffer(call.tiling_data, np.uint32)[0] = 8
     with pytest.warns(KernelWarning, match="padding"):
         assert call.launch().numpy().tolist() == [51] * 5
-    np.frombuffer(call.tiling_data, np.uint32)[0] = 17
+    np.frombuffer(call.tiling_data, np.uint32)[0] = 129
     with pytest.raises(KernelError, match="out-of-bounds"), pytest.warns(KernelWarning):
         call.launch()
 
@@ -140,6 +151,7 @@ def test_a_key_stands_for_template_arguments(dev, named, dtype, key):
         ({"dst_type": 0, "step": 2, "x": None}, "`x` twice"),
         ({"dst_type": 0, "step": 2, "output_shapes": [(1,), (2,)]}, "an entry for each of: y"),
         ({"dst_type": 0, "step": 2, "formats": {"x": "NHWX"}}, "not a format"),
+        ({"dst_type": 0, "step": 2, "formats": {"x": "FRACTAL_NZ"}}, "`x` in the format ND, and not FRACTAL_NZ"),
         ({"step": 2, "output_dtypes": [np.int8]}, "does not take x float32, dims int64, y int8"),
         ({"dst_type": 0, "step": 3}, "STEP = 3, which no ASCENDC_TPL_ARGS_SEL lists"),
         ({"dst_type": 0, "step": 4}, "(?s)tiling.*STEP is not declared with the value 4"),
@@ -148,6 +160,11 @@ def test_a_key_stands_for_template_arguments(dev, named, dtype, key):
 def test_a_wrong_call_names_its_cause(dev, named, message):
     with pytest.raises(SimError, match=message):
         operator("Convert")(floats(dev, 1), dev.tensor([2], np.int64), **named)
+
+
+def test_a_type_attribute_that_the_definition_overrules_warns(dev):
+    with pytest.warns(UserWarning, match="`dst_type` of Convert makes `y` int8, but .* only float32"):
+        operator("Convert").prepare(floats(dev, 1), dev.tensor([2], np.int64), np.int8, 2, output_dtypes=[np.float32])
 
 
 def test_wrong_tensors(dev):
