@@ -146,7 +146,7 @@ def _padding(f: Finding) -> Message:
     return Message(
         f"this call writes {start + size - f.buffer_size} bytes past the end of {f.buffer} ({f.buffer_size} bytes), "
         "into the padding that its allocator adds",
-        "allocate those bytes too, or shorten the store: if the tensor is ever part of a larger one, other data lies there.",
+        "allocate those bytes too, or shorten the store: in a view of a larger tensor, other data lies there.",
     )
 
 
