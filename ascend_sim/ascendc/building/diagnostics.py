@@ -51,6 +51,7 @@ _NOISE = re.compile(r" \[-f[\w-]+\]|(?:, )?asim::Site\b| \{aka '[^']*'\}| \[with
 _UNDEFINED = re.compile(r"(?:undefined reference to|hidden symbol) [`'](?:asim_kernel_|asim_(?=aclrt))?([^'\n]+)'")
 _REPEATED = re.compile(r"multiple definition of [`']([^'\n]+)'")
 _ADDRESS_SPACE = re.compile(r"__(?:gm|ubuf|cbuf|c[abc]|local_mem)__")
+_CRASHED = "the C++ compiler crashed. Another may not: name one in ASCEND_SIM_CXX"
 _MAX_SHOWN, _MAX_MESSAGE = 3, 400
 _ENTERED = re.compile(rf'{_DIRECTIVE}\d+ "(.*)" 1( 3)?')
 KERNEL_PREFIX = "asim_kernel_"
@@ -181,7 +182,7 @@ def _reworded(error: Error) -> str:
     if message.startswith("redefinition") and _ADDRESS_SPACE.search(quote_line(error.file, error.line)):
         return f"{message}. The simulator cannot tell overloads apart by `__gm__` or `__ubuf__`; rename one"
     if error.message.startswith(("Segmentation fault", "in tsubst")):
-        return "the C++ compiler crashed. Another may not: name one, such as clang++, in ASCEND_SIM_CXX"
+        return _CRASHED
     return f"in a call of Ascend C or of the standard library: {message}" if error.is_in_header else message
 
 
@@ -209,6 +210,8 @@ def summary(source: Path, errors: Sequence[Error], output: str = "") -> SimError
 
 
 def compile_error(source: Path, output: str) -> SimError:
+    if "frontend command failed" in output:
+        return invalid_argument(f"{source.name} does not compile: {_CRASHED}")
     if undefined := _UNDEFINED.search(output):
         return never_defined(undefined[1])
     if repeated := _REPEATED.search(output):

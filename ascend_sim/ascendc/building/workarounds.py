@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ascend_sim.ascendc.building import diagnostics, syntax
 
-_CRASH = re.compile(r"internal compiler error|confused by earlier errors|request for member '\w+' in '\d+'")
+_CRASH = re.compile(
+    r"internal compiler error|frontend command failed|confused by earlier errors|request for member '\w+' in '\d+'"
+)
 _STATIC_OBJECT = re.compile(r"\b(?:(?:static|const|constexpr|inline)\s+){2,}((?:\w*::)*[A-Z]\w*)\s+(\w+)\s*[={(]")
 _INCOMPLETE = re.compile(r"invalid use of incomplete type '\w+ (?:\w+::)*(\w+)<")
 _CONFLICT = re.compile(
@@ -19,8 +21,8 @@ _PROMOTED = " ::asim::promoted("
 
 
 def _after_crash(code: syntax.Code) -> Iterator[syntax.Edit]:
-    """g++ 12 crashes if a template passes its own static object as a template argument, in a call that it resolves
-    before the template is instantiated. A type that seems to depend on the template puts that off.
+    """g++ 12 and clang++ 14 crash if a template passes its own static object as a template argument, in a call that is
+    resolved before the template is instantiated. A type that seems to depend on the template puts that off.
     """
     for each in code.all_declarations():
         if each.kind == "function":
