@@ -5,6 +5,8 @@ import pytest
 from support.ascendc import FOLDER, REGISTERS, line_of, needs_compiler, program
 from support.kernel import device, fault
 
+from ascend_sim import ascendc
+
 pytestmark = needs_compiler
 DEV = device(REGISTERS)
 STORES = ["offset", "post update", "address register", "stepped", "derived", "cast", "callee", "scope"]
@@ -34,3 +36,11 @@ def test_one_load_too_many():
 @pytest.mark.parametrize("which", range(9))
 def test_one_line_may_go_through_two_buffers(which):
     assert filled("two_buffers", which) == [1] * 256
+
+
+def test_two_builds_of_one_source_share_no_variables():
+    second = ascendc.compile(FOLDER / "pointers.asc", defines={"VARIANT": 2})
+    for build in (program("pointers"), second):
+        z = DEV.empty(256, np.float32)
+        DEV.launch(build.two_buffers, 1, z, 0)
+        assert z.numpy().tolist() == [1] * 256

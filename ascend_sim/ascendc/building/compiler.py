@@ -31,7 +31,10 @@ from ascend_sim.errors import invalid_argument
 _COMPILERS = ("g++", "clang++")
 LANGUAGE = ("-std=gnu++17", "-O1", "-w")
 _CODE = ("-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off")
-_GCC = ("-fpermissive", "-fno-diagnostics-show-caret", "-fmax-errors=200", *access_hooks.GCC_FLAGS)
+_GCC = (
+    "-fpermissive", "-fno-diagnostics-show-caret", "-fmax-errors=200", *access_hooks.GCC_FLAGS,
+    "-fno-gnu-unique",  # or all the loaded programs share each instance of a variable template
+)  # fmt: skip
 _CLANG = ("-Wno-c++11-narrowing", "-fno-caret-diagnostics", "-ferror-limit=200", *access_hooks.CLANG_FLAGS)
 _PLATFORM = ("-undefined", "dynamic_lookup") if sys.platform == "darwin" else access_hooks.LINUX_FLAGS
 _MAX_ROUNDS = 20
