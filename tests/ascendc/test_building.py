@@ -41,6 +41,8 @@ def result(kernel, *arguments, size=1):
         (5, "SIMT", "SIMT call"),
         (6, "WarpReduceAddSync", "lambda"),
         (7, "HcclReduceOp", "field after a lacking one"),
+        (8, "Conv2dParams", "specialisation"),
+        (9, "Conv2dParams", "hides a base's"),
     ],
 )
 def test_what_we_lack_stops_only_the_launch_that_reaches_it(which, name, marker):

@@ -4,8 +4,8 @@ The compiler's errors say where. `vendor_names.csv` tells such a name from a use
 
 1. In a function, the statement becomes a call that stops the launch. If it may declare a variable, so does the rest of
    its block, which can no longer be reached.
-2. Any other declaration is removed. What it declared is then lacking too, for the same reason. A field takes its
-   whole struct along, and a specialisation its template, so that nothing silently changes its meaning.
+2. Any other declaration is removed. What it declared is then lacking too, for the same reason. Nothing may silently
+   change its meaning, so a field takes its whole struct along, and a function or a specialisation its namesakes.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from ascend_sim.text import decode_source
 _NAMESPACE_ALIASES = {"MicroAPI": "Reg"}
 _USED_NAMESPACE = re.compile(r"\bnamespace\s+([\w:]+)")
 _EXPRESSION = re.compile(r"(?:::)?\w*[a-z]\w*(?:::\w+)*\s*(?:<[^;=]*>\s*)?(?:[(.=[]|->)|return\b")
-_BEFORE_TYPE = re.compile(r"(?:(\w+)\s*::|public|private|protected|namespace|typename)\s*$")
+_BEFORE_TYPE = re.compile(r"(?:(\w+)\s*::|[:,]|public|private|protected|namespace|typename)\s*$")
 _NOT_FIELD = re.compile(r"\b(?:static|using|typedef|static_assert)\b")
 _LOCAL_CLASS = re.compile(r"(?:struct|class|union)\b")
 
@@ -120,15 +120,29 @@ class Repairs:
         if holder.body is not None and holder.body < at:
             if holder.kind == "class" and not _would_move_fields(code, holder, at):
                 return self._removals(code, list(code.members(holder)), at, message)
-            if holder.kind == "function" and "auto" not in syntax.WORD.findall(head.partition("(")[0]):
-                if "constexpr" in head:  # a constant that it computes is now an error
+            if holder.kind == "function":
+                if re.search(r"\b(?:constexpr|auto)\b", head):  # what its callers take from it may now be an error
                     self._removed = dict.fromkeys(holder.names, message) | self._removed
                 return [syntax.removal(code.text, *_unreachable(code, holder.body, at), stop(message))]
+        if edits := _without_initialiser(code, holder, at, message):
+            return edits
         self._removed = dict.fromkeys(holder.names, message) | self._removed
-        gone = [holder]
-        if "enable_if" in head or code.masked.startswith("<", holder.name_end):  # or another would stand in, silently
-            gone += [each for each in declarations if (each.scope, each.names) == (holder.scope, holder.names)]
-        return [syntax.removal(code.text, each.start, each.end) for each in gone if each.names or each is holder]
+        removal = syntax.removal(code.text, holder.start, holder.end)
+        if not holder.names or holder.qualifiers or "= delete" in head or _is_required(code, holder, at):
+            return [removal]
+        return [removal, *self._without_stand_ins(code, holder)]
+
+    def _without_stand_ins(self, code: syntax.Code, gone: syntax.Declaration) -> Iterator[syntax.Edit]:
+        """An overload, a template, or a name in a base or an outer scope must not take a declaration's place."""
+        others = [each for each in code.all_declarations() if each != gone and not each.qualifiers]
+        for name in gone.names:
+            namesakes = [each for each in others if name in each.names]
+            for each in namesakes:
+                if each.scope == gone.scope:
+                    yield syntax.removal(code.text, each.start, each.end)
+            if namesakes or any(name == ours for _, ours in self._ours):
+                result = "" if gone.scope[-1:] == (name,) else "void "
+                yield gone.end, gone.end, f" template <typename... Any> {result}{name}(Any&&...) = delete;"
 
     def edits(self, code: syntax.Code, errors: Sequence[diagnostics.Error]) -> list[syntax.Edit]:
         lines = diagnostics.Lines(code.text)
@@ -139,7 +153,32 @@ class Repairs:
             for at, message in self._causes(code, error, span)
         }
         declarations = list(code.declarations()) if causes else []
-        return [edit for cause in sorted(causes.items()) for edit in self._removals(code, declarations, *cause)]
+        return list({edit for cause in sorted(causes.items()) for edit in self._removals(code, declarations, *cause)})
+
+
+def _is_required(code: syntax.Code, function: syntax.Declaration, at: int) -> bool:
+    """Whether this lies in a parameter that no call can pass without naming what we lack."""
+    opening = code.skip_space(function.name_end)
+    if function.kind != "function" or not code.masked.startswith("(", opening):
+        return False
+    return any(
+        start <= at < end and not re.search("[=*]", code.masked[start:end]) for start, end in code.items(opening)[0]
+    )
+
+
+def _without_initialiser(code: syntax.Code, function: syntax.Declaration, at: int, message: str) -> list[syntax.Edit]:
+    """A constructor does without a member that is gone. If another's value needs what we lack, it stops the launch."""
+    if function.kind != "function" or function.body is None:
+        return []
+    tokens = list(code.tokens(function.name_end, function.body))
+    marks = [token.start() for token in tokens if token[0] in (":", ",")]
+    if not marks or code.masked[marks[0]] != ":" or at < marks[0]:
+        return []
+    start = max(mark for mark in marks if mark <= at)
+    if re.search("[({]", code.masked[start:at]):
+        return [syntax.removal(code.text, marks[0], function.end, stop(message))]
+    kept = [code.one_line(a + 1, b) for a, b in zip(marks, [*marks[1:], function.body], strict=True) if a != start]
+    return [syntax.removal(code.text, marks[0], function.body, f": {','.join(kept)}" if kept else "")]
 
 
 def _would_move_fields(code: syntax.Code, owner: syntax.Declaration, at: int) -> bool:
