@@ -6,6 +6,7 @@ A manifest has a digest of each file that was read, and the names that were look
 from __future__ import annotations
 
 import collections
+import contextvars
 import functools
 import hashlib
 import itertools
@@ -16,12 +17,14 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ascend_sim.ascendc.building import build_cache
 from ascend_sim.text import decode_source
 
 PATH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+_T = TypeVar("_T")
+_WATCH: contextvars.ContextVar[Watch | None] = contextvars.ContextVar("watch", default=None)
 _SUFFIX = ".manifest"
 _SEARCH_FLAG = re.compile(r"-(?:I|iquote|isystem|idirafter)(.*)", re.S)
 _INCLUDED = re.compile(r'include(?:_next)?[\s(]*["<]([^">\n]+)[">]')
@@ -132,12 +135,45 @@ def _holds(manifest: dict[str, Any]) -> bool:
     )
 
 
+def _stamp(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ctime_ns
+    except OSError:
+        return None
+
+
+class Watch:
+    """Tells, far faster than `cached`, whether a result that this process holds may be out of date."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[str, int | None] = {}
+
+    def during(self, work: Callable[[], _T]) -> _T:
+        """Watch the inputs of every result that `work` gets from `cached`."""
+        context = contextvars.copy_context()
+        context.run(_WATCH.set, self)
+        return context.run(work)
+
+    def add(self, manifest: dict[str, Any] | None) -> None:
+        paths = [*manifest["digests"], *manifest["absent"]] if manifest else []
+        self._stamps = {path: _stamp(path) for path in paths} | self._stamps
+        if manifest is None:
+            self._stamps[""] = 0  # which no path has, since a file changed during the work
+
+    @property
+    def has_changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+
+
 def cached(identity: str, make: Callable[[Inputs], Any]) -> Any:
     """Return what `make` returns, as JSON would give it back. It runs only if an input that it noted has changed."""
     identity = driver_version() + identity
     if (found := build_cache.find(identity, _SUFFIX)) and _holds(found[1]["manifest"]):
-        return found[1]["result"]
-    result = json.loads(json.dumps(make(inputs := Inputs())))
-    if manifest := inputs.manifest():
-        build_cache.keep(identity, _SUFFIX, b"", {"manifest": manifest, "result": result})
+        manifest, result = found[1]["manifest"], found[1]["result"]
+    else:
+        result = json.loads(json.dumps(make(inputs := Inputs())))
+        if manifest := inputs.manifest():
+            build_cache.keep(identity, _SUFFIX, b"", {"manifest": manifest, "result": result})
+    if watch := _WATCH.get():
+        watch.add(manifest)
     return result

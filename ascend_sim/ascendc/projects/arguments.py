@@ -11,7 +11,7 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, dtype_of
 from ascend_sim.errors import KernelError
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.tensor import Shape, Tensor, address_of, place_of, storage_of
+from ascend_sim.runtime.tensor import Tensor, address_of, place_of, storage_of
 
 SHAPE_WORDS = 9
 """A kernel reports an output's shape as its rank and up to eight lengths."""
@@ -64,13 +64,13 @@ def list_table(device: Device, tensors: Sequence[Tensor]) -> Tensor:
     return device.tensor(np.array([8 * (1 + len(words)), *words, *map(address_of, tensors)], np.uint64))
 
 
-def reported_shape(name: str, words: Tensor, room: int) -> Shape:
-    """Read the shape that the kernel gave the output `name`, which has room for this many elements."""
-    first, *lengths = words.numpy().tolist()
+def as_reported(name: str, tensor: Tensor, words: Sequence[int]) -> Tensor:
+    """The start of the output `name`, in the shape that the kernel reported for it."""
+    (first, *lengths), room = words, tensor.size
     rank = first & (_WIDE_LENGTHS - 1)
     if rank >= SHAPE_WORDS:
         raise KernelError(f"the kernel reports no rank from 0 to 8 for `{name}`", "out-of-range")
     shape = tuple(n if first & _WIDE_LENGTHS else n & _NO_SHAPE for n in lengths[:rank])
     if math.prod(shape) > room:
         raise KernelError(f"the kernel reports the shape {shape} for `{name}`, of {room} elements", "out-of-range")
-    return shape
+    return tensor.reshape(-1)[: math.prod(shape)].reshape(shape)

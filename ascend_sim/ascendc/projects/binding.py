@@ -70,6 +70,15 @@ def tensors_of(port: Port, value: Any) -> Bound:
     return given
 
 
+def attribute_values(definition: Definition, given: Mapping[str, Any]) -> tuple[Any, ...]:
+    known = {each.name: each for each in definition.attributes}
+    problems = [f"has no attribute `{name}`" for name in given if name not in known]
+    problems += [f"needs `{name}`" for name, each in known.items() if each.is_required and name not in given]
+    if problems:
+        raise invalid_argument(f"{definition.op_type} {problems[0]}. It is {signature(definition)}")
+    return tuple(attribute_value(each, given.get(name)) for name, each in known.items())
+
+
 def bind(
     definition: Definition, positional: Sequence[Any], named: Mapping[str, Any]
 ) -> tuple[list[Bound], tuple[Any, ...]]:
@@ -77,7 +86,6 @@ def bind(
     names = definition.parameters
     given = dict(zip(names, positional, strict=False))
     needed = [port.name for port in definition.inputs if port.presence == "required"]
-    needed += [each.name for each in definition.attributes if each.is_required]
     problems = [f"is given {len(positional)} arguments"] * (len(positional) > len(names))
     problems += [f"has no input or attribute `{name}`" for name in named if name not in names]
     problems += [f"is given `{name}` twice" for name in named if name in given]
@@ -85,5 +93,5 @@ def bind(
     problems += [f"needs `{name}`" for name in needed if name not in given]
     if problems:
         raise invalid_argument(f"{definition.op_type} {problems[0]}. It is {signature(definition)}")
-    values = tuple(attribute_value(each, given.get(each.name)) for each in definition.attributes)
+    values = attribute_values(definition, {a.name: given[a.name] for a in definition.attributes if a.name in given})
     return [tensors_of(port, given.get(port.name)) for port in definition.inputs], values

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import math
+import functools
+import itertools
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -111,21 +112,23 @@ class OperatorCall:
 
     def launch(self, **options: Any) -> Any:
         """Run the kernel with the options of `dev.launch`. Return the output, or a tuple if there are several."""
-        outputs = list(self.outputs)
-        shaped = [at for at, port in enumerate(self._definition.outputs) if port.is_shaped_by_kernel]
+        ports, written = self._definition.outputs, list(self._outputs)
         if self._tiling is not NO_TILING:
-            shapes = self._device.empty((len(shaped), arguments.SHAPE_WORDS), np.uint64) if shaped else None
-            for tensors, value in zip(self._outputs, self._initial, strict=True):
+            shaped = [at for at, port in enumerate(ports) if port.is_shaped_by_kernel]
+            count = sum(max(len(written[at]), 1) for at in shaped)
+            shapes = self._device.empty((count, arguments.SHAPE_WORDS), np.uint64) if shaped else None
+            for tensors, value in zip(written, self._initial, strict=True):
                 for each in tensors if value is not None else ():
                     arguments.fill(each, value or 0)
             self._run(shapes, {"auto_sync": self._auto_sync} | options)
-            for row, at in enumerate(shaped):
-                if shapes is not None and isinstance(tensor := outputs[at], Tensor):
-                    shape = arguments.reported_shape(self._definition.outputs[at].name, shapes[row], tensor.size)
-                    outputs[at] = tensor.reshape(-1)[: math.prod(shape)].reshape(shape)
+            rows = iter([] if shapes is None else shapes.numpy().tolist())
+            for at in shaped:
+                own = list(itertools.islice(rows, max(len(written[at]), 1)))
+                written[at] = tuple(map(functools.partial(arguments.as_reported, ports[at].name), written[at], own))
             if options.get("check", True):
-                self._warn_of_unwritten(outputs)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+                self._warn_of_unwritten(written)
+        outputs = tuple(map(_as_given, ports, written))
+        return outputs[0] if len(outputs) == 1 else outputs
 
     def _run(self, shapes: Tensor | None, options: dict[str, Any]) -> None:
         device, definition, kernel = self._device, self._definition, self._kernel()
@@ -170,10 +173,9 @@ class OperatorCall:
             for each, padding in reversed(paddings):
                 storage_of(each).allocation.padding = padding
 
-    def _warn_of_unwritten(self, outputs: Sequence[Output]) -> None:
-        for port, output in zip(self._definition.outputs, outputs, strict=True):
-            listed = output if isinstance(output, list) else [output] * (port.presence == "required")
-            for tensor in (each for each in listed if each is not None):
+    def _warn_of_unwritten(self, outputs: Sequence[Bound]) -> None:
+        for port, tensors in zip(self._definition.outputs, outputs, strict=True):
+            for tensor in tensors if port.presence != "optional" else ():
                 if (missing := arguments.unwritten(tensor)).size:
                     message = (
                         f"output-unwritten: {self._definition.op_type}, with the tiling key {self.tiling_key}, leaves "

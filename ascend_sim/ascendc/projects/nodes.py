@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +13,8 @@ import numpy as np
 from ascend_sim import ops
 from ascend_sim.ascendc.projects import binding, combinations, ge_types, resolution
 from ascend_sim.ascendc.projects.combinations import Undecided
-from ascend_sim.ascendc.projects.operator import Operator, Project
+from ascend_sim.ascendc.projects.operator import Operator
+from ascend_sim.ascendc.projects.project import Project
 from ascend_sim.ascendc.projects.records import Definition, Port, TensorSpec
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import WORKING_FLOATS, Array, DType, dtype_of
@@ -32,14 +33,14 @@ _T = TypeVar("_T")
 _Described = tuple[tuple[DType, Shape], ...]
 
 
-def _grouped(ports: Sequence[Port], flat: Sequence[_T | None]) -> list[list[_T]]:
+def _grouped(ports: Sequence[Port], flat: Sequence[_T | None], what: str = "inputs") -> list[list[_T]]:
     """Share a node's inputs or outputs among the ports. The lists take what the others leave, in equal parts."""
     lists = sum(port.presence == "dynamic" for port in ports)
     spare = len(flat) - (len(ports) - lists)
     if spare < lists:  # the optional ports at the end were left off
         spare = len(flat) - sum(port.presence == "required" for port in ports)
     if spare > 0 and (spare % lists if lists else len(flat) > len(ports)):
-        raise invalid_argument(f"its {len(flat)} values do not fit ({', '.join(port.name for port in ports)})")
+        raise invalid_argument(f"it has {len(flat)} {what}, but its definition has {', '.join(p.name for p in ports)}")
     rest = iter(flat)
     counts = (max(spare, 0) // lists if port.presence == "dynamic" else 1 for port in ports)
     return [[each for each in itertools.islice(rest, count) if each is not None] for count in counts]
@@ -67,7 +68,6 @@ class NodeType:
     def __init__(self, project: Project, op_type: str, chip: Chip) -> None:
         self._project, self._op_type, self._chip = project, op_type, chip
         self._definition = project.definition(chip, op_type)
-        self._timed: dict[Hashable, tuple[_Described, list[Task]]] = {}
 
     def parser(self) -> ir.Parser:
         taken = (ge_types.data_type(number).dtype for port in self._definition.inputs for number in port.dtypes)
@@ -79,7 +79,7 @@ class NodeType:
         )  # fmt: skip
 
     def _attributes(self, given: Mapping[str, Any]) -> tuple[Any, ...]:
-        return binding.bind(self._definition._replace(inputs=()), (), given)[1]
+        return binding.attribute_values(self._definition, given)
 
     def _infer(
         self, operator: ir.Operator, types: Sequence[ir.Type | None], data: Sequence[Array | None]
@@ -114,8 +114,12 @@ class NodeType:
         return found
 
     def _lower(self, g: Lowering, /, *flat: Tensor | None, **attributes: Any) -> list[Tensor]:
+        self._project.refresh()
         definition = self._project.runnable(g.device.chip, self._op_type)
         groups = _grouped(definition.inputs, flat)
+        for port, group in zip(definition.inputs, groups, strict=True):
+            if port.presence == "required" and not group:
+                raise invalid_argument(f"its input {port.name!r} is missing")
         taken = _taken_types(definition, [dtype_of(group[0]) if group else None for group in groups])
         read: list[Tensor] = []
         values: list[Array | None] = []
@@ -136,9 +140,9 @@ class NodeType:
             raise NeedsData("its kernel decides the shape of an output")
         inputs = tuple((dtype_of(each), each.shape) for each in read)
         key = g.device.chip, g.node.operator, inputs, tuple(each is None or each.tobytes() for each in values)
-        if key not in self._timed:
-            self._timed[key] = _run_on_zeros(g.device, call, inputs, values)
-        outputs, tasks = self._timed[key]
+        if key not in self._project.results:
+            self._project.results[key] = _run_on_zeros(g.device, call, inputs, values)
+        outputs, tasks = self._project.results[key]
         results = [Tensor(g.device, Slot(dtype.nbytes(math.prod(shape))), dtype, shape) for dtype, shape in outputs]
         user_operators.add_tasks(g, tasks, tuple(read), results)
         return results
@@ -165,7 +169,7 @@ class NodeType:
 
 def _open_shapes(definition: Definition, count: int) -> list[resolution.Shapes | None]:
     """The lengths of the output lists follow from the node's number of outputs."""
-    groups = _grouped(definition.outputs, range(count))
+    groups = _grouped(definition.outputs, range(count), "outputs")
     return [
         (None,) * len(group) if port.presence == "dynamic" else None
         for port, group in zip(definition.outputs, groups, strict=True)

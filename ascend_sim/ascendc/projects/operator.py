@@ -2,61 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ascend_sim import chips, dtypes
 from ascend_sim.ascendc.building.source_file import PathLike
-from ascend_sim.ascendc.compiled_source import CompiledKernel, absolute_folders, define_flags
-from ascend_sim.ascendc.projects import binding, ge_types, resolution, variants
+from ascend_sim.ascendc.projects import binding, ge_types, resolution
 from ascend_sim.ascendc.projects.binding import Bound
 from ascend_sim.ascendc.projects.call import NO_TILING, OperatorCall
 from ascend_sim.ascendc.projects.combinations import Combination
-from ascend_sim.ascendc.projects.folder import Folder
-from ascend_sim.ascendc.projects.host import HostHalf
+from ascend_sim.ascendc.projects.project import Project
 from ascend_sim.ascendc.projects.records import Definition, Port, TensorSpec
 from ascend_sim.ascendc.projects.resolution import Request, Shapes
-from ascend_sim.chips import Chip
 from ascend_sim.dtypes import dtype_of
-from ascend_sim.errors import SimError, Status, invalid_argument
+from ascend_sim.errors import invalid_argument
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor, as_shape, is_flat
 
 _PREPARING = ("output_shapes", "output_dtypes", "outputs", "formats", "origin_shapes", "device")
 _LAUNCHING = ("check", "auto_sync", "allow", "log", "l2")
-
-
-class Project:
-    """A folder and its flags, with what has been built of it in this process."""
-
-    def __init__(self, path: PathLike, include_dirs: Iterable[PathLike], defines: Mapping[str, object] | None) -> None:
-        self.folder, self.flags = Folder(path, absolute_folders(include_dirs)), define_flags(defines)
-        self.kernels: dict[tuple[Any, ...], CompiledKernel] = {}
-        self._hosts: dict[Chip, HostHalf] = {}
-
-    def host(self, chip: Chip) -> HostHalf:
-        if chip not in self._hosts:
-            self._hosts[chip] = HostHalf(self.folder, chip, self.flags)
-        return self._hosts[chip]
-
-    def definition(self, chip: Chip, op_type: str | None) -> Definition:
-        found, name = self.host(chip).definitions, self.folder.path.name
-        own = [each for each in found if each.lower() == name.replace("_", "").lower()]
-        chosen = op_type or next(iter(own or found if len(own or found) == 1 else ()), None)
-        if chosen not in found:
-            has = f"defines {', '.join(found)}; name one with op_type=" if found else "has no OpDef with an OP_ADD"
-            raise invalid_argument(f"{name} {has}")
-        return found[chosen]
-
-    def runnable(self, chip: Chip, op_type: str | None) -> Definition:
-        definition = self.definition(chip, op_type)
-        if not definition.is_for_chip:
-            raise SimError(
-                f"{definition.op_type} is not defined for an {chip.name}. Its AddConfig names "
-                f"{', '.join(definition.socs) or 'no chip'}",
-                Status.NO_KERNEL,
-            )
-        return definition
 
 
 def _by_port(ports: Sequence[Port], options: Mapping[str, Any], option: str) -> dict[int, Any]:
@@ -110,10 +75,12 @@ class Operator:
 
     def signature(self, soc: chips.Soc) -> str:
         """The inputs and attributes on this chip, with their defaults."""
+        self._project.refresh()
         return binding.signature(self._project.definition(chips.find(soc), self._op_type))
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         device = _device_of((*arguments, *named.values()), named.get("device"))
+        self._project.refresh()
         definition = self._project.runnable(device.chip, self._op_type)
         options = {name: named.pop(name) for name in _LAUNCHING if name in named and name not in definition.parameters}
         return self.prepare(*arguments, **named).launch(**options)
@@ -129,6 +96,7 @@ class Operator:
         """
         device = _device_of((*arguments, *named.values()), named.get("device"))
         project, chip = self._project, device.chip
+        project.refresh()
         definition = project.runnable(chip, self._op_type)
         options = {name: named.pop(name) for name in _PREPARING if name in named and name not in definition.parameters}
         inputs, attributes = binding.bind(definition, arguments, named)
@@ -143,13 +111,7 @@ class Operator:
         is_empty = bool(written) and not any(tensor.size for tensor in written) and not definition.launches_when_empty
         tiling = NO_TILING if is_empty else project.host(chip).tile(definition.op_type, node)
 
-        def kernel(key: int) -> CompiledKernel:
-            variant = chip, definition.op_type, chosen.number, key
-            if variant not in project.kernels:
-                flags = [*project.flags, *variants.type_flags(definition, chosen.types, chosen.formats)]
-                project.kernels[variant] = variants.build(project.folder, definition, chip, flags, tiling, key)
-            return project.kernels[variant]
-
+        kernel = functools.partial(project.kernel, chip, definition, chosen, tiling)
         dense = [tuple(each if is_flat(each) else _dense(each) for each in tensors) for tensors in inputs]
         initial = [_initial(port, chosen) for port in definition.outputs]
         auto_sync = project.folder.auto_sync(chip)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ascend_sim import chips
 from ascend_sim.ascendc.building.source_file import PathLike
 from ascend_sim.ascendc.compiled_source import DEFAULT_SOC, absolute_folders
-from ascend_sim.ascendc.projects.operator import Project
+from ascend_sim.ascendc.projects.project import Project
 from ascend_sim.errors import invalid_argument
 from ascend_sim.text import decode_source
 

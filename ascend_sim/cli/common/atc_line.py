@@ -57,7 +57,7 @@ def respelled(argv: Sequence[str]) -> list[str]:
             return ["--help"]
         if not (match := _FLAG.fullmatch(word)):
             raise UsageError(f"{word!r} is neither a flag nor a flag's value; ATC takes the model as --model=FILE")
-        is_own = match[1] == "operators"
+        is_own = match[1] in ("operators", "include-dir")
         name, value = match[1] if is_own else _full_name(match[1]), match[2]
         if not value and words and not _FLAG.fullmatch(words[0]):
             value = words.popleft()

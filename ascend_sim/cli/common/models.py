@@ -46,6 +46,9 @@ def _add_atc_flags(parser: argparse.ArgumentParser, spellings: Mapping[str, list
         "--operators", action="append", default=[], metavar="FOLDER|FILE.py",
         help="make the operators of this folder node types, or run this Python file so that it can register some",
     )  # fmt: skip
+    parser.add_argument(
+        "--include-dir", action="append", default=[], metavar="DIR", help="look here for the headers of such a folder"
+    )
 
 
 def add_atc_line(parser: argparse.ArgumentParser) -> None:
@@ -119,12 +122,13 @@ def options_of(args: argparse.Namespace) -> Options:
         return flag_values.parse(given, fusion=not args.no_fusion)
 
 
-def _register_folder(path: str, socs: str | list[str] | None) -> None:
+def _register_folder(path: str, include_dirs: list[str], socs: str | list[str] | None) -> None:
     """Its shape functions are built for the command's first chip."""
     from ascend_sim.ascendc import register_operators
 
     with as_usage_errors():
-        register_operators(path, **({"soc": socs if isinstance(socs, str) else socs[0]} if socs else {}))
+        chip = {"soc": socs if isinstance(socs, str) else socs[0]} if socs else {}
+        register_operators(path, include_dirs=include_dirs, defines=None, **chip)
 
 
 def read(args: argparse.Namespace) -> tuple[Model, Options]:
@@ -135,7 +139,7 @@ def read(args: argparse.Namespace) -> tuple[Model, Options]:
     files.require_file(path_of(args))
     for path in args.operators:
         if os.path.isdir(path):
-            _register_folder(path, getattr(args, "soc", None))
+            _register_folder(path, args.include_dir, getattr(args, "soc", None))
         else:
             user_operators.register(path)
     with as_usage_errors():

@@ -1,6 +1,7 @@
 """Calls the small operators of samples/, which between them use every part of the calling convention."""
 
 import functools
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -181,3 +182,15 @@ def test_wrong_tensors(dev):
 def test_a_folder_of_several_operators_needs_a_name(dev):
     with pytest.raises(SimError, match=r"defines .*Positive.*op_type="):
         ascendc.load_operator(SAMPLES)(floats(dev, 1))
+
+
+def test_a_call_after_an_edit_runs_the_new_code(dev, tmp_path):
+    (tmp_path / "step.h").write_text("#define STEP 1\n")
+    folder = shutil.copytree(SAMPLES, tmp_path / "edited")
+    kernel = folder / "op_kernel" / "positive.cpp"
+    kernel.write_text('#include "step.h"\n' + kernel.read_text().replace("= value;", "= value + STEP;"))
+    positive = ascendc.load_operator(folder, op_type="Positive", include_dirs=tmp_path)
+    x = dev.tensor([3], np.int32)
+    assert positive(x, output_shapes=[1]).numpy().tolist() == [4]
+    (tmp_path / "step.h").write_text("#define STEP 2\n")
+    assert positive(x, output_shapes=[1]).numpy().tolist() == [5]

@@ -67,7 +67,7 @@ def test_an_operator_that_works_in_place_leaves_the_models_values_alone():
 
 
 def test_a_node_that_does_not_fit():
-    with pytest.raises(sim.SimError, match="no input or attribute `stride`"):
+    with pytest.raises(sim.SimError, match="no attribute `stride`"):
         session(RESIZED.replace("step", "stride"))
     with pytest.raises(sim.SimError, match=r"no shape function.*register_operator"):
         session("g (int32[2] x) => (int32[?] y) { y = mine.Positive(x) }").run(None, {"x": np.ones(2, np.int32)})
