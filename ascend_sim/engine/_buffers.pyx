@@ -3,8 +3,8 @@ from libc.string cimport memset
 
 from ascend_sim.engine cimport _peers, _tables
 from ascend_sim.engine._state cimport (
-    BUFFER_FREE, BUFFER_HELD, LOCAL_MEMORIES, MAX_BUFFERS, MAX_PIPE_BUFFERS, Buffer, Handle, LocalMemory, fail,
-    fail_with, grow, open_memory, owns, require, retract, unless_allowed, warn, whole_blocks,
+    BUFFER_FREE, BUFFER_HELD, LOCAL_MEMORIES, MAX_BUFFERS, MAX_PIPE_BUFFERS, SSBUFFER, Buffer, Handle, LocalMemory,
+    fail, fail_with, grow, open_memory, owns, require, retract, unless_allowed, warn, whole_blocks,
 )
 from ascend_sim.engine.checker cimport _uninitialised
 from ascend_sim.isa._rules cimport BLOCK_BYTES
@@ -123,7 +123,8 @@ cdef int reserve(Core* core, int memory, int64_t size, bint of_pipe, int64_t sta
     if core.block.overflowed:
         retract(core, "library-scratch")
         return 0
-    if before <= scratch < buffer.start + buffer.size and owns(core, memory):
+    # Any vector function may spill registers there. Earlier chips are checked at the few calls that use the space.
+    if core.machine.facts.has_registers and before <= scratch < buffer.start + buffer.size and owns(core, memory):
         fail(core, "library-scratch", core.block.buffer_count - 1, scratch, top[0])
         warn(core)
     open_memory(core, memory, top[0])
@@ -148,7 +149,7 @@ cdef int resolve(Core* core, const Operand* operand, int memories, Pointer* poin
     if handle.generation != buffer.generation:
         fail(core, "use-after-free", handle.buffer)
         fail_with(core, buffer.freed_site)
-        if memories == IN_UB and is_left_to_vector(core, buffer):
+        if memories & ~(IN_GLOBAL_MEMORY | 1 << SSBUFFER) == IN_UB and is_left_to_vector(core, buffer):  # no copy
             warn(core)
         elif unless_allowed(core):
             return 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from ascend_sim.ascendc.building import diagnostics, syntax
+from ascend_sim.ascendc.building import diagnostics, lacking, syntax
 
 _CRASH = re.compile(
     r"internal compiler error|frontend command failed|confused by earlier errors|request for member '\w+' in '\d+'"
@@ -17,6 +17,7 @@ _CONFLICT = re.compile(
 )
 _ALIAS = re.compile(r"(?:using (?=\w+\s*=)|typedef [^;]*?\b(?=\w+;))(\w+)")
 _MIXED_CHOICE = re.compile(r"(?:operands to '\?:'|conditional expression is ambiguous).*(?:Float<|half|bfloat16_t)")
+_UNDECLARED = re.compile(r"'(\w+)' was not declared in this scope")
 _PROMOTED = " ::asim::promoted("
 
 
@@ -63,6 +64,15 @@ def _own_names_first(text: str, errors: Iterable[diagnostics.Error]) -> Iterator
         yield from ((*use.span(), f"asim_our_{name}") for use in re.finditer(rf"\b{name}\b", ours.masked))
 
 
+def _qualified_calls(code: syntax.Code, errors: Iterable[diagnostics.Error]) -> Iterator[syntax.Edit]:
+    """Before C++20, g++ does not look for `Reduce<kind>(register)` in the namespace of its arguments."""
+    for file, line, name in {(*each[:2], name) for each in errors for name in _UNDECLARED.findall(each.message)}:
+        if name in lacking.vendor_names()["Reg"] and f"void {name}(" in code.text:
+            for span in diagnostics.Lines(code.text).spans(file, line):
+                for use in re.compile(rf"(?<![\w:.]){name}\s*<").finditer(code.masked, *span):
+                    yield use.start(), use.start(), "::AscendC::Reg::"
+
+
 def _promoted_choices(code: syntax.Code, errors: Iterable[diagnostics.Error]) -> Iterator[syntax.Edit]:
     """A `half` converts to a number and a number to it, so `?:` cannot choose between them."""
     for file, line in {error[:2] for error in errors if _MIXED_CHOICE.match(error.message)}:
@@ -90,4 +100,5 @@ def edits(code: syntax.Code, errors: Sequence[diagnostics.Error], output: str) -
         yield from _after_crash(code)
     yield from _without_aliases(code, errors)
     yield from _own_names_first(code.text, errors)
+    yield from _qualified_calls(code, errors)
     yield from _promoted_choices(code, errors)

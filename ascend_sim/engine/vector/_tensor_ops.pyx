@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from ascend_sim.engine cimport _buffers, _pipes
 from ascend_sim.engine._state cimport (
-    READS, SCALAR, WRITES, ZEROS, check_bounds, fail, fail_with, repeated, require, unless_allowed,
+    READS, SCALAR, UB, WRITES, ZEROS, check_bounds, fail, fail_with, repeated, require, unless_allowed, warn,
 )
 from ascend_sim.engine.vector cimport (
     _decode, _full_reductions, _scoreboard, _shuffles, _tensor_fast_path, _vector_functions,
@@ -179,6 +179,16 @@ cdef void record_cost(Core* core, const Instruction* instruction, const Rule* ru
     _pipes.complete_vector(core, occupancy, latency, extent.elements)
 
 
+cdef void check_scratch(Core* core, const Rule* rule) noexcept nogil:
+    """Before the 950, Select's modes 1 and 2 and AddDeqRelu write to the top of UB, whatever lies there."""
+    cdef int64_t scratch = core.memories[<int>UB].scratch, top = core.block.top[<int>UB]
+    if top > scratch and not core.machine.facts.has_registers and (
+            is_loaded(rule, 3) and not has(rule, Trait.REUSES_MASK_BITS)
+            or is_loaded(rule, 2) and has(rule, Trait.DEQUANTISES)):
+        fail(core, "library-scratch", -1, scratch, top)
+        warn(core)
+
+
 cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
     cdef Op[<int>MAX_LOWERED_OPS] ops
     cdef int operand, count = 0
@@ -194,6 +204,7 @@ cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const
         core.pointers[1].address += instruction.args[0]
     if core.settings.check and extent.elements and check_overlap(core, instruction, rule, extent):
         return 1
+    check_scratch(core, rule)
     _vector_functions.enter(core)
     cdef bint pending = (core.settings.values and extent.elements
                          and not _tensor_fast_path.try_run(core, instruction, rule, extent))

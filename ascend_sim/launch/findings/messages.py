@@ -205,8 +205,8 @@ _MESSAGES: dict[str, Callable[[Finding], Message]] = {
     "global-to-global": lambda f: Message(
         "a core cannot copy from global memory to global memory", "copy into a buffer, and then out.", "wrong-memory"),
     "library-scratch": lambda f: Message(
-        f"the buffers reach byte {f.values[1]:,} of UB, and some library calls use everything from {f.values[0]:,} on",
-        "keep below that if the real kernel makes such calls, or if its vector functions spill registers."),
+        f"the buffers reach byte {f.values[1]:,} of UB, and from {f.values[0]:,} on it is scratch space for some calls",
+        "keep below that. Select's modes 1 and 2 and AddDeqRelu write there, and a 950 spills registers there."),
     # Values
     "uninitialised": _invalid("byte {at} stored to {f.buffer}"),
     "uninitialised-scalar": _invalid("the value read at byte {at} of {f.buffer}"),

@@ -37,7 +37,11 @@ def alloc_in_a_loop(y, x, fixed):
 
 @mistake("library-scratch", "188,416", warns=True)
 def buffer_in_the_library_scratch(y, x, fixed):
-    kernel.alloc(np.uint8, 188_416 if fixed else 190_000)  # 1
+    tile, bits = loaded(x, 64), kernel.alloc(np.uint8, 32)
+    kernel.alloc(np.uint8, 188_128 if fixed else 190_000)
+    kernel.compare(bits, tile, tile, "EQ", 64)
+    kernel.select(tile, bits, tile, tile, "VSEL_CMPMASK_SPR", 64)
+    kernel.select(tile, bits, tile, 0, "VSEL_TENSOR_SCALAR_MODE", 64)  # 1
 
 
 @mistake("out-of-bounds", "256 bytes past its end", "counter mode", "128 elements", "mask set", gives=2 * X[:64])
@@ -272,6 +276,7 @@ def result_is_read_after_its_free(y, x, fixed):
     if not fixed:
         queue.free_tensor(tile)  # 1
     kernel.adds(out, tile, 1, 64)  # 2
+    tile.get_value(0)
     if fixed:
         queue.free_tensor(tile)
     store(y, out)
