@@ -3,7 +3,8 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from ascend_sim.engine cimport _barriers, _buffers, _copies, _pipes, _queues, _scalar_unit, _tape_writer
-from ascend_sim.engine._state cimport GLOBAL_MEMORY, POISON, Buffer, Handler, LocalMemory, fail, has_pipe, warn
+from ascend_sim.engine._state cimport (
+    GLOBAL_MEMORY, POISON, Buffer, Handler, LocalMemory, fail, has_pipe, unless_allowed, warn)
 from ascend_sim.engine.checker cimport _data_cache, _signals, _uninitialised
 from ascend_sim.engine.cube cimport _im2col, _mmad, _moves, _registers, _unit_flags
 from ascend_sim.engine.cube._registers cimport CubeState, Register
@@ -22,6 +23,9 @@ cdef enum:
 cdef enum:
     WARMUP_TRIPS = 8
     MEASURED_TRIPS = 8
+
+cdef enum:  # `Overlap` of library/_common/overlaps.py
+    UNSUPPORTED, WRONG, WRONG_IF_AHEAD
 
 cdef Handler[64] handlers
 cdef int[64] properties
@@ -84,6 +88,26 @@ cdef int discard(Core* core, const Instruction* instruction) noexcept nogil:
     return 0
 
 
+cdef int keep_apart(Core* core, const Instruction* instruction) noexcept nogil:
+    """Report if a routine's destination, of `count` bytes, overlaps a source. It takes no cycles."""
+    cdef Pointer dst, src
+    cdef int64_t src_bytes = instruction.args[0], overlap = instruction.args[1]
+    if not core.settings.check:
+        return 0
+    if (_buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &dst)
+            or _buffers.resolve(core, &instruction.memory[1], _buffers.IN_UB, &src)):
+        return 1
+    cdef int64_t start = max(dst.address, src.address)
+    if (start >= min(dst.address + instruction.count, dst.high, src.address + src_bytes, src.high)
+            or (overlap == WRONG_IF_AHEAD and dst.address <= src.address)):
+        return 0
+    if overlap != UNSUPPORTED:
+        return fail(core, "source-overwritten", dst.buffer, start - dst.low) and unless_allowed(core)
+    fail(core, "library-in-place", dst.buffer)
+    warn(core)
+    return 0
+
+
 define("alloc", _buffers.alloc, DECLARES)
 define("place", _buffers.place, DECLARES)
 define("compare_mask", _buffers.compare_mask)
@@ -137,6 +161,7 @@ define("set_cube_register", _registers.set_register)
 define("cube_notice", _registers.notice)
 define("clear_unit_flags", _unit_flags.clear)
 define("discard", discard, ON_VECTOR)
+define("keep_apart", keep_apart, ON_VECTOR)
 
 
 cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:

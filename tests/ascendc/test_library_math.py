@@ -34,6 +34,7 @@ def chain(result, source, scratch_bytes):
 
 @pytest.mark.filterwarnings("ignore:overwritten-unread")
 @pytest.mark.parametrize("soc", [A2, REGISTERS])
+@pytest.mark.filterwarnings("ignore:library-in-place")
 def test_both_languages_agree(soc):
     dev = device(soc)
     x, results = dev.tensor(np.linspace(-1, 1, 256, dtype=np.float32)), []

@@ -11,7 +11,7 @@ _ERRORS = {
     "read-after-write": ("read-after-write",),
     "write-after-read": ("write-after-read",),
     "write-after-write": ("write-after-write",),
-    "overlap": ("overlap", "written-twice"),
+    "overlap": ("overlap", "written-twice", "source-overwritten"),
     "cross-block": ("cross-block", "shared-cache-line"),
     "stale-cache": ("stale-cache",),
     "uninitialised": (
@@ -30,6 +30,7 @@ _WARNINGS = (
     "compiler-limit", "copy-rounded-down", "empty-call", "empty-copy", "filler-reduced", "flag-shared", "leak",
     "library-scratch", "mode-ignored", "overwritten-unread", "padding", "register-left-set", "scatter-collision",
     "bias", "cube-layout", "quantisation", "small-mmad", "static-overrun", "output-unwritten", "unit-flag",
+    "library-in-place",
 )  # fmt: skip
 _FINAL = (
     "deadlock", "host-memory", "invalid-call", "misaligned", "out-of-range", "queue-misuse", "ub-overflow",

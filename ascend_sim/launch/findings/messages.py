@@ -228,6 +228,12 @@ _MESSAGES: dict[str, Callable[[Finding], Message]] = {
     "overlap": lambda f: _with_mask(f, Message(
         f"this call's source and destination overlap in {f.buffer}, at byte {f.values[0]}",
         "make them the same or keep them apart; no repeat may read what an earlier one wrote.")),
+    "source-overwritten": lambda f: Message(
+        f"this call writes its destination before it has finished with a source, and they overlap in {f.buffer}, at "
+        f"byte {f.values[0]}", "give the destination its own buffer.", "overlap"),
+    "library-in-place": lambda f: Message(
+        f"this call's destination in {f.buffer} is also a source. The vendor does not support that, so a card's result "
+        "may differ", "give the destination its own buffer."),
     "shared-cache-line": cache_messages.shared_line,
     "stale-cache": cache_messages.stale,
     "wait-without-set": lambda f: Message(

@@ -17,6 +17,7 @@ from ascend_sim.launch._arguments import checked
 from ascend_sim.launch._issuer import current_site
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import LocalTensor
+from ascend_sim.library._common.overlaps import warn_if_in_place
 
 DTypeTable = Mapping[str, str]
 """The dtypes on each instruction set, as in `{"310P A2": "float16", "950": "float16 float32"}`."""
@@ -101,6 +102,8 @@ def routine(
                 if table is not None and (position < len(args) or typed in keywords):
                     require(table, args[position] if position < len(args) else keywords[typed])
                 result: _R = body(*args, **keywords)
+                if call.outer is None:
+                    warn_if_in_place(function.__name__, dict(zip(parameters, args, strict=False)) | keywords)
                 _finish(call)
                 return result
             finally:

@@ -10,7 +10,7 @@ import functools
 import math
 from collections.abc import Sequence
 
-from ascend_sim.library._formulas.expressions import Expr, exp, ln, maximum, minimum, where, with_sign_of
+from ascend_sim.library._formulas.expressions import Expr, clip, exp, ln, maximum, minimum, where, with_sign_of
 
 FLOAT32_MAX = 3.4028234663852886e38
 HIGH_HALF = 0xFFFFF000
@@ -24,6 +24,9 @@ _ROUNDER = 1.5 * 2**23
 _EXPM1 = (1.0, 0.50000006, 0.16666664, 0.04166536, 0.008333579, 0.0013996176, 0.0001984981)
 _TANH = (1.0, -0.33332947, 0.13320725, -0.052671812, 0.01643758)
 _ERF = (1.1283791, -0.37612325, 0.112801805, -0.026711319, 0.0049175597, -0.00056314515)
+_ERF_ABOVE = (29484.773, 4956.0166, 1376.2251, 97.682945, 7.448695, 0.05399723)
+_ERF_BELOW = (26130.201, 13102.208, 2974.1055, 389.71152, 30.242243)  # and 1
+_ERF_LIMIT = 3.9  # where their ratio is exactly 1
 _LN_ERFC = (-0.001202674, -1.1236224, -0.6438265, -0.09826409, 0.019578742, -0.002401825, 0.00013316271)
 _TAIL_ABOVE = (0.5, 0.43759444, 0.18268965, 0.040441617, 0.004085566)
 _TAIL_BELOW = (1.0, 1.6730736, 1.2002951, 0.46802363, 0.10137869, 0.010240872)
@@ -72,6 +75,20 @@ def gelu_by_tanh(x: Expr) -> Expr:
 def tanh(x: Expr) -> Expr:
     square, odds = x * x, exp(minimum(x * 2, MAX_EXP_ARGUMENT))
     return where(square < 0.55**2, x * polynomial(square, _TANH), (odds - 1) / (odds + 1))
+
+
+def plain_tanh(x: Expr) -> Expr:
+    """The definition, whose error near 0 is absolute."""
+    odds = exp(minimum(x * 2, MAX_EXP_ARGUMENT))
+    return (odds - 1) / (odds + 1)
+
+
+def rational_erf(x: Expr) -> Expr:
+    x = clip(x, -_ERF_LIMIT, _ERF_LIMIT)
+    square = x * x
+    *lower, highest = _ERF_BELOW
+    below = functools.reduce(lambda total, next_lower: total * square + next_lower, reversed(lower), square + highest)
+    return x * polynomial(square, _ERF_ABOVE) / below
 
 
 def erf(x: Expr) -> Expr:

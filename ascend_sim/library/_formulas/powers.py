@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ascend_sim.dtypes import FLOAT32, INT32, DType
+from ascend_sim.dtypes import FLOAT32, INT32
 from ascend_sim.library._formulas.elementary import HIGH_HALF, polynomial
 from ascend_sim.library._formulas.expressions import (
     Expr,
@@ -69,7 +69,7 @@ def _precise_power(x: Expr, y: Expr) -> Expr:
     return exp(total) * (large - total + small + 1)
 
 
-def _float_power(x: Expr, y: Expr, result_type: DType) -> Expr:
+def _float_power(x: Expr, y: Expr, is_precise: bool) -> Expr:
     """In float32, with the special cases of C's `pow`."""
     if y.number in (0.5, -0.5):
         return sqrt(x) if y.number > 0 else 1 / sqrt(x)
@@ -78,7 +78,7 @@ def _float_power(x: Expr, y: Expr, result_type: DType) -> Expr:
     size = abs(x)
     logarithm = y * ln(size)
     power = exp(logarithm)
-    if result_type.bits > 16:
+    if is_precise:
         power = where(abs(logarithm) < _EXP_OVERFLOW, _precise_power(size, y), power)
     power = where(y.equals(0), 1, where(size.equals(1), 1, power))
     if x.number is not None and x.number > 0:
@@ -95,14 +95,19 @@ def power(x: Expr, y: Expr) -> Expr:
     if x.dtype.kind == "float":
         if y.number == 2:  # one rounding in any type
             return x * x
-        return _float_power(x.to(FLOAT32), y.to(FLOAT32), x.dtype).to(x.dtype)
+        return _float_power(x.to(FLOAT32), y.to(FLOAT32), x.dtype.bits > 16).to(x.dtype)
     base = x.to(INT32)
     if y.dtype.kind != "float":
         return _integer_power(base, y).to(x.dtype)
     y = y.to(FLOAT32)
     of_whole = _integer_power(base, minimum(y, 2.0**24).to(INT32))
-    of_fractional = _float_power(base.to(FLOAT32), y, FLOAT32).to(INT32)
+    of_fractional = _float_power(base.to(FLOAT32), y, True).to(INT32)
     return where(round_to_integral(y, "FLOOR").equals(y), of_whole, of_fractional).to(x.dtype)
+
+
+def plain_power(x: Expr, y: Expr) -> Expr:
+    """Raise a float as exp(y ln x), in float32."""
+    return power(x, y) if y.number == 2 else _float_power(x.to(FLOAT32), y.to(FLOAT32), False).to(x.dtype)
 
 
 def wrapping_power(x: Expr, y: Expr) -> Expr:

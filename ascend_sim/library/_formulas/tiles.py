@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 
 from ascend_sim import dtypes
@@ -52,11 +53,22 @@ class TileProgram:
                 self.widths.append(element_bits(step))
             self._tiles[step], free = tile, [each for each in ending + free if each != tile]
 
-    @property
-    def rereads_inputs(self) -> bool:
-        """Whether every input is read by a step after the first."""
-        first, *later = ({each for each in map(_tile_owner, step.args) if each.op == "input"} for step in self.steps)
-        return first <= set().union(*later)
+    def inputs_read_after(self, position: int) -> set[int]:
+        """The inputs that the steps after this one read."""
+        owners = (_tile_owner(arg) for step in self.steps[position + 1 :] for arg in step.args)
+        return {owner.detail for owner in owners if owner.op == "input"}
+
+    @functools.cached_property
+    def tile_in_result(self) -> int | None:
+        """One of several scratch tiles that the result's own tile can stand in for, even if that is an input."""
+        last = self.steps[-1]
+        if len(self.widths) < 2 or last.op == "cast":
+            return None
+        for tile, width in enumerate(self.widths):
+            first = next(at for at, step in enumerate(self.steps) if self._tiles.get(step) == tile)
+            if width == element_bits(last) and not self.inputs_read_after(first - (self.steps[first].op == "cast")):
+                return tile
+        return None
 
     def calls(
         self, out: LocalTensor, inputs: Sequence[LocalTensor], scratch: Sequence[LocalTensor]

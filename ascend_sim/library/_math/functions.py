@@ -27,15 +27,29 @@ acos = unary("acos", widened(trigonometry.acos), "The inverse cosine.")
 atan = unary("atan", widened(trigonometry.atan), "The inverse tangent.")
 sinh = unary("sinh", widened(trigonometry.sinh), "The hyperbolic sine.")
 cosh = unary("cosh", widened(trigonometry.cosh), "The hyperbolic cosine.")
-tanh = unary("tanh", widened(elementary.tanh), "The hyperbolic tangent.")
 asinh = unary("asinh", widened(trigonometry.asinh), "The inverse hyperbolic sine.")
 acosh = unary("acosh", widened(trigonometry.acosh), "The inverse hyperbolic cosine.")
 atanh = unary("atanh", widened(trigonometry.atanh), "The inverse hyperbolic tangent.")
-erf = unary("erf", widened(elementary.erf), "The error function.")
 erfc = unary("erfc", widened(special.erfc), "dst = 1 - erf(src), which keeps its precision where erf is near 1.")
 log = unary("log", expressions.ln, "The natural logarithm: one Ln instruction.")
 log2 = unary("log2", widened(lambda x: expressions.ln(x) * (1 / math.log(2))), "The logarithm to base 2.")
 hypot = binary("hypot", widened(special.hypot), "dst = sqrt(a * a + b * b).", {"950": "float16 bfloat16 float32"})
+
+
+@routine(FLOATS)
+def tanh(
+    dst: _Local, src: _Local, count: int | None = None, scratch: _Local | None = None, *, high_precision: bool = False
+) -> None:
+    """The hyperbolic tangent. Without `high_precision`, its error near 0 is absolute."""
+    compute("tanh", widened(elementary.tanh if high_precision else elementary.plain_tanh), dst, (src,), count, scratch)
+
+
+@routine(FLOATS)
+def erf(
+    dst: _Local, src: _Local, count: int | None = None, scratch: _Local | None = None, *, high_precision: bool = False
+) -> None:
+    """The error function."""
+    compute("erf", widened(elementary.erf if high_precision else elementary.rational_erf), dst, (src,), count, scratch)
 
 
 def _log10(x: Expr) -> Expr:
@@ -119,13 +133,16 @@ def digamma(
 @routine({"310P A2 950": "int32 float16 float32", "950": "int8 uint8 int16 uint16 uint32 bfloat16"})
 def power(
     dst: _Local, base: _Local | Scalar, exponent: _Local | Scalar, count: int | None = None,
-    scratch: _Local | None = None,
+    scratch: _Local | None = None, *, high_precision: bool = False,
 ) -> None:  # fmt: skip
-    """dst = base ** exponent, of which one may be a scalar. Floats are as in C's `pow`, and integers wrap."""
+    """dst = base ** exponent, of which one may be a scalar. Floats are as in C's `pow`, and integers wrap.
+
+    Without `high_precision`, a float32 result loses a last place or two for each unit of its logarithm.
+    """
     dtype = dtype_of(dst)
     operands = typed_scalar(base, dtype), typed_scalar(exponent, dtype)
     form = "power" if all(isinstance(each, LocalTensor) for each in operands) else "power_of_scalar"
     if dtype.kind == "float":
-        compute(form, powers.power, dst, operands, count, scratch)
+        compute(form, powers.power if high_precision else powers.plain_power, dst, operands, count, scratch)
     else:
         compute(f"integer_{form}", powers.wrapping_power, dst, operands, count, scratch)

@@ -16,7 +16,8 @@ from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch._arguments import whole
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import LocalTensor
-from ascend_sim.library._common import Scratch, discard, ordered, refusal
+from ascend_sim.library._common import Scratch, ordered, refusal
+from ascend_sim.library._common.overlaps import Overlap, keep_apart
 from ascend_sim.library._common.routines import current_call
 from ascend_sim.library._formulas import lowering, registers, tiles
 from ascend_sim.library._formulas.expressions import Expr
@@ -106,9 +107,12 @@ def run(
         registers.run(program, tuple(outs), inputs, count)
         return count
     for each, out in zip(program, outs, strict=True):
-        if not each.widths or (not need.factor and each.widths == [dtype_of(out).bits]):
-            if each.widths and each.rereads_inputs:  # as on a card, a destination that is also a source goes wrong
-                discard(out, count)
+        works_in_out = not each.widths or (not need.factor and each.widths == [dtype_of(out).bits])
+        reread = each.inputs_read_after(0) if works_in_out else ()
+        for at, source in enumerate(inputs):
+            overlap = Overlap.WRONG if at in reread else Overlap.WRONG_IF_AHEAD
+            keep_apart(out, dtype_of(out).nbytes(count), source, dtype_of(source).nbytes(count), overlap)
+        if works_in_out:
             _issue(each, out, inputs, [out], count)
         elif count:
             _in_scratch(each, out, inputs, count, scratch, need)
@@ -125,13 +129,14 @@ def _in_scratch(
 ) -> None:  # fmt: skip
     """Work in pieces that fit the space, and in no more of it than the vendor says that its call can use."""
     unit, size = 8 * BLOCK_BYTES // min(dtype_of(each).bits for each in (out, *inputs)), dtype_of(out).nbytes(count)
-    smallest = sum(_tile_bytes(unit, width) for width in program.widths)
+    widths = [width for tile, width in enumerate(program.widths) if tile != program.tile_in_result]
+    smallest = sum(_tile_bytes(unit, width) for width in widths)
     space = Scratch(scratch, max(smallest, min(need.least, need.factor * round_up(size, BLOCK_BYTES))))
     budget = min(space.size, max(need.sizes(size).max_value, smallest))
-    piece = min(round_up(count, unit), 8 * budget // sum(program.widths) // unit * unit)
-    while sum(_tile_bytes(piece, width) for width in program.widths) > budget:
+    piece = min(round_up(count, unit), 8 * budget // sum(widths) // unit * unit)
+    while sum(_tile_bytes(piece, width) for width in widths) > budget:
         piece -= unit
-    work = [space.take(dtypes.UINT8, _tile_bytes(piece, width)) for width in program.widths]
+    work = [space.take(dtypes.UINT8, _tile_bytes(piece, width)) for width in widths]
     space.discard_taken()
     # Compare takes whole repeats or a part of one. Whole repeats are also the fastest.
     compared = [step.args[0].dtype.bits for step in program.steps if step.dtype is dtypes.BOOL]
@@ -140,7 +145,10 @@ def _in_scratch(
         size = min(piece, count - at)
         if size > lanes and (compared or at + size < count):
             size -= size % lanes
-        _issue(program, out[at:], [each[at:] for each in inputs], work, size)
+        own = work.copy()
+        if program.tile_in_result is not None:
+            own.insert(program.tile_in_result, out[at:])
+        _issue(program, out[at:], [each[at:] for each in inputs], own, size)
         at += size
 
 

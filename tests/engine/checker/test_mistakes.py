@@ -111,9 +111,11 @@ def test_every_code_is_provoked(monkeypatch):
         case.findings()
     assert messages.CODES - seen - set(cube_messages.MESSAGES) == NOT_FROM_PYTHON | {
         "host-memory",
+        "library-in-place",
         "no-peer",
         "padding",
         "polling",
+        "source-overwritten",
         "wrong-core",
     }  # these have their own tests
 

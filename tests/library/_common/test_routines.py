@@ -61,12 +61,12 @@ def test_with_no_scratch_a_routine_takes_the_free_top_of_ub():
     np.testing.assert_allclose(in_ub(device(REGISTERS), lambda *t: body(*t, 0), X, X), np.sin(X), atol=2e-7)
 
 
+@pytest.mark.filterwarnings("ignore:overwritten-unread")
 @pytest.mark.parametrize(
     "body",
     [
         lambda kept, src, dst: library.sin(dst, src, 256, kept),
         lambda kept, src, dst: library.sin(dst, kept, is_reuse_source=True),
-        lambda kept, src, dst: library.silu(kept, kept),
         lambda kept, src, dst: library.sigmoid(kept, src, 256, src),
         lambda kept, src, dst: library.layer_norm(
             dst, src, src[8:], kept, src[64:], src[64:], 1, (4, 64), is_reuse_source=True
@@ -79,15 +79,39 @@ def test_what_a_routine_may_work_in_is_lost(body):
     assert np.isfinite(in_ub(device(REGISTERS), body, X, X, X)).all()  # in registers, nothing is
 
 
-def test_reglu_may_replace_its_gate():
-    np.testing.assert_array_equal(in_ub(device(), lambda b, a: library.reglu(b, a, b), X, X), np.maximum(X, 0) * X)
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda x, y: library.silu(x, x),
+        lambda x, y: library.reglu(x, x, y),
+        lambda x, y: library.swiglu(x, y[:128], x[64:], count=128),
+        lambda x, y: library.gelu(x[64:], x, 128),
+    ],
+)
+def test_a_destination_that_spoils_a_source(body):
+    error = finding(body)
+    assert error.kind == "overlap" and "before it has finished with a source" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (lambda x, y: library.reglu(x, y, x), np.maximum(X, 0) * X),
+        (lambda x, y: library.tanh(x, x), np.tanh(X)),
+        (lambda x, y: library.sin(x, x), np.sin(X)),
+    ],
+)
+def test_in_place_warns_only_before_the_950(body, expected):
+    with pytest.warns(sim.KernelWarning, match="library-in-place"):
+        np.testing.assert_allclose(in_ub(device(), body, X, X), expected, atol=3e-7)
+    np.testing.assert_allclose(in_ub(device(REGISTERS), body, X, X), expected, atol=3e-7)
 
 
 def test_scratch_space_beyond_the_reported_size_is_left_alone():
     used = library.get_max_min_tmp_size(A2, "tanh", [64], 4).max_value // 4
 
     def body(kept, src):
-        library.tanh(src, src, 64, kept)
+        library.tanh(src[64:], src, 64, kept)
         kernel.duplicate(kept, 0, used)
 
     np.testing.assert_array_equal(in_ub(device(), body, X, X)[used:], X[used:])

@@ -45,6 +45,13 @@ def test_errors(name):
         assert ulps(apply(soc, name, x), exact, floor) <= (bound if dtype is np.float32 else in_half), (soc, dtype)
 
 
+@pytest.mark.parametrize("name", ["tanh", "erf"])
+def test_high_precision(name):
+    x = arguments(name, np.float32, 1000)
+    exact = FUNCTIONS[name][0](*wide(x))
+    assert ulps(apply(REGISTERS, name, x, high_precision=True), exact) <= 3 < ulps(apply(REGISTERS, name, x), exact)
+
+
 SPECIAL = {
     "sin": [0, nan, nan, nan], "cos": [1, nan, nan, nan], "atan": [0, math.pi / 2, -math.pi / 2, nan],
     "sinh": [0, inf, -inf, nan], "cosh": [1, inf, inf, nan], "tanh": [0, 1, -1, nan], "asinh": [0, inf, -inf, nan],
@@ -87,8 +94,9 @@ def test_power(soc, dtype):
         base[:6], exponent[:6] = [-2, -2, -2, 0, 0, nan], [3, 2, 0.5, 0, -1, 0]
     with np.errstate(all="ignore"):
         for a, b in ((base, exponent), (base[6:], dtype(2.5)), (dtype(3), exponent), (base[6:], dtype(3))):
-            got = apply(soc, "power", a, b, form="power" if a.ndim == b.ndim else "power_of_scalar")
-            assert ulps(got, np.power(*wide(a, b))) <= 3
+            form, exact = "power" if a.ndim == b.ndim else "power_of_scalar", np.power(*wide(a, b))
+            assert ulps(apply(soc, "power", a, b, form=form, high_precision=True), exact) <= 3
+            assert ulps(apply(soc, "power", a, b, form=form), exact) <= (32 if dtype is np.float32 else 1)
 
 
 @pytest.mark.parametrize(

@@ -78,18 +78,22 @@ ASIM_ELEMENTWISE(SwiGLU, "swiglu", (ASIM_PLAIN), (const LocalTensor<T>& a, const
 
 // These options trade the last places for speed. We have one formula for each call.
 ASIM_UNARY_WITH(Atan, "atan", (ASIM_PLAIN, const AtanConfig& config = defaultAtanConfig))
-ASIM_UNARY_WITH(Erf, "erf", (ASIM_PLAIN, const ErfConfig& config = defaultErfConfig))
-ASIM_UNARY_WITH(Tanh, "tanh", (ASIM_PLAIN, const TanhConfig& config = DEFAULT_TANH_CONFIG))
 ASIM_UNARY_WITH(Gelu, "gelu", (typename T, bool highPrecision = false, bool highPerformance = false))
 ASIM_UNARY_WITH(FasterGelu, "faster_gelu", (typename T, bool highPrecision = false, bool highPerformance = false))
 ASIM_UNARY_WITH(FasterGeluV2, "faster_gelu_v2", (typename T, bool highPrecision = false, bool highPerformance = false))
+
+// For these, the first algorithm is the fast one.
+#define ASIM_PRECISION asim::keyword("high_precision"), int(config.algo) != 0
+ASIM_UNARY_WITH(Erf, "erf", (ASIM_PLAIN, const ErfConfig& config = defaultErfConfig), ASIM_PRECISION)
+ASIM_UNARY_WITH(Tanh, "tanh", (ASIM_PLAIN, const TanhConfig& config = DEFAULT_TANH_CONFIG), ASIM_PRECISION)
 #define ASIM_POWER (ASIM_PLAIN, const PowerConfig& config = defaultPowerConfig)
-ASIM_BINARY_WITH(Power, "power", ASIM_POWER)
+ASIM_BINARY_WITH(Power, "power", ASIM_POWER, ASIM_PRECISION)
 ASIM_ELEMENTWISE(Power, "power", ASIM_POWER, (const LocalTensor<T>& base, const T& exponent),
-                 (base, asim::number(exponent)), base)
+                 (base, asim::number(exponent)), base, ASIM_PRECISION)
 ASIM_ELEMENTWISE(Power, "power", ASIM_POWER, (const T& base, const LocalTensor<T>& exponent),
-                 (asim::number(base), exponent), exponent)
+                 (asim::number(base), exponent), exponent, ASIM_PRECISION)
 #undef ASIM_POWER
+#undef ASIM_PRECISION
 
 ASIM_RESERVED_CONFIG(Clamp, DEFAULT_CLAMP_CONFIG)
 ASIM_RESERVED_CONFIG(Fma, DEFAULT_FMA_CONFIG)
