@@ -8,10 +8,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_
 from libc.stdio cimport _IOLBF, fflush, setvbuf, stdout
 from libc.stdlib cimport calloc
 from libc.stdlib cimport exit as c_exit
-from libc.string cimport memchr, memcpy, memset
+from libc.string cimport memchr, memcpy, memset, strcmp
 
 from ascend_sim.ascendc._places cimport Places
-from ascend_sim.engine cimport _dispatch
+from ascend_sim.engine cimport _buffers, _dispatch
 from ascend_sim.engine._runner cimport InstructionStream, VectorCore
 from ascend_sim.engine._state cimport LOCAL_MEMORIES, Core
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, Instruction, Operand
@@ -75,6 +75,7 @@ cdef extern from "include/asim/hooks.h" nogil:
     ctypedef struct Watch "asim_watch":
         BlockView block
         Image image
+        Span constants
         bint has_host_image
 
     HostTable asim_host
@@ -134,6 +135,12 @@ cdef tuple unpacked(const Call* call, const Value* values):
     return text_at(call.name), text_at(call.file), call.line, found
 
 
+cdef inline bint is_source(const Call* call, const Value* values, int index) noexcept:
+    """Whether the call surely only reads this global tensor: it is GetValue, or a copy to a local tensor."""
+    return values[index].kind == ASIM_IS_GLOBAL and (
+        index == 1 and values[0].kind == ASIM_IS_LOCAL or not strcmp(call.name, "own.get_value"))
+
+
 cdef int set_result(tuple answer, Result* result) except -1:
     result.number, result.offset, result.end, result.bytes = answer
     return 0
@@ -166,6 +173,7 @@ cdef class Bridge:
     cdef unsigned accesses, calls
     cdef dict encodings, sites
     cdef Places places
+    cdef int constants  # 1 + the handle of the program's constants, once a GlobalTensor has led there
 
     def __cinit__(self, block, caller, dict encodings, tuple strays):
         self.block, self.caller, self.encodings, self.permitted = block, caller, encodings, set()
@@ -196,7 +204,19 @@ cdef class Bridge:
         if failure is not None:
             raise failure
 
-    cdef int locate(self, Value* value) except -1:
+    cdef int constants_handle(self) except -1:
+        """A card keeps a `__gm__` table in global memory. Here the constants are one buffer, until a TPipe is reset."""
+        cdef _buffers.Argument span = _buffers.Argument(
+            <uint8_t*>self.watch.constants.start, NULL, self.watch.constants.size, 0, 0, False)
+        cdef int buffer = self.core.handles[self.constants - 1].buffer if self.constants else -1
+        if not 0 <= buffer < self.core.block.buffer_count or self.core.buffers[buffer].data != span.data:
+            self.constants = 1 + self.block.new_handle()
+            if _buffers.bind_argument(self.core, self.constants - 1, &span, 0):
+                self.block.fail()
+            self.core.buffers[self.core.block.buffer_count - 1].argument = -1
+        return self.constants - 1
+
+    cdef int locate(self, Value* value, bint is_read) except -1:
         """Give a tensor of any kind these fields: its handle, which is -1 if there is none, offset, end and memory."""
         cdef Operand place
         if value.kind == ASIM_IS_NEW_TENSOR:
@@ -204,6 +224,8 @@ cdef class Bridge:
         elif value.kind == ASIM_IS_GLOBAL or value.kind == ASIM_IS_POINTER:
             place = (self.places.in_global_memory(value.fields[0], value.fields[1]) if value.kind == ASIM_IS_GLOBAL
                      else self.places.in_local_memory(value.fields[1], value.fields[0]))
+            if is_read and asim_holds(self.watch.constants, value.fields[1], 1):
+                place.handle, place.offset = self.constants_handle(), value.fields[1] - self.watch.constants.start
             value.fields[0], value.fields[1], value.fields[2] = place.handle, place.offset, -1
         if value.kind == ASIM_IS_LOCAL or value.kind == ASIM_IS_POINTER:
             value.fields[3] = self.places.memory_of(value.fields[0])
@@ -214,7 +236,7 @@ cdef class Bridge:
         cdef int index
         for index in range(call.count):
             located[index] = values[index]
-            self.locate(&located[index])
+            self.locate(&located[index], is_source(call, values, index))
         return set_result(self.caller.call(*unpacked(call, located)), result)
 
     cdef int issue(self, const Call* call, const Value* values, Result* result) except -1:
@@ -231,7 +253,7 @@ cdef class Bridge:
                 scalar, value.fields[0], scalars = value.fields[0], 0, scalars + 1
             elif value.kind in (ASIM_IS_LOCAL, ASIM_IS_GLOBAL, ASIM_IS_POINTER, ASIM_IS_NEW_TENSOR):
                 makes_tensor |= value.kind == ASIM_IS_NEW_TENSOR
-                self.locate(value)
+                self.locate(value, is_source(call, values, value - request.values))
                 if value.fields[0] < 0:
                     return self.ask(call, values, result)
                 operands[tensors] = Operand(value.fields[1], value.fields[2], value.fields[0], 0, 0)

@@ -65,7 +65,8 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
                      double* latency) noexcept nogil:
     """Return when a copy that starts at `clock.started` frees its pipe. Its bytes arrive `latency` later."""
     cdef bint writes = copy.pipe != MTE2
-    cdef int64_t address = copy.offset + (memory.bases[copy.argument] if memory.bases != NULL else 0)
+    cdef bint has_base = memory.bases != NULL and copy.argument >= 0  # a program's constants are in no argument
+    cdef int64_t address = copy.offset + (memory.bases[copy.argument] if has_base else 0)
     cdef double payload = <double>copy.count * copy.length, size = requested_bytes(costs, copy, address)
     cdef double missing = memory.miss_share, written_back = memory.write_back_share * payload, overhead = 0
     cdef double least = max(costs.copy_interval, copy.cycles)

@@ -5,22 +5,36 @@ import pytest
 from support.ascendc import A2, FOLDER, needs_compiler
 from support.kernel import device
 
-from ascend_sim import ascendc
+from ascend_sim import KernelError, ascendc
 from ascend_sim.ascendc.building import diagnostics, vendor_headers
+
+
+def run(name):
+    program = ascendc.compile(FOLDER / "vendor_names.asc", soc=A2, defines={"ASIM_OPERATOR_BUILD": 1})
+    dev = device(A2)
+    y = dev.empty(8, np.int32)
+    dev.launch(program[name], 1, y)
+    return y.numpy().tolist()
 
 
 @needs_compiler
 @pytest.mark.filterwarnings("ignore:.*(library-scratch|compiler-limit)")
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("placed_by_fields", [72, 10, 64, 24, 12, 13, 14, 15]), ("helpers", [10, 10, 10, 2, 7, 7, 7, 10])],
+    [
+        ("placed_by_fields", [72, 10, 64, 24, 12, 13, 14, 15]),
+        ("helpers", [10, 10, 10, 2, 7, 7, 7, 10]),
+        ("read_table", [9, 9, 16, 25, 36, 49, 64, 81]),
+    ],
 )
 def test_a_kernel_in_the_style_of_a_shipped_operator(name, expected):
-    program = ascendc.compile(FOLDER / "vendor_names.asc", soc=A2, defines={"ASIM_OPERATOR_BUILD": 1})
-    dev = device(A2)
-    y = dev.empty(8, np.int32)
-    dev.launch(program[name], 1, y)
-    assert y.numpy().tolist() == expected
+    assert run(name) == expected
+
+
+@needs_compiler
+def test_a_constant_table_cannot_be_written():
+    with pytest.raises(KernelError, match="wrong-memory"):
+        run("write_table")
 
 
 def test_every_path_leads_to_one_of_our_headers():

@@ -32,8 +32,10 @@ def races(program):
 
 
 def may_change_nothing(race):
-    """Two vector cores' stores to L1 need no order if their values agree, and the reference knows no values."""
+    """A repeated store needs no order. Nor do two vector cores' stores to L1, if their values agree."""
     (a, b), memory = race, race[0].memory[1]
+    if a.memory == "GM" and (a.block, a.operands) == (b.block, b.operands) and a.operands:
+        return True
     return a.kind == b.kind and memory == "L1" and a.block != b.block and a.memory[0] not in (a.block, b.block)
 
 

@@ -276,7 +276,19 @@ def result_is_read_after_its_free(y, x, fixed):
     if not fixed:
         queue.free_tensor(tile)  # 1
     kernel.adds(out, tile, 1, 64)  # 2
-    tile.get_value(0)
+    if fixed:
+        queue.free_tensor(tile)
+    store(y, out)
+
+
+@mistake("use-after-free", warns=True, gives=np.full(64, X[0] + 1))
+def one_value_is_read_after_its_free(y, x, fixed):
+    queue, out = queue_of("VECOUT"), kernel.alloc(F32, 64)
+    tile = queue.alloc_tensor(F32)
+    kernel.adds(tile, loaded(x), 1, 64)
+    if not fixed:
+        queue.free_tensor(tile)  # 1
+    kernel.duplicate(out, tile.get_value(0), 64)  # 2
     if fixed:
         queue.free_tensor(tile)
     store(y, out)

@@ -23,6 +23,8 @@ class Access(NamedTuple):
     first: int
     last: int
     is_cached: bool = False
+    operands: tuple = ()
+    """All that its call accesses."""
 
 
 def span(start, size):
@@ -96,7 +98,7 @@ class Graph:
         node = self.node(self.before(block, pipe))
         self.work[block, pipe].add(node)
         for memory, places, kind in operands:
-            self.accesses.append(Access(block, memory, places, kind, node, node))
+            self.accesses.append(Access(block, memory, places, kind, node, node, operands=operands))
             self.touched[block, memory].add((pipe, kind))
         return node
 
