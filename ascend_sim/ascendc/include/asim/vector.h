@@ -234,8 +234,10 @@ void CreateVecIndex(ASIM_LOCAL(dst), asim::Exactly<T> first, asim::Mask mask, in
     asim::issue(site, "kernel.create_vec_index", dst, asim::scalar<T>(first), mask.value, repeats, blockStride, repeatStride);
 }
 
+#if __NPU_ARCH__ == 3510  // kernels for the other chips define a Copy of this form themselves
 template <typename T, ASIM_SET_MASK>
 void Copy(ASIM_LOCAL(dst), ASIM_LOCAL(src), ASIM_COUNT) { asim::issue(site, "kernel.copy", dst, src, count); }
+#endif
 template <typename T, ASIM_SET_MASK>
 void Copy(ASIM_LOCAL(dst), ASIM_LOCAL(src), ASIM_REPEATS(CopyRepeatParams)) { asim::issue(site, "kernel.copy", dst, src, ASIM_REPEATED); }
 
