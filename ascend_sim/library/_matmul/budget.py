@@ -94,6 +94,8 @@ def faults(chip: Chip, t: TCubeTiling, is_mdl: bool, a: Side, b: Side, k: int, h
             yield f"{name} is {getattr(t, name)}, but must be a multiple of {unit}"
     if k > t.base_k and t.base_k % (unit := max(a.k_unit, b.k_unit)):
         yield f"base_k is {t.base_k}, but for these operands it must be a multiple of {unit}"
+    if has_bias and not t.is_bias:
+        yield "is_bias is 0, but the kernel has set a bias"
     buffers = 1 + is_double(t)
     needs = {
         "L0A": buffers * a.bytes_of(t.base_m, t.base_k), "L0B": buffers * b.bytes_of(t.base_n, t.base_k),

@@ -96,12 +96,13 @@ class Matmul(Settings):
 
     def _start(self, generation: int = 0, batches: tuple[int, int] = (1, 1)) -> Problem:
         p = self._describe(generation, batches)
-        if self._is_client:  # as with the vendor's messages, each product needs its own set_bias
+        if self._is_client:
             self._given.pop("the bias", None)
         return p
 
     def _output(self, p: Problem, place: Place, atomic: int, pitch: int | None) -> Output:
-        sub_block = current_block().place.sub_block if place.memory is Memory.UB else 0
+        sub_block = current_block().place.sub_block if self._is_client else self._sub_block
+        sub_block *= place.memory is Memory.UB
         return Output(place, pitch, whole(atomic, "the atomic mode", 3), self._scale, sub_block, self._copy_out)
 
     def _pitch(self, p: Problem, is_sequential: bool) -> int | None:

@@ -66,6 +66,7 @@ class Settings:
         self._copy_in: tuple[CopyIn | None, CopyIn | None] = None, None
         self._copy_out: CopyOut | None = None
         self._results: GlobalTensor | None = None
+        self._sub_block = 0
         self._scratch: LocalTensor | None = None
         self._problem: Problem | None = None
         self._tiles: Iterator[Tile] | None = None
@@ -143,7 +144,9 @@ class Settings:
 
     @method
     def set_bias(self, tensor: KernelTensor) -> None:
+        """A value for each column. A client's lasts for one product, as with the vendor's messages."""
         self._give("the bias", self._types.bias.dtype, tensor)
+        self._restart()
 
     @method
     def disable_bias(self) -> None:
@@ -168,6 +171,11 @@ class Settings:
         block = current_block()
         if block.place.is_cube:
             cube_side().set_hf32(self._hf32)
+
+    @method
+    def set_sub_block_idx(self, index: int) -> None:
+        """On a 950's cube core: the vector core whose UB gets the results."""
+        self._sub_block = whole(index, "the sub-block", 1)
 
     @method
     def set_workspace(self, tensor: GlobalTensor) -> None:

@@ -113,7 +113,7 @@ public:
     void ClearBias(ASIM_SITE) { DisableBias(site); }
     void SetHF32(bool enable = false, int32_t mode = 0, ASIM_SITE) { call(site, "method.set_hf32", enable, mode); }
     void SetBatchNum(int32_t a, int32_t b) { batchA = a, batchB = b; }
-    void SetSubBlockIdx(uint8_t index) { subBlock = index; }
+    void SetSubBlockIdx(uint8_t index, ASIM_SITE) { subBlock = index, call(site, "method.set_sub_block_idx", index); }
     uint8_t GetSubBlockIdx() const { return subBlock; }
     template <typename T> void SetWorkspace(const GlobalTensor<T>& space, ASIM_SITE) { call(site, "method.set_workspace", space); }
     template <typename T>
