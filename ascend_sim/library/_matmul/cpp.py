@@ -52,10 +52,9 @@ class Matmul(matmul.Matmul):
         self, a: MatmulType, b: MatmulType, c: MatmulType, bias: MatmulType, template: str, policy: str,
         options: tuple[int, ...],
     ) -> None:  # fmt: skip
-        unit_flag, order, *rest = options
-        config = MatmulConfig(
-            template, bool(unit_flag), None if order == _NO_ORDER else order, *map(bool, rest), policy
-        )  # type: ignore[call-arg, arg-type]
+        unit_flag, partial, split, relu, bias_batch, dual = map(bool, options[1:])
+        order = None if options[0] == _NO_ORDER else options[0]
+        config = MatmulConfig(template, unit_flag, order, partial, split, relu, bias_batch, dual, policy)
         super().__init__(a, b, c, bias, config)
 
     def init_from(self, address: int) -> None:

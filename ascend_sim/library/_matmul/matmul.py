@@ -39,7 +39,7 @@ class _Promise(NamedTuple):
 
     reply: BarrierRound | None
     offset: int
-    count: int
+    size: int
 
 
 def _multiply(terms: Sequence[_Term]) -> None:

@@ -40,7 +40,7 @@ class Place(NamedTuple):
         distance = dtype_of(self.tensor).nbytes(elements)
         return Place(self.tensor[elements:], None if self.address is None else self.address + distance)
 
-    def here(self) -> KernelTensor:
+    def here(self) -> Any:
         """The tensor, for the calls of the cube core."""
         if self.address is None:
             return self.tensor

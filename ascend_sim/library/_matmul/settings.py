@@ -267,7 +267,8 @@ class Settings:
         if isinstance(self._scale, Place):
             self._scale = self._reachable("the scale of C", generation, 1, n, n)
         p = Problem(
-            types, self._config, t, m, n, k, *(self._operand(side, generation, batches[side]) for side in range(2)),
+            types, self._config, t, m, n, k, self._operand(0, generation, batches[0]),
+            self._operand(1, generation, batches[1]),
             scales=(self._mx_scales(0, generation), self._mx_scales(1, generation)) if types.is_mx else None,
             sparse_index=index and Matrix(index.place, False, True, round_up(self._whole.n, SIDE)), bias=bias,
             hf32=self._hf32, has_scale_vector=isinstance(self._scale, Place), has_own_drain=self._copy_out is not None,

@@ -157,15 +157,18 @@ class _Search:
         step, buffers = fitting[0]
         used, scratch = rows + buffers * step * (a + b), 0 if chip.family.has_fixpipe else 4 * SIDE * max(m, n)
         is_double = 2 * self.a.bytes_of(m, k) <= chip.l0a_bytes and 2 * self.b.bytes_of(n, k) <= chip.l0b_bytes
-        return TCubeTiling(
+        tiling = TCubeTiling(
             min(self.cores(single), o.dim), *self.whole, *single, *base, buffers * step * step_m, buffers * step,
-            step_m, 1, int(self.has_bias), scratch, int(o.first_n), 0, used, 4 * m * n, scratch, 1, 1, 1,
-            1, step, step, 0, 0, 1 + is_double, 1 + is_double, 1, *itertools.chain(*o.layouts), o.batch_num,
-            _MX_FACTORS * self.types.is_mx,
+            step_m=step_m, step_n=1, is_bias=int(self.has_bias), trans_length=scratch, iterate_order=int(o.first_n),
+            share_l1_size=used, share_l0c_size=4 * m * n, share_ub_size=scratch, batch_m=1, batch_n=1, single_batch_m=1,
+            single_batch_n=1, step_ka=step, step_kb=step, db_l0a=1 + is_double, db_l0b=1 + is_double, db_l0c=1,
+            batch_num=o.batch_num, mx_type_para=_MX_FACTORS * self.types.is_mx,
         )  # fmt: skip
+        names = (name for name in tiling._fields if "layout_info" in name)
+        return tiling._replace(**dict(zip(names, itertools.chain(*o.layouts), strict=True)))
 
     @property
-    def whole(self) -> tuple[int, ...]:
+    def whole(self) -> tuple[int, int, int, int]:
         return self.o.org_shape or (*self.shape, self.shape[2])
 
 

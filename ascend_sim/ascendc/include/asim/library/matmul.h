@@ -158,7 +158,7 @@ public:
             site, "library._matmul_cpp.Matmul", asim::matrix_type<A_TYPE>(), asim::matrix_type<B_TYPE>(),
             asim::matrix_type<C_TYPE>(), asim::matrix_type<MatmulType<TPosition::GM, CubeFormat::ND, typename BIAS_TYPE::T>>(),
             config.doSpecialMDL ? "SPECIAL_MDL" : config.doMultiDataLoad ? "MDL" : "NORM", asim::policy_name<MATMUL_POLICY>,
-            asim::record(nullptr, config.enUnitFlag, config.iterateOrder, config.isPartialOutput, config.isEnableChannelSplit,
+            asim::record(nullptr, config.iterateOrder, config.enUnitFlag, config.isPartialOutput, config.isEnableChannelSplit,
                          config.enableRelu, config.isBiasBatch, config.enableMixDualMaster));
         return name_callbacks(site), made;
     }
