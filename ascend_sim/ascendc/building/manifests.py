@@ -49,6 +49,8 @@ def _read(file: str) -> bytes | None:
     try:
         with open(file, "rb") as stream:
             return stream.read()
+    except IsADirectoryError:  # a folder stands for the names in it
+        return repr(sorted(name for name in _listing(file) if not name.startswith((".", "__")))).encode()
     except OSError:
         return None
 

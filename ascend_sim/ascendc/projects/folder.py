@@ -17,7 +17,7 @@ from ascend_sim.chips import Chip
 from ascend_sim.errors import invalid_argument
 
 _SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
-_SKIPPED_FOLDER = re.compile(r"op_api|config|tests?|examples?|build\w*|\..*")
+_SKIPPED_FOLDER = re.compile(r"op_api|config|tests?|examples?|build([_-]\w+)?|\..*")
 _SKIPPED_FILE = re.compile(r"aclnn_.*|.*(_fallback|_aicpu|_aicpu_def|_plugin)|fallback_.*")
 _GLOBBED = re.compile(r"_def|_tiling|_infershape|op_graph/")
 _KERNEL_CALLS = ("add_kernel_sources", "add_ops_compile_options", "npu_op_kernel_sources", "npu_op_kernel_options")

@@ -162,9 +162,12 @@ def _operator(noted: _Noted, objects: Sequence[_Noted], chip: Chip) -> Operator:
 
 def read(notes: Iterable[tuple[int, str, Any]], sources: Iterable[Path], chip: Chip) -> dict[str, Operator]:
     """Return the operators that these sources define."""
-    objects, own = _replay(notes), set(map(source_tag, sources))
-    defined = [noted for noted in objects if "op_type" in noted and noted["source"] in own]
-    return {noted["op_type"]: _operator(noted, objects, chip) for noted in defined}
+    objects, own = _replay(notes), {source_tag(source): source for source in sources}
+    defined: dict[str, _Noted] = {}
+    for noted in objects:
+        if noted.get("source") in own and (first := defined.setdefault(noted["op_type"], noted)) is not noted:
+            raise invalid_argument(f"{own[first['source']]} and {own[noted['source']]} both define {noted['op_type']}")
+    return {op_type: _operator(noted, objects, chip) for op_type, noted in defined.items()}
 
 
 def tiling_structs(classes: Sequence[tuple[str, Any]]) -> tuple[tuple[TilingStruct, ...], dict[str, str]]:

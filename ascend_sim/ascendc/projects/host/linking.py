@@ -22,6 +22,9 @@ from ascend_sim.errors import SimError, invalid_argument
 _UNDEFINED = re.compile(
     r"""undefined reference to [`']([\w.$]+)'|undefined symbol: ([\w.$]+)|"([\w.$]+)", referenced"""
 )
+_DEFINED = re.compile(r" [TDBR] (\S+)$", re.M)
+_OTHER_LIBRARY = re.compile("_def|_infershape|_infer|_proto")
+_REGISTRATION = re.compile(r".*asim_(?:shapes_of|tiling_of)_")
 _MISSING_HEADER = re.compile("No such file|file not found")
 _GNU_LINKER = ("-Wl,--gc-sections,--no-demangle,--allow-multiple-definition", "-pthread", "-ldl")
 _LINKER = ("-Wl,-dead_strip",) if sys.platform == "darwin" else _GNU_LINKER
@@ -69,8 +72,8 @@ class _Build:
         self._own = folder.host_sources(chip)
         self._runtime = pool.submit(builder.runtime)
         self._tried: list[Path] = []
-        self._objects: list[objects.Compiled] = []
-        self._failures: dict[Path, SimError] = {}
+        self._objects: dict[Path, objects.Compiled] = {}
+        self._failures: dict[Path, objects.CompileError] = {}
         self._suspects: dict[str, Path] = {}
 
     def _add(self, sources: Iterable[Path], needed: Container[Path] = ()) -> None:
@@ -83,23 +86,33 @@ class _Build:
         }
         for source in sources:
             try:
-                self._objects.append(compiled := jobs[source].result())
+                self._objects[source] = compiled = jobs[source].result()
                 self._related.add_headers(compiled.files)
-            except SimError as error:
+            except objects.CompileError as error:
                 if source in needed:
                     raise self._with_advice(error) from None
                 self._failures[source] = error
 
     def _with_advice(self, error: SimError) -> SimError:
         if self._folder.surroundings.repositories or not _MISSING_HEADER.search(str(error)):
-            return error
+            return invalid_argument(str(error))
         return invalid_argument(
             f"{error}\nIf the header is elsewhere in the operator's repository, add that to include_dirs."
         )
 
+    def _refuse_duplicates(self, sources: Iterable[Path]) -> None:
+        """We link with duplicates allowed, since the vendor makes several libraries of a folder. Each may have none."""
+        owners: dict[tuple[str, str], Path] = {}
+        for source in sorted(sources) if (nm := shutil.which("nm")) else ():
+            library = found[0] if (found := _OTHER_LIBRARY.search(source.name)) else "tiling"
+            for symbol in _DEFINED.findall(compiler.attempt([str(nm), "-g", self._objects[source].output]).stdout):
+                if (first := owners.setdefault((library, symbol), source)) != source:
+                    name = _REGISTRATION.sub(r"the registration of ", _name(symbol))
+                    raise invalid_argument(f"{first} and {source} both define {name}")
+
     def _link(self, *more: Path) -> Path | list[str]:
         """Return the program, or else the symbols that it lacks."""
-        inputs = [each.output for each in (self._runtime.result(), *self._objects)]
+        inputs = [each.output for each in (self._runtime.result(), *self._objects.values())]
         fast = ["-fuse-ld=gold"] if shutil.which("ld.gold") else []
         with build_cache.scratch_file("") as made:
             done = compiler.attempt([self._builder.program, *inputs, *map(str, more), *fast, *_LINKER, "-o", str(made)])
@@ -147,12 +160,14 @@ class _Build:
         more = sorted(self._own, key=optional.__contains__)
         while more:
             self._add(more, needed=set(more) - set(optional))
+            self._refuse_duplicates(set(self._own) - set(optional))
             program = self._program()
             description = process.call(program, self._chip, f"loading {self._folder.path.name}", [b"describe"]).answer
             more = self._registrations(description)
-        for compiled in (self._runtime.result(), *self._objects):
+        failed = [error.attempt for error in self._failures.values()]
+        for compiled in (self._runtime.result(), *self._objects.values(), *failed):
             inputs.add_sources(compiled.files, compiled.flags)
-        inputs.add_sources(map(str, [*self._related.texts, *self._failures]), ())
+        inputs.add_sources(map(str, filter(Path.exists, {*self._related.texts, *self._related.places})), ())
         return Built(program, description)
 
 

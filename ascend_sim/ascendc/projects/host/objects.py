@@ -20,6 +20,7 @@ from ascend_sim.ascendc.building import (
     preprocessor,
     vendor_headers,
 )
+from ascend_sim.errors import SimError
 
 HEADERS = Path(__file__).parents[2] / "host_include"
 _PRELUDE, _RUNTIME = HEADERS / "asim/host/prelude.h", HEADERS / "asim/runtime/main.h"
@@ -48,6 +49,12 @@ class Compiled(NamedTuple):
     flags: list[str]
 
 
+class CompileError(SimError):
+    def __init__(self, error: SimError, attempt: Compiled) -> None:
+        super().__init__(str(error))
+        self.attempt = attempt
+
+
 def source_tag(source: Path) -> str:
     return hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
 
@@ -64,7 +71,9 @@ class Compiler:
     def __init__(self, flags: Sequence[str]) -> None:
         self.program = compiler.find_compiler()
         self._flags = list(flags)
-        self.identity = repr((compiler.identity(self.program), self._flags, _LANGUAGE, _CODE, str(HEADERS)))
+        self.identity = repr(
+            (compiler.identity(self.program), self._flags, _LANGUAGE, _CODE, _GCC, _CLANG, str(HEADERS))
+        )
         self.our_folders = functools.cache(self._write_forwarding)
         self._lock = threading.Lock()
         self._precompiled: Compiled | None = None
@@ -81,10 +90,9 @@ class Compiler:
         """Return the errors, if there are any, and the files that were read. `first` puts the prelude in."""
         start = [self.program, *_LANGUAGE, *_CODE, *(_CLANG if self._is_clang else _GCC)]
         language, rule = "c++-header" if made.name.endswith(_PRECOMPILED) else "c++", made.with_name("rule")
-        rule.touch()
         end = ["-MMD", "-MF", str(rule), "-MT", "output", "-c", "-x", language, str(source), "-o", str(made)]
         done = compiler.attempt([*start, *first, *flags, *end])
-        listed = manifests.prerequisites(os.fsdecode(rule.read_bytes()))
+        listed = manifests.prerequisites(os.fsdecode(rule.read_bytes() if rule.exists() else b""))
         read = {str(source), *(str(Path(file).absolute()) for file in listed)}  # ccache may make them relative
         if any(map(preprocessor.readable, read | set(re.findall(r"^/[^:]+", done.stderr, re.M)))):
             text = preprocessor.run_preprocessor([*start, "-E", "-include", str(_PRELUDE)], source, flags)
@@ -100,9 +108,10 @@ class Compiler:
             text += "".join(more) if text else '#include "tiling/tiling_api.h"\n'  # it may only lack the include
             header.write_text(text, "utf-8")
             errors, read = self._attempt(source, [*flags, "-include", str(header)], made, first)
+        read = [file for file in read if file != str(header) and not file.endswith(_PRECOMPILED)]
         if errors:
-            raise diagnostics.compile_error(source, errors)
-        return [file for file in read if file != str(header)]
+            raise CompileError(diagnostics.compile_error(source, errors), Compiled("", read, list(flags)))
+        return read
 
     def _compile(self, source: Path, flags: list[str], *, after_prelude: bool, suffix: str = ".o") -> Compiled:
         flags = [*flags, *self.our_folders()]

@@ -54,12 +54,17 @@ class Related:
         self._headers: set[str] = set()
         self.texts: dict[Path, str] = {}
         """Those that have been searched."""
+        self.places: list[Path] = []
+        """The folders and CMake files that decided which sources there are."""
         self.flags = functools.cache(self._flags)
         self._add_operator(folder)
 
     def _add_operator(self, folder: Folder) -> None:
         if folder.path not in self._visited:
             self._visited.add(folder.path)
+            if folder is not self._folder:
+                self.places += [folder.path, *folder.path.glob("op_host/**/"), folder.path / "op_graph"]
+                self.places += [folder.path / "CMakeLists.txt", folder.path / "op_host/CMakeLists.txt"]
             for source in (*folder.host_sources(self._chip), *folder.spare_host_sources(self._chip)):
                 self._owners.setdefault(source, folder.path)
             for other in folder.dependencies():
@@ -68,6 +73,7 @@ class Related:
     def _add_sources(self, folder: Path, pattern: str) -> None:
         if folder / pattern not in self._visited:
             self._visited.add(folder / pattern)
+            self.places += folder.glob("**/") if "/" in pattern else [folder]
             for source in sorted(folder.glob(pattern)):
                 self._owners.setdefault(source, repository.checkout_of(folder) or self._folder.path)
 
@@ -79,6 +85,7 @@ class Related:
                 continue
             top = next((up for up in header.parents if up.name in (*_HEADER_TREES, "op_host", "op_kernel")), None)
             tree = next((up for up in header.parents[:5] if up.name in _HEADER_TREES), None)
+            self.places += [tree.parent] if tree else []
             if tree and (tree.parent / "src").is_dir():
                 self._add_sources(tree.parent / "src" / header.relative_to(tree).parts[0], "**/*.cpp")
                 self._add_sources(tree.parent / "src", "*.cpp")
@@ -88,6 +95,7 @@ class Related:
                 self._add_sources(header.parent, "*.cpp")
 
     def add_neighbours(self) -> None:
+        self.places += self._folder.surroundings.parent
         for host in sorted(host for parent in self._folder.surroundings.parent for host in parent.glob("*/op_host")):
             self._add_operator(Folder(host.parent, self._folder.include_dirs))
 

@@ -177,3 +177,20 @@ def test_a_half_that_cannot_be_loaded(tmp_path, monkeypatch, body, message):
     monkeypatch.setattr(lacking, "vendor_names", lambda: {"AscendC": {"GetNewTmpSize"}})
     with pytest.raises(SimError, match=message):
         small(tmp_path, body)
+
+
+def test_a_source_that_is_added_later_is_found_and_a_duplicate_is_refused(tmp_path):
+    def write(name, text):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    write("common/inc/util/factor.h", "int Factor();")
+    folder, body = tmp_path / "math/small", '#include "util/factor.h"\nAttr("a").Int(Factor());'
+    with pytest.raises(SimError, match="reached Factor"):
+        small(folder, body)
+    write("common/src/util/factor.cpp", "int Factor() { return 21; }")
+    assert HostHalf(Folder(folder), CHIP).definitions["Small"].attributes[0].default == 21
+    for name in ("old", "new"):
+        write(f"math/small/op_host/{name}.cpp", "int Factor() { return 11; }")
+    with pytest.raises(SimError, match=r"new.cpp and .*old.cpp both define Factor"):
+        HostHalf(Folder(folder), CHIP)

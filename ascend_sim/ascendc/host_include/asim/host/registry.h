@@ -85,7 +85,8 @@ private:
 }  // namespace gert
 
 #define IMPL_OP(op_type) static auto ASIM_JOINED(asim_implementation_, __COUNTER__) = ::gert::OpImplRegisterV2(#op_type)
-#define IMPL_OP_INFERSHAPE(op_type) static auto asim_shapes_of_##op_type = ::gert::OpImplRegisterV2(#op_type)
-#define IMPL_OP_OPTILING(op_type) static auto asim_tiling_of_##op_type = ::gert::OpImplRegisterV2(#op_type)
+// These two are not static, so that a second use for one operator is a duplicate symbol.
+#define IMPL_OP_INFERSHAPE(op_type) auto asim_shapes_of_##op_type = ::gert::OpImplRegisterV2(#op_type)
+#define IMPL_OP_OPTILING(op_type) auto asim_tiling_of_##op_type = ::gert::OpImplRegisterV2(#op_type)
 // A tiling function that would run on the AICPU runs on the host.
 #define DEVICE_IMPL_OP_OPTILING(op_type) static auto asim_sunk_tiling_of_##op_type = ::gert::OpImplRegisterV2(#op_type)
