@@ -87,7 +87,7 @@ class _Build:
         for source in sources:
             try:
                 self._objects[source] = compiled = jobs[source].result()
-                self._related.add_headers(compiled.files)
+                self._related.add_headers(filter(self._builder.is_users, compiled.files))
             except objects.CompileError as error:
                 if source in needed:
                     raise self._with_advice(error) from None

@@ -86,6 +86,9 @@ class Compiler:
         forwarding = build_cache.text_folder(vendor_headers.forwarding_files(Path(__file__).with_name("headers.toml")))
         return [f"-I{HEADERS}", f"-I{forwarding}", f"-I{diagnostics.HEADERS}", vendor_headers.include_flag()]
 
+    def is_users(self, file: str) -> bool:
+        return not os.path.normpath(file).startswith(tuple(f"{flag[2:]}/" for flag in self.our_folders()))
+
     def _attempt(self, source: Path, flags: Sequence[str], made: Path, first: Sequence[str]) -> tuple[str, list[str]]:
         """Return the errors, if there are any, and the files that were read. `first` puts the prelude in."""
         start = [self.program, *_LANGUAGE, *_CODE, *(_CLANG if self._is_clang else _GCC)]

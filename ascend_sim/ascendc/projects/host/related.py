@@ -9,10 +9,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ascend_sim.ascendc.building import diagnostics
 from ascend_sim.ascendc.projects import repository
 from ascend_sim.ascendc.projects.folder import Folder
-from ascend_sim.ascendc.projects.host.objects import HEADERS
 from ascend_sim.chips import Chip
 
 _HEADER_TREES = ("include", "inc", "pkg_inc")
@@ -81,8 +79,6 @@ class Related:
         """A header's sources are those of its op_host folder, those beside it, or those at its place under src/."""
         for header in map(Path, map(os.path.realpath, sorted(set(headers) - self._headers))):
             self._headers.add(str(header))
-            if header.is_relative_to(HEADERS) or header.is_relative_to(diagnostics.HEADERS):
-                continue
             top = next((up for up in header.parents if up.name in (*_HEADER_TREES, "op_host", "op_kernel")), None)
             tree = next((up for up in header.parents[:5] if up.name in _HEADER_TREES), None)
             self.places += [tree.parent] if tree else []
