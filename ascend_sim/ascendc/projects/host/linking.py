@@ -23,7 +23,7 @@ _UNDEFINED = re.compile(
     r"""undefined reference to [`']([\w.$]+)'|undefined symbol: ([\w.$]+)|"([\w.$]+)", referenced"""
 )
 _DEFINED = re.compile(r" [TDBR] (\S+)$", re.M)
-_OTHER_LIBRARY = re.compile("_def|_infershape|_infer|_proto")
+_LIBRARY = re.compile("_tiling|_def|_infershape|_infer|_proto")
 _REGISTRATION = re.compile(r".*asim_(?:shapes_of|tiling_of)_")
 _MISSING_HEADER = re.compile("No such file|file not found")
 _GNU_LINKER = ("-Wl,--gc-sections,--no-demangle,--allow-multiple-definition", "-pthread", "-ldl")
@@ -104,7 +104,7 @@ class _Build:
         """We link with duplicates allowed, since the vendor makes several libraries of a folder. Each may have none."""
         owners: dict[tuple[str, str], Path] = {}
         for source in sorted(sources) if (nm := shutil.which("nm")) else ():
-            library = found[0] if (found := _OTHER_LIBRARY.search(source.name)) else "tiling"
+            library = ["_tiling", *_LIBRARY.findall(source.name)][-1]
             for symbol in _DEFINED.findall(compiler.attempt([str(nm), "-g", self._objects[source].output]).stdout):
                 if (first := owners.setdefault((library, symbol), source)) != source:
                     name = _REGISTRATION.sub(r"the registration of ", _name(symbol))
