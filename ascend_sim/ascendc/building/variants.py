@@ -24,6 +24,8 @@ def _value(code: syntax.Code, operand: str) -> int | None:
     name = operand.rpartition("::")[2]
     if not name.isidentifier():
         return _number(operand)
+    if re.search(rf"enum\b[^;{{]*\{{[^}}]*\b{name}\b", code.masked):
+        return None
     uses = re.finditer(rf"{name}\b(?:\s*=([^;=]*);)?", code.masked)
     heads = ((_DECLARING.search(code.masked, max(use.start() - 80, 0), use.start()), use[1]) for use in uses)
     values = {_number(value) if value and "const" in head[0] else None for head, value in heads if head}

@@ -13,7 +13,7 @@ from ascend_sim import chips
 from ascend_sim.ascendc.building.source_file import PathLike
 from ascend_sim.ascendc.compiled_source import DEFAULT_SOC, absolute_folders
 from ascend_sim.ascendc.projects.project import Project
-from ascend_sim.errors import invalid_argument
+from ascend_sim.errors import invalid_argument, warn_caller
 from ascend_sim.text import decode_source
 
 if TYPE_CHECKING:
@@ -33,9 +33,22 @@ def _operator_folders(root: Path) -> Iterator[Path]:
     return iter(sorted(found, key=lambda path: (len(path.parts), path)))
 
 
-def _parser(project: Project, op_type: str, chip: chips.Chip) -> Parser:
+def _parser(project: Project, op_type: str, chip: chips.Chip, is_default_domain: bool) -> Parser | None:
+    from onnx import defs
+
     from ascend_sim.ascendc.projects.nodes import NodeType
 
+    schemas = defs.get_all_schemas_with_history() if is_default_domain else ()
+    standard = (schema for schema in schemas if (schema.domain, schema.name) == ("", op_type))
+    # The first versions of most operators have consumed_inputs, which means nothing.
+    if names := sorted({name for schema in standard for name in schema.attributes} - {"consumed_inputs"}):
+        warn_caller(
+            UserWarning(
+                f"ONNX's own {op_type} nodes do not run {project.folder.path}, whose attributes may mean something "
+                f"else than ONNX's ({', '.join(names)}). To run it, put the node in another domain"
+            )
+        )
+        return None
     return NodeType(project, op_type, chip).parser()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ascend_sim.ascendc.projects import ge_types
-from ascend_sim.ascendc.projects.records import HostTiling, TilingStruct
+from ascend_sim.ascendc.projects.records import HostTiling, TilingField, TilingStruct
 
 _NUMBERS = {each.cpp: each.dtype for each in ge_types.DATA_TYPES.values() if each.dtype}
 
@@ -42,8 +42,11 @@ def declarations(tiling: HostTiling, op_type: str, defined: Collection[str]) -> 
 
 
 def record_type(tiling: HostTiling, name: str) -> np.dtype[Any]:
-    """A struct of the library's is left as bytes."""
-    own = {struct.name: struct for struct in tiling.structs}
+    """Of the library's structs, only Matmul's has fields here. The others are left as bytes."""
+    from ascend_sim.library import TCubeTiling  # which is slow to import
+
+    cube = tuple(TilingField(name, "int32_t", None, 4 * at) for at, name in enumerate(TCubeTiling._fields))
+    own = {struct.name: struct for struct in (TilingStruct("TCubeTiling", 4 * len(cube), cube), *tiling.structs)}
 
     def record(struct: TilingStruct) -> np.dtype[Any]:
         offsets = [field.offset for field in struct.fields]

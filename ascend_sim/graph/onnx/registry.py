@@ -68,7 +68,7 @@ def check_call(parser: Parser, inputs: Sequence[str], outputs: Sequence[str], ki
 _Table = dict[tuple[str, str], list[Parser]]
 _PARSERS: _Table = {}
 _USERS_PARSERS: _Table = {}
-_USERS_OPERATORS: dict[str, Callable[[], Parser]] = {}
+_USERS_OPERATORS: dict[str, Callable[[bool], Parser | None]] = {}
 
 
 def _enter(table: _Table, domain: str, op_type: str, parser: Parser) -> None:
@@ -81,8 +81,8 @@ def add_users_parser(domain: str, op_type: str, parser: Parser) -> None:
     _enter(_USERS_PARSERS, domain, op_type, parser)
 
 
-def add_users_operator(op_type: str, make: Callable[[], Parser]) -> None:
-    """Register a parser for every domain. It is made when a model first has such a node."""
+def add_users_operator(op_type: str, make: Callable[[bool], Parser | None]) -> None:
+    """Register a parser for every domain. `make(is_default_domain)` runs when a model first has such a node."""
     _USERS_OPERATORS[op_type] = functools.cache(make)
     for key in [key for key in _USERS_PARSERS if key[1] == op_type]:
         del _USERS_PARSERS[key]
@@ -114,14 +114,18 @@ def built_in_versions(domain: str, op_type: str) -> list[Parser]:
     return _PARSERS.get((domain, op_type)) or _PARSERS.get((CUSTOM_DOMAINS if is_custom else domain, op_type), [])
 
 
+def _users_versions(domain: str, op_type: str) -> list[Parser]:
+    if (domain, op_type) in _USERS_PARSERS or op_type not in _USERS_OPERATORS:
+        return _USERS_PARSERS.get((domain, op_type), [])
+    return list(filter(None, [_USERS_OPERATORS[op_type](domain == DEFAULT_DOMAIN)]))
+
+
 def is_users(domain: str, op_type: str) -> bool:
-    return (domain, op_type) in _USERS_PARSERS or op_type in _USERS_OPERATORS
+    return bool(_users_versions(domain, op_type))
 
 
 def versions(domain: str, op_type: str) -> list[Parser]:
     """All versions, oldest first. Built-in ones apply only below the user's first."""
-    users = _USERS_PARSERS.get((domain, op_type), [])
-    if not users and op_type in _USERS_OPERATORS:
-        users = [_USERS_OPERATORS[op_type]()]
+    users = _users_versions(domain, op_type)
     ours = [] if domain == INTERNAL_DOMAIN else built_in_versions(domain, op_type)
     return [parser for parser in ours if not users or parser.since < users[0].since] + users

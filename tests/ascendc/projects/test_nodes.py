@@ -73,6 +73,16 @@ def test_a_node_that_does_not_fit():
         session("g (int32[2] x) => (int32[?] y) { y = mine.Positive(x) }").run(None, {"x": np.ones(2, np.int32)})
 
 
+def test_a_standard_node_with_attributes_keeps_its_meaning(tmp_path):
+    for half in ("op_host", "op_kernel"):
+        (tmp_path / half).mkdir()
+    (tmp_path / "op_host" / "leaky_relu.cpp").write_text("OP_ADD(LeakyRelu);")
+    assert ascendc.register_operators(tmp_path) == ["LeakyRelu"]
+    with pytest.warns(UserWarning, match=r"ONNX's own LeakyRelu nodes do not run .*\(alpha\)"):
+        running = sim.InferenceSession(model("g (float[1] x) => (float[1] y) { y = LeakyRelu(x) }"), SOC)
+    assert running.run(None, {"x": np.array([-100], np.float32)})[0] == pytest.approx(-1, rel=1e-3)
+
+
 def test_a_folder_without_operators(tmp_path):
     onnx.save(model(RESIZED), tmp_path / "m.onnx")
     result = call("check", str(tmp_path / "m.onnx"), "--soc", SOC, "--operators", str(ROOT / "csrc"))
