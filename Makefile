@@ -26,6 +26,8 @@ test-wheel: .venv/wheel-tools
 	cd $(WHEEL) && unset PYTHONPATH && export ASCEND_SIM_CACHE="$$PWD/cache" && \
 	    venv/bin/ascend-sim demo --report report > demo.txt && \
 	    venv/bin/ascend-sim exec $(CURDIR)/examples/add.asc --soc Ascend950PR_9589 && \
+	    venv/bin/python -c "import ascend_sim as sim; x = sim.Device('Ascend910B4').tensor([40], 'float32'); \
+	        assert sim.ascendc.load_operator('$(CURDIR)/examples/gated_silu')(x, x).numpy() == 1600" && \
 	    ls venv/lib/*/site-packages/ascend_sim/py.typed venv/lib/*/site-packages/ascend_sim-*/licenses/LICENSE
 
 # The demo and a quick part of the tests, built and run with the lowest versions that pyproject.toml allows.
