@@ -23,7 +23,7 @@ from ascend_sim.launch.block import current_block
 
 cdef extern from "include/asim/bridge.h" nogil:
     enum:
-        ASIM_MAX_VALUES, ASIM_FIELDS
+        ASIM_MAX_VALUES, ASIM_FIELDS, ASIM_LINE_OF_CODE
         ASIM_IS_INTEGER, ASIM_IS_BOOLEAN, ASIM_IS_SCALAR, ASIM_IS_RECORD, ASIM_IS_LOCAL, ASIM_IS_GLOBAL, ASIM_IS_POINTER
         ASIM_IS_NEW_TENSOR
 
@@ -126,13 +126,22 @@ cdef str text_at(const char* text):
     return None if text == NULL else (<bytes>text).decode("utf-8", "surrogateescape")
 
 
+cdef line_at(uintptr_t return_address):
+    code = host_memory.ProgramCode(asim_image_at(return_address).all.start)
+    site = code.image.sites.get(return_address)
+    site = code.add_site(return_address) if site is None else site
+    code.close()
+    return call_sites.line_of(site)
+
+
 cdef tuple unpacked(const Call* call, const Value* values):
     cdef list found = []
     cdef const Value* value
     for value in values[:call.count]:
         found.append((value.kind, value.dtype, text_at(value.text), [
             value.fields[field] for field in range(value.dtype if value.kind == ASIM_IS_RECORD else 4)]))
-    return text_at(call.name), text_at(call.file), call.line, found
+    file, line = line_at(<uintptr_t>call.file) if call.line == ASIM_LINE_OF_CODE else (text_at(call.file), call.line)
+    return text_at(call.name), file, line, found
 
 
 cdef inline bint is_source(const Call* call, const Value* values, int index) noexcept:

@@ -150,7 +150,7 @@ def test_blocks_wait_for_each_other():
         (0, "wrong-memory", "load", "not in device memory"),
         (1, "read-after-write", "race", "SetFlag<HardEvent::MTE2_V>"),
         (2, "out-of-bounds", "overrun", "buffer `queue`"),
-        (3, "double-free", "destructor", "~Holder()"),
+        (3, "queue-misuse", "destructor", "~Holder()"),
         (4, "deadlock", "alone", "waits for block 0"),
         (5, "assertion", "assertion", "does not hold: in block 1"),
         (6, "wrong-core", "cube", "cube"),

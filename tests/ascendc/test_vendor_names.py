@@ -37,6 +37,12 @@ def test_a_constant_table_cannot_be_written():
         run("write_table")
 
 
+@needs_compiler
+def test_a_call_through_a_pointer_has_its_line():
+    with pytest.raises(KernelError, match=r"(?s)misaligned.*// through a pointer"):
+        run("misaligned_through_a_pointer")
+
+
 def test_every_path_leads_to_one_of_our_headers():
     files = vendor_headers.forwarding_files()
     for name in files:

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 enum { ASIM_MAX_VALUES = 40, ASIM_FIELDS = 8, ASIM_MEMORIES = 16 };
+enum { ASIM_LINE_OF_CODE = -1 }; /* as the line of a call whose `file` is a return address */
 
 /* In the order of `Kind` in marshalling.py. Each comment lists the fields. */
 typedef enum {

@@ -47,10 +47,11 @@ namespace AscendC {
 // Lets a kernel take a call's address with the vendor's signature, which has no `site`. No call can deduce `Void`.
 #define ASIM_ADDRESSABLE(Name)                                                                                      \
     template <typename T, ASIM_SET_MASK, typename Void, typename... Rest>                                           \
-    Void Name(ASIM_LOCAL(dst), ASIM_LOCAL(src), Rest... rest)                                                       \
+    [[gnu::noinline]] Void Name(ASIM_LOCAL(dst), ASIM_LOCAL(src), Rest... rest)                                     \
     {                                                                                                               \
-        if constexpr (isSetMask) Name<T>(dst, src, rest...);                                                        \
-        else Name<T, false>(dst, src, rest...);                                                                     \
+        const asim::Site caller({}, (const char*)__builtin_return_address(0), ASIM_LINE_OF_CODE);                   \
+        if constexpr (isSetMask) Name<T>(dst, src, rest..., caller);                                                \
+        else Name<T, false>(dst, src, rest..., caller);                                                             \
     }
 #define ASIM_VECTOR_UNARY(Name, twin)                                                                               \
     template <typename T, ASIM_SET_MASK>                                                                            \
