@@ -39,6 +39,17 @@ def test_compare_writes_a_bit_for_each_lane(model, call, mode, strided):
         assert_same(in_ub(device_of(model), body, np.full(128, 0xA5, np.uint8), a, b), expected, dtype)
 
 
+def test_an_older_compare_follows_its_repeat_in_counter_mode():
+    def body(bits, a):
+        kernel.set_mask_count()
+        kernel.set_vector_mask(8)
+        kernel.compares(bits, a, 0, "GT", None, 2)
+        kernel.set_mask_norm()
+        kernel.reset_mask()
+
+    assert list(in_ub(device(), body, np.zeros(32, np.uint8), np.ones(128, np.float32))) == [255] * 16 + [0] * 16
+
+
 def test_only_a_950_compares_part_of_a_repeat():
     def body(bits, a):
         kernel.compares(bits, a, 0, "GT", 72)

@@ -49,6 +49,8 @@ cdef int measure(Core* core, const Instruction* instruction, const Rule* rule, E
     memset(extent, 0, sizeof(Extent))
     extent.lanes = extent.last_lane = REGISTER_BYTES // rule.width
     extent.sticky = not (instruction.flags & ASIM_COUNTED or has(rule, Trait.IGNORES_MASK))
+    if core.block.counter_mode and has(rule, Trait.GIVES_PREDICATE) and not core.machine.facts.has_registers:
+        extent.sticky = False  # a compare follows its repeat
 
     if instruction.flags & ASIM_COUNTED or (extent.sticky and core.block.counter_mode):
         extent.elements = <int64_t>(words[0] & 0xFFFFFFFFU) if extent.sticky else instruction.count

@@ -20,6 +20,14 @@ class Scratch:
         self._total = dtype_of(space).nbytes(space.size)
         self.require(at_least)
 
+    @classmethod
+    def exactly(cls, given: LocalTensor | None, dtype: DTypeLike, count: int) -> LocalTensor:
+        """For a vendor's routine that never asks its buffer's size. Only the buffer's real end limits it."""
+        space = cls(given)
+        if given is not None:
+            space._total = dtypes.of(dtype).nbytes(count)
+        return space.take(dtype, count)
+
     @property
     def size(self) -> int:
         """The bytes that are left, in whole blocks."""

@@ -87,7 +87,7 @@ def cum_sum(
         elements.copy(dst, src, rows * width)
         _scan(Grid(dst, width), rows, sklansky)
     else:
-        _scan_widened(dst, src, Grid(Scratch(scratch).take(FLOAT32, rows * width), width), rows, sklansky)
+        _scan_widened(dst, src, Grid(Scratch.exactly(scratch, FLOAT32, rows * width), width), rows, sklansky)
     if last_row is not None:
         elements.common_type(last_row, dst)
         elements.copy(last_row, dst[(rows - 1) * width :], width)

@@ -61,7 +61,7 @@ def _by_repeats(
     x = Grid(src, round_up(width, per_block(dtype)))
 
     def spare(count: int) -> LocalTensor:
-        return src if in_place else Scratch(scratch).take(dtype, count)
+        return src if in_place else Scratch.exactly(scratch, dtype, count)
 
     if not by_row:
         by_repeats.reduce_columns(call, dst, x, rows, width, spare)

@@ -51,7 +51,7 @@ def sum(
     if width <= per_repeat(dtype):
         reduce_repeats(SUM, dst, x, rows, width)
         return
-    work = Scratch(scratch).take(dtype, ceil_div(width, per_repeat(dtype)))
+    work = Scratch.exactly(scratch, dtype, ceil_div(width, per_repeat(dtype)))
     for row in range(rows):
         _add_up(dst[row:], x.at(row, 0), width, work)
 
@@ -70,7 +70,7 @@ def mean(
         return
     if wide is not dtypes.FLOAT32:
         raise refusal(f"{dtype} is added up in its own type or in float32, not in {wide}", "unsupported")
-    work = Scratch(scratch).take(wide, width)
+    work = Scratch.exactly(scratch, wide, width)
     for row in range(rows):
         ordered.cast(work, x.at(row, 0), "NONE", width)
         _add_up(work, work, width, work)

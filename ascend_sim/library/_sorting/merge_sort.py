@@ -74,7 +74,7 @@ def sort(
         ordered.sort32(dst, scores, indices, repeat)
     if is_full_sort and repeat > 1:
         count = repeat * records.run
-        merged = records.merge_runs(dst, Scratch(scratch).take(dtype, count * records.size), count)
+        merged = records.merge_runs(dst, Scratch.exactly(scratch, dtype, count * records.size), count)
         if merged is not dst:
             ordered.data_copy(dst, merged, count * records.size)
 

@@ -56,8 +56,8 @@ def test_with_no_scratch_a_routine_takes_the_free_top_of_ub():
         kernel.alloc("uint8", kernel.pop_stack_buffer("uint8").size - free)
         library.sin(dst, src)
 
-    np.testing.assert_allclose(in_ub(device(), lambda *t: body(*t, 768), X, X), np.sin(X), atol=2e-7)
-    assert "leave that much of UB free" in str(finding(lambda *t: body(*t, 736)))
+    np.testing.assert_allclose(in_ub(device(), lambda *t: body(*t, 192), X, X), np.sin(X), atol=2e-7)
+    assert "leave that much of UB free" in str(finding(lambda *t: body(*t, 160)))
     np.testing.assert_allclose(in_ub(device(REGISTERS), lambda *t: body(*t, 0), X, X), np.sin(X), atol=2e-7)
 
 

@@ -35,6 +35,14 @@ def test_concat_sort_extract(soc, dtype, repeat, is_full):
     assert_holds(indices, labels[order])
 
 
+def test_sort_needs_only_the_real_size_of_its_scratch_space():
+    def body(records, x, labels, tmp):
+        library.sort(records, x, labels, 2, tmp)
+
+    with pytest.raises(sim.KernelError, match=r"out-of-bounds.*256 bytes past its end"):
+        run(A2, body, blank(128, "f4"), numbers(64, "f4"), np.arange(64, dtype="u4"), scratch=256)
+
+
 @pytest.mark.parametrize(
     ("kind", "dtype", "count", "label_type"),
     [("RADIX_SORT", dtype, 300, None) for dtype in ("i1", "u2", bfloat16, "f4")]
