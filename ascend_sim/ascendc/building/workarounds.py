@@ -65,7 +65,10 @@ def _own_names_first(text: str, errors: Iterable[diagnostics.Error]) -> Iterator
 
 
 def _qualified_calls(code: syntax.Code, errors: Iterable[diagnostics.Error]) -> Iterator[syntax.Edit]:
-    """Before C++20, g++ does not look for `Reduce<kind>(register)` in the namespace of its arguments."""
+    """Before C++20, g++ does not look for `Reduce<kind>(register)` in the namespace of its arguments.
+
+    `rewrite` declares a stand-in for most such names, but cannot for one that also names a type or a namespace.
+    """
     for file, line, name in {(*each[:2], name) for each in errors for name in _UNDECLARED.findall(each.message)}:
         if name in lacking.vendor_names()["Reg"] and f"void {name}(" in code.text:
             for span in diagnostics.Lines(code.text).spans(file, line):
