@@ -17,5 +17,6 @@ def test_a_program():
         *(f"form {n} wrong 0" for n in range(3)),
     ]
     line = line_of("library_matmul", "the callback's copy")
+    assert "GetTiling fails: no tiling of a 64 x 32 x 48 product fits" in done.stderr
     assert "out-of-bounds in AIC block 0" in done.stderr
     assert f"library_matmul.asc:{line}" in done.stderr

@@ -9,7 +9,7 @@ from typing import Any
 from ascend_sim import dtypes
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType
-from ascend_sim.errors import SimError
+from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Cancelled, current_block
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
@@ -27,7 +27,7 @@ _HOST_TYPES = {
     10: "uint64", 27: "bfloat16", 29: "int4", 33: "bfloat16", 34: "hifloat8", 35: "float8_e4m3fn", 36: "float8_e5m2",
     37: "float4_e2m1", 38: "float8_e8m0", 39: "float4_e1m2",
 }  # fmt: skip
-_NO_ORDER = 2
+_NO_ORDER, _REASON_BYTES = 2, 256
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_int64))
 
 
@@ -132,7 +132,7 @@ def host_matrix(position: int, form: int, code: int, is_trans: int, is_mx: int) 
 
 
 def tiling(chip: Chip, a: Any, b: Any, c: Any, bias: Any, *rows: tuple[int, ...]) -> tuple[int, ...]:
-    """`rows` are the words of an asim::MatmulRequest. The answer is empty where the vendor's GetTiling returns -1."""
+    """`rows` are the words of an asim::MatmulRequest. If no tiling fits, zeros come before the reason's text."""
     words = (ctypes.c_int32(word).value for row in rows for word in row)
 
     def take(count: int) -> Any:
@@ -149,6 +149,9 @@ def tiling(chip: Chip, a: Any, b: Any, c: Any, bias: Any, *rows: tuple[int, ...]
         (take(5), take(5), take(5)), batches,
     )  # fmt: skip
     try:
-        return get_matmul_tiling(chip, shape, a, b, c, bias, options) if a and b and c else ()
-    except SimError:
-        return ()
+        if not (a and b and c):
+            raise invalid_argument("a matrix has a type or a format that Matmul does not take")
+        return get_matmul_tiling(chip, shape, a, b, c, bias, options)
+    except SimError as error:
+        why = str(error).encode()[: _REASON_BYTES - 1].ljust(_REASON_BYTES, b"\0")
+        return (*TCubeTiling(), *memoryview(why).cast("I"))

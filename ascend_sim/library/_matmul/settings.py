@@ -255,6 +255,8 @@ class Settings:
         if types.a.dtype.bits != types.b.dtype.bits:
             what = f"{types.a.dtype} x {types.b.dtype}"
             raise refusal(f"the simulator's Matmul does not convert its operands, as {what} needs", "unsupported")
+        if not types.is_mx:
+            cube.check_product(chip, "mmad", types.a.dtype, types.b.dtype, types.sums)
         for fault in budget.field_faults(t, is_mdl):
             raise refusal(f"invalid tiling: {fault}")
         if min(m, n, k) < 1:

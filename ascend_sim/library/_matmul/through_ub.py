@@ -42,7 +42,10 @@ def drain(p: Problem, tile: Tile, out: Output, sums: LocalTensor, src_pitch: int
     )
     require(kind.dtype.bits >= 16 and not isinstance(out.scale, Place), "8-bit results, nor a scale for each column")
     require(kind.format != "COLUMN_MAJOR" and out.copy_out is None, "COLUMN_MAJOR results, nor a callback for C")
-    require(kind.format == "NZ" or not (pitch % c0 or tile.columns % c0), "rows of C that are not whole blocks")
+    require(
+        kind.format == "NZ" or not (pitch % c0 or tile.columns % c0),
+        "ND result unless its rows are multiples of 32 bytes",
+    )
     require(out.place.memory is not Memory.L1, "results in L1")
     if is_scaled and out.scale is None:
         raise refusal(f"converting sums to {kind.dtype} takes a scale; call SetQuantScalar", "quantisation")

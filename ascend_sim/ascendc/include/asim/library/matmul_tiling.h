@@ -1,7 +1,7 @@
 // The host's classes that make a Matmul's tiling. They collect a request for library/_matmul/tiling.py.
 #pragma once
 
-#include <iostream>  // programs count on the vendor's header for it
+#include <iostream>
 
 #include "asim/library/host_helpers.h"
 #include "asim/library/matmul_tiling_struct.h"
@@ -134,10 +134,13 @@ public:
         static_assert(sizeof request <= sizeof words);
         __builtin_memcpy(words, &request, sizeof request);
         const auto row = [&](int at) { return asim::Dims(std::vector<int32_t>(words[at], words[at] + 8)); };
+        struct { TCubeTiling made; char why[256]; } answer;
         asim::helper(site, "_matmul_cpp.tiling", twin(a), twin(b), twin(c), has_bias ? twin(bias) : asim_value{}, row(0), row(1),
                      row(2), row(3), row(4), row(5), row(6))
-            .into(tiling_);
-        return tiling_.usedCoreNum ? (tiling = tiling_, 0) : -1;
+            .into(answer);
+        tiling_ = answer.made;
+        if (!tiling_.usedCoreNum) return std::cerr << "GetTiling fails: " << answer.why << std::endl, -1;
+        return tiling = tiling_, 0;
     }
     int32_t GetBaseM() const { return tiling_.baseM; }
     int32_t GetBaseN() const { return tiling_.baseN; }
