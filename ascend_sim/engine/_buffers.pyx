@@ -4,7 +4,7 @@ from libc.string cimport memset
 from ascend_sim.engine cimport _peers, _tables
 from ascend_sim.engine._state cimport (
     BUFFER_FREE, BUFFER_HELD, LOCAL_MEMORIES, MAX_BUFFERS, MAX_PIPE_BUFFERS, SSBUFFER, Buffer, Handle, LocalMemory,
-    fail, fail_with, grow, open_memory, owns, require, retract, unless_allowed, warn, whole_blocks,
+    fail, fail_with, grow, is_allowed, open_memory, owns, require, retract, unless_allowed, warn, whole_blocks,
 )
 from ascend_sim.engine.checker cimport _uninitialised
 from ascend_sim.isa._rules cimport BLOCK_BYTES
@@ -71,7 +71,7 @@ cdef int bind_argument(Core* core, int index, const Argument* argument, int64_t 
 
 
 cdef int64_t usable_end(const Core* core, int memory) noexcept nogil:
-    """Where allocations must end. Only a tensor placed at an address can lie in the part of UB that is set aside."""
+    """Where allocations must end, unless the launch allows them into the part of UB that is set aside."""
     return core.machine.facts.ub_bytes if memory == UB else core.memories[memory].end
 
 
@@ -84,7 +84,8 @@ cdef int add_buffer(Core* core, int memory, int64_t size, bint of_pipe, int64_t 
     cdef int64_t alignment = <int>BLOCK_BYTES if of_pipe else space.alignment
     cdef bint is_placed = start >= 0
     start = space.start + start if is_placed else (core.block.top[memory] + alignment - 1) & -alignment
-    core.block.overflowed |= not is_placed and start + whole_blocks(size) > usable_end(core, memory)
+    if not is_placed and not is_allowed(core, "library-scratch"):
+        core.block.overflowed |= start + whole_blocks(size) > usable_end(core, memory)
     if reserve(core, memory, size, of_pipe, start):
         return 1
     cdef const Buffer* buffer = &core.buffers[core.block.buffer_count - 1]

@@ -132,3 +132,7 @@ def test_only_a_placed_tensor_reaches_the_reserved_top_of_a_950s_ub():
         dev.launch(through_the_top, 1, y, x, 256 * KIB - 224)
     with pytest.raises(sim.KernelError, match="has 253,952"):
         launch(lambda y, x: kernel.alloc(np.uint8, 248 * KIB + 1), soc=A5)
+    with pytest.warns(sim.KernelWarning, match="from 253,952 on"):
+        dev.launch(lambda: kernel.alloc(np.uint8, 256 * KIB), 1, allow="library-scratch")
+    with pytest.raises(sim.KernelError, match="has 253,952"):
+        dev.launch(lambda: kernel.alloc(np.uint8, 256 * KIB + 1), 1, allow="library-scratch")

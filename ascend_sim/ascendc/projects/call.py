@@ -16,6 +16,7 @@ from ascend_sim.ascendc.projects.binding import Bound
 from ascend_sim.ascendc.projects.records import Definition, HostTiling, Port
 from ascend_sim.ascendc.shared_library import python_signature
 from ascend_sim.errors import KernelError, KernelWarning, invalid_argument, warn_caller
+from ascend_sim.launch.findings import kinds
 from ascend_sim.launch.tensors import GlobalTensor
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime.device import Device
@@ -162,8 +163,10 @@ class OperatorCall:
         blocks = self._whole("block count", self.block_dim, 1, 65535)
         tensors = [tensor for _, tensor in passed + members]
         paddings = [(each, arguments.pad(each)) for each in tensors if each is not None]
+        # Several of the vendor's operators run a little way into the top of a 950's UB, and a card lets them.
+        allow = (*kinds.checked_kinds(options.get("allow")), "library-scratch")
         try:
-            self.task = device.launch(entry, blocks, *tensors, **options)
+            self.task = device.launch(entry, blocks, *tensors, **options | {"allow": allow})
         except KernelError as error:
             if error.kind == "uninitialised" and f"`{names[len(passed) - 1]}`" in str(error):
                 told = f"The host set {len(self.tiling_data)} bytes of tiling data. Does it call SetDataSize?"

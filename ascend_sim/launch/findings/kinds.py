@@ -51,4 +51,4 @@ def checked_kinds(allow: str | Iterable[str] | None) -> tuple[str, ...]:
 
 
 def codes_of(kinds: Iterable[str]) -> list[str]:
-    return [code for kind in kinds for code in _ERRORS.get(kind, ())]
+    return [code for kind in kinds for code in _ERRORS.get(kind, (kind,))]

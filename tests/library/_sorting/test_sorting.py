@@ -39,7 +39,7 @@ def test_sort_needs_only_the_real_size_of_its_scratch_space():
     def body(records, x, labels, tmp):
         library.sort(records, x, labels, 2, tmp)
 
-    with pytest.raises(sim.KernelError, match=r"out-of-bounds.*256 bytes past its end"):
+    with pytest.raises(sim.KernelError, match=r"out-of-bounds.*it has 256 bytes"):
         run(A2, body, blank(128, "f4"), numbers(64, "f4"), np.arange(64, dtype="u4"), scratch=256)
 
 
