@@ -131,10 +131,8 @@ def _in_scratch(
     unit, size = 8 * BLOCK_BYTES // min(dtype_of(each).bits for each in (out, *inputs)), dtype_of(out).nbytes(count)
     widths = [width for tile, width in enumerate(program.widths) if tile != program.tile_in_result]
     smallest = sum(_tile_bytes(unit, width) for width in widths)
-    least = min(need.least, need.factor * round_up(size, BLOCK_BYTES))
-    if scratch is None:  # the vendor's routines manage in less than their helpers ask, and operators leave them less
-        least = min(least, need.least // 4)
-    space = Scratch(scratch, max(smallest, least))
+    # The vendor's routines manage in a part of what their helpers ask, and some operators leave them no more.
+    space = Scratch(scratch, max(smallest, min(need.least // 4, need.factor * round_up(size, BLOCK_BYTES))))
     budget = min(space.size, max(need.sizes(size).max_value, smallest))
     piece = min(round_up(count, unit), 8 * budget // sum(widths) // unit * unit)
     while sum(_tile_bytes(piece, width) for width in widths) > budget:

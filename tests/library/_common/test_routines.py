@@ -40,7 +40,7 @@ def test_a_finding_has_the_line_of_its_own_call(soc):
         (A2, lambda d, s: library.power(d, 2, 3), "invalid-call", "must be a tensor"),
         (A2, lambda d, s: library.softmax(d, s, (4, 10)), "misaligned", "a multiple of 8 elements"),
         (A2, lambda d, s: library.softmax(d, s, 4), "invalid-call", "the shape is"),
-        (A2, lambda d, s: library.sin(d, s, 256, kernel.alloc("uint8", 736)), "ub-overflow", "768 bytes of scratch"),
+        (A2, lambda d, s: library.sin(d, s, 256, kernel.alloc("uint8", 160)), "ub-overflow", "192 bytes of scratch"),
         (A2, lambda d, s: library.softmax(d, s, (4, 64), kernel.alloc("uint8", 64)), "ub-overflow", "but has 64"),
         (REGISTERS, micro.vector_function(lambda d, s: library.sin(d, s)), "invalid-call", "inside a vector function"),
     ],
