@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from ascend_sim import dtypes
@@ -20,6 +20,7 @@ from ascend_sim.kernel._cube.parameters import U8, U16, U32, Bit, common_type, l
 from ascend_sim.kernel._cube.views import Shape
 from ascend_sim.kernel._cube.windows import LoadData3DParamsV1, LoadData3DParamsV2, LoadData3DParamsV2Pro
 from ascend_sim.launch._arguments import checked, checked_methods
+from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.tensors import KernelTensor, LocalTensor, memory_of
 
@@ -109,8 +110,6 @@ def _check_transpose(path: Path) -> None:
 def _part_of_matrix(chip: Chip, path: Path, bits: int, p: LoadData2DParamsV2) -> Descriptor:
     depth = views.depth_of(bits)
     fractal = FRACTAL_ROWS * depth
-    if p.src_stride < 0 and p.k_step > 1:
-        raise KernelError("what a negative src_stride does is not published, so it is not simulated", "unsupported")
     start = (p.k_start_position * abs(p.src_stride) + p.m_start_position) * fractal
     src, dst = views.strips(bits, depth, p.src_stride * fractal), views.strips(bits, depth, p.dst_stride * fractal)
     if p.if_transpose:
@@ -168,7 +167,24 @@ def load_data(
         windows.load(block, dst, src, params, set_fmatrix, set_padding)
         return
     dtype = common_type(block, dst, src)
+    if isinstance(params, LoadData2DParamsV2) and params.src_stride in range(-(2**15), 0):
+        _load_in_reverse(block, dst, src, params)
+        return
     commands.issue(block, _lower(block.host.chip, memory_of(dst), memory_of(src), dtype, params), (dst, src))
+
+
+def _load_in_reverse(block: Block, dst: LocalTensor, src: KernelTensor, p: LoadData2DParamsV2) -> None:
+    """A negative src_stride steps back from the first strip. The engine's strides are positive, so each is a load."""
+    dtype, at = dtype_of(src), region_of(src)
+    depth = views.depth_of(dtype.bits)
+    if p.if_transpose and depth < FRACTAL_ROWS:
+        raise block.misuse("the simulator cannot transpose 32-bit types with a negative src_stride", "unsupported")
+    move = _lower(block.host.chip, memory_of(dst), memory_of(src), dtype, replace(p, k_step=1))
+    step = depth * (depth if p.if_transpose else p.dst_stride * FRACTAL_ROWS)
+    for strip in range(p.k_step):
+        offset = at.offset + strip * p.src_stride * FRACTAL_BYTES
+        source = type(src)(at.owner, at.handle, offset, dtype, at.size, at.end, at.memory)
+        commands.issue(block, move, (dst[strip * step :], source))
 
 
 @lowering
@@ -216,6 +232,8 @@ def _lower_mx(
     path, cells = cube.path(chip, "load_data_mx", source, destination, dtype), validated(mx, LoadData2DMxParams)
     if dtype not in _MX_TYPES:
         raise KernelError(f"load_data_mx takes {', '.join(map(str, _MX_TYPES))}; not {dtype}", "unsupported")
+    if validated(params, LoadData2DParamsV2).src_stride < 0 and params.k_step > 1:
+        raise KernelError("the simulator's load_data_mx has no negative src_stride", "unsupported")
     table = Memory.L0A_MX if destination is Memory.L0A else Memory.L0B_MX
     start = (cells.x_start_position * cells.src_stride + cells.y_start_position) * BLOCK_BYTES
     scales = commands.move(

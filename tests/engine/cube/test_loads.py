@@ -278,3 +278,19 @@ def test_a_950_passes_a_matrix_from_one_ub_through_l1_to_the_other():
     x = np.arange(512, dtype="f2")
     got = on_cube(REGISTERS, body, np.zeros_like(x), x, kind=kernel.mix(1, 2))
     same_bits(got[nz(*grid(16, 32), 16, 16)], x)
+
+
+@pytest.mark.parametrize("transposes", [False, True])
+def test_a_negative_stride_takes_the_strips_in_reverse(transposes):
+    def load(strips, first, stride):
+        def body(x):
+            dst = kernel.alloc(np.float16, x.size, position="B2")
+            kernel.load_data(
+                dst, in_l1(x), kernel.LoadData2DParamsV2(0, first, 2, 3, stride, 2 + transposes, transposes)
+            )
+            return dst
+
+        return on_cube("Ascend950PR_9589", body, strips.copy())
+
+    strips = np.arange(6 * 256, dtype=np.float16).reshape(3, -1)
+    same_bits(load(strips, 2, -2), load(strips[::-1], 0, 2))
