@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <type_traits>
 #include <vector>
 
@@ -101,6 +102,14 @@ protected:
         return asim_append({name, type, count, bytes, 0, 0, std::is_base_of_v<TilingDef, T>}, member, alignment);
     }
 
+    // The vendor's copy shares the original's buffer, so what is set in a copy reaches the original too.
+    void asim_set(void* member, const void* value, size_t bytes)
+    {
+        memmove(member, value, bytes);
+        const auto offset = static_cast<char*>(member) - reinterpret_cast<char*>(this);
+        if (const auto original = asim_original.lock()) memmove(reinterpret_cast<char*>(*original) + offset, member, bytes);
+    }
+
     // The last member, so that it ends while the others are alive.
     struct Flusher {
         size_t member;
@@ -119,6 +128,16 @@ private:
         return true;
     }
 
+    // It stays with its object, whatever is assigned to that.
+    struct Anchor {
+        std::shared_ptr<TilingDef*> owner;
+        explicit Anchor(TilingDef* owner) : owner(std::make_shared<TilingDef*>(owner)) {}
+        Anchor(const Anchor&) {}
+        Anchor& operator=(const Anchor&) { return *this; }
+    };
+
+    Anchor asim_anchor{this};
+    std::weak_ptr<TilingDef*> asim_original = asim_anchor.owner;
     const char* asim_name;
     size_t asim_end = 0;
     void* asim_buffer = nullptr;
@@ -133,13 +152,13 @@ private:
         explicit Name(void* buffer) : Name() { SetDataPtr(buffer); }
 
 #define TILING_DATA_FIELD_DEF(T, name) \
-    void set_##name(T value) { asim_value_##name = value; } \
+    void set_##name(T value) { asim_set(&asim_value_##name, &value, sizeof value); } \
     T get_##name() const { return asim_value_##name; } \
     T asim_value_##name = {}; \
     bool asim_added_##name = asim_add(#name, #T, &asim_value_##name, 0);
 
 #define TILING_DATA_FIELD_DEF_ARR(T, count, name) \
-    void set_##name(const T* values) { memmove(asim_value_##name, values, sizeof asim_value_##name); } \
+    void set_##name(const T* values) { asim_set(asim_value_##name, values, sizeof asim_value_##name); } \
     T* get_##name() const { return asim_value_##name; } \
     mutable T asim_value_##name[count] = {}; \
     bool asim_added_##name = asim_add(#name, #T, asim_value_##name, count);

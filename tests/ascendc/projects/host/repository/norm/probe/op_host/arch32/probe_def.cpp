@@ -35,7 +35,9 @@ static ge::graphStatus Pack(gert::TilingContext* context, bool is_in_place)
     tiling.set_flag(true);
     tiling.set_rounded(shared::RoundUp(context->GetInputShape(0)->GetStorageShape().GetShapeSize(), 32));
     tiling.set_lengths(lengths);
-    tiling.inner.set_tag(7);
+    Inner copy;
+    copy = tiling.inner;  // which shares its buffer
+    copy.set_tag(7);
     tiling.set_scale(*context->GetAttrs()->GetFloat(1));
     if (!is_in_place) tiling.SaveToBuffer(raw->GetData(), raw->GetCapacity());
     raw->SetDataSize(tiling.GetDataSize());
