@@ -8,7 +8,7 @@ from typing import Any
 
 from ascend_sim import chips, dtypes
 from ascend_sim.ascendc.building.source_file import PathLike
-from ascend_sim.ascendc.projects import binding, ge_types, resolution
+from ascend_sim.ascendc.projects import binding, bit_tensors, ge_types, resolution
 from ascend_sim.ascendc.projects.binding import Bound
 from ascend_sim.ascendc.projects.call import NO_TILING, OperatorCall
 from ascend_sim.ascendc.projects.combinations import Combination
@@ -42,9 +42,8 @@ def _shapes(port: Port, given: Any) -> Shapes | None:
 
 
 def _specs(port: Port, tensors: Bound) -> tuple[TensorSpec, ...]:
-    return tuple(
-        resolution.spec(dtype_of(each), each.shape, each.numpy() if port.needs_value else None) for each in tensors
-    )
+    specs = (resolution.spec(dtype_of(x), x.shape, x.numpy() if port.needs_value else None) for x in tensors)
+    return tuple(bit_tensors.as_bits(port, spec) for spec in specs)
 
 
 def _dense(tensor: Tensor) -> Tensor:
@@ -152,6 +151,7 @@ def _request(
 
 
 def _allocate(device: Device, port: Port, spec: TensorSpec) -> Tensor:
+    spec = bit_tensors.as_bytes(spec)
     if (dtype := ge_types.data_type(spec.dtype).dtype) is None:
         raise invalid_argument(f"`{port.name}` is {ge_types.type_name(spec.dtype)}, which the simulator lacks")
     return device.empty(spec.shape, dtype)
