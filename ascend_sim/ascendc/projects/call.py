@@ -161,12 +161,12 @@ class OperatorCall:
         entry.__name__ = definition.op_type
         vars(entry).update(__signature__=python_signature(names), kernel_type=kernel.kernel_type)
         blocks = self._whole("block count", self.block_dim, 1, 65535)
-        tensors = [tensor for _, tensor in passed + members]
-        paddings = [(each, arguments.pad(each)) for each in tensors if each is not None]
+        everything = [tensor for _, tensor in passed + members]
+        paddings = [(each, arguments.pad(each)) for each in everything if each is not None]
         # Several of the vendor's operators run a little way into the top of a 950's UB, and a card lets them.
-        allow = (*kinds.checked_kinds(options.get("allow")), "library-scratch")
+        options["allow"] = (*kinds.checked_kinds(options.get("allow")), "library-scratch")
         try:
-            self.task = device.launch(entry, blocks, *tensors, **options | {"allow": allow})
+            self.task = device.launch(entry, blocks, *everything, **options)
         except KernelError as error:
             if error.kind == "uninitialised" and f"`{names[len(passed) - 1]}`" in str(error):
                 told = f"The host set {len(self.tiling_data)} bytes of tiling data. Does it call SetDataSize?"
