@@ -201,7 +201,8 @@ class TQueBind:
 
     def free_all_event(self) -> None:
         """Wait for the freed buffers' flags, which releases their event ids."""
-        self._queue.issue(current_block(), "free_all_event")
+        if self._queue.block is current_block():  # a queue that was given no buffers has no flags
+            self._queue.issue(current_block(), "free_all_event")
 
 
 @checked_methods

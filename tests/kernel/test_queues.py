@@ -91,12 +91,14 @@ def test_a_freed_buffer_keeps_its_id_until_free_all_event():
             for _ in range(2):
                 queue.free_tensor(queue.alloc_tensor(np.uint8))
             seen.append(pipe.fetch_event_id("V_MTE2"))
+            kernel.TQue("VECIN").free_all_event()  # it has no buffers, so nothing happens
+            seen.append(pipe.fetch_event_id("V_MTE2"))
             queue.free_all_event()
             seen.append(pipe.fetch_event_id("V_MTE2"))
 
     seen = []
     device().launch(run, 1)
-    assert seen == [2, 0]
+    assert seen == [2, 2, 0]
 
 
 def doubled(steps):
