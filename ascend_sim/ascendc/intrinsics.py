@@ -89,8 +89,10 @@ def copy_bursts(dst: KernelTensor, src: KernelTensor, count: int, length: int, f
     """`asc_copy_gm2ub` and its like take gaps in blocks, or on a 950 strides in bytes with global memory's first."""
     if not _counts_bytes(dst, src):
         kernel.data_copy(dst, src, kernel.DataCopyParams(count, length, first, second))
+    elif isinstance(src, GlobalTensor):
+        copy_strided(dst, src, count, length, first, second)
     else:
-        copy_strided(dst, src, count, length, *(first, second)[:: 1 if isinstance(src, GlobalTensor) else -1])
+        copy_strided(dst, src, count, length, second, first)
 
 
 def copy_size(dst: KernelTensor, src: KernelTensor, size: int) -> None:
