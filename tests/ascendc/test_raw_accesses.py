@@ -149,3 +149,10 @@ def test_host_and_device_cannot_reach_each_others_memory(compiler, capfd, what, 
     assert cli.main(["exec", str(SOURCE), "--soc", A2, "--arg", what]) == 1
     report = capfd.readouterr().err
     assert "wrong-memory" in report and f"raw_accesses.asc:{line_of('raw_accesses', marker)} " in report, report
+
+
+def test_a_fault_in_a_static_initialiser_lets_the_next_launch_run_it(kernels):
+    y = counting()
+    assert fault(DEV, kernels.late_static, y, 64).kind in ("out-of-bounds", "uninitialised")
+    DEV.launch(kernels.late_static, 1, y, 9)
+    assert y.numpy()[1] == 9

@@ -44,7 +44,7 @@ def run(soc, body, *arrays, scratch=None, keep=None):
 
     tensors = [device(soc).tensor(x) for x in raw]
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        warnings.simplefilter("error", append=True)  # after a test's own filters
         device(soc).launch(launch, 1, *tensors, auto_sync=False)
     results = [tensor.numpy().view(x.dtype) for tensor, x in zip(tensors[: keep or 1], arrays, strict=False)]
     return results if keep else results[0]

@@ -16,7 +16,11 @@ from ascend_sim.launch.findings import kinds
 
 
 def can_be_allowed(case):
-    return bool(kinds.codes_of([case.kind])) and not case.warns and "reset" not in case.kernel.__name__
+    try:
+        kinds.checked_kinds([case.kind])
+    except sim.SimError:
+        return False
+    return not case.warns and "reset" not in case.kernel.__name__
 
 
 @pytest.mark.parametrize("case", list(filter(can_be_allowed, MISTAKES)), ids=lambda case: case.kernel.__name__)

@@ -31,6 +31,8 @@ struct Site {
 
 enum { FIRST_REGISTER = 32, REGISTER_PAIRS = 232 };  // higher numbers belong to the Python front end
 
+enum { MAX_GUARDS = 16 };
+
 // The state of the block that this thread is running.
 struct Running {
     asim_block* block;
@@ -47,6 +49,7 @@ struct Running {
     uintptr_t* lowest;      // the slot of the next call's pointer, if that is tracked
     uint8_t* workspace;     // the system workspace
     const char* atomic;     // the Python call that enabled atomics
+    void* guards[MAX_GUARDS];  // of the static variables that are being initialised
     bool has_extreme;       // the last reduction was a ReduceMax or a ReduceMin
 };
 

@@ -39,6 +39,7 @@ KernelMetaType type_of(const Call& call)
 }
 
 inline uint64_t blocks_started;
+void abandon_initialiser(void* guard) asm("__cxa_guard_abort");
 
 template <typename Body>
 [[gnu::noinline]] void run_block(asim_block* block, const Body& body)
@@ -53,6 +54,9 @@ template <typename Body>
     if (!_setjmp(state.stop)) body();
     running = nullptr;
     asim_host.leave(block);
+    // A fault may have left an initialiser. The next launch would wait for it for ever.
+    for (int depth = 0; depth < block->initialising && depth < MAX_GUARDS; ++depth)
+        abandon_initialiser(state.guards[depth]);
 }
 
 // A block may not read the host's stack, so it gets its arguments on its own.
@@ -211,7 +215,9 @@ extern "C" void __real___cxa_guard_release(void* guard);
 extern "C" inline __attribute__((used, no_sanitize("thread"))) int __wrap___cxa_guard_acquire(void* guard)
 {
     const int is_first = __real___cxa_guard_acquire(guard);
-    if (is_first && asim::running) ++asim::running->block->initialising;
+    if (is_first && asim::running)
+        if (const int depth = asim::running->block->initialising++; depth < asim::MAX_GUARDS)
+            asim::running->guards[depth] = guard;
     return is_first;
 }
 
