@@ -37,6 +37,7 @@ _LANGUAGE = (
 _CODE = ("-fPIE", "-ffunction-sections", "-fdata-sections")
 _GCC = ("-fpermissive", "-fmax-errors=10", "-ftrack-macro-expansion=0")  # an error in a macro is shown at its use
 _CLANG = ("-Wno-c++11-narrowing", "-Wno-non-pod-varargs")
+_ZEROED = "-ftrivial-auto-var-init=zero"
 _PRECOMPILED = ".h.gch"
 _HELPER = re.compile(r"Get\w+(TmpSize|FactorSize|Tiling\w*)|\w+TilingFunc")
 _DECLARATION = "namespace AscendC {{ template <typename... Values> uint32_t {}(const Values&...); }}\n"
@@ -72,7 +73,7 @@ class Compiler:
         self.program = compiler.find_compiler()
         self._flags = list(flags)
         self.identity = repr(
-            (compiler.identity(self.program), self._flags, _LANGUAGE, _CODE, _GCC, _CLANG, str(HEADERS))
+            (compiler.identity(self.program), self._flags, _LANGUAGE, _CODE, _GCC, _CLANG, _ZEROED, str(HEADERS))
         )
         self.our_folders = functools.cache(self._write_forwarding)
         self._lock = threading.Lock()
@@ -81,6 +82,12 @@ class Compiler:
     @functools.cached_property
     def _is_clang(self) -> bool:
         return "clang" in compiler.attempt([self.program, "--version"]).stdout
+
+    @functools.cached_property
+    def _zeroing(self) -> list[str]:
+        """Real tiling functions leave parts of local variables unset, and must not get what the stack held."""
+        probe = compiler.attempt([self.program, _ZEROED, "-fsyntax-only", "-x", "c++", "-"])
+        return [] if probe.returncode else [_ZEROED]
 
     def _write_forwarding(self) -> list[str]:
         forwarding = build_cache.text_folder(vendor_headers.forwarding_files(Path(__file__).with_name("headers.toml")))
@@ -91,7 +98,7 @@ class Compiler:
 
     def _attempt(self, source: Path, flags: Sequence[str], made: Path, first: Sequence[str]) -> tuple[str, list[str]]:
         """Return the errors, if there are any, and the files that were read. `first` puts the prelude in."""
-        start = [self.program, *_LANGUAGE, *_CODE, *(_CLANG if self._is_clang else _GCC)]
+        start = [self.program, *_LANGUAGE, *_CODE, *self._zeroing, *(_CLANG if self._is_clang else _GCC)]
         language, rule = "c++-header" if made.name.endswith(_PRECOMPILED) else "c++", made.with_name("rule")
         end = ["-MMD", "-MF", str(rule), "-MT", "output", "-c", "-x", language, str(source), "-o", str(made)]
         done = compiler.attempt([*start, *first, *flags, *end])

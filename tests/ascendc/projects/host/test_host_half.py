@@ -194,3 +194,9 @@ def test_a_source_that_is_added_later_is_found_and_a_duplicate_is_refused(tmp_pa
         write(f"math/small/op_host/{name}.cpp", "int Factor() { return 11; }")
     with pytest.raises(SimError, match=r"new.cpp and .*old.cpp both define Factor"):
         HostHalf(Folder(folder), CHIP)
+
+
+def test_a_local_that_is_left_unset_is_zero(host):
+    if "clang" in compiler.find_compiler():
+        pytest.skip("clang++ 14 cannot zero local variables")
+    assert host.tile("Probe", node("unset")).block_dim == 1

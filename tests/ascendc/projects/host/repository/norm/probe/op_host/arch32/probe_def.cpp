@@ -73,11 +73,19 @@ static void ShowPlatform(gert::TilingContext* context)
            context->GetPlatformInfo()->GetPlatformRes("version", "none", unknown), ub, whole, most, least);
 }
 
+static uint32_t Local(bool is_set)
+{
+    uint32_t value;
+    if (is_set) value = 9;
+    return value;
+}
+
 static ge::graphStatus Tile(gert::TilingContext* context)
 {
     const std::string mode = context->GetAttrs()->GetStr(0);
     const int64_t zero = context->GetInputShape(0)->GetStorageShape().GetDimNum() / 10;
     OP_LOGD(context, "the mode is %s", mode.c_str());
+    if (mode == "unset") return Local(true), context->SetBlockDim(1 + Local(false));
     OP_CHECK_IF(mode == "refuse", OP_LOGE(context, "%d is too many", 9), return ge::GRAPH_FAILED);  // refuse
     if (mode == "inputs") ShowInputs(context);
     if (mode == "platform") ShowPlatform(context);
