@@ -11,7 +11,7 @@ class Bridge:
         self,
         block: Block,
         caller: object,
-        encodings: dict[bytes, InstructionStream | None] | None,
+        encodings: dict[bytes, InstructionStream | bool | None] | None,
         strays: tuple[int, ...],
     ) -> None: ...
     def address_of(self, argument: int) -> int: ...

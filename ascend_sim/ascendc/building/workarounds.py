@@ -15,6 +15,7 @@ _INCOMPLETE = re.compile(r"invalid use of incomplete type '\w+ (?:\w+::)*(\w+)<"
 _CONFLICT = re.compile(
     r"^(?:conflicting declaration|redefinition of|reference to|using typedef-name) '[^'(=]*?(\w+)(?: =[^']*)?'"
 )
+_OTHER_KIND = re.compile(r"^'[^'(]*?(\w+)(?:\(.*)?' (?:redeclared as different kind|conflicts with a previous)")
 _ALIAS = re.compile(r"(?:using (?=\w+\s*=)|typedef [^;]*?\b(?=\w+;))(\w+)")
 _MIXED_CHOICE = re.compile(r"(?:operands to '\?:'|conditional expression is ambiguous).*(?:Float<|half|bfloat16_t)")
 _UNDECLARED = re.compile(r"'(\w+)' was not declared in this scope")
@@ -55,7 +56,7 @@ def _own_names_first(text: str, errors: Iterable[diagnostics.Error]) -> Iterator
     for error in errors:
         files = [error.file, *(note[0] for note in error.notes)]
         if {file.startswith(str(diagnostics.HEADERS)) for file in files} == {True, False}:
-            names.update(_CONFLICT.findall(error.message))
+            names.update(_CONFLICT.findall(error.message), _OTHER_KIND.findall(error.message))
             if "redefinition with different types" in error.message:  # clang++ does not say the name
                 spans = diagnostics.Lines(text).spans(error.file, error.line)
                 names.update(name for span in spans for name in _ALIAS.findall(text, *span))
