@@ -48,7 +48,7 @@ def test_both_languages_agree(soc):
 def test_a_finding_names_the_call():
     dev = device(A2)
     error = fault(dev, program("library_math").chain, *(dev.tensor(np.ones(256, np.float32)) for _ in range(2)), 32)
-    assert "Sin needs at least 768 bytes" in str(error) and "(in the library's Sin)" in str(error)
+    assert "Sin needs at least 192 bytes" in str(error) and "(in the library's Sin)" in str(error)
     assert error.lines[0].line == line_of("library_math", "sine")
 
 
