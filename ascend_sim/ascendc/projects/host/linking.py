@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
 import re
@@ -145,13 +146,14 @@ class _Build:
         return process.Program(str(result), {})
 
     def _registrations(self, description: Any) -> list[Path]:
-        """Another operator's sources may hold the functions of this one. Those near it are the last resort."""
+        """Another operator's sources may hold the functions of this one. Its neighbours, and then all, are the last resort."""
         found = []
         for op_type, operator in definitions.read(description[0], self._own, self._chip).items():
             sources = self._related.registering(op_type, self._tried)
-            if not sources and operator.definition.is_for_chip and "tile" not in operator.functions:
-                self._related.add_neighbours()
-                sources = self._related.registering(op_type, self._tried)
+            for widen in (self._related.add_neighbours, functools.partial(self._related.add_namers, op_type)):
+                if not sources and operator.definition.is_for_chip and "tile" not in operator.functions:
+                    widen()
+                    sources = self._related.registering(op_type, self._tried)
             found += sources
         return found
 

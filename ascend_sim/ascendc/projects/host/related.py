@@ -95,6 +95,13 @@ class Related:
         for host in sorted(host for parent in self._folder.surroundings.parent for host in parent.glob("*/op_host")):
             self._add_operator(Folder(host.parent, self._folder.include_dirs))
 
+    def add_namers(self, op_type: str) -> None:
+        """Add the operators, anywhere in the repositories, whose tiling sources name this one."""
+        for root in self._folder.surroundings.repositories:
+            for host in sorted(root.glob("*/*/op_host")):
+                if any(f"({op_type}" in repository.text_of(source) for source in host.rglob("*tiling*.cpp")):
+                    self._add_operator(Folder(host.parent, self._folder.include_dirs))
+
     def _flags(self, source: Path) -> list[str]:
         """Those of a shared source do not depend on the operator, so all operators share its object."""
         owner = Folder(self._owners.get(source, self._folder.path), self._folder.include_dirs)
