@@ -146,7 +146,7 @@ class _Build:
         return process.Program(str(result), {})
 
     def _registrations(self, description: Any) -> list[Path]:
-        """Another operator's sources may hold the functions of this one. Its neighbours, and then all, are the last resort."""
+        """Another operator's sources may hold the functions of this one. The search widens until one does."""
         found = []
         for op_type, operator in definitions.read(description[0], self._own, self._chip).items():
             sources = self._related.registering(op_type, self._tried)
