@@ -11,10 +11,10 @@ pytestmark = needs_compiler
 def test_a_program():
     command = [sys.executable, "-m", "ascend_sim", "exec", FOLDER / "library_matmul.asc", "--soc", A2]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.stdout.splitlines()[:5] == [
+    assert done.stdout.splitlines()[:6] == [
         "too large -1",
         "tiling 2 32 16 48",
-        *(f"form {n} wrong 0" for n in range(3)),
+        *(f"form {n} wrong 0" for n in range(4)),
     ]
     line = line_of("library_matmul", "the callback's copy")
     assert "GetTiling fails: no tiling of a 64 x 32 x 48 product fits" in done.stderr

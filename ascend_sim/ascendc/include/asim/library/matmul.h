@@ -95,8 +95,6 @@ public:
     { call(site, "method.set_tensor_scale_a", scales, transposed); } \
     template <typename T> void SetTensorScaleB(const Tensor<T>& scales, bool transposed = true, ASIM_SITE) \
     { call(site, "method.set_tensor_scale_b", scales, transposed); } \
-    template <bool sync = true> void GetTensorC(const Tensor<C>& c, uint8_t atomic = 0, bool sequential = false, ASIM_SITE) \
-    { call(site, "method.put", c, atomic, sequential); } \
     template <bool sync = true> void IterateAll(const Tensor<C>& c, uint8_t atomic = 0, bool sequential = false, \
                                                 bool wait = false, bool isFake = false, ASIM_SITE) \
     { isFake ? call(site, "method.skip", sync, wait) : call(site, "method.put_all", c, atomic, sequential, sync, wait); } \
@@ -137,6 +135,19 @@ public:
     void WaitIterateBatch(ASIM_SITE) { WaitIterateAll(site); }
     void End(ASIM_SITE) { call(site, "method.end"); }
 
+    template <bool sync = true>
+    void GetTensorC(const GlobalTensor<C>& c, uint8_t atomic = 0, bool sequential = false, ASIM_SITE)
+    {
+        call(site, "method.put", c, atomic, sequential);
+    }
+    // The deprecated height, width and gaps matter only with doPad.
+    template <bool sync = true, bool doPad = false>
+    void GetTensorC(const LocalTensor<C>& c, uint8_t atomic = 0, bool sequential = false, uint32_t = 0, uint32_t = 0,
+                    uint32_t = 0, uint32_t = 0, ASIM_SITE)
+    {
+        if (doPad) lacks(site, "GetTensorC with doPad");
+        call(site, "method.put", c, atomic, sequential);
+    }
     template <bool sync = true>
     void GetTensorC(const GlobalTensor<C>&, const LocalTensor<C>&, uint8_t = 0, bool = false, ASIM_SITE)
     {
@@ -218,11 +229,11 @@ public:
     }
 #define ASIM_BATCH_RESULT(Name) \
     template <bool sync = true> GlobalTensor<C> Name(uint32_t, uint32_t, bool = false, ASIM_SITE) { return GetTensorC(0, true, site); } \
-    template <bool sync = true> void Name(const LocalTensor<C>& c, uint32_t, uint32_t, bool = false, ASIM_SITE) { GetTensorC(c, 0, true, site); }
+    template <bool sync = true> void Name(const LocalTensor<C>& c, uint32_t, uint32_t, bool = false, ASIM_SITE) { AsyncGetTensorC(c, site); }
     ASIM_BATCH_RESULT(GetBatchTensorC)
     ASIM_BATCH_RESULT(GetBatchC)
 #undef ASIM_BATCH_RESULT
-    void AsyncGetTensorC(const LocalTensor<C>& c, ASIM_SITE) { GetTensorC(c, 0, true, site); }
+    void AsyncGetTensorC(const LocalTensor<C>& c, ASIM_SITE) { this->call(site, "method.put", c, 0, true); }
     void WaitGetTensorC() {}
 };
 
