@@ -29,6 +29,10 @@ def refuse(kind: str, message: str) -> NoReturn:
     raise current_block().misuse(message.strip(), kind)
 
 
+def warn(kind: str, message: str) -> None:
+    current_block().warn(kind, message)
+
+
 def architecture() -> int:
     return current_block().host.chip.family.npu_arch
 

@@ -18,5 +18,7 @@ def test_a_program():
     ]
     line = line_of("library_matmul", "the callback's copy")
     assert "GetTiling fails: no tiling of a 64 x 32 x 48 product fits" in done.stderr
+    assert "its MatmulType lacks ISTRANS" in done.stderr
+    assert f"library_matmul.asc:{line_of('library_matmul', 'not declared')}" in done.stderr
     assert "out-of-bounds in AIC block 0" in done.stderr
     assert f"library_matmul.asc:{line}" in done.stderr

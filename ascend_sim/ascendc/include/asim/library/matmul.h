@@ -87,8 +87,10 @@ public:
     void SetTail(int m = -1, int n = -1, int k = -1, ASIM_SITE) { call(site, "method.set_tail", m, n, k); }
 
 #define ASIM_OPERANDS(Tensor) \
-    void SetTensorA(const Tensor<A>& a, bool transposed = false, ASIM_SITE) { call(site, "method.set_tensor_a", a, transposed); } \
-    void SetTensorB(const Tensor<B>& b, bool transposed = false, ASIM_SITE) { call(site, "method.set_tensor_b", b, transposed); } \
+    void SetTensorA(const Tensor<A>& a, bool transposed = false, ASIM_SITE) \
+    { call(site, "method.set_tensor_a", a, declared<A_TYPE>(site, transposed)); } \
+    void SetTensorB(const Tensor<B>& b, bool transposed = false, ASIM_SITE) \
+    { call(site, "method.set_tensor_b", b, declared<B_TYPE>(site, transposed)); } \
     void SetBias(const Tensor<typename BIAS_TYPE::T>& bias, ASIM_SITE) { call(site, "method.set_bias", bias); } \
     void SetQuantVector(const Tensor<uint64_t>& scales, ASIM_SITE) { call(site, "method.set_quant_vector", scales); } \
     template <typename T> void SetTensorScaleA(const Tensor<T>& scales, bool transposed = false, ASIM_SITE) \
@@ -180,6 +182,15 @@ protected:
     {
         return asim::ask(site, name, asim_twin(site), arguments...).number;
     }
+    template <typename Type>
+    static bool declared(const asim::Site& site, bool transposed)
+    {
+        if (transposed && !Type::isTrans)
+            asim::ask(site, "own.warn", "cube-layout", "this operand is transposed, but its MatmulType lacks ISTRANS. "
+                                                       "The vendor says that a card then gives wrong values");
+        return transposed;
+    }
+
     [[noreturn]] static void lacks(const asim::Site& site, const char* what)
     {
         asim::ask(site, "library._matmul_cpp.lacks", what);
