@@ -52,7 +52,7 @@ def _without_aliases(code: syntax.Code, errors: Iterable[diagnostics.Error]) -> 
 
 def _own_names_first(text: str, errors: Iterable[diagnostics.Error]) -> Iterator[syntax.Edit]:
     """Our headers have the types and constants of every chip. One that the program declares itself gives way."""
-    names = set()
+    names: set[str] = set()
     for error in errors:
         files = [error.file, *(note[0] for note in error.notes)]
         if {file.startswith(str(diagnostics.HEADERS)) for file in files} == {True, False}:
