@@ -60,6 +60,11 @@ def _device_of(values: Iterable[Any], device: Device | None) -> Device:
     return device
 
 
+def _pop_options(named: dict[str, Any], names: Iterable[str], definition: Definition) -> dict[str, Any]:
+    """An input or attribute of the same name comes first."""
+    return {name: named.pop(name) for name in names if name in named and name not in definition.parameters}
+
+
 class Operator:
     """Made by `load_operator`. Call it with the definition's inputs and attributes, by position or by name.
 
@@ -78,11 +83,9 @@ class Operator:
         return binding.signature(self._project.definition(chips.find(soc), self._op_type))
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
-        device = _device_of((*arguments, *named.values()), named.get("device"))
-        self._project.refresh()
-        definition = self._project.runnable(device.chip, self._op_type)
-        options = {name: named.pop(name) for name in _LAUNCHING if name in named and name not in definition.parameters}
-        return self.prepare(*arguments, **named).launch(**options)
+        device, definition = self._target(arguments, named)
+        options = _pop_options(named, _LAUNCHING, definition)
+        return self._prepare(device, definition, arguments, named).launch(**options)
 
     def prepare(self, /, *arguments: Any, **named: Any) -> OperatorCall:
         """Run the host half and allocate the outputs, but launch nothing.
@@ -93,11 +96,18 @@ class Operator:
         `formats`, such as "NHWC", and for a blocked format `origin_shapes`; these two cover the inputs too.
         `device` is needed only if no argument is a tensor.
         """
+        return self._prepare(*self._target(arguments, named), arguments, named)
+
+    def _target(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> tuple[Device, Definition]:
         device = _device_of((*arguments, *named.values()), named.get("device"))
+        self._project.refresh()
+        return device, self._project.runnable(device.chip, self._op_type)
+
+    def _prepare(
+        self, device: Device, definition: Definition, arguments: Sequence[Any], named: dict[str, Any]
+    ) -> OperatorCall:
         project, chip = self._project, device.chip
-        project.refresh()
-        definition = project.runnable(chip, self._op_type)
-        options = {name: named.pop(name) for name in _PREPARING if name in named and name not in definition.parameters}
+        options = _pop_options(named, _PREPARING, definition)
         inputs, attributes = binding.bind(definition, arguments, named)
         given = _given_outputs(definition, inputs, options)
         request = _request(definition, inputs, attributes, given, options)

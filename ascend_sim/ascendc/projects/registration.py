@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _ADDED = re.compile(r"^[ \t]*OP_ADD\s*\(\s*(\w+)", re.M)
 
 
-def _operator_folders(root: Path) -> Iterator[Path]:
+def _operator_folders(root: Path) -> list[Path]:
     """The shallowest come first, so that an operator wins over its copy in `experimental`."""
     found = []
     for folder, inside, _ in os.walk(root):
@@ -30,7 +30,7 @@ def _operator_folders(root: Path) -> Iterator[Path]:
             found.append(Path(folder))
             inside.clear()
         inside[:] = [name for name in inside if not name.startswith(".") and name not in ("build", "tests")]
-    return iter(sorted(found, key=lambda path: (len(path.parts), path)))
+    return sorted(found, key=lambda path: (len(path.parts), path))
 
 
 def _parser(project: Project, op_type: str, chip: chips.Chip, is_default_domain: bool) -> Parser | None:

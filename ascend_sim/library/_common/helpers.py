@@ -32,6 +32,6 @@ def helper(function: Callable[Concatenate[Chip, _P], _R]) -> Callable[Concatenat
 
     @functools.wraps(function)
     def wrapper(chip: Chip | str, /, *args: _P.args, **keywords: _P.kwargs) -> _R:
-        return function(chip if isinstance(chip, Chip) else chips.find(chip), *args, **keywords)
+        return function(chips.find(chip), *args, **keywords)
 
     return wrapper

@@ -134,7 +134,7 @@ def _finish(call: Call) -> None:
         kernel.reset_mask()
 
 
-def _order() -> None:
+def vector_barrier() -> None:
     if not has_registers():  # a 950 runs its vector functions one at a time
         kernel.pipe_barrier("PIPE_V")
 
@@ -152,10 +152,10 @@ class _Ordered:
             if not outermost.uses_mask:
                 outermost.uses_mask = True
                 kernel.set_mask_norm()
-                _order()
+                vector_barrier()
             result = function(*args, **keywords)
             if not name.startswith("set_"):
-                _order()
+                vector_barrier()
             return result
 
         call.__name__ = name

@@ -15,8 +15,8 @@ from ascend_sim.kernel._shuffles import compact
 from ascend_sim.launch._arguments import whole
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import LocalTensor
-from ascend_sim.library._common import has_registers, ordered, refusal
-from ascend_sim.library._common.routines import current_call
+from ascend_sim.library._common import ordered, refusal
+from ascend_sim.library._common.routines import current_call, vector_barrier
 from ascend_sim.library._tiles.grids import MAX_REPEATS, MAX_STRIDE, Grid, per_block, per_repeat
 
 EVEN, ODD, FIRST_OF_FOUR, SECOND_OF_FOUR, EVERY = 1, 2, 3, 4, 7
@@ -89,5 +89,4 @@ def pack(dst: LocalTensor, src: Grid, lines: int, width: int, pattern: int = EVE
     """Write densely the elements that `pattern` picks from the first `width` of each line."""
     ordered.set_mask_norm()
     compact(dst, src.tensor, pattern, width, kernel.GatherMaskParams(1, lines, src.stride * (lines > 1), 0))
-    if not has_registers():
-        kernel.pipe_barrier("PIPE_V")
+    vector_barrier()
