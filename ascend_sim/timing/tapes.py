@@ -31,7 +31,8 @@ def _timing(
     layout: CoreLayout, misses: Misses, cycles: float, totals: list[list[float]], start_us: float = 0
 ) -> Timing:
     *_, dram, l2_read, l2_write, read, written, dram_bytes, operations, _ = map(sum, zip(*totals, strict=True))
-    chip, l2, pipes = layout.chip, max(l2_read, l2_write), _busy_pipes(layout, totals)
+    chip, pipes = layout.chip, _busy_pipes(layout, totals)
+    l2 = max(l2_read, l2_write) + chip.timing("l2_serial_share") * min(l2_read, l2_write)
     return ai_core_timing(
         chip, misses, layout.block_dim, math.ceil(max(cycles, dram, l2)), pipes, dram=dram, l2=l2,
         read_bytes=round(read), written_bytes=round(written), dram_bytes=dram_bytes, operations=round(operations),

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ascend_sim import dtypes
 from ascend_sim.analysis.replay import cube_recipes, layout_recipes, operators, vector_recipes
-from ascend_sim.analysis.replay.job import Job, size
+from ascend_sim.analysis.replay.job import Job, plain_shape, size
+from ascend_sim.analysis.replay.l2_state import Footprint, footprints
 from ascend_sim.analysis.replay.operators import VendorOp
 from ascend_sim.analysis.replay.overheads import Overheads
 from ascend_sim.chips import Chip
@@ -35,6 +36,7 @@ RECIPES: dict[str, Callable[[Job, str], None]] = {
     "matmul": cube_recipes.matmul, "conv": cube_recipes.conv,
 }  # fmt: skip
 _ON_CUBE = ("matmul", "conv")
+_ON_CUBE_CLASSES = ("matmul", "convolution")
 _AI_CPU = ("AI_CPU", "AICPU")
 _AI_CORE = ("AI_CORE", "AI_VECTOR_CORE", "MIX_AIC", "MIX_AIV")
 _COMMUNICATION = ("HCCL", "COMMUNICATION")
@@ -47,7 +49,8 @@ class RowKernel(NamedTuple):
     """The launchers of one kernel, or the reason why it is not modelled."""
 
     executor: Executor | None = None
-    start: L2Start = "model"
+    start: L2Start | tuple[Footprint, ...] = "cold"
+    """The state of L2, or inside a model what each launcher touches."""
     overheads: Overheads | None = None
     reason: str | None = None
     note: str | None = None
@@ -146,6 +149,20 @@ def _modelled(device: Device, operator: VendorOp, call: OperatorCall, placement:
     return _estimated(device, call, placement)
 
 
+def _weight_bytes(operator: VendorOp, call: OperatorCall) -> int:
+    """A product's or convolution's second operand is a weight, unless both have the same batch. So is a table."""
+    if operator.recipe == "gather":
+        weights = call.inputs[:1]
+    elif operator.operator_class in _ON_CUBE_CLASSES and len(call.inputs) > 1:
+        left, right = (plain_shape(each)[:-2] for each in call.inputs[:2])
+        weights = (
+            () if operator.operator_class == "matmul" and math.prod(right) > 1 and left == right else call.inputs[1:2]
+        )
+    else:
+        weights = ()
+    return sum(dtypes.of(each.dtype).nbytes(size(each)) for each in weights)
+
+
 def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> RowKernel:
     """`is_own_chip` says whether the row was recorded on a chip of this device's family."""
     operator = operators.find(call.op_type, on_aicpu=call.core in _AI_CPU)
@@ -168,7 +185,8 @@ def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> 
         job = _modelled(device, operator, call, placement)
         stalls = operator.operator_class == "normalisation"
         overheads = Overheads(operator.setup, job.loops, stalls) if job.is_dynamic else None
-        return RowKernel(job.executor, call.l2_state or "model", overheads, note=note)
+        start = call.l2_state or footprints(job.executor.launchers, _weight_bytes(operator, call))
+        return RowKernel(job.executor, start, overheads, note=note)
     except _SHAPE_ERRORS as error:
         return RowKernel(reason=str(error))
 
@@ -178,7 +196,11 @@ def predict(prepared: RowKernel, chip: Chip | None = None) -> Prediction:
     if (executor := prepared.executor) is None:
         return Prediction(reason=prepared.reason)
     chip = chip or executor.device.chip
-    timings = launcher_list(executor).timings(prepared.start, chip)
+    if isinstance(prepared.start, str):
+        timings = launcher_list(executor).timings(prepared.start, chip)
+    else:
+        tasks = zip(executor.launchers, prepared.start, strict=True)
+        timings = [launcher.cost.demand.timing(chip, touched.misses(chip)) for launcher, touched in tasks]
     launch_us = max(each.duration_us - each.cycles / chip.mhz for each in timings)
     main, longest = max(zip(executor.launchers, timings, strict=True), key=lambda pair: pair[1].cycles)
     extra_us = prepared.overheads.duration_us(chip, longest) if prepared.overheads else 0
