@@ -3,37 +3,58 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import math
+import re
+from typing import Any, NamedTuple
 
 from ascend_sim import dtypes
-from ascend_sim.analysis.replay import attribute_inference
+from ascend_sim.analysis.replay import attribute_inference, operators
+from ascend_sim.analysis.replay.formulas import FORMULAS
 from ascend_sim.analysis.replay.job import ROW_LOOP, Job, plain_shape, size
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
-from ascend_sim.integers import ceil_div
-from ascend_sim.ops import cube
+from ascend_sim.integers import ceil_div, round_up
+from ascend_sim.ops import cube, elementwise
 from ascend_sim.ops.common import host_routines
 from ascend_sim.ops.common.arguments import with_axis_length
-from ascend_sim.ops.cube.formats import format_of
+from ascend_sim.ops.cube.formats import FRACTAL_ROWS, SMALL_C0, format_of
 from ascend_sim.profiling.reading.profiler_csv import TensorDesc
-from ascend_sim.runtime.executor import launcher_list
-from ascend_sim.runtime.tensor import Shape
+from ascend_sim.runtime.executor import Executor, launcher_list
+from ascend_sim.runtime.tensor import Shape, Tensor
 
 _MAX_PADDING = 32  # the depths of two blocked operands differ by less
+_MAX_FUSED = 32
 
 
-def _finish(job: Job, *, hf32: bool) -> None:
-    """Adapt our task to the row's layouts, output type and residual, which the vendor's kernels support."""
+def _epilogue_cycles(job: Job, out: Tensor, operands: int) -> int:
+    """The work on each vector core of the operators in the row's `fused`. Any further operand is added."""
+    names = re.findall(r"\w+", job.attributes.get("fused", ""))[:_MAX_FUSED]
+    found = [each.argument if (each := operators.find(name)) and each.recipe == "formula" else "Mul" for name in names]
+    chip, ex, cycles = job.device.chip, Executor(job.device), 0
+    x = job.tensor(job.y, (out.size,), dtypes.FLOAT32 if dtype_of(out) is dtypes.FLOAT32 else dtypes.FLOAT16)
+    for name in found + ["Add"] * (operands - sum(map(_operands, found)) + len(found)):
+        elementwise.apply(name, *[x] * _operands(name), function=FORMULAS[name], placed=job.placement, executor=ex)
+        alone = ex.launchers[-1].cost.uncached
+        cycles += alone.pipe_cycles.get("V", 0) * min(alone.block_dim, chip.vector_cores) // chip.vector_cores
+    return cycles
+
+
+def _operands(formula: str) -> int:
+    parameters = inspect.signature(FORMULAS[formula].maths).parameters.values()
+    return sum(2 if each.kind is each.VAR_POSITIONAL else each.kind is not each.KEYWORD_ONLY for each in parameters)
+
+
+def _finish(job: Job, *, hf32: bool, **changes: Any) -> None:
+    """Adapt our task to the row's layouts, output type and epilogue, which the vendor's kernels support."""
     (task,) = (launcher for launcher in job.executor.launchers if launcher.op_type != "TransData")
     if isinstance(task.schedule, cube.CubeSchedule):
         out = job.tensor(job.y, task.outputs[0].shape)
-        schedule = task.schedule._replace(
-            format=format_of(job.device.chip, dtype_of(task.inputs[0]), hf32=hf32),
-            result_element_bytes=dtype_of(out).nbytes(1),
-            transposed=None if all(x.format == "FRACTAL_NZ" for x in job.inputs[:2]) else task.schedule.transposed,
-        )
-        residuals = tuple(job.tensor(x) for x in job.inputs[2:] if x.shape == job.y.shape and x.dtype == job.y.dtype)
-        cost = schedule.cost(job.device, extra_read_bytes=host_routines.nbytes(*residuals))
+        form = format_of(job.device.chip, dtype_of(task.inputs[0]), hf32=hf32)
+        schedule = task.schedule._replace(format=form, result_element_bytes=dtype_of(out).nbytes(1), **changes)
+        residuals = tuple(job.tensor(x) for x in job.inputs[2:] if size(x) == size(job.y) and len(x.shape) > 1)
+        cycles = _epilogue_cycles(job, out, len(residuals))
+        cost = schedule.cost(job.device, extra_read_bytes=host_routines.nbytes(*residuals), vector_cycles=cycles)
         task = dataclasses.replace(task, inputs=task.inputs + residuals, outputs=(out,), schedule=schedule, cost=cost)
     launcher_list(job.executor).replace([task])
 
@@ -60,26 +81,40 @@ def matmul(job: Job, _: str) -> None:
         ]
         x, w = (job.tensor(left, shape, dtypes.INT8) for shape in shapes)
         cube.quantised_matmul(x, w, cube.Quantisation(), **job.launch)
-    _finish(job, hf32=any(job.integers("hf32")))
+    _finish(job, hf32=any(job.integers("hf32")), plain=(left.format != "FRACTAL_NZ", right.format != "FRACTAL_NZ"))
 
 
-def _kernel_and_groups(weights: TensorDesc, x: Shape, filters: int) -> tuple[Shape, int]:
+class _Filters(NamedTuple):
+    """A convolution's weights, as the cube sees them. Merged groups count as one, with their padding."""
+
+    groups: int
+    channels: int
+    filters: int
+    kernel: Shape
+
+
+def _filters(weights: TensorDesc, channels: int, filters: int, rank: int) -> _Filters:
+    """Read the weights of a forward convolution from `channels` to `filters`, over `rank` axes."""
+    shape = weights.shape
+    if weights.format.endswith("C04"):  # the taps of 4 channels are padded to a whole fractal
+        taps = size(weights) // round_up(filters, FRACTAL_ROWS) // SMALL_C0
+        return _Filters(1, SMALL_C0, filters, (math.isqrt(taps),) * 2)
     if weights.format.startswith("FRACTAL_Z") or weights.format == "C1HWNCOC0":
         # A channel block meets only the filters of its group, or of the few groups merged with it.
-        blocks, width = ceil_div(x[1], weights.shape[-1]), weights.shape[-3] * weights.shape[-2]
-        width = weights.shape[-2] if len(weights.shape) > 4 else width
-        taps = size(weights) // (blocks * weights.shape[-1] * width)
-        return attribute_inference.kernel(max(taps, 1), len(x) - 2), math.gcd(max(filters // width, 1), x[1], filters)
-    shape = plain_shape(weights)
-    if weights.format == "HWCN" and len(shape) == 4:
-        shape = shape[3], shape[2], *shape[:2]
-    taps = math.prod(shape[2:])
-    groups = max(x[1] * filters * taps // size(weights), 1)
-    return shape[2:], math.gcd(groups, x[1], filters)
+        c0, width = shape[-1], shape[-2] if weights.format == "C1HWNCOC0" else shape[-3] * shape[-2]
+        groups = ceil_div(filters, width)
+        depth = round_up(ceil_div(channels, groups), c0)
+        taps = max(round(size(weights) / (groups * depth * width)), 1)
+        if groups == 1:
+            depth, width = channels, filters
+        return _Filters(groups, groups * depth, groups * width, attribute_inference.kernel(taps, rank))
+    shape = (shape[-1], shape[-2], *shape[:-2]) if weights.format in ("HWCN", "DHWCN") else plain_shape(weights)
+    groups = max(channels * filters * math.prod(shape[2:]) // size(weights), 1)
+    return _Filters(math.gcd(groups, channels, filters), channels, filters, shape[2:])
 
 
 def conv(job: Job, kind: str) -> None:
-    """Time a gradient or transposed convolution as the plain one with the same products."""
+    """The gradient of the weights is timed as the forward convolution, which has the same products."""
     operands = [each for each in job.inputs if len(each.shape) > 2]
     if len(operands) < 2:
         raise invalid_argument("a convolution needs two inputs of three or more axes")
@@ -89,12 +124,22 @@ def conv(job: Job, kind: str) -> None:
     elif "Backprop" in job.launch["name"]:
         image, weights = weights, image
     x, y = plain_shape(image), plain_shape(result)
-    taps, groups = _kernel_and_groups(weights, x, y[1])
-    data = job.tensor(image, x)
-    w = job.tensor(weights, (y[1], x[1] // groups, *taps), dtype_of(data))
-    window, hf32 = attribute_inference.window(x[2:], taps, y[2:]), job.integers("hf32") != [0]
-    if dtype_of(data).kind == "float":
-        cube.conv(data, w, window=window, groups=groups, **job.launch)
+    wide, narrow = (y, x) if kind == "transposed" else (x, y)
+    groups, channels, filters, taps = _filters(weights, wide[1], narrow[1], len(x) - 2)
+    if "kernel_shape" in job.attributes and len(given := job.integers("kernel_shape")) == len(taps):
+        taps = tuple(given)
+    has_aipp = image.dtype == "uint8" and weights.dtype != "uint8"
+    dtype = dtypes.of(weights.dtype if has_aipp else image.dtype)
+    data = job.tensor(image, (x[0], filters if kind == "transposed" else channels, *x[2:]), dtype)
+    w = job.tensor(weights, (filters, channels // groups, *taps), dtype)
+    options = {"window": attribute_inference.window(wide[2:], taps, narrow[2:]), "groups": groups, **job.launch}
+    if kind == "transposed":
+        options["output_shape"] = y[2:]
     else:
-        cube.quantised_conv(data, w, cube.Quantisation(), window=window, groups=groups, **job.launch)
-    _finish(job, hf32=hf32)
+        options["small_channel"] = weights.format.endswith("C04")
+    if dtype.kind == "float":
+        (cube.conv_transpose if kind == "transposed" else cube.conv)(data, w, **options)
+    else:
+        quantised = cube.quantised_conv_transpose if kind == "transposed" else cube.quantised_conv
+        quantised(data, w, cube.Quantisation(), **options)
+    _finish(job, hf32=job.integers("hf32") != [0], **({"a_bytes": size(image)} if has_aipp else {}))

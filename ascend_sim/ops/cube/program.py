@@ -78,7 +78,7 @@ class _Product:
         self._chip, self._s, self._t, self._size = chip, s, t, s.format.element_bytes
         self._dtype, self._sums = _OPERANDS[self._size], dtypes.INT32 if self._size == 1 else dtypes.FLOAT32
         self._global, self._operands = memory, memory.view(self._dtype)
-        self._transposed = s.transposed if chip.family.has_split_cores and s.k else None  # others lack Nd2Nz
+        self._nd2nz = s.nd2nz(chip)
         self._gathers = s.gather.taps > 1 and _has_window_load(chip, self._dtype)
         self._rows, self._columns = min(t.rows, s.m), min(t.columns, s.n)
         self._pipe, slice_bytes = kernel.TPipe(), min(t.slice_depth, t.depth) * self._size
@@ -105,10 +105,10 @@ class _Product:
 
     def _read(self, chunk: LocalTensor, operand: int, depth: int) -> None:
         s, side = self._s, (self._rows, self._columns)[operand]
-        if self._transposed is None:
+        if s.transposed is None or not self._nd2nz[operand]:
             _copy_bytes(chunk, self._operands, ceil_div(self._t.stripe_bytes[operand] * depth, self._t.depth))
             return
-        depth, along_k = min(depth, s.k), self._transposed[operand] == bool(operand)
+        depth, along_k = min(depth, s.k), s.transposed[operand] == bool(operand)
         rows, length, pitch = (side, depth, s.k) if along_k else (depth, side, (s.m, s.n)[operand])
         kernel.data_copy(chunk, self._operands, kernel.Nd2NzParams(1, rows, length, 0, _pitch(pitch), rows, 1, 0))
 
@@ -165,7 +165,7 @@ class _Product:
     def _fix(self, sums: LocalTensor) -> None:
         """Write the tile with a Fixpipe for each result. Only a plain matrix that is cut has gaps between its rows."""
         s, t, left = self._s, self._t, self._s.result_element_bytes
-        is_cut = self._transposed is not None and self._columns < s.n
+        is_cut = self._nd2nz[0] and self._columns < s.n
         while left:
             size = max(size for size in _OPERANDS if size <= left)
             left -= size

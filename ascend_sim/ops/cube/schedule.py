@@ -42,11 +42,19 @@ class CubeSchedule(NamedTuple):
     result_element_bytes: int
     gather: Gather = Gather()
     transposed: tuple[bool, bool] | None = None
-    """Whether A and B are transposed, if MTE2 cuts them into fractals. None if stored as fractals."""
+    """Whether A and B are transposed. None if both are always stored as fractals."""
     addend_bytes: int = 0
     """The size of a tensor that the task adds to its result."""
     vector_passes: int = 0
     """How often the vector unit goes over the result, in 16-bit lanes, after it has left L0C."""
+    plain: tuple[bool, bool] | None = None
+    """Whether A and B are stored as plain matrices. By default they are, if the chip's built-in kernels take those."""
+
+    def nd2nz(self, chip: Chip) -> tuple[bool, bool]:
+        """Whether MTE2 cuts A and B into fractals as it loads them. Chips without Fixpipe have no such copy."""
+        if self.transposed is None or not (self.k and chip.family.has_fixpipe):
+            return False, False
+        return self.plain or (chip.family.has_split_cores,) * 2
 
     def cost(self, device: Device, *, extra_read_bytes: int = 0, vector_cycles: int = 0) -> Cost:
         """An elementwise epilogue reads `extra_read_bytes` in all, and takes `vector_cycles` on each vector core."""

@@ -90,9 +90,10 @@ class _Chooser:
     def __init__(self, chip: Chip, s: CubeSchedule, extra_bytes: int, vector_cycles: int) -> None:
         self._chip, self._s, self._extra_bytes, self._vector_cycles = chip, s, extra_bytes, vector_cycles
         self._size, self._depth = s.format.element_bytes, round_up(max(s.k, 1), s.format.fractal_depth)
-        self._is_plain = s.transposed is not None and chip.family.has_split_cores
+        self._nd2nz, (a_turned, b_turned) = s.nd2nz(chip), s.transposed or (False, False)
+        self._is_plain = any(self._nd2nz)
         # Whether a tile takes only a part of each of the operand's rows.
-        self._cuts = (s.transposed[0], not s.transposed[1]) if s.transposed and self._is_plain else (False, False)
+        self._cuts = self._nd2nz[0] and a_turned, self._nd2nz[1] and not b_turned
         self._rates, self._l0b_rate = rates(chip), chip.timing("l0b_bytes_per_cycle")
         by_bytes = chip.timing("l0c_bytes_per_cycle") / s.result_element_bytes
         self._drain_rate = min(chip.timing("l0c_elements_per_cycle"), by_bytes)
@@ -143,9 +144,9 @@ class _Chooser:
 
     def _reading(self, t: Tiling, loaded: int, chunks: int) -> float:
         s, size, shared, (a, b) = self._s, self._size, self._rates, t.stripe_bytes
-        along_k = _waste(t.chunk_depth * size, s.k * size) if self._is_plain else 1
-        a_waste = _waste(t.rows * size, s.m * size) if self._cuts[0] else along_k
-        b_waste = _waste(t.columns * size, s.n * size) if self._cuts[1] else along_k
+        along_k = _waste(t.chunk_depth * size, s.k * size)
+        a_waste = _waste(t.rows * size, s.m * size) if self._cuts[0] else along_k if self._nd2nz[0] else 1
+        b_waste = _waste(t.columns * size, s.n * size) if self._cuts[1] else along_k if self._nd2nz[1] else 1
         loaded += t.extra_bytes * t.waves
         missed = min(_MISS_SHARE * (s.a_bytes + s.b_bytes + self._extra_bytes) / t.cores, loaded)
         from_dram = missed * (1 + min(chunks * _COPY_BYTES / loaded, 1)) / shared.dram_rate
@@ -164,7 +165,7 @@ class _Chooser:
         emptying = sums / self._drain_rate
         if not chip.family.has_fixpipe and 2 * sums * ACCUMULATOR_BYTES > chip.l0c_bytes:
             working += emptying  # with no unit flag, M waits for its one accumulator
-        waste = _waste(t.columns * out_size, s.n * out_size) if self._is_plain else 1
+        waste = _waste(t.columns * out_size, s.n * out_size) if self._nd2nz[0] else 1
         written = min(t.rows, s.m) * t.columns * out_size * waste
         writing = written / min(shared.core_write_rate, shared.l2_write_rate / t.cores)
         draining = max(emptying + t.vector_cycles, writing)
