@@ -49,6 +49,7 @@ class Point:
     precision_mode: str
     error: str | None = None
     duration_us: float | None = None
+    duration_range_us: tuple[float, float] | None = None
     peak_bytes: int | None = None
     aicpu_tasks: int | None = None
     notes: tuple[str, ...] = ()
@@ -59,7 +60,8 @@ class Point:
 
 
 _COLUMNS: dict[str, tuple[str, str, Callable[[Any], str]]] = {
-    "duration_us": ("Time/us", ">", "{:,.1f}".format), "peak_bytes": ("Memory", ">", terminal.size),
+    "duration_us": ("Time/us", ">", "{:,.1f}".format), "duration_range_us": ("Likely/us", ">", terminal.between),
+    "peak_bytes": ("Memory", ">", terminal.size),
     "aicpu_tasks": ("AICPU tasks", ">", str), "cosine": ("Cosine", ">", "{:.6f}".format),
     "relative_error": ("Relative error", ">", "{:.2g}".format), "first_wrong_node": ("First wrong node", "<", str),
 }  # fmt: skip
@@ -120,7 +122,7 @@ def _timed(point: Point, profile: Profile) -> Point:
     refused = dict.fromkeys(task.reason for task in profile.tasks if task.reason.startswith(NOT_CONVERTIBLE))
     return dataclasses.replace(
         point, duration_us=profile.duration_us, peak_bytes=profile.peak_bytes, notes=(*profile.notes, *refused),
-        aicpu_tasks=sum(task.engine == "AI_CPU" for task in profile.tasks),
+        duration_range_us=profile.duration_range_us, aicpu_tasks=sum(task.engine == "AI_CPU" for task in profile.tasks),
     )  # fmt: skip
 
 

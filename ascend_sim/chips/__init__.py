@@ -11,7 +11,7 @@ import difflib
 import functools
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from typing import Any, NamedTuple, TypeAlias
@@ -33,7 +33,7 @@ class Calibration(NamedTuple):
     rows: int
     median_error: float
     p90_error: float
-    held_out: bool  # whether each row's error comes from a fit that left out its shape
+    held_out: bool  # whether each row's error comes from a fit that left it out
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +190,12 @@ def all_chips() -> tuple[Chip, ...]:
         Chip(**{column: parse(column, cell) for column, cell in row.items()}, calibration=records.get(row["name"]))
         for row in read_table("socs.csv")
     )
+
+
+def error_factors() -> Mapping[str, Sequence[float]]:
+    """For an "operator" and a "network", the factors on an estimate between which 80% of measurements lie."""
+    factors: Mapping[str, Sequence[float]] = _read_toml("fitted.toml")["errors"]
+    return factors
 
 
 def donors(family: str) -> list[Chip]:

@@ -9,6 +9,7 @@ from ascend_sim.chips import Chip
 from ascend_sim.host.files import PathLike
 from ascend_sim.profiling.reporting import tables, terminal
 from ascend_sim.profiling.task import Task
+from ascend_sim.profiling.time_range import Part, range_us
 
 
 class Profile:
@@ -31,8 +32,14 @@ class Profile:
         """The sum of the tasks' durations."""
         return sum(task.duration_us for task in self.tasks)
 
+    @property
+    def duration_range_us(self) -> tuple[float, float]:
+        """`(low, high)` around `duration_us`, meant to hold 80% of measurements on a real chip."""
+        parts = (Part((t.op_type, t.inputs), t.duration_us, t.fidelity == "reference") for t in self.tasks)
+        return range_us(parts, self.chip)
+
     def export(self, folder: PathLike, *, title: str | None = None) -> list[Path]:
-        """Write an HTML page, a Chrome trace and the vendor's two tables in `folder`, and return their paths.
+        """Write an HTML page, a Chrome trace and the vendor's three tables in `folder`, and return their paths.
 
         They replace the files of an earlier export, and no others. `title` heads the page.
         """

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import statistics
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +20,11 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Row
 from ascend_sim.runtime.device import Device
 
-__all__ = ["FOLDS", "Fit", "Observation", "calibrate", "fittable", "observe", "percentiles", "shape_of"]
+__all__ = ["FOLDS", "Fit", "Observation", "calibrate", "fittable", "folds", "is_worse", "observe", "percentiles"]
 
 FOLDS = 5
 _MIN_US, _MAX_US = 1e-3, 1e10
+_NEGLIGIBLE = 0.002  # an error that comes from rounding the constants
 
 
 def shape_of(call: OperatorCall) -> tuple[int, ...]:
@@ -54,6 +56,12 @@ def percentiles(ratios: Sequence[float] | Vector) -> tuple[float, float]:
     return median, p90
 
 
+def is_worse(new: Vector, old: Vector) -> bool:
+    """Whether the ratios' median error rises, or their 90th percentile rises by a larger factor than it falls."""
+    (median, p90), (old_median, old_p90) = (np.add(percentiles(ratios), _NEGLIGIBLE) for ratios in (new, old))
+    return bool(median > old_median + _NEGLIGIBLE or median * p90 > (old_median + _NEGLIGIBLE) * old_p90)
+
+
 class Fit(NamedTuple):
     observations: Sequence[Observation]
     constants: dict[str, Constant]
@@ -68,6 +76,12 @@ class Fit(NamedTuple):
         """Select one chip's ratios, of the observations that can be held out."""
         return ratios[[each.chip == chip and each.shape is not None for each in self.observations]]
 
+    def is_worse_than(self, other: Chip) -> bool:
+        """Whether `other` predicts its own rows better, which both may have been fitted to."""
+        own = [each.chip == self.observations[0].chip for each in self.observations]
+        ratios = [each.predicted_us(other) / each.measured_us for each in itertools.compress(self.observations, own)]
+        return is_worse(self.after[own], np.array(ratios))
+
     def chip(self, chip: Chip, source: str) -> Chip:
         """Return the chip with the fitted constants and a calibration record. `source` describes its data."""
         ratios = self.of(chip, self.after if self.held_out is None else self.held_out)
@@ -76,18 +90,23 @@ class Fit(NamedTuple):
         return dataclasses.replace(chip.with_timing(self.constants), calibration=record)
 
 
+def folds(shapes: Iterable[Hashable]) -> dict[Hashable, int]:
+    """Deal the shapes to the folds, in checksum order."""
+    ordered = sorted(set(shapes) - {None}, key=lambda shape: (zlib.crc32(repr(shape).encode()), repr(shape)))
+    return {shape: at % FOLDS for at, shape in enumerate(ordered)}
+
+
 def calibrate(observations: Sequence[Observation]) -> Fit:
-    """Fit chips that share their constants. Shapes are assigned to folds in checksum order."""
+    """Fit chips that share their constants."""
     first = observations[0].chip
     for chip in dict.fromkeys(each.chip for each in observations):
-        if (chip.family.name, chip.family.timing) != (first.family.name, first.family.timing):
+        if chip.family.timing != first.family.timing:
             raise invalid_argument(f"{first.name} and {chip.name} do not share their constants, so fit them apart")
-    fitter, distinct = Fitter(observations), {each.shape for each in observations} - {None}
-    shapes = sorted(distinct, key=lambda shape: (zlib.crc32(repr(shape).encode()), repr(shape)))
+    fitter, fold_of = Fitter(observations), folds(each.shape for each in observations)
     constants = fitter.fit()
     after, held_out = fitter.ratios(constants), None
-    if len(shapes) >= FOLDS:
-        fold_of, held_out = {shape: at % FOLDS for at, shape in enumerate(shapes)}, after.copy()
+    if len(fold_of) >= FOLDS:
+        held_out = after.copy()
         for fold in range(FOLDS):
             left_out = np.array([fold_of.get(each.shape) == fold for each in observations])
             held_out[left_out] = fitter.ratios(fitter.fit(left_out), left_out)[left_out]

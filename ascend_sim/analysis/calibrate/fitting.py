@@ -55,7 +55,8 @@ def fittable() -> dict[str, Range]:
 class Fitter:
     """Fits observations from chips of one family, which share the constants and their starting values."""
 
-    def __init__(self, observations: Sequence[Observation]) -> None:
+    def __init__(self, observations: Sequence[Observation], slopes: Sequence[Vector] = ()) -> None:
+        """`slopes` are those of an earlier fit to the same observations, perhaps from other starting values."""
         self._observations, start = observations, observations[0].chip.family.timing
         self._names = [name for name in fittable() if start[name].basis != "published"]
         low, high, self._units = np.array([fittable()[name] for name in self._names]).reshape(-1, 3).T
@@ -63,7 +64,7 @@ class Fitter:
         self._low = np.minimum(np.log(low + self._units), self._start)
         self._high = np.maximum(np.log(high + self._units), self._start)
         self._weights = np.array([each.weight for each in observations], float)
-        self._slopes: list[Vector] = []
+        self.slopes = list(slopes)
 
     def ratios(self, constants: Mapping[str, Constant], wanted: Mask | None = None) -> Vector:
         """Return predicted over measured times, with 1 outside `wanted`."""
@@ -83,7 +84,7 @@ class Fitter:
 
     def _jacobian(self, round_: int, point: Vector, residuals: Vector, free: Mask) -> Vector:
         """Return the Jacobian. It is most of the work and uses no measured time, so later fits reuse the first's."""
-        if round_ == len(self._slopes):
+        if round_ == len(self.slopes):
             slopes = np.zeros((len(residuals), len(point)))
             for at in np.flatnonzero(free):
                 name, moved = self._names[at], point.copy()
@@ -91,8 +92,8 @@ class Fitter:
                 moved[at] += delta
                 affected = np.array([each.constants is None or name in each.constants for each in self._observations])
                 slopes[:, at] = affected * (self._residuals(moved, affected) - residuals) / delta
-            self._slopes.append(slopes)
-        return self._slopes[round_]
+            self.slopes.append(slopes)
+        return self.slopes[round_]
 
     def _pinned(self, slopes: Vector, weights: Vector) -> Mask:
         """Select the constants that the rows determine, beyond what earlier constants explain."""
@@ -123,12 +124,12 @@ class Fitter:
         return step
 
     def fit(self, left_out: Mask | None = None) -> dict[str, Constant]:
-        """Fit and return the constants that the observations pin. The first call must leave nothing out."""
+        """Fit and return the constants that the observations pin. Without slopes yet, leave nothing out."""
         weights = self._weights if left_out is None else self._weights * ~left_out
         point, residuals = self._start, self._residuals(self._start)
         free = self._pinned(self._jacobian(0, point, residuals, np.ones(len(point), bool)), weights)
         for round_ in range(_ROUNDS):
-            known = round_ if left_out is None else min(round_, len(self._slopes) - 1)
+            known = round_ if left_out is None else min(round_, len(self.slopes) - 1)
             step = self._step(point, residuals, self._jacobian(known, point, residuals, free), weights, free)
             loss = self._loss(point, residuals, weights)
             while (is_moving := np.abs(step).max(initial=0) > _MIN_STEP) and not (

@@ -83,9 +83,10 @@ def _estimate_lines(gears: Sequence[tuple[Shapes, Check]], chosen: Options) -> I
     rows, width = [], terminal.page_width()
     for shapes, found in gears:
         profile, bound = found.estimate.profile, "at least " * bool(found.estimate.untimed_nodes)
-        figures = f"{profile.duration_us:,.1f}", f"{len(profile.tasks):,}", terminal.size(profile.peak_bytes or 0)
+        times = f"{profile.duration_us:,.1f}", terminal.between(profile.duration_range_us)
+        figures = *times, f"{len(profile.tasks):,}", terminal.size(profile.peak_bytes or 0)
         rows.append((*(bound + figure for figure in figures), printable(spelled(shapes))))
-    yield from terminal.table([("Latency/us", "Tasks", "Peak memory", "Input shapes")], rows, ">>><")
+    yield from terminal.table([("Latency/us", "Likely/us", "Tasks", "Peak memory", "Input shapes")], rows, ">>>><")
     if chosen.input_shapes.ranged:
         note = "The ranges are timed as these static shapes. A dynamic model is often slower on a card."
         yield from terminal.paragraph(note, width)

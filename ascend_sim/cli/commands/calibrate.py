@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ascend_sim import chips
+from ascend_sim.chips import Chip
 from ascend_sim.chips import files as chip_files
 from ascend_sim.cli.commands.replay import read_profile
 from ascend_sim.cli.common import files, options
 from ascend_sim.cli.common.report import Report, UsageError, notify
 from ascend_sim.errors import SimError
+from ascend_sim.host.files import require_replaceable
 from ascend_sim.profiling.reading.profiler_csv import Row
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.calibration_status import trust
@@ -82,16 +84,47 @@ def _lines(data: dict[str, Any], closing: list[str]) -> Iterator[str]:
         yield from terminal.paragraph(printable(sentence), terminal.page_width())
 
 
+def _earlier(output: str, start: Chip) -> Chip | None:
+    """The chip in the file that would be replaced, if it has the same hardware as `start`."""
+    try:
+        earlier = chip_files.read(output)
+    except SimError:
+        return None
+    is_same = all(getattr(earlier, figure) == getattr(start, figure) for figure in chips.FIGURES)
+    return earlier if is_same and earlier.family.name == start.family.name else None
+
+
+def _rejection(fit: Fit, output: str) -> str | None:
+    """Why the fit should not be written."""
+    from ascend_sim.analysis.calibrate import is_worse
+
+    start = fit.observations[0].chip
+    if is_worse(fit.after if fit.held_out is None else fit.held_out, fit.before):
+        rows = "these rows" if fit.held_out is None else "shapes left out"
+        return f"on {rows}, this fit is worse than {start.name} as it was; give a longer profile"
+    if (earlier := _earlier(output, start)) and fit.is_worse_than(earlier):
+        return f"on these rows, this fit is worse than {output}; calibrate from that file, or write another"
+    return None
+
+
 def execute(args: argparse.Namespace) -> Report:
     from ascend_sim.analysis.calibrate import fittable, percentiles
 
     rows_by_soc = _rows_by_soc(args)
     output = f"{chips.find(args.soc[0]).name}-calibrated.toml" if args.output is None else args.output
-    with files.replacing(output) as stream:
-        fit = _fitted(rows_by_soc)
-        start, names = fit.observations[0].chip, ", ".join(Path(path).name for path in rows_by_soc[args.soc[0]])
-        chip = fit.chip(start, "".join(each if each.isprintable() else "?" for each in names[:_MAX_SOURCE_CHARS]))
-        stream.write(chip_files.to_toml(chip).encode())
+    require_replaceable(output, UsageError)
+    fit = _fitted(rows_by_soc)
+    start, names = fit.observations[0].chip, ", ".join(Path(path).name for path in rows_by_soc[args.soc[0]])
+    chip = fit.chip(start, "".join(each if each.isprintable() else "?" for each in names[:_MAX_SOURCE_CHARS]))
+    if rejection := _rejection(fit, output):
+        notify("warning", rejection)
+    if rejection and Path(output).exists():
+        outcome = f"Kept {output} as it was."
+    else:
+        with files.replacing(output) as stream:
+            stream.write(chip_files.to_toml(start if rejection else chip).encode())
+        outcome = f"Wrote {output}{' with the constants as they were' * bool(rejection)}; give it to --soc."
+    trusted = start if rejection else chip
 
     rows = sum(len(own) for by_path in rows_by_soc.values() for own in by_path.values())
     constants = {
@@ -105,15 +138,12 @@ def execute(args: argparse.Namespace) -> Report:
         stage: None if ratios is None else dict(zip(("median_error", "p90_error"), percentiles(ratios), strict=True))
         for stage, ratios in ((stage, getattr(fit, stage)) for stage in _STAGES)
     }
-    held_out, before = errors["held_out"], errors["before"]
-    if held_out and before and all(held_out[key] > before[key] for key in before):
-        notify("warning", f"on shapes left out, this fit is worse than {start.name} as it was; give a longer profile")
     data = {
         "soc": start.name, "output": output, "rows": rows, "fitted_rows": len(fit.observations),
-        "constants": constants, "errors": errors, **trust_data(chip),
+        "constants": constants, "errors": errors, "fit_written": not rejection, **trust_data(trusted),
     }  # fmt: skip
     closing = [
         f"Of {counted(rows, 'row')}, the fit used {len(fit.observations):,}: those distinct, timed and modelled.",
-        trust(chip).statement, f"Wrote {output}; give it to --soc.",
+        trust(trusted).statement, outcome,
     ]  # fmt: skip
     return Report(lambda: _lines(data, closing), lambda: data)

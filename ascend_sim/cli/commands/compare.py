@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ascend_sim.cli.common import files, models, options
 from ascend_sim.cli.common.report import FAILED, Report, UsageError, heading
+from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.json_data import plain
 from ascend_sim.profiling.reporting.progress import progress
@@ -65,6 +66,10 @@ def _on_aicpu(trial: Trial) -> dict[str, bool]:
     return {task.name: not task.reason.startswith(NOT_CONVERTIBLE) for task in tasks if task.engine == "AI_CPU"}
 
 
+def _time(profile: Profile) -> str:
+    return terminal.likely(profile.duration_us, profile.duration_range_us)
+
+
 def _remedy_lines(found: Comparison, remedy: Trial, tolerance: float) -> Iterator[str]:
     width = terminal.page_width()
     if remedy.relative_error > tolerance:
@@ -78,7 +83,8 @@ def _remedy_lines(found: Comparison, remedy: Trial, tolerance: float) -> Iterato
     if found.hit_max_runs:
         yield f"The search stopped after {found.runs} runs. A higher --max-runs may shorten the list."
     if found.result.profile and remedy.profile:
-        yield f"The time goes from {found.result.profile.duration_us:,.1f} us to {remedy.profile.duration_us:,.1f} us."
+        change = f"from {_time(found.result.profile)} to {_time(remedy.profile)}"
+        yield from terminal.paragraph(f"The time goes {change}.", width)
     before = _on_aicpu(found.result).items()
     moved = [task for task in _on_aicpu(remedy).items() if task not in before]
     for converts, fate in (True, "fall to the AICPU"), (False, "have no kernel, so the model does not convert"):
@@ -108,8 +114,8 @@ def _verdict_lines(found: Comparison, tolerance: float) -> Iterator[str]:
     if found.remedy is not None:
         yield from _remedy_lines(found, found.remedy, tolerance)
     if (other := found.in_force_fp32) and other.profile:
-        error, time = f"{other.relative_error:.2g}", f"{other.profile.duration_us:,.1f}"
-        yield heading(f"The precision mode force_fp32 brings the relative error to {error}, in {time} us.")
+        error, time = f"{other.relative_error:.2g}", _time(other.profile)
+        yield heading(f"The precision mode force_fp32 brings the relative error to {error}, in {time}.")
 
 
 def _tables(found: Comparison, tolerance: float) -> Iterator[str]:
@@ -162,6 +168,7 @@ def execute(args: argparse.Namespace) -> Report:
             "outputs": {name: _metric_data(deviation) for name, deviation in trial.outputs.items()},
             "within_tolerance": trial.relative_error <= args.tolerance, "failure": trial.failure,
             "duration_us": trial.profile and trial.profile.duration_us, "aicpu": list(_on_aicpu(trial)),
+            "duration_range_us": trial.profile and list(trial.profile.duration_range_us),
         }  # fmt: skip
 
     def data() -> dict[str, Any]:

@@ -46,6 +46,7 @@ def _table(title: str, found: Sequence[Estimate], rows: Sequence[Sequence[str]])
 def _total_rows(found: Sequence[Estimate]) -> list[tuple[str, ...]]:
     figures: dict[str, Callable[[Profile], str]] = {
         "Latency/us": lambda profile: f"{profile.duration_us:,.1f}",
+        "Likely/us": lambda profile: terminal.between(profile.duration_range_us),
         "Tasks": lambda profile: f"{len(profile.tasks):,}",
         "Peak memory": lambda profile: terminal.size(profile.peak_bytes or 0),
         "Weights": lambda profile: terminal.size(profile.weight_bytes or 0),

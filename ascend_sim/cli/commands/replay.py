@@ -16,6 +16,7 @@ from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.calibration_status import trust
 from ascend_sim.profiling.reporting.json_data import plain, trust_data
 from ascend_sim.profiling.reporting.terminal import counted, printable
+from ascend_sim.profiling.time_range import Part, range_us
 from ascend_sim.runtime.device import Device
 
 if TYPE_CHECKING:
@@ -83,15 +84,23 @@ def _cause_lines(title: str, given: Iterable[str | None]) -> Iterator[str]:
         yield f"  and {len(causes) - _MAX_REASONS:,} more causes, which --json lists"
 
 
-def _closing(soc: str, total: Summary, gap: str) -> Iterator[str]:
+def _range_us(results: Iterable[RowResult], chip: chips.Chip) -> tuple[float, float]:
+    predictions = ((each.row.call, each.prediction) for each in results)
+    return range_us((Part(call, p.predicted_us or 0, p.fidelity == "reference") for call, p in predictions), chip)
+
+
+def _closing(chip: chips.Chip, results: list[RowResult], total: Summary, gap: str) -> Iterator[str]:
     share = f", {total.measured_us / total.all_measured_us:.0%} of the measured time" if total.all_measured_us else ""
-    yield f"{total.predicted_rows:,} of {counted(total.rows, 'row')} predicted on {soc}{share}."
+    yield f"{total.predicted_rows:,} of {counted(total.rows, 'row')} predicted on {chip.name}{share}."
     if total.compared_rows:
+        likely = terminal.between(_range_us((each for each in results if each.error is not None), chip))
         yield f"In total {total.predicted_us:,.1f} us predicted, against {total.measured_us:,.1f} us measured."
+        yield f"The prediction's likely range is {likely} us."
         median, p90 = _percent(total.median_error), _percent(total.p90_error)
         yield f"{gap.title()} of a row: median {median}, 90th percentile {p90}."
     elif total.predicted_rows:
         yield f"In total {total.all_predicted_us:,.1f} us predicted, with no measured time to compare."
+        yield f"The prediction's likely range is {terminal.between(_range_us(results, chip))} us."
 
 
 def _row_data(result: RowResult, operator_class: str | None) -> dict[str, Any]:
@@ -129,14 +138,15 @@ def execute(args: argparse.Namespace) -> Report:
         yield from _by_type(by_type, gap)
         yield from _worst(results, gap)
         yield from _cause_lines("Not predicted", (each.prediction.reason for each in results))
-        yield from _cause_lines("Placed by the chip's table", (each.prediction.note for each in results))
+        yield from _cause_lines("Notes on the predictions", (each.prediction.note for each in results))
         yield ""
-        for sentence in (*_closing(device.soc, total, gap), trust(device.chip).statement):
+        for sentence in (*_closing(device.chip, results, total, gap), trust(device.chip).statement):
             yield from terminal.paragraph(sentence, terminal.page_width())
 
     def data() -> dict[str, Any]:
         classes = {op_type: replay.operator_class(op_type) for op_type in by_type}
         summary = total._asdict() | {"by_type": {op_type: each._asdict() for op_type, each in by_type.items()}}
+        summary["all_predicted_range_us"] = _range_us(results, device.chip)
         listed = [_row_data(each, classes[each.row.call.op_type]) for each in results]
         return {"soc": device.soc, "rows": plain(listed), "summary": plain(summary), **trust_data(device.chip)}
 

@@ -26,6 +26,7 @@ _COLUMNS = {
     "outputshapes": "output_shapes", "outputdatatypes": "output_dtypes", "outputformats": "output_formats",
     "attributes": "attributes", "l2state": "l2_state", "hf32eligible": "hf32", "opstate": "state",
 }  # fmt: skip
+_TENSOR_COLUMNS = ("input_shapes", "input_dtypes", "output_shapes", "output_dtypes")
 _UNIT = re.compile(r"[(\[]\s*(\w+)\s*[)\]]")
 _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "\N{GREEK SMALL LETTER MU}s": 1.0, "ms": 1e3, "s": 1e6}
 _DELIMITERS = ",;\t|"
@@ -187,8 +188,27 @@ def _call(cells: dict[str, str]) -> OperatorCall:
         return call._replace(parse_error=str(error))
 
 
+def _require_whole(text: str, headings: list[str], records: list[_Record]) -> None:
+    """Refuse a file that ends inside its last row. A writer may leave out empty cells, and a note may follow."""
+    *others, (line, last) = records
+    is_ended = text.rstrip(" \t\x1a").endswith(("\n", "\r"))
+    if len(last) == 1 and not any(cells[0].startswith(last[0]) for _, cells in others):
+        return
+    lacks_tensors = any(_column(heading) in _TENSOR_COLUMNS for heading in headings[len(last) :])
+    is_odd_one = lacks_tensors and all(len(cells) >= len(headings) for _, cells in others)
+    is_short = len(last) < len(headings) and (not is_ended or is_odd_one)
+    is_in_quotes = not is_ended and text.rpartition("\n")[2].count('"') % 2
+    if is_short or is_in_quotes:
+        raise invalid_argument(
+            f"it is cut short in line {line}, which has {len(last)} of {len(headings)} cells; "
+            "complete that line, or delete it to read the rows above"
+        )
+
+
 def _rows(text: str) -> list[Row]:
-    delimiter, headings, records = _table(text)
+    delimiter, headings, below = _table(text)
+    if records := list(below):
+        _require_whole(text, headings, records)
     places = {column: at for at, heading in reversed(list(enumerate(headings))) if (column := _column(heading))}
     unit = _UNIT.search(_casefold(headings[places["duration"]])) if "duration" in places else None
     if unit and unit[1] not in _MICROSECONDS:

@@ -15,7 +15,7 @@ class CalibrationStatus(NamedTuple):
 
 
 def _errors(record: Calibration) -> str:
-    rows = "on shapes left out of the fit" if record.held_out else "on the fitted rows themselves"
+    rows = "on rows left out of the fit" if record.held_out else "on the fitted rows themselves"
     return f"median error {record.median_error:.0%} and 90th percentile {record.p90_error:.0%} {rows}"
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from ascend_sim.chips import Chip
-from ascend_sim.profiling.reporting import pipe_activity, tables, totals
+from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.reporting import pipe_activity, tables, terminal, totals
 from ascend_sim.profiling.reporting.calibration_status import trust
 from ascend_sim.profiling.reporting.terminal import printable
 from ascend_sim.profiling.task import Task
@@ -85,14 +86,15 @@ def _order(slices: Sequence[_Event]) -> Iterator[_Event]:
         yield {"ph": "M", "pid": process, "tid": thread, "name": "thread_sort_index", "args": index}
 
 
-def trace(tasks: Sequence[Task], chip: Chip) -> str:
-    timed = zip(tasks, totals.starts_us(tasks), strict=True)
+def trace(profile: Profile, chip: Chip) -> str:
+    timed = zip(profile.tasks, totals.starts_us(profile.tasks), strict=True)
+    time = terminal.likely(profile.duration_us, profile.duration_range_us)
     slices = [event for task, start in timed for event in _task_events(task, chip, start)]
     document = {
         "displayTimeUnit": "ns",
         "profilingType": "op",
         "schemaVersion": 2,
-        "otherData": {"soc": printable(chip.name), "trust": trust(chip).statement},
+        "otherData": {"soc": printable(chip.name), "time": time, "trust": trust(chip).statement},
         "traceEvents": [*_order(slices), *slices],  # last, since the vendor's viewer reads the rest before any list
     }
     return json.dumps(document, separators=(",", ":")) + "\n"

@@ -51,6 +51,7 @@ def profile_data(profile: Profile) -> dict[str, Any]:
         "soc": profile.soc,
         **trust_data(profile.chip),
         "duration_us": profile.duration_us,
+        "duration_range_us": list(profile.duration_range_us),
         "peak_bytes": profile.peak_bytes,
         "weight_bytes": profile.weight_bytes,
         "notes": profile.notes,

@@ -94,18 +94,20 @@ def _time_summary(tasks: Sequence[Task]) -> list[str]:
     ]
 
 
-def closing_lines(profile: Profile, width: int) -> list[str]:
-    """Lines for the peak memory and the notes."""
+def _closing_lines(profile: Profile, width: int) -> list[str]:
+    """Lines for the time, the peak memory and the notes."""
     notes = [f"Note: {printable(note)}." for note in profile.notes]
     if profile.peak_bytes is not None and profile.weight_bytes is not None:
         peak, weights = terminal.size(profile.peak_bytes), terminal.size(profile.weight_bytes)
         notes.insert(0, f"Peak memory: {peak}, of which {weights} are weights.")
+    if profile.tasks:
+        notes.insert(0, f"Time: {terminal.likely(profile.duration_us, profile.duration_range_us)}.")
     return [line for sentence in notes for line in paragraph(sentence, width)]
 
 
 def task_table(profile: Profile, width: int) -> str:
     """The tasks in launch order, with totals, and footnotes on the choice of engine."""
-    tasks, closing = profile.tasks, closing_lines(profile, width)
+    tasks, closing = profile.tasks, _closing_lines(profile, width)
     title = f"{counted(len(tasks), 'task')} on {printable(profile.soc)}"
     if not tasks:
         return "\n".join([title, *closing])

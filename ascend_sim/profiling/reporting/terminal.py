@@ -70,3 +70,13 @@ def table(headings: Sequence[Sequence[str]], rows: Sequence[Sequence[str]], alig
     widths = column_widths([*headings, *rows])
     above, below = ([line(row, widths, alignments) for row in part] for part in (headings, rows))
     return [*above, "-" * min(span(widths), page_width()), *below]
+
+
+def between(bounds: tuple[float, float]) -> str:
+    """A range of times, to the three digits that it can claim."""
+    rounded = (float(f"{bound:.3g}") for bound in bounds)
+    return " to ".join(f"{bound:,.0f}" if bound >= 100 else f"{bound:g}" for bound in rounded)
+
+
+def likely(duration_us: float, bounds: tuple[float, float]) -> str:
+    return f"{duration_us:,.1f} us (likely {between(bounds)})"

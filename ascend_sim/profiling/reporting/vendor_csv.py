@@ -1,4 +1,4 @@
-"""Writes the `op_summary` and `op_statistic` tables in the vendor profiler's format."""
+"""Writes the `op_summary`, `kernel_details` and `op_statistic` tables in the vendor profiler's format."""
 
 from __future__ import annotations
 
@@ -26,6 +26,11 @@ _IN_OTHER_COLUMNS = {"dst_type", "SrcT", "DstT", "Truncate", "T", "index_type", 
 _WORD = re.compile(r"[\w.+-]+", re.ASCII)
 _MAX_ITEMS = 64  # a longer list is data, and not a setting
 _STATISTICS = ("Count", "Total Time(us)", "Min Time(us)", "Avg Time(us)", "Max Time(us)", "Ratio(%)")
+_PYTORCH_HEADINGS = {
+    "Op Name": "Name", "OP Type": "Type", "Task Type": "Accelerator Core", "Task Start Time(us)": "Start Time(us)",
+    "Task Duration(us)": "Duration(us)", "Task Wait Time(us)": "Wait Time(us)", "Block Num": "Block Dim",
+    "Mix Block Num": "Mix Block Dim",
+}  # fmt: skip
 _NO_TASK = Task(name="", op_type="", engine="AI_CPU", reason="", fidelity="tile", block_dim=0, cycles=0, duration_us=0)
 """Supplies the header of an empty table."""
 
@@ -127,6 +132,12 @@ def op_summary(tasks: Sequence[Task], chip: Chip) -> str:
     if any(attributes := [_attributes(task.attributes) for task in tasks]):
         rows = [row | {"Attributes": cell} for row, cell in zip(rows, attributes, strict=True)]
     return _table(rows[0] if rows else _summary_row(_NO_TASK, chip, 0, 0), (row.values() for row in rows))
+
+
+def kernel_details(summary: str) -> str:
+    """The text of `op_summary`, under the headings of PyTorch's profiler."""
+    header, _, rows = summary.partition("\n")
+    return ",".join(_PYTORCH_HEADINGS.get(heading, heading) for heading in header.split(",")) + "\n" + rows
 
 
 def op_statistic(tasks: Sequence[Task]) -> str:

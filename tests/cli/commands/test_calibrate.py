@@ -97,8 +97,7 @@ def test_a_wrong_call_names_its_cause_and_writes_nothing(tmp_path, rows, flags, 
     assert [path.name for path in tmp_path.iterdir()] == ["kernel_details.csv"]
 
 
-def test_a_fit_that_does_worse_on_shapes_left_out_is_warned_of(tmp_path):
-    assert not call("calibrate", measured(tmp_path), "--soc", SOC).err
+def test_a_fit_that_does_worse_on_shapes_left_out_is_not_written(tmp_path):
     calls = [("Relu", str(size), str(size)) for size in range(64, 70)]
     path = str(written(tmp_path, text_of([record(*each) for each in calls])))
     times = [row["predicted_us"] for row in call("replay", path, "--soc", SOC, "--json").json["rows"]]
@@ -106,8 +105,33 @@ def test_a_fit_that_does_worse_on_shapes_left_out_is_warned_of(tmp_path):
     rows = [
         record(*each, us=str(us * 1.1 ** (-1) ** at)) for at, (each, us) in enumerate(zip(calls, times, strict=True))
     ]
-    result = call("calibrate", str(written(tmp_path, text_of(rows))), "--soc", SOC)
-    assert result.status == 0 and f"worse than {SOC}" in result.err
+    path, mine = str(written(tmp_path, text_of(rows))), tmp_path / "mine.toml"
+    result = call("calibrate", path, "--soc", SOC, "-o", "mine.toml", "--json")
+    assert result.status == 0 and f"worse than {SOC}" in result.err and not result.json["fit_written"]
+    assert chips.find(mine).family.timing == chips.find(SOC).family.timing
+    mine.write_text(old := f'version = 1\nbase = "{SOC}"\n')
+    assert "Kept mine.toml" in call("calibrate", path, "--soc", "mine.toml", "-o", "mine.toml").out
+    assert mine.read_text() == old
+
+
+def test_a_better_file_is_kept_though_the_fit_starts_from_another_chip(tmp_path):
+    path = measured(tmp_path)
+    truth = (tmp_path / "truth.toml").read_text().replace("launch_us = 3", "launch_us = 45")
+    (tmp_path / "truth.toml").write_text(truth + "scalar_issue = 300\ncopy_interval = 9000\n")
+    rows = call("replay", path, "--soc", "truth.toml", "--json").json["rows"]
+    old = (tmp_path / "truth.toml").read_text()
+    path = measured(tmp_path / "slow", spoil=lambda _: [row["predicted_us"] for row in rows])
+    assert "worse than truth.toml" in call("calibrate", path, "--soc", SOC, "-o", "truth.toml").err
+    assert (tmp_path / "truth.toml").read_text() == old
+
+
+@pytest.mark.parametrize(
+    ("median", "p90", "is_worse"),
+    [(0.1, 0.4, False), (0.13, 0.3, True), (0.09, 0.8, True), (0.05, 0.45, False), (0.05, 0.2, False)],
+)
+def test_a_fit_is_judged_by_its_median_and_its_tail(median, p90, is_worse):
+    new, old = (1 + np.repeat(errors, (7, 3)) for errors in ((median, p90), (0.1, 0.4)))
+    assert calibrate.is_worse(new, old) == is_worse
 
 
 def test_a_chip_file_is_refitted_in_place(tmp_path):

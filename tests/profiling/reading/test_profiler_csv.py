@@ -95,3 +95,14 @@ def test_spoiled_shapes_spoil_only_their_row(tmp_path, shapes, cause):
 def test_a_file_that_cannot_be_used_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(SimError, match=cause):
         read(tmp_path, content)
+
+
+def test_a_file_cut_anywhere_in_the_used_cells_of_its_last_row_is_refused(tmp_path):
+    whole = text_of([record("Relu", "64,8", "64,8", us="61.244"), record("Relu", "32,8", "32,8", us="83.404")])
+    for end in range(whole.rindex("node") + 1, len(whole) - 1):
+        with pytest.raises(SimError, match="cut short in line 3"):
+            read_rows(written(tmp_path, whole[:end]))
+    with pytest.raises(SimError, match="4 of 12 cells"):
+        read_rows(written(tmp_path, whole[: whole.rindex("3.404")] + "\n"))
+    for ending in (whole[:-1], whole.rstrip(",\n") + "\n", whole + "Exported on Monday"):
+        assert [row.duration_us for row in read_rows(written(tmp_path, ending))] == [61.244, 83.404]

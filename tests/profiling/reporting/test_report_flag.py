@@ -13,7 +13,8 @@ from support.profiles import awkward_profile
 
 import ascend_sim as sim
 
-FILES = ["op_statistic_19700101000000.csv", "op_summary_19700101000000.csv", "report.html", "trace.json"]
+SUMMARY = "op_summary_19700101000000.csv"
+FILES = ["kernel_details.csv", "op_statistic_19700101000000.csv", SUMMARY, "report.html", "trace.json"]
 NAME = "=cmd|'a'!<b>\x1b[2J"
 
 
@@ -62,18 +63,18 @@ def test_replay_reads_an_export_back(soc):
     profile.export("out")
     with open("warm.toml", "w") as chip:  # a row has no state of L2, and all of this model stays there
         chip.write(f'version = 1\nbase = "{soc}"\n[timing]\nmodel_hit_share = 1\n')
-    rows = call("replay", f"out/{FILES[1]}", "--soc", "warm.toml", "--json").json["rows"]
+    rows = call("replay", f"out/{SUMMARY}", "--soc", "warm.toml", "--json").json["rows"]
     assert [row["op_type"] for row in rows] == [task.op_type for task in profile.tasks]
     durations = [task.duration_us for task in profile.tasks]
     assert [row["measured_us"] for row in rows] == pytest.approx(durations, abs=1e-3)
     assert [row["predicted_us"] for row in rows] == pytest.approx(durations, rel=0.02)
-    with open(f"out/{FILES[1]}") as stream:
+    with open(f"out/{SUMMARY}") as stream:
         assert {"transpose_b=1", "perm=1,0"} <= {row["Attributes"] for row in csv.DictReader(stream)}
 
 
 def test_replay_reads_awkward_names(tmp_path):
     (profile := awkward_profile(tmp_path)).export("out")
-    rows = call("replay", f"out/{FILES[1]}", "--soc", "Ascend910B2", "--json").json["rows"]
+    rows = call("replay", f"out/{SUMMARY}", "--soc", "Ascend910B2", "--json").json["rows"]
     assert len(rows) == len(profile.tasks) and rows[0]["name"] == "=1+1"
 
 

@@ -115,3 +115,18 @@ def test_a_bad_folder_is_refused(tmp_path, monkeypatch, folder):
     (tmp_path / "file").write_text("")
     with pytest.raises(sim.SimError, match=r"folder|directory"):
         profile_of(CAST).export(folder)
+
+
+def test_kernel_details_has_pytorchs_headings_and_never_replaces_a_real_profile(tmp_path):
+    dev = sim.Device("Ascend910B4")
+    for size in (100, 200):
+        with dev.profile() as profile:
+            sim.ops.cast(dev.tensor(np.ones(size, np.float32)), np.float16)
+        details = profile.export(tmp_path)[-1]
+    (row,) = csv.DictReader(details.read_text().splitlines())
+    assert details.name == "kernel_details.csv" and not {"Op Name", "Task Type", "Block Num"} & row.keys()
+    assert (row["Type"], row["Accelerator Core"], row["Input Shapes"]) == ("Cast", "AI_VECTOR_CORE", '"200"')
+    assert float(row["Duration(us)"]) == round(profile.duration_us, 3) and "Start Time(us)" in row
+    details.write_text("measured on a card")
+    assert profile.export(tmp_path)[-1].name == "kernel_details_simulated.csv"
+    assert details.read_text() == "measured on a card"

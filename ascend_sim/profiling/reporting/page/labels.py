@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.page.markup import Markup, keyed
 
 
@@ -40,9 +41,18 @@ MICROSECONDS = "\N{MICRO SIGN}s"
 DOT = " \N{MIDDLE DOT} "
 
 
+def _time_unit(us: float) -> tuple[float, str]:
+    return (1e6, "s") if us >= 1e6 else (1e3, "ms") if us >= 1e3 else (1.0, MICROSECONDS)
+
+
 def duration(us: float) -> str:
-    scale, unit = (1e6, "s") if us >= 1e6 else (1e3, "ms") if us >= 1e3 else (1.0, MICROSECONDS)
+    scale, unit = _time_unit(us)
     return f"{us / scale:,.{1 if us / scale >= 100 else 2}f} {unit}"
+
+
+def duration_range(bounds: tuple[float, float]) -> str:
+    scale, unit = _time_unit(bounds[1])
+    return f"{terminal.between((bounds[0] / scale, bounds[1] / scale))} {unit}"
 
 
 def prefixed(value: float, unit: str) -> str:

@@ -35,7 +35,7 @@ def _engine_split(tasks: Sequence[Task]) -> Content:
 
 def summary(profile: Profile, chip: Chip, title: str) -> Markup:
     tasks = profile.tasks
-    figures = {"Time": labels.duration(profile.duration_us)}
+    figures = {"Time": labels.duration(profile.duration_us), "Likely": labels.duration_range(profile.duration_range_us)}
     if len(tasks) == 1:
         figures |= {"Cycles": f"{tasks[0].cycles:,}", "Blocks": f"{tasks[0].block_dim:,}"}
     else:
