@@ -1,6 +1,6 @@
 """Estimated against measured latency of whole models.
 
-python bench/silicon_models.py FOLDER [MODEL...]
+python bench/silicon_models.py FOLDER [MODEL...] [--batch N...] [--soc SOC] [--operators]
 
 FOLDER holds `models.csv`, the published measurements. A MODEL is the start of a name, such as ResNet.
 """
@@ -12,12 +12,12 @@ import csv
 import itertools
 import statistics
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from networks import INT8_FORMS, NETWORKS, Net
+from networks import FAMILIES, INT8_FORMS, NETWORKS, Net
 
 import ascend_sim as sim
 from ascend_sim import chips
@@ -29,6 +29,8 @@ from ascend_sim.graph.execute.schedule import Schedule
 from ascend_sim.graph.onnx import flag_values
 
 _AIPP = "aipp_op {{ aipp_mode: static input_format: RGB888_U8 src_image_size_h: {} src_image_size_w: {} }}"
+_FAST_TYPES = ("Gelu", "Sigmoid")
+"""The operators that a row's `high_performance` or `op_precision_mode` is assumed to be for."""
 
 
 class Measurement(NamedTuple):
@@ -37,21 +39,34 @@ class Measurement(NamedTuple):
     shape: tuple[int, ...]
     measured_us: float
     options: tuple[str, ...]
-    """How it was converted. `aipp` and `small_channel` change the estimate."""
+    """How it was converted: with any of `aipp`, `small_channel`, `high_performance` and `op_precision_mode`."""
+
+    @property
+    def family(self) -> str:
+        return FAMILIES[self.model]
 
     @property
     def is_target(self) -> bool:
         """Whether it is a ResNet or a VGG on a 310P3 at batch 1, 8 or 32."""
         return self.model.startswith(("ResNet", "VGG")) and self.soc == "Ascend310P3" and self.shape[0] in (1, 8, 32)
 
+    def flags(self, folder: Path) -> dict[str, object]:
+        """ATC's flags for its options. The files that they name are written into `folder`."""
+        flags: dict[str, object] = {"enable_small_channel": "small_channel" in self.options}
+        if "aipp" in self.options:
+            flags["insert_op_conf"] = path = folder / "aipp.cfg"
+            path.write_text(_AIPP.format(*self.shape[2:]), encoding="utf-8")
+        if "high_performance" in self.options:
+            flags |= {"op_select_implmode": "high_performance", "optypelist_for_implmode": ",".join(_FAST_TYPES)}
+        if "op_precision_mode" in self.options:
+            flags["op_precision_mode"] = path = folder / "op_precision.ini"
+            path.write_text("".join(f"{each}=high_performance\n" for each in _FAST_TYPES), encoding="utf-8")
+        return flags
+
     def schedule(self, chip: Chip, *form: type[Net]) -> Schedule:
         """Plan the model, as `estimate` does."""
         with tempfile.TemporaryDirectory() as folder:
-            flags: dict[str, object] = {"enable_small_channel": "small_channel" in self.options}
-            if "aipp" in self.options:
-                (path := Path(folder, "aipp.cfg")).write_text(_AIPP.format(*self.shape[2:]), encoding="utf-8")
-                flags["insert_op_conf"] = str(path)
-            options = flag_values.parse(flag_values.checked(flags), fusion=True)
+            options = flag_values.parse(flag_values.checked(self.flags(Path(folder))), fusion=True)
             model = loading.adapt(loading.read(NETWORKS[self.model](self.shape, *form)), options)
         return dry_run(Compiler(model, sim.Device(chip), options), {}).timed
 
@@ -66,7 +81,7 @@ class Measurement(NamedTuple):
 
 
 def rows(folder: Path, precision: str = "float16") -> Iterator[Measurement]:
-    """Yield the measurements of the models that `networks.py` builds."""
+    """Yield the measurements of the models that `networks` builds."""
     with open(folder / "models.csv", encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             if row["precision"] == precision and row["model"] in NETWORKS:
@@ -92,21 +107,54 @@ def print_int8(measured: list[Measurement]) -> None:
         print(f"{form + (', as measured' if has_aipp else ', without AIPP'):40}{ratios}")
 
 
+def print_operators(row: Measurement) -> float:
+    """Print the predicted time of each type of operator, and return the total."""
+    chip = chips.find(row.soc)
+    timed, times, counts = row.schedule(chip), defaultdict[str, float](float), Counter[str]()
+    for launcher, timing in zip(timed.tasks.launchers, timed.timings(chip), strict=True):
+        kind = f"{launcher.op_type} ({'AICPU' if launcher.engine == 'AI_CPU' else launcher.fidelity})"
+        times[kind] += timing.duration_us
+        counts[kind] += 1
+    total = sum(times.values())
+    print(f"{row.model} {row.shape} on {row.soc}: {total:.0f} us, measured {row.measured_us:.0f}")
+    for kind in sorted(times, key=times.__getitem__, reverse=True):
+        print(f"    {kind:44}{counts[kind]:5}{times[kind]:11.0f} us{times[kind] / total:6.0%}")
+    return total
+
+
+def _summary(ratios: list[float]) -> str:
+    error = statistics.median(abs(ratio - 1) for ratio in ratios)
+    return f"{len(ratios):4} rows, median error {error:4.0%}, ratios {min(ratios):.2f} to {max(ratios):.2f}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("models", nargs="*", default=[""])
+    parser.add_argument("--batch", type=int, nargs="+", help="only these batch sizes")
+    parser.add_argument("--soc", default="", help="only chips whose name contains this")
+    parser.add_argument("--operators", action="store_true", help="print each row's time by type of operator")
     args = parser.parse_args()
-    groups = defaultdict(list)
-    for row, predicted in compare(args.folder, lambda row: row.model.startswith(tuple(args.models))):
-        groups[f"{row.model} on {row.soc}"].append(predicted / row.measured_us)
-        if row.is_target:
-            groups["ResNets and VGGs on Ascend310P3 at batch 1, 8 and 32"].append(predicted / row.measured_us)
-    print(f"{'':54}rows  median error  predicted / measured")
-    for name, ratios in sorted(groups.items()):
-        error = statistics.median(abs(ratio - 1) for ratio in ratios)
-        print(f"{name:54}{len(ratios):4}{error:14.0%}  {min(ratios):.2f} to {max(ratios):.2f}")
-    if int8 := [row for row in rows(args.folder, "int8") if row.model.startswith(tuple(args.models))]:
+
+    def wanted(row: Measurement) -> bool:
+        has_batch = args.batch is None or row.shape[0] in args.batch
+        return row.model.startswith(tuple(args.models)) and args.soc in row.soc and has_batch
+
+    families = defaultdict(list)
+    print("batch: predicted / measured")
+    measured = filter(wanted, rows(args.folder))
+    for (model, soc, shape), group in itertools.groupby(measured, lambda row: (row.model, row.soc, row.shape[1:])):
+        cells = []
+        for row in group:
+            ratio = (print_operators(row) if args.operators else row.predicted_us()) / row.measured_us
+            families[row.family].append(ratio)
+            cells.append(f"{row.shape[0]:5}: {ratio:.2f}")
+        print(f"{model:26}{shape[-1]:5} {soc:12}{''.join(cells)}", flush=True)
+    if families:
+        print()
+        for family, ratios in (*sorted(families.items()), ("All", [*itertools.chain(*families.values())])):
+            print(f"{family:14}{_summary(ratios)}")
+    if int8 := list(filter(wanted, rows(args.folder, "int8"))):
         print_int8(int8)
 
 
