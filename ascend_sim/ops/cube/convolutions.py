@@ -46,7 +46,8 @@ def schedule(
         batch, x[0] * round_up(outputs, FRACTAL_ROWS), n, taps * depth, form,
         a_bytes=x[0] * min(inputs, outputs * taps) * batch * depth * form.element_bytes,
         b_bytes=batch * taps * depth * round_up(n, FRACTAL_ROWS) * form.element_bytes,
-        result_element_bytes=result_element_bytes, gather=Gather(taps, inputs / outputs, halo, stride, out[-1]),
+        result_element_bytes=result_element_bytes,
+        gather=Gather(taps, inputs / outputs, halo, stride, out[-1], x[0]),
     )  # fmt: skip
 
 

@@ -256,7 +256,7 @@ class _Product:
 
     def issue(self) -> None:
         s, t = self._s, self._t
-        each = ceil_div(s.m, t.rows) * ceil_div(s.n, t.columns)
+        each = s.stripes(t.rows) * ceil_div(s.n, t.columns)
         if s.format.mantissa_bits:
             kernel.set_hf32_mode(True)
         _repeat(t.waves // each, lambda: self._matrices(each), 2 if each > 1 else MAX_L1_BUFFERS)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import math
+from collections import defaultdict
 from typing import NamedTuple
 
 from ascend_sim.chips import Chip
@@ -26,6 +28,8 @@ class Gather(NamedTuple):
     stride: int = 1
     width: int = 0
     """The windows in one row of the image. `stride` is the pixels from one to the next."""
+    images: int = 1
+    """The equal parts of A's rows that no tile may span."""
 
 
 class CubeSchedule(NamedTuple):
@@ -56,6 +60,10 @@ class CubeSchedule(NamedTuple):
             return False, False
         return self.plain or (chip.family.has_split_cores,) * 2
 
+    def stripes(self, rows: int) -> int:
+        """How many tiles of this height cover A."""
+        return self.gather.images * ceil_div(self.m // self.gather.images, rows)
+
     def cost(self, device: Device, *, extra_read_bytes: int = 0, vector_cycles: int = 0) -> Cost:
         """An elementwise epilogue reads `extra_read_bytes` in all, and takes `vector_cycles` on each vector core."""
         chip, lanes = device.chip, self.vector_passes * self.batch * self.m * self.n
@@ -83,7 +91,13 @@ class _Demand:
         s = self._schedule
         small, large = sorted((s.a_bytes, s.b_bytes))
         capacity = max(chip.l2_bytes * chip.timing("cube_l2_share"), chip.l1_bytes * chip.cube_cores / 2)
-        return max(min(large * (small / s.batch / capacity - 1), loaded_bytes - self.read_bytes), 0)
+        reread = large * (small / s.batch / capacity - 1)
+        if s.transposed is not None and not chip.family.has_split_cores:
+            # The older chips' products do not block for L2: B passes once for each stripe of the largest square tile.
+            stripes = ceil_div(s.m, math.isqrt(chip.l0c_bytes // tiling.ACCUMULATOR_BYTES))
+            evicted = min(2 * s.b_bytes / s.batch / chip.l2_bytes - 1, 1)
+            reread = max(reread, (stripes - 1) * s.b_bytes * evicted)
+        return max(min(reread, loaded_bytes - self.read_bytes), 0)
 
     def _with_vector_cores(self, chip: Chip, cube: Timing, waves: int) -> Timing:
         """Add an epilogue on separate cores. They get each tile through L2, while the cube computes the next."""
@@ -95,6 +109,18 @@ class _Demand:
             pipe_cycles={**cube.pipe_cycles, "V": self._vector_cycles}, bound="V" if is_vector_bound else cube.bound,
         )  # fmt: skip
 
+    def _stalled(self, chip: Chip, timing: Timing) -> Timing:
+        """Expose some of the work that our tape hides, since the vendor's kernels leave some buffers single."""
+        busy = defaultdict(int, timing.pipe_cycles)
+        copying, cube = max(busy["MTE2"], busy["MTE3"], busy["FIX"]), max(busy["M"], busy["MTE1"])
+        windows, vector = min(copying, cube), min(busy["V"], max(copying, cube))
+        hidden = max(copying + cube + busy["V"] - timing.cycles, 0) / max(windows + vector, 1)
+        stalls = vector * chip.timing("epilogue_stall_share")
+        if self._schedule.gather.taps > 1:
+            stalls += windows * chip.timing("window_stall_share")
+        cycles = round(hidden * stalls)
+        return timing._replace(cycles=timing.cycles + cycles, duration_us=timing.duration_us + cycles / chip.mhz)
+
     def timing(self, chip: Chip, misses: Misses) -> Timing:
         s, (tiles, tapes) = self._schedule, self._record()
         misses = misses._replace(read=misses.read + self._reread_bytes(chip, tapes.read_bytes))
@@ -104,6 +130,7 @@ class _Demand:
             read_bytes=self.read_bytes, written_bytes=self.written_bytes, operations=2 * s.batch * s.m * s.n * s.k,
             pipe_cycles={pipe: min(busy, timing.cycles) for pipe, busy in timing.pipe_cycles.items() if busy},
         )  # fmt: skip
+        timing = self._stalled(chip, timing)
         if self._vector_cycles and chip.family.has_split_cores:
             timing = self._with_vector_cores(chip, timing, tiles.waves)
         if s.format.element_bytes > 1:

@@ -71,6 +71,13 @@ def _sides(length: int, cores: int, l0_bytes: int, units: set[int]) -> list[int]
     return [side for side in sides if side <= limit]
 
 
+def _usable_cores(chip: Chip, images: int) -> int:
+    """The generated convolutions of the chips with UB fusion first cut the batch into equal parts, then each part."""
+    cores = chip.cube_cores
+    parts = max(count for count in range(1, cores + 1) if images % count == 0) if chip.family.has_ub_fusion else 1
+    return cores // parts * parts
+
+
 def _path(holds_a: bool, held_bytes: int, passing_bytes: int, passing: int, tiles: int, room: int) -> tuple[int, Order]:
     """Return the bytes that a core loads on this path. `passing` counts stripes, and each operand has `room` in L1."""
     run = min(passing, tiles)
@@ -97,7 +104,8 @@ class _Chooser:
         self._rates, self._l0b_rate = rates(chip), chip.timing("l0b_bytes_per_cycle")
         by_bytes = chip.timing("l0c_bytes_per_cycle") / s.result_element_bytes
         self._drain_rate = min(chip.timing("l0c_elements_per_cycle"), by_bytes)
-        taps, _, _, stride, width = s.gather
+        self._cores = _usable_cores(chip, s.gather.images)
+        taps, _, _, stride, width, _ = s.gather
         self._l0a_rate = chip.timing("l0a_bytes_per_cycle")
         if taps > 1:  # im2col slows with the stride, and with the rows of the image that a fractal spans
             fractal = FRACTAL_ROWS * FRACTAL_ROW_BYTES
@@ -125,9 +133,9 @@ class _Chooser:
     def tiling(self, rows: int, columns: int) -> tuple[Tiling, int]:
         """Return the tiling with this tile, and the bytes that it loads on a core."""
         chip, s, depth, (taps, pixels_per_row, halo) = self._chip, self._s, self._depth, self._s.gather[:3]
-        down, across, room = ceil_div(s.m, rows), ceil_div(s.n, columns), chip.l1_bytes // 2
+        down, across, room = s.stripes(rows), ceil_div(s.n, columns), chip.l1_bytes // 2
         tiles = s.batch * down * across
-        waves, height, line = ceil_div(tiles, chip.cube_cores), min(rows, s.m), depth * self._size
+        waves, height, line = ceil_div(tiles, self._cores), min(rows, s.m), depth * self._size
         a, b = int(min(height * taps, height * pixels_per_row + halo) * line) // taps, min(columns, s.n) * line
         span = min(waves, down * across)  # another product of the batch has other operands
         loaded, order = min(_path(True, a, b, across, span, room), _path(False, b, a, down, span, room))
@@ -179,8 +187,8 @@ class _Chooser:
     def tiles(self) -> list[tuple[int, int]]:
         chip, s, whole = self._chip, self._s, {FRACTAL_ROWS}
         aligned = whole | {_REQUEST_BYTES // size for size in (self._size, 2) if self._is_plain}
-        heights = _sides(s.m, chip.cube_cores, chip.l0a_bytes, aligned if self._cuts[0] else whole)
-        widths = [side for side in _sides(s.n, chip.cube_cores, chip.l0b_bytes, aligned) if side <= _MAX_COLUMNS]
+        heights = _sides(s.m // s.gather.images, self._cores, chip.l0a_bytes, aligned if self._cuts[0] else whole)
+        widths = [side for side in _sides(s.n, self._cores, chip.l0b_bytes, aligned) if side <= _MAX_COLUMNS]
         limit = max(chip.l0c_bytes // ACCUMULATOR_BYTES, FRACTAL_ROWS**2)
         return [(rows, columns) for rows in heights for columns in widths if rows * columns <= limit]
 
