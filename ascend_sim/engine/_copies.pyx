@@ -15,7 +15,7 @@ from ascend_sim.engine.vector._loop_batching cimport prefetch_lines
 from ascend_sim.isa cimport _lane_loops
 from ascend_sim.isa._csrc cimport ASIM_DTYPES
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Overflow, Rule
-from ascend_sim.timing._events cimport COPY, CUBE_PIPE, MTE2, MTE3, VECTOR_PIPE
+from ascend_sim.timing._events cimport CALL_ISSUE, COPY, CUBE_PIPE, MTE2, MTE3, VECTOR_PIPE
 
 cdef enum:
     REPEAT_FIRST, PAD_WITH_VALUE, PAD_WITH_GARBAGE
@@ -347,7 +347,7 @@ cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
     if check_side(core, copy, True) or check_side(core, copy, False):
         return 1
     if not copy.bursts * copy.length:
-        core.block.issues += 1
+        core.block.issues[CALL_ISSUE] += 1
         return 0
     if copy.pipe == VECTOR_PIPE:
         _vector_functions.enter(core)

@@ -162,6 +162,7 @@ define("cube_notice", _registers.notice)
 define("clear_unit_flags", _unit_flags.clear)
 define("discard", discard, ON_VECTOR)
 define("keep_apart", keep_apart, ON_VECTOR)
+define("scalar_work", _scalar_unit.scalar_work)
 
 
 cdef int dispatch(Core* core, const Instruction* instruction) noexcept nogil:

@@ -11,7 +11,9 @@ from ascend_sim.engine._state cimport (
     unless_allowed, warn,
 )
 from ascend_sim.engine.checker._clocks cimport join
-from ascend_sim.timing._events cimport CUBE_PIPE, DRAIN, MTE1, PIPES, SCALAR_PIPE, VECTOR_PIPE, WAIT, WORK
+from ascend_sim.timing._events cimport (
+    CALL_ISSUE, CUBE_PIPE, DRAIN, FLAG_ISSUE, FUNCTION_ISSUE, MTE1, PIPES, SCALAR_PIPE, VECTOR_PIPE, WAIT, WORK,
+)
 
 
 cdef inline void note_if_stuck(Core* core, int pipe) noexcept nogil:
@@ -56,13 +58,14 @@ cdef Event* complete(Core* core, int kind, int pipe) noexcept nogil:
     """Put the instruction on the tape. The caller fills in the event's cost."""
     cdef Buffer* buffer
     cdef int index
-    core.block.issues += 1
+    cdef bint is_function = pipe == VECTOR_PIPE and core.machine.facts.has_registers
+    core.block.issues[<int>FUNCTION_ISSUE if is_function else <int>CALL_ISSUE] += 1
     core.block.pipes[pipe].issued += 1
     cdef Event* event = _tape_writer.add(core, kind, pipe)
     event.is_cube = not has_pipe(core, VECTOR_PIPE)
     for index in core.used[:core.block.used_count]:
         buffer = &core.buffers[index]
-        if pipe == VECTOR_PIPE and core.settings.auto_sync:
+        if pipe == VECTOR_PIPE and core.settings.auto_sync and not is_function:  # functions run in order anyway
             event.after = max(event.after, buffer.written_at[pipe], buffer.read_at[pipe] if buffer.use & WRITES else 0)
         if buffer.use & READS:
             buffer.read_at[pipe], buffer.was_read[pipe] = core.block.events, True
@@ -133,7 +136,7 @@ cdef int flag_fault(Core* core, const char* code, int source, int destination, i
 cdef int64_t signal_after(Core* core, int pipe) noexcept nogil:
     """Queue a signal behind a pipe's work so far, and return that event."""
     begin(core, pipe)
-    core.block.issues += 1
+    core.block.issues[FLAG_ISSUE] += 1
     return _tape_writer.signal(core, pipe)
 
 
@@ -190,7 +193,7 @@ cdef int raise_flag(Core* core, int source, int destination, int event) noexcept
 cdef int await_flag(Core* core, int source, int destination, int event) noexcept nogil:
     """Instructions take effect when issued, so a wait may precede its set only while its pipe gets no work."""
     cdef Flag* flag = &core.flags[source][destination][event]
-    core.block.issues += 1
+    core.block.issues[FLAG_ISSUE] += 1
     if core.block.flags_doubled[source][destination] >> event & 1:
         core.block.flags_doubled[source][destination] &= ~(1 << event)
         if core.block.pipes[destination].issued and core.settings.check:  # it got work first after all
@@ -292,7 +295,7 @@ cdef int lock(Core* core, const Instruction* instruction) noexcept nogil:
     if mutex.is_locked:
         fail(core, "mutex-locked-twice", -1, instruction.args[1])
         return fail_with(core, mutex.unlocked.site)
-    core.block.issues += 1
+    core.block.issues[FLAG_ISSUE] += 1
     if mutex.pipe != instruction.args[0]:
         receive(core, instruction.args[0], &mutex.unlocked)
     mutex.pipe, mutex.is_locked, mutex.unlocked.site = instruction.args[0], True, instruction.site
@@ -322,7 +325,7 @@ cdef int pipe_barrier(Core* core, const Instruction* instruction) noexcept nogil
     if require(core, "pipe", instruction.args[0], 1, PIPES):
         return 1
     cdef int pipe = instruction.args[0]
-    core.block.issues += 1
+    core.block.issues[FLAG_ISSUE] += 1
     if pipe == PIPES:
         drain(core)
     elif has_pipe(core, pipe):

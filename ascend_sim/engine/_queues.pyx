@@ -9,7 +9,7 @@ from ascend_sim.engine._state cimport (
 )
 from ascend_sim.engine.checker cimport _uninitialised
 from ascend_sim.isa._rules cimport Pointer
-from ascend_sim.timing._events cimport PIPES
+from ascend_sim.timing._events cimport FLAG_ISSUE, PIPES, QUEUE_ISSUE
 
 cdef enum:
     BY_BUFFER = EVENT_IDS  # in place of an event id
@@ -51,7 +51,7 @@ cdef int receive(Core* core, const Buffer* buffer, int source, int destination, 
     if not has_flags(core, source, destination):
         return 0
     if event == BY_BUFFER:
-        core.block.issues += 1
+        core.block.issues[FLAG_ISSUE] += 1
         _pipes.receive(core, destination, &buffer.handover)
         return 0
     core.block.events_taken[source][destination] &= ~(1 << event)
@@ -138,6 +138,7 @@ cdef int alloc_tensor(Core* core, const Instruction* instruction) noexcept nogil
     cdef int _tried, index
     if queue == NULL:
         return 1
+    core.block.issues[QUEUE_ISSUE] += 1
     for _tried in range(queue.buffers):
         index = queue.first + queue.next
         buffer = &core.buffers[index]
@@ -159,6 +160,7 @@ cdef int en_que(Core* core, const Instruction* instruction) noexcept nogil:
     cdef Queue* queue = &core.queues[instruction.args[0]]
     if queue.waiting == queue.depth:
         return fail(core, "queue-full", buffer, queue.depth)
+    core.block.issues[QUEUE_ISSUE] += 1
     cdef int source = queue.producer, destination = queue.consumer
     if instruction.args[1] != instruction.args[2]:
         source, destination = <uint64_t>instruction.args[1] % PIPES, <uint64_t>instruction.args[2] % PIPES
@@ -177,6 +179,7 @@ cdef int de_que(Core* core, const Instruction* instruction) noexcept nogil:
         return fail(core, "queue-empty", queue.first)
     cdef int buffer = queue.queued[0], flag = queue.events[0]
     queue.waiting -= 1
+    core.block.issues[QUEUE_ISSUE] += 1
     memmove(queue.queued, queue.queued + 1, queue.waiting * sizeof(queue.queued[0]))
     memmove(queue.events, queue.events + 1, queue.waiting * sizeof(queue.events[0]))
     core.buffers[buffer].state, core.buffers[buffer].state_site = BUFFER_HELD, instruction.site
@@ -202,6 +205,7 @@ cdef int free_tensor(Core* core, const Instruction* instruction) noexcept nogil:
     cdef const Queue* queue = &core.queues[instruction.args[0]]
     cdef Buffer* buffer = &core.buffers[index]
     core.block.generations += 1
+    core.block.issues[QUEUE_ISSUE] += 1
     buffer.state, buffer.freed_site, buffer.generation = BUFFER_FREE, instruction.site, core.block.generations
     buffer.free_event = signal(core, buffer, queue.consumer, queue.producer)
     return buffer.free_event < 0

@@ -10,3 +10,4 @@ cdef int atomic(Core* core, const Instruction* instruction) noexcept nogil
 cdef int set_ctrl(Core* core, const Instruction* instruction) noexcept nogil
 cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil
 cdef int set_deq_scale(Core* core, const Instruction* instruction) noexcept nogil
+cdef int scalar_work(Core* core, const Instruction* instruction) noexcept nogil

@@ -3,7 +3,7 @@
 An access is to the `count` bytes at the first operand. In global memory it goes through the data cache, unless the
 `part` of a `get_value` or `set_value` is set.
 """
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 from ascend_sim.engine cimport _buffers, _pipes, _polling, _tape_writer
@@ -17,7 +17,7 @@ from ascend_sim.engine.checker._history cimport STORE
 from ascend_sim.engine.vector cimport _decode
 from ascend_sim.isa._csrc cimport ASIM_REGISTER
 from ascend_sim.isa._rules cimport Pointer, Rule
-from ascend_sim.timing._events cimport SCALAR_PIPE, VECTOR_PIPE
+from ascend_sim.timing._events cimport CALL_ISSUE, ELEMENT_ACCESS, SCALAR_PIPE, VECTOR_PIPE, WORK_KINDS
 
 cdef enum:
     CYCLE = 2  # of the special registers
@@ -56,7 +56,7 @@ cdef int64_t access(Core* core, const Instruction* instruction, bint writes, bin
             core, VECTOR_PIPE, SCALAR_STORE if writes else SCALAR_LOAD, pointer.address, size) else size
     _pipes.scalar_access(core, pointer.buffer, WRITES if writes else READS)
     if not is_raw:
-        _tape_writer.spend(core, 1, 0)
+        _tape_writer.spend(core, ELEMENT_ACCESS, 1, 0)
     if not is_global(core, pointer):
         if not writes and core.settings.launch != NULL:
             _polling.note_read(core, pointer, size, True)
@@ -154,7 +154,7 @@ cdef int clean_cache(Core* core, const Instruction* instruction) noexcept nogil:
     if not instruction.args[0] and _buffers.resolve(core, &instruction.memory[0], _buffers.IN_GLOBAL_MEMORY, &pointer):
         return 1
     _pipes.begin(core, SCALAR_PIPE)
-    _tape_writer.spend(core, 0, core.machine.costs.write_latency)
+    _tape_writer.spend(core, ELEMENT_ACCESS, 0, core.machine.costs.write_latency)
     if instruction.args[0]:
         _data_cache.flush_all(core)
     else:
@@ -182,7 +182,7 @@ cdef int atomic(Core* core, const Instruction* instruction) noexcept nogil:
     if size < 0:
         return 1
     _pipes.scalar_access(core, pointer.buffer, WRITES)
-    _tape_writer.spend(core, 1, 0)
+    _tape_writer.spend(core, ELEMENT_ACCESS, 1, 0)
     if not core.settings.values:
         return 0
     if core.settings.check and is_unwritten(core, &pointer, size):
@@ -216,7 +216,7 @@ cdef int set_ctrl(Core* core, const Instruction* instruction) noexcept nogil:
     write_ctrl(core, core.block.ctrl & ~(field << first) | instruction.scalar << first)
     if first <= CTRL_COUNTER_MODE <= last:
         core.block.counter_mode = core.block.ctrl >> CTRL_COUNTER_MODE & 1
-    core.block.issues += 1
+    core.block.issues[CALL_ISSUE] += 1
     return 0
 
 
@@ -225,7 +225,7 @@ cdef double read_cycle(Core* core) noexcept nogil:
     cdef double cycle = _tape_writer.time_of(core, _tape_writer.signal(core, SCALAR_PIPE))
     cdef double step = max(1.0, core.block.delay / 32) if cycle <= core.block.last_cycle else 0
     if step:
-        _tape_writer.spend(core, 0, step)
+        _tape_writer.spend(core, ELEMENT_ACCESS, 0, step)
         cycle = _tape_writer.time_of(core, core.block.events)
     core.block.last_cycle, core.block.delay = cycle, core.block.delay + step if step else 0
     return cycle
@@ -245,6 +245,15 @@ cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
     _polling.note_value(core, NULL, instruction.args[0], core.block.result)
     if instruction.args[0] == CYCLE:  # that time passes is no progress
         core.block.result = <uint64_t>read_cycle(core)
+    return 0
+
+
+cdef int scalar_work(Core* core, const Instruction* instruction) noexcept nogil:
+    """Charge `count` pieces of work that issue nothing. args: their kind."""
+    if (require(core, "count", instruction.count, 0, INT32_MAX)
+            or require(core, "kind of work", instruction.args[0], 0, WORK_KINDS - 1)):
+        return 1
+    _tape_writer.spend(core, instruction.args[0], instruction.count, 0)
     return 0
 
 

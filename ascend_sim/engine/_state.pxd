@@ -8,7 +8,7 @@ from ascend_sim.engine.checker._clocks cimport VectorClock
 from ascend_sim.engine.checker._history cimport History, Signal, Signals
 from ascend_sim.isa._csrc cimport ASIM_REGISTERS, Instruction
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Machine, Op, Overflow, Pointer
-from ascend_sim.timing._events cimport PIPES, Clock, Event, Memory
+from ascend_sim.timing._events cimport ISSUE_KINDS, PIPES, Clock, Event, Memory
 
 cdef enum:
     MAX_BUFFERS = 512
@@ -23,6 +23,7 @@ cdef enum:
     MUTEX_IDS = 32
     ISSUE_WINDOW = 110     # the shared queue of 58, and 26 in front of each execution unit
     ISSUE_HORIZON = 8192
+    SHORT_LOOP = 8         # a loop with more instructions than this hides its own set-up
     LOADS_IN_FLIGHT = 64   # a load counts as finished once this many later ones have been issued
     POISON = 0xFF          # a NaN in every float format that has one
     SATURATION_UNSET = 8   # a mode bit: CTRL defers to a Cast's trait, whose sat_mode is UNKNOWN
@@ -239,6 +240,9 @@ cdef struct StoreRun:
 cdef struct Scoreboard:
     int64_t issued, dispatched, end, cleared, operations
     int32_t in_this_cycle
+    int32_t period, repeated  # the last `repeated` instructions were each the same as the one `period` before
+    int64_t next_loop         # no loop is dispatched before this
+    uint64_t recent[<int>SHORT_LOOP]
     int64_t started[<int>ISSUE_WINDOW]
     int64_t last[2]     # the latest load and store
     int64_t release[2]  # no load or store starts before this
@@ -279,7 +283,7 @@ cdef struct BlockState:
     int32_t origin_counts[3]
     int32_t generations, buffer_count, handle_count, warning_count, used_count
     int64_t events, clocked  # the events on the tape, and how many of them `clock` has timed
-    uint32_t issues          # scalar calls that are not on the tape yet
+    uint32_t issues[<int>ISSUE_KINDS]  # that are not on the tape yet
     int32_t marks
     bint tape_failed
     Clock clock

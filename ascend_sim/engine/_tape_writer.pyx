@@ -3,7 +3,7 @@
 Events are numbered from 1, and 0 stands for the start of the block.
 """
 from libc.stdint cimport INT32_MAX
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ascend_sim.engine._state cimport Tape, grow
 from ascend_sim.timing cimport _pipe_clocks
@@ -28,9 +28,10 @@ cdef Event* add(Core* core, int kind, int pipe) noexcept nogil:
         return event
     event = &core.tape.events[core.block.events]
     memset(event, 0, sizeof(Event))
-    event.kind, event.pipe, event.site, event.issues = kind, pipe, core.block.site, core.block.issues
+    event.kind, event.pipe, event.site = kind, pipe, core.block.site
+    memcpy(event.issues, core.block.issues, sizeof(event.issues))
     core.block.events += 1
-    core.block.issues = 0
+    memset(core.block.issues, 0, sizeof(event.issues))
     return event
 
 
@@ -45,12 +46,13 @@ cdef void wait(Core* core, int pipe, int64_t event) noexcept nogil:
         add(core, WAIT, pipe).after = event
 
 
-cdef void spend(Core* core, int accesses, double cycles) noexcept nogil:
-    """Record scalar work. Consecutive calls share one event, so that a scalar loop does not grow the tape."""
+cdef void spend(Core* core, int kind, int count, double cycles) noexcept nogil:
+    """Record scalar work. Consecutive work of a kind shares one event, so that a scalar loop does not grow the tape."""
     cdef Event* last = &core.tape.events[core.block.events - 1] if core.block.events > core.block.clocked else NULL
-    if last == NULL or last.kind != SCALAR_WORK or last.count == INT32_MAX:
+    if last == NULL or last.kind != SCALAR_WORK or last.argument != kind or last.count > INT32_MAX - count:
         last = add(core, SCALAR_WORK, SCALAR_PIPE)
-    last.count += accesses
+        last.argument, last.count = kind, 0
+    last.count += count
     last.cycles += cycles
 
 
@@ -65,9 +67,9 @@ cdef void erase_work(Core* core, const Mark* since) noexcept nogil:
     """Make the events after a mark take no time. They keep their numbers and their order."""
     cdef Event* event = &core.tape.events[since.events - 1] if since.events else NULL
     if event != NULL and event.kind == SCALAR_WORK:
-        event.count, event.cycles = since.accesses, since.cycles
+        event.count, event.cycles = since.count, since.cycles
     for event in core.tape.events[since.events:core.block.events]:
-        event.issues = 0
+        memset(event.issues, 0, sizeof(event.issues))
         if event.kind in (COPY, WORK, SCALAR_WORK):
             event.kind = SIGNAL
 

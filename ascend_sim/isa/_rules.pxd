@@ -144,14 +144,16 @@ cdef struct Pointer:
 
 # The timing constants of families.toml, and the rates of timing/task_timing.py.
 cdef struct Costs:
-    double scalar_issue, scalar_access, sync_all
+    double scalar_issue, scalar_flag, scalar_queue, scalar_function
+    double scalar_access, scalar_operation, scalar_routine, scalar_matmul_step
+    double sync_all, l1_row_cycles
     double read_latency, write_latency, dram_latency, copy_interval
     double request_bytes, misaligned_bytes, dram_copy_bytes, bypass_burst_bytes, dram_turnaround, same_span_penalty
     double core_read_rate, core_write_rate, l2_read_rate, l2_write_rate, dram_rate  # bytes per cycle
     double cube_read_rate, group_flag
     double cube_row_bytes, cube_misaligned_bytes, cube_dram_bytes_per_cycle, same_span_burst_cycles
     double vector_interval, partial_repeat
-    int function_start, function_drain, store_to_load_barrier, load_to_store_barrier
+    int function_start, function_drain, loop_interval, store_to_load_barrier, load_to_store_barrier
     int ub_groups, ub_banks_per_group, ub_bank_run_bytes, ub_reads_per_group
 
 cdef struct Facts:

@@ -12,7 +12,7 @@ from ascend_sim.isa.enums import Memory
 from ascend_sim.isa.instructions import OPCODES
 from ascend_sim.isa.scalars import Scalar
 from ascend_sim.launch._arguments import checked, whole
-from ascend_sim.launch.block import current_block
+from ascend_sim.launch.block import ScalarWork, current_block
 from ascend_sim.launch.tensors import GlobalTensor, ScalarTensor, scalar_operand
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "is_aic",
     "is_aiv",
     "reset_ctrl_spr",
+    "scalar_operations",
     "set_ctrl_spr",
     "set_deq_scale",
     "write_gm_by_pass_dcache",
@@ -165,6 +166,12 @@ def get_system_cycle() -> int:
     block = current_block()
     chip = block.host.chip
     return int(block.command("get_special", args=(_CYCLE,), reads=True) * chip.family.system_counter_mhz / chip.mhz)
+
+
+@checked
+def scalar_operations(count: int) -> None:
+    """Take the time of `count` dependent scalar operations, since the simulator does not see a kernel's arithmetic."""
+    ScalarWork.ARITHMETIC.charge(count)
 
 
 @checked

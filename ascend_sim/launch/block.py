@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import sys
 import threading
 import warnings
@@ -26,6 +27,18 @@ if TYPE_CHECKING:
 _T = TypeVar("_T", bound="KernelTensor")
 _MAX_PROGRAM_LENGTH = 50_000
 _MONITORING = getattr(sys, "monitoring", None)  # from Python 3.12
+
+
+class ScalarWork(enum.IntEnum):
+    """What the scalar unit spends cycles on besides issuing calls, numbered as in `timing/_events.pxd`."""
+
+    ELEMENT_ACCESS = 0
+    ARITHMETIC = 1
+    ROUTINE_SETUP = 2
+    MATMUL_STEP = 3
+
+    def charge(self, count: int = 1) -> None:
+        current_block().command("scalar_work", count=count, args=(int(self),))
 
 
 class AbortRecording(BaseException):

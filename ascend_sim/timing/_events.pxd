@@ -12,14 +12,20 @@ cdef enum:
     COPY, WORK, SCALAR_WORK, SIGNAL, WAIT, DRAIN, ARRIVE, DEPART, MARK, REPEAT
     AWAIT  # a pipe waits for event `offset` of block `count`
 
+# What the scalar unit issues, and the kinds of its own work. `Costs` has the cycles of each, in this order.
+cdef enum:
+    CALL_ISSUE, FLAG_ISSUE, QUEUE_ISSUE, FUNCTION_ISSUE, ISSUE_KINDS
+cdef enum:
+    ELEMENT_ACCESS, ARITHMETIC, ROUTINE_SETUP, MATMUL_STEP, WORK_KINDS
+
 # One entry of a block's tape.
 cdef struct Event:
     uint8_t kind, pipe, bypasses_l2
     uint8_t is_cube    # COPY: made by a cube core. DEPART: a flag between a cube core and its vector cores
-    uint16_t argument  # COPY: which of the kernel's tensors
+    uint16_t argument  # COPY: which of the kernel's tensors. SCALAR_WORK: its kind
     int32_t site
-    uint32_t issues    # the scalar unit's calls since the previous event
-    int32_t count      # COPY: bursts. SCALAR_WORK: accesses. ARRIVE and DEPART: members of the barrier round
+    uint32_t issues[<int>ISSUE_KINDS]  # what the scalar unit has issued since the previous event
+    int32_t count      # COPY: bursts. SCALAR_WORK: how many. ARRIVE and DEPART: members of the barrier round
     float latency
     int64_t after      # the event that it waits for
     int64_t offset     # COPY: into the tensor. ARRIVE and DEPART: the barrier round's number

@@ -69,17 +69,21 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
     cdef int64_t address = copy.offset + (memory.bases[copy.argument] if has_base else 0)
     cdef double payload = <double>copy.count * copy.length, size = requested_bytes(costs, copy, address)
     cdef double missing = memory.miss_share, written_back = memory.write_back_share * payload, overhead = 0
+    cdef double fetched = 0  # when the data of another core's copy of the same bytes arrives
     cdef double least = max(costs.copy_interval, copy.cycles)
     cdef RecentAccess* recent = NULL
     if memory.recent != NULL:
         recent = &memory.recent[address // SPAN_BYTES % RECENT_SPANS]
         if recent.span == address // SPAN_BYTES and recent.user != clock and recent.until > clock.started:
-            if copy.bypasses_l2 or not copy.is_cube:  # cubes share their operands through L2 at no loss
+            if copy.bypasses_l2 or not copy.is_cube:
                 size *= 1 + costs.same_span_penalty
+            elif not writes:  # cubes share their operands through L2, but none has a line before the first does
+                fetched = recent.until
             if copy.bypasses_l2 and copy.is_cube:
                 least = max(least, copy.count * costs.same_span_burst_cycles)
     if copy.is_cube and not writes and copy.stride != copy.length:
         size += (copy.count - 1) * costs.cube_row_bytes
+        least = max(least, copy.count * costs.l1_row_cycles)
     if copy.bypasses_l2:
         missing, written_back, overhead = 1, size if writes else 0, copy.count * costs.bypass_burst_bytes
     elif memory.cache != NULL:
@@ -99,6 +103,7 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
     cdef double through_dram = use_dram(costs, memory, clock, missing * size, written_back, overhead)
     cdef double end = max(clock.started + own, through_l2, through_dram)
     latency[0] += costs.write_latency if writes else costs.read_latency + missing * costs.dram_latency
+    latency[0] = max(latency[0], fetched - end)
     if recent != NULL:
         recent[0] = RecentAccess(address // SPAN_BYTES, clock, end + latency[0])
     clock.totals[<int>L2_READ_BUSY + writes] += in_l2

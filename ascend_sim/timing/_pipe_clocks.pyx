@@ -3,9 +3,19 @@ from libc.math cimport ceil
 
 from ascend_sim.timing cimport _memory_bandwidth
 from ascend_sim.timing._events cimport (
-    ARRIVE, AWAIT, COPY, DEPART, DRAIN, OPERATIONS, PIPE_QUEUE_DEPTH, PIPES, SCALAR_PIPE, SCALAR_WORK, SIGNAL,
-    WAIT, WORK, PipeClock,
+    ARITHMETIC, ARRIVE, AWAIT, CALL_ISSUE, COPY, DEPART, DRAIN, ELEMENT_ACCESS, FLAG_ISSUE, FUNCTION_ISSUE, OPERATIONS,
+    PIPE_QUEUE_DEPTH, PIPES, QUEUE_ISSUE, ROUTINE_SETUP, SCALAR_PIPE, SCALAR_WORK, SIGNAL, WAIT, WORK, PipeClock,
 )
+
+
+cdef inline double issue_cycles(const Costs* costs, const Event* event) noexcept nogil:
+    return (event.issues[CALL_ISSUE] * costs.scalar_issue + event.issues[FLAG_ISSUE] * costs.scalar_flag
+            + event.issues[QUEUE_ISSUE] * costs.scalar_queue + event.issues[FUNCTION_ISSUE] * costs.scalar_function)
+
+
+cdef inline double work_cycles(const Costs* costs, int kind) noexcept nogil:
+    return (costs.scalar_access if kind == ELEMENT_ACCESS else costs.scalar_operation if kind == ARITHMETIC
+            else costs.scalar_routine if kind == ROUTINE_SETUP else costs.scalar_matmul_step)
 
 
 cdef double all_done(const Clock* clock) noexcept nogil:
@@ -19,7 +29,7 @@ cdef double all_done(const Clock* clock) noexcept nogil:
 cdef double next_start(const Costs* costs, const Clock* clock, const Event* event) noexcept nogil:
     """Return when a copy would start."""
     cdef const PipeClock* unit = &clock.pipes[event.pipe]
-    return max(clock.pipes[SCALAR_PIPE].free + event.issues * costs.scalar_issue, unit.free, unit.gate)
+    return max(clock.pipes[SCALAR_PIPE].free + issue_cycles(costs, event), unit.free, unit.gate)
 
 
 cdef double stall_scalar(Clock* clock, double until) noexcept nogil:
@@ -53,10 +63,10 @@ cdef double step(const Costs* costs, Clock* clock, Memory* memory, const Event* 
                  const double* times) noexcept nogil:
     """Advance the clock over one event, and return its time. `times` holds the times of the earlier events."""
     cdef PipeClock* scalar = &clock.pipes[SCALAR_PIPE]
-    cdef double spent = event.issues * costs.scalar_issue, until
+    cdef double spent = issue_cycles(costs, event), until
     clock.started, clock.waited = scalar.free, 0
     if event.kind == SCALAR_WORK:
-        spent += event.count * costs.scalar_access + event.cycles
+        spent += event.count * work_cycles(costs, event.argument) + event.cycles
     scalar.free += spent
     clock.totals[SCALAR_PIPE] += spent
     if event.kind in (COPY, WORK):

@@ -86,4 +86,5 @@ class LaunchTapes:
         if is_warm:
             TapeReplay(*arguments).run_with_cache(cache, self._bases)
         replay = TapeReplay(*arguments, max(_MAX_SPANS // blocks, 1) if keeps_spans else 0)
-        return _timing(layout, Misses(0, 0), *replay.run_with_cache(cache, self._bases)), replay
+        start_us = chip.timing("kernel_start_us") + (0 if is_warm else chip.timing("cold_start_us"))
+        return _timing(layout, Misses(0, 0), *replay.run_with_cache(cache, self._bases), start_us), replay

@@ -150,7 +150,8 @@ def test_blocks_that_are_written_to_one_group_take_turns(soc, stride, cycles_a_r
         kernel.abs(dst, src, mask=64, repeat=repeats, params=kernel.UnaryRepeatParams(stride, 1, 1, 8))
 
     short, long = (device(soc).launch(run, 1, repeats, check=False).cycles for repeats in (100, 200))
-    assert long - short == 100 * cycles_a_repeat
+    loads = soc == REGISTERS and cycles_a_repeat > 1  # a store with a conflict keeps loads out of UB too
+    assert 0 <= long - short - 100 * cycles_a_repeat <= 100 * loads
 
 
 TILE, TILES = 4096, 8

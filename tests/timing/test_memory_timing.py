@@ -195,7 +195,8 @@ def test_the_timeline_says_what_waited_and_on_which_line():
 
     copy, double, drain = (span for span in task.timeline.spans if span.block == 0)
     assert [(s.pipe, s.command) for s in (copy, double, drain)] == [("MTE2", "copy"), ("V", "vector"), ("S", "wait")]
-    assert (copy.wait, double.start, double.wait) == (0, copy.end, copy.end - 4 * CHIP.timing("scalar_issue"))
+    issued = 2 * CHIP.timing("scalar_issue") + 2 * CHIP.timing("scalar_flag")
+    assert (copy.wait, double.start, double.wait) == (0, copy.end, copy.end - issued)
     first_line = inspect.getsourcelines(load_and_double)[1]
     assert [task.timeline.lines[span.site] for span in (copy, double)] == [(__file__, first_line + n) for n in (2, 4)]
     assert len({span.core for span in task.timeline.spans}) == 2

@@ -17,7 +17,7 @@ from ascend_sim.engine.cube._transfers cimport Region, room_for
 from ascend_sim.engine.cube._views cimport next_run, round_up
 from ascend_sim.isa._csrc cimport __builtin_ctz
 from ascend_sim.isa._rules cimport BLOCK_BYTES
-from ascend_sim.timing._events cimport MTE1
+from ascend_sim.timing._events cimport CALL_ISSUE, MTE1
 
 # A window, with what the registers add to it.
 cdef struct Load:
@@ -215,7 +215,7 @@ cdef int load_window(Core* core, const Instruction* instruction) noexcept nogil:
             or prepare(core, state, &load, &move.shape)):
         return 1
     if not move.shape.batches:
-        core.block.issues += 1
+        core.block.issues[CALL_ISSUE] += 1
         return 0
     cdef int64_t pitch = load.window.pitch, plane = load.width * load.height * load.depth
     if pitch == PITCH_IN_REGISTER:

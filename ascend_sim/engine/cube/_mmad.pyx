@@ -18,7 +18,7 @@ from ascend_sim.isa cimport _products
 from ascend_sim.isa._csrc cimport ASIM_SATURATE
 from ascend_sim.isa._products cimport ASIM_NZ, ASIM_VECTOR, ASIM_ZZ, Mmad
 from ascend_sim.isa._rules cimport BLOCK_BYTES, Overflow, Pointer
-from ascend_sim.timing._events cimport CUBE_PIPE
+from ascend_sim.timing._events cimport CALL_ISSUE, CUBE_PIPE
 
 cdef extern from "formats.h" nogil:
     enum:
@@ -252,7 +252,7 @@ cdef int multiply(Core* core, const Instruction* instruction) noexcept nogil:
         return _pipes.lacks(core, CUBE_PIPE)
     cdef const Product* product = <const Product*>instruction.args[0]
     if not product.m * product.n * product.k:
-        core.block.issues += 1
+        core.block.issues[CALL_ISSUE] += 1
         return 0
     cdef CubeState* state = state_of(core)
     cdef Shape shape = Shape(1, round_up(product.m, FRACTAL_ROWS), round_up(product.n, FRACTAL_ROWS))

@@ -15,7 +15,7 @@ from ascend_sim.engine.cube._unit_flags cimport FLIPS_FLAG
 from ascend_sim.engine.cube._views cimport Runs, next_bursts, next_run
 from ascend_sim.engine.vector cimport _vector_functions
 from ascend_sim.isa._rules cimport BLOCK_BYTES
-from ascend_sim.timing._events cimport CUBE_PIPE, VECTOR_PIPE, Event
+from ascend_sim.timing._events cimport CALL_ISSUE, CUBE_PIPE, VECTOR_PIPE, Event
 
 cdef enum:
     STAGES = 4  # a conversion's source and result, and their shadows
@@ -145,7 +145,7 @@ cdef int run(Core* core, CubeState* state, const Move* move, Region* dst, Region
     cdef View whole = move.src
     cdef Runs fractals
     if not move.shape.batches * move.shape.rows * move.shape.columns:
-        core.block.issues += 1
+        core.block.issues[CALL_ISSUE] += 1
         return 0
     if move.side_memory:
         _views.find_runs(&dst.runs, &move.dst, &move.padded)
@@ -160,7 +160,7 @@ cdef int run(Core* core, CubeState* state, const Move* move, Region* dst, Region
     if not is_global(core, &dst.pointer) and _peers.owner_of(core, memory, move.sub_block) == NULL:
         return 1
     if move.waits_for_pipe:
-        core.block.issues += 1
+        core.block.issues[CALL_ISSUE] += 1
         _pipes.barrier(core, move.pipe)
     whole.start = 0
     _views.find_runs(&fractals, &whole, &move.drained)

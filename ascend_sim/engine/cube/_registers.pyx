@@ -5,7 +5,7 @@ from ascend_sim.engine cimport _buffers, _pipes
 from ascend_sim.engine._state cimport L0B, L0C, L1, cube_state, fail, has_pipe, require, unless_allowed, warn
 from ascend_sim.engine.cube._descriptors cimport FRACTAL_BYTES
 from ascend_sim.isa._rules cimport BLOCK_BYTES
-from ascend_sim.timing._events cimport CUBE_PIPE
+from ascend_sim.timing._events cimport CALL_ISSUE, CUBE_PIPE
 
 
 cdef CubeState* state_of(Core* core) noexcept nogil:
@@ -37,7 +37,7 @@ cdef int set_register(Core* core, const Instruction* instruction) noexcept nogil
         return 1
     setting.is_set, setting.site, setting.scalar = True, instruction.site, instruction.scalar
     memcpy(setting.values, &instruction.args[0], sizeof(setting.values))
-    core.block.issues += 1
+    core.block.issues[CALL_ISSUE] += 1
     return 0
 
 

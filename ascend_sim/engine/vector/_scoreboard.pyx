@@ -3,11 +3,11 @@
 Instructions are dispatched in order into a window. Each issues in the first cycle in which its operands are ready and
 one of its two sets of ports is free. Registers are renamed, so only read-after-write dependences stall.
 """
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 from ascend_sim.engine._state cimport (
-    ACCESS_KINDS, ISSUE_HORIZON, ISSUE_WINDOW, VECTOR_LOAD, VECTOR_STORE, ZEROS, Scoreboard,
+    ACCESS_KINDS, ISSUE_HORIZON, ISSUE_WINDOW, SHORT_LOOP, VECTOR_LOAD, VECTOR_STORE, ZEROS, Scoreboard,
 )
 from ascend_sim.isa._csrc cimport ASIM_FIRST_REGISTER
 from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Rule
@@ -28,7 +28,8 @@ cdef void start(Core* core) noexcept nogil:
 
 
 cdef double cycles(const Core* core) noexcept nogil:
-    return core.machine.costs.function_start + core.scoreboard.end + core.machine.costs.function_drain
+    """How long the function holds the pipe. Its start-up overlaps the function before it, so it counts as latency."""
+    return core.scoreboard.end + core.machine.costs.function_drain
 
 
 cdef void add(Core* core, const Op* ops, int count) noexcept nogil:
@@ -44,7 +45,7 @@ cdef void add(Core* core, const Op* ops, int count) noexcept nogil:
         at += 1
 
 
-cdef int64_t reserve(Scoreboard* board, const Rule* rule, int64_t cycle, int length) noexcept nogil:
+cdef int64_t reserve(Scoreboard* board, const uint8_t* ports, int64_t cycle, int length) noexcept nogil:
     """Take the first run of `length` free cycles from `cycle` on, and return where it starts."""
     cdef int[2] run = [0, 0]
     cdef int choice, held
@@ -55,12 +56,25 @@ cdef int64_t reserve(Scoreboard* board, const Rule* rule, int64_t cycle, int len
             board.cleared += 1
         taken = &board.taken[cycle % ISSUE_HORIZON]
         for choice in range(2):
-            run[choice] = 0 if taken[0] & rule.ports[choice] else run[choice] + 1
+            run[choice] = 0 if taken[0] & ports[choice] else run[choice] + 1
             if run[choice] == length:
                 for held in range(length):
-                    board.taken[(cycle - held) % ISSUE_HORIZON] |= rule.ports[choice]
+                    board.taken[(cycle - held) % ISSUE_HORIZON] |= ports[choice]
                 return cycle + 1 - length
         cycle += 1
+
+
+cdef bint completes_second_trip(Scoreboard* board, const Op* op) noexcept nogil:
+    """Find short loops in the stream of instructions: a run that repeats at once, on the same registers."""
+    cdef uint64_t registers = <uint64_t>op.dst << 48 | <uint64_t>op.a << 32 | <uint64_t>op.b << 16 | op.c
+    cdef uint64_t key = (<size_t>op.rule * 0x9E3779B97F4A7C15ULL + op.scalar) * 0x9E3779B97F4A7C15ULL + registers
+    cdef int period = 1
+    while period <= SHORT_LOOP and board.recent[<uint64_t>(board.issued - period) % SHORT_LOOP] != key:
+        period += 1
+    board.recent[<uint64_t>board.issued % SHORT_LOOP] = key
+    board.repeated = board.repeated + 1 if period == board.period else 1
+    board.period = period
+    return 1 < period <= SHORT_LOOP and board.repeated == period
 
 
 cdef void issue(Core* core, const Op* op) noexcept nogil:
@@ -72,6 +86,7 @@ cdef void issue(Core* core, const Op* op) noexcept nogil:
     cdef int64_t begins = max(ready[op.a], ready[op.b], ready[op.c], ready[op.mask])
     cdef int64_t* slot = &board.started[board.issued % ISSUE_WINDOW]
     cdef int conflicts = 0
+    cdef uint8_t[2] ports = [rule.ports[0], rule.ports[1]]
 
     if rule.form == Form.FENCE:
         fence(core, op.count)
@@ -81,14 +96,19 @@ cdef void issue(Core* core, const Op* op) noexcept nogil:
         if board.in_this_cycle == DISPATCH_WIDTH or slot[0] > board.dispatched:
             board.dispatched = max(board.dispatched + 1, slot[0])
             board.in_this_cycle = 0
+        if completes_second_trip(board, op):
+            board.dispatched = max(board.dispatched, board.next_loop)
+            board.next_loop = board.dispatched + core.machine.costs.loop_interval
         board.in_this_cycle += 1
         board.issued += 1
         if op.block_stride > 1 and rule.form in (Form.LOAD, Form.STORE):
             conflicts = max(0, _ub_banks.strided_cycles(&core.machine.costs, op) - rule.cycles)
+            if conflicts:  # UB serves nothing else meanwhile
+                ports[0] = ports[1] = ports[0] | LOAD_PORTS
         elif rule.form in (Form.COMPUTE, Form.REDUCE):
             board.operations += REGISTER_BYTES // rule.width
         begins = max(begins, board.dispatched, board.release[is_store] if is_transfer else 0)
-        slot[0] = reserve(board, rule, begins, rule.cycles + conflicts)
+        slot[0] = reserve(board, ports, begins, rule.cycles + conflicts)
         begins = slot[0] + conflicts
         if is_transfer:
             board.last[is_store] = max(board.last[is_store], begins)

@@ -165,7 +165,7 @@ cdef void record_cost(Core* core, const Instruction* instruction, const Rule* ru
     cdef int64_t repeats = extent.whole + (extent.tail > 0)
     cdef double occupancy = 0, latency = 0
     if core.settings.timed and core.machine.facts.has_registers:
-        occupancy = function_cycles(core, rule, extent, ops, count)
+        occupancy, latency = function_cycles(core, rule, extent, ops, count), core.machine.costs.function_start
     elif core.settings.timed:
         occupancy = repeats * _ub_banks.cycles_per_repeat(
             &core.machine.costs, core.pointers, ops, count, repeats, rule.cycles)

@@ -99,7 +99,7 @@ cdef int begin_function(Core* core, const Instruction* instruction) noexcept nog
 cdef void leave(Core* core, double cycles, int64_t operations) noexcept nogil:
     core.block.site = core.block.caller
     core.block.in_function, core.block.caller = False, -1
-    _pipes.complete_vector(core, cycles, 0, operations)
+    _pipes.complete_vector(core, cycles, core.machine.costs.function_start, operations)
 
 
 cdef int end_function(Core* core, const Instruction* instruction) noexcept nogil:

@@ -15,7 +15,7 @@ from ascend_sim.errors import KernelError
 from ascend_sim.launch import call_sites
 from ascend_sim.launch._arguments import checked
 from ascend_sim.launch._issuer import current_site
-from ascend_sim.launch.block import current_block
+from ascend_sim.launch.block import ScalarWork, current_block
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.library._common.overlaps import warn_if_in_place
 
@@ -101,6 +101,8 @@ def routine(
             try:
                 if table is not None and (position < len(args) or typed in keywords):
                     require(table, args[position] if position < len(args) else keywords[typed])
+                if call.outer is None:
+                    ScalarWork.ROUTINE_SETUP.charge()
                 result: _R = body(*args, **keywords)
                 if call.outer is None:
                     warn_if_in_place(function.__name__, dict(zip(parameters, args, strict=False)) | keywords)

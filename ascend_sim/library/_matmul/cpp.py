@@ -52,9 +52,9 @@ class Matmul(matmul.Matmul):
         self, a: MatmulType, b: MatmulType, c: MatmulType, bias: MatmulType, template: str, policy: str,
         options: tuple[int, ...],
     ) -> None:  # fmt: skip
-        unit_flag, partial, split, relu, bias_batch, dual = map(bool, options[1:])
+        unit_flag, partial, split, relu, bias_batch, dual, constant = map(bool, options[1:])
         order = None if options[0] == _NO_ORDER else options[0]
-        config = MatmulConfig(template, unit_flag, order, partial, split, relu, bias_batch, dual, policy)
+        config = MatmulConfig(template, unit_flag, order, partial, split, relu, bias_batch, dual, policy, constant)
         super().__init__(a, b, c, bias, config)
 
     def init_from(self, address: int) -> None:

@@ -10,7 +10,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.integers import round_up
 from ascend_sim.isa import cube
 from ascend_sim.isa.enums import Memory
-from ascend_sim.launch.block import Block, current_block
+from ascend_sim.launch.block import Block, ScalarWork, current_block
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.library._common import refusal
 from ascend_sim.library._matmul import budget, moves, results, through_ub
@@ -138,6 +138,7 @@ class CubeSide:
             bias = p.bias if is_first and not first_k else None
             half = self._steps % 2 if halves else 0
             self._steps += 1
+            ScalarWork.MATMUL_STEP.charge(p.config.scalar_steps)
             a = layout.l0a[half * layout.l0a.size // 2 :].view(left.side.dtype)
             b = layout.l0b[half * layout.l0b.size // 2 :].view(right.side.dtype)
             self._load(layout, tile, (a, b), first_k, k, self._l0_marks[half] if halves else max(self._l0_marks), bias)

@@ -94,6 +94,8 @@ class MatmulConfig:
     is_bias_batch: bool = True
     enable_mix_dual_master: bool = False
     policy: str = "PLAIN"
+    has_constant_tiling: bool = False
+    """Whether the compiler knows the tiling, which saves the scalar unit work."""
 
     def __post_init__(self) -> None:
         check_choice(self.template, "the template", "NORM MDL SPECIAL_MDL")
@@ -102,6 +104,11 @@ class MatmulConfig:
     @property
     def is_mdl(self) -> bool:
         return self.template != "NORM"
+
+    @property
+    def scalar_steps(self) -> int:
+        """The scalar unit's work for a base block. A tiling read at run time doubles it, and NORM's copies add more."""
+        return 1 + (not self.has_constant_tiling) + (not self.is_mdl)
 
     @property
     def wants_unit_flag(self) -> bool:

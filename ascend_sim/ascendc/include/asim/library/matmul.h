@@ -172,7 +172,8 @@ public:
             asim::matrix_type<C_TYPE>(), asim::matrix_type<MatmulType<TPosition::GM, CubeFormat::ND, typename BIAS_TYPE::T>>(),
             config.doSpecialMDL ? "SPECIAL_MDL" : config.doMultiDataLoad ? "MDL" : "NORM", asim::policy_name<MATMUL_POLICY>,
             asim::record(nullptr, config.iterateOrder, config.enUnitFlag, config.isPartialOutput, config.isEnableChannelSplit,
-                         config.enableRelu, config.isBiasBatch, config.enableMixDualMaster));
+                         config.enableRelu, config.isBiasBatch, config.enableMixDualMaster,
+                         std::is_same_v<std::decay_t<decltype(MM_CFG)>, MatmulApiStaticTiling>));
         return name_callbacks(site), made;
     }
 
