@@ -40,6 +40,7 @@ class Measurement(NamedTuple):
     measured_us: float
     options: tuple[str, ...]
     """How it was converted: with any of `aipp`, `small_channel`, `high_performance` and `op_precision_mode`."""
+    source: str = ""
 
     @property
     def family(self) -> str:
@@ -86,7 +87,9 @@ def rows(folder: Path, precision: str = "float16") -> Iterator[Measurement]:
         for row in csv.DictReader(file):
             if row["precision"] == precision and row["model"] in NETWORKS:
                 shape, options = tuple(map(int, row["input_shape"].split(","))), tuple(row["options"].split())
-                yield Measurement(row["model"], row["soc"], shape, float(row["latency_ms"]) * 1e3, options)
+                yield Measurement(
+                    row["model"], row["soc"], shape, float(row["latency_ms"]) * 1e3, options, row["source"]
+                )
 
 
 def compare(folder: Path, wanted: Callable[[Measurement], bool] = lambda _: True) -> list[tuple[Measurement, float]]:
