@@ -16,7 +16,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.ops import cube, elementwise
-from ascend_sim.ops.common import host_routines
+from ascend_sim.ops.common import elementwise_schedule, host_routines
 from ascend_sim.ops.common.arguments import with_axis_length
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS, SMALL_C0, format_of
 from ascend_sim.profiling.reading.profiler_csv import TensorDesc
@@ -31,12 +31,11 @@ def _epilogue_cycles(job: Job, out: Tensor, operands: int) -> int:
     """The work on each vector core of the operators in the row's `fused`. Any further operand is added."""
     names = re.findall(r"\w+", job.attributes.get("fused", ""))[:_MAX_FUSED]
     found = [each.argument if (each := operators.find(name)) and each.recipe == "formula" else "Mul" for name in names]
-    chip, ex, cycles = job.device.chip, Executor(job.device), 0
+    ex, cycles = Executor(job.device), 0
     x = job.tensor(job.y, (out.size,), dtypes.FLOAT32 if dtype_of(out) is dtypes.FLOAT32 else dtypes.FLOAT16)
     for name in found + ["Add"] * (operands - sum(map(_operands, found)) + len(found)):
         elementwise.apply(name, *[x] * _operands(name), function=FORMULAS[name], placed=job.placement, executor=ex)
-        alone = ex.launchers[-1].cost.uncached
-        cycles += alone.pipe_cycles.get("V", 0) * min(alone.block_dim, chip.vector_cores) // chip.vector_cores
+        cycles += elementwise_schedule.epilogue_cycles(ex.launchers[-1])
     return cycles
 
 

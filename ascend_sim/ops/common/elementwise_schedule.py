@@ -55,6 +55,8 @@ class Formula(NamedTuple):
     core_unit: int = 512
     cores_follow_input: bool = False
     """Whether a 950's core count follows the first input's size instead of the output's."""
+    behind_cube: Formula | None = None
+    """The form that the vendor's kernel has as a product's epilogue, if it differs. Only its cycles are used."""
 
     @property
     def types(self) -> tuple[DType, ...]:
@@ -257,3 +259,12 @@ def launcher(
         reason=reason, inputs=inputs, outputs=(out,), cost=plan_cost(out.device, schedule), work=work,
         schedule=formula,
     )  # fmt: skip
+
+
+def epilogue_cycles(task: Launcher) -> int:
+    """The vector work that an elementwise task adds to each core, if it is fused behind a product."""
+    out, cost = task.outputs[0], task.cost
+    if isinstance(task.schedule, Formula) and task.schedule.behind_cube:
+        cost = plan_cost(out.device, flat_plan(out.device, task.schedule.behind_cube, out.size))
+    alone, cores = cost.uncached, out.device.chip.vector_cores
+    return alone.pipe_cycles.get("V", 0) * min(alone.block_dim, cores) // cores

@@ -8,7 +8,10 @@ of the other operators here, which all_ops_impl_mode.ini in hicann/ops-nn lists 
 from __future__ import annotations
 
 import dataclasses
+import functools
 
+from ascend_sim import chips
+from ascend_sim.dtypes import FLOAT16, DType
 from ascend_sim.library._formulas.elementary import gelu_log_odds
 from ascend_sim.library._formulas.expressions import Expr, clip, exp, in_float32, maximum, minimum
 from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp
@@ -50,3 +53,13 @@ FLOAT16_FUNCTIONS: dict[tuple[str, str], ElementwiseOp] = {
     },
 }
 """By operator type and mode. In the other mode, each keeps its formula from `FUNCTIONS`."""
+
+
+@functools.cache
+def unwidened(family: chips.Family, op_type: str, dtype: DType, *, behind_cube: bool = False) -> ElementwiseOp | None:
+    """Return the float16 formula, where the vendor's kernel does not widen even in its default mode."""
+    for row in chips.read_table("unwidened.csv", "ascend_sim.ops") if dtype is FLOAT16 else ():
+        is_there = family.name in row["families"].split() and (behind_cube or row["where"] == "anywhere")
+        if row["onnx_op"] == op_type and is_there:
+            return FLOAT16_FUNCTIONS[op_type, "high_performance"]
+    return None

@@ -23,6 +23,7 @@ from ascend_sim.ops.common.elementwise_schedule import Formula
 from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.elementwise import tensor_formula
 from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp
+from ascend_sim.ops.elementwise.impl_modes import unwidened
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
@@ -87,9 +88,12 @@ def _compile(
     inputs = tuple(operand for operand in signature if isinstance(operand, DType))
     try:
         (lowered,) = lowering.lower(family, [expression], lambda *pair: routes.find(family, *pair) is not None)
-        return _Compiled(tensor_formula.formula(family, lowered, output, inputs), expression)
+        formula = tensor_formula.formula(family, lowered, output, inputs)
     except lowering.NoInstructions:
         return _Compiled(Formula(output, inputs, None), expression)
+    if function is FUNCTIONS.get(op_type) and (narrow := unwidened(family, op_type, dtype, behind_cube=True)):
+        formula = formula._replace(behind_cube=_compile(family, op_type, narrow, dtype, signature).formula)
+    return _Compiled(formula, expression)
 
 
 @tiling.per_device

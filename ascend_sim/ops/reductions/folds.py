@@ -1,4 +1,4 @@
-"""Three ways to reduce each row of a tile to a statistic, and to broadcast it back.
+"""Four ways to reduce each row of a tile to a statistic, and to broadcast it back.
 
 A row is the elements reduced together: a line of the tile if the last axis is reduced, otherwise a column.
 """
@@ -16,11 +16,14 @@ from ascend_sim.isa import catalogue
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
+from ascend_sim.library._common import ordered
 from ascend_sim.library._tiles import grids
 from ascend_sim.library._tiles.combiners import Combiner, RegisterFold
 from ascend_sim.library._tiles.grids import BLOCKS_PER_REPEAT, WORDS_PER_BLOCK, Grid, per_block, per_repeat
 from ascend_sim.ops.common import ub_broadcast
 from ascend_sim.ops.reductions.panels import Panel, fill_padding
+
+_BLOCK_BITS = BLOCK_BYTES.bit_length() - 1
 
 
 @micro.vector_function
@@ -118,7 +121,7 @@ class Lines(Fold):
 
 
 class RotatedLines(Fold):
-    """Reduces lines without those instructions. Only a copy from global memory can then move data across lanes.
+    """Reduces lines without those instructions, or Gather. Only a copy from global memory can then cross lanes.
 
     Each line is folded to one block, which is written out twice in a row and read back in every rotation. Combining
     the rotations leaves the same bits in all lanes, so a statistic is a block.
@@ -174,3 +177,37 @@ class RotatedLines(Fold):
             part = src[lane * WORDS_PER_BLOCK :]
             kernel.or_(dst, part, part, repeat=repeats, mask=divmod(bits, 2**64)[::-1], params=params)
         return self._spare
+
+
+class GatheredLines(RotatedLines):
+    """Rotates each block in UB with Gather, by a half, a quarter and an eighth. It gives the bits of `RotatedLines`."""
+
+    workspace_bytes_per_row = 0
+
+    @staticmethod
+    def is_supported(family: Family, dtype: DType) -> bool:
+        instructions = catalogue.tensor_instructions(family.instruction_set)
+        needed = ("arange", "shift_lefts", "shift_rights")
+        return dtype in instructions["gather"] and all(dtypes.INT32 in instructions[name] for name in needed)
+
+    def _allocate(self, rows: int) -> None:
+        size = rows * per_block(self._type)
+        self._turned = kernel.alloc(self._type, size)
+        own, start = (kernel.alloc(dtypes.INT32, size) for _ in range(2))
+        ordered.create_vec_index(own, 0, size)
+        ordered.muls(own, own, self._type.nbytes(1), size)
+        self._offsets = []
+        for turn in (BLOCK_BYTES // 2, BLOCK_BYTES // 4, BLOCK_BYTES // 8):
+            offsets = kernel.alloc(dtypes.INT32, size)
+            ordered.adds(offsets, own, turn, size)
+            for source, call in ((offsets, ordered.sub), (own, ordered.add)):  # wrap around, into its own block
+                ordered.shift_right(start, source, _BLOCK_BITS, size)
+                ordered.shift_left(start, start, _BLOCK_BITS, size)
+                call(offsets, offsets, start, size)
+            self._offsets.append(offsets.view(dtypes.UINT32))
+
+    def finish(self, combiner: Combiner, statistic: LocalTensor, rows: int) -> None:
+        size = rows * per_block(self._type)
+        for offsets in self._offsets:
+            ordered.gather(self._turned, statistic, offsets, 0, size)
+            combiner.call(statistic, statistic, self._turned, size)

@@ -12,6 +12,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.library._rows import steps
 from ascend_sim.library._tiles.grids import Call, per_block
+from ascend_sim.ops.common import tiling
 from ascend_sim.ops.common.arguments import resolve_axis
 from ascend_sim.ops.common.placement import NotModelled, on_aicore
 from ascend_sim.ops.reductions.row_tiling import Extent, Parameter, RowProgram
@@ -19,6 +20,8 @@ from ascend_sim.ops.reductions.schedule import Rows
 from ascend_sim.ops.reductions.tasks import TaskBuilder
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Shape, Tensor, broadcast_to
+
+_MAX_MERGED_RMS_LENGTH = 2000  # SMALL_REDUCE_NUM in rms_norm_tiling.cpp and add_rms_norm_tiling.cpp of hicann/ops-nn
 
 
 class _AffineTerm(NamedTuple):
@@ -76,6 +79,7 @@ def _program(
     return RowProgram(
         _normalise, dtype_of(x), (centres, float(epsilon), tuple(term.call for term in terms), emits), stores=1,
         statistics=(dtypes.FLOAT32,) * (emits * (1 + centres)), parameters=(kind,) * len(terms), folds_copy=True,
+        max_merged_length=math.inf if centres or tiling.has_registers(x.device.chip) else _MAX_MERGED_RMS_LENGTH,
     )  # fmt: skip
 
 

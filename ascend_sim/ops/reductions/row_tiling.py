@@ -55,6 +55,10 @@ class RowProgram(NamedTuple):
     """Whether it reduces a function of the rows while keeping the rows."""
     addend: Literal["exact", "rounded"] | None = None
     """Whether a second input is added to the rows, and the sum rounded to their dtype. It needs `folds_copy`."""
+    max_merged_length: float = math.inf
+    """Longer rows go one at a time, even if several fit UB."""
+    in_strips: bool = False
+    """Whether a tile of columns may be as narrow as a block, with single buffers, so as to hold the whole axis."""
 
     @property
     def outputs(self) -> tuple[DType, ...]:
@@ -130,9 +134,10 @@ class RowTiling:
             has_instructions = folds.Lines.is_supported(
                 chip.family, program.combiner, wide, broadcasts=program.broadcasts
             )
-            self.fold = folds.Lines if has_instructions else folds.RotatedLines
+            rotated = folds.GatheredLines if folds.GatheredLines.is_supported(chip.family, wide) else folds.RotatedLines
+            self.fold = folds.Lines if has_instructions else rotated
         writes_blocks = self.in_lines and not chip.family.copy_pad_bits
-        self._row_unit = 1 if self.in_lines else _COLUMN_UNIT
+        self._row_unit = 1 if self.in_lines else self.unit if program.in_strips else _COLUMN_UNIT
         if writes_blocks and program.statistics:  # so that a tile's statistics are whole blocks
             self._row_unit = self.unit
         self.stored_length = self.unit if writes_blocks and self.rows > 1 and self.length < self.unit else self.length
@@ -217,8 +222,9 @@ class RowTiling:
         if self.in_lines:
             few = min(rows, self._row_unit)
             single = Tile(few, self.length, output_buffers=1)
+            goes_alone = self.length > self.program.max_merged_length
             found = (
-                self._of_whole_rows(rows, min(rows, ub_broadcast.MAX_VALUES))
+                self._of_whole_rows(rows, few if goes_alone else min(rows, ub_broadcast.MAX_VALUES))
                 or (single if self._fits(single) else None)
                 or self._of_pieces(few, self.length, per_repeat(self.wide))
                 or self._of_pieces(few, self.length, self.unit)
@@ -227,7 +233,7 @@ class RowTiling:
             max_length = min(self.length, ub_broadcast.MAX_VALUES)
             found = (
                 (self._of_whole_rows(rows, rows) if max_length == self.length else None)
-                or self._of_pieces(min(rows, _STREAMED_COLUMNS), max_length, 1)
+                or self._of_pieces(min(rows, self.unit if self.program.in_strips else _STREAMED_COLUMNS), max_length, 1)
                 or self._of_pieces(min(rows, _COLUMN_UNIT), max_length, 1)
             )
         if found is None:

@@ -66,8 +66,9 @@ class _BlockBuffers:
         self.layout, self.tile = layout, layout.tile(rows)
         program, wide, room = layout.program, layout.wide, layout.buffers(self.tile)
         self._inbound, self._outbound = kernel.TQue("VECIN"), kernel.TQue("VECOUT")
-        kernel.TPipe().init_buffer(self._inbound, 2, program.source.nbytes(room.tile))
-        kernel.TPipe().init_buffer(self._outbound, self.tile.output_buffers, layout.result_bytes(room))
+        depth = 1 if program.in_strips and not layout.in_lines else 2
+        kernel.TPipe().init_buffer(self._inbound, depth, program.source.nbytes(room.tile))
+        kernel.TPipe().init_buffer(self._outbound, min(depth, self.tile.output_buffers), layout.result_bytes(room))
         self.convert = layout.casts.prepare(room.tile)
         self.widened = None if program.source is wide else kernel.alloc(wide, room.tile)
         self.spare = kernel.alloc(wide, room.spare)

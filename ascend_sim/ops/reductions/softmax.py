@@ -54,25 +54,30 @@ def _precise_log_softmax(rows: Rows) -> None:
 
 
 def _along(
-    onnx_op: str, body: Callable[[Rows], None], x: Tensor, axis: int, executor: Executor | None, name: str | None
-) -> Tensor:
+    onnx_op: str, body: Callable[[Rows], None], x: Tensor, axis: int, in_strips: bool, executor: Executor | None,
+    name: str | None,
+) -> Tensor:  # fmt: skip
     ex = phase_one(executor, x)
     axis = resolve_axis(axis, x.ndim, onnx_op)
     if not x.size:
         return ex.alloc_tensor(x.shape, dtype_of(x))
     placement = on_aicore(x.device.chip, onnx_op, dtype_of(x))
-    program = RowProgram(body, dtype_of(x), stores=1, folds_copy=body is not _softmax)
+    program = RowProgram(body, dtype_of(x), stores=1, folds_copy=body is not _softmax, in_strips=in_strips)
     tasks = TaskBuilder(placement, executor, name or placement.vendor_op)
     return tasks.run(program, x, Extent.around(x.shape, axis, axis + 1))[0]
 
 
-def softmax(x: Tensor, *, axis: int = -1, executor: Executor | None = None, name: str | None = None) -> Tensor:
-    """`exp(x)`, scaled so that it sums to 1 along `axis`."""
-    return _along("Softmax", _softmax, x, axis, executor, name)
+def softmax(
+    x: Tensor, *, axis: int = -1, in_strips: bool = False, executor: Executor | None = None, name: str | None = None
+) -> Tensor:
+    """`exp(x)`, scaled so that it sums to 1 along `axis`. `in_strips` tiles an inner axis as for dynamic shapes."""
+    return _along("Softmax", _softmax, x, axis, in_strips, executor, name)
 
 
-def log_softmax(x: Tensor, *, axis: int = -1, executor: Executor | None = None, name: str | None = None) -> Tensor:
+def log_softmax(
+    x: Tensor, *, axis: int = -1, in_strips: bool = False, executor: Executor | None = None, name: str | None = None
+) -> Tensor:
     """The logarithm of `softmax`, which stays finite where that underflows."""
     phase_one(executor, x)
     body = _precise_log_softmax if dtype_of(x) is dtypes.FLOAT32 else _log_softmax
-    return _along("LogSoftmax", body, x, axis, executor, name)
+    return _along("LogSoftmax", body, x, axis, in_strips, executor, name)

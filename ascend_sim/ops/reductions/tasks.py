@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ascend_sim.dtypes import dtype_of
+from ascend_sim.integers import round_up
 from ascend_sim.ops.common.placement import Placement
+from ascend_sim.ops.cube.formats import FRACTAL_ROWS
 from ascend_sim.ops.layout import views
 from ascend_sim.ops.reductions import schedule
 from ascend_sim.ops.reductions.row_tiling import Extent, RowProgram
 from ascend_sim.runtime.executor import Executor, phase_one
+from ascend_sim.runtime.launcher import Launcher, plan_cost
 from ascend_sim.runtime.tensor import Shape, Tensor
 
 
@@ -19,6 +22,25 @@ def _axes(shape: Shape, inner: int, length: int) -> dict[str, list[int]]:
     """Return the task's `axes` attribute, or nothing if a row covers only part of an axis."""
     axes = [axis for axis, n in enumerate(shape) if n > 1 and inner <= math.prod(shape[axis + 1 :]) < inner * length]
     return {"axes": axes} if axes and math.prod(shape[axis] for axis in axes) == length else {}
+
+
+class RowTask(NamedTuple):
+    """The `schedule` of a row program's launcher."""
+
+    program: RowProgram
+    extent: Extent
+
+
+def in_layout(task: Launcher, layout: str | None) -> None:
+    """Retime a task whose rows FRACTAL_NZ pads to whole blocks. In the plain layout, each would be a ragged burst."""
+    if layout != "FRACTAL_NZ" or not isinstance(task.schedule, RowTask):
+        return
+    (program, (outer, length, inner)), x = task.schedule, task.inputs[0]
+    if inner == 1 and x.ndim > 1 and length == x.shape[-1] and length % FRACTAL_ROWS:
+        rows = outer // x.shape[-2] * round_up(x.shape[-2], FRACTAL_ROWS)
+        padded = schedule.schedule(x.device, program, Extent(rows, round_up(length, FRACTAL_ROWS), 1))
+        task.cost, task.fidelity, task.schedule = plan_cost(x.device, padded.plan), "tile", None
+        task.reason += "; its rows are padded in FRACTAL_NZ, so its cycles come from that layout's tiling"
 
 
 class TaskBuilder(NamedTuple):
@@ -38,7 +60,8 @@ class TaskBuilder(NamedTuple):
         ex, shape = phase_one(self.executor, x), x.shape
         transposes = extent.needs_transposing(x.device.chip)
         outer, length, inner = extent
-        found = schedule.schedule(x.device, program, Extent(outer * inner, length, 1) if transposes else extent)
+        task = RowTask(program, Extent(outer * inner, length, 1) if transposes else extent)
+        found = schedule.schedule(x.device, *task)
         x = self.dense(x)
         if transposes:
             x = self.dense(x.reshape(extent).transpose(0, 2, 1), "Transpose")
@@ -48,6 +71,7 @@ class TaskBuilder(NamedTuple):
         outputs += [ex.alloc_tensor(kept, dtype) for dtype in program.statistics]
         launcher = schedule.launcher(found, tuple(outputs), (x, *parameters), self.placement, self.name)
         launcher.attributes = _axes(x.shape, 1 if transposes else inner, length)
+        launcher.schedule = task
         ex.append(launcher)
         for index, written in enumerate(outputs[: program.stores]):
             y = self.dense(written[:, :length], "Slice") if is_padded else written

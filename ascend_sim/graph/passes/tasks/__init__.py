@@ -10,6 +10,7 @@ from ascend_sim.graph.passes.tasks.no_task import (
     split_in_place,
     write_convs_into_concat,
 )
+from ascend_sim.graph.passes.tasks.padded_rows import pad_blocked_rows
 from ascend_sim.graph.passes.tasks.residual_in_place import write_over_residuals
 from ascend_sim.graph.passes.tasks.task_list import TaskList
 from ascend_sim.graph.passes.tasks.ub_fusion import fuse_in_ub
@@ -22,7 +23,14 @@ REGION_PASSES = (
     fuse_in_ub,
 )
 """These see a stretch of tasks with no control flow or wait in it, before it runs."""
-RUN_PASSES = (convert_layouts, write_convs_into_concat, split_in_place, concat_in_place, write_over_residuals)
+RUN_PASSES = (
+    convert_layouts,
+    pad_blocked_rows,
+    write_convs_into_concat,
+    split_in_place,
+    concat_in_place,
+    write_over_residuals,
+)
 """These see all the tasks of a run, and change only what is timed."""
 
 UB_FUSION_NAMES = (*UB_NAMES, SPLIT_IN_PLACE)

@@ -58,10 +58,12 @@ def _composed(inputs: tuple[DType, ...], stages: tuple[_Stage, ...]) -> Formula:
 
         return body
 
+    narrow = tuple(stage._replace(formula=stage.formula.behind_cube or stage.formula) for stage in stages)
     return Formula(
         formulas[-1].output, inputs, prepare, fixed_bytes=sum(formula.fixed_bytes for formula in formulas),
         scratch_bits=sum(f.scratch_bits for f in formulas) + sum(f.output.bits for f in formulas[:-1]),
         tile_unit=max(formula.tile_unit for formula in formulas),
+        behind_cube=None if narrow == stages else _composed(inputs, narrow),
     )  # fmt: skip
 
 
@@ -131,8 +133,7 @@ def _with_epilogue(cube: Launcher, epilogue: Launcher) -> Launcher:
     device, intermediate, schedule = cube.outputs[0].device, storage_of(cube.outputs[0]), cube.schedule
     assert isinstance(schedule, _CubeSchedule) and isinstance(intermediate, Slot)
     others = tuple(tensor for tensor in epilogue.inputs if storage_of(tensor) is not intermediate)
-    alone, cores = epilogue.cost.uncached, device.chip.vector_cores
-    cycles = alone.pipe_cycles["V"] * min(alone.block_dim, cores) // cores
+    cycles = elementwise_schedule.epilogue_cycles(epilogue)
 
     def work() -> None:
         try:
