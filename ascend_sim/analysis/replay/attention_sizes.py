@@ -162,7 +162,7 @@ class _Row:
         if self.job.attributes.get("phase") or self.given("causal", "is_causal") or mode not in ([], [_UNMASKED]):
             return -queries, shift
         shape = plain_shape(self.mask) if self.mask else ()
-        if shape and shape[-2] > 1 and (math.prod(shape[:-2]) == 1 and len(shape) < 4 or shape[-1] != keys):
+        if shape and shape[-2] > 1 and ((math.prod(shape[:-2]) == 1 and len(shape) < 4) or shape[-1] != keys):
             self.notes.append("a causal mask")
             return -queries, shift
         return None

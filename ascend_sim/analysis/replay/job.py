@@ -48,6 +48,10 @@ class Job:
         """Whether the vendor's kernel is for dynamic shapes, and so does more work than ours."""
         self.loops: dict[str, float] = {}
         """That kernel's scalar loop trips, keyed by the timing constant for one trip."""
+        self.note: str | None = None
+        """What the recipe assumed, where the row does not say."""
+        self.weight_bytes: int | None = None
+        """What it reads that L2 cannot hold inside a model, if the recipe knows better than the shapes."""
 
     def loop_over_rows(self, stored: TensorDesc, length: int, trips_each: float = 1) -> None:
         """Count loop trips for rows that are not whole blocks, since each needs its own calls."""

@@ -40,7 +40,8 @@ def _lookup(table: dict[str, VendorOp], op_type: str) -> VendorOp | None:
 def _table() -> dict[str, VendorOp]:
     table = {
         _key(op_type): VendorOp(row["class"], row["recipe"], row["argument"], row["onnx_op"], row["setup"])
-        for row in chips.read_table("operators.csv", __package__)
+        for name in ("operators.csv", "transformer_operators.csv")
+        for row in chips.read_table(name, __package__)
         for op_type in row["op_types"].split()
     }
     placed = placement.rows()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ascend_sim import dtypes
-from ascend_sim.analysis.replay import cube_recipes, layout_recipes, operators, vector_recipes
+from ascend_sim.analysis.replay import cube_recipes, layout_recipes, operators, transformer_recipes, vector_recipes
 from ascend_sim.analysis.replay.job import Job, plain_shape, size
 from ascend_sim.analysis.replay.l2_state import Footprint, footprints
 from ascend_sim.analysis.replay.operators import VendorOp
@@ -34,8 +34,11 @@ RECIPES: dict[str, Callable[[Job, str], None]] = {
     "slice": layout_recipes.strided_slice, "concat": layout_recipes.concat, "split": layout_recipes.split,
     "expand": layout_recipes.expand, "pad": layout_recipes.pad, "gather": layout_recipes.gather,
     "matmul": cube_recipes.matmul, "conv": cube_recipes.conv,
+    "attention": transformer_recipes.fused_attention, "quant_matmul": transformer_recipes.quantised_matmul,
+    "grouped": transformer_recipes.grouped_matmul, "chain": transformer_recipes.chain,
+    "tokens": transformer_recipes.by_token,
 }  # fmt: skip
-_ON_CUBE = ("matmul", "conv")
+_ON_CUBE = ("matmul", "conv", "attention", "quant_matmul", "grouped", "chain")
 _ON_CUBE_CLASSES = ("matmul", "convolution")
 _AI_CPU = ("AI_CPU", "AICPU")
 _AI_CORE = ("AI_CORE", "AI_VECTOR_CORE", "MIX_AIC", "MIX_AIV")
@@ -185,8 +188,9 @@ def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> 
         job = _modelled(device, operator, call, placement)
         stalls = operator.operator_class == "normalisation"
         overheads = Overheads(operator.setup, job.loops, stalls) if job.is_dynamic else None
-        start = call.l2_state or footprints(job.executor.launchers, _weight_bytes(operator, call))
-        return RowKernel(job.executor, start, overheads, note=note)
+        weight_bytes = _weight_bytes(operator, call) if job.weight_bytes is None else job.weight_bytes
+        start = call.l2_state or footprints(job.executor.launchers, weight_bytes)
+        return RowKernel(job.executor, start, overheads, note=note or job.note)
     except _SHAPE_ERRORS as error:
         return RowKernel(reason=str(error))
 

@@ -17,9 +17,10 @@ from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling
-from ascend_sim.ops.cube.formats import FRACTAL_ROW_BYTES, FRACTAL_ROWS, format_of
+from ascend_sim.ops.cube.formats import FRACTAL_ROW_BYTES, FRACTAL_ROWS
 from ascend_sim.ops.transformer import sweeps
 from ascend_sim.ops.transformer.phases import hands_over_through_l2, joined_pipes
+from ascend_sim.ops.transformer.products import format_by_width
 from ascend_sim.ops.transformer.sweeps import Sweep, Sweeper, repeat
 from ascend_sim.runtime.launcher import Cost
 from ascend_sim.timing.tapes import PlanTapes
@@ -155,7 +156,7 @@ class _Cube:
             self._fetch(chunk, *operand)
         self._chunks.en_que(chunk)
         chunk = self._chunks.de_que()
-        half, own = (format_of(self._chip, dtype).macs_per_cycle for dtype in (FLOAT16, self._a.dtype))
+        half, own = (format_by_width(self._chip, dtype).macs_per_cycle for dtype in (FLOAT16, self._a.dtype))
         (down, rows), (across, columns), (slices, depth) = map(self._cut, (m, n, ceil_div(k * half, own)))
 
         def tile() -> None:

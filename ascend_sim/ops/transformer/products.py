@@ -9,7 +9,7 @@ from ascend_sim.chips import Chip
 from ascend_sim.dtypes import FLOAT32, INT8, DType
 from ascend_sim.integers import ceil_div
 from ascend_sim.ops.cube import CubeSchedule
-from ascend_sim.ops.cube.formats import format_of
+from ascend_sim.ops.cube.formats import Format, format_of
 from ascend_sim.ops.transformer.phases import Phase, Phases, hands_over_through_l2
 from ascend_sim.ops.transformer.sweeps import Sweep, over_rows
 from ascend_sim.runtime.device import Device
@@ -55,13 +55,17 @@ def experts_in_use(experts: int, rows: int) -> int:
     return max(round(experts * (1 - (1 - 1 / experts) ** rows)), 1)
 
 
+def format_by_width(chip: Chip, dtype: DType) -> Format:
+    """The cube is as fast for all types of one width."""
+    return format_of(chip, INT8 if dtype.bits <= 8 else dtypes.FLOAT16 if dtype.bits == 16 else FLOAT32)
+
+
 def _on_cube(device: Device, p: Product) -> list[Phase]:
     """The product of operands of one width, and its epilogue. A 4-bit product is an 8-bit one of half the depth."""
     chip, sums, depth = device.chip, p.batch * p.m * p.n, ceil_div(p.k * min(p.dtype.bits, 8), 8)
-    stand_in = INT8 if p.dtype.bits <= 8 else dtypes.FLOAT16 if p.dtype.bits == 16 else FLOAT32
     is_apart = bool(p.passes) and hands_over_through_l2(chip)
     schedule = CubeSchedule(
-        p.batch, p.m, p.n, depth, format_of(chip, stand_in), p.input_bytes, p.weight_bytes,
+        p.batch, p.m, p.n, depth, format_by_width(chip, p.dtype), p.input_bytes, p.weight_bytes,
         4 if is_apart else min(ceil_div(p.result_bytes, sums), 4), transposed=p.transposed, plain=p.plain,
         vector_passes=0 if is_apart else 2 * p.passes,
     )  # fmt: skip

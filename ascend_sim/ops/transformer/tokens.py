@@ -89,7 +89,9 @@ def _by_state(chip: Chip, inputs: _Tensors, outputs: _Tensors, work: _Work) -> l
 def _sorting(chip: Chip, count: int) -> list[Phase]:
     """Sort the chosen experts, and then find each token's places."""
     parts, merges = ceil_div(count, _SORTED_BY_A_CORE), ceil_div(max(count // 32, 1).bit_length(), 2)
-    sort = _phase(chip, parts, Sweep(4 * count, 8 * count, count, _SORT_PASSES * (1 + merges), calls=_SORT_CALLS * parts))
+    sort = _phase(
+        chip, parts, Sweep(4 * count, 8 * count, count, _SORT_PASSES * (1 + merges), calls=_SORT_CALLS * parts)
+    )
     places = _phase(chip, count, Sweep(8 * count, 4 * count, writes=count, calls=ceil_div(count, _INDICES_PER_CALL)))
     return [Phase(sort.demand), Phase(places.demand)]
 
