@@ -42,10 +42,15 @@ def load(chip: Chip, destination: Memory, size: int, *, by_squares: bool = False
     return Cost(chip.timing("l0_load_start") + size / rate, chip.timing("l0_load_latency"))
 
 
+def window_cycles(chip: Chip) -> float:
+    """The least that a 3D load takes for each fractal. It is never faster than a 2D load."""
+    return max(chip.timing("window_fractal_cycles"), 2 * _SIDE * _SIDE / chip.timing(_LOAD_RATES[Memory.L0A]))
+
+
 def window(chip: Chip, destination: Memory, stride: int) -> dict[str, float]:
     """The costs of a `Window`. The engine adds what depends on the image's width."""
     slower = 2 * _SIDE * _SIDE * (1 / chip.timing(_LOAD_RATES[destination]) - 1 / chip.timing(_LOAD_RATES[Memory.L0A]))
-    fastest = 2 * _SIDE * _SIDE / chip.timing(_LOAD_RATES[Memory.L0A])  # as in a 2D load: 2 cycles on an A2
+    fastest = window_cycles(chip)
     cycles = fastest * stride if stride in _FAST_WINDOW_STRIDES else _MAX_WINDOW_CYCLES
     most = min(cycles + chip.timing("window_span_cycles"), max(_MAX_WINDOW_CYCLES, fastest))
     return {

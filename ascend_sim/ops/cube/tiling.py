@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ascend_sim.chips import Chip
 from ascend_sim.integers import ceil_div, round_up
+from ascend_sim.isa.cube_costs import window_cycles
 from ascend_sim.ops.cube.formats import FRACTAL_ROW_BYTES, FRACTAL_ROWS
 from ascend_sim.timing.task_timing import rates
 
@@ -110,7 +111,7 @@ class _Chooser:
         if taps > 1:  # im2col slows with the stride, and with the rows of the image that a fractal spans
             fractal = FRACTAL_ROWS * FRACTAL_ROW_BYTES
             spanning = min(2 * FRACTAL_ROWS / width, chip.timing("window_span_cycles"))
-            self._l0a_rate = fractal / min(stride * fractal / self._l0a_rate + spanning, 16)
+            self._l0a_rate = fractal / min(stride * window_cycles(chip) + spanning, 16)
         self._dram_rate = min(chip.timing("cube_dram_bytes_per_cycle"), self._rates.cube_read_rate)
 
     def _slice_depth(self, rows: int, columns: int) -> int:
