@@ -11,9 +11,10 @@ from ascend_sim.isa.core_layout import VECTOR_PIPES, CoreLayout
 from ascend_sim.isa.enums import PIPE_NAMES, KernelType
 from ascend_sim.timing._l2_cache import L2Cache
 from ascend_sim.timing._tape_replay import CACHE_LINE_BYTES, TapeReplay
-from ascend_sim.timing.task_timing import Misses, Timing, ai_core_timing, engine_costs
+from ascend_sim.timing.task_timing import Misses, Timing, ai_core_timing, dram_cycles, engine_costs
 
 _MAX_SPANS = 200_000
+_DRAM_BUSY, _DRAM_BYTES = -8, -3  # among the totals of `_events.pxd`
 
 
 def _busy_pipes(layout: CoreLayout, totals: list[list[float]]) -> dict[str, int]:
@@ -50,6 +51,12 @@ class PlanTapes(NamedTuple):
     written_bytes: int = 0
     kernel_type: KernelType = KernelType.AIV_ONLY
     """Any type whose blocks run on one core each."""
+    stalls: tuple[tuple[str, float], ...] = ()
+    """Steps of each core that the tapes leave out and no copy overlaps: a timing constant, and how many of it."""
+    is_serial: bool = False
+    """Whether the pipes take turns. L2 then writes back in the gaps, so only the total holds the task up."""
+    scattered_bursts: int = 0
+    """The bursts that no core follows up with the next bytes in memory, so that each opens a page of DRAM."""
 
     def with_byte_counts(self, chip: Chip) -> PlanTapes:
         """Return a copy with `read_bytes` and `written_bytes` filled in."""
@@ -66,7 +73,17 @@ class PlanTapes(NamedTuple):
         miss_share = min(1, misses.read / max(self.read_bytes, 1))
         write_back_share = misses.written_back / max(self.read_bytes + self.written_bytes, 1)
         start_us = chip.timing("cube_launch_us") if layout.cubes else 0  # the set-up of the vendor's built-in kernels
-        return _timing(layout, misses, *replay.run_with_shares(miss_share, write_back_share), start_us)
+        cycles, totals = replay.run_with_shares(miss_share, 0 if self.is_serial else write_back_share)
+        stalled = sum(count * chip.timing(constant) for constant, count in self.stalls)
+        totals[0][PIPE_NAMES.index("V")] += stalled * min(block_dim, layout.max_groups)
+        if self.is_serial:
+            read = miss_share * self.read_bytes
+            totals[0][_DRAM_BUSY] += dram_cycles(chip, read, misses.written_back) - dram_cycles(chip, read, 0)
+            totals[0][_DRAM_BYTES] += misses.written_back
+        reaching_dram = min(1, totals[0][_DRAM_BYTES] / max(self.read_bytes + self.written_bytes, 1))
+        lost = reaching_dram * self.scattered_bursts * chip.timing("dram_page_bytes")
+        totals[0][_DRAM_BUSY] += dram_cycles(chip, lost, 0)
+        return _timing(layout, misses, cycles + stalled, totals, start_us)
 
 
 class LaunchTapes:

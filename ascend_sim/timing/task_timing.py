@@ -95,7 +95,8 @@ def ai_core_timing(
     """Add launch overhead to an AI Core task and find its bound. `dram` and `l2` are their busy cycles."""
     launch_us = start_us + chip.timing("launch_us") + chip.timing("launch_us_per_block") * block_dim
     if misses.code:
-        launch_us += chip.timing("code_fetch_us_per_core") * min(block_dim, chip.vector_cores)
+        cores = min(block_dim, chip.vector_cores)
+        launch_us += chip.timing("code_fetch_us_per_core") * cores / (1 + chip.timing("code_reuse_share") * (cores - 1))
     bound, busy = max(pipes.items(), key=lambda item: item[1], default=("launch", 0))
     if launch_us * chip.mhz >= cycles:
         bound = "launch"

@@ -10,7 +10,7 @@ from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor, storage_of
 from ascend_sim.timing.task_timing import Misses
 
-_THRASHING = 1.5  # assumed: hits fall off between tensors that just fill L2 and this many times as much
+_DIRTY = 0.5  # assumed: the share of L2 that a task finds dirty, since a model writes about as much as it reads
 
 
 class Footprint(NamedTuple):
@@ -23,12 +23,17 @@ class Footprint(NamedTuple):
     intermediates: int
     """Written by the same kernel."""
     written: int
+    is_stale: bool = False
+    """Whether all its tensors have left L2 since they were last used, as parameters and gradients have."""
 
     def misses(self, chip: Chip) -> Misses:
-        kept = min(max((_THRASHING - sum(self) / max(chip.l2_bytes, 1)) / (_THRASHING - 1), 0), 1)
-        lost = 1 - kept * chip.timing("model_hit_share")
+        touched = self.weights + self.activations + self.intermediates + self.written
+        excess = max(touched / max(chip.l2_bytes, 1) - 1, 0)
+        kept = max(1 - excess * chip.timing("l2_thrash_slope"), 0) if chip.l2_bytes else 0
+        lost = 1 if self.is_stale else 1 - kept * chip.timing("model_hit_share")
         read = self.weights + lost * self.activations + (1 - kept) * self.intermediates
-        return Misses(read, lost * self.written, code=True)
+        absorbed = max(self.written / max(touched, 1) - _DIRTY, 0) * min(touched, chip.l2_bytes)
+        return Misses(read, lost * (self.written - absorbed), code=True)
 
 
 def _sizes(tensors: Iterable[Tensor], moved: int) -> dict[object, int]:
@@ -40,7 +45,7 @@ def _sizes(tensors: Iterable[Tensor], moved: int) -> dict[object, int]:
     return sizes
 
 
-def footprints(launchers: Sequence[Launcher], weight_bytes: int) -> tuple[Footprint, ...]:
+def footprints(launchers: Sequence[Launcher], weight_bytes: int, is_stale: bool) -> tuple[Footprint, ...]:
     """`weight_bytes` of what the kernel reads are weights. They go to the tasks in order."""
     found, produced = [], set[object]()
     for each in launchers:
@@ -48,7 +53,7 @@ def footprints(launchers: Sequence[Launcher], weight_bytes: int) -> tuple[Footpr
         written = _sizes(each.outputs, each.cost.demand.written_bytes)
         own = sum(size for storage, size in read.items() if storage in produced)
         weights = min(weight_bytes, outside := sum(read.values()) - own)
-        found.append(Footprint(weights, outside - weights, own, sum(written.values())))
+        found.append(Footprint(weights, outside - weights, own, sum(written.values()), is_stale))
         weight_bytes -= weights
         produced.update(written)
     return tuple(found)

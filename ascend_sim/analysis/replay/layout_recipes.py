@@ -10,10 +10,19 @@ from ascend_sim.analysis.replay import attribute_inference
 from ascend_sim.analysis.replay.job import ONE_CALL, ROW_LOOP, Job, plain_shape, size
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.ops import layout
+from ascend_sim.ops.common import tiling
 from ascend_sim.ops.layout import formats
 from ascend_sim.profiling.reading.profiler_csv import TensorDesc
 from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.tensor import Shape
+
+
+def _copy_each_row(job: Job, run: int) -> None:
+    """The general Transpose has a copy for each row. Without registers, it waits for one that is not whole blocks."""
+    if (rows := size(job.x) / run) > 1:
+        job.loops[ROW_LOOP] = ONE_CALL * rows
+        if dtypes.of(job.x.dtype).nbytes(run) % BLOCK_BYTES and not tiling.has_registers(job.device.chip):
+            job.loops |= dict.fromkeys((ROW_LOOP, "read_latency", "dram_latency", "write_latency"), rows)
 
 
 def transpose(job: Job, _: str) -> None:
@@ -21,7 +30,7 @@ def transpose(job: Job, _: str) -> None:
         layout.transpose(job.tensor(job.x), perm=order, **job.launch)
         kept = itertools.takewhile(lambda axis: order[axis] % len(order) == axis, reversed(range(len(order))))
         if (run := math.prod(job.x.shape[axis] for axis in kept)) >= BLOCK_BYTES:
-            job.loop_over_rows(job.x, run)
+            _copy_each_row(job, run)
 
 
 def blocks(job: Job, _: str) -> None:
@@ -65,7 +74,8 @@ def strided_slice(job: Job, _: str) -> None:
     part, whole = _nested(job.y, job.inputs[0])
     x = job.tensor(job.inputs[0], whole)
     cut = max((axis for axis in range(len(part)) if part[axis] < whole[axis]), default=0)
-    job.loop_over_rows(job.y, math.prod(part[cut:]), ONE_CALL)
+    if dtypes.of(job.y.dtype).nbytes(math.prod(whole[cut:])) > job.device.chip.timing("request_bytes"):
+        job.loop_over_rows(job.y, math.prod(part[cut:]), ONE_CALL)  # closer rows are read whole, and packed in UB
     layout.strided_slice(x, starts=[0] * len(part), ends=part, **job.launch)
 
 

@@ -8,6 +8,9 @@ from typing import NamedTuple
 from ascend_sim.chips import Chip
 from ascend_sim.timing.task_timing import Timing
 
+HAND_WRITTEN = "ascendc"
+"""The setup of a row-wise kernel that is never compiled for one shape, so a `static` row pays for it too."""
+
 
 class Overheads(NamedTuple):
     setup: str

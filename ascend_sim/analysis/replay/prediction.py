@@ -11,7 +11,7 @@ from ascend_sim.analysis.replay import cube_recipes, layout_recipes, operators, 
 from ascend_sim.analysis.replay.job import Job, plain_shape, size
 from ascend_sim.analysis.replay.l2_state import Footprint, footprints
 from ascend_sim.analysis.replay.operators import VendorOp
-from ascend_sim.analysis.replay.overheads import Overheads
+from ascend_sim.analysis.replay.overheads import HAND_WRITTEN, Overheads
 from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.ops.casts.operator import aicore_pairs
@@ -166,6 +166,14 @@ def _weight_bytes(operator: VendorOp, call: OperatorCall) -> int:
     return sum(dtypes.of(each.dtype).nbytes(size(each)) for each in weights)
 
 
+def _is_stale(job: Job) -> bool:
+    """Training's flat float32 buffers, the casts of its master weights, and what a TensorMove sets aside."""
+    x, y = job.x, job.y
+    is_flat = len(x.shape) == 1 and len(y.shape) <= 1 and "float32" in (x.dtype, y.dtype)
+    is_master = len(x.shape) == 2 and x.shape == y.shape and x.dtype == "float32" and y.dtype.endswith("float16")
+    return is_flat or is_master or (job.is_dynamic and job.launch["name"] == "TensorMove")
+
+
 def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> RowKernel:
     """`is_own_chip` says whether the row was recorded on a chip of this device's family."""
     operator = operators.find(call.op_type, on_aicpu=call.core in _AI_CPU)
@@ -187,9 +195,11 @@ def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> 
         call, placement, note = _placed(device.chip, operator, call, is_own_chip)
         job = _modelled(device, operator, call, placement)
         stalls = operator.operator_class == "normalisation"
-        overheads = Overheads(operator.setup, job.loops, stalls) if job.is_dynamic else None
+        overheads = None
+        if job.is_dynamic or (operator.setup == HAND_WRITTEN and placement.engine != "AI_CPU"):
+            overheads = Overheads("rows" if operator.setup == HAND_WRITTEN else operator.setup, job.loops, stalls)
         weight_bytes = _weight_bytes(operator, call) if job.weight_bytes is None else job.weight_bytes
-        start = call.l2_state or footprints(job.executor.launchers, weight_bytes)
+        start = call.l2_state or footprints(job.executor.launchers, weight_bytes, _is_stale(job))
         return RowKernel(job.executor, start, overheads, note=note or job.note)
     except _SHAPE_ERRORS as error:
         return RowKernel(reason=str(error))

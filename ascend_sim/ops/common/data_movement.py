@@ -22,10 +22,13 @@ from ascend_sim.launch.tensors import GlobalTensor, LocalTensor
 from ascend_sim.ops.common import tiling
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.launcher import Cost, plan_cost
+from ascend_sim.runtime.launcher import Cost
 from ascend_sim.runtime.tensor import Shape, Tensor
 
 _MAX_BURSTS = 4095
+PACK, _RAGGED_TRANSPOSE = "pack_cycles", "ragged_transpose_cycles"
+# ops-math's conversion/transpose/op_host/arch35: a smaller tensor, or a shorter axis, moves element by element.
+_MIN_TILED_BYTES, _MIN_TILED_ELEMENTS = 4_000_000, 32
 _SHUFFLE_PASSES = 2  # assumed: the vendor's kernels transpose 16 x 16 blocks there and back
 
 
@@ -56,19 +59,32 @@ class Traffic(NamedTuple):
     shuffled: int = 0
     """The bytes that the vector unit rearranges, because DMA places only whole blocks in UB."""
     passes: tuple[VectorPasses, ...] = ()
-    transposes: bool = False
-    """Whether UB holds a tile and its transpose, which rules out double buffering."""
+    is_serial: bool = False
+    """Whether the kernel has one buffer, so that a tile is written before the next is read."""
+    rows: int = 1
+    """The kernel deals out this many rows, and starts a core for each even if they are short."""
+    stalls: tuple[tuple[str, float], ...] = ()
+    """Further steps, on all cores together: a timing constant, and how many of it."""
+    is_scattered: bool = False
+    """Whether successive bursts lie far apart, as when axes are permuted."""
 
 
 def combined(parts: Sequence[Traffic]) -> Traffic:
     """Sum the traffic of `parts`."""
-    reads, writes, shuffled, passes, transposes = zip(*parts, strict=True)
+    reads, writes, shuffled, passes, serial, rows, stalls, scattered = zip(*parts, strict=True)
 
     def total(flows: Sequence[Flow]) -> Flow:
         sizes, runs, copies, ragged = zip(*flows, strict=True)
         return Flow(sum(sizes), sum(runs), sum(copies), any(ragged))
 
-    return Traffic(total(reads), total(writes), sum(shuffled), tuple(itertools.chain(*passes)), any(transposes))
+    work, steps = (tuple(itertools.chain(*each)) for each in (passes, stalls))
+    return Traffic(total(reads), total(writes), sum(shuffled), work, any(serial), max(rows), steps, any(scattered))
+
+
+def repacked(read: Flow, written: Flow, rows: int, constant: str = PACK) -> Traffic:
+    """Return the traffic of a kernel that puts elements, one by one, at other places in their blocks."""
+    blocks = max(read.nbytes, written.nbytes) / BLOCK_BYTES
+    return Traffic(read, written, is_serial=True, rows=rows, stalls=((constant, blocks),))
 
 
 def needs_shuffle(run_bytes: int) -> bool:
@@ -113,13 +129,35 @@ def _tile_runs(axes: Sequence[tuple[int, int, int]], capacity: int) -> tuple[int
     return run(2)[0], run(0)[0]
 
 
-def strided(source: Tensor, target: Tensor) -> Traffic:
-    """Return the traffic of a copy between two views of one shape."""
-    return _strided(source.device.chip, dtype_of(source), source.shape, source.strides, target.strides)
+def _is_ragged_transpose(chip: Chip, dtype: DType, axes: Sequence[tuple[int, int, int]]) -> bool:
+    """Whether the innermost axes of the two sides are not whole blocks, so that whole squares cannot be transposed."""
+
+    def inner_length(side: int) -> int:
+        ordered = sorted(axes, key=lambda axis: abs(axis[side]))
+        length, other = 1, ordered[0][2 - side]
+        for axis in ordered:  # axes that are neighbours on both sides count as one
+            if axis[2 - side] != other * length:
+                break
+            length *= axis[1]
+        return length
+
+    lengths = inner_length(0), inner_length(2)
+    if not any(dtype.nbytes(length) % BLOCK_BYTES for length in lengths):
+        return False
+    is_small = dtype.nbytes(math.prod(axis[1] for axis in axes)) < _MIN_TILED_BYTES
+    return not tiling.has_registers(chip) or is_small or min(lengths) < _MIN_TILED_ELEMENTS
+
+
+def strided(source: Tensor, target: Tensor, *, pads_rows: bool = False) -> Traffic:
+    """Return the traffic of a copy between two views of one shape.
+
+    With `pads_rows`, the kernel fills each row up to whole blocks in UB, so that any lengths transpose quickly.
+    """
+    return _strided(source.device.chip, dtype_of(source), source.shape, source.strides, target.strides, pads_rows)
 
 
 @functools.lru_cache(maxsize=4096)
-def _strided(chip: Chip, dtype: DType, shape: Shape, source: Shape, target: Shape) -> Traffic:
+def _strided(chip: Chip, dtype: DType, shape: Shape, source: Shape, target: Shape, pads_rows: bool) -> Traffic:
     axes = sorted((abs(to), n, of if to > 0 else -of) for n, of, to in zip(shape, source, target, strict=True) if n > 1)
     total, distinct = math.prod(shape), math.prod(n for _, n, of in axes if of)
     read_run, pitch = _contiguous_run(sorted((abs(of), n) for _, n, of in axes if of))
@@ -144,8 +182,20 @@ def _strided(chip: Chip, dtype: DType, shape: Shape, source: Shape, target: Shap
         return Flow(size, ceil_div(elements, run), is_ragged=is_ragged)
 
     flows = flow(read, distinct, read_run, 2), flow(written, total, write_run, 0)
-    transposes = is_reordered and needs_shuffle(dtype.nbytes(shared))
-    return Traffic(*flows, shuffled=max(read, written) if is_shuffled else 0, transposes=transposes)
+    inner = math.prod(n for _, n, _ in itertools.takewhile(lambda axis: not axis[2], axes))  # copies of one element
+    rows = 1 if pads_rows else total // max(shared, inner)
+    is_permuted = distinct == total and any(abs(a[2]) > abs(b[2]) for a, b in itertools.pairwise(axes))
+    if is_shuffled and needs_shuffle(dtype.nbytes(max(shared, inner))) and not pads_rows:
+        if not is_reordered and dtype.nbytes(inner) < BLOCK_BYTES:
+            return repacked(*flows, rows)
+        if is_reordered and (shared > 1 or _is_ragged_transpose(chip, dtype, axes)):
+            return repacked(*flows, rows, _RAGGED_TRANSPOSE if shared == 1 else PACK)
+    if dtype.nbytes(inner) > BLOCK_BYTES and dtype.nbytes(inner) % BLOCK_BYTES:  # each row is filled and sent alone
+        flows = flows[0], Flow(written, rows, rows)
+    return Traffic(
+        *flows, shuffled=max(read, written) if is_shuffled else 0, is_serial=distinct >= total, rows=rows,
+        is_scattered=is_permuted and not pads_rows,
+    )  # fmt: skip
 
 
 class _Transfer(NamedTuple):
@@ -212,7 +262,9 @@ def traffic_cost(device: Device, traffic: Traffic) -> Cost:
     work = [each for each in (shuffle, *traffic.passes) if each.size and each.times]
     size = max(traffic.read.nbytes, traffic.written.nbytes, 1)
     share = tiling.per_core(chip, size, size, REGISTER_BYTES)
-    blocks = ceil_div(size, share)
+    by_rows = min(traffic.rows, traffic.written.nbytes // BLOCK_BYTES, chip.vector_cores)
+    blocks = max(ceil_div(size, share), 1 if tiling.has_registers(chip) else by_rows)
+    share = ceil_div(size, blocks)
 
     capacity = min(tiling.usable_ub(chip) // (4 if work else 2), _MAX_BURSTS * BLOCK_BYTES)
     capacity -= capacity % REGISTER_BYTES
@@ -225,10 +277,13 @@ def traffic_cost(device: Device, traffic: Traffic) -> Cost:
     tile_work = tuple(each._replace(size=round_up(ceil_div(each.size, blocks * trips), BLOCK_BYTES)) for each in work)
 
     spans = trips * written.span, trips * read.span
-    parameters = trips, capacity, read, written, tile_work, 2 - traffic.transposes
+    parameters = trips, capacity, read, written, tile_work, 2 - traffic.is_serial
     shares = [BlockShare((index * spans[0], index * spans[1]), parameters) for index in range(blocks)]
     operands = [(dtypes.UINT8, blocks * span) for span in spans]
-    return plan_cost(device, Plan(context_of(device).core_pool, _tile_kernel, operands, shares))
+    demand = Plan(context_of(device).core_pool, _tile_kernel, operands, shares).demand
+    stalls = tuple((constant, count / blocks) for constant, count in traffic.stalls)
+    bursts = traffic.is_scattered * sum(flow.runs for flow in flows)
+    return Cost(chip, demand._replace(stalls=stalls, is_serial=traffic.is_serial, scattered_bursts=bursts))
 
 
 def copy_cost(device: Device, read_bytes: int, written_bytes: int) -> Cost:

@@ -29,6 +29,7 @@ from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, as_shape, assign, host_view, restrided
 
 FORMATS = ("NC1HWC0", "FRACTAL_Z", "FRACTAL_NZ")
+_WIDE_C0_PASSES = 2  # assumed: a C0 of two blocks is transposed by halves, which are then interleaved
 _REASON = "the cube reads and writes blocked formats"
 
 
@@ -76,10 +77,12 @@ def _traffic(plain: Tensor, blocks: Blocking, *, to_blocks: bool) -> Traffic:
     """Return the transposition's traffic. Only the blocked side has padding."""
     dense = Tensor(plain.device, Slot(0), dtype_of(plain), blocks.split)
     views = dense.transpose(blocks.order), restrided(dense, tuple(blocks.split[axis] for axis in blocks.order), None)
-    traffic = data_movement.strided(*(views if to_blocks else views[::-1]))
+    traffic = data_movement.strided(*(views if to_blocks else views[::-1]), pads_rows=True)
     side = "read" if to_blocks else "written"
     flow = getattr(traffic, side)
     runs = ceil_div(flow.runs * plain.size, dense.size)
+    if blocks.order[-1] != 3 and dtype_of(plain).nbytes(blocks.stored[-1]) > BLOCK_BYTES:
+        traffic = traffic._replace(shuffled=_WIDE_C0_PASSES * traffic.shuffled)
     return traffic._replace(**{side: flow._replace(nbytes=plain.nbytes, runs=runs)})
 
 

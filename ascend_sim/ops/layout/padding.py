@@ -42,10 +42,11 @@ def _traffic(kept: Tensor, interior: Tensor, out: Tensor) -> Traffic:
     """The rows are padded in UB, so the output is written in one run."""
     if not kept.size:
         return Traffic(Flow(0), Flow(out.nbytes))
-    read, placed, shuffled, *_ = data_movement.strided(kept, interior)
-    if not shuffled:
-        read = read._replace(runs=max(read.runs, placed.runs))
-    return Traffic(read, Flow(out.nbytes), shuffled=out.nbytes if shuffled else out.nbytes - kept.nbytes)
+    copy = data_movement.strided(kept, interior)
+    if copy.stalls:
+        return data_movement.repacked(copy.read, Flow(out.nbytes), copy.rows)
+    read = copy.read if copy.shuffled else copy.read._replace(runs=max(copy.read.runs, copy.written.runs))
+    return copy._replace(read=read, written=Flow(out.nbytes), shuffled=out.nbytes - kept.nbytes * (not copy.shuffled))
 
 
 def pad(

@@ -27,6 +27,9 @@ def _launcher(
     """Build a task that copies `sources`, views of the inputs, to `targets`, views of the outputs."""
     pairs = [(source, target) for source, target in zip(sources, targets, strict=True) if source.size]
     traffic = data_movement.combined([data_movement.strided(*pair) for pair in pairs])
+    if traffic.stalls and len(pairs) > 1:  # short pieces are joined or cut in UB, so both sides move in long runs
+        whole = data_movement.Flow(sum(target.nbytes for _, target in pairs), len(pairs), len(pairs))
+        traffic = data_movement.repacked(whole, whole, traffic.rows)
     return tile_tasks.launcher(onnx_op, name, attributes, tuple(inputs), tuple(outputs), traffic, views.copier(pairs))
 
 
