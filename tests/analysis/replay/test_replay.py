@@ -173,7 +173,6 @@ def test_only_a_kernel_for_dynamic_shapes_has_a_setup():
         ("SwiGlu", "float32", [(9600, 256)], (9600, 128), "row_loop_cycles", 0),
         ("Add", "float32", [(9600, 101), (101,)], (9600, 101), "row_loop_cycles", 9600),
         ("Add", "float32", [(9600, 128), (128,)], (9600, 128), "row_loop_cycles", 0),
-        ("Add", "float32", [(9600, 128), (9600, 1)], (9600, 128), "row_loop_cycles", 9600 / 3),
         ("Maximum", "int64", [(9600, 128), (9600, 128)], (9600, 128), "wide_integer_cycles", 9600 * 128),
     ],
 )

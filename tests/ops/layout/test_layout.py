@@ -213,7 +213,7 @@ def test_a_transposition_reads_in_tiles_and_not_in_one_run():
     chip, view = device("910B").chip, device("910B").empty((4096, 4096), np.float32).transpose()
     traffic = data_movement.strided(view, restrided(view, view.shape, None))
     runs = [flow.nbytes // flow.runs for flow in (traffic.read, traffic.written)]
-    assert traffic.transposes and min(runs) >= 256 and runs[0] * runs[1] // 4 <= chip.ub_bytes
+    assert traffic.is_serial and min(runs) >= 256 and runs[0] * runs[1] // 4 <= chip.ub_bytes
 
 
 def test_gather_pays_for_a_copy_of_each_row():
