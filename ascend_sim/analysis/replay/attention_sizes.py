@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ascend_sim import dtypes
-from ascend_sim.analysis.replay.job import Job, plain_shape, size
+from ascend_sim.analysis.replay.job import Job, size
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
 from ascend_sim.ops.transformer.attention import Attention
@@ -53,6 +53,14 @@ def _fit(q: _Heads | None, k: _Heads | None) -> bool:
     return bool(q and k and q.heads <= _MAX_HEADS and q.heads % k.heads == 0 and q.batch == k.batch)
 
 
+def _plain(x: TensorDesc) -> Shape:
+    """ATB's fractal tensors are [batch, width / 16, tokens, 16]."""
+    if len(x.shape) > 3 and x.shape[-1] == 16 and "NZ" in x.format:
+        batch, columns, *tokens = x.shape[:-1]
+        return batch, math.prod(tokens), 16 * columns
+    return x.shape
+
+
 def _page(cache: TensorDesc) -> int:
     """The tokens of a page, which follow its heads in some layouts."""
     shape = cache.shape
@@ -88,7 +96,7 @@ class _Row:
         self.statistics = next((shape for shape in statistics if len(shape) in (3, 4)), None)
 
     def _is_mask(self, x: TensorDesc) -> bool:
-        shape = plain_shape(x)
+        shape = _plain(x)
         is_float = x.dtype == self.q.dtype and shape[:1] != self.k.shape[:1] and shape[:-1] != self.q.shape[:-1]
         return x.dtype in ("bool", "int8", "uint8") or ((is_float or shape[-1] == shape[-2]) and not _is_index(x, 2))
 
@@ -97,12 +105,12 @@ class _Row:
 
     def depths(self) -> tuple[int, ...]:
         heads = self.given("num_heads", "head_num") or (self.statistics[1] if self.statistics else 0)
-        if heads and (width := plain_shape(self.q)[-1]) % heads == 0:
+        if heads and (width := _plain(self.q)[-1]) % heads == 0:
             return width // heads, *_USUAL_DEPTHS
         return (self.k.shape[-1],) * (len(self.k.shape) == 4 and self.k.shape[-1] > 32) + _USUAL_DEPTHS
 
     def unpaged(self) -> tuple[_Heads, _Heads] | None:
-        q, k, depths = plain_shape(self.q), plain_shape(self.k), self.depths()
+        q, k, depths = _plain(self.q), _plain(self.k), self.depths()
         if len(q) != len(k):
             q = (k[0], q[0] // k[0], math.prod(q[1:])) if len(k) > 2 and q[0] % k[0] == 0 else q
             k = (*k[:2], math.prod(k[2:]))
@@ -119,7 +127,7 @@ class _Row:
 
     def paged(self) -> tuple[_Heads, _Heads]:
         """The keys' `tokens` are all that the cache holds."""
-        shape, tokens = plain_shape(self.q), self.k.shape[0] * _page(self.k)
+        shape, tokens = _plain(self.q), self.k.shape[0] * _page(self.k)
         width, found = size(self.k) // tokens, []
         for q in _readings(shape, self.depths()):
             is_latent = q is not None and q.depth >= _LATENT_DEPTH and q.depth <= width < 2 * q.depth
@@ -153,7 +161,7 @@ class _Row:
         self.notes.append(f"{keys} keys for each sequence")
         return keys
 
-    def band(self, queries: int, keys: int) -> tuple[int, int] | None:
+    def band(self, queries: int, keys: int, is_grouped: bool) -> tuple[int, int] | None:
         mode, shift = self.job.integers("sparse_mode"), max(keys - queries, 0)
         if queries == 1 or mode == [_WHOLE_MASK]:
             return None
@@ -161,8 +169,10 @@ class _Row:
             return shift - self.given("pre_tokens", "pre_tockens"), shift + self.given("next_tokens", "next_tockens")
         if self.job.attributes.get("phase") or self.given("causal", "is_causal") or mode not in ([], [_UNMASKED]):
             return -queries, shift
-        shape = plain_shape(self.mask) if self.mask else ()
-        if shape and shape[-2] > 1 and ((math.prod(shape[:-2]) == 1 and len(shape) < 4) or shape[-1] != keys):
+        shape = _plain(self.mask) if self.mask else ()
+        is_shared = len(shape) < 4 and math.prod(shape[:-2]) == 1
+        # Grouped heads mark a decoder, in a row that does not list its mask.
+        if (shape[-2] > 1 and (is_shared or shape[-1] != keys)) if shape else is_grouped:
             self.notes.append("a causal mask")
             return -queries, shift
         return None
@@ -179,6 +189,8 @@ def read(job: Job, form: str) -> tuple[Attention, list[str]]:
     pair = None if row.is_paged() else row.unpaged()
     q, k = pair or row.paged()
     batch, queries, keys = q.batch, q.tokens, k.tokens
+    if batch == 1 and pair and "NZ" in row.q.format:  # packed tokens, stored as fractals
+        batch = 0
     if not batch:
         counted = row.table.shape[0] if row.table else row.lengths or (1 if pair else q.tokens)
         batch = min(row.given("batch") or counted, q.tokens)
@@ -191,7 +203,7 @@ def read(job: Job, form: str) -> tuple[Attention, list[str]]:
         batch, queries, keys = batch * queries, 1, row.chosen.shape[-1]
     is_latent = q.depth >= _LATENT_DEPTH and k.heads == 1 and not (pair and row.v and not row.extra_depth)
     value_depth = q.depth * size(row.v) // size(row.k) if row.v else min(q.depth, _LATENT_DEPTH)
-    band = row.band(queries, keys)
+    band = row.band(queries, keys, q.heads > k.heads)
     sizes = Attention(
         batch, q.heads, k.heads, queries, keys, q.depth + row.extra_depth, 1 if form == "scores" else value_depth or 1,
         dtypes.of(row.q.dtype), dtypes.of(row.k.dtype), band, has_mask=bool(row.mask) and not band and queries > 1,

@@ -79,8 +79,8 @@ def _scaled(job: Job, p: Product, rows: int, scales: tuple[TensorDesc, ...]) -> 
     """Fixpipe scales each column of integer sums to float16. Anything more needs the vector unit."""
     by_row = any(x.dtype == "float32" and size(x) == rows for x in scales[1:])
     is_scaled = p.dtype.kind == "int" and (by_row or job.y.dtype in ("bfloat16", "float32"))
-    by_group = any(len(x.shape) > 1 + (p.batch > 1) and x.shape[-2] > 1 and x.shape[-1] > 1 for x in scales)
-    return p._replace(passes=DEQUANT_PASSES * is_scaled, has_group_scales=by_group)
+    groups = max((size(x) // (p.batch * p.n) for x in scales if p.n in x.shape[-2:]), default=1)
+    return p._replace(passes=DEQUANT_PASSES * is_scaled, groups=min(max(groups, 1), p.k))
 
 
 def _depth(x: TensorDesc, axis: int = -1) -> int:

@@ -37,6 +37,8 @@ class Phases(NamedTuple):
     """Phases of one launch. All cores wait for each other between two that do not overlap."""
 
     phases: tuple[Phase, ...]
+    reads_tiling: bool = False
+    """Whether it starts as a user's kernel does. A cube task's own launch time covers that."""
 
     @property
     def read_bytes(self) -> int:
@@ -58,6 +60,8 @@ class Phases(NamedTuple):
             cycles += own.cycles - hidden + chip.timing("group_flag" if phase.tiles else "sync_all")
             pipes.update(own.pipe_cycles)
         launch_us = max(each.duration_us - each.cycles / chip.mhz for each in timings)
+        if self.reads_tiling:
+            launch_us += chip.timing("kernel_start_us") + chip.timing("cold_start_us") * misses.code
         main = max(timings, key=lambda each: each.cycles)
         return main._replace(
             cycles=round(cycles), duration_us=launch_us + round(cycles) / chip.mhz,

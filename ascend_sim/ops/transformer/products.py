@@ -38,8 +38,8 @@ class Product(NamedTuple):
     """As in `CubeSchedule`."""
     passes: int = 0
     """The vector unit's float32 instructions on each sum."""
-    has_group_scales: bool = False
-    """Whether the weights' scales vary along k."""
+    groups: int = 1
+    """The parts of k in which the weights have scales of their own."""
 
     @property
     def input_bytes(self) -> int:
@@ -79,10 +79,14 @@ def _on_cube(device: Device, p: Product) -> list[Phase]:
 
 
 def _split_activations(device: Device, p: Product) -> list[Phase]:
-    """Cut the activations into integer parts as narrow as the weights, and add up the parts' products (MSD)."""
+    """Cut the activations into integer parts as narrow as the weights, and add up the parts' products (MSD).
+
+    Each group of the weights is a product of its own, since its sums are scaled before they are added.
+    """
     narrow = p._replace(
-        m=_PARTS * p.m, dtype=INT8 if p.weight_bits == 8 else dtypes.of("int4"), passes=p.passes or DEQUANT_PASSES
-    )
+        batch=p.batch * p.groups, m=_PARTS * p.m, k=ceil_div(p.k, p.groups),
+        dtype=INT8 if p.weight_bits == 8 else dtypes.of("int4"), passes=p.passes or DEQUANT_PASSES,
+    )  # fmt: skip
     rows = p.batch * p.m
     row = Sweep(p.dtype.nbytes(p.k), narrow.input_bytes // rows, p.k, _SPLITTING_PASSES)
     cube, *rest = _on_cube(device, narrow)
@@ -102,7 +106,7 @@ def _widened_weights(device: Device, p: Product) -> list[Phase]:
 
 
 def _splits(chip: Chip, p: Product) -> bool:
-    is_small = p.m <= _MAX_SPLIT_ROWS and not (p.has_group_scales and p.weight_bits == 8)
+    is_small = p.m <= _MAX_SPLIT_ROWS and not (p.groups > 1 and p.weight_bits == 8)
     return hands_over_through_l2(chip) and p.weight_bits <= 8 and (p.dtype.bits == 8 or is_small)
 
 

@@ -122,6 +122,7 @@ KERNELS: dict[str, tuple[_Schedule, int, int]] = {
     "gate_quantise": (_by_row, 11, 3),
     "gate_gradient": (_by_row, 10, 0),
     "norm": (_by_row, 8, 3),
+    "deep_norm": (_by_row, 12, 6),
     "softmax": (_by_row, 10, 3),
     "expert_choice": (_by_row, 9 + 2 * _SORT_PASSES, 12),  # a softmax, a sort and a merge
     "expert_counts": (_by_row, 4, 64),
@@ -139,4 +140,4 @@ KERNELS: dict[str, tuple[_Schedule, int, int]] = {
 def cost(chip: Chip, kernel: str, inputs: _Tensors, outputs: _Tensors) -> Cost:
     """The cost of one of the `KERNELS`. Each side needs a tensor, and none may be empty."""
     schedule, *work = KERNELS[kernel]
-    return Cost(chip, Phases(tuple(schedule(chip, inputs, outputs, _Work(*work)))))
+    return Cost(chip, Phases(tuple(schedule(chip, inputs, outputs, _Work(*work))), reads_tiling=True))
