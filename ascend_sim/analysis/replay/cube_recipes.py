@@ -18,7 +18,7 @@ from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.ops import cube, elementwise
 from ascend_sim.ops.common import elementwise_schedule, host_routines
 from ascend_sim.ops.common.arguments import with_axis_length
-from ascend_sim.ops.cube.formats import FRACTAL_ROWS, SMALL_C0, format_of
+from ascend_sim.ops.cube.formats import FRACTAL_ROWS, SMALL_C0, drain_operators, format_of
 from ascend_sim.profiling.reading.profiler_csv import TensorDesc
 from ascend_sim.runtime.executor import Executor, launcher_list
 from ascend_sim.runtime.tensor import Shape, Tensor
@@ -31,9 +31,12 @@ def _epilogue_cycles(job: Job, out: Tensor, operands: int) -> int:
     """The work on each vector core of the operators in the row's `fused`. Any further operand is added."""
     names = re.findall(r"\w+", job.attributes.get("fused", ""))[:_MAX_FUSED]
     found = [each.argument if (each := operators.find(name)) and each.recipe == "formula" else "Mul" for name in names]
+    found += ["Add"] * (operands - sum(map(_operands, found)) + len(found))
+    if drain_operators(job.device.chip.family.name).issuperset(found):
+        return 0
     ex, cycles = Executor(job.device), 0
     x = job.tensor(job.y, (out.size,), dtypes.FLOAT32 if dtype_of(out) is dtypes.FLOAT32 else dtypes.FLOAT16)
-    for name in found + ["Add"] * (operands - sum(map(_operands, found)) + len(found)):
+    for name in found:
         elementwise.apply(name, *[x] * _operands(name), function=FORMULAS[name], placed=job.placement, executor=ex)
         cycles += elementwise_schedule.epilogue_cycles(ex.launchers[-1])
     return cycles

@@ -39,3 +39,10 @@ def format_of(chip: Chip, dtype: DType, *, hf32: bool = False) -> Format:
     """Look up a dtype that runs on the cube. uint8 is int8 with another zero point."""
     name = "hf32" if hf32 and dtype is dtypes.FLOAT32 else "int8" if dtype is dtypes.UINT8 else dtype.name
     return _table()[chip.family.name, name]
+
+
+@functools.cache
+def drain_operators(family: str) -> frozenset[str]:
+    """The operator types that the copy out of L0C applies on its way, so that they need no vector work."""
+    rows = chips.read_table("cube_drains.csv")
+    return frozenset(name for row in rows if family in row["families"].split() for name in row["applies"].split())

@@ -121,7 +121,7 @@ class _Demand:
         copying, cube = max(busy["MTE2"], busy["MTE3"], busy["FIX"]), max(busy["M"], busy["MTE1"])
         windows, vector = min(copying, cube), min(busy["V"], max(copying, cube))
         hidden = max(copying + cube + busy["V"] - timing.cycles, 0) / max(windows + vector, 1)
-        stalls = vector * chip.timing("epilogue_stall_share")
+        stalls = min(vector, self._vector_cycles) * chip.timing("epilogue_stall_share")
         if self._schedule.gather.taps > 1:
             stalls += windows * chip.timing("window_stall_share")
         cycles = round(hidden * stalls)

@@ -19,6 +19,7 @@ from ascend_sim.graph.passes.tasks.ub_patterns import UB_NAMES, passes_for
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.ops.common import blocked_broadcast, elementwise_schedule, host_routines, loop_nest
 from ascend_sim.ops.common.elementwise_schedule import Body, Formula
+from ascend_sim.ops.cube.formats import drain_operators
 from ascend_sim.runtime._storage import Slot, Storage
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
@@ -128,12 +129,13 @@ def _is_elementwise(launcher: Launcher) -> bool:
     )  # fmt: skip
 
 
-def _with_epilogue(cube: Launcher, epilogue: Launcher) -> Launcher:
+def _with_epilogue(cube: Launcher, epilogue: Launcher, op_types: set[str]) -> Launcher:
     """Fuse `epilogue` into `cube`. The cube's result, on-core on a chip, has memory only while the task runs."""
     device, intermediate, schedule = cube.outputs[0].device, storage_of(cube.outputs[0]), cube.schedule
     assert isinstance(schedule, _CubeSchedule) and isinstance(intermediate, Slot)
     others = tuple(tensor for tensor in epilogue.inputs if storage_of(tensor) is not intermediate)
-    cycles = elementwise_schedule.epilogue_cycles(epilogue)
+    is_free = op_types <= drain_operators(device.chip.family.name)
+    cycles = 0 if is_free else elementwise_schedule.epilogue_cycles(epilogue)
 
     def work() -> None:
         try:
@@ -157,7 +159,7 @@ def _launcher(group: _Group) -> Launcher:
     else:
         plan = elementwise_schedule.plan(out.device, formula, nest)
         fused = elementwise_schedule.launcher(formula, plan, out, *inputs, name=name, op_type=_FUSED_OP, reason=_REASON)
-    return _with_epilogue(group.cube, fused) if group.cube else fused
+    return _with_epilogue(group.cube, fused, {each.op_type for each in group.chain}) if group.cube else fused
 
 
 class _Grouping:
