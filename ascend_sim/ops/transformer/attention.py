@@ -8,6 +8,7 @@ with the values. The two units work on different steps at once, so only a task's
 from __future__ import annotations
 
 import functools
+import math
 from typing import NamedTuple
 
 from ascend_sim import kernel
@@ -79,6 +80,8 @@ class _Tasks(NamedTuple):
     masked_keys: int
     waves: int
     cores: int
+    slowness: float
+    """The cube's time for this type, over its time for float16."""
 
 
 def _mean_keys(a: Attention) -> int:
@@ -102,7 +105,8 @@ def _tasks(chip: Chip, a: Attention) -> _Tasks:
         count, keys = count * splits, ceil_div(keys, splits)
     masked = keys if a.has_mask else min(a.queries, keys, _BLOCK) if a.band else 0
     waves = ceil_div(count, chip.cube_cores)
-    return _Tasks(rows, keys, masked, waves, ceil_div(count, waves))
+    half, own = (format_by_width(chip, dtype).macs_per_cycle for dtype in (FLOAT16, a.dtype))
+    return _Tasks(rows, keys, masked, waves, ceil_div(count, waves), half / own)
 
 
 def _steps(keys: int) -> tuple[int, int]:
@@ -156,8 +160,7 @@ class _Cube:
             self._fetch(chunk, *operand)
         self._chunks.en_que(chunk)
         chunk = self._chunks.de_que()
-        half, own = (format_by_width(self._chip, dtype).macs_per_cycle for dtype in (FLOAT16, self._a.dtype))
-        (down, rows), (across, columns), (slices, depth) = map(self._cut, (m, n, ceil_div(k * half, own)))
+        (down, rows), (across, columns), (slices, depth) = map(self._cut, (m, n, math.ceil(k * self._t.slowness)))
 
         def tile() -> None:
             sums = self._sums.alloc_tensor(FLOAT32)
