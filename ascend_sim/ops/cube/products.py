@@ -9,11 +9,12 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType
 from ascend_sim.errors import invalid_argument
+from ascend_sim.integers import round_up
 from ascend_sim.ops.common import loop_nest
 from ascend_sim.ops.cube import host_blocks, task
 from ascend_sim.ops.cube.arithmetic import CubeOperand, Result
-from ascend_sim.ops.cube.formats import Format
-from ascend_sim.ops.cube.schedule import CubeSchedule
+from ascend_sim.ops.cube.formats import FRACTAL_ROWS, Format
+from ascend_sim.ops.cube.schedule import CubeSchedule, Gather
 from ascend_sim.ops.cube.task import Product, Quantisation
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.device import Device
@@ -80,7 +81,11 @@ def _append(
 
     def schedule(form: Format) -> CubeSchedule:
         sizes = math.prod(rows[:-1]), rows[-1], n, k
-        return CubeSchedule(*sizes, form, a.nbytes, b.nbytes, dtype.bits // 8, transposed=transposed)
+        whole = CubeSchedule(*sizes, form, a.nbytes, b.nbytes, dtype.bits // 8, transposed=transposed)
+        if is_tall and count > 1 and m > 1 and m % FRACTAL_ROWS and not whole.nd2nz(a.device.chip)[0]:
+            # FRACTAL_NZ pads each matrix of the stack, so they do not join.
+            return whole._replace(m=count * round_up(m, FRACTAL_ROWS), gather=Gather(images=count))
+        return whole
 
     ex.append(
         Product(a, b, bias, quantisation, out).launcher(
