@@ -105,9 +105,8 @@ def build(sizes: Decoder, step: Step) -> ModelProto:
         y = net.op("MatMul", net.op("Softmax", net.op("Add", scores, mask)), with_cache(value, f"values_{layer}"))
         x = net.op("Add", x, linear(net.reshape(net.transpose(y, 0, 2, 1, 3), 0, 0, sizes.width), sizes.width))
         y = _rms_norm(net, x)
-        x = net.op(
-            "Add", x, linear(net.op("Mul", net.silu(linear(y, sizes.inner)), linear(y, sizes.inner)), sizes.width)
-        )
+        y = net.op("Mul", net.silu(linear(y, sizes.inner)), linear(y, sizes.inner))
+        x = net.op("Add", x, linear(y, sizes.width))
     x = _rms_norm(net, net.slice(x, 1, step.tokens - 1))
     return net.model(linear(x, sizes.words) if step.has_head else x, *news)
 

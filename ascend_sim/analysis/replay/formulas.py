@@ -9,7 +9,7 @@ import operator
 from ascend_sim.dtypes import FLOAT32, INT32
 from ascend_sim.library._formulas import elementary
 from ascend_sim.library._formulas.elementary import sigmoid
-from ascend_sim.library._formulas.expressions import Expr, in_float32, relu, round_to_integral, sqrt, where
+from ascend_sim.library._formulas.expressions import Expr, exp, in_float32, relu, round_to_integral, sqrt, where
 from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp, Maths
 
 _REALS = ("float", "int", "uint")
@@ -37,6 +37,13 @@ def _swish_grad(dy: Expr, x: Expr) -> Expr:
     return dy * gate * (x * (1 - gate) + 1)
 
 
+def _mish_by_branches(x: Expr) -> Expr:
+    """A ratio for each sign, so that no power overflows, as in impl/dynamic/mish.py of CANN 8.1."""
+    falling, rising = exp(x * -1) * 2, exp(x) * 2 + exp(x * 2)
+    positive, negative = (falling + 1) / (falling + exp(x * -2) * 2 + 1), rising / (rising + 2)
+    return x * (where(x > 0, positive, 0) + where(x <= 0, negative, 0))
+
+
 def _gated(activation: Maths) -> Maths:
     return in_float32(lambda a, b: activation(a) * b)
 
@@ -58,7 +65,7 @@ _WIDENED: dict[str, Maths] = {
     "Log1p": elementary.log1p,
     "Expm1": elementary.expm1,
     "Sin": _sin,
-    "MishByDefinition": lambda x: x * FUNCTIONS["Tanh"].maths(FUNCTIONS["Softplus"].maths(x)),
+    "MishByBranches": _mish_by_branches,
     "SigmoidGrad": lambda y, dy: dy * y * (1 - y),
     "SwishGrad": _swish_grad,
 }

@@ -84,7 +84,7 @@ def formula(job: Job, name: str) -> None:
         operands = operands if any(x.size > 1 for x in tensors[function.same_dtype_operands]) else list(tensors)
     if job.is_dynamic and any(1 < x.size < size(y) for x in tensors):
         job.loops[ROW_LOOP] = _broadcast_trips(y, tensors)
-    name = "MishByDefinition" if name == "Mish" and job.is_dynamic and not tiling.has_registers(chip) else name
+    name = "MishByBranches" if name == "Mish" and job.is_dynamic else name
     _apply(job, name, *operands, *[_SCALAR_ATTRIBUTE] * (count - len(tensors)))
     if dtype.bits == 64 and not tiling.has_registers(chip) and job.placement.engine != "AI_CPU":
         job.is_dynamic = True  # a static kernel has no such lanes either
@@ -156,8 +156,6 @@ def norm(job: Job, onnx_op: str) -> None:
         norms.rms_norm(x, scale, **job.launch)
     else:
         (norms.layer_norm_with_statistics if len(job.outputs) > 1 else norms.layer_norm)(x, scale, bias, **job.launch)
-    # These kernels are written in Ascend C. They read their tiling at run time, in a compiled model too.
-    job.is_dynamic |= is_rms or adds
     rest = tuple(inputs[2:] if x.shape[0] > 1 else ()), tuple(outputs[1 + adds :])
     if dtypes.of(job.y.dtype).bits <= 8:
         job.stream(rest[0], (job.y,), passes=_QUANTISING_PASSES)

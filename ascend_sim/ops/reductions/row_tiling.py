@@ -142,6 +142,9 @@ class RowTiling:
             self._row_unit = self.unit
         self.stored_length = self.unit if writes_blocks and self.rows > 1 and self.length < self.unit else self.length
         """Row pitch of the stored outputs, in elements. It is one block if short rows are written as whole blocks."""
+        is_ragged = writes_blocks and self.length > self.unit and self.length % self.unit > 0
+        self.has_ragged_ends = is_ragged and program.stores > 0 and "row" not in program.parameters
+        """Whether the vendor's kernel handles each row's last block apart. InstanceNorm's layout has no such ends."""
 
     def operands(self) -> list[tuple[DType, int, Strides]]:
         """The dtype, size and strides of each of the program's tensors."""

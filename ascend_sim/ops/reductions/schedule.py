@@ -27,7 +27,7 @@ from ascend_sim.ops.reductions.panels import Panel, fill_padding
 from ascend_sim.ops.reductions.row_tiling import STATISTICS, Extent, RowProgram, RowTiling, Strides, last_piece
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.launcher import Launcher, plan_cost
+from ascend_sim.runtime.launcher import Cost, Launcher
 from ascend_sim.runtime.tensor import Tensor, address_of
 
 
@@ -277,6 +277,10 @@ class RowSchedule(NamedTuple):
     plan: Plan
     workspace_bytes: int
     stored_length: int
+    stalls: tuple[tuple[str, float], ...]
+
+    def cost(self, device: Device) -> Cost:
+        return Cost(device.chip, self.plan.demand._replace(stalls=self.stalls))
 
 
 @tiling.per_device
@@ -308,7 +312,8 @@ def schedule(device: Device, program: RowProgram, extent: Extent) -> RowSchedule
     ]
     sizes = [(dtype, size) for dtype, size, _ in described]
     plan = Plan(context_of(device).core_pool, rows_kernel, [*sizes, (dtypes.UINT8, room * len(parts))], shares)
-    return RowSchedule(plan, room * len(parts), layout.stored_length)
+    stalls = (("ragged_row_cycles", max(rows for _, (_, rows) in parts)),) if layout.has_ragged_ends else ()
+    return RowSchedule(plan, room * len(parts), layout.stored_length, stalls)
 
 
 def launcher(
@@ -321,5 +326,5 @@ def launcher(
     return Launcher(
         name=name, op_type=placement.vendor_op, engine=placement.engine, fidelity="instruction",
         reason=placement.reason, inputs=inputs, outputs=outputs,
-        cost=plan_cost(inputs[0].device, found.plan), work=work,
+        cost=found.cost(inputs[0].device), work=work,
     )  # fmt: skip

@@ -14,7 +14,7 @@ from ascend_sim.ops.layout import views
 from ascend_sim.ops.reductions import schedule
 from ascend_sim.ops.reductions.row_tiling import Extent, RowProgram
 from ascend_sim.runtime.executor import Executor, phase_one
-from ascend_sim.runtime.launcher import Launcher, plan_cost
+from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Shape, Tensor
 
 
@@ -32,14 +32,16 @@ class RowTask(NamedTuple):
 
 
 def in_layout(task: Launcher, layout: str | None) -> None:
-    """Retime a task whose rows FRACTAL_NZ pads to whole blocks. In the plain layout, each would be a ragged burst."""
+    """Retime a task whose rows FRACTAL_NZ pads, if they reach DRAM. Each plain row would be a misaligned burst."""
     if layout != "FRACTAL_NZ" or not isinstance(task.schedule, RowTask):
         return
     (program, (outer, length, inner)), x = task.schedule, task.inputs[0]
-    if inner == 1 and x.ndim > 1 and length == x.shape[-1] and length % FRACTAL_ROWS:
+    is_ragged = inner == 1 and x.ndim > 1 and length == x.shape[-1] and length % FRACTAL_ROWS
+    if is_ragged and 2 * x.nbytes > x.device.chip.l2_bytes:
         rows = outer // x.shape[-2] * round_up(x.shape[-2], FRACTAL_ROWS)
         padded = schedule.schedule(x.device, program, Extent(rows, round_up(length, FRACTAL_ROWS), 1))
-        task.cost, task.fidelity, task.schedule = plan_cost(x.device, padded.plan), "tile", None
+        task.cost = padded._replace(stalls=schedule.schedule(x.device, *task.schedule).stalls).cost(x.device)
+        task.fidelity, task.schedule = "tile", None
         task.reason += "; its rows are padded in FRACTAL_NZ, so its cycles come from that layout's tiling"
 
 
