@@ -1,4 +1,4 @@
-"""Nodes that run at `reference` fidelity: the host gives their values, and a task accounts for their time."""
+"""Nodes whose values the host's reference gives. A task is at `tile` fidelity if a schedule gives its time."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from ascend_sim.graph.execute import host_data, result_types, workloads
 from ascend_sim.graph.execute.stages import staged_cost
 from ascend_sim.graph.ir import Node, Type, Value, inference
 from ascend_sim.graph.ir.types import chip_type
+from ascend_sim.graph.onnx import transformer_schedules
 from ascend_sim.graph.onnx.builder import Data, Foreign
 from ascend_sim.graph.passes.place_nodes import lacks_type, working_dtype
 from ascend_sim.ops.common import host_routines
@@ -177,15 +178,22 @@ def lower(g: Lowering, node: Node, inputs: _Ports, placement: Placement | None) 
     placement = placement or node.placement or place(g.device.chip, node.op_type, working_dtype(node) or dtypes.FLOAT32)
     read, written = (tuple(data for data in side if isinstance(data, Tensor)) for side in (inputs, outputs))
     stages = workloads.stages_of(node.op_type, lambda: _call(g, node, inputs, outputs))
-    if placement.engine == "AI_CPU":
-        cost = aicpu.routine_cost(g.device, read, written, multiply_adds=sum(map(math.prod, stages)))
+    on_aicpu, fused = placement.engine == "AI_CPU", None
+    if transformer_schedules.has_schedule(node.op_type) and not (on_aicpu and stages):
+        fused = transformer_schedules.cost(node.op_type, inputs, written, _call(g, node, inputs, outputs).attributes)
+    if on_aicpu:
+        multiply_adds = fused.uncached.operations // 2 if fused else sum(map(math.prod, stages))
+        cost = aicpu.routine_cost(g.device, read, written, multiply_adds=multiply_adds)
+    elif fused:
+        cost = fused
     else:
         cost = copy_cost(g.device, host_routines.nbytes(*read), host_routines.nbytes(*written))
         cost = staged_cost(g.device, cost, stages, dtype_of(read[0])) if stages else cost
     scratch = workloads.scratch_elements(node.op_type, stages)
     launcher = Launcher(
-        name=node.name, op_type=placement.vendor_op, engine=placement.engine, fidelity="reference",
-        reason=placement.reason, inputs=read, outputs=written, work=work, cost=cost,
+        name=node.name, op_type=placement.vendor_op, engine=placement.engine,
+        fidelity="tile" if cost is fused else "reference", reason=placement.reason, inputs=read, outputs=written,
+        work=work, cost=cost,
         scratch_bytes=scratch and dtype_of(read[0]).nbytes(scratch),
     )  # fmt: skip
     g.queue.appended.append(launcher)

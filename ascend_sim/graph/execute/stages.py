@@ -46,21 +46,13 @@ class VectorStage(NamedTuple):
         return traffic_cost(device, Traffic(flow, flow, passes=(work,)))
 
 
-class TileProducts(Products):
-    """A stage of a fused kernel, which passes tiles between the cube and the vector unit. They never reach DRAM."""
-
-
-class TilePasses(VectorStage):
-    """The vector work of such a kernel. It overlaps the cube's work on other tiles."""
-
-
 Stage: TypeAlias = Products | VectorStage
 """The product of its fields is its count of multiply-adds."""
 
 
-def _spilled(chip: Chip, stage: Stage, demand: Demand) -> Misses:
+def _spilled(chip: Chip, demand: Demand) -> Misses:
     """A stage finds its operands in L2, unless they are too large for it."""
-    fits = isinstance(stage, TileProducts | TilePasses) or demand.read_bytes + demand.written_bytes <= chip.l2_bytes
+    fits = demand.read_bytes + demand.written_bytes <= chip.l2_bytes
     return Misses(0, 0) if fits else Misses(demand.read_bytes, demand.written_bytes)
 
 
@@ -83,18 +75,14 @@ class _Staged(NamedTuple):
         moving = self.moving.timing(chip, misses)
         pipes: Counter[str] = Counter()
         blocks = cycles = operations = read = spilled = 0
-        tiled: dict[type[Stage], int] = {TileProducts: 0, TilePasses: 0}
         for stage, demand in self.stages:
-            once, times = demand.timing(chip, _spilled(chip, stage, demand)), stage.times
+            once, times = demand.timing(chip, _spilled(chip, demand)), stage.times
             pipes.update({pipe: times * busy for pipe, busy in once.pipe_cycles.items()})
             blocks = max(blocks, once.block_dim)
             cycles += times * once.cycles
             operations += times * once.operations
             read += times * once.read_bytes
             spilled += times * once.dram_bytes
-            if isinstance(stage, TileProducts | TilePasses):
-                tiled[type(stage)] += times * once.cycles
-        cycles -= min(tiled.values())  # the faster unit hides behind the slower
         dram_bytes = max(moving.dram_bytes, spilled)
         return ai_core_timing(
             chip, misses, min(blocks, chip.cube_cores) if self.is_on_cube else max(blocks, moving.block_dim),

@@ -1,6 +1,6 @@
 """Counts the work of compute-bound operators that run at `reference` fidelity.
 
-The counts follow the textbook algorithms, from shapes and attributes alone. Only flash attention's is fitted.
+The counts follow the textbook algorithms, from shapes and attributes alone.
 """
 
 from __future__ import annotations
@@ -10,11 +10,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from ascend_sim.errors import invalid_argument
-from ascend_sim.graph.execute.stages import Products, Stage, TilePasses, TileProducts, VectorStage
-from ascend_sim.graph.reference.routines.vendor import attention
+from ascend_sim.graph.execute.stages import Products, Stage, VectorStage
 from ascend_sim.integers import ceil_div
 from ascend_sim.runtime.tensor import Shape
 
@@ -22,11 +19,6 @@ _GATE_PASSES = 6  # add the two shares; negate, exp, add 1 and divide; mix into 
 _SOFTMAX_PASSES = 5  # max, subtract, exp, sum, divide
 _BILINEAR_PASSES = 4  # one for each corner
 _OVERLAP_PASSES = 13  # 4 for the shared corners, 4 for the sides, 1 for the area, 2 for the union, divide, compare
-_FLASH_PASSES = 16  # fitted; a softmax, and the scale, the mask, the casts and the rescaling of earlier sums
-_FLASH_ROW_COST = 512  # fitted; the fixed work of a row of scores, in keys
-_FLASH_BLOCK = 128  # the rows of scores that are computed or skipped together
-_ANTIQUANT_PASSES = 2  # cast, add and multiply, in half floats
-_DEQUANT_PASSES = 3  # cast, multiply and cast
 
 
 class Call(NamedTuple):
@@ -112,42 +104,6 @@ def _attention(call: Call) -> Iterator[Stage]:
     yield Products(batch, queries, y[-1] // split, keys)
 
 
-def _keys_in_band(queries: int, keys: int, low: int, high: int) -> int:
-    """The mean number of keys that a block of queries computes."""
-    starts = np.arange(0, queries, max(_FLASH_BLOCK, queries // 1024))  # a sample of a very long sequence
-    spans = np.minimum(starts + _FLASH_BLOCK + high, keys) - np.maximum(starts + low, 0)
-    return ceil_div(int(np.maximum(spans, 0).sum()), max(len(starts), 1))
-
-
-def _flash_attention(call: Call) -> Iterator[Stage]:
-    """The kernel skips blocks by its attributes, if it has a mask. It never looks for them in the mask's values."""
-    given, (query, key, value, *others) = call.attributes, call.inputs
-    s = attention.Heads.of(query, key, value, given["input_layout"][:4], given["num_heads"])
-    keys, masks = s.keys, others[1:2] or others
-    if "sparse_mode" in given and masks and len(masks[0]) > 1:
-        limits = attention.band(given["sparse_mode"], given["pre_tokens"], given["next_tokens"], s.queries, keys)
-        keys = _keys_in_band(s.queries, keys, *limits)
-    batch, rows = s.batch * s.key_heads, s.queries * s.heads // s.key_heads  # heads that share keys share a product
-    yield TileProducts(batch, rows, keys, s.depth)
-    yield TilePasses(batch * rows * (keys + _FLASH_ROW_COST), _FLASH_PASSES)
-    yield TileProducts(batch, rows, s.value_depth, keys)
-
-
-def _weight_quant_matmul(call: Call) -> Iterator[Stage]:
-    k, n = call.inputs[0][-1], call.result[-1]
-    yield TilePasses(k * n, _ANTIQUANT_PASSES)
-    yield TileProducts(1, math.prod(call.result[:-1]), n, k)
-
-
-def _quant_matmul(call: Call) -> Iterator[Stage]:
-    yield from _matmul(call._replace(attributes={"transB": call.attributes["transpose_x2"] == 1}))
-    yield TilePasses(math.prod(call.result), _DEQUANT_PASSES)
-
-
-def _passes_over_input(call: Call, passes: int) -> Iterator[Stage]:
-    yield TilePasses(math.prod(call.inputs[0]), passes)
-
-
 def _linear_attention(call: Call) -> Iterator[Stage]:
     """Each token writes a matrix for each head, and reads it. The delta rules read it before they write, too."""
     (batch, steps, keys), values = call.inputs[1:3]
@@ -188,19 +144,7 @@ def _suppression(call: Call) -> Iterator[Stage]:
     )
 
 
-# The vendor's fused vector operators, by their passes. A cast to or from float32 counts as one.
-_VECTOR_PASSES = {
-    "NPUAntiQuant": 4, "NPUQuantize": 4, "NPURotaryMul": 4, "NPUGeGlu": 6, "NPUGeglu": 6, "NPUMoeFinalizeRouting": 4,
-    "NPUMoeFinalizeRoutingV2": 4, "NPURmsNorm": 6, "NPUAddRmsNorm": 8, "NPUDynamicQuant": 6, "NPUDynamicQuantV2": 7,
-    "NPUScaledMaskedSoftmax": 9, "NPUMaskedSoftmaxWithRelPosBias": 10, "NPUMoeGatingTopKSoftmax": 10, "NPUDeepNorm": 12,
-    "NPUGroupNormSilu": 13, "MovingSumWithSigmoid": 8,
-}  # fmt: skip
-
 _RULES: dict[str, _Rule] = {
-    **{op_type: functools.partial(_passes_over_input, passes=passes) for op_type, passes in _VECTOR_PASSES.items()},
-    **dict.fromkeys(("NPUPromptFlashAttention", "NPUIncreFlashAttention"), _flash_attention),
-    **dict.fromkeys(("NPUWeightQuantBatchMatmulV2", "WeightQuantBatchMatmulV2"), _weight_quant_matmul),
-    "QuantBatchMatMul": _quant_matmul,
     **dict.fromkeys(("RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"), _recurrence),
     **dict.fromkeys(("MatMul", "MatMulInteger", "Gemm", "FusedMatMul", "FusedGemm"), _matmul),
     **dict.fromkeys(("Conv", "ConvInteger", "CausalConvWithState", "FusedConv"), _conv),

@@ -11,8 +11,11 @@ from ascend_sim import dtypes
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.reference.routines.vendor.attention import Heads, band
+from ascend_sim.integers import ceil_div
 from ascend_sim.ops.transformer import attention, products, tokens
+from ascend_sim.ops.transformer.phases import Phase, Phases
 from ascend_sim.ops.transformer.products import DEQUANT_PASSES, Product
+from ascend_sim.ops.transformer.sweeps import Sweep, over_rows
 from ascend_sim.runtime.launcher import Cost
 from ascend_sim.runtime.tensor import Tensor
 
@@ -44,11 +47,15 @@ def _standard_attention(call: Call) -> Cost:
     layout, heads = ("BNSD", query[1]) if len(query) == 4 else ("BSH", call.attributes["q_num_heads"])
     sizes, past = Heads.of(query, key, value, layout, heads), call.optional(4)
     earlier = past.shape[2] if past else 0
-    return _attention_cost(
+    found = _attention_cost(
         call, sizes._replace(keys=sizes.keys + earlier), has_mask=call.optional(3) is not None,
         band=(-sizes.queries, earlier) if call.attributes.get("is_causal") else None,
         interleaves_heads=layout == "BSH",
     )  # fmt: skip
+    phases = [Phase(found.demand, found.demand.read_bytes, found.demand.written_bytes)]
+    if copied := sum(y.nbytes for y in call.outputs[1:]):  # the present keys and values, or the scores
+        phases.append(Phase(over_rows(found.chip, 1, Sweep(copied, copied)), 0, copied))
+    return Cost(found.chip, Phases(tuple(phases)))
 
 
 def _flash_attention(call: Call) -> Cost:
@@ -68,7 +75,7 @@ def _flash_attention(call: Call) -> Cost:
 def _weight_quant_matmul(call: Call) -> Cost:
     x, weights, y = call.needed(0), call.needed(1), call.outputs[0]
     k, n = x.shape[-1], y.shape[-1]
-    groups = -(-k // size) if (size := call.attributes["antiquant_group_size"]) > 0 else 1
+    groups = ceil_div(k, size) if (size := call.attributes["antiquant_group_size"]) > 0 else 1
     bits = 8 if dtype_of(weights) is dtypes.INT8 else 4
     return products.cost(x.device, Product(1, y.size // n, n, k, dtype_of(x), bits, y.nbytes, groups=groups))
 

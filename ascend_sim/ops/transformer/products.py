@@ -8,6 +8,7 @@ from ascend_sim import dtypes
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import FLOAT32, INT8, DType
 from ascend_sim.integers import ceil_div
+from ascend_sim.ops.common.placement import place
 from ascend_sim.ops.cube import CubeSchedule
 from ascend_sim.ops.cube.formats import Format, format_of
 from ascend_sim.ops.transformer.phases import Phase, Phases, hands_over_through_l2
@@ -56,8 +57,9 @@ def experts_in_use(experts: int, rows: int) -> int:
 
 
 def format_by_width(chip: Chip, dtype: DType) -> Format:
-    """The cube is as fast for all types of one width."""
-    return format_of(chip, INT8 if dtype.bits <= 8 else dtypes.FLOAT16 if dtype.bits == 16 else FLOAT32)
+    """The cube is as fast for all types of one width. One that lacks float32 would work in float16."""
+    is_wide = dtype.bits > 16 and place(chip, "MatMul", FLOAT32).engine == "AI_CORE"
+    return format_of(chip, INT8 if dtype.bits <= 8 else FLOAT32 if is_wide else dtypes.FLOAT16)
 
 
 def _on_cube(device: Device, p: Product) -> list[Phase]:

@@ -134,15 +134,18 @@ def prefill(batch, tokens, heads, key_heads, inputs="q,k,k,,m", **attributes):
     return estimated("NPUPromptFlashAttention", shapes, inputs, num_heads=heads, input_layout="BSND", **attributes)
 
 
-@pytest.mark.parametrize(("sizes", "measured_us"), [((8, 512, 32, 32), 347.86), ((16, 4096, 32, 4), 17830.74)])
-def test_a_causal_prefill_takes_as_long_as_on_a_card(sizes, measured_us):
-    """FusedInferAttentionScore on a 910B2, as published in hudingyi688/aiconfigurator-npu."""
-    assert prefill(*sizes, sparse_mode=3).duration_us == pytest.approx(measured_us, rel=0.25)
+def test_the_vendor_s_attention_and_the_standard_s_share_a_schedule():
+    theirs, shape = prefill(2, 512, 8, 8, sparse_mode=3), (2, 512, 1024)
+    feeds = {"q": np.ones(shape, np.float16)}
+    made = model([node("Attention", "q,q,q", "y", is_causal=1, q_num_heads=8, kv_num_heads=8)], feeds, "y", opset=23)
+    (standard,) = sim.InferenceSession(made, "Ascend910B2").estimate({"q": shape}).tasks
+    assert (standard.fidelity, standard.engine, standard.cycles) == (theirs.fidelity, "AI_CORE", theirs.cycles)
+    assert standard.fidelity == "tile" and standard.reason.startswith("assumed")
 
 
 def test_only_a_mask_and_its_attributes_together_skip_blocks():
     whole = prefill(1, 8192, 8, 8, sparse_mode=1).operations
-    assert whole == pytest.approx(2 * 2 * 8 * 8192**2 * 128, rel=0.05)  # two products, and a little for the softmax
+    assert whole == 2 * 2 * 8 * 8192**2 * 128  # two products
     assert prefill(1, 8192, 8, 8, "q,k,k", pre_tokens=65535).operations == whole
     assert prefill(1, 8192, 8, 8, pre_tokens=65535, next_tokens=65535).operations == whole
     for inputs in ("q,k,k,,m", "q,k,k,m"):

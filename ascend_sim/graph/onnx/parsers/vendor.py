@@ -1,4 +1,4 @@
-"""The operators of torch_npu's exporter that run on our kernels. The others run at `reference` fidelity."""
+"""The operators of torch_npu's exporter that run on our kernels. The host's reference computes the others."""
 
 from __future__ import annotations
 
