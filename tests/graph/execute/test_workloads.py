@@ -83,7 +83,7 @@ def test_the_work_is_the_textbook_count_in_a_run_and_an_estimate(op_type, shapes
 
 
 def test_the_aicpu_takes_as_long_for_attention_as_for_its_products():
-    attention = estimated("Attention", [(1, 8, 1024, 64)] * 3)
+    attention = estimated("Attention", [(1, 8, 1024, 64)] * 3, dtype=np.float64)
     product = estimated("MatMul", [(8, 1024, 64), (8, 64, 1024)], dtype=np.float64)
     assert attention.engine == product.engine == "AI_CPU"
     assert attention.duration_us == pytest.approx(2 * product.duration_us, rel=0.1)
