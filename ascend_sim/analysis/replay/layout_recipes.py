@@ -11,10 +11,18 @@ from ascend_sim.analysis.replay.job import ONE_CALL, ROW_LOOP, Job, plain_shape,
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.ops import layout
 from ascend_sim.ops.common import tiling
-from ascend_sim.ops.layout import formats
+from ascend_sim.ops.layout import formats, views
 from ascend_sim.profiling.reading.profiler_csv import TensorDesc
 from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.tensor import Shape
+
+_VIEW_INPUTS = 4  # ViewCopy describes each side by its storage, sizes, strides and offset
+_BLOCKED_ALIKE = {
+    "NDC1HWC0": "NC1HWC0",
+    "NC1HWC0_C04": "NC1HWC0",
+    "FRACTAL_Z_3D": "FRACTAL_Z",
+    "FRACTAL_Z_C04": "FRACTAL_Z",
+}
 
 
 def _copy_each_row(job: Job, run: int) -> None:
@@ -33,6 +41,14 @@ def transpose(job: Job, _: str) -> None:
             _copy_each_row(job, run)
 
 
+def copy(job: Job, _: str) -> None:
+    """Copy the data once. An operator that writes into a part of its first input has the data among the others."""
+    others = [each for each in job.inputs[1:] if each.dtype == job.y.dtype and len(each.shape) > (each.dtype[0] == "i")]
+    is_view = len(job.inputs) == 2 * _VIEW_INPUTS
+    count = size(job.inputs[_VIEW_INPUTS] if is_view else max(others, key=size, default=job.y))
+    views.view_copy(*(job.tensor(job.y, (min(count, size(job.y)),)) for _ in range(2)), **job.launch)
+
+
 def blocks(job: Job, _: str) -> None:
     x, y = plain_shape(job.x), plain_shape(job.y)
     operator = layout.depth_to_space if x[1] > y[1] else layout.space_to_depth
@@ -40,8 +56,9 @@ def blocks(job: Job, _: str) -> None:
 
 
 def trans_data(job: Job, _: str) -> None:
-    to_blocks = job.y.format in formats.FORMATS
-    plain, blocked = (job.x, job.y) if to_blocks else (job.y, job.x)
+    source, target = (each._replace(format=_BLOCKED_ALIKE.get(each.format, each.format)) for each in (job.x, job.y))
+    to_blocks = target.format in formats.FORMATS
+    plain, blocked = (job.x, target) if to_blocks else (job.y, source)
     if blocked.format not in formats.FORMATS or not blocked.shape:
         # Our own exports give plain shapes, and the formats as attributes.
         for side in ("src", "dst"):
@@ -71,12 +88,19 @@ def _nested(small: TensorDesc, large: TensorDesc) -> tuple[Shape, Shape]:
 
 
 def strided_slice(job: Job, _: str) -> None:
+    if job.inputs[0].shape != job.y.shape and sorted(job.inputs[0].shape) == sorted(job.y.shape):  # an AsStrided
+        transpose(job, "")
+        return
     part, whole = _nested(job.y, job.inputs[0])
     x = job.tensor(job.inputs[0], whole)
     cut = max((axis for axis in range(len(part)) if part[axis] < whole[axis]), default=0)
     if dtypes.of(job.y.dtype).nbytes(math.prod(whole[cut:])) > job.device.chip.timing("request_bytes"):
         job.loop_over_rows(job.y, math.prod(part[cut:]), ONE_CALL)  # closer rows are read whole, and packed in UB
-    layout.strided_slice(x, starts=[0] * len(part), ends=part, **job.launch)
+    steps = [1] * len(part)
+    if job.is_dynamic and job.launch["name"] == "StridedSlice" and part[cut] > 1 and whole[cut] % part[cut] == 0:
+        steps[cut] = whole[cut] // part[cut]  # with steps of 1, the framework would have run a Slice
+    ends = [length * step for length, step in zip(part, steps, strict=True)]
+    layout.strided_slice(x, starts=[0] * len(part), ends=ends, steps=steps, **job.launch)
 
 
 def _parts(pieces: tuple[TensorDesc, ...], whole: TensorDesc) -> tuple[int, list[Shape]]:

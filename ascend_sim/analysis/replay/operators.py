@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import functools
 import re
 from typing import NamedTuple
@@ -13,6 +14,11 @@ from ascend_sim.ops.common import placement
 from ascend_sim.ops.elementwise.functions import FUNCTIONS
 
 _VARIANT = re.compile(r"^Inplace|(?:_?[Vv]\d+|NOD|D|Ext|Cdb|AiCore)$")
+# aclnn's and torch_npu's prefixes, and the hash or the formats in the name of a kernel's binary.
+_DECORATION = re.compile(r"^(?:aclnn|Npu)(?=[A-Z])|_(?:[0-9a-f]{32}|N[DZ])(?:_.*)?$")
+# ATB names a kernel after its operator and types, as in CastF16F32Kernel and SplitF16Output3Kernel.
+_ATB = re.compile(r"(?:B?F16|F32|U?I(?:nt)?\d+|(?:In|Out)put\d|Forward|8|16|32|64){0,4}(?:Kernel|Tactic|Operation)$")
+_MAX_NAME = 512
 
 
 class VendorOp(NamedTuple):
@@ -23,6 +29,8 @@ class VendorOp(NamedTuple):
     """The ONNX operator whose placement applies, if any."""
     setup: str = ""
     """Set if the dynamic-shape kernel is large, and takes the chip's `<setup>_setup_us` to start."""
+    like: str = ""
+    """The operator whose model stands in, if this one has none."""
 
 
 def _key(op_type: str) -> str:
@@ -55,9 +63,23 @@ def _table() -> dict[str, VendorOp]:
     return table
 
 
+@functools.lru_cache(maxsize=1024)
+def _nearest(op_type: str) -> VendorOp | None:
+    """Look up an operator that has no model of its own, and return that of the one which works most like it."""
+    names = [op_type]
+    while (shorter := _VARIANT.sub("", names[-1], count=1)) != names[-1]:
+        names.append(shorter)
+    for row in chips.read_table("nearest_operators.csv", __package__):
+        if any(fnmatch.fnmatchcase(name, pattern) for pattern in row["op_types"].split() for name in names):
+            operator = _lookup(_table(), row["like"])
+            return operator and operator._replace(like=row["like"])
+    return None
+
+
 def find(op_type: str, *, on_aicpu: bool = False) -> VendorOp | None:
     """Look up an operator. Our own exports also name AICPU tasks after ONNX operators that the vendor lacks."""
-    operator = _lookup(_table(), op_type)
+    name = _ATB.sub("", _DECORATION.sub("", op_type[:_MAX_NAME]))
+    operator = _lookup(_table(), op_type[:_MAX_NAME]) or _lookup(_table(), name) or _nearest(name)
     if operator is None and on_aicpu and op_type.isascii() and defs.has(op_type):
         return VendorOp("other", "stream", "0", "")
     return operator

@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ascend_sim import dtypes
-from ascend_sim.analysis.replay import cube_recipes, layout_recipes, operators, transformer_recipes, vector_recipes
+from ascend_sim.analysis.replay import (
+    cube_recipes,
+    layout_recipes,
+    operators,
+    row_forms,
+    transformer_recipes,
+    vector_recipes,
+)
 from ascend_sim.analysis.replay.job import Job, plain_shape, size
 from ascend_sim.analysis.replay.l2_state import Footprint, footprints
 from ascend_sim.analysis.replay.operators import VendorOp
@@ -21,7 +29,7 @@ from ascend_sim.profiling.task import Engine, Fidelity
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.executor import MAX_RANK, Executor, launcher_list
+from ascend_sim.runtime.executor import Executor, launcher_list
 from ascend_sim.runtime.l2_residency import L2Start
 from ascend_sim.runtime.launcher import no_work
 
@@ -30,6 +38,7 @@ RECIPES: dict[str, Callable[[Job, str], None]] = {
     "fill": vector_recipes.fill, "reduce": vector_recipes.reduction, "softmax": vector_recipes.along_axis,
     "norm": vector_recipes.norm, "group_norm": vector_recipes.group_norm, "pool": vector_recipes.pool,
     "stream": vector_recipes.stream,
+    "copy": layout_recipes.copy,
     "transpose": layout_recipes.transpose, "blocks": layout_recipes.blocks, "trans_data": layout_recipes.trans_data,
     "slice": layout_recipes.strided_slice, "concat": layout_recipes.concat, "split": layout_recipes.split,
     "expand": layout_recipes.expand, "pad": layout_recipes.pad, "gather": layout_recipes.gather,
@@ -40,9 +49,10 @@ RECIPES: dict[str, Callable[[Job, str], None]] = {
 }  # fmt: skip
 _ON_CUBE = ("matmul", "conv", "attention", "quant_matmul", "grouped", "chain")
 _ON_CUBE_CLASSES = ("matmul", "convolution")
-_AI_CPU = ("AI_CPU", "AICPU")
+_AI_CPU = ("AI_CPU",)
 _AI_CORE = ("AI_CORE", "AI_VECTOR_CORE", "MIX_AIC", "MIX_AIV")
 _COMMUNICATION = ("HCCL", "COMMUNICATION")
+_COLLECTIVE = re.compile(r"^hc(?:om|cl)|all_?(?:reduce|gather|to_?all)|reduce_?scatter|^MoeDistribute", re.IGNORECASE)
 _FLOAT_OF_BITS = {16: "float16", 32: "float32"}
 _SHAPE_ERRORS = (SimError, ArithmeticError, LookupError, ValueError)
 """Raised by a recipe when the shapes do not fit the operator."""
@@ -176,8 +186,9 @@ def _is_stale(job: Job) -> bool:
 
 def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> RowKernel:
     """`is_own_chip` says whether the row was recorded on a chip of this device's family."""
+    call = row_forms.usual_form(call)
     operator = operators.find(call.op_type, on_aicpu=call.core in _AI_CPU)
-    if call.core in _COMMUNICATION or call.op_type.lower().startswith("hcom"):
+    if call.core in _COMMUNICATION or _COLLECTIVE.search(call.op_type):
         return RowKernel(reason="communication between chips is not modelled")
     if call.op_type.upper() == "N/A":
         return RowKernel(reason="the row has no operator type or shapes; profile at level 1, with shapes recorded")
@@ -187,20 +198,19 @@ def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> 
         return RowKernel(reason=call.parse_error or "the row has no shapes; profile at level 1, with shapes recorded")
     if not (call.inputs or operator.recipe in ("fill", "stream")):
         return RowKernel(reason="the row has no input shapes")
-    if any(len(each.shape) > MAX_RANK for each in call.inputs + call.outputs):
-        return RowKernel(reason=f"operators take at most {MAX_RANK} dimensions")
     try:
         for each in call.inputs + call.outputs:
             context_of(device).allocator.check_fits(dtypes.of(each.dtype).nbytes(math.prod(each.shape)))
         call, placement, note = _placed(device.chip, operator, call, is_own_chip)
         job = _modelled(device, operator, call, placement)
+        stand_in = f"timed as the nearest operator, {operator.like}" if operator.like else None
         stalls = operator.operator_class == "normalisation"
         overheads = None
         if job.is_dynamic or (operator.setup == HAND_WRITTEN and placement.engine != "AI_CPU"):
             overheads = Overheads("rows" if operator.setup == HAND_WRITTEN else operator.setup, job.loops, stalls)
         weight_bytes = _weight_bytes(operator, call) if job.weight_bytes is None else job.weight_bytes
         start = call.l2_state or footprints(job.executor.launchers, weight_bytes, _is_stale(job))
-        return RowKernel(job.executor, start, overheads, note=note or job.note)
+        return RowKernel(job.executor, start, overheads, note=note or job.note or stand_in)
     except _SHAPE_ERRORS as error:
         return RowKernel(reason=str(error))
 
@@ -224,4 +234,12 @@ def predict(prepared: RowKernel, chip: Chip | None = None) -> Prediction:
 
 def could_be_from(chip: Chip, calls: Sequence[OperatorCall]) -> bool:
     """Whether these rows could have been recorded on this chip. Profiler files do not name theirs."""
-    return chip.family.has_split_cores or not any(call.core in _AI_CORE[1:] for call in calls)
+    cores = {row_forms.core_of(call) for call in calls}
+    if chip.family.has_split_cores or cores.isdisjoint(_AI_CORE[1:]):
+        return True
+    if any(each.dtype == "bfloat16" for call in calls for each in call.inputs):
+        return False
+    if chip.family.has_fixpipe:  # its one kind of core is listed as a vector core whenever the cube is idle
+        return cores.isdisjoint(_AI_CORE[2:])
+    on_ai_core = {call.op_type for call in calls if row_forms.core_of(call) == "AI_CORE"}
+    return "element-wise" in map(operators.operator_class, on_ai_core)

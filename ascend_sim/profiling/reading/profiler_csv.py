@@ -162,6 +162,10 @@ def _tensors(cells: dict[str, str], side: str) -> tuple[TensorDesc, ...]:
             raise invalid_argument(f"it has {side} shapes but no data types")
         return ()
     items, names, layouts = ([_unquoted(item) for item in cell.upper().split(";")] for cell in (shapes, types, formats))
+    if len(items) < len(names) and all(name.removeprefix("DT_") in ("", *_ABSENT) for name in names[len(items) :]):
+        names = names[: len(items)]  # some versions give no shape to the last optional inputs
+    if side == "output" and re.search(r"(?<![^,;\s\"])-[12]\b", shapes):
+        return ()  # their size depends on the data
     if len(items) != len(names):
         raise invalid_argument(f"its {side} shapes {shapes!r} do not match its data types {types!r}")
     found = []

@@ -229,7 +229,8 @@ def test_a_chip_without_bfloat16_is_timed_in_float16(tmp_path):
     ("row", "reason"),
     [
         (record("hcom_allReduce_", "4", "4", core="HCCL"), "communication"),
-        (record("MoeDistributeCombine", "4", "4"), "no model"),
+        (record("MatmulAllReduce", "4", "4"), "communication"),
+        (record("my_add_kernel", "4", "4"), "no model"),
         (record("Add", "N/A", "N/A", "N/A"), "no shapes"),
         (record("MatMul", "8,16;17,4", "8,4", core="AI_CORE"), "common depth"),
         (record("Relu", "4", "4", "STRING"), "dtype"),

@@ -1,0 +1,50 @@
+"""Brings the many ways in which profilers write a row to the one that the recipes read."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from ascend_sim import dtypes
+from ascend_sim.errors import SimError
+from ascend_sim.integers import ceil_div
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, TensorDesc
+from ascend_sim.runtime.executor import MAX_RANK
+
+_CORES = {
+    "AICPU": "AI_CPU", "AICORE": "AI_CORE", "AIC": "AI_CORE", "AIV": "AI_VECTOR_CORE", "AIVECTOR": "AI_VECTOR_CORE",
+    "AIVECTORCORE": "AI_VECTOR_CORE", "VECTORCORE": "AI_VECTOR_CORE", "MIX": "MIX_AIC", "MIXAIC": "MIX_AIC",
+    "MIXAIV": "MIX_AIV",
+}  # fmt: skip
+_FORMATS = {"NZ": "FRACTAL_NZ", "FRACTAL_NZ_C0_16": "FRACTAL_NZ", "FRACTAL_NZ_C0_32": "FRACTAL_NZ", "5HD": "NC1HWC0"}
+_DTYPES = {"fp16": "float16", "fp32": "float32", "int": "int32", "long": "int64", "bool_": "bool"}
+
+
+def _is_known(dtype: str) -> bool:
+    try:
+        dtypes.of(dtype)
+    except SimError:
+        return False
+    return True
+
+
+def _plain(stored: TensorDesc) -> TensorDesc:
+    dtype, shape = _DTYPES.get(stored.dtype, stored.dtype), stored.shape
+    if not _is_known(dtype) and (width := re.search(r"[1-9]\d{0,2}", dtype)):  # timed as integers of its width
+        bits = int(width[0])
+        dtype = f"int{bits}" if bits in (16, 32, 64) else "int8"
+        if bits not in (8, 16, 32, 64):
+            shape = (*shape[:-1], ceil_div(math.prod(shape[-1:]) * bits, 8))
+    if (excess := len(shape) - MAX_RANK) > 0:
+        shape = (math.prod(shape[: excess + 1]), *shape[excess + 1 :])
+    return TensorDesc(dtype, shape, _FORMATS.get(stored.format, stored.format))
+
+
+def core_of(call: OperatorCall) -> str:
+    return _CORES.get(re.sub(r"[\W_]", "", call.core), call.core)
+
+
+def usual_form(call: OperatorCall) -> OperatorCall:
+    """Respell the core, dtypes and formats, and merge the outer axes of a tensor that has too many."""
+    inputs, outputs = (tuple(map(_plain, side)) for side in (call.inputs, call.outputs))
+    return call._replace(core=core_of(call), inputs=inputs, outputs=outputs)

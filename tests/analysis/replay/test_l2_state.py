@@ -1,0 +1,42 @@
+"""What a row inside a model finds in L2."""
+
+import pytest
+
+import ascend_sim as sim
+from ascend_sim import chips
+from ascend_sim.analysis import replay
+from ascend_sim.analysis.replay.l2_state import Footprint
+from ascend_sim.profiling.reading.profiler_csv import OperatorCall, TensorDesc
+
+A2 = sim.Device("Ascend910B2")
+SET = {"model_hit_share": 1, "l2_thrash_slope": 2}
+CHIP = A2.chip.with_timing({name: chips.Constant(value, "assumed") for name, value in SET.items()})
+EIGHTH = CHIP.l2_bytes // 8
+
+
+@pytest.mark.parametrize(
+    ("eighths", "is_stale", "read", "written_back"),
+    [
+        ((0, 4, 0, 4), False, 0, 0),
+        ((2, 1, 0, 1), False, 2, 0),  # only the weights miss
+        ((0, 5, 0, 5), False, 2.5, 2.5),  # a quarter too large loses half
+        ((0, 6, 0, 6), False, 6, 6),
+        ((0, 0, 0, 16), False, 0, 12),  # the clean half of L2 takes writes for nothing
+        ((0, 1, 1, 2), True, 1, 2),  # what the kernel itself wrote is still there
+    ],
+)
+def test_the_misses(eighths, is_stale, read, written_back):
+    misses = Footprint(*(count * EIGHTH for count in eighths), is_stale).misses(CHIP)
+    assert misses == pytest.approx((read * EIGHTH, written_back * EIGHTH, True))
+
+
+def touched(op_type, dtype, *shapes):
+    tensors = tuple(TensorDesc(dtype, shape) for shape in shapes)
+    (found,) = replay.prepare(A2, OperatorCall(op_type, "", tensors[:-1], tensors[-1:])).start
+    return found
+
+
+def test_weights_and_flat_buffers_are_told_from_activations():
+    assert touched("MatMul", "float16", (32, 64), (64, 128), (32, 128)).weights == 64 * 128 * 2
+    assert touched("BatchMatMul", "float16", (4, 32, 64), (4, 64, 128), (4, 32, 128)).weights == 0
+    assert [touched("Neg", "float32", shape, shape).is_stale for shape in ((4096,), (4, 32, 32))] == [True, False]
