@@ -16,7 +16,7 @@ from ascend_sim.dtypes import DType
 from ascend_sim.graph.compiler import Compiler
 from ascend_sim.graph.execute.dry_run import DryRun, dry_run, open_inputs, without_extra_tasks
 from ascend_sim.graph.ir import Node, Role
-from ascend_sim.graph.onnx import dimensions
+from ascend_sim.graph.onnx import dimensions, schedules
 from ascend_sim.graph.onnx.importer import Model
 from ascend_sim.graph.onnx.protos import Port
 from ascend_sim.graph.onnx.rules.table import RELEASE
@@ -141,7 +141,8 @@ def _node_report(g: DryRun, origin: Node, node: Node, tasks: list[Task]) -> Node
     report = report._replace(fate="fused" if node.replaced else "task", is_exact=False)
     if node.operator.is_user_defined:
         return report._replace(engine="AI_VECTOR_CORE", fidelity="instruction", reason="a registered operator")
-    fidelity = "reference" if placement.engine == "AI_CPU" or parser is None else parser.fidelity
+    usual = parser.fidelity if parser else "tile" if schedules.has_schedule(node.op_type) else "reference"
+    fidelity = "reference" if placement.engine == "AI_CPU" else usual
     report = report._replace(engine=placement.engine, reason=placement.reason, fidelity=fidelity)
     pair = cast_pair(node)
     return _advised(report, for_cast(chip, *pair) if pair else for_operator(chip, node.op_type, dtype), node.retyping)

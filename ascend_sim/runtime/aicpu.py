@@ -82,13 +82,16 @@ class _AicpuDemand(NamedTuple):
     multiply_adds: int
     shards: Shards
     elements: int
+    visits: int = 0
+    """The elements that it addresses or compares one by one."""
 
     def timing(self, chip: Chip, misses: Misses) -> Timing:
         """The busiest core sets the time. The AICPU is too slow for L2 hits to matter."""
         rounds = ceil_div(self.shards.number, chip.aicpu_cores)
         share = min(1.0, rounds * self.shards.block / max(self.elements, 1))
         moving = (self.read_bytes + self.written_bytes) / chip.timing("aicpu_core_gbps")
-        busy_us = max(moving, self.multiply_adds / chip.timing("aicpu_core_gmacs")) * share / 1e3
+        computing = self.multiply_adds / chip.timing("aicpu_core_gmacs") + self.visits * chip.timing("aicpu_visit_ns")
+        busy_us = max(moving, computing) * share / 1e3
         return Timing(
             min(self.shards.number, chip.aicpu_cores), math.ceil(busy_us * chip.mhz),
             chip.timing("aicpu_launch_us") + busy_us, {}, "AICPU", self.read_bytes, self.written_bytes,
@@ -139,6 +142,11 @@ def routine_cost(device: Device, inputs: tuple[Tensor, ...], outputs: tuple[Tens
     return Cost(device.chip, _AicpuDemand(read, written, multiply_adds, Shards(1, 1), 1))
 
 
+def loop_cost(device: Device, read_bytes: int, written_bytes: int, visits: int) -> Cost:
+    """The cost of a task that moves these bytes, and addresses or compares `visits` elements one by one."""
+    return Cost(device.chip, _AicpuDemand(read_bytes, written_bytes, 0, Shards(1, 1), 1, visits))
+
+
 class TaskSpace:
     """Caches one call site's prepared tasks by thread, dtypes and attributes, but not by shapes."""
 
@@ -165,7 +173,7 @@ class TaskSpace:
     def launcher(
         self, device: Device, kernel: NativeKernel | Callable[[], None], *, name: str, reason: str,
         attributes: Mapping[str, Any], inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...],
-        moved_bytes: int | None = None, multiply_adds: int = 0,
+        moved_bytes: int | None = None, multiply_adds: int = 0, cost: Cost | None = None,
     ) -> Launcher:  # fmt: skip
         """A native kernel is sharded, and reads the last of `inputs`. A Python routine runs whole, on one core."""
         key = threading.get_ident(), tuple(dtype_of(tensor) for tensor in inputs), repr(attributes)
@@ -197,7 +205,7 @@ class TaskSpace:
         return Launcher(
             name=name, op_type=self.op_type, engine="AI_CPU", fidelity="reference", reason=reason,
             attributes=attributes, inputs=inputs, outputs=outputs, work=work,
-            cost=Cost(device.chip, _AicpuDemand(moved_bytes - written, written, multiply_adds, shards, total)),
+            cost=cost or Cost(device.chip, _AicpuDemand(moved_bytes - written, written, multiply_adds, shards, total)),
         )  # fmt: skip
 
 

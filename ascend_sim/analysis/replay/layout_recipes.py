@@ -132,15 +132,3 @@ def pad(job: Job, _: str) -> None:
     part, whole = _nested(max((x for x in job.inputs if x.dtype == job.y.dtype), key=size), job.y)
     margins = [m - n for n, m in zip(part, whole, strict=True)]
     layout.pad(job.tensor(job.y, part), pads=[0] * len(part) + margins, **job.launch)
-
-
-def gather(job: Job, _: str) -> None:
-    """Gather on the first axis where the indices' shape turns the input shape into the output shape."""
-    x, y = job.inputs[0].shape, job.y.shape
-    picks = job.inputs[-1 if job.launch["name"] == "Index" else 1].shape
-    axis = next((axis for axis in range(len(x)) if (*x[:axis], *picks, *x[axis + 1 :]) == y), None)
-    if axis is None:  # each index names a run of elements
-        run = max(size(job.y) // math.prod(picks), 1)
-        x, picks, axis = (max(math.prod(x) // run, 1), run), (size(job.y) // run,), 0
-    indices = job.tensor(job.inputs[1], picks, dtypes.INT64 if job.inputs[1].dtype == "int64" else dtypes.INT32)
-    layout.gather(job.tensor(job.inputs[0], x), indices, axis=axis, **job.launch)

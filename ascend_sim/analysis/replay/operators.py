@@ -7,8 +7,6 @@ import functools
 import re
 from typing import NamedTuple
 
-from onnx import defs
-
 from ascend_sim import chips
 from ascend_sim.ops.common import placement
 from ascend_sim.ops.elementwise.functions import FUNCTIONS
@@ -48,7 +46,7 @@ def _lookup(table: dict[str, VendorOp], op_type: str) -> VendorOp | None:
 def _table() -> dict[str, VendorOp]:
     table = {
         _key(op_type): VendorOp(row["class"], row["recipe"], row["argument"], row["onnx_op"], row["setup"])
-        for name in ("operators.csv", "transformer_operators.csv")
+        for name in ("operators.csv", "transformer_operators.csv", "indexing_operators.csv")
         for row in chips.read_table(name, __package__)
         for op_type in row["op_types"].split()
     }
@@ -77,10 +75,10 @@ def _nearest(op_type: str) -> VendorOp | None:
 
 
 def find(op_type: str, *, on_aicpu: bool = False) -> VendorOp | None:
-    """Look up an operator. Our own exports also name AICPU tasks after ONNX operators that the vendor lacks."""
+    """Look up an operator. One that ran on the AICPU needs no entry, since its launch and its bytes time it."""
     name = _ATB.sub("", _DECORATION.sub("", op_type[:_MAX_NAME]))
     operator = _lookup(_table(), op_type[:_MAX_NAME]) or _lookup(_table(), name) or _nearest(name)
-    if operator is None and on_aicpu and op_type.isascii() and defs.has(op_type):
+    if operator is None and on_aicpu:
         return VendorOp("other", "stream", "0", "")
     return operator
 

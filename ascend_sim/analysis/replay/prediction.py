@@ -10,6 +10,8 @@ from typing import NamedTuple
 from ascend_sim import dtypes
 from ascend_sim.analysis.replay import (
     cube_recipes,
+    image_recipes,
+    indexing_recipes,
     layout_recipes,
     operators,
     row_forms,
@@ -36,16 +38,17 @@ from ascend_sim.runtime.launcher import no_work
 RECIPES: dict[str, Callable[[Job, str], None]] = {
     "formula": vector_recipes.formula, "gate": vector_recipes.gate, "cast": vector_recipes.cast,
     "fill": vector_recipes.fill, "reduce": vector_recipes.reduction, "softmax": vector_recipes.along_axis,
-    "norm": vector_recipes.norm, "group_norm": vector_recipes.group_norm, "pool": vector_recipes.pool,
+    "norm": vector_recipes.norm, "group_norm": vector_recipes.group_norm,
     "stream": vector_recipes.stream,
     "copy": layout_recipes.copy,
     "transpose": layout_recipes.transpose, "blocks": layout_recipes.blocks, "trans_data": layout_recipes.trans_data,
     "slice": layout_recipes.strided_slice, "concat": layout_recipes.concat, "split": layout_recipes.split,
-    "expand": layout_recipes.expand, "pad": layout_recipes.pad, "gather": layout_recipes.gather,
+    "expand": layout_recipes.expand, "pad": layout_recipes.pad,
     "matmul": cube_recipes.matmul, "conv": cube_recipes.conv,
     "attention": transformer_recipes.fused_attention, "quant_matmul": transformer_recipes.quantised_matmul,
     "grouped": transformer_recipes.grouped_matmul, "chain": transformer_recipes.chain,
     "tokens": transformer_recipes.by_token,
+    **image_recipes.RECIPES, **indexing_recipes.RECIPES,
 }  # fmt: skip
 _ON_CUBE = ("matmul", "conv", "attention", "quant_matmul", "grouped", "chain")
 _ON_CUBE_CLASSES = ("matmul", "convolution")
@@ -196,7 +199,7 @@ def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> 
         return RowKernel(reason=f"there is no model of the operator type {call.op_type}")
     if call.parse_error or not (call.inputs or call.outputs):
         return RowKernel(reason=call.parse_error or "the row has no shapes; profile at level 1, with shapes recorded")
-    if not (call.inputs or operator.recipe in ("fill", "stream")):
+    if not (call.inputs or operator.recipe in ("fill", "stream", "random")):
         return RowKernel(reason="the row has no input shapes")
     try:
         for each in call.inputs + call.outputs:

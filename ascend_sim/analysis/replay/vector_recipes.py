@@ -15,7 +15,7 @@ from ascend_sim.analysis.replay.job import ONE_CALL, ROW_LOOP, WIDE_INTEGERS, Jo
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.library._tiles.grids import per_repeat
-from ascend_sim.ops import elementwise, pooling
+from ascend_sim.ops import elementwise
 from ascend_sim.ops.common import tiling
 from ascend_sim.ops.common.arguments import distinct_axes
 from ascend_sim.ops.elementwise.impl_modes import unwidened
@@ -28,7 +28,6 @@ from ascend_sim.runtime.tensor import Shape, Tensor
 _SHARDED_ON_AICPU = {"Add": ops.add, "Mul": ops.mul}
 _SCALAR_ATTRIBUTE = 3  # stands in for an attribute that the row omits
 _USUAL_GROUPS = 32
-_MASK_PASSES = 4  # for a tap: a copy, a Compare, and two logical steps that leave only the first maximum
 _DIVISIONS, _DIVISION_STEPS = ("Div", "Mod", "FloorDiv", "FloorMod"), 9  # relative to other 64-bit operations
 _SHORT_ROW = 128  # assumed: up to this length, one call fills many rows with their values
 _MIN_PART_BYTES = 4096  # of a reduced row, to start another core
@@ -171,24 +170,6 @@ def group_norm(job: Job, _: str) -> None:
     groups, *_rest = job.integers("num_groups") or counted or [channels if is_instance else _USUAL_GROUPS]
     x = job.tensor(job.x, (batch, groups, size(job.x) // (batch * groups)))
     norms.instance_norm(x, job.tensor(job.x, (groups,)), job.tensor(job.x, (groups,)), **job.launch)
-
-
-def pool(job: Job, onnx_op: str) -> None:
-    x: Tensor = job.tensor(job.x, plain_shape(job.x))
-    image, result = x.shape[2:], plain_shape(job.y)[2:]
-    taps = tuple(job.integers("kernel_shape", "kernel_size", "ksize"))
-    masks = [each.shape for each in job.outputs[1:] if each.format == "NC1HWC0" and each.shape != job.y.shape]
-    if len(taps) == 1:
-        taps *= len(image)
-    if len(taps) != len(image) and masks:  # a mask has a plane of bits for each tap
-        taps = attribute_inference.kernel(masks[0][2], len(image))
-    elif len(taps) != len(image):
-        taps = attribute_inference.pool_kernel(image, result)
-    operator = pooling.max_pool if onnx_op == "MaxPool" else pooling.average_pool
-    operator(x, kernel_shape=taps, window=attribute_inference.window(image, taps, result), **job.launch)
-    if len(job.outputs) > 1:
-        job.stream((job.y,), job.outputs[1:], passes=_MASK_PASSES * math.prod(taps))
-        job.loops[ROW_LOOP] = math.prod(job.y.shape[: len(image) + 1]) * math.prod(taps)  # a trip per row and tap
 
 
 def stream(job: Job, passes: str) -> None:

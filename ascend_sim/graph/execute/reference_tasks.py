@@ -17,7 +17,7 @@ from ascend_sim.graph.execute import host_data, result_types, workloads
 from ascend_sim.graph.execute.stages import staged_cost
 from ascend_sim.graph.ir import Node, Type, Value, inference
 from ascend_sim.graph.ir.types import chip_type
-from ascend_sim.graph.onnx import transformer_schedules
+from ascend_sim.graph.onnx import schedules, transformer_schedules
 from ascend_sim.graph.onnx.builder import Data, Foreign
 from ascend_sim.graph.passes.place_nodes import lacks_type, working_dtype
 from ascend_sim.ops.common import host_routines
@@ -181,7 +181,13 @@ def lower(g: Lowering, node: Node, inputs: _Ports, placement: Placement | None) 
     on_aicpu, fused = placement.engine == "AI_CPU", None
     if transformer_schedules.has_schedule(node.op_type) and not (on_aicpu and stages):
         fused = transformer_schedules.cost(node.op_type, inputs, written, _call(g, node, inputs, outputs).attributes)
-    if on_aicpu:
+    scheduled = None
+    if schedules.has_schedule(node.op_type) and not any(isinstance(data, Foreign) for data in (*inputs, *outputs)):
+        call = schedules.Call(node.op_type, read, written, _call(g, node, inputs, outputs).attributes)
+        scheduled = schedules.cost(call, on_aicpu=on_aicpu)
+    if scheduled:
+        cost = scheduled
+    elif on_aicpu:
         multiply_adds = fused.uncached.operations // 2 if fused else sum(map(math.prod, stages))
         cost = aicpu.routine_cost(g.device, read, written, multiply_adds=multiply_adds)
     elif fused:
@@ -192,8 +198,8 @@ def lower(g: Lowering, node: Node, inputs: _Ports, placement: Placement | None) 
     scratch = workloads.scratch_elements(node.op_type, stages)
     launcher = Launcher(
         name=node.name, op_type=placement.vendor_op, engine=placement.engine,
-        fidelity="tile" if cost is fused else "reference", reason=placement.reason, inputs=read, outputs=written,
-        work=work, cost=cost,
+        fidelity="tile" if (fused or scheduled) and not on_aicpu else "reference", reason=placement.reason,
+        inputs=read, outputs=written, work=work, cost=cost,
         scratch_bytes=scratch and dtype_of(read[0]).nbytes(scratch),
     )  # fmt: skip
     g.queue.appended.append(launcher)

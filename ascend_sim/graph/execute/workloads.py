@@ -18,7 +18,6 @@ from ascend_sim.runtime.tensor import Shape
 _GATE_PASSES = 6  # add the two shares; negate, exp, add 1 and divide; mix into the state
 _SOFTMAX_PASSES = 5  # max, subtract, exp, sum, divide
 _BILINEAR_PASSES = 4  # one for each corner
-_OVERLAP_PASSES = 13  # 4 for the shared corners, 4 for the sides, 1 for the area, 2 for the union, divide, compare
 
 
 class Call(NamedTuple):
@@ -125,25 +124,6 @@ def _fourier(call: Call) -> Iterator[Stage]:
     yield VectorStage(math.prod(call.result[:-1]) // max(bins, 1) * points, 2 * _ceil_log2(points))
 
 
-def _top_k(call: Call) -> Iterator[Stage]:
-    """Each element finds its place among the best k so far."""
-    yield VectorStage(math.prod(call.inputs[0]), _ceil_log2(call.result[call.attributes["axis"]] + 1))
-
-
-def _unique(call: Call) -> Iterator[Stage]:
-    x, axis = call.inputs[0], call.attributes.get("axis")
-    yield VectorStage(math.prod(x), _ceil_log2(math.prod(x) if axis is None else x[axis]))
-
-
-def _suppression(call: Call) -> Iterator[Stage]:
-    """A sort, and then each box that is kept meets all those of its class. The classes go side by side."""
-    images, classes, boxes = call.inputs[1]
-    yield VectorStage(images * classes * boxes, _ceil_log2(boxes))
-    yield VectorStage(
-        images * classes * boxes, _OVERLAP_PASSES, times=ceil_div(call.result[0], max(images * classes, 1))
-    )
-
-
 _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"), _recurrence),
     **dict.fromkeys(("MatMul", "MatMulInteger", "Gemm", "FusedMatMul", "FusedGemm"), _matmul),
@@ -158,9 +138,6 @@ _RULES: dict[str, _Rule] = {
     "Einsum": _einsum,
     "LinearAttention": _linear_attention,
     "Det": _determinant,
-    "TopK": _top_k,
-    "Unique": _unique,
-    "NonMaxSuppression": _suppression,
 }
 
 _STORE_STAGES = ("RNN", "GRU", "LSTM", "DeformConv", "Einsum")

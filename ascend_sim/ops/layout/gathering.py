@@ -8,24 +8,13 @@ import numpy as np
 
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
-from ascend_sim.ops.common import tile_tasks, tiling
+from ascend_sim.ops.common import tile_tasks
 from ascend_sim.ops.common.arguments import resolve_axis
-from ascend_sim.ops.common.data_movement import Flow, Traffic, needs_shuffle
 from ascend_sim.ops.common.host_routines import writing
+from ascend_sim.ops.indexing import gathers
 from ascend_sim.ops.layout import views
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Tensor, host_view
-
-
-def _traffic(x: Tensor, indices: Tensor, out: Tensor, axis: int) -> Traffic:
-    """Count one copy per row. Short rows are gathered in UB instead, if the indexed table fits."""
-    row = math.prod(x.shape[axis + 1 :])
-    rows, is_short = out.size // row, needs_shuffle(dtype_of(x).nbytes(row))
-    is_ragged = dtype_of(x).nbytes(row) % x.device.chip.timing("request_bytes") != 0
-    read = Flow(out.nbytes + indices.nbytes, rows, rows, is_ragged)
-    if is_short and dtype_of(x).nbytes(x.shape[axis] * row) <= tiling.usable_ub(x.device.chip) // 2:
-        read = Flow(x.nbytes + indices.nbytes)
-    return Traffic(read, Flow(out.nbytes), shuffled=out.nbytes if is_short else 0)
 
 
 def gather(
@@ -53,6 +42,7 @@ def gather(
             rows = elements.reshape(len(tables), picks.size, -1)
             np.take(tables, picks.astype(np.intp, copy=False), 1, rows, mode="wrap")
 
-    traffic = _traffic(x, indices, out, along)
-    ex.append(tile_tasks.launcher("Gather", name, {"axis": axis}, (x, indices), (out,), traffic, work))
+    widths = dtype_of(x).nbytes(1), dtype_of(indices).nbytes(1)
+    schedule = gathers.gather(x.device.chip, x.shape, along, indices.size, *widths)
+    ex.append(tile_tasks.launcher("Gather", name, {"axis": axis}, (x, indices), (out,), schedule, work))
     return out

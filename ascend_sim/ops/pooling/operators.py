@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ascend_sim import dtypes, kernel
+from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops import cube
 from ascend_sim.ops.common import host_routines, tile_tasks
 from ascend_sim.ops.common.arguments import with_axis_length
-from ascend_sim.ops.common.data_movement import Flow, Traffic, VectorPasses
 from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.ops.common.windows import Axis, Window
+from ascend_sim.ops.pooling import schedules
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Tensor, assign, host_view
 
@@ -96,18 +95,6 @@ def _norms(p: int, values: Array, axes: _Axes) -> Array:
     return _reduced(np.abs(values) ** p, axes, np.add, 0) ** (1 / p)
 
 
-def _traffic(x: Tensor, out: Tensor, axes: _Axes, *, sums: bool) -> Traffic:
-    """A vector call for each tap along each axis, with the channels in the lanes. Sums are kept in float32."""
-    call, dtype = (kernel.add, dtypes.FLOAT32) if sums else (kernel.max, dtypes.FLOAT16)
-    width, shape, passes = 4 if sums else dtype_of(x).nbytes(1), x.shape, []
-    for at, axis in enumerate(axes, _FIRST_SPATIAL_AXIS):
-        shape = with_axis_length(shape, at, axis.outputs)
-        passes.append(VectorPasses(call, dtype, width * math.prod(shape), axis.taps - 1))
-    if sums:
-        passes.append(VectorPasses(kernel.mul, dtype, width * out.size, 1))
-    return Traffic(Flow(x.nbytes), Flow(out.nbytes), passes=tuple(passes))
-
-
 def _pool(
     onnx_op: str, routine: Callable[[Tensor, Tensor, _Axes], None], x: Tensor, kernel_shape: Sequence[int],
     window: Window, ceil_mode: bool, executor: Executor | None, name: str | None, **attributes: Any,
@@ -127,8 +114,9 @@ def _pool(
     if not out.size:
         return out
     given = {"kernel_shape": list(taps), **window._asdict(), "ceil_mode": ceil_mode, **attributes}
-    traffic, work = _traffic(x, out, axes, sums=sums), functools.partial(routine, out, x, axes)
-    task = tile_tasks.launcher(onnx_op, name, {k: v for k, v in given.items() if v}, (x,), (out,), traffic, work)
+    schedule = schedules.separable(x.device.chip, x.shape, out.shape, taps, dtype_of(x).nbytes(1), sums=sums)
+    work = functools.partial(routine, out, x, axes)
+    task = tile_tasks.launcher(onnx_op, name, {k: v for k, v in given.items() if v}, (x,), (out,), schedule, work)
     if task.engine == "AI_CORE" and x.size:
         task.cost = cube.window_sum_cost(x.device, dtype_of(x), x.shape, taps, out.shape)
     ex.append(task)

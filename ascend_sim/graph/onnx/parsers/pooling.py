@@ -17,7 +17,7 @@ def max_pool(
     storage_order: int = 0,
 ) -> Tensor:  # fmt: skip
     if any(g.node.outputs[1:]):
-        raise NotModelled("the Indices output of MaxPool is not modelled")
+        raise NotModelled("the Indices of MaxPool come from the host's reference")
     window = Window.of(strides, dilations, pads, auto_pad)
     return pooling.max_pool(x, kernel_shape=kernel_shape, window=window, ceil_mode=bool(ceil_mode), **g.launch)
 

@@ -1,0 +1,92 @@
+"""The scatters, which update a tensor in place. They follow the vendor's kernels in CANN 8.1 and hicann/ops-nn."""
+
+from __future__ import annotations
+
+import math
+
+from ascend_sim.chips import Chip
+from ascend_sim.integers import ceil_div
+from ascend_sim.isa.instructions import BLOCK_BYTES
+from ascend_sim.ops.common import tiling
+from ascend_sim.ops.common.steps import (
+    TILE_BYTES,
+    TILE_INDICES,
+    TILE_ROWS,
+    Loop,
+    Read,
+    Scalar,
+    Schedule,
+    Steps,
+    Wait,
+    Write,
+    each_row,
+    tiled,
+)
+from ascend_sim.ops.indexing.gathers import MOVE_ACCESSES, OFFSET_ACCESSES, table_room
+from ascend_sim.runtime.tensor import Shape
+
+
+def after_copy(schedule: Schedule, nbytes: int) -> Schedule:
+    """Copy the tensor first, since an ONNX scatter leaves its input as it was."""
+    share = ceil_div(nbytes, schedule.cores)
+    trips = ceil_div(share, TILE_BYTES)
+    copy = Loop(trips, (Read(ceil_div(share, trips)), Write(ceil_div(share, trips))))
+    return schedule._replace(steps=(copy, Wait(), *schedule.steps), touched=None)
+
+
+def scatter_rows(chip: Chip, rows: int, row: int, width: int, index_bytes: int, indices: int = 1) -> Schedule:
+    """Write rows of `row` bytes, each to the place that `indices` numbers name, and wait for each.
+
+    Without DataCopyPad, one core reads, changes and writes back the block around each short row.
+    """
+    is_merged = row < BLOCK_BYTES and not chip.family.copy_pad_bits
+    merging = (Wait(), Scalar(MOVE_ACCESSES * row // width)) * is_merged
+    pieces = ceil_div(row, TILE_BYTES)
+    piece = ceil_div(row, pieces)
+
+    def tile(count: int) -> Steps:
+        loop = each_row(chip, count, Scalar(2 * indices), Read(piece), *merging, Write(piece), Wait())
+        return Read(count * indices * index_bytes), Wait(), *loop
+
+    found = tiled(chip, rows * pieces, TILE_ROWS, tile, least=rows if is_merged else 1)
+    return found._replace(visits=rows * indices, touched=rows * (row + indices * index_bytes), scattered=rows)
+
+
+def add_rows(chip: Chip, rows: int, row: int, index_bytes: int) -> Schedule:
+    """Read rows in tiles, and add each to its place by an atomic write, which also has to read that place."""
+    pieces = ceil_div(row, TILE_BYTES)
+    piece = ceil_div(row, pieces)
+
+    def tile(count: int) -> Steps:
+        adding = each_row(chip, count, Scalar(1), Write(piece))
+        return Read(count * index_bytes), Read(count * piece), Wait(), Read(piece, count), *adding
+
+    found = tiled(chip, rows * pieces, min(TILE_BYTES // piece, TILE_ROWS), tile)
+    return found._replace(visits=rows, touched=rows * (2 * row + index_bytes), scattered=rows)
+
+
+def scatter_elements(chip: Chip, x: Shape, picks: Shape, axis: int, width: int, index_bytes: int) -> Schedule:
+    """A core takes parts of the tensor into UB, and its scalar unit goes over every update that may fall into each.
+
+    Along the last axis those are the updates of the same rows, and otherwise all.
+    """
+    count, size = math.prod(picks), math.prod(x) * width
+    is_last = math.prod(x[axis + 1 :]) == 1
+    rows, row = (count // picks[axis], x[axis] * width) if is_last else (1, size)
+    parts = 1 if tiling.has_registers(chip) else ceil_div(row, table_room(chip))
+    updates, part = count // rows, ceil_div(row, parts)
+    accesses = (1 if is_last else OFFSET_ACCESSES) + MOVE_ACCESSES
+    turns = ceil_div(updates, TILE_INDICES)
+
+    def tile(units: int) -> Steps:
+        each = ceil_div(units * updates, turns)
+        turn = Read(each * index_bytes), Read(each * width), Wait(), Scalar(each * accesses)
+        return Read(units * part), Loop(turns, turn), Write(units * part), Wait()
+
+    def by_threads(elements: int) -> Steps:
+        return Read(elements * (index_bytes + width)), *each_row(chip, elements, Scalar(accesses), Write(width))
+
+    if tiling.has_registers(chip):
+        return tiled(chip, count, TILE_INDICES, by_threads)._replace(visits=count)
+    limit = min(TILE_BYTES // part, TILE_INDICES // updates)
+    return tiled(chip, rows * parts, limit, tile)._replace(visits=count)

@@ -1,0 +1,1 @@
+"""The schedules of the operators that sample images."""
