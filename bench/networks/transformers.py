@@ -20,7 +20,7 @@ def _heads(net: Net, x: str, heads: int, *, is_key: bool = False) -> str:
     return net.transpose(net.reshape(x, 0, 0, heads, -1), *((0, 2, 3, 1) if is_key else (0, 2, 1, 3)))
 
 
-def _attention(net: Net, x: str, heads: int, mask: _Step = str, asking: str = "") -> str:
+def attention(net: Net, x: str, heads: int, mask: _Step = str, asking: str = "") -> str:
     """Attention with three projections. The queries come from `asking`, if that is given."""
     width = net.widths[x]
     query, key, value = (net.linear(each, width) for each in (asking or x, x, x))
@@ -42,7 +42,7 @@ def _packed_attention(net: Net, x: str, heads: int, bias: _Step | None = None) -
     return net.linear(_mixed(net, scores, value, width), width)
 
 
-def _with_mlp(net: Net, x: str, act: _Step, inner: int = 0) -> str:
+def with_mlp(net: Net, x: str, act: _Step, inner: int = 0) -> str:
     return net.op("Add", x, net.linear(act(net.linear(net.norm(x), inner or 4 * net.widths[x])), net.widths[x]))
 
 
@@ -61,7 +61,7 @@ def bert(width: int, layers: int, shape: Sequence[int]) -> ModelProto:
     mask = net.with_number("Mul", net.op("Sub", net.constant(1, np.float32), mask), -10000)
     x = net.norm(net.op("Add", _embedded(net, 30522, width, shape[1]), net.op("Gather", net.weight(2, width), kinds)))
     for _ in range(layers):
-        x = net.norm(net.op("Add", _attention(net, x, width // 64, lambda scores: net.op("Add", scores, mask)), x))
+        x = net.norm(net.op("Add", attention(net, x, width // 64, lambda scores: net.op("Add", scores, mask)), x))
         x = net.norm(net.op("Add", net.linear(net.gelu(net.linear(x, 4 * width)), width), x))
     return net.model(net.linear(x, 2))
 
@@ -88,7 +88,7 @@ def vit(width: int, layers: int, patch: int, shape: Sequence[int]) -> ModelProto
     tokens = net.op("Concat", net.weight(shape[0], 1, width), _patches(net, width, patch), width=width, axis=1)
     x = net.op("Add", tokens, net.weight(1, (shape[2] // patch) ** 2 + 1, width))
     for _ in range(layers):
-        x = _with_mlp(net, net.op("Add", x, _packed_attention(net, net.norm(x), width // 64)), net.gelu)
+        x = with_mlp(net, net.op("Add", x, _packed_attention(net, net.norm(x), width // 64)), net.gelu)
     return net.model(net.dense(net.op("Gather", net.norm(x), net.constant(0), axis=1), 1000))
 
 
@@ -127,7 +127,7 @@ def swin(width: int, third_depth: int, shape: Sequence[int]) -> ModelProto:
             x = net.linear(net.norm(x), width, has_bias=False)
         for at in range(depth):
             shift = window // 2 if at % 2 and side > window else 0
-            x = _with_mlp(net, net.op("Add", x, _window_attention(net, net.norm(x), side, window, shift)), net.gelu)
+            x = with_mlp(net, net.op("Add", x, _window_attention(net, net.norm(x), side, window, shift)), net.gelu)
     return net.classes(net.transpose(net.norm(x), 0, 2, 1))
 
 
@@ -141,13 +141,13 @@ def whisper_encoder(width: int, layers: int, shape: Sequence[int]) -> ModelProto
         query = net.with_number("Mul", _heads(net, net.linear(y, width), heads), 64**-0.25)
         key = net.with_number("Mul", _heads(net, net.linear(y, width, has_bias=False), heads, is_key=True), 64**-0.25)
         y = _mixed(net, net.op("MatMul", query, key), _heads(net, net.linear(y, width), heads), width)
-        x = _with_mlp(net, net.op("Add", x, net.linear(y, width)), net.gelu)
+        x = with_mlp(net, net.op("Add", x, net.linear(y, width)), net.gelu)
     return net.model(net.norm(x))
 
 
 def _so400m(net: Net, x: str) -> str:
     for _ in range(27):
-        x = _with_mlp(net, net.op("Add", x, _attention(net, net.norm(x), 16)), net.tanh_gelu, 4304)
+        x = with_mlp(net, net.op("Add", x, attention(net, net.norm(x), 16)), net.tanh_gelu, 4304)
     return net.norm(x)
 
 
@@ -155,7 +155,7 @@ def siglip_vision(shape: Sequence[int]) -> ModelProto:
     net = Net(shape)
     x = _so400m(net, net.op("Add", _patches(net, 1152, 14), net.weight(1, (shape[2] // 14) ** 2, 1152)))
     net.widths[probe := net.weight(shape[0], 1, 1152)] = 1152
-    return net.model(_with_mlp(net, _attention(net, x, 16, asking=probe), net.tanh_gelu, 4304))
+    return net.model(with_mlp(net, attention(net, x, 16, asking=probe), net.tanh_gelu, 4304))
 
 
 def siglip_text(shape: Sequence[int]) -> ModelProto:

@@ -212,11 +212,11 @@ def test_the_row_places_a_task_on_its_own_chip_and_the_table_on_another(tmp_path
     assert [each.engine for each in moved] == ["AI_VECTOR_CORE"] * 2
 
 
-def test_an_onnx_operator_that_the_vendor_lacks_is_an_aicpu_task(tmp_path):
+def test_any_type_that_ran_on_the_aicpu_has_a_prediction(tmp_path):
     known, unknown = predictions(
         tmp_path, [record(name, "9", "9", core="AI_CPU") for name in ("DequantizeLinear", "Odd")]
     )
-    assert known.engine == "AI_CPU" and unknown.predicted_us is None
+    assert known.engine == unknown.engine == "AI_CPU" and unknown.predicted_us == known.predicted_us
 
 
 def test_a_chip_without_bfloat16_is_timed_in_float16(tmp_path):
