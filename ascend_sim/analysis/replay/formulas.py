@@ -9,7 +9,7 @@ import operator
 from ascend_sim.dtypes import FLOAT32, INT32
 from ascend_sim.library._formulas import elementary
 from ascend_sim.library._formulas.elementary import sigmoid
-from ascend_sim.library._formulas.expressions import Expr, exp, in_float32, relu, round_to_integral, sqrt, where
+from ascend_sim.library._formulas.expressions import Expr, exp, in_float32, ln, relu, round_to_integral, sqrt, where
 from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp, Maths
 
 _REALS = ("float", "int", "uint")
@@ -37,11 +37,22 @@ def _swish_grad(dy: Expr, x: Expr) -> Expr:
     return dy * gate * (x * (1 - gate) + 1)
 
 
-def _mish_by_branches(x: Expr) -> Expr:
+def _mish_ratios(x: Expr) -> tuple[Expr, Expr]:
     """A ratio for each sign, so that no power overflows, as in impl/dynamic/mish.py of CANN 8.1."""
     falling, rising = exp(x * -1) * 2, exp(x) * 2 + exp(x * 2)
-    positive, negative = (falling + 1) / (falling + exp(x * -2) * 2 + 1), rising / (rising + 2)
+    return (falling + 1) / (falling + exp(x * -2) * 2 + 1), rising / (rising + 2)
+
+
+def _mish_by_masks(x: Expr) -> Expr:
+    positive, negative = _mish_ratios(x)
     return x * (where(x > 0, positive, 0) + where(x <= 0, negative, 0))
+
+
+@in_float32
+def _power_by_log(x: Expr, power: Expr) -> Expr:
+    """The definition, with a negative base's sign from the parity. Our own Pow is more exact, and far longer."""
+    size, parity = exp(ln(abs(x)) * power), power - elementary.nearest_integer(power * 0.5) * 2
+    return where(x.equals(0), 0, where(x < 0, size * (1 - abs(parity) * 2), size))
 
 
 def _gated(activation: Maths) -> Maths:
@@ -65,7 +76,8 @@ _WIDENED: dict[str, Maths] = {
     "Log1p": elementary.log1p,
     "Expm1": elementary.expm1,
     "Sin": _sin,
-    "MishByBranches": _mish_by_branches,
+    "MishByMasks": _mish_by_masks,
+    "MishBySelect": lambda x: x * where(x > 0, *_mish_ratios(x)),
     "SigmoidGrad": lambda y, dy: dy * y * (1 - y),
     "SwishGrad": _swish_grad,
 }
@@ -75,6 +87,7 @@ FORMULAS: dict[str, ElementwiseOp] = {
     **{name: ElementwiseOp(maths, _REALS) for name, maths in _EXACT.items()},
     **{name: ElementwiseOp(in_float32(maths)) for name, maths in _WIDENED.items()},
     **{f"{name}Gate": ElementwiseOp(_gated(FUNCTIONS[name].maths)) for name in ("Swish", "Gelu", "Sigmoid")},
+    "PowByLog": ElementwiseOp(_power_by_log),
     "MaskedFill": ElementwiseOp(
         lambda x, mask, value: where(mask > 0, value, x), _REALS, same_dtype_operands=slice(None, None, 2)
     ),

@@ -22,6 +22,7 @@ from ascend_sim.ops.elementwise.impl_modes import unwidened
 from ascend_sim.ops.layout import formats
 from ascend_sim.ops.reductions import norms, softmax
 from ascend_sim.ops.reductions.reduce import reduce
+from ascend_sim.ops.reductions.row_tiling import Extent
 from ascend_sim.profiling.reading.profiler_csv import TensorDesc
 from ascend_sim.runtime.tensor import Shape, Tensor
 
@@ -83,7 +84,10 @@ def formula(job: Job, name: str) -> None:
         operands = operands if any(x.size > 1 for x in tensors[function.same_dtype_operands]) else list(tensors)
     if job.is_dynamic and any(1 < x.size < size(y) for x in tensors):
         job.loops[ROW_LOOP] = _broadcast_trips(y, tensors)
-    name = "MishByBranches" if name == "Mish" and job.is_dynamic else name
+    if name == "Pow" and dtype.kind == "float":
+        name = "PowByLog"
+    if name == "Mish" and job.is_dynamic:
+        name = "MishBySelect" if tiling.has_registers(chip) else "MishByMasks"
     _apply(job, name, *operands, *[_SCALAR_ATTRIBUTE] * (count - len(tensors)))
     if dtype.bits == 64 and not tiling.has_registers(chip) and job.placement.engine != "AI_CPU":
         job.is_dynamic = True  # a static kernel has no such lanes either
@@ -118,14 +122,21 @@ def _reduced(job: Job) -> tuple[Shape, list[int]]:
     return (max(size(job.x) // size(job.y), 1), size(job.y)), [0]  # padding hides which axis is kept
 
 
+def _shared_among_cores(job: Job, shape: Shape, axes: list[int]) -> tuple[Shape, list[int]]:
+    """Cut a few long rows into equal parts, whatever their length's factors. Atomic writes combine the results."""
+    first, *_, last = sorted([*distinct_axes(axes, len(shape))] * 2)
+    outer, length, inner = Extent.around(shape, first, last + 1)
+    dtype, cores = dtypes.of(job.x.dtype), job.device.chip.vector_cores
+    parts = min(cores // (outer * ceil_div(inner, per_repeat(dtype))), dtype.nbytes(length * inner) // _MIN_PART_BYTES)
+    if last - first >= len(axes) or min(parts, length // 2) < 2:
+        return shape, axes
+    return (outer * parts, round_up(ceil_div(length, parts), per_repeat(dtype) if inner == 1 else 1), inner), [1]
+
+
 def reduction(job: Job, onnx_op: str) -> None:
     shape, axes = _reduced(job)
-    kept = len(shape) - len(axes)
-    if job.is_dynamic and sorted(distinct_axes(axes, len(shape))) == list(range(kept, len(shape))):
-        # The cores share a few long rows equally, whatever their length's factors, and combine by atomic writes.
-        rows, length, dtype = math.prod(shape[:kept]), math.prod(shape[kept:]), dtypes.of(job.x.dtype)
-        if (parts := min(job.device.chip.vector_cores // rows, dtype.nbytes(length) // _MIN_PART_BYTES)) > 1:
-            shape, axes = (rows * parts, round_up(ceil_div(length, parts), per_repeat(dtype))), [1]
+    if job.is_dynamic and axes:
+        shape, axes = _shared_among_cores(job, shape, axes)
     job.is_dynamic &= size(job.x) > size(job.y)  # with nothing to reduce, a small kernel copies
     reduce(onnx_op, job.tensor(job.x, shape), axes=axes, **job.launch)
 
@@ -141,7 +152,8 @@ def along_axis(job: Job, onnx_op: str) -> None:
 def norm(job: Job, onnx_op: str) -> None:
     """Normalise rows as long as the scale. A second input of the same size is added first."""
     shape = plain_shape(job.x) or (1,)
-    lengths = [size(each) for each in job.inputs[1:] if 1 < size(each) < size(job.x)]
+    floats = (each for each in job.inputs if dtypes.of(each.dtype).kind == "float")  # a shape is an input too
+    lengths = [size(each) for each in floats if 1 < size(each) < size(job.x)]
     length, is_rms = min(lengths, default=shape[-1]), onnx_op == "RMSNormalization"
     x, addend = (job.tensor(job.x, (size(job.x) // length, length)) for _ in range(2))
     scale, bias = (job.tensor(job.x, (length,)) for _ in range(2))

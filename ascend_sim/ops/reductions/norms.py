@@ -164,6 +164,8 @@ def _of_sum(
         body=_store_and_normalise if gives_sum else _normalise, stores=1 + gives_sum,
         addend="rounded" if dtype_of(a) is dtypes.FLOAT16 and not centres else "exact",
     )  # fmt: skip
+    if program.addend == "rounded":  # its float16 kernel takes several rows of any length
+        program = program._replace(max_merged_length=math.inf)
     operands = [*(tasks.dense(term.tensor, term.role.capitalize()) for term in terms), tasks.dense(b)]
     kept = a.shape[:axis] + (1,) * scale.ndim
     results = tasks.run(program, a, Extent.around(a.shape, axis, a.ndim), operands, kept)
