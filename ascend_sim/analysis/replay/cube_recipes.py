@@ -125,7 +125,7 @@ def conv(job: Job, kind: str) -> None:
         weights, result = result, weights
     elif "Backprop" in job.launch["name"]:
         image, weights = weights, image
-    x, y = plain_shape(image), plain_shape(result)
+    x, y = plain_shape(image._replace(format=image.format.removesuffix("_C04"))), plain_shape(result)
     wide, narrow = (y, x) if kind == "transposed" else (x, y)
     groups, channels, filters, taps = _filters(weights, wide[1], narrow[1], len(x) - 2)
     if "kernel_shape" in job.attributes and len(given := job.integers("kernel_shape")) == len(taps):

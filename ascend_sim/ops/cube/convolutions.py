@@ -27,13 +27,13 @@ _TRANSPOSED = ("ConvTranspose", "ConvTransposeInteger")
 
 def schedule(
     form: Format, x: Shape, kernel: Shape, out: Shape, groups: int, result_element_bytes: int, stride: int,
-    c0: int | None = None,
+    c0: int | None = None, dilation: int = 1,
 ) -> CubeSchedule:  # fmt: skip
     """Map a convolution to a product. A has a row per output pixel, with channels padded to fractals per tap.
 
     Groups that would underfill a fractal are merged, with zero weights between them. A transposed
     convolution is a plain one over an input with zeros inserted. With a small `c0`, several taps share a fractal.
-    `stride` is that of the last axis.
+    `stride` is that of the last axis, and `dilation` that of the first.
     """
     channels, filters, taps = max(x[1] // groups, 1), out[1] // groups, math.prod(kernel)
     filling = (unit // math.gcd(unit, n) for unit, n in ((form.fractal_depth, channels), (FRACTAL_ROWS, filters)))
@@ -41,7 +41,7 @@ def schedule(
     batch, n = ceil_div(groups, joined), joined * filters
     depth = round_up(joined * channels, c0 or form.fractal_depth)
     inputs, outputs = math.prod(x[2:]), math.prod(out[2:])
-    halo = min((kernel[0] - 1) * math.prod(x[3:]), inputs)
+    halo = min((kernel[0] - 1) * dilation * math.prod(x[3:]), inputs)
     return CubeSchedule(
         batch, x[0] * round_up(outputs, FRACTAL_ROWS), n, taps * depth, form,
         a_bytes=x[0] * min(inputs, outputs * taps) * batch * depth * form.element_bytes,
@@ -98,11 +98,11 @@ def _append(
     c0 = SMALL_C0 if small_channel and channels <= SMALL_C0 and groups == 1 and len(axes) <= 2 else None
     if c0:
         attributes["input_c0"] = c0
-    stride = 1 if is_transposed else axes[-1].stride
+    window = 1 if is_transposed else axes[-1].stride, c0, axes[0].dilation
     ex.append(
         Product(x, w, bias, quantisation, out, trailing_axes=len(axes)).launcher(
             onnx_op, functools.partial(routine, axes=axes, groups=groups),
-            lambda form: schedule(form, x.shape, w.shape[2:], shape, groups, dtype.bits // 8, stride, c0),
+            lambda form: schedule(form, x.shape, w.shape[2:], shape, groups, dtype.bits // 8, *window),
             multiply_adds=(x if is_transposed else out).size * math.prod(w.shape[1:]), variant=variant, name=name,
             attributes=attributes, hf32=hf32,
         )

@@ -27,6 +27,11 @@ def product_cost(dev, m, n, k, **options):
     return planned(dev, cube.matmul, (m, k), (k, n), **options).cost
 
 
+def timed_with(family, **constants):
+    chip = chips.find(SOCS[family])
+    return sim.Device(chip.with_timing({k: chip.family.timing[k]._replace(value=v) for k, v in constants.items()}))
+
+
 def changed(family, **fields):
     return sim.Device(dataclasses.replace(chips.find(SOCS[family]), **fields))
 
@@ -141,8 +146,10 @@ def test_a_large_product_is_bound_by_the_cube_and_a_thin_one_by_dram(family):
     chip, large, thin = dev.chip, product_cost(dev, 4096, 4096, 4096), product_cost(dev, 1, 16384, 4096)
     dram_rate = chip.dram_gbps * 1e3 * chip.timing("dram_efficiency") / chip.mhz
     least = 4096**3 / 4096 / chip.cube_cores
+    operand = 4096 * 4096 * 2
+    if family == "310P":  # B does not stay in L2, and comes again for each 256 rows of A
+        least = operand * 16 / dram_rate
     if family == "310B":  # its small L2 keeps a part of one operand at a time, and the other comes again for each
-        operand = 4096 * 4096 * 2
         least = operand * operand / (chip.l2_bytes * chip.timing("cube_l2_share")) / dram_rate
     assert 1 < large.cycles / least < 1.5
     assert 1 < thin.cycles / (16384 * 4096 * 2 / dram_rate) < 1.5
@@ -167,13 +174,65 @@ def test_a_lesser_chip_is_slower(fewer):
 
 @pytest.mark.parametrize("family", ["310P", "910B"])
 def test_an_epilogue_hides_behind_the_cube_until_it_is_the_slower(family):
-    dev = device(family)
+    dev = timed_with(family, epilogue_stall_share=0)
     launcher = planned(dev, cube.matmul, (4096, 1024), (1024, 4096))
     cost, alone = launcher.schedule.cost, launcher.cost.cycles
     assert cost(dev) == launcher.cost
     assert alone < cost(dev, vector_cycles=alone // 4).cycles < 1.1 * alone
     assert 3 * alone < cost(dev, vector_cycles=3 * alone).cycles < 3.5 * alone
     assert cost(dev, extra_read_bytes=1 << 30).duration_us > 2**30 / dev.chip.dram_gbps / 1e3
+
+
+def test_a_wholly_stalled_epilogue_adds_its_cycles():
+    dev = timed_with("310B", epilogue_stall_share=1)
+    launcher = planned(dev, cube.matmul, (512, 1024), (1024, 512))
+    added = launcher.schedule.cost(dev, vector_cycles=20_000).cycles - launcher.cost.cycles
+    assert added == pytest.approx(20_000, rel=0.2)
+
+
+@pytest.mark.parametrize(("side", "stride", "exposed"), [(1, 1, 0), (3, 1, 0.4), (3, 2, 0.8)])
+def test_only_a_convolution_with_windows_stalls_on_its_copies(side, stride, exposed):
+    shapes, window = ((1, 128, 160, 160), (128, 128, side, side)), cube.Window(strides=(stride, stride))
+    free, stalled = (
+        planned(timed_with("310B", window_stall_share=share), cube.conv, *shapes, window=window).cost
+        for share in (0, 0.4)
+    )
+    shorter = min(free.pipe_cycles["MTE2"], free.pipe_cycles["M"])
+    assert stalled.cycles - free.cycles == pytest.approx(exposed * shorter, rel=0.15)
+
+
+@pytest.mark.parametrize(("family", "images", "cores"), [("910B", 32, 16), ("910B", 8, 24), ("310P", 5, 5)])
+def test_a_convolution_cuts_its_batch_into_equal_parts_first(family, images, cores):
+    dev = changed(family, cube_cores=24 if family == "910B" else 8)
+    assert planned(dev, cube.conv, (images, 256, 98, 98), (256, 256, 3, 3)).cost.block_dim == cores
+
+
+def test_a_tile_stays_inside_one_image():
+    dev = device("310B")
+    schedule = planned(dev, cube.conv, (32, 512, 7, 7), (512, 512, 1, 1)).schedule
+    assert tiling.choose(dev.chip, schedule, 0, 0).rows <= 64 and schedule.stripes(48) == 2 * 32
+
+
+@pytest.mark.parametrize(("family", "rows", "m"), [("310P", 50, 8 * 64), ("310P", 48, 8 * 48), ("910B", 50, 8 * 50)])
+def test_fractals_pad_each_matrix_of_a_stack(family, rows, m):
+    assert planned(device(family), cube.matmul, (8, rows, 64), (64, 64)).schedule.m == m
+
+
+@pytest.mark.parametrize(("family", "needs_vector_unit"), [("310P", True), ("310B", False)])
+def test_a_bias_needs_the_vector_unit_where_there_is_no_bias_table(family, needs_vector_unit):
+    plain, biased = (planned(device(family), cube.matmul, (512, 64), (64, 512), *bias).cost for bias in ((), [(512,)]))
+    assert (biased.pipe_cycles.get("V", 0) > plain.pipe_cycles.get("V", 0)) == needs_vector_unit
+
+
+def test_a_depthwise_convolution_is_bound_by_its_3d_loads():
+    cost = planned(device("310B"), cube.conv, (1, 16, 166, 166), (16, 1, 7, 7), groups=16).cost
+    assert cost.pipe_cycles["MTE1"] == pytest.approx(2 * 49 * 160 * 160 / 16, rel=0.1)
+    assert cost.pipe_cycles["MTE1"] > cost.pipe_cycles["M"]
+
+
+def test_dilated_windows_reach_more_rows():
+    shapes, dev = ((1, 64, 65, 65), (64, 64, 3, 3)), device("310P")
+    assert planned(dev, cube.conv, *shapes, window=cube.Window(dilations=(6, 6))).schedule.gather.halo == 12 * 65
 
 
 def test_a_depthwise_convolution_fills_fractals_with_sixteen_channels():
