@@ -28,5 +28,7 @@ class Overheads(NamedTuple):
             cycles += chip.timing("norm_stall_share") * min(pipes.get("V", 0), copying)
         if not self.setup:
             return cycles / chip.mhz
+        if self.setup == "copy":
+            return chip.timing("copy_setup_us") + cycles / chip.mhz
         share = 1 if self.setup == "transpose" else cores / chip.vector_cores  # transpose starts every core
         return chip.timing("tiling_us") + share * chip.timing(f"{self.setup}_setup_us") + cycles / chip.mhz

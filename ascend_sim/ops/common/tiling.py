@@ -26,7 +26,6 @@ _T = TypeVar("_T")
 _MAX_CACHED_PLANS = 512  # per device and kind of plan
 _BYTES_PER_CORE = 4096  # the minimum that starts another core
 _REPEAT_ELEMENTS = 128  # the unit of the earlier families' rule
-_MIN_BYTES_PER_CORE = 64
 
 
 def has_registers(chip: Chip) -> bool:
@@ -38,18 +37,13 @@ def usable_ub(chip: Chip) -> int:
     return chip.ub_bytes - chip.family.library_scratch_bytes
 
 
-def per_core(chip: Chip, size: int, driving_bytes: int, unit: int, *, all_or_one: bool = False) -> int:
+def per_core(chip: Chip, size: int, driving_bytes: int, unit: int) -> int:
     """Return the element count of each block but the last, by the vendor's rules.
 
     A core starts for every 4 KiB of `driving_bytes`, and on a chip with registers gets a multiple of `unit`.
-    On the other chips, `all_or_one` uses either one core or as many as possible.
     """
     cores = min(chip.vector_cores, ceil_div(driving_bytes, _BYTES_PER_CORE))
-    if has_registers(chip):
-        return round_up(ceil_div(size, cores), unit)
-    if driving_bytes < _MIN_BYTES_PER_CORE * chip.vector_cores and all_or_one:
-        return size
-    return round_up(ceil_div(size, chip.vector_cores if all_or_one else cores), _REPEAT_ELEMENTS)
+    return round_up(ceil_div(size, cores), unit if has_registers(chip) else _REPEAT_ELEMENTS)
 
 
 def equal_tiles(count: int, limit: int, unit: int = _REPEAT_ELEMENTS) -> int:

@@ -72,7 +72,7 @@ def _repeat_kernel(out: GlobalTensor, count: int, bits: int) -> None:
 def _plan(device: Device, dtype: DType, size: int, bits: int | None) -> Plan:
     """The value is the immediate `bits`, or the plan's second tensor if `bits` is None."""
     nbytes = dtype.nbytes(size)
-    parts = tiling.pieces(size, tiling.per_core(device.chip, size, nbytes, _CORE_UNIT, all_or_one=True))
+    parts = tiling.pieces(size, tiling.per_core(device.chip, size, nbytes, _CORE_UNIT))
     if bits is None:
         shares = [BlockShare((start, 0), (count,)) for start, count in parts]
         return Plan(context_of(device).core_pool, _register_kernel, [(dtype, size), (dtype, 1)], shares)
