@@ -26,17 +26,17 @@ Locate = Callable[[Tensor], tuple[Hashable, int]]
 _CACHE_LINES, _MAX_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines suffice
 
 
-class _Access(NamedTuple):
+class Access(NamedTuple):
     memory: Hashable
     start: int
     size: int
     writes: bool
 
 
-_Range = tuple[Hashable, int, int]  # memory, start, size
+Range = tuple[Hashable, int, int]  # memory, start, size
 
 
-def _ranges(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Range, ...]:
+def _ranges(tensors: Sequence[Tensor], locate: Locate) -> tuple[Range, ...]:
     found = []
     for tensor in tensors:
         (memory, start), room = locate(tensor), storage_of(tensor).size
@@ -45,22 +45,22 @@ def _ranges(tensors: Sequence[Tensor], locate: Locate) -> tuple[_Range, ...]:
     return tuple(found)
 
 
-def _trimmed(total: int, spans: Sequence[_Range], writes: bool) -> list[_Access]:
+def _trimmed(total: int, spans: Sequence[Range], writes: bool) -> list[Access]:
     """Trim the largest range to fit `total` bytes. A gather, for example, reads only part of its input."""
-    found = sorted((_Access(*span, writes) for span in dict.fromkeys(spans)), key=lambda each: each.size)
+    found = sorted((Access(*span, writes) for span in dict.fromkeys(spans)), key=lambda each: each.size)
     if found and (excess := sum(each.size for each in found) - total) > 0:
         found[-1] = found[-1]._replace(size=found[-1].size - excess)
     return [each for each in found if each.size > 0]
 
 
-def _accesses(demand: Demand, inputs: Sequence[_Range], outputs: Sequence[_Range]) -> list[_Access]:
+def accesses(demand: Demand, inputs: Sequence[Range], outputs: Sequence[Range]) -> list[Access]:
     return _trimmed(demand.read_bytes, inputs, False) + _trimmed(demand.written_bytes, outputs, True)
 
 
 class L2Residency:
     """The L2 misses of a list of launchers. They depend on the size of L2, but not on bandwidths."""
 
-    def __init__(self, l2_bytes: int, tasks: list[list[_Access]]) -> None:
+    def __init__(self, l2_bytes: int, tasks: list[list[Access]]) -> None:
         self._tasks = tasks
         ends: dict[Hashable, int] = {}
         for each in (each for task in self._tasks for each in task):
@@ -76,9 +76,9 @@ class L2Residency:
     @classmethod
     def of(cls, l2_bytes: int, launchers: Sequence[Launcher], locate: Locate) -> L2Residency:
         spans = ((each.cost.demand, _ranges(each.inputs, locate), _ranges(each.outputs, locate)) for each in launchers)
-        return cls(l2_bytes, [_accesses(*task) for task in spans])
+        return cls(l2_bytes, [accesses(*task) for task in spans])
 
-    def _run(self, cache: L2Cache, task: list[_Access]) -> Misses:
+    def _run(self, cache: L2Cache, task: list[Access]) -> Misses:
         line = self._line
         ranges = [(self._first_lines[a.memory] + a.start // line, ceil_div(a.size, line), a.writes) for a in task]
         missed, written_back = cache.stream(ranges)
@@ -116,7 +116,7 @@ def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: L2Start)
 
 @functools.lru_cache(maxsize=256, typed=True)
 def _cached_timing(
-    chip: Chip, demand: Demand, inputs: tuple[_Range, ...], outputs: tuple[_Range, ...], start: L2Start
+    chip: Chip, demand: Demand, inputs: tuple[Range, ...], outputs: tuple[Range, ...], start: L2Start
 ) -> Timing:
-    (misses,) = L2Residency(chip.l2_bytes, [_accesses(demand, inputs, outputs)]).misses(chip, start)
+    (misses,) = L2Residency(chip.l2_bytes, [accesses(demand, inputs, outputs)]).misses(chip, start)
     return demand.timing(chip, misses)

@@ -5,20 +5,22 @@ from __future__ import annotations
 import bisect
 import dataclasses
 import functools
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ascend_sim.chips import Chip
 from ascend_sim.graph.execute import memory_plan
 from ascend_sim.graph.onnx.builder import Data
 from ascend_sim.graph.passes import Target
 from ascend_sim.graph.passes.tasks import RUN_PASSES, TaskList
+from ascend_sim.graph.passes.tasks.task_list import Chain
+from ascend_sim.integers import ceil_div
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.runtime._storage import Storage
 from ascend_sim.runtime.allocator import reserved_bytes
-from ascend_sim.runtime.l2_residency import L2Residency
+from ascend_sim.runtime.l2_residency import Access, L2Residency, Range, accesses
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Tensor, storage_of
+from ascend_sim.runtime.tensor import Tensor, byte_offset, storage_of
 from ascend_sim.timing.task_timing import Demand, Misses, Timing
 
 
@@ -29,9 +31,7 @@ def _storages(held: Iterable[Data]) -> list[Storage]:
 
 def _scratch_bytes(chip: Chip, launcher: Launcher) -> int:
     has_system_part = launcher.op_type in chip.family.system_workspace_users and launcher.engine != "AI_CPU"
-    # The simulator keeps one plain copy of a tensor, where a chip converts it into a second buffer.
-    converted = launcher.outputs[0].nbytes if launcher.op_type == "TransData" else 0
-    return launcher.scratch_bytes + converted + has_system_part * chip.family.system_workspace_bytes
+    return launcher.scratch_bytes + has_system_part * chip.family.system_workspace_bytes
 
 
 def _order(queued: list[Launcher], final: list[Launcher], repeats: Mapping[range, int]) -> Sequence[int]:
@@ -48,6 +48,17 @@ def _order(queued: list[Launcher], final: list[Launcher], repeats: Mapping[range
     return order + list(range(done, len(final)))
 
 
+def _batch(inputs: Sequence[Data]) -> int:
+    """The first axis of the first input."""
+    return inputs[0].shape[0] if inputs and isinstance(inputs[0], Tensor) and inputs[0].ndim > 1 else 1
+
+
+def _delayed(chip: Chip, timing: Timing, launches: float) -> Timing:
+    """Add more launches of the same kernel. In each, the pipes fill and drain again."""
+    each_us = timing.duration_us - timing.cycles / chip.mhz + chip.timing("slice_us")
+    return timing._replace(duration_us=timing.duration_us + launches * each_us)
+
+
 class Schedule:
     """The tasks that a chip would run. `inputs` are live throughout, and `outputs` until the end."""
 
@@ -55,7 +66,7 @@ class Schedule:
         self,
         queued: TaskList,
         target: Target,
-        inputs: Iterable[Data],
+        inputs: Sequence[Data],
         outputs: Iterable[Data],
         repeats: Mapping[range, int],
     ) -> None:
@@ -63,7 +74,7 @@ class Schedule:
         self.tasks = tasks = dataclasses.replace(
             queued, launchers=list(queued.launchers), results=set(results), aliases=dict(queued.aliases)
         )
-        tasks.inputs = _storages(inputs)
+        tasks.inputs, tasks.batch, tasks.chains = _storages(inputs), _batch(inputs), []
         for each in RUN_PASSES:
             each(tasks, target)
         self._order = _order(queued.launchers, tasks.launchers, repeats)
@@ -72,12 +83,14 @@ class Schedule:
         end = max(len(tasks.launchers) - 1, 0)
         self._use(tasks.inputs, 0)
         for at, launcher in enumerate(tasks.launchers):
-            self._use(map(storage_of, launcher.inputs + launcher.outputs), at)
+            self._use([*tasks.reads(launcher), *map(storage_of, launcher.outputs)], at)
             if scratch := _scratch_bytes(self._chip, launcher):
                 self._buffers[at] = at, at, reserved_bytes(scratch)
+        results = [tasks.converted[None].get(storage, storage) for storage in results]
+        self._kept = {self._home(storage)[0] for storage in (*tasks.inputs, *results)}
         self._use((storage for storage in (*tasks.inputs, *results) if self._home(storage)[0] in self._buffers), end)
         self._plan = memory_plan.plan(self._buffers, len(tasks.launchers))
-        self._residencies: dict[int, L2Residency] = {}
+        self._misses: dict[int, tuple[list[Misses], list[Misses]]] = {}
 
     def _home(self, storage: Storage) -> tuple[Storage, int]:
         offset = 0
@@ -92,26 +105,80 @@ class Schedule:
             if home in self.tasks.weights:
                 self._weights.add(home)
             elif home.size:
-                first, _, size = self._buffers.get(home) or (at, at, home.reserved_bytes)
+                padded = self.tasks.padded_bytes.get(home)
+                new = at, at, home.reserved_bytes if padded is None else reserved_bytes(padded)
+                first, _, size = self._buffers.get(home, new)
                 self._buffers[home] = first, at, size
 
-    def _locate(self, tensor: Tensor) -> tuple[Hashable, int]:
-        home, start = self._home(storage_of(tensor))
-        offset = self._plan.offsets.get(home)
-        return (home, start) if offset is None else ("arena", offset + start)
+    def _range(self, tensor: Tensor, storage: Storage) -> Range:
+        """The buffer that holds a tensor, with the start and the size there."""
+        (home, start), room = self._home(storage), self.tasks.size_of(storage)
+        # A broadcast view is larger than what it reads.
+        size = room if tensor.nbytes >= storage.size else tensor.nbytes * room // storage.size
+        return home, start + min(byte_offset(tensor), room - size) if tensor.offset else start, size
+
+    def _accesses(self, launcher: Launcher) -> list[Access]:
+        inputs = list(map(self._range, launcher.inputs, self.tasks.reads(launcher)))
+        return accesses(launcher.cost.demand, inputs, [self._range(out, storage_of(out)) for out in launcher.outputs])
+
+    def _placed(self, access: Access) -> Access:
+        offset = self._plan.offsets.get(access.memory)
+        return access if offset is None else Access("arena", offset + access.start, access.size, access.writes)
+
+    def _sliced(self, chain: Chain, used: list[list[Access]]) -> Iterator[tuple[int, list[Access]]]:
+        """Yield each launch of a chain, with its task's position. Every slice reuses the chain's inner buffers."""
+        (span, slices), inner = chain, {}
+        for home in dict.fromkeys(each.memory for at in span for each in used[at]):
+            first, last, size = self._buffers.get(home, (-1, -1, 0))
+            if first in span and last in span and home not in self._kept:
+                inner[home] = first - span.start, last - span.start, ceil_div(size, slices)
+        offsets = memory_plan.plan(inner, len(span)).offsets
+
+        def part(access: Access, index: int) -> Access:
+            if access.memory in self._weights:
+                return access
+            size = ceil_div(access.size, slices)
+            if access.memory in offsets:
+                return Access("slices", offsets[access.memory] + access.start // slices, size, access.writes)
+            memory, start, _, writes = self._placed(access)
+            return Access(memory, start + index * size, size, writes)
+
+        return ((at, [part(each, index) for each in used[at]]) for index in range(slices) for at in span)
+
+    def _find_misses(self, chip: Chip) -> tuple[list[Misses], list[Misses]]:
+        """Return each task's misses without L2 fusion, and with it."""
+        used = list(map(self._accesses, self.tasks.launchers))
+        launches = [(at, list(map(self._placed, each))) for at, each in enumerate(used)]
+        whole = L2Residency(chip.l2_bytes, [each for _, each in launches]).misses(chip, "steady")
+        if not self.tasks.chains:
+            return whole, whole
+        for chain in reversed(self.tasks.chains):
+            launches[chain.span.start : chain.span.stop] = self._sliced(chain, used)
+        found = L2Residency(chip.l2_bytes, [each for _, each in launches]).misses(chip, "steady")
+        read, written_back = [0.0] * len(used), [0.0] * len(used)
+        for (at, _), misses in zip(launches, found, strict=True):
+            read[at] += misses.read
+            written_back[at] += misses.written_back
+        return whole, [Misses(*each, code=True) for each in zip(read, written_back, strict=True)]
 
     def timings(self, chip: Chip) -> list[Timing]:
         """Time the tasks as a model that runs again and again. `chip` may have other constants than the planned one."""
-        launchers = self.tasks.launchers
-        if chip.l2_bytes not in self._residencies:
-            self._residencies[chip.l2_bytes] = L2Residency.of(chip.l2_bytes, launchers, self._locate)
+        if chip.l2_bytes not in self._misses:
+            self._misses[chip.l2_bytes] = self._find_misses(chip)
+        slices = {at: chain.slices for chain in self.tasks.chains for at in chain.span}
+        share = chip.timing("l2_fusion_share")
 
         @functools.lru_cache(maxsize=1024, typed=True)
-        def timing(demand: Demand, misses: Misses) -> Timing:
-            return demand.timing(chip, misses)
+        def timing(demand: Demand, whole: Misses, fused: Misses, count: int) -> Timing:
+            read, written_back = (a + share * (b - a) for a, b in zip(whole[:2], fused[:2], strict=True))
+            found = demand.timing(chip, Misses(read, written_back, code=True))
+            return _delayed(chip, found, share * (count - 1)) if count > 1 else found
 
-        misses = self._residencies[chip.l2_bytes].misses(chip, "steady")
-        return [timing(launcher.cost.demand, each) for launcher, each in zip(launchers, misses, strict=True)]
+        cases = enumerate(zip(self.tasks.launchers, *self._misses[chip.l2_bytes], strict=True))
+        timings = [timing(each.cost.demand, whole, fused, slices.get(at, 1)) for at, (each, whole, fused) in cases]
+        if timings:
+            timings[0] = timings[0]._replace(duration_us=timings[0].duration_us + chip.timing("model_launch_us"))
+        return timings
 
     def profile(self, notes: Iterable[str]) -> Profile:
         profile = Profile(self._chip)

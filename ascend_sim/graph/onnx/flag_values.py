@@ -26,6 +26,7 @@ _SELECTABLE_MODES = (
     "high_performance", "high_precision", "high_performance_for_all", "high_precision_for_all",
     "enable_float_32_execution", "enable_hi_float_32_execution",
 )  # fmt: skip
+_BUFFER_MODES = ("l1_optimize", "l2_optimize", "off_optimize")  # the manual says that the first is the same as off
 _OVERRIDDEN_BY = {
     "op_select_implmode": "op_precision_mode", "optypelist_for_implmode": "op_precision_mode",
     "input_shape": "input_shape_range",
@@ -150,6 +151,7 @@ def parse(given: _Given, *, fusion: bool = True) -> Options:
     """Read the `checked` flags and their files. `keep_dtype` is a list of names."""
     input_format = flags.one_of("input_format", given.get("input_format", "NCHW"), ("NCHW", "NCDHW", "ND"))
     out_nodes, impl_modes = _out_nodes(given.get("out_nodes")), _impl_modes(given)
+    buffers = flags.one_of("buffer_optimize", given.get("buffer_optimize", "l2_optimize"), _BUFFER_MODES)
     return Options(
         precision_mode=_precision_mode(given), keep_dtype=names(given.get("keep_dtype")), mixlist=_mixlist(given),
         impl_modes=impl_modes,
@@ -159,5 +161,6 @@ def parse(given: _Given, *, fusion: bool = True) -> Options:
         input_fp16_nodes=_listed(given.get("input_fp16_nodes")),
         insert_op_conf=_path(given, "insert_op_conf") if "insert_op_conf" in given else None,
         enable_small_channel=_is_on(given, "enable_small_channel", default=False),
-        out_nodes=out_nodes, output_types=_output_types(given.get("output_type"), out_nodes),
+        l2_fusion=buffers == "l2_optimize" and fusion, out_nodes=out_nodes,
+        output_types=_output_types(given.get("output_type"), out_nodes),
     )  # fmt: skip

@@ -31,6 +31,7 @@ class Options:
     insert_op_conf: str | None = None
     """The path of an AIPP file."""
     enable_small_channel: bool = False
+    l2_fusion: bool = True
     out_nodes: tuple[str, ...] = ()
     output_types: Mapping[str | None, DType] = field(default_factory=dict)
     """By entry of `out_nodes`, or under None for every output."""

@@ -101,9 +101,9 @@ def _launcher(
     )  # fmt: skip
 
 
-def timing_only_launcher(plain: Tensor, form: str, *, to_blocks: bool, name: str) -> Launcher:
+def timing_only_launcher(plain: Tensor, form: str, *, to_blocks: bool, name: str, c0: int | None = None) -> Launcher:
     """Build a TransData that takes time but leaves the tensor unchanged. The tensor must not be empty."""
-    blocks = blocking(form, plain.shape, _c0(plain, None))
+    blocks = blocking(form, plain.shape, _c0(plain, c0))
     return _launcher(plain, plain, form, blocks, lambda: None, name, to_blocks=to_blocks)
 
 

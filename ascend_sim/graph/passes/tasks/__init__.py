@@ -1,6 +1,7 @@
 """The passes over a list of tasks. None of them changes a value."""
 
 from ascend_sim.graph.passes.tasks.aipp_conv import AIPP_NAMES, fuse_aipp_into_conv
+from ascend_sim.graph.passes.tasks.l2_fusion import slice_batch_for_l2
 from ascend_sim.graph.passes.tasks.layouts import convert_layouts
 from ascend_sim.graph.passes.tasks.no_task import (
     CONCAT_IN_PLACE,
@@ -27,9 +28,10 @@ RUN_PASSES = (
     convert_layouts,
     pad_blocked_rows,
     write_convs_into_concat,
-    split_in_place,
     concat_in_place,
+    split_in_place,
     write_over_residuals,
+    slice_batch_for_l2,
 )
 """These see all the tasks of a run, and change only what is timed."""
 

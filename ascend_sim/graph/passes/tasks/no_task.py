@@ -108,13 +108,14 @@ def _drop(tasks: TaskList, copies: list[_Copy]) -> None:
     taken: set[Storage] = {*tasks.aliases, *(home for home, _ in tasks.aliases.values())}
     dropped = set()
     for copy in copies:
-        if taken.isdisjoint(storages := [storage_of(tensor) for tensor in (copy.whole, *copy.parts)]):
+        read, written = tasks.reads(copy.launcher), list(map(storage_of, copy.launcher.outputs))
+        if taken.isdisjoint(storages := read + written if copy.node.op_type == "Split" else written + read):
             taken.update(storages)
             dropped.add(copy.launcher)
             offset = 0
             for part in storages[1:]:
                 tasks.aliases[part] = storages[0], offset
-                offset += part.size
+                offset += tasks.size_of(part)
     if dropped:
         tasks.launchers = [launcher for launcher in tasks.launchers if launcher not in dropped]
 

@@ -18,12 +18,12 @@ def write_over_residuals(tasks: TaskList, target: Target) -> None:
     adding = [t for t in tasks.launchers if isinstance(t.schedule, CubeSchedule) and t.schedule.addend_bytes]
     if not adding:
         return
-    last_reader = {storage_of(x): each for each in tasks.launchers for x in each.inputs}
+    last_reader = {storage: each for each in tasks.launchers for storage in tasks.reads(each)}
     taken = {*tasks.inputs, *tasks.aliases, *(home for home, _ in tasks.aliases.values())}
     for conv in adding:
-        *others, addend = conv.inputs
-        old, new = storage_of(addend), storage_of(conv.outputs[-1])
+        addend, (*others, old), new = conv.inputs[-1], tasks.reads(conv), storage_of(conv.outputs[-1])
         is_free = not any(each in taken or each in tasks.results or each in tasks.weights for each in (old, new))
-        is_dead = last_reader[old] is conv and old not in map(storage_of, others)
-        if is_free and is_dead and addend.shape == conv.outputs[-1].shape and new.size <= old.size == addend.nbytes:
+        is_dead = last_reader[old] is conv and old not in others
+        fits = tasks.size_of(new) <= tasks.size_of(old) and old.size == addend.nbytes
+        if is_free and is_dead and addend.shape == conv.outputs[-1].shape and fits:
             tasks.aliases[new] = old, 0

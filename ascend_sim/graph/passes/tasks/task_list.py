@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ascend_sim.graph.ir import Node
 from ascend_sim.runtime._storage import Storage
 from ascend_sim.runtime.launcher import Launcher
+from ascend_sim.runtime.tensor import storage_of
+
+
+class Chain(NamedTuple):
+    """Consecutive tasks that run on one slice of the batch at a time."""
+
+    span: range
+    slices: int
 
 
 @dataclass
@@ -24,3 +33,17 @@ class TaskList:
     """Tensors that lie inside another, each with its byte offset there."""
     layouts: dict[Launcher, str] = field(default_factory=dict)
     """The launchers that work in a blocked layout, with its name."""
+    converted: dict[Launcher | None, dict[Storage, Storage]] = field(default_factory=dict)
+    """The results of TransData that a launcher reads in place of its own inputs. The model's outputs are under None."""
+    padded_bytes: dict[Storage, int] = field(default_factory=dict)
+    """The sizes of the tensors that are stored in a blocked layout."""
+    batch: int = 1
+    chains: list[Chain] = field(default_factory=list)
+
+    def reads(self, launcher: Launcher) -> list[Storage]:
+        """Where each of its inputs lies on a chip."""
+        copies = self.converted.get(launcher, {})
+        return [copies.get(storage, storage) for storage in map(storage_of, launcher.inputs)]
+
+    def size_of(self, storage: Storage) -> int:
+        return self.padded_bytes.get(storage, storage.size)

@@ -25,7 +25,7 @@ class _Gate(NamedTuple):
 
     vendor_name: str
     cube_types: tuple[str, ...]
-    first_tasks: tuple[str, ...]
+    tasks: tuple[str, ...]
 
 
 _EPILOGUES = (
@@ -41,7 +41,7 @@ _EPILOGUES = (
 """The first that fits decides."""
 _GATES = (
     _Gate("TbeConvSigmoidMulQuantFusionPass", _CONVS, ("Sigmoid", "Mul")),
-    _Gate("TbeConv2dAddClipMulDivFusionPass", _CONVS, ("Add", "ClipByValue", "Mul")),
+    _Gate("TbeConv2dAddClipMulDivFusionPass", _CONVS, ("Add", "ClipByValue", "Mul", "RealDiv")),
     _Gate(_BATCH_PRODUCTS, ("BatchMatMulV2",), ("Mul", "Sigmoid", "Mul")),
 )
 """Only chips whose cores have both units fuse these."""
@@ -62,7 +62,7 @@ def passes_for(family: Family, cube: Launcher | None, chain: Sequence[Launcher],
         return [_SHORT_CHAINS] * is_short + [_CHAINS_OF_ONE_SHAPE] * has_one_shape
     if sum(storage_of(cube.outputs[0]) in map(storage_of, launcher.inputs) for launcher in chain) > 1:
         types, gates = tuple(launcher.op_type for launcher in chain), () if family.has_split_cores else _GATES
-        matching = (each for each in gates if types[: len(each.first_tasks)] == each.first_tasks)
+        matching = (each for each in gates if types == each.tasks)
         return [each.vendor_name for each in matching if cube.op_type in each.cube_types]
     traits = {"any": True, "fixpipe": family.has_split_cores, "residual": full_inputs > 1}
     fitting = (each.vendor_name for each in _EPILOGUES if cube.op_type in each.cube_types and traits[each.trait])
