@@ -58,6 +58,7 @@ def _layer_norm(launcher: Launcher) -> bool:
 _RULES: dict[str, Callable[[Launcher], bool]] = {
     "ConcatD": _concat, "SplitV": _split, "StridedSlice": _slice, "PadV3": _pad, "LayerNorm": _layer_norm,
     "AddLayerNorm": _layer_norm, "Transpose": lambda launcher: launcher.inputs[0].ndim == 4,
+    "SelectV2": lambda _: False,
 }  # fmt: skip
 
 

@@ -18,8 +18,9 @@ from ascend_sim.runtime.tensor import storage_of
 
 _SLICE_COUNTS = (1, 2, 4, 8, 16, 32)
 _SLICE_US = 3  # assumed: what the converter reckons for one more launch
+_REACH = 8  # tasks; a tensor that waits longer for its reader, as a U-Net's skip does, may as well leave L2
 _FITS, _THRASHES = 0.75, 1.25  # assumed: the shares of L2 at which it expects a working set to begin and end missing
-_UNSLICED = {"Resize", "PadV3", "GatherV2", "Transpose"}
+_UNSLICED = {"Resize", "PadV3", "GatherV2"}
 """The vendor's kernels for these do not tell the converter how to cut them (`get_op_support_info`)."""
 
 
@@ -29,9 +30,13 @@ class _Load(NamedTuple):
     read: int
     written: int
     weights: int
-    working_set: int
-    """The activations that it and the task before it use."""
+    held: int
+    """The activations that recent tasks have left for it or for the next few."""
     can_be_sliced: bool
+
+    @property
+    def working_set(self) -> int:
+        return max(self.read, self.held) + self.written
 
 
 def _can_be_sliced(launcher: Launcher, weights: Container[Storage], batch: int) -> bool:
@@ -42,14 +47,18 @@ def _can_be_sliced(launcher: Launcher, weights: Container[Storage], batch: int) 
 
 
 def _loads(tasks: TaskList, batch: int) -> list[_Load]:
-    loads, before = [], set[Storage]()
-    for launcher in tasks.launchers:
+    loads, last_used, held = [], dict[Storage, int](), [0] * len(tasks.launchers)
+    for at, launcher in enumerate(tasks.launchers):
         inputs, written = set(tasks.reads(launcher)), set(map(storage_of, launcher.outputs))
-        read = {storage for storage in inputs if storage not in tasks.weights}
-        sizes = (sum(map(tasks.size_of, each)) for each in (read, written, inputs - read, read | written | before))
-        loads.append(_Load(*sizes, _can_be_sliced(launcher, tasks.weights, batch)))  # type: ignore[call-arg]
-        before = read | written
-    return loads
+        activations = {storage for storage in inputs if storage not in tasks.weights}
+        for storage in activations:
+            since = last_used.get(storage, at)
+            for waiting in range(since + 1, at + 1) if at - since <= _REACH else ():
+                held[waiting] += tasks.size_of(storage)
+        last_used |= dict.fromkeys(activations | written, at)
+        read, out, weights = (sum(map(tasks.size_of, each)) for each in (activations, written, inputs - activations))
+        loads.append(_Load(read, out, weights, 0, _can_be_sliced(launcher, tasks.weights, batch)))
+    return [load._replace(held=size) for load, size in zip(loads, held, strict=True)]
 
 
 def _cheapest(loads: list[_Load], counts: list[int], l2_bytes: int, launch_bytes: float) -> list[int]:
@@ -60,7 +69,7 @@ def _cheapest(loads: list[_Load], counts: list[int], l2_bytes: int, launch_bytes
 
     costs, came_from = {1: 0.0}, list[dict[int, int]]()
     for load in loads:
-        best, cut = min(costs, key=costs.__getitem__), 2 * load.read * missing(load.working_set)
+        best, cut = min(costs, key=costs.__getitem__), 2 * load.held * missing(load.working_set)
         options = counts if load.can_be_sliced else [1]
         came_from.append({n: n if n in costs and costs[n] <= costs[best] + cut else best for n in options})
         costs = {

@@ -32,7 +32,7 @@ class _Layout(NamedTuple):
 
     def is_kept_by(self, launcher: Launcher) -> bool:
         is_elementwise = isinstance(launcher.schedule, Formula) or launcher.op_type in ("Cast", "BroadcastTo")
-        return is_elementwise or (launcher.op_type in self.kept_by and allows_blocks(launcher))
+        return (is_elementwise or launcher.op_type in self.kept_by) and allows_blocks(launcher)
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ascend_sim.chips import Family
+from ascend_sim.graph.passes.tasks.format_rules import allows_blocks
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor, storage_of
 
@@ -60,6 +61,8 @@ def passes_for(family: Family, cube: Launcher | None, chain: Sequence[Launcher],
     is_short, has_one_shape = count <= _MAX_SHORT_TASKS, count <= _MAX_TASKS and full_inputs == len(inputs)
     if cube is None or not (is_short or has_one_shape):
         return [_SHORT_CHAINS] * is_short + [_CHAINS_OF_ONE_SHAPE] * has_one_shape
+    if not all(map(allows_blocks, chain)):
+        return []
     if sum(storage_of(cube.outputs[0]) in map(storage_of, launcher.inputs) for launcher in chain) > 1:
         types, gates = tuple(launcher.op_type for launcher in chain), () if family.has_split_cores else _GATES
         matching = (each for each in gates if types == each.tasks)
