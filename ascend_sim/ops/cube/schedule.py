@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections import defaultdict
 from typing import NamedTuple
@@ -16,6 +17,11 @@ from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost
 from ascend_sim.timing.tapes import PlanTapes
 from ascend_sim.timing.task_timing import Misses, Timing
+
+
+def _tile_side(chip: Chip) -> int:
+    """The side of the largest square tile."""
+    return math.isqrt(chip.l0c_bytes // tiling.ACCUMULATOR_BYTES)
 
 
 class Gather(NamedTuple):
@@ -64,10 +70,17 @@ class CubeSchedule(NamedTuple):
         """How many tiles of this height cover A."""
         return self.gather.images * ceil_div(self.m // self.gather.images, rows)
 
+    def _reordered_bytes(self, chip: Chip) -> int:
+        """Without Nd2Nz, the vector unit cuts a plain operand into fractals each time that it is loaded."""
+        if self.plain is None or chip.family.has_fixpipe:
+            return 0
+        loads = self.a_bytes * ceil_div(self.n, _tile_side(chip)), self.b_bytes * ceil_div(self.m, _tile_side(chip))
+        return sum(itertools.compress(loads, self.plain))
+
     def cost(self, device: Device, *, extra_read_bytes: int = 0, vector_cycles: int = 0) -> Cost:
         """An elementwise epilogue reads `extra_read_bytes` in all, and takes `vector_cycles` on each vector core."""
         chip, lanes = device.chip, self.vector_passes * self.batch * self.m * self.n
-        vector_cycles += ceil_div(2 * lanes, REGISTER_BYTES * chip.vector_cores)
+        vector_cycles += ceil_div(2 * lanes + self._reordered_bytes(chip), REGISTER_BYTES * chip.vector_cores)
         return Cost(chip, _demand(chip, self, extra_read_bytes + self.addend_bytes, vector_cycles))
 
 
@@ -100,7 +113,7 @@ class _Demand:
         reread = large * (small / s.batch / capacity - 1)
         if s.transposed is not None and not chip.family.has_split_cores:
             # The older chips' products do not block for L2: B passes once for each stripe of the largest square tile.
-            stripes = ceil_div(s.m, math.isqrt(chip.l0c_bytes // tiling.ACCUMULATOR_BYTES))
+            stripes = ceil_div(s.m, _tile_side(chip))
             evicted = min(2 * s.b_bytes / s.batch / chip.l2_bytes - 1, 1)
             reread = max(reread, (stripes - 1) * s.b_bytes * evicted)
         return max(min(reread, loaded_bytes - self.read_bytes), 0)

@@ -78,3 +78,15 @@ def test_each_operand_of_a_product_has_its_own_layout(tmp_path):
 def test_odd_weights_get_a_time_or_a_reason(tmp_path, weights):
     found = prepared(tmp_path, "Conv2D", f"{IMAGE};{weights}", IMAGE)
     assert found.executor or "not those of a Conv2D" in found.reason
+
+
+def test_the_vector_unit_reorders_a_plain_operand_where_there_is_no_nd2nz(tmp_path):
+    def busy(left, layout):
+        row = record(
+            "MatMulV2", f"{left};128,4,16,16", "4096,64", core="AI_CORE", formats=(f"{layout};FRACTAL_NZ", "ND")
+        )
+        (found,) = read_rows(written(tmp_path, text_of([row])))
+        return replay.prepare(sim.Device("Ascend310P3"), found.call).executor.launchers[0].cost.pipe_cycles["V"]
+
+    repeats = 4096 * 2048 / 128 / 8
+    assert busy("4096,2048", "ND") - busy("128,256,16,16", "FRACTAL_NZ") == pytest.approx(repeats, rel=0.3)
