@@ -182,7 +182,7 @@ def _weight_bytes(operator: VendorOp, call: OperatorCall) -> int:
 def _is_stale(job: Job) -> bool:
     """Training's flat float32 buffers, the casts of its master weights, and what a TensorMove sets aside."""
     x, y = job.x, job.y
-    is_flat = len(x.shape) == 1 and len(y.shape) <= 1 and "float32" in (x.dtype, y.dtype)
+    is_flat = len(x.shape) == 1 and x.shape == y.shape and "float32" in (x.dtype, y.dtype)
     is_master = len(x.shape) == 2 and x.shape == y.shape and x.dtype == "float32" and y.dtype.endswith("float16")
     return is_flat or is_master or (job.is_dynamic and job.launch["name"] == "TensorMove")
 
