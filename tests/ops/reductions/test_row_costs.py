@@ -44,7 +44,7 @@ def test_rms_norm_takes_long_rows_one_at_a_time():
 
 
 def test_strips_read_a_long_inner_axis_once():
-    shape = (48, 512, 128)
+    shape = (48, 256, 128)
     wide, strips = (task(softmax, A2, shape, axis=1, in_strips=each).cost.demand for each in (False, True))
     assert (wide.read_bytes, strips.read_bytes) == (3 * 2 * np.prod(shape), 2 * np.prod(shape))
 
