@@ -31,6 +31,8 @@ class Phase(NamedTuple):
     """What it writes of the task's outputs."""
     tiles: int = 0
     """If not 0, it runs beside the phase before, on the other unit, and each core hands over this many tiles."""
+    int8_rows: int = 0
+    """The rows of 8-bit weights that each cube core has to cut into fractals and transpose."""
 
 
 class Phases(NamedTuple):
@@ -59,6 +61,7 @@ class Phases(NamedTuple):
             hidden = min(before.cycles, own.cycles) * (1 - 1 / phase.tiles) if phase.tiles else 0
             cycles += own.cycles - hidden + chip.timing("group_flag" if phase.tiles else "sync_all")
             pipes.update(own.pipe_cycles)
+        cycles += chip.timing("int8_row_cycles") * sum(phase.int8_rows for phase in self.phases)
         launch_us = max(each.duration_us - each.cycles / chip.mhz for each in timings)
         if self.reads_tiling:
             launch_us += chip.timing("kernel_start_us") + chip.timing("cold_start_us") * misses.code

@@ -20,6 +20,7 @@ DEQUANT_PASSES = 4  # cast, the scales of the column and of the row, cast
 _WIDENING_PASSES = 2  # cast, add and multiply, most in half floats
 _SPLITTING_PASSES = 10  # a row's maximum, and a scaling, a rounding and a remainder for each part
 _MAX_SPLIT_ROWS, _PARTS = 64, 2
+_BASE_M, _BASE_N = 128, 256  # the vendor's tile
 _WEIGHT_TILE = 256 * 512  # the elements that a core hands over at once
 
 
@@ -72,6 +73,9 @@ def _on_cube(device: Device, p: Product) -> list[Phase]:
         vector_passes=0 if is_apart else 2 * p.passes,
     )  # fmt: skip
     cube = Phase(schedule.cost(device).demand, p.input_bytes + p.weight_bytes, 0 if is_apart else p.result_bytes)
+    if p.dtype.bits == 8 and schedule.nd2nz(chip)[1] and not p.transposed[1]:
+        tiles = p.batch * ceil_div(p.m, _BASE_M) * ceil_div(p.n, _BASE_N)
+        cube = cube._replace(int8_rows=ceil_div(tiles, chip.cube_cores) * p.k * min(p.n, _BASE_N) // _BASE_N)
     if not is_apart:
         return [cube]
     # Both units are bound by their traffic through L2, so neither hides the other.

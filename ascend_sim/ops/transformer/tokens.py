@@ -23,7 +23,7 @@ _SORTED_BY_A_CORE = 4096
 _SORT_PASSES = 32  # Sort32 and each four-way merge take 16 cycles for 32 elements
 _SORT_CALLS = 16
 _INDICES_PER_CALL = 4  # the scalar unit inverts the permutation
-_QUANT_PASSES = 7  # cast, absolute value, maximum, scale, and three casts down to 8 bits
+_QUANT_PASSES = 8  # cast, absolute value, maximum (2), scale, and three casts down to 8 bits
 
 
 class _Work(NamedTuple):

@@ -7,6 +7,7 @@ from ascend_sim import chips, dtypes
 from ascend_sim.ops.transformer import attention, products
 from ascend_sim.ops.transformer.attention import Attention
 from ascend_sim.ops.transformer.products import Product
+from ascend_sim.timing.task_timing import Misses
 
 A2 = sim.Device("Ascend910B2")
 PROMPT = Attention(batch=1, heads=24, key_heads=8, queries=4096, keys=4096, depth=128, value_depth=128)
@@ -76,3 +77,13 @@ def test_scaling_by_token_passes_through_l2_only_where_the_units_have_no_link():
         return products.cost(device, plain._replace(passes=4)).cycles / products.cost(device, plain).cycles
 
     assert slowdown(A2) > slowdown(sim.Device("Ascend950PR_9589")) > 1
+
+
+def test_only_plain_8_bit_weights_pay_for_their_rows():
+    free, slow = (A2.chip.with_timing({"int8_row_cycles": chips.Constant(n, "assumed")}) for n in (0, 3))
+
+    def lost(**form):
+        demand = products.cost(A2, Product(1, 128, 48 * 256, 1024, dtypes.INT8, 8, 128 * 48 * 512, **form)).demand
+        return demand.timing(slow, Misses(0, 0)).cycles - demand.timing(free, Misses(0, 0)).cycles
+
+    assert (lost(), lost(transposed=(False, True)), lost(plain=(True, False))) == (2 * 1024 * 3, 0, 0)
