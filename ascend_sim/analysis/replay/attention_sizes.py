@@ -81,7 +81,7 @@ class _Row:
         if form == "latent" and rest and self.k.shape[:-1] == self.q.shape[:-1]:  # ATB has each rotary part second
             self.extra_depth, self.k, rest = self.k.shape[-1], rest[0], rest[2:]
         has_values = bool(rest) and rest[0].dtype == self.k.dtype and rest[0].shape[:-1] == self.k.shape[:-1]
-        self.v, rest = (rest[0], rest[1:]) if has_values else (None, rest)
+        self.v: TensorDesc | None = rest.pop(0) if has_values else None
         if form == "gradient":
             rest = [x for x in rest[1:] if x.shape != rest[0].shape]  # the result's gradient, and the result
         elif rotary := [x for x in rest if x.shape[:-1] == self.q.shape[:-1] and x.shape[-1] * 2 <= self.q.shape[-1]]:

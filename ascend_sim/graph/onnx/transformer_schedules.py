@@ -46,7 +46,7 @@ def _standard_attention(call: Call) -> Cost:
     query, key, value = (call.needed(at).shape for at in range(3))
     layout, heads = ("BNSD", query[1]) if len(query) == 4 else ("BSH", call.attributes["q_num_heads"])
     sizes, past = Heads.of(query, key, value, layout, heads), call.optional(4)
-    earlier = past.shape[2] if past else 0
+    earlier = 0 if past is None else past.shape[2]
     found = _attention_cost(
         call, sizes._replace(keys=sizes.keys + earlier), has_mask=call.optional(3) is not None,
         band=(-sizes.queries, earlier) if call.attributes.get("is_causal") else None,

@@ -226,6 +226,14 @@ def _vector_side(memory: GlobalTensor, chip: Chip, a: Attention, t: _Tasks) -> N
     repeat(t.waves, task, 2)
 
 
+def _scattered_blocks(a: Attention, t: _Tasks) -> float:
+    """The blocks of keys that a core gathers from among other heads'.
+
+    A step with ungrouped heads is as fast as DRAM on a card, so it is assumed to read neighbouring heads together.
+    """
+    return t.waves * t.keys / _BLOCK if a.interleaves_heads and a.key_heads > 1 and t.rows > 1 else 0
+
+
 class _Demand:
     def __init__(self, chip: Chip, a: Attention) -> None:
         self._chip, self._a, self._tasks = chip, a, _tasks(chip, a)
@@ -245,7 +253,7 @@ class _Demand:
         together = cube_tapes.timing(chip, misses)
         cube = cube_tapes._replace(blocks=(1,)).timing(chip, misses)
         vector = vector_tapes._replace(blocks=(1,)).timing(chip, Misses(0, 0))
-        pages = t.waves * t.keys / _BLOCK * min(misses.read / cube_tapes.read_bytes, 1)
+        pages = _scattered_blocks(a, t) * min(misses.read / cube_tapes.read_bytes, 1)
         shorter, longer = sorted((
             cube.cycles + pages * chip.timing("attention_miss_cycles"),
             vector.cycles / chip.timing("attention_vector_efficiency"),

@@ -159,3 +159,10 @@ def test_a_step_reads_half_the_bytes_with_8_bit_weights():
     narrow = estimated("WeightQuantBatchMatmulV2", shapes, "x,w,s")
     assert narrow.dram_bytes == pytest.approx(plain.dram_bytes / 2, rel=0.02)
     assert narrow.duration_us == pytest.approx(plain.duration_us / 2, rel=0.25)
+
+
+def test_the_standard_s_attention_reads_its_past_and_writes_its_present():
+    feeds = {"q": np.ones((1, 4, 1, 64), np.float16), "past": np.ones((1, 4, 999, 64), np.float16)}
+    made = model([node("Attention", "q,q,q,,past,past", "y,keys,values")], feeds, "y,keys,values", opset=23)
+    (task,) = sim.InferenceSession(made, "Ascend910B2").estimate({name: x.shape for name, x in feeds.items()}).tasks
+    assert task.read_bytes == task.written_bytes == 4 * 64 * 2 * (1 + 2 * 1000)
