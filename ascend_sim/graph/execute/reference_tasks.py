@@ -178,27 +178,25 @@ def lower(g: Lowering, node: Node, inputs: _Ports, placement: Placement | None) 
     placement = placement or node.placement or place(g.device.chip, node.op_type, working_dtype(node) or dtypes.FLOAT32)
     read, written = (tuple(data for data in side if isinstance(data, Tensor)) for side in (inputs, outputs))
     stages = workloads.stages_of(node.op_type, lambda: _call(g, node, inputs, outputs))
-    on_aicpu, fused = placement.engine == "AI_CPU", None
+    on_aicpu, scheduled, multiply_adds = placement.engine == "AI_CPU", None, sum(map(math.prod, stages))
     if transformer_schedules.has_schedule(node.op_type) and not (on_aicpu and stages):
-        fused = transformer_schedules.cost(node.op_type, inputs, written, _call(g, node, inputs, outputs).attributes)
-    scheduled = None
-    if schedules.has_schedule(node.op_type) and not any(isinstance(data, Foreign) for data in (*inputs, *outputs)):
+        attributes = _call(g, node, inputs, outputs).attributes
+        if (scheduled := transformer_schedules.cost(node.op_type, inputs, written, attributes)) and on_aicpu:
+            scheduled, multiply_adds = None, scheduled.uncached.operations // 2
+    elif schedules.has_schedule(node.op_type) and not any(isinstance(data, Foreign) for data in (*inputs, *outputs)):
         call = schedules.Call(node.op_type, read, written, _call(g, node, inputs, outputs).attributes)
         scheduled = schedules.cost(call, on_aicpu=on_aicpu)
     if scheduled:
         cost = scheduled
     elif on_aicpu:
-        multiply_adds = fused.uncached.operations // 2 if fused else sum(map(math.prod, stages))
         cost = aicpu.routine_cost(g.device, read, written, multiply_adds=multiply_adds)
-    elif fused:
-        cost = fused
     else:
         cost = copy_cost(g.device, host_routines.nbytes(*read), host_routines.nbytes(*written))
         cost = staged_cost(g.device, cost, stages, dtype_of(read[0])) if stages else cost
     scratch = workloads.scratch_elements(node.op_type, stages)
     launcher = Launcher(
         name=node.name, op_type=placement.vendor_op, engine=placement.engine,
-        fidelity="tile" if (fused or scheduled) and not on_aicpu else "reference", reason=placement.reason,
+        fidelity="tile" if scheduled and not on_aicpu else "reference", reason=placement.reason,
         inputs=read, outputs=written, work=work, cost=cost,
         scratch_bytes=scratch and dtype_of(read[0]).nbytes(scratch),
     )  # fmt: skip

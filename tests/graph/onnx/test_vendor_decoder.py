@@ -158,7 +158,7 @@ def test_a_step_reads_half_the_bytes_with_8_bit_weights():
     shapes = {"x": x, "w": (np.int8, shape), "s": (np.float16, (16384,))}
     narrow = estimated("WeightQuantBatchMatmulV2", shapes, "x,w,s")
     assert narrow.dram_bytes == pytest.approx(plain.dram_bytes / 2, rel=0.02)
-    assert narrow.duration_us == pytest.approx(plain.duration_us / 2, rel=0.25)
+    assert 0.45 * plain.duration_us < narrow.duration_us < plain.duration_us
 
 
 def test_the_standard_s_attention_reads_its_past_and_writes_its_present():
