@@ -11,14 +11,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
-from ascend_sim.isa.instructions import BLOCK_BYTES
+from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.ops.common import data_movement
 from ascend_sim.ops.common.arguments import checked_int
 from ascend_sim.ops.common.data_movement import Traffic
@@ -73,7 +73,7 @@ def plain_shape(form: str, stored: Shape) -> Shape:
     return stored
 
 
-def _traffic(plain: Tensor, blocks: Blocking, *, to_blocks: bool) -> Traffic:
+def _traffic(plain: Tensor, form: str, blocks: Blocking, *, to_blocks: bool) -> Traffic:
     """Return the transposition's traffic. Only the blocked side has padding."""
     dense = Tensor(plain.device, Slot(0), dtype_of(plain), blocks.split)
     views = dense.transpose(blocks.order), restrided(dense, tuple(blocks.split[axis] for axis in blocks.order), None)
@@ -81,9 +81,15 @@ def _traffic(plain: Tensor, blocks: Blocking, *, to_blocks: bool) -> Traffic:
     side = "read" if to_blocks else "written"
     flow = getattr(traffic, side)
     runs = ceil_div(flow.runs * plain.size, dense.size)
-    if blocks.order[-1] != 3 and dtype_of(plain).nbytes(blocks.stored[-1]) > BLOCK_BYTES:
+    if is_wide := form != "FRACTAL_NZ" and dtype_of(plain).nbytes(blocks.stored[-1]) > BLOCK_BYTES:
         traffic = traffic._replace(shuffled=_WIDE_C0_PASSES * traffic.shuffled)
-    return traffic._replace(**{side: flow._replace(nbytes=plain.nbytes, runs=runs)})
+    row_bytes = dtype_of(plain).nbytes(blocks.split[-1])  # the pixels of one channel
+    if row_bytes > REGISTER_BYTES and row_bytes % BLOCK_BYTES:  # padded in UB, so each is a burst of its own
+        runs, flow = max(runs, plain.nbytes // row_bytes), flow._replace(is_ragged=True)
+    flows: dict[str, Any] = {side: flow._replace(nbytes=plain.nbytes, runs=runs)}
+    # Profiles show overlapping pipes only on the way into NC1HWC0, and not on a chip with one core.
+    overlaps = to_blocks and form == "NC1HWC0" and not is_wide and plain.device.chip.vector_cores > 1
+    return traffic._replace(**flows, is_serial=not overlaps)
 
 
 def _c0(x: Tensor, given: int | None) -> int:
@@ -93,7 +99,7 @@ def _c0(x: Tensor, given: int | None) -> int:
 def _launcher(
     x: Tensor, out: Tensor, form: str, blocks: Blocking, work: Callable[[], None], name: str | None, *, to_blocks: bool
 ) -> Launcher:
-    cost = data_movement.traffic_cost(x.device, _traffic(x if to_blocks else out, blocks, to_blocks=to_blocks))
+    cost = data_movement.traffic_cost(x.device, _traffic(x if to_blocks else out, form, blocks, to_blocks=to_blocks))
     src, dst = ("ND", form) if to_blocks else (form, "ND")
     return Launcher(
         name=name or "TransData", op_type="TransData", engine="AI_VECTOR_CORE", fidelity="tile", reason=_REASON,
