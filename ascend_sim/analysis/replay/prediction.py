@@ -227,7 +227,8 @@ def predict(prepared: RowKernel, chip: Chip | None = None) -> Prediction:
         timings = launcher_list(executor).timings(prepared.start, chip)
     else:
         tasks = zip(executor.launchers, prepared.start, strict=True)
-        timings = [launcher.cost.demand.timing(chip, touched.misses(chip)) for launcher, touched in tasks]
+        code = not (prepared.overheads and prepared.overheads.setup == "transpose")  # else its setup is that fetch
+        timings = [each.cost.demand.timing(chip, touched.misses(chip)._replace(code=code)) for each, touched in tasks]
     launch_us = max(each.duration_us - each.cycles / chip.mhz for each in timings)
     main, longest = max(zip(executor.launchers, timings, strict=True), key=lambda pair: pair[1].cycles)
     extra_us = prepared.overheads.duration_us(chip, longest) if prepared.overheads else 0
