@@ -22,7 +22,9 @@ SOCS = ("Ascend310P3", "Ascend310B1", "Ascend910B2")
 
 
 def _with_best_word(net: Net, logits: str) -> ModelProto:
-    return net.model(logits, net.op("Cast", net.op("ArgMax", logits, axis=-1, keepdims=0), to=TensorProto.FLOAT))
+    model = net.model(logits, net.op("ArgMax", logits, axis=-1, keepdims=0))
+    model.graph.output[1].type.tensor_type.elem_type = TensorProto.INT64
+    return model
 
 
 def lstm(layers: int = 2, steps: int = 64, hidden: int = 256, words: int = 10_000) -> ModelProto:
