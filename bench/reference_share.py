@@ -52,6 +52,7 @@ def whisper_decoder(layers: int = 4, tokens: int = 4, width: int = 384, words: i
 
 
 MODELS: dict[str, Callable[[], ModelProto]] = {
+    "YOLOv5s with its head": lambda: NETWORKS["YOLOv5s v7.0"]((1, 3, 640, 640)),
     "YOLO26s with its head": lambda: NETWORKS["YOLO26s"]((1, 3, 640, 640)),
     "ViT-B/16": lambda: NETWORKS["ViT-B/16"]((1, 3, 224, 224)),
     "Whisper encoder": lambda: NETWORKS["Whisper-base.en encoder"]((1, 80, 3000)),

@@ -16,7 +16,7 @@ from ascend_sim.dtypes import DType
 from ascend_sim.graph.compiler import Compiler
 from ascend_sim.graph.execute.dry_run import DryRun, dry_run, open_inputs, without_extra_tasks
 from ascend_sim.graph.ir import Node, Role
-from ascend_sim.graph.onnx import dimensions, schedules
+from ascend_sim.graph.onnx import dimensions, schedules, transformer_schedules
 from ascend_sim.graph.onnx.importer import Model
 from ascend_sim.graph.onnx.protos import Port
 from ascend_sim.graph.onnx.rules.table import RELEASE
@@ -141,7 +141,8 @@ def _node_report(g: DryRun, origin: Node, node: Node, tasks: list[Task]) -> Node
     report = report._replace(fate="fused" if node.replaced else "task", is_exact=False)
     if node.operator.is_user_defined:
         return report._replace(engine="AI_VECTOR_CORE", fidelity="instruction", reason="a registered operator")
-    usual = parser.fidelity if parser else "tile" if schedules.has_schedule(node.op_type) else "reference"
+    is_scheduled = schedules.has_schedule(node.op_type) or transformer_schedules.has_schedule(node.op_type)
+    usual = parser.fidelity if parser else "tile" if is_scheduled else "reference"
     fidelity = "reference" if placement.engine == "AI_CPU" else usual
     report = report._replace(engine=placement.engine, reason=placement.reason, fidelity=fidelity)
     pair = cast_pair(node)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
 
 from ascend_sim.dtypes import FLOAT32, INT32
@@ -11,17 +10,9 @@ from ascend_sim.library._formulas import elementary
 from ascend_sim.library._formulas.elementary import sigmoid
 from ascend_sim.library._formulas.expressions import Expr, exp, in_float32, ln, relu, round_to_integral, sqrt, where
 from ascend_sim.ops.elementwise.functions import FUNCTIONS, ElementwiseOp, Maths
+from ascend_sim.ops.elementwise.sine import SINE
 
 _REALS = ("float", "int", "uint")
-_PI_PARTS = (3.140625, 9.675026e-4, 1.509958e-7, 5.126688e-12)
-_SINE = tuple((-1) ** power / math.factorial(2 * power + 1) for power in range(6))
-
-
-def _sin(x: Expr) -> Expr:
-    half_turns = round_to_integral(x * (1 / math.pi), "RINT")
-    rest = functools.reduce(lambda rest, part: rest - half_turns * part, _PI_PARTS, x)
-    sign = round_to_integral(half_turns * 0.5, "FLOOR") * 4 - half_turns * 2 + 1
-    return rest * elementary.polynomial(rest * rest, _SINE) * sign
 
 
 def _floor_div(a: Expr, b: Expr) -> Expr:
@@ -75,7 +66,6 @@ _WIDENED: dict[str, Maths] = {
     "Rsqrt": lambda x: 1 / sqrt(x),
     "Log1p": elementary.log1p,
     "Expm1": elementary.expm1,
-    "Sin": _sin,
     "MishByMasks": _mish_by_masks,
     "MishBySelect": lambda x: x * where(x > 0, *_mish_ratios(x)),
     "SigmoidGrad": lambda y, dy: dy * y * (1 - y),
@@ -87,6 +77,7 @@ FORMULAS: dict[str, ElementwiseOp] = {
     **{name: ElementwiseOp(maths, _REALS) for name, maths in _EXACT.items()},
     **{name: ElementwiseOp(in_float32(maths)) for name, maths in _WIDENED.items()},
     **{f"{name}Gate": ElementwiseOp(_gated(FUNCTIONS[name].maths)) for name in ("Swish", "Gelu", "Sigmoid")},
+    "Sin": SINE,
     "PowByLog": ElementwiseOp(_power_by_log),
     "MaskedFill": ElementwiseOp(
         lambda x, mask, value: where(mask > 0, value, x), _REALS, same_dtype_operands=slice(None, None, 2)

@@ -11,13 +11,18 @@ from typing import Any, NamedTuple
 
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import dtype_of
+from ascend_sim.ops import elementwise
 from ascend_sim.ops.common import steps
+from ascend_sim.ops.common.placement import place
 from ascend_sim.ops.common.steps import Schedule, Vector
+from ascend_sim.ops.elementwise.sine import SINE
 from ascend_sim.ops.indexing import gathers, positions, scatters
 from ascend_sim.ops.pooling import schedules as pools
 from ascend_sim.ops.recurrent import schedule as recurrent
 from ascend_sim.ops.resampling import schedules as resampling
 from ascend_sim.ops.sorting import schedules as sorting
+from ascend_sim.runtime._storage import Slot
+from ascend_sim.runtime.executor import Executor
 from ascend_sim.runtime.launcher import Cost
 from ascend_sim.runtime.tensor import Tensor
 
@@ -66,6 +71,8 @@ def _roi_align(call: Call) -> Schedule:
 
 
 def _max_pool(call: Call) -> Schedule | None:
+    if len(call.outputs) < 2:
+        return None
     x, y, taps = call.inputs[0], call.outputs[0], math.prod(call.attributes["kernel_shape"])
     return pools.by_taps(call.chip, x.shape, y.shape, taps, _width(x), call.outputs[-1].nbytes)
 
@@ -73,6 +80,15 @@ def _max_pool(call: Call) -> Schedule | None:
 def _lrn(call: Call) -> Schedule:
     x = call.inputs[0]
     return steps.streamed(call.chip, x.nbytes, x.nbytes, Vector(4 * x.size, call.attributes["size"] + _LRN_PASSES))
+
+
+def _sine(call: Call) -> Cost | None:
+    x, scratch = call.inputs[0], Executor(call.inputs[0].device)
+    if place(call.chip, call.op_type, dtype_of(x)).engine == "AI_CPU":
+        return None
+    dense = Tensor(x.device, Slot(x.nbytes), dtype_of(x), (x.size,))
+    elementwise.apply(call.op_type, dense, function=SINE, executor=scratch)
+    return scratch.launchers[-1].cost
 
 
 def _top_k(call: Call) -> Schedule:
@@ -153,7 +169,7 @@ def _layer(call: Call) -> recurrent.Layer:
     return recurrent.Layer(recurrent.GATES[call.op_type], steps, batch, inputs, hidden, directions)
 
 
-_RULES: dict[str, Callable[[Call], Schedule | recurrent.Layer | None]] = {
+_RULES: dict[str, Callable[[Call], Schedule | recurrent.Layer | Cost | None]] = {
     **dict.fromkeys(("Resize", "Upsample"), _resize),
     **dict.fromkeys(("ArgMax", "ArgMin"), _arg_extreme),
     **dict.fromkeys(("CumSum", "CumProd"), _cumulative),
@@ -161,6 +177,7 @@ _RULES: dict[str, Callable[[Call], Schedule | recurrent.Layer | None]] = {
     **dict.fromkeys(("ScatterND", "NPUScatterNdUpdate"), _scatter_nd),
     **dict.fromkeys(("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli"), _random),
     **dict.fromkeys(recurrent.GATES, _layer),
+    **dict.fromkeys(("Sin", "Cos"), _sine),
     "Compress": _compress,
     "GatherElements": _gather_elements,
     "GatherND": _gather_nd,
@@ -193,6 +210,8 @@ def cost(call: Call, *, on_aicpu: bool) -> Cost | None:
         found = _RULES[call.op_type](call)
     except (LookupError, ValueError, ZeroDivisionError):  # a run refuses these with a better message, or has no work
         return None
+    if isinstance(found, Cost):
+        return None if on_aicpu else found
     if isinstance(found, recurrent.Layer):
         is_on_cube = not on_aicpu and min(found) > 0
         return recurrent.cost(device, dtype_of(call.inputs[0]), found) if is_on_cube else None

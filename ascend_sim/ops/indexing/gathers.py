@@ -124,7 +124,7 @@ def gather_elements(chip: Chip, x: Shape, picks: Shape, axis: int, width: int, i
     else:
         found = tiled(chip, count, TILE_INDICES, tile, least=BLOCK_BYTES // width)
         found = found._replace(steps=(Read(size * is_sliced), *found.steps))
-    return found._replace(visits=count, touched=count * (width + index_bytes))
+    return found._replace(visits=count * len(x), touched=count * (width + index_bytes))
 
 
 def repeat_interleave(chip: Chip, rows: int, row: int, repeats: int) -> Schedule:

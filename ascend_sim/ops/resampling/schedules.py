@@ -32,9 +32,9 @@ _COORDINATE_PASSES = 8  # for each tap of a point: to scale, round, clip and wei
 
 
 def resize(chip: Chip, x: Shape, y: Shape, taps: int, width: int) -> Schedule:
-    """Resize [N, C, ...], row by row. Pixels are put in place one block a cycle, and weighed in float32.
+    """Resize [N, C, ...]. Each input row is widened once, by putting pixels in place at a block a cycle.
 
-    Without weights, each input row is widened once and written as often as it repeats.
+    Without weights, it is then written as often as it repeats. Otherwise each result weighs such rows, in float32.
     """
     lanes = min(x[1], _C0) if tiling.has_registers(chip) else _C0
     planes, heights = x[0] * ceil_div(x[1], lanes), (math.prod(x[2:-1]), math.prod(y[2:-1]))
@@ -45,9 +45,10 @@ def resize(chip: Chip, x: Shape, y: Shape, taps: int, width: int) -> Schedule:
 
     def tile(count: int) -> Steps:
         sources = ceil_div(count * min(heights[0], rows * taps), rows)
-        placing = Vector(count * result, weighed * BLOCK_RATE)
-        weighing = Vector(count * result * 4 // width, (weighed + 1) * (weighed > 1))
-        return Read(source, sources), placing, weighing, Write(result, ceil_div(count * heights[1], rows))
+        widened, wide = sources * result, 4 / width * (weighed > 1)
+        work = Vector(widened, taps * BLOCK_RATE), Vector(round(wide * widened), taps + 1)
+        weighing = Vector(round(wide * count * result), weighed // taps + 1)
+        return Read(source, sources), *work, weighing, Write(result, ceil_div(count * heights[1], rows))
 
     found = tiled(chip, planes * rows * pieces, TILE_BYTES // max(source, result), tile)
     return found._replace(visits=math.prod(y) * weighed)
