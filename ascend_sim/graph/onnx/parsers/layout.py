@@ -28,9 +28,9 @@ def transpose(g: Builder, x: Tensor, *, perm: list[int] | None = None) -> Tensor
 
 
 @onnx_op("Concat", since=4, fidelity="tile")
-def concat(g: Builder, first: Tensor, *others: Tensor, axis: int) -> Tensor:
-    common_dtype(first, *others)
-    return layout.concat(first, *others, axis=axis, **g.launch)
+def concat(g: Builder, *inputs: Tensor, axis: int) -> Tensor:
+    common_dtype(*inputs)
+    return layout.concat(*inputs, axis=axis, **g.launch)
 
 
 @onnx_op("Split", since=2, outputs=_ANY_NUMBER, fidelity="tile")
