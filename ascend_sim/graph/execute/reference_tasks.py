@@ -27,7 +27,7 @@ from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.context import context_of
-from ascend_sim.runtime.launcher import Launcher, no_work
+from ascend_sim.runtime.launcher import Cost, Launcher, no_work
 from ascend_sim.runtime.tensor import Tensor, as_shape, assign, storage_of
 
 if TYPE_CHECKING:
@@ -178,7 +178,8 @@ def lower(g: Lowering, node: Node, inputs: _Ports, placement: Placement | None) 
     placement = placement or node.placement or place(g.device.chip, node.op_type, working_dtype(node) or dtypes.FLOAT32)
     read, written = (tuple(data for data in side if isinstance(data, Tensor)) for side in (inputs, outputs))
     stages = workloads.stages_of(node.op_type, lambda: _call(g, node, inputs, outputs))
-    on_aicpu, scheduled, multiply_adds = placement.engine == "AI_CPU", None, sum(map(math.prod, stages))
+    on_aicpu, multiply_adds = placement.engine == "AI_CPU", sum(map(math.prod, stages))
+    scheduled: Cost | None = None
     if transformer_schedules.has_schedule(node.op_type) and not (on_aicpu and stages):
         attributes = _call(g, node, inputs, outputs).attributes
         if (scheduled := transformer_schedules.cost(node.op_type, inputs, written, attributes)) and on_aicpu:
