@@ -182,8 +182,11 @@ def lower(g: Lowering, node: Node, inputs: _Ports, placement: Placement | None) 
     scheduled: Cost | None = None
     if transformer_schedules.has_schedule(node.op_type) and not (on_aicpu and stages):
         attributes = _call(g, node, inputs, outputs).attributes
-        if (scheduled := transformer_schedules.cost(node.op_type, inputs, written, attributes)) and on_aicpu:
-            scheduled, multiply_adds = None, scheduled.uncached.operations // 2
+        fused = transformer_schedules.cost(node.op_type, inputs, written, attributes)
+        if not on_aicpu:
+            scheduled = fused
+        elif fused:
+            multiply_adds = fused.uncached.operations // 2
     elif schedules.has_schedule(node.op_type) and not any(isinstance(data, Foreign) for data in (*inputs, *outputs)):
         call = schedules.Call(node.op_type, read, written, _call(g, node, inputs, outputs).attributes)
         scheduled = schedules.cost(call, on_aicpu=on_aicpu)
