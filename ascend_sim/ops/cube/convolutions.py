@@ -99,10 +99,18 @@ def _append(
     if c0:
         attributes["input_c0"] = c0
     window = 1 if is_transposed else axes[-1].stride, c0, axes[0].dilation
+
+    def scheduled(form: Format) -> CubeSchedule:
+        product = schedule(form, x.shape, w.shape[2:], shape, groups, dtype.bits // 8, *window)
+        if is_transposed and any(axis.stride > 1 for axis in axes) and not x.device.chip.family.has_fixpipe:
+            # The input is spread in UB: one pass writes the zeros, and another takes the whole to L1.
+            return product._replace(vector_passes=ceil_div(channels * form.element_bytes, filters))
+        return product
+
     ex.append(
         Product(x, w, bias, quantisation, out, trailing_axes=len(axes)).launcher(
             onnx_op, functools.partial(routine, axes=axes, groups=groups),
-            lambda form: schedule(form, x.shape, w.shape[2:], shape, groups, dtype.bits // 8, *window),
+            scheduled,
             multiply_adds=(x if is_transposed else out).size * math.prod(w.shape[1:]), variant=variant, name=name,
             attributes=attributes, hf32=hf32,
         )

@@ -22,7 +22,6 @@ from ascend_sim.runtime.tensor import Tensor, host_view
 
 FLOATS = dtypes.named("float16 bfloat16 float32 float64")
 _8_BIT_INTS = dtypes.named("int8 uint8")
-_BIAS_PASSES = 2  # with no bias table, the vector unit spreads the bias over the 32-bit sums
 
 
 class Rescaling(NamedTuple):
@@ -50,7 +49,7 @@ class Rescaling(NamedTuple):
         stored_bytes = 0 if self.stored is None else dtype_of(self.stored).nbytes(1)
         return product._replace(
             addend_bytes=0 if self.addend is None else self.addend.nbytes,
-            vector_passes=adding + (self.dtype.bits == 8),
+            vector_passes=product.vector_passes + adding + (self.dtype.bits == 8),
             result_element_bytes=product.result_element_bytes + stored_bytes,
         )  # fmt: skip
 
@@ -205,8 +204,6 @@ class Product(NamedTuple):
                 outputs=outputs, multiply_adds=multiply_adds,
             )  # fmt: skip
         scheduled = rescaling.scheduled(schedule(form)) if rescaling else schedule(form)
-        if self.bias is not None and not device.chip.family.has_fixpipe:
-            scheduled = scheduled._replace(vector_passes=scheduled.vector_passes + _BIAS_PASSES)
         return Launcher(
             name=name or op_type, op_type=op_type, engine=placement.engine, fidelity="tile", reason=placement.reason,
             attributes={**attributes, "hf32": True} if mantissa_bits else attributes, inputs=inputs,

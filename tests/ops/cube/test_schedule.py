@@ -218,10 +218,10 @@ def test_fractals_pad_each_matrix_of_a_stack(family, rows, m):
     assert planned(device(family), cube.matmul, (8, rows, 64), (64, 64)).schedule.m == m
 
 
-@pytest.mark.parametrize(("family", "needs_vector_unit"), [("310P", True), ("310B", False)])
-def test_a_bias_needs_the_vector_unit_where_there_is_no_bias_table(family, needs_vector_unit):
-    plain, biased = (planned(device(family), cube.matmul, (512, 64), (64, 512), *bias).cost for bias in ((), [(512,)]))
-    assert (biased.pipe_cycles.get("V", 0) > plain.pipe_cycles.get("V", 0)) == needs_vector_unit
+@pytest.mark.parametrize(("family", "stride", "passes"), [("310P", 2, 4), ("310P", 1, 0), ("310B", 2, 0)])
+def test_the_older_chips_spread_a_transposed_convolutions_input_on_the_vector_unit(family, stride, passes):
+    shapes, window = ((1, 128, 8, 8), (128, 64, 2, 2)), cube.Window(strides=(stride, stride))
+    assert planned(device(family), cube.conv_transpose, *shapes, window=window).schedule.vector_passes == passes
 
 
 def test_a_depthwise_convolution_is_bound_by_its_3d_loads():
