@@ -16,9 +16,9 @@ from ascend_sim.runtime.tensor import Tensor, byte_offset, storage_of
 from ascend_sim.timing._l2_cache import L2Cache
 from ascend_sim.timing.task_timing import Demand, Misses, Timing
 
-L2Start = Literal["cold", "warm", "steady", "model"]
+L2Start = Literal["cold", "warm", "steady"]
 """The initial state of L2. `cold`: empty. `warm`: the same tasks have just run. `steady`: warm, but the tasks are a
-whole model, so each fetches its code. `model`: the tasks are part of a model whose other tasks are unknown."""
+whole model, so each fetches its code."""
 
 Locate = Callable[[Tensor], tuple[Hashable, int]]
 """Returns the memory that holds a tensor's storage, and the byte offset in it."""
@@ -86,20 +86,9 @@ class L2Residency:
         read = sum(a.size * share for a, share in zip(task, shares, strict=True) if not a.writes)
         return Misses(read, min(written_back * line, sum(a.size for a in task)))
 
-    def misses(self, chip: Chip, start: L2Start) -> list[Misses]:
-        if start != "model":
-            found = self._cold if start == "cold" else self._warm
-            return [each._replace(code=True) for each in found] if start == "steady" else found
-        # Blend two cases: the tensors are warm, or they are absent and each byte written evicts another.
-        hits = min(max(chip.timing("model_hit_share"), 0), 1)
-        return [
-            Misses(
-                hits * warm.read + (1 - hits) * cold.read,
-                hits * warm.written_back + (1 - hits) * sum(each.size for each in task if each.writes),
-                code=True,
-            )
-            for task, cold, warm in zip(self._tasks, self._cold, self._warm, strict=True)
-        ]
+    def misses(self, start: L2Start) -> list[Misses]:
+        found = self._cold if start == "cold" else self._warm
+        return [each._replace(code=True) for each in found] if start == "steady" else found
 
 
 def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: L2Start) -> Timing:
@@ -118,5 +107,5 @@ def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: L2Start)
 def _cached_timing(
     chip: Chip, demand: Demand, inputs: tuple[Range, ...], outputs: tuple[Range, ...], start: L2Start
 ) -> Timing:
-    (misses,) = L2Residency(chip.l2_bytes, [accesses(demand, inputs, outputs)]).misses(chip, start)
+    (misses,) = L2Residency(chip.l2_bytes, [accesses(demand, inputs, outputs)]).misses(start)
     return demand.timing(chip, misses)

@@ -190,7 +190,7 @@ class LauncherList:
             return [timing_alone(chip, self.launchers[0], locate, start)]
         if chip.l2_bytes not in self._residencies:
             self._residencies[chip.l2_bytes] = L2Residency.of(chip.l2_bytes, self.launchers, locate)
-        misses = self._residencies[chip.l2_bytes].misses(chip, start)
+        misses = self._residencies[chip.l2_bytes].misses(start)
         return [launcher.cost.demand.timing(chip, each) for launcher, each in zip(self.launchers, misses, strict=True)]
 
     def timed_tasks(self, start: L2Start) -> list[Task]:

@@ -149,12 +149,12 @@ class Schedule:
         """Return each task's misses without L2 fusion, and with it."""
         used = list(map(self._accesses, self.tasks.launchers))
         launches = [(at, list(map(self._placed, each))) for at, each in enumerate(used)]
-        whole = L2Residency(chip.l2_bytes, [each for _, each in launches]).misses(chip, "steady")
+        whole = L2Residency(chip.l2_bytes, [each for _, each in launches]).misses("steady")
         if not self.tasks.chains:
             return whole, whole
         for chain in reversed(self.tasks.chains):
             launches[chain.span.start : chain.span.stop] = self._sliced(chain, used)
-        found = L2Residency(chip.l2_bytes, [each for _, each in launches]).misses(chip, "steady")
+        found = L2Residency(chip.l2_bytes, [each for _, each in launches]).misses("steady")
         read, written_back = [0.0] * len(used), [0.0] * len(used)
         for (at, _), misses in zip(launches, found, strict=True):
             read[at] += misses.read

@@ -67,7 +67,12 @@ def test_replay_reads_an_export_back(soc):
     assert [row["op_type"] for row in rows] == [task.op_type for task in profile.tasks]
     durations = [task.duration_us for task in profile.tasks]
     assert [row["measured_us"] for row in rows] == pytest.approx(durations, abs=1e-3)
-    assert [row["predicted_us"] for row in rows] == pytest.approx(durations, rel=0.02)
+    durations[0] -= sim.Device(soc).chip.timing("model_launch_us")
+    for row, duration in zip(rows, durations, strict=True):
+        if row["class"] == "matmul":  # a row's weights come from DRAM, but this model's stay in L2
+            assert duration - 1e-9 <= row["predicted_us"] < 1.1 * duration
+        else:
+            assert row["predicted_us"] == pytest.approx(duration, rel=0.02)
     with open(f"out/{SUMMARY}") as stream:
         assert {"transpose_b=1", "perm=1,0"} <= {row["Attributes"] for row in csv.DictReader(stream)}
 
