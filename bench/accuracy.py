@@ -1,6 +1,6 @@
 """The timing model against real chips, each figure beside its target.
 
-python bench/accuracy.py FOLDER
+python bench/accuracy.py FOLDER [--worst N]
 
 FOLDER holds the measurements. This repeats the fit of `refit.py`, and changes no file.
 """
@@ -10,95 +10,118 @@ from __future__ import annotations
 import argparse
 import functools
 import itertools
+import math
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
+import measurements
 import refit
 import silicon_kernels
-import silicon_models
 from harness import verdict
+from measurements import Measured
 from networks import NETWORKS
-from silicon_library_kernels import KERNELS as LIBRARY_KERNELS
+from refit import Ratios
 
 import ascend_sim as sim
 from ascend_sim import chips
 from ascend_sim.analysis import replay
-from ascend_sim.analysis.calibrate import FOLDS, percentiles
+from ascend_sim.analysis.calibrate import percentiles
 from ascend_sim.profiling.reading.profiler_csv import read_rows
 
-MISS = 1e9  # the ratio of a row with no prediction
+MISS = 1e9  # stands for the ratio of a row with no prediction
 TIMED_SOC, TIMED_ROWS = "Ascend910B2", 500
+UNSEEN_PUBLISHERS = ("geadapters", "qianghua")
+UNSEEN_NETWORKS = ("RegNet", "Xception", "YOLOv7", "U2-Net", "ConvNeXt", "GPT-2")
+"""No mechanism was chosen with these measurements, or those publishers', in view. Keep it so."""
 
 
-class RowRatio(NamedTuple):
-    soc: str
-    operator_class: str
-    ratio: float
+def scored(ratios: Ratios, subject: str) -> Ratios:
+    return [(each, min(ratio, MISS)) for each, ratio in ratios if each.is_scored and each.subject == subject]
 
 
-def held_out_rows(folder: Path, families: dict[str, refit.FamilyFit]) -> Iterator[RowRatio]:
-    """Compare every row with the prediction of a fit that did not see its shape."""
-    predicted = {
-        (each.chip.name, call): ratio * each.measured_us
-        for family in families.values()
-        for call, each, ratio in zip(family.calls, family.fit.observations, family.fit.held_out, strict=True)
-    }
-    for path in sorted((folder / "ops").glob("*.csv")):
-        for row in read_rows(path):
-            ratio = predicted.get((path.stem, row.call), MISS * row.duration_us) / row.duration_us
-            yield RowRatio(path.stem, replay.operator_class(row.call.op_type) or "no model", ratio)
+def errors(ratios: Ratios) -> tuple[float, float]:
+    return percentiles([ratio for _, ratio in ratios])
 
 
-def print_table(title: str, results: list[RowRatio], key: Callable[[RowRatio], str]) -> None:
-    groups = defaultdict(list)
-    for each in results:
-        groups[key(each)].append(each.ratio)
-    print(f"\n{title:20}{'rows':>6}{'no prediction':>15}{'median':>8}{'90th':>8}")
-    for name, ratios in sorted(groups.items()):
-        median, p90 = percentiles(ratios)
-        print(f"{name:20}{len(ratios):6}{sum(ratio > MISS / 2 for ratio in ratios):15}{median:8.0%}{p90:8.0%}")
+def factor(ratio: float) -> float:
+    return max(ratio, 1 / ratio)
+
+
+def print_table(title: str, ratios: Ratios, key: Callable[[Measured], str]) -> None:
+    groups: dict[str, Ratios] = defaultdict(list)
+    for each, ratio in ratios:
+        groups[key(each)].append((each, ratio))
+    print(f"\n{title:20}{'rows':>6}{'no prediction':>15}{'median':>8}{'90th':>8}  predicted / measured")
+    for name, own in sorted(groups.items()):
+        (median, p90), found = errors(own), [ratio for _, ratio in own if ratio < MISS] or [math.nan]
+        missing = sum(ratio >= MISS for _, ratio in own)
+        print(f"{name:20}{len(own):6}{missing:15}{median:8.0%}{p90:8.0%}  {min(found):.2f} to {max(found):.2f}")
+
+
+def print_worst(ratios: Ratios, count: int) -> None:
+    for each, ratio in sorted(ratios, key=lambda pair: -factor(pair[1]))[:count]:
+        print(f"  {ratio:8.2f}  {each.observation.chip.name} {each.publisher} {each.kind}: {each.name:.90}")
 
 
 def within(label: str, error: float, target: float) -> bool:
     return verdict(label, 100 * error, 100 * target, unit="%", at_most=True)
 
 
-def operators(folder: Path, families: dict[str, refit.FamilyFit]) -> Iterator[bool]:
-    results = list(held_out_rows(folder, families))
-    counted = [each for each in results if each.soc != refit.UNFITTED_SOC]
-    print_table("Chip", results, lambda each: each.soc)
-    print_table("Class", counted, lambda each: each.operator_class)
-    print(f"\n{len(counted)} rows of all chips but {refit.UNFITTED_SOC}, held out by shape in {FOLDS} folds")
-    median, p90 = percentiles([each.ratio for each in counted])
-    yield within("median error", median, 0.18)
-    yield within("90th percentile", p90, 0.55)
-    median, p90 = percentiles([each.ratio for each in counted if each.operator_class == "matmul"])
-    yield within("matmul, median error", median, 0.12)
-    yield within("matmul, 90th percentile", p90, 0.41)
+def rows(title: str, ratios: Ratios, targets: tuple[float, float], worst: int) -> Iterator[bool]:
+    print_table("Chip", ratios, lambda each: each.observation.chip.name)
+    print_table("Publisher", ratios, lambda each: each.publisher)
+    print_table("Class", ratios, lambda each: each.kind)
+    print_worst(ratios, worst)
+    print(f"\n{len(ratios)} {title}")
+    yield from map(within, ("median error", "90th percentile"), errors(ratios), targets)
 
 
-def kernels(variants: Iterable[silicon_kernels.Variant], relation: str, is_exact: bool = True) -> Iterator[bool]:
-    results = [variant.result() for variant in variants]
-    errors = [abs(each.error) for each in results]
-    print(f"\n{len(results)} hand-written kernels, {relation}; median error {statistics.median(errors):.1%}")
-    if is_exact:
-        yield within("worst error", max(errors), silicon_kernels.TOLERANCE)
+def print_errors(title: str, ratios: Ratios) -> None:
+    if ratios:
+        print("{} {}: median {:.1%}, 90th percentile {:.1%}".format(len(ratios), title, *errors(ratios)))
+
+
+def operators(fits: refit.Fits, by_publisher: Ratios, worst: int) -> Iterator[bool]:
+    by_shape, workloads = fits.by_shape(), scored(by_publisher, "workloads")
+    yield from rows("operator rows, held out by shape", scored(by_shape, "ops"), (0.12, 0.40), worst)
+    print_errors("of them, held out by publisher", scored(by_publisher, "ops"))
+    unfitted = [(each, min(ratio, MISS)) for each, ratio in by_shape if not each.is_scored]
+    print_errors(f"rows of the {measurements.UNFITTED_SOC}, in no fit", unfitted)
+    yield from rows("rows of users' workloads, held out by publisher", workloads, (0.20, 0.60), worst)
+    print_errors("of them never in view", [pair for pair in workloads if pair[0].publisher in UNSEEN_PUBLISHERS])
+
+
+def networks(title: str, ratios: Ratios) -> Iterator[bool]:
+    print(f"\n{len(ratios)} {title}; 90th percentile {errors(ratios)[1]:.1%}")
+    yield within("median error", errors(ratios)[0], 0.12)
+    yield verdict("worst", max(factor(ratio) for _, ratio in ratios), 1.6, at_most=True)
+    ranges = [(*each.range_factors, ratio) for each, ratio in ratios]
+    yield verdict("widest range", max(high / low for low, high, _ in ranges), 2.2, at_most=True)
+    held = statistics.mean(low <= 1 / ratio <= high for low, high, ratio in ranges)
+    yield verdict("measurements in their range", 100 * held, 75, unit="%")
+
+
+def all_networks(ratios: Ratios, worst: int) -> Iterator[bool]:
+    print_table("Chip", ratios, lambda each: each.observation.chip.name)
+    print_table("Family", ratios, lambda each: each.kind)
+    print_worst(ratios, worst)
+    yield from networks("networks at batch 1, 8 and 32, held out by family", ratios)
+    if unseen := [pair for pair in ratios if pair[0].name.startswith(UNSEEN_NETWORKS)]:
+        yield from networks("of them never in view", unseen)
+
+
+def kernels(ratios: Ratios, worst: int) -> Iterator[bool]:
+    print_table("Kernel", ratios, lambda each: each.kind)
+    print_worst(ratios, worst)
+    print(f"\n{len(ratios)} variants of kernels, {sum(each.observation.weight > 0 for each, _ in ratios)} in the fit")
+    yield within("median error", errors(ratios)[0], 0.10)
+    yield within("worst error", max(abs(ratio - 1) for _, ratio in ratios), 0.25)
+    timed = ((each, each.observation.chip.name, each.observation.measured_us, ratio) for each, ratio in ratios)
+    results = [silicon_kernels.Result(soc, each.kind, each.name, us, us * ratio) for each, soc, us, ratio in timed]
     yield verdict("pairs out of order", len(silicon_kernels.misordered(results)), 0, unit="", at_most=True)
-
-
-def models(folder: Path, family: refit.FamilyFit) -> Iterator[bool]:
-    median, p90 = percentiles(family.fit.held_out)
-    print(f"\n{len(family.calls)} ResNets and VGGs on {refit.MODELS_SOC}, held out by model; 90th percentile {p90:.0%}")
-    yield within("median error", median, 0.30)
-    others = silicon_models.compare(folder, lambda row: not row.is_target)
-    for soc in sorted({row.soc for row, _ in others}):
-        ratios = [predicted / row.measured_us for row, predicted in others if row.soc == soc]
-        median, p90 = percentiles(ratios)
-        print(f"{len(ratios)} other rows of models on {soc}, in no fit: median {median:.0%}, 90th percentile {p90:.0%}")
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -119,25 +142,32 @@ def speeds(folder: Path) -> Iterator[bool]:
     yield verdict("at batch 256", many / one, 2, at_most=True)
     files = [folder / "ops" / f"{soc}.csv" for soc in (TIMED_SOC, "Ascend910B4")]
     distinct = {row.call: row for row in itertools.chain.from_iterable(map(read_rows, files))}
-    rows = list(distinct.values())[:TIMED_ROWS]
-    taken = seconds(lambda: replay.replay(sim.Device(TIMED_SOC), rows))
-    yield verdict(f"replay {len(rows)} distinct rows", taken, 30, unit=" s", at_most=True)
+    timed = list(distinct.values())[:TIMED_ROWS]
+    taken = seconds(lambda: replay.replay(sim.Device(TIMED_SOC), timed))
+    yield verdict(f"replay {len(timed)} distinct rows", taken, 30, unit=" s", at_most=True)
+
+
+def print_drift(constants: refit.Constants) -> None:
+    changes = {
+        f"{name} of the {family}": abs(value - (shipped := chips.families()[family].timing[name].value))
+        / max(value, shipped, 1e-9)
+        for family, own in constants.items()
+        for name, value in own.items()
+    }
+    name = max(changes, key=changes.__getitem__)
+    print(f"\nThe shipped constants differ from this fit by at most {changes[name]:.0%} ({name})")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
-    met, variants = list(speeds(folder)), list(silicon_kernels.variants(folder, refit.FITTED_KERNELS))
-    families = refit.fit_families(folder, variants)
-    met += [*operators(folder, families), *kernels(variants, "in the fit")]
-    others = [name for name in silicon_kernels.KERNELS if name not in (*refit.FITTED_KERNELS, *LIBRARY_KERNELS)]
-    met += kernels(silicon_kernels.variants(folder, others), "in no fit")
-    met += kernels(silicon_kernels.variants(folder, LIBRARY_KERNELS), "on our Matmul, scaled down", is_exact=False)
-    met += models(folder, families[chips.find(refit.MODELS_SOC).family.name])
-    fits = families, refit.with_shipped_vector_constants(families)
-    is_current = refit.FITTED.read_text() in map(refit.text_of, fits)
-    print(f"\nThe shipped constants {'are those of this fit' if is_current else 'differ from this fit; run refit.py'}")
+    parser.add_argument("--worst", type=int, default=10, help="how many of the largest errors to list")
+    args = parser.parse_args()
+    met, fits = list(speeds(args.folder)), refit.Fits(measurements.read(args.folder))
+    met += operators(fits, fits.by_publisher(), args.worst)
+    met += all_networks(scored(fits.by_family(), "networks"), args.worst)
+    met += kernels(fits.in_fit("kernels"), args.worst)
+    print_drift(fits.constants)
     return int(not all(met))
 
 

@@ -1,121 +1,163 @@
 """Fits the shipped timing constants, as `ascend-sim calibrate` does, and writes `chips/data/fitted.toml`.
 
-python bench/refit.py FOLDER [--cube]
+python bench/refit.py FOLDER
 
-FOLDER holds the measurements: `ops/<chip>.csv`, `kernels.csv` and `models.csv`. The fit starts from the values of
-`families.toml`, so the result does not depend on the file that it replaces. With `--cube`, only the cube's constants
-are replaced, so no vector kernel's cycles change. The errors on record are those of the whole fit either way.
+FOLDER holds the measurements: `ops/`, `workloads/`, `kernels.csv` and `models.csv`. The fit starts from the values of
+`families.toml`. Tilings are chosen with the shipped constants, so after a large change, run it twice.
 """
 
 from __future__ import annotations
 
 import argparse
 import dataclasses
-import tomllib
-from collections.abc import Iterator
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-import silicon_kernels
-import silicon_models
+import measurements
+import numpy as np
+from measurements import Measured
 
 from ascend_sim import chips
-from ascend_sim.analysis.calibrate import Fit, Observation, calibrate, observe
-from ascend_sim.analysis.calibrate.fitting import Fitter
-from ascend_sim.chips import Chip, Constant, files
-from ascend_sim.profiling.reading.profiler_csv import OperatorCall, read_rows
+from ascend_sim.analysis.calibrate import folds, percentiles
+from ascend_sim.analysis.calibrate.fitting import Fitter, Vector
+from ascend_sim.chips import Calibration, Chip, files
 
 FITTED = Path(chips.__file__).parent / "data" / "fitted.toml"
-FAMILIES = ("910B", "950", "310P", "910")  # each after the one that it borrows from
-MODELS_SOC = "Ascend310P3"
-UNFITTED_SOC = "Ascend910B"  # only predicted: its rows record no clock, and their dtypes are inferred
-KERNEL_WEIGHT = 8  # a kernel's schedule is known, so its time says more about the chip than an operator's
-KERNEL_CONSTANTS = {
-    "dram_efficiency", "l2_read_efficiency", "l2_write_efficiency", "dram_turnaround", "dram_latency",
-    "dram_copy_bytes", "misaligned_bytes", "bypass_burst_bytes", "same_span_penalty", "scalar_access",
-}  # fmt: skip
-L1_CONSTANTS = {"cube_row_bytes", "cube_misaligned_bytes", "cube_dram_bytes_per_cycle", "same_span_burst_cycles"}
-CUBE_CONSTANTS = {"cube_launch_us", "cube_l2_share", *L1_CONSTANTS}
-MODEL_CONSTANTS = {"dram_efficiency", "cube_launch_us"}
-FITTED_KERNELS = (*silicon_kernels.VECTOR_KERNELS, "read_l1_nd2nz")  # the others are in no fit
+FAMILIES = ("910B", "950", "310P", "310B", "910")  # each after the one that it borrows from
+SAME_CORES = {"910_93": "910B"}  # fitted together
+_OUTSIDE = 10  # percent of the measurements on either side of a range
+
+Constants: TypeAlias = dict[str, dict[str, float]]
+Ratios: TypeAlias = list[tuple[Measured, float]]
+"""Measurements, each with its predicted over measured time."""
 
 
-class FamilyFit(NamedTuple):
-    fit: Fit
-    calls: list[OperatorCall | None]
-    """Each observation's profiler call, if it has one."""
-    chips: list[Chip]
-    """The measured chips, with the fitted constants and calibration records."""
+def with_constants(chip: Chip, constants: Constants) -> Chip:
+    return dataclasses.replace(chip, family=chips.family_with(chip.family.name, constants))
 
 
-def observations(
-    folder: Path, chip: Chip, kernels: list[silicon_kernels.Variant]
-) -> Iterator[tuple[OperatorCall | None, Observation]]:
-    if (path := folder / "ops" / f"{chip.name}.csv").exists():
-        for call, each in observe(chip, read_rows(path)).items():
-            yield call, each._replace(weight=0) if chip.name == UNFITTED_SOC else each
-    for each in kernels:
-        if each.chip.name == chip.name:
-            moved = KERNEL_CONSTANTS if each.kernel in silicon_kernels.VECTOR_KERNELS else L1_CONSTANTS
-            yield None, Observation(chip, each.predicted_us, each.measured_us, None, KERNEL_WEIGHT, moved)
-    for row in silicon_models.rows(folder) if chip.name == MODELS_SOC else ():
-        if row.is_target:
-            yield None, Observation(chip, row.timer(chip), row.measured_us, row.model, 1, MODEL_CONSTANTS)
+class Fits:
+    """The fit to all the measurements, and fits that leave some out."""
+
+    def __init__(self, measured: Sequence[Measured]) -> None:
+        self.measured = measured
+        self._slopes: dict[str, list[Vector]] = defaultdict(list)
+        self._done: dict[Hashable, dict[str, float]] = {}
+        self.constants = self.without(lambda _: False)
+
+    def _family(self, name: str, earlier: Constants, is_left_out: Callable[[Measured], bool]) -> dict[str, float]:
+        names = {name, *(other for other, first in SAME_CORES.items() if first == name)}
+        own = [each for each in self.measured if each.observation.weight and each.observation.chip.family.name in names]
+        left_out = tuple(map(is_left_out, own))
+        key = name, left_out, tuple(chips.family_with(name, earlier).timing.values())
+        if key not in self._done:
+            starts = {chip: with_constants(chip, earlier) for chip in {each.observation.chip for each in own}}
+            observations = [each.observation._replace(chip=starts[each.observation.chip]) for each in own]
+            fitter = Fitter(observations, self._slopes[name])
+            found = fitter.fit(np.array(left_out) if self._slopes[name] else None)
+            self._done[key], self._slopes[name] = {key: each.value for key, each in found.items()}, fitter.slopes
+        return self._done[key]
+
+    def without(self, is_left_out: Callable[[Measured], bool]) -> Constants:
+        """Fit every family again, so that what is left out cannot come back through a borrowed constant."""
+        constants: Constants = {}
+        for name in FAMILIES:
+            constants[name] = self._family(name, constants, is_left_out)
+        return constants
+
+    def _ratios(self, wanted: Iterable[Measured], is_left_out: Callable[[Measured], bool]) -> Ratios:
+        constants = self.without(is_left_out)
+        fitted = {chip: with_constants(chip, constants) for chip in {each.observation.chip for each in self.measured}}
+        return [(each, each.ratio(fitted[each.observation.chip])) for each in wanted]
+
+    def _groups(self, subjects: tuple[str, ...], key: Callable[[Measured], Hashable]) -> dict[Hashable, list[Measured]]:
+        groups = defaultdict(list)
+        for each in self.measured:
+            if each.subject in subjects:
+                groups[key(each)].append(each)
+        return groups
+
+    def in_fit(self, subject: str) -> Ratios:
+        return self._ratios((each for each in self.measured if each.subject == subject), lambda _: False)
+
+    def by_shape(self) -> Ratios:
+        fold_of, found = folds(each.observation.shape for each in self.measured if each.subject == "ops"), Ratios()
+        for fold, rows in self._groups(("ops",), lambda each: fold_of[each.observation.shape]).items():
+            found += self._ratios(rows, lambda each, fold=fold: fold_of.get(each.observation.shape) == fold)
+        return found
+
+    def by_publisher(self) -> Ratios:
+        found = Ratios()
+        for publisher, rows in self._groups(("ops", "workloads"), lambda each: each.publisher).items():
+            found += self._ratios(rows, lambda each, publisher=publisher: each.publisher == publisher)
+        return found
+
+    def by_family(self) -> Ratios:
+        """A family is left out on every chip, together with any profile of it."""
+        found = Ratios()
+        for family, networks in self._groups(("networks",), lambda each: each.kind).items():
+            publishers = {each.publisher for each in networks}
+
+            def is_related(each: Measured, family: Hashable = family, publishers: set[str] = publishers) -> bool:
+                return each.kind == family if each.subject == "networks" else each.publisher in publishers
+
+            found += self._ratios(networks, is_related)
+        return found
 
 
-def fit_families(folder: Path, kernels: list[silicon_kernels.Variant]) -> dict[str, FamilyFit]:
-    done: dict[str, FamilyFit] = {}
-    for name in FAMILIES:
-        start = chips.family_with(name, {other: values(family) for other, family in done.items()})
-        own = [dataclasses.replace(chip, family=start) for chip in chips.all_chips() if chip.family.name == name]
-        calls, found = zip(*(each for chip in own for each in observations(folder, chip, kernels)), strict=True)
-        fit, measured = calibrate(found), dict.fromkeys(each.chip for each in found if each.weight)
-        source = "published latencies of ResNets and VGGs" if calls[0] is None else "published times of operators"
-        done[name] = FamilyFit(fit, list(calls), [fit.chip(chip, source) for chip in measured])
-    return done
+class HeldOut(NamedTuple):
+    operators: Ratios
+    """By publisher."""
+    networks: Ratios
+    """By family."""
+
+    def error_factors(self) -> dict[str, list[float]]:
+        """Nearly all networks have one publisher, so their errors lack what differs between publishers. It is added."""
+        operators, networks = ([(each, -math.log(r)) for each, r in ratios if each.is_scored] for ratios in self)
+        publishers = {each.publisher for each, _ in operators}
+        biases = [statistics.median(e for each, e in operators if each.publisher == name) for name in publishers]
+        spread = np.percentile(np.abs(biases), 100 - 2 * _OUTSIDE)
+
+        def factors(errors: list[tuple[Measured, float]], added: float) -> list[float]:
+            low, high = np.percentile([error for _, error in errors], (_OUTSIDE, 100 - _OUTSIDE))
+            return [round(math.exp(-math.hypot(low, added)), 3), round(math.exp(math.hypot(high, added)), 3)]
+
+        return {"operator": factors(operators, 0), "network": factors(networks, spread)}
+
+    def records(self) -> dict[str, Calibration]:
+        by_chip = defaultdict(list)
+        for each, ratio in (*self.operators, *self.networks):
+            if each.observation.chip.name != measurements.UNFITTED_SOC:
+                by_chip[each.observation.chip.name].append((each.subject == "networks", ratio))
+        found = {}
+        for name, rows in sorted(by_chip.items()):
+            subjects = " and ".join(("operators", "networks")[kind] for kind in sorted({kind for kind, _ in rows}))
+            median, p90 = (round(error, 3) for error in percentiles([ratio for _, ratio in rows]))
+            found[name] = Calibration(f"published times of {subjects}", len(rows), median, p90, held_out=True)
+        return found
 
 
-def cube_only(name: str, whole: FamilyFit, earlier: dict[str, FamilyFit]) -> FamilyFit:
-    """Fit the cube's constants again, with the family's others as they are shipped."""
-    shipped = tomllib.loads(FITTED.read_text())["timing"][name]
-    kept = {key: Constant(value, "fitted") for key, value in shipped.items() if key not in CUBE_CONSTANTS}
-    start = chips.family_with(name, {other: values(family) for other, family in earlier.items()})
-    measured = {each.chip for each in whole.fit.observations}
-    own = {chip: dataclasses.replace(chip, family=start).with_timing(kept) for chip in measured}
-    found = [
-        each._replace(chip=own[each.chip], constants=CUBE_CONSTANTS.intersection(each.constants or CUBE_CONSTANTS))
-        for each in whole.fit.observations
-    ]
-    return whole._replace(fit=whole.fit._replace(constants=kept | Fitter(found).fit()))
-
-
-def with_shipped_vector_constants(families: dict[str, FamilyFit]) -> dict[str, FamilyFit]:
-    done: dict[str, FamilyFit] = {}
-    for name, whole in families.items():
-        done[name] = cube_only(name, whole, done)
-    return done
-
-
-def values(family: FamilyFit) -> dict[str, float]:
-    return {name: constant.value for name, constant in family.fit.constants.items()}
-
-
-def text_of(families: dict[str, FamilyFit]) -> str:
+def text_of(constants: Constants, held_out: HeldOut) -> str:
+    tables = {
+        **{f'timing."{name}"': values for name, values in constants.items()},
+        **{f'calibration."{name}"': record._asdict() for name, record in held_out.records().items()},
+        "errors": held_out.error_factors(),
+    }
     lines = ["# Written by bench/refit.py. docs/accuracy.md gives the method."]
-    for name, family in families.items():
-        lines += ["", f'[timing."{name}"]', *files.entries(values(family))]
-    for chip in (chip for family in families.values() for chip in family.chips):
-        lines += ["", f'[calibration."{chip.name}"]', *files.entries(chip.calibration._asdict())]
+    for title, table in tables.items():
+        lines += ["", f"[{title}]", *files.entries(table)]
     return "\n".join([*lines, ""])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--cube", action="store_true")
-    args = parser.parse_args()
-    families = fit_families(args.folder, list(silicon_kernels.variants(args.folder, FITTED_KERNELS)))
-    FITTED.write_text(text_of(with_shipped_vector_constants(families) if args.cube else families))
+    fits = Fits(measurements.read(parser.parse_args().folder))
+    FITTED.write_text(text_of(fits.constants, HeldOut(fits.by_publisher(), fits.by_family())), encoding="utf-8")
     print(f"Wrote {FITTED}")
 
 

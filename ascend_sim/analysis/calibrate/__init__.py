@@ -20,7 +20,9 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.profiling.reading.profiler_csv import OperatorCall, Row
 from ascend_sim.runtime.device import Device
 
-__all__ = ["FOLDS", "Fit", "Observation", "calibrate", "fittable", "folds", "is_worse", "observe", "percentiles"]
+__all__ = [
+    "FOLDS", "Fit", "Observation", "calibrate", "fittable", "folds", "is_worse", "observe", "percentiles", "shape_of",
+]  # fmt: skip
 
 FOLDS = 5
 _MIN_US, _MAX_US = 1e-3, 1e10
