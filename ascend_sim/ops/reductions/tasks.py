@@ -31,9 +31,9 @@ class RowTask(NamedTuple):
     extent: Extent
 
 
-def in_layout(task: Launcher, layout: str | None) -> None:
+def on_padded_rows(task: Launcher) -> None:
     """Retime a task whose rows FRACTAL_NZ pads, if they reach DRAM. Each plain row would be a misaligned burst."""
-    if layout != "FRACTAL_NZ" or not isinstance(task.schedule, RowTask):
+    if not isinstance(task.schedule, RowTask):
         return
     (program, (outer, length, inner)), x = task.schedule, task.inputs[0]
     is_ragged = inner == 1 and x.ndim > 1 and length == x.shape[-1] and length % FRACTAL_ROWS

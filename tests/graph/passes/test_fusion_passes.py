@@ -59,6 +59,7 @@ REWRITTEN = [
     ("fuse_gelu", "d = Div(x, root) e = Erf(d) a = Add(e, one) p = Mul(x, a) y = Mul(p, half)", GELU),
     ("fuse_tanh_gelu", "h = Mul(x, half) p = Pow(x, three) q = Mul(p, cubic) s = Add(x, q) u = Mul(s, slope) "
      "t = Tanh(u) a = Add(t, one) y = Mul(h, a)", GELU),
+    ("fuse_mish", "s = Softplus(x) t = Tanh(s) y = Mul(t, x)", "y = Mish(x)"),
     ("fold_bias_into_matmul", "p = MatMul(x, m) y = Add(row, p)", "y = MatMul(x, m, row)"),
     ("fold_transpose_into_matmul", "t = Transpose<perm=[0,1,3,2]>(z) y = MatMul(x, t)", "y = MatMul<transB=1>(x, z)"),
     ("fold_transpose_into_matmul", "t = Transpose<perm=[0,1,3,2]>(x) p = MatMul(t, m) y = Add(p, row)",
@@ -73,6 +74,7 @@ REWRITTEN = [
      "a = Mul(x, two); e = Exp(a); y = Add(e, e)"),
 ]  # fmt: skip
 LEFT_ALONE = [
+    "s = Softplus(x) t = Tanh(s) y = Mul(t, z)",
     "y = Dropout(x, half, yes)",
     "d, mask = Dropout(x) y = Where(mask, d, z)",
     "t = Transpose<perm=[0,2,3,1]>(x) y = Transpose<perm=[0,2,3,1]>(t)",

@@ -23,6 +23,7 @@ IN_FLOAT32 = {
     "AConv2dMulFusion": graphs.conv_mul_add, "TBEConvAddFusion": graphs.conv_mul_add,
     "HostBNFusionPass": graphs.lone_norm, "LayerNormONNXFusionPass": graphs.layer_norm,
     "RmsNormFusionPass": graphs.rms_norm, "GeluONNXFusionPass": graphs.gelu, "GeluFusionPass": graphs.tanh_gelu,
+    "SoftplusTanhMulPass": graphs.mish,
     "MatMulBiasAddFusionPass": graphs.matmul_bias, "BatchMatMulFusionPass": graphs.attention,
     "AddLayerNormFusionPass": graphs.add_layer_norm, "AddRmsNormFusionGraphPass": graphs.add_rms_norm,
     "CommonSubexpressionEliminationPass": graphs.repeats, "TbeConvFixPipeFusionPass": graphs.residual_block,
@@ -63,7 +64,8 @@ def test_a_pass_keeps_a_random_graphs_values(name, monkeypatch):
             np.testing.assert_allclose(result, wanted, rtol=0, atol=tolerance * max(abs(wanted).max(), 1), strict=True)
         return with_it != without
 
-    assert any(each_seed(6, trial)), "the pass changed no graph"
+    # A long motif is often drawn with a wrong constant, so it may need more seeds.
+    assert any(each_seed(6, trial)) or any(each_seed(24, trial)), "the pass changed no graph"
 
 
 def test_the_manual_names_every_pass():

@@ -110,7 +110,7 @@ def test_a_ub_fusion_goes_by_its_own_name_and_changes_no_bit(soc, name, body, fu
     assert_same(session(body, x.shape, soc).run(None, {"x": x}), together)
 
 
-@pytest.mark.parametrize(("soc", "gate"), [(P3, "s = Softplus(p) t = Tanh(s)"), (A2, "t = Sigmoid(p)")])
+@pytest.mark.parametrize(("soc", "gate"), [(P3, "s = Exp(p) t = Tanh(s)"), (A2, "t = Sigmoid(p)")])
 def test_a_gate_that_no_cube_pattern_has_is_one_vector_task(soc, gate):
     assert types(f"p = Conv(x, w) {gate} y = Mul(p, t)", (1, 16, 4, 4), soc) == ["Conv2D", "AutomaticBufferFusionOp"]
 

@@ -6,7 +6,7 @@ import pytest
 
 import ascend_sim as sim
 from ascend_sim import chips
-from ascend_sim.ops import elementwise
+from ascend_sim.ops import elementwise, layout
 from ascend_sim.ops.common import elementwise_schedule
 from ascend_sim.ops.reductions import norms
 from ascend_sim.ops.reductions.softmax import softmax
@@ -65,3 +65,13 @@ def test_fractal_nz_pads_ragged_rows_that_reach_dram(heads, side, fidelity):
     (found,) = (each for each in sim.InferenceSession(model, P3.chip).estimate().tasks if each.op_type == "SoftmaxV2")
     assert found.fidelity == fidelity
     assert found.read_bytes == heads * side * 208 * 2  # a plain row is also read as 13 blocks
+
+
+def test_a_transpose_of_whole_fractals_is_timed_as_a_copy():
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
+    heads (float16[8,512,64] x, float16[64,768] w) => (float16[8,48,512,16] y) <int64[4] to = {8,512,48,16}> {
+        p = MatMul(x, w)  r = Reshape(p, to)  y = Transpose<perm=[0,2,1,3]>(r)
+    }""")
+    (found,) = (each for each in sim.InferenceSession(model, P3.chip).estimate().tasks if each.op_type == "Transpose")
+    plain = task(layout.transpose, P3, (8, 512, 48, 16), perm=(0, 2, 1, 3))
+    assert found.cycles < plain.cost.demand.timing(P3.chip, Misses(0, 0)).cycles

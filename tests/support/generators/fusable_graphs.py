@@ -178,6 +178,10 @@ def tanh_gelu(g, x):
     return _gated(g, x, g("Tanh", g("Mul", g("Add", cubic, x), g.usually(math.sqrt(2 / math.pi), 0.5))))
 
 
+def mish(g, x):
+    return g("Mul", x, g("Tanh", g("Softplus", x)))
+
+
 def matmul_bias(g, x):
     return g("Relu", g("Add", g("MatMul", x, g.normal(g.shape[3], g.shape[3]) / 2), g.row()))
 

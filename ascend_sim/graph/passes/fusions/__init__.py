@@ -13,6 +13,7 @@ from ascend_sim.graph.passes.fusions.layer_norm import fuse_layer_norm
 from ascend_sim.graph.passes.fusions.lone_batch_norm import fold_batch_norm_statistics
 from ascend_sim.graph.passes.fusions.matmul_bias import fold_bias_into_matmul
 from ascend_sim.graph.passes.fusions.matmul_transpose import fold_transpose_into_matmul
+from ascend_sim.graph.passes.fusions.mish import fuse_mish
 from ascend_sim.graph.passes.fusions.pads import fold_pad_into_average_pool, fold_pad_into_conv, fold_pad_into_max_pool
 from ascend_sim.graph.passes.fusions.rms_norm import fuse_rms_norm
 from ascend_sim.graph.passes.fusions.transposes import cancel_transposes
@@ -33,6 +34,7 @@ PASSES = (
     fuse_rms_norm,
     fuse_gelu,
     fuse_tanh_gelu,
+    fuse_mish,
     fold_bias_into_matmul,
     fold_transpose_into_matmul,
     fuse_add_layer_norm,

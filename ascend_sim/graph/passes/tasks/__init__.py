@@ -1,6 +1,7 @@
 """The passes over a list of tasks. None of them changes a value."""
 
 from ascend_sim.graph.passes.tasks.aipp_conv import AIPP_NAMES, fuse_aipp_into_conv
+from ascend_sim.graph.passes.tasks.in_fractals import time_in_fractals
 from ascend_sim.graph.passes.tasks.l2_fusion import slice_batch_for_l2
 from ascend_sim.graph.passes.tasks.layouts import convert_layouts
 from ascend_sim.graph.passes.tasks.no_task import (
@@ -11,7 +12,6 @@ from ascend_sim.graph.passes.tasks.no_task import (
     split_in_place,
     write_convs_into_concat,
 )
-from ascend_sim.graph.passes.tasks.padded_rows import pad_blocked_rows
 from ascend_sim.graph.passes.tasks.residual_in_place import write_over_residuals
 from ascend_sim.graph.passes.tasks.task_list import TaskList
 from ascend_sim.graph.passes.tasks.ub_fusion import fuse_in_ub
@@ -26,7 +26,7 @@ REGION_PASSES = (
 """These see a stretch of tasks with no control flow or wait in it, before it runs."""
 RUN_PASSES = (
     convert_layouts,
-    pad_blocked_rows,
+    time_in_fractals,
     write_convs_into_concat,
     concat_in_place,
     split_in_place,
