@@ -6,6 +6,7 @@ import dataclasses
 import inspect
 import math
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ascend_sim import dtypes
@@ -47,30 +48,41 @@ def _operands(formula: str) -> int:
     return sum(2 if each.kind is each.VAR_POSITIONAL else each.kind is not each.KEYWORD_ONLY for each in parameters)
 
 
-def _finish(job: Job, *, hf32: bool, **changes: Any) -> None:
-    """Adapt our task to the row's layouts, output type and epilogue, which the vendor's kernels support."""
+def _finish(job: Job, result: TensorDesc, rest: Sequence[TensorDesc], *, hf32: bool, **changes: Any) -> None:
+    """Adapt our task to the row's layouts, output type and epilogue. `rest` are the inputs after the two operands."""
     (task,) = (launcher for launcher in job.executor.launchers if launcher.op_type != "TransData")
     if isinstance(task.schedule, cube.CubeSchedule):
-        out = job.tensor(job.y, task.outputs[0].shape)
+        out = job.tensor(result, task.outputs[0].shape)
         form = format_of(job.device.chip, dtype_of(task.inputs[0]), hf32=hf32)
         schedule = task.schedule._replace(format=form, result_element_bytes=dtype_of(out).nbytes(1), **changes)
-        residuals = tuple(job.tensor(x) for x in job.inputs[2:] if size(x) == size(job.y) and len(x.shape) > 1)
+        residuals = tuple(job.tensor(x) for x in rest if size(x) == size(result) and len(x.shape) > 1)
         cycles = _epilogue_cycles(job, out, len(residuals))
         cost = schedule.cost(job.device, extra_read_bytes=host_routines.nbytes(*residuals), vector_cycles=cycles)
         task = dataclasses.replace(task, inputs=task.inputs + residuals, outputs=(out,), schedule=schedule, cost=cost)
     launcher_list(job.executor).replace([task])
 
 
+def _matrix_shape(stored: TensorDesc) -> Shape:
+    """A FullyConnection takes each image as a row, and weights in a convolution's layout."""
+    shape = stored.shape
+    if stored.format == "NC1HWC0" and shape:
+        return shape[0], math.prod(shape[1:])
+    if stored.format.startswith("FRACTAL_Z") and len(shape) >= 4:
+        return *shape[:-4], shape[-4] * shape[-1], shape[-3] * shape[-2]
+    return plain_shape(stored)
+
+
 def matmul(job: Job, _: str) -> None:
     if len(job.inputs) < 2:
         raise invalid_argument("a product needs two inputs")
     left, right = job.inputs[:2]
-    a, b = plain_shape(left), plain_shape(right)
+    a, b, y = map(_matrix_shape, (left, right, job.y))
     a, b = (1,) * (2 - len(a)) + a, b + (1,) * (2 - len(b))
     given = job.integers("transpose_a", "transpose_x1", "adj_x1"), job.integers("transpose_b", "transpose_x2", "adj_x2")
-    flags = (any(given[0]), any(given[1])) if any(given) else attribute_inference.transposes(a, b, plain_shape(job.y))
+    flags = (any(given[0]), any(given[1])) if any(given) else attribute_inference.transposes(a, b, y)
     k, depth = a[-2 if flags[0] else -1], b[-1 if flags[1] else -2]
-    if abs(k - depth) >= (_MAX_PADDING if "FRACTAL_NZ" in (left.format, right.format) else 1):
+    plain = tuple(not each.format.startswith(("FRACTAL", "NC1HWC0")) for each in (left, right))
+    if abs(k - depth) >= (1 if all(plain) else _MAX_PADDING):
         raise invalid_argument(f"the matrices {list(a)} and {list(b)} have no common depth")
     x = job.tensor(left, a)
     job.loops[ROW_LOOP] = max(math.prod(a[:-2]), math.prod(b[:-2]))
@@ -83,7 +95,7 @@ def matmul(job: Job, _: str) -> None:
         ]
         x, w = (job.tensor(left, shape, dtypes.INT8) for shape in shapes)
         cube.quantised_matmul(x, w, cube.Quantisation(), **job.launch)
-    _finish(job, hf32=any(job.integers("hf32")), plain=(left.format != "FRACTAL_NZ", right.format != "FRACTAL_NZ"))
+    _finish(job, job.y, job.inputs[2:], hf32=any(job.integers("hf32")), plain=plain)
 
 
 class _Filters(NamedTuple):
@@ -95,8 +107,15 @@ class _Filters(NamedTuple):
     kernel: Shape
 
 
-def _filters(weights: TensorDesc, channels: int, filters: int, rank: int) -> _Filters:
-    """Read the weights of a forward convolution from `channels` to `filters`, over `rank` axes."""
+def _kernel(taps: int, image: Shape) -> Shape:
+    """An axis of length 1, such as the height that the vendor adds to a Conv1D, has one tap."""
+    long_axes = [axis for axis, length in enumerate(image) if length > 1] or range(len(image))
+    sides = dict(zip(long_axes, attribute_inference.kernel(taps, len(long_axes)), strict=True))
+    return tuple(sides.get(axis, 1) for axis in range(len(image)))
+
+
+def _filters(weights: TensorDesc, channels: int, filters: int, image: Shape) -> _Filters:
+    """Read the weights of a forward convolution from `channels` to `filters`, over an image of these lengths."""
     shape = weights.shape
     if weights.format.endswith("C04"):  # the taps of 4 channels are padded to a whole fractal
         taps = size(weights) // round_up(filters, FRACTAL_ROWS) // SMALL_C0
@@ -109,7 +128,7 @@ def _filters(weights: TensorDesc, channels: int, filters: int, rank: int) -> _Fi
         taps = max(round(size(weights) / (groups * depth * width)), 1)
         if groups == 1:
             depth, width = channels, filters
-        return _Filters(groups, groups * depth, groups * width, attribute_inference.kernel(taps, rank))
+        return _Filters(groups, groups * depth, groups * width, _kernel(taps, image))
     shape = (shape[-1], shape[-2], *shape[:-2]) if weights.format in ("HWCN", "DHWCN") else plain_shape(weights)
     groups = max(channels * filters * math.prod(shape[2:]) // size(weights), 1)
     return _Filters(math.gcd(groups, channels, filters), channels, filters, shape[2:])
@@ -127,7 +146,7 @@ def conv(job: Job, kind: str) -> None:
         image, weights = weights, image
     x, y = plain_shape(image._replace(format=image.format.removesuffix("_C04"))), plain_shape(result)
     wide, narrow = (y, x) if kind == "transposed" else (x, y)
-    groups, channels, filters, taps = _filters(weights, wide[1], narrow[1], len(x) - 2)
+    groups, channels, filters, taps = _filters(weights, wide[1], narrow[1], wide[2:])
     if "kernel_shape" in job.attributes and len(given := job.integers("kernel_shape")) == len(taps):
         taps = tuple(given)
     has_aipp = image.dtype == "uint8" and weights.dtype != "uint8"
@@ -144,4 +163,5 @@ def conv(job: Job, kind: str) -> None:
     else:
         quantised = cube.quantised_conv_transpose if kind == "transposed" else cube.quantised_conv
         quantised(data, w, cube.Quantisation(), **options)
-    _finish(job, hf32=job.integers("hf32") != [0], **({"a_bytes": size(image)} if has_aipp else {}))
+    changes = {"a_bytes": size(image)} if has_aipp else {}
+    _finish(job, result, operands[2:], hf32=job.integers("hf32") != [0], **changes)

@@ -43,6 +43,11 @@ def test_the_weights_give_the_groups_and_the_kernel(tmp_path, row, sizes):
     assert task(tmp_path, *row, layout=layout).schedule[:4] == sizes
 
 
+def test_a_convolution_along_one_axis_has_all_its_taps_there(tmp_path):
+    launcher = task(tmp_path, "Conv2D", "1,4,1,515,16;16,1,16,16", "1,4,1,512,16")
+    assert (launcher.inputs[1].shape[2:], launcher.attributes["strides"]) == ((1, 4), [1, 1])
+
+
 def test_a_convolution_with_aipp_reads_the_raw_image(tmp_path):
     row = "Conv2D", "1,64,64,3;9,2,16,16", "1,2,32,32,16", "NHWC;FRACTAL_Z", "UINT8;FLOAT16"
     schedule = task(tmp_path, *row, result="FLOAT16").schedule
@@ -63,6 +68,16 @@ def test_a_residual_is_read(tmp_path):
     plain = task(tmp_path, "Conv2D", f"{IMAGE};4,4,16,16", IMAGE)
     added = task(tmp_path, "Conv2D", f"{IMAGE};4,4,16,16;64;{IMAGE}", IMAGE, layouts)
     assert added.cost.demand.read_bytes - plain.cost.demand.read_bytes == 64 * 40 * 40 * 2
+
+
+def test_a_gradient_is_not_taken_for_a_residual(tmp_path):
+    row = "Conv2DBackpropInput", f"4;36,4,16,16;{IMAGE}", IMAGE, "ND;FRACTAL_Z;NC1HWC0"
+    assert task(tmp_path, *row).cost.demand.read_bytes == 2 * (64 * 40 * 40 + 9 * 64 * 64)
+
+
+def test_a_fully_connection_takes_images_and_a_convolutions_weights(tmp_path):
+    row = "FullyConnection", "8,32,7,7,16;1568,64,16,16", "8,64,1,1,16"
+    assert task(tmp_path, *row).schedule[:4] == (1, 8, 1024, 512 * 49)
 
 
 def test_each_operand_of_a_product_has_its_own_layout(tmp_path):
