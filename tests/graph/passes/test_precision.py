@@ -69,11 +69,11 @@ def test_a_mask_of_the_lowest_float32_does_not_become_nan(soc):
 
 @pytest.mark.parametrize(("soc", "overflow"), [(A2, np.inf), (P3, 65504)])
 @pytest.mark.filterwarnings("ignore::ascend_sim.OverflowWarning")
-def test_a_reference_task_rounds_and_overflows_as_its_chip(soc, overflow):
+def test_the_reference_rounds_and_overflows_as_its_chip(soc, overflow):
     feeds = {"x": np.float32([2049, 6e4, 6e4])}
     outputs, tasks = run([node("CumSum", "x,axis", "y")], feeds, "y", {"axis": 0}, soc, precision_mode="fp16")
     assert_same(outputs, [np.float32([2048, 62048, overflow])])
-    assert (tasks[1].op_type, tasks[1].engine, tasks[1].fidelity) == ("Cumsum", "AI_VECTOR_CORE", "reference")
+    assert (tasks[1].op_type, tasks[1].engine, tasks[1].fidelity) == ("Cumsum", "AI_VECTOR_CORE", "tile")
 
 
 def test_a_reference_task_narrows_only_the_inputs_of_its_main_type():
