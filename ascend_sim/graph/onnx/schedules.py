@@ -44,7 +44,7 @@ class Call(NamedTuple):
         return self.outputs[0].device.chip
 
     def axis(self, x: Tensor, default: int = 0) -> int:
-        return range(x.ndim)[self.attributes.get("axis", default)]
+        return range(x.ndim)[int(self.attributes.get("axis", default))]
 
 
 def _width(x: Tensor) -> int:

@@ -100,9 +100,9 @@ def _along_rows(chip: Chip, rows: int, row: int, picks: int, width: int, index_b
 
     def tile(count: int) -> Steps:
         size = count * part
-        work = (Vector(4 * size, _INDEX_PASSES), Vector(4 * size, 1, "gather")) if by_vectors else ()
-        steps = Read(size * index_bytes), Wait(), *work, Scalar(0 if work else size * accesses), Write(size * width)
-        return Read(count * row), Loop(parts, steps)
+        vectors = Vector(4 * size, _INDEX_PASSES), Vector(4 * size, 1, "gather")
+        work: Steps = vectors if by_vectors else (Scalar(size * accesses),)
+        return Read(count * row), Loop(parts, (Read(size * index_bytes), Wait(), *work, Write(size * width)))
 
     return tiled(chip, rows, min(TILE_BYTES // row, TILE_INDICES // picks), tile)
 

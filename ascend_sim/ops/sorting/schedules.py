@@ -1,4 +1,4 @@
-"""TopK, Sort, ArgMax and NonMaxSuppression. As in the vendor's kernels, a row or a class stays on one core."""
+"""TopK, Sort, ArgMax and NonMaxSuppression. They follow the vendor's kernels in CANN 8.1."""
 
 from __future__ import annotations
 
@@ -46,30 +46,37 @@ def _packing(chip: Chip, records: int) -> Vector:
     return Vector(records * _RECORD_BYTES, 1 if has_instruction(chip, "sort32") else _PROPOSAL_PASSES)
 
 
-def _sorted_rows(chip: Chip, rows: int, length: int, k: int, width: int) -> Steps:
-    """Sort parts in UB. A short list of the best stays there, and longer ones are merged through global memory."""
-    parts = ceil_div(length, _PART)
-    part = round_up(ceil_div(length, parts), _run(chip))
-    size, is_kept = part * _RECORD_BYTES, k <= _PART
+def _merged(records: int) -> Loop:
+    """Merge runs that lie in global memory."""
+    turns = ceil_div(records, _PART)
+    size = ceil_div(records, max(turns, 1)) * _RECORD_BYTES
+    return Loop(turns, (Read(size), Vector(size, 1, "merge"), Write(size), Wait()))
+
+
+def _sorted_rows(chip: Chip, rows: int, length: int, k: int, width: int, sharing: int = 1) -> Steps:
+    """Sort parts in UB. A short list of the best stays there, and longer ones are merged through global memory.
+
+    If `sharing` cores have a piece of the row each, ever fewer of them then merge the pieces.
+    """
+    piece = ceil_div(length, sharing)
+    parts, turns = ceil_div(piece, _PART), ceil_div(k, _PART)
+    part, count = round_up(ceil_div(piece, parts), _run(chip)), rows * ceil_div(k, turns)
+    size, is_kept = part * _RECORD_BYTES, turns == 1
     merges = Vector(size, _levels(part // _run(chip)), "merge")
     best = Vector((min(k, part) + k) * _RECORD_BYTES, parts > 1 and is_kept, "merge")
     sorting = _packing(chip, rows * part), Vector(rows * size, 1, "sort"), Loop(rows, (merges,)), best
     first = Loop(parts, (Read(rows * part * width), *sorting, Write(0 if is_kept else size), Wait()))
-    later = Loop(0 if is_kept else parts * _levels(parts), (Read(size), Vector(size, 1, "merge"), Write(size), Wait()))
-    turns = ceil_div(k, _PART)
-    count = rows * ceil_div(k, turns)
-    return (
-        first,
-        later,
-        Loop(turns, (Read(0 if is_kept else size), _packing(chip, count), Write(count * width), Write(count * 4))),
-    )
+    joining = [_merged(min(_WAYS * min(k, piece * _WAYS**level), length)) for level in range(_levels(sharing))]
+    parting = Read(0 if is_kept else size), _packing(chip, count), Write(count * width), Write(count * 4)
+    return first, _merged(0 if is_kept else piece * _levels(parts)), *joining, Loop(turns, parting)
 
 
 def top_k(chip: Chip, rows: int, length: int, k: int, width: int) -> Schedule:
-    """The best `k` of each row, in order. A sort takes them all."""
+    """The best `k` of each row, in order. A sort takes them all. With Sort32, cores share long rows that are few."""
+    sharing = max(min(length // _PART, chip.vector_cores // rows), 1) if has_instruction(chip, "sort32") else 1
     limit = min(_PART // round_up(length, _run(chip)), TILE_ROWS)
-    found = tiled(chip, rows, limit, lambda count: _sorted_rows(chip, count, length, k, width))
-    return found._replace(visits=rows * length * k.bit_length())
+    found = tiled(chip, rows, limit, lambda count: _sorted_rows(chip, count, length, k, width, sharing))
+    return found._replace(cores=found.cores * sharing, visits=rows * length * k.bit_length())
 
 
 def arg_extreme(chip: Chip, x: Shape, axis: int, width: int) -> Schedule:
@@ -90,7 +97,8 @@ def arg_extreme(chip: Chip, x: Shape, axis: int, width: int) -> Schedule:
         return Loop(turns, (Read(piece, rows), Vector(piece, 3 * rows))), Write(4 * piece // width)
 
     if row == width:
-        found = tiled(chip, outer, min(TILE_BYTES // piece, TILE_ROWS), along_rows, least=BLOCK_BYTES // 4)
+        least = 1 if chip.family.copy_pad_bits else BLOCK_BYTES // 4  # a core writes whole blocks
+        found = tiled(chip, outer, min(TILE_BYTES // piece, TILE_ROWS), along_rows, least=least)
     else:
         found = tiled(chip, outer * pieces, 1, across_rows)
     return found._replace(visits=math.prod(x))

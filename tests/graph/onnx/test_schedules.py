@@ -80,12 +80,14 @@ def test_gather_elements_goes_over_its_indices_for_each_slice_of_a_large_input()
     assert cycles(10_000) / cycles(100) == pytest.approx((7 * 3 + 2) / (3 + 2), rel=0.05)
 
 
-def test_a_row_is_sorted_by_one_core():
-    one, many, longer = (
-        estimated("TopK", [ones(*shape)], [np.int64([10])], "y,at") for shape in ((1, 9000), (20, 9000), (1, 90_000))
-    )
-    assert (one.block_dim, many.block_dim) == (1, 20)
-    assert many.cycles < 1.5 * one.cycles and longer.cycles > 8 * one.cycles
+def test_cores_share_a_long_row_only_where_they_have_sort32():
+    def short_and_long(soc):
+        return [estimated("TopK", [ones(1, length)], [np.int64([10])], "y,at", soc) for length in (4096, 20 * 4096)]
+
+    short, long = short_and_long(P3)
+    assert (short.block_dim, long.block_dim) == (1, 1) and long.cycles > 15 * short.cycles
+    short, long = short_and_long(A2)
+    assert (short.block_dim, long.block_dim) == (1, 20) and long.cycles < 2 * short.cycles
 
 
 def test_suppression_takes_longer_for_each_box_that_it_keeps():
