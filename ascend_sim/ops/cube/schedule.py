@@ -136,7 +136,8 @@ class _Demand:
         hidden = max(copying + cube + busy["V"] - timing.cycles, 0) / max(windows + vector, 1)
         stalls = min(vector, self._vector_cycles) * chip.timing("epilogue_stall_share")
         if (gather := self._schedule.gather).taps > 1:  # a stride takes more of L1 for the same tile
-            stalls += windows * min(chip.timing("window_stall_share") * gather.stride, 1)
+            share = chip.timing("group_stall_share" if self._schedule.batch > 1 else "window_stall_share")
+            stalls += windows * min(share * gather.stride, 1)
         cycles = round(hidden * stalls)
         return timing._replace(cycles=timing.cycles + cycles, duration_us=timing.duration_us + cycles / chip.mhz)
 

@@ -201,6 +201,16 @@ def test_only_a_convolution_with_windows_stalls_on_its_copies(side, stride, expo
     assert stalled.cycles - free.cycles == pytest.approx(exposed * shorter, rel=0.15)
 
 
+@pytest.mark.parametrize(("channels", "stalls"), [(16, False), (64, True)])
+def test_a_loop_over_groups_has_its_own_stalls(channels, stalls):
+    shapes = (1, channels, 80, 80), (channels, 1, 3, 3)
+    free, stalled = (
+        planned(timed_with("310B", group_stall_share=share), cube.conv, *shapes, groups=channels).cost.cycles
+        for share in (0, 1)
+    )
+    assert stalled > 1.3 * free if stalls else stalled == free
+
+
 @pytest.mark.parametrize(("family", "images", "cores"), [("910B", 32, 16), ("910B", 8, 24), ("310P", 5, 5)])
 def test_a_convolution_cuts_its_batch_into_equal_parts_first(family, images, cores):
     dev = changed(family, cube_cores=24 if family == "910B" else 8)
