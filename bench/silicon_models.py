@@ -46,11 +46,6 @@ class Measurement(NamedTuple):
     def family(self) -> str:
         return FAMILIES[self.model]
 
-    @property
-    def is_target(self) -> bool:
-        """Whether it is a ResNet or a VGG on a 310P3 at batch 1, 8 or 32."""
-        return self.model.startswith(("ResNet", "VGG")) and self.soc == "Ascend310P3" and self.shape[0] in (1, 8, 32)
-
     def flags(self, folder: Path) -> dict[str, object]:
         """ATC's flags for its options. The files that they name are written into `folder`."""
         flags: dict[str, object] = {"enable_small_channel": "small_channel" in self.options}

@@ -67,17 +67,18 @@ def bert(width: int, layers: int, shape: Sequence[int]) -> ModelProto:
 
 
 def gpt2(words: int, shape: Sequence[int]) -> ModelProto:
+    """As in transformers 2.1, which GPT2-Chinese pins: the mask is a Mul and a Sub."""
     net, (batch, length), width, heads = Net(shape, TensorProto.INT64), shape, 768, 12
 
     def project(x: str, to: int) -> str:
         weights = net.weight(net.widths[x], to), net.weight(to)
         return net.reshape(net.op("Gemm", net.reshape(x, -1, net.widths[x]), *weights), batch, length, to)
 
-    x, causal = _embedded(net, words, width, length), net.weight(1, 1, length, length, value=np.True_)
+    x, causal = _embedded(net, words, width, length), net.weight(1, 1, length, length)
     for _ in range(12):
         query, key, value = net.split(project(net.norm(x), 3 * width), width, width, width, axis=2)
         scores = net.op("MatMul", _heads(net, query, heads), _heads(net, key, heads, is_key=True))
-        scores = net.op("Where", causal, net.with_number("Div", scores, 8), net.constant(-10000, np.float32))
+        scores = net.op("Sub", net.op("Mul", net.with_number("Div", scores, 8), causal), causal)
         x = net.op("Add", project(_mixed(net, scores, _heads(net, value, heads), width), width), x)
         x = net.op("Add", x, project(net.tanh_gelu(project(net.norm(x), 4 * width)), width))
     return net.model(net.linear(net.norm(x), words, has_bias=False))

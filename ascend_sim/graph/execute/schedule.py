@@ -16,6 +16,7 @@ from ascend_sim.graph.passes.tasks.task_list import Chain
 from ascend_sim.integers import ceil_div
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.task import Task
 from ascend_sim.runtime._storage import Storage
 from ascend_sim.runtime.allocator import reserved_bytes
 from ascend_sim.runtime.l2_residency import Access, L2Residency, Range, accesses
@@ -53,10 +54,14 @@ def _batch(inputs: Sequence[Data]) -> int:
     return inputs[0].shape[0] if inputs and isinstance(inputs[0], Tensor) and inputs[0].ndim > 1 else 1
 
 
-def _delayed(chip: Chip, timing: Timing, launches: float) -> Timing:
+def _relaunched(chip: Chip, timing: Timing, launches: float) -> Timing:
     """Add more launches of the same kernel. In each, the pipes fill and drain again."""
     each_us = timing.duration_us - timing.cycles / chip.mhz + chip.timing("slice_us")
     return timing._replace(duration_us=timing.duration_us + launches * each_us)
+
+
+def _as_first(chip: Chip, timing: Timing) -> Timing:
+    return timing._replace(duration_us=timing.duration_us + chip.timing("model_launch_us"))
 
 
 class Schedule:
@@ -90,6 +95,7 @@ class Schedule:
         self._kept = {self._home(storage)[0] for storage in (*tasks.inputs, *results)}
         self._use((storage for storage in (*tasks.inputs, *results) if self._home(storage)[0] in self._buffers), end)
         self._plan = memory_plan.plan(self._buffers, len(tasks.launchers))
+        self._slices = {at: chain.slices for chain in tasks.chains for at in chain.span}
         self._misses: dict[int, tuple[list[Misses], list[Misses]]] = {}
 
     def _home(self, storage: Storage) -> tuple[Storage, int]:
@@ -161,30 +167,37 @@ class Schedule:
             written_back[at] += misses.written_back
         return whole, [Misses(*each, code=True) for each in zip(read, written_back, strict=True)]
 
-    def timings(self, chip: Chip) -> list[Timing]:
-        """Time the tasks as a model that runs again and again. `chip` may have other constants than the planned one."""
+    def _task_timings(self, chip: Chip) -> list[Timing]:
         if chip.l2_bytes not in self._misses:
             self._misses[chip.l2_bytes] = self._find_misses(chip)
-        slices = {at: chain.slices for chain in self.tasks.chains for at in chain.span}
-        share = chip.timing("l2_fusion_share")
+        share, slices = chip.timing("l2_fusion_share"), self._slices
 
         @functools.lru_cache(maxsize=1024, typed=True)
         def timing(demand: Demand, whole: Misses, fused: Misses, count: int) -> Timing:
             read, written_back = (a + share * (b - a) for a, b in zip(whole[:2], fused[:2], strict=True))
             found = demand.timing(chip, Misses(read, written_back, code=True))
-            return _delayed(chip, found, share * (count - 1)) if count > 1 else found
+            return _relaunched(chip, found, share * (count - 1)) if count > 1 else found
 
         cases = enumerate(zip(self.tasks.launchers, *self._misses[chip.l2_bytes], strict=True))
-        timings = [timing(each.cost.demand, whole, fused, slices.get(at, 1)) for at, (each, whole, fused) in cases]
-        if timings:
-            timings[0] = timings[0]._replace(duration_us=timings[0].duration_us + chip.timing("model_launch_us"))
-        return timings
+        return [timing(each.cost.demand, whole, fused, slices.get(at, 1)) for at, (each, whole, fused) in cases]
+
+    def timings(self, chip: Chip) -> list[Timing]:
+        """Time the tasks as a model that runs again and again. `chip` may have other constants than the planned one."""
+        timings = self._task_timings(chip)
+        return [_as_first(chip, first) for first in timings[:1]] + timings[1:]
+
+    def _describe(self, at: int, timing: Timing) -> Task:
+        task = self.tasks.launchers[at].describe(timing)
+        if at not in self._slices:
+            return task
+        return dataclasses.replace(task, attributes={**task.attributes, "l2_slices": self._slices[at]})
 
     def profile(self, notes: Iterable[str]) -> Profile:
-        profile = Profile(self._chip)
-        timed = zip(self.tasks.launchers, self.timings(self._chip), strict=True)
-        tasks = [launcher.describe(timing) for launcher, timing in timed]
+        profile, timings = Profile(self._chip), self._task_timings(self._chip)
+        tasks = [self._describe(at, timing) for at, timing in enumerate(timings)]
         profile.tasks = list(map(tasks.__getitem__, self._order))
+        if tasks:  # a loop may come back to the first task, but the model starts once
+            profile.tasks[0] = self._describe(0, _as_first(self._chip, timings[0]))
         profile.weight_bytes = sum(storage.reserved_bytes for storage in self._weights)
         profile.peak_bytes = profile.weight_bytes + self._plan.size
         profile.live_bytes = dict(enumerate(map(self._plan.live_bytes.__getitem__, self._order)))

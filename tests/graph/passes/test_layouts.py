@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.graph import A2, A5, P3, model, node
+from support.passes import parsed
 
 import ascend_sim as sim
 
@@ -68,3 +69,46 @@ def test_nothing_is_converted_for_the_aicpu():
 def test_what_follows_from_weights_alone_is_not_converted():
     nodes = [node("Conv", "x,w", "a"), node("BatchNormalization", "a,row,row,row,row", "y")]
     assert tasks(nodes, fusion=False).count(">") == 1
+
+
+def converted(body, shape, **constants):
+    """The tasks of a graph from x to y, written as `tasks` writes them."""
+    text = f"g (float16[{','.join(map(str, shape))}] x) => (float16[] y) {{ {body} }}"
+    found = sim.InferenceSession(parsed(text, CONSTANTS | constants), P3).estimate().tasks
+    return " ".join("><"[t.attributes["dst_format"] == "ND"] if t.op_type == "TransData" else t.op_type for t in found)
+
+
+@pytest.mark.parametrize(
+    ("widths", "is_blocked"), [((16, 5), True), ((5, 16), False), ((4, 4), True), ((1, 3), True), ((3, 3), False)]
+)
+def test_channels_are_joined_in_blocks_only_where_a_kernel_can(widths, is_blocked):
+    u, v = (np.full((width, 16, 1, 1), at, np.float16) for at, width in enumerate(widths))
+    found = converted("a = Conv(x, u) b = Conv(x, v) c = Tanh(b) y = Concat<axis=1>(a, c)", (2, 16, 2, 2), u=u, v=v)
+    assert found == "> Conv2D Conv2D " + ("ConcatD <" if is_blocked else "< < ConcatD")
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "axis", "is_blocked"), [(16, 99, 1, True), (0, 16, 1, True), (8, 24, 1, False), (1, 2, 2, True)]
+)
+def test_channels_are_sliced_only_between_blocks(start, stop, axis, is_blocked):
+    given = {"s": np.array([start]), "e": np.array([stop]), "a": np.array([axis]), "u": np.ones((40, 16, 1, 1), "f2")}
+    found = converted("c = Conv(x, u) y = Slice(c, s, e, a)", (2, 16, 2, 2), **given)
+    assert found == ("> Conv2D StridedSlice <" if is_blocked else "> Conv2D < StridedSlice")
+
+
+@pytest.mark.parametrize(("tokens", "expected"), [(32, "LayerNorm <"), (17, "< LayerNorm")])
+def test_a_layer_norm_keeps_fractals_only_if_its_rows_fill_them(tokens, expected):
+    found = converted("a = MatMul(x, m) y = LayerNormalization(a, g)", (2, tokens, 64), g=np.ones(64, np.float16))
+    assert found == f"> BatchMatMulV2 {expected}"
+
+
+def test_where_takes_only_plain_tensors():
+    found = converted("a = MatMul(x, m) y = Where(keep, a, x)", (16, 64), keep=np.eye(16, 64, dtype=bool))
+    assert found == "> MatMulV2 < SelectV2"
+
+
+def test_a_blocked_image_takes_memory_for_its_padding():
+    text, pixels = "g (float16[1,1,128,128] x) => (float16[] y) { y = Conv(x, u) }", 128 * 128
+    profile = sim.InferenceSession(parsed(text, {"u": np.ones((1, 1, 1, 1), np.float16)}), P3).estimate()
+    # During the Conv: the plain input, and its operand and result with 16 channels each.
+    assert 2 * 33 * pixels <= profile.peak_bytes < 2 * 34 * pixels

@@ -41,7 +41,7 @@ CONVS = "p = Conv(x, {}) a = {}(p) q = Conv<pads=[1,1,1,1]>(x, v) b = {}(q) j = 
         (CONVS.format("w", "Relu", "Relu", "a, b"), (2, 16, 4, 4), "y", 0),
         (CONVS.format("w", "Relu", "Relu", "a, b") + " z = Neg(a)", (2, 16, 4, 4), "y z", 1),
         (CONVS.format("thin", "Relu", "Relu", "b, a"), (2, 16, 4, 4), "y", 0),
-        (CONVS.format("thin", "Relu", "Relu", "a, b"), (1, 16, 4, 4), "y", 1),
+        (CONVS.format("thin", "Relu", "Relu", "a, b"), (2, 16, 4, 4), "y", 1),
     ],
 )  # fmt: skip
 def test_a_concat_has_no_task_where_its_parts_can_lie_in_its_result(body, shape, outputs, copies):
@@ -61,7 +61,7 @@ SPLIT = "e = {} a, b = Split<axis={}>(e) y = Sub(a, b)"
         (SPLIT.format("Exp(x)", 0), (4, 5), "y", 0), (SPLIT.format("Exp(x)", -1), (1, 6), "y", 0),
         (SPLIT.format("Exp(x)", 1), (2, 32), "y", 1), (SPLIT.format("Exp(x)", 2), (1, 1, 32), "y", 1),
         (SPLIT.format("Exp(x)", 0), (4, 8), "y a", 1), (SPLIT.format("Flatten(x)", 0), (4, 8), "y", 1),
-        (SPLIT.format("Conv(x, w)", 0), (2, 16, 4, 4), "y", 0), (SPLIT.format("Conv(x, w)", 1), (1, 16, 4, 4), "y", 1),
+        (SPLIT.format("Conv(x, w)", 0), (2, 16, 4, 4), "y", 0), (SPLIT.format("Conv(x, w)", 1), (2, 16, 4, 4), "y", 1),
         ("e = Exp(x) a, b = Split(e) d, f = Split(a) y = Sub(d, f) z = Neg(b)", (4, 8), "y z", 1),
     ],
 )  # fmt: skip
@@ -113,6 +113,15 @@ def test_a_ub_fusion_goes_by_its_own_name_and_changes_no_bit(soc, name, body, fu
 @pytest.mark.parametrize(("soc", "gate"), [(P3, "s = Exp(p) t = Tanh(s)"), (A2, "t = Sigmoid(p)")])
 def test_a_gate_that_no_cube_pattern_has_is_one_vector_task(soc, gate):
     assert types(f"p = Conv(x, w) {gate} y = Mul(p, t)", (1, 16, 4, 4), soc) == ["Conv2D", "AutomaticBufferFusionOp"]
+
+
+def test_a_residual_does_not_join_a_conv_and_its_gate():
+    assert types("p = Conv(x, w) s = Sigmoid(p) g = Mul(p, s) y = Add(g, x)", (1, 16, 4, 4)) == ["Conv2D", "Add"]
+
+
+def test_a_concat_takes_the_parts_of_a_split_before_the_split_does():
+    body = "e = Exp(x) a, b = Split<axis=0>(e) d = Neg(b) j = Concat<axis=0>(a, b, d) y = Softmax(j)"
+    assert types(body, (2, 16)) == ["Exp", "SplitV", "Neg", "SoftmaxV2"]
 
 
 def test_a_gate_that_another_node_reads_stays_apart():
