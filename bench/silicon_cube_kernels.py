@@ -63,8 +63,9 @@ def serial_steps(c, a, b, steps, stores):
     a1, b1, a2, b2, co1 = queues(1, dict.fromkeys(("A1", "B1", "A2", "B2"), 2 * TILE) | {"CO1": 4 * TILE})
     across = SIDE // FRACTAL
     for step in range(steps):
-        for queue, source in ((a1, a), (b1, b)):
-            to_l1(tile := queue.alloc_tensor(a.dtype), source[step * TILE % source.size :], SIDE, SIDE, SIDE)
+        at, depth = step * SIDE % (a.size // SIDE), a.size // SIDE
+        for queue, source, pitch in ((a1, a[at:], depth), (b1, b[at * SIDE :], SIDE)):
+            to_l1(tile := queue.alloc_tensor(a.dtype), source, SIDE, SIDE, pitch)
             queue.en_que(tile)
         for outer, inner in ((a1, a2), (b1, b2)):
             src, dst = outer.de_que(), inner.alloc_tensor(a.dtype)

@@ -316,7 +316,8 @@ cdef int unlock(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef void barrier(Core* core, int pipe) noexcept nogil:
-    _tape_writer.wait(core, pipe, _tape_writer.signal(core, pipe))
+    if pipe != VECTOR_PIPE or not core.machine.facts.has_registers:  # the vendor's header drops that one
+        _tape_writer.wait(core, pipe, _tape_writer.signal(core, pipe))
     core.block.pipes[pipe].clock.known[pipe] = core.block.barrier_ticks[pipe] = core.block.tick
 
 

@@ -68,12 +68,31 @@ def shift_right(dst: _Local, src: _Local, amount: int | _Local, *extent: Any, **
     _shift("shift_right", dst, src, amount, arguments("shift_right", extent, named))
 
 
+@micro.vector_function
+def _spread_first(dst: LocalTensor, src: LocalTensor, count: int) -> None:
+    value = micro.RegTensor(dst.dtype)
+    micro.load_align(value, src)
+    micro.duplicate(value, value, micro.create_mask(dst.dtype))
+    for at in range(0, count, REGISTER_BYTES // dst.dtype.itemsize):
+        micro.store_align(dst[at:], value, micro.update_mask(dst.dtype, count - at))
+
+
 @checked
-def duplicate(dst: _Local, scalar: Scalar, *extent: Any, **named: Any) -> None:
-    """Fill with a scalar. The mask form is (mask, repeat, dst_blk_stride, dst_rep_stride)."""
+def duplicate(dst: _Local, scalar: Scalar | LocalTensor, *extent: Any, **named: Any) -> None:
+    """Fill with a scalar. The mask form is (mask, repeat, dst_blk_stride, dst_rep_stride).
+
+    On a 950, the count form also takes a tensor, and fills with its first element without the scalar unit.
+    """
     block = current_block()
     dtype = dtype_of(block.operand(dst, LocalTensor))
     found = arguments("duplicate", extent, named, ("mask", "repeat", "dst_blk_stride", "dst_rep_stride", "params"))
+    if isinstance(scalar, LocalTensor):
+        if not block.host.chip.family.has_micro_api or "count" not in found or dtype.bits < 8:
+            raise block.misuse("duplicate takes a tensor only on a 950, with a count of whole bytes", "unsupported")
+        same_type(block, "duplicate", dst, scalar)
+        bits = dtypes.UNSIGNED_OF_BITS[dtype.bits]
+        _spread_first(dst.view(bits), scalar.view(bits), whole(found["count"], "the count", block.host.chip.ub_bytes))
+        return
     strides = ((found.get("dst_blk_stride"), found.get("dst_rep_stride")),)
     issue(block, "duplicate", dtype.code, (dst,), found, strides, scalar=block.scalar(scalar, dtype))
 

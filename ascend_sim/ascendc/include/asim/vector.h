@@ -215,7 +215,11 @@ void Duplicate(ASIM_LOCAL(dst), asim::Exactly<T> value, ASIM_COUNT)
     asim::issue(site, "kernel.duplicate", dst, asim::scalar<T>(value), count);
 }
 template <typename T>
-void Duplicate(ASIM_LOCAL(dst), ASIM_LOCAL(src), ASIM_COUNT) { Duplicate(dst, src.GetValue(0, site), count, site); }
+void Duplicate(ASIM_LOCAL(dst), ASIM_LOCAL(src), ASIM_COUNT)
+{
+    if constexpr (__NPU_ARCH__ == 3510) asim::issue(site, "kernel.duplicate", dst, src, count);
+    else Duplicate(dst, src.GetValue(0, site), count, site);
+}
 template <typename T, ASIM_SET_MASK>
 void Duplicate(ASIM_LOCAL(dst), asim::Exactly<T> value, asim::Mask mask, int64_t repeats, uint16_t blockStride,
                uint8_t repeatStride, ASIM_SITE)
