@@ -223,6 +223,6 @@ def case_of(row: dict[str, str], chip: chips.Chip) -> Case:
     depth = shape[2] if len(shape) > 2 else SIDE
     tensors = [(TILE, "float32"), (SIDE * depth, "float16"), (SIDE * depth, "float16")]
     if name == "cube_then_vector":
-        return Case(cube_then_vector, tensors, (depth // SIDE, 256))
+        return Case(cube_then_vector, tensors, (depth // SIDE, 256), is_warm=True)
     count = int(variant.partition("_")[0])
-    return Case(serial_steps, tensors, (count, 1) if name == "cube_serial" else (1, count))
+    return Case(serial_steps, tensors, (count, 1) if name == "cube_serial" else (1, count), is_warm=True)

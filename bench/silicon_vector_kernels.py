@@ -25,7 +25,7 @@ class Case(NamedTuple):
     arguments: tuple[object, ...]
     parts: int = 1
     is_warm: bool = False
-    """Whether the other parts leave this one's data in L2."""
+    """Whether its data is in L2, from the other parts or from the same launch just before."""
 
 
 def my_tiles(elements, tile):

@@ -242,6 +242,7 @@ cdef struct Scoreboard:
     int32_t in_this_cycle
     int32_t period, repeated  # the last `repeated` instructions were each the same as the one `period` before
     int64_t next_loop         # no loop is dispatched before this
+    int64_t seen
     uint64_t recent[<int>SHORT_LOOP]
     int64_t started[<int>ISSUE_WINDOW]
     int64_t last[2]     # the latest load and store

@@ -20,9 +20,9 @@ _CTRL_CAST_WRAPS = 1 << 59
 
 _SOURCES = {"-": Source.NOTHING, "d": Source.DST, "0": Source.SRC0, "1": Source.SRC1, "2": Source.SRC2,
             "m": Source.MASK, "s": Source.IMMEDIATE, "k": Source.STICKY_MASK}  # fmt: skip
-# Bits 0 and 1 are the execution units, 2 and 3 the UB slots, and 4 the store port.
+# Bits 0 and 1 are the execution units, 2 and 3 the UB slots, 4 the store port, and 5 and 6 the units of Exp and Div.
 _PORTS = {"dual": (0b01, 0b10), "single": (0b01, 0b01), "load": (0b0100, 0b1000), "single_load": (0b0100, 0b0100),
-          "store": (0b10100, 0b11000), "free": (0, 0)}  # fmt: skip
+          "store": (0b10100, 0b11000), "slow": (0b0100000, 0b1000000), "free": (0, 0)}  # fmt: skip
 _SLOW_LATENCY = 12  # a result with this latency or more (Exp, Div, reductions) is forwarded a cycle later
 
 # The lane loops that a quirk replaces at the tensor level, by the start of their names.

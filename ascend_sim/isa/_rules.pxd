@@ -146,7 +146,7 @@ cdef struct Pointer:
 cdef struct Costs:
     double scalar_issue, scalar_flag, scalar_queue, scalar_function
     double scalar_access, scalar_operation, scalar_routine, scalar_matmul_step
-    double sync_all, l1_row_cycles
+    double sync_all, l1_row_cycles, core_dram_bytes_per_cycle
     double read_latency, write_latency, dram_latency, copy_interval
     double request_bytes, misaligned_bytes, dram_copy_bytes, bypass_burst_bytes, dram_turnaround, same_span_penalty
     double core_read_rate, core_write_rate, l2_read_rate, l2_write_rate, dram_rate  # bytes per cycle

@@ -70,7 +70,7 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
     cdef double payload = <double>copy.count * copy.length, size = requested_bytes(costs, copy, address)
     cdef double missing = memory.miss_share, written_back = memory.write_back_share * payload, overhead = 0
     cdef double fetched = 0  # when the data of another core's copy of the same bytes arrives
-    cdef double least = max(costs.copy_interval, copy.cycles)
+    cdef double least = max(costs.copy_interval, copy.cycles), row_cycles = 0
     cdef RecentAccess* recent = NULL
     if memory.recent != NULL:
         recent = &memory.recent[address // SPAN_BYTES % RECENT_SPANS]
@@ -83,7 +83,7 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
                 least = max(least, copy.count * costs.same_span_burst_cycles)
     if copy.is_cube and not writes and copy.stride != copy.length:
         size += (copy.count - 1) * costs.cube_row_bytes
-        least = max(least, copy.count * costs.l1_row_cycles)
+        row_cycles = (copy.count - 1) * costs.l1_row_cycles
     if copy.bypasses_l2:
         missing, written_back, overhead = 1, size if writes else 0, copy.count * costs.bypass_burst_bytes
     elif memory.cache != NULL:
@@ -94,9 +94,9 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
     overhead += min(costs.dram_copy_bytes, size) * (min(1.0, missing + written_back / size) + was_idle * missing)
 
     cdef double read_rate = costs.cube_read_rate if copy.is_cube else costs.core_read_rate
-    if copy.is_cube:
-        least = max(least, missing * size / costs.cube_dram_bytes_per_cycle)
-    cdef double own = max(least, size / (costs.core_write_rate if writes else read_rate))
+    cdef double from_dram = costs.cube_dram_bytes_per_cycle if copy.is_cube else costs.core_dram_bytes_per_cycle
+    least = max(least, missing * size / from_dram)
+    cdef double own = max(least, size / (costs.core_write_rate if writes else read_rate) + row_cycles)
     cdef double in_l2 = size / (costs.l2_write_rate if writes else costs.l2_read_rate)
     cdef double held = (1 - missing) * in_l2 + missing * max(in_l2, size / costs.dram_rate)  # hits wait behind misses
     cdef double through_l2 = serve(&memory.l2[writes], clock.started, held * clock.weight)

@@ -65,13 +65,19 @@ cdef int64_t reserve(Scoreboard* board, const uint8_t* ports, int64_t cycle, int
 
 
 cdef bint completes_second_trip(Scoreboard* board, const Op* op) noexcept nogil:
-    """Find short loops in the stream of instructions: a run that repeats at once, on the same registers."""
-    cdef uint64_t registers = <uint64_t>op.dst << 48 | <uint64_t>op.a << 32 | <uint64_t>op.b << 16 | op.c
+    """Find short loops in the stream of instructions: a run that repeats at once, on the same registers.
+
+    Masks are left out, since each trip may make a new one.
+    """
+    if op.rule.form == Form.SET_MASK:
+        return False
+    board.seen += 1
+    cdef uint64_t registers = <uint64_t>op.dst << 32 | <uint64_t>op.a << 16 | op.b
     cdef uint64_t key = (<size_t>op.rule * 0x9E3779B97F4A7C15ULL + op.scalar) * 0x9E3779B97F4A7C15ULL + registers
     cdef int period = 1
-    while period <= SHORT_LOOP and board.recent[<uint64_t>(board.issued - period) % SHORT_LOOP] != key:
+    while period <= SHORT_LOOP and board.recent[<uint64_t>(board.seen - period) % SHORT_LOOP] != key:
         period += 1
-    board.recent[<uint64_t>board.issued % SHORT_LOOP] = key
+    board.recent[<uint64_t>board.seen % SHORT_LOOP] = key
     board.repeated = board.repeated + 1 if period == board.period else 1
     board.period = period
     return 1 < period <= SHORT_LOOP and board.repeated == period
