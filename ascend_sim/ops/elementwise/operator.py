@@ -93,6 +93,10 @@ def _compile(
         return _Compiled(Formula(output, inputs, None), expression)
     if function is FUNCTIONS.get(op_type) and (narrow := unwidened(family, op_type, dtype, behind_cube=True)):
         formula = formula._replace(behind_cube=_compile(family, op_type, narrow, dtype, signature).formula)
+    elif function is FUNCTIONS["Gelu"] and attributes.get("approximate") != "tanh":  # the vendor's has one form
+        formula = formula._replace(
+            behind_cube=_compile(family, op_type, function, dtype, signature, approximate="tanh").formula
+        )
     return _Compiled(formula, expression)
 
 

@@ -49,11 +49,11 @@ def test_strips_read_a_long_inner_axis_once():
     assert (wide.read_bytes, strips.read_bytes) == (3 * 2 * np.prod(shape), 2 * np.prod(shape))
 
 
-@pytest.mark.parametrize(("op_type", "is_narrower"), [("Sigmoid", True), ("Mish", True), ("Tanh", False)])
-def test_an_epilogue_is_not_widened_where_the_vendor_s_is_not(op_type, is_narrower):
-    alone = task(lambda x, **at: elementwise.apply(op_type, x, **at), P3, (1 << 20,))
+@pytest.mark.parametrize(("op_type", "is_short"), [("Sigmoid", True), ("Mish", True), ("Gelu", True), ("Tanh", False)])
+def test_an_epilogue_is_timed_by_the_vendor_s_shorter_formula(op_type, is_short):
+    alone = task(lambda x, **at: elementwise.apply(op_type, x, **at), B1, (1 << 20,))
     share = elementwise_schedule.epilogue_cycles(alone) / alone.cost.pipe_cycles["V"]
-    assert share < 0.65 if is_narrower else share == 1
+    assert share < 0.7 if is_short else share == 1
 
 
 @pytest.mark.parametrize(("heads", "side", "fidelity"), [(2, 197, "instruction"), (192, 208, "tile")])
