@@ -74,8 +74,10 @@ class PlanTapes(NamedTuple):
         write_back_share = misses.written_back / max(self.read_bytes + self.written_bytes, 1)
         start_us = chip.timing("cube_launch_us") if layout.cubes else 0  # the set-up of the vendor's built-in kernels
         cycles, totals = replay.run_with_shares(miss_share, 0 if self.is_serial else write_back_share)
-        stalled = sum(count * chip.timing(constant) for constant, count in self.stalls)
-        totals[0][PIPE_NAMES.index("V")] += stalled * min(block_dim, layout.max_groups)
+        for constant, count in self.stalls:
+            cycles += (stalled := count * chip.timing(constant))
+            pipe = PIPE_NAMES.index("S" if constant.startswith("scalar") else "V")
+            totals[0][pipe] += stalled * min(block_dim, layout.max_groups)
         if self.is_serial:
             read = miss_share * self.read_bytes
             totals[0][_DRAM_BUSY] += dram_cycles(chip, read, misses.written_back) - dram_cycles(chip, read, 0)
@@ -83,7 +85,7 @@ class PlanTapes(NamedTuple):
         reaching_dram = min(1, totals[0][_DRAM_BYTES] / max(self.read_bytes + self.written_bytes, 1))
         lost = reaching_dram * self.scattered_bursts * chip.timing("dram_page_bytes")
         totals[0][_DRAM_BUSY] += dram_cycles(chip, lost, 0)
-        return _timing(layout, misses, cycles + stalled, totals, start_us)
+        return _timing(layout, misses, cycles, totals, start_us)
 
 
 class LaunchTapes:

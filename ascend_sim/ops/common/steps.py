@@ -67,7 +67,7 @@ class Vector:
 
 @dataclass(frozen=True)
 class Scalar:
-    """The scalar unit's loads and stores in UB. A division counts as one."""
+    """The scalar unit's loads and stores in UB."""
 
     accesses: int
 
@@ -98,6 +98,8 @@ class Schedule(NamedTuple):
     """The bytes that it would read, and also write, if those are not its whole operands."""
     scattered: int = 0
     """The rows, on all cores, that lie wherever an index says. Each opens a page of DRAM."""
+    divisions: int = 0
+    """The scalar unit's 64-bit divisions on all cores, which wrap negative indices and split positions into axes."""
 
 
 def tiled(chip: Chip, units: int, limit: int, tile: Callable[[int], Iterable[Step]], *, least: int = 1) -> Schedule:
@@ -139,6 +141,10 @@ def each_row(chip: Chip, rows: int, *steps: Step) -> Steps:
 
 def has_instruction(chip: Chip, name: str) -> bool:
     return bool(catalogue.tensor_instructions(chip.family.instruction_set).get(name))
+
+
+def _threads(chip: Chip) -> int:
+    return _WARP if tiling.has_registers(chip) else 1
 
 
 def _repeated(trips: int) -> contextlib.AbstractContextManager[None]:
@@ -227,8 +233,7 @@ class _Issuer:
             elif isinstance(step, Vector) and step.nbytes and step.times:
                 self._vector(step)
             elif isinstance(step, Scalar) and step.accesses:
-                threads = _WARP if tiling.has_registers(self._chip) else 1
-                ScalarWork.ELEMENT_ACCESS.charge(ceil_div(step.accesses, threads))
+                ScalarWork.ELEMENT_ACCESS.charge(ceil_div(step.accesses, _threads(self._chip)))
             elif isinstance(step, Wait):
                 self._after("S")
                 for sources in self._unseen.values():
@@ -246,14 +251,14 @@ def _kernel(memory: GlobalTensor, chip: Chip, steps: Steps) -> None:
 
 
 @tiling.per_device
-def core_cost(device: Device, cores: int, steps: Steps, scattered: int = 0) -> Cost:
+def core_cost(device: Device, cores: int, steps: Steps, scattered: int = 0, divisions: int = 0) -> Cost:
     """Time `steps` on each of `cores` vector cores."""
     shares = [BlockShare((0,), (device.chip, steps))] * cores
     demand = Plan(context_of(device).core_pool, _kernel, [(dtypes.UINT8, _GLOBAL_BYTES)], shares).demand
     groups = tuple(len(range(first, cores, _GROUPS)) for first in range(min(cores, _GROUPS)))
-    return Cost(
-        device.chip, demand._replace(tapes=demand.tapes * len(groups), blocks=groups, scattered_bursts=scattered)
-    )
+    stalls = (("scalar_division", divisions / cores / _threads(device.chip)),)
+    demand = demand._replace(tapes=demand.tapes * len(groups), blocks=groups, scattered_bursts=scattered, stalls=stalls)
+    return Cost(device.chip, demand)
 
 
 def cost(
@@ -261,7 +266,7 @@ def cost(
 ) -> Cost:
     """Time a schedule on the engine that its task is placed on."""
     if not on_aicpu:
-        return core_cost(device, schedule.cores, schedule.steps, schedule.scattered)
+        return core_cost(device, schedule.cores, schedule.steps, schedule.scattered, schedule.divisions)
     read, written = (sum(tensor.nbytes for tensor in side) for side in (inputs, outputs))
     if schedule.touched is not None:
         read, written = min(read, schedule.touched), min(written, schedule.touched)

@@ -25,8 +25,8 @@ from ascend_sim.ops.common.steps import (
 )
 from ascend_sim.runtime.tensor import Shape
 
-OFFSET_ACCESSES = 3
-"""To load an element's index, and divide its position by the lengths of the axes."""
+OFFSET_DIVISIONS = 3
+"""To wrap an element's index, and find its place before and after the axis."""
 MOVE_ACCESSES = 2
 """To load an element and store it."""
 
@@ -84,17 +84,18 @@ def index(chip: Chip, rows: int, row: int, width: int, index_bytes: int, indices
     moves = (Wait(), Scalar(MOVE_ACCESSES * row // width)) if is_short else (Write(row), Wait())
 
     def tile(count: int) -> Steps:
-        loop = each_row(chip, count, Scalar(2 * indices), Read(row), *moves)
+        loop = each_row(chip, count, Scalar(indices), Read(row), *moves)
         return Read(count * index_bytes, indices), Wait(), *loop, Write(count * row * is_short)
 
     found = tiled(chip, rows, _INDEX_TASK_ROWS, tile, least=1 if tiling.has_registers(chip) else _INDEX_TASK_ROWS)
-    return found._replace(visits=rows * indices, touched=rows * (row + indices * index_bytes), scattered=rows)
+    touched = rows * (row + indices * index_bytes)
+    return found._replace(visits=rows * indices, touched=touched, scattered=rows, divisions=rows * indices)
 
 
 def _along_rows(chip: Chip, rows: int, row: int, picks: int, width: int, index_bytes: int) -> Schedule:
     """Gather within rows that fit UB. With DataCopyPad for any index, the vector unit's Gather does it."""
     by_vectors = chip.family.copy_pad_bits >= 8 * index_bytes and width in (2, 4) and picks * width >= BLOCK_BYTES
-    accesses = 2 + MOVE_ACCESSES
+    accesses = 1 + MOVE_ACCESSES
     parts = ceil_div(picks, TILE_INDICES)
     part = ceil_div(picks, parts)
 
@@ -104,7 +105,8 @@ def _along_rows(chip: Chip, rows: int, row: int, picks: int, width: int, index_b
         work: Steps = vectors if by_vectors else (Scalar(size * accesses),)
         return Read(count * row), Loop(parts, (Read(size * index_bytes), Wait(), *work, Write(size * width)))
 
-    return tiled(chip, rows, min(TILE_BYTES // row, TILE_INDICES // picks), tile)
+    found = tiled(chip, rows, min(TILE_BYTES // row, TILE_INDICES // picks), tile)
+    return found._replace(divisions=0 if by_vectors else rows * picks)
 
 
 def gather_elements(chip: Chip, x: Shape, picks: Shape, axis: int, width: int, index_bytes: int) -> Schedule:
@@ -112,18 +114,20 @@ def gather_elements(chip: Chip, x: Shape, picks: Shape, axis: int, width: int, i
     size, count, room = math.prod(x) * width, math.prod(picks), table_room(chip)
     is_sliced = size <= room or (size <= _MAX_SLICED_BYTES and not tiling.has_registers(chip))
     slices = ceil_div(size, room) if is_sliced else 1
-    accesses = slices * OFFSET_ACCESSES + MOVE_ACCESSES
+    accesses = slices + MOVE_ACCESSES
 
     def tile(elements: int) -> Steps:
         one_by_one = each_row(chip, elements, Scalar(accesses), Read(width), Wait())
         moves = (Scalar(elements * accesses),) if is_sliced else one_by_one
         return Read(elements * index_bytes), Wait(), *moves, Write(elements * width)
 
-    if math.prod(x[axis + 1 :]) == 1 and x[axis] * width <= room:
+    if axis == len(x) - 1 and x[axis] * width <= room:
         found = _along_rows(chip, count // picks[axis], x[axis] * width, picks[axis], width, index_bytes)
     else:
         found = tiled(chip, count, TILE_INDICES, tile, least=BLOCK_BYTES // width)
-        found = found._replace(steps=(Read(size * is_sliced), *found.steps))
+        found = found._replace(
+            steps=(Read(size * is_sliced), *found.steps), divisions=count * slices * OFFSET_DIVISIONS
+        )
     return found._replace(visits=count * len(x), touched=count * (width + index_bytes))
 
 

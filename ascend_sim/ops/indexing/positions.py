@@ -73,11 +73,11 @@ def triangle(chip: Chip, x: Shape, width: int) -> Schedule:
     def tile(rows: int) -> Steps:
         if row < BLOCK_BYTES:
             return Read(rows * row), Wait(), Scalar(rows * (1 + x[-1] // 2)), Write(rows * row), Wait()
-        reads = Loop(rows, (Scalar(1), Read(row // 2), Wait(), Scalar(ragged_end)))
+        reads = Loop(rows, (Read(row // 2), Wait(), Scalar(ragged_end)))
         return Vector(rows * row), Wait(), reads, Write(rows * row), Wait()
 
-    limit = min(TILE_BYTES // row, TILE_ROWS)
-    return tiled(chip, size // x[-1], limit, tile, least=BLOCK_BYTES // row)._replace(visits=size // x[-1])
+    count, limit = size // x[-1], min(TILE_BYTES // row, TILE_ROWS)
+    return tiled(chip, count, limit, tile, least=BLOCK_BYTES // row)._replace(visits=count, divisions=count)
 
 
 def one_hot(chip: Chip, count: int, depth: int, width: int, index_bytes: int) -> Schedule:

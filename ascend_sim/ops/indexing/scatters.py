@@ -22,7 +22,7 @@ from ascend_sim.ops.common.steps import (
     each_row,
     tiled,
 )
-from ascend_sim.ops.indexing.gathers import MOVE_ACCESSES, OFFSET_ACCESSES, table_room
+from ascend_sim.ops.indexing.gathers import MOVE_ACCESSES, OFFSET_DIVISIONS, table_room
 from ascend_sim.runtime.tensor import Shape
 
 
@@ -75,7 +75,7 @@ def scatter_elements(chip: Chip, x: Shape, picks: Shape, axis: int, width: int, 
     rows, row = (count // picks[axis], x[axis] * width) if is_last else (1, size)
     parts = 1 if tiling.has_registers(chip) else ceil_div(row, table_room(chip))
     updates, part = count // rows, ceil_div(row, parts)
-    accesses = (1 if is_last else OFFSET_ACCESSES) + MOVE_ACCESSES
+    accesses, divisions = 1 + MOVE_ACCESSES, 0 if is_last else count * parts * OFFSET_DIVISIONS
     turns = ceil_div(updates, TILE_INDICES)
 
     def tile(units: int) -> Steps:
@@ -87,6 +87,6 @@ def scatter_elements(chip: Chip, x: Shape, picks: Shape, axis: int, width: int, 
         return Read(elements * (index_bytes + width)), *each_row(chip, elements, Scalar(accesses), Write(width))
 
     if tiling.has_registers(chip):
-        return tiled(chip, count, TILE_INDICES, by_threads)._replace(visits=count)
+        return tiled(chip, count, TILE_INDICES, by_threads)._replace(visits=count, divisions=divisions)
     limit = min(TILE_BYTES // part, TILE_INDICES // updates)
-    return tiled(chip, rows * parts, limit, tile)._replace(visits=count)
+    return tiled(chip, rows * parts, limit, tile)._replace(visits=count, divisions=divisions)

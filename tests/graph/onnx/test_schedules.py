@@ -76,8 +76,10 @@ def test_gather_elements_goes_over_its_indices_for_each_slice_of_a_large_input()
     def cycles(length):
         return estimated("GatherElements", [ones(length, 64), picks(500, 64)], soc="Ascend310B1").cycles
 
-    # Three accesses for each slice and two for the move. 1.28 MB are seven slices of three quarters of UB.
-    assert cycles(10_000) / cycles(100) == pytest.approx((7 * 3 + 2) / (3 + 2), rel=0.05)
+    # An access and three divisions for each slice, and two accesses to move. 1.28 MB are 7 slices of 3/4 of UB.
+    access, division = map(sim.Device("Ascend310B1").chip.timing, ("scalar_access", "scalar_division"))
+    for length, slices in (100, 1), (10_000, 7):
+        assert cycles(length) == pytest.approx(32_000 * (slices * (access + 3 * division) + 2 * access), rel=0.05)
 
 
 def test_cores_share_a_long_row_only_where_they_have_sort32():
