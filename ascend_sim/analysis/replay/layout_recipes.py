@@ -7,12 +7,14 @@ import math
 
 from ascend_sim import dtypes
 from ascend_sim.analysis.replay import attribute_inference
+from ascend_sim.analysis.replay.indexing_recipes import add_task
 from ascend_sim.analysis.replay.job import ONE_CALL, ROW_LOOP, Job, plain_shape, size
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.ops import layout
 from ascend_sim.ops.common import tiling
 from ascend_sim.ops.layout import formats, views
 from ascend_sim.profiling.reading.profiler_csv import TensorDesc
+from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.executor import launcher_list
 from ascend_sim.runtime.tensor import Shape
 
@@ -46,6 +48,10 @@ def copy(job: Job, _: str) -> None:
     others = [each for each in job.inputs[1:] if each.dtype == job.y.dtype and len(each.shape) > (each.dtype[0] == "i")]
     is_view = len(job.inputs) == 2 * _VIEW_INPUTS
     count = size(job.inputs[_VIEW_INPUTS] if is_view else max(others, key=size, default=job.y))
+    if job.placement.engine == "AI_CPU":  # it takes the views that the AI Core cannot, element by element
+        moved = dtypes.of(job.y.dtype).nbytes(count)
+        add_task(job, aicpu.loop_cost(job.device, moved, moved, count * is_view), "AI_CPU")
+        return
     views.view_copy(*(job.tensor(job.y, (min(count, size(job.y)),)) for _ in range(2)), **job.launch)
 
 

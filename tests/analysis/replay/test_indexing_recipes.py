@@ -93,10 +93,11 @@ def test_a_row_has_the_schedule_of_its_node(tmp_path, given, op_type, shapes, co
     assert (own.block_dim, own.read_bytes, own.written_bytes) == (task.block_dim, task.read_bytes, task.written_bytes)
 
 
-def test_a_gather_or_scatter_on_the_aicpu_moves_only_its_rows(tmp_path):
+def test_the_aicpu_moves_only_the_elements_that_it_picks(tmp_path):
     def rows(length):
         yield row("Index", f"{length},64;1;2;20", "20,64", H, I64, I64, I64, core="AI_CPU")
         yield row("IndexPut", f"{length},64;20,64;1;20", f"{length},64", H, H, I64, I64, core="AI_CPU")
+        yield row("ViewCopy", f"{length};2;2;1;30,11;2;2;1", f"{length}", *[H, I64, I64, I64] * 2, core="AI_CPU")
 
     assert predictions(tmp_path, list(rows(10**3))) == predictions(tmp_path, list(rows(10**6)))
 
