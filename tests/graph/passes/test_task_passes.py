@@ -142,3 +142,12 @@ def test_constants_for_each_channel_are_not_expanded_and_their_nodes_still_fuse(
 def test_a_matrix_is_broadcast_by_instructions():
     (task,) = session("y = Add(x, r)", (40, 31), constants={"r": np.ones(31, np.float16)}).estimate().tasks
     assert task.fidelity == "instruction"
+
+
+@pytest.mark.parametrize("side", [28, 56])
+def test_a_batch_norm_and_relu_between_convs_take_three_passes(side):
+    body = "p = Conv(x, w) n = BatchNormalization(p, k, k, k, k) r = Relu(n) y = Conv(r, v)"
+    tasks = session(body, (32, 16, side, side), outputs="y p").estimate().tasks
+    (norm,) = [task for task in tasks if task.op_type == "AutomaticBufferFusionOp"]
+    least = 3 * (32 * 16 * side * side) / 128 / 8  # 128 lanes in each of 8 cores
+    assert norm.fidelity == "tile" and least <= norm.pipe_cycles["V"] < 1.5 * least

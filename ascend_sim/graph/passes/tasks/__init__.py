@@ -1,6 +1,7 @@
 """The passes over a list of tasks. None of them changes a value."""
 
 from ascend_sim.graph.passes.tasks.aipp_conv import AIPP_NAMES, fuse_aipp_into_conv
+from ascend_sim.graph.passes.tasks.image_batch_norm import time_batch_norms_in_blocks
 from ascend_sim.graph.passes.tasks.in_fractals import time_in_fractals
 from ascend_sim.graph.passes.tasks.l2_fusion import slice_batch_for_l2
 from ascend_sim.graph.passes.tasks.layouts import convert_layouts
@@ -26,6 +27,7 @@ REGION_PASSES = (
 """These see a stretch of tasks with no control flow or wait in it, before it runs."""
 RUN_PASSES = (
     convert_layouts,
+    time_batch_norms_in_blocks,
     time_in_fractals,
     write_convs_into_concat,
     concat_in_place,

@@ -121,7 +121,7 @@ class _Pass:
         for tensor in operands:
             if tensor.size == max_size and storage_of(tensor) in self.only_blocked:
                 blocked, _ = self.only_blocked[storage_of(tensor)]
-                if blocked.layout.is_kept_by(launcher) and blocked.serves(tensor, launcher):
+                if blocked.serves(tensor, launcher) and blocked.layout.is_kept_by(launcher):
                     return blocked.layout
         return None
 
