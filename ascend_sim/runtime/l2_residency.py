@@ -23,7 +23,11 @@ whole model, so each fetches its code."""
 Locate = Callable[[Tensor], tuple[Hashable, int]]
 """Returns the memory that holds a tensor's storage, and the byte offset in it."""
 
-_CACHE_LINES, _MAX_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines suffice
+_CACHE_LINES, _MIN_CACHE_LINES, _MAX_LINES = (
+    1 << 13,
+    1 << 10,
+    1 << 22,
+)  # whole tensors are streamed, so coarse lines suffice
 
 
 class Access(NamedTuple):
@@ -65,7 +69,9 @@ class L2Residency:
         ends: dict[Hashable, int] = {}
         for each in (each for task in self._tasks for each in task):
             ends[each.memory] = max(ends.get(each.memory, 0), each.start + each.size)
-        self._line = max(l2_bytes // _CACHE_LINES, sum(ends.values()) // _MAX_LINES, 1)
+        moved = sum(each.size for task in self._tasks for each in task)
+        coarse = min(moved // _MAX_LINES, l2_bytes // _MIN_CACHE_LINES)  # so that a large model is not slow to time
+        self._line = max(l2_bytes // _CACHE_LINES, coarse, sum(ends.values()) // _MAX_LINES, 1)
         self._first_lines, lines = {}, 0
         for memory, end in ends.items():
             self._first_lines[memory], lines = lines, lines + end // self._line + 1

@@ -53,6 +53,11 @@ def test_a_task_that_cannot_be_sliced_ends_a_chain():
     assert found[5] == 1 and min(found[:5] + found[6:]) > 1
 
 
+def test_a_task_that_works_across_the_batch_is_not_sliced():
+    found = slices(estimate(32, CHAIN.replace("y =", "e =") + " y = Softmax<axis=0>(e)"))
+    assert found[5] == 1 and min(found[:5]) > 1
+
+
 def test_each_further_slice_takes_time_and_the_share_scales_the_whole_effect():
     sliced = estimate(32)
     extra_us = estimate(32, soc=chip(slice_us=2)).duration_us - sliced.duration_us

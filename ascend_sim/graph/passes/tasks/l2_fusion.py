@@ -39,11 +39,20 @@ class _Load(NamedTuple):
         return max(self.read, self.held) + self.written
 
 
+def _mixes_samples(launcher: Launcher, weights: Container[Storage]) -> bool:
+    """Whether it sums, moves or cuts along the first axis of an activation."""
+    if launcher.op_type.startswith(("MatMul", "BatchMatMul")):
+        return launcher.inputs[1].ndim < 3 and storage_of(launcher.inputs[1]) not in weights
+    given = launcher.attributes
+    return 0 in (given.get("axis"), *(given.get("axes") or ()), *(given.get("perm") or ())[1:])
+
+
 def _can_be_sliced(launcher: Launcher, weights: Container[Storage], batch: int) -> bool:
     if launcher.engine == "AI_CPU" or launcher.fidelity == "reference" or launcher.op_type in _UNSLICED:
         return False
     tensors = [tensor for tensor in launcher.inputs + launcher.outputs if storage_of(tensor) not in weights]
-    return bool(tensors) and all(tensor.ndim and tensor.shape[0] % batch == 0 for tensor in tensors)
+    has_batch = bool(tensors) and all(tensor.ndim and tensor.shape[0] % batch == 0 for tensor in tensors)
+    return has_batch and not _mixes_samples(launcher, weights)
 
 
 def _loads(tasks: TaskList, batch: int) -> list[_Load]:
@@ -87,6 +96,7 @@ def slice_batch_for_l2(tasks: TaskList, target: Target) -> None:
     """Choose the chains.
 
     1. Each task of a chain runs on an AI Core, and all its activations have the batch on their first axis.
+       It does not work across that axis.
     2. A slice holds at least one sample, and there are at most 32.
     """
     chip, batch = target.chip, tasks.batch
