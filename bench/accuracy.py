@@ -18,7 +18,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import measurements
+import reference_share
 import refit
+import silicon_decoders
 import silicon_kernels
 from harness import verdict
 from measurements import Measured
@@ -124,6 +126,20 @@ def kernels(ratios: Ratios, worst: int) -> Iterator[bool]:
     yield verdict("pairs out of order", len(silicon_kernels.misordered(results)), 0, unit="", at_most=True)
 
 
+def decoders(folder: Path) -> Iterator[bool]:
+    found = list(silicon_decoders.compare(folder))
+    print(f"\n{len(found)} speeds of decoders, in no fit")
+    pinned = [factor(each.estimated_us / each.measured_us) for each in found if each.is_pinned]
+    yield verdict(f"worst of the {len(pinned)} that ran as ONNX through ATC", max(pinned), 2, at_most=True)
+    yield verdict("least estimate over its DRAM floor", min(each.estimated_us / each.floor_us for each in found), 1)
+
+
+def assumed_time() -> Iterator[bool]:
+    worst = max(reference_share.shares(), key=lambda each: each.share)
+    print("\nThe largest share of time at `reference` fidelity")
+    yield within(f"{worst.model} on {worst.soc}", worst.share, reference_share.MAX_SHARE)
+
+
 def seconds(work: Callable[[], object]) -> float:
     start = time.process_time()
     work()
@@ -167,6 +183,7 @@ def main() -> int:
     met += operators(fits, fits.by_publisher(), args.worst)
     met += all_networks(scored(fits.by_family(), "networks"), args.worst)
     met += kernels(fits.in_fit("kernels"), args.worst)
+    met += [*decoders(args.folder), *assumed_time()]
     print_drift(fits.constants)
     return int(not all(met))
 

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import silicon_kernels
 import silicon_models
+from networks import INT8_FORMS
 
 import ascend_sim as sim
 from ascend_sim import chips
 from ascend_sim.analysis import replay
 from ascend_sim.analysis.calibrate import Observation, shape_of
 from ascend_sim.chips import Chip
-from ascend_sim.graph.execute.schedule import Schedule
 from ascend_sim.profiling.reading.profiler_csv import read_rows
 
 UNFITTED_SOC = "Ascend910B"  # only predicted: its rows record no clock, and their dtypes are inferred
@@ -67,25 +67,23 @@ def _rows(path: Path) -> Iterator[Measured]:
             yield Measured(path.parent.name, _publisher(record["source"]), record["class"], name, found, is_scored)
 
 
-def _total_us(schedule: Schedule, chip: Chip) -> float:
-    return sum(timing.duration_us for timing in schedule.timings(chip))
-
-
 def _networks(folder: Path) -> Iterator[Measured]:
     """Those at the scored batch sizes, and the smallest batch of any network that has none of them."""
-    rows = list(silicon_models.rows(folder))
+    int8 = (row._replace(form=(INT8_FORMS["QDQ"],)) for row in silicon_models.rows(folder, "int8"))
+    rows = [*silicon_models.rows(folder), *int8]
 
     def is_wanted(row: silicon_models.Measurement) -> bool:
-        batches = [each.shape[0] for each in rows if (each.model, each.soc) == (row.model, row.soc)]
+        batches = [each.shape[0] for each in rows if each._replace(shape=row.shape, measured_us=row.measured_us) == row]
         return row.shape[0] in (set(BATCHES) & set(batches) or [min(batches)])
 
     wanted = list(filter(is_wanted, rows))
     counts = Counter((row.family, row.soc) for row in wanted)
     for row in wanted:
-        chip, weight = chips.find(row.soc), min(FAMILY_WEIGHT / counts[row.family, row.soc], 2)
+        chip = chips.find(row.soc)
+        weight = 0 if row.is_doubtful else min(FAMILY_WEIGHT / counts[row.family, row.soc], 2)
         schedule = row.schedule(chip)
-        found = Observation(chip, functools.partial(_total_us, schedule), row.measured_us, None, weight)
-        profile, name = schedule.profile(()), f"{row.model} {row.shape}"
+        found = Observation(chip, functools.partial(silicon_models.total_us, schedule), row.measured_us, None, weight)
+        profile, name = schedule.profile(()), f"{row.model} {row.shape}" + " in int8" * bool(row.form)
         low, high = (bound / profile.duration_us for bound in profile.duration_range_us)
         is_scored = row.shape[0] in BATCHES
         yield Measured("networks", _publisher(row.source), row.family, name, found, is_scored, (low, high))

@@ -29,6 +29,7 @@ from ascend_sim.graph.execute.schedule import Schedule
 from ascend_sim.graph.onnx import flag_values
 
 _AIPP = "aipp_op {{ aipp_mode: static input_format: RGB888_U8 src_image_size_h: {} src_image_size_w: {} }}"
+_DOUBTFUL = ("dynamic_shape", "bin_unknown")
 _FAST_TYPES = ("Gelu", "Sigmoid")
 """The operators that a row's `high_performance` or `op_precision_mode` is assumed to be for."""
 
@@ -41,6 +42,10 @@ class Measurement(NamedTuple):
     options: tuple[str, ...]
     """How it was converted: with any of `aipp`, `small_channel`, `high_performance` and `op_precision_mode`."""
     source: str = ""
+    is_doubtful: bool = False
+    """Whether it ran with dynamic shapes, which an estimate does not model, or on a chip that is only guessed."""
+    form: tuple[type[Net], ...] = ()
+    """How an int8 model is written."""
 
     @property
     def family(self) -> str:
@@ -59,21 +64,21 @@ class Measurement(NamedTuple):
             path.write_text("".join(f"{each}=high_performance\n" for each in _FAST_TYPES), encoding="utf-8")
         return flags
 
-    def schedule(self, chip: Chip, *form: type[Net]) -> Schedule:
+    def schedule(self, chip: Chip) -> Schedule:
         """Plan the model, as `estimate` does."""
         with tempfile.TemporaryDirectory() as folder:
             options = flag_values.parse(flag_values.checked(self.flags(Path(folder))), fusion=True)
-            model = loading.adapt(loading.read(NETWORKS[self.model](self.shape, *form)), options)
+            model = loading.adapt(loading.read(NETWORKS[self.model](self.shape, *self.form)), options)
         return dry_run(Compiler(model, sim.Device(chip), options), {}).timed
 
-    def timer(self, chip: Chip, *form: type[Net]) -> Callable[[Chip], float]:
-        """Plan the model once, and return a function that times it on `chip` with other constants."""
-        timed = self.schedule(chip, *form)
-        return lambda changed: sum(timing.duration_us for timing in timed.timings(changed))
-
-    def predicted_us(self, *form: type[Net]) -> float:
+    def predicted_us(self) -> float:
         chip = chips.find(self.soc)
-        return self.timer(chip, *form)(chip)
+        return total_us(self.schedule(chip), chip)
+
+
+def total_us(schedule: Schedule, chip: Chip) -> float:
+    """`chip` may have other constants than the one that was planned for."""
+    return sum(timing.duration_us for timing in schedule.timings(chip))
 
 
 def rows(folder: Path, precision: str = "float16") -> Iterator[Measurement]:
@@ -82,9 +87,8 @@ def rows(folder: Path, precision: str = "float16") -> Iterator[Measurement]:
         for row in csv.DictReader(file):
             if row["precision"] == precision and row["model"] in NETWORKS:
                 shape, options = tuple(map(int, row["input_shape"].split(","))), tuple(row["options"].split())
-                yield Measurement(
-                    row["model"], row["soc"], shape, float(row["latency_ms"]) * 1e3, options, row["source"]
-                )
+                measured_us, is_doubtful = float(row["latency_ms"]) * 1e3, row["flag"].startswith(_DOUBTFUL)
+                yield Measurement(row["model"], row["soc"], shape, measured_us, options, row["source"], is_doubtful)
 
 
 def compare(folder: Path, wanted: Callable[[Measurement], bool] = lambda _: True) -> list[tuple[Measurement, float]]:
@@ -95,7 +99,7 @@ def compare(folder: Path, wanted: Callable[[Measurement], bool] = lambda _: True
 def int8_ratios(measured: list[Measurement], form: str, *, has_aipp: bool = True) -> list[float]:
     """Predicted over measured time. The int8 rows were all measured with AIPP and small channels."""
     converted = (row if has_aipp else row._replace(options=()) for row in measured)
-    return [row.predicted_us(INT8_FORMS[form]) / row.measured_us for row in converted]
+    return [row._replace(form=(INT8_FORMS[form],)).predicted_us() / row.measured_us for row in converted]
 
 
 def print_int8(measured: list[Measurement]) -> None:
