@@ -42,12 +42,15 @@ PIPES = {"vec_us": ("V", "AIV V"), "mac_us": ("M", "AIC M"), "mte1_us": ("MTE1",
 _MEMORY = {"dram_efficiency", "l2_read_efficiency", "l2_write_efficiency", "dram_turnaround", "dram_latency",
            "dram_copy_bytes", "misaligned_bytes", "bypass_burst_bytes", "same_span_penalty"}  # fmt: skip
 CONSTANTS = {
-    **dict.fromkeys(("gelu", "read_ub"), _MEMORY),
+    **dict.fromkeys(("gelu", "gelu_gauss", "nd_to_nz", "read_ub"), _MEMORY),
     "add": _MEMORY | {"scalar_access"},
     "read_l1_nd2nz": {"cube_row_bytes", "cube_misaligned_bytes", "cube_dram_bytes_per_cycle", "same_span_burst_cycles"},
     "softmax_rows": {"cold_start_us"},
     "cube_then_vector": {"kernel_start_us"},
     "scalar_chain": {"scalar_operation"},
+    "stream_ub_copy": {"core_dram_bytes_per_cycle"},
+    **dict.fromkeys(("cube_serial", "fixpipe_loop"), frozenset({"write_latency"})),
+    "matmul_library": {"l1_row_cycles"},
 }
 """The constants that a kernel's durations pin. The other kernels are in no fit."""
 

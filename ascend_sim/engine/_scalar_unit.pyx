@@ -8,9 +8,9 @@ from libc.string cimport memchr, memcmp, memcpy, memset
 
 from ascend_sim.engine cimport _buffers, _pipes, _polling, _tape_writer
 from ascend_sim.engine._state cimport (
-    POISON, READS, SCALAR_LOAD, SCALAR_STORE, SSBUFFER, STAGE, STAGE_HIGH, UB, VECTOR_LOAD, VECTOR_STORE, WRITES,
-    Buffer, check_bounds, data_at, fail, fail_outside, is_global, memory_of, owns, register_at, repeated, require,
-    unless_allowed, write_ctrl,
+    MAX_UB_WORDS, POISON, READS, SCALAR_LOAD, SCALAR_STORE, SSBUFFER, STAGE, STAGE_HIGH, UB, VECTOR_LOAD, VECTOR_STORE,
+    WRITES, Buffer, check_bounds, data_at, fail, fail_outside, is_global, memory_of, owns, register_at, repeated,
+    require, unless_allowed, write_ctrl,
 )
 from ascend_sim.engine.checker cimport _data_cache, _global_races, _local_races, _uninitialised
 from ascend_sim.engine.checker._history cimport STORE
@@ -43,6 +43,28 @@ cdef int64_t locate(Core* core, const Instruction* instruction, bint writes, bin
     return max(0, min(size, buffer.size - offset)) if is_global(core, pointer) else size
 
 
+cdef int count_new_words(Core* core, const Pointer* pointer, int64_t size) noexcept nogil:
+    """Count the words of UB that a raw access is the first to reach since the last other instruction.
+
+    How many raw accesses there are depends on the host's compiler, but the bytes that they cover do not. That does not
+    hold in global memory, where a compiler may drop the unused fields of a tiling.
+    """
+    cdef int64_t word
+    cdef int count = 0
+    if core.block.polling.issued != core.block.next_raw:
+        memset(&core.reached[core.reached_start], 0, 8 * (core.reached_end - core.reached_start))
+        core.reached_start = core.reached_end = 0
+    core.block.next_raw = core.block.polling.issued + 1
+    if memory_of(core, pointer) != UB:
+        return 0
+    for word in range(max(pointer.address, 0) // 4, min((pointer.address + size + 3) // 4, MAX_UB_WORDS)):
+        count += not core.reached[word // 64] >> word % 64 & 1
+        core.reached[word // 64] |= <uint64_t>1 << word % 64
+        core.reached_start = min(core.reached_start, word // 64) if core.reached_end else word // 64
+        core.reached_end = max(core.reached_end, word // 64 + 1)
+    return count
+
+
 cdef int64_t access(Core* core, const Instruction* instruction, bint writes, bint is_raw,
                     Pointer* pointer) noexcept nogil:
     """Like `locate`, and then order the access and check it for races."""
@@ -55,8 +77,9 @@ cdef int64_t access(Core* core, const Instruction* instruction, bint writes, bin
         return -1 if core.settings.check and _local_races.check(
             core, VECTOR_PIPE, SCALAR_STORE if writes else SCALAR_LOAD, pointer.address, size) else size
     _pipes.scalar_access(core, pointer.buffer, WRITES if writes else READS)
-    if not is_raw:
-        _tape_writer.spend(core, ELEMENT_ACCESS, 1, 0)
+    cdef int elements = count_new_words(core, pointer, size) if is_raw else 1
+    if elements:
+        _tape_writer.spend(core, ELEMENT_ACCESS, elements, 0)
     if not is_global(core, pointer):
         if not writes and core.settings.launch != NULL:
             _polling.note_read(core, pointer, size, True)
@@ -137,10 +160,7 @@ cdef int set_value(Core* core, const Instruction* instruction) noexcept nogil:
 
 
 cdef int raw_load(Core* core, const Instruction* instruction) noexcept nogil:
-    """Check a load that compiled code is about to make, of any size. If `part` is set, its bytes need no values.
-
-    It takes no cycles, since how many there are depends on the host's compiler.
-    """
+    """Check a load that compiled code is about to make, of any size. If `part` is set, its bytes need no values."""
     return read(core, instruction, True)
 
 

@@ -16,6 +16,7 @@ cdef enum:
     MAX_PIPE_BUFFERS = 64
     MAX_POINTERS = 64
     MAX_WARNINGS = 32
+    MAX_UB_WORDS = 1 << 19  # of 4 bytes
     CACHE_LINE = 64        # of the scalar unit's data cache
     MAX_STORE_RUNS = 8
     MAX_GROUP_SIZE = 3     # a cube core and two vector cores
@@ -285,6 +286,7 @@ cdef struct BlockState:
     int32_t generations, buffer_count, handle_count, warning_count, used_count
     int64_t events, clocked  # the events on the tape, and how many of them `clock` has timed
     uint32_t issues[<int>ISSUE_KINDS]  # that are not on the tape yet
+    int64_t next_raw         # `polling.issued` of an instruction that directly follows the last raw access
     int32_t marks
     bint tape_failed
     Clock clock
@@ -346,6 +348,8 @@ cdef struct Core:
     Load loads[<int>LOADS_IN_FLIGHT]
     Scoreboard scoreboard
     Tape tape
+    uint64_t reached[<int>MAX_UB_WORDS // 64]  # a bit for each word of UB that the latest run of raw accesses has reached
+    int32_t reached_start, reached_end         # the entries that may not be 0
     uint64_t cycle_cache_keys[64][3]
     double cycle_cache[64]
 

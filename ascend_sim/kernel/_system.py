@@ -171,7 +171,7 @@ def get_system_cycle() -> int:
 @checked
 def scalar_operations(count: int) -> None:
     """Take the time of `count` dependent scalar operations, since the simulator does not see a kernel's arithmetic."""
-    ScalarWork.ARITHMETIC.charge(count)
+    ScalarWork.ARITHMETIC.charge(whole(count, "the count", 2**31 - 1))
 
 
 @checked

@@ -89,9 +89,9 @@ def test_mode_2_hands_values_back_and_forth_in_more_blocks_than_cores(soc, vecto
 
 
 def test_each_hand_over_takes_its_time_and_later_blocks_wait_for_a_whole_group():
-    flag = sim.Device(A2).chip.timing("group_flag")
+    flag, flush = map(sim.Device(A2).chip.timing, ("group_flag", "write_latency"))
     once, twice = (launch(kernel.mix(1, 2)(round_trips), 1, trips)[0].cycles for trips in (1, 2))
-    assert 2 * flag < twice - once < 2 * flag + 400  # two flags, three flushes of about 100 cycles and a few calls
+    assert 2 * flag < twice - once < 2 * flag + 3 * flush + 100  # and a few calls
     full, over = (launch(kernel.mix(1, 2)(round_trips), blocks, 1)[0].cycles for blocks in (20, 21))
     assert (full, over) == (once, pytest.approx(2 * once, abs=1))
 

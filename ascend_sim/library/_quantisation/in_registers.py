@@ -80,8 +80,9 @@ def _operand(
 @micro.vector_function
 def _run(
     dst: LocalTensor, src: LocalTensor, pitches: tuple[int, int], rows: int, width: int,
-    steps: tuple[tuple[str, LocalTensor | Bits], ...], sharing: Sharing, working: DType, mode: RoundMode,
+    steps: tuple[tuple[str, LocalTensor | Bits], ...], shares: tuple[int, ...], working: DType, mode: RoundMode,
 ) -> None:  # fmt: skip
+    sharing = Sharing(*shares)  # as an argument, a class with methods would keep this from being recorded
     widths = {
         dtype_of(each).bits for each in (dst, src, *(operand for _, operand in steps)) if not isinstance(each, Bits)
     }
@@ -118,4 +119,4 @@ def run(
     mode: RoundMode,
 ) -> None:
     plain_steps = tuple((op, operand) for op, operand in steps)
-    _run(dst.tensor, src.tensor, (dst.pitch, src.pitch), rows, width, plain_steps, sharing, working, mode)
+    _run(dst.tensor, src.tensor, (dst.pitch, src.pitch), rows, width, plain_steps, tuple(sharing), working, mode)
