@@ -8,7 +8,7 @@ from libc.string cimport memchr, memcmp, memcpy, memset
 
 from ascend_sim.engine cimport _buffers, _pipes, _polling, _tape_writer
 from ascend_sim.engine._state cimport (
-    MAX_UB_WORDS, POISON, READS, SCALAR_LOAD, SCALAR_STORE, SSBUFFER, STAGE, STAGE_HIGH, UB, VECTOR_LOAD, VECTOR_STORE,
+    POISON, READS, SCALAR_LOAD, SCALAR_STORE, SSBUFFER, STAGE, STAGE_HIGH, UB, UB_WORD_SETS, VECTOR_LOAD, VECTOR_STORE,
     WRITES, Buffer, check_bounds, data_at, fail, fail_outside, is_global, memory_of, owns, register_at, repeated,
     require, unless_allowed, write_ctrl,
 )
@@ -57,7 +57,7 @@ cdef int count_new_words(Core* core, const Pointer* pointer, int64_t size) noexc
     core.block.next_raw = core.block.polling.issued + 1
     if memory_of(core, pointer) != UB:
         return 0
-    for word in range(max(pointer.address, 0) // 4, min((pointer.address + size + 3) // 4, MAX_UB_WORDS)):
+    for word in range(max(pointer.address, 0) // 4, min((pointer.address + size + 3) // 4, 64 * UB_WORD_SETS)):
         count += not core.reached[word // 64] >> word % 64 & 1
         core.reached[word // 64] |= <uint64_t>1 << word % 64
         core.reached_start = min(core.reached_start, word // 64) if core.reached_end else word // 64

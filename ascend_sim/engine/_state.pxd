@@ -16,7 +16,7 @@ cdef enum:
     MAX_PIPE_BUFFERS = 64
     MAX_POINTERS = 64
     MAX_WARNINGS = 32
-    MAX_UB_WORDS = 1 << 19  # of 4 bytes
+    UB_WORD_SETS = 8192    # of 64 words of 4 bytes: more than any UB
     CACHE_LINE = 64        # of the scalar unit's data cache
     MAX_STORE_RUNS = 8
     MAX_GROUP_SIZE = 3     # a cube core and two vector cores
@@ -348,8 +348,8 @@ cdef struct Core:
     Load loads[<int>LOADS_IN_FLIGHT]
     Scoreboard scoreboard
     Tape tape
-    uint64_t reached[<int>MAX_UB_WORDS // 64]  # a bit for each word of UB that the latest run of raw accesses has reached
-    int32_t reached_start, reached_end         # the entries that may not be 0
+    uint64_t reached[<int>UB_WORD_SETS]  # a bit for each word of UB that the latest run of raw accesses has reached
+    int32_t reached_start, reached_end   # the entries that may not be 0
     uint64_t cycle_cache_keys[64][3]
     double cycle_cache[64]
 

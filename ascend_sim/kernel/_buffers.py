@@ -49,7 +49,7 @@ def alloc(
     With a byte `address` in that memory, the buffer is placed there and may overlap other tensors.
     """
     block, element = current_block(), dtypes.of(dtype)
-    count = whole(count, "the number of elements")
+    count = whole(count, "the number of elements", None if address is None else 1 << 48)
     size, memory = element.nbytes(count), _positions.local_memory_at(block.host.chip, parse(TPosition, position))
     tensor = LocalTensor(block, block.new_handle(), 0, element, count, -1 if address is None else size, memory)
     if address is None:

@@ -156,3 +156,9 @@ def test_a_fault_in_a_static_initialiser_lets_the_next_launch_run_it(kernels):
     assert fault(DEV, kernels.late_static, y, 64).kind in ("out-of-bounds", "uninitialised")
     DEV.launch(kernels.late_static, 1, y, 9)
     assert y.numpy()[1] == 9
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_raw_accesses_to_ub_cost_one_access_for_each_word_between_two_calls(kernels, check):
+    short, long = (DEV.launch(kernels.running_sums, 1, counting(), count, 3, check=check) for count in (10, 60))
+    assert long.cycles - short.cycles == pytest.approx(3 * 50 * DEV.chip.timing("scalar_access"), abs=1)

@@ -7,7 +7,8 @@ import ascend_sim as sim
 from ascend_sim import chips, kernel
 
 ROWS, COPIES = 64, 16
-FREE = {"cube_row_bytes": 0, "cube_misaligned_bytes": 0, "cube_dram_bytes_per_cycle": 1000, "same_span_burst_cycles": 0}
+FREE = {"cube_row_bytes": 0, "cube_misaligned_bytes": 0, "cube_dram_bytes_per_cycle": 1000, "same_span_burst_cycles": 0,
+        "l1_row_cycles": 0}  # fmt: skip
 
 
 @kernel.cube
@@ -37,6 +38,10 @@ def at_peak(size):
 def test_each_further_row_costs_its_bytes_unless_the_rows_touch():
     assert cycles(64, 128, cube_row_bytes=100) - cycles(64, 128) == at_peak(COPIES * (ROWS - 1) * 100)
     assert cycles(64, 64, cube_row_bytes=100) == cycles(64, 64)
+
+
+def test_each_further_row_holds_its_own_core():
+    assert cycles(64, 128, l1_row_cycles=3) - cycles(64, 128) == pytest.approx(COPIES * (ROWS - 1) * 3, abs=1)
 
 
 def test_only_rows_that_start_inside_a_request_cost_the_misaligned_bytes():

@@ -133,12 +133,14 @@ class CubeSide:
         m = rows if round_up(tile.rows, SIDE) < rows or tile.rows == 1 else tile.rows
         n = columns if round_up(tile.columns, SIDE) < columns else tile.columns
         multiply = kernel.mmad_mx if p.types.is_mx else kernel.mmad_with_sparse if p.sparse_index else kernel.mmad
+        # A tiling that is read at run time doubles the scalar work for a base block, and NORM's copies add as much.
+        scalar_steps = 1 + (not p.config.has_constant_tiling) + (not p.config.is_mdl)
         for first_k in range(tile.first_k, tile.end_k, t.base_k):
             k, is_first = min(t.base_k, tile.end_k - first_k), first_k == tile.first_k and not adds
             bias = p.bias if is_first and not first_k else None
             half = self._steps % 2 if halves else 0
             self._steps += 1
-            ScalarWork.MATMUL_STEP.charge(p.config.scalar_steps)
+            ScalarWork.MATMUL_STEP.charge(scalar_steps)
             a = layout.l0a[half * layout.l0a.size // 2 :].view(left.side.dtype)
             b = layout.l0b[half * layout.l0b.size // 2 :].view(right.side.dtype)
             self._load(layout, tile, (a, b), first_k, k, self._l0_marks[half] if halves else max(self._l0_marks), bias)

@@ -106,11 +106,6 @@ class MatmulConfig:
         return self.template != "NORM"
 
     @property
-    def scalar_steps(self) -> int:
-        """The scalar unit's work for a base block. A tiling read at run time doubles it, and NORM's copies add more."""
-        return 1 + (not self.has_constant_tiling) + (not self.is_mdl)
-
-    @property
     def wants_unit_flag(self) -> bool:
         return not self.is_mdl if self.en_unit_flag is None else self.en_unit_flag
 
