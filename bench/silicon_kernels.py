@@ -50,7 +50,6 @@ CONSTANTS = {
     "scalar_chain": {"scalar_operation"},
     "stream_ub_copy": {"core_dram_bytes_per_cycle"},
     **dict.fromkeys(("cube_serial", "fixpipe_loop"), frozenset({"write_latency"})),
-    "matmul_library": {"l1_row_cycles"},
 }
 """The constants that a kernel's durations pin. The other kernels are in no fit."""
 
