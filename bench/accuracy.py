@@ -115,14 +115,12 @@ def all_networks(ratios: Ratios, worst: int) -> Iterator[bool]:
         yield from networks("of them never in view", unseen)
 
 
-def kernels(ratios: Ratios, worst: int) -> Iterator[bool]:
-    print_table("Kernel", ratios, lambda each: each.kind)
-    print_worst(ratios, worst)
-    print(f"\n{len(ratios)} variants of kernels, {sum(each.observation.weight > 0 for each, _ in ratios)} in the fit")
-    yield within("median error", errors(ratios)[0], 0.10)
-    yield within("worst error", max(abs(ratio - 1) for _, ratio in ratios), 0.25)
-    timed = ((each, each.observation.chip.name, each.observation.measured_us, ratio) for each, ratio in ratios)
-    results = [silicon_kernels.Result(soc, each.kind, each.name, us, us * ratio) for each, soc, us, ratio in timed]
+def kernels(folder: Path) -> Iterator[bool]:
+    results = [variant.result() for variant in silicon_kernels.variants(folder)]
+    found, fitted = [abs(each.error) for each in results], [e for e in results if e.kernel in silicon_kernels.CONSTANTS]
+    print(f"\n{len(results)} variants of kernels, with the shipped constants; {len(fitted)} are in the fit")
+    yield within("median error", statistics.median(found), 0.10)
+    yield within("worst error", max(found), silicon_kernels.TOLERANCE)
     yield verdict("pairs out of order", len(silicon_kernels.misordered(results)), 0, unit="", at_most=True)
 
 
@@ -182,8 +180,7 @@ def main() -> int:
     met, fits = list(speeds(args.folder)), refit.Fits(measurements.read(args.folder))
     met += operators(fits, fits.by_publisher(), args.worst)
     met += all_networks(scored(fits.by_family(), "networks"), args.worst)
-    met += kernels(fits.in_fit("kernels"), args.worst)
-    met += [*decoders(args.folder), *assumed_time()]
+    met += [*kernels(args.folder), *decoders(args.folder), *assumed_time()]
     print_drift(fits.constants)
     return int(not all(met))
 

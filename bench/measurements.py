@@ -90,14 +90,13 @@ def _networks(folder: Path) -> Iterator[Measured]:
 
 
 def _kernels(folder: Path) -> Iterator[Measured]:
-    for each in silicon_kernels.variants(folder):
-        constants = silicon_kernels.CONSTANTS.get(each.kernel, ())
-        weight = KERNEL_WEIGHT * bool(constants)
-        found = Observation(each.chip, each.predicted_us, each.measured_us, None, weight, constants)
+    for each in silicon_kernels.variants(folder, silicon_kernels.CONSTANTS):
+        constants = silicon_kernels.CONSTANTS[each.kernel]
+        found = Observation(each.chip, each.predicted_us, each.measured_us, None, KERNEL_WEIGHT, constants)
         yield Measured("kernels", "", each.kernel, each.name, found)
 
 
 def read(folder: Path) -> list[Measured]:
-    """Plan every row, network and kernel on its chip as shipped."""
+    """Plan the rows, the networks and the kernels that pin constants, each on its chip as shipped."""
     paths = sorted([*folder.glob("ops/*.csv"), *folder.glob("workloads/*.csv")])
     return [*(each for path in paths for each in _rows(path)), *_networks(folder), *_kernels(folder)]
