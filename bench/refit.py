@@ -12,7 +12,7 @@ import argparse
 import dataclasses
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -29,6 +29,7 @@ from ascend_sim.chips import Calibration, Chip, files
 FITTED = Path(chips.__file__).parent / "data" / "fitted.toml"
 FAMILIES = ("910B", "950", "310P", "310B", "910")  # each after the one that it borrows from
 SAME_CORES = {"910_93": "910B"}  # fitted together
+_MIN_GROUP = 6  # a smaller group counts for less
 _OUTSIDE = 10  # percent of the measurements on either side of a range
 
 Constants: TypeAlias = dict[str, dict[str, float]]
@@ -122,11 +123,17 @@ class HeldOut(NamedTuple):
         biases = [statistics.median(e for each, e in operators if each.publisher == name) for name in publishers]
         spread = np.percentile(np.abs(biases), 100 - 2 * _OUTSIDE)
 
-        def factors(errors: list[tuple[Measured, float]], added: float) -> list[float]:
-            low, high = np.percentile([error for _, error in errors], (_OUTSIDE, 100 - _OUTSIDE))
+        def factors(errors: list[tuple[Measured, float]], groups: list[str], added: float) -> list[float]:
+            """A user's workload is one more group, so each group counts the same, however many rows it has."""
+            counts, ends = Counter(groups), (_OUTSIDE, 100 - _OUTSIDE)
+            weights = [1 / max(counts[group], _MIN_GROUP) for group in groups]
+            low, high = np.percentile([error for _, error in errors], ends, weights=weights, method="inverted_cdf")
             return [round(math.exp(-math.hypot(low, added)), 3), round(math.exp(math.hypot(high, added)), 3)]
 
-        return {"operator": factors(operators, 0), "network": factors(networks, spread)}
+        return {
+            "operator": factors(operators, [each.publisher for each, _ in operators], 0),
+            "network": factors(networks, [each.kind for each, _ in networks], spread),
+        }
 
     def records(self) -> dict[str, Calibration]:
         by_chip = defaultdict(list)
