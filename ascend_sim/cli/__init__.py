@@ -78,6 +78,7 @@ def _execute(argv: Sequence[str]) -> tuple[str, int]:
         return "", 0
     if args.command is None:
         raise UsageError(f"choose a command: {', '.join(COMMANDS)} (see `ascend-sim --help`)")
+    args.argv = argv[1:]
     with warnings.catch_warnings(), input_files.protected(args):
         warnings.showwarning = lambda message, *_, **__: notify("warning", str(message))
         with user_operators.guarded(getattr(args, "operators", []), is_json=args.json):
