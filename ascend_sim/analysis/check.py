@@ -65,6 +65,8 @@ class Check(NamedTuple):
     """With the tasks of every branch."""
     estimate: Estimate
     """What `estimate` gives for the shapes that were checked, but without the nodes that fail."""
+    missing_weights: Mapping[str, str]
+    """What is wrong with each weight file that cannot be used, by its location."""
     release: str = RELEASE
     """The CANN release whose rules were applied."""
 
@@ -189,5 +191,5 @@ def check(compiler: Compiler, shapes: Mapping[str, Sequence[int]]) -> Check:
     return Check(
         list(reports.values()), list(added.values()), obstacles.blockers(model, g, lacks, has_true_shapes=not assumed),
         obstacles.not_simulated(model, g), notes, as_flag, [node.name for node in obstacles.failures(g) if assumed],
-        g.profile, estimate_of(timed),
+        g.profile, estimate_of(timed), model.weights.missing,
     )  # fmt: skip

@@ -22,11 +22,12 @@ from ascend_sim.analysis import workers
 from ascend_sim.analysis.random_inputs import random_array
 from ascend_sim.chips import Chip
 from ascend_sim.errors import SimError, invalid_argument
+from ascend_sim.graph import loading
 from ascend_sim.graph.compiler import Compiler
 from ascend_sim.graph.execute import feeds
 from ascend_sim.graph.execute.dry_run import dry_run, open_inputs
 from ascend_sim.graph.onnx import dimensions, protos
-from ascend_sim.graph.onnx.importer import Model, import_model, require_runnable
+from ascend_sim.graph.onnx.importer import Model, require_runnable
 from ascend_sim.graph.onnx.options import Options, names
 from ascend_sim.graph.onnx.protos import ModelSource, Port
 from ascend_sim.graph.passes.precision_modes import Precision, mode_name
@@ -127,7 +128,7 @@ def _timed(point: Point, profile: Profile) -> Point:
 
 
 def _work(job: _PointJob) -> Point:
-    model = require_runnable(import_model(protos.read_model(job.model)))
+    model = require_runnable(loading.read(job.model, needs_weights=job.tolerance is not None))
     with Device(job.chip, threads=1) as device:
         compiler = Compiler(model, device, Options(precision_mode=job.point.precision_mode, keep_dtype=job.keep_dtype))
         if job.tolerance is None:
@@ -178,10 +179,10 @@ def _inputs(model: Model, entry: Mapping[str, Any]) -> _Inputs:
 
 def _checked_inputs(
     model: ModelSource, chip: Chip, entries: list[Mapping[str, Any]], modes: list[str], keep_dtype: tuple[str, ...], *,
-    is_local: bool,
+    is_local: bool, needs_weights: bool,
 ) -> list[_Inputs]:  # fmt: skip
     """Refuse a call that would be wrong on every chip. The model is read only for this check."""
-    imported = import_model(protos.read_model(model))
+    imported = loading.read(model, needs_weights=needs_weights)
     if is_local:  # another executor's workers may have operators that this process lacks
         require_runnable(imported)
     Precision(imported.graph, chip, Options(precision_mode="origin", keep_dtype=keep_dtype))
@@ -215,7 +216,7 @@ def sweep(
     chosen = list(map(chips.find, _listed(socs, (str, Chip, os.PathLike), "chips")))
     entries = _listed({} if input_shapes is None else input_shapes, Mapping, "dicts of input shapes")
     modes, source = _listed(precision_modes, str, "precision modes"), _shareable(model)
-    inputs = _checked_inputs(source, chosen[0], entries, modes, kept, is_local=executor is None)
+    inputs = _checked_inputs(source, chosen[0], entries, modes, kept, is_local=executor is None, needs_weights=compare)
     gc.collect()  # a graph has cycles, and its weights should not stay in this process
     jobs: dict[int, _PointJob] = {}
     job_tolerance = float(tolerance) if compare else None

@@ -9,8 +9,12 @@ from ascend_sim.graph.onnx.options import Options
 from ascend_sim.graph.passes import interface
 
 
-def read(source: protos.ModelSource) -> Model:
-    return import_model(protos.read_model(source))
+def read(source: protos.ModelSource, *, needs_weights: bool = True) -> Model:
+    """Unless it `needs_weights`, external data stay in their files, which may be missing."""
+    model = import_model(protos.read_model(source, with_external_data=False), protos.path_of(source))
+    if needs_weights:
+        model.weights.require()
+    return model
 
 
 def copy(model: Model) -> Model:

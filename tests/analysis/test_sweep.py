@@ -124,13 +124,13 @@ def test_a_model_from_a_pipe_or_a_view_reaches_every_point(tmp_path):
 
 
 def test_the_model_that_was_read_for_the_check_is_not_kept(monkeypatch):
-    graphs, seen, import_model = [], [], sweep.import_model
+    graphs, seen, read = [], [], sweep.loading.read
 
-    def watched(proto):
-        graphs.append(weakref.ref((imported := import_model(proto)).graph))
+    def watched(source, **keywords):
+        graphs.append(weakref.ref((imported := read(source, **keywords)).graph))
         return imported
 
-    monkeypatch.setattr(sweep, "import_model", watched)
+    monkeypatch.setattr(sweep.loading, "read", watched)
     monkeypatch.setattr(sweep, "_work", lambda job: seen.append((graphs[0](), job.model is MODEL)) or job.point)
     gc.disable()
     try:

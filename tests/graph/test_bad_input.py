@@ -142,11 +142,11 @@ def test_external_data_is_read_only_from_beside_the_model(tmp_path):
     onnx.save(proto, path, save_as_external_data=True, location="w.bin", size_threshold=0)
     assert_same(sim.InferenceSession(path, A5).run(None, {"x": X}), [2 * X])
     with pytest.raises(sim.SimError, match="by its path"):
-        sim.InferenceSession(path.read_bytes(), A5)
+        sim.InferenceSession(path.read_bytes(), A5).run(None, {"x": X})
 
     (tmp_path / "model" / "w.bin").rename(tmp_path / "w.bin")
     with pytest.raises(sim.SimError, match=r"w\.bin"):
-        sim.InferenceSession(path, A5)
+        sim.InferenceSession(path, A5).run(None, {"x": X})
     escaping = onnx.load(path, load_external_data=False)
     escaping.graph.initializer[0].external_data[0].value = "../w.bin"
     path.write_bytes(escaping.SerializeToString())

@@ -22,7 +22,7 @@ from ascend_sim.errors import KernelError, invalid_argument
 from ascend_sim.graph import ir
 from ascend_sim.graph.execute import user_operators
 from ascend_sim.graph.execute.lowering import Lowering
-from ascend_sim.graph.execute.reference_tasks import NeedsData
+from ascend_sim.graph.ir.constants import NeedsData
 from ascend_sim.graph.onnx import registry
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime._storage import Slot

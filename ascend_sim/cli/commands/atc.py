@@ -104,7 +104,7 @@ def execute(args: argparse.Namespace) -> Report:
 
     gears: list[tuple[Shapes, Check]] = []
     with progress("loading") as show:
-        model, chosen = models.read(args)
+        model, chosen = models.read(args, needs_weights=False)
         _require_shapes(model, chosen)
         declared = fixed_shapes(model)
         compilers = models.compilers(model, chosen, args, [args.soc], at_upper_ends=True, must_run=False)

@@ -81,6 +81,7 @@ def verdict_data(found: Check) -> dict[str, Any]:
         "blockers": [remark._asdict() for remark in found.blockers],
         "not_simulated": [remark._asdict() for remark in found.not_simulated], "notes": found.notes,
         "assumed_shapes": plain(found.assumed_shapes), "misfits": found.shape_errors,
+        "missing_weight_files": list(found.missing_weights),
     }  # fmt: skip
 
 

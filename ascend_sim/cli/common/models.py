@@ -131,7 +131,7 @@ def _register_folder(path: str, include_dirs: list[str], socs: str | list[str] |
         register_operators(path, include_dirs=include_dirs, defines=None, **chip)
 
 
-def read(args: argparse.Namespace) -> tuple[Model, Options]:
+def read(args: argparse.Namespace, *, needs_weights: bool = True) -> tuple[Model, Options]:
     """The model as its file has it, and the options."""
     from ascend_sim.graph import loading  # onnx is slow to import
 
@@ -143,7 +143,7 @@ def read(args: argparse.Namespace) -> tuple[Model, Options]:
         else:
             user_operators.register(path)
     with as_usage_errors():
-        return loading.read(path_of(args)), chosen
+        return loading.read(path_of(args), needs_weights=needs_weights), chosen
 
 
 def compilers(
@@ -159,7 +159,7 @@ def compilers(
 def load_for_each(args: argparse.Namespace, socs: Sequence[str]) -> list[Compiler]:
     """Read the model once, and return a compiler for each chip and gear."""
     _settle(args)
-    return compilers(*read(args), args, socs, at_upper_ends=True, must_run=True)
+    return compilers(*read(args, needs_weights=False), args, socs, at_upper_ends=True, must_run=True)
 
 
 def load(args: argparse.Namespace, *, must_run: bool = True) -> Compiler:
@@ -167,7 +167,8 @@ def load(args: argparse.Namespace, *, must_run: bool = True) -> Compiler:
     from ascend_sim.graph.execute import gears
 
     _settle(args)
-    loaded = compilers(*read(args), args, [args.soc], at_upper_ends=not must_run, must_run=must_run)
+    model, chosen = read(args, needs_weights=must_run)
+    loaded = compilers(model, chosen, args, [args.soc], at_upper_ends=not must_run, must_run=must_run)
     with as_usage_errors():
         shapes = given_shapes(loaded[0].model.inputs, args.input) if must_run and len(loaded) > 1 else {}
         return gears.gear_for(loaded, shapes)

@@ -15,12 +15,14 @@ from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.graph.compiler import CompiledGraph, Compiler
 from ascend_sim.graph.execute import feeds, host_data, result_types
 from ascend_sim.graph.execute.lowering import Lowering
-from ascend_sim.graph.execute.reference_tasks import NeedsData
 from ascend_sim.graph.execute.schedule import Schedule
-from ascend_sim.graph.ir import Graph, Node, Role, Value
+from ascend_sim.graph.ir import Constant, Graph, Node, Role, Value, inference
+from ascend_sim.graph.ir.constants import NeedsData
 from ascend_sim.graph.onnx import dimensions
 from ascend_sim.graph.onnx.builder import Data, Foreign, Unknown
+from ascend_sim.graph.onnx.importer import Model
 from ascend_sim.graph.onnx.protos import Port
+from ascend_sim.graph.onnx.weights import Weights
 from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting.terminal import counted
@@ -55,6 +57,18 @@ class DryRun(Lowering):
         if value.dtype is None:
             return Foreign(np.broadcast_to(np.zeros((), value.type.element), as_shape(shape)))
         return Tensor(self.device, Slot(value.dtype.nbytes(math.prod(as_shape(shape)))), value.dtype, shape)
+
+    def _weight(self, constant: Constant) -> Tensor | Foreign:
+        if constant.type.dtype is None and constant.is_on_disk:
+            return Foreign(np.broadcast_to(np.zeros((), constant.type.element), constant.shape))
+        return super()._weight(constant)
+
+    def _dispatch(self, node: Node, inputs: Sequence[Data | None]) -> list[Data | None]:
+        if node.role is Role.FREE and inference.lacks_sizes(node) and isinstance(x := inputs[0], Tensor):
+            shape = node.result.type.static_shape
+            if shape is not None and math.prod(shape) == x.size:  # the model declares it
+                return [x.reshape(shape)]
+        return super()._dispatch(node, inputs)
 
     def count_trip(self, done: int) -> None:
         self._trips += 1
@@ -116,27 +130,28 @@ class DryRun(Lowering):
                 found[origin].append(task)
         return dict(found)
 
-    def _notes(self) -> list[str]:
+    def _notes(self, weights: Weights) -> list[str]:
+        notes = [*self.compiled.notes, *filter(None, [weights.note])]
         if not (untimed := self.untimed):
-            return self.compiled.notes
+            return notes
         first: dict[tuple[str, str], str] = {}  # one node stands for all that have the same cause
         for node in self.unplanned:
             if error := self.visited[node]:
-                first.setdefault((node.op_type, str(error).replace(repr(node.name), "")), str(error))
+                cause = "" if inference.lacks_sizes(node) else str(error).replace(repr(node.name), "")
+                first.setdefault((node.op_type, cause), str(error))
         causes = list(first.values())
         more = [f"and {len(causes) - _MAX_NAMED:,} more"] * (len(causes) > _MAX_NAMED)
         because = f", because of {'; '.join(causes[:_MAX_NAMED] + more)}" if causes else ""
-        return [*self.compiled.notes, f"the time and memory leave out {counted(len(untimed), 'node')}{because}"]
+        return [*notes, f"the time and memory leave out {counted(len(untimed), 'node')}{because}"]
 
-    def run(self, ports: list[Port]) -> DryRun:
-        """`ports` are the model's outputs."""
+    def run(self, model: Model) -> DryRun:
         graph = self.compiled.graph
         inputs = list(map(self._stand_in, graph.inputs))
         outputs = self.call(graph, inputs)
-        for port, data in zip(ports, outputs, strict=True) if not self.unplanned else ():
+        for port, data in zip(model.outputs, outputs, strict=True) if not self.unplanned else ():
             result_types.check_output(port, data)
         self.timed = self.schedule(inputs, outputs)
-        self.profile = self.timed.profile(self._notes())
+        self.profile = self.timed.profile(self._notes(model.weights))
         return self
 
 
@@ -164,7 +179,7 @@ def dry_run(compiler: Compiler, shapes: Mapping[str, Sequence[int]], *, is_thoro
 
     def attempt(compiled: CompiledGraph) -> DryRun:
         g = DryRun(compiled, compiler.device, goes_on=is_thorough, visits_all=is_thorough)
-        return g.run(compiler.model.outputs)
+        return g.run(compiler.model)
 
     return (compiler.with_target(keeps_skipped=True) if is_thorough else compiler).using(given, attempt, is_dry=True)
 
@@ -173,4 +188,4 @@ def without_extra_tasks(g: DryRun, compiler: Compiler) -> DryRun:
     """The plan that `estimate` would make, from a thorough one."""
     if not g.has_extra_tasks:
         return g
-    return DryRun(g.compiled, g.device, goes_on=True, visits_all=False).run(compiler.model.outputs)
+    return DryRun(g.compiled, g.device, goes_on=True, visits_all=False).run(compiler.model)

@@ -78,6 +78,8 @@ class Lowering:
         slot, kind = host_data.host_slot(tensor) if tensor.size == 1 else None, dtype_of(tensor).kind
         if slot is None or not slot.is_weight or kind == "complex":
             return None
+        if slot.source and slot.source.is_missing and slot.source.read_if_known() is None:
+            return None
         return (float if kind == "float" else int)(host_data.host_array(tensor).item())
 
     def read(self, tensor: Tensor) -> Array:

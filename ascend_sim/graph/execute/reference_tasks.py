@@ -16,6 +16,7 @@ from ascend_sim.graph import reference
 from ascend_sim.graph.execute import host_data, result_types, workloads
 from ascend_sim.graph.execute.stages import staged_cost
 from ascend_sim.graph.ir import Node, Type, Value, inference
+from ascend_sim.graph.ir.constants import NeedsData
 from ascend_sim.graph.ir.types import chip_type
 from ascend_sim.graph.onnx import schedules, transformer_schedules
 from ascend_sim.graph.onnx.builder import Data, Foreign
@@ -34,10 +35,6 @@ if TYPE_CHECKING:
     from ascend_sim.graph.execute.lowering import Lowering
 
 _Ports = Sequence[Data | None]
-
-
-class NeedsData(SimError):
-    """Raised in a dry run when a node needs its inputs' values."""
 
 
 def _operand(value: Value | None, data: Data | None) -> Any:

@@ -111,6 +111,7 @@ class Runner:
         """The outputs and the profile. If the run leaves float16's range, the note about that also goes to `warn`."""
         given = feeds.checked(self._compiler.model.inputs, input_feed)
         with self._state.lock:
+            self._compiler.model.weights.require()
             results, profile, state, warning = memory.call_checking_memory("the run", self._run, given)
             if warning:
                 profile.notes.append(warning)

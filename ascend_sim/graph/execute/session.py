@@ -21,6 +21,9 @@ from ascend_sim.profiling.profile import Profile
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Shape, as_shape
 
+_MAX_EARLY_BYTES = 1 << 30
+"""A session reads this much external data at once, and no longer depends on the files. More waits for a run."""
+
 
 class InferenceSession:
     """Runs an ONNX model, given as a path, bytes or a `ModelProto`, as onnxruntime's class of this name does.
@@ -45,7 +48,10 @@ class InferenceSession:
         options = flag_values.parse(given, fusion=bool(fusion))
         if unused := flag_values.unused(given):
             warnings.warn(flags.unused_line(unused), stacklevel=2)
-        self._gears = gears.compilers(loading.read(model), options, [self.device])
+        loaded = loading.read(model, needs_weights=False)
+        if not loaded.weights.missing and loaded.weights.nbytes <= _MAX_EARLY_BYTES:
+            loaded.weights.require()
+        self._gears = gears.compilers(loaded, options, [self.device])
         self._state = State()
         self._runners = {gear: Runner(gear, self._state) for gear in self._gears}
         self._inputs = gears.common_ports([gear.model.inputs for gear in self._gears])

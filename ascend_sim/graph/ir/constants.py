@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar, final
+from typing import Any, Protocol, TypeVar, final
 
 import numpy as np
 
 from ascend_sim.dtypes import FLOAT16, Array, DType
+from ascend_sim.errors import SimError
 from ascend_sim.graph.ir.types import Type
 from ascend_sim.ops.common import host_routines
 from ascend_sim.runtime.device import Device
@@ -16,6 +17,22 @@ from ascend_sim.runtime.tensor import Shape, Tensor
 
 _T = TypeVar("_T")
 _MAX_CACHED_ELEMENTS = 4096  # a larger one is read once, to upload it
+
+
+class NeedsData(SimError):
+    """Raised in a dry run when a node needs values that are not there."""
+
+
+class Source(Protocol):
+    """A tensor in a weight file."""
+
+    name: str
+    is_missing: bool
+    was_needed: bool
+    """Whether it is missing, and a result may differ for that."""
+
+    @property
+    def is_loaded(self) -> bool: ...
 
 
 def _reaches_limit(halves: Array) -> bool:
@@ -27,7 +44,14 @@ def _reaches_limit(halves: Array) -> bool:
 class Constant:
     """An array, or a value that only the host can hold. An estimate never reads a large one."""
 
-    def __init__(self, type_: Type, compute: Callable[[], Any], *, is_invariant: bool = False, depth: int = 0) -> None:
+    def __init__(
+        self, type_: Type, compute: Callable[[], Any], *, is_invariant: bool = False, depth: int = 0,
+        sources: frozenset[Source] = frozenset(),
+    ) -> None:  # fmt: skip
+        self.sources = sources
+        """The external tensors that it is made of."""
+        self.is_missing = bool(sources) and any(source.is_missing for source in sources)
+        """Whether only its type is known. Reading it then raises `NeedsData`."""
         self.depth = depth
         """How many functions deep reading it goes."""
         self.type, self.shape, self._compute = type_, type_.static_shape or (), compute
@@ -49,8 +73,32 @@ class Constant:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether reading it would read a weight file."""
+        return not all(source.is_loaded for source in self.sources)
+
+    def _note_need(self) -> None:
+        for source in self.sources:
+            source.was_needed = source.is_missing
+
+    def read_or(self, filler: float) -> Any:
+        """The values, or `filler` in each element if they are missing."""
+        if not self.is_missing:
+            return self.read()
+        self._note_need()
+        return np.full(self.shape, filler, self.type.element)
+
+    def read_if_known(self) -> Any:
+        """The values, or None if they are missing."""
+        return self._note_need() if self.is_missing else self.read()
+
     def read(self) -> Any:
         """The values, which the caller must not modify."""
+        if self.is_missing:
+            self._note_need()
+            name = min(source.name for source in self.sources if source.is_missing)
+            raise NeedsData(f"it needs the values of {name!r}, whose weight file is missing")
         if self.size > _MAX_CACHED_ELEMENTS:
             return self._compute()
         if self._payload is None:
@@ -98,10 +146,18 @@ def shared(key: Hashable, parents: Sequence[Constant], make: Callable[[bool], _T
 def derive(
     key: Hashable, parents: Sequence[Constant], dtype: DType, shape: Shape, function: Callable[..., Any]
 ) -> Constant:
+    return derive_as(key, parents, Type(dtype.numpy, shape), function)
+
+
+def derive_as(key: Hashable, parents: Sequence[Constant], type_: Type, function: Callable[..., Any]) -> Constant:
     """The constant `function(*arrays of parents)`. `key` tells the function from others of the same parents."""
+    depth = 1 + max((parent.depth for parent in parents), default=0)
+    sources = frozenset[Source]().union(*(parent.sources for parent in parents))
 
     def compute() -> Any:
         return function(*(parent.read() for parent in parents))
 
-    type_, depth = Type(dtype.numpy, shape), 1 + max((parent.depth for parent in parents), default=0)
-    return shared(key, parents, lambda is_invariant: Constant(type_, compute, is_invariant=is_invariant, depth=depth))
+    def make(is_invariant: bool) -> Constant:
+        return Constant(type_, compute, is_invariant=is_invariant, depth=depth, sources=sources)
+
+    return shared(key, parents, make)

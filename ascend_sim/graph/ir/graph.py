@@ -53,7 +53,7 @@ class Value:
         dtype = self.type.dtype
         if self.constant is None or dtype is None or dtype.kind == "complex" or self.constant.size != 1:
             return math.nan
-        return float(self.constant.read().item())
+        return math.nan if (array := self.constant.read_if_known()) is None else float(array.item())
 
     @property
     def sole_reader(self) -> Node | None:

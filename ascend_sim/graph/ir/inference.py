@@ -62,11 +62,32 @@ def _guess(node: Node, inferred: Type, declared: Type) -> Type:
     return Type(next((element for element in _elements(node) if element is not None), None))
 
 
+def lacks_sizes(node: Node) -> bool:
+    """Whether an input that may decide the shapes of its results is in a weight file that is missing."""
+    missing = (value for value in node.inputs if value and value.constant and value.constant.is_missing)
+    return any(may_size_results(node.operator, value.type) for value in missing)
+
+
+def _with_declared_shapes(node: Node, inferred: list[Type]) -> list[Type]:
+    """Trust the shapes that the model declares for the results, if it was right about the first input."""
+    if len(node.origins) != 1 or (origin := node.origins[0]).operator is not node.operator:
+        return inferred
+    actual, expected = (value and value.type.static_shape for value in (node.inputs[0], origin.inputs[0]))
+    if actual is None or actual != expected:
+        return inferred
+    declared = (value and value.type.static_shape for value in origin.outputs)
+    return [
+        type_._replace(shape=shape) if shape is not None and type_.allows(shape) else type_
+        for type_, shape in zip(inferred, declared, strict=False)
+    ]
+
+
 def set_output_types(node: Node) -> None:
     """Type a node's outputs from its inputs. A node that they do not fit is marked, and fails when it is reached."""
     operator = node.operator
     types = [value and value.type for value in node.inputs]
-    data = [v.constant.read() if v and v.constant and may_size_results(operator, v.type) else None for v in node.inputs]
+    known = (v if v and v.constant and not v.constant.is_missing else None for v in node.inputs)
+    data = [v.constant.read() if v and v.constant and may_size_results(operator, v.type) else None for v in known]
     found: list[Type] = []
     try:
         found = infer(operator, types, data)
@@ -76,6 +97,8 @@ def set_output_types(node: Node) -> None:
             found = infer(operator, [each and each._replace(shape=None) for each in types], [None] * len(data))
     if operator.observed:
         found = operator.observed.get(_elements(node), found)
+    if lacks_sizes(node):
+        found = _with_declared_shapes(node, found)
     for index, value in enumerate(node.outputs):
         if value is not None:
             value.retype(_guess(node, found[index] if index < len(found) else Type(), value.type))

@@ -10,17 +10,27 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto, ValueInfoProto
+from onnx import (
+    AttributeProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
+    ValueInfoProto,
+    helper,
+)
 
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph import collector
-from ascend_sim.graph.ir import DEFAULT_DOMAIN, Constant, Graph, Node, Operator, Role, Type, Value
+from ascend_sim.graph.ir import DEFAULT_DOMAIN, Constant, Graph, Node, Operator, Role, Type, Value, inference
 from ascend_sim.graph.ir.operators import RANDOM
-from ascend_sim.graph.onnx import operators, protos, registry, structure
+from ascend_sim.graph.onnx import external, operators, protos, registry, structure
 from ascend_sim.graph.onnx.protos import Port
 from ascend_sim.graph.onnx.rules import table
 from ascend_sim.graph.onnx.rules.findings import Inspection
+from ascend_sim.graph.onnx.weights import Weights
 from ascend_sim.profiling.reporting.terminal import counted
 
 _T = TypeVar("_T")
@@ -51,16 +61,21 @@ class Model(NamedTuple):
     problems: list[Problem]
     """Without the operators that the converter parses and only the simulator lacks. Those nodes just cannot run."""
     inspection: Inspection
+    weights: Weights
+    """Those that are stored outside the model's file."""
 
 
-def _stored_array(proto: NodeProto) -> Any:
-    """The array of a Constant node in one of its usual forms. Otherwise None, and the reference evaluates it."""
+def _stored_form(proto: NodeProto) -> Any:
+    """The tensor or array of a Constant node in a usual form. Otherwise None, and the reference evaluates it."""
     if len(proto.attribute) != 1:
         raise invalid_argument(f"it must have exactly one value attribute, but has {len(proto.attribute)}")
     (attribute,) = proto.attribute
     kind, dtype = _CONSTANT_FORMS.get(attribute.name, (None, None))
     is_usual = attribute.type == kind and not (attribute.ref_attr_name or proto.input) and len(proto.output) == 1
-    return np.asarray(operators.attribute_value(attribute), dtype) if is_usual else None
+    if not is_usual:
+        return None
+    value = helper.get_attribute_value(attribute)
+    return value if dtype is None else np.asarray(value, dtype)
 
 
 def _is_text(proto: NodeProto) -> bool:
@@ -72,14 +87,19 @@ def _is_text(proto: NodeProto) -> bool:
 class _Importer:
     """Collects every problem, to report them together."""
 
-    def __init__(self, opsets: Mapping[str, int]) -> None:
-        self._opsets = opsets
+    def __init__(self, opsets: Mapping[str, int], weights: Weights) -> None:
+        self._opsets, self._weights = opsets, weights
         self._operators: dict[Hashable, Operator] = {}
         self._constant = Operator(NodeProto(op_type="Constant"), opsets, role=Role.CONSTANT)
         self.problems: list[Problem] = []
         self.weight_bytes = 0
 
-    def _stored(self, array: Array) -> Constant:
+    def _stored(self, given: TensorProto | SparseTensorProto | Array, name: str) -> Constant:
+        if isinstance(given, TensorProto) and given.data_location == TensorProto.EXTERNAL:
+            return self._weights.constant(given, name)
+        if isinstance(given, SparseTensorProto):
+            self._weights.inline(external.parts([given]), name)
+        array = given if isinstance(given, np.ndarray) else protos.to_array(given)
         self.weight_bytes += array.nbytes
         return Constant.of(array, is_invariant=True)
 
@@ -96,11 +116,12 @@ class _Importer:
             raise invalid_argument("one of its names is not UTF-8 text")
         known = registry.versions(domain, op_type)
         is_constant = op_type == "Constant" and domain == DEFAULT_DOMAIN and domain in self._opsets and not known
-        if is_constant and (array := _stored_array(proto)) is not None:
+        if is_constant and (stored := _stored_form(proto)) is not None:
             for value in filter(None, outputs):
-                value.constant = self._stored(array)
+                value.constant = self._stored(stored, value.name)
                 value.retype(value.constant.type)
             return self._constant
+        self._weights.inline(external.in_attributes(proto.attribute, enters_bodies=False), name)
         if op_type in RANDOM or any(a.type == a.GRAPH for a in proto.attribute):
             return operators.make(proto, name, known, self._opsets)
         ports = tuple(map(bool, proto.input)), tuple(map(bool, proto.output))
@@ -134,6 +155,11 @@ class _Importer:
         found = self._attempt(f"{role} {info.name!r}", protos.port, info, must_be_typed=must_be_typed)
         return found or protos.untyped(info)
 
+    def _needs_declared_type(self, value: Value, producer: Node) -> bool:
+        if producer.operator.evaluator is None or not self._weights.missing:
+            return producer.operator.evaluator is None
+        return any(isinstance(node, Node) and inference.lacks_sizes(node) for node in (producer, *value.readers))
+
     def graph(
         self, proto: GraphProto, outer: ChainMap[str, Value], prefix: str = ""
     ) -> tuple[Graph, list[Port], list[Port]]:
@@ -142,8 +168,7 @@ class _Importer:
         stored += [(tensor.values.name, tensor) for tensor in proto.sparse_initializer]
         own: dict[str, Value] = {}
         for name, tensor in stored:
-            array = self._attempt(f"initializer {name!r}", protos.to_array, tensor)
-            own[name] = Value(name, constant=None if array is None else self._stored(array))
+            own[name] = Value(name, constant=self._attempt(f"initializer {name!r}", self._stored, tensor, name))
         fed = [info for info in proto.input if info.name not in own]  # one with an initializer is a constant
         inputs = [self._port("input", info, must_be_typed=not prefix) for info in fed]
         outputs = [self._port("output", info) for info in proto.output]
@@ -160,7 +185,7 @@ class _Importer:
         graph.set_outputs(_find(scope, info.name, "the graph outputs") for info in proto.output)
         for info in proto.value_info:  # needed only where nothing can be inferred
             value = own.get(info.name)
-            if value and value.producer and not (value.constant or value.producer.operator.evaluator):
+            if value and value.producer and not value.constant and self._needs_declared_type(value, value.producer):
                 value.retype(protos.declared_type(info))
         return graph, inputs, outputs
 
@@ -172,18 +197,23 @@ def _find(scope: Mapping[str, Value], name: str, user: str) -> Value:
         raise invalid_argument(f"{user} {name!r}, which is not an input, an initializer or any node's output") from None
 
 
-def import_model(original: ModelProto) -> Model:
-    """Import a model. Broken wiring raises; every other fault is listed in `Model.problems`."""
+def import_model(original: ModelProto, path: str | None = None) -> Model:
+    """Import a model. Broken wiring raises; every other fault is listed in `Model.problems`.
+
+    External data are looked for beside `path`.
+    """
+    weights = Weights(original, path)
     proto = structure.flattened(original)
     opsets = {entry.domain or DEFAULT_DOMAIN: entry.version for entry in proto.opset_import}
-    importer = _Importer(opsets)
+    importer = _Importer(opsets, weights)
 
     def imported() -> Model:
         graph, inputs, outputs = importer.graph(proto.graph, ChainMap())
         collector.note_weights(importer.weight_bytes)
         for part in graph.with_bodies():
             part.sort()
-        return Model(graph, inputs, outputs, opsets.get(DEFAULT_DOMAIN), importer.problems, Inspection(original, proto))
+        inspection = Inspection(original, proto)
+        return Model(graph, inputs, outputs, opsets.get(DEFAULT_DOMAIN), importer.problems, inspection, weights)
 
     return collector.paced(len(proto.graph.node), imported)
 

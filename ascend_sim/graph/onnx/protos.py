@@ -26,11 +26,15 @@ ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto"
 MAX_BYTES = 1 << 31  # of a protobuf message
 
 
-def read_model(source: ModelSource) -> ModelProto:
+def path_of(source: ModelSource) -> str | None:
+    return os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+
+
+def read_model(source: ModelSource, *, with_external_data: bool = True) -> ModelProto:
     """Load a model. A `ModelProto` that is passed in is not modified."""
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview | ModelProto):
         raise invalid_argument(f"a model is a path, bytes or a ModelProto, not {reprlib.repr(source)}")
-    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+    path = path_of(source)
     what, content = "the model" if path is None else path, source
     if isinstance(content, str | os.PathLike):
         content = files.read_bytes(content, limit=MAX_BYTES)
@@ -40,7 +44,7 @@ def read_model(source: ModelSource) -> ModelProto:
         raise invalid_argument(f"{what} is not an ONNX model, or is cut short, or is nested too deeply") from None
     if not model.HasField("graph") or not model.opset_import:
         raise invalid_argument(f"{what} is not an ONNX model, or is cut short: it has no graph or imports no opset")
-    if path is not None:
+    if path is not None and with_external_data:
         external.load(model, path)
     return model
 
@@ -50,6 +54,10 @@ def element_type(code: int) -> DType:
     if found is None:
         raise SimError(f"the chips have no dtype for ONNX's {TensorProto.DataType.Name(code)}", Status.NO_KERNEL)
     return found
+
+
+def needs_path(tensor: TensorProto) -> SimError:
+    return invalid_argument(f"tensor {tensor.name!r} has external data, so give the model by its path")
 
 
 def to_array(tensor: TensorProto | SparseTensorProto) -> Array:
@@ -66,7 +74,7 @@ def to_array(tensor: TensorProto | SparseTensorProto) -> Array:
         return dense
     host_type(tensor.data_type)
     if tensor.data_location == TensorProto.EXTERNAL:
-        raise invalid_argument(f"tensor {tensor.name!r} has external data, so give the model by its path")
+        raise needs_path(tensor)
     try:
         if min(tensor.dims, default=0) < 0:
             raise ValueError("a dimension is negative")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -12,7 +13,8 @@ from ascend_sim.errors import SimError
 from ascend_sim.graph.ir import Constant, Graph, Node, Operator, Role, constants, inference
 from ascend_sim.graph.passes.base import Target, graph_pass
 
-_MIN_LAZY_ELEMENTS, _MAX_LAZY_DEPTH = 1 << 20, 8
+_MIN_LAZY_ELEMENTS, _MAX_LAZY_DEPTH = 1 << 20, 16
+_MAX_READ_ELEMENTS = 1024  # of a tensor in a weight file
 
 
 def can_fold(node: Node) -> bool:
@@ -46,19 +48,38 @@ def folded(operator: Operator, inputs: list[Constant | None]) -> list[Constant]:
     return constants.shared((folded, operator), [constant for constant in inputs if constant], make)
 
 
-def _lazily_folded(node: Node) -> list[Constant] | None:
-    """Put off converting or rearranging a large weight, which cannot fail, so that an estimate does not pay for it."""
+def _can_wait(node: Node, given: list[Constant]) -> bool:
+    """Whether folding would need a weight file, or only convert or rearrange a large weight, which cannot fail."""
+    if any(each.is_missing for each in given):
+        return True
+    if any(each.depth >= _MAX_LAZY_DEPTH for each in given):
+        return False
+    if any(each.size > _MAX_READ_ELEMENTS and each.is_on_disk for each in given):
+        return True
+    is_safe = node.operator.is_cast or node.role is Role.FREE or node.op_type == "Transpose"
+    return is_safe and bool(given and given[0].type.dtype) and given[0].size >= _MIN_LAZY_ELEMENTS
+
+
+def _lazily_folded(node: Node) -> list[Constant | None] | None:
+    """Put off the work until the results are read, so that an estimate does not pay for it."""
     operator, given = node.operator, [value.constant for value in node.inputs if value and value.constant]
-    is_safe = operator.is_cast or operator.role is Role.FREE or node.op_type == "Transpose"
-    if not is_safe or not node.outputs[0] or not given[0].type.dtype or given[0].size < _MIN_LAZY_ELEMENTS:
+    if not _can_wait(node, given):
         return None
     inference.set_output_types(node)
-    dtype, shape = node.result.type.dtype, node.result.type.static_shape
-    if node.is_malformed or dtype is None or shape is None or math.prod(shape) != given[0].size:
+    types, is_given = [value.type for value in node.outputs if value], [value is not None for value in node.inputs]
+    if node.is_malformed or any(each.element is None or each.static_shape is None for each in types):
         return None
-    if given[0].depth >= _MAX_LAZY_DEPTH or len(given) < len(node.inputs):
+    if node.role is Role.FREE and any(math.prod(each.static_shape or ()) != given[0].size for each in types):
         return None
-    return [constants.derive(operator, given, dtype, shape, lambda *arrays: _evaluate(operator, list(arrays))[0])]
+
+    def result(index: int, *arrays: Array) -> Any:
+        rest = iter(arrays)
+        return _evaluate(operator, [next(rest) if is_there else None for is_there in is_given])[index]
+
+    return [
+        value and constants.derive_as((operator, index), given, value.type, functools.partial(result, index))
+        for index, value in enumerate(node.outputs)
+    ]
 
 
 def fold(graph: Graph, node: Node) -> bool:

@@ -182,7 +182,7 @@ def test_external_data_is_read_wherever_its_tensor_is(fields, folder):
 def test_wrong_external_data_is_refused_wherever_its_tensor_is(fields, cause, folder):
     for proto in holders(outside(**{key: value.format(folder) for key, value in fields.items()})):
         with pytest.raises(sim.SimError, match=cause):
-            sim.InferenceSession(saved(folder, proto), A5)
+            sim.InferenceSession(saved(folder, proto), A5).run(None, FEEDS)
 
 
 def test_a_pickle_is_never_loaded(tmp_path):

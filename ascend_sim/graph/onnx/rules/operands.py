@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from ascend_sim.dtypes import Array, DType
-from ascend_sim.graph.ir import Node
+from ascend_sim.graph.ir import Constant, Node
 from ascend_sim.graph.ir.types import Dims
 from ascend_sim.graph.onnx.rules.forms import Form, input_name
 
@@ -22,8 +22,11 @@ _MAX_ELEMENTS = 4096
 class Operand(NamedTuple):
     dtype: DType | None = None
     shape: Dims | None = None
-    values: Array | None = None
-    """Known only for a small constant."""
+    small_constant: Constant | None = None
+
+    @property
+    def values(self) -> Array | None:
+        return self.small_constant and self.small_constant.read_if_known()
 
 
 class TypedForm(NamedTuple):
@@ -36,7 +39,7 @@ class TypedForm(NamedTuple):
         if (value := self.node.input(int(index))) is None:
             return Operand()
         is_small = value.constant is not None and value.type.dtype and value.constant.size <= _MAX_ELEMENTS
-        return Operand(value.type.dtype, value.shape, value.constant.read() if value.constant and is_small else None)
+        return Operand(value.type.dtype, value.shape, value.constant if is_small else None)
 
     @property
     def shape(self) -> tuple[int, ...] | None:

@@ -10,7 +10,7 @@ from ascend_sim.graph.passes.base import Target, graph_pass
 
 def _identity(node: Node, value: Value | None) -> Hashable:
     """Exporters repeat scalars and lists of axes for each node, so those count by their values."""
-    if value is None or value.constant is None or value.dtype is None:
+    if value is None or value.constant is None or value.dtype is None or value.constant.is_missing:
         return value
     is_small = value.constant.size == 1 or inference.may_size_results(node.operator, value.type)
     return (value.type, value.constant.read().tobytes()) if is_small else value.constant

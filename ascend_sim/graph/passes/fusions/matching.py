@@ -30,7 +30,8 @@ def trailing_axes(mean: Node, rank: int) -> int:
     """How many trailing axes a ReduceMean averages and keeps. 0 if it does anything else."""
     axes = mean.attributes.get("axes")
     if given := mean.input(1):
-        axes = given.constant and given.constant.read().reshape(-1).tolist()
+        known = given.constant and given.constant.read_if_known()
+        axes = None if known is None else known.reshape(-1).tolist()
     if not axes or not mean.attributes.get("keepdims", 1) or len(axes) > rank:
         return 0
     return len(axes) if sorted(a - rank if a >= 0 else a for a in axes) == list(range(-len(axes), 0)) else 0

@@ -46,7 +46,8 @@ def _integers(pad: Node, index: int, default: list[int]) -> list[int]:
     if (value := pad.input(index)) is None:
         return default
     is_list = value.type.dtype is not None and value.type.dtype.kind == "int" and len(value.shape or ()) == 1
-    return value.constant.read().tolist() if value.constant and is_list else []
+    known = value.constant.read_if_known() if value.constant and is_list else None
+    return [] if known is None else known.tolist()
 
 
 def _spatial_pads(pad: Node) -> list[int] | None:

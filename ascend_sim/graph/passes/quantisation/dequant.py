@@ -9,6 +9,8 @@ from ascend_sim.graph.onnx.parsers.quantised_products import BIAS
 from ascend_sim.graph.passes.base import Target, graph_pass
 from ascend_sim.graph.passes.quantisation.rescaling import PRODUCTS, Rescaling, Step
 
+_WORD_OF_ONE = 0x3F800000
+
 
 def _with_bias(graph: Graph, product: Node, add: Node) -> Node:
     bias, shape = add.reads[add.inputs[0] is product.result], product.reads[1].shape or ()
@@ -22,7 +24,7 @@ def _rescale(graph: Graph, product: Node, end: Node) -> None:
     words = end.reads[1].constant
     if words is None or words.type.dtype is not UINT64 or not words.size:
         return
-    scale, offset = unpacked(words.read())
+    scale, offset = unpacked(words.read_or(_WORD_OF_ONE))
     step = Step(full_scale(scale, end.attributes.get("sqrt_mode", 0)), rounds=end.op_type == "AscendRequant")
     steps = (step.clipped(0) if end.attributes.get("relu_flag") else step,)
     Rescaling((product, end), (*steps, Step(shift=offset)) if step.rounds else steps).fuse(graph)

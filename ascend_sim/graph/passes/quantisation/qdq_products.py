@@ -26,14 +26,14 @@ def _zero_point(name: str, linear: Linear, trailing_axes: int = 0) -> Value | No
 def _bias(given: Value, scale: Array, beta: float) -> tuple[Value | None, Array] | None:
     """A bias as int32 in the scale of the sums, or else as a float shift. None unless it is constant."""
     if given.constant is not None:
-        return None, beta * given.constant.read().astype(np.float32).reshape(-1)
+        return None, beta * given.constant.read_or(1).astype(np.float32).reshape(-1)
     linear = Linear.of(given.producer, "DequantizeLinear")
     if given.producer is None or linear is None or (integers := given.producer.reads[0]).constant is None:
         return None
-    is_in_scale = np.allclose(beta * linear.scale, scale, rtol=_SCALE_TOLERANCE, atol=0)
+    is_in_scale = integers.constant.is_missing or np.allclose(beta * linear.scale, scale, rtol=_SCALE_TOLERANCE, atol=0)
     if integers.type.dtype is INT32 and is_in_scale and not linear.zero.any():
         return integers, np.zeros(1)
-    return None, beta * (integers.constant.read().astype(np.float32).reshape(-1) - linear.zero) * linear.scale
+    return None, beta * (integers.constant.read_or(1).astype(np.float32).reshape(-1) - linear.zero) * linear.scale
 
 
 def _make_product(graph: Graph, node: Node, x: Linear, w: Linear) -> None:

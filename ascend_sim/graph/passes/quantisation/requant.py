@@ -60,7 +60,7 @@ def _rows(before: Rescaling, node: Node) -> list[Array] | None:
     channels = shape[-1 if is_matrix else 1] if len(shape) > 1 else None
     if not all(row and row.shape == (channels,) for row in rows) or np.size(before.steps[0].scale) not in (1, channels):
         return None
-    return [row.read().astype(np.float32) for row in rows if row]
+    return [row.read_or(1).astype(np.float32) for row in rows if row]
 
 
 @np.errstate(all="ignore")

@@ -49,7 +49,8 @@ class Linear(NamedTuple):
         integers = (x if op_type == "DequantizeLinear" else node.result).type.element
         if integers is None or integers.kind not in "iu" or any(value.constant is None for value in given):
             return None
-        scale, *zeros = (value.constant.read().reshape(-1) for value in given if value.constant)
+        fillers = zip(given, (1, 0), strict=False)  # for a weight file that is missing
+        scale, *zeros = (value.constant.read_or(filler).reshape(-1) for value, filler in fillers if value.constant)
         zero, axis = zeros[0] if zeros else np.zeros(scale.size, integers), node.attributes.get("axis", 1)
         if zero.size != scale.size or not (np.isfinite(scale) & (scale > 0)).all():
             return None
