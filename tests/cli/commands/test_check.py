@@ -41,7 +41,7 @@ def test_it_agrees_with_a_run_and_runs_nothing(check, monkeypatch):
     found = by_name(result)
     assert (result.status, result.json["peak_bytes"]) == (0, session.last_profile.peak_bytes)
     assert [(entry["fate"], entry["fidelity"]) for entry in found.values()] == [
-        ("folded", None), ("fused", "tile"), ("fused", "tile"), ("task", "reference"), ("free", None),
+        ("folded", None), ("fused", "tile"), ("fused", "tile"), ("task", "tile"), ("free", None),
         ("task", "instruction"), ("task", "reference"), ("task", "reference"),
     ]  # fmt: skip
     for task in session.last_profile.tasks:

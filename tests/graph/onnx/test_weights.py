@@ -67,15 +67,8 @@ def test_the_file_is_not_opened_and_need_not_be_there(monkeypatch):
     assert call("run", *LINE).status == 0 and "w.bin" in opened
     os.remove("w.bin")
     absent = answers()
-    assert [each.pop("missing_weight_files", None) for each in (*present, *absent)] == [
-        [],
-        None,
-        [],
-        ["w.bin"],
-        None,
-        ["w.bin"],
-    ]
-    assert absent == present
+    named = [each.pop("missing_weight_files") for each in (*present[::2], *absent[::2])]
+    assert named == [[], [], ["w.bin"], ["w.bin"]] and absent == present
     wanted = sim.InferenceSession(whole, P3).estimate()
     assert absent[1]["estimates"][0]["duration_us"] == wanted.duration_us
     for source in "m.onnx", Path("m.onnx").read_bytes():
