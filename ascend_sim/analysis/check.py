@@ -67,6 +67,8 @@ class Check(NamedTuple):
     """What `estimate` gives for the shapes that were checked, but without the nodes that fail."""
     missing_weights: Mapping[str, str]
     """What is wrong with each weight file that cannot be used, by its location."""
+    unknown_constants: list[str]
+    """The tensors in those files whose values would have been read."""
     release: str = RELEASE
     """The CANN release whose rules were applied."""
 
@@ -191,5 +193,5 @@ def check(compiler: Compiler, shapes: Mapping[str, Sequence[int]]) -> Check:
     return Check(
         list(reports.values()), list(added.values()), obstacles.blockers(model, g, lacks, has_true_shapes=not assumed),
         obstacles.not_simulated(model, g), notes, as_flag, [node.name for node in obstacles.failures(g) if assumed],
-        g.profile, estimate_of(timed), model.weights.missing,
+        g.profile, estimate_of(timed), model.weights.missing, model.weights.unknown,
     )  # fmt: skip

@@ -6,9 +6,9 @@ import argparse
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ascend_sim.cli.commands.check import verdict_data, verdict_lines
-from ascend_sim.cli.common import models, options
+from ascend_sim.cli.common import models, options, short_report, verdict
 from ascend_sim.cli.common.report import FAILED, Report, UsageError, heading
+from ascend_sim.cli.common.short_report import Group
 from ascend_sim.graph.onnx import flags
 from ascend_sim.graph.onnx.input_shapes import Shapes, spelled
 from ascend_sim.profiling.reporting import terminal
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from ascend_sim.graph.onnx.importer import Model
     from ascend_sim.graph.onnx.options import Options
 
+_HEADINGS, _ALIGNMENTS = ("Latency/us", "Likely/us", "Tasks", "Peak memory", "Input shapes"), ">>>><"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_atc_line(parser)
@@ -33,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         help="a chip from `ascend-sim socs`, or a chip file",
     )
-    parser.set_defaults(threads=None)
+    short_report.add_all(parser)
+    parser.set_defaults(threads=None, input_shape=[])
 
 
 def _require_shapes(model: Model, chosen: Options) -> None:
@@ -54,6 +57,7 @@ def _require_shapes(model: Model, chosen: Options) -> None:
 
 def _for_all_gears(gears: Sequence[tuple[Shapes, Check]]) -> Check:
     """One verdict. A remark that does not hold in every gear says in which it does."""
+    varying = _varying(gears)
 
     def remarks(by_gear: list[list[Remark]]) -> list[Remark]:
         found: dict[str, tuple[Remark, list[Shapes]]] = {}
@@ -61,7 +65,9 @@ def _for_all_gears(gears: Sequence[tuple[Shapes, Check]]) -> Check:
             for remark in listed:
                 found.setdefault(remark.cause, (remark, []))[1].append(shapes)
         return [
-            remark if len(where) == len(gears) else remark._replace(cause=f"{_in_gears(where)}: {remark.cause}")
+            remark
+            if len(where) == len(gears)
+            else remark._replace(cause=f"{_in_gears(where, varying)}: {remark.cause}")
             for remark, where in found.values()
         ]
 
@@ -70,27 +76,61 @@ def _for_all_gears(gears: Sequence[tuple[Shapes, Check]]) -> Check:
         blockers=remarks([found.blockers for found in checks]),
         not_simulated=remarks([found.not_simulated for found in checks]),
         notes=list(dict.fromkeys(note for found in checks for note in found.notes)),
+        unknown_constants=checks[-1].unknown_constants,
         shape_errors=list(dict.fromkeys(name for found in checks for name in found.shape_errors)),
     )
 
 
-def _in_gears(where: Sequence[Shapes]) -> str:
+def _varying(gears: Sequence[tuple[Shapes, Check]]) -> list[str]:
+    """Just enough inputs to tell the gears apart."""
+    names: list[str] = []
+
+    def distinct(*more: str) -> int:
+        return len({tuple(shapes[name] for name in (*names, *more)) for shapes, _ in gears})
+
+    for name in gears[0][0]:
+        if distinct(name) > distinct():
+            names.append(name)
+    return names
+
+
+def _gear_name(shapes: Shapes, varying: Sequence[str]) -> str:
+    return spelled({name: shapes[name] for name in varying})
+
+
+def _in_gears(where: Sequence[Shapes], varying: Sequence[str]) -> str:
     more = f" and {len(where) - 1} more" * (len(where) > 1)
-    return f'in the gear "{spelled(where[0])}"{more}'
+    return f'in the gear "{_gear_name(where[0], varying)}"{more}'
 
 
-def _estimate_lines(gears: Sequence[tuple[Shapes, Check]], chosen: Options) -> Iterator[str]:
-    rows, width = [], terminal.page_width()
-    for shapes, found in gears:
-        profile, bound = found.estimate.profile, "at least " * bool(found.estimate.untimed_nodes)
-        times = f"{profile.duration_us:,.1f}", terminal.between(profile.duration_range_us)
-        figures = *times, f"{len(profile.tasks):,}", terminal.size(profile.peak_bytes or 0)
-        rows.append((*(bound + figure for figure in figures), printable(spelled(shapes))))
-    yield from terminal.table([("Latency/us", "Likely/us", "Tasks", "Peak memory", "Input shapes")], rows, ">>>><")
+def _row(found: Check, name: str) -> tuple[str, ...]:
+    profile, bound = found.estimate.profile, "at least " * bool(found.estimate.untimed_nodes)
+    times = f"{profile.duration_us:,.1f}", terminal.between(profile.duration_range_us)
+    figures = *times, f"{len(profile.tasks):,}", terminal.size(profile.peak_bytes or 0)
+    return *(bound + figure for figure in figures), printable(name)
+
+
+def _timing_notes(found: Check, chosen: Options) -> Iterator[str]:
     if chosen.input_shapes.ranged:
-        note = "The ranges are timed as these static shapes. A dynamic model is often slower on a card."
-        yield from terminal.paragraph(note, width)
-    yield from terminal.paragraph(trust(gears[0][1].estimate.profile.chip).statement, width)
+        yield "The ranges are timed as static shapes, at their upper ends. A dynamic model is often slower on a card."
+    yield trust(found.estimate.profile.chip).statement
+
+
+def _time_sentence(gears: Sequence[tuple[Shapes, Check]]) -> str:
+    profiles = [found.estimate.profile for _, found in gears]
+    fastest, slowest = (pick(profile.duration_us for profile in profiles) for pick in (min, max))
+    bound = "at least " * any(found.estimate.untimed_nodes for _, found in gears)
+    verb = "would take" if any(found.blockers for _, found in gears) else "take" if gears[1:] else "takes"
+    peak = terminal.size(max(profile.peak_bytes or 0 for profile in profiles))
+    if len(gears) == 1:
+        return f"A run {verb} {bound}{terminal.likely(fastest, profiles[0].duration_range_us)}, in {peak}."
+    return f"The {len(gears)} gears {verb} {bound}{fastest:,.1f} to {slowest:,.1f} us, and the largest needs {peak}."
+
+
+def _gear_table(gears: Sequence[tuple[Shapes, Check]]) -> Group:
+    varying = _varying(gears)
+    rows = [_row(found, _gear_name(shapes, varying)) for shapes, found in gears]
+    return short_report.table("Gears", _HEADINGS, rows, _ALIGNMENTS)
 
 
 def _estimate_data(shapes: Shapes, found: Check) -> dict[str, Any]:
@@ -114,19 +154,28 @@ def execute(args: argparse.Namespace) -> Report:
                 found = check(compiler, {})
             given = compiler.options.input_shapes.chosen or {}
             gears.append((declared | given | found.assumed_shapes, found))
-    verdict, unused = _for_all_gears(gears), models.unused_flags(args)
+    overall, unused = _for_all_gears(gears), models.unused_flags(args)
 
-    def lines() -> Iterator[str]:
-        yield from (heading(models.title(compilers[0], args)), "", *_estimate_lines(gears, chosen), "")
-        if unused:
-            yield flags.unused_line(unused)
-        yield from verdict_lines(verdict)
+    title, notes = models.title(compilers[0], args), list(_timing_notes(overall, chosen))
+    notes += [flags.unused_line(unused)] * bool(unused)
+
+    def full_lines() -> Iterator[str]:
+        rows = [_row(found, spelled(shapes)) for shapes, found in gears]
+        yield from (heading(title), "", *terminal.table([_HEADINGS], rows, _ALIGNMENTS))
+        yield from (line for note in notes for line in terminal.paragraph(note, terminal.page_width()))
+        yield from ("", *verdict.full_lines(overall))
+
+    def short_lines() -> list[str]:
+        answer = verdict.headline(overall), _time_sentence(gears), f"{title}."
+        groups = [*verdict.groups(overall), *([_gear_table(gears)] if gears[1:] else [])]
+        steps = verdict.next_steps(overall, compilers[0], args)
+        return short_report.render(answer, groups, [*verdict.caveats(overall), *notes], steps)
 
     def data() -> dict[str, Any]:
         return {
             "model": models.path_of(args), "soc": compilers[0].device.soc,
-            "precision_mode": compilers[0].precision.name, **verdict_data(verdict), "unused_flags": unused,
+            "precision_mode": compilers[0].precision.name, **verdict.data(overall), "unused_flags": unused,
             "estimates": [_estimate_data(*gear) for gear in gears],
         }  # fmt: skip
 
-    return Report(lines, data, FAILED if verdict.blockers else 0)
+    return Report(full_lines if args.all else short_lines, data, FAILED if overall.blockers else 0)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import argparse
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ascend_sim.cli.common import models, options
+from ascend_sim.cli.common import models, options, short_report, verdict
 from ascend_sim.cli.common.report import FAILED, Report, heading
 from ascend_sim.profiling.reporting import terminal
-from ascend_sim.profiling.reporting.json_data import plain
 from ascend_sim.profiling.reporting.terminal import counted, printable
 from ascend_sim.profiling.task import NOT_CONVERTIBLE
 
@@ -18,22 +17,10 @@ if TYPE_CHECKING:
     from ascend_sim.analysis.check import Check, NodeReport
 
 
-_MAX_NAMED = 20
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_model(parser)
     options.add_device(parser)
-
-
-def _cause_lines(cause: str, names: list[str], advice: str = "") -> Iterator[str]:
-    width = terminal.page_width()
-    yield from terminal.paragraph(printable(cause), width, "  - ")
-    yield from terminal.paragraph(advice, width, "    ")
-    if names:
-        listed = f"{counted(len(names), 'node')}: {printable(', '.join(names[:_MAX_NAMED]))}"
-        listed += ", ... (--json lists all)" * (len(names) > _MAX_NAMED)
-        yield from terminal.paragraph(listed, width, "    ", "      ")
+    short_report.add_all(parser)
 
 
 def _node_lines(nodes: list[NodeReport]) -> list[str]:
@@ -48,43 +35,6 @@ def _node_lines(nodes: list[NodeReport]) -> list[str]:
     return [*terminal.table([("Operator", "Becomes", "Engine", "Fidelity", "Dtype", "Node")], rows, "<<<<<<"), *legend]
 
 
-def _verdict(found: Check) -> str:
-    if found.blockers:
-        return f"It will not convert: {counted(len(found.blockers), 'blocker')}"
-    if found.not_simulated:
-        return "We cannot simulate this, but there is no known blocker"
-    return "It may convert" if found.shape_errors else "No known blocker"
-
-
-def verdict_lines(found: Check) -> Iterator[str]:
-    """The blockers, what is not simulated, the notes, and last the verdict."""
-    for title, remarks in ("Blockers", found.blockers), ("Converts; not simulated", found.not_simulated):
-        if remarks:
-            yield from (heading(title), *(line for remark in remarks for line in _cause_lines(*remark)), "")
-    sentences = [f"Note: {note}." for note in found.notes]
-    if found.assumed_shapes:
-        assumed = ";".join(f"{name}:{','.join(map(str, dims))}" for name, dims in found.assumed_shapes.items())
-        sentences.append(f'Open dimensions are assumed, as by --input-shape "{assumed}".')
-    if found.shape_errors:
-        failing = f"{counted(len(found.shape_errors), 'node')}, first at {found.shape_errors[0]}"
-        sentences.append(f"The assumed shapes fail at {failing}: give --input-shape to be sure.")
-    for sentence in (*sentences, f"The parser's rules are those of CANN {found.release}."):
-        yield from terminal.paragraph(printable(sentence), terminal.page_width(), "", "  ")
-    verdict = f"{_verdict(found)}, with {counted(len(found.on_aicpu), 'node')} on the AICPU."
-    yield from map(heading, terminal.paragraph(verdict, terminal.page_width()))
-
-
-def verdict_data(found: Check) -> dict[str, Any]:
-    """The same as fields of a JSON document."""
-    return {
-        "converts": not found.blockers, "verdict": found.verdict, "cann_release": found.release,
-        "blockers": [remark._asdict() for remark in found.blockers],
-        "not_simulated": [remark._asdict() for remark in found.not_simulated], "notes": found.notes,
-        "assumed_shapes": plain(found.assumed_shapes), "misfits": found.shape_errors,
-        "missing_weight_files": list(found.missing_weights),
-    }  # fmt: skip
-
-
 def _totals(found: Check) -> Iterator[str]:
     kinds = Counter(f"at {node.fidelity} fidelity" if node.fidelity else node.fate for node in found.nodes)
     shares = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
@@ -94,17 +44,13 @@ def _totals(found: Check) -> Iterator[str]:
     yield f"Peak memory: {peak}, of which {weights} are weights."
 
 
-def _lines(title: str, found: Check) -> Iterator[str]:
-    yield from (heading(title), "", *_node_lines(found.nodes), "", *_totals(found), "")
-    if found.on_aicpu:
-        yield heading("On the AICPU")
-        groups: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for node in found.on_aicpu:
-            groups[node.reason, node.advice].append(node.name)
-        for (reason, advice), names in groups.items():
-            yield from _cause_lines(reason, names, advice)
-        yield ""
-    yield from verdict_lines(found)
+def _full_lines(title: str, found: Check) -> Iterator[str]:
+    yield from (heading(title), "", *_node_lines(found.nodes), "", *_totals(found), "", *verdict.full_lines(found))
+
+
+def _summary(title: str, found: Check) -> str:
+    peak = "at least " * bool(found.estimate.untimed_nodes) + terminal.size(found.profile.peak_bytes or 0)
+    return f"{title}: {counted(len(found.nodes), 'node')}, {peak} of memory."
 
 
 def execute(args: argparse.Namespace) -> Report:
@@ -123,8 +69,16 @@ def execute(args: argparse.Namespace) -> Report:
     def data() -> dict[str, Any]:
         return {
             "model": models.path_of(args), "soc": program.device.soc, "precision_mode": program.precision.name,
-            "opset": program.model.opset, **verdict_data(found), "peak_bytes": found.profile.peak_bytes,
+            "opset": program.model.opset, **verdict.data(found), "peak_bytes": found.profile.peak_bytes,
             "aicpu": list(map(described, found.on_aicpu)), "nodes": list(map(described, found.nodes)),
         }  # fmt: skip
 
-    return Report(lambda: _lines(models.title(program, args), found), data, FAILED if found.blockers else 0)
+    def lines() -> Iterable[str]:
+        title = models.title(program, args)
+        if args.all:
+            return _full_lines(title, found)
+        answer = verdict.headline(found), _summary(title, found)
+        steps = verdict.next_steps(found, program, args)
+        return short_report.render(answer, verdict.groups(found), verdict.caveats(found), steps)
+
+    return Report(lines, data, FAILED if found.blockers else 0)

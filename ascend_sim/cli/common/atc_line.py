@@ -13,7 +13,8 @@ from ascend_sim.graph.onnx.flags import atc_flags, suggestion
 _PROGRAM = re.compile(r"(.*/)?atc(\.bin)?")
 _FLAG = re.compile(r"--?([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
 _QUOTES = '""', "''", "“”", "‘’"  # noqa: RUF001 (web pages and word processors curl them)
-_OPTIONAL_VALUE = {"json", "raw_ge_options_ignore_unsupported"}
+_OPTIONAL_VALUE = {"raw_ge_options_ignore_unsupported"}
+_OWN_SWITCHES = "--json", "--all"
 
 
 def _words(argv: Sequence[str]) -> Iterator[str]:
@@ -46,10 +47,12 @@ def _full_name(given: str) -> str:
 def respelled(argv: Sequence[str]) -> list[str]:
     """Return each of ATC's flags once, as `--full_name=value`. The last value wins, and an empty one unsets the flag.
 
-    `--operators` and a bare `--json` are ours. `--json=FILE` is ATC's, and becomes `--json_file`.
+    `--operators`, a bare `--json` and a bare `--all` are ours. `--json=FILE` is ATC's, and becomes `--json_file`.
+    `--all=false` is short for ATC's `--allow_hf32`.
     """
     words, values, own = deque(_words(argv)), dict[str, str](), list[str]()
-    if (at := int(words[0] == "--json") if words else 0) < len(words) and _PROGRAM.fullmatch(words[at]):
+    at = next((at for at, word in enumerate(words) if word not in _OWN_SWITCHES), len(words))
+    if at < len(words) and _PROGRAM.fullmatch(words[at]):
         del words[at]
     while words:
         word = words.popleft()
@@ -61,10 +64,10 @@ def respelled(argv: Sequence[str]) -> list[str]:
         name, value = match[1] if is_own else _full_name(match[1]), match[2]
         if not value and words and not _FLAG.fullmatch(words[0]):
             value = words.popleft()
-        if value is None and name not in _OPTIONAL_VALUE:
+        if value is None and (switch := "--json" if name == "json" else word) in _OWN_SWITCHES:
+            own.append(switch)
+        elif value is None and name not in _OPTIONAL_VALUE:
             raise UsageError(f"--{name} needs a value")
-        if value is None and name == "json":
-            own.append("--json")
         elif is_own:
             own.append(f"--{name}={value}")
         else:

@@ -63,6 +63,13 @@ def _wrapped(sentence: str, width: int, indent: str = "") -> list[str]:
     return [_clipped(line, width) for line in lines]
 
 
+def bullet(*sentences: str, last: str = "") -> list[str]:
+    """An item of a group, with each sentence wrapped. `last` is for names, and stays one line."""
+    width = terminal.page_width() - len(_INDENT)
+    first, *rest = (line for sentence in sentences for line in _wrapped(sentence, width, _INDENT))
+    return [f"- {first.removeprefix(_INDENT)}", *rest, *[_INDENT + last] * bool(last)]
+
+
 def _more(count: int, what: str = "") -> str:
     return f"and {count:,} more{what}; --all lists them"
 
