@@ -11,6 +11,7 @@ import numpy as np
 from ascend_sim.dtypes import FLOAT16, Array, DType
 from ascend_sim.errors import SimError
 from ascend_sim.graph.ir.types import Type
+from ascend_sim.host import memory
 from ascend_sim.ops.common import host_routines
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Shape, Tensor
@@ -87,6 +88,7 @@ class Constant:
         if not self.is_missing:
             return self.read()
         self._note_need()
+        memory.require(16 * self.size, "a constant and its copies")
         return np.full(self.shape, filler, self.type.element)
 
     def read_if_known(self) -> Any:

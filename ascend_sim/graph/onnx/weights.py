@@ -25,11 +25,12 @@ def _nbytes(tensor: TensorProto) -> int | None:
     """None if the tensor is broken, or holds strings."""
     try:
         element = host_type(tensor.data_type)
-    except SimError:
+        np.broadcast_to(np.zeros((), element), tensor.dims)  # it refuses the shapes that no array can have
+    except (SimError, ValueError):
         return None
     width = re.search(r"\d+", TensorProto.DataType.Name(tensor.data_type))  # the narrow types are packed
     bits = math.prod(tensor.dims) * (int(width[0]) if width else 8 * element.itemsize)
-    return None if element.kind == "O" or min(tensor.dims, default=0) < 0 else -(-bits // 8)
+    return None if element.kind == "O" else -(-bits // 8)
 
 
 class _Stored:
