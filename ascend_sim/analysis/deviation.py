@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +33,8 @@ class Deviation:
     """The largest magnitude in float32."""
     not_finite: int = 0
     """Elements that are infinite or NaN in float32."""
+    least_error: float = 0.0
+    """A lower bound on the relative error, for what the elements do not show, such as a missing detection."""
     _labels: int = 0
     _wrong_labels: int = 0
     _product: float = 0.0
@@ -61,6 +65,18 @@ class Deviation:
             self._squares += float(got @ got)
             self._expected_squares += float(wanted @ wanted)
 
+    def add_unordered(self, actual: Array, expected: Array | None) -> None:
+        """Add arrays whose elements may stand in any order."""
+        if expected is None or expected.shape != actual.shape or actual.dtype.kind == "c":
+            self.add(actual, expected)
+        elif actual.dtype in _LABELS:
+            # Sorted labels would all shift after one that differs.
+            got, wanted = Counter(actual.ravel().tolist()), Counter(expected.ravel().tolist())
+            shared = list((got & wanted).elements())
+            self.add(*(np.array([*shared, *own.elements()], actual.dtype) for own in (got - wanted, wanted - got)))
+        else:
+            self.add(*(np.sort(_reals(each)).astype(each.dtype) for each in (actual, expected)))
+
     @property
     def cosine(self) -> float:
         """1 if both are all zeros, 0 if only one is, and NaN after an infinity or a change of shape."""
@@ -75,4 +91,13 @@ class Deviation:
         differ, since a class that is off by one is simply wrong."""
         if self._labels and math.isfinite(self.max_error):
             return self._wrong_labels / self._labels
-        return self.max_error / (self.peak or 1)
+        return max(self.max_error / (self.peak or 1), self.least_error)
+
+
+def worst(runs: Sequence[Deviation]) -> Deviation:
+    """The figures of the run with the largest relative error, with the counts and the peak of them all."""
+    found = max(runs, key=lambda run: run.relative_error)
+    return replace(
+        found, least_error=found.relative_error, peak=max(run.peak for run in runs),
+        overflows=sum(run.overflows for run in runs), not_finite=sum(run.not_finite for run in runs),
+    )  # fmt: skip

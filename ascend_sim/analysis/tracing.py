@@ -31,9 +31,10 @@ class _Run(Lowering):
     """With a tracer, it launches each node alone. That prevents UB fusion, which changes no bit."""
 
     def __init__(
-        self, compiled: CompiledGraph, device: Device, draws: dict[Hashable, list[Any]], tracer: Tracer | None
-    ) -> None:
-        super().__init__(compiled, device, {})
+        self, compiled: CompiledGraph, device: Device, state: dict[Node, Tensor], draws: dict[Hashable, list[Any]],
+        tracer: Tracer | None,
+    ) -> None:  # fmt: skip
+        super().__init__(compiled, device, dict(state))
         self._draws, self._tracer = draws, tracer
         self._calls, self._trips = Counter[Node](), Counter[Node]()
 
@@ -86,20 +87,23 @@ def _widened(given: Any) -> Any:
 
 def repeatable_run(
     compiler: Compiler, given: Mapping[str, Any], draws: dict[Hashable, list[Any]], tracer: Tracer | None = None,
-    on_start: Callable[[], None] = lambda: None,
+    on_start: Callable[[], None] = lambda: None, state: dict[Node, Tensor] | None = None,
 ) -> tuple[list[Any], Profile]:  # fmt: skip
     """Run a model, sharing the results of random nodes with other runs through `draws`.
 
-    A run may start again, so `on_start` must clear what the tracer has collected.
+    A run may start again, so `on_start` must clear what the tracer has collected in it. What the nodes keep between
+    runs is read from `state`, and written back.
     """
+    kept = {} if state is None else state
     feeds = {name: _widened(value) for name, value in given.items()} if compiler.target.widens else given
 
     def start(compiled: CompiledGraph) -> Lowering:
         on_start()
-        return _Run(compiled, compiler.device, draws, tracer)
+        return _Run(compiled, compiler.device, kept, draws, tracer)
 
     def run() -> tuple[list[Any], Profile]:
         finished = run_once(compiler, feeds, start)
+        kept.update(finished.lowering.state)
         return list(map(host_data.to_host, finished.outputs)), finished.profile
 
     return memory.call_checking_memory("the run", run)

@@ -4,26 +4,22 @@ from __future__ import annotations
 
 import argparse
 import math
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ascend_sim.cli.common import files, models, options
-from ascend_sim.cli.common.report import FAILED, Report, UsageError, heading
-from ascend_sim.profiling.profile import Profile
-from ascend_sim.profiling.reporting import terminal
+from ascend_sim.cli.commands.compare_report import Text, on_aicpu
+from ascend_sim.cli.common import files, models, options, short_report, stepping
+from ascend_sim.cli.common.next_command import next_command
+from ascend_sim.cli.common.report import FAILED, Report
 from ascend_sim.profiling.reporting.json_data import plain
 from ascend_sim.profiling.reporting.progress import progress
-from ascend_sim.profiling.reporting.terminal import counted, printable
-from ascend_sim.profiling.task import NOT_CONVERTIBLE
 
 if TYPE_CHECKING:
-    from ascend_sim.analysis.compare import Comparison, Trial
+    from ascend_sim.analysis.compare import Comparison
     from ascend_sim.analysis.deviation import Deviation
+    from ascend_sim.analysis.trials import Trial
 
-_METRICS = ("Cosine", "Largest error", "Relative", "Overflows")
 
-
-def _tolerance(given: str) -> float:
+def _non_negative(given: str) -> float:
     try:
         if 0 <= float(given) < math.inf:
             return float(given)
@@ -36,9 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_model(parser)
     options.add_device(parser)
     models.add_inputs(parser)
+    stepping.add_arguments(parser)
     parser.add_argument(
-        "--tolerance", type=_tolerance, default=0.01, metavar="T",
+        "--tolerance", type=_non_negative, default=0.01, metavar="T",
         help="the most that an output may be off, as a share of its largest float32 value (default: 0.01)",
+    )  # fmt: skip
+    parser.add_argument(
+        "--min-score", type=_non_negative, default=0.0, metavar="S",
+        help="a missing or extra detection that scores less than this is no failure (default: 0)",
     )  # fmt: skip
     search = parser.add_mutually_exclusive_group()
     search.add_argument("--no-search", action="store_true", help="do not search for nodes to keep")
@@ -47,10 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="stop shortening the list after this many runs of the model (default: 100)",
     )  # fmt: skip
     parser.add_argument("-o", "--output", metavar="FILE", help="save the nodes to keep, for --keep-dtype-file or ATC")
-
-
-def _metrics(found: Deviation) -> tuple[str, ...]:
-    return f"{found.cosine:.6f}", f"{found.max_error:.3g}", f"{found.relative_error:.2g}", f"{found.overflows:,}"
+    short_report.add_all(parser)
 
 
 def _metric_data(found: Deviation) -> dict[str, Any]:
@@ -60,79 +58,44 @@ def _metric_data(found: Deviation) -> dict[str, Any]:
     }  # fmt: skip
 
 
-def _on_aicpu(trial: Trial) -> dict[str, bool]:
-    """Map each AICPU task's name to whether the vendor has a kernel for it."""
-    tasks = trial.profile.tasks if trial.profile else []
-    return {task.name: not task.reason.startswith(NOT_CONVERTIBLE) for task in tasks if task.engine == "AI_CPU"}
-
-
-def _time(profile: Profile) -> str:
-    return terminal.likely(profile.duration_us, profile.duration_range_us)
-
-
-def _remedy_lines(found: Comparison, remedy: Trial, tolerance: float) -> Iterator[str]:
-    width = terminal.page_width()
-    if remedy.relative_error > tolerance:
-        left = f"the relative error is still {remedy.relative_error:.2g}"
-        verdict = f"No keep_dtype list restores the tolerance: with every node kept, {left}."
-        yield from terminal.paragraph(verdict, width)
-        return
-    kept = counted(len(remedy.keep_dtype), "node")
-    yield heading(f"Keeping {kept} brings the relative error to {remedy.relative_error:.2g}:")
-    yield from (f"  {printable(name)}" for name in remedy.keep_dtype)
-    if found.hit_max_runs:
-        yield f"The search stopped after {found.runs} runs. A higher --max-runs may shorten the list."
-    if found.result.profile and remedy.profile:
-        change = f"from {_time(found.result.profile)} to {_time(remedy.profile)}"
-        yield from terminal.paragraph(f"The time goes {change}.", width)
-    before = _on_aicpu(found.result).items()
-    moved = [task for task in _on_aicpu(remedy).items() if task not in before]
-    for converts, fate in (True, "fall to the AICPU"), (False, "have no kernel, so the model does not convert"):
-        if names := [name for name, has_kernel in moved if has_kernel == converts]:
-            yield from terminal.paragraph(f"These then {fate}: {printable(', '.join(names))}.", width)
-
-
-def _verdict_lines(found: Comparison, tolerance: float) -> Iterator[str]:
-    width, first = terminal.page_width(), found.first_wrong
-    if left_out := sum(deviation.not_finite for deviation in found.result.outputs.values()):
-        warning = f"Not compared, being infinite or NaN in float32 too: {counted(left_out, 'output element')}."
-        yield from terminal.paragraph(warning, width)
-    if found.result.relative_error <= tolerance:
-        if overflowing := [entry.node.name for entry in found.nodes if entry.deviation.overflows]:
-            harmless = f"{counted(len(overflowing), 'node')} with overflows, from {printable(overflowing[0])} on,"
-            yield from terminal.paragraph(f"The {harmless} did no harm on these inputs.", width)
-        yield heading(f"Every output is within the tolerance of {tolerance:g}.")
-        return
-    if found.result.failure:
-        yield from terminal.paragraph(f"The run fails in this mode: {printable(found.result.failure)}", width)
-    else:
-        yield f"The relative error of {found.result.relative_error:.2g} is beyond the tolerance of {tolerance:g}."
-    if first is not None:
-        overflows = first.deviation.overflows
-        how = counted(overflows, "overflow") if overflows else f"relative error {first.deviation.relative_error:.2g}"
-        yield heading(printable(f"The first node that goes wrong is {first.node.name} ({first.node.op_type}): {how}."))
-    if found.remedy is not None:
-        yield from _remedy_lines(found, found.remedy, tolerance)
-    if (other := found.in_force_fp32) and other.profile:
-        error, time = f"{other.relative_error:.2g}", _time(other.profile)
-        yield heading(f"The precision mode force_fp32 brings the relative error to {error}, in {time}.")
-
-
-def _tables(found: Comparison, tolerance: float) -> Iterator[str]:
-    rows = [
-        (
-            "!" * entry.is_wrong(tolerance), printable(entry.node.op_type) + "*" * bool(entry.fusion), entry.dtype,
-            *_metrics(entry.deviation), printable(entry.node.name),
-        )
-        for entry in found.nodes
+def _trial_data(found: Comparison, trial: Trial, tolerance: float) -> dict[str, Any]:
+    total, other = trial.total, found.first_different_token(trial)
+    outputs = {name: _metric_data(deviation) for name, deviation in total.outputs.items()}
+    for name, each in total.classes.items():
+        outputs[name] |= {"top1_agreement": each.top1 / each.rows, "top5_agreement": each.top5 / each.rows}
+    steps = [
+        {
+            "relative_error": step.relative_error, "outputs": {n: _metric_data(d) for n, d in step.outputs.items()},
+            "tokens": trial.tokens[at] if trial.tokens else None, "float32_tokens": found.expected[at].tokens,
+        }
+        for at, step in enumerate(trial.steps)
     ]  # fmt: skip
-    yield from terminal.table([("", "Operator", "Dtype", *_METRICS, "Node")], rows, "<<<>>>><")
-    if any(row[0] for row in rows):
-        yield "!: it overflows, or is beyond the tolerance"
-    if any(entry.fusion for entry in found.nodes):
-        yield "*: in a fusion, which works in float32 and rounds only its result"
-    outputs = [(*_metrics(deviation), printable(name)) for name, deviation in found.result.outputs.items()]
-    yield from ("", *terminal.table([(*_METRICS, "Output")], outputs, ">>>><")) if outputs else ()
+    detections = [
+        vars(each) | {"best_unmatched": each.best_unmatched if math.isfinite(each.best_unmatched) else None}
+        for each in total.detections.values()
+    ]
+    return {
+        "outputs": outputs, "within_tolerance": trial.relative_error <= tolerance, "failure": trial.failure,
+        "duration_us": trial.profile and trial.profile.duration_us, "aicpu": list(on_aicpu(trial)),
+        "duration_range_us": trial.profile and list(trial.profile.duration_range_us),
+        "detections": detections, "steps": steps, "first_different_token": other and other._asdict(),
+    }  # fmt: skip
+
+
+def _next_step(args: argparse.Namespace, found: Comparison, *, is_usable: bool) -> tuple[str, str]:
+    if found.result.relative_error <= args.tolerance:
+        return "Save the outputs, to score them yourself", next_command(args, "run", "-o", "outputs.npz")
+    if is_usable and args.output:
+        lists = "--keep-dtype", "--keep-dtype-file", "--keep_dtype"  # the saved list has their nodes too
+        return "Run with the list", next_command(args, "run", "--keep-dtype-file", args.output, without=lists)
+    if is_usable:
+        return "Save the list, for ATC's --keep_dtype", next_command(args, "compare", "-o", "keep.txt")
+    if found.in_force_fp32:
+        mode = "--precision-mode", "force_fp32"
+        return "Run in that mode", next_command(args, "run", *mode, without=stepping.PRECISION_FLAGS)
+    if args.no_search:
+        return "Search for nodes to keep", next_command(args, "compare", "-o", "keep.txt", without=["--no-search"])
+    return "See each node's error", next_command(args, "compare", "--no-search", "--all", without=["--max-runs"])
 
 
 def execute(args: argparse.Namespace) -> Report:
@@ -142,14 +105,12 @@ def execute(args: argparse.Namespace) -> Report:
         if args.output:
             files.write_names(args.output, trial.keep_dtype)
 
-    with progress("loading") as show:
+    with progress("loading") as show, stepping.misfits_as_usage_errors():
         compiler = models.load(args)
-        feeds = models.feeds_for(compiler, args)
-        if feeds.runs_given > 1:
-            raise UsageError(f"compare takes one value for each input, but --input gives {feeds.runs_given}")
+        steps, feeds = stepping.steps_for(compiler, args)
         found = compare(
-            compiler, feeds.for_run(0), args.tolerance, max_runs=0 if args.no_search else args.max_runs,
-            on_run=lambda number: show(f"run {number}", None), on_remedy=save,
+            compiler, steps, args.tolerance, max_runs=0 if args.no_search else args.max_runs,
+            min_score=args.min_score, on_run=lambda number: show(f"run {number}", None), on_remedy=save,
         )  # fmt: skip
     best = found.remedy or found.result
     kept = best.keep_dtype if best.relative_error <= args.tolerance else None
@@ -157,19 +118,18 @@ def execute(args: argparse.Namespace) -> Report:
     if is_usable:
         save(best)
 
-    def lines() -> Iterator[str]:
-        yield from (heading(f"{models.title(compiler, args)}, against float32"), *models.seeded_lines(feeds, args.seed))
-        yield from ("", *_tables(found, args.tolerance), "", *_verdict_lines(found, args.tolerance))
-        if args.output and is_usable:
-            yield f"Saved the list in {printable(args.output)}, for --keep-dtype-file."
+    def lines() -> list[str]:
+        text = Text(found, args.tolerance, "step" if steps.pairs or best.tokens else "run", args.all)
+        title = f"{models.title(compiler, args)}, against float32"
+        notes = [f"Saved the list in {args.output}, for --keep-dtype-file."] * bool(args.output and is_usable)
+        notes += [*text.notes(), *models.input_notes(feeds, args.seed), *stepping.notes(steps)]
+        if args.all:
+            return list(text.full_lines(title, notes))
+        step = _next_step(args, found, is_usable=is_usable)
+        return short_report.render([*text.answer(), title], text.groups(), notes, [step])
 
     def trial_data(trial: Trial) -> dict[str, Any]:
-        return {
-            "outputs": {name: _metric_data(deviation) for name, deviation in trial.outputs.items()},
-            "within_tolerance": trial.relative_error <= args.tolerance, "failure": trial.failure,
-            "duration_us": trial.profile and trial.profile.duration_us, "aicpu": list(_on_aicpu(trial)),
-            "duration_range_us": trial.profile and list(trial.profile.duration_range_us),
-        }  # fmt: skip
+        return _trial_data(found, trial, args.tolerance)
 
     def data() -> dict[str, Any]:
         nodes = [
@@ -182,7 +142,7 @@ def execute(args: argparse.Namespace) -> Report:
             "tolerance": args.tolerance, "nodes": nodes, **trial_data(found.result),
             "first_wrong_node": found.first_wrong and found.first_wrong.node.name, "keep_dtype": kept,
             "with_keep_dtype": found.remedy and trial_data(found.remedy), "runs": found.runs,
-            "search_cut_short": found.hit_max_runs,
+            "search_cut_short": found.hit_max_runs, "fed_back": steps.pairs,
             "in_force_fp32": found.in_force_fp32 and trial_data(found.in_force_fp32),
         }))  # fmt: skip
 

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ascend_sim.analysis.random_inputs import random_array
-from ascend_sim.cli.common import files
 from ascend_sim.cli.common.report import UsageError, notify
+from ascend_sim.cli.common.sources import Given, Input, Reader, is_open
+from ascend_sim.cli.common.tensor_files import Raw
 from ascend_sim.cli.common.values import Value, type_of
-from ascend_sim.dtypes import Array, DType
-from ascend_sim.errors import SimError
+from ascend_sim.dtypes import Array
 from ascend_sim.graph.onnx import dimensions
 from ascend_sim.graph.onnx.input_shapes import InputShapes, Shapes
 
@@ -23,42 +23,8 @@ if TYPE_CHECKING:
 _SEEDED_SEQUENCE_LENGTH = 3
 
 
-class _Input(NamedTuple):
-    name: str
-    dtype: DType
-    dims: Sequence[int | str | None] | None
-    """None if the rank is unknown."""
-    is_sequence: bool
-    port: Port
-
-    @classmethod
-    def of(cls, port: Port) -> _Input:
-        described = port.description
-        if port.dtype is None:
-            raise SimError(
-                f"input {described.name!r} has the type {described.type}, which the command line cannot feed; "
-                "InferenceSession can"
-            )
-        dims = (described.shape or None) if port.is_sequence else described.shape
-        return cls(described.name, port.dtype, dims, port.is_sequence, port)
-
-    def __str__(self) -> str:
-        dims = "..." if self.dims is None else ",".join("?" if dim is None else str(dim) for dim in self.dims)
-        return f"input {self.name!r} is {'a sequence of ' * self.is_sequence}{self.dtype}[{dims}]"
-
-    def admits(self, shape: tuple[int, ...]) -> bool:
-        return self.dims is None or (
-            len(shape) == len(self.dims)
-            and all(size == dim or _is_open(dim) for size, dim in zip(shape, self.dims, strict=True))
-        )
-
-
-def _is_open(dim: int | str | None) -> bool:
-    return not isinstance(dim, int) or dim < 0
-
-
-def _converted(array: Array, wanted: _Input, path: str) -> Array:
-    """Convert to the input's dtype. Floats may be rounded, with a warning; any other change of value is an error."""
+def _converted(array: Array, wanted: Input, path: str, rounded: list[str]) -> Array:
+    """Convert to the input's dtype. Floats may be rounded, which `rounded` notes; any other change is an error."""
     target = wanted.dtype.numpy
     if array.dtype == target:
         return array
@@ -73,77 +39,142 @@ def _converted(array: Array, wanted: _Input, path: str) -> Array:
                 return converted
             rounds = array.dtype.kind in "fc" and wanted.dtype.kind in ("float", "complex")
             if rounds and np.array_equal(np.isfinite(converted), np.isfinite(array)):
-                notify("warning", f"the {array.dtype} values of {path} are rounded to {wanted.dtype}")
+                rounded.append(f"the {array.dtype} values of {path} are rounded to {wanted.dtype}")
                 return converted
     raise UsageError(f"{wanted}, which cannot hold the {array.dtype} values of {path}")
 
 
-class _Reader:
-    """Finds the input that each array of an `--input` file is for."""
-
-    def __init__(self, ports: Iterable[Port]) -> None:
-        self.inputs = {port.description.name: _Input.of(port) for port in ports}
-
-    def input(self, name: str, origin: str) -> _Input:
-        if name not in self.inputs:
-            known = ", ".join(map(repr, self.inputs)) or "none"
-            raise UsageError(f"{origin} names {name!r}, which is no input of the model; its inputs are {known}")
-        return self.inputs[name]
-
-    def read(self, source: str) -> Iterator[tuple[_Input, Value, str]]:
-        # Names and paths may both contain "=".
-        name = max((name for name in self.inputs if source.startswith(f"{name}=")), key=len, default=None)
-        if name is None and "=" in source and not Path(source).exists():
-            self.input(source.partition("=")[0], "--input")
-        path = source if name is None else source[len(name) + 1 :]
-        content = files.read_arrays(path)
-        if not isinstance(content, dict):
-            if name is None:
-                name = next(iter(self.inputs)) if len(self.inputs) == 1 else Path(path).stem
-            yield self.input(name, f"the file {path}, given with no NAME=,"), content, path
-        elif name is not None:
-            yield self.inputs[name], self._pick(self.inputs[name], content, path), path
-        else:
-            for wanted in self.inputs.values():
-                if wanted.is_sequence and (tensors := files.take_sequence(content, wanted.name)) is not None:
-                    yield wanted, tensors, path
-            for key, array in content.items():
-                yield self.input(key, path), array, path
-
-    def _pick(self, wanted: _Input, arrays: dict[str, Array], path: str) -> Value:
-        if wanted.is_sequence:
-            tensors = files.take_sequence(arrays, wanted.name)
-            return [arrays[key] for key in arrays if not key.endswith("/")] if tensors is None else tensors
-        if wanted.name not in arrays and len(arrays) > 1:
-            raise UsageError(f"{path} has no array {wanted.name!r}; it has {', '.join(map(repr, arrays))}")
-        return arrays.get(wanted.name, next(iter(arrays.values())))
+def _example(wanted: Input, dims: Sequence[int | str | None]) -> str:
+    sizes = ",".join("1" if is_open(dim) else str(dim) for dim in wanted.port.model_dims(dims)) or "1"
+    return f'--input-shape "{wanted.name}:{sizes}"'
 
 
-def given_shapes(ports: Iterable[Port], sources: list[str]) -> Shapes:
-    """The shape of each tensor that the `--input` files give for the first run."""
-    reader = _Reader(ports)
-    found = (entry for source in reversed(sources) for entry in reader.read(source))
-    return {wanted.name: value.shape for wanted, value, _ in found if not isinstance(value, list)}
+def _raw_shape(raw: Raw, wanted: Input, dims: Sequence[int | str | None] | None, *, may_stack: bool) -> list[int]:
+    """A raw file has the input's dtype, and its size settles one open dimension."""
+    if wanted.is_sequence:
+        raise UsageError(f"{wanted}, which a raw file such as {raw.path} cannot hold")
+    sizes = [-1] if dims is None else [-1 if is_open(dim) else int(dim or 0) for dim in dims]
+    has, fixed = f"{raw.path} has {len(raw.content):,} bytes", [size for size in sizes if size >= 0]
+    unit = wanted.dtype.nbytes(math.prod(fixed))
+    if -1 in sizes:
+        count, rest = divmod(len(raw.content), unit or 1)
+        if rest or not count or not unit:
+            hint = f". That is the size of {fixed} in {other}" if (other := raw.other_type(fixed)) else ""
+            raise UsageError(f"{wanted}, which takes a multiple of {unit:,} bytes, but {has}{hint}")
+        last = len(sizes) - 1 - sizes[::-1].index(-1)
+        shape = [count if at == last else size if size >= 0 else 1 for at, size in enumerate(sizes)]
+        if dims is None or (sizes.count(-1) > 1 and count > 1):
+            example = _example(wanted, shape)
+            raise UsageError(f"{wanted}, and {has}, which fit several shapes: give its own, as in {example}")
+        return shape
+    if raw.fits(wanted.dtype, sizes):
+        return sizes
+    is_sample = len(sizes) > 1 and raw.fits(wanted.dtype, sizes[1:])
+    if is_sample and may_stack:
+        return [1, *sizes[1:]]
+    hints = ["one sample (a folder of such files is stacked into batches)"] * is_sample
+    hints += [f"that shape in {other}"] if (other := raw.other_type(sizes)) else []
+    hint = f". That is the size of {', or of '.join(hints)}" * bool(hints)
+    raise UsageError(f"{wanted}, which takes {unit:,} bytes as {sizes}, but {has}{hint}")
+
+
+def _stacked(series: list[Given], shapes: Shapes) -> list[Given]:
+    """Like the vendor's benchmark tool, fill a fixed batch with a folder's single samples, and pad the last."""
+    wanted, samples = series[0].wanted, [given.value for given in series if isinstance(given.value, np.ndarray)]
+    batch = (shapes.get(wanted.name) or wanted.dims or [None])[0]
+    if not isinstance(batch, int) or batch < 2 or len(samples) < len(series) or not all(g.folder for g in series):
+        return series
+    if len({(sample.shape, sample.dtype) for sample in samples}) > 1 or samples[0].shape[:1] != (1,):
+        return series
+    samples += [np.zeros_like(samples[0])] * (padding := -len(samples) % batch)
+    padded = ", and the last is padded with zeros" * bool(padding)
+    each = f"each file of {series[0].folder} is one {samples[0].dtype} sample"
+    notify("warning", f"{each}, so {batch} make a batch{padded}")
+    return [series[at]._replace(value=np.concatenate(samples[at : at + batch])) for at in range(0, len(series), batch)]
+
+
+def given_shapes(gears: Sequence[Sequence[Port]], sources: list[str]) -> Shapes:
+    """The shape of each tensor that the `--input` files give for the first run. A raw file's size picks a gear's."""
+    reader, first = Reader(gears[0]), dict[str, Given]()
+    for given in (given for source in sources for given in reader.read(source)):
+        first.setdefault(given.wanted.name, given)
+    shapes = {name: given.value.shape for name, given in first.items() if isinstance(given.value, np.ndarray)}
+    for name, (wanted, raw, path, _) in first.items():
+        if isinstance(raw, Raw):
+            own = {port.fixed_shape for ports in gears for port in ports if port.description.name == name}
+            fitting = sorted(shape for shape in own if shape is not None and raw.fits(wanted.dtype, shape))
+            if len(fitting) > 1:
+                raise UsageError(f"{path} has the size of two gears, {fitting[0]} and {fitting[1]}; give a .npy file")
+            shapes |= {name: fitting[0]} if fitting else {}
+    return shapes
 
 
 class Feeds:
-    """`sources` are the `--input` values. An input given several times gets one per run, then repeats the last."""
+    """`sources` are the `--input` values. An input given several times gets one per run, then repeats the last.
+
+    Unless `is_settled`, call `seed_all_but` before asking for a run's inputs.
+    """
 
     def __init__(
-        self, ports: Iterable[Port], sources: list[str], shapes: Shapes, ranges: InputShapes, seed: int
-    ) -> None:
-        reader = _Reader(ports)
+        self, ports: Iterable[Port], sources: list[str], shapes: Shapes, ranges: InputShapes, seed: int, *,
+        is_settled: bool = True,
+    ) -> None:  # fmt: skip
+        reader = Reader(ports)
         self._inputs, self._ranges = reader.inputs, ranges
-        self._shapes, self._random = shapes, np.random.default_rng(seed)
-        self._given: dict[str, list[Value]] = {}
+        self._declared = {name: wanted.dims for name, wanted in self._inputs.items()}
+        self.shapes, self._random = shapes, np.random.default_rng(seed)
         for name, shape in shapes.items():
             if not (wanted := reader.input(name, "--input-shape")).admits(shape):
                 raise UsageError(f"{wanted}, but --input-shape gives {list(shape)}")
-        for source in sources:
-            for wanted, value, path in reader.read(source):
-                self._given.setdefault(wanted.name, []).append(self._checked(wanted, value, path))
-        self.seeded = [name for name in self._inputs if name not in self._given]
-        self.runs_given = max(map(len, self._given.values()), default=1)
+        self._read: dict[str, list[Given]] = {}
+        for given in (given for source in sources for given in reader.read(source)):
+            self._read.setdefault(given.wanted.name, []).append(given)
+        self.raw: dict[str, str] = {}
+        """The type and shape that each input's first raw file was read as."""
+        self._shape_raw_files()
+        self._read = {name: _stacked(series, shapes) for name, series in self._read.items()}
+        self.counts = {name: len(series) for name, series in self._read.items()}
+        self.runs_given = max(self.counts.values(), default=1)
+        folders = {series[0].folder: len(series) for series in self._read.values() if series[0].folder}
+        if len(set(folders.values()) - {1}) > 1:
+            listed = ", ".join(f"{folder} has {count:,}" for folder, count in folders.items())
+            raise UsageError(f"each input needs the same number of values, but {listed}")
+        if is_settled:
+            self.seed_all_but(())
+
+    def _known(self, run: int) -> Shapes:
+        values = {name: series[min(run, len(series) - 1)].value for name, series in self._read.items()}
+        return {name: value.shape for name, value in values.items() if isinstance(value, np.ndarray)} | self.shapes
+
+    @property
+    def named_sizes(self) -> Mapping[str, int]:
+        return dimensions.named_sizes(self._declared, self._known(0))
+
+    def _shape_raw_files(self) -> None:
+        """Inputs with fewer open dimensions come first, since they may settle those of the others."""
+        for name in sorted(self._read, key=lambda name: sum(map(is_open, self._declared[name] or ()))):
+            for run, given in enumerate(series := self._read[name]):
+                if isinstance(raw := given.value, Raw):
+                    known = {other: shape for other, shape in self._known(run).items() if other != name}
+                    sizes, dims = dimensions.named_sizes(self._declared, known), given.wanted.dims
+                    dims = self.shapes.get(name, dims and [sizes.get(d, d) if isinstance(d, str) else d for d in dims])
+                    shape = _raw_shape(raw, given.wanted, dims, may_stack=given.folder is not None)
+                    series[run] = given._replace(value=(array := raw.array(given.wanted.dtype, shape)))
+                    self.raw.setdefault(name, type_of(array))
+
+    def seed_all_but(self, made: Collection[str], loose: Collection[str] = ()) -> None:
+        """Check the given values, and seed the other inputs, except those that the caller makes.
+
+        Inputs in `loose` may have any shape, since the caller cuts them into runs.
+        """
+        rounded: list[str] = []
+        self._given = {
+            name: [self._checked(given, rounded, is_loose=name in loose) for given in series]
+            for name, series in self._read.items()
+        }
+        if rounded:
+            notify("warning", rounded[0] + f", as are {len(rounded) - 1:,} more arrays" * (len(rounded) > 1))
+        self.seeded = [name for name in self._inputs if name not in self._given and name not in made]
         self._seeded_shapes = self._resolve_shapes()
 
     def for_run(self, run: int) -> dict[str, Value]:
@@ -157,32 +188,30 @@ class Feeds:
             feed[name] = tensors if wanted.is_sequence else tensors[0]
         return feed
 
-    def _checked(self, wanted: _Input, value: Value, path: str) -> Value:
+    def _checked(self, given: Given, rounded: list[str], *, is_loose: bool) -> Value:
+        wanted, value, path, _ = given
+        assert not isinstance(value, Raw)
         if wanted.is_sequence and not isinstance(value, list):
             raise UsageError(f"{wanted}: give its tensors in a .npz file, as {wanted.name}/0, {wanted.name}/1...")
+        if isinstance(value, list) and not wanted.is_sequence:
+            raise UsageError(f"{wanted}, but {path} holds a sequence")
         tensors = value if isinstance(value, list) else [value]
-        for array in tensors:
+        for array in tensors if not is_loose else ():
             if not wanted.admits(array.shape):
                 raise UsageError(f"{wanted}, but {path} holds {type_of(array)}")
             self._ranges.require({wanted.name: array.shape})
-            if (shape := self._shapes.get(wanted.name, array.shape)) != array.shape:
+            if (shape := self.shapes.get(wanted.name, array.shape)) != array.shape:
                 raise UsageError(
                     f"--input-shape gives {wanted.name!r} {list(shape)}, but {path} holds {type_of(array)}"
                 )
-        tensors = [_converted(array, wanted, path) for array in tensors]
+        tensors = [_converted(array, wanted, path, rounded) for array in tensors]
         return tensors if wanted.is_sequence else tensors[0]
 
     def _resolve_shapes(self) -> Shapes:
-        declared = {name: wanted.dims for name, wanted in self._inputs.items()}
-        known = {name: values[0].shape for name, values in self._given.items() if not isinstance(values[0], list)}
-        shapes = self._ranges.upper_ends | dimensions.completed(declared, known | self._shapes)
+        shapes = self._ranges.upper_ends | dimensions.completed(self._declared, self._known(0))
         for name in self.seeded:
             if name not in shapes:
-                sizes = dimensions.named_sizes(declared, known | self._shapes)
-                fed = [sizes.get(dim) if isinstance(dim, str) else dim for dim in declared[name] or ()]
-                dims = self._inputs[name].port.model_dims(fed)
-                example = ",".join("1" if _is_open(dim) else str(dim) for dim in dims) or "1"
-                raise UsageError(
-                    f'{self._inputs[name]}: give its size, as in --input-shape "{name}:{example}", or an --input file'
-                )
+                wanted, sizes = self._inputs[name], self.named_sizes
+                fed = [sizes.get(dim) if isinstance(dim, str) else dim for dim in wanted.dims or ()]
+                raise UsageError(f"{wanted}: give its size, as in {_example(wanted, fed)}, or an --input file")
         return {name: shapes[name] for name in self.seeded}

@@ -30,11 +30,16 @@ def require_file(path: str) -> None:
         raise UsageError(f"cannot read {path}: {'it is not a file' if os.path.exists(path) else 'no such file'}")
 
 
-def read_arrays(path: str) -> Array | dict[str, Array]:
-    """Read a .npy array, or the named arrays of a .npz. The format is detected from the content."""
-    stream = io.BytesIO(raw := read_bytes(path))
+def has_arrays(raw: bytes) -> bool:
+    return raw.startswith(_NPY_MAGIC) or (raw.startswith(_ZIP_MAGIC) and zipfile.is_zipfile(io.BytesIO(raw)))
+
+
+def parse_arrays(raw: bytes, path: str) -> Array | dict[str, Array]:
+    """Parse a .npy array, or the named arrays of a .npz. The format is detected from the content."""
+    stream = io.BytesIO(raw)
     if not raw.startswith((_NPY_MAGIC, _ZIP_MAGIC)):
-        raise UsageError(f"cannot read {path}: it is not a .npy or .npz file; write one with numpy.save or savez")
+        others = "raw bytes must end in .bin, and ONNX's test data in .pb"
+        raise UsageError(f"cannot read {path}: it is not a .npy or .npz file; {others}")
     try:
         if raw.startswith(_NPY_MAGIC):
             return _read_array(stream)

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 
 from ascend_sim import chips
+from ascend_sim.cli.common import sources
 from ascend_sim.cli.common.report import UsageError
 from ascend_sim.errors import SimError
 from ascend_sim.host import files
@@ -33,8 +34,8 @@ def _external_data(path: str) -> list[str]:
 
 def _paths(args: argparse.Namespace) -> Iterator[str]:
     yield from _given(args, *_FILE_FLAGS, *_ATC_FILE_FLAGS)
-    for source in _given(args, "input"):  # [NAME=]FILE; both may contain "="
-        yield from (source.split("=", at)[-1] for at in range(source.count("=") + 1))
+    for source in _given(args, "input") if _given(args, "output", "report") else ():
+        yield from sources.paths(source)
     # calibrate may overwrite its first chip file, and compare its keep_dtype list.
     yield from filter(chips.is_path, _given(args, "soc")[args.command == "calibrate" :])
     if args.command != "compare":

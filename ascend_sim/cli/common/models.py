@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ascend_sim.cli.common import files, options, user_operators
+from ascend_sim.cli.common import files, options, short_report, user_operators
 from ascend_sim.cli.common.feeds import Feeds, given_shapes
 from ascend_sim.cli.common.report import UsageError, notify
 from ascend_sim.errors import SimError, Status
@@ -85,7 +85,7 @@ def _settle(args: argparse.Namespace) -> None:
 def add_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-i", "--input", action="append", default=[], metavar="[NAME=]FILE",
-        help="a .npy file for one input, or a .npz file of inputs by name; inputs with no file are seeded",
+        help="a .npy, raw .bin or .pb file for one input, a .npz of inputs by name, or a folder; others are seeded",
     )  # fmt: skip
     parser.add_argument("--seed", type=options.int_in_range(0), default=0, help="for seeded inputs (default: 0)")
 
@@ -170,7 +170,7 @@ def load(args: argparse.Namespace, *, must_run: bool = True) -> Compiler:
     model, chosen = read(args, needs_weights=must_run)
     loaded = compilers(model, chosen, args, [args.soc], at_upper_ends=not must_run, must_run=must_run)
     with as_usage_errors():
-        shapes = given_shapes(loaded[0].model.inputs, args.input) if must_run and len(loaded) > 1 else {}
+        shapes = given_shapes([c.model.inputs for c in loaded], args.input) if must_run and len(loaded) > 1 else {}
         return gears.gear_for(loaded, shapes)
 
 
@@ -184,7 +184,8 @@ def title(compiler: Compiler, args: argparse.Namespace) -> str:
     return f"{terminal.printable(path_of(args))} on {compiler.device.soc}, in {compiler.precision.name}"
 
 
-def seeded_lines(feeds: Feeds, seed: int) -> list[str]:
-    if not (seeded := terminal.printable(", ".join(feeds.seeded))):
-        return []
-    return terminal.paragraph(f"Seeded inputs (--seed {seed}): {seeded}", terminal.page_width(), "", "  ")
+def input_notes(feeds: Feeds, seed: int) -> list[str]:
+    """Sentences on the inputs that the user's files do not fully describe."""
+    raw = [f"{name} as {described}" for name, described in feeds.raw.items()]
+    seeded = [f"Seeded inputs (--seed {seed}): {short_report.some_of(feeds.seeded, 5)}"] if feeds.seeded else []
+    return seeded + [f"Raw files were read for {short_report.some_of(raw)}."] * bool(raw)

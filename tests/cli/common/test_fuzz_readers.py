@@ -10,7 +10,7 @@ from support.generators.random_graphs import random_model
 from support.graph import A5
 
 import ascend_sim as sim
-from ascend_sim.cli.common import files, options
+from ascend_sim.cli.common import options, tensor_files
 from ascend_sim.graph.onnx import config_files
 from ascend_sim.profiling.reading.profiler_csv import read_rows
 
@@ -44,7 +44,7 @@ def test_arrays(tmp_path):
     np.save(streams[0], np.arange(6, dtype=">i4").reshape(2, 3).T)
     np.savez(streams[1], x=np.ones(3), y=np.int8(2))
     np.savez_compressed(streams[2], x=np.zeros((9, 9), np.float16))
-    fuzz_file(tmp_path, files.read_arrays, [stream.getvalue() for stream in streams], [*NUMBERS, b"O", b"(", b","])
+    fuzz_file(tmp_path, tensor_files.read, [stream.getvalue() for stream in streams], [*NUMBERS, b"O", b"(", b","])
 
 
 def test_lists_of_names(tmp_path):
