@@ -85,9 +85,10 @@ def _lazily_folded(node: Node) -> list[Constant | None] | None:
 def fold(graph: Graph, node: Node) -> bool:
     """Fold a node that `can_fold`. If that fails, the node stays, and fails if a run reaches it."""
     try:
-        graph.fold(
-            node, _lazily_folded(node) or folded(node.operator, [value and value.constant for value in node.inputs])
-        )
+        given, results = [value and value.constant for value in node.inputs], _lazily_folded(node)
+        if results is None and node.is_malformed and any(each and each.is_missing for each in given):
+            return False  # lowering words the mistake, without the values
+        graph.fold(node, results or folded(node.operator, given))
     except SimError as error:
         node.failure = error
     return node.failure is None
