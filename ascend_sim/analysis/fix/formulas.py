@@ -1,0 +1,131 @@
+"""Operators that the parser lacks, written with those that it has, and in the forms that the converter fuses."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from onnx import helper
+
+from ascend_sim.analysis.fix.draft import Node
+from ascend_sim.analysis.fix.editor import TO_THE_END, Editor, Results
+
+
+def _gelu_of(e: Editor, x: str, approximate: str) -> str:
+    if approximate == "tanh":
+        cubic = e("Mul", e("Pow", x, e.like(3, x)), e.like(0.044715, x))
+        curve = e("Tanh", e("Mul", e("Add", x, cubic), e.like(math.sqrt(2 / math.pi), x)))
+    else:
+        curve = e("Erf", e("Div", x, e.like(math.sqrt(2), x)))
+    return e("Mul", e("Mul", x, e.like(0.5, x)), e("Add", curve, e.like(1, x)))
+
+
+def _gelu(e: Editor, node: Node) -> Results:
+    return _gelu_of(e, node.inputs[0], node.get("approximate"))
+
+
+def _swish(e: Editor, node: Node) -> Results:
+    x, alpha = node.inputs[0], node.get("alpha")
+    return e("Mul", x, e("Sigmoid", x if alpha == 1 else e("Mul", x, e.like(alpha, x))))
+
+
+def _group_norm(e: Editor, node: Node) -> Results:
+    x, scale, bias = node.inputs
+    groups, epsilon, dtype = node.get("num_groups"), node.get("epsilon"), e.element(x)
+    grouped = e("Reshape", x, [0, groups, -1])
+    if node.opset < 21:  # the scale and the bias were for each group
+        return e("Reshape", e("InstanceNormalization", grouped, scale, bias, epsilon=epsilon), e("Shape", x))
+    normal = e("InstanceNormalization", grouped, np.ones(groups, dtype), np.zeros(groups, dtype), epsilon=epsilon)
+    column = [-1] + [1] * (e.rank(x) - 2)
+    scaled = e("Mul", e("Reshape", normal, e("Shape", x)), e("Reshape", scale, column))
+    return e("Add", scaled, e("Reshape", bias, column))
+
+
+def _rms_norm(e: Editor, node: Node) -> Results:
+    x, scale = node.inputs
+    axis = node.get("axis") if node.get("axis") < 0 else node.get("axis") - e.rank(x)
+    is_double = e.element(x) == np.float64
+    wide = x if is_double else e.cast(x, helper.tensor_dtype_to_np_dtype(node.get("stash_type")))
+    mean = e("ReduceMean", e("Mul", wide, wide), list(range(axis, 0)))
+    normal = e("Div", wide, e("Sqrt", e("Add", mean, e.like(node.get("epsilon"), wide))))
+    return e("Mul", e.cast(normal, e.element(scale)), scale)
+
+
+def _rotary(e: Editor, node: Node) -> Results:
+    given, positions, is_flat = node.inputs[0], node.input(3), e.rank(node.inputs[0]) == 3
+    x = e("Reshape", given, [0, 0, node.get("num_heads"), -1]) if is_flat else given
+    tables = [e("Gather", table, positions) if positions else table for table in node.inputs[1:3]]
+    cos, sin = (e("Unsqueeze", table, [2 if is_flat else 1]) for table in tables)
+    rotated = node.get("rotary_embedding_dim")
+    half = e.constant([rotated // 2], np.int64) if rotated else e.length(node.inputs[1], -1)
+    end = [rotated or TO_THE_END]
+    if node.get("interleaved"):
+        first, second = (e("Slice", x, [start], end, [3], [2]) for start in (0, 1))
+    else:
+        first, second = e("Slice", x, [0], half, [3]), e("Slice", x, half, end, [3])
+    parts = [e("Sub", e("Mul", first, cos), e("Mul", second, sin)), e("Add", e("Mul", first, sin), e("Mul", second, cos))]
+    if node.get("interleaved"):
+        parts = [e("Reshape", e("Concat", *(e("Unsqueeze", part, [4]) for part in parts), axis=4), [0, 0, 0, -1])]
+    if rotated and rotated != e.shape(x)[3]:
+        parts.append(e("Slice", x, end, [TO_THE_END], [3]))
+    y = e("Concat", *parts, axis=3) if parts[1:] else parts[0]
+    return e("Reshape", y, [0, 0, -1]) if is_flat else y
+
+
+def _positions(e: Editor, length: str) -> str:
+    return e("Range", np.array(0, np.int64), e("Squeeze", length, [0]), np.array(1, np.int64))
+
+
+def _repeated_heads(e: Editor, x: str, q: str) -> str:
+    """Give each head of the queries its own keys or values."""
+    if e.shape(x)[1] is not None and e.shape(x)[1] == e.shape(q)[1]:
+        return x
+    heads = e.length(q, 1)
+    repeats = e("Concat", [1, 1], e("Div", heads, e.length(x, 1)), [1, 1], axis=0)
+    shape = e("Concat", [0], heads, e.length(x, 2), e.length(x, 3), axis=0)
+    return e("Reshape", e("Expand", e("Unsqueeze", x, [2]), repeats), shape)
+
+
+def _attention(e: Editor, node: Node) -> Results:
+    """The usual forms. As ONNX defines, a row that is masked everywhere gives zeros."""
+    is_windowed = node.get("left_window_size", -1) != -1 or node.get("right_window_size", -1) != -1
+    if is_windowed or node.input(6) or any(node.outputs[3:]) or node.get("softcap") or node.get("softmax_precision"):
+        return None
+    (q, k, v), mask, is_flat = node.inputs[:3], node.input(3), e.rank(node.inputs[0]) == 3
+    if is_flat:
+        counts = node.get("q_num_heads"), node.get("kv_num_heads"), node.get("kv_num_heads")
+        split = (e("Reshape", x, [0, 0, heads, -1]) for x, heads in zip((q, k, v), counts, strict=True))
+        q, k, v = (e("Transpose", x, perm=[0, 2, 1, 3]) for x in split)
+    if node.input(4):
+        k, v = e("Concat", node.inputs[4], k, axis=2), e("Concat", node.inputs[5], v, axis=2)
+    if (scale := node.get("scale")) is None:
+        root = e.cast(e("Pow", e.cast(e.length(q, 3), np.float32), np.array(-0.25, np.float32)), e.element(q))
+    else:
+        root = e.like(math.sqrt(scale), q)
+    keys = e("Transpose", _repeated_heads(e, e("Mul", k, root), q), perm=[0, 1, 3, 2])
+    scores, zero, lowest = e("MatMul", e("Mul", q, root), keys), e.like(0, q), e.like(-math.inf, q)
+    bias = mask and (e("Where", mask, zero, lowest) if e.element(mask).kind == "b" else e.cast(mask, e.element(q)))
+    if bias and node.opset > 23 and (e.shape(mask)[-1] is None or e.shape(mask)[-1] != e.shape(k)[2]):
+        missing = e("Sub", e.length(k, 2), e.length(mask, -1))  # a short mask hides the keys after it
+        bias = e("Pad", bias, e("Concat", [0] * (2 * e.rank(mask) - 1), missing, axis=0), lowest)
+    if node.get("is_causal"):
+        rows = e("Unsqueeze", _positions(e, e.length(q, 2)), [1])
+        rows = e("Add", rows, e.length(node.inputs[4], 2)) if node.input(4) else rows
+        bias = e("Where", e("Less", rows, _positions(e, e.length(k, 2))), lowest, bias or zero)
+    weights = e("Softmax", e("Add", scores, bias) if bias else scores, axis=-1)
+    if mask:
+        weights = e("Where", e("Equal", e("ReduceMax", bias, [-1]), lowest), zero, weights)
+    y = e("MatMul", weights, _repeated_heads(e, v, q))
+    return [e("Reshape", e("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, -1]) if is_flat else y, k, v]
+
+
+FORMULAS: dict[str, Callable[[Editor, Node], Results]] = {
+    "Attention": _attention,
+    "Gelu": _gelu,
+    "GroupNormalization": _group_norm,
+    "RMSNormalization": _rms_norm,
+    "RotaryEmbedding": _rotary,
+    "Swish": _swish,
+}
+"""By operator, with its domain if it has one. A formula gives None for a form that it does not cover."""
