@@ -24,6 +24,7 @@ __all__ = ["main"]
 COMMANDS = {
     "demo": "simulate a built-in streaming model, and check it against NumPy",
     "check": "say whether an ONNX model converts and where each node runs, without running it",
+    "fix": "rewrite an ONNX model as an equivalent one that converts and stays on the AI Core",
     "atc": "take a command line of ATC, the vendor's converter, and print the verdict and the estimate",
     "run": "run an ONNX model, and print its outputs and its tasks",
     "compare": "find where a precision mode breaks a model, and which nodes to keep in float32",
