@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable
 
 import numpy as np
-from onnx import helper
 
 from ascend_sim.analysis.fix.draft import Node
-from ascend_sim.analysis.fix.editor import TO_THE_END, Editor, Results
+from ascend_sim.analysis.fix.editor import OPSET, TO_THE_END, Editor, Results
 
 
 def _gelu_of(e: Editor, x: str, approximate: str) -> str:
@@ -42,14 +42,16 @@ def _group_norm(e: Editor, node: Node) -> Results:
     return e("Add", scaled, e("Reshape", bias, column))
 
 
-def _rms_norm(e: Editor, node: Node) -> Results:
-    x, scale = node.inputs
-    axis = node.get("axis") if node.get("axis") < 0 else node.get("axis") - e.rank(x)
-    is_double = e.element(x) == np.float64
-    wide = x if is_double else e.cast(x, helper.tensor_dtype_to_np_dtype(node.get("stash_type")))
+def _rms_of(e: Editor, x: str, scale: str, axis: int, epsilon: float) -> str:
+    axis = axis if axis < 0 else axis - e.rank(x)
+    wide = x if e.element(x) == np.float64 else e.cast(x, np.float32)
     mean = e("ReduceMean", e("Mul", wide, wide), list(range(axis, 0)))
-    normal = e("Div", wide, e("Sqrt", e("Add", mean, e.like(node.get("epsilon"), wide))))
+    normal = e("Div", wide, e("Sqrt", e("Add", mean, e.like(epsilon, wide))))
     return e("Mul", e.cast(normal, e.element(scale)), scale)
+
+
+def _rms_norm(e: Editor, node: Node) -> Results:
+    return _rms_of(e, node.inputs[0], node.inputs[1], node.get("axis"), node.get("epsilon"))
 
 
 def _rotary(e: Editor, node: Node) -> Results:
@@ -64,7 +66,10 @@ def _rotary(e: Editor, node: Node) -> Results:
         first, second = (e("Slice", x, [start], end, [3], [2]) for start in (0, 1))
     else:
         first, second = e("Slice", x, [0], half, [3]), e("Slice", x, half, end, [3])
-    parts = [e("Sub", e("Mul", first, cos), e("Mul", second, sin)), e("Add", e("Mul", first, sin), e("Mul", second, cos))]
+    parts = [
+        e("Sub", e("Mul", first, cos), e("Mul", second, sin)),
+        e("Add", e("Mul", first, sin), e("Mul", second, cos)),
+    ]
     if node.get("interleaved"):
         parts = [e("Reshape", e("Concat", *(e("Unsqueeze", part, [4]) for part in parts), axis=4), [0, 0, 0, -1])]
     if rotated and rotated != e.shape(x)[3]:
@@ -120,12 +125,65 @@ def _attention(e: Editor, node: Node) -> Results:
     return [e("Reshape", e("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, -1]) if is_flat else y, k, v]
 
 
+def _biased_gelu(e: Editor, node: Node) -> Results:
+    x = e("Add", *node.inputs) if node.input(1) else node.inputs[0]
+    return _gelu_of(e, x, "tanh" if node.op_type == "FastGelu" else "none")
+
+
+def _simplified_norm(e: Editor, node: Node) -> Results:
+    return None if any(map(e.is_read, node.outputs[1:])) else _rms_norm(e, node)
+
+
+def _skip_norm(e: Editor, node: Node) -> Results:
+    if any(map(e.is_read, node.outputs[1:3])):
+        return None
+    is_rms, (x, skip, scale), epsilon = "Simplified" in node.op_type, node.inputs[:3], node.get("epsilon")
+    bias = node.input(3 if is_rms else 4)
+    total = e("Add", e("Add", x, bias) if bias else x, skip)
+    if is_rms:
+        return [_rms_of(e, total, scale, -1, epsilon), "", "", total]
+    return [e("LayerNormalization", total, *filter(None, (scale, node.input(3))), epsilon=epsilon), "", "", total]
+
+
+def _fused_product(e: Editor, node: Node) -> Results:
+    if node.get("transBatchA") or node.get("transBatchB"):
+        return None
+
+    def swapped(x: str) -> str:
+        rank = e.rank(x)
+        return e("Transpose", x, perm=[*range(rank - 2), rank - 1, rank - 2]) if rank > 1 else x
+
+    y = e("MatMul", *(swapped(x) if node.get(f"trans{side}") else x for x, side in zip(node.inputs, "AB", strict=True)))
+    return y if node.get("alpha") == 1 else e("Mul", y, e.like(node.get("alpha"), y))
+
+
+def _with_activation(e: Editor, node: Node) -> Results:
+    """FusedConv and FusedGemm."""
+    own = [name for name in node.attributes if name.startswith("activation")]
+    plain = node.changed(node.inputs[:3], **dict.fromkeys(own))
+    (y,) = e.add(dataclasses.replace(plain, op_type=node.op_type.removeprefix("Fused"), domain="", opset=OPSET))
+    y, activation = e("Add", y, node.inputs[3]) if node.input(3) else y, node.get("activation")
+    numbers = node.get("activation_params") or [node.get(f"activation_{name}") for name in ("alpha", "beta")]
+    if activation == "Clip":
+        return e("Clip", y, *(e.like(number, y) for number in numbers))
+    if activation in ("LeakyRelu", "HardSigmoid"):
+        return e(activation, y, **{k: v for k, v in zip(("alpha", "beta"), numbers, strict=False) if v is not None})
+    return e(activation, y) if activation in ("Relu", "Sigmoid", "Tanh") else None if activation else y
+
+
 FORMULAS: dict[str, Callable[[Editor, Node], Results]] = {
     "Attention": _attention,
     "Gelu": _gelu,
     "GroupNormalization": _group_norm,
     "RMSNormalization": _rms_norm,
     "RotaryEmbedding": _rotary,
+    "SimplifiedLayerNormalization": _simplified_norm,
     "Swish": _swish,
+    **dict.fromkeys(("com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu"), _biased_gelu),
+    **dict.fromkeys(("com.microsoft.FusedConv", "com.microsoft.FusedGemm"), _with_activation),
+    "com.microsoft.FusedMatMul": _fused_product,
+    "com.microsoft.QuickGelu": _swish,
+    "com.microsoft.SkipLayerNormalization": _skip_norm,
+    "com.microsoft.SkipSimplifiedLayerNormalization": _skip_norm,
 }
 """By operator, with its domain if it has one. A formula gives None for a form that it does not cover."""

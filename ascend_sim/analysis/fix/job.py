@@ -92,7 +92,9 @@ class Job:
         self, fixed: Compiler, feed: Mapping[str, Any], tolerance: float, max_runs: int
     ) -> tuple[Precision, list[str] | None]:
         fixed.model.weights.require()
-        found = compare(fixed, feed, tolerance, max_runs=max_runs, on_run=lambda run: self._show(f"precision, run {run}"))
+        found = compare(
+            fixed, feed, tolerance, max_runs=max_runs, on_run=lambda run: self._show(f"precision, run {run}")
+        )
         best, error = found.remedy, found.result.relative_error
         if best is None or best.relative_error > tolerance or not best.without_kernel <= found.result.without_kernel:
             return Precision(error, None), None
@@ -129,8 +131,8 @@ class Job:
                 raise SimError(f"a keep_dtype list of one name a line cannot hold {unlistable[0]!r}")
             if kept:
                 output_files.keep_dtype_path(staging).write_text("".join(f"{name}\n" for name in kept), "utf-8")
-            still_open = open_inputs(fixed.model.inputs)
+            still_open, written = open_inputs(fixed.model.inputs), output_files.publish(staging, output, inputs)
             return outcome._replace(
-                after=after, written=output_files.publish(staging, output, inputs), keep_dtype=kept, precision=precision,
+                after=after, written=written, keep_dtype=kept, precision=precision,
                 open_shapes={name: shape for name, shape in self.shapes.items() if name in still_open},
             )  # fmt: skip

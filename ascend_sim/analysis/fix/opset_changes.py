@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from onnx import TensorProto, helper
 from onnx.defs import OpSchema
 
 from ascend_sim.analysis.fix.draft import Node
-from ascend_sim.analysis.fix.editor import Editor, Results, Unknown
+from ascend_sim.analysis.fix.editor import Editor, Unknown
 from ascend_sim.graph import reference
 from ascend_sim.graph.onnx import operators
 
@@ -19,8 +18,8 @@ _REDUCTIONS = "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMe
 _BECAME_INPUTS: dict[str, tuple[int, tuple[str, ...]]] = {
     **dict.fromkeys(_REDUCTIONS.split(), (18, ("axes",))),
     **dict.fromkeys(("ReduceSum", "Squeeze", "Unsqueeze"), (13, ("axes",))),
-    "Split": (13, ("split",)), "Dropout": (12, ("ratio",)), "Clip": (11, ("min", "max")), "Pad": (11, ("pads", "value")),
-    "Slice": (10, ("starts", "ends", "axes")), "TopK": (10, ("k",)),
+    "Split": (13, ("split",)), "Dropout": (12, ("ratio",)), "Clip": (11, ("min", "max")),
+    "Pad": (11, ("pads", "value")), "Slice": (10, ("starts", "ends", "axes")), "TopK": (10, ("k",)),
 }  # fmt: skip
 """The opset from which these attributes are the inputs after the first."""
 _NEW_VALUES = {

@@ -97,7 +97,7 @@ def _answer(found: Outcome, title: str, args: argparse.Namespace) -> list[str]:
     verb = "Partly fixed" if found.changes else "Not fixed"
     verb = verb if after.blockers else "Fixed" if found.changes else "Nothing to change"
     time = f"Time: {_time(found.before)} before, and {_time(after)} now." if found.changes else f"Time: {_time(after)}."
-    return [f"{verb}: {_state(after)}.", f"{title}, had {_state(found.before)}.", time]
+    return [f"{verb}: {_state(after)}.", time, f"{title}, had {_state(found.before)}."]
 
 
 def _change_lines(found: Outcome, limit: int) -> Iterator[str]:
@@ -205,7 +205,12 @@ def execute(args: argparse.Namespace) -> Report:
         held = [f"- {cause}: {', '.join(names)}" for cause, names in found.obstacles.items()]
         listed = map(printable, [*answer[1:], "", *_change_lines(found, 1 << 30), *held, "", *notes, ""])
         rest = verdict.full_lines(found.after) if found.after else ()
-        return [heading(answer[0]), *listed, *rest, *(line for why, how in steps for line in ("", f"{why}:", f"  {how}"))]
+        return [
+            heading(answer[0]),
+            *listed,
+            *rest,
+            *(line for why, how in steps for line in ("", f"{why}:", f"  {how}")),
+        ]
 
     def data() -> dict[str, Any]:
         verified = found.verification

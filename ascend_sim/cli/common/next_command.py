@@ -28,7 +28,7 @@ def _name(flag: list[str]) -> str:
     return flag[0].partition("=")[0] if flag[0].startswith("--") else flag[0][:2]
 
 
-def _quoted(word: str) -> str:
+def quoted(word: str) -> str:
     """Control characters are spelled out, so that the command cannot drive the terminal."""
     if word.isprintable():
         return shlex.quote(word)
@@ -48,7 +48,7 @@ def next_command(
     flags = [flag for flag in _flags(args) if _name(flag) not in {*_NOT_CARRIED, *without}]
     unknown = _unknown(command, [path, *map("=".join, flags), *extra])
     kept = (word for flag in flags if "=".join(flag) not in unknown for word in flag)
-    return " ".join(map(_quoted, ["ascend-sim", command, path, *kept, *extra]))
+    return " ".join(map(quoted, ["ascend-sim", command, path, *kept, *extra]))
 
 
 class _Parser(argparse.ArgumentParser):

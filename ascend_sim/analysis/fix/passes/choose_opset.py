@@ -38,7 +38,9 @@ def _successor(e: Editor, node: Node) -> Results:
         case "IsInf" if e.element(x).itemsize < 4:
             return e.add(node.changed([e.cast(x, np.float32)]))
     is_idle = node.get("noop_with_empty_axes") and (not node.input(1) or e.shape(node.inputs[1]) == (0,))
-    return x if is_idle and node.op_type in ("ReduceMax", "ReduceMin", "ReduceMean", "ReduceProd", "ReduceSum") else None
+    return (
+        x if is_idle and node.op_type in ("ReduceMax", "ReduceMin", "ReduceMean", "ReduceProd", "ReduceSum") else None
+    )
 
 
 def _is_unparsed(node: Node, opset: int) -> bool:

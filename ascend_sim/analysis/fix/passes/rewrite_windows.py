@@ -122,7 +122,9 @@ def as_resize(e: Editor, node: Node) -> Results:
     if mode == "nearest" and node.op_type == "Resize" and e.array(scales).min() < 1:
         return None  # runtimes round these in their own ways
     modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-    return e("Resize", node.inputs[0], np.empty(0, np.float32), scales, mode=mode.replace("bilinear", "linear"), **modes)
+    return e(
+        "Resize", node.inputs[0], np.empty(0, np.float32), scales, mode=mode.replace("bilinear", "linear"), **modes
+    )
 
 
 @rule("Resize Upsample", "Gave {op} the coordinates that its opset implies")
