@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ascend_sim import ascendc, backend, kernel, library, micro, ops
     from ascend_sim.analysis.sweep import sweep
+    from ascend_sim.analysis.tune import tune
     from ascend_sim.errors import KernelError, KernelWarning, OverflowWarning, SimError
     from ascend_sim.graph.execute.session import InferenceSession
     from ascend_sim.graph.execute.user_operators import register_operator
@@ -19,6 +20,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Device", "Executor", "InferenceSession", "KernelError", "KernelWarning", "OverflowWarning", "Profile", "SimError",
     "Task", "Tensor", "ascendc", "backend", "kernel", "library", "micro", "ops", "register_operator", "sweep",
+    "tune",
 ]  # fmt: skip
 
 # Each name is imported when it is first used: onnx is slow to import, and kernel developers never need it.
@@ -26,7 +28,7 @@ _MODULES = {
     "Device": "runtime.device", "Executor": "runtime.executor", "InferenceSession": "graph.execute.session",
     "KernelError": "errors", "KernelWarning": "errors", "Profile": "profiling.profile", "SimError": "errors",
     "Task": "profiling.task", "Tensor": "runtime.tensor", "register_operator": "graph.execute.user_operators",
-    "OverflowWarning": "errors", "sweep": "analysis.sweep",
+    "OverflowWarning": "errors", "sweep": "analysis.sweep", "tune": "analysis.tune",
 }  # fmt: skip
 
 

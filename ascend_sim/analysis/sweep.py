@@ -206,10 +206,7 @@ def sweep(
     arrays for a sequence. A comparison seeds the tensors with no values. The points run in local processes, or on
     `executor`. A wrong call raises at once; a point that fails has an `error`, and the others go on.
     """
-    if executor is not None and not isinstance(executor, Executor):
-        raise invalid_argument(
-            f"executor must be a concurrent.futures.Executor, as from Dask's get_executor(), not {executor!r}"
-        )
+    workers.check_executor(executor)
     if not isinstance(tolerance, numbers.Real) or not 0 <= tolerance < math.inf:
         raise invalid_argument(f"tolerance must be a number from 0, not {tolerance!r:.200}")
     kept = names(keep_dtype)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, as_completed
 from typing import Any, TypeAlias, TypeVar
 
-from ascend_sim.errors import SimError
+from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.runtime.device import host_cores
 
 _POLL_SECONDS = 0.2
@@ -21,6 +21,13 @@ _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 Outcomes: TypeAlias = Generator[tuple[int, _Result | BaseException], None, None]
 """Each job's key with its result or exception, in completion order. Closing it cancels the rest."""
+
+
+def check_executor(executor: object) -> None:
+    if executor is not None and not isinstance(executor, Executor):
+        raise invalid_argument(
+            f"executor must be a concurrent.futures.Executor, as from Dask's get_executor(), not {executor!r}"
+        )
 
 
 def on_executor(executor: Executor, work: Callable[[_Job], _Result], jobs: Mapping[int, _Job]) -> Outcomes[_Result]:
@@ -40,7 +47,7 @@ def on_executor(executor: Executor, work: Callable[[_Job], _Result], jobs: Mappi
 
 
 @contextlib.contextmanager
-def _ctrl_c_deferred() -> Iterator[None]:
+def ctrl_c_deferred() -> Iterator[None]:
     """Defer Ctrl-C to the end of the block. Masking the signal would not work: another thread can receive it."""
     handler, held = signal.getsignal(signal.SIGINT), []
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
@@ -83,7 +90,7 @@ class _Pool(ProcessPoolExecutor):
         super().__init__(size, context, initializer=_init_worker)
 
     def submit(self, work: Callable[..., _Result], /, *arguments: Any, **named: Any) -> Future[_Result]:
-        with _ctrl_c_deferred():  # this forks the workers, and Python drops exceptions from fork hooks
+        with ctrl_c_deferred():  # this forks the workers, and Python drops exceptions from fork hooks
             return super().submit(work, *arguments, **named)
 
 

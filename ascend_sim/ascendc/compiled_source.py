@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import numbers
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,22 +31,31 @@ class CompiledKernel:
     """A `__global__` function. Give it to `dev.launch`, with a tensor or None for each pointer."""
 
     def __init__(self, source: SourceFile, chip: chips.Chip, name: str) -> None:
-        self._source, self.__name__ = source, name
+        self.source, self._chip, self.__name__ = source, chip, name
         self._entries: dict[str, list[KernelEntry]] = {}
         entry = self._sides(chip)[0]
         self.__signature__ = shared_library.python_signature([parameter.name for parameter in entry.parameters])
         self.kernel_type = entry.kernel_type
+        named = zip(self.__signature__.parameters, entry.parameters, strict=True)
+        self.pointers = [name for name, parameter in named if parameter.is_pointer]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process builds the kernel again, or finds it in the cache."""
+        return _kernel_of, (self.source.paths, self.source.flags, self._chip, self.__name__)
+
+    def with_flags(self, flags: Sequence[str], chip: chips.Chip) -> CompiledKernel:
+        return _kernel_of(self.source.paths, overridden(self.source.flags, flags), chip, self.__name__)
 
     def __repr__(self) -> str:
-        return f"<kernel {self.__name__}{self.__signature__} of {self._source.path.name}>".replace(", /", "")
+        return f"<kernel {self.__name__}{self.__signature__} of {self.source.path.name}>".replace(", /", "")
 
     def _sides(self, chip: chips.Chip) -> list[KernelEntry]:
         """Return the entry for a vector core, and that for a cube core."""
         if chip.name not in self._entries:
             name = self.__name__
-            sides = [SharedLibrary(path).entries for path in self._source.build(chip, name * bool(template_of(name)))]
+            sides = [SharedLibrary(path).entries for path in self.source.build(chip, name * bool(template_of(name)))]
             if any(name not in entries for entries in sides):
-                raise invalid_argument(f"{self._source.path.name} has no kernel {name} when built for {chip.name}")
+                raise invalid_argument(f"{self.source.path.name} has no kernel {name} when built for {chip.name}")
             self._entries[chip.name] = [entries[name] for entries in sides]
         return self._entries[chip.name]
 
@@ -63,6 +72,10 @@ class CompiledKernel:
             bridge.run(entry.address, ctypes.addressof(addresses))
         finally:
             _bridge.flush_output()
+
+
+def _kernel_of(paths: Sequence[Path], flags: Sequence[str], chip: chips.Chip, name: str) -> CompiledKernel:
+    return CompiledKernel(SourceFile(paths, flags), chip, name)
 
 
 def _argument_bytes(bridge: _bridge.Bridge, parameter: KernelParameter, value: Any) -> bytes:
@@ -138,6 +151,12 @@ def define_flags(defines: Mapping[str, object] | None) -> list[str]:
         f"-D{name}" if value is None else f"-D{name}={int(value) if isinstance(value, bool) else value}"
         for name, value in (defines or {}).items()
     ]
+
+
+def overridden(flags: Sequence[str], defines: Sequence[str]) -> list[str]:
+    """Add `-D` flags, in place of any for the same macros."""
+    macros = {flag.partition("=")[0] for flag in defines}
+    return [*(flag for flag in flags if flag.partition("=")[0] not in macros), *defines]
 
 
 def absolute_folders(folders: PathLike | Iterable[PathLike]) -> list[Path]:

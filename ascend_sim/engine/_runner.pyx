@@ -6,6 +6,7 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
 from ascend_sim.engine cimport _buffers, _dispatch, _polling, _tables
+from ascend_sim.engine._dry_launch cimport is_dry
 from ascend_sim.engine._state cimport (
     LOCAL_MEMORIES, MAX_GROUP_SIZE, Buffer, Finding, Launch, Polling, Settings, create_core, data_at, destroy_core,
     fail, grow, is_global, register_at, start_block,
@@ -22,6 +23,10 @@ cdef enum:
     GLOBAL_PAGE_BITS = 12
 
 cdef bytes ONLY_FAILURES = bytes(_uninitialised.FAILS) + bytes(range(_uninitialised.FAILS, 256))
+
+
+class NeedsValues(BaseException):
+    """Ends a dry launch, since the kernel reads a value that was not computed."""
 
 
 cdef bytes to_bytes(const void* data, int64_t size):
@@ -81,6 +86,8 @@ cdef class VectorCore:
         """Return a register's bytes and their shadow bytes, which are nonzero where uninitialised."""
         if not 0 <= number < ASIM_REGISTERS:
             raise IndexError(number)
+        if is_dry(self.state):
+            raise NeedsValues
         cdef const uint8_t* shadow = _uninitialised.shadow_of(self.state, number if self.state.settings.check else 0)
         return (to_bytes(register_at(self.state, number), REGISTER_BYTES),
                 to_bytes(shadow, REGISTER_BYTES).translate(ONLY_FAILURES))
@@ -99,6 +106,8 @@ cdef class VectorCore:
         """Return up to `size` bytes of a buffer and their shadow bytes. It takes no simulated time."""
         cdef Operand operand = Operand(offset, -1, handle, 0, 0)
         cdef Pointer pointer
+        if is_dry(self.state):
+            raise NeedsValues
         if _buffers.resolve(self.state, &operand, _buffers.ANYWHERE, &pointer) or self.state.block.overflowed:
             return b"", b""
         size = max(0, min(size, pointer.high - pointer.address)) if pointer.address >= pointer.low else 0
@@ -370,6 +379,10 @@ cdef class BlockRunner:
         self.job_count = 0
         free(self.started.jobs)
         self.started.jobs = NULL
+
+    def make_dry(self):
+        """Before the first block of an unchecked launch: compute no values. See `_dry_launch.pxd`."""
+        self.batch.settings.values, self.launch.tracks = False, True
 
     def take_conflict(self):
         """Whether the results of the blocks that were run since the last call may depend on their order."""

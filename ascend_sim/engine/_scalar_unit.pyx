@@ -7,6 +7,7 @@ from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 from ascend_sim.engine cimport _buffers, _pipes, _polling, _tape_writer
+from ascend_sim.engine._dry_launch cimport has_stored, is_dry, lacks_values
 from ascend_sim.engine._state cimport (
     POISON, READS, SCALAR_LOAD, SCALAR_STORE, SSBUFFER, STAGE, STAGE_HIGH, UB, VECTOR_LOAD, VECTOR_STORE, WRITES,
     Buffer, check_bounds, data_at, fail, fail_outside, is_global, memory_of, owns, register_at, repeated, require,
@@ -105,6 +106,9 @@ cdef int read(Core* core, const Instruction* instruction, bint is_raw) noexcept 
     if inside < 0 or (core.settings.check and not (is_raw and instruction.part)
                       and check_value(core, &pointer, inside, instruction.count)):
         return 1
+    if is_dry(core) and (not is_global(core, &pointer) or has_stored(
+            &core.settings.launch.history, <int64_t>data_at(core, &pointer), inside)):
+        return lacks_values(core)
     core.block.result = 0 if inside == instruction.count else repeated(POISON, 1) >> 8 * max(0, 8 - instruction.count)
     memcpy(&core.block.result, data_at(core, &pointer), min(inside, 8))
     if not core.block.in_function:
@@ -118,7 +122,7 @@ cdef int write(Core* core, const Instruction* instruction, bint is_raw) noexcept
         return _pipes.lacks(core, VECTOR_PIPE)
     cdef int64_t inside = access(core, instruction, True, is_raw, &pointer)
     if inside < 0 or not core.settings.values:
-        return inside < 0
+        return inside < 0 or (is_raw and lacks_values(core))  # compiled code would go on to make the store
     if not is_raw:
         memcpy(data_at(core, &pointer), &instruction.scalar, inside)
     if not is_global(core, &pointer):
@@ -184,7 +188,7 @@ cdef int atomic(Core* core, const Instruction* instruction) noexcept nogil:
     _pipes.scalar_access(core, pointer.buffer, WRITES)
     _tape_writer.spend(core, ELEMENT_ACCESS, 1, 0)
     if not core.settings.values:
-        return 0
+        return lacks_values(core)
     if core.settings.check and is_unwritten(core, &pointer, size):
         if fail(core, "atomic-on-uninitialised", pointer.buffer, pointer.address) and unless_allowed(core):
             return 1
@@ -241,6 +245,8 @@ cdef int get_special(Core* core, const Instruction* instruction) noexcept nogil:
         return 1
     core.block.result = values[instruction.args[0]]
     if instruction.args[0] in (1, 3, 4):  # the vector unit writes these
+        if lacks_values(core):
+            return 1
         _pipes.follow_vector(core)
     _polling.note_value(core, NULL, instruction.args[0], core.block.result)
     if instruction.args[0] == CYCLE:  # that time passes is no progress

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType
-from ascend_sim.engine._runner import InstructionStream, VectorCore
+from ascend_sim.engine._runner import InstructionStream, NeedsValues, VectorCore
 from ascend_sim.errors import KernelError, KernelWarning
 from ascend_sim.isa import scalars
 from ascend_sim.isa.core_layout import CoreLayout, Place
@@ -150,6 +150,8 @@ class Block(Issuer):
 
     def fail(self) -> None:
         fault = self.core.fault() | {"block": self.index}
+        if fault["code"] == "needs-values":
+            raise NeedsValues
         if self.recording is not None and self.function is not None:  # the engine has not yet seen the call
             fault["caller"] = self.function.caller
         raise diagnostics.error(fault, self.host, self.core)

@@ -40,6 +40,8 @@ class CorePool:
         self.pool = ThreadPool(threads)
         self.checks_built_ins = False
         """Whether the checker also runs on the built-in operators' kernels. Tests turn it on."""
+        self.is_dry = False
+        """Whether kernel launches are only timed. They then write no tensor, and may raise `NeedsValues`."""
         self._memory_bytes = [chip.memory_bytes(name) for name in MEMORY_NAMES[: Memory.GM]]
         self._memory_bytes[Memory.UB] += chip.family.reserved_ub_bytes
         self._idle: list[VectorCore] = []

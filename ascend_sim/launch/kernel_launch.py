@@ -109,6 +109,9 @@ class KernelLaunch:
             check=options.check, auto_sync=options.auto_sync, uncached=self._shared is not None,
         )  # fmt: skip
         self._uses_waves = self.may_record and block_dim > 1 and core_pool.pool.threads > 1 and not self.layout.is_mixed
+        if core_pool.is_dry:
+            self._runner.make_dry()
+            self._uses_waves = False
         self._groups: dict[int, _Group] = {}
         self._wave_cores: list[VectorCore] = []
         self._stored: list[InstructionStream] = []

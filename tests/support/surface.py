@@ -15,6 +15,7 @@ MODULES = ["", ".ascendc", ".backend", ".cli", ".kernel", ".library", ".micro", 
 RESULTS = [
     "ascendc.projects.call.OperatorCall", "ascendc.projects.operator.Operator",
     "analysis.sweep.Point", "analysis.sweep.Sweep", "graph.onnx.protos.NodeArg",
+    "analysis.tune.result.Candidate", "analysis.tune.result.Tuning",
     "profiling.task.Operand", "runtime.streams.Event", "runtime.streams.Stream",
 ]  # fmt: skip
 MADE_BY_US = {

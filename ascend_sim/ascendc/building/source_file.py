@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ascend_sim.ascendc.building import (
     compiler,
     device_code,
+    diagnostics,
     kernel_types,
     launchers,
     manifests,
@@ -54,7 +55,7 @@ class SourceFile:
 
     def __init__(self, paths: PathLike | Iterable[PathLike], flags: Iterable[str], only: str | None = None) -> None:
         given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-        self._flags, self._compiler, self._only = list(flags), compiler.find_compiler(), only
+        self.flags, self._compiler, self._only = list(flags), compiler.find_compiler(), only
         for path in given:
             if not os.path.isfile(path):
                 raise invalid_argument(f"{os.fspath(path)} is not a file")
@@ -72,14 +73,14 @@ class SourceFile:
         return text
 
     def _defined(self, macro: str) -> str | None:
-        values = [flag.partition("=") for flag in self._flags]
+        values = [flag.partition("=") for flag in self.flags]
         return next((value or "1" for name, _, value in reversed(values) if name == f"-D{macro}"), None)
 
     def _preprocessed(self, chip: Chip, for_cube: bool = False) -> list[str]:
         macros = preprocessor.macros(chip, for_cube=for_cube)
         if macros not in self._texts:
             inputs = manifests.Inputs()
-            texts = [preprocessor.preprocess(self._compiler, path, self._flags, macros, inputs) for path in self.paths]
+            texts = [preprocessor.preprocess(self._compiler, path, self.flags, macros, inputs) for path in self.paths]
             self._texts[macros] = texts, inputs
         return self._texts[macros][0]
 
@@ -89,8 +90,8 @@ class SourceFile:
 
     def _cached(self, chip: Chip, label: str, make: Callable[[manifests.Inputs], Any]) -> Any:
         both = [preprocessor.macros(chip, for_cube=for_cube) for for_cube in (False, True)]
-        folder = os.getcwd() if any(flag[:2] == "-I" and not os.path.isabs(flag[2:]) for flag in self._flags) else ""
-        program = type(self).__name__, self.paths, self._flags, self._only, folder
+        folder = os.getcwd() if any(flag[:2] == "-I" and not os.path.isabs(flag[2:]) for flag in self.flags) else ""
+        program = type(self).__name__, self.paths, self.flags, self._only, folder
         identity = repr((label, compiler.identity(self._compiler), program, both))
 
         def made(inputs: manifests.Inputs) -> Any:
@@ -106,6 +107,14 @@ class SourceFile:
     def derive(self, chip: Chip, label: str, read: Callable[[str], Any]) -> Any:
         """Return what `read` makes of the preprocessed text, as JSON would. `label` stands for `read` in the cache."""
         return self._cached(chip, f"derived {label}", lambda _: read(self.preprocessed(chip)))
+
+    def user_files(self, chip: Chip) -> Iterator[Path]:
+        """The sources and the headers that they include, but for ours and the system's."""
+        markers = diagnostics.LINE_MARKER.finditer
+        read = self.derive(
+            chip, "files", lambda text: sorted({at[2] for at in markers(text) if "3" not in at[0].rpartition('"')[2]})
+        )
+        yield from (path for path in map(Path, read) if path.is_file() and diagnostics.HEADERS not in path.parents)
 
     def _chosen(self, chip: Chip, for_cube: bool) -> list[str]:
         key = self._defined("TILING_KEY_VAR")

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ascend_sim.ascendc.compiled_source import CompiledKernel
-from ascend_sim.ascendc.projects import arguments, tiling_structs
+from ascend_sim.ascendc.projects import arguments
 from ascend_sim.ascendc.projects.binding import Bound
 from ascend_sim.ascendc.projects.records import Definition, HostTiling, Port
 from ascend_sim.ascendc.shared_library import python_signature
@@ -19,6 +19,7 @@ from ascend_sim.errors import KernelError, KernelWarning, invalid_argument, warn
 from ascend_sim.launch.findings import kinds
 from ascend_sim.launch.tensors import GlobalTensor
 from ascend_sim.profiling.task import Task
+from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor, storage_of
 
@@ -36,8 +37,8 @@ class OperatorCall:
     """Made by `Operator.prepare`. Read or change what the tiling function chose, and then `launch`."""
 
     __slots__ = (
-        "_auto_sync", "_build", "_definition", "_device", "_initial", "_inputs", "_outputs", "_tiling", "_tiling_data",
-        "block_dim", "log", "task", "tiling_key", "workspace_bytes",
+        "_auto_sync", "_build", "_definition", "_device", "_initial", "_inputs", "_outputs", "_record_type", "_tiling",
+        "_tiling_data", "block_dim", "log", "task", "tiling_key", "workspace_bytes",
     )  # fmt: skip
     tiling_key: int
     block_dim: int
@@ -51,12 +52,13 @@ class OperatorCall:
     def __init__(
         self, device: Device, definition: Definition, inputs: Sequence[Bound], outputs: Sequence[Bound],
         initial: Sequence[float | None], tiling: HostTiling, build: Callable[[int], CompiledKernel],
-        *, auto_sync: bool,
+        record_type: Callable[[int], np.dtype[Any] | None], *, auto_sync: bool,
     ) -> None:  # fmt: skip
         self._device, self._definition, self._inputs, self._outputs = device, definition, inputs, outputs
         self._initial, self._tiling, self._build, self._auto_sync = initial, tiling, build, auto_sync
         self._tiling_data, self.tiling_key, self.block_dim = bytearray(tiling.data), tiling.key, tiling.block_dim
         self.workspace_bytes, self.log, self.task = next(iter(tiling.workspaces), 0), tiling.log, None
+        self._record_type = record_type
 
     def __repr__(self) -> str:
         return (
@@ -77,13 +79,13 @@ class OperatorCall:
 
     @property
     def tiling(self) -> np.void:
-        """`tiling_data` as a NumPy record, whose fields can be assigned. It needs `BEGIN_TILING_DATA_DEF`."""
-        name = tiling_structs.registered(self._tiling, self._definition.op_type, self.tiling_key)
-        record = tiling_structs.record_type(self._tiling, name) if name else None
+        """`tiling_data` as a NumPy record, whose fields can be assigned."""
+        record = self._record_type(self.tiling_key) if self.tiling_data else None
         if record is None or record.itemsize > len(self.tiling_data):
             raise invalid_argument(
-                f"the tiling data of {self._definition.op_type} is not from BEGIN_TILING_DATA_DEF, so its fields are "
-                "not known. Use np.frombuffer(call.tiling_data, dtype) with a dtype like its struct"
+                f"the tiling data of {self._definition.op_type} is neither from BEGIN_TILING_DATA_DEF nor a plain "
+                "struct of numbers, so its fields are not known. Use np.frombuffer(call.tiling_data, dtype) with a "
+                "dtype like its struct"
             )
         found: np.void = np.frombuffer(self.tiling_data, record, 1)[0]
         return found
@@ -122,6 +124,8 @@ class OperatorCall:
                 for each in tensors if value is not None else ():
                     arguments.fill(each, value or 0)
             self._run(shapes, {"auto_sync": self._auto_sync} | options)
+            if context_of(self._device).core_pool.is_dry:  # the kernel has reported no shape
+                shapes, shaped = None, []
             rows = iter([] if shapes is None else shapes.numpy().tolist())
             for at in shaped:
                 own = list(itertools.islice(rows, max(len(written[at]), 1)))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from ascend_sim import chips, dtypes
 from ascend_sim.ascendc.building.source_file import PathLike
+from ascend_sim.ascendc.compiled_source import define_flags, overridden
 from ascend_sim.ascendc.projects import binding, bit_tensors, ge_types, resolution
 from ascend_sim.ascendc.projects.binding import Bound
 from ascend_sim.ascendc.projects.call import NO_TILING, OperatorCall
@@ -121,10 +123,28 @@ class Operator:
         tiling = NO_TILING if is_empty else project.host(chip).tile(definition.op_type, node)
 
         kernel = functools.partial(project.kernel, chip, definition, chosen, tiling)
+        record = functools.partial(project.record_type, chip, definition, chosen, tiling)
         dense = [tuple(each if is_flat(each) else _dense(each) for each in tensors) for tensors in inputs]
         initial = [_initial(port, chosen) for port in definition.outputs]
         auto_sync = project.folder.auto_sync(chip)
-        return OperatorCall(device, definition, dense, outputs, initial, tiling, kernel, auto_sync=auto_sync)
+        return OperatorCall(device, definition, dense, outputs, initial, tiling, kernel, record, auto_sync=auto_sync)
+
+
+# For `tune`. These are functions because methods would be public.
+
+parts_of: Callable[[Operator], tuple[Project, str | None]] = attrgetter("_project", "_op_type")
+
+
+def definition_of(operator: Operator, chip: chips.Chip) -> Definition:
+    project, op_type = parts_of(operator)
+    return project.runnable(chip, op_type)
+
+
+def with_flags(operator: Operator, flags: Sequence[str]) -> Operator:
+    project, op_type = parts_of(operator)
+    return Operator(
+        Project(project.folder.path, project.folder.include_dirs, overridden(project.flags, flags)), op_type
+    )
 
 
 def _given_outputs(definition: Definition, inputs: Sequence[Bound], options: Mapping[str, Any]) -> dict[int, Bound]:
@@ -180,4 +200,4 @@ def load_operator(
     Nothing is built until it is called, for the chip of its tensors. `op_type` chooses if the folder has several.
     `include_dirs` are folders of shared headers, or checkouts such as opbase. `defines` is as for `compile`.
     """
-    return Operator(Project(folder, include_dirs, defines), op_type)
+    return Operator(Project(folder, include_dirs, define_flags(defines)), op_type)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from typing import Any
+
+import numpy as np
 
 from ascend_sim.ascendc.building import manifests
 from ascend_sim.ascendc.building.source_file import PathLike
-from ascend_sim.ascendc.compiled_source import CompiledKernel, absolute_folders, define_flags
-from ascend_sim.ascendc.projects import variants
+from ascend_sim.ascendc.compiled_source import CompiledKernel, absolute_folders
+from ascend_sim.ascendc.projects import tiling_structs, variants
 from ascend_sim.ascendc.projects.combinations import Combination
 from ascend_sim.ascendc.projects.folder import Folder
 from ascend_sim.ascendc.projects.host import HostHalf
@@ -19,13 +21,17 @@ from ascend_sim.errors import SimError, Status, invalid_argument
 
 
 class Project:
-    def __init__(self, path: PathLike, include_dirs: Iterable[PathLike], defines: Mapping[str, object] | None) -> None:
-        self.folder, self.flags = Folder(path, absolute_folders(include_dirs)), define_flags(defines)
+    def __init__(self, path: PathLike, include_dirs: Iterable[PathLike], flags: Iterable[str]) -> None:
+        self.folder, self.flags = Folder(path, absolute_folders(include_dirs)), list(flags)
         self._watch = manifests.Watch()
         self._hosts: dict[Chip, HostHalf] = {}
         self._kernels: dict[Hashable, CompiledKernel] = {}
         self.results: dict[Hashable, Any] = {}
         """For what else depends on the sources."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process builds the project again, or finds it in the cache."""
+        return Project, (self.folder.path, self.folder.include_dirs, self.flags)
 
     def refresh(self) -> None:
         """Forget all builds if a source has changed, so that an old half never meets a new one."""
@@ -47,6 +53,19 @@ class Project:
             build = functools.partial(variants.build, self.folder, definition, chip, flags, tiling, key)
             self._kernels[variant] = self._watch.during(build)
         return self._kernels[variant]
+
+    def record_type(
+        self, chip: Chip, definition: Definition, chosen: Combination, tiling: HostTiling, key: int
+    ) -> np.dtype[Any] | None:
+        """The fields of the tiling data, as the host half registers them or else as the kernel declares them."""
+        if name := tiling_structs.registered(tiling, definition.op_type, key):
+            return tiling_structs.record_type(tiling.structs, name)
+        variant = "record", chip, definition.op_type, chosen.number, key, len(tiling.data)
+        if variant not in self.results:
+            flags = [*self.flags, *variants.type_flags(definition, chosen.types, chosen.formats)]
+            read = functools.partial(variants.plain_record, self.folder, definition, chip, flags, len(tiling.data), key)
+            self.results[variant] = self._watch.during(read)
+        return self.results[variant]
 
     def definition(self, chip: Chip, op_type: str | None) -> Definition:
         found, name = self.host(chip).definitions, self.folder.path.name

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ascend_sim import chips
 from ascend_sim.ascendc.building.source_file import PathLike
-from ascend_sim.ascendc.compiled_source import DEFAULT_SOC, absolute_folders
+from ascend_sim.ascendc.compiled_source import DEFAULT_SOC, absolute_folders, define_flags
 from ascend_sim.ascendc.projects.project import Project
 from ascend_sim.errors import invalid_argument, warn_caller
 from ascend_sim.text import decode_source
@@ -67,7 +67,7 @@ def register_operators(
     chip, projects = chips.find(soc), dict[str, Project]()
     include_dirs = absolute_folders(include_dirs)
     for path in _operator_folders(Path(folder)):
-        project = Project(path, include_dirs, defines)
+        project = Project(path, include_dirs, define_flags(defines))
         for source in sorted(each for each in (path / "op_host").rglob("*.c*") if each.is_file()):
             for op_type in _ADDED.findall(decode_source(source.read_bytes())):
                 projects.setdefault(op_type, project)

@@ -1,17 +1,23 @@
-"""The structs of `BEGIN_TILING_DATA_DEF`, as C++ for the kernel and as NumPy records for the user."""
+"""Tiling structs as NumPy records for the user, and those of `BEGIN_TILING_DATA_DEF` as C++ for the kernel."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 
+from ascend_sim.ascendc import plain_structs
 from ascend_sim.ascendc.projects import ge_types
 from ascend_sim.ascendc.projects.records import HostTiling, TilingField, TilingStruct
 
 _NUMBERS = {each.cpp: each.dtype for each in ge_types.DATA_TYPES.values() if each.dtype}
+_NUMBERS |= {"int": _NUMBERS["int32_t"], "size_t": _NUMBERS["uint64_t"]}
+_TAKEN_AS = re.compile(  # a marker of `outline`, or what GET_TILING_DATA_WITH_STRUCT becomes
+    r'(?:@ ?(?:default_struct|struct|keyed_struct) ?\((?:"[^"]*",)?|\* ?reinterpret_cast<const (?=[\w:]*Tiling))'
+    r"\s*(?!AsimTilingData)([\w:]+)\s*(?:\)|\*>)"
+)
 
 
 def registered(tiling: HostTiling, op_type: str, key: int) -> str:
@@ -41,18 +47,38 @@ def declarations(tiling: HostTiling, op_type: str, defined: Collection[str]) -> 
     return "\n".join(lines)
 
 
-def record_type(tiling: HostTiling, name: str) -> np.dtype[Any]:
-    """Of the library's structs, only Matmul's has fields here. The others are left as bytes."""
+def _cube_tiling() -> TilingStruct:
     from ascend_sim.library import TCubeTiling  # which is slow to import
 
-    cube = tuple(TilingField(name, "int32_t", None, 4 * at) for at, name in enumerate(TCubeTiling._fields))
-    own = {struct.name: struct for struct in (TilingStruct("TCubeTiling", 4 * len(cube), cube), *tiling.structs)}
+    fields = tuple(TilingField(name, "int32_t", None, 4 * at) for at, name in enumerate(TCubeTiling._fields))
+    return TilingStruct("TCubeTiling", 4 * len(fields), fields)
+
+
+def read_plain(text: str) -> tuple[list[str], list[plain_structs.Struct]]:
+    """From a kernel's outline: the plain structs that it takes its tiling data as, and their layouts."""
+    names = sorted({_bare(name) for name in _TAKEN_AS.findall(text)})
+    known = {name: (dtype.nbytes(1),) * 2 for name, dtype in _NUMBERS.items() if dtype.kind != "complex"}
+    return names, plain_structs.lay_out(text, names, known | {"TCubeTiling": (_cube_tiling().size, 4)})
+
+
+def plain_record(read: Any, chosen: str, size: int) -> np.dtype[Any] | None:
+    """`read` is from `read_plain`. The struct is `chosen`, or else the only one. It must have the data's size."""
+    names, layouts = read
+    structs = [TilingStruct(name, end, tuple(TilingField(*each) for each in fields)) for name, end, fields in layouts]
+    sizes, wanted = {struct.name: struct.size for struct in structs}, [_bare(chosen)] if chosen else names
+    fitting = [name for name in wanted if name not in sizes or 0 <= size - sizes[name] < 8]
+    return record_type(structs, fitting[0]) if len(fitting) == 1 and fitting[0] in sizes else None
+
+
+def record_type(structs: Iterable[TilingStruct], name: str) -> np.dtype[Any]:
+    """Of the library's structs, only Matmul's has fields here. The others are left as bytes."""
+    own = {struct.name: struct for struct in (_cube_tiling(), *structs)}
 
     def record(struct: TilingStruct) -> np.dtype[Any]:
         offsets = [field.offset for field in struct.fields]
         formats: list[Any] = []
         for (_, kind, count, offset), end in zip(struct.fields, [*offsets[1:], struct.size], strict=False):
-            number = _NUMBERS.get({"int": "int32_t", "size_t": "uint64_t"}.get(kind, _bare(kind)))
+            number = _NUMBERS.get(_bare(kind))
             element = number.numpy if number else record(own[_bare(kind)]) if _bare(kind) in own else None
             formats.append(f"V{end - offset}" if element is None else (element, count) if count else element)
         names = [field.name for field in struct.fields]

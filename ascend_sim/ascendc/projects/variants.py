@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from ascend_sim.ascendc.building import build_cache
 from ascend_sim.ascendc.building.source_file import SourceFile
@@ -75,12 +78,30 @@ def _own_struct(found: Outline) -> str:
     return struct
 
 
+def _flags_for(folder: Folder, chip: Chip, flags: Sequence[str], key: int) -> list[str]:
+    return [*folder.kernel_flags(chip), *flags, "-DASIM_OPERATOR_BUILD", f"-DTILING_KEY_VAR={key}UL"]
+
+
+def _outlined(path: Path, flags: Sequence[str]) -> SourceFile:
+    return SourceFile(path, [*flags, "-DASIM_OUTLINE", "-include", "kernel_operator.h"])
+
+
+def plain_record(
+    folder: Folder, definition: Definition, chip: Chip, flags: Sequence[str], size: int, key: int
+) -> np.dtype[Any] | None:
+    """The kernel's own struct for `size` bytes of tiling data, if its source leaves no doubt."""
+    outlined = _outlined(kernel_source(folder, definition, chip), _flags_for(folder, chip, flags, key))
+    found: Outline = outlined.derive(chip, "operator outline", outline.read)
+    chosen = template_keys.unpack(found, key).struct if found["parameters"] else ""
+    return tiling_structs.plain_record(outlined.derive(chip, "plain structs", tiling_structs.read_plain), chosen, size)
+
+
 def build(
     folder: Folder, definition: Definition, chip: Chip, flags: Sequence[str], tiling: HostTiling, key: int
 ) -> CompiledKernel:
     path, op_type = kernel_source(folder, definition, chip), definition.op_type
-    flags = [*folder.kernel_flags(chip), *flags, "-DASIM_OPERATOR_BUILD", f"-DTILING_KEY_VAR={key}UL"]
-    outlined = SourceFile(path, [*flags, "-DASIM_OUTLINE", "-include", "kernel_operator.h"])
+    flags = _flags_for(folder, chip, flags, key)
+    outlined = _outlined(path, flags)
     found: Outline = outlined.derive(chip, "operator outline", outline.read)
     name, is_template = _entry(outlined, definition, chip)
     if is_template and not found["parameters"]:

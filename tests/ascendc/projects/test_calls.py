@@ -1,6 +1,7 @@
 """Calls the small operators of samples/, which between them use every part of the calling convention."""
 
 import functools
+import pickle
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from support.ascendc import needs_compiler
 
-from ascend_sim import Device, KernelError, KernelWarning, SimError, ascendc
+from ascend_sim import Device, KernelError, KernelWarning, SimError, ascendc, tune
 
 pytestmark = needs_compiler
 SAMPLES = Path(__file__).parent / "samples"
@@ -118,6 +119,14 @@ def test_a_store_into_the_frameworks_padding_only_warns(dev):
         call.launch()
 
 
+def test_tuning_holds_an_operator_to_its_own_tiling(dev):
+    convert, arguments = pickle.loads(pickle.dumps(operator("Convert"))), (floats(dev, 1, 2), dev.tensor([5], np.int64))
+    tuning = tune(convert, None, *arguments, 0, 50, configs={"results": [3, 0]}, prune=lambda c: not c["results"])
+    assert [each.config for each in tuning.candidates] == [{}, {"results": 3}]
+    assert tuning.candidates[1].reads_data  # it stores through a pointer
+    assert (tuning.output.device, tuning.output.numpy().tolist()) == (dev, [51, 52, 51, 52, 51])
+
+
 def test_a_key_that_the_kernel_does_not_test(dev):
     call = operator("Count").prepare(dev.tensor([1], np.int32))
     call.tiling_key = 8
@@ -137,6 +146,8 @@ def test_a_key_stands_for_template_arguments(dev, named, dtype, key):
     y = call.launch()
     assert (call.tiling_key, y.dtype) == (key, dtype)
     np.testing.assert_array_equal(y.numpy(), np.resize([1, 2], (2, 3)) + named["step"])
+    assert call.tiling.tolist() == (6, 2)
+    call.tiling_data = bytes(4)  # too short for the kernel's struct
     with pytest.raises(SimError, match="frombuffer"):
         _ = call.tiling
 
