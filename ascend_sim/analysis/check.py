@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
@@ -11,8 +12,11 @@ from ascend_sim.analysis import obstacles
 from ascend_sim.analysis.advice import Change, advice, for_cast, for_operator
 from ascend_sim.analysis.estimate import Estimate, estimate_of
 from ascend_sim.analysis.obstacles import Remark
+from ascend_sim.analysis.stepping.decoder import Decoder
+from ascend_sim.analysis.stepping.pairing import pairs
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import DType
+from ascend_sim.errors import SimError
 from ascend_sim.graph.compiler import Compiler
 from ascend_sim.graph.execute.dry_run import DryRun, dry_run, open_inputs, without_extra_tasks
 from ascend_sim.graph.ir import Node, Role
@@ -28,7 +32,7 @@ from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Engine, Fidelity, Task
 from ascend_sim.runtime.tensor import Shape
 
-_ASSUMED_BATCH, _ASSUMED_LENGTH = 1, 64
+_ASSUMED_BATCH, _ASSUMED_LENGTH, _ASSUMED_TOKENS = 1, 64, 16
 
 NodeFate = Literal["task", "fused", "folded", "free", "control", "unused", "unsupported"]
 Verdict = Literal["will not convert", "cannot simulate", "no known blocker"]
@@ -69,6 +73,8 @@ class Check(NamedTuple):
     """What is wrong with each weight file that cannot be used, by its location."""
     unknown_constants: list[str]
     """The tensors in those files whose values would have been read."""
+    is_decoder_step: bool
+    """Whether the shapes were assumed as one step of a decoder with a cache."""
     release: str = RELEASE
     """The CANN release whose rules were applied."""
 
@@ -104,6 +110,21 @@ def _assumed_shapes(inputs: list[Port], given: Mapping[str, Sequence[int]]) -> d
         return dim if isinstance(dim, int) else usual if dim is None else sizes.setdefault(dim, usual)
 
     return {name: tuple(size(axis, dim) for axis, dim in enumerate(dims)) for name, dims in wanted.items()}
+
+
+def _decoder_step(model: Model, given: Mapping[str, Sequence[int]]) -> dict[str, Shape]:
+    """Make up the shapes of a step, in which the mask is as long as the cache and the new tokens together."""
+    decoder, is_open = Decoder.of(model, pairs(model)), open_inputs(model.inputs)
+    if decoder is None or not decoder.caches or given.keys() - {decoder.tokens}:
+        return {}
+    sizes = given.get(decoder.tokens) or (decoder.batch or _ASSUMED_BATCH, decoder.step_tokens or _ASSUMED_TOKENS)
+    if len(sizes) != 2 or min(sizes) < 1:
+        return {}
+    past = max((decoder.capacity or _ASSUMED_LENGTH) - sizes[1], 0)
+    with contextlib.suppress(SimError):  # the size of a head is open too
+        shapes = decoder.shapes(sizes[0], sizes[1], past)
+        return {name: shapes[name] for name in is_open if name in shapes and name not in given}
+    return {}
 
 
 def _name(dtype: DType | None) -> str | None:
@@ -175,7 +196,8 @@ def _node_reports(model: Model, g: DryRun, tasks: Mapping[Node | None, list[Task
 
 def check(compiler: Compiler, shapes: Mapping[str, Sequence[int]]) -> Check:
     model = compiler.model
-    assumed = _assumed_shapes(model.inputs, shapes)
+    step = _decoder_step(model, shapes)
+    assumed = step | _assumed_shapes(model.inputs, {**shapes, **step})
     g = dry_run(compiler, {**shapes, **assumed}, is_thorough=True)
     chip, tasks, timed = g.device.chip, g.tasks_by_origin(), without_extra_tasks(g, compiler)
     reports = _node_reports(model, g, tasks)
@@ -193,5 +215,5 @@ def check(compiler: Compiler, shapes: Mapping[str, Sequence[int]]) -> Check:
     return Check(
         list(reports.values()), list(added.values()), obstacles.blockers(model, g, lacks, has_true_shapes=not assumed),
         obstacles.not_simulated(model, g), notes, as_flag, [node.name for node in obstacles.failures(g) if assumed],
-        g.profile, estimate_of(timed), model.weights.missing, model.weights.unknown,
+        g.profile, estimate_of(timed), model.weights.missing, model.weights.unknown, bool(step),
     )  # fmt: skip

@@ -177,7 +177,11 @@ def next_steps(found: Check, compiler: Compiler, args: argparse.Namespace) -> li
         return [*steps, ("Put in your own sizes, and check again", command("check", sizes=sizes))]
     if found.blockers or compiler.model.problems:
         return [*steps, ("To list every node", command("check", "--all"))]
-    steps.append(("To see where the time goes", command("estimate", sizes=sizes)))
+    generates = found.is_decoder_step and not (args.input_shape or compiler.options.input_shapes.dims)
+    sizes = [] if generates else sizes  # those commands make a decoder's shapes themselves
+    purpose = "To see the tokens a second" if generates else "To see where the time goes"
+    steps.append((purpose, command("estimate", sizes=sizes)))
     if not (found.missing_weights or found.not_simulated):
-        steps.append(("To see whether this precision breaks it", command("compare", sizes=sizes)))
+        comparing = command("compare", *["--steps", "8"] * generates, sizes=sizes)
+        steps.append(("To see whether this precision breaks it", comparing))
     return steps
