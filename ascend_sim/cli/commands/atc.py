@@ -166,7 +166,7 @@ def execute(args: argparse.Namespace) -> Report:
         yield from ("", *verdict.full_lines(overall))
 
     def short_lines() -> list[str]:
-        answer = verdict.headline(overall), _time_sentence(gears), f"{title}."
+        answer = verdict.headline(overall), _time_sentence(gears), *verdict.offer(overall), f"{title}."
         groups = [*verdict.groups(overall), *([_gear_table(gears)] if gears[1:] else [])]
         steps = verdict.next_steps(overall, compilers[0], args)
         return short_report.render(answer, groups, [*verdict.caveats(overall), *notes], steps)

@@ -77,7 +77,7 @@ def execute(args: argparse.Namespace) -> Report:
         title = models.title(program, args)
         if args.all:
             return _full_lines(title, found)
-        answer = verdict.headline(found), _summary(title, found)
+        answer = verdict.headline(found), *verdict.offer(found), _summary(title, found)
         steps = verdict.next_steps(found, program, args)
         return short_report.render(answer, verdict.groups(found), verdict.caveats(found), steps)
 

@@ -7,6 +7,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ascend_sim.cli.common import models, options, short_report
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from ascend_sim.analysis.obstacles import Remark
     from ascend_sim.graph.compiler import Compiler
 
-_MAX_NAMED, _MAX_OPERATORS, _MAX_NOTES = 20, 8, 5
+_MAX_NAMED, _MAX_OPERATORS, _MAX_NOTES, _MAX_FIXES = 20, 8, 5, 6
 _SHAPE_FLAGS = "--input-shape", "--input_shape", "--input_shape_range"
 _PARTICULARS = re.compile(r"""^in the gear ".*?"( and \d+ more)?: |\[[^]]*\]|'[^']*'|\b\d[\d,.]*\b""")
 """The gear, shapes, names and numbers in which the messages for one cause differ."""
@@ -38,6 +39,20 @@ def headline(found: Check) -> str:
     else:
         verdict = "It may convert" if found.shape_errors or found.unknown_constants else "No known blocker"
     return f"{verdict}, with {counted(len(found.on_aicpu), 'node')} on the AICPU."
+
+
+def _fixes(found: Check) -> list[str]:
+    from ascend_sim.analysis.fix.prospects import would_help  # onnx is slow to import
+
+    return would_help(found)
+
+
+def offer(found: Check) -> list[str]:
+    """A sentence on what `fix` would do, if anything."""
+    if not (fixes := _fixes(found)):
+        return []
+    *first, last = *fixes[:_MAX_FIXES], *["more"] * (len(fixes) > _MAX_FIXES)
+    return [f"`fix` can {', '.join(first)}{' and ' * bool(first)}{last}."]
 
 
 def _caveats(found: Check, assumed: str) -> Iterator[str]:
@@ -78,7 +93,8 @@ def full_lines(found: Check) -> Iterator[str]:
     for title, remarks in sections.items():
         if remarks:
             yield from (heading(title), *(line for remark in remarks for line in _cause_lines(*remark)), "")
-    for sentence in (*(f"Note: {note}." for note in found.notes), *_caveats(found, spelled(found.assumed_shapes))):
+    caveats = _caveats(found, spelled(found.assumed_shapes))
+    for sentence in (*(f"Note: {note}." for note in found.notes), *offer(found), *caveats):
         yield from terminal.paragraph(printable(sentence), terminal.page_width(), "", "  ")
     yield from map(heading, terminal.paragraph(headline(found), terminal.page_width()))
 
@@ -90,6 +106,7 @@ def data(found: Check) -> dict[str, Any]:
         "not_simulated": [remark._asdict() for remark in found.not_simulated], "notes": found.notes,
         "assumed_shapes": plain(found.assumed_shapes), "misfits": found.shape_errors,
         "missing_weight_files": list(found.missing_weights), "unknown_constants": found.unknown_constants,
+        "fixes": _fixes(found),
     }  # fmt: skip
 
 
@@ -173,6 +190,10 @@ def next_steps(found: Check, compiler: Compiler, args: argparse.Namespace) -> li
         return next_command(args, name, *sizes, *extra, without=(*unused, *_SHAPE_FLAGS * bool(sizes)))
 
     steps, sizes = list[tuple[str, str]](), _sizes(found, compiler, args)
+    if _fixes(found):
+        fixed = f"{Path(models.path_of(args)).stem.lstrip('-')}.fixed.onnx"
+        purpose = "With the weights in place, to rewrite it" if found.missing_weights else "To rewrite it"
+        steps.append((purpose, command("fix", "-o", fixed)))
     if found.shape_errors:
         return [*steps, ("Put in your own sizes, and check again", command("check", sizes=sizes))]
     if found.blockers or compiler.model.problems:

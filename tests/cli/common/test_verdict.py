@@ -7,6 +7,7 @@ import onnx
 import pytest
 from support.cli import call
 from support.graph import A2, P3, model, node
+from support.passes import parsed
 
 X = np.ones((2, 8), np.float32)
 ATC = "atc", "--model=my net.onnx", "--framework=5", "--output=net", f"--soc_version={P3}"
@@ -62,3 +63,29 @@ def test_a_bare_all_is_ours_and_one_with_a_value_is_atcs():
         assert call("atc", *words).out.splitlines()[-1].startswith("No known blocker")
     for flags in ["--all=false"], ["--all", "false"]:
         assert ["--allow_hf32=false" in words for words in commands(call("atc", *line, *flags))] == [True, True]
+
+
+def test_it_offers_the_fix_that_removes_the_blocker():
+    save([node("Relu", "x", "y")], opset=20)
+    result = call(*CHECK)
+    assert "`fix` can lower the opset." in result.out.splitlines()[:3]
+    assert call(*commands(result)[0]).status == 0
+    after = call("check", "my net.fixed.onnx", "--soc", P3)
+    assert (result.status, after.status) == (1, 0) and "`fix`" not in after.out
+
+
+def test_a_decoder_is_checked_with_a_mask_as_long_as_its_cache_and_tokens():
+    text = """g (int64[b, s] input_ids, float[b, t] attention_mask, float[b, 1, p, 1] past_key) => (
+        float[b, s, v] logits, float[b, 1, t, 1] present_key
+    ) <int64[2] axes = {1, 3}> {
+        f = Cast <to = 1> (input_ids)
+        new = Unsqueeze(f, axes)
+        present_key = Concat <axis = 2> (past_key, new)
+        mask = Unsqueeze(attention_mask, axes)
+        masked = Mul(present_key, mask)
+        logits = Squeeze(masked, axes)
+    }"""
+    onnx.save(parsed(text), "my net.onnx")
+    for flags, past in ([], 48), (["--input-shape", "input_ids:1,4"], 60):
+        found = call(*CHECK, *flags, "--json").json
+        assert (found["misfits"], found["assumed_shapes"]["past_key"]) == ([], [1, 1, past, 1])
