@@ -89,7 +89,9 @@ def _cause_lines(cause: str, names: list[str], advice: str = "") -> Iterator[str
 def full_lines(found: Check) -> Iterator[str]:
     """Every finding, the notes, and last the verdict."""
     aicpu = [(reason, names, advice) for (reason, advice), names in _on_aicpu(found).items()]
-    sections = {"On the AICPU": aicpu, "Blockers": found.blockers, "Converts; not simulated": found.not_simulated}
+    sections: dict[str, Sequence[Any]] = {
+        "On the AICPU": aicpu, "Blockers": found.blockers, "Converts; not simulated": found.not_simulated,
+    }  # fmt: skip
     for title, remarks in sections.items():
         if remarks:
             yield from (heading(title), *(line for remark in remarks for line in _cause_lines(*remark)), "")

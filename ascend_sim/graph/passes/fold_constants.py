@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import Any
 
@@ -15,6 +16,11 @@ from ascend_sim.graph.passes.base import Target, graph_pass
 
 _MIN_LAZY_ELEMENTS, _MAX_LAZY_DEPTH = 1 << 20, 16
 _MAX_READ_ELEMENTS = 1024  # of a tensor in a weight file
+_MIN_MASK_ELEMENTS = 1 << 24
+_OF_MASKS = (
+    "Add", "And", "Equal", "Expand", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Mul", "Not", "Or", "Slice",
+    "Sub", "Trilu", "Where",
+)  # fmt: skip
 
 
 def can_fold(node: Node) -> bool:
@@ -48,14 +54,24 @@ def folded(operator: Operator, inputs: list[Constant | None]) -> list[Constant]:
     return constants.shared((folded, operator), [constant for constant in inputs if constant], make)
 
 
+def _broadcast_size(given: list[Constant]) -> int:
+    axes = itertools.zip_longest(*(each.shape[::-1] for each in given), fillvalue=1)
+    return math.prod(map(max, axes))
+
+
 def _can_wait(node: Node, given: list[Constant]) -> bool:
-    """Whether folding would need a weight file, or only convert or rearrange a large weight, which cannot fail."""
+    """Whether folding would need a weight file, or is much work that cannot fail.
+
+    That is converting or rearranging a large weight, or making the attention mask of a long text.
+    """
     if any(each.is_missing for each in given):
         return True
     if any(each.depth >= _MAX_LAZY_DEPTH for each in given):
         return False
     if any(each.size > _MAX_READ_ELEMENTS and each.is_on_disk for each in given):
         return True
+    if node.op_type in _OF_MASKS:
+        return _broadcast_size(given) >= _MIN_MASK_ELEMENTS
     is_safe = node.operator.is_cast or node.role is Role.FREE or node.op_type == "Transpose"
     return is_safe and bool(given and given[0].type.dtype) and given[0].size >= _MIN_LAZY_ELEMENTS
 

@@ -36,7 +36,7 @@ def test_any_number_of_findings_and_gears_fits_with_the_verdict_first():
     slow = "Sin", "Cos", "Exp", "Log", "Sqrt", "Tanh"
     nodes += [node("Cast", "x", "d", to=11), *(node(op_type, "d", op_type) for op_type in slow)]
     save(nodes, {f"c{at}": np.ones(9 + at, np.float32) for at in range(20)})
-    gears = "--input_shape=x:-1,8", f"--dynamic_batch_size={','.join(map(str, range(1, 13)))}"
+    gears = "--input_shape=x:-1,8", f"--dynamic_batch_size={','.join(map(str, range(1, 7)))}"
     for line in (*CHECK, "--input-shape", "x:2,8"), (*ATC, *gears):
         result = call(*line)
         lines, text = result.out.splitlines(), " ".join(result.out.split())

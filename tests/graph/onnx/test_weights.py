@@ -3,6 +3,7 @@
 import builtins
 import io
 import os
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -137,3 +138,18 @@ def test_a_session_keeps_small_weights_and_reads_large_ones_at_its_first_run(mon
         np.testing.assert_allclose(result, wanted, atol=0.02)
     with pytest.raises(sim.SimError, match="has changed since the model was loaded"):
         too_late.run(None, X)
+
+
+def test_an_estimate_does_not_compute_the_mask_of_a_long_text():
+    text = """g (float[8192, 8192] x) => (float[8192, 8192] y) <float low = {-1e4}, float zero = {0}> {
+        seen = LessOrEqual(columns, rows)
+        mask = Where(seen, zero, low)
+        y = Add(x, mask)
+    }"""
+    loaded = sim.InferenceSession(parsed(text, {"columns": np.arange(8192), "rows": np.arange(8192)[:, None]}), P3)
+    tracemalloc.start()
+    try:
+        profile, (_, peak) = loaded.estimate(), tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert profile.weight_bytes >= 2 * 8192**2 and peak < 8192**2 // 2
