@@ -107,6 +107,29 @@ def _cast(e: Editor, node: Node, opset: int) -> Node:
     return node.changed(saturate=None, round_mode=None) if e.element(node.outputs[0]).kind in "biuf" else node
 
 
+def _last_window(e: Editor, node: Node, opset: int) -> Node:
+    """From opset 22, ceil_mode leaves out a window that would start in the padding."""
+    x, kernel = node.inputs[0], node.get("kernel_shape")
+    if not node.get("ceil_mode") or None in (e.type(x).shape or [None])[-len(kernel) :]:
+        return node
+    pads = node.get("pads") or [0] * 2 * len(kernel)
+    strides, dilations = (node.get(name) or [1] * len(kernel) for name in ("strides", "dilations"))
+    starts_outside, needs_ceiling = False, False
+    for at, (window, stride, dilation) in enumerate(zip(kernel, strides, dilations, strict=True)):
+        size = e.size(x, at + 2) + pads[at]
+        room = size + pads[at + len(kernel)] - (window - 1) * dilation - 1
+        is_outside = -(-room // stride) * stride >= size
+        starts_outside |= is_outside
+        needs_ceiling |= room % stride > 0 and not is_outside
+    return node.changed(ceil_mode=None) if starts_outside and not needs_ceiling else node
+
+
+def _optional(e: Editor, node: Node, opset: int) -> Node:
+    if not e.type(node.input(0)).container.startswith("optional"):
+        raise Inconvertible("an input that is not optional")
+    return node
+
+
 def _average_pool(e: Editor, node: Node, opset: int) -> Node:
     return node.changed(dilations=None) if set(node.get("dilations") or ()) <= {1} else node
 
@@ -122,7 +145,9 @@ _CHANGES: dict[str, dict[int, Callable[[Editor, Node, int], Node]]] = {
     **{op: {13: _softmax} for op in ("Softmax", "LogSoftmax", "Hardmax")},
     **{op: {29: _int64_indices} for op in ("GatherND", "ScatterND")},
     **{op: {19: _cast, 24: _cast} for op in ("Cast", "CastLike")},
-    "AveragePool": {19: _average_pool}, "LpPool": {18: _average_pool}, "RoiAlign": {16: _roi_align},
+    **{op: {18: _optional} for op in ("OptionalGetElement", "OptionalHasElement")},
+    "AveragePool": {19: _average_pool, 22: _last_window}, "LpPool": {18: _average_pool, 22: _last_window},
+    "MaxPool": {22: _last_window}, "RoiAlign": {16: _roi_align},
     "GridSample": {20: _grid_sample}, "Resize": {11: _refuse("its old inputs"), 13: _resize}, "Gemm": {29: _gemm},
     "Scan": {9: _refuse("a batch axis")}, "Upsample": {9: _refuse("scales as an attribute")},
     "GroupNormalization": {21: _refuse("a scale for each channel")}, "DFT": {20: _refuse("an axis as an input")},

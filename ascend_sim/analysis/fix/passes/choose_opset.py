@@ -34,7 +34,7 @@ def _successor(e: Editor, node: Node) -> Results:
         case "Softmax" | "LogSoftmax" | "Hardmax" if node.opset < 13:
             return flattened(e, node)
         case "ReduceMax" | "ReduceMin" if e.element(x).kind == "b":
-            return e.cast(e.add(node.changed([e.cast(x, np.int32), *node.inputs[1:]]))[0], bool)
+            return e("Greater", e.add(node.changed([e.cast(x, np.int32), *node.inputs[1:]]))[0], np.array(0, np.int32))
         case "IsInf" if e.element(x).itemsize < 4:
             return e.add(node.changed([e.cast(x, np.float32)]))
     is_idle = node.get("noop_with_empty_axes") and (not node.input(1) or e.shape(node.inputs[1]) == (0,))

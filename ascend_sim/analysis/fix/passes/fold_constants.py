@@ -69,7 +69,7 @@ def _nothing(e: Editor, node: Node) -> Results:
         return x if None not in e.shape(x) and e.shape(x) == e.shape(y) else None
     if node.op_type == "Identity" or e.element(x) == e.element(y):
         return x
-    is_plain = node.op_type == "CastLike" and e.element(y).itemsize > 1
+    is_plain = node.op_type == "CastLike" and all(e.element(name).isbuiltin == 1 for name in (x, y))
     return e.cast(x, e.element(y)) if is_plain else None
 
 

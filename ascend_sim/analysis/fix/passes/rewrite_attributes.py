@@ -114,7 +114,10 @@ def _remainder(e: Editor, node: Node) -> Results:
         return left
     zero = e.like(0, a)
     is_opposite = e("Xor", e("Less", left, zero), e("Less", b, zero))
-    return e("Where", e("And", is_opposite, e("Not", e("Equal", left, zero))), e("Add", left, b), left)
+    is_short = e("And", is_opposite, e("Not", e("Equal", left, zero)))
+    if is_integer:  # runtimes lack Where for some integers
+        return e("Add", left, e("Mul", e.cast(is_short, e.element(b)), b))
+    return e("Where", is_short, e("Add", left, b), left)
 
 
 @rule("LSTM GRU", "Replaced the layout of {op} with Transposes")
