@@ -151,6 +151,8 @@ class Draft:
     """What must hold for the result to equal the model."""
     obstacles: dict[str, list[str]] = field(default_factory=dict)
     """The nodes that keep the model from an opset that the parser takes, by cause."""
+    declined: dict[str, str] = field(default_factory=dict)
+    """Why a rule left one of the model's nodes as it was."""
     operators: dict[Any, Any] = field(default_factory=dict)
     """The editor's cache."""
 

@@ -19,6 +19,8 @@ from ascend_sim.graph.onnx import operators, registry
 OPSET = 18
 """The opset in which rules write new nodes."""
 TO_THE_END = 2**31 - 1
+FOLDED = "Folded what is constant, or does nothing"
+_OPEN = "its equal form needs a fixed shape or a constant input. --input-shape may give that"
 
 Results: TypeAlias = str | Sequence[str] | None
 """The values that replace a node's outputs, or None to leave the node."""
@@ -27,7 +29,7 @@ Operand: TypeAlias = str | Sequence[int] | Array
 
 
 class Unknown(Exception):
-    """A rule needs a type, a size or a constant that is not known. The node stays as it is."""
+    """A rule needs a type, a size or a constant that is not known, which an argument may name. The node stays."""
 
 
 class Rule(NamedTuple):
@@ -235,8 +237,10 @@ class Editor:
         self._subjects.append(node)
         try:
             results = each.function(self, node)
-        except Unknown:
+        except Unknown as reason:
             results = None
+            if each.op_types and each.change not in ("", FOLDED):
+                self.draft.declined.setdefault(node.origin, f"{node.op_type}: {str(reason) or _OPEN}")
         self._subjects.pop()
         if results is None:
             del self._nodes[first:]

@@ -11,6 +11,8 @@ import numpy as np
 from ascend_sim.analysis.fix.draft import Node
 from ascend_sim.analysis.fix.editor import OPSET, TO_THE_END, Editor, Results
 
+_MAX_FRAME = 4096
+
 
 def _gelu_of(e: Editor, x: str, approximate: str) -> str:
     if approximate == "tanh":
@@ -125,6 +127,37 @@ def _attention(e: Editor, node: Node) -> Results:
     return [e("Reshape", e("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, -1]) if is_flat else y, k, v]
 
 
+def _tensor_scatter(e: Editor, node: Node) -> Results:
+    cache, update = node.inputs[:2]
+    axis = node.get("axis") % (rank := e.rank(cache))
+    front = [0, axis, *(at for at in range(1, rank) if at != axis)]
+    steps = e("Unsqueeze", _positions(e, e.length(update, axis)), [0])
+    rows = e("Unsqueeze", _positions(e, e.length(update, 0)), [1])
+    places = e("Add", e("Unsqueeze", node.inputs[2], [1]), steps) if node.input(2) else steps
+    places = e("Mod", places, e.length(cache, axis), fmod=1) if node.get("mode") == "circular" else places
+    zeros = e("Mul", e("Add", rows, steps), [0])
+    indices = e("Concat", *(e("Unsqueeze", e("Add", each, zeros), [2]) for each in (rows, places)), axis=2)
+    if axis == 1:
+        return e("ScatterND", cache, indices, update)
+    y = e("ScatterND", e("Transpose", cache, perm=front), indices, e("Transpose", update, perm=front))
+    return e("Transpose", y, perm=np.argsort(front).tolist())
+
+
+def _stft(e: Editor, node: Node) -> Results:
+    """Of a real signal, as a convolution with the windowed waves."""
+    x, step = node.inputs[0], int(e.array(node.inputs[1]).item())
+    if e.rank(x) == 3 and e.size(x, 2) != 1:
+        return None
+    window = e.array(node.inputs[2]) if node.input(2) else np.ones(int(e.array(node.inputs[3]).item()))
+    if (length := len(window)) > _MAX_FRAME:
+        return None
+    bins = length // 2 + 1 if node.get("onesided") else length
+    angles = -2 * np.pi / length * (np.outer(np.arange(bins), np.arange(length)) % length)
+    waves = (np.stack([np.cos(angles), np.sin(angles)], 1) * window.astype(np.float64)).reshape(-1, 1, length)
+    y = e("Conv", e("Reshape", x, [0, 1, -1]), waves.astype(e.element(x)), kernel_shape=[length], strides=[step])
+    return e("Reshape", e("Transpose", y, perm=[0, 2, 1]), [0, 0, bins, 2])
+
+
 def _biased_gelu(e: Editor, node: Node) -> Results:
     x = e("Add", *node.inputs) if node.input(1) else node.inputs[0]
     return _gelu_of(e, x, "tanh" if node.op_type == "FastGelu" else "none")
@@ -178,7 +211,9 @@ FORMULAS: dict[str, Callable[[Editor, Node], Results]] = {
     "RMSNormalization": _rms_norm,
     "RotaryEmbedding": _rotary,
     "SimplifiedLayerNormalization": _simplified_norm,
+    "STFT": _stft,
     "Swish": _swish,
+    "TensorScatter": _tensor_scatter,
     **dict.fromkeys(("com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu"), _biased_gelu),
     **dict.fromkeys(("com.microsoft.FusedConv", "com.microsoft.FusedGemm"), _with_activation),
     "com.microsoft.FusedMatMul": _fused_product,

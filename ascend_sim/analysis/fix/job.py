@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import warnings
@@ -15,13 +16,19 @@ from ascend_sim.analysis.fix import output_files, writing
 from ascend_sim.analysis.fix.draft import Draft
 from ascend_sim.analysis.fix.rewriting import rewritten
 from ascend_sim.analysis.fix.verification import Verification, verify
+from ascend_sim.analysis.stepping.decoder import Decoder
+from ascend_sim.analysis.stepping.pairing import pairs
 from ascend_sim.errors import SimError
 from ascend_sim.graph import loading
 from ascend_sim.graph.compiler import Compiler
+from ascend_sim.graph.execute import gears
 from ascend_sim.graph.execute.dry_run import open_inputs
 from ascend_sim.graph.onnx import config_files, dimensions, external, protos
+from ascend_sim.graph.onnx.importer import Model
 from ascend_sim.graph.onnx.input_shapes import Shapes
 from ascend_sim.graph.onnx.options import Options
+
+_TOKENS, _PAST = 8, 24
 
 
 class Precision(NamedTuple):
@@ -37,6 +44,7 @@ class Outcome(NamedTuple):
     changes: dict[str, list[str]]
     assumptions: list[str]
     obstacles: dict[str, list[str]]
+    """Why nodes were not rewritten."""
     verification: Verification | None
     after: Check | None = None
     """None if the outputs differ. Nothing is written then."""
@@ -47,6 +55,29 @@ class Outcome(NamedTuple):
     """The shapes that were timed, for the inputs that stay open."""
 
 
+def _for_a_step(model: Model, given: Shapes) -> Shapes:
+    """Complete the shapes of a decoder's inputs, whose mask must be as long as its cache and its tokens together."""
+    declared = open_inputs(model.inputs)
+    known = gears.fixed_shapes(model) | dimensions.completed(declared, given)
+    with contextlib.suppress(SimError):
+        if decoder := Decoder.of(model, pairs(model)):
+            *batch, tokens = known.get(decoder.tokens) or (decoder.batch or 1, decoder.step_tokens or _TOKENS)
+            mask = known.get(decoder.named("mask") or "")
+            lengths = [known[name][axis] for name, axis in decoder.caches.items() if name in known]
+            past = lengths[0] if lengths else max(mask[-1] - tokens, 0) if mask else _PAST * bool(decoder.caches)
+            usual = decoder.shapes(batch[0] if batch else 1, tokens, past)
+            return {name: shape for name, shape in usual.items() if name in declared and name not in known} | given
+    return given
+
+
+def _still_in_the_way(declined: Mapping[str, str], after: Check) -> dict[str, list[str]]:
+    names = [*(name for blocker in after.blockers for name in blocker.nodes), *(node.name for node in after.on_aicpu)]
+    found: dict[str, list[str]] = {}
+    for name in filter(declined.__contains__, dict.fromkeys(names)):
+        found.setdefault(declined[name], []).append(name)
+    return found
+
+
 class Job:
     """The sizes that the options fix are frozen. `given` has the shapes of the user's inputs."""
 
@@ -54,7 +85,7 @@ class Job:
         self._path, self._original, self._show = path, original, show
         stated = original.options.input_shapes
         self._sizes = {name: [d if isinstance(d, int) else -1 for d in dims] for name, dims in stated.dims.items()}
-        shapes = stated.upper_ends | given
+        shapes = _for_a_step(original.model, stated.upper_ends | given)
         show("checking")
         self.before = check(original, shapes)
         images = {port.description.name for port in original.model.inputs if port.aipp}
@@ -116,6 +147,7 @@ class Job:
             writing.write(draft, staging)
             kept, precision = self._kept(draft), None
             outcome = Outcome(self.before, draft.changes, draft.assumptions, draft.obstacles, None)
+            declined = draft.declined
             del draft
             outcome = outcome._replace(verification=self._verify(staging, feeds) if verifies else None)
             if outcome.verification and not outcome.verification.passes:
@@ -133,6 +165,7 @@ class Job:
                 output_files.keep_dtype_path(staging).write_text("".join(f"{name}\n" for name in kept), "utf-8")
             still_open, written = open_inputs(fixed.model.inputs), output_files.publish(staging, output, inputs)
             return outcome._replace(
-                after=after, written=written, keep_dtype=kept, precision=precision,
+                obstacles=outcome.obstacles | _still_in_the_way(declined, after), after=after,
+                written=written, keep_dtype=kept, precision=precision,
                 open_shapes={name: shape for name, shape in self.shapes.items() if name in still_open},
             )  # fmt: skip

@@ -151,6 +151,7 @@ _CHANGES: dict[str, dict[int, Callable[[Editor, Node, int], Node]]] = {
     "GridSample": {20: _grid_sample}, "Resize": {11: _refuse("its old inputs"), 13: _resize}, "Gemm": {29: _gemm},
     "Scan": {9: _refuse("a batch axis")}, "Upsample": {9: _refuse("scales as an attribute")},
     "GroupNormalization": {21: _refuse("a scale for each channel")}, "DFT": {20: _refuse("an axis as an input")},
+    "MeanVarianceNormalization": {29: lambda e, node, opset: node.changed(axes=node.get("axes"))},
     "Range": {27: lambda e, node, opset: node.changed(stash_type=None)},
 }  # fmt: skip
 """What to do to a node that crosses an opset, in either direction. Other changes show in the schemas."""

@@ -88,15 +88,19 @@ def _state(found: Check) -> str:
 
 
 def _answer(found: Outcome, title: str, args: argparse.Namespace) -> list[str]:
+    from ascend_sim.analysis.fix.editor import FOLDED
+
     if (after := found.after) is None:
         assert found.verification is not None
         errors, limit = found.verification.errors, found.verification.tolerance
         worst = max(errors, key=errors.__getitem__, default="")
         how = found.verification.failure or f"{worst} is off by {errors[worst]:.2g}, and {limit:g} is allowed"
         return ["Nothing was written: the rewritten model does not give the original's outputs.", f"{title}: {how}."]
-    verb = "Partly fixed" if found.changes else "Not fixed"
-    verb = verb if after.blockers else "Fixed" if found.changes else "Nothing to change"
-    time = f"Time: {_time(found.before)} before, and {_time(after)} now." if found.changes else f"Time: {_time(after)}."
+    if found.changes.keys() - {FOLDED} or found.before.blockers != after.blockers:
+        verb = "Partly fixed" if after.blockers else "Fixed"
+    else:
+        verb = "Not fixed" if after.blockers or after.on_aicpu else "Nothing needed fixing"
+    time = f"Time: {_time(found.before)} before, and {_time(after)} now."
     return [f"{verb}: {_state(after)}.", time, f"{title}, had {_state(found.before)}."]
 
 
@@ -111,9 +115,10 @@ def _left(found: Outcome) -> list[Group]:
     if found.after is None:
         return []
     held = [short_report.bullet(cause, last=some_of(names)) for cause, names in found.obstacles.items()]
-    titles = {"Blockers": "Blockers that no equal form removes"}
-    groups = [Group("The opset could not be changed", held), *verdict.groups(found.after)]
-    return [group._replace(title=titles.get(group.title, group.title)) for group in groups if group.items]
+    groups = verdict.groups(found.after)
+    if groups and groups[0].title == "Blockers":
+        groups[0] = groups[0]._replace(title="Blockers that remain, for want of an equal form that the parser takes")
+    return [*groups, *[Group("Why these were not rewritten", held)] * bool(held)]
 
 
 def _notes(found: Outcome, feeds: Feeds | None, args: argparse.Namespace) -> Iterator[str]:
@@ -168,7 +173,7 @@ def _load(args: argparse.Namespace) -> tuple[Compiler, dict[str, tuple[int, ...]
     """The original in the largest gear that the `--input` files fit, and the shapes of those."""
     from ascend_sim.graph.execute import gears
 
-    if not os.path.basename(args.output):
+    if not os.path.basename(args.output) or not args.output.isprintable():
         raise UsageError(f"-o names the new model's file, not {args.output!r}")
     if args.input_shape:  # as ATC's flag, it may replace a size that the model declares
         args.atc_input_shape, args.input_shape = [*(args.atc_input_shape or ()), *args.input_shape], []
@@ -219,7 +224,7 @@ def execute(args: argparse.Namespace) -> Report:
             "written": list(map(str, found.written)), "converts": bool(found.after and not found.after.blockers),
             "changes": [{"change": change, "nodes": list(dict.fromkeys(n))} for change, n in found.changes.items()],
             "assumptions": found.assumptions,
-            "opset_obstacles": [{"cause": cause, "nodes": nodes} for cause, nodes in found.obstacles.items()],
+            "not_rewritten": [{"cause": cause, "nodes": nodes} for cause, nodes in found.obstacles.items()],
             "verification": verified and {"passes": verified.passes, **verified._asdict()},
             "input_shapes": job.shapes, "before": _check_data(found.before),
             "after": found.after and _check_data(found.after), "keep_dtype": list(found.keep_dtype),

@@ -35,6 +35,12 @@ def _successor(e: Editor, node: Node) -> Results:
             return flattened(e, node)
         case "ReduceMax" | "ReduceMin" if e.element(x).kind == "b":
             return e("Greater", e.add(node.changed([e.cast(x, np.int32), *node.inputs[1:]]))[0], np.array(0, np.int32))
+        case "SpaceToDepth" if node.get("mode") == "CRD":
+            size, channels = node.get("blocksize"), e.length(x, 1)
+            height, width = (e("Div", e.length(x, axis), [size]) for axis in (2, 3))
+            blocks = e("Reshape", x, e("Concat", [0, 0], height, [size], width, [size], axis=0))
+            shape = e("Concat", [0], e("Mul", channels, [size * size]), height, width, axis=0)
+            return e("Reshape", e("Transpose", blocks, perm=[0, 1, 3, 5, 2, 4]), shape)
         case "IsInf" if e.element(x).itemsize < 4:
             return e.add(node.changed([e.cast(x, np.float32)]))
     is_idle = node.get("noop_with_empty_axes") and (not node.input(1) or e.shape(node.inputs[1]) == (0,))
@@ -74,7 +80,8 @@ def _attempt(source: Draft, opset: int) -> Draft:
     rewrite(draft, *SHAPE_RULES, convert)
     for node in draft.graph.all_nodes():
         if not node.domain and node.opset != opset:
-            cause = f"{causes.get(node.outputs[0], node.op_type)} has no equal form at opset {opset}"
+            what = causes.get(node.outputs[0], node.op_type)
+            cause = f"{what} has no equal form at opset {opset}, so the model keeps its own"
             draft.obstacles.setdefault(cause, []).append(node.origin)
     return draft
 
@@ -107,6 +114,6 @@ def choose_opset(draft: Draft) -> None:
             break
     _, opset, chosen = best or (0, own, _attempt(draft, own))
     if chosen.obstacles:
-        raise SimError(f"the model cannot be written at any opset: {next(iter(chosen.obstacles))}")
+        raise SimError(f"no opset has all the nodes: {next(iter(chosen.obstacles)).partition(', so')[0]}")
     draft.graph, draft.labels, draft.changes, draft.opsets[""] = chosen.graph, chosen.labels, chosen.changes, opset
     draft.obstacles = {} if best else min(obstacles, key=len)

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ascend_sim.analysis.fix.draft import MAX_SMALL, Draft, Node
-from ascend_sim.analysis.fix.editor import Editor, Results, Rule, rule
+from ascend_sim.analysis.fix.editor import FOLDED, Editor, Results, Rule, rule
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError
 
-FOLDED = "Folded what is constant, or does nothing"
 _LEFT_FOR_QUANTISATION = ("QuantizeLinear", "DequantizeLinear", "AscendQuant", "AscendWeightQuant")
 
 
@@ -75,8 +74,9 @@ def _nothing(e: Editor, node: Node) -> Results:
 
 @rule("If", "Replaced an If with the branch that always runs")
 def _branch(e: Editor, node: Node) -> Results:
-    condition = e.array(node.inputs[0])
-    return e.inline(node.bodies["then_branch" if condition.item() else "else_branch"]) if condition.size == 1 else None
+    if (condition := e.draft.array(node.inputs[0])) is None or condition.size != 1:
+        return None
+    return e.inline(node.bodies["then_branch" if condition.item() else "else_branch"])
 
 
 def rewrite(draft: Draft, *rules: Rule) -> None:

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 
 from ascend_sim.analysis.fix.bounds import INDEX_PORTS, Bounds, Interval, of_type
 from ascend_sim.analysis.fix.draft import Draft, Node
-from ascend_sim.analysis.fix.editor import Editor, Results, rule
+from ascend_sim.analysis.fix.editor import Editor, Results, Unknown, rule
 from ascend_sim.analysis.fix.passes.fold_constants import rewrite
 from ascend_sim.graph.ir.types import chip_type
 from ascend_sim.ops.casts.operator import aicore_pairs
@@ -18,6 +18,7 @@ from ascend_sim.ops.common.placement import kernels
 _INT32, _INT64, _FLOAT32 = map(np.dtype, (np.int32, np.int64, np.float32))
 _EXACT_IN_HALVES = Interval(-2048, 2048)
 """The precision mode may narrow a float32 node."""
+_MAY_NOT_FIT = "nothing in the model shows that its values fit a type that the AI Core has for it"
 _MOVES = "Expand Pad Tile Where ScatterND Concat Slice Gather GatherElements GatherND Transpose Split Trilu"
 _WITHOUT_FRACTIONS = f"{_MOVES} ArgMax ArgMin TopK NonZero ReduceMax ReduceMin ReduceSum CumSum Clip Max Min"
 RETYPED = f"{_WITHOUT_FRACTIONS} Abs Neg Sign Add Sub Mul Div Mod Relu Equal Less LessOrEqual Greater GreaterOrEqual"
@@ -74,6 +75,8 @@ class _Retyping:
         own, formal = e.element(node.inputs[main]), schema.inputs[min(main, len(schema.inputs) - 1)]
         if own.kind not in "biu" or chip_type(own) in found.aicore or (own.kind == "b" and main):
             return None
+        if 0 in (e.type(node.inputs[main]).shape or ()):  # the maximum of nothing depends on the type
+            return None
         inputs, outputs = (
             [at for at, name in enumerate(names) if name and ports[min(at, len(ports) - 1)].type_str == formal.type_str]
             for names, ports in ((node.inputs, schema.inputs), (node.outputs, schema.outputs))
@@ -88,7 +91,7 @@ class _Retyping:
                 operands = [self._cast(e, x, dtype) if at in inputs else x for at, x in enumerate(node.inputs)]
                 results = e.add(node.changed(operands))
                 return [self._cast(e, y, own) if at in outputs else y for at, y in enumerate(results)]
-        return None
+        raise Unknown(_MAY_NOT_FIT)
 
     def cast(self, e: Editor, node: Node) -> Results:
         x, y = node.inputs[0], node.outputs[0]
@@ -99,7 +102,9 @@ class _Retyping:
         if src.kind not in "biu" and dst.kind not in "iu":
             return None
         interval = self._interval(e, y, self._interval(e, x, self._bounds.of(e, x)))
-        return e.cast(e.cast(x, _INT32), dst) if self._accept([interval], of_type(_INT32)) else None
+        if not self._accept([interval], of_type(_INT32)):
+            raise Unknown(_MAY_NOT_FIT)
+        return e.cast(e.cast(x, _INT32), dst)
 
 
 def retype_integers(draft: Draft) -> None:

@@ -7,15 +7,22 @@ import itertools
 import numpy as np
 
 from ascend_sim.analysis.fix.draft import Body, Draft, Node
-from ascend_sim.analysis.fix.editor import Editor, Results, rule
+from ascend_sim.analysis.fix.editor import Editor, Results, Unknown, rule
 from ascend_sim.analysis.fix.passes.fold_constants import rewrite
 
 MAX_NODES = 20_000
+_TOO_LONG = f"unrolled, it would have over {MAX_NODES:,} nodes"
 _CHANGE = "Unrolled a {op}"
 
 
 def _max_trips(body: Body) -> int:
     return MAX_NODES // (1 + sum(1 for _ in body.all_nodes()))
+
+
+def _scalar(e: Editor, name: str) -> int:
+    if (found := e.draft.array(name)) is None or found.size != 1:
+        raise Unknown("its number of trips is not constant. If it follows from a shape, give --input-shape")
+    return int(found.item())
 
 
 def _stacked(e: Editor, parts: list[str], axis: int = 0) -> str:
@@ -24,17 +31,17 @@ def _stacked(e: Editor, parts: list[str], axis: int = 0) -> str:
 
 @rule("Loop", _CHANGE)
 def _loop(e: Editor, node: Node) -> Results:
-    body, carried = node.bodies["body"], list(node.inputs[2:])
-    count = int(e.array(node.inputs[0]).item()) if node.input(0) else None
+    body, carried, limit = node.bodies["body"], list(node.inputs[2:]), _max_trips(node.bodies["body"])
+    count = _scalar(e, node.inputs[0]) if node.input(0) else None
     condition, rows = node.input(1) or e.constant(True), list[list[str]]()
     for trip in itertools.count() if count is None else range(count):
         # Runtimes differ on whether the body's condition counts when the node has none, so it must stay true.
-        if not e.array(condition).item():
+        if not _scalar(e, condition):
             if not node.input(1):
                 return None
             break
-        if trip >= _max_trips(body):
-            return None
+        if trip >= limit:
+            raise Unknown(_TOO_LONG)
         condition, *results = e.inline(body, [e.constant(trip, np.int64), condition, *carried])
         carried, scanned = results[: len(carried)], results[len(carried) :]
         rows.append(scanned)
@@ -55,7 +62,7 @@ def _scan(e: Editor, node: Node) -> Results:
 
     count = e.size(scanned[0], each("scan_input_axes")[0])
     if not 0 < count <= _max_trips(body):
-        return None
+        raise Unknown(_TOO_LONG if count else "it has no trips")
     for trip in range(count):
         sources = zip(scanned, each("scan_input_axes"), each("scan_input_directions"), strict=False)
         parts = [
