@@ -7,8 +7,8 @@ FOLDER holds the measurements as `kernels.csv`. Without it, only the speed is me
 
 import argparse
 import csv
+import os
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -54,9 +54,9 @@ def compiled_add(folder: Path):
 def is_fast(language: str, function) -> bool:
     with sim.Device("Ascend910B4", threads=1) as dev:
         x, y = map(dev.tensor, np.random.default_rng(0).standard_normal((2, ELEMENTS), np.float32))
-        start = time.process_time()
+        start = sum(os.times()[:4])  # with that of the workers
         tuning = sim.tune(function, BLOCKS, dev.empty(ELEMENTS, np.float32), x, y, ELEMENTS, configs=GRID)
-        seconds = time.process_time() - start
+        seconds = sum(os.times()[:4]) - start
     timed = sum(each.error is None for each in tuning.candidates)
     print(f"{language}: {timed} candidates of {ELEMENTS:,} elements in {seconds:.1f} s (at most {MAX_SECONDS})")
     return seconds < MAX_SECONDS and timed == 100

@@ -78,8 +78,8 @@ def _init_worker() -> None:
 class _Pool(ProcessPoolExecutor):
     """A process pool that lists its processes in `workers`, so that they can be killed."""
 
-    def __init__(self, size: int, workers: list[multiprocessing.Process]) -> None:
-        context: Any = copy.copy(multiprocessing.get_context())  # the original is shared with other pools
+    def __init__(self, size: int, workers: list[multiprocessing.Process], start_method: str | None) -> None:
+        context: Any = copy.copy(multiprocessing.get_context(start_method))  # the original is shared with other pools
         make_process = context.Process
 
         def record(**options: Any) -> multiprocessing.Process:
@@ -94,10 +94,12 @@ class _Pool(ProcessPoolExecutor):
             return super().submit(work, *arguments, **named)
 
 
-def on_processes(work: Callable[[_Job], _Result], jobs: Mapping[int, _Job]) -> Outcomes[_Result]:
+def on_processes(
+    work: Callable[[_Job], _Result], jobs: Mapping[int, _Job], limit: int | None = None, start_method: str | None = None
+) -> Outcomes[_Result]:
     """Run the jobs on local processes. A dying worker breaks the pool, so each lost job is retried alone."""
     workers: list[multiprocessing.Process] = []
-    pool, lost, is_finished = _Pool(min(len(jobs), host_cores()), workers), [], False
+    pool, lost, is_finished = _Pool(min(len(jobs), limit or host_cores()), workers, start_method), [], False
     try:
         for at, outcome in on_executor(pool, work, jobs):
             if isinstance(outcome, BrokenExecutor) and len(jobs) > 1:
@@ -111,4 +113,4 @@ def on_processes(work: Callable[[_Job], _Result], jobs: Mapping[int, _Job]) -> O
                 worker.kill()  # or Python would wait for its job at exit
         pool.shutdown(cancel_futures=True)
     for at in lost:
-        yield from on_processes(work, {at: jobs[at]})
+        yield from on_processes(work, {at: jobs[at]}, limit, start_method)

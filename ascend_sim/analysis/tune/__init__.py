@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import math
 import numbers
-import warnings
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 from ascend_sim.analysis import workers
@@ -19,7 +17,7 @@ from ascend_sim.analysis.tune.space import Config, Configs
 from ascend_sim.analysis.tune.targets import Call, KernelTarget, OperatorTarget
 from ascend_sim.analysis.tune.trials import Problem, Sandbox
 from ascend_sim.ascendc.projects.operator import Operator
-from ascend_sim.errors import KernelWarning, SimError, invalid_argument
+from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.launch.findings.kinds import checked_kinds
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.progress import progress
@@ -43,7 +41,7 @@ def _names(given: str | Iterable[str], what: str) -> list[str]:
     names = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Tensor) else [given]
     if not all(isinstance(name, str) for name in names):
         raise invalid_argument(f"{what} takes the names of the kernel's parameters, not {given!r:.200}")
-    return names  # type: ignore[return-value]
+    return names
 
 
 def _device_of(values: object, device: Device | None) -> Device:
@@ -82,25 +80,15 @@ def _search(
     executor: Executor | None, threads: int,
 ) -> tuple[list[Candidate], int | None, bool]:  # fmt: skip
     """Return the candidates, the winner's index, and whether both are the earlier ones."""
-    sandbox, total = Sandbox(problem, threads), terminal.counted(len(configs), "candidate")
-    # Only the winner's launch warns. A pool's new processes would inherit the filter, so they set their own.
-    quiet = warnings.catch_warnings(action="ignore", category=KernelWarning)
-    with sandbox.device, progress(total) as show:
+    sandbox = Sandbox(problem, threads)
+    with sandbox.device, progress(terminal.counted(len(configs), "candidate")) as show:
         if earlier is not None:
             pairs = zip(earlier.candidates, configs, strict=True)
             candidates = [dataclasses.replace(each, config=config) for each, config in pairs]
-            with warnings.catch_warnings(action="ignore", category=KernelWarning):
-                if search.choose(sandbox, candidates, scratch, tolerance, show) == earlier.best:
-                    return candidates, earlier.best, True
-        done: dict[int, Candidate] = {}
-        with contextlib.nullcontext() if isinstance(executor, ProcessPoolExecutor) else quiet:
-            local = enumerate(map(sandbox.time, configs))
-            for at, candidate in local if executor is None else search.on_executor(executor, problem, configs):
-                done[at] = candidate
-                show(f"{len(done):,} of {total}", len(done) / len(configs))
-        candidates = [done[at] for at in range(len(configs))]
-        with warnings.catch_warnings(action="ignore", category=KernelWarning):
-            return candidates, search.choose(sandbox, candidates, scratch, tolerance, show), False
+            if search.choose(sandbox, candidates, scratch, tolerance, show) == earlier.best:
+                return candidates, earlier.best, True
+        candidates = search.time_all(sandbox, configs, executor, show)
+        return candidates, search.choose(sandbox, candidates, scratch, tolerance, show), False
 
 
 def tune(
@@ -117,7 +105,7 @@ def tune(
     the kernel, a field of its tiling struct, or a C++ macro. `prune(config)` returns True to leave a config out.
     `key` names arguments. A later call in which they have the same values, or shapes, skips the search.
     The winner must pass the checker and give the first candidate's tensors, within `tolerance`, but for those named
-    in `scratch`. Candidates are timed in this process, or on `executor`.
+    in `scratch`. Candidates are timed on this machine, or on `executor`.
     The other keywords are those of `dev.launch`, or of the operator.
     """
     workers.check_executor(executor)

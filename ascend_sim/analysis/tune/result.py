@@ -84,9 +84,9 @@ class Tuning:
         left, width = ranked(self.candidates), terminal.page_width()
         best, first = self.best, next(each for each in self.candidates if each.error is None)
         gain = (first.duration_us or 0) / (best.duration_us or 1)
-        verdict = f"{terminal.printable(self.task.name)} is fastest with {described(best.config)}: "
-        verdict += f"{best.duration_us:,.2f} us, bound by {best.bound}."
-        verdict += f" That is {gain:,.2f} times as fast as with {described(first.config)}." * (first is not best)
+        verdict = f"{terminal.printable(self.task.name)} is fastest with {described(best.config)}."
+        time = f"It takes {best.duration_us:,.2f} us, and is bound by {best.bound}."
+        time += f" The first takes {gain:,.2f} times as long." * (first is not best)
         names = list(dict.fromkeys(name for each in self.candidates for name in each.config))
 
         def row(each: Candidate) -> list[str]:
@@ -95,7 +95,7 @@ class Tuning:
             return [*values, f"{each.cycles:,}", f"{each.duration_us:,.2f}", slower, str(each.bound)]
 
         heading = [*map(terminal.printable, names), "Cycles", "Time/us", "Slower", "Bound"]
-        lines = [*terminal.paragraph(verdict, width), ""]
+        lines = [*terminal.paragraph(verdict, width), *terminal.paragraph(time, width), ""]
         lines += terminal.table([heading], list(map(row, left[:rows])), ">" * (len(heading) - 1) + "<")
         if rows is not None and len(left) > rows:
             lines.append(f"and {len(left) - rows:,} more; table() lists them all")

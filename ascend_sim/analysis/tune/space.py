@@ -47,9 +47,10 @@ def expand(configs: Configs | None, shared: Mapping[str, Any], prune: Callable[[
 
     `shared` is a grid that applies to each config, but for the names that the config sets itself.
     """
+    listed: list[Mapping[str, Any]]
     if configs is None or isinstance(configs, Mapping):
         listed, grid = [{}], dict(configs or {})
-    elif not isinstance(configs, Iterable) or not (listed := list(configs)):  # type: ignore[arg-type]
+    elif not isinstance(configs, Iterable) or not (listed := list(configs)):
         raise invalid_argument(f"configs is {_EXAMPLE}, not {configs!r:.200}")
     else:
         grid = {}

@@ -63,7 +63,7 @@ def replaced(struct: Any, path: Path, value: Any) -> Any:
             changed = np.frombuffer(bytearray(struct.tobytes()), struct.dtype)[0]
             changed[name] = value
         kept = np.asarray(_field(changed, name))
-        fits = kept.dtype.kind not in "iub" or np.all(kept == value)  # both libraries truncate in silence
+        fits = kept.dtype.kind not in "iub" or bool(np.all(kept == value))  # both libraries truncate in silence
     except (OverflowError, TypeError, ValueError):
         fits = False
     if not fits:

@@ -86,6 +86,9 @@ class KernelTarget:
         self.kernel = kernel
         self.name: str = getattr(kernel, "__name__", type(kernel).__name__)
 
+    def is_compiled(self, config: Config) -> bool:
+        return isinstance(config.get("kernel", self.kernel), CompiledKernel)
+
     def _bind(self, config: Config, call: Call) -> tuple[Any, inspect.BoundArguments, Config]:
         """Return the kernel, its arguments, and the rest of the config."""
         kernel = config.get("kernel", self.kernel)
@@ -95,7 +98,8 @@ class KernelTarget:
         try:
             bound = signature.bind_partial(*call.arguments)
         except TypeError as error:
-            raise invalid_argument(f"{self.name} takes {signature}, but the call has {error}") from None
+            hint = "The values to try go in configs=."
+            raise invalid_argument(f"{self.name} takes {signature}, but the call has {error}. {hint}") from None
         bound.arguments |= {name: rest.pop(name) for name in signature.parameters if name in rest}
         bound.apply_defaults()
         if missing := [name for name in signature.parameters if name not in bound.arguments]:
@@ -144,7 +148,7 @@ class KernelTarget:
             kernel = kernel.with_flags(define_flags(rest), device.chip) if rest else kernel
         elif keywords := bound.kwargs | rest:
             name, kernel = getattr(kernel, "__name__", self.name), functools.partial(kernel, **keywords)
-            kernel.__name__ = name
+            vars(kernel)["__name__"] = name
         return Launched(device.launch(kernel, config["block_dim"], *bound.args, **call.options), tensors)
 
 
@@ -165,6 +169,9 @@ class OperatorTarget:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_own": None, "_builds": {(): self.operator}}
 
+    def is_compiled(self, config: Config) -> bool:
+        return True
+
     def _prepare(self, macros: Config, call: Call, device: Device) -> OperatorCall:
         flags = tuple(define_flags(macros))
         if flags not in self._builds:
@@ -180,6 +187,7 @@ class OperatorTarget:
 
     def check(self, config: Config, call: Call, device: Device) -> None:
         own = self._own = self._own or self._prepare({}, call, device)
+        own.build()  # once, for all the workers
         names, project, more = _settings(config, *_CALL_MEMBERS), parts_of(self.operator)[0], None
         try:
             roots = {"tiling": own.tiling} if names else {}

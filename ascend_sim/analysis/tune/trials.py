@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import threading
 import traceback
-import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +16,7 @@ from ascend_sim.analysis.tune.targets import Call, KernelTarget, Launched, Opera
 from ascend_sim.chips import Chip
 from ascend_sim.dtypes import Array
 from ascend_sim.engine._runner import NeedsValues
-from ascend_sim.errors import KernelWarning, SimError
+from ascend_sim.errors import SimError
 from ascend_sim.runtime._storage import Allocation
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
@@ -48,14 +46,19 @@ class Sandbox:
     """Every launch here starts from the tensors as the caller gave them."""
 
     def __init__(self, problem: Problem, threads: int) -> None:
-        self._problem, self._is_clean = problem, False
+        self.problem, self._is_clean = problem, False
         self.device = Device(problem.chip, threads=threads, float_mode=problem.float_mode)
         self._allocations = [Allocation(context_of(self.device).allocator, each.size) for each in problem.contents]
 
+    def reset(self) -> None:
+        if not self._is_clean:
+            for contents, allocation in zip(self.problem.contents, self._allocations, strict=True):
+                contents.restore(allocation)
+            self._is_clean = True
+
     def _launch(self, config: Config, *, is_dry: bool = False, **options: Any) -> Launched:
-        problem, core_pool = self._problem, context_of(self.device).core_pool
-        for contents, allocation in zip(problem.contents, () if self._is_clean else self._allocations, strict=False):
-            contents.restore(allocation)
+        problem, core_pool = self.problem, context_of(self.device).core_pool
+        self.reset()
         self._is_clean, core_pool.is_dry = is_dry, is_dry
         config, *parts = mapped([config, *problem.call], View, lambda view: view.on(self.device, self._allocations))
         call = Call(*parts)
@@ -65,8 +68,8 @@ class Sandbox:
         try:
             try:
                 task, reads_data = self._launch(config, is_dry=True, check=False).task, False
-            except NeedsValues:
-                task, reads_data = self._launch(config, check=False).task, True
+            except NeedsValues:  # with the caller's `check`, which moves the cycles of blocks that poll
+                task, reads_data = self._launch(config).task, True
         except Exception as error:
             return Candidate(config=config, error=reason_of(error))
         return Candidate(
@@ -76,14 +79,3 @@ class Sandbox:
     def results(self, config: Config, scratch: Collection[str]) -> dict[str, Array]:
         """Run a candidate with the checker, and return its tensors."""
         return agreement.results(self._launch(config).tensors, scratch)
-
-
-def time_batch(job: tuple[Problem, list[Config]]) -> list[Candidate]:
-    """A worker's job. Filters of warnings are not for threads to change, so the caller sets those of its own."""
-    problem, configs = job
-    sandbox = Sandbox(problem, 1)
-    with sandbox.device:
-        if threading.current_thread() is not threading.main_thread():
-            return list(map(sandbox.time, configs))
-        with warnings.catch_warnings(action="ignore", category=KernelWarning):
-            return list(map(sandbox.time, configs))

@@ -65,7 +65,8 @@ class Project:
             flags = [*self.flags, *variants.type_flags(definition, chosen.types, chosen.formats)]
             read = functools.partial(variants.plain_record, self.folder, definition, chip, flags, len(tiling.data), key)
             self.results[variant] = self._watch.during(read)
-        return self.results[variant]
+        record: np.dtype[Any] | None = self.results[variant]
+        return record
 
     def definition(self, chip: Chip, op_type: str | None) -> Definition:
         found, name = self.host(chip).definitions, self.folder.path.name

@@ -20,6 +20,7 @@ using namespace AscendC;
 struct Tiling { uint32_t count, passes; };
 __global__ __vector__ void copy(__gm__ float* y, __gm__ float* x, __gm__ Tiling* tiling)
 {
+    if (!tiling->count) __builtin_trap();
     GlobalTensor<float> to, from;
     to.SetGlobalBuffer(y), from.SetGlobalBuffer(x);
     LocalTensor<float> tile(TPosition::VECCALC, 0, TILE);
@@ -53,6 +54,9 @@ def test_a_macro_and_a_struct_in_global_memory(tmp_path, monkeypatch):
     assert y.numpy().tolist() == list(range(64))
     assert tuning.candidates[0].cycles == dev.launch(copy, 1, y, x, dev.tensor([64, 2], np.uint32)).cycles
     assert not any(each.reads_data for each in tuning.candidates)
+    crashed, fine = sim.tune(copy, 1, y, x, tiling, configs={"count": [0, 64]}).candidates
+    assert "its process crashed" in crashed.error
+    assert fine.cycles == tuning.candidates[0].cycles
     for name, message in (("FIXED", "fixes `FIXED`"), ("TILES", "no `TILES` to tune")):
         with pytest.raises(sim.SimError, match=message):
             sim.tune(copy, 1, y, x, tiling, configs={name: [1]})

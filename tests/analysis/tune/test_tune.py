@@ -3,11 +3,13 @@
 import collections
 import ctypes
 import dataclasses
+import random
 import warnings
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from support.generators import random_kernels
 
 import ascend_sim as sim
 from ascend_sim import kernel
@@ -59,7 +61,7 @@ def test_it_launches_the_fastest_of_a_grid_and_times_each_as_a_launch_would(dev,
     assert profile.tasks == [tuning.task] == tasks[-1:]
     assert (overflow.error.split()[0], overflow.cycles) == ("ub-overflow", None)
     assert not any(each.reads_data for each in timed)
-    assert str(tuning).startswith("double is fastest with tile=256, block_dim=4:")
+    assert str(tuning).startswith("double is fastest with tile=256, block_dim=4.")
     assert "Dropped 2 of 6:\n  tile=65536, block_dim=1 and 1 more: ub-overflow" in str(tuning)
     assert tuning.table().count("ub-overflow") == 2
 
@@ -130,6 +132,20 @@ def test_values_are_computed_only_if_the_kernel_reads_one(dev, source):
     for each in tuning.candidates:
         assert each.cycles == dev.launch(repeat_by_data, 1, y, x, each.config["tile"], source).cycles
         assert each.reads_data == (source != "input")
+
+
+@pytest.mark.filterwarnings("ignore::ascend_sim.KernelWarning")
+def test_random_kernels_that_signal_and_poll_are_timed_exactly(dev):
+    reads_data = set()
+    for seed in range(20):
+        program = random_kernels.Builder(random.Random(seed), dev.soc, auto_sync=True).build()
+        sizes = random_kernels.DATA_BYTES, 2 * program.blocks * random_kernels.BUFFER_BYTES
+        arrays = [np.ones(size, np.int8) for size in sizes] + [np.zeros(random_kernels.FLAG_BYTES // 4, np.int32)]
+        arrays += [np.arange(random_kernels.MOST_VALUES, dtype=np.int32).repeat(8), np.zeros(1 << 16, np.int32)]
+        tuning = sim.tune(random_kernels.play, program.blocks, *map(dev.tensor, arrays), program, {})
+        assert tuning.best.cycles == tuning.task.cycles, seed
+        reads_data.add(tuning.best.reads_data)
+    assert reads_data == {False, True}
 
 
 def test_no_candidate_sees_the_writes_of_another(dev):
