@@ -15,7 +15,7 @@ from ascend_sim.dtypes import Array
 
 WEAK_SCORE = 0.25  # the confidence below which detectors' own tools show no box
 _MOVED = 0.1  # a row that is off by more than this is another detection
-_BOX, _MAX_PACKED, _MAX_COLUMNS, _MAX_CLASS = 4, 64, 256, 1024
+_BOX, _MAX_PACKED, _MAX_COLUMNS, _MAX_CLASS = 4, 64, 256, 2048
 
 
 @dataclass
@@ -44,8 +44,11 @@ def _as_rows(array: Array, axis: int) -> Array:
     return array.reshape(math.prod(array.shape[:axis]), array.shape[axis], math.prod(array.shape[axis + 1 :]))
 
 
-def _is_whole(table: Array) -> Array:
-    found: Array = ((table == np.round(table)) & (np.abs(table) <= _MAX_CLASS)).all((0, 1))
+def _classes(*tables: Array) -> Array:
+    """Which columns of packed rows hold only whole numbers, and are not the box at the start."""
+    both = np.concatenate(tables, 1)
+    found: Array = ((both == np.round(both)) & (np.abs(both) <= _MAX_CLASS)).all((0, 1))
+    found[:_BOX] &= not found[:_BOX].all()
     return found
 
 
@@ -65,7 +68,7 @@ class _Tables:
             peak = float(np.abs(wanted[np.isfinite(wanted)].astype(np.float64)).max(initial=0)) or 1.0
             got, wanted = (each[..., :: -(-width // _MAX_COLUMNS) or 1].astype(np.float64) for each in (got, wanted))
             is_packed = not is_integer and _BOX < width <= _MAX_PACKED
-            is_label = (_is_whole(wanted) & _is_whole(got) & is_packed) | (is_integer and width != _BOX)
+            is_label = _classes(got, wanted) if is_packed else np.full(got.shape[2], is_integer and width != _BOX)
             for at in np.flatnonzero(~is_label) if is_packed or width == 1 else ():
                 column = (wanted if wanted.size else got)[..., at]
                 if column.size and column.min() >= 0 and column.max() <= 1:

@@ -62,7 +62,8 @@ def length_axis(port: Port) -> int | None:
 def _logits(model: Model, pairs: Mapping[str, str]) -> str | None:
     free = [port for port in model.outputs if port.description.name not in pairs.values() and not port.is_sequence]
     named = [p for p in free if "logits" in p.description.name and (pairs or len(p.description.shape or "any") == 3)]
-    unnamed = [p for p in free[:1] if pairs and not re.search("hidden|present|embed", p.description.name)]
+    has_cache = any(is_cache(port) for port in model.inputs if port.description.name in pairs)
+    unnamed = [p for p in free[:1] if has_cache and not re.search("hidden|present|embed", p.description.name)]
     return next((port.description.name for port in named + unnamed), None)
 
 

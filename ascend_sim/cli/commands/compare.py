@@ -107,7 +107,7 @@ def execute(args: argparse.Namespace) -> Report:
 
     with progress("loading") as show, stepping.misfits_as_usage_errors():
         compiler = models.load(args)
-        steps, feeds = stepping.steps_for(compiler, args)
+        steps, feeds = stepping.steps_for(compiler, args, are_repeated=True)
         found = compare(
             compiler, steps, args.tolerance, max_runs=0 if args.no_search else args.max_runs,
             min_score=args.min_score, on_run=lambda number: show(f"run {number}", None), on_remedy=save,

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ascend_sim.analysis.trials import Trial
 
 _METRICS = ("Cosine", "Largest error", "Relative", "Overflows")
+_WEAK = 0.5
 _MAX_STEPS, _MAX_OUTPUTS, _MAX_CAUSES, _MAX_KEPT, _TOP = 12, 8, 5, 10, 5
 
 
@@ -122,7 +123,8 @@ class Text:
             counts = "expected", "found", "reordered", "missing", "extra", "ignored"
             rows = [(*(f"{getattr(each, key):,}" for key in counts), ", ".join(each.outputs)) for each in sets]
             best = np.max([each.best_unmatched for each in sets])
-            advice = f"The highest score of a missing or extra one is {best:.3g}. --min-score leaves out weak ones."
+            advice = f"The best missing or extra one scores {best:.3g}."
+            advice += " --min-score leaves out weak ones." if best < _WEAK else ""
             group = short_report.table("Detections, matched as sets", headings, rows, ">>>>>><")
             yield group._replace(advice=advice * math.isfinite(best), limit=_MAX_CAUSES)
         rows = [

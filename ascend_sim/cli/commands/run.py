@@ -135,11 +135,12 @@ def _outputs(runs: _Runs, steps: Steps) -> Group:
             for name, value in outputs.items()
         ]
         return Group("Outputs", [values.short_lines(name, value, 24 // len(named)) for name, value in named])
-    names = sorted(last, key=lambda name: name in steps.pairs.values())
+    fed = {name for name in last if name in steps.pairs.values() or (steps.pairs and name.startswith("present"))}
+    names = sorted(last, key=fed.__contains__)
     rows = [(*values.extremes(last[name]), values.type_of(last[name]), name) for name in names]
     title = f"Outputs of run {runs.count}" if runs.count > 1 else "Outputs"
     group = short_report.table(title, ("Least", "Greatest", "Type", "Name"), rows, ">><<")
-    return group._replace(limit=len(last) - len(set(steps.pairs.values())) + 2)
+    return group._replace(limit=len(last) - len(fed) + 2)
 
 
 def _task_groups(runs: _Runs) -> Iterator[Group]:

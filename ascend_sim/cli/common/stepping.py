@@ -101,7 +101,8 @@ def _generation(decoder: Decoder, compiler: Compiler, args: argparse.Namespace, 
     return steps
 
 
-def steps_for(compiler: Compiler, args: argparse.Namespace) -> tuple[Steps, Feeds]:
+def steps_for(compiler: Compiler, args: argparse.Namespace, *, are_repeated: bool = False) -> tuple[Steps, Feeds]:
+    """Steps that `are_repeated` keep every run's seeded inputs."""
     from ascend_sim.analysis.stepping import pairing
     from ascend_sim.analysis.stepping.decoder import Decoder
     from ascend_sim.analysis.stepping.steps import Steps
@@ -128,7 +129,7 @@ def steps_for(compiler: Compiler, args: argparse.Namespace) -> tuple[Steps, Feed
         if several := [name for name in pairs if feeds.counts.get(name, 0) > 1]:
             raise UsageError(f"{several[0]!r} is fed back, so --input can give only its first value")
         feeds.seed_all_but(pairs)
-        for_run = functools.cache(feeds.for_run)  # `compare` asks for each run again
+        for_run = functools.lru_cache(None if are_repeated else 1)(feeds.for_run)
         steps = Steps({port.description.name: port for port in model.inputs}, for_run, count, pairs, feeds.shapes)
         steps.start()
         return steps, feeds

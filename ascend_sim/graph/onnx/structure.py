@@ -41,7 +41,9 @@ def _check_depth(depth: int) -> None:
 
 def _nested(nodes: Iterable[NodeProto], depth: int = 0) -> Iterator[tuple[NodeProto, int]]:
     _check_depth(depth)
-    refuse_repeats((node.name for node in nodes if node.name), "more than one node of a graph is named {}")
+    # onnxruntime lets a Constant share its name, and Optimum's merged decoders rely on that.
+    names = (node.name for node in nodes if node.name and node.op_type != "Constant")
+    refuse_repeats(names, "more than one node of a graph is named {}")
     for node in nodes:
         yield node, depth
         for attribute in node.attribute:

@@ -1,6 +1,7 @@
 """Damaged input is read, or refused with a SimError."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,6 +46,14 @@ def test_arrays(tmp_path):
     np.savez(streams[1], x=np.ones(3), y=np.int8(2))
     np.savez_compressed(streams[2], x=np.zeros((9, 9), np.float16))
     fuzz_file(tmp_path, tensor_files.read, [stream.getvalue() for stream in streams], [*NUMBERS, b"O", b"(", b","])
+
+
+def test_tensors_of_test_data(tmp_path):
+    def read(path):
+        tensor_files.read_proto(Path(path).read_bytes(), path, None)
+
+    wholes = [numpy_helper.from_array(np.ones((2, 3), dtype), "x").SerializeToString() for dtype in ("f", "?")]
+    fuzz_file(tmp_path, read, wholes, NUMBERS[:2])
 
 
 def test_lists_of_names(tmp_path):
