@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ascend_sim import chips
 from ascend_sim.chips import Chip
@@ -10,6 +11,9 @@ from ascend_sim.host.files import PathLike
 from ascend_sim.profiling.reporting import tables, terminal
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.time_range import Part, range_us
+
+if TYPE_CHECKING:
+    from ascend_sim.profiling.gains import Gain
 
 
 class Profile:
@@ -26,6 +30,11 @@ class Profile:
         self.live_bytes: dict[int, int] = {}
         """A model's live tensor bytes during each task, by task index. Weights are excluded."""
         self.notes: list[str] = []  # caveats about the figures
+        self.input_shapes: dict[str, tuple[int, ...]] = {}
+        """A model's inputs, by name."""
+        self.batch_size: int | None = None
+        """The samples in a model's run. None if its batch axis cannot be told."""
+        self._gains: list[Gain] | None = None
 
     @property
     def duration_us(self) -> float:
@@ -38,6 +47,11 @@ class Profile:
         parts = (Part((t.op_type, t.inputs), t.duration_us, t.fidelity == "reference") for t in self.tasks)
         return range_us(parts, self.chip)
 
+    @property
+    def samples_per_second(self) -> float | None:
+        """For runs that follow each other on one chip. None without a `batch_size`."""
+        return self.batch_size * 1e6 / self.duration_us if self.batch_size and self.duration_us else None
+
     def export(self, folder: PathLike, *, title: str | None = None) -> list[Path]:
         """Write an HTML page, a Chrome trace and the vendor's three tables in `folder`, and return their paths.
 
@@ -49,6 +63,15 @@ class Profile:
 
     def __str__(self) -> str:
         return tables.task_table(self, terminal.page_width())
+
+
+def attach_gains(profile: Profile, gains: list[Gain]) -> None:
+    """Give the profile's page the gains that were found by simulating its model again."""
+    profile._gains = gains  # noqa: SLF001
+
+
+def attached_gains(profile: Profile) -> list[Gain] | None:
+    return profile._gains  # noqa: SLF001
 
 
 def with_tasks(profile: Profile, tasks: list[Task]) -> Profile:

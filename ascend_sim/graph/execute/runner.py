@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_sim.errors import OverflowWarning
+from ascend_sim.graph import batch_axis
 from ascend_sim.graph.compiler import CompiledGraph, Compiler
 from ascend_sim.graph.execute import feeds, host_data, result_types
 from ascend_sim.graph.execute.dry_run import dry_run
@@ -49,9 +50,10 @@ def run_once(compiler: Compiler, given: Mapping[str, Any], start: Callable[[Comp
         segment.run()
         return Run(g, inputs, segment, outputs, profile)
 
-    return compiler.using(
-        {name: value.shape for name, value in given.items() if isinstance(value, np.ndarray)}, attempt
-    )
+    shapes = {name: value.shape for name, value in given.items() if isinstance(value, np.ndarray)}
+    run = compiler.using(shapes, attempt)
+    batch_axis.describe_inputs(run.profile, compiler.model, shapes)
+    return run
 
 
 class _Replay(NamedTuple):

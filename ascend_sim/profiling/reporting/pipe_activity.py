@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 import os
+from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ascend_sim.chips import Chip
@@ -74,6 +76,22 @@ def lanes(timeline: Timeline) -> dict[Lane, list[Interval]]:
 
 def source_lines(timeline: Timeline) -> dict[int, SourceLine]:
     return {site: SourceLine(*line) for site, line in timeline.lines.items()}
+
+
+class Tally:
+    """Cycles by source line and pipe, in an average core."""
+
+    def __init__(self, timeline: Timeline, lanes: Mapping[Lane, list[Interval]]) -> None:
+        kinds = Counter(kind for kind, _ in {(kind_of(span.pipe), span.core) for span in timeline.spans})
+        self.cores = {pipe: kinds[kind_of(pipe)] for pipe in PIPES}
+        """By pipe: the cores of its kind."""
+        lines = source_lines(timeline)
+        self.commands = Counter((lines[span.site], span.pipe) for span in commands(timeline))
+        self.busy, self.stalled = dict.fromkeys(self.commands, 0.0), dict.fromkeys(self.commands, 0.0)
+        for lane, intervals in lanes.items():
+            cycles = self.stalled if lane.is_stall else self.busy
+            for start, end, span in intervals:
+                cycles[lines[span.site], lane.pipe] += (end - start) / self.cores[lane.pipe]
 
 
 def place(line: SourceLine) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 GAP = "  "
 
@@ -76,6 +76,42 @@ def between(bounds: tuple[float, float]) -> str:
     """A range of times, to the three digits that it can claim."""
     rounded = (float(f"{bound:.3g}") for bound in bounds)
     return " to ".join(f"{bound:,.0f}" if bound >= 100 else f"{bound:g}" for bound in rounded)
+
+
+def _time_unit(us: float) -> tuple[float, str]:
+    return (1e6, "s") if us >= 1e6 else (1e3, "ms") if us >= 1e3 else (1.0, "us")
+
+
+def duration(us: float) -> str:
+    scale, unit = _time_unit(us)
+    return f"{us / scale:,.{1 if us / scale >= 100 else 2}f} {unit}"
+
+
+def duration_range(bounds: tuple[float, float], duration_us: float) -> str:
+    """In the unit of `duration_us`, so that a time and its range can be read together."""
+    scale, unit = _time_unit(duration_us)
+    return f"{between((bounds[0] / scale, bounds[1] / scale))} {unit}"
+
+
+def rate(per_second: float) -> str:
+    """To the three digits that it can claim."""
+    rounded = float(f"{per_second:.3g}")
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+
+
+def rate_range(count: int, bounds_us: tuple[float, float]) -> tuple[float, float]:
+    return count * 1e6 / bounds_us[1], count * 1e6 / bounds_us[0]
+
+
+def shapes(by_name: Mapping[str, Sequence[int]]) -> list[str]:
+    """Spell inputs. Many with one shape, as in a decoder's cache, count together."""
+    names: dict[tuple[int, ...], list[str]] = {}
+    for name, shape in by_name.items():
+        names.setdefault(tuple(shape), []).append(name)
+    return [
+        f"{', '.join(same) if len(same) <= 3 else f'{same[0]} and {len(same) - 1} more'} [{','.join(map(str, shape))}]"
+        for shape, same in names.items()
+    ]
 
 
 def likely(duration_us: float, bounds: tuple[float, float]) -> str:

@@ -29,6 +29,11 @@ def grouped(tasks: Sequence[Task], key: Callable[[Task], Hashable]) -> list[Grou
     return sorted(groups, key=lambda group: -group.duration_us)
 
 
+def assumed_share(tasks: Sequence[Task]) -> float:
+    """The share of the time at `reference` fidelity, which no calibration covers."""
+    return sum(group.share for group in grouped(tasks, lambda t: t.fidelity) if group.tasks[0].fidelity == "reference")
+
+
 def starts_us(tasks: Sequence[Task]) -> list[float]:
     """The start times of tasks that run back to back."""
     return list(itertools.accumulate((task.duration_us for task in tasks), initial=0.0))[:-1]

@@ -8,7 +8,7 @@ from importlib import resources
 
 from ascend_sim.chips import Chip
 from ascend_sim.profiling.profile import Profile
-from ascend_sim.profiling.reporting.page import charts, kernels, sections, timelines
+from ascend_sim.profiling.reporting.page import charts, kernels, opening, sections, timelines
 from ascend_sim.profiling.reporting.page.markup import Markup, joined, tag
 from ascend_sim.profiling.reporting.terminal import counted
 
@@ -31,7 +31,8 @@ def page(profile: Profile, chip: Chip, title: str | None) -> str:
     is_one_kernel = len(tasks) == 1 and tasks[0].timeline is not None
     are_several, fidelity = len(tasks) > 1, sections.by_fidelity(tasks)
     body = (
-        sections.summary(profile, chip, title),
+        opening.summary(profile, chip, title),
+        opening.changes(profile, chip),
         None if is_one_kernel else timelines.of_tasks(tasks, chip),
         kernels.sections(tasks),
         tag("div.pair", charts.roofline(tasks, chip), sections.by_type(tasks), None if are_several else fidelity),

@@ -5,15 +5,14 @@ from __future__ import annotations
 import itertools
 import os
 import textwrap
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from ascend_sim.errors import SourceLine
 from ascend_sim.profiling.reporting import pipe_activity, totals
 from ascend_sim.profiling.reporting.page import timelines
 from ascend_sim.profiling.reporting.page.labels import PIPES
 from ascend_sim.profiling.reporting.page.markup import Content, Markup, keyed, meter, section, table, tag
-from ascend_sim.profiling.reporting.pipe_activity import Interval, Lane, kind_of
+from ascend_sim.profiling.reporting.pipe_activity import Tally
 from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.timeline import Timeline
@@ -21,22 +20,6 @@ from ascend_sim.profiling.timeline import Timeline
 _COLUMNS = ("Pipe", "Commands", "Busy", "Stalled")
 _MAX_KERNELS = 8
 _MAX_GAP = 4  # lines that issue nothing, and are shown for their context
-
-
-class _Tally:
-    """Cycles by source line and pipe, in an average core."""
-
-    def __init__(self, timeline: Timeline, lanes: Mapping[Lane, list[Interval]]) -> None:
-        kinds = Counter(kind for kind, _ in {(kind_of(span.pipe), span.core) for span in timeline.spans})
-        self.cores = {pipe: kinds[kind_of(pipe)] for pipe in PIPES}
-        """By pipe: the cores of its kind."""
-        lines = pipe_activity.source_lines(timeline)
-        self.commands = Counter((lines[span.site], span.pipe) for span in pipe_activity.commands(timeline))
-        self.busy, self.stalled = dict.fromkeys(self.commands, 0.0), dict.fromkeys(self.commands, 0.0)
-        for lane, intervals in lanes.items():
-            cycles = self.stalled if lane.is_stall else self.busy
-            for start, end, span in intervals:
-                cycles[lines[span.site], lane.pipe] += (end - start) / self.cores[lane.pipe]
 
 
 def _meter(cycles: float, task: Task, colour: str) -> Content:
@@ -51,7 +34,7 @@ def _pipe_use(task: Task) -> Markup:
     return tag("div.keys", keys)
 
 
-def _listing(file: str, task: Task, tally: _Tally) -> Iterator[tuple[Content, ...]]:
+def _listing(file: str, task: Task, tally: Tally) -> Iterator[tuple[Content, ...]]:
     issuing = sorted({line.line for line, _ in tally.commands if line.file == file})
     between = (range(a + 1, b) for a, b in itertools.pairwise(issuing) if b - a <= _MAX_GAP + 1)
     numbers = sorted([*issuing, *itertools.chain.from_iterable(between)])
@@ -71,7 +54,7 @@ def _listing(file: str, task: Task, tally: _Tally) -> Iterator[tuple[Content, ..
 
 def _kernel(task: Task, timeline: Timeline, launches: int, is_alone: bool) -> Content:
     lanes = pipe_activity.lanes(timeline)
-    tally = _Tally(timeline, lanes)
+    tally = Tally(timeline, lanes)
     lead = f"The slowest of its {launches:,} launches. " if launches > 1 else ""
     lead += f"{counted(task.block_dim, 'block')} in {counted(task.cycles, 'cycle')}. "
     lead += "Red marks a stall: the pipe is idle, and waits for a flag, a barrier or an operand."

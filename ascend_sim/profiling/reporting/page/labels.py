@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from ascend_sim.profiling.reporting import terminal
@@ -41,18 +42,13 @@ MICROSECONDS = "\N{MICRO SIGN}s"
 DOT = " \N{MIDDLE DOT} "
 
 
-def _time_unit(us: float) -> tuple[float, str]:
-    return (1e6, "s") if us >= 1e6 else (1e3, "ms") if us >= 1e3 else (1.0, MICROSECONDS)
+def with_micro(text: str) -> str:
+    """Spell the unit of each time as the page does."""
+    return re.sub(r"(?<=\d )us\b", MICROSECONDS, text)
 
 
 def duration(us: float) -> str:
-    scale, unit = _time_unit(us)
-    return f"{us / scale:,.{1 if us / scale >= 100 else 2}f} {unit}"
-
-
-def duration_range(bounds: tuple[float, float]) -> str:
-    scale, unit = _time_unit(bounds[1])
-    return f"{terminal.between((bounds[0] / scale, bounds[1] / scale))} {unit}"
+    return with_micro(terminal.duration(us))
 
 
 def prefixed(value: float, unit: str) -> str:

@@ -1,68 +1,19 @@
-"""The page's summary and its tables."""
+"""The page's tables."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ascend_sim.chips import Chip
-from ascend_sim.profiling.profile import Profile
-from ascend_sim.profiling.reporting import tables, terminal, totals
-from ascend_sim.profiling.reporting.calibration_status import trust
+from ascend_sim.profiling.reporting import tables, totals
 from ascend_sim.profiling.reporting.page import labels
-from ascend_sim.profiling.reporting.page.labels import DOT, ENGINES
-from ascend_sim.profiling.reporting.page.markup import Content, Markup, folded, keyed, meter, section, table, tag
+from ascend_sim.profiling.reporting.page.labels import ENGINES
+from ascend_sim.profiling.reporting.page.markup import Content, folded, keyed, meter, section, table, tag
 from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.reporting.totals import Group
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
 
 _MAX_TYPES, _MAX_SLOWEST, _MAX_NAMES = 10, 10, 3
 _TIME = f"Time, {labels.MICROSECONDS}"
-
-
-def _note(colour: str, title: str, words: str) -> Markup:
-    return tag(f"p.note.{colour}", tag("b", title), " ", words)
-
-
-def _engine_split(tasks: Sequence[Task]) -> Content:
-    groups = [(ENGINES[group.tasks[0].engine], group) for group in totals.grouped(tasks, lambda task: task.engine)]
-    bars = (tag(f"i.{style.colour}", style=f"flex:{100 * group.share:.3f}") for style, group in groups)
-    keys = (
-        keyed(style.colour, (f"{style.label} {group.share:.0%} ", tag("span.quiet", counted(len(group.tasks), "task"))))
-        for style, group in groups
-    )
-    return (tag("div.split", bars), tag("div.keys", keys)) if len(tasks) > 1 else None
-
-
-def summary(profile: Profile, chip: Chip, title: str) -> Markup:
-    tasks = profile.tasks
-    figures = {"Time": labels.duration(profile.duration_us), "Likely": labels.duration_range(profile.duration_range_us)}
-    if len(tasks) == 1:
-        figures |= {"Cycles": f"{tasks[0].cycles:,}", "Blocks": f"{tasks[0].block_dim:,}"}
-    else:
-        figures |= {"Tasks": f"{len(tasks):,}", "On the AICPU": f"{sum(task.engine == 'AI_CPU' for task in tasks):,}"}
-    if profile.peak_bytes is not None:
-        figures["Peak memory"] = terminal.size(profile.peak_bytes)
-    for top in totals.grouped(tasks, lambda task: task.bound)[:1]:
-        figures["Bound by" if len(tasks) == 1 else "Mainly bound by"] = labels.bound(top.tasks[0].bound)
-
-    cores = counted(chip.cube_cores, "core")
-    if chip.family.has_split_cores:
-        cores = f"{chip.cube_cores} cube and {counted(chip.vector_cores, 'vector core')}"
-    notes = [_note("scalar", "How far to trust this.", trust(chip).statement)]
-    notes += [_note("aicpu", "Note:", f"{note}.") for note in profile.notes]
-    if blocked := sum(task.reason.startswith(NOT_CONVERTIBLE) for task in tasks):
-        text = (
-            f"The vendor has no kernel for {counted(blocked, 'task')}, listed under AICPU, so a chip cannot run this."
-        )
-        notes.append(_note("stall", "Not convertible.", text))
-    return tag(
-        "header",
-        tag("h1", title),
-        tag("p.quiet", DOT.join(filter(None, (chip.name, chip.product, f"{cores} at {chip.mhz:,g} MHz")))),
-        tag("dl.figures", (tag("div", tag("dt", label), tag("dd", figure)) for label, figure in figures.items())),
-        _engine_split(tasks),
-        notes,
-    )
 
 
 def _figures(group: Group, colour: str) -> tuple[Content, ...]:

@@ -1,0 +1,114 @@
+"""Upper bounds on what changes to a model would gain, from its tasks alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ascend_sim import chips
+from ascend_sim.chips import Chip
+from ascend_sim.profiling.gains.gain import Gain
+from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.reporting import terminal, totals
+from ascend_sim.profiling.reporting.terminal import counted
+from ascend_sim.profiling.task import Task
+
+_MAX_TYPES = 3
+_COPIES = {"Transpose", "TransposeD", "ConcatD", "ConcatV2D", "Concat", "BroadcastTo", "Tile", "TileD", "StridedSlice"}
+_COPIES |= {"StridedSliceD", "Slice", "SliceD", "SplitD", "SplitVD", "Split", "Pad", "PadD", "PadV3"}
+_MIN_LAUNCHES = 4
+
+
+def time_us(tasks: Sequence[Task]) -> float:
+    return sum(task.duration_us for task in tasks)
+
+
+def types_of(tasks: Sequence[Task]) -> str:
+    """The operator types, slowest first."""
+    names = [group.tasks[0].op_type for group in totals.grouped(tasks, lambda task: task.op_type)]
+    return ", ".join(names[:_MAX_TYPES]) + f" and {len(names) - _MAX_TYPES} more" * (len(names) > _MAX_TYPES)
+
+
+def evidence(tasks: Sequence[Task]) -> str:
+    slowest = max(tasks, key=lambda task: task.duration_us)
+    on = "".join(f", on {operand}" for operand in slowest.outputs[:1] or slowest.inputs[:1])
+    if len(tasks) == 1:
+        return f"{slowest.name} takes {terminal.duration(slowest.duration_us)}{on}."
+    return f"They take {terminal.duration(time_us(tasks))}. The slowest is {slowest.name}{on}."
+
+
+def _dtype(task: Task) -> str:
+    return next((operand.dtype for operand in (*task.inputs, *task.outputs)), "")
+
+
+def _cube_rates(chip: Chip) -> dict[str, int]:
+    rows = chips.read_table("cube_formats.csv")
+    return {row["format"]: int(row["macs_per_cycle"]) for row in rows if chip.family.name in row["families"].split()}
+
+
+def _narrowing_us(tasks: Sequence[Task], chip: Chip, new: str) -> float:
+    """The most that a type of half the size saves: half of the bytes, and on the cube what its rate gives."""
+    rates = _cube_rates(chip)
+
+    def kept(task: Task) -> float:
+        old = "hf32" if task.attributes.get("hf32") else _dtype(task)
+        return min(rates.get(old, rates[new]) / rates[new], 0.5) if task.engine == "AI_CORE" else 0.5
+
+    return sum(task.cycles / chip.mhz * (1 - kept(task)) for task in tasks)
+
+
+def port_casts(profile: Profile) -> list[Task]:
+    """The Casts between float32 and float16. Most are at the model's inputs and outputs."""
+    casts = (task for task in profile.tasks if task.op_type == "Cast" and task.inputs and task.outputs)
+    return [task for task in casts if {task.inputs[0].dtype, task.outputs[0].dtype} == {"float16", "float32"}]
+
+
+def _grows_input(task: Task, profile: Profile) -> bool:
+    """Whether it appends a little to one of the model's inputs, as a decoder does to its cache."""
+    if not task.op_type.startswith("Concat") or len(task.inputs) != 2 or len(task.inputs[0].shape) < 3:
+        return False
+    old, new = (operand.shape for operand in task.inputs)
+    return old in profile.input_shapes.values() and old > new
+
+
+def gains(profile: Profile, chip: Chip) -> Iterator[Gain]:
+    whole, left = profile.duration_us, [task for task in profile.tasks if task.timeline is None]
+
+    def take(is_wanted: Callable[[Task], bool]) -> list[Task]:
+        """Each task counts for one change only, so that the gains can be added."""
+        found = [task for task in left if is_wanted(task)]
+        left[:] = [task for task in left if not is_wanted(task)] if found else left
+        return found
+
+    def gain(topic: str, change: str, tasks: Sequence[Task], saved_us: float | None = None, more: str = "") -> Gain:
+        saved_us = time_us(tasks) if saved_us is None else saved_us
+        return Gain(topic, change, f"{evidence(tasks)} {more}".strip(), saved_us, saved_us / whole)
+
+    if not whole:
+        return
+    if tasks := take(lambda task: task.engine == "AI_CPU"):
+        yield gain("aicpu", f"Take {counted(len(tasks), 'task')} off the AICPU ({types_of(tasks)})", tasks)
+    if not profile.input_shapes:  # a lone operator is what the user asked for, and no overhead
+        return
+    if tasks := take(lambda task: task.op_type == "TransData"):
+        more = "Each stands between the cube's blocked layout and an operator or a shape that cannot keep it."
+        yield gain("layouts", f"Avoid {counted(len(tasks), 'layout conversion')} (TransData)", tasks, more=more)
+    casts = set(map(id, port_casts(profile)))
+    if tasks := take(lambda task: id(task) in casts):
+        yield gain("ports", f"Avoid {counted(len(tasks), 'Cast')} between float32 and float16", tasks)
+    if tasks := take(lambda task: _grows_input(task, profile)):
+        change = f"Export a cache of fixed size, so that {counted(len(tasks), 'Concat')} need not copy it at each step"
+        yield gain("cache", change, tasks)
+    if tasks := take(lambda task: task.op_type in _COPIES):
+        yield gain("copies", f"Remove {counted(len(tasks), 'task')} that only move data ({types_of(tasks)})", tasks)
+    if tasks := take(lambda task: _dtype(task) == "float32"):
+        change = f"Run {counted(len(tasks), 'float32 task')} in float16 ({types_of(tasks)})"
+        yield gain("precision", change, tasks, _narrowing_us(tasks, chip, "float16"))
+    if tasks := take(lambda task: task.engine == "AI_CORE" and _dtype(task) in ("float16", "bfloat16")):
+        from_dram = time_us([task for task in tasks if task.bound == "DRAM"]) / (time_us(tasks) or 1)
+        more = "int8 halves the bytes and doubles the cube's rate."
+        more = f"DRAM bounds {from_dram:.0%} of that time, and int8 halves the bytes." if from_dram > 0.5 else more
+        change = f"Quantise {counted(len(tasks), 'cube task')} to int8 ({types_of(tasks)})"
+        yield gain("int8", change, tasks, _narrowing_us(tasks, chip, "int8"), more)
+    if len(tasks := take(lambda task: task.bound == "launch")) >= _MIN_LAUNCHES:
+        change = f"Merge or remove {len(tasks):,} tasks that are mostly launch ({types_of(tasks)})"
+        yield gain("launches", change, tasks, time_us(tasks) - sum(task.cycles for task in tasks) / chip.mhz)
