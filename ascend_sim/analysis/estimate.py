@@ -40,6 +40,16 @@ class Estimate(NamedTuple):
     """False if a node is not simulated."""
     gear: int | None
     """Its place among the gears, from 1."""
+    variant: str = ""
+    """What else tells it from the other estimates for its chip, such as "batch 8"."""
+
+    @property
+    def blockers(self) -> list[str]:
+        return [*self.refusals, *self.not_convertible]
+
+    @property
+    def fits(self) -> bool:
+        return self.profile.chip is None or memory_shortfall(self.profile, self.profile.chip) is None
 
 
 def memory_shortfall(profile: Profile, chip: Chip) -> str | None:

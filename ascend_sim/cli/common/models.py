@@ -73,7 +73,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     _add_atc_flags(parser, {"json": [], "output": []} | {n: [*s, f"--{n}"] for n, s in _OUR_SPELLINGS.items()})
 
 
-def _settle(args: argparse.Namespace) -> None:
+def settle(args: argparse.Namespace) -> None:
     """Take `--input-shape` for ATC's flag, where it says more than the sizes of one run. Name the unused flags."""
     needs_shapes = any(getattr(args, f"atc_{name}") for name in (*GEAR_FLAGS, "insert_op_conf"))
     if args.input_shape and (needs_shapes or "~" in "".join(args.input_shape)):
@@ -156,17 +156,11 @@ def compilers(
         return gears.compilers(model, chosen, devices, at_upper_ends=at_upper_ends, must_run=must_run)
 
 
-def load_for_each(args: argparse.Namespace, socs: Sequence[str]) -> list[Compiler]:
-    """Read the model once, and return a compiler for each chip and gear."""
-    _settle(args)
-    return compilers(*read(args, needs_weights=False), args, socs, at_upper_ends=True, must_run=True)
-
-
 def load(args: argparse.Namespace, *, must_run: bool = True) -> Compiler:
     """A compiler for the largest gear that the `--input` files fit. Ranges stay open for a run."""
     from ascend_sim.graph.execute import gears
 
-    _settle(args)
+    settle(args)
     model, chosen = read(args, needs_weights=must_run)
     loaded = compilers(model, chosen, args, [args.soc], at_upper_ends=not must_run, must_run=must_run)
     with as_usage_errors():

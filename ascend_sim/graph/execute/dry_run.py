@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ascend_sim.errors import SimError, invalid_argument
+from ascend_sim.graph import batch_axis
 from ascend_sim.graph.compiler import CompiledGraph, Compiler
 from ascend_sim.graph.execute import feeds, host_data, result_types
 from ascend_sim.graph.execute.lowering import Lowering
@@ -179,7 +180,8 @@ def dry_run(compiler: Compiler, shapes: Mapping[str, Sequence[int]], *, is_thoro
 
     def attempt(compiled: CompiledGraph) -> DryRun:
         g = DryRun(compiled, compiler.device, goes_on=is_thorough, visits_all=is_thorough)
-        return g.run(compiler.model)
+        batch_axis.describe_inputs(g.run(compiler.model).profile, compiler.model, given)
+        return g
 
     return (compiler.with_target(keeps_skipped=True) if is_thorough else compiler).using(given, attempt, is_dry=True)
 
@@ -188,4 +190,6 @@ def without_extra_tasks(g: DryRun, compiler: Compiler) -> DryRun:
     """The plan that `estimate` would make, from a thorough one."""
     if not g.has_extra_tasks:
         return g
-    return DryRun(g.compiled, g.device, goes_on=True, visits_all=False).run(compiler.model)
+    plain = DryRun(g.compiled, g.device, goes_on=True, visits_all=False).run(compiler.model)
+    batch_axis.describe_inputs(plain.profile, compiler.model, g.profile.input_shapes)
+    return plain

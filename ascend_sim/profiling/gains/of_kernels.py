@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from ascend_sim import dtypes
 from ascend_sim.chips import Chip
-from ascend_sim.errors import SourceLine
 from ascend_sim.profiling.gains.gain import Gain
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import pipe_activity, terminal, totals
-from ascend_sim.profiling.reporting.pipe_activity import Tally, unit_of
+from ascend_sim.profiling.reporting.pipe_activity import Tally, place, unit_of
 from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
 from ascend_sim.profiling.timeline import Timeline
@@ -20,10 +19,12 @@ from ascend_sim.timing.task_timing import rates
 
 _MAX_KERNELS = 8
 _SMALL_COPY = 4096  # bytes; a copy's fixed cost shows below about this size
-_REREAD = 1.5
+_REREAD = 1.5  # times the bytes of its tensors
+_FULL = 0.9  # of a core's time; such a pipe has nothing to overlap
+_COPY_PIPES = "MTE2", "MTE3"
 _WORK = {
     "S": "Do less scalar work", "V": "Do less vector work", "M": "Do less cube work", "MTE1": "Feed L0 less often",
-    "MTE2": "Load fewer bytes", "MTE3": "Store fewer bytes", "FIX": "Drain fewer bytes from L0C",
+    "FIX": "Drain fewer bytes from L0C",
 }  # fmt: skip
 
 
@@ -32,11 +33,6 @@ class _Saving(NamedTuple):
     change: str
     evidence: str
     cycles: float
-
-
-def _at(line: SourceLine) -> str:
-    text = pipe_activity.source(line).strip()
-    return pipe_activity.place(line) + f" ({text})" * bool(text)
 
 
 class _Kernel:
@@ -56,10 +52,6 @@ class _Kernel:
         is_whole = ends and not timeline.left_out
         self.mean_end = min(sum(ends.values()) / len(ends), task.cycles) if is_whole else float(task.cycles)
         """When an average core finishes."""
-
-    def _top_line(self, cycles: dict[tuple[SourceLine, str], float], pipe: str) -> tuple[SourceLine, float] | None:
-        lines = [(line, count) for (line, own), count in cycles.items() if own == pipe and count]
-        return max(lines, key=lambda entry: entry[1], default=None)
 
     def launch(self) -> Iterator[_Saving]:
         if self.task.bound == "launch":
@@ -81,55 +73,71 @@ class _Kernel:
                 evidence += f" {task.block_dim:,} blocks do not divide among {self.cores} cores."
             yield _Saving("cores", "Give the cores equal work", evidence, saved)
 
-    def overlap(self, pipe: str) -> Iterator[_Saving]:
-        if len(self.busy) < 2:
-            return
-        evidence = f"The busiest pipe, {pipe}, works for only {self.busy[pipe] / self.mean_end:.0%} of a core's time."
-        if stall := self._top_line(self.tally.stalled, pipe):
-            evidence += f" It stalls for {stall[1]:,.0f} cycles at {_at(stall[0])}."
-        change = "Overlap the pipes, with more buffers or tiles, or fewer waits"
-        yield _Saving("overlap", change, evidence, self._on_last_core(self.mean_end - self.busy[pipe]))
-
-    def _on_last_core(self, cycles: float, floor: float | None = None) -> float:
-        """What an average core saves, scaled to the core that ends last."""
-        return min(
-            cycles * self.task.cycles / self.mean_end, self.task.cycles - (self.floor if floor is None else floor)
+    def _least_busy(self, pipe: str) -> float:
+        """The cycles that a pipe needs however it is fed. A copy's cycles include waits that other copies can hide."""
+        task, speeds = self.task, rates(self.chip)
+        if unit_of(pipe) not in _COPY_PIPES:
+            return self.busy[pipe]
+        if task.engine != "AI_VECTOR_CORE":  # its bytes are not counted by pipe
+            return 0.0
+        whole = (
+            task.read_bytes / speeds.core_read_rate if pipe == "MTE2" else task.written_bytes / speeds.core_write_rate
         )
+        return min(whole / self.used, self.busy[pipe])
+
+    def _on_last_core(self, cycles: float, floor: float) -> float:
+        """What an average core saves, scaled to the core that ends last."""
+        return min(cycles * self.task.cycles / self.mean_end, self.task.cycles - floor)
+
+    def overlap(self, pipe: str) -> Iterator[_Saving]:
+        if len(self.busy) < 2 or self.busy[pipe] > _FULL * self.mean_end:
+            return
+        evidence = f"The busiest pipe, {pipe}, works for only {self.busy[pipe] / self.task.cycles:.0%} of the cycles."
+        stalls = {key: cycles for key, cycles in self.tally.stalled.items() if cycles}
+        if own := {key: cycles for key, cycles in stalls.items() if key[1] == pipe} or stalls:
+            (line, stalled), cycles = max(own.items(), key=lambda item: item[1])
+            evidence += f" {stalled} stalls for {cycles:,.0f} cycles at {place(line)}."
+        saved = self._on_last_core(self.mean_end - max(map(self._least_busy, self.busy)), self.floor)
+        yield _Saving("overlap", "Overlap the pipes, with more buffers or fewer waits", evidence, saved)
 
     def work(self, pipe: str) -> Iterator[_Saving]:
-        """Less work on a pipe gains until the next busiest pipe bounds the kernel."""
-        task, unit, top = self.task, unit_of(pipe), self._top_line(self.tally.busy, pipe)
-        room = self.mean_end - max((busy for other, busy in self.busy.items() if other != pipe), default=0)
-        evidence = f"{pipe} is busy for {self.busy[pipe] / self.mean_end:.0%} of a core's time"
-        evidence += f", and longest at {_at(top[0])}." if top else "."
-        if unit not in ("MTE2", "MTE3"):
-            cycles = top[1] if top and not self.timeline.left_out else self.busy[pipe]
-            where = f" at {pipe_activity.place(top[0])}" if top else ""
-            yield _Saving(pipe, _WORK[unit] + where, evidence, self._on_last_core(min(cycles, room)))
+        """Less work at a pipe's busiest line gains until another pipe bounds the kernel."""
+        task, unit, is_whole = self.task, unit_of(pipe), not self.timeline.left_out
+        lines = {line: cycles for (line, own), cycles in self.tally.busy.items() if own == pipe and cycles}
+        top = max(lines, key=lines.__getitem__, default=None)
+        at, cycles = f" at {place(top)}" if top else "", lines[top] if top and is_whole else self.busy[pipe]
+        room = self.mean_end - max((self._least_busy(other) for other in self.busy if other != pipe), default=0)
+        evidence = f"{pipe} is busy for {self.busy[pipe] / task.cycles:.0%} of the cycles"
+        evidence += f", and that line has {min(cycles / self.busy[pipe], 1):.0%} of them." if len(lines) > 1 else "."
+        if unit not in _COPY_PIPES:
+            yield _Saving(pipe, _WORK[unit] + at, evidence, self._on_last_core(min(cycles, room), self.floor))
             return
-        moved = task.read_bytes if unit == "MTE2" else task.written_bytes
-        copies = sum(count for (_, own), count in self.tally.commands.items() if unit_of(own) == unit)
+        verb, moved = ("Load", task.read_bytes) if unit == "MTE2" else ("Store", task.written_bytes)
+        copies = sum(count for (_, own), count in self.tally.commands.items() if own == pipe)
         held = sum(dtypes.of(each.dtype).nbytes(math.prod(each.shape)) for each in task.inputs)
-        if copies and 0 < moved / copies < _SMALL_COPY and not self.timeline.left_out:
-            rate = rates(self.chip).core_read_rate if unit == "MTE2" else rates(self.chip).core_write_rate
-            change = f"{'Load' if unit == 'MTE2' else 'Store'} more than {terminal.size(moved // copies)} at a time"
-            saved = self.busy[pipe] - moved / self.used / rate / (self.timeline.group_size)
-            yield _Saving(pipe, change, evidence, self._on_last_core(saved))
+        if task.engine == "AI_VECTOR_CORE" and is_whole and copies and 0 < moved / copies < _SMALL_COPY:
+            evidence = f"Its {copies:,} copies move {terminal.size(moved // copies)} each. {evidence}"
+            saved = self._on_last_core(self.mean_end - self._least_busy(pipe), self.floor)
+            yield _Saving("tiles", f"{verb} larger tiles{at}", evidence, saved)
         elif unit == "MTE2" and moved > _REREAD * held:
-            evidence = f"It loads {terminal.size(moved)}, but its tensors hold {terminal.size(held)}. {evidence}"
-            saved = min(self.busy[pipe] * (1 - held / moved), room)
-            yield _Saving(pipe, "Reuse what is loaded, with larger tiles", evidence, self._on_last_core(saved, 0))
+            evidence = (
+                f"The kernel loads {terminal.size(moved)}, but its tensors hold {terminal.size(held)}. {evidence}"
+            )
+            saved = self._on_last_core(min(self.busy[pipe], room), 0)
+            yield _Saving("reuse", f"Reuse what is loaded{at}, with larger tiles", evidence, saved)
         elif moved:
-            bound = f"{task.bound} bounds the kernel. " * (task.bound in ("DRAM", "L2"))
-            change = f"{_WORK[unit]}: halve the {terminal.size(moved)}, with a narrower type or by fusing kernels"
-            yield _Saving(pipe, change, bound + evidence, self._on_last_core(min(self.busy[pipe] / 2, room), 0))
+            bound = f"{task.bound} bounds it, and " * (task.bound in ("DRAM", "L2"))
+            evidence = f"{bound}the kernel {verb.lower()}s {terminal.size(moved)} in all. {evidence}"
+            saved = self._on_last_core(min(cycles / 2, room), 0)
+            yield _Saving(pipe, f"{verb} half as many bytes{at}", evidence[0].upper() + evidence[1:], saved)
 
     def savings(self) -> Iterator[_Saving]:
         yield from self.launch()
         if self.busy and self.mean_end:
             busiest = sorted(self.busy, key=lambda pipe: -self.busy[pipe])
             yield from (*self.idle_cores(), *self.overlap(busiest[0]), *self.work(busiest[0]))
-            yield from (saving for pipe in busiest[1:2] for saving in self.work(pipe))
+            if busiest[1:] and self.busy[busiest[0]] <= _FULL * self.mean_end:
+                yield from self.work(busiest[1])
 
 
 def gains(profile: Profile, chip: Chip) -> Iterator[Gain]:

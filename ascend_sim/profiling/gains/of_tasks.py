@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from ascend_sim import chips
@@ -16,6 +17,7 @@ _MAX_TYPES = 3
 _COPIES = {"Transpose", "TransposeD", "ConcatD", "ConcatV2D", "Concat", "BroadcastTo", "Tile", "TileD", "StridedSlice"}
 _COPIES |= {"StridedSliceD", "Slice", "SliceD", "SplitD", "SplitVD", "Split", "Pad", "PadD", "PadV3"}
 _MIN_LAUNCHES = 4
+_FRACTAL = 16
 
 
 def time_us(tasks: Sequence[Task]) -> float:
@@ -30,9 +32,9 @@ def types_of(tasks: Sequence[Task]) -> str:
 
 def evidence(tasks: Sequence[Task]) -> str:
     slowest = max(tasks, key=lambda task: task.duration_us)
-    on = "".join(f", on {operand}" for operand in slowest.outputs[:1] or slowest.inputs[:1])
+    on = "".join(f", which gives {operand}" for operand in slowest.outputs[:1])
     if len(tasks) == 1:
-        return f"{slowest.name} takes {terminal.duration(slowest.duration_us)}{on}."
+        return f"It takes {terminal.duration(slowest.duration_us)}, and is {slowest.name}{on}."
     return f"They take {terminal.duration(time_us(tasks))}. The slowest is {slowest.name}{on}."
 
 
@@ -70,6 +72,32 @@ def _grows_input(task: Task, profile: Profile) -> bool:
     return old in profile.input_shapes.values() and old > new
 
 
+def _beside(tasks: Sequence[Task]) -> str:
+    """The operators outside the cube for which the most time goes into layout conversions."""
+    times = Counter[str]()
+    for order, side in ((tasks, "src_format"), (tasks[::-1], "dst_format")):
+        plain = "the model's inputs" if side == "src_format" else "the model's outputs"
+        for task in order:
+            if task.op_type not in ("TransData", "Cast"):
+                plain = task.op_type if task.engine != "AI_CORE" else "Reshape"
+            elif task.attributes.get(side) == "ND":
+                times[plain] += round(task.duration_us * 1e3)
+    return f" around {' and '.join(name for name, _ in times.most_common(2))}" if times else ""
+
+
+def _padding(conversions: Sequence[Task]) -> str:
+    """Name a length that is not whole fractals, if most of the time has one."""
+
+    def odd_length(task: Task) -> int:
+        sizes = task.inputs[0].shape[-2:] if task.inputs and "FRACTAL_NZ" in task.attributes.values() else ()
+        return next((size for size in sizes if size > _FRACTAL and size % _FRACTAL), 0)
+
+    top = totals.grouped(conversions, odd_length)[0]
+    if top.share < 0.5 or not (length := odd_length(top.tasks[0])):
+        return ""
+    return f"Padding {length:,} to a multiple of {_FRACTAL} would let Reshape and Transpose keep the cube's layout."
+
+
 def gains(profile: Profile, chip: Chip) -> Iterator[Gain]:
     whole, left = profile.duration_us, [task for task in profile.tasks if task.timeline is None]
 
@@ -90,11 +118,12 @@ def gains(profile: Profile, chip: Chip) -> Iterator[Gain]:
     if not profile.input_shapes:  # a lone operator is what the user asked for, and no overhead
         return
     if tasks := take(lambda task: task.op_type == "TransData"):
-        more = "Each stands between the cube's blocked layout and an operator or a shape that cannot keep it."
-        yield gain("layouts", f"Avoid {counted(len(tasks), 'layout conversion')} (TransData)", tasks, more=more)
+        change = f"Avoid {counted(len(tasks), 'layout conversion')} (TransData){_beside(profile.tasks)}"
+        yield gain("layouts", change, tasks, more=_padding(tasks))
     casts = set(map(id, port_casts(profile)))
     if tasks := take(lambda task: id(task) in casts):
-        yield gain("ports", f"Avoid {counted(len(tasks), 'Cast')} between float32 and float16", tasks)
+        more = "--input_fp16_nodes and --output_type=FP16 remove those of the model's inputs and outputs."
+        yield gain("ports", f"Avoid {counted(len(tasks), 'Cast')} between float32 and float16", tasks, more=more)
     if tasks := take(lambda task: _grows_input(task, profile)):
         change = f"Export a cache of fixed size, so that {counted(len(tasks), 'Concat')} need not copy it at each step"
         yield gain("cache", change, tasks)

@@ -48,10 +48,10 @@ def _figures(profile: Profile, chip: Chip) -> Iterator[tuple[str, str, str]]:
     yield "Time", labels.duration(time_us), labels.with_micro(f"likely {terminal.duration_range(bounds, time_us)}")
     if profile.batch_size and (rate := profile.samples_per_second):
         likely = terminal.between(terminal.rate_range(profile.batch_size, bounds))
-        yield f"Samples a second, at batch {profile.batch_size:,}", terminal.rate(rate), f"likely {likely}"
+        yield "Samples a second", terminal.rate(rate), f"likely {likely}, at batch {profile.batch_size:,}"
     elif profile.input_shapes and time_us:
         yield "Runs a second", terminal.rate(1e6 / time_us), "the batch axis cannot be told"
-    yield "Assumed", f"{totals.assumed_share(tasks):.0%}", "of the time, at reference fidelity"
+    yield "Assumed time", f"{totals.assumed_share(tasks):.0%}", "at reference fidelity"
     if profile.peak_bytes is not None:
         yield "Peak memory", terminal.size(profile.peak_bytes), f"of {terminal.size(chip.dram_bytes)}"
     if len(tasks) == 1:

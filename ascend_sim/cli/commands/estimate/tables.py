@@ -1,16 +1,12 @@
-"""`ascend-sim estimate`: a model's latency and memory on several chips side by side, without running it."""
+"""The full tables of `estimate --all`, and the same figures as JSON."""
 
 from __future__ import annotations
 
-import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ascend_sim.cli.common import models, options
-from ascend_sim.cli.common.report import Report, UsageError, heading
-from ascend_sim.graph.onnx import dimensions
+from ascend_sim.cli.common.report import heading
 from ascend_sim.graph.onnx.input_shapes import Shapes, spelled
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.calibration_status import trust
@@ -25,18 +21,8 @@ _BREAKDOWNS = {"by_engine": "Engine", "by_bound": "Bound by", "by_operator": "Op
 _MAX_NAMED = 5
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    models.add_model(parser)
-    options.add_chips(parser)
-    parser.add_argument(
-        "--top", type=options.int_in_range(0), default=10, metavar="N",
-        help="how many of the slowest tasks to list (default: 10); --json has them all",
-    )  # fmt: skip
-    options.add_report(parser)
-
-
 def _label(found: Estimate) -> str:
-    return printable(found.profile.soc) + (f" #{found.gear}" if found.gear else "")
+    return printable(" ".join(filter(None, (found.profile.soc, found.gear and f"#{found.gear}", found.variant))))
 
 
 def _table(title: str, found: Sequence[Estimate], rows: Sequence[Sequence[str]]) -> list[str]:
@@ -51,10 +37,17 @@ def _total_rows(found: Sequence[Estimate]) -> list[tuple[str, ...]]:
         "Peak memory": lambda profile: terminal.size(profile.peak_bytes or 0),
         "Weights": lambda profile: terminal.size(profile.weight_bytes or 0),
     }
-    return [
+    rates = (
+        "at most " * bool(each.untimed_nodes) + terminal.rate(rate)
+        if (rate := each.profile.samples_per_second)
+        else "?"
+        for each in found
+    )
+    rows = [
         (label, *("at least " * bool(each.untimed_nodes) + figure(each.profile) for each in found))
         for label, figure in figures.items()
     ]
+    return [*rows[:2], ("Samples/s", *rates), *rows[2:]]
 
 
 def _breakdown_rows(splits: Sequence[Mapping[str, TimeShare]]) -> list[tuple[str, ...]]:
@@ -101,7 +94,7 @@ def _remark_lines(found: Sequence[Estimate]) -> Iterator[str]:
         yield from terminal.paragraph(printable(f"{kind}{where}: {text}."), terminal.page_width(), "", "  ")
 
 
-def _lines(title: str, found: Sequence[Estimate], gears: Sequence[Shapes], top: int) -> Iterator[str]:
+def lines(title: str, found: Sequence[Estimate], gears: Sequence[Shapes], top: int) -> Iterator[str]:
     yield from (heading(title), "", *_table("", found, _total_rows(found)))
     yield from (f'#{number}: the gear "{printable(spelled(gear))}"' for number, gear in enumerate(gears, 1))
     if remarks := list(_remark_lines(found)):  # right below the totals that they qualify
@@ -116,34 +109,13 @@ def _lines(title: str, found: Sequence[Estimate], gears: Sequence[Shapes], top: 
         yield from terminal.paragraph(statement, terminal.page_width())
 
 
-def _data(found: Estimate) -> dict[str, Any]:
+def data(found: Estimate) -> dict[str, Any]:
     splits = {field: {name: share._asdict() for name, share in getattr(found, field).items()} for field in _BREAKDOWNS}
     refused = [{"cause": cause, "tasks": names} for cause, names in found.not_convertible.items()]
     more = {"not_convertible": refused, "refusals": found.refusals, "untimed_nodes": found.untimed_nodes}
-    return profile_data(found.profile) | splits | more | {"gear": found.gear}
-
-
-def execute(args: argparse.Namespace) -> Report:
-    from ascend_sim.analysis.estimate import estimate  # onnx is slow to import
-    from ascend_sim.graph.execute.dry_run import open_inputs
-
-    compilers = models.load_for_each(args, args.soc)  # it takes the shapes of gears and ranges out of `args`
-    shapes, gears = options.input_shapes(args.input_shape), compilers[0].options.input_shapes.gears
-    declared = open_inputs(compilers[0].model.inputs)
-    if missing := dimensions.still_needed(declared, shapes):
-        ports = {port.description.name: port for port in compilers[0].model.inputs}
-        dims = {name: ports[name].model_dims(declared[name] or ["..."]) for name in missing}
-        form = ";".join(f"{name}:{','.join(str(dim or '?') for dim in dims[name])}" for name in missing)
-        raise UsageError(
-            f'the model leaves the shape of {", ".join(map(repr, missing))} open; give --input-shape "{form}", '
-            "with a number for each open dimension"
-        )
-    options.prepare_report(args.report)
-    with models.as_usage_errors():
-        found = [estimate(compiler, shapes) for compiler in compilers]
-    path, mode = models.path_of(args), compilers[0].precision.name
-    reported = options.write_reports(args.report, [each.profile for each in found], f"{Path(path).name}, in {mode}")
-    return Report(
-        lambda: (*_lines(f"{printable(path)}, in {mode}", found, gears, args.top), *reported),
-        lambda: {"model": path, "precision_mode": mode, "estimates": list(map(_data, found))},
+    return (
+        profile_data(found.profile)
+        | splits
+        | more
+        | {"gear": found.gear, "converts": not found.blockers, "fits": found.fits}
     )

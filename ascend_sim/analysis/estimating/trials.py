@@ -1,0 +1,117 @@
+"""Finds the changes that would make a model faster, by estimating it again with each."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ascend_sim.analysis.estimate import Estimate
+from ascend_sim.analysis.estimating.cases import Case
+from ascend_sim.dtypes import FLOAT16, FLOAT32
+from ascend_sim.errors import SimError
+from ascend_sim.profiling import gains
+from ascend_sim.profiling.gains import Gain, of_tasks
+from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.reporting import terminal
+from ascend_sim.profiling.reporting.terminal import counted
+
+_BATCH_FACTOR, _MIN_BATCH, _MAX_BATCH = 4, 8, 256
+_MAX_TRIALS = 6
+_SMALL_CHANNELS = 4
+_AIPP = "aipp_op { aipp_mode: static input_format: RGB888_U8 related_input_rank: %d }"
+
+
+class _Trial(NamedTuple):
+    topic: str
+    change: str
+    make: Callable[[], Case]
+    flags: tuple[str, ...] = ()
+    remark: str = ""
+
+
+def _with_aipp(case: Case, position: int) -> Case:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "aipp.cfg")).write_text(_AIPP % position)
+        return case.changed(insert_op_conf=str(path), enable_small_channel=True)
+
+
+def _batch_trials(case: Case) -> Iterator[_Trial]:
+    if (batch := case.batch_size) and (larger := max(batch * _BATCH_FACTOR, _MIN_BATCH)) <= _MAX_BATCH:
+        flags = "--batch-size", f"{batch},{larger}"
+        yield _Trial("batch", f"Run a batch of {larger}, not {batch}", lambda: case.with_batch(larger), flags)
+
+
+def _option_trials(case: Case) -> Iterator[_Trial]:
+    options = case.compiler.options
+    if case.compiler.precision.name != "fp16" or options.keep_dtype:
+        change = "Run the kept nodes in float16" if options.keep_dtype else "Run in float16 (--precision-mode fp16)"
+        make = functools.partial(case.changed, precision_mode="fp16", keep_dtype=())
+        yield _Trial("precision", change, make, remark="`ascend-sim compare` shows what that does to the results.")
+    if not options.fusion or options.fusion_switches:
+        yield _Trial("fusion", "Switch every fusion on", lambda: case.changed(fusion=True, fusion_switches={}))
+
+
+def _input_trials(case: Case, profile: Profile) -> Iterator[_Trial]:
+    options, model, shapes = case.compiler.options, case.compiler.model, case.model_shapes
+    inputs = [port.description.name for port in model.inputs if port.dtype is FLOAT32 and not port.is_sequence]
+    convolved = (task.inputs[0].shape for task in profile.tasks if task.op_type == "Conv2D" and task.inputs)
+    few = next((shape for shape in convolved if len(shape) == 4 and shape[1] <= _SMALL_CHANNELS), None)
+    images = [name for name in inputs if few and len(shapes[name]) == 4 and shapes[name][1] == 3]
+    if images and not options.insert_op_conf:
+        position = [port.description.name for port in model.inputs].index(images[0])
+        change = f"Feed {images[0]} as uint8 through AIPP (--insert_op_conf), with --enable_small_channel=1"
+        yield _Trial("ports", change, lambda: _with_aipp(case, position))
+    elif few and not options.enable_small_channel:
+        change = f"Pad the first Conv's {counted(few[1], 'channel')} to 4, not to 16 (--enable_small_channel=1)"
+        make = functools.partial(case.changed, enable_small_channel=True)
+        yield _Trial("channels", change, make, ("--enable_small_channel=1",))
+    if of_tasks.time_us(of_tasks.port_casts(profile)) < gains.MIN_SHARE * profile.duration_us:
+        return
+    changes, flags = dict[str, object](), dict[str, str]()
+    if inputs:
+        changes["input_fp16_nodes"] = names = (*options.input_fp16_nodes, *inputs)
+        flags["--input_fp16_nodes"] = ";".join(names)
+    if all(port.dtype in (FLOAT32, FLOAT16) for port in model.outputs) and not options.output_types:
+        changes["output_types"], flags["--output_type"] = {None: FLOAT16}, "FP16"
+    if changes:
+        ports = " and ".join("inputs" if "input" in flag else "outputs" for flag in flags)
+        change = f"Make the {ports} float16 ({', '.join(flags)})"
+        spelled = tuple(map("=".join, flags.items()))
+        yield _Trial("ports", change, functools.partial(case.changed, None, **changes), spelled)
+
+
+def _tried(trial: _Trial, before: Estimate) -> Gain | None:
+    """None if the change is refused, or would stop the model from converting or fitting."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            after = trial.make().estimate(is_resized=trial.topic == "batch")
+    except SimError:
+        return None
+    if after.untimed_nodes > before.untimed_nodes or len(after.blockers) > len(before.blockers) or not after.fits:
+        return None
+    old, new = before.profile, after.profile
+    evidence = f"A run takes {terminal.duration(new.duration_us)}, not {terminal.duration(old.duration_us)}"
+    saved_us = old.duration_us - new.duration_us
+    if trial.topic == "batch" and new.samples_per_second and old.samples_per_second:
+        saved_us = old.duration_us * (1 - old.samples_per_second / new.samples_per_second)
+        evidence += f", but does {new.samples_per_second / old.samples_per_second:.2f} times as much in a second"
+    evidence = f"{evidence}. {trial.remark}".strip()
+    return Gain(trial.topic, trial.change, evidence, saved_us, saved_us / old.duration_us, False, trial.flags)
+
+
+def best(case: Case, found: Estimate, *, tries_batch: bool = True) -> list[Gain]:
+    """The three largest gains. A large model gets only the first few trials, and upper bounds for the rest."""
+    profile = found.profile
+    if not profile.duration_us:
+        return []
+    batches = _batch_trials(case) if tries_batch and not found.untimed_nodes else ()
+    trials = itertools.chain(_option_trials(case), batches, _input_trials(case, profile))
+    affordable = case.affordable_runs(2, _MAX_TRIALS + 1) - 1
+    tried = (_tried(trial, found) for trial in itertools.islice(trials, affordable))
+    return gains.ranked([*filter(None, tried), *of_tasks.gains(profile, case.compiler.device.chip)])
