@@ -6,7 +6,7 @@ import dataclasses
 from typing import Any, NamedTuple
 
 from ascend_sim.analysis.estimate import Estimate, estimate_of
-from ascend_sim.errors import SimError, invalid_argument
+from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph import loading
 from ascend_sim.graph.batch_axis import BatchAxis
 from ascend_sim.graph.compiler import Compiler
@@ -85,7 +85,7 @@ class Case(NamedTuple):
             if exported:
                 self._require_batch_kept(g, exported)
         except SimError as error:
-            if not exported:
+            if not exported or error.status == Status.OUT_OF_MEMORY:
                 raise
             raise invalid_argument(
                 f"the model was exported for a batch of {exported}, and cannot take {self.batch_size}: {error}. "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from ascend_sim.analysis.estimate import Estimate
 from ascend_sim.analysis.estimating import position_limit
 from ascend_sim.analysis.estimating.cases import Case
 from ascend_sim.analysis.stepping.decoder import Decoder
-from ascend_sim.errors import SimError, invalid_argument
+from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph import loading
 from ascend_sim.graph.batch_axis import BatchAxis
 from ascend_sim.graph.compiler import Compiler
@@ -27,6 +28,8 @@ MAX_CONTEXT = 1 << 20  # the search ends here
 _MAX_SAMPLES, _MAX_PROBES = 12, 12
 _CONTEXT_TOLERANCE = 0.02
 _MAX_UNCACHED_GROWTH = 4  # without a cache, memory grows with the square of the length
+_BLIND_GROWTH = 16  # until two steps differ in memory
+_PIECES = 4  # into which a prompt is cut, each time that it does not fit
 _FRACTAL = 16
 
 
@@ -179,28 +182,53 @@ def _total(samples: Mapping[int, int], run: Callable[[int], Estimate], divisor: 
     return Time(total, (low, high))
 
 
+def _next_probe(peaks: Mapping[int, int], memory: int, low: int) -> float:
+    """The context at which memory would be full, by the secant through the two nearest steps."""
+    (a, b) = (sorted(peaks, key=lambda context: abs(peaks[context] - memory)) * 2)[:2]
+    slope = (peaks[a] - peaks[b]) / (a - b or 1)
+    return a + (memory - peaks[a]) / slope if slope > 0 else low * _BLIND_GROWTH
+
+
 def _longest(runs: _Runs, limit: Context | None, memory: int) -> Context:
     """Search for the longest step that fits. Memory is nearly linear in the context, so a few secants find it."""
     decoder, peaks = runs.decoder, runs.peaks
     if not decoder.caches and (decoder.pairs or decoder.step_tokens):  # every step has the same shapes
         return (limit or Context(None, "nothing")) if max(peaks.values()) <= memory else Context(0, "memory")
     end = limit if limit and (limit.tokens or 0) <= MAX_CONTEXT else Context(MAX_CONTEXT, "search")
-    most = end.tokens or 0
+    most, failures = end.tokens or 0, dict[int, SimError]()
     for probes in itertools.count():
-        high = min((context for context, peak in peaks.items() if peak > memory), default=most + 1)
+        high = min((*failures, *(context for context, peak in peaks.items() if peak > memory), most + 1))
         low = max((context for context, peak in peaks.items() if peak <= memory and context < high), default=0)
         if low >= most:
             return end
-        (a, b), guess = (sorted(peaks, key=lambda context: abs(peaks[context] - memory)) * 2)[:2], float(high)
-        if (slope := (peaks[a] - peaks[b]) / (a - b or 1)) > 0:
-            guess = a + (memory - peaks[a]) / slope
-        is_near = min(high, guess if low == a and guess >= low else high) <= low * (1 + _CONTEXT_TOLERANCE) < most
+        guess = _next_probe(peaks, memory, low)
+        is_near = min(high, guess if guess >= low else high) <= low * (1 + _CONTEXT_TOLERANCE) < most
         if is_near or high - low == 1 or probes == _MAX_PROBES:
             break
-        probe = min(int(guess * (1 - _CONTEXT_TOLERANCE / 2)), most) if guess <= most else most
+        probe = int(guess * (1 - _CONTEXT_TOLERANCE / 2)) if guess <= most else most
         probe = probe if decoder.pairs else min(probe, max(low, 1) * _MAX_UNCACHED_GROWTH)
-        runs.step(2 if not low and probe < 2 < high else probe if low < probe < high else (low + high) // 2)
-    return Context(low, "memory")
+        probe = probe if low < probe < high else 2 if not low and probe < 2 < high else math.isqrt(low * high) or 1
+        try:
+            runs.step(probe := max(probe, low + 1))
+        except SimError as error:
+            failures[probe] = error
+    return Context(low, "shapes" if high in failures and failures[high].status != Status.OUT_OF_MEMORY else "memory")
+
+
+def _prompt_width(runs: _Runs, length: int, *, steps_fit: bool) -> int:
+    """How many tokens of the prompt each run takes: all, if the model and the memory allow it."""
+    decoder, width = runs.decoder, length
+    if decoder.step_tokens or not decoder.pairs:
+        return decoder.step_tokens or length
+    while width > 1:
+        try:
+            if runs.estimate(runs.prompt_case(width, (length - 1) // width * width)).fits or not steps_fit:
+                break
+        except SimError as error:
+            if error.status != Status.OUT_OF_MEMORY:
+                return 1  # its input is open, but its nodes were traced for one token
+        width = ceil_div(width, _PIECES)
+    return width
 
 
 def generation(case: Case, decoder: Decoder, batch: int, prompt_length: int, new_tokens: int) -> Generation:
@@ -220,13 +248,7 @@ def generation(case: Case, decoder: Decoder, batch: int, prompt_length: int, new
     steps = _samples(contexts, most)
     step = _total(steps, runs.step, len(contexts))
 
-    width = decoder.step_tokens or prompt_length
-    try:
-        runs.prompt_case(width, 0)
-    except SimError:
-        if decoder.step_tokens or not decoder.pairs:
-            raise
-        width = 1  # its input is open, but its nodes were traced for one token
+    width = _prompt_width(runs, prompt_length, steps_fit=all(runs.step(context).fits for context in steps))
     pieces = _samples(range(ceil_div(prompt_length, width)), most)
     first_token = _total(pieces, lambda piece: runs.estimate(runs.prompt_case(width, piece * width)))
 

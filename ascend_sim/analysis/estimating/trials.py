@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,16 +13,22 @@ from typing import NamedTuple
 
 from ascend_sim.analysis.estimate import Estimate
 from ascend_sim.analysis.estimating.cases import Case
+from ascend_sim.analysis.fix import writing
+from ascend_sim.analysis.fix.rewriting import rewritten
 from ascend_sim.dtypes import FLOAT16, FLOAT32
 from ascend_sim.errors import SimError
+from ascend_sim.graph.onnx.importer import import_model
 from ascend_sim.profiling import gains
 from ascend_sim.profiling.gains import Gain, of_tasks
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.terminal import counted
+from ascend_sim.profiling.task import Task
 
 _BATCH_FACTOR, _MIN_BATCH, _MAX_BATCH = 4, 8, 256
+_FIX = "Rewrite it with `ascend-sim fix`"
 _MAX_TRIALS = 6
+_MAX_REWRITTEN_BYTES = 1 << 28  # rewriting copies the weights that are inside the file
 _SMALL_CHANNELS = 4
 _AIPP = "aipp_op { aipp_mode: static input_format: RGB888_U8 related_input_rank: %d }"
 
@@ -38,6 +45,24 @@ def _with_aipp(case: Case, position: int) -> Case:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "aipp.cfg")).write_text(_AIPP % position)
         return case.changed(insert_op_conf=str(path), enable_small_channel=True)
+
+
+def _on_aicpu(profile: Profile) -> list[Task]:
+    return [task for task in profile.tasks if task.engine == "AI_CPU"]
+
+
+def _fixed(case: Case, path: str, profile: Profile) -> Case:
+    """The model as `fix` would write it. Its weights stay where they are."""
+    nodes = {node.name for node in case.source.graph.all_nodes()}
+    slow = {name for task in _on_aicpu(profile) for name in (task.name, task.name.rpartition("/")[0])} & nodes
+    draft = rewritten(path, case.compiler.device.chip, {}, slow, case.compiler.options.out_nodes)
+    return case._replace(source=import_model(writing.unwritten(draft), path)).changed(case.model_shapes)
+
+
+def _fix_trials(case: Case, profile: Profile, path: str) -> Iterator[_Trial]:
+    is_slow = of_tasks.time_us(_on_aicpu(profile)) >= gains.MIN_SHARE * profile.duration_us
+    if is_slow and os.path.isfile(path) and os.path.getsize(path) <= _MAX_REWRITTEN_BYTES:
+        yield _Trial("fix", _FIX, lambda: _fixed(case, path, profile))
 
 
 def _batch_trials(case: Case) -> Iterator[_Trial]:
@@ -93,7 +118,11 @@ def _tried(trial: _Trial, before: Estimate) -> Gain | None:
             after = trial.make().estimate(is_resized=trial.topic == "batch")
     except SimError:
         return None
-    if after.untimed_nodes > before.untimed_nodes or len(after.blockers) > len(before.blockers) or not after.fits:
+    if (
+        after.untimed_nodes > before.untimed_nodes
+        or len(after.blockers) > len(before.blockers)
+        or after.fits < before.fits
+    ):
         return None
     old, new = before.profile, after.profile
     evidence = f"A run takes {terminal.duration(new.duration_us)}, not {terminal.duration(old.duration_us)}"
@@ -101,17 +130,29 @@ def _tried(trial: _Trial, before: Estimate) -> Gain | None:
     if trial.topic == "batch" and new.samples_per_second and old.samples_per_second:
         saved_us = old.duration_us * (1 - old.samples_per_second / new.samples_per_second)
         evidence += f", but does {new.samples_per_second / old.samples_per_second:.2f} times as much in a second"
+    if trial.topic == "fix":
+        slow, left = _on_aicpu(old), _on_aicpu(new)
+        names = {task.name for task in left}
+        if len(left) >= len(slow):
+            return None
+        types = of_tasks.types_of([task for task in slow if task.name not in names] or slow)
+        change = f"{_FIX}, which takes {counted(len(slow) - len(left), 'task')} off the AICPU ({types})"
+        # The upper bound for the AICPU stays, unless most of that time is gone.
+        topic = "aicpu" if of_tasks.time_us(left) < of_tasks.time_us(slow) / 2 else "fix"
+        trial = trial._replace(topic=topic, change=change)
     evidence = f"{evidence}. {trial.remark}".strip()
     return Gain(trial.topic, trial.change, evidence, saved_us, saved_us / old.duration_us, False, trial.flags)
 
 
-def best(case: Case, found: Estimate, *, tries_batch: bool = True) -> list[Gain]:
+def best(case: Case, found: Estimate, path: str, *, tries_batch: bool = True) -> list[Gain]:
     """The three largest gains. A large model gets only the first few trials, and upper bounds for the rest."""
     profile = found.profile
     if not profile.duration_us:
         return []
     batches = _batch_trials(case) if tries_batch and not found.untimed_nodes else ()
-    trials = itertools.chain(_option_trials(case), batches, _input_trials(case, profile))
+    trials = itertools.chain(
+        _fix_trials(case, profile, path), _option_trials(case), batches, _input_trials(case, profile)
+    )
     affordable = case.affordable_runs(2, _MAX_TRIALS + 1) - 1
     tried = (_tried(trial, found) for trial in itertools.islice(trials, affordable))
     return gains.ranked([*filter(None, tried), *of_tasks.gains(profile, case.compiler.device.chip)])

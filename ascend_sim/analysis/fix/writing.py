@@ -122,6 +122,15 @@ def outline(draft: Draft) -> ModelProto:
     return _model(draft, store, is_final=False)
 
 
+def unwritten(draft: Draft) -> ModelProto:
+    """The finished model, with its external weights still in the original's files."""
+
+    def store(name: str) -> TensorProto:
+        return stored if isinstance(stored := draft.constants[name], TensorProto) else _tensor(draft, name)
+
+    return _model(draft, store, is_final=True)
+
+
 def _elements(draft: Draft, name: str) -> int:
     return math.prod(draft.types[name].static_shape or ())
 

@@ -40,6 +40,13 @@ def _token_ids(given: str) -> Array:
     return np.array([list(map(int, re.findall(r"[0-9]+", given)))])
 
 
+def add_feed_back(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--feed-back", type=_pair, action="append", default=[], metavar="OUTPUT=INPUT",
+        help="feed this output back too, beside present.* as past_key_values.*; a * stands for any text",
+    )  # fmt: skip
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     count = parser.add_mutually_exclusive_group()
     count.add_argument("--runs", type=options.int_in_range(1), metavar="N", help="run N times, keeping the state")
@@ -47,10 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--steps", type=options.int_in_range(1), metavar="N",
         help="run N steps, feeding outputs back as inputs; a decoder generates N tokens",
     )  # fmt: skip
-    parser.add_argument(
-        "--feed-back", type=_pair, action="append", default=[], metavar="OUTPUT=INPUT",
-        help="feed this output back too, beside present.* as past_key_values.*; a * stands for any text",
-    )  # fmt: skip
+    add_feed_back(parser)
     parser.add_argument("--prompt-ids", type=_token_ids, metavar="ID,ID...", help="a decoder's first tokens")
 
 

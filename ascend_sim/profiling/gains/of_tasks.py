@@ -114,7 +114,11 @@ def gains(profile: Profile, chip: Chip) -> Iterator[Gain]:
     if not whole:
         return
     if tasks := take(lambda task: task.engine == "AI_CPU"):
-        yield gain("aicpu", f"Take {counted(len(tasks), 'task')} off the AICPU ({types_of(tasks)})", tasks)
+        names = {task.name for task in tasks}
+        own = take(lambda task: task.name.removesuffix("/TransData").removesuffix("/Cast") in names)
+        change = f"Take {counted(len(tasks), 'task')} off the AICPU ({types_of(tasks)})"
+        more = f"Converting their inputs takes {terminal.duration(time_us(own))} more." * bool(own)
+        yield gain("aicpu", change, tasks, time_us([*tasks, *own]), more)
     if not profile.input_shapes:  # a lone operator is what the user asked for, and no overhead
         return
     if tasks := take(lambda task: task.op_type == "TransData"):

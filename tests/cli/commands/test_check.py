@@ -201,5 +201,5 @@ def test_estimate_goes_past_what_is_not_simulated_and_names_blockers(tmp_path):
 def test_check_and_estimate_take_gears(check, tmp_path):
     flags = "--input-shape", "x:-1,4,8,8", "--dynamic_batch_size=8,1"
     assert check(model([node("Relu", "x", "y")], {"x": X}, "y"), "--json", *flags).json["assumed_shapes"] == {}
-    shown = call("estimate", str(tmp_path / "m.onnx"), "--soc", A2, *flags).out
+    shown = call("estimate", str(tmp_path / "m.onnx"), "--soc", A2, "--all", *flags).out
     assert f"{A2} #1  {A2} #2" in shown and '#2: the gear "x:1,4,8,8"' in shown

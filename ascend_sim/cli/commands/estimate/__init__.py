@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ascend_sim.cli.commands.estimate import generating, short, tables
-from ascend_sim.cli.common import models, options, short_report
+from ascend_sim.cli.common import models, options, short_report, stepping
 from ascend_sim.cli.common.report import Report
 from ascend_sim.profiling.profile import attach_gains, with_tasks
 from ascend_sim.profiling.reporting.json_data import plain
@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--new-tokens", type=options.int_in_range(1, _MAX_SIZE), metavar="N",
         help="for a decoder, the tokens to generate (default: 128)",
     )  # fmt: skip
-    parser.set_defaults(feed_back=[])
+    stepping.add_feed_back(parser)
     parser.add_argument(
         "--top", type=options.int_in_range(0), default=10, metavar="N",
         help="how many of the slowest tasks to list, at most (default: 10); --json has them all",
@@ -76,7 +76,7 @@ def execute(args: argparse.Namespace) -> Report:
     @functools.cache
     def gains(at: int) -> list[Gain]:
         case, each = timed[at]
-        return trials.best(case, each, tries_batch=is_one_batch)
+        return trials.best(case, each, path, tries_batch=is_one_batch)
 
     pages = []
     for at, folder in enumerate(_folders(args.report, found) if args.report is not None else ()):

@@ -9,7 +9,7 @@ from ascend_sim.cli.commands.estimate import short
 from ascend_sim.cli.common import short_report
 from ascend_sim.cli.common.report import heading
 from ascend_sim.profiling.reporting import terminal
-from ascend_sim.profiling.reporting.terminal import counted, printable
+from ascend_sim.profiling.reporting.terminal import printable
 
 if TYPE_CHECKING:
     from ascend_sim.analysis.estimate import Estimate
@@ -75,15 +75,15 @@ def _notes(found: Generation) -> Iterator[str]:
     elif limit in ("positions", "shapes"):
         yield f"The context is the model's own limit, set by {f'the table of {node}' if node else 'its input shapes'}."
     if tokens and not found.prompt.fits:
-        yield f"The prompt needs {terminal.size(found.prompt.profile.peak_bytes or 0)} in one run; feed it in pieces."
+        yield f"The prompt needs {terminal.size(found.prompt.profile.peak_bytes or 0)} in one run."
     if found.prompt_runs > 1:
-        yield f"The model cannot take the prompt at once, so that takes {counted(found.prompt_runs, 'run')}."
+        yield f"The model or the memory cannot take the prompt at once, so it goes in {found.prompt_runs:,} runs."
     if not found.has_cache:
         yield "The model takes no cache, so each step runs the whole text again."
 
 
 def parts(found: Sequence[Generation], lead: int) -> short.Parts:
-    table = short_report.table("Side by side", _HEADINGS, list(_rows(found)), _ALIGNMENTS)
+    table = short_report.table(short.SIDE_BY_SIDE, _HEADINGS, list(_rows(found)), _ALIGNMENTS)
     return short.Parts(_answer(found[lead]), [table] if found[1:] else [], [" ".join(_notes(found[lead]))])
 
 

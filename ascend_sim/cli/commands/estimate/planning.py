@@ -14,7 +14,9 @@ from ascend_sim.analysis.estimating.generation import Generation
 from ascend_sim.analysis.stepping.decoder import Decoder
 from ascend_sim.analysis.stepping.pairing import pairs
 from ascend_sim.cli.common import models, options
-from ascend_sim.cli.common.report import UsageError
+from ascend_sim.cli.common.report import UsageError, notify
+from ascend_sim.cli.common.short_report import some_of
+from ascend_sim.errors import SimError, Status
 from ascend_sim.graph import batch_axis, loading
 from ascend_sim.graph.batch_axis import BatchAxis
 from ascend_sim.graph.execute.dry_run import open_inputs
@@ -44,13 +46,13 @@ def _completed(model: Model, given: Shapes, axis: BatchAxis | None, batch: int, 
     }
     if left := {name: shape for name, shape in shapes.items() if -1 in shape and name not in made}:
         raise UsageError(f"--input-shape {spelled(left)!r} leaves a dimension open, but a run needs its size")
+    unfilled = {name: dims for name, dims in open_inputs(model.inputs).items() if name not in made}
     declared = {
-        name: dims
-        and [batch if at == axes.get(name) and not isinstance(dim, int) else dim for at, dim in enumerate(dims)]
-        for name, dims in open_inputs(model.inputs).items()
-        if name not in made
+        name: dims and [batch if at == axes.get(name) and not isinstance(d, int) else d for at, d in enumerate(dims)]
+        for name, dims in unfilled.items()
     }
-    if missing := dimensions.still_needed(declared, shapes):
+    if dimensions.still_needed(declared, shapes):
+        missing = dimensions.still_needed(unfilled, shapes)
         ports = {port.description.name: port for port in model.inputs}
         dims = {name: ports[name].model_dims(ports[name].description.shape or ["..."]) for name in missing}
         form = ";".join(f"{name}:{','.join(str(dim or '?') for dim in dims[name])}" for name in missing)
@@ -129,21 +131,34 @@ def _with_batch(shapes: Shapes, axis: BatchAxis | None, size: int) -> Shapes:
     return {n: tuple(size if at == axes.get(n) else dim for at, dim in enumerate(dims)) for n, dims in shapes.items()}
 
 
+def _timed(plan: Plan, case: Case, size: int) -> tuple[list[tuple[Case, Estimate]], list[Generation]]:
+    variant = [f"batch {size}"] * (len(plan.batch_sizes) > 1)
+    if plan.decoder is None:
+        own = case.with_batch(size) if size else case
+        return [(own, own.estimate(is_resized=bool(size))._replace(variant=", ".join(variant)))], []
+    own = case._replace(shapes=_with_batch(case.shapes, case.axis, size))
+    found = generation.generation(own, plan.decoder, size, plan.prompt_length, plan.new_tokens)
+    prompt = found.prompt._replace(variant=", ".join([*variant, "prompt"]))
+    middle = found.middle._replace(variant=", ".join([*variant, "step"]))
+    return [(found.prompt_case, prompt), (found.middle_case, middle)], [found._replace(prompt=prompt, middle=middle)]
+
+
 def carry_out(plan: Plan, show: Callable[[str, float], None]) -> tuple[list[tuple[Case, Estimate]], list[Generation]]:
     """Return each estimate with its case. A decoder has two for each generation: its prompt, and a step."""
-    timed, generations = list[tuple[Case, Estimate]](), list[Generation]()
+    timed, generations, too_large = list[tuple[Case, Estimate]](), list[Generation](), dict[str, SimError]()
     wanted = list(itertools.product(plan.cases, plan.batch_sizes or [0]))
     for at, (case, size) in enumerate(wanted):
         show(f"estimate {at + 1} of {len(wanted)}", at / len(wanted))
-        variant = [f"batch {size}"] * (len(plan.batch_sizes) > 1)
-        if plan.decoder is None:
-            own = case.with_batch(size) if size else case
-            timed.append((own, own.estimate(is_resized=bool(size))._replace(variant=", ".join(variant))))
-            continue
-        own = case._replace(shapes=_with_batch(case.shapes, case.axis, size))
-        found = generation.generation(own, plan.decoder, size, plan.prompt_length, plan.new_tokens)
-        prompt = found.prompt._replace(variant=", ".join([*variant, "prompt"]))
-        middle = found.middle._replace(variant=", ".join([*variant, "step"]))
-        timed += (found.prompt_case, prompt), (found.middle_case, middle)
-        generations.append(found._replace(prompt=prompt, middle=middle))
+        try:
+            estimates, generated = _timed(plan, case, size)
+        except SimError as error:
+            if error.status != Status.OUT_OF_MEMORY or not size:
+                raise
+            too_large[f"batch {size} on {case.compiler.device.soc}"] = error
+        else:
+            timed, generations = timed + estimates, generations + generated
+    if not timed:
+        raise next(iter(too_large.values()))
+    if too_large:
+        notify("warning", f"left out, since one tensor alone exceeds the chip's memory: {some_of(list(too_large))}")
     return timed, generations

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ascend_sim.cli.commands.estimate.planning import Plan
     from ascend_sim.profiling.gains import Gain
 
+SIDE_BY_SIDE = "Side by side; the rest of this report is for the one that does most in a second"
 _MAX_TYPES, _MAX_NOTES, _MAX_FLAGS_LENGTH = 5, 3, 200
 
 
@@ -51,7 +52,7 @@ def where(found: Estimate) -> str:
     return found.profile.soc + f", gear {found.gear}" * bool(found.gear)
 
 
-def _answer(found: Estimate, count: int) -> list[str]:
+def _answer(found: Estimate) -> list[str]:
     profile, is_bound = found.profile, bool(found.untimed_nodes)
     time_us, bounds = profile.duration_us, profile.duration_range_us
     time = f"{'at least ' * is_bound}{terminal.duration(time_us)} (likely {terminal.duration_range(bounds, time_us)})"
@@ -60,7 +61,7 @@ def _answer(found: Estimate, count: int) -> list[str]:
         speed = f"{terminal.rate(rate)} samples a second (likely {likely}), at batch {profile.batch_size:,}"
     else:
         speed = f"{terminal.rate(1e6 / time_us)} runs a second; the batch axis cannot be told" if time_us else ""
-    speed = ("At most " * is_bound + speed + f": the best of {count}" * (count > 1)) if speed else "It has no task"
+    speed = "At most " * is_bound + speed if speed else "It has no task"
     assert profile.chip is not None
     sizes = f"{terminal.size(profile.peak_bytes or 0)} of {terminal.size(profile.chip.dram_bytes)}"
     memory = f"It {'fits' if found.fits else 'does not fit'}: {'at least ' * is_bound}{sizes}"
@@ -83,7 +84,7 @@ def _table(found: Sequence[Estimate], plan: Plan) -> Group:
             terminal.size(profile.peak_bytes or 0), ", ".join(filter(None, (*flaws, gear and f"#{each.gear} {gear}"))),
         ))  # fmt: skip
     headings = "Chip", "Batch", "Time/us", "Likely/us", "Samples/s", "Memory", "Gear" * bool(plan.gears)
-    return short_report.table("Side by side", headings, rows, "<>>>>><")
+    return short_report.table(SIDE_BY_SIDE, headings, rows, "<>>>>><")
 
 
 def parts(found: Sequence[Estimate], lead: int, plan: Plan) -> Parts:
@@ -92,7 +93,7 @@ def parts(found: Sequence[Estimate], lead: int, plan: Plan) -> Parts:
         notes.append("For samples a second, give --batch-axis.")
     elif axis.is_guess and any(each.profile.batch_size != 1 for each in found):
         notes.append(f"The first axis of {next(iter(axis.axes))} is taken for the batch; --batch-axis changes that.")
-    return Parts(_answer(found[lead], len(found)), [_table(found, plan)] if found[1:] else [], notes)
+    return Parts(_answer(found[lead]), [_table(found, plan)] if found[1:] else [], notes)
 
 
 def _shared(found: Sequence[Estimate], by_estimate: Sequence[Sequence[str]]) -> list[list[str]]:
@@ -150,11 +151,15 @@ def _trust(found: Sequence[Estimate], lead: Estimate) -> Iterator[str]:
 def _next_steps(found: Estimate, gains: Sequence[Gain], args: argparse.Namespace) -> Iterator[tuple[str, str]]:
     unused = [f"--{name}" for name in models.unused_flags(args)]
     soc = next((each for each in args.soc if chips.find(each).name == found.profile.soc), args.soc[0])
-    if found.blockers or any(gain.topic == "aicpu" for gain in gains):
+    one_chip = ("--soc", "--soc_version", *unused)
+    if any(gain.topic in ("aicpu", "fix") and not gain.is_upper_bound for gain in gains):
+        fixed = f"{Path(models.path_of(args)).stem.lstrip('-')}.fixed.onnx"
+        yield "To rewrite it", next_command(args, "fix", "--soc", soc, "-o", fixed, without=one_chip)
+    elif found.blockers or any(gain.topic == "aicpu" for gain in gains):
         purpose = (
             "To see what stops it, and what would mend it" if found.blockers else "To see why they are on the AICPU"
         )
-        yield purpose, next_command(args, "check", "--soc", soc, without=("--soc", "--soc_version", *unused))
+        yield purpose, next_command(args, "check", "--soc", soc, without=one_chip)
     elif gain := next((gain for gain in gains if 0 < len("".join(gain.flags)) < _MAX_FLAGS_LENGTH), None):
         replaced = [flag.partition("=")[0] for flag in gain.flags]
         command = next_command(args, "estimate", *gain.flags, without=(*replaced, *unused))
