@@ -30,6 +30,9 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NOT_RUN = ("make", "pip", "python")
 MODELS = {
     "model.onnx": "chain (float[1, 160] audio) => (float[1, 160] y) { loud = Abs(audio) y = Add(loud, audio) }",
+    "lm.onnx": """lm (int64[n, s] input_ids, float[n, past_length, 1] past)
+        => (float[n, t, 1] logits, float[n, t, 1] present) <float[2, 1] words = {1, 2}> {
+        x = Gather(words, input_ids) present = Concat<axis = 1>(past, x) logits = Neg(present) }""",
     "vision.onnx": "pool (float[n, 3, h, w] image) => (float[n, 3, 1, 1] y) { y = GlobalAveragePool(image) }",
 }
 

@@ -177,8 +177,9 @@ def _samples(steps: range, most: int) -> dict[int, int]:
 
 def _total(samples: Mapping[int, int], run: Callable[[int], Estimate], divisor: int = 1) -> Time:
     """The steps share their errors, so their ranges add."""
-    profiles = [(run(step).profile, count / divisor) for step, count in samples.items()]
-    total, low, high = map(float, sum(np.array([p.duration_us, *p.duration_range_us]) * n for p, n in profiles))  # type: ignore[call-overload]
+    profiles = [run(step).profile for step in samples]
+    times = np.array([(profile.duration_us, *profile.duration_range_us) for profile in profiles])
+    total, low, high = (np.average(times, 0, list(samples.values())) * sum(samples.values()) / divisor).tolist()
     return Time(total, (low, high))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import os
@@ -17,10 +18,13 @@ from ascend_sim.analysis.fix import writing
 from ascend_sim.analysis.fix.rewriting import rewritten
 from ascend_sim.dtypes import FLOAT16, FLOAT32
 from ascend_sim.errors import SimError
+from ascend_sim.graph import batch_axis, loading
+from ascend_sim.graph.compiler import Compiler
+from ascend_sim.graph.execute.dry_run import open_inputs
 from ascend_sim.graph.onnx.importer import import_model
 from ascend_sim.profiling import gains
 from ascend_sim.profiling.gains import Gain, of_tasks
-from ascend_sim.profiling.profile import Profile
+from ascend_sim.profiling.profile import Profile, attach_gains
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import Task
@@ -156,3 +160,14 @@ def best(case: Case, found: Estimate, path: str, *, tries_batch: bool = True) ->
     affordable = case.affordable_runs(2, _MAX_TRIALS + 1) - 1
     tried = (_tried(trial, found) for trial in itertools.islice(trials, affordable))
     return gains.ranked([*filter(None, tried), *of_tasks.gains(profile, case.compiler.device.chip)])
+
+
+def attach_to_run(profile: Profile, compiler: Compiler, path: str) -> None:
+    """Give a run's page the simulated gains, unless only a run can time the model."""
+    with contextlib.suppress(SimError):
+        if os.path.isfile(path):
+            source, names = loading.read(path, needs_weights=False), open_inputs(compiler.model.inputs)
+            shapes = {name: shape for name, shape in profile.input_shapes.items() if name in names}
+            case = Case(source, compiler, shapes, batch_axis.find(source))
+            if not (found := case.estimate()).untimed_nodes:
+                attach_gains(profile, best(case, found, path))

@@ -58,7 +58,7 @@ def execute(args: argparse.Namespace) -> Report:
         assert session.last_profile is not None
         runs.append(_StepResult(step.caption, outputs, differing, session.last_profile))
     wrong = sum(bool(run.differing) for run in runs)
-    reported = options.write_reports(args.report, [runs[-1].profile], f"The streaming demo, step {len(runs)}")
+    reported = options.write_report(args.report, runs[-1].profile, f"The streaming demo, step {len(runs)}")
 
     def lines() -> Iterator[str]:
         chip = session.device.chip

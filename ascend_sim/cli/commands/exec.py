@@ -107,7 +107,7 @@ def execute(args: argparse.Namespace) -> Report:
         last = next((event for event in reversed(events) if isinstance(event, LaunchStart | Task)), None)
         where = f" in the kernel `{last.name}`\n{last.line}" if isinstance(last, LaunchStart) else ""
         notify("error", f"{args.source} was ended by signal {-ending.status} ({crash}){where}")
-    for line in options.write_reports(args.report, [profile], os.path.basename(args.source)):
+    for line in options.write_report(args.report, profile, os.path.basename(args.source)):
         stdio.write_message(line)
 
     def data() -> dict[str, Any]:

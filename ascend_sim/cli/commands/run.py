@@ -228,7 +228,11 @@ def execute(args: argparse.Namespace) -> Report:
         warnings.warn(f"{which}, " * (runs.count > 1) + overflows[first], OverflowWarning, stacklevel=1)
     title = f"{Path(models.path_of(args)).name}, in {compiler.precision.name}"
     notes = [f"Saved the outputs in {args.output}"] * bool(args.output)
-    notes += options.write_reports(args.report, [runs.profile], title)
+    if args.report is not None:
+        from ascend_sim.analysis.estimating import trials
+
+        trials.attach_to_run(runs.profile, compiler, models.path_of(args))
+    notes += options.write_report(args.report, runs.profile, title)
     notes += models.input_notes(feeds, args.seed) + stepping.notes(steps)
 
     def lines() -> list[str]:

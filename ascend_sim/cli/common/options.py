@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import re
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 
 from ascend_sim import chips
 from ascend_sim.cli.common.report import UsageError
@@ -79,15 +78,11 @@ def prepare_report(folder: str | None) -> None:
         files.make_folder(folder, UsageError)
 
 
-def write_reports(folder: str | None, profiles: Sequence[Profile], title: str) -> list[str]:
-    """Export the profiles if a folder is given, and return the lines to print. Several get a subfolder each."""
+def write_report(folder: str | None, profile: Profile, title: str) -> list[str]:
+    """Export the profile if a folder is given, and return the lines to print."""
     if folder is None:
         return []
-    socs = [profile.soc for profile in profiles]
-    names = [f"{soc}/gear{socs[:at].count(soc) + 1}" if socs.count(soc) > 1 else soc for at, soc in enumerate(socs)]
-    folders = [Path(folder)] if len(profiles) == 1 else [Path(folder, name) for name in names]
-    pages = [profile.export(home, title=title)[0] for profile, home in zip(profiles, folders, strict=True)]
-    return [f"Wrote a report: {terminal.printable(page)}" for page in pages]
+    return [f"Wrote a report: {terminal.printable(profile.export(folder, title=title)[0])}"]
 
 
 def input_shapes(flags: list[str], *, may_be_open: bool = False) -> Shapes:

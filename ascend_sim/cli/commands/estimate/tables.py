@@ -22,7 +22,7 @@ _MAX_NAMED = 5
 
 
 def _label(found: Estimate) -> str:
-    return printable(" ".join(filter(None, (found.profile.soc, found.gear and f"#{found.gear}", found.variant))))
+    return printable(" ".join(filter(None, (found.profile.soc, f"#{found.gear}" * bool(found.gear), found.variant))))
 
 
 def _table(title: str, found: Sequence[Estimate], rows: Sequence[Sequence[str]]) -> list[str]:
