@@ -96,6 +96,10 @@ class Editor:
             raise Unknown
         return found
 
+    def needs_task(self, node: Node) -> bool:
+        """Arithmetic on shapes needs none, unless the check has found that those depend on data."""
+        return not self.from_data.isdisjoint(node.inputs) or (not node.is_new and node.origin in self.draft.flagged)
+
     def is_read(self, name: str) -> bool:
         return name in self._read or name in self._fresh
 

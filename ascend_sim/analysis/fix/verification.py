@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import ChainMap
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,12 +49,12 @@ def _table_lengths(value: Value) -> Iterator[int]:
             yield 2  # it may be an index elsewhere
 
 
-def made_plausible(model: Model, feed: Mapping[str, Any], seeded: Collection[str], seed: int) -> dict[str, Any]:
+def made_plausible(model: Model, feed: Mapping[str, Any], seed: int) -> dict[str, Any]:
     """Make seeded integers look real. A mask is ones with padding at its end, and an index spans its table."""
     random, feed = np.random.default_rng(seed), dict(feed)
     for value in model.graph.inputs:
         array = feed.get(value.name)
-        if value.name not in seeded or not isinstance(array, np.ndarray) or array.dtype.kind not in "biu":
+        if not isinstance(array, np.ndarray) or array.dtype.kind not in "biu":
             continue
         if "mask" in value.name.lower() and array.ndim:
             is_real = np.arange(array.shape[-1]) < array.shape[-1] - array.shape[-1] // 4

@@ -15,6 +15,7 @@ from ascend_sim.cli.common.feeds import Feeds, given_shapes
 from ascend_sim.cli.common.next_command import next_command, quoted
 from ascend_sim.cli.common.report import FAILED, Report, UsageError, heading
 from ascend_sim.cli.common.short_report import Group, some_of
+from ascend_sim.cli.common.values import Value
 from ascend_sim.graph.onnx.input_shapes import spelled
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.json_data import plain
@@ -121,14 +122,14 @@ def _left(found: Outcome) -> list[Group]:
     return [*groups, *[Group("Why these were not rewritten", held)] * bool(held)]
 
 
-def _notes(found: Outcome, feeds: Feeds | None, args: argparse.Namespace) -> Iterator[str]:
+def _notes(found: Outcome, seeded: list[str], args: argparse.Namespace) -> Iterator[str]:
     if found.after is None:
         return
     yield f"Wrote {', '.join(map(str, found.written))}."
-    if (verified := found.verification) is None or feeds is None:
+    if (verified := found.verification) is None:
         yield "It was not run against the original, because of --no-verify."
     else:
-        kinds = ["your"] * bool(args.input) + ["seeded"] * bool(feeds.seeded or not args.input)
+        kinds = ["your"] * bool(args.input) + ["seeded"] * bool(seeded or not args.input)
         error = max(verified.errors.values(), default=0)
         how = f"the original's to {error:.1g} of their largest value" if error else "the original's exactly"
         yield f"On {' and '.join(kinds)} inputs, its outputs equal {how}."
@@ -169,8 +170,8 @@ def _check_data(found: Check) -> dict[str, Any]:
     }  # fmt: skip
 
 
-def _load(args: argparse.Namespace) -> tuple[Compiler, dict[str, tuple[int, ...]]]:
-    """The original in the largest gear that the `--input` files fit, and the shapes of those."""
+def _load(args: argparse.Namespace) -> Compiler:
+    """The original, in the largest gear that the `--input` files fit."""
     from ascend_sim.graph.execute import gears
 
     if not os.path.basename(args.output) or not args.output.isprintable():
@@ -181,8 +182,17 @@ def _load(args: argparse.Namespace) -> tuple[Compiler, dict[str, tuple[int, ...]
     if model.weights.missing:
         model.weights.require()
     loaded = models.compilers(model, chosen, args, [args.soc], at_upper_ends=False, must_run=False)
-    given = given_shapes(loaded[0].model.inputs, args.input) if args.input else {}
-    return gears.gear_for(loaded, given), given
+    is_chosen = args.input and loaded[1:]
+    return gears.gear_for(loaded, given_shapes([each.model.inputs for each in loaded], args.input) if is_chosen else {})
+
+
+def _given_inputs(compiler: Compiler, args: argparse.Namespace) -> list[dict[str, Value]]:
+    """What the `--input` files hold for each run."""
+    if not args.input:
+        return [{}]
+    feeds = Feeds(compiler.model.inputs, args.input, {}, compiler.options.input_shapes, args.seed, is_settled=False)
+    feeds.seed_all_but([port.description.name for port in compiler.model.inputs])
+    return [feeds.for_run(run) for run in range(feeds.runs_given)]
 
 
 def execute(args: argparse.Namespace) -> Report:
@@ -190,19 +200,22 @@ def execute(args: argparse.Namespace) -> Report:
     from ascend_sim.analysis.fix.verification import made_plausible
 
     with progress("loading") as show, models.as_usage_errors():
-        compiler, given = _load(args)
-        job, feeds, runs = Job(models.path_of(args), compiler, given, lambda step: show(step, None)), None, []
+        compiler = _load(args)
+        given = _given_inputs(compiler, args)
+        shapes = {name: value.shape for name, value in given[0].items() if not isinstance(value, list)}
+        job = Job(models.path_of(args), compiler, shapes, lambda step: show(step, None))
+        others = [port for port in compiler.model.inputs if port.description.name not in given[0]]
+        seeded, runs = [port.description.name for port in others], []
         if args.input or not args.no_verify:
-            seeded = {name: shape for name, shape in job.shapes.items() if name not in given}
-            feeds = Feeds(compiler.model.inputs, args.input, seeded, compiler.options.input_shapes, args.seed)
-            runs = [feeds.for_run(run) for run in range(feeds.runs_given)]
-            runs = [made_plausible(compiler.model, feed, feeds.seeded, args.seed) for feed in runs]
+            sizes = {name: shape for name, shape in job.shapes.items() if name in seeded}
+            feeds = Feeds(others, [], sizes, compiler.options.input_shapes, args.seed)
+            runs = [made_plausible(compiler.model, feeds.for_run(0), args.seed) | feed for feed in given]
         search = (args.tolerance, args.max_runs) if args.input and args.max_runs else None
         found = job.run(Path(args.output), runs, verifies=not args.no_verify, search=search)
     atc = found.after and _atc_line(found, compiler, args)
 
     def lines() -> Iterable[str]:
-        answer, notes = _answer(found, models.title(compiler, args), args), list(_notes(found, feeds, args))
+        answer, notes = _answer(found, models.title(compiler, args), args), list(_notes(found, seeded, args))
         steps, title = list(_next_steps(found, atc, args)), "Changes" if found.after else "What was tried"
         if not args.all:
             changes = [Group(title, list(_change_lines(found, 0)))] if found.changes else []

@@ -19,7 +19,7 @@ def has_kernel(e: Editor, op_type: str, operand: str) -> bool:
 
 def _gains(e: Editor, node: Node, operand: str, *op_types: str) -> bool:
     """Whether the node needs a task, and the AI Core lacks it but has these."""
-    if e.from_data.isdisjoint(node.inputs) or has_kernel(e, node.op_type, operand):
+    if not e.needs_task(node) or has_kernel(e, node.op_type, operand):
         return False
     return all(has_kernel(e, op_type, operand) for op_type in op_types)
 

@@ -70,7 +70,7 @@ class _Retyping:
 
     def node(self, e: Editor, node: Node) -> Results:
         schema, found, main = node.schema, kernels(e.draft.chip, node.op_type), int(node.op_type == "Where")
-        if schema is None or found is None or e.from_data.isdisjoint(node.inputs):
+        if schema is None or found is None or not e.needs_task(node):
             return None
         own, formal = e.element(node.inputs[main]), schema.inputs[min(main, len(schema.inputs) - 1)]
         if own.kind not in "biu" or chip_type(own) in found.aicore or (own.kind == "b" and main):
@@ -97,7 +97,7 @@ class _Retyping:
         x, y = node.inputs[0], node.outputs[0]
         src, dst = e.element(x), e.element(y)
         # Whether a Cast to float32 stays one depends on the precision mode.
-        if x not in e.from_data or node.origin not in e.draft.flagged or len(self._route(src, dst) or ()) != 2:
+        if node.origin not in e.draft.flagged or len(self._route(src, dst) or ()) != 2:
             return None
         if src.kind not in "biu" and dst.kind not in "iu":
             return None
