@@ -12,6 +12,7 @@ Struct: TypeAlias = tuple[str, int, list[Field]]
 """Its name, its size and its fields."""
 
 _HEAD = r"\b(?:struct|class)\s+(?:alignas\((\d+)\)\s*)?{}\s*\{{"
+_ENUM = r"\benum\s+(?:class\s+)?{}\s*(?::\s*(?:std::)?(\w+)\s*)?\{{"
 _PACK = re.compile(r"^#\s*pragma\s+pack\s*\(\s*(push|pop)?[\s,]*(\d*)", re.MULTILINE)
 _NOT_DATA = re.compile(r"$|(?:static|using|typedef|friend)\b|(?!.*(?:alignas|aligned|virtual)\b)[^=\[]*\(")
 _MEMBER = re.compile(r"(?:[\w:]*::)?(\w+) ([^:*&]+)")
@@ -49,6 +50,11 @@ class _Layouts:
             raise _Unknown
         return int(number[1])
 
+    def _underlying(self, name: str) -> str:
+        """An enum stands for its integer type."""
+        bases = [] if name in self._known else re.findall(_ENUM.format(name), self._text)
+        return bases[0] or "int32_t" if len(set(bases)) == 1 else name
+
     def _packing(self, end: int) -> int:
         stack = [0]
         for action, value in _PACK.findall(self._text, 0, end):
@@ -70,13 +76,13 @@ class _Layouts:
         for statement in (each for each in _statements(self._text, heads[0].end()) if not _NOT_DATA.match(each)):
             if not (member := _MEMBER.fullmatch(re.sub(r"=[^,]*", "", statement))):
                 raise _Unknown
-            size, alignment = self.measure(member[1])
+            size, alignment = self.measure(kind := self._underlying(member[1]))
             alignment = min(alignment, packing or alignment)
             for declarator in map(_DECLARATOR.fullmatch, member[2].split(",")):
                 if declarator is None:
                     raise _Unknown
                 length, offset = self._length(declarator[2]) if declarator[2] else None, end + -end % alignment
-                fields.append((declarator[1], member[1], length, offset))
+                fields.append((declarator[1], kind, length, offset))
                 end, widest = offset + size * (length or 1), max(widest, alignment)
         self._known[name] = max(end + -end % widest, 1), widest
         self.structs.append((name, self._known[name][0], fields))

@@ -10,9 +10,10 @@ from ascend_sim.analysis.tune.space import Config
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.task import Task
 
-_ROWS, _REASONS, _VALUE_LENGTH = 10, 5, 32
+_ROWS, _REASONS, _END_LENGTH = 10, 5, 14
 _WRONG_OUTPUT = (
     "A wrong output is one that differs from the first candidate's, so put a config that you trust first. "
+    "Give values that depend on a tuned one as functions. "
     "If the tensor is a workspace, name it in `scratch`. If the difference is rounding, raise `tolerance`."
 )
 
@@ -37,7 +38,7 @@ def ranked(candidates: list[Candidate]) -> list[Candidate]:
 
 def _text(value: Any) -> str:
     text = terminal.printable(getattr(value, "__name__", value))
-    return text if len(text) <= _VALUE_LENGTH else f"{text[: _VALUE_LENGTH - 3]}..."
+    return text if len(text) <= 2 * _END_LENGTH + 3 else f"{text[:_END_LENGTH]}...{text[-_END_LENGTH:]}"
 
 
 def described(config: Config) -> str:
