@@ -149,7 +149,7 @@ def test_the_tests_that_the_manual_shows_pass(folder):
 
 @pages_with("console")
 def test_the_commands_of_a_page_print_what_it_shows(page, folder):
-    run_script(ROOT / "docs" / "model-guide.md")
+    run_script(page if page.name == "decoders.md" else ROOT / "docs" / "model-guide.md")
     for session in re.split(r"^\$ ascend-sim ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         command, _, shown = session.partition("\n")
         result = call_command(*shlex.split(command))

@@ -90,7 +90,7 @@ class Deviation:
         """The largest error over the largest float32 magnitude (or 1 if that is 0). For labels it is the share that
         differ, since a class that is off by one is simply wrong."""
         if self._labels and math.isfinite(self.max_error):
-            return self._wrong_labels / self._labels
+            return max(self._wrong_labels / self._labels, self.least_error)
         return max(self.max_error / (self.peak or 1), self.least_error)
 
 

@@ -76,7 +76,8 @@ class _Tables:
                     likely_scores[start + at] = is_named, bool((np.diff(column) <= 0).all()), width == 1 or at == _BOX
             actual.append(got)
             expected.append(wanted)
-            scales += np.where(is_label, 0, peak).tolist()
+            # A mask of integers may differ in a few pixels, so it takes no part in the pairing.
+            scales += np.where(is_label, math.inf if width > _MAX_PACKED and is_integer else 0, peak).tolist()
             self.spans[name] = slice(start, len(scales))
         self.actual, self.expected = np.concatenate(actual, 2), np.concatenate(expected, 2)
         self.scales = np.array(scales)
@@ -133,11 +134,14 @@ def compare_sets(
     deviations = {}
     for name, (got, wanted) in rows.items():
         span, deviation = tables.spans[name], Deviation()
-        paired = got[ours]
-        deviation.add(paired.astype(np.float64) if paired.dtype.kind in "iub" else paired, wanted[theirs])
+        paired, scales = got[ours], tables.scales[span]
+        is_mask = np.isinf(scales).any()
+        if paired.dtype.kind in "iub":  # a Deviation takes int64 for labels
+            paired = paired.astype(np.int64 if is_mask else np.float64)
+        deviation.add(paired, wanted[theirs])
         deviation.overflows += int(np.count_nonzero(~np.isfinite(got)) - np.count_nonzero(~np.isfinite(paired)))
-        deviation.peak = max(deviation.peak, float(tables.scales[span].max(initial=0)))
-        errors = distances(tables.actual[ours][:, span], tables.expected[theirs][:, span], tables.scales[span])
+        deviation.peak = max(deviation.peak, 0 if is_mask else float(scales.max(initial=0)))
+        errors = distances(tables.actual[ours][:, span], tables.expected[theirs][:, span], scales)
         deviation.least_error = max(float(errors.max(initial=0)), float(bool(counts.missing or counts.extra)))
         deviations[name] = deviation
     return deviations, counts

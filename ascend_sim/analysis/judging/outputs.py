@@ -13,8 +13,9 @@ from ascend_sim.analysis.judging.classes import Agreement, agreement, class_axis
 from ascend_sim.analysis.judging.detections import Detections, compare_sets
 from ascend_sim.analysis.judging.selections import selections
 from ascend_sim.dtypes import Array
-from ascend_sim.graph.ir import Node, Type
+from ascend_sim.graph.ir import Node, Type, Value
 from ascend_sim.graph.onnx.importer import Model
+from ascend_sim.graph.onnx.protos import Port
 
 _K = TypeVar("_K")
 _V = TypeVar("_V")
@@ -76,7 +77,7 @@ def _is_ranking(pairs: _Pairs, axis: int) -> bool:
     )
 
 
-def _row_axis(pairs: _Pairs, anchor: str, selection: Node, declared: Sequence[int | str | None] | None) -> int | None:
+def _row_axis(pairs: _Pairs, anchor: str, selection: Node, value: Value, port: Port) -> int | None:
     """The axis along which the output `anchor` lists what was chosen. None if it is no such list."""
     got, wanted = pairs[anchor]
     if changed := [at for at in range(wanted.ndim) if got.shape[at] != wanted.shape[at]]:
@@ -84,13 +85,15 @@ def _row_axis(pairs: _Pairs, anchor: str, selection: Node, declared: Sequence[in
     k = selection.attributes.get("k", (given := selection.input(1)) and given.number)
     k = k if selection.op_type == "TopK" and k and not math.isnan(k) else None
     if axes := [at for at, size in enumerate(wanted.shape) if size == k]:
-        own = int(selection.attributes.get("axis", -1)) % wanted.ndim
-        lone = [own] if own in axes and all(each.shape == wanted.shape for _, each in pairs.values()) else []
-        return (lone or [at for at in axes if at == 1 and wanted.ndim > 2] or axes)[0]
+        if value.producer is selection:
+            return int(selection.attributes.get("axis", -1)) % wanted.ndim
+        return 1 if 1 in axes and wanted.ndim > 2 else axes[0]
     has_flat_scores = any(w.shape == wanted.shape[:1] and w.dtype.name in MAX_FINITE for _, w in pairs.values())
-    is_open = [not isinstance(dim, int) for dim in declared or ()]
+    is_open = [not isinstance(dim, int) for dim in port.description.shape or ()]
     if wanted.ndim > 1 and is_open[:1] == [False] and is_open.count(True) == 1:
         axis = is_open.index(True)
+    elif wanted.ndim == 2:  # scores and labels of one image, or else packed rows
+        axis = int(len(wanted) == 1 and len(pairs) > 1 and all(w.shape == wanted.shape for _, w in pairs.values()))
     else:
         axis = int(not has_flat_scores and (wanted.ndim == 3 or (wanted.ndim > 3 and len(wanted) == 1)))
     is_other = k and (wanted.shape[axis] == 1 or math.prod(wanted.shape[axis + 1 :]) > _MAX_ROW_WIDTH)
@@ -138,7 +141,7 @@ class Judge:
     def _rows(self, pairs: _Pairs, selection: Node) -> tuple[_Pairs, int] | None:
         """The outputs that have a row for each detection, unlike a count of them, and the axis of those rows."""
         anchor = max(pairs, key=lambda name: (pairs[name][1].ndim == 3, pairs[name][1].size, pairs[name][0].size))
-        if (axis := _row_axis(pairs, anchor, selection, self._ports[anchor].description.shape)) is None:
+        if (axis := _row_axis(pairs, anchor, selection, self._values[anchor], self._ports[anchor])) is None:
             return None
         leading = [each.shape[: axis + 1] for each in pairs[anchor]]
         rows = {

@@ -78,7 +78,9 @@ class Text:
             yield f"The chosen tokens are float32's, in {counted(len(trial.tokens), 'step')}."
         elif classes := trial.total.classes.values():
             worst = min(classes, key=lambda each: each.top1 / each.rows)
-            yield f"The best class is float32's in {_share(worst.top1, worst.rows)}."
+            are_ties = worst.top1 < worst.rows and trial.relative_error <= self.tolerance
+            rest = "; the others tie within the tolerance" * are_ties
+            yield f"The best class is float32's in {_share(worst.top1, worst.rows)}{rest}."
 
     def answer(self) -> list[str]:
         sentences, first = [self._verdict()], self.found.first_wrong

@@ -175,6 +175,7 @@ def _answer(runs: _Runs) -> str:
     else:
         done = f"Computed {counted(len(outputs), 'output')}" + f" {runs.count:,} times" * (runs.count > 1)
     wrong = f", but {len(runs.not_finite):,} of the outputs had NaN or infinity" * bool(runs.not_finite)
+    wrong = wrong or ", but some values left float16's range" * bool(runs.overflows)
     return f"{done} in {time}{wrong}."
 
 

@@ -63,6 +63,13 @@ def test_weak_detections_can_be_left_out():
     assert [judged(packed([0, 1]), packed([0, 1, 2]), least).relative_error for least in (0.05, 0.2)] == [1, 0]
 
 
+def test_masks_follow_their_boxes_and_count_by_pixel():
+    masks = np.eye(200, dtype=bool)[:2]
+    flipped = masks[::-1] ^ (np.arange(200) == 9)
+    found = judged(separate([1, 0]) | {"masks": flipped}, separate([0, 1]) | {"masks": masks})
+    assert found.relative_error == found.outputs["masks"].relative_error == 1 / 200
+
+
 def test_a_sum_over_what_was_chosen_has_no_free_order():
     found = judged({"y": SCORES[::-1]}, {"y": SCORES}, last="ReduceSum")
     assert not found.detections and found.relative_error > 0.5
