@@ -130,7 +130,11 @@ def _time_sentence(gears: Sequence[tuple[Shapes, Check]]) -> str:
 def _gear_table(gears: Sequence[tuple[Shapes, Check]]) -> Group:
     varying = _varying(gears)
     rows = [_row(found, _gear_name(shapes, varying)) for shapes, found in gears]
-    return short_report.table("Gears", _HEADINGS, rows, _ALIGNMENTS)
+    rates = [found.estimate.profile.samples_per_second for _, found in gears if not found.estimate.untimed_nodes]
+    if len(rates) < len(gears) or None in rates:
+        return short_report.table("Gears", _HEADINGS, rows, _ALIGNMENTS)
+    rows = [(*row[:2], terminal.rate(rate or 0), *row[3:]) for row, rate in zip(rows, rates, strict=True)]
+    return short_report.table("Gears", (*_HEADINGS[:2], "Samples/s", *_HEADINGS[3:]), rows, _ALIGNMENTS)
 
 
 def _estimate_data(shapes: Shapes, found: Check) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def offer(found: Check) -> list[str]:
     if not (fixes := _fixes(found)):
         return []
     *first, last = *fixes[:_MAX_FIXES], *["more"] * (len(fixes) > _MAX_FIXES)
-    return [f"`fix` can {', '.join(first)}{' and ' * bool(first)}{last}."]
+    return [f"`fix` should be able to {', '.join(first)}{' and ' * bool(first)}{last}."]
 
 
 def _caveats(found: Check, assumed: str) -> Iterator[str]:

@@ -68,7 +68,7 @@ def test_a_bare_all_is_ours_and_one_with_a_value_is_atcs():
 def test_it_offers_the_fix_that_removes_the_blocker():
     save([node("Relu", "x", "y")], opset=20)
     result = call(*CHECK)
-    assert "`fix` can lower the opset." in result.out.splitlines()[:3]
+    assert "`fix` should be able to lower the opset." in result.out.splitlines()[:3]
     assert call(*commands(result)[0]).status == 0
     after = call("check", "my net.fixed.onnx", "--soc", P3)
     assert (result.status, after.status) == (1, 0) and "`fix`" not in after.out
