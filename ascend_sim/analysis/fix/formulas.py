@@ -153,7 +153,8 @@ def _stft(e: Editor, node: Node) -> Results:
         return None
     bins = length // 2 + 1 if node.get("onesided") else length
     angles = -2 * np.pi / length * (np.outer(np.arange(bins), np.arange(length)) % length)
-    waves = (np.stack([np.cos(angles), np.sin(angles)], 1) * window.astype(np.float64)).reshape(-1, 1, length)
+    waves = np.stack([np.cos(angles), np.sin(angles)], 1).round(15)  # exact zeros, since a phase may divide by one
+    waves = (waves * window.astype(np.float64)).reshape(-1, 1, length)
     y = e("Conv", e("Reshape", x, [0, 1, -1]), waves.astype(e.element(x)), kernel_shape=[length], strides=[step])
     return e("Reshape", e("Transpose", y, perm=[0, 2, 1]), [0, 0, bins, 2])
 

@@ -130,18 +130,33 @@ def _is_void(output: Any) -> bool:
     return is_float and output.size > 0 and not np.isfinite(output).any()
 
 
+def _with_other_branches(model: Model, feed: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """The feed with each switch turned, such as the one that tells a merged decoder to use its cache."""
+    for value in model.graph.inputs:
+        is_switch = any(isinstance(reader, Node) and reader.op_type == "If" for reader in value.readers)
+        if is_switch and isinstance(array := feed.get(value.name), np.ndarray):
+            yield {**feed, value.name: np.asarray(np.logical_not(array))}
+
+
 def verify(original: Compiler, fixed: Compiler, feeds: Sequence[Mapping[str, Any]]) -> Verification:
     """Raises if the original cannot run."""
     on_device, tolerance = _needs_device(original.model) or _needs_device(fixed.model), _tolerance(original.model)
     names = [port.description.name for port in original.model.outputs]
     errors, void = dict.fromkeys(names, 0.0), set(names)
-    for feed in feeds:
-        expected = _outputs(original, feed, on_device=on_device)
+    runs = 0
+    for at, feed in enumerate([*feeds, *_with_other_branches(original.model, feeds[0])]):
+        try:
+            expected = _outputs(original, feed, on_device=on_device)
+        except SimError:
+            if at < len(feeds):
+                raise
+            continue  # the other branch does not take these inputs
+        runs += 1
         try:
             actual = _outputs(fixed, feed, on_device=on_device)
         except SimError as error:
-            return Verification(len(feeds), tolerance, {}, [], str(error))
+            return Verification(runs, tolerance, {}, [], str(error))
         for name, got, wanted in zip(names, actual, expected, strict=True):
             errors[name] = max(errors[name], _error(got, wanted))
         void &= {name for name, wanted in zip(names, expected, strict=True) if _is_void(wanted)}
-    return Verification(len(feeds), tolerance, errors, [name for name in names if name in void])
+    return Verification(runs, tolerance, errors, [name for name in names if name in void])

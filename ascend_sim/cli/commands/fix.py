@@ -95,7 +95,10 @@ def _answer(found: Outcome, title: str, args: argparse.Namespace) -> list[str]:
         assert found.verification is not None
         errors, limit = found.verification.errors, found.verification.tolerance
         worst = max(errors, key=errors.__getitem__, default="")
-        how = found.verification.failure or f"{worst} is off by {errors[worst]:.2g}, and {limit:g} is allowed"
+        error = errors.get(worst, math.inf)
+        how = f"{worst} is off by {error:.2g} of its largest value, and {limit:g} is allowed"
+        how = how if error < math.inf else f"{worst} differs in its shape, its integers, or where it is not finite"
+        how = found.verification.failure or how
         return ["Nothing was written: the rewritten model does not give the original's outputs.", f"{title}: {how}."]
     if found.changes.keys() - {FOLDED} or found.before.blockers != after.blockers:
         verb = "Partly fixed" if after.blockers else "Fixed"
@@ -124,6 +127,10 @@ def _left(found: Outcome) -> list[Group]:
 
 def _notes(found: Outcome, seeded: list[str], args: argparse.Namespace) -> Iterator[str]:
     if found.after is None:
+        yield (
+            "An expanded operator rounds differently, which an unstable model can magnify, more so on seeded inputs. "
+            "Give real ones with -i. Or write the model with --no-verify, and judge it by your own metric."
+        )
         return
     yield f"Wrote {', '.join(map(str, found.written))}."
     if (verified := found.verification) is None:
