@@ -191,8 +191,9 @@ class Editor:
         )  # fmt: skip
         return Body(body.name, renamed(body.inputs), tuple(nodes), renamed(body.outputs), body.output_types)
 
-    def _infer(self, node: Node) -> None:
-        found = [Type()] * len(node.outputs)
+    def _infer(self, node: Node) -> bool:
+        """Type its results. Return whether it is a sound node of an operator that we know."""
+        found, is_sound = [Type()] * len(node.outputs), bool(node.bodies)
         if node.op_type == "If" and len(node.bodies) == 2:
             pairs = zip(*(body.outputs for body in node.bodies.values()), strict=False)
             found = [self.type(one).merged(self.type(other)) for one, other in pairs]
@@ -201,9 +202,11 @@ class Editor:
             sizing = (name if inference.may_size_results(operator, self.type(name)) else "" for name in node.inputs)
             with contextlib.suppress(SimError):
                 found = inference.infer(operator, types, [self.draft.array(name) for name in sizing])
+                is_sound = True
         for name, each in zip(node.outputs, found, strict=False):
             if name:
                 self.draft.types[name] = refined(each, self.draft.types.get(name))
+        return is_sound
 
     def _replace(self, node: Node, results: Sequence[str], first: int) -> None:
         """The values and the node that take its place also take its names. `first` is where its new nodes start."""
@@ -225,10 +228,9 @@ class Editor:
         if inputs != node.inputs or node.bodies:
             bodies = {key: self.walk(body) for key, body in node.bodies.items()}
             node = dataclasses.replace(node, inputs=inputs, bodies=bodies)
-        self._infer(node)
-        is_builtin = not node.domain and not registry.is_users(DEFAULT_DOMAIN, node.op_type)
+        is_builtin = self._infer(node) and not node.domain and not registry.is_users(DEFAULT_DOMAIN, node.op_type)
         for each in self._rules:
-            is_subject = is_builtin and node.op_type in each.op_types and (node.bodies or self.operator(node))
+            is_subject = is_builtin and node.op_type in each.op_types
             if (is_subject or not each.op_types) and self._applies(each, node):
                 return
         self._nodes.append(node)

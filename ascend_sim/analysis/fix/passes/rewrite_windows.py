@@ -53,7 +53,7 @@ def _pad_axes(e: Editor, node: Node) -> Results:
 
 @rule("Pad", "Replaced a {op} that wraps with Slice and Concat")
 def _wrap(e: Editor, node: Node) -> Results:
-    if node.get("mode") != "wrap" or node.input(3):
+    if node.get("mode") != "wrap" or not node.input(1) or node.input(3):
         return None
     x, pads = node.inputs[0], e.array(node.inputs[1]).reshape(2, -1)
     for axis, (before, after) in enumerate(pads.T.tolist()):
