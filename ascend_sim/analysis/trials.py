@@ -61,6 +61,10 @@ class Trial(NamedTuple):
         return {task.name for task in tasks if task.reason.startswith(NOT_CONVERTIBLE)}
 
     @property
+    def rounds_to_hf32(self) -> bool:
+        return any("hf32" in task.attributes for task in (self.profile.tasks if self.profile else ()))
+
+    @property
     def relative_error(self) -> float:
         return math.inf if self.failure else self.total.relative_error
 

@@ -69,7 +69,7 @@ class _Tables:
             got, wanted = (each[..., :: -(-width // _MAX_COLUMNS) or 1].astype(np.float64) for each in (got, wanted))
             is_packed = not is_integer and _BOX < width <= _MAX_PACKED
             is_label = _classes(got, wanted) if is_packed else np.full(got.shape[2], is_integer and width != _BOX)
-            for at in np.flatnonzero(~is_label) if is_packed or width == 1 else ():
+            for at in np.flatnonzero(~is_label).tolist() if is_packed or width == 1 else ():
                 column = (wanted if wanted.size else got)[..., at]
                 if column.size and column.min() >= 0 and column.max() <= 1:
                     is_named = width == 1 and bool(re.search("score|conf", name, re.IGNORECASE))
@@ -127,7 +127,7 @@ def compare_sets(
     partners, unsettled = np.tile(np.arange(expected), (images, 1)), np.arange(images)
     if found == expected:
         unsettled = np.flatnonzero((distances(tables.actual, tables.expected, tables.scales) > tolerance).any(1))
-    for image in unsettled:
+    for image in unsettled.tolist():
         partners[image] = _pair(tables, image, tolerance, min_score, counts)
     image_of, row_of = np.nonzero(partners >= 0)
     ours, theirs = (image_of, partners[image_of, row_of]), (image_of, row_of)

@@ -53,7 +53,8 @@ class _Text:
             raise invalid_argument(f"{name!r} pads some sequences on the right, but generation needs that on the left")
         end = int(used[-1]) + 1
         self.waiting = self.waiting[:, : end - (cached or 0)]
-        return valid[:, :end] if cached is not None else valid[:, min(used[0], end - self.waiting.shape[1]) : end]
+        start = 0 if cached is not None else min(int(used[0]), end - self.waiting.shape[1])
+        return np.asarray(valid[:, start:end])
 
     @property
     def past(self) -> int:

@@ -93,6 +93,8 @@ def _next_step(args: argparse.Namespace, found: Comparison, *, is_usable: bool) 
     if found.in_force_fp32:
         mode = "--precision-mode", "force_fp32"
         return "Run in that mode", next_command(args, "run", *mode, without=stepping.PRECISION_FLAGS)
+    if found.remedy and found.remedy.rounds_to_hf32:
+        return "Search without HF32", next_command(args, "compare", "--allow_hf32=false", without=["--allow_hf32"])
     if args.no_search:
         return "Search for nodes to keep", next_command(args, "compare", "-o", "keep.txt", without=["--no-search"])
     return "See each node's error", next_command(args, "compare", "--no-search", "--all", without=["--max-runs"])

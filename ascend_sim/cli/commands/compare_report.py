@@ -96,7 +96,8 @@ class Text:
         found, remedy = self.found, self.found.remedy
         if remedy and remedy.relative_error > self.tolerance:
             left = f"the relative error is still {remedy.relative_error:.2g}"
-            yield Group(f"No keep_dtype list restores the tolerance: with every node kept, {left}.")
+            advice = "Kept convolutions still round to HF32, unless --allow_hf32 is false." * remedy.rounds_to_hf32
+            yield Group(f"No keep_dtype list restores the tolerance: with every node kept, {left}.", advice=advice)
         elif remedy:
             after = [*self._choices(remedy)] if remedy.tokens else []
             if found.result.profile and remedy.profile:

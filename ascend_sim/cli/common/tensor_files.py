@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -76,7 +76,8 @@ def read_proto(content: bytes, path: str, port: Port | None) -> tuple[str, Value
     is_sequence, is_optional = bool(port and port.is_sequence), bool(port and port.is_optional)
     kind = onnx.OptionalProto if is_optional else onnx.SequenceProto if is_sequence else onnx.TensorProto
     try:
-        message = outer = kind.FromString(content)
+        outer: Any = kind.FromString(content)
+        message = outer
         if is_optional:
             message = outer.sequence_value if is_sequence else outer.tensor_value
         if not (message.elem_type == onnx.SequenceProto.TENSOR if is_sequence else message.data_type):

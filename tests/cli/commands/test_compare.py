@@ -113,6 +113,7 @@ def test_it_says_when_no_list_helps(compare):
     x = np.full((1, 1, 1, 1), 1 + 2**-20, np.float32)
     result = compare([node("Conv", "x,x", "y")], {"x": x}, "--tolerance", "0")  # HF32 is not float32
     assert result.status == 1 and "No keep_dtype list restores the tolerance" in result.out
+    assert result.out.endswith(" --tolerance 0 --allow_hf32=false\n")
 
 
 def test_shrinking_leaves_only_what_is_needed_in_few_trials():
