@@ -28,6 +28,12 @@ class BatchAxis(NamedTuple):
         name, axis = next(iter(self.axes.items()))
         return shapes[name][axis] if axis < len(shapes.get(name, ())) else None
 
+    def resized(self, shapes: Mapping[str, Sequence[int]], size: int) -> dict[str, tuple[int, ...]]:
+        return {
+            name: tuple(size if axis == self.axes.get(name) else dim for axis, dim in enumerate(dims))
+            for name, dims in shapes.items()
+        }
+
 
 def _by_name(dims: Sequence[int | str | None]) -> int | None:
     named = [axis for axis, dim in enumerate(dims) if isinstance(dim, str) and _BATCH_NAME.fullmatch(dim)]
@@ -55,11 +61,15 @@ def _by_readers(value: Value, rank: int, depth: int = 0) -> int | None:
 def _is_first_by_convention(dims: Sequence[int | str | None], model: Model) -> bool:
     """Whether an output keeps the first axis, and nothing suggests that it counts something else."""
     first = dims[0]
-    if len(dims) < 2 or _OTHER_NAME.fullmatch(str(first)) or (len(dims) == 3 and first != 1 and dims[1] == 1):
+    if len(dims) < 2 or _OTHER_NAME.fullmatch(str(first)):
+        return False
+    if len(dims) == 3 and first != 1 and (dims[1] == 1 or 3 in (first, dims[2])):  # time first, or a lone image
         return False
     shapes = [port.description.shape for port in model.outputs]
     leading = [shape[0] if shape else None for shape in shapes if shape != []]
-    return first == 1 or any(size == first or not isinstance(size, int) for size in leading)
+    if isinstance(first, int):
+        return first == 1 or first in leading or None in leading
+    return not all(isinstance(size, int) for size in leading)
 
 
 def find(model: Model, given_axis: int | None = None) -> BatchAxis | None:

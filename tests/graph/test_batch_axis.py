@@ -18,6 +18,8 @@ W = "<float[1, 4, 1] w = {1, 1, 1, 1}, float[1, 1, 1] r = {1}>"
          {"x": 2}),
         ("(float[s0, 4] x, float[s0, 4] z, float[1, 4] b) => (float[s0, 4] y) { y = Sum(x, z, b) }", {"x": 0, "z": 0}),
         ("(float[3, 8, 8] x) => (float[1, 192] y) { y = Flatten<axis=0>(x) }", None),
+        ("(float[3, 8, 8] x) => (float[3, 8, 8] y) { y = Relu(x) }", None),
+        ("(float[5, 8] x) => (float[found, 8] y) { y = Relu(x) }", None),
         ("(float[16000] x) => (float[16000] y) { y = Relu(x) }", None),
         ("(float[frames, 80] x) => (float[frames, 80] y) { y = Relu(x) }", None),
     ],

@@ -15,7 +15,7 @@ from ascend_sim.graph.onnx import dimensions
 from ascend_sim.graph.onnx.importer import Model
 from ascend_sim.graph.onnx.input_shapes import InputShapes, Shapes
 
-_NODES_IN_ALL = 8000  # about four seconds of dry runs
+_NODES_IN_ALL = 6000  # about three seconds of dry runs
 
 
 class Case(NamedTuple):
@@ -32,7 +32,7 @@ class Case(NamedTuple):
         """The shape of each input, as `--input_shape` takes it."""
         ports = {port.description.name: port for port in self.compiler.model.inputs}
         given = dimensions.completed(open_inputs(self.compiler.model.inputs), self.shapes)
-        fed = {port.description.name: ports[port.description.name] for port in self.source.inputs}
+        fed = {name: ports[name] for port in self.source.inputs if (name := port.description.name) in ports}
         known = {name: shape for name, port in fed.items() if (shape := given.get(name, port.fixed_shape)) is not None}
         return {name: tuple(int(dim or 0) for dim in fed[name].model_dims(shape)) for name, shape in known.items()}
 
@@ -58,10 +58,7 @@ class Case(NamedTuple):
             )
         if size == self.batch_size:
             return self
-        shapes = self.model_shapes
-        for name, axis in self.axis.axes.items():
-            shapes[name] = (*shapes[name][:axis], size, *shapes[name][axis + 1 :])
-        return self.changed(shapes)
+        return self.changed(self.axis.resized(self.model_shapes, size))
 
     @property
     def _exported_batch(self) -> int | None:

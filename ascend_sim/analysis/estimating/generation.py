@@ -143,8 +143,8 @@ class _Runs:
     def prompt_case(self, tokens: int, past: int) -> Case:
         try:
             self.estimate(case := self.case(tokens, past))
-        except SimError:
-            if past or not self.decoder.caches:
+        except SimError as error:
+            if past or error.status == Status.OUT_OF_MEMORY or not self.decoder.caches:
                 raise
             self.estimate(case := self.case(tokens, 1))  # an exporter may have assumed that the cache is never empty
         return case
@@ -160,7 +160,7 @@ class _Runs:
         return found
 
 
-def _samples(steps: range, most: int) -> dict[int, int]:
+def _samples(steps: range, most: int, *, are_lengths: bool = True) -> dict[int, int]:
     """Cut the steps into equal parts. Return a step from the middle of each, with the size of its part.
 
     A length of whole fractals needs fewer layout conversions than the 15 around it, so it stands only for itself.
@@ -169,9 +169,9 @@ def _samples(steps: range, most: int) -> dict[int, int]:
     parts = (steps[a:b] for a, b in itertools.pairwise(len(steps) * at // count for at in range(count + 1)))
     found = {}
     for at, part in enumerate(parts):
-        middle = (len(part) - at % 2) // 2
+        middle = (len(part) - 1 + at % 2) // 2
         near = sorted(part[max(middle - 2, 0) : middle + 3], key=lambda step: abs(step - part[middle]))
-        found[next((step for step in near if step % _FRACTAL > 1), near[0])] = len(part)
+        found[next((step for step in near if step % _FRACTAL > 1 or not are_lengths), near[0])] = len(part)
     return found
 
 
@@ -223,7 +223,9 @@ def _prompt_width(runs: _Runs, length: int, *, steps_fit: bool) -> int:
         return decoder.step_tokens or length
     while width > 1:
         try:
-            if runs.estimate(runs.prompt_case(width, (length - 1) // width * width)).fits or not steps_fit:
+            last = (length - 1) // width  # it needs the most memory
+            found = runs.estimate(runs.prompt_case(width, width * (last if steps_fit else last // 2)))
+            if found.fits or not steps_fit:
                 break
         except SimError as error:
             if error.status != Status.OUT_OF_MEMORY:
@@ -249,8 +251,9 @@ def generation(case: Case, decoder: Decoder, batch: int, prompt_length: int, new
     steps = _samples(contexts, most)
     step = _total(steps, runs.step, len(contexts))
 
-    width = _prompt_width(runs, prompt_length, steps_fit=all(runs.step(context).fits for context in steps))
-    pieces = _samples(range(ceil_div(prompt_length, width)), most)
+    steps_fit = all(runs.step(context).fits for context in steps)
+    width = _prompt_width(runs, prompt_length, steps_fit=steps_fit)
+    pieces = _samples(range(ceil_div(prompt_length, width)), most if steps_fit else 1, are_lengths=width == 1)
     first_token = _total(pieces, lambda piece: runs.estimate(runs.prompt_case(width, piece * width)))
 
     context, middle = _longest(runs, limit, compiler.device.chip.dram_bytes), list(steps)[len(steps) // 2]

@@ -69,8 +69,13 @@ def _fix_trials(case: Case, profile: Profile, path: str) -> Iterator[_Trial]:
         yield _Trial("fix", _FIX, lambda: _fixed(case, path, profile))
 
 
-def _batch_trials(case: Case) -> Iterator[_Trial]:
-    if (batch := case.batch_size) and (larger := max(batch * _BATCH_FACTOR, _MIN_BATCH)) <= _MAX_BATCH:
+def _batch_trials(case: Case, profile: Profile) -> Iterator[_Trial]:
+    """The batch grows no further than the memory allows."""
+    if not (batch := case.batch_size):
+        return
+    weights, memory = profile.weight_bytes or 0, case.compiler.device.chip.dram_bytes
+    room = batch * (memory - weights) // max((profile.peak_bytes or 0) - weights, 1)
+    if batch < (larger := min(max(batch * _BATCH_FACTOR, _MIN_BATCH), room)) <= _MAX_BATCH:
         flags = "--batch-size", f"{batch},{larger}"
         yield _Trial("batch", f"Run a batch of {larger}, not {batch}", lambda: case.with_batch(larger), flags)
 
@@ -87,7 +92,7 @@ def _option_trials(case: Case) -> Iterator[_Trial]:
 
 def _input_trials(case: Case, profile: Profile) -> Iterator[_Trial]:
     options, model, shapes = case.compiler.options, case.compiler.model, case.model_shapes
-    inputs = [port.description.name for port in model.inputs if port.dtype is FLOAT32 and not port.is_sequence]
+    inputs = [name for port in model.inputs if port.dtype is FLOAT32 and (name := port.description.name) in shapes]
     convolved = (task.inputs[0].shape for task in profile.tasks if task.op_type == "Conv2D" and task.inputs)
     few = next((shape for shape in convolved if len(shape) == 4 and shape[1] <= _SMALL_CHANNELS), None)
     images = [name for name in inputs if few and len(shapes[name]) == 4 and shapes[name][1] == 3]
@@ -99,7 +104,7 @@ def _input_trials(case: Case, profile: Profile) -> Iterator[_Trial]:
         change = f"Pad the first Conv's {counted(few[1], 'channel')} to 4, not to 16 (--enable_small_channel=1)"
         make = functools.partial(case.changed, enable_small_channel=True)
         yield _Trial("channels", change, make, ("--enable_small_channel=1",))
-    if of_tasks.time_us(of_tasks.port_casts(profile)) < gains.MIN_SHARE * profile.duration_us:
+    if of_tasks.time_us(list(filter(of_tasks.is_float_cast, profile.tasks))) < gains.MIN_SHARE * profile.duration_us:
         return
     changes, flags = dict[str, object](), dict[str, str]()
     if inputs:
@@ -153,7 +158,7 @@ def best(case: Case, found: Estimate, path: str, *, tries_batch: bool = True) ->
     profile = found.profile
     if not profile.duration_us:
         return []
-    batches = _batch_trials(case) if tries_batch and not found.untimed_nodes else ()
+    batches = _batch_trials(case, profile) if tries_batch and not found.untimed_nodes else ()
     trials = itertools.chain(
         _fix_trials(case, profile, path), _option_trials(case), batches, _input_trials(case, profile)
     )

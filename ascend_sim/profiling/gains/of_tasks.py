@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
@@ -42,6 +43,10 @@ def _dtype(task: Task) -> str:
     return next((operand.dtype for operand in (*task.inputs, *task.outputs)), "")
 
 
+def _is_product(task: Task) -> bool:
+    return task.engine == "AI_CORE" and ("Conv" in task.op_type or "MatMul" in task.op_type)
+
+
 def _cube_rates(chip: Chip) -> dict[str, int]:
     rows = chips.read_table("cube_formats.csv")
     return {row["format"]: int(row["macs_per_cycle"]) for row in rows if chip.family.name in row["families"].split()}
@@ -58,10 +63,19 @@ def _narrowing_us(tasks: Sequence[Task], chip: Chip, new: str) -> float:
     return sum(task.cycles / chip.mhz * (1 - kept(task)) for task in tasks)
 
 
-def port_casts(profile: Profile) -> list[Task]:
-    """The Casts between float32 and float16. Most are at the model's inputs and outputs."""
-    casts = (task for task in profile.tasks if task.op_type == "Cast" and task.inputs and task.outputs)
-    return [task for task in casts if {task.inputs[0].dtype, task.outputs[0].dtype} == {"float16", "float32"}]
+def is_float_cast(task: Task) -> bool:
+    """Whether it casts between float32 and float16. Most such tasks are at the model's inputs and outputs."""
+    types = {operand.dtype for operand in (*task.inputs, *task.outputs)}
+    return task.op_type == "Cast" and types == {"float16", "float32"}
+
+
+def _own_tasks(profile: Profile, chip: Chip) -> list[Task]:
+    """A model's first task carries the launch of the whole model, which no change to that task saves."""
+    tasks = list(profile.tasks)
+    for first in tasks[:1] if profile.input_shapes else ():
+        own_us = max(first.duration_us - chip.timing("model_launch_us"), first.cycles / chip.mhz)
+        tasks[0] = dataclasses.replace(first, duration_us=min(own_us, first.duration_us))
+    return tasks
 
 
 def _grows_input(task: Task, profile: Profile) -> bool:
@@ -99,7 +113,8 @@ def _padding(conversions: Sequence[Task]) -> str:
 
 
 def gains(profile: Profile, chip: Chip) -> Iterator[Gain]:
-    whole, left = profile.duration_us, [task for task in profile.tasks if task.timeline is None]
+    tasks_of_run = _own_tasks(profile, chip)
+    whole, left = profile.duration_us, [task for task in tasks_of_run if task.timeline is None]
 
     def take(is_wanted: Callable[[Task], bool]) -> list[Task]:
         """Each task counts for one change only, so that the gains can be added."""
@@ -122,10 +137,9 @@ def gains(profile: Profile, chip: Chip) -> Iterator[Gain]:
     if not profile.input_shapes:  # a lone operator is what the user asked for, and no overhead
         return
     if tasks := take(lambda task: task.op_type == "TransData"):
-        change = f"Avoid {counted(len(tasks), 'layout conversion')} (TransData){_beside(profile.tasks)}"
+        change = f"Avoid {counted(len(tasks), 'layout conversion')} (TransData){_beside(tasks_of_run)}"
         yield gain("layouts", change, tasks, more=_padding(tasks))
-    casts = set(map(id, port_casts(profile)))
-    if tasks := take(lambda task: id(task) in casts):
+    if tasks := take(is_float_cast):
         more = "--input_fp16_nodes and --output_type=FP16 remove those of the model's inputs and outputs."
         yield gain("ports", f"Avoid {counted(len(tasks), 'Cast')} between float32 and float16", tasks, more=more)
     if tasks := take(lambda task: _grows_input(task, profile)):
@@ -136,7 +150,7 @@ def gains(profile: Profile, chip: Chip) -> Iterator[Gain]:
     if tasks := take(lambda task: _dtype(task) == "float32"):
         change = f"Run {counted(len(tasks), 'float32 task')} in float16 ({types_of(tasks)})"
         yield gain("precision", change, tasks, _narrowing_us(tasks, chip, "float16"))
-    if tasks := take(lambda task: task.engine == "AI_CORE" and _dtype(task) in ("float16", "bfloat16")):
+    if tasks := take(lambda task: _is_product(task) and _dtype(task) in ("float16", "bfloat16")):
         from_dram = time_us([task for task in tasks if task.bound == "DRAM"]) / (time_us(tasks) or 1)
         more = "int8 halves the bytes and doubles the cube's rate."
         more = f"DRAM bounds {from_dram:.0%} of that time, and int8 halves the bytes." if from_dram > 0.5 else more

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ascend_sim.cli.commands.estimate import short
-from ascend_sim.cli.common import short_report
 from ascend_sim.cli.common.report import heading
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.terminal import printable
@@ -40,7 +39,7 @@ def _context(found: Generation) -> str:
 
 def _answer(found: Generation) -> list[str]:
     (time_us, bounds), is_bound = found.first_token, _is_bound(found)
-    first = f"{'at least ' * is_bound}{terminal.duration(time_us)} (likely {terminal.duration_range(bounds, time_us)})"
+    first = f"{'over ' * is_bound}{terminal.duration(time_us)} (likely {terminal.duration_range(bounds, time_us)})"
     speed = f"{'at most ' * is_bound}{terminal.rate(found.tokens_per_second)} tokens a second"
     batch = f" for a batch of {found.batch_size:,}" * (found.batch_size > 1)
     context = f"longest context {_context(found)}" if found.context.tokens else "any context fits"
@@ -59,7 +58,7 @@ def _rows(found: Sequence[Generation]) -> Iterator[tuple[str, ...]]:
         yield (
             printable(each.middle.profile.soc), f"{each.batch_size:,}", ">" * is_bound + terminal.rate(time_us / 1e3),
             terminal.between((low / 1e3, high / 1e3)), "<" * is_bound + terminal.rate(each.tokens_per_second),
-            terminal.between(_rates(each)), _context(each), "no fit" * (not each.fits),
+            terminal.between(_rates(each)), _context(each), "does not fit" * (not each.fits),
         )  # fmt: skip
 
 
@@ -83,8 +82,9 @@ def _notes(found: Generation) -> Iterator[str]:
 
 
 def parts(found: Sequence[Generation], lead: int) -> short.Parts:
-    table = short_report.table(short.SIDE_BY_SIDE, _HEADINGS, list(_rows(found)), _ALIGNMENTS)
-    return short.Parts(_answer(found[lead]), [table] if found[1:] else [], [" ".join(_notes(found[lead]))])
+    table = short.side_by_side(_HEADINGS, list(_rows(found)), ("Likely/ms", "Likely"))
+    notes = list(_notes(found[lead]))
+    return short.Parts(_answer(found[lead]), [table] if found[1:] else [], [" ".join(notes[:2]), " ".join(notes[2:])])
 
 
 def full_lines(found: Sequence[Generation]) -> list[str]:

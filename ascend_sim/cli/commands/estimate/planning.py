@@ -126,17 +126,12 @@ def plan(args: argparse.Namespace) -> Plan:
     return Plan([Case(source, compiler, others, axis) for compiler in compilers], (), sizes, decoder, *lengths)
 
 
-def _with_batch(shapes: Shapes, axis: BatchAxis | None, size: int) -> Shapes:
-    axes = axis.axes if axis else {}
-    return {n: tuple(size if at == axes.get(n) else dim for at, dim in enumerate(dims)) for n, dims in shapes.items()}
-
-
 def _timed(plan: Plan, case: Case, size: int) -> tuple[list[tuple[Case, Estimate]], list[Generation]]:
     variant = [f"batch {size}"] * (len(plan.batch_sizes) > 1)
     if plan.decoder is None:
         own = case.with_batch(size) if size else case
         return [(own, own.estimate(is_resized=bool(size))._replace(variant=", ".join(variant)))], []
-    own = case._replace(shapes=_with_batch(case.shapes, case.axis, size))
+    own = case._replace(shapes=case.axis.resized(case.shapes, size)) if case.axis else case
     found = generation.generation(own, plan.decoder, size, plan.prompt_length, plan.new_tokens)
     prompt = found.prompt._replace(variant=", ".join([*variant, "prompt"]))
     middle = found.middle._replace(variant=", ".join([*variant, "step"]))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ascend_sim.cli.commands.estimate.planning import Plan
     from ascend_sim.profiling.gains import Gain
 
-SIDE_BY_SIDE = "Side by side; the rest of this report is for the one that does most in a second"
+_SIDE_BY_SIDE = "Side by side; the rest of this report is for the one that does most in a second"
 _MAX_TYPES, _MAX_NOTES, _MAX_FLAGS_LENGTH = 5, 3, 200
 
 
@@ -49,7 +49,7 @@ def converts(found: Sequence[Estimate]) -> str:
 
 
 def where(found: Estimate) -> str:
-    return found.profile.soc + f", gear {found.gear}" * bool(found.gear)
+    return found.profile.soc + f" #{found.gear}" * bool(found.gear)
 
 
 def _answer(found: Estimate) -> list[str]:
@@ -64,8 +64,19 @@ def _answer(found: Estimate) -> list[str]:
     speed = "At most " * is_bound + speed if speed else "It has no task"
     assert profile.chip is not None
     sizes = f"{terminal.size(profile.peak_bytes or 0)} of {terminal.size(profile.chip.dram_bytes)}"
-    memory = f"It {'fits' if found.fits else 'does not fit'}: {'at least ' * is_bound}{sizes}"
+    memory = f"It {'fits' if found.fits else 'does not fit'}: {'over ' * is_bound}{sizes}"
     return [f"A run takes {time} on {where(found)}.", f"{speed}.", f"{converts([found])}. {memory}."]
+
+
+def side_by_side(headings: Sequence[str], rows: Sequence[Sequence[str]], spare: Sequence[str]) -> Group:
+    """Empty columns are left out. The `spare` columns go in turn, until it fits the terminal."""
+    columns = [column for column in zip(headings, *rows, strict=True) if any(column[1:])]
+    for name in spare:
+        if terminal.span(terminal.column_widths(list(zip(*columns, strict=True)))) + 2 > terminal.page_width():
+            columns = [column for column in columns if column[0] != name]
+    alignments = "".join("<" if column[0] in ("Chip", "Gear", "") else ">" for column in columns)
+    shown, *lines = zip(*columns, strict=True)
+    return short_report.table(_SIDE_BY_SIDE, shown, lines, alignments)
 
 
 def _table(found: Sequence[Estimate], plan: Plan) -> Group:
@@ -81,10 +92,10 @@ def _table(found: Sequence[Estimate], plan: Plan) -> Group:
             profile.soc, f"{profile.batch_size or '?'}", f"{bound}{profile.duration_us:,.1f}",
             terminal.between(profile.duration_range_us),
             "<" * bool(bound) + terminal.rate(rate) if (rate := profile.samples_per_second) else "?",
-            terminal.size(profile.peak_bytes or 0), ", ".join(filter(None, (*flaws, gear and f"#{each.gear} {gear}"))),
+            terminal.size(profile.peak_bytes or 0), ", ".join(flaws), gear and f"#{each.gear} {gear}",
         ))  # fmt: skip
-    headings = "Chip", "Batch", "Time/us", "Likely/us", "Samples/s", "Memory", "Gear" * bool(plan.gears)
-    return short_report.table(SIDE_BY_SIDE, headings, rows, "<>>>>><")
+    headings = "Chip", "Batch", "Time/us", "Likely/us", "Samples/s", "Memory", "", "Gear"
+    return side_by_side(headings, rows, ("Likely/us", "Memory"))
 
 
 def parts(found: Sequence[Estimate], lead: int, plan: Plan) -> Parts:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ascend_sim.chips import Chip
@@ -16,6 +17,7 @@ from ascend_sim.profiling.reporting.terminal import counted
 from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
 
 _MAX_INPUTS = 6
+_CODE = re.compile(r"(`ascend-sim \w+`|--[a-z][\w=-]{1,30})")
 
 
 def _note(colour: str, title: str, words: str) -> Markup:
@@ -48,7 +50,7 @@ def _figures(profile: Profile, chip: Chip) -> Iterator[tuple[str, str, str]]:
     yield "Time", labels.duration(time_us), labels.with_micro(f"likely {terminal.duration_range(bounds, time_us)}")
     if profile.batch_size and (rate := profile.samples_per_second):
         likely = terminal.between(terminal.rate_range(profile.batch_size, bounds))
-        yield "Samples a second", terminal.rate(rate), f"likely {likely}, at batch {profile.batch_size:,}"
+        yield f"Samples/s at batch {profile.batch_size:,}", terminal.rate(rate), f"likely {likely}"
     elif profile.input_shapes and time_us:
         yield "Runs a second", terminal.rate(1e6 / time_us), "the batch axis cannot be told"
     yield "Assumed time", f"{totals.assumed_share(tasks):.0%}", "at reference fidelity"
@@ -61,10 +63,16 @@ def _figures(profile: Profile, chip: Chip) -> Iterator[tuple[str, str, str]]:
         yield "Bound by", labels.bound(top.tasks[0].bound), share
 
 
+def _prose(text: str) -> Content:
+    """Set flags and commands as code, so that no line breaks inside one."""
+    parts = _CODE.split(labels.with_micro(text))
+    return [tag("code", part.strip("`")) if at % 2 else part for at, part in enumerate(parts)]
+
+
 def _gain(gain: gains.Gain) -> Markup:
     how = "upper bound" if gain.is_upper_bound else "simulated"
     amount = tag("div.amount", tag("b", gain.amount), tag("small", f"{labels.duration(gain.saved_us)}, {how}"))
-    return tag("li", amount, tag("div.name", tag("b", gain.change), tag("p.quiet", labels.with_micro(gain.evidence))))
+    return tag("li", amount, tag("div.name", tag("b", _prose(gain.change)), tag("p.quiet", _prose(gain.evidence))))
 
 
 def changes(profile: Profile, chip: Chip) -> Content:
