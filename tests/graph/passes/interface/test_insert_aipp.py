@@ -239,7 +239,7 @@ def test_dynamic_aipp_converts_and_the_rest_is_timed(atc, file):
     ("command", "block", "hint"),
     [
         ("check", "input_format: YUV420SP_U8", "x:1,3,64,64"),
-        ("estimate", f"{RGB} {PADDED}", "x:N,3,8,8"),
+        ("estimate", RGB, "x:N,3,H,W"),
         ("run", f"{RGB} {CROP} crop_size_h: 5 crop_size_w: 6", "x:1,3,5,6"),
     ],
 )
