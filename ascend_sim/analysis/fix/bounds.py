@@ -62,7 +62,8 @@ def of_type(dtype: np.dtype[np.generic]) -> Interval:
     if dtype.kind in "iu":
         return Interval(int(np.iinfo(dtype.name).min), int(np.iinfo(dtype.name).max))
     try:
-        return Interval(float(ml_dtypes.finfo(dtype).min), float(ml_dtypes.finfo(dtype).max))
+        limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+        return Interval(float(limits.min), float(limits.max))
     except ValueError:
         raise Unknown from None
 

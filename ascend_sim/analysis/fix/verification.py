@@ -80,7 +80,7 @@ def _evaluate(graph: Graph, known: ChainMap[Value, Any]) -> list[Any]:
                 branch = "then_branch" if np.any(read(node.inputs[0])) else "else_branch"
                 results = _evaluate(node.bodies[branch], known.new_child())
         except SimError as error:
-            raise SimError(f"node {node.name!r} ({node.op_type}): {error}", error.status) from None
+            raise SimError(f"node {node.name!r} ({node.op_type}): {error}") from None
         known.update((value, result) for value, result in zip(node.outputs, results, strict=False) if value)
         for value in node.reads:
             if last.get(value) is node:

@@ -145,13 +145,13 @@ def _notes(found: Outcome, seeded: list[str], args: argparse.Namespace) -> Itera
     if found.assumptions:
         yield f"Equality assumes that {'; '.join(each[0].lower() + each[1:] for each in found.assumptions)}."
     if precision := found.precision:
-        error = f"In this precision mode, the relative error is {precision.error:.2g}"
+        start = f"In this precision mode, the relative error is {precision.error:.2g}"
         if precision.with_kept is not None:
-            yield f"{error}. Keeping {counted(len(found.keep_dtype), 'node')} brings it to {precision.with_kept:.2g}."
+            yield f"{start}. Keeping {counted(len(found.keep_dtype), 'node')} brings it to {precision.with_kept:.2g}."
         elif precision.error <= args.tolerance:
-            yield f"{error}, so no {'further ' * bool(found.keep_dtype)}node needs keep_dtype."
+            yield f"{start}, so no {'further ' * bool(found.keep_dtype)}node needs keep_dtype."
         else:
-            yield f"{error}, and no keep_dtype list that converts brings it to {args.tolerance:g}."
+            yield f"{start}, and no keep_dtype list that converts brings it to {args.tolerance:g}."
     if found.open_shapes and not (args.atc_input_shape and "-1" in "".join(args.atc_input_shape)):
         yield "Open dimensions stay open. The times and the line below are for the sizes that were tried."
 

@@ -43,7 +43,8 @@ def _parts(e: Editor, sequence: str) -> list[_Part]:
         sequence = node.inputs[0]
     if node is None or node.op_type not in ("SplitToSequence", "SequenceConstruct", "SequenceEmpty"):
         raise Unknown
-    parts = _split(e, node) if node.op_type == "SplitToSequence" else [functools.partial(str, x) for x in node.inputs]
+    given: list[_Part] = [functools.partial(str, x) for x in node.inputs]
+    parts = _split(e, node) if node.op_type == "SplitToSequence" else given
     for edit in reversed(edits):
         count = len(parts)
         if edit.op_type == "SequenceInsert":
