@@ -136,6 +136,8 @@ class Bounds:
         match op:
             case "Cast":
                 return _hull(operand(0), Interval(0, 0)) if e.element(node.outputs[0]).kind != "b" else Interval(0, 1)
+            case "Floor" | "Ceil" | "Round":
+                return _corners(_MONOTONIC["Add"], operand(0), Interval(-1, 1))
             case "Concat":
                 return _hull(*map(operand, range(len(node.inputs))))
             case "Where":

@@ -243,6 +243,8 @@ class Editor:
         self._subjects.append(node)
         try:
             results = each.function(self, node)
+        except (IndexError, ValueError):  # it or a node before it is malformed, which the check reports
+            results = None
         except Unknown as reason:
             results = None
             if each.op_types and each.change not in ("", FOLDED):

@@ -100,6 +100,8 @@ def _attention(e: Editor, node: Node) -> Results:
     if is_windowed or node.input(6) or any(node.outputs[3:]) or node.get("softcap") or node.get("softmax_precision"):
         return None
     (q, k, v), mask, is_flat = node.inputs[:3], node.input(3), e.rank(node.inputs[0]) == 3
+    if e.element(v) != e.element(q):
+        return None
     if is_flat:
         counts = node.get("q_num_heads"), node.get("kv_num_heads"), node.get("kv_num_heads")
         split = (e("Reshape", x, [0, 0, heads, -1]) for x, heads in zip((q, k, v), counts, strict=True))

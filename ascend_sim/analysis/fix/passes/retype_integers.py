@@ -83,6 +83,8 @@ class _Retyping:
         )
         intervals = [self._interval(e, node.inputs[at], self._bounds.of(e, node.inputs[at])) for at in inputs]
         intervals += [self._bounds.of_result(e, node, at) for at in outputs]
+        if not all(each.within(*of_type(own)[:2]) for each in intervals):  # a chip's Cast back may not wrap round
+            raise Unknown(_MAY_NOT_FIT)
         for dtype in (_INT32, _INT64, _FLOAT32)[: 2 + (node.op_type in _WITHOUT_FRACTIONS.split())]:
             is_usable = chip_type(dtype) in found.aicore and _type_name(dtype) in formal.types
             if not (is_usable and self._route(own, dtype) and (not outputs or self._route(dtype, own))):
