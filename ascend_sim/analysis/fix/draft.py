@@ -133,6 +133,8 @@ class Draft:
     graph: Body = Body("", (), (), ())
     output_names: tuple[str, ...] = ()
     """What the graph's outputs are called in the file. Those beyond the model's own only have to keep their names."""
+    output_nodes: Mapping[str, str] = field(default_factory=dict)
+    """The model's node that makes each of those, since ATC's flags may name it."""
     sizes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """The shapes to freeze, with -1 for a dimension that stays open."""
     flagged: frozenset[str] = frozenset()

@@ -51,7 +51,7 @@ class Outcome(NamedTuple):
     written: Sequence[Path] = ()
     keep_dtype: Sequence[str] = ()
     precision: Precision | None = None
-    open_shapes: Mapping[str, tuple[int, ...]] = {}
+    open_shapes: Mapping[str, Sequence[object]] = {}
     """The shapes that were timed, for the inputs that stay open."""
 
 
@@ -88,8 +88,11 @@ class Job:
         shapes = _for_a_step(original.model, stated.upper_ends | given)
         show("checking")
         self.before = check(original, shapes)
-        images = {port.description.name for port in original.model.inputs if port.aipp}
-        assumed = {name: shape for name, shape in self.before.assumed_shapes.items() if name not in images}
+        assumed = dict(self.before.assumed_shapes)
+        for port in original.model.inputs:  # of a raw image, only the batch is as the model sees it
+            if port.aipp and (shape := assumed.pop(port.description.name, None)):
+                sizes = [dim for dim in (port.description.shape or ())[1:] if isinstance(dim, int)]
+                assumed |= {port.description.name: (shape[0], *sizes)} if len(sizes) == len(shape) - 1 else {}
         self.shapes = dimensions.completed(open_inputs(original.model.inputs), shapes | assumed)
 
     def _load(self, path: str | Path, options: Options) -> Compiler:
@@ -163,9 +166,11 @@ class Job:
                 raise SimError(f"a keep_dtype list of one name a line cannot hold {unlistable[0]!r}")
             if kept:
                 output_files.keep_dtype_path(staging).write_text("".join(f"{name}\n" for name in kept), "utf-8")
-            still_open, written = open_inputs(fixed.model.inputs), output_files.publish(staging, output, inputs)
+            ports = {port.description.name: port for port in fixed.model.inputs}
+            still_open = [name for name in open_inputs(fixed.model.inputs) if name in self.shapes]
+            written = output_files.publish(staging, output, inputs)
             return outcome._replace(
                 obstacles=outcome.obstacles | _still_in_the_way(declined, after), after=after,
                 written=written, keep_dtype=kept, precision=precision,
-                open_shapes={name: shape for name, shape in self.shapes.items() if name in still_open},
+                open_shapes={name: ports[name].model_dims(self.shapes[name]) for name in still_open},
             )  # fmt: skip

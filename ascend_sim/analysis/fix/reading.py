@@ -97,6 +97,7 @@ def read_graph(draft: Draft, graph: GraphProto, out_nodes: Sequence[str] = ()) -
     pinned = [name for name in dict.fromkeys(named) if name in results.values() and name not in body.outputs]
     draft.graph = Body(body.name, body.inputs, body.nodes, (*body.outputs, *pinned), body.output_types)
     draft.output_names = (*(info.name for info in graph.output), *pinned)
+    draft.output_nodes = {name: node.name for node in body.nodes for name in node.outputs if name in draft.output_names}
 
 
 def read_function(draft: Draft, function: FunctionProto) -> Body:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 from collections.abc import Collection, Mapping, Sequence
 
-from onnx import ModelProto, TensorProto, version_converter
+from onnx import ModelProto, TensorProto, shape_inference, version_converter
 
 from ascend_sim.analysis.fix import reading
 from ascend_sim.analysis.fix.draft import Draft
@@ -48,7 +48,7 @@ def rewritten(
     source = protos.read_model(path, with_external_data=False)
     model, own = structure.flattened(source), _opsets(source).get("")
     if own is not None and own < _FIRST_WITH_BROADCASTING:
-        with contextlib.suppress(RuntimeError, version_converter.ConvertError):
+        with contextlib.suppress(RuntimeError, version_converter.ConvertError, shape_inference.InferenceError):
             model = version_converter.convert_version(model, _FIRST_WITH_BROADCASTING)
     kept = [each for each in model.functions if registry.versions(each.domain or DEFAULT_DOMAIN, each.name)]
     inlined = len(source.functions) - len(kept)

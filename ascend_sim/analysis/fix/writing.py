@@ -91,7 +91,10 @@ class _Writer:
             else:
                 wanted = label if name in made and name not in body.outputs[:at] else draft.value_names.take(label)
             if wanted != label and wanted not in defined:
-                proto.node.append(helper.make_node("Identity", [label], [wanted], draft.node_names.take(wanted)))
+                maker = draft.output_nodes.get(wanted)
+                is_free = maker and all(node.name != maker for node in proto.node)
+                own = maker if is_free else draft.node_names.take(wanted)
+                proto.node.append(helper.make_node("Identity", [label], [wanted], own))
                 defined.add(wanted)
             if at < len(body.output_types):
                 proto.output.append(self._info(name, body.output_types[at]))

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -152,8 +153,9 @@ def _notes(found: Outcome, seeded: list[str], args: argparse.Namespace) -> Itera
             yield f"{start}, so no {'further ' * bool(found.keep_dtype)}node needs keep_dtype."
         else:
             yield f"{start}, and no keep_dtype list that converts brings it to {args.tolerance:g}."
-    if found.open_shapes and not (args.atc_input_shape and "-1" in "".join(args.atc_input_shape)):
-        yield "Open dimensions stay open. The times and the line below are for the sizes that were tried."
+    if found.open_shapes:
+        line = "" if re.search("-1|~", "".join(args.atc_input_shape or ())) else " and the atc line"
+        yield f"Open dimensions stay open. The times{line} are for the sizes tried; --input-shape sets others."
 
 
 def _next_steps(found: Outcome, atc: str | None, args: argparse.Namespace) -> Iterator[tuple[str, str]]:

@@ -214,6 +214,12 @@ def test_any_int64_can_be_expanded_and_negated_on_the_ai_core(fix):
     assert fix(17, text, a=[[BIG, -BIG]]).after.on_aicpu == []
 
 
+@pytest.mark.parametrize("op_type", ["ArgMax", "ArgMin"])
+def test_the_extreme_of_any_integers_is_found_on_the_ai_core(fix, op_type):
+    text = f"(int64[5] a) => (int64[1] y) {{ y = {op_type}(a) }}"
+    assert fix(17, text, a=[BIG + 1, BIG, BIG + 2, BIG + 2, BIG]).after.on_aicpu == []
+
+
 def test_a_mask_is_assumed_to_be_zeros_and_ones(fix):
     found = fix(17, "(int64[2, 5] attention_mask) => (int64[2, 5] y) <int64 a = {1}> { y = CumSum(attention_mask, a) }")
     assert (found.after.on_aicpu, found.assumptions) == ([], ["The input attention_mask holds only 0 and 1"])

@@ -104,8 +104,8 @@ def test_given_inputs_get_a_keep_dtype_list():
 
 
 def test_the_users_names_follow_their_nodes():
-    save()
-    found = fix("--keep-dtype", "gelu", "--out_nodes=mean:0;gelu:0", "--json").json
+    save(HEAD.replace("[root] r = Sqrt(m)", "[same] n = Identity(m)  [root] r = Sqrt(n)"))
+    found = fix("--keep-dtype", "gelu", "--out_nodes=mean:0;same:0;gelu:0", "--json").json
     assert len(found["keep_dtype"]) == 5 and call(*shlex.split(found["atc"])).status == 0
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 import numpy as np
 
 from ascend_sim.analysis.fix.draft import MAX_SMALL, Draft, Node
@@ -56,6 +58,15 @@ def _integer(e: Editor, node: Node) -> Results:
     return negated if node.op_type == "Neg" else e("Max", x, negated)
 
 
+@rule("ArgMax ArgMin", "Replaced an integer {op} with a search for its extreme value")
+def _integer_search(e: Editor, node: Node) -> Results:
+    x, reduction = node.inputs[0], node.op_type.replace("Arg", "Reduce")
+    if e.element(x).kind not in "iu" or not _gains(e, node, x, reduction, "Equal"):
+        return None
+    is_extreme = e.cast(e("Equal", x, e(reduction, x, [node.get("axis")])), np.float32)
+    return e.add(dataclasses.replace(node.changed([is_extreme]), op_type="ArgMax"))
+
+
 @rule("EyeLike", "Replaced {op} with a constant")
 def _eye(e: Editor, node: Node) -> Results:
     rows, columns = (e.size(node.inputs[0], axis) for axis in (0, 1))
@@ -69,6 +80,7 @@ def avoid_aicpu(draft: Draft) -> None:
     1. IsNaN(x) is Not(Equal(x, x)). A Where that reads it swaps its choices instead.
     2. A Where of bool is logic.
     3. An integer Expand adds zeros, Neg subtracts from zero, and Abs is the larger of that and x.
-    4. EyeLike of a fixed shape is a constant.
+    4. An integer ArgMax or ArgMin finds the first element that equals the extreme value.
+    5. EyeLike of a fixed shape is a constant.
     """
-    rewrite(draft, _is_nan, _negated_condition, _bool_where, _integer, _eye)
+    rewrite(draft, _is_nan, _negated_condition, _bool_where, _integer, _integer_search, _eye)
