@@ -22,6 +22,11 @@ MAX_SMALL = 1 << 14
 """The most elements of a constant that is not taken for a weight."""
 
 
+def type_name(dtype: np.dtype[Any]) -> str:
+    """As a schema spells it."""
+    return f"tensor({TensorProto.DataType.Name(helper.np_dtype_to_tensor_dtype(dtype)).lower()})"
+
+
 def attribute(name: str, value: Any) -> AttributeProto:
     if isinstance(value, list | tuple) and not value:
         return helper.make_attribute(name, value, attr_type=AttributeProto.INTS)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper
 from onnx.defs import OpSchema
 
-from ascend_sim.analysis.fix.draft import Node
+from ascend_sim.analysis.fix.draft import Node, type_name
 from ascend_sim.analysis.fix.editor import Editor, Unknown
 from ascend_sim.graph import reference
 from ascend_sim.graph.onnx import operators
@@ -166,17 +164,13 @@ def _without_new_attributes(node: Node, own: OpSchema, other: OpSchema) -> Node:
     return node.changed(**dict.fromkeys(extra))
 
 
-def _type_name(dtype: np.dtype[Any]) -> str:
-    return f"tensor({TensorProto.DataType.Name(helper.np_dtype_to_tensor_dtype(dtype)).lower()})"
-
-
 def _require_ports(e: Editor, node: Node, own: OpSchema, other: OpSchema) -> None:
     if not other.min_input <= len(node.inputs) <= other.max_input or len(node.outputs) > other.max_output:
         raise Inconvertible(f"{len(node.inputs)} inputs and {len(node.outputs)} outputs")
     for names, formals, allowed in (node.inputs, own.inputs, other.inputs), (node.outputs, own.outputs, other.outputs):
         for at, name in enumerate(names):
             if (found := e.type(name)).element is not None and not found.container:
-                spelled = _type_name(found.element)
+                spelled = type_name(found.element)
                 was_allowed = at >= len(formals) or spelled in formals[at].types
                 if was_allowed and spelled not in allowed[min(at, len(allowed) - 1)].types:
                     raise Inconvertible(str(found.element))

@@ -45,10 +45,6 @@ class _Writer:
         for name in draft.output_names if is_final else ():
             if name in draft.constants:  # an Identity gives the output its name
                 self._labels[name] = draft.value_names.take(name)
-        self._labels |= {k: draft.value_names.take(v) for k, v in self._labels.items() if self._is_stored_output(k, v)}
-
-    def _is_stored_output(self, name: str, label: str) -> bool:
-        return name in self._draft.constants and label in self._draft.output_names
 
     def _label(self, name: str) -> str:
         return self._labels.get(name, name)

@@ -19,26 +19,17 @@ if TYPE_CHECKING:
     from ascend_sim.analysis.trials import Trial
 
 
-def _non_negative(given: str) -> float:
-    try:
-        if 0 <= float(given) < math.inf:
-            return float(given)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"must be a number from 0, not {given!r}")
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_model(parser)
     options.add_device(parser)
     models.add_inputs(parser)
     stepping.add_arguments(parser)
     parser.add_argument(
-        "--tolerance", type=_non_negative, default=0.01, metavar="T",
+        "--tolerance", type=options.non_negative, default=0.01, metavar="T",
         help="the most that an output may be off, as a share of its largest float32 value (default: 0.01)",
     )  # fmt: skip
     parser.add_argument(
-        "--min-score", type=_non_negative, default=0.0, metavar="S",
+        "--min-score", type=options.non_negative, default=0.0, metavar="S",
         help="a missing or extra detection that scores less than this is no failure (default: 0)",
     )  # fmt: skip
     search = parser.add_mutually_exclusive_group()

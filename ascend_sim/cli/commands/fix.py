@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import math
 import os
 import re
@@ -33,20 +32,13 @@ _ONLY_IN_THE_OLD_FLAG = "allow_fp32_to_fp16", "allow_fp32_to_bf16"
 _OF_THE_ORIGINAL = "--keep-dtype", "--keep-dtype-file", "--keep_dtype"
 
 
-def _tolerance(given: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 <= float(given) < math.inf:
-            return float(given)
-    raise argparse.ArgumentTypeError(f"must be a number from 0, not {given!r}")
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_model(parser)
     options.add_device(parser)
     parser.add_argument("-o", "--output", required=True, metavar="OUT.onnx", help="where to write the new model")
     models.add_inputs(parser)
     parser.add_argument(
-        "--tolerance", type=_tolerance, default=0.01, metavar="T",
+        "--tolerance", type=options.non_negative, default=0.01, metavar="T",
         help="with -i, search for nodes to keep in float32 if an output is off by more than this (default: 0.01)",
     )  # fmt: skip
     parser.add_argument(
@@ -231,7 +223,7 @@ def execute(args: argparse.Namespace) -> Report:
             return short_report.render(answer, [*changes, *_left(found)], notes, steps)
         held = [f"- {cause}: {', '.join(names)}" for cause, names in found.obstacles.items()]
         listed = map(printable, [*answer[1:], "", *_change_lines(found, 1 << 30), *held, "", *notes, ""])
-        rest = verdict.full_lines(found.after) if found.after else ()
+        rest = verdict.full_lines(found.after, offers_fix=False) if found.after else ()
         return [
             heading(answer[0]),
             *listed,

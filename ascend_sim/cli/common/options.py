@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import re
 from collections.abc import Callable
@@ -25,6 +26,15 @@ def int_in_range(low: int, high: int | None = None) -> Callable[[str], int]:
         return int(given)
 
     return parse
+
+
+def non_negative(given: str) -> float:
+    try:
+        if 0 <= float(given) < math.inf:
+            return float(given)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"must be a number from 0, not {given!r}")
 
 
 def soc(given: str) -> str:

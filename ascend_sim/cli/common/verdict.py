@@ -86,7 +86,7 @@ def _cause_lines(cause: str, names: list[str], advice: str = "") -> Iterator[str
         yield from terminal.paragraph(listed, width, "    ", "      ")
 
 
-def full_lines(found: Check) -> Iterator[str]:
+def full_lines(found: Check, *, offers_fix: bool = True) -> Iterator[str]:
     """Every finding, the notes, and last the verdict."""
     aicpu = [(reason, names, advice) for (reason, advice), names in _on_aicpu(found).items()]
     sections: dict[str, Sequence[Any]] = {
@@ -96,7 +96,7 @@ def full_lines(found: Check) -> Iterator[str]:
         if remarks:
             yield from (heading(title), *(line for remark in remarks for line in _cause_lines(*remark)), "")
     caveats = _caveats(found, spelled(found.assumed_shapes))
-    for sentence in (*(f"Note: {note}." for note in found.notes), *offer(found), *caveats):
+    for sentence in (*(f"Note: {note}." for note in found.notes), *offer(found) * offers_fix, *caveats):
         yield from terminal.paragraph(printable(sentence), terminal.page_width(), "", "  ")
     yield from map(heading, terminal.paragraph(headline(found), terminal.page_width()))
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper
 
 from ascend_sim.analysis.fix.bounds import INDEX_PORTS, Bounds, Interval, of_type
-from ascend_sim.analysis.fix.draft import Draft, Node
+from ascend_sim.analysis.fix.draft import Draft, Node, type_name
 from ascend_sim.analysis.fix.editor import Editor, Results, Unknown, rule
 from ascend_sim.analysis.fix.passes.fold_constants import rewrite
 from ascend_sim.graph.ir.types import chip_type
@@ -22,10 +21,6 @@ _MAY_NOT_FIT = "nothing in the model shows that its values fit a type that the A
 _MOVES = "Expand Pad Tile Where ScatterND Concat Slice Gather GatherElements GatherND Transpose Split Trilu"
 _WITHOUT_FRACTIONS = f"{_MOVES} ArgMax ArgMin TopK NonZero ReduceMax ReduceMin ReduceSum CumSum Clip Max Min"
 RETYPED = f"{_WITHOUT_FRACTIONS} Abs Neg Sign Add Sub Mul Div Mod Relu Equal Less LessOrEqual Greater GreaterOrEqual"
-
-
-def _type_name(dtype: np.dtype[Any]) -> str:
-    return f"tensor({TensorProto.DataType.Name(helper.np_dtype_to_tensor_dtype(dtype)).lower()})"
 
 
 class _Retyping:
@@ -86,7 +81,7 @@ class _Retyping:
         if not all(each.within(*of_type(own)[:2]) for each in intervals):  # a chip's Cast back may not wrap round
             raise Unknown(_MAY_NOT_FIT)
         for dtype in (_INT32, _INT64, _FLOAT32)[: 2 + (node.op_type in _WITHOUT_FRACTIONS.split())]:
-            is_usable = chip_type(dtype) in found.aicore and _type_name(dtype) in formal.types
+            is_usable = chip_type(dtype) in found.aicore and type_name(dtype) in formal.types
             if not (is_usable and self._route(own, dtype) and (not outputs or self._route(dtype, own))):
                 continue
             if self._accept(intervals, _EXACT_IN_HALVES if dtype.kind == "f" else of_type(dtype)):
