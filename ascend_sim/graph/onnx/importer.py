@@ -202,8 +202,8 @@ def import_model(original: ModelProto, path: str | None = None) -> Model:
 
     External data are looked for beside `path`.
     """
+    proto = structure.flattened(original)  # first, since it limits the nesting
     weights = Weights(original, path)
-    proto = structure.flattened(original)
     opsets = {entry.domain or DEFAULT_DOMAIN: entry.version for entry in proto.opset_import}
     importer = _Importer(opsets, weights)
 
