@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, as_completed
 from typing import Any, TypeAlias, TypeVar
 
-from ascend_sim.errors import SimError
+from ascend_sim.errors import SimError, invalid_argument
 from ascend_sim.runtime.device import host_cores
 
 _POLL_SECONDS = 0.2
@@ -21,6 +21,13 @@ _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 Outcomes: TypeAlias = Generator[tuple[int, _Result | BaseException], None, None]
 """Each job's key with its result or exception, in completion order. Closing it cancels the rest."""
+
+
+def check_executor(executor: object) -> None:
+    if executor is not None and not isinstance(executor, Executor):
+        raise invalid_argument(
+            f"executor must be a concurrent.futures.Executor, as from Dask's get_executor(), not {executor!r}"
+        )
 
 
 def on_executor(executor: Executor, work: Callable[[_Job], _Result], jobs: Mapping[int, _Job]) -> Outcomes[_Result]:
@@ -40,7 +47,7 @@ def on_executor(executor: Executor, work: Callable[[_Job], _Result], jobs: Mappi
 
 
 @contextlib.contextmanager
-def _ctrl_c_deferred() -> Iterator[None]:
+def ctrl_c_deferred() -> Iterator[None]:
     """Defer Ctrl-C to the end of the block. Masking the signal would not work: another thread can receive it."""
     handler, held = signal.getsignal(signal.SIGINT), []
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
@@ -71,8 +78,8 @@ def _init_worker() -> None:
 class _Pool(ProcessPoolExecutor):
     """A process pool that lists its processes in `workers`, so that they can be killed."""
 
-    def __init__(self, size: int, workers: list[multiprocessing.Process]) -> None:
-        context: Any = copy.copy(multiprocessing.get_context())  # the original is shared with other pools
+    def __init__(self, size: int, workers: list[multiprocessing.Process], start_method: str | None) -> None:
+        context: Any = copy.copy(multiprocessing.get_context(start_method))  # the original is shared with other pools
         make_process = context.Process
 
         def record(**options: Any) -> multiprocessing.Process:
@@ -83,14 +90,16 @@ class _Pool(ProcessPoolExecutor):
         super().__init__(size, context, initializer=_init_worker)
 
     def submit(self, work: Callable[..., _Result], /, *arguments: Any, **named: Any) -> Future[_Result]:
-        with _ctrl_c_deferred():  # this forks the workers, and Python drops exceptions from fork hooks
+        with ctrl_c_deferred():  # this forks the workers, and Python drops exceptions from fork hooks
             return super().submit(work, *arguments, **named)
 
 
-def on_processes(work: Callable[[_Job], _Result], jobs: Mapping[int, _Job]) -> Outcomes[_Result]:
+def on_processes(
+    work: Callable[[_Job], _Result], jobs: Mapping[int, _Job], limit: int | None = None, start_method: str | None = None
+) -> Outcomes[_Result]:
     """Run the jobs on local processes. A dying worker breaks the pool, so each lost job is retried alone."""
     workers: list[multiprocessing.Process] = []
-    pool, lost, is_finished = _Pool(min(len(jobs), host_cores()), workers), [], False
+    pool, lost, is_finished = _Pool(min(len(jobs), limit or host_cores()), workers, start_method), [], False
     try:
         for at, outcome in on_executor(pool, work, jobs):
             if isinstance(outcome, BrokenExecutor) and len(jobs) > 1:
@@ -104,4 +113,4 @@ def on_processes(work: Callable[[_Job], _Result], jobs: Mapping[int, _Job]) -> O
                 worker.kill()  # or Python would wait for its job at exit
         pool.shutdown(cancel_futures=True)
     for at in lost:
-        yield from on_processes(work, {at: jobs[at]})
+        yield from on_processes(work, {at: jobs[at]}, limit, start_method)

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ascend_sim.cli.common import files, options, user_operators
+from ascend_sim.cli.common import files, options, short_report, user_operators
 from ascend_sim.cli.common.feeds import Feeds, given_shapes
 from ascend_sim.cli.common.report import UsageError, notify
 from ascend_sim.errors import SimError, Status
@@ -73,7 +73,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     _add_atc_flags(parser, {"json": [], "output": []} | {n: [*s, f"--{n}"] for n, s in _OUR_SPELLINGS.items()})
 
 
-def _settle(args: argparse.Namespace) -> None:
+def settle(args: argparse.Namespace) -> None:
     """Take `--input-shape` for ATC's flag, where it says more than the sizes of one run. Name the unused flags."""
     needs_shapes = any(getattr(args, f"atc_{name}") for name in (*GEAR_FLAGS, "insert_op_conf"))
     if args.input_shape and (needs_shapes or "~" in "".join(args.input_shape)):
@@ -85,7 +85,7 @@ def _settle(args: argparse.Namespace) -> None:
 def add_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-i", "--input", action="append", default=[], metavar="[NAME=]FILE",
-        help="a .npy file for one input, or a .npz file of inputs by name; inputs with no file are seeded",
+        help="a .npy, raw .bin or .pb file for one input, a .npz of inputs by name, or a folder; others are seeded",
     )  # fmt: skip
     parser.add_argument("--seed", type=options.int_in_range(0), default=0, help="for seeded inputs (default: 0)")
 
@@ -131,7 +131,7 @@ def _register_folder(path: str, include_dirs: list[str], socs: str | list[str] |
         register_operators(path, include_dirs=include_dirs, defines=None, **chip)
 
 
-def read(args: argparse.Namespace) -> tuple[Model, Options]:
+def read(args: argparse.Namespace, *, needs_weights: bool = True) -> tuple[Model, Options]:
     """The model as its file has it, and the options."""
     from ascend_sim.graph import loading  # onnx is slow to import
 
@@ -143,7 +143,7 @@ def read(args: argparse.Namespace) -> tuple[Model, Options]:
         else:
             user_operators.register(path)
     with as_usage_errors():
-        return loading.read(path_of(args)), chosen
+        return loading.read(path_of(args), needs_weights=needs_weights), chosen
 
 
 def compilers(
@@ -156,20 +156,15 @@ def compilers(
         return gears.compilers(model, chosen, devices, at_upper_ends=at_upper_ends, must_run=must_run)
 
 
-def load_for_each(args: argparse.Namespace, socs: Sequence[str]) -> list[Compiler]:
-    """Read the model once, and return a compiler for each chip and gear."""
-    _settle(args)
-    return compilers(*read(args), args, socs, at_upper_ends=True, must_run=True)
-
-
 def load(args: argparse.Namespace, *, must_run: bool = True) -> Compiler:
     """A compiler for the largest gear that the `--input` files fit. Ranges stay open for a run."""
     from ascend_sim.graph.execute import gears
 
-    _settle(args)
-    loaded = compilers(*read(args), args, [args.soc], at_upper_ends=not must_run, must_run=must_run)
+    settle(args)
+    model, chosen = read(args, needs_weights=must_run)
+    loaded = compilers(model, chosen, args, [args.soc], at_upper_ends=not must_run, must_run=must_run)
     with as_usage_errors():
-        shapes = given_shapes(loaded[0].model.inputs, args.input) if must_run and len(loaded) > 1 else {}
+        shapes = given_shapes([c.model.inputs for c in loaded], args.input) if must_run and len(loaded) > 1 else {}
         return gears.gear_for(loaded, shapes)
 
 
@@ -183,7 +178,8 @@ def title(compiler: Compiler, args: argparse.Namespace) -> str:
     return f"{terminal.printable(path_of(args))} on {compiler.device.soc}, in {compiler.precision.name}"
 
 
-def seeded_lines(feeds: Feeds, seed: int) -> list[str]:
-    if not (seeded := terminal.printable(", ".join(feeds.seeded))):
-        return []
-    return terminal.paragraph(f"Seeded inputs (--seed {seed}): {seeded}", terminal.page_width(), "", "  ")
+def input_notes(feeds: Feeds, seed: int) -> list[str]:
+    """Sentences on the inputs that the user's files do not fully describe."""
+    raw = [f"{name} as {described}" for name, described in feeds.raw.items()]
+    seeded = [f"Seeded inputs (--seed {seed}): {short_report.some_of(feeds.seeded, 5)}"] if feeds.seeded else []
+    return seeded + [f"Raw files were read for {short_report.some_of(raw)}."] * bool(raw)
