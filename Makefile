@@ -59,7 +59,7 @@ lint: .venv/built .venv/lint-tools
 	$(BIN)/lint-imports
 
 bench: .venv/built .venv/test-tools .venv/models-tools
-	@missed=0; for name in throughput products kernels tuning sessions scaling; do $(BIN)/python bench/$$name.py || missed=1; done; \
+	@missed=0; for name in throughput products kernels tuning sessions model_runs scaling; do $(BIN)/python bench/$$name.py || missed=1; done; \
 	    exit $$missed
 
 # Both need SILICON, the folder of measurements from real chips.

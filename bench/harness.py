@@ -1,11 +1,18 @@
 """Helpers for the benchmarks. Speed is always a ratio to a peer timed in the same run."""
 
+import os
+import sys
 import time
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 _K = TypeVar("_K", bound=Hashable)
+
+if os.environ.get("OPENBLAS_CORETYPE"):
+    sys.exit(
+        "Unset OPENBLAS_CORETYPE: it keeps NumPy's BLAS from this processor's own kernels, which bends the ratios."
+    )
 
 
 def best_times(

@@ -54,14 +54,14 @@ def _patches(net: Net, width: int, patch: int) -> str:
     return net.transpose(net.reshape(net.conv("x", width, patch, patch, pad=0), 0, 0, -1), 0, 2, 1, width=width)
 
 
-def bert(width: int, layers: int, shape: Sequence[int]) -> ModelProto:
-    net = Net(shape, TensorProto.INT64)
+def bert(width: int, layers: int, shape: Sequence[int], head_width: int = 64) -> ModelProto:
+    net, heads = Net(shape, TensorProto.INT64), width // head_width
     mask, kinds = (net.input(name, shape, TensorProto.INT64) for name in ("attention_mask", "token_type_ids"))
     mask = net.op("Cast", net.op("Unsqueeze", mask, net.constant([1, 2])), to=TensorProto.FLOAT)
     mask = net.with_number("Mul", net.op("Sub", net.constant(1, np.float32), mask), -10000)
     x = net.norm(net.op("Add", _embedded(net, 30522, width, shape[1]), net.op("Gather", net.weight(2, width), kinds)))
     for _ in range(layers):
-        x = net.norm(net.op("Add", attention(net, x, width // 64, lambda scores: net.op("Add", scores, mask)), x))
+        x = net.norm(net.op("Add", attention(net, x, heads, lambda scores: net.op("Add", scores, mask)), x))
         x = net.norm(net.op("Add", net.linear(net.gelu(net.linear(x, 4 * width)), width), x))
     return net.model(net.linear(x, 2))
 
