@@ -1,13 +1,24 @@
+from collections.abc import Sequence
+from typing import Any, final
+
 from ascend_sim.dtypes import Array, DType
+from ascend_sim.host._threads import ThreadPool
 
 ZZ: int
 NZ: int
 VECTOR: int
+MAX_GROUPED_TERMS: int
+MAX_REACH: int
 
-def multiply(
-    sums: Array, a: Array, b: Array, terms: slice = ..., *, column_axes: int = 1, accumulate: bool = False,
-    hf32_bits: int = 0, level: str | None = None,
-) -> None: ...  # fmt: skip
+@final
+class Job:
+    def __init__(
+        self, out: Array, a: Array, b: Array, bias: Array | None = None, *, terms: slice = ..., column_axes: int = 1,
+        windows: Sequence[Any] | None = None, is_grouped: bool = False, hf32_bits: int = 0, saturating: bool = False,
+        level: str | None = None,
+    ) -> None: ...  # fmt: skip
+    def run(self, pool: ThreadPool | None = None, out: int = 0, a: int = 0, b: int = 0, bias: int = 0) -> None: ...
+
 def run_mmad(
     c: Array, a: Array, b: Array, sizes: tuple[int, int, int], types: tuple[DType, DType, DType], a_layout: int, *,
     k_aligned: bool = False, accumulate: bool = False, bias: Array | None = None, saturate: bool = False,

@@ -1,13 +1,27 @@
 """The matrix product of csrc/product/, for Mmad and over NumPy arrays, run without the GIL."""
+cimport cython
 from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.string cimport memset
+from libc.stdint cimport uintptr_t
+
+from ascend_sim.host._threads cimport ThreadPool, is_interrupted, raise_interrupt
+from ascend_sim.isa._lane_loops cimport note_overflows, take_overflows
+
+import math
 
 from ascend_sim import dtypes
 from ascend_sim.isa import _lane_loops
 
-cdef extern from "product/product.h" nogil:
+cdef extern from "product/job.h" nogil:
+    """
+    typedef _Atomic unsigned SharedFlags;
+    #define raise_flags(to, flags) (*(to) |= (flags))
+    """
+    enum:
+        ASIM_JOB_A, ASIM_JOB_B, ASIM_JOB_BIAS, ASIM_JOB_OUT, ASIM_JOB_ARRAYS, ASIM_MAX_GROUPED_TERMS
+    ctypedef unsigned SharedFlags
     ctypedef int DTypeCode "asim_dtype"
     ctypedef struct Loops "asim_product_loops"
+    ctypedef struct ArrayLoops "asim_array_loops"
     ctypedef struct Axes "asim_axes":
         int count
         const int64_t* lengths
@@ -16,27 +30,43 @@ cdef extern from "product/product.h" nogil:
         const void* data
         DTypeCode dtype
         Axes across, depth
+    ctypedef struct WindowAxis "asim_window_axis":
+        int64_t inputs, outputs, taps, stride, dilation, pad, pitch
+    ctypedef struct Windows "asim_windows":
+        int rank
+        const WindowAxis* axes
+        int64_t taps, channel_pitch, size, filters, group_pitch
     ctypedef struct Product "asim_product":
         int64_t m, n, k, first
         Matrix a, b
+        Windows windows
         int hf32_bits
         DTypeCode c_dtype
-        void* c
-        int64_t row_stride, strip_stride
-        bint accumulate
+    ctypedef struct JobState "asim_job":
+        const Loops* loops
+        const ArrayLoops* arrays
+        bint (*is_interrupted)() noexcept nogil
+        Product product
+        Matrix bias, out
+        bint saturate
+        int64_t batch
+        Axes batch_axes[4]
+    void raise_flags(SharedFlags* to, unsigned flags)
     const Loops* asim_product_level(const char* level)
-    int asim_multiply(const Loops* loops, const Product* product)
+    int64_t asim_cut_job(JobState* job, int* threads)
+    int asim_run_item(const JobState* job, int64_t item)
     int asim_mmad(const Loops* loops, const Mmad* operands)
 
 cdef enum:
-    MAX_AXES = 64  # NumPy's limit
-    STRIP = 16
+    MAX_AXES = 32  # of an array
+    INDICES = 3  # an array's batch, and the two of its matrices
 
-cdef struct Stack:
-    const char* data
-    Py_ssize_t[<int>MAX_AXES] batch_strides  # bytes
-    int64_t[<int>MAX_AXES] lengths, strides
+cdef struct Run:
+    JobState job
+    SharedFlags overflows, failures
 
+MAX_GROUPED_TERMS = ASIM_MAX_GROUPED_TERMS
+MAX_REACH = 1 << 61  # of a window's axis, with its padding
 ZZ, NZ, VECTOR = ASIM_ZZ, ASIM_NZ, ASIM_VECTOR
 
 cdef dict LOOPS = {level: <size_t>asim_product_level(level) for level in _lane_loops.LEVELS}
@@ -57,105 +87,204 @@ cdef int mmad(const Mmad* operands) noexcept nogil:
     return asim_mmad(CHOSEN, operands)
 
 
-cdef int64_t join_axes(Axes* axes, Stack* stack, const Py_buffer* view, int start, int stop) noexcept:
-    """Describe these axes of an array as one index, with as few axes as possible. Returns its length."""
-    cdef int64_t* lengths = stack.lengths + start
-    cdef int64_t* strides = stack.strides + start
-    cdef int64_t stride, total = 1
-    cdef int axis, last = 0
-    lengths[0], strides[0] = 1, 0
-    for axis in range(start, stop):
-        total *= view.shape[axis]
-        if view.shape[axis] == 1:
-            continue
-        stride = view.strides[axis] // view.itemsize
-        if lengths[last] != 1 and strides[last] != stride * view.shape[axis]:
-            last += 1
-            lengths[last] = 1
-        lengths[last] *= view.shape[axis]
-        strides[last] = stride
-    axes.count, axes.lengths, axes.strides = last + 1, lengths, strides
-    return total
+cdef int run_item(void* context, int64_t item, int worker) noexcept nogil:
+    cdef Run* run = <Run*>context
+    cdef int status = asim_run_item(&run.job, item)
+    raise_flags(&run.overflows, take_overflows())
+    raise_flags(&run.failures, status < 0)
+    return status
 
 
-cdef int64_t describe(Matrix* matrix, Stack* stack, array, int across_axes, sums, int64_t across) except -1:
-    """Check an operand against the sums, and return its depth. The caller keeps the array alive."""
+cdef uintptr_t address_of(array) except? 0:
     cdef Py_buffer view
-    cdef int axis, batch_axes = sums.ndim - 2
-    dtype = dtypes.of(array.dtype)
-    if dtype not in OPERANDS_BY_SUM.get(dtypes.of(sums.dtype), ()) or not array.dtype.isnative:
-        raise ValueError(f"products of {array.dtype} cannot be summed in {sums.dtype}")
-    if not 0 < across_axes < array.ndim - batch_axes:
-        raise ValueError("an operand needs the batch axes of the sums, and then at least one axis for each index")
     PyObject_GetBuffer(array, &view, PyBUF_STRIDED_RO)
-    try:
-        matrix.dtype, stack.data = dtype.code, <const char*>view.buf
-        fits = join_axes(&matrix.across, stack, &view, batch_axes, batch_axes + across_axes) == across
-        for axis in range(batch_axes):
-            fits = fits and view.shape[axis] in (1, sums.shape[axis])
-            stack.batch_strides[axis] = view.strides[axis] if view.shape[axis] > 1 else 0
-        if not fits:
-            raise ValueError(f"an operand of the shape {array.shape} cannot give sums of the shape {sums.shape}")
-        return join_axes(&matrix.depth, stack, &view, batch_axes + across_axes, view.ndim)
-    finally:
-        PyBuffer_Release(&view)
-
-
-cdef int multiply_stacks(const Loops* loops, Product* product, const Stack* a, const Stack* b,
-                         const Py_buffer* sums) noexcept nogil:
-    cdef Py_ssize_t item, rest, a_at, b_at, matrix_bytes = product.m * product.n * sums.itemsize
-    cdef int axis
-    for item in range(sums.len // matrix_bytes):
-        rest, a_at, b_at = item, 0, 0
-        for axis in range(sums.ndim - 3, -1, -1):
-            a_at += rest % sums.shape[axis] * a.batch_strides[axis]
-            b_at += rest % sums.shape[axis] * b.batch_strides[axis]
-            rest //= sums.shape[axis]
-        product.a.data, product.b.data, product.c = a.data + a_at, b.data + b_at, <char*>sums.buf + item * matrix_bytes
-        if asim_multiply(loops, product):
-            return -1
-    return 0
-
-
-def multiply(sums, a, b, slice terms=slice(None), *, int column_axes=1, bint accumulate=False, int hf32_bits=0,
-             str level=None):
-    """sums[..., i, j] = the sum over p in `terms` of a[..., i, p] * b[..., j, p], added to `sums` if `accumulate`.
-
-    The operands may have any strides, and their batch axes broadcast. p may span several axes, and j `column_axes`.
-    """
-    cdef const Loops* loops = loops_at(level)
-    cdef Product product
-    cdef Stack left, right
-    cdef const Stack* first = &left
-    cdef const Stack* second = &right
-    cdef Py_buffer view
-    cdef int status
-    if sums.ndim < 2 or not (sums.flags.c_contiguous and sums.flags.writeable and sums.dtype.isnative):
-        raise ValueError("the sums must be dense matrices that can be written")
-    if not 0 <= hf32_bits < 23:
-        raise ValueError(f"float32 cannot be rounded to {hf32_bits} mantissa bits")
-    memset(&product, 0, sizeof(product))
-    product.m, product.n = sums.shape[sums.ndim - 2], sums.shape[sums.ndim - 1]
-    depth = describe(&product.a, &left, a, 1, sums, product.m)
-    if depth != describe(&product.b, &right, b, column_axes, sums, product.n):
-        raise ValueError(f"operands of the shapes {a.shape} and {b.shape} differ in depth")
-    product.first, stop, _ = terms.indices(depth)
-    product.k = max(stop - product.first, 0)
-    if not (sums.size and product.k):
-        if not accumulate:
-            sums[...] = 0
-        return
-    if product.n == 1:  # vectors run along a row of the sums, and a column lies in memory as a row does
-        product.m, product.n, product.a, product.b = 1, product.m, product.b, product.a
-        first, second = second, first
-    product.c_dtype, product.row_stride, product.strip_stride = dtypes.of(sums.dtype).code, product.n, STRIP
-    product.accumulate, product.hf32_bits = accumulate, hf32_bits
-    PyObject_GetBuffer(sums, &view, PyBUF_STRIDED_RO)
-    with nogil:
-        status = multiply_stacks(loops, &product, first, second, &view)
+    cdef uintptr_t address = <uintptr_t>view.buf
     PyBuffer_Release(&view)
-    if status:
-        raise MemoryError("there is no room for a product's packed operands")
+    return address
+
+
+cdef const void* moved(const void* data, int64_t distance) noexcept:
+    return <const void*>(<uintptr_t>data + <uintptr_t>distance)
+
+
+cdef sum_type(out, a, b, bias):
+    """Check the arrays' types, and return that of the sums."""
+    cdef list arrays = [out, a, b] if bias is None else [out, a, b, bias]
+    types = [dtypes.of(array.dtype) for array in arrays]
+    sums = dtypes.FLOAT32 if types[0] in dtypes.WORKING_FLOATS else types[0]
+    allowed = OPERANDS_BY_SUM.get(sums, ())
+    for array, dtype in zip(arrays[1:], types[1:]):
+        if dtype not in allowed or not (array.dtype.isnative and out.dtype.isnative):
+            raise ValueError(f"products of {array.dtype} cannot be summed in {out.dtype}")
+    if bias is not None and sums is dtypes.INT32:
+        raise ValueError("sums of int32 take no bias")
+    return sums
+
+
+@cython.final
+cdef class Job:
+    """out[..., i, j] = bias[..., i, j] + the sum over p in `terms` of a[..., i, p] * b[..., j, p], rounded once.
+
+    The arrays may have any strides, and the operands' batch axes broadcast. p may span several axes, and j
+    `column_axes`. The bias has the shape of `out`, and is broadcast along i or j.
+
+    With `windows`, an `Axis` for each axis of j, `b` is a convolution's input with the axes (*batch, channel,
+    *position), and p is a channel and a tap. If `is_grouped`, the one batch axis is summed with i, without packing.
+
+    The job keeps addresses and not arrays. Its caller keeps them alive, or says in `run` how far they have moved.
+    """
+
+    cdef JobState job
+    cdef int64_t[<int>ASIM_JOB_ARRAYS * (<int>MAX_AXES + <int>INDICES)] lengths, strides
+    cdef WindowAxis[<int>MAX_AXES] window_axes
+    cdef int used
+    cdef bint is_swapped
+
+    def __init__(self, out, a, b, bias=None, *, slice terms=slice(None), int column_axes=1, windows=None,
+                 bint is_grouped=False, int hf32_bits=0, bint saturating=False, str level=None):
+        cdef JobState* job = &self.job
+        cdef Product* product = &job.product
+        cdef int first_column = out.ndim - column_axes, batch_axes = first_column - 1 - is_grouped
+        if batch_axes < 0 or column_axes < 1 or a.ndim <= first_column or b.ndim <= first_column - 1 + column_axes:
+            raise ValueError("an operand needs the batch axes of the sums, and then at least one axis for each index")
+        if max(out.ndim, a.ndim, b.ndim) > MAX_AXES or not out.flags.writeable:
+            raise ValueError(f"an array may have {MAX_AXES} axes, and the result must be one that can be written")
+        if not 0 <= hf32_bits < 23:
+            raise ValueError(f"float32 cannot be rounded to {hf32_bits} mantissa bits")
+        self.used, product.c_dtype, product.hf32_bits = 0, sum_type(out, a, b, bias).code, hf32_bits
+        job.loops, job.is_interrupted, job.saturate = loops_at(level), is_interrupted, saturating
+        job.arrays = <const ArrayLoops*><size_t>_lane_loops.ARRAY_LOOPS[level or _lane_loops.LEVEL]
+        batch, rows, columns = out.shape[:batch_axes], out.shape[batch_axes:first_column], out.shape[first_column:]
+        job.batch, product.m, product.n = math.prod(batch), math.prod(rows), math.prod(columns)
+
+        self.describe(ASIM_JOB_OUT, &job.out, out, batch, rows)
+        depth = self.describe(ASIM_JOB_A, &product.a, a, batch, rows)
+        if windows is None and not is_grouped:
+            b_depth = self.describe(ASIM_JOB_B, &product.b, b, batch, columns)
+        else:
+            b_depth = self.describe_windows(b, windows, batch, rows, columns)
+            if is_grouped and (depth > MAX_GROUPED_TERMS or terms.indices(depth) != (0, depth, 1) or b.itemsize > 4
+                               or a.dtype != b.dtype and product.c_dtype != dtypes.INT32.code):
+                raise ValueError(f"groups take all of at most {MAX_GROUPED_TERMS} terms, of one type of up to 32 bits")
+        if depth != b_depth:
+            raise ValueError(f"operands of the shapes {a.shape} and {b.shape} differ in depth")
+        product.first, stop, _ = terms.indices(depth)
+        product.k = max(stop - product.first, 0)
+        self.describe(ASIM_JOB_BIAS, &job.bias, out if bias is None else bias, batch, rows)
+        if bias is None:
+            job.bias.data = NULL
+        elif bias.shape != out.shape or not (is_constant(job.bias.across) or is_constant(job.bias.depth)):
+            raise ValueError("a bias needs the shape of the sums, and must be broadcast along their rows or columns")
+        self.is_swapped = product.n == 1 and windows is None
+        if self.is_swapped:  # vectors run along a row of the sums
+            product.m, product.n, product.a, product.b = 1, product.m, product.b, product.a
+            transpose(&job.out)
+            transpose(&job.bias)
+            swap(&job.batch_axes[<int>ASIM_JOB_A], &job.batch_axes[<int>ASIM_JOB_B])
+
+    cdef Axes joined(self, shape, byte_strides, int64_t itemsize) except *:
+        """Describe these axes of an array as one index, with as few axes as possible."""
+        cdef int64_t* lengths = &self.lengths[self.used]
+        cdef int64_t* strides = &self.strides[self.used]
+        cdef int64_t length, stride
+        cdef Axes axes
+        cdef int last = 0
+        lengths[0], strides[0] = 1, 0
+        for length, stride in zip(shape, byte_strides):
+            if length == 1:
+                continue
+            stride //= itemsize
+            if lengths[last] != 1 and strides[last] != stride * length:
+                last += 1
+                lengths[last] = 1
+            lengths[last] *= length
+            strides[last] = stride
+        self.used += last + 1
+        axes.count, axes.lengths, axes.strides = last + 1, lengths, strides
+        return axes
+
+    cdef describe(self, int which, Matrix* matrix, array, tuple batch, tuple across):
+        """Check an array's axes against those of the sums, and return the length of its last index."""
+        cdef int start = len(batch), stop = start + len(across)
+        shape, strides, itemsize = array.shape, array.strides, array.itemsize
+        if shape[start:stop] != across or any([own not in (1, length) for own, length in zip(shape, batch)]):
+            raise ValueError(f"an operand of the shape {shape} cannot give sums with the axes {batch + across}")
+        matrix.data, matrix.dtype = <const void*>address_of(array), dtypes.of(array.dtype).code
+        batch_strides = [stride if length > 1 else 0 for length, stride in zip(shape, strides)]
+        self.job.batch_axes[which] = self.joined(batch, batch_strides, itemsize)
+        matrix.across = self.joined(across, strides[start:stop], itemsize)
+        matrix.depth = self.joined(shape[stop:], strides[stop:], itemsize)
+        return math.prod(shape[stop:])
+
+    cdef describe_windows(self, b, windows, tuple batch, tuple rows, tuple columns):
+        """The same for a convolution's input. `rows` has two axes if they are grouped."""
+        cdef Windows* w = &self.job.product.windows
+        cdef WindowAxis* to
+        cdef int at, channel = len(batch) + len(rows) - 1
+        if [(axis.inputs, axis.outputs) for axis in windows] != list(zip(b.shape[channel + 1:], columns, strict=True)):
+            raise ValueError(f"the windows do not lead from the shape {b.shape} to {columns}")
+        if min(b.strides) < 0 or b.dtype.kind == "i" and b.itemsize > 1:
+            raise ValueError("windows cannot read wide integers, or an array with a negative stride")
+        self.describe(ASIM_JOB_B, &self.job.product.b, b, batch, rows[:len(rows) - 1])
+        pitches = [stride // b.itemsize for stride in b.strides]
+        for at, axis in enumerate(windows):
+            stride, dilation = axis.stride if axis.outputs > 1 else 1, axis.dilation if axis.taps > 1 else 1
+            reach = axis.outputs * stride + axis.taps * dilation + abs(axis.pad)
+            if min(stride, dilation, axis.taps + 1) < 1:
+                raise ValueError(f"{axis} is not an axis of windows")
+            if reach > MAX_REACH:
+                raise MemoryError(f"with their padding, its windows cover {reach} positions")
+            to = &self.window_axes[at]
+            to.inputs, to.outputs, to.taps, to.pad = axis.inputs, axis.outputs, axis.taps, axis.pad
+            to.stride, to.dilation, to.pitch = stride, dilation, pitches[channel + 1 + at]
+        w.rank, w.axes, w.taps = len(columns), self.window_axes, math.prod([axis.taps for axis in windows])
+        w.size = 1 + sum([(length - 1) * pitch for length, pitch in zip(b.shape, pitches)]) if b.size else 0
+        w.channel_pitch = pitches[channel]
+        if len(rows) > 1:
+            w.filters, w.group_pitch = rows[1], pitches[channel - 1]
+        return b.shape[channel] * <object>w.taps
+
+    def run(self, ThreadPool pool=None, int64_t out=0, int64_t a=0, int64_t b=0, int64_t bias=0):
+        """Compute it, on the pool's threads if given. Each array lies so many bytes beyond where it was."""
+        cdef Run run
+        cdef Product* product = &run.job.product
+        cdef int threads = 1 if pool is None else pool.threads
+        cdef int64_t item, items
+        run.job, run.overflows, run.failures = self.job, 0, 0
+        if not (run.job.batch and product.m and product.n):
+            return
+        if self.is_swapped:
+            a, b = b, a
+        product.a.data, product.b.data = moved(product.a.data, a), moved(product.b.data, b)
+        run.job.out.data = moved(run.job.out.data, out)
+        if run.job.bias.data:
+            run.job.bias.data = moved(run.job.bias.data, bias)
+        items = asim_cut_job(&run.job, &threads)
+        with nogil:
+            if threads > 1:
+                pool.run(run_item, &run, items, threads)
+            else:
+                for item in range(items):
+                    if run_item(&run, item, 0):
+                        break
+                raise_interrupt()
+        note_overflows(run.overflows)
+        if run.failures:
+            raise MemoryError("there is no room for a product's packed operands")
+
+
+cdef bint is_constant(Axes axes) noexcept:
+    return axes.count == 1 and not axes.strides[0]
+
+
+cdef void swap(Axes* first, Axes* second) noexcept:
+    cdef Axes was = first[0]
+    first[0] = second[0]
+    second[0] = was
+
+
+cdef void transpose(Matrix* matrix) noexcept:
+    swap(&matrix.across, &matrix.depth)
 
 
 cdef const uint8_t* start_of(const uint8_t[::1] raw):

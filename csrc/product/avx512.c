@@ -11,7 +11,7 @@
 
 #define SIMD_BYTES 64
 #define LOOPS asim_avx512_product
-#define PACK asim_avx2_pack
+#define READERS asim_avx2_readers
 #include "build.h"
 
 #ifdef __clang__

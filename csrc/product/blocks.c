@@ -6,7 +6,7 @@
 
 extern const asim_product_loops asim_portable_product, asim_avx2_product, asim_avx512_product;
 
-enum { STRIP = 16, LINE = 64, MAX_VECTOR_BYTES = 64, MAX_OFFSETS = BLOCK_COLUMNS + DEPTH_BYTES / sizeof(float) };
+enum { MAX_VECTOR_BYTES = 64, MAX_OFFSETS = BLOCK_COLUMNS + DEPTH_BYTES / sizeof(float) };
 
 static float VALUES[ASIM_DTYPES][256];
 
@@ -26,40 +26,14 @@ const asim_product_loops *asim_product_level(const char *level) {
 }
 
 typedef struct {
-    int64_t first;
-    int count;
-} span;
-
-typedef struct {
     const asim_product_loops *loops;
     const asim_product *product;
     asim_tile_loop sum;
     int size, lanes; /* the bytes of a packed element or a sum, and how many a vector holds */
     char *a, *b;
+    asim_window_list *windows;
     span rows, columns, terms;
 } block;
-
-static int least(int64_t a, int b) { return a < b ? (int)a : b; }
-static int round_up(int x, int unit) { return (x + unit - 1) / unit * unit; }
-
-/* List the offsets of a span, and repeat the last one up to a multiple of `unit`. */
-static void list_offsets(int64_t *offsets, asim_axes axes, span at, int unit) {
-    const int64_t stride = axes.strides[axes.count - 1];
-    for (int done = 0; done < at.count;) {
-        int64_t index = at.first + done, offset = 0;
-        int run = at.count - done;
-        for (int axis = axes.count - 1; axis > 0; axis--) {
-            const int64_t within = index % axes.lengths[axis];
-            if (axis == axes.count - 1) run = least(axes.lengths[axis] - within, run);
-            offset += within * axes.strides[axis];
-            index /= axes.lengths[axis];
-        }
-        offset += index * axes.strides[0];
-        for (int i = 0; i < run; i++) offsets[done + i] = offset + i * stride;
-        done += run;
-    }
-    for (int i = at.count; i < round_up(at.count, unit); i++) offsets[i] = offsets[at.count - 1];
-}
 
 static void pack_64_bits(const asim_packing *p) {
     for (int line = 0; line < p->lines; line++) {
@@ -73,23 +47,35 @@ static void pack_64_bits(const asim_packing *p) {
 
 static size_t panel_bytes(const block *k) { return (size_t)round_up(k->terms.count, GROUP) * 2 * k->loops->vector_bytes + LINE; }
 
+static asim_packing source(const asim_product *p, const asim_matrix *matrix) {
+    return (asim_packing){
+        .from = matrix->data, .dtype = matrix->dtype, .values = VALUES[matrix->dtype], .hf32_bits = p->hf32_bits,
+        .hf32_ties_away = p->hf32_ties_away != 0,
+    };
+}
+
 /* A's lines are its rows, and B's its terms. B is filled to whole vectors with copies of its last column. */
 static void pack(const block *k, const asim_matrix *matrix, int is_b) {
     if (!matrix->data) return;
     int64_t across[MAX_OFFSETS], depth[MAX_OFFSETS];
-    list_offsets(across, matrix->across, is_b ? k->columns : k->rows, STRIP);
-    list_offsets(depth, matrix->depth, k->terms, GROUP);
-    asim_packing p = {
-        matrix->data, matrix->dtype, VALUES[matrix->dtype], k->product->hf32_bits, k->product->hf32_ties_away != 0,
-        across, depth, k->rows.count, k->terms.count, k->a, A_PITCH, 0, __builtin_ctz(DEPTH_BYTES),
-    };
+    asim_packing p = source(k->product, matrix);
     if (is_b) {
         p.outer = depth, p.lines = k->terms.count;
         p.inner = across, p.places = round_up(k->columns.count, k->lanes);
         p.to = k->b, p.line_bytes = 2 * k->loops->vector_bytes;
         p.panel_bytes = panel_bytes(k), p.panel_shift = __builtin_ctz(2 * k->lanes);
+    } else {
+        p.outer = across, p.lines = k->rows.count;
+        p.inner = depth, p.places = k->terms.count;
+        p.to = k->a, p.line_bytes = A_PITCH, p.panel_shift = __builtin_ctz(DEPTH_BYTES);
     }
-    (k->size == 8 ? pack_64_bits : k->loops->pack)(&p);
+    if (is_b && k->windows) {
+        k->loops->readers->pack_windows(&p, k->windows, k->terms.first);
+        return;
+    }
+    list_offsets(across, matrix->across, is_b ? k->columns : k->rows, STRIP);
+    list_offsets(depth, matrix->depth, k->terms, GROUP);
+    (k->size == 8 ? pack_64_bits : k->loops->readers->pack)(&p);
 }
 
 /* Sum a tile whose last vector has only `bytes` within C, through a copy. */
@@ -115,17 +101,17 @@ static void sum_block(const block *k) {
         .accumulate = p->accumulate || k->terms.first > p->first, .mode = p->saturate && is_last ? ASIM_SATURATE : 0,
     };
     for (int row = 0; row < k->rows.count; row += t.rows) {
-        char *c = (char *)p->c + (k->rows.first + row) * t.row_bytes;
+        char *c = (char *)p->c + (k->rows.first - p->first_row + row) * t.row_bytes;
         t.rows = least(k->rows.count - row, k->loops->tile_rows);
         t.a = k->a + row * A_PITCH, t.b = k->b;
         for (int column = 0; column < k->columns.count; column += t.vectors * k->lanes) {
             const int left = k->columns.count - column;
             t.vectors = t.rows == 1 && left >= FLAT_VECTORS * k->lanes ? FLAT_VECTORS : left > k->lanes ? 2 : 1;
             for (int v = 0; v < t.vectors; v++) {
-                const uint64_t j = (uint64_t)(k->columns.first + column + v * k->lanes);
+                const uint64_t j = (uint64_t)(k->columns.first - p->first_column + column + v * k->lanes);
                 t.c[v] = c + (j / STRIP * p->strip_stride + j % STRIP) * k->size;
             }
-            if (left >= t.vectors * k->lanes) k->sum(&t);
+            if (left >= t.vectors * k->lanes || p->is_padded) k->sum(&t);
             else sum_ragged(k, &t, (size_t)(left % k->lanes * k->size));
             t.b += t.vectors / 2 * t.panel_bytes;
         }
@@ -146,27 +132,82 @@ static asim_tile_loop tile_loop(const asim_product_loops *loops, const asim_prod
     }
 }
 
+/* Sum a block of columns through packed copies of B. */
+static void sum_packed(block *k) {
+    const asim_product *p = k->product;
+    const int depth = DEPTH_BYTES / k->size;
+    for (int64_t term = 0; term < p->k; term += depth) {
+        k->terms = (span){p->first + term, least(p->k - term, depth)};
+        pack(k, &p->b, 1), pack(k, &p->b_scales, 1);
+        for (int64_t row = 0; row < p->m; row += BLOCK_ROWS) {
+            k->rows = (span){p->first_row + row, least(p->m - row, BLOCK_ROWS)};
+            pack(k, &p->a, 0), pack(k, &p->a_scales, 0);
+            sum_block(k);
+        }
+    }
+}
+
+/* Sum a block of columns of grouped windows. The room for B holds their taps. */
+static void sum_grouped(block *k) {
+    const asim_product *p = k->product;
+    asim_tap *taps = (asim_tap *)k->b;
+    asim_direct d = {
+        .b = source(p, &p->b), .a = (const float *)k->a, .row_bytes = p->row_stride * k->size, .depth = (int)p->k,
+        .gives_ints = p->c_dtype == ASIM_INT32,
+    };
+    for (int tap = 0; tap < p->windows.taps; tap++) k->loops->readers->find_tap(taps + tap, k->windows, tap);
+    for (int64_t row = 0; row < p->m; row += BLOCK_ROWS) {
+        d.rows = k->rows = (span){p->first_row + row, least(p->m - row, BLOCK_ROWS)};
+        d.c = (char *)p->c + row * d.row_bytes + (k->columns.first - p->first_column) * k->size;
+        for (int i = d.rows.count; i < round_up(d.rows.count, GROUP); i++) memset(k->a + i * A_PITCH, 0, d.depth * sizeof(float));
+        pack(k, &p->a, 0);
+        k->loops->readers->sum_groups(&d, k->windows, taps);
+    }
+}
+
+int asim_is_row_product(const asim_product *p) {
+    const asim_matrix *b = &p->b;
+    return p->m == 1 && p->c_dtype == ASIM_FLOAT32 && !p->windows.rank && p->a.dtype == b->dtype && b->across.count == 1
+           && b->depth.count == 1 && (b->across.strides[0] == 1 || b->depth.strides[0] == 1);
+}
+
+static void sum_row(block *k) {
+    enum { DEPTH = DEPTH_BYTES / sizeof(float) };
+    const asim_product *p = k->product;
+    const int64_t term_stride = p->b.depth.strides[0], column_stride = p->b.across.strides[0];
+    float a[ROW_TERMS];
+    asim_direct d = {.b = source(p, &p->b), .a = a, .c = p->c};
+    k->rows = (span){p->first_row, 1};
+    for (int64_t term = p->first; term < p->first + p->k; term += ROW_TERMS) {
+        d.depth = least(p->first + p->k - term, ROW_TERMS);
+        for (int at = 0; at < d.depth; at += DEPTH) {
+            k->terms = (span){term + at, least(d.depth - at, DEPTH)}, k->a = (char *)(a + at);
+            pack(k, &p->a, 0);
+        }
+        k->loops->readers->sum_row(&d, p->n, term * term_stride + p->first_column * column_stride, term_stride, column_stride);
+    }
+}
+
 int asim_multiply(const asim_product_loops *loops, const asim_product *p) {
     if (!p->m || !p->n || !p->k) return 0;
-    const int size = asim_dtype_bits(p->c_dtype) / 8, depth = DEPTH_BYTES / size;
-    const int width = BLOCK_COLUMNS * (int)sizeof(float) / size;
-    block k = {loops, p, tile_loop(loops, p), size, loops->vector_bytes / size, .terms.count = least(p->k, depth)};
+    const int size = asim_dtype_bits(p->c_dtype) / 8, width = BLOCK_COLUMNS * (int)sizeof(float) / size;
+    block k = {loops, p, tile_loop(loops, p), size, loops->vector_bytes / size, .terms.count = least(p->k, DEPTH_BYTES / size)};
+    if (p->is_padded && p->accumulate && asim_is_row_product(p)) {
+        sum_row(&k);
+        return 0;
+    }
     const size_t panels = (size_t)least(p->n, width) / (2 * k.lanes) + 1;
-    char *scratch = malloc(LINE + BLOCK_ROWS * A_PITCH + panels * panel_bytes(&k));
+    const size_t b_bytes = p->windows.filters ? (size_t)p->windows.taps * sizeof(asim_tap) : panels * panel_bytes(&k);
+    const size_t list_bytes = sizeof(asim_window_list) + p->windows.rank * sizeof(k.windows->starts[0]);
+    char *scratch = malloc(LINE + BLOCK_ROWS * A_PITCH + b_bytes + list_bytes);
     if (!scratch) return -1;
     k.a = scratch + -(uintptr_t)scratch % LINE, k.b = k.a + BLOCK_ROWS * A_PITCH;
+    if (p->windows.rank) k.windows = (asim_window_list *)(k.b + b_bytes), k.windows->windows = &p->windows;
 
     for (int64_t column = 0; column < p->n; column += width) {
-        k.columns = (span){column, least(p->n - column, width)};
-        for (int64_t term = 0; term < p->k; term += depth) {
-            k.terms = (span){p->first + term, least(p->k - term, depth)};
-            pack(&k, &p->b, 1), pack(&k, &p->b_scales, 1);
-            for (int64_t row = 0; row < p->m; row += BLOCK_ROWS) {
-                k.rows = (span){row, least(p->m - row, BLOCK_ROWS)};
-                pack(&k, &p->a, 0), pack(&k, &p->a_scales, 0);
-                sum_block(&k);
-            }
-        }
+        k.columns = (span){p->first_column + column, least(p->n - column, width)};
+        if (k.windows) loops->readers->list_windows(k.windows, k.columns);
+        (p->windows.filters ? sum_grouped : sum_packed)(&k);
     }
     free(scratch);
     return 0;

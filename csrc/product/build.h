@@ -8,11 +8,17 @@
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
-/* AVX-512 packs with AVX2's loop, since a fractal of float32 has runs of only 8 elements. */
-void PACK(const asim_packing *packing);
-#if SIMD_BYTES < 64
-#include "pack.h"
-#endif
 #include "tiles.h"
 
-const asim_product_loops LOOPS = {VECTOR_BYTES, TILE_ROWS, PACK, sum_rounded, sum_exact, sum_int32, sum_float64, sum_int64};
+/* AVX-512 reads with AVX2's loops, since a fractal of float32 has runs of only 8 elements. */
+extern const asim_readers READERS;
+#if SIMD_BYTES < 64
+#include "pack.h"
+#include "windows.h"
+#include "row.h"
+const asim_readers READERS = {pack, list_windows, find_tap, pack_windows, sum_groups, sum_row};
+#endif
+
+const asim_product_loops LOOPS = {
+    VECTOR_BYTES, TILE_ROWS, &READERS, sum_rounded, sum_exact, sum_int32, sum_float64, sum_int64,
+};

@@ -64,11 +64,35 @@ INLINE void put(char *to, floats x, encoding kind) {
     *(floats *)to = x;
 }
 
+INLINE char *packed_at(const asim_packing *p, int64_t line, int place) {
+    return p->to + line * p->line_bytes + (place >> p->panel_shift) * p->panel_bytes
+           + (place & ((1 << p->panel_shift) - 1)) * sizeof(float);
+}
+
+INLINE int element_bytes(encoding kind) { return kind <= HF32 ? 4 : kind <= BFLOATS ? 2 : 1; }
+
+/* The first `places` of every line are adjacent. The host cannot foresee the jump to the next line, so we fetch ahead. */
+INLINE void pack_runs(const asim_packing *p, encoding kind, int places) {
+    enum { AHEAD = 8 };
+    const int64_t zero = 0;
+    for (int line = -AHEAD; line < p->lines; line++) {
+        if (line + AHEAD < p->lines) {
+            const char *later = (const char *)p->from + (p->outer[line + AHEAD] + p->inner[0]) * element_bytes(kind);
+            for (int at = 0; at < places * element_bytes(kind); at += LINE) __builtin_prefetch(later + at);
+        }
+        if (line < 0) continue;
+        const int64_t first = p->outer[line] + p->inner[0];
+        for (int place = 0; place < places; place += 2 * WIDE) {
+            floats *to = (floats *)packed_at(p, line, place);
+            UNROLLED for (int v = 0; v < 2; v++) to[v] = decoded(p, kind, first + place + v * WIDE, &zero, 1);
+        }
+    }
+}
+
 INLINE void pack_square(const asim_packing *p, encoding kind, int line, int place, int outer_runs, int inner_runs) {
     const int64_t *outer = p->outer + line, *inner = p->inner + place;
     const int lines = p->lines - line < WIDE ? p->lines - line : WIDE;
-    char *to = p->to + line * p->line_bytes + (place >> p->panel_shift) * p->panel_bytes
-               + (place & ((1 << p->panel_shift) - 1)) * sizeof(float);
+    char *to = packed_at(p, line, place);
     if (inner_runs) {
         const int64_t first = inner[0];
         for (int i = 0; i < lines; i++) put(to + i * p->line_bytes, decoded(p, kind, outer[i], &first, 1), kind);
@@ -89,17 +113,21 @@ INLINE void pack_as(const asim_packing *packing, encoding kind) {
     char outer_runs[MAX_SQUARES], inner_runs[MAX_SQUARES];
     for (int i = 0; i < down; i++) outer_runs[i] = is_run(p.outer + i * WIDE);
     for (int j = 0; j < across; j++) inner_runs[j] = is_run(p.inner + j * WIDE);
+    int done = 0;
+    while (kind < BYTE_CODES && done < across && inner_runs[done] && p.inner[done * WIDE] == p.inner[0] + done * WIDE) done++;
+    done = done * WIDE > STRIP ? done & ~1 : 0;
+    if (done) pack_runs(&p, kind, done * WIDE);
     /* Follow the source through memory. */
     if (is_run(p.outer)) {
-        for (int j = 0; j < across; j++)
+        for (int j = done; j < across; j++)
             for (int i = 0; i < down; i++) pack_square(&p, kind, i * WIDE, j * WIDE, outer_runs[i], inner_runs[j]);
     } else {
         for (int i = 0; i < down; i++)
-            for (int j = 0; j < across; j++) pack_square(&p, kind, i * WIDE, j * WIDE, outer_runs[i], inner_runs[j]);
+            for (int j = done; j < across; j++) pack_square(&p, kind, i * WIDE, j * WIDE, outer_runs[i], inner_runs[j]);
     }
 }
 
-void PACK(const asim_packing *p) {
+static void pack(const asim_packing *p) {
     switch (p->dtype) {
     case ASIM_FLOAT32: p->hf32_bits ? pack_as(p, HF32) : pack_as(p, SINGLES); break;
     case ASIM_FLOAT16: pack_as(p, HALVES); break;
@@ -109,4 +137,21 @@ void PACK(const asim_packing *p) {
     case ASIM_FLOAT8_E8M0: pack_as(p, SCALES); break;
     default: asim_dtype_bits(p->dtype) == 4 ? pack_as(p, NIBBLE_CODES) : pack_as(p, BYTE_CODES);
     }
+}
+
+/* Call `loop` with the encoding of a built-in operator's operand as its first argument. */
+#define FOR_FLOATS(p, loop, ...) \
+    ((p)->dtype == ASIM_FLOAT16    ? loop(HALVES, __VA_ARGS__) \
+     : (p)->dtype == ASIM_BFLOAT16 ? loop(BFLOATS, __VA_ARGS__) \
+     : (p)->hf32_bits              ? loop(HF32, __VA_ARGS__) \
+                                   : loop(SINGLES, __VA_ARGS__))
+#define FOR_OPERANDS(p, loop, ...) \
+    ((p)->dtype == ASIM_INT8    ? loop(SIGNED_BYTES, __VA_ARGS__) \
+     : (p)->dtype == ASIM_UINT8 ? loop(UNSIGNED_BYTES, __VA_ARGS__) \
+                                : FOR_FLOATS(p, loop, __VA_ARGS__))
+
+/* Add a term whose two factors have the same encoding. A product of halves needs no rounding. */
+INLINE floats with_term(encoding kind, floats sum, float a, floats b) {
+    if (kind == HALVES) return FUSED(sum, a, b);
+    return UNFUSED(sum, a, b);
 }

@@ -1,4 +1,4 @@
 #define SIMD_BYTES 0
 #define LOOPS asim_portable_product
-#define PACK asim_portable_pack
+#define READERS asim_portable_readers
 #include "build.h"

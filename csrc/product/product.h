@@ -23,10 +23,28 @@ typedef struct {
     asim_axes across, depth; /* `across` is the rows of A, or the columns of B */
 } asim_matrix;
 
+/* Tap t of window i lies at position i * stride + t * dilation - pad, which must fit 63 bits. */
+typedef struct {
+    int64_t inputs, outputs, taps, stride, dilation, pad;
+    int64_t pitch; /* the elements between two positions */
+} asim_window_axis;
+
+/* B as a convolution reads it: a column for each window, and a term for each channel and tap. Padding is +0. */
+typedef struct {
+    int rank; /* 0 if B is a plain matrix */
+    const asim_window_axis *axes;
+    int64_t taps, channel_pitch;
+    int64_t origin, size;         /* where the first channel starts, among the elements of B that may be read */
+    int64_t filters, group_pitch; /* if not 0, every `filters` rows of A read another group of channels */
+} asim_windows;
+
+enum { ASIM_MAX_GROUPED_TERMS = 256 };
+
 typedef struct {
     int64_t m, n, k;
-    int64_t first; /* the terms are those from `first` to `first + k` */
+    int64_t first_row, first_column, first; /* where the m rows, n columns and k terms start in A and B */
     asim_matrix a, b;
+    asim_windows windows;
     asim_matrix a_scales, b_scales; /* with data, an e8m0 factor for each element */
     int hf32_bits;                  /* if not 0, float32 operands are rounded to so many mantissa bits */
     int hf32_ties_away;
@@ -37,6 +55,7 @@ typedef struct {
     asim_dtype c_dtype;
     void *c;
     int64_t row_stride, strip_stride; /* C[i, j] is element i * row_stride + j / 16 * strip_stride + j % 16 */
+    int is_padded;                    /* C's rows are dense, and may be overwritten up to a multiple of 16 elements */
     int accumulate;                   /* start from C, and not from 0 */
     int saturate;                     /* FLOAT32: at the end, infinities become the largest number and NaN 0 */
 } asim_product;
@@ -64,7 +83,8 @@ typedef struct asim_product_loops asim_product_loops;
 /* Return the loops of a SIMD level that `asim_loops` has accepted. Call it before any thread multiplies. */
 const asim_product_loops *asim_product_level(const char *level);
 
-/* Both touch only the elements within m, n and k, and do nothing if one is 0. They return 0, or -1 for lack of memory. */
+/* Both touch only the elements within m, n and k, and do nothing if one is 0. They return 0, or -1 for lack of memory.
+ * Grouped windows need a padded C of 32 bits that accumulates, and all their terms in one call. */
 int asim_multiply(const asim_product_loops *loops, const asim_product *product);
 int asim_mmad(const asim_product_loops *loops, const asim_mmad_operands *operands);
 

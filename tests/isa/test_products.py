@@ -63,6 +63,11 @@ def mmad(level, a, b, c, names, layout="zz", k_aligned=False, **options):
     return result
 
 
+def multiply(out, *operands, **options):
+    _products.Job(out, *operands, **options).run()
+    return out
+
+
 def finite(rng, shape, name):
     """Any finite codes of a small type, and numbers of many sizes in a larger one."""
     host, bits = HOST_TYPES[name], dtypes.of(name).bits
@@ -189,7 +194,7 @@ def test_the_sums_meet_the_tolerance_of_the_vendors_mmad_sample(level):
     ("operand", "kind"),
     [("f2", "f4"), (ml_dtypes.bfloat16, "f4"), ("f4", "f4"), ("i1", "i4"), ("u1", "i4"), ("f8", "f8"), ("i8", "i8")],
 )
-def test_arrays_of_any_strides_give_the_same_bits_however_the_terms_are_cut(level, operand, kind):
+def test_arrays_of_any_strides_give_the_same_bits(level, operand, kind):
     rng = np.random.default_rng(7)
 
     def values(*shape):
@@ -199,18 +204,17 @@ def test_arrays_of_any_strides_give_the_same_bits_however_the_terms_are_cut(leve
         a, b = values(2, 1, m, k), values(1, 3, n, k)
         expected = summed_in_order(a, b.mT, np.zeros((2, 3, m, n), kind))
         for view in (np.array, lambda x: x.mT.copy().mT, lambda x: x[..., ::-1, ::-1].repeat(2, -1)[..., ::-1, ::-2]):
-            sums, cut = np.ones((2, 3, m, n), kind), rng.integers(k + 1)
-            _products.multiply(sums, view(a), view(b), slice(cut), level=level)
-            _products.multiply(sums, view(a), view(b), slice(cut, None), accumulate=True, level=level)
-            assert_bits(sums, expected)
+            assert_bits(multiply(np.ones((2, 3, m, n), kind), view(a), view(b), level=level), expected)
+        cut = rng.integers(k + 1)
+        rest = summed_in_order(a[..., cut:], b[..., cut:].mT, np.zeros_like(expected))
+        assert_bits(multiply(np.ones_like(rest), a, b, terms=slice(cut, None), level=level), rest)
 
 
 def test_an_index_may_span_several_axes(level):
     rng = np.random.default_rng(8)
     image, weights = finite(rng, (40, 21, 23), "float16"), finite(rng, (7, 40, 3, 3), "float16")
     windows = np.lib.stride_tricks.sliding_window_view(image, (3, 3), (1, 2)).transpose(1, 2, 0, 3, 4)
-    sums = np.empty((7, 19 * 21), np.float32)
-    _products.multiply(sums, weights, windows, column_axes=2, level=level)
+    sums = multiply(np.empty((7, 19, 21), np.float32), weights, windows, column_axes=2, level=level).reshape(7, -1)
     assert_bits(sums, summed_in_order(weights.reshape(7, -1), windows.reshape(19 * 21, -1).T, np.zeros_like(sums)))
 
 
@@ -222,9 +226,9 @@ def test_an_index_may_span_several_axes(level):
         (np.ones((3, 1, 1), "f"), np.ones((2, 1, 4), "f"), np.ones((3, 1, 4), "f"), "cannot give sums"),
         (np.ones((2, 3), "f"), np.ones((2, 4), "d"), np.ones((3, 4), "d"), "cannot be summed"),
         (np.ones((2, 3), "f"), np.ones(2, "f"), np.ones(3, "f"), "at least one axis"),
-        (np.ones((3, 2), "f").T, np.ones((2, 4), "f"), np.ones((3, 4), "f"), "dense"),
+        (np.broadcast_to(np.float32(1), (2, 3)), np.ones((2, 4), "f"), np.ones((3, 4), "f"), "can be written"),
     ],
 )
 def test_arrays_that_do_not_fit_are_refused(level, sums, a, b, message):
     with pytest.raises(ValueError, match=message):
-        _products.multiply(sums, a, b, level=level)
+        multiply(sums, a, b, level=level)

@@ -1,4 +1,4 @@
-"""Splits a product's result into blocks for the device's threads. The sums do not depend on the split."""
+"""Splits an integer product's result into blocks for the device's threads. The sums do not depend on the split."""
 
 from __future__ import annotations
 

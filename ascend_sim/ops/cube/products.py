@@ -3,43 +3,33 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import Array, DType
+from ascend_sim.dtypes import DType
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import round_up
 from ascend_sim.ops.common import loop_nest
-from ascend_sim.ops.cube import host_blocks, task
+from ascend_sim.ops.cube import task
 from ascend_sim.ops.cube.arithmetic import CubeOperand, Result
 from ascend_sim.ops.cube.formats import FRACTAL_ROWS, Format
+from ascend_sim.ops.cube.host_products import HostProduct
 from ascend_sim.ops.cube.schedule import CubeSchedule, Gather
 from ascend_sim.ops.cube.task import Product, Quantisation
 from ascend_sim.ops.layout import views
-from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Shape, Tensor, restrided
 
 DTYPES = (*task.FLOATS, *dtypes.named("int32 int64 uint32 uint64"))
 
 
-def _multiply(device: Device, a: CubeOperand, b: CubeOperand, result: Result, transposed: tuple[bool, bool]) -> None:
-    """Multiply stacks of matrices, whose batch axes broadcast to the result's."""
-    *batch, m, n = result.out.shape
-    # Each operand gets its summed axis last.
+def _product(a: CubeOperand, b: CubeOperand, result: Result, transposed: tuple[bool, bool]) -> HostProduct:
+    """Give each operand the result's batch axes, to which its own broadcast, and its summed axis last."""
     a, b = a.viewed(np.matrix_transpose) if transposed[0] else a, b if transposed[1] else b.viewed(np.matrix_transpose)
-
-    def part(x: CubeOperand, stack: host_blocks.Box, lines: slice) -> Array:
-        own = zip(stack[len(stack) + 2 - x.values.ndim :], x.values.shape, strict=False)
-        values = x.read((*(index if length > 1 else slice(None) for index, length in own), lines))
-        return values[(None,) * (len(stack) + 2 - values.ndim)]
-
-    def make(block: host_blocks.ResultBlock) -> None:
-        stack, (rows,), (columns,) = block
-        result.write_product((*stack, rows, columns), part(a, stack, rows), part(b, stack, columns), a)
-
-    host_blocks.each(device, make, tuple(batch), (m,), (n,), depth=a.values.shape[-1])
+    a, b = (x.viewed(lambda array: array[(None,) * (result.out.ndim - array.ndim)]) for x in (a, b))
+    return HostProduct(a, b, result)
 
 
 def _matrix_shape(x: Tensor, is_transposed: bool, as_vector: Shape) -> Shape:
@@ -75,9 +65,9 @@ def _append(
     a_shape = (*rows, k) if is_tall else a.shape if a.ndim > 1 else left
     b_shape = (b.shape if b.ndim > 1 else right)[-2 if is_tall else 0 :]
 
-    def routine(device: Device, x: CubeOperand, y: CubeOperand, result: Result) -> None:
+    def routine(x: CubeOperand, y: CubeOperand, result: Result) -> Iterator[HostProduct]:
         x, y = x.viewed(lambda array: array.reshape(a_shape)), y.viewed(lambda array: array.reshape(b_shape))
-        _multiply(device, x, y, result.viewed(lambda array: array.reshape(*rows, n)), transposed)
+        yield _product(x, y, result.viewed(lambda array: array.reshape(*rows, n)), transposed)
 
     def schedule(form: Format) -> CubeSchedule:
         sizes = math.prod(rows[:-1]), rows[-1], n, k

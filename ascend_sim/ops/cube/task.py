@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import operator
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,18 +11,22 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import invalid_argument
+from ascend_sim.isa._products import Job
 from ascend_sim.ops.common import host_routines
 from ascend_sim.ops.common.placement import NotModelled, place
 from ascend_sim.ops.cube.arithmetic import BoundStep, CubeOperand, Result, Step
 from ascend_sim.ops.cube.formats import Format, format_of
+from ascend_sim.ops.cube.host_products import HostProduct
 from ascend_sim.ops.cube.schedule import CubeSchedule
 from ascend_sim.runtime.aicpu import task_space
-from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Tensor, host_view
+from ascend_sim.runtime.tensor import Tensor, address_of, host_view
 
 FLOATS = dtypes.named("float16 bfloat16 float32 float64")
 _8_BIT_INTS = dtypes.named("int8 uint8")
+
+_Routine = Callable[[CubeOperand, CubeOperand, Result], Iterable[HostProduct]]
 
 
 class Rescaling(NamedTuple):
@@ -156,7 +161,7 @@ class Product(NamedTuple):
     quantisation: Quantisation
     out: Tensor
     trailing_axes: int = 0
-    """The number of axes of `out` after the bias's axis."""
+    """The number of axes of `out` after the bias's axis. A convolution has some, and multiplies `b` by `a`."""
 
     def _on_host(self, mantissa_bits: int, saturating: bool) -> tuple[CubeOperand, CubeOperand, Result]:
         a_zero, b_zero, a_scale, b_scale, out_scale, out_zero = map(_wide, self.quantisation[:-1])
@@ -172,13 +177,31 @@ class Product(NamedTuple):
             with np.errstate(all="ignore"):
                 scale = np.asarray(a_scale * b_scale / out_scale, np.float32)
             steps = (BoundStep(Step(rounds=True), _broadcast(scale, self.out), None),)
-        if (bias := _wide(self.bias)) is not None:
-            bias = _per_channel(bias, self.trailing_axes)
+        bias = None if self.bias is None else _per_channel(host_view(self.bias), self.trailing_axes)
         bias, out_zero = (_broadcast(side, self.out) for side in (bias, out_zero))
         return a, b, Result(host_view(self.out), bias, steps, out_zero, saturating)
 
+    def _work(self, products: Callable[[], Iterable[HostProduct]]) -> Callable[[], None]:
+        """Products of floats are described once. Later runs only say how far each tensor has moved."""
+        device, kept = self.a.device, list[tuple[list[Job], list[int]]]()
+        tensors = self.out, *((self.b, self.a) if self.trailing_axes else (self.a, self.b)), self.bias
+
+        def multiply_integers() -> None:
+            for product in products():
+                product.multiply_integers(device)
+
+        def multiply_floats() -> None:
+            addresses = [address_of(x) if x is not None and x.size else 0 for x in tensors]
+            if not kept:
+                kept.append(([product.job() for product in products()], addresses))
+            jobs, origins = kept[0]
+            for job in jobs:
+                job.run(context_of(device).core_pool.pool, *map(operator.sub, addresses, origins))
+
+        return multiply_floats if dtype_of(self.a).kind == "float" else multiply_integers
+
     def launcher(
-        self, onnx_op: str, routine: Callable[[Device, CubeOperand, CubeOperand, Result], None],
+        self, onnx_op: str, routine: _Routine,
         schedule: Callable[[Format], CubeSchedule], *, multiply_adds: int, variant: Callable[[str], str],
         name: str | None, attributes: Mapping[str, Any], hf32: bool = False,
     ) -> Launcher:  # fmt: skip
@@ -195,8 +218,7 @@ class Product(NamedTuple):
         saturating = form is not None and host_routines.saturates(device, dtype_of(outputs[-1]))
         inputs = (self.a, self.b, *(() if self.bias is None else (self.bias,)), *self.quantisation.tensors)
 
-        def work() -> None:
-            routine(device, *self._on_host(mantissa_bits, saturating))
+        work = self._work(lambda: routine(*self._on_host(mantissa_bits, saturating)))
 
         if form is None:
             return task_space(op_type).launcher(

@@ -163,7 +163,7 @@ def test_empty_tensors():
         ("Conv", [(1, 1, 4), (1, 1, 3)], {"kernel_shape": [2]}, "kernel_shape"),
         ("Conv", [(1, 1, 4), (1, 1, 3)], {"auto_pad": "SAME"}, "auto_pad must be"),
         ("Conv", [(1, 1, 4), (1, 1, 3)], {"auto_pad": "VALID", "pads": [1, 1]}, "together"),
-        ("Conv", [(1, 1, 1, 1), (1, 1, 3, 3)], {"dilations": [2**40] * 2, "pads": [2**40] * 4}, "too little memory"),
+        ("Conv", [(1, 1, 1, 1), (1, 1, 3, 3)], {"dilations": [2**60] * 2, "pads": [2**60] * 4}, "too little memory"),
         ("ConvTranspose", [(1, 1, 2), (1, 1, 1)], {"pads": [2, 1]}, "only 2"),
         ("ConvTranspose", [(1, 1, 2), (1, 1, 1)], {"output_shape": [2, 2]}, "output_shape"),
     ],

@@ -1,0 +1,150 @@
+/* Reads a convolution's windows from its input, with no padded or unfolded copy, at the SIMD level of the including file.
+ *
+ * A vector holds one tap of adjacent windows. It is loaded as if the input had no edges, and a mask clears the padding. */
+
+static void list_windows(asim_window_list *list, span columns) {
+    const asim_window_axis *axes = list->windows->axes;
+    const int last = list->windows->rank - 1, count = list->count = columns.count, filled = round_up(count, STRIP);
+    const asim_window_axis inner = axes[last];
+    for (int done = 0, run; done < count; done += run) {
+        const int64_t within = (columns.first + done) % inner.outputs;
+        int64_t index = (columns.first + done) / inner.outputs;
+        uint64_t offset = 0;
+        run = least(inner.outputs - within, count - done);
+        for (int axis = last - 1; axis >= 0; index /= axes[axis--].outputs) {
+            const int64_t start = index % axes[axis].outputs * axes[axis].stride - axes[axis].pad;
+            for (int i = 0; i < run; i++) list->starts[axis][done + i] = start;
+            offset += (uint64_t)start * (uint64_t)axes[axis].pitch;
+        }
+        for (int i = 0; i < run; i++) {
+            const int64_t start = list->starts[last][done + i] = (within + i) * inner.stride - inner.pad;
+            list->offsets[done + i] = offset + (uint64_t)start * (uint64_t)inner.pitch;
+        }
+    }
+    for (int i = count; i < filled; i++) list->offsets[i] = list->offsets[i - 1] + (uint64_t)inner.stride;
+    for (int at = 0; at < filled; at += WIDE) {
+        const uint64_t *offsets = list->offsets + at, step = offsets[1] - offsets[0];
+        uint64_t differences = 0;
+        for (int lane = 2; lane < WIDE; lane++) differences |= offsets[lane] - offsets[lane - 1] - step;
+        list->steps[at / WIDE] = differences || step > 2 ? 0 : (uint8_t)step;
+    }
+}
+
+static void find_tap(asim_tap *restrict tap, const asim_window_list *restrict list, int64_t index) {
+    const int count = list->count;
+    for (int i = 0; i < round_up(count, STRIP); i++) tap->inside[i] = -(i < count);
+    tap->offset = 0;
+    for (int at = list->windows->rank - 1; at >= 0; at--) {
+        const asim_window_axis axis = list->windows->axes[at];
+        const int64_t shift = index % axis.taps * axis.dilation;
+        index /= axis.taps;
+        tap->offset += (uint64_t)shift * (uint64_t)axis.pitch;
+        if (shift >= axis.pad && (axis.outputs - 1) * axis.stride + shift - axis.pad < axis.inputs) continue;
+        for (int i = 0; i < count; i++) tap->inside[i] &= -((uint64_t)(list->starts[at][i] + shift) < (uint64_t)axis.inputs);
+    }
+}
+
+/* How many offsets a whole vector with this step can be loaded from. */
+INLINE uint64_t loadable(encoding kind, const asim_window_list *list, int step) {
+    const int64_t spare = list->windows->size - step * WIDE;
+    return step && spare >= 0 && (step == 1 || element_bytes(kind) == 2) ? (uint64_t)spare + 1 : 0;
+}
+
+INLINE floats loaded(encoding kind, const asim_packing *p, uint64_t at, int step, ints inside) {
+    const int64_t zero = 0;
+    if (step == 1) return (floats)((ints)decoded(p, kind, (int64_t)at, &zero, 1) & inside);
+    const words pairs = *(const words *)((const b16 *)p->from + at);
+    return (floats)((ints)(kind == HALVES ? decode_float16(pairs) : decode_bfloat16(pairs)) & inside);
+}
+
+INLINE floats gathered(encoding kind, const asim_packing *p, uint64_t base, const uint64_t *offsets, const int32_t *inside) {
+    int64_t safe[WIDE];
+    UNROLLED for (int lane = 0; lane < WIDE; lane++) safe[lane] = (int64_t)(base + offsets[lane]) & inside[lane];
+    return (floats)((ints)decoded(p, kind, 0, safe, 0) & *(const ints *)inside);
+}
+
+/* Fill `lines` lines, `taps` apart, with one tap of successive channels. */
+INLINE void pack_tap(encoding kind, const asim_packing *packing, const asim_window_list *list, const asim_tap *tap,
+                     int line, int lines, uint64_t first) {
+    const asim_packing p = *packing;
+    const uint64_t pitch = (uint64_t)list->windows->channel_pitch;
+    const size_t jump = (size_t)list->windows->taps * p.line_bytes;
+    for (int place = 0; place < p.places; place += WIDE) {
+        const int step = list->steps[place / WIDE];
+        const uint64_t limit = loadable(kind, list, step), offset = list->offsets[place];
+        const ints inside = *(const ints *)(tap->inside + place);
+        char *to = packed_at(&p, line, place);
+        uint64_t at = first + offset;
+        for (int i = 0; i < lines; i++, at += pitch) {
+            *(floats *)(to + i * jump) = at >= limit ? gathered(kind, &p, at - offset, list->offsets + place, tap->inside + place)
+                                         : step == 1 ? loaded(kind, &p, at, 1, inside)
+                                                     : loaded(kind, &p, at, 2, inside);
+        }
+    }
+}
+
+static void pack_tap_of_doubles(const asim_packing *p, const asim_window_list *list, const asim_tap *tap, int line,
+                                uint64_t first) {
+    for (int64_t at = line; at < p->lines; at += list->windows->taps, first += (uint64_t)list->windows->channel_pitch) {
+        for (int place = 0; place < p->places; place++) {
+            double *panel = (double *)(p->to + at * p->line_bytes + (place >> p->panel_shift) * p->panel_bytes);
+            const double value = tap->inside[place] ? ((const double *)p->from)[first + list->offsets[place]] : 0;
+            panel[place & ((1 << p->panel_shift) - 1)] = value;
+        }
+    }
+}
+
+static void pack_windows(const asim_packing *p, const asim_window_list *list, int64_t first_term) {
+    const asim_windows *w = list->windows;
+    asim_tap tap;
+    for (int line = 0; line < least(w->taps, p->lines); line++) {
+        find_tap(&tap, list, (first_term + line) % w->taps);
+        const uint64_t first = (uint64_t)(w->origin + (first_term + line) / w->taps * w->channel_pitch) + tap.offset;
+        if (p->dtype == ASIM_FLOAT64) pack_tap_of_doubles(p, list, &tap, line, first);
+        else FOR_OPERANDS(p, pack_tap, p, list, &tap, line, (int)((p->lines - line - 1) / w->taps) + 1, first);
+    }
+}
+
+/* Few filters share a group's channels, so packing them cannot pay. Several rows at once hide the latency of a sum. */
+INLINE void sum_groups_as(encoding kind, const asim_direct *direct, const asim_window_list *list, const asim_tap *taps) {
+    enum { ROWS = 8, A_STEP = A_PITCH / sizeof(float) };
+    const asim_direct d = *direct;
+    const asim_windows w = *list->windows;
+    for (int row = 0; row < d.rows.count; row += ROWS) {
+        const int rows = least(d.rows.count - row, ROWS);
+        uint64_t groups[ROWS]; /* spare rows repeat the last one's input, with the weights that the caller has cleared */
+        for (int i = 0; i < ROWS; i++)
+            groups[i] = (uint64_t)(w.origin + (d.rows.first + row + least(i, rows - 1)) / w.filters * w.group_pitch);
+        for (int place = 0; place < list->count; place += WIDE) {
+            const int step = list->steps[place / WIDE];
+            const uint64_t limit = loadable(kind, list, step), *offsets = list->offsets + place;
+            char *c = d.c + row * d.row_bytes + place * sizeof(float);
+            const float *a = d.a + row * A_STEP, *const end = a + d.depth;
+            floats sums[ROWS];
+            UNROLLED for (int i = 0; i < ROWS; i++) sums[i] = i < rows ? *(floats *)(c + i * d.row_bytes) : splat(0);
+            for (uint64_t channel = 0; a < end; channel += (uint64_t)w.channel_pitch) {
+                for (const asim_tap *tap = taps; tap < taps + w.taps; tap++, a++) {
+                    const uint64_t base = channel + tap->offset, at = base + offsets[0];
+                    const ints inside = *(const ints *)(tap->inside + place);
+#define ADD_TERMS(x) UNROLLED for (int i = 0; i < ROWS; i++) sums[i] = with_term(kind, sums[i], a[i * A_STEP], x)
+                    if (at + groups[0] >= limit || at + groups[ROWS - 1] >= limit) {
+                        floats x[ROWS];
+                        _Pragma("GCC unroll 1") for (int i = 0; i < ROWS; i++)
+                            x[i] = gathered(kind, &d.b, base + groups[i], offsets, tap->inside + place);
+                        ADD_TERMS(x[i]);
+                    } else if (step == 1) {
+                        ADD_TERMS(loaded(kind, &d.b, at + groups[i], 1, inside));
+                    } else {
+                        ADD_TERMS(loaded(kind, &d.b, at + groups[i], 2, inside));
+                    }
+                }
+            }
+            UNROLLED for (int i = 0; i < ROWS; i++)
+                if (i < rows) *(floats *)(c + i * d.row_bytes) = d.gives_ints ? (floats)__builtin_convertvector(sums[i], ints) : sums[i];
+        }
+    }
+}
+
+static void sum_groups(const asim_direct *d, const asim_window_list *list, const asim_tap *taps) {
+    FOR_OPERANDS(&d->b, sum_groups_as, d, list, taps);
+}
