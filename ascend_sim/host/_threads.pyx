@@ -5,7 +5,7 @@ Python needs the GIL to handle a signal, so the thread that submitted the job ta
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdlib cimport calloc, free
-from posix.time cimport CLOCK_REALTIME, clock_gettime, timespec
+from posix.time cimport CLOCK_MONOTONIC, CLOCK_REALTIME, clock_gettime, timespec
 
 from ascend_sim.host import fork
 
@@ -27,10 +27,14 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_cond_timedwait(pthread_cond_t*, pthread_mutex_t*, const timespec*)
     int pthread_cond_broadcast(pthread_cond_t*)
 
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
 cdef enum:
     MAX_THREADS = 256
     NANOSECONDS = 1_000_000_000
     POLL_NANOSECONDS = 100_000_000
+    SPIN_NANOSECONDS = 200_000  # longer than the Python between two tasks of a model
     CALLS_PER_CLOCK = 32  # of is_interrupted, between reads of the clock
 
 cdef extern from * nogil:
@@ -56,6 +60,7 @@ cdef struct PoolState:
     int started, numbered, running, allowed
     bint closing
     Flag is_interrupted
+    Flag has_items, is_idle  # hints for a thread that spins
     Work work
     void* context
     void* outer_job  # the owner's previous job
@@ -113,19 +118,40 @@ cdef void take_items(PoolState* shared, int worker) noexcept nogil:
     while shared.next_item < shared.items:
         item = shared.next_item
         shared.next_item += 1
+        shared.has_items, shared.is_idle = shared.next_item < shared.items, False
         pthread_mutex_unlock(&shared.lock)
         failed = shared.work(shared.context, item, worker)
         pthread_mutex_lock(&shared.lock)
         if failed:
             shared.items = 0
     shared.running -= 1
+    shared.has_items, shared.is_idle = False, not shared.running
     if not shared.running:
         pthread_cond_broadcast(&shared.idle)
+
+
+cdef long long nanoseconds() noexcept nogil:
+    cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
+    return <long long>now.tv_sec * NANOSECONDS + now.tv_nsec
+
+
+cdef void spin_until(PoolState* shared, const Flag* flag) noexcept nogil:
+    """Wait briefly without sleeping, since waking takes as long as a small task. The caller holds the lock."""
+    cdef long long end = nanoseconds() + SPIN_NANOSECONDS
+    pthread_mutex_unlock(&shared.lock)
+    while not flag[0] or pthread_mutex_trylock(&shared.lock):
+        if nanoseconds() > end:
+            pthread_mutex_lock(&shared.lock)
+            return
+        sched_yield()
 
 
 cdef void await_workers(PoolState* shared) noexcept nogil:
     """The caller holds the lock."""
     cdef timespec until
+    if shared.running:
+        spin_until(shared, &shared.is_idle)
     while shared.running:
         clock_gettime(CLOCK_REALTIME, &until)
         until.tv_sec += (until.tv_nsec + POLL_NANOSECONDS) // NANOSECONDS
@@ -145,6 +171,7 @@ cdef void* serve(void* argument) noexcept nogil:
     while not shared.closing:
         if worker < shared.allowed and shared.next_item < shared.items:
             take_items(shared, worker)
+            spin_until(shared, &shared.has_items)
         else:
             pthread_cond_wait(&shared.wake, &shared.lock)
     pthread_mutex_unlock(&shared.lock)
@@ -217,7 +244,7 @@ cdef class ThreadPool:
         while shared.started < wanted - 1 and not pthread_create(&shared.workers[shared.started], NULL, serve, shared):
             shared.started += 1
         shared.work, shared.context, shared.allowed = work, context, wanted
-        shared.next_item, shared.items = 0, items
+        shared.next_item, shared.items, shared.has_items = 0, items, True
         pthread_mutex_unlock(&shared.lock)
         pthread_cond_broadcast(&shared.wake)
         return True

@@ -13,7 +13,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from ascend_sim.dtypes import DType, dtype_of
-from ascend_sim.engine._runner import InstructionStream
+from ascend_sim.engine._runner import InstructionStream, VectorCore
 from ascend_sim.isa.core_layout import CoreLayout, kernel_type_of
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
@@ -121,6 +121,14 @@ class Plan:
     @property
     def cross_core(self) -> NoReturn:
         raise current_block().misuse("a plan's blocks cannot wait for each other")
+
+    @contextlib.contextmanager
+    def started(self) -> Iterator[tuple[VectorCore, InstructionStream]]:
+        """Lend a core that is about to run the first block, and that block's instructions. It has no operands."""
+        run = self._core_pool.new_runner([], [], self.layout, check=False, built_in=True)
+        with self._core_pool.cores(1) as (core,):
+            run.resume(core, 0, InstructionStream())
+            yield core, self._programs[0]
 
     def run(self, addresses: Sequence[int]) -> None:
         """Run every block, on the tensors at these host addresses."""

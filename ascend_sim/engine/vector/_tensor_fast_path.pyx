@@ -1,33 +1,31 @@
-"""A fast path for element-wise tensor-level instructions: the lane loop runs directly on UB, without registers.
+"""A fast path for tensor-level instructions: the lane loop runs directly on UB, without registers.
 
 It handles any strides, and masks of leading lanes. A strided, partial or overlapping repeat is copied to a staging
 buffer. With the checker on, or if an access might fault, the instruction is lowered instead.
 """
-from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from ascend_sim.engine._state cimport SATURATION_UNSET, ZEROS, register_at
+from ascend_sim.engine._state cimport SATURATION_UNSET, ZEROS, repeated
 from ascend_sim.engine.vector cimport _decode
 from ascend_sim.engine.vector._loop_batching cimport prefetch_lines
 from ascend_sim.engine.vector._repeats cimport has_leading_lanes, transfer_op
-from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Op, Pointer, Source, Trait, has
+from ascend_sim.isa cimport _lane_loops
+from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Machine, Op, Pointer, Source, Trait, has
 
 cdef enum:
-    SOURCES = 3
+    ONLY_VALUE = 2  # a ReduceOrder
+    REDUCED_TOGETHER = 64  # repeats
 
-# Block b of repeat r is at `start + r * step + b * pitch`.
-cdef struct Strided:
-    uint8_t* start
-    int64_t step, pitch
-
-
-cdef inline bint is_elementwise(const Rule* rule) noexcept nogil:
-    return (rule.form == Form.COMPUTE and rule.in_width == rule.out_width == rule.width
-            and not has(rule, Trait.MOVES_LANES) and not has(rule, Trait.GIVES_PREDICATE)
-            and not has(rule, Trait.HAS_LAYOUT) and rule.sources[2] != Source.MASK)
+cdef uint8_t[<int>REGISTER_BYTES] zeros
+cdef asim_lanes to_halves = _lane_loops.find("cast_float32_float16")
+cdef asim_lanes to_packed_halves = _lane_loops.find("packed_float32_float16")
 
 
-cdef inline int64_t reach(const Strided* stream, int64_t repeats, int size) noexcept nogil:
+cdef inline int bytes_of(const Stream* stream, const Extent* extent, int lanes) noexcept nogil:
+    return stream.span if lanes == extent.lanes else (lanes * stream.span + extent.lanes - 1) // extent.lanes
+
+
+cdef inline int64_t reach(const Stream* stream, int64_t repeats, int size) noexcept nogil:
     """Return the end offset of the first `size` bytes of `repeats` repeats."""
     if not repeats or not size:
         return 0
@@ -35,15 +33,63 @@ cdef inline int64_t reach(const Strided* stream, int64_t repeats, int size) noex
     return (repeats - 1) * stream.step + max(last * stream.pitch + size - last * BLOCK_BYTES, min(size, BLOCK_BYTES))
 
 
+cdef inline int64_t length_of(const Stream* stream, const Extent* extent) noexcept nogil:
+    return max(reach(stream, extent.whole, bytes_of(stream, extent, extent.last_lane)),
+               reach(stream, extent.whole + 1, bytes_of(stream, extent, extent.tail)))
+
+
 cdef bint locate(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent, int operand,
-                 Strided* stream) noexcept nogil:
-    """Find a memory operand, and say whether it stays inside its buffer."""
-    cdef const Pointer* pointer = &core.pointers[operand]
+                 Stream* stream) noexcept nogil:
+    """Find an operand of `transfer_op`, and say whether it stays inside its buffer."""
     cdef Op op = transfer_op(core, instruction, rule, operand, ZEROS)
-    stream[0] = Strided(core.ub + pointer.address, op.step, op.block_stride * BLOCK_BYTES)
-    return pointer.address >= pointer.low and pointer.high - pointer.address >= max(
-        reach(stream, extent.whole, extent.last_lane * rule.width),
-        reach(stream, extent.whole + 1, extent.tail * rule.width))
+    cdef const Pointer* pointer = &core.pointers[op.pointer]
+    stream[0] = Stream(core.ub + pointer.address, op.step, op.block_stride * BLOCK_BYTES, NULL, op.span, False)
+    if not operand:
+        stream.convert = op.rule.to_memory
+    elif op.rule.lanes != core.machine.copy:
+        stream.convert = op.rule.lanes
+    stream.is_direct = stream.convert == NULL and op.span == REGISTER_BYTES and stream.pitch == BLOCK_BYTES
+    return (pointer.address >= pointer.low and pointer.high - pointer.address >= length_of(stream, extent)
+            and not op.step & (op.alignment - 1))
+
+
+cdef inline bint are_apart(const Stream* one, const Stream* other, const Extent* extent) noexcept nogil:
+    return one.start + length_of(one, extent) <= other.start or other.start + length_of(other, extent) <= one.start
+
+
+cdef bint describe(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent,
+                   LaneStep* step) noexcept nogil:
+    cdef bint is_partial = extent.masked or extent.tail
+    if (rule.form != Form.COMPUTE or instruction.args[3] or not has_leading_lanes(core, extent)
+            or 4 in (core.machine.bits[instruction.dtype], core.machine.bits[instruction.dst_dtype])
+            or (has(rule, Trait.GIVES_PREDICATE) and is_partial)
+            or (has(rule, Trait.MOVES_LANES) and (is_partial or rule.span >= REGISTER_BYTES))):
+        return False
+    cdef Op op = _decode.op_for(rule, instruction)
+    cdef Stream* out = &step.streams[0]
+    cdef Stream* stream
+    cdef int index, source
+    step.lanes, step.broadcast, step.extent, step.immediates = rule.lanes, core.machine.broadcast, extent[0], 0
+    step.mode = op.mode | core.block.modes[op.overflow]
+    step.scalar = repeated(core.block.deq_scale, 2) if has(rule, Trait.DEQUANTISES) else op.scalar
+    if step.mode & SATURATION_UNSET or op.shift or not locate(core, instruction, rule, extent, 0, out):
+        return False
+    for index in range(1, STREAMS):
+        source, stream = rule.sources[index - 1], &step.streams[index]
+        stream[0] = Stream(NULL, 0, 0, NULL, 0, True)
+        if source == Source.IMMEDIATE:
+            step.immediates |= 1 << index
+        elif source != Source.NOTHING:
+            if source in (Source.SRC2, Source.STICKY_MASK) or not locate(
+                    core, instruction, rule, extent,
+                    1 if source == Source.SRC0 else 2 if source == Source.SRC1 else 3 if source == Source.MASK else 4,
+                    stream):
+                return False
+            stream.is_direct &= (stream.start == out.start and stream.step == out.step) or are_apart(
+                stream, out, extent)
+    if step.lanes == to_halves and out.convert != NULL:
+        step.lanes, out.convert, out.is_direct = to_packed_halves, NULL, out.pitch == BLOCK_BYTES
+    return True
 
 
 cdef inline void copy_blocks(uint8_t* to, int64_t to_pitch, const uint8_t* source, int64_t source_pitch,
@@ -55,55 +101,137 @@ cdef inline void copy_blocks(uint8_t* to, int64_t to_pitch, const uint8_t* sourc
         memcpy(to, source, size)
 
 
-cdef inline const uint8_t* fetched(const Strided* stream, int64_t repeat, int size, const uint8_t* dst,
-                                   uint8_t* stage) noexcept nogil:
-    cdef const uint8_t* at = stream.start + repeat * stream.step
-    if size == REGISTER_BYTES and stream.pitch == BLOCK_BYTES and (
-            at == dst or at + REGISTER_BYTES <= dst or dst + REGISTER_BYTES <= at):
-        return at
-    copy_blocks(stage, BLOCK_BYTES, at, stream.pitch, size)
+cdef inline const uint8_t* fetched(const Stream* stream, const uint8_t* at, int size, uint8_t* stage,
+                                   uint8_t* spare) noexcept nogil:
+    """Return the lanes of a repeat's first `size` bytes. Others are 0, since stale bytes might be slow subnormals."""
+    cdef uint8_t* gathered = stage if stream.convert == NULL else spare
+    if size < stream.span or stream.pitch != BLOCK_BYTES or stream.convert == NULL:
+        if size < REGISTER_BYTES:
+            memcpy(gathered, zeros, REGISTER_BYTES)
+        copy_blocks(gathered, BLOCK_BYTES, at, stream.pitch, size)
+        at = gathered
+    if stream.convert != NULL:
+        stream.convert(stage, at, zeros, zeros, 0)
     return stage
 
 
-cdef bint try_run(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
-    if core.settings.check or not is_elementwise(rule) or not has_leading_lanes(core, extent):
-        return False
-    cdef Op op = _decode.op_for(rule, instruction)
-    cdef uint32_t mode = op.mode | core.block.modes[op.overflow]
-    cdef uint8_t[<int>SOURCES + 2][<int>REGISTER_BYTES] stages
-    cdef uint8_t* result = stages[SOURCES]
-    cdef uint8_t* scalar = stages[SOURCES + 1]
-    cdef Strided out
-    cdef Strided[<int>SOURCES] streams
-    cdef const uint8_t* operands[<int>SOURCES]
-    cdef int index, source, size
-    if mode & SATURATION_UNSET or not locate(core, instruction, rule, extent, 0, &out):
-        return False
-    for index in range(SOURCES):
-        source, streams[index].start, operands[index] = rule.sources[index], NULL, register_at(core, ZEROS)
-        if source == Source.IMMEDIATE:
-            core.machine.broadcast(scalar, &op.scalar, scalar, scalar, 0)
-            operands[index] = scalar
-        elif source == Source.DST:
-            streams[index] = out
-        elif source != Source.NOTHING and not locate(
-                core, instruction, rule, extent, 1 if source == Source.SRC0 else 2, &streams[index]):
-            return False
-    if extent.tail or extent.masked:  # stale bytes might be subnormals, which are slow
-        memset(stages, 0, SOURCES * REGISTER_BYTES)
+cdef void run_staged(const LaneStep* step, uint8_t* dst, const uint8_t** sources, int lanes) noexcept nogil:
+    """Run one repeat that has `lanes` active lanes."""
+    cdef uint8_t[<int>STREAMS + 1][<int>REGISTER_BYTES] stages
+    cdef const uint8_t* operands[<int>STREAMS]
+    cdef const Stream* stream
+    cdef uint8_t* result = stages[0]
+    cdef uint8_t* spare = stages[<int>STREAMS]
+    cdef bint is_whole = lanes == step.extent.lanes
+    cdef int index
+    for index in range(1, STREAMS):
+        stream = &step.streams[index]
+        operands[index] = sources[index]
+        if stream.span and not (stream.is_direct and is_whole):
+            operands[index] = fetched(
+                stream, sources[index], bytes_of(stream, &step.extent, lanes), stages[index], spare)
+    stream = &step.streams[0]
+    step.lanes(dst if stream.is_direct and is_whole else result, operands[1], operands[2], operands[3], step.mode)
+    if stream.convert != NULL:
+        stream.convert(spare, result, zeros, zeros, 0)
+        result = spare
+    if not (stream.is_direct and is_whole):
+        copy_blocks(dst, stream.pitch, result, BLOCK_BYTES, bytes_of(stream, &step.extent, lanes))
 
-    cdef int64_t repeat
-    cdef uint8_t* dst
-    for repeat in range(extent.whole + (extent.tail > 0)):
-        size = (extent.last_lane if repeat < extent.whole else extent.tail) * rule.width
-        dst = out.start + repeat * out.step
-        for index in range(SOURCES):
-            if streams[index].start != NULL:
-                operands[index] = fetched(&streams[index], repeat, size, dst, stages[index])
-        if size == REGISTER_BYTES and out.pitch == BLOCK_BYTES:
-            rule.lanes(dst, operands[0], operands[1], operands[2], mode)
+
+cdef const uint8_t* run_step(const LaneStep* step, uint8_t** starts, const uint8_t* ahead,
+                             const uint8_t* ahead_end) noexcept nogil:
+    cdef uint8_t[<int>REGISTER_BYTES] scalar
+    cdef const uint8_t* at[<int>STREAMS]
+    cdef const Stream* streams = &step.streams[0]
+    cdef uint8_t* dst = starts[0]
+    cdef bint is_direct = streams[0].is_direct and step.extent.last_lane == step.extent.lanes
+    cdef int64_t repeat, whole = step.extent.whole
+    cdef int index
+    if step.immediates:
+        step.broadcast(scalar, &step.scalar, zeros, zeros, 0)
+    for index in range(1, STREAMS):
+        at[index] = starts[index] if streams[index].span else &scalar[0] if step.immediates >> index & 1 else &zeros[0]
+        is_direct &= streams[index].is_direct
+    for repeat in range(whole + (step.extent.tail > 0)):
+        if repeat:
+            dst += streams[0].step
+            at[1], at[2], at[3] = at[1] + streams[1].step, at[2] + streams[2].step, at[3] + streams[3].step
+        if is_direct and repeat < whole:
+            step.lanes(dst, at[1], at[2], at[3], step.mode)
         else:
-            rule.lanes(result, operands[0], operands[1], operands[2], mode)
-            copy_blocks(dst, out.pitch, result, BLOCK_BYTES, size)
-        core.block.prefetch = prefetch_lines(core.block.prefetch, core.block.prefetch_end, 2)
+            run_staged(step, dst, at, step.extent.last_lane if repeat < whole else step.extent.tail)
+        ahead = prefetch_lines(ahead, ahead_end, 2)
+    return ahead
+
+
+cdef void fold_neighbours(const Machine* machine, const Rule* rule, uint8_t* work, int size,
+                          uint32_t mode) noexcept nogil:
+    """Replace `size` bytes by one level of a reduction's tree. There must be room to pad them to two registers."""
+    cdef uint8_t[<int>REGISTER_BYTES] evens, odds
+    cdef uint8_t* pair
+    cdef int index
+    memset(work + size, 0, -size & (2 * REGISTER_BYTES - 1))
+    for index in range((size + 2 * REGISTER_BYTES - 1) // (2 * REGISTER_BYTES)):
+        pair = work + 2 * index * REGISTER_BYTES
+        machine.even_lanes[rule.width](evens, pair, pair + REGISTER_BYTES, pair, 0)
+        machine.odd_lanes[rule.width](odds, pair, pair + REGISTER_BYTES, pair, 0)
+        rule.lanes(work + index * REGISTER_BYTES, evens, odds, odds, mode)
+
+
+cdef bint try_reduce(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
+    """Reduce many repeats at once, so that the higher levels of their trees fill whole registers."""
+    cdef Stream out, source
+    if (instruction.args[3] or rule.second != NULL or not rule.in_width == rule.out_width == rule.width
+            or has(rule, Trait.IGNORES_MASK) or (has(rule, Trait.GIVES_INDEX) and instruction.args[2] != ONLY_VALUE)
+            or rule.sources[1] != Source.NOTHING or not has_leading_lanes(core, extent)
+            or not locate(core, instruction, rule, extent, 1, &source)):
+        return False
+    cdef int64_t repeats = extent.whole + (extent.tail > 0), first = 0
+    locate(core, instruction, rule, extent, 0, &out)
+    cdef int64_t written = (repeats - 1) * out.step + out.span
+    cdef const Pointer* pointer = &core.pointers[0]
+    # No result may land on the source of a later repeat.
+    if pointer.address < pointer.low or pointer.address + written > pointer.high or not (
+            out.start + written <= source.start or source.start + length_of(&source, extent) <= out.start
+            or (out.start + out.span <= source.start + source.step and out.step <= source.step)):
+        return False
+    cdef uint8_t[<int>REDUCED_TOGETHER][<int>REGISTER_BYTES] work
+    cdef uint32_t mode = core.block.modes[rule.overflow]
+    cdef uint32_t level_mode = 0 if rule.identity or has(rule, Trait.GIVES_INDEX) else mode
+    cdef int count, index, size
+    cdef int[<int>REDUCED_TOGETHER] active
+    while first < repeats:
+        count, size = min(repeats - first, REDUCED_TOGETHER), REGISTER_BYTES
+        for index in range(count):
+            active[index] = (extent.last_lane if first + index < extent.whole else extent.tail) * rule.width
+            if active[index] < REGISTER_BYTES:
+                core.machine.broadcast(work[index], &rule.identity, zeros, zeros, 0)
+            copy_blocks(work[index], BLOCK_BYTES, source.start + (first + index) * source.step, source.pitch,
+                        active[index])
+        while size > out.span:
+            fold_neighbours(core.machine, rule, <uint8_t*>work, count * size, level_mode)
+            size //= 2
+        for index in range((count * size + REGISTER_BYTES - 1) // REGISTER_BYTES if level_mode != mode else 0):
+            rule.lanes(work[index], work[index], work[index], work[index], mode)  # Max and Min saturate only here
+        for index in range(count):
+            memcpy(out.start + (first + index) * out.step, <uint8_t*>work + index * size,
+                   (active[index] + rule.span - 1) // rule.span * rule.width)
+        first += count
+    return True
+
+
+cdef bint try_run(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
+    cdef LaneStep step
+    cdef uint8_t* starts[<int>STREAMS]
+    cdef int index
+    if core.settings.check:
+        return False
+    if rule.form == Form.REDUCE:
+        return try_reduce(core, instruction, rule, extent)
+    if not describe(core, instruction, rule, extent, &step):
+        return False
+    for index in range(STREAMS):
+        starts[index] = step.streams[index].start
+    core.block.prefetch = run_step(&step, starts, core.block.prefetch, core.block.prefetch_end)
     return True

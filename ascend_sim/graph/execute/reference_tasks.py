@@ -40,8 +40,10 @@ _Ports = Sequence[Data | None]
 def _operand(value: Value | None, data: Data | None) -> Any:
     """The data on the host: rounded as the chip holds them, but in the model's type."""
     if isinstance(data, Tensor):
-        declared = value and value.type.dtype
-        return host_data.host_array(data).astype((declared or dtype_of(data)).numpy, copy=False)
+        declared, array = (value and value.type.dtype) or dtype_of(data), host_data.host_array(data)
+        if declared is dtypes.FLOAT32 and dtype_of(data) in dtypes.WORKING_FLOATS:
+            return host_routines.as_float32(array)
+        return array.astype(declared.numpy, copy=False)
     if isinstance(data, TensorSequence):
         return list(map(host_data.host_array, data.tensors))
     return data.payload if isinstance(data, Foreign) else None

@@ -57,17 +57,15 @@ def launcher(
     on_host: Callable[[], None] | None = None,
 ) -> Launcher:  # fmt: skip
     """Build the task for a `blocked_nest`. The other arguments are those of `elementwise_schedule.launcher`."""
-    plan = elementwise_schedule.plan(out.device, formula, nest)
-    task = elementwise_schedule.launcher(
-        formula, plan, out, *inputs, name=name, op_type=op_type, reason=reason, on_host=on_host
-    )
-    if formula.prepare is None:
-        return task
 
-    def work() -> None:
+    def on_cores() -> None:
         capacity = round_up(out.size, elementwise_schedule.row_unit(formula))  # some chips read whole blocks
         copies = [None if x.size == out.size else _expanded(x, out.shape, capacity) for x in inputs]
         addresses = [address_of(x) if c is None else c.ctypes.data for x, c in zip(inputs, copies, strict=True)]
         elementwise_schedule.flat_plan(out.device, formula, out.size).run([address_of(out), *addresses])
 
-    return dataclasses.replace(task, fidelity="tile", reason=reason + _REASON, work=work)
+    plan = elementwise_schedule.plan(out.device, formula, nest)
+    task = elementwise_schedule.launcher(
+        formula, plan, out, *inputs, name=name, op_type=op_type, reason=reason, on_host=on_host, on_cores=on_cores
+    )
+    return task if formula.prepare is None else dataclasses.replace(task, fidelity="tile", reason=reason + _REASON)

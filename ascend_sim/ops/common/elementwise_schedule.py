@@ -22,7 +22,7 @@ from ascend_sim.launch.block import current_block
 from ascend_sim.launch.plan import BlockShare, Plan
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 from ascend_sim.library._tiles import grids
-from ascend_sim.ops.common import tiling, ub_broadcast
+from ascend_sim.ops.common import lane_tasks, tiling, ub_broadcast
 from ascend_sim.ops.common.arguments import with_axis_length
 from ascend_sim.ops.common.loop_nest import Nest
 from ascend_sim.runtime.context import context_of
@@ -243,19 +243,19 @@ def flat_plan(device: Device, formula: Formula, size: int) -> Plan:
 
 def launcher(
     formula: Formula, schedule: Plan, out: Tensor, *inputs: Tensor, name: str, op_type: str, reason: str,
-    on_host: Callable[[], None] | None = None,
+    on_host: Callable[[], None] | None = None, on_cores: Callable[[], None] | None = None,
 ) -> Launcher:  # fmt: skip
-    """Build the task. `on_host` computes the values if the formula only moves tiles."""
+    """Build the task. `on_host` computes the values if the formula only moves tiles. `on_cores` replaces the plan."""
 
     def run_plan() -> None:
         schedule.run([address_of(tensor) for tensor in (out, *inputs)])
 
-    work: Callable[[], None] = run_plan
+    work = lane_tasks.work(formula, out, inputs, on_cores or run_plan)
     if formula.prepare is None:
         assert on_host is not None
         work, reason = on_host, f"{reason}; its instructions are not published, so the values come from the host"
     return Launcher(
-        name=name, op_type=op_type, engine="AI_VECTOR_CORE", fidelity="instruction" if work is run_plan else "tile",
+        name=name, op_type=op_type, engine="AI_VECTOR_CORE", fidelity="tile" if work is on_host else "instruction",
         reason=reason, inputs=inputs, outputs=(out,), cost=plan_cost(out.device, schedule), work=work,
         schedule=formula,
     )  # fmt: skip

@@ -5,18 +5,17 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable
 
-import numpy as np
-
 from ascend_sim import dtypes
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common.data_movement import strided, traffic_cost
+from ascend_sim.runtime._strided_copy import StridedCopy
+from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.launcher_list import EagerLauncherList, LauncherList
 from ascend_sim.runtime.tensor import Tensor, assign, broadcast_to, host_view, is_flat, restrided, storage_of
 
-_HOST_CACHE_BYTES, _HOST_PAGE_BYTES, _STRIP = 1 << 20, 4096, 64
 _MEMCPY = "MemcpyAsync"
 _REASONS = {
     "Slice": "the view leaves out part of its storage",
@@ -36,25 +35,18 @@ def as_bits(x: Tensor) -> Tensor:
     return x.view(dtypes.UNSIGNED_OF_BITS[dtype_of(x).bits]) if 8 <= dtype_of(x).bits <= 64 else x
 
 
-def _assign(target: Tensor, source: Tensor) -> None:
-    """Copy `source` to `target`. A large transposing copy goes in strips that stay in the cache."""
-    values = host_view(source)
-    if values.nbytes < _HOST_CACHE_BYTES or abs(values.strides[-1]) < _HOST_PAGE_BYTES or dtype_of(source).bits < 8:
-        assign(target, values)
-        return
-    elements = host_view(target)
-    values = values.copy() if np.may_share_memory(values, elements) else values
-    for at in range(0, source.shape[-1], _STRIP):
-        elements[..., at : at + _STRIP] = values[..., at : at + _STRIP]
-
-
 def copier(pairs: Iterable[tuple[Tensor, Tensor]]) -> Callable[[], None]:
     """Return a function that copies each (source, target) pair."""
-    plain = [(as_bits(source), as_bits(target)) for source, target in pairs]
+    filled = [(source, target) for source, target in pairs if target.size]
+    types, native = {dtype_of(x) for pair in filled for x in pair}, None
+    if len(types) == 1 and (width := types.pop().bits // 8):
+        storages = [(storage_of(source), storage_of(target)) for source, target in filled]
+        native = StridedCopy(filled, storages, width, context_of(filled[0][0].device).core_pool.pool)
 
     def work() -> None:
-        for source, target in plain:
-            _assign(target, source)
+        if not (native and native()):  # NumPy converts, packs 4-bit elements, and copes with overlaps
+            for source, target in filled:
+                assign(as_bits(target), host_view(as_bits(source)))
 
     return work
 

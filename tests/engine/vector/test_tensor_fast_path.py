@@ -1,4 +1,6 @@
-"""With the checker off, element-wise instructions skip their lowering. The results must be the same."""
+"""With the checker off, most tensor-level instructions skip their lowering. The results must be the same."""
+
+from random import Random
 
 import numpy as np
 import pytest
@@ -29,3 +31,50 @@ def test_strides_that_leave_the_buffer_are_still_refused(soc, strides):
 
     with pytest.raises(sim.KernelError, match="out-of-bounds"):
         in_ub(device(soc), body, *np.ones((2, 24 * 8), np.float32), check=False)
+
+
+def _reduce(random, x, to, source):
+    mask, repeats = random.choice([1, 9, 40, 256 // x.dtype.itemsize]), random.choice([1, 3, 70])
+    strides = random.choice([1, 2]), random.choice([0, 1, 2]), random.choice([0, 1, 8, 16])
+    kind = random.choice(["sum", "max", "min"])
+    if random.random() < 0.5:
+        order = () if kind == "sum" else ("ONLY_VALUE",)
+        getattr(kernel, f"whole_reduce_{kind}")(x[to:], x[source:], mask, repeats, *strides, *order)
+    else:
+        call = random.choice([getattr(kernel, f"block_reduce_{kind}"), kernel.pair_reduce_sum])
+        call(x[to:], x[source:], repeats, mask, *strides)
+
+
+def _cast(random, x, to, source):
+    dtype = random.choice([np.int32, np.float32 if x.dtype == np.float16 else np.float16])
+    mode = "CAST_NONE" if dtype is np.float32 else random.choice(["CAST_RINT", "CAST_FLOOR"])
+    strides = kernel.UnaryRepeatParams(*random.choices([1, 2], k=2), 16, random.choice([0, 8]))
+    extent = random.choice([(random.choice([5, 64, 700]),), (random.choice([7, 64]), 5, strides)])
+    kernel.cast(x[to:].view(dtype), x[source:], mode, *extent)
+
+
+def _choose(random, x, to, source):
+    bits = x[x.size - 256 :].view(np.uint8)
+    kernel.compare(bits, x[source:], x[source + 512 :], "LT", 512)
+    kernel.select(x[to:], bits, x[source:], x[source + 512 :], "VSEL_TENSOR_TENSOR_MODE", random.choice([3, 300, 512]))
+
+
+def _spread(random, x, to, source):
+    kernel.brcb(x[to:], x[source:], 5, kernel.BrcbRepeatParams(*random.choice([(1, 8), (2, 16)])))
+
+
+@pytest.mark.filterwarnings("ignore:overlap")
+@pytest.mark.parametrize("soc", ["Ascend310P3", *SOCS])
+@pytest.mark.parametrize("call", [_reduce, _cast, _choose, _spread])
+def test_the_bits_are_those_of_the_lowered_instruction(soc, call):
+    for seed in range(10):
+        values = np.random.default_rng(seed).standard_normal(40 << 10).astype((np.float16, np.float32)[seed % 2])
+        values[:: 97 + seed] *= 8000
+        values[300:304] = np.nan, np.inf, -0.0, 0.0
+        to, source = (0, 0) if seed % 3 == 0 else (20 << 10, 64)
+
+        def body(x, seed=seed, to=to, source=source):
+            call(Random(seed), x, to, source)
+
+        lowered, fast = (in_ub(device(soc), body, values, check=check, allow="overlap") for check in (True, False))
+        assert lowered.tobytes() == fast.tobytes(), seed
