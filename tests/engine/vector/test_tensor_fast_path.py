@@ -47,7 +47,13 @@ def _reduce(random, x, to, source):
 
 def _cast(random, x, to, source):
     dtype = random.choice([np.int32, np.float32 if x.dtype == np.float16 else np.float16])
-    mode = "CAST_NONE" if dtype is np.float32 else random.choice(["CAST_RINT", "CAST_FLOOR"])
+    mode = (
+        "CAST_NONE"
+        if dtype is np.float32
+        else "CAST_FLOOR"
+        if dtype is np.int32
+        else random.choice(["CAST_NONE", "CAST_ODD"])
+    )
     strides = kernel.UnaryRepeatParams(*random.choices([1, 2], k=2), 16, random.choice([0, 8]))
     extent = random.choice([(random.choice([5, 64, 700]),), (random.choice([7, 64]), 5, strides)])
     kernel.cast(x[to:].view(dtype), x[source:], mode, *extent)
