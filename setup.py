@@ -17,6 +17,7 @@ SANITIZERS = (
 LINKED = {
     Path("ascend_sim/isa/_lane_loops.pyx"): ["*.c"],
     Path("ascend_sim/isa/_products.pyx"): ["product/*.c", "formats.c"],
+    Path("ascend_sim/ops/pooling/_pools.pyx"): ["pooling/*.c"],
 }
 JOBS = os.cpu_count() or 1
 

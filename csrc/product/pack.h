@@ -71,15 +71,18 @@ INLINE char *packed_at(const asim_packing *p, int64_t line, int place) {
 
 INLINE int element_bytes(encoding kind) { return kind <= HF32 ? 4 : kind <= BFLOATS ? 2 : 1; }
 
+/* The element may lie outside the array. */
+INLINE void prefetch(encoding kind, const asim_packing *p, uint64_t at) {
+    __builtin_prefetch((const void *)((uintptr_t)p->from + at * element_bytes(kind)));
+}
+
 /* The first `places` of every line are adjacent. The host cannot foresee the jump to the next line, so we fetch ahead. */
 INLINE void pack_runs(const asim_packing *p, encoding kind, int places) {
     enum { AHEAD = 8 };
     const int64_t zero = 0;
     for (int line = -AHEAD; line < p->lines; line++) {
-        if (line + AHEAD < p->lines) {
-            const char *later = (const char *)p->from + (p->outer[line + AHEAD] + p->inner[0]) * element_bytes(kind);
-            for (int at = 0; at < places * element_bytes(kind); at += LINE) __builtin_prefetch(later + at);
-        }
+        for (int at = 0; line + AHEAD < p->lines && at < places; at += LINE / element_bytes(kind))
+            prefetch(kind, p, p->outer[line + AHEAD] + p->inner[0] + at);
         if (line < 0) continue;
         const int64_t first = p->outer[line] + p->inner[0];
         for (int place = 0; place < places; place += 2 * WIDE) {

@@ -8,11 +8,9 @@ INLINE void add_lines(encoding kind, const asim_direct *d, const float *a, const
     UNROLLED for (int p = 0; p < terms; p++) factors[p] = a[p];
     for (int64_t j = 0; j < whole; j += WIDE) {
         floats sum = *(floats *)(c + j);
-        /* The next lines, in the order of memory if B is dense. A prefetch may miss the array. */
-        const uintptr_t later = (uintptr_t)d->b.from + (uintptr_t)(first + terms * (stride + j)) * element_bytes(kind);
-        const int is_dense = stride == columns;
-        UNROLLED for (int at = 0; at < terms * WIDE * element_bytes(kind); at += LINE)
-            if (is_dense) __builtin_prefetch((const void *)(later + at));
+        /* Fetch the next lines meanwhile, one cache line at a time. */
+        const int turns = LINE / WIDE / element_bytes(kind), turn = (int)(j / WIDE) & (turns - 1);
+        UNROLLED for (int p = 0; p < terms / turns; p++) prefetch(kind, &d->b, first + (terms + p * turns + turn) * stride + j);
         UNROLLED for (int p = 0; p < terms; p++)
             sum = with_term(kind, sum, factors[p], decoded(&d->b, kind, first + p * stride + j, &zero, 1));
         *(floats *)(c + j) = sum;
@@ -33,9 +31,8 @@ INLINE void add_columns(encoding kind, const asim_direct *d, int64_t columns, in
         for (int i = 0; i < 2 * WIDE; i++) starts[i / WIDE][i % WIDE] = origin + (j + least(columns - j - 1, i)) * stride;
         int p = 0;
         for (; p + WIDE <= d->depth; p += WIDE) {
-            const uintptr_t later = (uintptr_t)d->b.from + (uintptr_t)(starts[0][0] + 2 * WIDE * (stride + p)) * element_bytes(kind);
-            UNROLLED for (int at = 0; at < 2 * WIDE * WIDE * element_bytes(kind); at += LINE)
-                if (stride == d->depth) __builtin_prefetch((const void *)(later + at));
+            UNROLLED for (int at = 0; at < 2 * WIDE * WIDE; at += LINE / element_bytes(kind))
+                if (stride == d->depth) prefetch(kind, &d->b, starts[0][0] + 2 * WIDE * (stride + p) + at);
             UNROLLED for (int v = 0; v < 2; v++) {
                 floats x[WIDE];
                 UNROLLED for (int i = 0; i < WIDE; i++) x[i] = decoded(&d->b, kind, starts[v][i] + p, &zero, 1);

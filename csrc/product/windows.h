@@ -105,42 +105,58 @@ static void pack_windows(const asim_packing *p, const asim_window_list *list, in
     }
 }
 
-/* Few filters share a group's channels, so packing them cannot pay. Several rows at once hide the latency of a sum. */
+enum { GROUP_ROWS = 8 }; /* summed at once, to hide the latency of a sum */
+
+/* Add all the terms of one vector of windows. `groups` says where each row's channels start. A `step` of 0 gathers. */
+INLINE void add_windows(encoding kind, const int step, floats sums[GROUP_ROWS], const asim_direct *d, const float *a,
+                        const asim_window_list *list, const asim_tap *taps, const uint64_t *groups, int place) {
+    const float *const end = a + d->depth;
+    const asim_tap *const last = taps + list->windows->taps;
+    for (uint64_t channel = 0; a < end; channel += (uint64_t)list->windows->channel_pitch) {
+        for (const asim_tap *tap = taps; tap < last; tap++, a++) {
+            const uint64_t base = channel + tap->offset, *offsets = list->offsets + place;
+            const int32_t *inside = tap->inside + place;
+            floats x[GROUP_ROWS];
+            _Pragma("GCC unroll 1") for (int i = 0; !step && i < GROUP_ROWS; i++)
+                x[i] = gathered(kind, &d->b, base + groups[i], offsets, inside);
+            UNROLLED for (int i = 0; i < GROUP_ROWS; i++) {
+                if (step) x[i] = loaded(kind, &d->b, base + (offsets[0] + groups[i]), step, *(const ints *)inside);
+                sums[i] = with_term(kind, sums[i], a[i * A_PITCH / sizeof(float)], x[i]);
+            }
+        }
+    }
+}
+
+/* Few filters share a group's channels, so packing them cannot pay. */
 INLINE void sum_groups_as(encoding kind, const asim_direct *direct, const asim_window_list *list, const asim_tap *taps) {
-    enum { ROWS = 8, A_STEP = A_PITCH / sizeof(float) };
     const asim_direct d = *direct;
     const asim_windows w = *list->windows;
-    for (int row = 0; row < d.rows.count; row += ROWS) {
-        const int rows = least(d.rows.count - row, ROWS);
-        uint64_t groups[ROWS]; /* spare rows repeat the last one's input, with the weights that the caller has cleared */
-        for (int i = 0; i < ROWS; i++)
+    uint64_t reach = 0; /* from a window's first term to its furthest */
+    for (int tap = 0; tap < w.taps; tap++) reach = taps[tap].offset > reach ? taps[tap].offset : reach;
+    reach = (reach < (uint64_t)w.size ? reach : (uint64_t)w.size) + (uint64_t)((d.depth / w.taps - 1) * w.channel_pitch);
+    for (int row = 0; row < d.rows.count; row += GROUP_ROWS) {
+        const int rows = least(d.rows.count - row, GROUP_ROWS);
+        const float *a = d.a + row * A_PITCH / sizeof(float);
+        uint64_t groups[GROUP_ROWS]; /* spare rows repeat the last one's input, with weights that the caller has cleared */
+        for (int i = 0; i < GROUP_ROWS; i++)
             groups[i] = (uint64_t)(w.origin + (d.rows.first + row + least(i, rows - 1)) / w.filters * w.group_pitch);
+        const uint64_t across = groups[GROUP_ROWS - 1] - groups[0], ahead = across + (uint64_t)w.group_pitch + reach;
         for (int place = 0; place < list->count; place += WIDE) {
             const int step = list->steps[place / WIDE];
-            const uint64_t limit = loadable(kind, list, step), *offsets = list->offsets + place;
+            const uint64_t limit = loadable(kind, list, step), first = list->offsets[place] + groups[0];
             char *c = d.c + row * d.row_bytes + place * sizeof(float);
-            const float *a = d.a + row * A_STEP, *const end = a + d.depth;
-            floats sums[ROWS];
-            UNROLLED for (int i = 0; i < ROWS; i++) sums[i] = i < rows ? *(floats *)(c + i * d.row_bytes) : splat(0);
-            for (uint64_t channel = 0; a < end; channel += (uint64_t)w.channel_pitch) {
-                for (const asim_tap *tap = taps; tap < taps + w.taps; tap++, a++) {
-                    const uint64_t base = channel + tap->offset, at = base + offsets[0];
-                    const ints inside = *(const ints *)(tap->inside + place);
-#define ADD_TERMS(x) UNROLLED for (int i = 0; i < ROWS; i++) sums[i] = with_term(kind, sums[i], a[i * A_STEP], x)
-                    if (at + groups[0] >= limit || at + groups[ROWS - 1] >= limit) {
-                        floats x[ROWS];
-                        _Pragma("GCC unroll 1") for (int i = 0; i < ROWS; i++)
-                            x[i] = gathered(kind, &d.b, base + groups[i], offsets, tap->inside + place);
-                        ADD_TERMS(x[i]);
-                    } else if (step == 1) {
-                        ADD_TERMS(loaded(kind, &d.b, at + groups[i], 1, inside));
-                    } else {
-                        ADD_TERMS(loaded(kind, &d.b, at + groups[i], 2, inside));
-                    }
-                }
+            floats sums[GROUP_ROWS];
+            UNROLLED for (int i = 0; i < GROUP_ROWS; i++) {
+                sums[i] = i < rows ? *(floats *)(c + i * d.row_bytes) : splat(0);
+                prefetch(kind, &d.b, list->offsets[place] + groups[i] + ahead);
             }
-            UNROLLED for (int i = 0; i < ROWS; i++)
-                if (i < rows) *(floats *)(c + i * d.row_bytes) = d.gives_ints ? (floats)__builtin_convertvector(sums[i], ints) : sums[i];
+            if (first >= limit || first + across + reach >= limit) add_windows(kind, 0, sums, &d, a, list, taps, groups, place);
+            else if (step == 1) add_windows(kind, 1, sums, &d, a, list, taps, groups, place);
+            else add_windows(kind, 2, sums, &d, a, list, taps, groups, place);
+            UNROLLED for (int i = 0; i < GROUP_ROWS; i++) {
+                if (d.gives_ints) sums[i] = (floats)__builtin_convertvector(sums[i], ints);
+                if (i < rows) *(floats *)(c + i * d.row_bytes) = sums[i];
+            }
         }
     }
 }

@@ -16,7 +16,9 @@ from ascend_sim.ops.common import host_routines, tile_tasks
 from ascend_sim.ops.common.arguments import with_axis_length
 from ascend_sim.ops.common.placement import NotModelled
 from ascend_sim.ops.common.windows import Axis, Window
-from ascend_sim.ops.pooling import schedules
+from ascend_sim.ops.pooling import _pools, schedules
+from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.tensor import Tensor, assign, host_view
 
@@ -29,17 +31,17 @@ _DEFAULT = Window()
 _Axes = tuple[Axis, ...]
 
 
-def _reduced(values: Array, axes: _Axes, combine: np.ufunc, identity: int) -> Array:
-    """Reduce each window with `combine`, ignoring the padding."""
+def _reduced(device: Device, values: Array, axes: _Axes) -> Array:
+    """Sum each window of floats, or find the largest of its integers, ignoring the padding."""
+    combine, identity = (np.add, 0) if values.dtype.kind == "f" else (np.maximum, np.iinfo(values.dtype).min)
     for at, axis in enumerate(axes, _FIRST_SPATIAL_AXIS):
-        result = np.full(with_axis_length(values.shape, at, axis.outputs), identity, values.dtype)
+        if axis.taps <= axis.outputs:
+            values = _pools.reduced(context_of(device).core_pool.pool, values, at, axis)
+            continue
+        result = np.empty(with_axis_length(values.shape, at, axis.outputs), values.dtype)
         source, target = values.swapaxes(0, at), result.swapaxes(0, at)
-        if axis.taps <= axis.outputs:  # run the shorter loop in Python
-            for reached, positions in map(axis.windows_of, range(axis.taps)):
-                combine(target[reached], source[positions], out=target[reached])
-        else:
-            for window, (_, positions) in enumerate(map(axis.taps_of, range(axis.outputs))):
-                combine.reduce(source[positions], 0, values.dtype, out=target[window], initial=identity)
+        for window, (_, positions) in enumerate(map(axis.taps_of, range(axis.outputs))):  # a few long windows
+            combine.reduce(source[positions], 0, values.dtype, out=target[window], initial=identity)
         values = result
     return values
 
@@ -61,38 +63,37 @@ def _maxima(out: Tensor, x: Tensor, axes: _Axes) -> None:
     """Floats are compared as integers, which is fast, and puts +0 above -0 on any host."""
     values = host_view(x)
     if dtype_of(x).kind != "float":
-        assign(out, _reduced(values, axes, np.maximum, np.iinfo(values.dtype).min))
+        assign(out, _reduced(x.device, values, axes))
         return
     # The subtraction wraps negative NaNs to the top, and makes -inf the smallest key.
     keys, nans = _sort_keys(values.view(f"i{values.itemsize}")), _negative_nans(dtype_of(x))
     keys -= nans
-    assign(out, _sort_keys(_reduced(keys, axes, np.maximum, np.iinfo(keys.dtype).min) + nans).view(x.dtype))
+    assign(out, _sort_keys(_reduced(x.device, keys, axes) + nans).view(x.dtype))
 
 
-def _in_wide_floats(compute: Callable[[Array, _Axes], Array], out: Tensor, x: Tensor, axes: _Axes) -> None:
+def _in_wide_floats(compute: Callable[[Device, Array, _Axes], Array], out: Tensor, x: Tensor, axes: _Axes) -> None:
     with np.errstate(all="ignore"):
         if dtype_of(x) is dtypes.FLOAT64:
-            assign(out, compute(host_view(x), axes))
+            assign(out, compute(x.device, host_view(x), axes))
         else:
-            host_routines.store(out, compute(host_routines.read_float32(x), axes))
+            host_routines.store(out, compute(x.device, host_routines.read_float32(x), axes))
 
 
-def _divisors(axis: Axis, count_include_pad: bool) -> Array:
+def _divisors(device: Device, axis: Axis, count_include_pad: bool) -> Array:
     """Count the taps that each window averages. Taps beyond the padding never count."""
     if count_include_pad:
         axis = axis._replace(inputs=axis.pad + axis.inputs + axis.end_pad, pad=0)
-    counts = _reduced(np.ones((1, 1, axis.inputs), np.int64), (axis,), np.add, 0)
-    return np.maximum(counts.reshape(-1), 1)
+    return np.maximum(_reduced(device, np.ones((1, 1, axis.inputs)), (axis,)).reshape(-1), 1)
 
 
-def _means(count_include_pad: bool, values: Array, axes: _Axes) -> Array:
-    sums = _reduced(values, axes, np.add, 0)
-    sums /= functools.reduce(np.multiply.outer, (_divisors(a, count_include_pad) for a in axes)).astype(sums.dtype)
+def _means(count_include_pad: bool, device: Device, values: Array, axes: _Axes) -> Array:
+    sums, divisors = _reduced(device, values, axes), (_divisors(device, axis, count_include_pad) for axis in axes)
+    sums /= functools.reduce(np.multiply.outer, divisors).astype(sums.dtype)
     return sums
 
 
-def _norms(p: int, values: Array, axes: _Axes) -> Array:
-    return _reduced(np.abs(values) ** p, axes, np.add, 0) ** (1 / p)
+def _norms(p: int, device: Device, values: Array, axes: _Axes) -> Array:
+    return _reduced(device, np.abs(values) ** p, axes) ** (1 / p)
 
 
 def _pool(
