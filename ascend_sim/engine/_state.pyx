@@ -9,7 +9,7 @@ from ascend_sim.timing._events cimport VECTOR_PIPE
 
 cdef enum:
     UB_SLACK = 4 * REGISTER_BYTES  # a tail load may run past the last buffer
-    PAGE_BITS = 8  # most accesses to UB are of one register
+    PAGE_BITS = 11  # an access to UB is of one register, or of a whole tile
     CUBE_PAGE_BITS = 13
     MEMORY_ALIGNMENT = 1024
     HOST_ALIGNMENT = 64

@@ -61,12 +61,23 @@ INLINE words clamped(floats x, float lowest, float highest) {
 
 /* From the float in the low word of each 64-bit lane. Few hosts can convert those directly. */
 INLINE long_words encode_int64(long_words x) {
+    if (!any((ints)(x & ~SIGN) >= (int32_t)float_bits(0x1p31f))) { /* the usual case: all fit in 32 bits */
+        const ints low = __builtin_convertvector((floats)(x & UINT32_MAX), ints);
+        return (long_words)low | (long_words)(low >> 31) << 32;
+    }
     const longs exponent = (longs)(x >> 23 & 0xFF), negative = -(longs)(x >> 31 & 1);
     const long_words significand = x << 40 | (uint64_t)1 << 63;
     const longs too_large = exponent >= 127 + 63, is_number = (longs)(x & ~SIGN) <= 0x7F800000;
     const longs size = (longs)(significand >> (long_words)((127 + 63 - exponent) & 63)) & (exponent >= 127);
     const longs exact = (longs)((long_words)(size ^ negative) - (long_words)negative);
     return (long_words)(((too_large & (INT64_MAX ^ negative)) | (~too_large & exact)) & is_number);
+}
+
+/* To a float in the low word of each 64-bit lane, to nearest even. */
+INLINE long_words decode_int64(long_words x) {
+    if (!any((ints)((x + SIGN) >> 32) != 0)) return (long_words)decode_int32((words)(x & UINT32_MAX));
+    for (int i = 0; i < WIDE / 2; i++) x[i] = float_bits((float)(int64_t)x[i]);
+    return x;
 }
 
 /* ---- Vectors of a register's lanes, starting at lane `at` ---- */

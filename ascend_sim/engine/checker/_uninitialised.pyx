@@ -4,10 +4,12 @@ Computing with uninitialised bytes is legal, since loop tails do it all the time
 global memory or decide an address or a mask. Bytes that have a value, but hardly the one that was meant, only warn.
 """
 from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from ascend_sim.engine._state cimport Origin, fail, unless_allowed, warn
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Propagation, Rule
+
+cdef uint8_t[4096] ALL_VALID
 
 
 cdef inline int severity(uint8_t shadow) noexcept nogil:
@@ -63,6 +65,9 @@ cdef void mark_stale(Core* core, int buffer) noexcept nogil:
     cdef uint8_t* block = core.ub + core.shadow + core.buffers[buffer].start
     cdef uint8_t* end = block + core.buffers[buffer].size
     cdef size_t at
+    if first_invalid(block, end - block) < 0:
+        memset(block, stale, end - block)
+        return
     while block < end:
         for at in range(<size_t>BLOCK_BYTES):
             block[at] = block[at] if block[at] >= FAILS else stale
@@ -83,22 +88,14 @@ cdef int report(Core* core, const char* code, uint8_t shadow, int buffer, int64_
 
 cdef int64_t first_invalid(const uint8_t* shadow, int64_t size) noexcept nogil:
     """Return the index of the first uninitialised byte, or -1."""
-    cdef int64_t at = 0
-    cdef uint64_t[32] words
-    cdef uint64_t any_set
-    cdef int word
-    while at + REGISTER_BYTES <= size:
-        memcpy(words, shadow + at, REGISTER_BYTES)
-        any_set = 0
-        for word in range(32):
-            any_set |= words[word]
-        if any_set:
-            break
-        at += REGISTER_BYTES
+    cdef int64_t at = 0, part
     while at < size:
-        if shadow[at]:
+        part = min(size - at, <int64_t>sizeof(ALL_VALID))
+        if memcmp(shadow + at, ALL_VALID, part):
+            while not shadow[at]:
+                at += 1
             return at
-        at += 1
+        at += part
     return -1
 
 

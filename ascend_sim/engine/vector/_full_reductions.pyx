@@ -86,6 +86,7 @@ cdef int merge(Core* core, const Instruction* instruction, const Rule* rule, con
 
 cdef int reduce_into(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent,
                      Partial* partials, int64_t count) noexcept nogil:
+    """Leave the result in the first of the partials."""
     cdef Op[2] ops
     cdef int64_t repeat, groups
     cdef uint64_t minus_zero = <uint64_t>1 << (8 * rule.width - 1)
@@ -112,21 +113,31 @@ cdef int reduce_into(Core* core, const Instruction* instruction, const Rule* rul
                      min(extent.lanes, count - repeat * extent.lanes), &partials[repeat]):
                 return 1
         count = groups
+    return 0
 
+
+cdef int store_result(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent,
+                      Partial* partials) noexcept nogil:
     if core.settings.check and invalidate_work(core, work_bytes(core, instruction, rule, extent)):
         return 1
     core.block.total = partials[0].value
     partials[1] = Partial(partials[0].index, 0, partials[0].shadow)
     load_partials(core, RESULT, partials, 2, rule.width)
-    ops[0] = transfer_op(core, instruction, rule, 0, ZEROS)
-    return _vector_functions.execute(core, ops, 1)
+    core.provenance[<int>RESULT].carried = 0
+    cdef Op store = transfer_op(core, instruction, rule, 0, ZEROS)
+    return _vector_functions.execute(core, &store, 1)
 
 
-cdef int reduce_all(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
+cdef int reduce_all(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent,
+                    bint is_valid) noexcept nogil:
     cdef int64_t count = extent.whole + (extent.tail > 0)
     cdef Partial* partials = <Partial*>malloc((count + 1) * sizeof(Partial))
     if partials == NULL:
         return fail(core, "host-memory")
+    cdef bint checks = core.settings.check
+    core.settings.check = checks and not is_valid
     cdef int failed = reduce_into(core, instruction, rule, extent, partials, count)
+    core.settings.check = checks
+    failed = failed or store_result(core, instruction, rule, extent, partials)
     free(partials)
     return failed

@@ -13,9 +13,11 @@ from ascend_sim.engine._state cimport (
     READS, SCALAR, UB, WRITES, ZEROS, check_bounds, fail, fail_with, repeated, require, unless_allowed, warn,
 )
 from ascend_sim.engine.vector cimport (
-    _decode, _full_reductions, _scoreboard, _shuffles, _tensor_fast_path, _vector_functions,
+    _decode, _full_reductions, _scoreboard, _shuffles, _tensor_fast_path, _valid_ranges, _vector_functions,
 )
-from ascend_sim.engine.vector._repeats cimport OPERANDS, PREDICATE, RESULT, Extent, mask_op, measure, transfer_op
+from ascend_sim.engine.vector._repeats cimport (
+    OPERANDS, PREDICATE, RESULT, Extent, has_leading_lanes, mask_op, measure, transfer_op,
+)
 from ascend_sim.isa._csrc cimport Operand
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Op, Pointer, Rule, Source, Step, Trait, has
 from ascend_sim.timing cimport _ub_banks
@@ -189,6 +191,28 @@ cdef void check_scratch(Core* core, const Rule* rule) noexcept nogil:
         warn(core)
 
 
+cdef inline bint has_plain_ranges(const Core* core, const Instruction* instruction, const Rule* rule,
+                                  const Extent* extent) noexcept nogil:
+    """Whether a repeat's result depends only on the first bytes of its operands, as many as it has active lanes."""
+    if rule.form == Form.GATHER or not (extent.masked or extent.tail):
+        return rule.form != Form.GATHER
+    return has_leading_lanes(core, extent) and not has(rule, Trait.MOVES_LANES) and 4 not in (
+        core.machine.bits[instruction.dtype], core.machine.bits[instruction.dst_dtype])
+
+
+cdef int run_checked(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent, const Op* ops,
+                     int count) noexcept nogil:
+    cdef bint is_valid = has_plain_ranges(core, instruction, rule, extent) and _valid_ranges.record(
+        core, ops, count, extent, instruction.args[3] != 0)
+    if instruction.args[3]:
+        return _full_reductions.reduce_all(core, instruction, rule, extent, is_valid)
+    core.settings.check = not is_valid
+    cdef int failed = not (is_valid and _tensor_fast_path.try_run(core, instruction, rule, extent)) and (
+        _vector_functions.execute(core, ops, count))
+    core.settings.check = True
+    return failed
+
+
 cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
     cdef Op[<int>MAX_LOWERED_OPS] ops
     cdef int operand, count = 0
@@ -206,12 +230,13 @@ cdef int run(Core* core, const Instruction* instruction, const Rule* rule, const
         return 1
     check_scratch(core, rule)
     _vector_functions.enter(core)
-    cdef bint pending = (core.settings.values and extent.elements
-                         and not _tensor_fast_path.try_run(core, instruction, rule, extent))
+    cdef bint pending = core.settings.values and extent.elements and (
+        core.settings.check or not _tensor_fast_path.try_run(core, instruction, rule, extent))
     if pending or core.settings.timed:
         count = lower(core, instruction, rule, extent, ops)
     if pending and (
-            _full_reductions.reduce_all(core, instruction, rule, extent) if instruction.args[3]
+            run_checked(core, instruction, rule, extent, ops, count) if core.settings.check
+            else _full_reductions.reduce_all(core, instruction, rule, extent, False) if instruction.args[3]
             else _vector_functions.execute(core, ops, count)):
         return 1
     record_cost(core, instruction, rule, extent, ops, count)
