@@ -9,14 +9,15 @@ from libc.string cimport memcpy
 
 from ascend_sim.engine cimport _dispatch
 from ascend_sim.engine._runner cimport InstructionStream, VectorCore
-from ascend_sim.engine._state cimport UB, Core, grow, repeated
-from ascend_sim.engine.vector cimport _decode
+from ascend_sim.engine._state cimport UB, Core, Trace, grow, repeated
+from ascend_sim.engine.vector cimport _decode, _vector_functions
+from ascend_sim.engine.vector._loop_batching cimport BATCH, MAX_CALLS, LaneCall, Place, plan_in_ub
 from ascend_sim.engine.vector._repeats cimport Extent, measure
-from ascend_sim.engine.vector._tensor_fast_path cimport STREAMS, LaneStep, describe, run_step
+from ascend_sim.engine.vector._tensor_fast_path cimport STREAMS, LaneStep, Stream, describe, run_step
 from ascend_sim.host._threads cimport ThreadPool, is_interrupted
 from ascend_sim.isa cimport _lane_loops
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_TENSOR, Instruction
-from ascend_sim.isa._rules cimport Form, Rule, Trait, has
+from ascend_sim.isa._rules cimport Form, Op, Rule, Trait, has
 
 from ascend_sim.engine._dispatch import COMMANDS
 
@@ -34,10 +35,11 @@ cdef enum:
 TILE_ELEMENTS, MAX_TENSORS = TILE, MAX_OPERANDS
 cdef frozenset WITHOUT_DATA = frozenset([COMMANDS[name] for name in (
     "advance", "pipe_barrier", "set_flag", "wait_flag", "set_vector_mask", "set_mask_mode", "set_ctrl", "set_deq_scale",
-    "scalar_work")])
+    "scalar_work", "bind")])
 
 cdef struct Step:
     LaneStep lanes
+    int trips  # if not 0, the step is part of a vector function: that many bare calls of the lane loop
     int tiles[<int>STREAMS]  # the operand whose tile holds each stream, or SCRATCH
     int64_t offsets[<int>STREAMS]
 
@@ -74,6 +76,14 @@ cdef extern from * nogil:
     void atomic_or(unsigned* to, unsigned bits)
 
 
+cdef inline void run_trips(const LaneStep* step, int trips, uint8_t** starts) noexcept nogil:
+    cdef const Stream* streams = &step.streams[0]
+    cdef int64_t trip
+    for trip in range(trips):
+        step.lanes(starts[0] + trip * streams[0].step, starts[1] + trip * streams[1].step,
+                   starts[2] + trip * streams[2].step, starts[3] + trip * streams[3].step, step.mode)
+
+
 cdef void run_tile(const Program* program, uint8_t** tiles) noexcept nogil:
     cdef uint8_t* starts[<int>STREAMS]
     cdef const Step* step
@@ -81,7 +91,10 @@ cdef void run_tile(const Program* program, uint8_t** tiles) noexcept nogil:
     for step in program.steps[:program.count]:
         for index in range(STREAMS):
             starts[index] = tiles[step.tiles[index]] + step.offsets[index]
-        run_step(&step.lanes, starts, NULL, NULL)
+        if step.trips:
+            run_trips(&step.lanes, step.trips, starts)
+        else:
+            run_step(&step.lanes, starts, NULL, NULL)
 
 
 cdef inline void repeat_bytes(uint8_t* to, int64_t filled, int64_t size) noexcept nogil:
@@ -218,12 +231,12 @@ cdef class LaneProgram:
         program.operands, program.ub_bytes = len(tiles), core.state.block.top[<int>UB]
         for index, (handle, width) in enumerate(tiles):
             program.addresses[index], program.widths[index] = core.address_of(handle), width
+        core.state.settings.values = False
+        self.is_complete = self.decode(core.state, kernel.instructions + start, kernel.instructions + end)
         program.ub = <uint8_t*>malloc(program.ub_bytes)
         if program.ub == NULL:
             raise MemoryError
         memcpy(program.ub, core.state.ub, program.ub_bytes)
-        core.state.settings.values = False
-        self.is_complete = self.decode(core.state, kernel.instructions + start, kernel.instructions + end)
 
     def __dealloc__(self):
         free(self.program.steps)
@@ -236,6 +249,9 @@ cdef class LaneProgram:
             if instruction.level == ASIM_TENSOR:
                 if not self.add_step(core, instruction):
                     return False
+            elif instruction.level == ASIM_COMMAND and instruction.opcode == COMMANDS["call"]:
+                if not self.add_function(core, <const Trace*><size_t>instruction.scalar):
+                    return False
             elif instruction.level == ASIM_COMMAND and instruction.opcode == COMMANDS["loop"]:
                 for _trip in range(instruction.count):
                     if not self.decode(core, instruction + 1, instruction + 1 + instruction.args[0]):
@@ -247,26 +263,62 @@ cdef class LaneProgram:
             instruction += 1
         return True
 
-    cdef bint add_step(self, Core* core, const Instruction* instruction) except -1:
+    cdef Step* new_step(self, int trips) except NULL:
         cdef Program* program = &self.program
-        cdef const Rule* rule = _decode.legal_rule(core, instruction)
-        cdef Extent extent
-        cdef int64_t address
-        cdef int index, tile
         if program.count == program.capacity and not grow(<void**>&program.steps, &program.capacity, sizeof(Step)):
             raise MemoryError
-        cdef Step* step = &program.steps[program.count]
+        program.count += 1
+        program.steps[program.count - 1].trips = trips
+        return &program.steps[program.count - 1]
+
+    cdef void place(self, Step* step, int stream, int64_t address) noexcept:
+        cdef const Program* program = &self.program
+        cdef int tile
+        step.tiles[stream], step.offsets[stream] = SCRATCH, max(address, 0)
+        for tile in range(program.operands):
+            if 0 <= address - program.addresses[tile] < TILE * program.widths[tile]:
+                step.tiles[stream], step.offsets[stream] = tile, address - program.addresses[tile]
+
+    cdef bint add_step(self, Core* core, const Instruction* instruction) except -1:
+        cdef const Rule* rule = _decode.legal_rule(core, instruction)
+        cdef Step* step = self.new_step(0)
+        cdef Extent extent
+        cdef int index
         if (rule == NULL or rule.form != Form.COMPUTE or has(rule, Trait.COUNTS_EACH_REPEAT)
                 or _dispatch.run_stream(core, instruction, 1) or measure(core, instruction, rule, &extent)
                 or not describe(core, instruction, rule, &extent, &step.lanes)):
             return False
         for index in range(STREAMS):
-            address = step.lanes.streams[index].start - core.ub if step.lanes.streams[index].span else -1
-            step.tiles[index], step.offsets[index] = SCRATCH, max(address, 0)
-            for tile in range(program.operands):
-                if 0 <= address - program.addresses[tile] < TILE * program.widths[tile]:
-                    step.tiles[index], step.offsets[index] = tile, address - program.addresses[tile]
-        program.count += 1
+            self.place(step, index, step.lanes.streams[index].start - core.ub if step.lanes.streams[index].span else -1)
+        return step.tiles[0] in (0, SCRATCH)
+
+    cdef bint add_function(self, Core* core, const Trace* trace) except -1:
+        """Add a vector function that makes its masks and constants, and then has one loop."""
+        cdef LaneCall[<int>MAX_CALLS] calls
+        cdef const Op* loop = trace.ops
+        cdef const Op* end = trace.ops + trace.count
+        cdef const LaneCall* call
+        cdef int first, count
+        while loop < end and <Form>loop.rule.form in (Form.DECLARE, Form.SET_MASK, Form.COMPUTE):
+            loop += 1
+        if (loop == end or loop.rule.form != Form.LOOP or loop + 1 + loop.step != end
+                or _vector_functions.execute(core, trace.ops, loop - trace.ops)):
+            return False
+        count = plan_in_ub(core, loop, &self.program.ub_bytes, calls)
+        for first in range(0, loop.count if count > 0 else 0, <int>BATCH):
+            for call in calls[:count]:
+                if not self.add_call(core, call, first, min(BATCH, loop.count - first)):
+                    return False
+        return count > 0
+
+    cdef bint add_call(self, const Core* core, const LaneCall* call, int first, int trips) except -1:
+        cdef Place[<int>STREAMS] places = [call.d, call.a, call.b, call.c]
+        cdef Step* step = self.new_step(trips)
+        cdef int index
+        step.lanes.lanes, step.lanes.mode = call.lanes, call.mode
+        for index in range(STREAMS):
+            step.lanes.streams[index].step = places[index].per_trip
+            self.place(step, index, places[index].start + first * places[index].per_batch - core.ub)
         return step.tiles[0] in (0, SCRATCH)
 
     cdef int make_table(self) except -1:

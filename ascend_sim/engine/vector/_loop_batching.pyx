@@ -5,31 +5,19 @@ in place, and the last result is written straight to UB. Anything unusual, and a
 the op-by-op path.
 """
 from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy, memset
 
-from ascend_sim.engine._state cimport SATURATION_UNSET, SCALAR, ZEROS, register_at
+from ascend_sim.engine._state cimport SATURATION_UNSET, SCALAR, UB, ZEROS, register_at
 from ascend_sim.engine.vector cimport _register_ops
 from ascend_sim.isa cimport _lane_loops
-from ascend_sim.isa._csrc cimport asim_lanes
+from ascend_sim.isa._csrc cimport ASIM_REGISTERS, asim_lanes
 from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Pointer, Rule, Trait, has
 
 cdef enum:
-    BATCH = 8
     MIN_TRIPS = 4
-    MAX_BODY_OPS = 48
-    MAX_CALLS = 4 * MAX_BODY_OPS
     MAX_VALUES = 2 * MAX_BODY_OPS
     SCRATCH_BYTES = 48 * 1024
     FUSED_LOOPS = 2
-
-# An operand on trip `first + n` of a batch is at `start + first * per_batch + n * per_trip`.
-cdef struct Place:
-    uint8_t* start
-    int64_t per_trip, per_batch
-
-cdef struct LaneCall:
-    asim_lanes lanes
-    uint32_t mode
-    Place d, a, b, c
 
 # A register that the body writes.
 cdef struct BodyValue:
@@ -132,7 +120,7 @@ cdef bint overlap(BatchPlan* plan, const Op* one, const Op* other) noexcept nogi
 
 
 cdef void add_load(BatchPlan* plan, const Op* op, const Op* body, int length) noexcept nogil:
-    cdef Place memory = in_memory(plan, op), beyond = moved(memory, REGISTER_BYTES)
+    cdef Place memory = in_memory(plan, op), beyond = moved(memory, REGISTER_BYTES if op.span > REGISTER_BYTES else 0)
     cdef BodyValue* value = value_of(plan, op.dst)
     cdef bint in_place = op.rule.lanes == plan.core.machine.copy
     cdef int index
@@ -145,13 +133,20 @@ cdef void add_load(BatchPlan* plan, const Op* op, const Op* body, int length) no
         value.is_written, value.place = True, memory
         return
     add_call(plan, op.rule.lanes, 0, destination(plan, op.dst), memory, beyond, memory)
-    if op.dst2 != ZEROS:
+    if op.dst2 != ZEROS and is_read(body, length, op.dst2):
         add_call(plan, op.rule.second, 0, destination(plan, op.dst2), memory, beyond, memory)
 
 
 cdef inline bint computes_in_place(const Op* op, int register) noexcept nogil:
     return op.rule.form == Form.COMPUTE and op.dst == register and op.dst2 == ZEROS and not has(
         op.rule, Trait.MOVES_LANES)
+
+
+cdef inline bint rearranges_for(BatchPlan* plan, const Op* load, const Op* store) noexcept nogil:
+    """Whether the last call is a load's, and makes just what the store then writes elsewhere."""
+    return (load.rule.form == Form.LOAD and load.dst == store.a and plan.call_count > 0
+            and plan.calls[plan.call_count - 1].d.start == value_of(plan, load.dst).place.start
+            and not overlap(plan, load, store))
 
 
 cdef bint fuse_store(LaneCall* last, asim_lanes store, Place memory) noexcept nogil:
@@ -173,7 +168,8 @@ cdef void add_store(BatchPlan* plan, const Op* op, const Op* body, int length) n
     for index in range(length):
         if body[index].rule.form == Form.STORE and &body[index] != op:
             overlap(plan, op, &body[index])
-    if (op == &body[length - 1] and length > 1 and computes_in_place(&body[length - 2], op.a)
+    if (op == &body[length - 1] and length > 1
+            and (computes_in_place(op - 1, op.a) or rearranges_for(plan, op - 1, op))
             and fuse_store(&plan.calls[plan.call_count - 1], rule.to_memory, memory)):
         return
     add_call(plan, rule.to_memory if rule.to_memory != NULL else plan.core.machine.copy, 0, memory, a, b, a)
@@ -259,30 +255,69 @@ cdef void run_batches(BatchPlan* plan) noexcept nogil:
     plan.core.block.prefetch = ahead
 
 
-cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) noexcept nogil:
-    if core.settings.check or trips < MIN_TRIPS or length > MAX_BODY_OPS:
-        return 0
-    cdef uint8_t[<int>SCRATCH_BYTES + 2 * <int>REGISTER_BYTES] scratch
-    cdef BatchPlan plan
+cdef bint make_plan(BatchPlan* plan, Core* core, const Op* body, int length, int trips, uint8_t* scratch,
+                    int64_t scratch_bytes) noexcept nogil:
+    """Plan as many of the first `trips` trips as can run in batches, and say whether there are any."""
     cdef const Op* op
-    plan.core, plan.trips, plan.call_count, plan.value_count, plan.is_possible = core, trips - 1, 0, 0, True
-    plan.scratch = <uint8_t*>((<size_t>&scratch[63]) & ~<size_t>63)
-    plan.scratch_end = plan.scratch + SCRATCH_BYTES
-    scan_body(&plan, body, length)
+    if length > MAX_BODY_OPS:
+        return False
+    plan.core, plan.trips, plan.call_count, plan.value_count, plan.is_possible = core, trips, 0, 0, True
+    plan.scratch, plan.scratch_end = scratch, scratch + scratch_bytes
+    scan_body(plan, body, length)
     for op in body[:length]:
         if not plan.is_possible or plan.trips < 1:
-            return 0
+            return False
         if op.rule.form == Form.SET_MASK:
             _register_ops.set_mask(core, op, 0)
         elif op.rule.form == Form.DECLARE:
-            value_of(&plan, op.dst).is_written = False
+            value_of(plan, op.dst).is_written = False
         elif op.rule.form == Form.LOAD:
-            add_load(&plan, op, body, length)
+            add_load(plan, op, body, length)
         elif op.rule.form == Form.STORE:
-            add_store(&plan, op, body, length)
+            add_store(plan, op, body, length)
         else:
-            add_compute(&plan, op)
-    if not plan.is_possible:
+            add_compute(plan, op)
+    return plan.is_possible
+
+
+cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) noexcept nogil:
+    if core.settings.check or trips < MIN_TRIPS:
+        return 0
+    cdef uint8_t[<int>SCRATCH_BYTES + 2 * <int>REGISTER_BYTES] scratch
+    cdef BatchPlan plan
+    if not make_plan(&plan, core, body, length, trips - 1, <uint8_t*>((<size_t>&scratch[63]) & ~<size_t>63),
+                     SCRATCH_BYTES):
         return 0
     run_batches(&plan)
     return plan.trips
+
+
+cdef void move_constant(BatchPlan* plan, Place* place, uint8_t** copies) noexcept nogil:
+    """If the operand is one of the core's registers, replace it by a copy in the scratch."""
+    cdef int64_t register = (place.start - plan.core.registers) // REGISTER_BYTES
+    if register >= ASIM_REGISTERS:
+        return
+    if copies[register] == NULL:
+        copies[register] = reserve(plan, REGISTER_BYTES + HOST_LINE)  # a mask may be read from a few bytes in
+        if plan.is_possible:
+            memcpy(copies[register], register_at(plan.core, register), REGISTER_BYTES + HOST_LINE)
+    place.start = copies[register] + (place.start - register_at(plan.core, register))
+
+
+cdef int plan_in_ub(Core* core, const Op* loop, int64_t* top, LaneCall* calls) noexcept nogil:
+    cdef uint8_t* copies[<int>ASIM_REGISTERS]
+    cdef int64_t start = (top[0] + HOST_LINE - 1) // HOST_LINE * HOST_LINE
+    cdef BatchPlan plan
+    cdef LaneCall* call
+    if not make_plan(&plan, core, loop + 1, loop.step, loop.count, core.ub + start,
+                     core.memories[<int>UB].end - start) or plan.trips != loop.count:
+        return -1
+    memset(copies, 0, sizeof(copies))
+    for call in plan.calls[:plan.call_count]:
+        move_constant(&plan, &call.a, copies)
+        move_constant(&plan, &call.b, copies)
+        move_constant(&plan, &call.c, copies)
+    memcpy(calls, plan.calls, plan.call_count * sizeof(LaneCall))
+    top[0] = plan.scratch - core.ub + REGISTER_BYTES
+    core.ub_dirty = max(core.ub_dirty, top[0])
+    return plan.call_count if plan.is_possible else -1

@@ -1,12 +1,13 @@
 """A fast path of the checker: a tensor-level instruction is checked by whole ranges, not register by register.
 
 It applies when the sources are initialised, the operands are in bounds and apart, and nothing races. Any other
-instruction is checked op by op, so this module words no finding.
+instruction is checked op by op, so this module words no finding. So is every instruction of a launch that allows
+`overlap`, which lets tests compare the two.
 """
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ascend_sim.engine._state cimport VECTOR_LOAD, VECTOR_STORE, ZEROS
+from ascend_sim.engine._state cimport VECTOR_LOAD, VECTOR_STORE, ZEROS, is_allowed
 from ascend_sim.engine.checker cimport _history, _local_races, _uninitialised
 from ascend_sim.engine.checker._history cimport Access, Segment, Visit, precedes
 from ascend_sim.isa._rules cimport BLOCK_BYTES, Form, Pointer
@@ -114,7 +115,7 @@ cdef bint record(Core* core, const Op* ops, int count, const Extent* extent, bin
     cdef const Footprint* one
     cdef const Footprint* other
     cdef int found = collect(core, ops, count, extent, loads_only, footprints)
-    if found < 0:
+    if found < 0 or is_allowed(core, "overlap"):
         return False
     for one in footprints[:found]:
         for other in footprints[:found if one.writes else 0]:

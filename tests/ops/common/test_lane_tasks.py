@@ -21,7 +21,7 @@ def on_both(family, operator, *arrays):
     return found
 
 
-@pytest.mark.parametrize("family", ["310P", "910B"])
+@pytest.mark.parametrize("family", ["310P", "910B", "950"])
 @pytest.mark.parametrize("op_type", ["Sigmoid", "Softplus", "Sign"])
 def test_a_table_gives_the_bits_of_the_instructions(family, op_type):
     x = np.concatenate([EVERY_HALF, np.random.default_rng(0).standard_normal(5003).astype(np.float16)])
@@ -50,7 +50,20 @@ def test_operands_broadcast(first, second, op_type, dtype):
     np.testing.assert_array_equal(result, a - b if op_type == "Sub" else a > b)
 
 
-def test_no_plan_runs_with_the_checker_off(monkeypatch):
+@pytest.mark.parametrize(
+    ("src", "dst"),
+    [("int64", "int32"), ("int16", "uint8"), ("float16", "int8"), ("float32", "int64"), ("int64", "float32"),
+     ("int8", "float16"), ("float16", "float32"), ("float32", "int16"), ("float32", "float16"), ("float32", "bool")],
+)  # fmt: skip
+def test_a_vector_function_gives_the_bits_of_the_cores(src, dst):
+    x = np.random.default_rng(2).integers(0, 256, 3001 * np.dtype(src).itemsize, np.uint8).view(src)
+    x[:1500] = np.arange(1500) % 200 - 100
+    expected, actual = on_both("950", lambda x: ops.cast(x, dst), x)
+    assert actual == expected
+
+
+@pytest.mark.parametrize("family", ["310P", "950"])
+def test_no_plan_runs_with_the_checker_off(monkeypatch, family):
     monkeypatch.delattr(Plan, "run")
-    dev, x = device("310P", checked=False), np.float32([1, 70000, -3.3])
+    dev, x = device(family, checked=False), np.float32([1, 70000, -3.3])
     np.testing.assert_array_equal(ops.cast(dev.tensor(x), np.float16).numpy()[::2], x[::2].astype(np.float16))
