@@ -22,7 +22,7 @@ from ascend_sim.launch.findings import diagnostics
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, exact_bytes
 from ascend_sim.timing.tapes import PlanTapes
 
-_BYTES_PER_THREAD = 1 << 18  # below this, waking a thread costs more than it saves
+_BYTES_PER_THREAD = 1 << 15  # below this, another thread costs more than it saves
 
 
 class BlockShare(NamedTuple):

@@ -69,6 +69,7 @@ cdef bint describe(Core* core, const Instruction* instruction, const Rule* rule,
     cdef Stream* out = &step.streams[0]
     cdef Stream* stream
     cdef int index, source
+    cdef int64_t distance
     step.lanes, step.broadcast, step.extent, step.immediates = rule.lanes, core.machine.broadcast, extent[0], 0
     step.mode = op.mode | core.block.modes[op.overflow]
     step.scalar = repeated(core.block.deq_scale, 2) if has(rule, Trait.DEQUANTISES) else op.scalar
@@ -85,8 +86,9 @@ cdef bint describe(Core* core, const Instruction* instruction, const Rule* rule,
                     1 if source == Source.SRC0 else 2 if source == Source.SRC1 else 3 if source == Source.MASK else 4,
                     stream):
                 return False
-            stream.is_direct &= (stream.start == out.start and stream.step == out.step) or are_apart(
-                stream, out, extent)
+            distance = max(stream.start - out.start, out.start - stream.start)
+            stream.is_direct &= are_apart(stream, out, extent) or (
+                stream.step == out.step and not 0 < distance < REGISTER_BYTES)
     if step.lanes == to_halves and out.convert != NULL:
         step.lanes, out.convert, out.is_direct = to_packed_halves, NULL, out.pitch == BLOCK_BYTES
     return True

@@ -12,7 +12,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.graph.execute import host_data, result_types
 from ascend_sim.graph.execute.loop_limit import Watchdog
-from ascend_sim.graph.execute.trip_replay import FIRST_TRIP, TripReplay
+from ascend_sim.graph.execute.replay.trips import FIRST_TRIP, TripReplay
 from ascend_sim.graph.ir import Graph, Node, Value, bodies, inference
 from ascend_sim.graph.ir.constants import NeedsData
 from ascend_sim.graph.ir.types import chip_type

@@ -30,24 +30,38 @@ class Segment:
         self._context, self._launchers, self._nodes = context_of(device), launchers, nodes
         self.after_task: Callable[[Launcher], None] | None = None
         """Called while the task's inputs and outputs are still readable."""
+        self._device, self._uploads, self._results = device, dict[HostSlot, None](), dict[Slot, None]()
         buffers: dict[Slot, memory_plan.Buffer] = {}
         for at, launcher in enumerate(launchers):
             for slot in map(storage_of, launcher.inputs + launcher.outputs):
                 if isinstance(slot, HostSlot):
-                    slot.upload(device)
+                    self._uploads[slot] = None
                 elif not isinstance(slot, Slot) or slot.home is not None:
                     continue
                 elif slot in results:
-                    slot.borrow(self._context.allocator)
+                    self._results[slot] = None
                 else:
                     first, _, size = buffers.get(slot) or (at, at, slot.reserved_bytes)
                     buffers[slot] = first, at, size
         self._arena: Slot | None = None
+        self._offsets: Mapping[Slot, int] = {}
         if buffers:
             plan = memory_plan.plan(buffers, len(launchers))
-            self._arena = Slot(plan.size)
-            for slot, offset in plan.offsets.items():
-                slot.home, slot.start, slot.invalid_reason = self._arena, offset, None
+            self._arena, self._offsets = Slot(plan.size), plan.offsets
+        self.place()
+
+    def place(self) -> None:
+        """Give every tensor its place. A run after some have been freed needs this again."""
+        for uploaded in self._uploads:
+            uploaded.upload(self._device)
+        for slot, offset in self._offsets.items():
+            slot.home, slot.start, slot.invalid_reason = self._arena, offset, None
+        for slot in self._results:
+            slot.borrow(self._context.allocator)
+
+    def free_results(self) -> None:
+        for slot in self._results:
+            slot.evict("the run has ended")
 
     def _described(self, launcher: Launcher) -> str:
         node, *others = self._nodes[launcher]
@@ -60,7 +74,10 @@ class Segment:
                 self._arena.borrow(self._context.allocator)
             for launcher in self._launchers:
                 try:
-                    memory.call_checking_memory(launcher.op_type, launcher.work)
+                    try:
+                        launcher.work()
+                    except MemoryError as error:
+                        raise memory.out_of_memory(launcher.op_type, error) from None
                     if after_task:
                         after_task(launcher)
                 except SimError as error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ascend_sim import ops
@@ -11,6 +11,7 @@ from ascend_sim.errors import SimError, Status, invalid_argument
 from ascend_sim.graph.blame import blame, is_blamed
 from ascend_sim.graph.compiler import CompiledGraph
 from ascend_sim.graph.execute import control_flow, host_data, reference_tasks, result_types
+from ascend_sim.graph.execute.launching import Segment
 from ascend_sim.graph.execute.loop_limit import Meter
 from ascend_sim.graph.execute.schedule import Schedule
 from ascend_sim.graph.execute.task_queue import TaskQueue
@@ -46,6 +47,8 @@ class Lowering:
         self.queue = self.make_queue()
         self.is_replayable = True
         """Whether the tasks so far depend only on the shapes of the inputs, and none has run."""
+        self.after_head: Callable[[Segment], None] | None = None
+        """Called with those tasks once they have run, if the node that waits for them can be lowered again."""
         self.nodes_run = self.waits = 0
         self.meter = Meter(self.queue.tasks.launchers)
         self._data: dict[Value, Data] = {}
@@ -91,14 +94,17 @@ class Lowering:
 
     def wait(self, needed: Sequence[Data | None]) -> None:
         """Run the tasks so far, so that the host can read `needed` until the next wait."""
+        ends_head = self.is_replayable and not self.queue.appended and self.after_head
         self.is_replayable = False
         self.waits += 1
         if self.queue.is_idle:
             return
         self.queue.claim(self.node, list(needed))
         self.queue.hold(needed)
-        self.queue.wait()
+        segment = self.queue.wait()
         self.queue.release(needed)
+        if ends_head and self.node.graph is self.compiled.graph and self.node.role is not Role.CONTROL_FLOW:
+            ends_head(segment)
 
     def recall(self) -> Tensor | None:
         return self.state.get(self.node.origins[0])
@@ -173,10 +179,14 @@ class Lowering:
 
     def call(self, graph: Graph, inputs: Sequence[Data]) -> list[Data]:
         """Add the tasks of a graph, which fuse with no others. The caller must release the outputs."""
-        queue, steps = self.queue, self.compiled.steps[graph]
-        queue.close_region()
+        self.queue.close_region()
         self._define(graph.inputs, inputs)
-        for node, dead in steps:
+        return self.finish(graph, 0)
+
+    def finish(self, graph: Graph, position: int) -> list[Data]:
+        """Do the rest of `call`, from the node at this position."""
+        queue = self.queue
+        for node, dead in self.compiled.steps[graph][position:]:
             self._define(node.outputs, self.lower(node, [value and self.data_of(value) for value in node.inputs]))
             queue.release([self._data.pop(value, None) for value in dead])
         outputs = list(map(self.data_of, graph.outputs))

@@ -17,6 +17,7 @@ from ascend_sim.graph.execute.dry_run import dry_run
 from ascend_sim.graph.execute.launching import Segment
 from ascend_sim.graph.execute.lowering import Lowering
 from ascend_sim.graph.execute.overflow import Watch, WatchedLowering
+from ascend_sim.graph.execute.replay.head import Head
 from ascend_sim.graph.onnx.builder import Data
 from ascend_sim.host import fork, memory
 from ascend_sim.profiling.profile import Profile, with_tasks
@@ -34,21 +35,30 @@ class Run(NamedTuple):
     last_segment: Segment
     outputs: list[Data]
     profile: Profile
+    head: Head | None
 
 
-def run_once(compiler: Compiler, given: Mapping[str, Any], start: Callable[[CompiledGraph], Lowering]) -> Run:
-    """Run the model on checked feeds, with the lowering that `start` makes."""
+def run_once(
+    compiler: Compiler, given: Mapping[str, Any], start: Callable[[CompiledGraph], Lowering], head: Head | None = None
+) -> Run:
+    """Run the model on checked feeds, with the lowering that `start` makes, or from an earlier run's `head`."""
 
     def attempt(compiled: CompiledGraph) -> Run:
-        g, inputs = start(compiled), feeds.as_data(compiler.device, compiler.model.inputs, given)
-        g.queue.hold(inputs)
-        outputs = g.call(compiled.graph, inputs)
+        heads = [head if head and head.compiled is compiled else None]
+        if heads[0]:
+            (g, outputs), inputs = heads[0].run(given.values()), heads[0].inputs
+        else:
+            g, inputs = start(compiled), feeds.as_data(compiler.device, compiler.model.inputs, given)
+            g.after_head = lambda segment: heads.append(Head.of(g, inputs, segment))
+            g.queue.hold(inputs)
+            outputs = g.call(compiled.graph, inputs)
+            g.after_head = None
         for port, data in zip(compiler.model.outputs, outputs, strict=True) if not compiled.target.widens else ():
             result_types.check_output(port, data)
         profile = g.schedule(inputs, outputs).profile(compiled.notes)
         segment = g.queue.last_segment()
         segment.run()
-        return Run(g, inputs, segment, outputs, profile)
+        return Run(g, inputs, segment, outputs, profile, heads[-1])
 
     shapes = {name: value.shape for name, value in given.items() if isinstance(value, np.ndarray)}
     run = compiler.using(shapes, attempt)
@@ -105,7 +115,7 @@ class Runner:
 
     def __init__(self, compiler: Compiler, state: State | None = None) -> None:
         self._compiler, self._state = compiler, state or State()
-        self._plans: OrderedDict[Hashable, _Replay] = OrderedDict()
+        self._plans: OrderedDict[Hashable, _Replay | Head] = OrderedDict()
         nodes = compiler.model.graph.all_nodes()
         self._stateful = [node for node in nodes if node.operator.parser and node.operator.parser.has_state]
 
@@ -130,18 +140,22 @@ class Runner:
     def _run(self, given: Mapping[str, Any]) -> tuple[list[Any], Profile, dict[int, Tensor], str | None]:
         key = tuple([value.shape if isinstance(value, np.ndarray) else None for value in given.values()])
         device, state = self._compiler.device, self._state.tensors
-        if plan := self._plans.get(key):
-            self._plans.move_to_end(key)
+        if isinstance(plan := self._plans.get(key), _Replay):
             outputs, profile, watch = plan.outputs, plan.run(given), plan.watch
         else:
             before = {self._stateful[at]: tensor for at, tensor in state.items()}
-            run = run_once(self._compiler, given, lambda compiled: WatchedLowering(compiled, device, dict(before)))
+            run = run_once(self._compiler, given, lambda graph: WatchedLowering(graph, device, dict(before)), plan)
             assert isinstance(run.lowering, WatchedLowering)
             outputs, profile, after, watch = run.outputs, run.profile, run.lowering.state, run.lowering.watch
             state = {at: after[node] for at, node in enumerate(self._stateful) if node in after}
-            if plan := _Replay.of(run, watch):
-                self._plans[key] = plan
-                if len(self._plans) > PLANS_KEPT:
-                    self._plans.popitem(last=False)
+            plan = _Replay.of(run, watch) or (None if self._stateful else run.head)
+        if plan:
+            self._plans[key] = plan
+            self._plans.move_to_end(key)
+            if len(self._plans) > PLANS_KEPT:
+                self._plans.popitem(last=False)
         results = list(map(host_data.to_host, outputs))  # before the message, since it may read a constant
-        return results, profile, state, watch.message(given.values(), results)
+        warning = watch.message(given.values(), results)
+        if isinstance(plan, Head):
+            plan.release()
+        return results, profile, state, warning

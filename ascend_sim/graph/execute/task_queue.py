@@ -124,9 +124,11 @@ class TaskQueue(Executor):
     def is_idle(self) -> bool:
         return not (self.appended or self._region or self._unlaunched)
 
-    def wait(self) -> None:
+    def wait(self) -> Segment:
         """Run the claimed tasks, and free what nothing holds any more."""
-        self.last_segment().run()
+        segment = self.last_segment()
+        segment.run()
         while self._expired:
             if (slot := self._expired.pop()) not in self._holders:
                 slot.evict("nothing reads it any more")
+        return segment

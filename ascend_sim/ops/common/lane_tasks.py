@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -14,12 +13,10 @@ from ascend_sim.launch.plan import BlockShare, Plan
 from ascend_sim.ops.common import loop_nest, tiling
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.tensor import Shape, Tensor, byte_offset, storage_of
+from ascend_sim.runtime.tensor import Tensor, byte_offset, storage_of
 
 if TYPE_CHECKING:
     from ascend_sim.ops.common.elementwise_schedule import Formula
-
-_nest = functools.lru_cache(maxsize=1024)(loop_nest.nest)
 
 
 @tiling.per_device
@@ -53,9 +50,9 @@ def work(formula: Formula, out: Tensor, inputs: Sequence[Tensor], on_cores: Call
     def choose() -> Callable[[], None]:
         if (program := _program(out.device, formula)) is None:
             return on_cores
-        shapes: tuple[Shape, ...] = tuple([out.shape if x.size == out.size else x.shape for x in inputs])
+        shapes = [out.shape if x.size == out.size else x.shape for x in inputs]
         places = [(storage_of(x), byte_offset(x)) for x in (out, *inputs)]
-        return LaneTask(program, core_pool.pool, *_nest(out.shape, shapes), places)
+        return LaneTask(program, core_pool.pool, *loop_nest.nest(out.shape, shapes), places)
 
     def run() -> None:
         nonlocal chosen

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -37,6 +38,11 @@ def _strides(dims: Shape) -> Shape:
 
 def nest(shape: Shape, inputs: Sequence[Shape]) -> Nest:
     """Adjacent axes merge into one loop if the same inputs are broadcast along them."""
+    return _nest(shape, *inputs)
+
+
+@functools.lru_cache(maxsize=1024)
+def _nest(shape: Shape, *inputs: Shape) -> Nest:
     shapes = [(1,) * (len(shape) - len(each)) + each for each in (shape, *inputs)]
     axes = [column for column in zip(*shapes, strict=True) if column[0] > 1]
     groups = [list(group) for _, group in itertools.groupby(axes, lambda column: [dim > 1 for dim in column])]

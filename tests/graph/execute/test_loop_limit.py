@@ -117,7 +117,7 @@ def test_a_long_loop_gives_the_values_and_tasks_of_one_that_is_lowered_trip_by_t
         port.type.tensor_type.ClearField("shape")
     feeds, profiles = {"x": np.float32([1, 3]), "n": np.array(40)}, []
     for first_trip in (7, 1000):
-        for module in ("trip_replay", "control_flow"):
+        for module in ("replay.trips", "control_flow"):
             monkeypatch.setattr(f"ascend_sim.graph.execute.{module}.FIRST_TRIP", first_trip)
         session = sim.InferenceSession(proto, A5)
         assert_same(session.run(None, feeds), by_onnxruntime(proto, feeds))

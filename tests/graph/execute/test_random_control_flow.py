@@ -71,7 +71,7 @@ class Writer:
 
 @pytest.mark.parametrize("seed", range(16))
 def test_every_mode_gives_onnxruntimes_values(seed, monkeypatch):
-    for module in ("trip_replay", "control_flow"):
+    for module in ("replay.trips", "control_flow"):
         monkeypatch.setattr(f"ascend_sim.graph.execute.{module}.FIRST_TRIP", 2)
     rng = random.Random(seed)
     lines, names = Writer(rng).lines(["w", "z", "x"], 0)

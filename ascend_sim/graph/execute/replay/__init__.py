@@ -1,0 +1,1 @@
+"""Parts of a run whose tasks are made once and run again."""
