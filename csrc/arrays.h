@@ -8,11 +8,8 @@
 
 typedef struct {
     /* Between float32 and float32, float16 or bfloat16, as the mode's types say, to nearest even. With ASIM_KEEP_NAN
-     * it clamps but keeps a NaN. From float32 to float32, the mode's part is how many low bits to round away. */
+     * it clamps but keeps a NaN. */
     void (*convert)(void *to, const void *from, size_t count, uint32_t mode);
-    /* to[i] = start + the sum of weights[t] * from[i + offsets[t]], in the order of t. */
-    void (*correlate)(float *to, const float *from, size_t count, const float *weights, const int64_t *offsets, size_t taps,
-                      float start);
 } asim_array_loops;
 
 /* Return the array loops of a SIMD level that `asim_loops` has accepted. */

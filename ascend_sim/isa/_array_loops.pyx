@@ -1,18 +1,16 @@
 """The loops of csrc/arrays.h over NumPy arrays, run without the GIL."""
 from cpython.buffer cimport PyBUF_STRIDED, PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int64_t, uint16_t, uint32_t
+from libc.stdint cimport uint16_t, uint32_t
 
-from ascend_sim.isa._csrc cimport ASIM_DST_AT, ASIM_KEEP_NAN, ASIM_PART_AT, ASIM_SATURATE, ASIM_SRC_AT
+from ascend_sim.isa._csrc cimport ASIM_DST_AT, ASIM_KEEP_NAN, ASIM_SATURATE, ASIM_SRC_AT
 
 from ascend_sim.isa import _lane_loops
 
 cdef extern from "arrays.h" nogil:
     ctypedef struct Loops "asim_array_loops":
         void (*convert)(void* to, const void* source, size_t count, uint32_t mode) noexcept nogil
-        void (*correlate)(float* to, const float* source, size_t count, const float* weights,
-                          const int64_t* offsets, size_t taps, float start) noexcept nogil
 
-SATURATE, CLIP, DROPPED_AT = ASIM_SATURATE, ASIM_KEEP_NAN, ASIM_PART_AT
+SATURATE, CLIP = ASIM_SATURATE, ASIM_KEEP_NAN
 
 cdef enum:
     STAGED = 512        # the elements of a strided row that are staged at a time
@@ -101,30 +99,3 @@ def convert(to, source, uint32_t source_code, uint32_t to_code, uint32_t flags, 
         PyBuffer_Release(&c.source)
     finally:
         PyBuffer_Release(&c.to)
-
-
-def correlate(float[:, :, ::1] to, const float[:, ::1] source, const float[:, :, ::1] weights,
-              const int64_t[::1] offsets, const float[:, :] starts=None, str level=None):
-    """to[c, f, i] = starts[c, f], or 0, plus the sum over t of weights[c, f, t] * source[c, i + offsets[t]]."""
-    cdef const Loops* loops = loops_at(level)
-    cdef float start
-    cdef Py_ssize_t c, f, count = to.shape[2], taps = offsets.shape[0]
-    if (source.shape[0], weights.shape[0], weights.shape[1], weights.shape[2]) != (
-        to.shape[0], to.shape[0], to.shape[1], taps
-    ):
-        raise ValueError("the arrays disagree about their channels, filters or taps")
-    if starts is not None and (starts.shape[0], starts.shape[1]) != (to.shape[0], to.shape[1]):
-        raise ValueError("there must be one start for each channel and filter")
-    for c in range(taps):
-        if not 0 <= offsets[c] <= source.shape[1] - count:
-            raise ValueError("a tap reaches outside the source")
-    if not count or not taps:
-        for c in range(to.shape[0]):
-            for f in range(to.shape[1]):
-                to[c, f, :] = 0 if starts is None else starts[c, f]
-        return
-    with nogil:
-        for c in range(to.shape[0]):
-            for f in range(to.shape[1]):
-                start = 0 if starts is None else starts[c, f]
-                loops.correlate(&to[c, f, 0], &source[c, 0], count, &weights[c, f, 0], &offsets[0], taps, start)

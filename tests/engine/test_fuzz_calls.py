@@ -151,22 +151,6 @@ def test_conversions_of_any_strided_arrays_equal_numpys():
     each_seed(150, trial)
 
 
-def test_a_correlation_refuses_taps_outside_its_source():
-    def trial(rng):
-        channels, filters, count = rng.randrange(3), rng.randrange(3), rng.randrange(70)
-        source = np.random.default_rng(0).integers(-9, 9, (channels, count + rng.randrange(9))).astype(np.float32)
-        offsets = np.int64([rng.choice([0, 1, 2, 3, rng.choice(EDGES)]) for _ in range(rng.randrange(4))])
-        sums, weights = np.ones((channels, filters, count), "f"), np.ones((channels, filters, len(offsets)), "f")
-        if not all(0 <= at <= source.shape[1] - count for at in offsets):
-            with pytest.raises(ValueError, match="outside"):
-                _array_loops.correlate(sums, source, weights, offsets)
-            return
-        _array_loops.correlate(sums, source, weights, offsets)
-        assert (sums == sum(source[:, None, at : at + count] for at in offsets)).all()
-
-    each_seed(200, trial)
-
-
 def test_an_aicpu_kernel_with_wild_strides_stays_inside_its_memory():
     pool = ThreadPool(2)
     kinds = [(Kind.BOOL, 1), (Kind.INT, 1), (Kind.INT, 8), (Kind.UINT, 2), (Kind.UINT, 4), (Kind.BFLOAT, 2)]

@@ -96,3 +96,17 @@ def test_a_job_follows_arrays_that_have_moved(level, n):
     job = Job(out[0], a[0], b[0], np.broadcast_to(bias[0], (4, n)), level=level)
     job.run(None, *(array.strides[0] for array in arrays))
     assert_bits(out[1], summed_in_order(a[1], b[1].T, bias[1]))
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "message"),
+    [
+        ((1, 2, 5), {"windows": [axis(6, 3)]}, "do not lead"),
+        ((1, 3, 6), {"windows": [axis(6, 3)]}, "differ in depth"),
+        ((1, 2, 6), {"windows": [axis(6, 3)._replace(stride=-1)]}, "not an axis"),
+        ((1, 2, 6), {"windows": [axis(6, 3)], "is_grouped": True, "terms": slice(4)}, "groups take all"),
+    ],
+)
+def test_windows_that_do_not_fit_their_input_are_refused(level, shape, options, message):
+    with pytest.raises(ValueError, match=message):
+        Job(np.ones((1, 1, 4), "f"), np.ones((1, 1, 6), "f"), np.ones(shape, "f"), level=level, **options)

@@ -45,12 +45,6 @@ def as_float32(values: Array, out: Array | None = None) -> Array:
     return out
 
 
-def as_hf32(values: Array, mantissa_bits: int, out: Array | None = None) -> Array:
-    """Round float32 `values` to `mantissa_bits`, to nearest even."""
-    out = np.empty(values.shape, np.float32) if out is None else out
-    return _convert(out, values, (np.finfo(np.float32).nmant - mantissa_bits) << _array_loops.DROPPED_AT)
-
-
 def clipped(values: Array, dtype: DType) -> Array:
     """Convert a weight to float16 or bfloat16, clamping to the finite range. NaN is kept."""
     memory.require(dtype.nbytes(values.size), "a weight")

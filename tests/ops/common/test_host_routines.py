@@ -8,7 +8,7 @@ import pytest
 from support.ops import bits_of, device
 
 from ascend_sim import dtypes
-from ascend_sim.isa import _array_loops, _lane_loops
+from ascend_sim.isa import _lane_loops
 from ascend_sim.ops.common import host_routines
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
@@ -54,14 +54,6 @@ def test_a_weight_is_clipped_but_keeps_its_nan(level):
     assert_same_bits(host_routines.clipped(values, dtypes.FLOAT16), values.clip(-65504, 65504).astype(np.float16))
 
 
-@pytest.mark.parametrize("bits", [10, 11])
-def test_hf32_rounds_to_nearest_even(level, bits):
-    values = hard_floats()
-    wide = values.astype(np.float64)
-    step = 2.0 ** (np.maximum(np.frexp(wide)[1] - 1, -126) - bits)
-    assert_same_bits(host_routines.as_hf32(values, bits), (np.rint(wide / step) * step).astype(np.float32))
-
-
 @pytest.mark.parametrize("length", [0, 1, 3, 8, 15, 17, 1100])
 def test_any_view_converts_and_nothing_beside_it_is_written(level, length):
     values = np.random.default_rng(length).normal(size=(3, 4, length)).astype(np.float32)
@@ -72,17 +64,6 @@ def test_any_view_converts_and_nothing_beside_it_is_written(level, length):
         assert_same_bits(actual, expected)
         assert_same_bits(host_routines.as_float32(actual[index].T), expected[index].T.astype(np.float32))
     assert host_routines.as_float32(np.array(1.5, np.float16)) == 1.5
-
-
-@pytest.mark.parametrize("count", [1, 15, 16, 33, 64, 100])
-def test_correlate_adds_its_taps_in_order(level, count):
-    rng, offsets = np.random.default_rng(count), np.int64([0, 1, 7])
-    source, weights = rng.normal(size=(2, count + 7)).astype("f"), rng.normal(size=(2, 3, 3)).astype("f")
-    sums = np.empty((2, 3, count), np.float32)
-    _array_loops.correlate(sums, source, weights, offsets)
-    assert_same_bits(sums, sum(weights[..., t, None] * source[:, None, o : o + count] for t, o in enumerate(offsets)))
-    with pytest.raises(ValueError, match="outside"):
-        _array_loops.correlate(sums, source, weights, offsets + 1)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

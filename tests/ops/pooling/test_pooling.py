@@ -97,3 +97,21 @@ def test_vector_cycles_grow_with_the_window():
 def test_bad_attributes_are_named(attributes, message):
     with pytest.raises(sim.SimError, match=message):
         pooling.lp_pool(row("950", [1, 2, 3, 4]), **attributes)
+
+
+@pytest.mark.parametrize(
+    ("length", "taps", "stride", "dilation", "pad"),
+    [(7, 3, 1, 1, 1), (28, 3, 2, 2, 2), (128, 5, 1, 9, 40), (300, 2, 2, 1, 0), (40, 4, 3, 1, 3), (2, 3, 5, 3, 11)],
+)
+def test_many_rows_are_pooled_tap_by_tap(length, taps, stride, dilation, pad):
+    values = np.random.default_rng(2).normal(size=(3, 400, length)).astype(np.float32)
+    x, window = device("950", threads=2).tensor(values), Window([stride], [dilation], [pad, pad])
+
+    def taps_of(padding):
+        padded = np.pad(values, [(0, 0), (0, 0), (pad, pad)], constant_values=padding)
+        return np.moveaxis(sliding_window_view(padded, (taps - 1) * dilation + 1, 2)[:, :, ::stride, ::dilation], -1, 0)
+
+    largest, _ = run(pooling.max_pool, x, kernel_shape=[taps], window=window)
+    np.testing.assert_array_equal(largest, taps_of(-np.inf).max(0))
+    means, _ = run(pooling.average_pool, x, kernel_shape=[taps], window=window, count_include_pad=True)
+    np.testing.assert_array_equal(means, sum(taps_of(0)) / np.float32(taps))
