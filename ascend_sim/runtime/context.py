@@ -19,8 +19,11 @@ from ascend_sim.timing.tapes import LaunchTapes
 if TYPE_CHECKING:
     from ascend_sim.runtime.device import Device
 
-OPEN_PROFILES: ContextVar[tuple[tuple[Context, Profile], ...]] = ContextVar("open_profiles", default=())
-"""The profiles that this thread is collecting, each with its device's context."""
+OPEN_PROFILES: ContextVar[tuple[dict[Context, Profile], ...]] = ContextVar("open_profiles", default=())
+"""The profiles that this thread is collecting, each under its device's context. A closed one's entry is empty.
+
+A finaliser may close one, and Python 3.11 crashes if a finaliser sets a context variable while another is being set.
+"""
 
 
 class Context:
@@ -38,8 +41,8 @@ class Context:
         """Called with each kernel launch's tapes, so that calibration can time them with other constants."""
 
     def add_to_profiles(self, tasks: Iterable[Task]) -> None:
-        for context, profile in OPEN_PROFILES.get():
-            if context is self:
+        for entry in OPEN_PROFILES.get():
+            if (profile := entry.get(self)) is not None:
                 profile.tasks += tasks
 
     def record(self, task: Task) -> Task:

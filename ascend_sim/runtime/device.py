@@ -124,12 +124,13 @@ class Device:
         """Collect the tasks that this thread launches inside the `with` statement."""
         profile = Profile(self.chip)
         self._context.queue.advance()
+        entry = {self._context: profile}
         try:
-            OPEN_PROFILES.set((*OPEN_PROFILES.get(), (self._context, profile)))
+            OPEN_PROFILES.set((*filter(None, OPEN_PROFILES.get()), entry))
             yield profile
             self._context.queue.advance()
         finally:
-            OPEN_PROFILES.set(tuple(entry for entry in OPEN_PROFILES.get() if entry[1] is not profile))
+            entry.clear()
 
     def launch(
         self, fn: Callable[..., object], block_dim: int, *args: Any, check: bool = True, auto_sync: bool = True,
@@ -168,7 +169,7 @@ class Device:
         tapes = launch.run()
         if check and self._context.on_accesses:
             self._context.on_accesses(launch.accesses())
-        is_profiled = any(context is self._context for context, _ in OPEN_PROFILES.get())
+        is_profiled = any(self._context in entry for entry in OPEN_PROFILES.get())
         timing, replay = tapes.timing(self.chip, is_warm=l2.lower() == "warm", keeps_spans=is_profiled)
         if self._context.on_tapes:
             self._context.on_tapes(tapes)

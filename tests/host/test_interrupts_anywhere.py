@@ -4,6 +4,7 @@ Python takes a signal as a function starts or a built-in returns. A profiler see
 at a chosen place, with no clock and no luck.
 """
 
+import contextvars
 import functools
 import gc
 import inspect
@@ -180,3 +181,14 @@ def test_at_each_place(prepare):
             raise
     assert reached > len(places) / 2
     assert threadpoolctl.threadpool_info() == threads
+
+
+def test_the_collector_sets_no_context_variable_when_it_closes_a_profile():
+    """An interrupt can leave a profile to the collector. Python 3.11 crashes if one `set` runs inside another."""
+    device = sim.Device(A2, threads=1)
+    abandoned = device.profile()
+    profile, before = abandoned.__enter__(), dict(contextvars.copy_context())
+    del abandoned
+    assert all(value is before[variable] for variable, value in contextvars.copy_context().items())
+    sim.ops.cast(device.tensor(X), "int32")
+    assert not profile.tasks

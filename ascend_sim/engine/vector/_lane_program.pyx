@@ -14,7 +14,7 @@ from ascend_sim.engine.vector cimport _decode, _vector_functions
 from ascend_sim.engine.vector._loop_batching cimport BATCH, MAX_CALLS, LaneCall, Place, plan_in_ub
 from ascend_sim.engine.vector._repeats cimport Extent, measure
 from ascend_sim.engine.vector._tensor_fast_path cimport STREAMS, LaneStep, Stream, describe, run_step
-from ascend_sim.host._threads cimport ThreadPool, is_interrupted
+from ascend_sim.host._threads cimport ThreadPool, is_interrupted, raise_interrupt
 from ascend_sim.isa cimport _lane_loops
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_TENSOR, Instruction
 from ascend_sim.isa._rules cimport Form, Op, Rule, Trait, has
@@ -214,7 +214,7 @@ cdef int run_item(void* context, int64_t item, int worker) noexcept nogil:
 cdef class LaneProgram:
     """`tiles` has the handle and the element's bytes of each operand's tile on `core`, with the result first.
 
-    The core must have started a block. The instructions before `start` prepare it, and those up to `end` compute a tile.
+    The core must have started a block. The instructions before `start` prepare it. Those up to `end` compute a tile.
     """
 
     cdef Program program
@@ -227,12 +227,14 @@ cdef class LaneProgram:
         if not 1 <= len(tiles) <= MAX_OPERANDS or not 0 <= start <= end <= kernel.length:
             raise ValueError("too many operands, or no such instruction")
         if _dispatch.run_stream(core.state, kernel.instructions, start):
+            raise_interrupt()
             return
         program.operands, program.ub_bytes = len(tiles), core.state.block.top[<int>UB]
         for index, (handle, width) in enumerate(tiles):
             program.addresses[index], program.widths[index] = core.address_of(handle), width
         core.state.settings.values = False
         self.is_complete = self.decode(core.state, kernel.instructions + start, kernel.instructions + end)
+        raise_interrupt()
         program.ub = <uint8_t*>malloc(program.ub_bytes)
         if program.ub == NULL:
             raise MemoryError
