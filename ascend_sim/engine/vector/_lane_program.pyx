@@ -1,7 +1,7 @@
 """A fast path for a built-in elementwise kernel: its instructions for one small tile, decoded once.
 
-They then run tile after tile on the tensors where they lie, with no dispatch and no copy through UB. Their scratch stays
-in the host's first cache. If they map one 16-bit input to 16 bits, their result for each input is kept in a table.
+They then run tile after tile on the tensors where they lie, with no dispatch and no copy through UB. Their scratch
+stays in the host's cache. If they map one 16-bit input to 16 bits, their result for each input is kept in a table.
 """
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.stdlib cimport free, malloc

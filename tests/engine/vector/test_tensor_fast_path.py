@@ -65,13 +65,21 @@ def _choose(random, x, to, source):
     kernel.select(x[to:], bits, x[source:], x[source + 512 :], "VSEL_TENSOR_TENSOR_MODE", random.choice([3, 300, 512]))
 
 
+def _strided(random, x, to, source):
+    mask, repeats = random.choice([16, 32, 48, 256 // x.dtype.itemsize]), random.choice([2, 9, 70])
+    blocks = random.choice([1, 1, 2]), random.choice([1, 2]), random.choice([0, 1])
+    params = kernel.BinaryRepeatParams(*blocks, *random.choice([(16, 16, 16), (16, 8, 1), (8, 16, 0), (0, 0, 4)]))
+    call = random.choice([kernel.sub, kernel.mul_add_dst])
+    call(x[to:], x[source:], x[source + random.choice([32, 128]) :], mask, repeats, params)
+
+
 def _spread(random, x, to, source):
     kernel.brcb(x[to:], x[source:], 5, kernel.BrcbRepeatParams(*random.choice([(1, 8), (2, 16)])))
 
 
 @pytest.mark.filterwarnings("ignore:overlap")
 @pytest.mark.parametrize("soc", ["Ascend310P3", *SOCS])
-@pytest.mark.parametrize("call", [_reduce, _cast, _choose, _spread])
+@pytest.mark.parametrize("call", [_strided, _reduce, _cast, _choose, _spread])
 def test_the_bits_are_those_of_the_lowered_instruction(soc, call):
     for seed in range(10):
         values = np.random.default_rng(seed).standard_normal(40 << 10).astype((np.float16, np.float32)[seed % 2])
