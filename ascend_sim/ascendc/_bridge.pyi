@@ -1,19 +1,13 @@
 from collections.abc import Callable
 from typing import NoReturn
 
-from ascend_sim.engine._runner import InstructionStream
+from ascend_sim.ascendc._call_tables import CallTable
 from ascend_sim.launch.block import Block
 
 PLACEHOLDER_BITS: int
 
 class Bridge:
-    def __init__(
-        self,
-        block: Block,
-        caller: object,
-        encodings: dict[bytes, InstructionStream | bool | None] | None,
-        strays: tuple[int, ...],
-    ) -> None: ...
+    def __init__(self, block: Block, caller: object, encodings: CallTable | None, strays: tuple[int, ...]) -> None: ...
     def address_of(self, argument: int) -> int: ...
     def run(self, entry: int, arguments: int) -> None: ...
 

@@ -2,19 +2,21 @@
 
 The Python front end checks and encodes each distinct call once, with placeholders for its tensors and its scalar.
 Repeated calls go straight to the engine, with the real operands filled in. So do raw accesses, from hooks.h.
+A kernel runs with the GIL held.
 """
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdio cimport _IOLBF, fflush, setvbuf, stdout
 from libc.stdlib cimport calloc
 from libc.stdlib cimport exit as c_exit
-from libc.string cimport memchr, memcpy, memset, strcmp
+from libc.string cimport memchr, memcpy, memset, strcmp, strncmp
 
+from ascend_sim.ascendc._call_tables cimport CallTable, Key
 from ascend_sim.ascendc._places cimport Places
 from ascend_sim.engine cimport _buffers, _dispatch
 from ascend_sim.engine._runner cimport InstructionStream, VectorCore
 from ascend_sim.engine._state cimport LOCAL_MEMORIES, Core
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, Instruction, Operand
+from ascend_sim.launch._issuer cimport Issuer
 
 from ascend_sim.ascendc import host_memory
 from ascend_sim.engine._dispatch import COMMANDS
@@ -107,16 +109,25 @@ cdef enum:
     MAX_ENCODINGS = 1 << 14
     MAX_ALIGNMENT = 8  # a struct has no padding at a multiple of this
     ACCESSES_PER_PAUSE = 256
-    CALLS_PER_PAUSE = 16
+    CALLS_PER_PAUSE = 64
 
 cdef uint64_t SCALAR_PLACEHOLDER = 0xA5C3_5A3C_96E1_7B2D
 PLACEHOLDER_BITS = SCALAR_PLACEHOLDER
+
+ctypedef int (*CallHandler)(BlockView*, const Call*, const Value*, Result*) noexcept nogil
+ctypedef int (*AccessHandler)(Watch*, const Access*) noexcept nogil
 
 cdef struct Request:
     Call call
     Value values[<int>ASIM_MAX_VALUES]
 
 cdef int RAW_LOAD = COMMANDS["raw_load"], RAW_STORE = COMMANDS["raw_store"]
+# These calls of `ask` only issue a command, whose result is theirs.
+cdef const char** COMMAND_CALLS = ["method.fetch_event_id", "method.alloc_event_id", "method.release_event_id", NULL]
+# These give the same answer until a buffer or a pipe is set up or reset.
+cdef const char** STEADY_CALLS = [
+    "method.get", "method.get_with_offset", "own.queue_number", "own.queue_bytes", "own.has_preset_flags",
+    "own.system_workspace_bytes", NULL]
 cdef size_t device_capacity = 0
 cdef object host_service = None
 cdef char[4096] output_buffer
@@ -142,6 +153,27 @@ cdef tuple unpacked(const Call* call, const Value* values):
             value.fields[field] for field in range(value.dtype if value.kind == ASIM_IS_RECORD else 4)]))
     file, line = line_at(<uintptr_t>call.file) if call.line == ASIM_LINE_OF_CODE else (text_at(call.file), call.line)
     return text_at(call.name), file, line, found
+
+
+cdef inline bint is_among(const char* name, const char** names) noexcept:
+    while names[0] != NULL and strcmp(name, names[0]):
+        names += 1
+    return names[0] != NULL
+
+
+cdef inline void make_key(Key* key, const Call* call, const Value* values) noexcept:
+    """Pack all that `unpacked` reads."""
+    cdef uint64_t* word = &key.words[3]
+    cdef const Value* value
+    cdef int field, fields
+    memcpy(key.words, call, sizeof(Call))
+    for value in values[:call.count]:
+        word[0], word[1] = <uint64_t>value.kind << 32 | <uint32_t>value.dtype, <uintptr_t>value.text
+        fields = value.dtype if value.kind == ASIM_IS_RECORD else 4
+        for field in range(fields):
+            word[2 + field] = value.fields[field]
+        word += 2 + fields
+    key.length = word - &key.words[0]
 
 
 cdef inline bint is_source(const Call* call, const Value* values, int index) noexcept:
@@ -177,17 +209,19 @@ cdef class Bridge:
     cdef Watch watch
     cdef BlockView* view
     cdef Core* core
-    cdef object block, caller, code, memory, failure
+    cdef Issuer block
+    cdef object caller, code, memory, failure
     cdef set permitted  # the accesses to static data that `memory` has allowed
     cdef unsigned accesses, calls
-    cdef dict encodings, sites
+    cdef CallTable encodings, answers
+    cdef dict sites
     cdef Places places
     cdef int constants  # 1 + the handle of the program's constants, once a GlobalTensor has led there
 
-    def __cinit__(self, block, caller, dict encodings, tuple strays):
+    def __cinit__(self, block, caller, CallTable encodings, tuple strays):
         self.block, self.caller, self.encodings, self.permitted = block, caller, encodings, set()
-        self.core = (<VectorCore?>block.core).state
-        self.places = Places(block.core, len(block.host.argument_names), strays)
+        self.core, self.answers = (<VectorCore?>block.core).state, CallTable()
+        self.places = Places(block.core, len(block.host.argument_names), strays, block.host.checks)
         self.view, place = &self.watch.block, block.place
         self.view.bridge, self.view.ub, self.view.ub_bytes = <void*>self, self.places.ub, self.places.ub_bytes
         self.view.index, self.view.count, self.view.group = place.block_idx, block.host.block_dim, place.group
@@ -205,7 +239,7 @@ cdef class Bridge:
         strays = self.places.strays
         self.code = host_memory.ProgramCode(image.start)
         self.sites = self.code.image.sites
-        self.memory = host_memory.HostMemory(self.block, self.code.image, strays, self.core.settings.check)
+        self.memory = host_memory.HostMemory(self.block, self.code.image, strays, self.places.checks)
         self.watch.has_host_image = any([image.start <= stray < image.start + image.size for stray in strays])
         asim_run(&self.watch, <Entry>entry, <void*>arguments)
         self.code.close()
@@ -219,6 +253,7 @@ cdef class Bridge:
             <uint8_t*>self.watch.constants.start, NULL, self.watch.constants.size, 0, 0, False)
         cdef int buffer = self.core.handles[self.constants - 1].buffer if self.constants else -1
         if not 0 <= buffer < self.core.block.buffer_count or self.core.buffers[buffer].data != span.data:
+            self.block.catch_up()  # no instruction makes this buffer
             self.constants = 1 + self.block.new_handle()
             if _buffers.bind_argument(self.core, self.constants - 1, &span, 0):
                 self.block.fail()
@@ -240,6 +275,25 @@ cdef class Bridge:
             value.fields[3] = self.places.memory_of(value.fields[0])
         return 0
 
+    cdef int answer(self, const Call* call, const Value* values, Result* result) except -1:
+        """Handle a call that the headers do not expect to be cached."""
+        cdef Key key
+        if is_among(call.name, COMMAND_CALLS):
+            return self.issue(call, values, result)
+        if not is_among(call.name, STEADY_CALLS):
+            if not strncmp(call.name, "method.", 7) or not strcmp(call.name, "own.init_buffer_at"):
+                self.answers.clear()
+            return self.ask(call, values, result)
+        make_key(&key, call, values)
+        key.words[key.length], key.length = self.block.function is None, key.length + 1
+        known = self.answers.get(&key, None)
+        if known is None:
+            if self.answers.table.count >= MAX_ENCODINGS:
+                self.answers.clear()
+            known = self.caller.call(*unpacked(call, values))
+            self.answers.put(&key, known)
+        return set_result(known, result)
+
     cdef int ask(self, const Call* call, const Value* values, Result* result) except -1:
         cdef Value[<int>ASIM_MAX_VALUES] located
         cdef int index
@@ -250,6 +304,7 @@ cdef class Bridge:
 
     cdef int issue(self, const Call* call, const Value* values, Result* result) except -1:
         cdef Request request
+        cdef Key key
         cdef Operand[<int>ASIM_MAX_VALUES] operands
         cdef Value* value
         cdef int tensors = 0, scalars = 0
@@ -269,12 +324,14 @@ cdef class Bridge:
                 value.fields[0], value.fields[1], value.fields[2], tensors = tensors, 0, -1, tensors + 1
         if self.encodings is None or scalars > 1:
             return self.ask(call, values, result)
-        key = PyBytes_FromStringAndSize(<const char*>&request, sizeof(Call) + call.count * sizeof(Value))
-        program = self.encodings.get(key, self)
+        make_key(&key, call, request.values)
+        program = self.encodings.get(&key, self)
         if program is self:
-            if len(self.encodings) >= MAX_ENCODINGS:
+            if self.encodings.table.count >= MAX_ENCODINGS:
+                self.block.catch_up()  # stored instructions need what the encodings keep alive
                 self.encodings.clear()
-            program = self.encodings[key] = self.caller.encode(*unpacked(call, request.values))
+            program = self.caller.encode(*unpacked(call, request.values))
+            self.encodings.put(&key, program)
         if program is None:
             return self.ask(call, values, result)
         if program is False:
@@ -304,6 +361,8 @@ cdef class Bridge:
         return 0
 
     cdef int execute(self, const Instruction* instruction) except -1:
+        if self.block.program is not None and self.block.store(instruction, False):
+            return 0
         if self.core.block.polling.is_due:
             self.block.yield_turn()
         if _dispatch.table().issue(self.core, instruction) != NULL:
@@ -332,7 +391,7 @@ cdef class Bridge:
         instruction.count = min(access.size, <uintptr_t>1 << 60)
         instruction.part = access.kind in (ASIM_LOAD_OBJECT, ASIM_LOAD_BYTES)
         self.execute(&instruction)
-        if instruction.part and self.core.settings.check:
+        if instruction.part and self.places.checks:
             # Padding need not be initialised, so check only bytes that cannot be padding.
             instruction.part, instruction.count, checked = 0, 1, access.size if access.kind == ASIM_LOAD_BYTES else 1
             while checked > 0:
@@ -356,6 +415,8 @@ cdef class Bridge:
         image = asim_image_at(access.address)
         if image.path == NULL and not is_wild:
             return False
+        if image.all.start != self.watch.image.all.start:
+            self.block.catch_up()  # it may be about to print, which it must not do after a fault
         if image.all.start == self.watch.image.all.start or not asim_holds(
                 image.variables if writes else image.all, access.address, access.size):  # a library's, such as stdout
             if asim_holds(asim_variables, access.address, access.size):
@@ -377,7 +438,7 @@ cdef class Bridge:
         return 0
 
 
-cdef int issue(BlockView* block, const Call* call, const Value* values, Result* result) noexcept with gil:
+cdef int issue(BlockView* block, const Call* call, const Value* values, Result* result) noexcept:
     try:
         return (<Bridge>block.bridge).issue(call, values, result)
     except BaseException as failure:
@@ -391,14 +452,14 @@ cdef int ask(BlockView* block, const Call* call, const Value* values, Result* re
             return 1
         return set_result(host_service(*unpacked(call, values)), result)
     try:
-        return (<Bridge>block.bridge).ask(call, values, result)
+        return (<Bridge>block.bridge).answer(call, values, result)
     except BaseException as failure:
         if (<Bridge>block.bridge).failure is None:  # or else a callback of this call has failed
             (<Bridge>block.bridge).failure = failure
         return 1
 
 
-cdef int expose(BlockView* block, const Call* call, const Value* values, Result* result) noexcept with gil:
+cdef int expose(BlockView* block, const Call* call, const Value* values, Result* result) noexcept:
     try:
         return (<Bridge>block.bridge).expose(call, values, result)
     except BaseException as failure:
@@ -406,7 +467,7 @@ cdef int expose(BlockView* block, const Call* call, const Value* values, Result*
         return 1
 
 
-cdef int kernel_access(Watch* watch, const Access* access) noexcept with gil:
+cdef int kernel_access(Watch* watch, const Access* access) noexcept:
     try:
         return (<Bridge>watch.block.bridge).access(access)
     except BaseException as failure:
@@ -426,8 +487,8 @@ cdef void host_access(const Access* access) noexcept with gil:
         (ASIM_IS_BOOLEAN, 0, None, [access.kind == ASIM_STORE])])
 
 
-asim_host = HostTable(issue, ask, expose, asim_enter, asim_leave)
-asim_kernel_access, asim_host_access = kernel_access, host_access
+asim_host = HostTable(<CallHandler><void*>issue, ask, <CallHandler><void*>expose, asim_enter, asim_leave)
+asim_kernel_access, asim_host_access = <AccessHandler><void*>kernel_access, host_access
 
 
 def add_program(str path, uintptr_t address):

@@ -8,6 +8,7 @@ cdef class Places:
     cdef Core* core
     cdef tuple strays
     cdef int arguments
+    cdef bint checks
     cdef uintptr_t ub, ub_bytes
     cdef int64_t reach  # a local pointer is at most this far from the start of UB
     cdef int32_t exposed[<int>MAX_BUFFERS]  # by buffer: 1 + a handle to it, once a raw pointer may lead there

@@ -11,8 +11,8 @@ cdef enum:
 cdef class Places:
     """One block's view. `strays` are the launch's arguments that point into no allocation."""
 
-    def __cinit__(self, VectorCore core not None, int arguments, tuple strays):
-        self.core, self.arguments, self.strays = core.state, arguments, strays
+    def __cinit__(self, VectorCore core not None, int arguments, tuple strays, bint checks):
+        self.core, self.arguments, self.strays, self.checks = core.state, arguments, strays, checks
         self.ub, self.ub_bytes = <uintptr_t>self.core.ub, self.core.memories[<int>UB].end
         self.reach = 2 * self.ub_bytes
 
@@ -37,7 +37,7 @@ cdef class Places:
 
     cdef Operand in_local_memory(self, uintptr_t anchor, uintptr_t address) noexcept:
         cdef int64_t offset = self.local_offset(address)
-        cdef int64_t first = self.local_offset(anchor) if self.core.settings.check else offset
+        cdef int64_t first = self.local_offset(anchor) if self.checks else offset
         cdef int buffer = self.exposed_at(first) if -<int64_t>self.ub_bytes <= first <= offset < self.reach else -1
         if buffer < 0:
             return Operand(0, -1, -1, -1, -1)

@@ -13,6 +13,7 @@ from ascend_sim.isa.enums import Memory, RoundMode
 from ascend_sim.isa.scalars import Bits
 from ascend_sim.kernel import _positions
 from ascend_sim.kernel._buffers import _queue_of, pool_of
+from ascend_sim.kernel._sync import pipes_of
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import FunctionScope, current_block
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor, memory_of, scalar_operand
@@ -81,6 +82,15 @@ def queue_bytes(owner: kernel.TQueBind) -> int:
 def queue_command(name: str, number: int, tensor: LocalTensor) -> LocalTensor:
     current_block().command(name, (tensor,), args=(number,))
     return tensor
+
+
+def fetch_event_id(_: kernel.TPipe, event: str, reserves: bool = False) -> None:
+    """Only issue the command. The bridge takes its result from the engine."""
+    current_block().command("take_event_id", args=(*pipes_of(event), reserves))
+
+
+def alloc_event_id(owner: kernel.TPipe, event: str) -> None:
+    fetch_event_id(owner, event, reserves=True)
 
 
 def seek(pool: kernel.TBufPool, address: int | None = None) -> int:

@@ -35,6 +35,7 @@ _MODULES = {
     "raw": intrinsics,
 }
 _OWN_REGISTERS = range(REGISTERS - 2, REGISTERS - 18, -2)  # C++ hands out the numbers below these
+_ENCODED_AS = {"method.fetch_event_id": "own.fetch_event_id", "method.alloc_event_id": "own.alloc_event_id"}
 _ANY_SIZE = 2**40
 _WORD = 2**64
 
@@ -120,6 +121,7 @@ class Caller:
 
         False asks for a call of the library again, with scratch space.
         """
+        name = _ENCODED_AS.get(name, name)
         encoder = _EncodingBlock(self._block.host, self._block.index, self._block.core, stored=True)
         encoder.copy_to_l1 = self._block.copy_to_l1
         encoder.function = self._block.function and FunctionScope(encoder)

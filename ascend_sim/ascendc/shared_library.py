@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 
 from ascend_sim import dtypes
 from ascend_sim.ascendc import _bridge
+from ascend_sim.ascendc._call_tables import CallTable
 from ascend_sim.ascendc.building import diagnostics
 from ascend_sim.ascendc.marshalling import Caller
-from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import invalid_argument
 from ascend_sim.host._finalisers import weak_setdefault
 from ascend_sim.isa.enums import KernelType
 from ascend_sim.launch.block import BlockOwner, current_block
 
-_ENCODINGS: dict[weakref.ref[BlockOwner], dict[bytes, InstructionStream | bool | None]] = {}
+_ENCODINGS: dict[weakref.ref[BlockOwner], CallTable] = {}
 
 
 class _Parameter(ctypes.Structure):
@@ -114,6 +114,5 @@ class SharedLibrary:
 def bridge(strays: tuple[int, ...] = ()) -> _bridge.Bridge:
     """Return the bridge into C++ for the running block."""
     block = current_block()
-    block.catch_up()  # raw pointers access memory at once, so no work may stay deferred
-    encodings = None if block.is_logged else weak_setdefault(block.host, _ENCODINGS, {})
+    encodings = None if block.is_logged else weak_setdefault(block.host, _ENCODINGS, CallTable())
     return _bridge.Bridge(block, Caller(block), encodings, strays)

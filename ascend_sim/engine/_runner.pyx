@@ -282,6 +282,13 @@ cdef class BlockRunner:
         raise_interrupt()
         return not failed
 
+    def start_books(self, VectorCore core not None, int index):
+        """Start a block on `core` only to manage its buffers and queues. False means a fault."""
+        cdef JobSet batch = self.batch
+        batch.settings.values = batch.settings.check = batch.settings.timed = False
+        batch.settings.launch = NULL
+        return not run_block(&batch, core.state, index, NULL, NULL, 0)
+
     def start_group(self, list cores not None, int first):
         """Start the cores of one block of a mixed kernel together, since each may write to the others' memories.
 

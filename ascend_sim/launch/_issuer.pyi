@@ -3,6 +3,7 @@ from typing import Any, Final
 
 from ascend_sim.engine._runner import InstructionStream, VectorCore
 from ascend_sim.errors import KernelError
+from ascend_sim.launch._lookahead import Lookahead
 
 def current_site() -> int: ...
 
@@ -36,6 +37,7 @@ class Issuer:
     core: VectorCore
     program: InstructionStream | None
     recording: Recording | None
+    lookahead: Lookahead | None
     max_program_length: int
     is_logged: bool
     def fail(self) -> None: ...

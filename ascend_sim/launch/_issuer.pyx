@@ -7,8 +7,8 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memset
 
 from ascend_sim.engine cimport _dispatch
-from ascend_sim.engine._runner cimport InstructionStream, VectorCore
-from ascend_sim.engine._state cimport MAX_POINTERS, Trace, grow, require
+from ascend_sim.engine._runner cimport VectorCore
+from ascend_sim.engine._state cimport MAX_POINTERS, grow, require
 from ascend_sim.engine.vector cimport _decode, _loop_rerolling, _scoreboard, _vector_functions
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_REGISTER, ASIM_TENSOR, Instruction
 from ascend_sim.isa._rules cimport REGISTER_BYTES, Form, Op, Step
@@ -83,10 +83,6 @@ cpdef Region region_of(tensor):
 cdef class Recording:
     """A vector function's instructions, decoded once. Its handles are the function's pointer arguments."""
 
-    cdef Trace trace
-    cdef readonly list accesses
-    cdef object rules
-
     def __cinit__(self, int pointers):
         self.accesses = [0] * pointers
 
@@ -134,12 +130,6 @@ cdef class Recording:
 
 cdef class Issuer:
     """Sends register instructions to `recording` and others to `program`. If those are None, it runs them at once."""
-
-    cdef public VectorCore core
-    cdef public InstructionStream program
-    cdef public Recording recording
-    cdef public int64_t max_program_length
-    cdef public bint is_logged
 
     def fail(self):
         """Raise the fault that the core holds."""
@@ -191,14 +181,20 @@ cdef class Issuer:
             raise self.misuse(f"a stride cannot be negative, but this one is {number}")
         return min(number, INT32_MAX)
 
+    cdef bint store(self, const Instruction* instruction, bint reads) except -1:
+        if self.recording is None and self.program is None:
+            return False
+        if self.recording is None and self.program.length < self.max_program_length and (
+                not reads if self.lookahead is None else self.lookahead.follow(self.core.state, instruction, reads)):
+            self.program.append(instruction)
+            return True
+        self.catch_up()
+        return False
+
     cdef submit(self, const Instruction* instruction, bint reads=False):
         cdef const char* fault
-        if reads or self.recording is not None or (
-                self.program is not None and self.program.length >= self.max_program_length):
-            self.catch_up()
-        if self.program is not None:
-            self.program.append(instruction)
-            return None
+        if self.store(instruction, reads):
+            return self.core.state.block.result
         if self.core.state.block.polling.is_due:
             self.yield_turn()
         with nogil:

@@ -68,6 +68,7 @@ class BlockOwner(Protocol):
     is_cancelled: bool
     allow: tuple[str, ...]
     auto_sync: bool
+    checks: bool
 
     @property
     def argument_names(self) -> Sequence[str]: ...

@@ -1,7 +1,8 @@
 """Launches a user's kernel: an ordinary function, called once for each block, in order.
 
 With one host thread, each instruction runs as it is issued. With more, a block's instructions are stored until it reads
-data. Blocks that never read go to the worker threads in waves, which run without the GIL while later blocks are issued.
+data that `_lookahead` cannot give it. Blocks that never do go to the worker threads in waves, which run without the GIL
+while later blocks are issued.
 A dry run of each wave gives its tapes and shows whether its blocks conflict, in which case they run in order. Each wave
 waits for the one before, so results never depend on the threads. The cores of a mixed kernel wait for each other, so
 none of them is stored.
@@ -23,6 +24,7 @@ from ascend_sim.errors import KernelError
 from ascend_sim.host import memory
 from ascend_sim.isa.core_layout import CoreLayout, kernel_type_of
 from ascend_sim.launch import instruction_log
+from ascend_sim.launch._lookahead import Lookahead
 from ascend_sim.launch.block import Block, is_debugged
 from ascend_sim.launch.core_pool import CorePool, GlobalMemory
 from ascend_sim.launch.cross_core import CrossCore
@@ -96,7 +98,7 @@ class KernelLaunch:
         self.allow, self.layout = options.allow, CoreLayout(self.chip, kernel_type_of(kernel), block_dim)
         self._names: list[str] = []
         self.argument_names: Sequence[str] = self._names
-        self.auto_sync = options.auto_sync
+        self.auto_sync, self.checks = options.auto_sync, options.check
         self._core_pool, self._kernel, self._options = core_pool, kernel, options
         self._memory: list[GlobalMemory] = []
         names = _parameter_names(kernel, len(arguments))
@@ -115,7 +117,7 @@ class KernelLaunch:
         self._groups: dict[int, _Group] = {}
         self._wave_cores: list[VectorCore] = []
         self._stored: list[InstructionStream] = []
-        self._stored_length = 0
+        self._stored_length, self._lookahead = 0, Lookahead()
         self._tapes: dict[int, bytes] = {}
         self._warnings: list[dict[str, Any]] = []
         self._cross_core: CrossCore | None = None
@@ -234,7 +236,10 @@ class KernelLaunch:
             self._scheduler.run_next()
 
     def _call_kernel(self, block: Block) -> None:
-        if not self._uses_waves or self._scheduler is not None:
+        if self._uses_waves and self._scheduler is None and self._runner.start_books(block.core, block.index):
+            block.lookahead = self._lookahead
+            self._lookahead.begin_block()
+        else:
             block.catch_up()
         try:
             result = self._kernel(*self._arguments)
@@ -253,6 +258,7 @@ class KernelLaunch:
     def catch_up(self, block: Block) -> None:
         program, block.program = block.program, None
         assert program is not None
+        self._lookahead.has_missed_stores = True
         self._runner.resume(block.core, block.index, InstructionStream())  # clears the last block's warnings
         try:
             self._run_stored()

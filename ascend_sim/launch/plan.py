@@ -71,7 +71,7 @@ class Plan:
     It may be a vector kernel or a cube kernel.
     """
 
-    may_record, is_cancelled, auto_sync = True, False, True
+    may_record, is_cancelled, auto_sync, checks = True, False, True, False
     allow: tuple[str, ...] = ()
 
     def __init__(

@@ -17,7 +17,8 @@ cdef enum:
     MIN_TRIPS = 4
     MAX_VALUES = 2 * MAX_BODY_OPS
     SCRATCH_BYTES = 48 * 1024
-    FUSED_LOOPS = 2
+    FUSED_LOOPS = 3
+    FUSED_LOADS = 3
 
 # A register that the body writes.
 cdef struct BodyValue:
@@ -35,14 +36,18 @@ cdef struct BatchPlan:
     LaneCall calls[<int>MAX_CALLS]
     BodyValue values[<int>MAX_VALUES]
 
-# A compute loop, the store loop that follows it, and one loop that does both.
+# A compute loop, the load loop before it or the store loop after it, and one loop that does both.
 cdef struct FusedLoop:
-    asim_lanes compute, store, both
+    asim_lanes compute, transfer, both
 
 cdef FusedLoop[<int>FUSED_LOOPS] fused
-for at, types in enumerate(("float32_float16", "float32_bfloat16")):
+for at, types in enumerate(("float32_float16", "float32_bfloat16", "float32_int32")):
     fused[at] = FusedLoop(
         _lane_loops.find(f"cast_{types}"), _lane_loops.find("pack_b32"), _lane_loops.find(f"packed_{types}"))
+cdef FusedLoop[<int>FUSED_LOADS] fused_loads
+for at, types in enumerate(("float16_float32", "bfloat16_float32", "int16_float32")):
+    fused_loads[at] = FusedLoop(
+        _lane_loops.find(f"cast_{types}"), _lane_loops.find("unpack_b16"), _lane_loops.find(f"unpacked_{types}"))
 del at, types
 
 
@@ -153,7 +158,7 @@ cdef bint fuse_store(LaneCall* last, asim_lanes store, Place memory) noexcept no
     """Redirect the last call to write to memory, if possible. With no `store` loop it always is."""
     cdef int index
     for index in range(FUSED_LOOPS):
-        if last.lanes == fused[index].compute and store == fused[index].store:
+        if last.lanes == fused[index].compute and store == fused[index].transfer:
             last.lanes, store = fused[index].both, NULL
     if store == NULL:
         last.d = memory
@@ -196,6 +201,27 @@ cdef void add_compute(BatchPlan* plan, const Op* op) noexcept nogil:
         add_call(plan, rule.second if result else rule.lanes, mode, d, a, b, c)
         if masked:
             add_call(plan, plan.core.machine.zero_inactive[rule.width], 0, d, d, d, moved(mask, op.shift))
+
+
+cdef void fuse_load(BatchPlan* plan, const Op* op, const Op* body, int length) noexcept nogil:
+    """Merge the last two calls, if they are a load and the Cast `op`, and the body has no other use for the load."""
+    cdef LaneCall* load = &plan.calls[plan.call_count - 2]
+    cdef int index, earlier = op - body
+    for index in range(FUSED_LOADS):
+        if (load.lanes == fused_loads[index].transfer and load[1].lanes == fused_loads[index].compute
+                and load[1].a.start == load.d.start and not is_read(op + 1, length - earlier - 1, op.a)
+                and not is_overwritten(plan, op - 1, body, length)):
+            load.lanes, load.mode, load.d = fused_loads[index].both, load[1].mode, load[1].d
+            plan.call_count -= 1
+            return
+
+
+cdef bint is_overwritten(BatchPlan* plan, const Op* load, const Op* body, int length) noexcept nogil:
+    cdef const Op* op
+    for op in body[:length]:
+        if op.rule.form == Form.STORE and overlap(plan, load, op):
+            return True
+    return False
 
 
 cdef int writers(const Op* body, int length, int register) noexcept nogil:
@@ -277,6 +303,8 @@ cdef bint make_plan(BatchPlan* plan, Core* core, const Op* body, int length, int
             add_store(plan, op, body, length)
         else:
             add_compute(plan, op)
+            if op > body and op[-1].rule.form == Form.LOAD and plan.call_count >= 2 and op[-1].dst == op.a:
+                fuse_load(plan, op, body, length)
     return plan.is_possible
 
 

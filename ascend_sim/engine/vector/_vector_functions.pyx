@@ -137,5 +137,6 @@ cdef int issue_register(Core* core, const Instruction* instruction) noexcept nog
         if _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &core.pointers[0]):
             return 1
         _pipes.use(core, core.pointers[0].buffer, access_of(&ops[0], count))
-    _scoreboard.add(core, ops, count)
+    if core.settings.timed:
+        _scoreboard.add(core, ops, count)
     return core.settings.values and execute(core, ops, count)

@@ -1,0 +1,3 @@
+class Lookahead:
+    has_missed_stores: bool
+    def begin_block(self) -> None: ...
