@@ -1,6 +1,6 @@
-"""Times the fused GELU kernel and a tiled product against NumPy, and the first call of each example.
+"""Times the fused GELU kernel, and a sum and a tiled product in Ascend C, against NumPy.
 
-Run `python bench/kernels.py`.
+It also times the first call of each example. Run `python bench/kernels.py`.
 """
 
 import functools
@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from harness import best_times, verdict
@@ -25,6 +26,7 @@ BLOCKS = 64
 ROUNDS = 25
 SIDE, CUBE_CORES, PRODUCT_ROUNDS = 2048, 24, 5
 TARGETS = {"checker off": 3, "checker on": 6}
+SUM_ELEMENTS, SUM_BLOCKS, SUM_TARGETS = 16 << 20, 8, {"checker off": 10, "checker on": 20}
 FIRST_CALL = """
 import runpy, sys, time
 main = runpy.run_path(sys.argv[1])["main"]
@@ -50,25 +52,49 @@ def simulated_gelu(x: np.ndarray, threads: int, check: bool) -> Callable[[], Non
     return launch
 
 
+def thread_verdicts(best: dict[Any, float]) -> list[bool]:
+    """`best` has NumPy's time, and ours by the checker's state and the number of threads."""
+    met = []
+    for name, target in TARGETS.items():
+        one, two = best[name, 1], best[name, 2]
+        met.append(verdict(f"{name}: time on one thread, against NumPy's", one / best["numpy"], target, at_most=True))
+        met.append(verdict(f"{name}: two threads against one, {1e3 * one:.1f} ms", one / two, 1.6))
+    return met
+
+
+def sum_verdicts() -> list[bool]:
+    x, y = np.random.default_rng(0).random((2, SUM_ELEMENTS), np.float32)
+    dev = sim.Device("Ascend950PR_9589", threads=1)
+    add, z = ascendc.compile(EXAMPLES / "add.asc", soc=dev.soc).add, dev.empty(SUM_ELEMENTS, np.float32)
+    launch = functools.partial(dev.launch, add, SUM_BLOCKS, z, dev.tensor(x), dev.tensor(y), SUM_ELEMENTS)
+    runs = {name: functools.partial(launch, check=name == "checker on") for name in SUM_TARGETS}
+    best = best_times({"numpy": lambda: x + y, **runs}, PRODUCT_ROUNDS, time.process_time)
+    np.testing.assert_array_equal(z.numpy(), x + y)
+    print(f"\nAscend C sum of {SUM_ELEMENTS:,} float32. NumPy takes {1e3 * best['numpy']:.1f} ms.")
+    return [
+        verdict(f"{name}: time on one thread, against NumPy's", best[name] / best["numpy"], target, at_most=True)
+        for name, target in SUM_TARGETS.items()
+    ]
+
+
+def simulated_product(a: np.ndarray, b: np.ndarray, threads: int, check: bool) -> Callable[[], object]:
+    dev = sim.Device("Ascend910B2", threads=threads)
+    matmul, c = ascendc.compile(EXAMPLES / "matmul.asc", soc=dev.soc).matmul, dev.empty((SIDE, SIDE), np.float32)
+    arguments = c, dev.tensor(a), dev.tensor(b), SIDE, SIDE, SIDE
+    launch = functools.partial(dev.launch, matmul, CUBE_CORES, *arguments, check=check)
+    launch()
+    np.testing.assert_allclose(c.numpy(), a.astype(np.float32) @ b.astype(np.float32), atol=2e-3)
+    return launch
+
+
 def product_verdicts() -> list[bool]:
     a, b = np.random.default_rng(0).standard_normal((2, SIDE, SIDE), np.float32).astype(np.float16)
     wide_a, wide_b = a.astype(np.float32), b.astype(np.float32)
-    dev = sim.Device("Ascend910B2", threads=1)
-    matmul = ascendc.compile(EXAMPLES / "matmul.asc", soc=dev.soc).matmul
-    c = dev.empty((SIDE, SIDE), np.float32)
-    arguments = c, dev.tensor(a), dev.tensor(b), SIDE, SIDE, SIDE
-    runs = {
-        name: functools.partial(dev.launch, matmul, CUBE_CORES, *arguments, check=name == "checker on")
-        for name in TARGETS
-    }
+    runs = {(name, n): simulated_product(a, b, n, name == "checker on") for name in TARGETS for n in (1, 2)}
     with threadpool_limits(1):
-        best = best_times({"numpy": lambda: wide_a @ wide_b, **runs}, PRODUCT_ROUNDS, time.process_time)
-    np.testing.assert_allclose(c.numpy(), wide_a @ wide_b, atol=2e-3)
+        best = best_times({"numpy": lambda: wide_a @ wide_b, **runs}, PRODUCT_ROUNDS)
     print(f"\nAscend C float16 product of {SIDE}^3 on {CUBE_CORES} cores. NumPy's float32 takes {best['numpy']:.2f} s.")
-    return [
-        verdict(f"{name}: time on one thread, against NumPy's", best[name] / best["numpy"], target, at_most=True)
-        for name, target in TARGETS.items()
-    ]
+    return thread_verdicts(best)
 
 
 def main() -> int:
@@ -76,12 +102,7 @@ def main() -> int:
     runs = {(name, threads): simulated_gelu(x, threads, name == "checker on") for name in TARGETS for threads in (1, 2)}
     best = best_times({"numpy": lambda: numpy_gelu(x), **runs}, ROUNDS)
     print(f"Fused GELU of {ELEMENTS:,} float32, warm, best of {ROUNDS}. NumPy takes {1e3 * best['numpy']:.1f} ms.")
-    met = []
-    for name, target in TARGETS.items():
-        one, two = best[name, 1], best[name, 2]
-        met.append(verdict(f"{name}: time on one thread, against NumPy's", one / best["numpy"], target, at_most=True))
-        met.append(verdict(f"{name}: two threads against one, {1e3 * one:.1f} ms", one / two, 1.6))
-    met += product_verdicts()
+    met = thread_verdicts(best) + sum_verdicts() + product_verdicts()
 
     print("\nFirst call in a fresh process, after imports, with its check against NumPy")
     for path in sorted(EXAMPLES.glob("*.py")):

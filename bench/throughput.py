@@ -132,8 +132,8 @@ def main() -> int:
     mean = statistics.geometric_mean(ratios["numpy"] for ratios in casts.values())
     met = [
         verdict("float32 to float16, against NumPy", to_half["numpy"], 3),
-        verdict("float32 to float16, against onnxruntime", to_half["onnxruntime"], 0.5),
-        verdict(f"geometric mean of {len(casts)} pairs, against NumPy and ml_dtypes", mean, 1.5),
+        verdict("float32 to float16, against onnxruntime", to_half["onnxruntime"], 0.8),
+        verdict(f"geometric mean of {len(casts)} pairs, against NumPy and ml_dtypes", mean, 2.5),
         verdict("two threads against one, on an AICPU task", gains["AI_CPU"], 1.6),
         verdict("Fill, against np.full", fill["numpy"], 1),
         verdict("peak memory of the process, beyond inputs and outputs", overhead, 100, unit=" MB", at_most=True),

@@ -83,6 +83,14 @@ def test_a_kernel_has_the_bits_and_cycles_of_its_python_twin():
         np.testing.assert_allclose(out.numpy(), x.sum(0) if len(x) == 2 else x[0] / (1 + np.exp(-x[0])), 1e-3, 1e-6)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_kept_answer_ends_with_its_buffer(threads):
+    dev = device(REGISTERS, threads=threads)
+    answers = dev.tensor(np.zeros((2, 16), np.int32))
+    dev.launch(program("kernels").asks_again, 2, answers)
+    assert answers.numpy()[:, :4].tolist() == [[160, 161, 320, 321]] * 2
+
+
 def padded(*parts):
     return np.concatenate([*parts, np.zeros(256)])[:256]
 

@@ -27,6 +27,7 @@ LEVELS = [
 CAST_LOOPS = {
     f"cast_{src}_{dst}": pair for (src, dst), pair in PAIRS.items() if f"cast_{src}_{dst}" in _lane_loops.NAMES
 }
+FUSED_CASTS = sorted(name for name in _lane_loops.NAMES if name.startswith(("packed_", "unpacked_")))
 # The operands that hold a predicate, by how the loop's name starts.
 PREDICATES = "select|zero_inactive|squeeze|count_below|collect_bits|histogram|add_c_|sub_c_"
 TWO_PARTS = "arange|unpack|pack_into_half|histogram|spread_bits|exp_sub_float16|muls_cast"
@@ -65,10 +66,24 @@ def test_a_fast_cast_matches_the_general_one(level, name):
         assert_loops_agree(level, name, ("portable", "cast"), operands(pair.src), word)
 
 
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("name", FUSED_CASTS)
+def test_a_fused_cast_matches_the_general_one(level, name):
+    kind, src, dst = name.split("_")
+    rows = spread = operands(src)[::7].copy()
+    if kind == "unpacked":
+        spread = as_rows(*[rows[:, 0, :128].copy().view(np.uint16).astype(np.uint32)] * 3)
+    for flags, mode in itertools.product([0, SATURATE], ["CAST_RINT", "CAST_TRUNC"]):
+        word = mode_word(flags, mode, 0, src, dst)
+        got = np.frombuffer(_lane_loops.run(level, name, rows, word), np.uint16).reshape(-1, 128)
+        wanted = np.frombuffer(_lane_loops.run("portable", "cast", spread, word), np.uint16).reshape(-1, 128)
+        assert np.array_equal(got[:, :64], wanted[:, ::2]) if kind == "packed" else np.array_equal(got, wanted)
+
+
 @pytest.mark.parametrize("level", LEVELS[1:])
 @pytest.mark.parametrize("group", range(8))
 def test_other_loops_match_the_portable_ones(level, group):
-    for name in sorted(_lane_loops.NAMES - {"cast", *CAST_LOOPS})[group::8]:
+    for name in sorted(_lane_loops.NAMES - {"cast", *CAST_LOOPS, *FUSED_CASTS})[group::8]:
         suffix = name.rpartition("_")[2]
         element = {"complex32": "float16", "complex64": "float32"}.get(suffix, suffix if suffix in BITS else "int32")
         rows = operands(element)

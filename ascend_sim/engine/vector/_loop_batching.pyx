@@ -303,7 +303,7 @@ cdef bint make_plan(BatchPlan* plan, Core* core, const Op* body, int length, int
             add_store(plan, op, body, length)
         else:
             add_compute(plan, op)
-            if op > body and op[-1].rule.form == Form.LOAD and plan.call_count >= 2 and op[-1].dst == op.a:
+            if op > body and (op - 1).rule.form == Form.LOAD and plan.call_count >= 2 and (op - 1).dst == op.a:
                 fuse_load(plan, op, body, length)
     return plan.is_possible
 

@@ -28,7 +28,7 @@ _HOST_TYPES = {
     37: "float4_e2m1", 38: "float8_e8m0", 39: "float4_e1m2",
 }  # fmt: skip
 _NO_ORDER, _REASON_BYTES = 2, 256
-_Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_int64))
+_Callback = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_int64))  # compiled code needs the GIL for its calls
 
 
 def _ints(address: int, count: int) -> list[int]:
