@@ -72,7 +72,8 @@ def test_a_fused_cast_matches_the_general_one(level, name):
     kind, src, dst = name.split("_")
     rows = spread = operands(src)[::7].copy()
     if kind == "unpacked":
-        spread = as_rows(*[rows[:, 0, :128].copy().view(np.uint16).astype(np.uint32)] * 3)
+        narrow = rows[:, 0, :128].copy().view(f"uint{BITS[src]}")
+        spread = as_rows(*[narrow.astype(f"uint{2 * BITS[src]}")] * 3)
     for flags, mode in itertools.product([0, SATURATE], ["CAST_RINT", "CAST_TRUNC"]):
         word = mode_word(flags, mode, 0, src, dst)
         got = np.frombuffer(_lane_loops.run(level, name, rows, word), np.uint16).reshape(-1, 128)

@@ -18,7 +18,7 @@ cdef enum:
     MAX_VALUES = 2 * MAX_BODY_OPS
     SCRATCH_BYTES = 48 * 1024
     FUSED_LOOPS = 3
-    FUSED_LOADS = 3
+    FUSED_LOADS = 6
 
 # A register that the body writes.
 cdef struct BodyValue:
@@ -45,10 +45,11 @@ for at, types in enumerate(("float32_float16", "float32_bfloat16", "float32_int3
     fused[at] = FusedLoop(
         _lane_loops.find(f"cast_{types}"), _lane_loops.find("pack_b32"), _lane_loops.find(f"packed_{types}"))
 cdef FusedLoop[<int>FUSED_LOADS] fused_loads
-for at, types in enumerate(("float16_float32", "bfloat16_float32", "int16_float32")):
+for at, (types, bits) in enumerate((("float16_float32", 16), ("bfloat16_float32", 16), ("int16_float32", 16),
+                                    ("float16_int32", 16), ("int8_float16", 8), ("uint8_float16", 8))):
     fused_loads[at] = FusedLoop(
-        _lane_loops.find(f"cast_{types}"), _lane_loops.find("unpack_b16"), _lane_loops.find(f"unpacked_{types}"))
-del at, types
+        _lane_loops.find(f"cast_{types}"), _lane_loops.find(f"unpack_b{bits}"), _lane_loops.find(f"unpacked_{types}"))
+del at, types, bits
 
 
 cdef inline BodyValue* value_of(BatchPlan* plan, int register) noexcept nogil:
