@@ -57,9 +57,9 @@ def main() -> int:
         ((SIDE, SIDE, SIDE), dtypes.FLOAT16, 1.5),
         ((SIDE, SIDE, SIDE), dtypes.FLOAT32, 2),
         ((8, 4096, 4096), dtypes.FLOAT16, 2),
-        ((1, 4096, 4096), dtypes.FLOAT16, 3),
-        ((4096, 1, 4096), dtypes.FLOAT16, 3),
-        ((1, 4096, 4096), dtypes.FLOAT32, 4),
+        ((1, 4096, 4096), dtypes.FLOAT16, 1.5),
+        ((4096, 1, 4096), dtypes.FLOAT16, 2),
+        ((1, 4096, 4096), dtypes.FLOAT32, 2),
     ):
         label = f"MatMul {' x '.join(map(str, sizes))}, {dtype}: time over NumPy's"
         met.append(verdict(label, _ratio(_built_in(*sizes, dtype), *sizes), target, at_most=True))

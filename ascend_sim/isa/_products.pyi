@@ -7,7 +7,6 @@ from ascend_sim.host._threads import ThreadPool
 ZZ: int
 NZ: int
 VECTOR: int
-MAX_GROUPED_TERMS: int
 MAX_REACH: int
 
 @final

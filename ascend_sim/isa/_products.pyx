@@ -17,7 +17,7 @@ cdef extern from "product/job.h" nogil:
     #define raise_flags(to, flags) (*(to) |= (flags))
     """
     enum:
-        ASIM_JOB_A, ASIM_JOB_B, ASIM_JOB_BIAS, ASIM_JOB_OUT, ASIM_JOB_ARRAYS, ASIM_MAX_GROUPED_TERMS
+        ASIM_JOB_A, ASIM_JOB_B, ASIM_JOB_BIAS, ASIM_JOB_OUT, ASIM_JOB_ARRAYS
     ctypedef unsigned SharedFlags
     ctypedef int DTypeCode "asim_dtype"
     ctypedef struct Loops "asim_product_loops"
@@ -59,13 +59,13 @@ cdef extern from "product/job.h" nogil:
 
 cdef enum:
     MAX_AXES = 32  # of an array
+    FEW_COLUMNS = 8  # which would not fill a vector
     INDICES = 3  # an array's batch, and the two of its matrices
 
 cdef struct Run:
     JobState job
     SharedFlags overflows, failures
 
-MAX_GROUPED_TERMS = ASIM_MAX_GROUPED_TERMS
 MAX_REACH = 1 << 61  # of a window's axis, with its padding
 ZZ, NZ, VECTOR = ASIM_ZZ, ASIM_NZ, ASIM_VECTOR
 
@@ -163,9 +163,8 @@ cdef class Job:
             b_depth = self.describe(ASIM_JOB_B, &product.b, b, batch, columns)
         else:
             b_depth = self.describe_windows(b, windows, batch, rows, columns)
-            if is_grouped and (depth > MAX_GROUPED_TERMS or terms.indices(depth) != (0, depth, 1) or b.itemsize > 4
-                               or a.dtype != b.dtype and product.c_dtype != dtypes.INT32.code):
-                raise ValueError(f"groups take all of at most {MAX_GROUPED_TERMS} terms, of one type of up to 32 bits")
+            if is_grouped and (b.itemsize > 4 or a.dtype != b.dtype and product.c_dtype != dtypes.INT32.code):
+                raise ValueError("groups take operands of one type, of up to 32 bits")
         if depth != b_depth:
             raise ValueError(f"operands of the shapes {a.shape} and {b.shape} differ in depth")
         product.first, stop, _ = terms.indices(depth)
@@ -175,9 +174,9 @@ cdef class Job:
             job.bias.data = NULL
         elif bias.shape != out.shape or not (is_constant(job.bias.across) or is_constant(job.bias.depth)):
             raise ValueError("a bias needs the shape of the sums, and must be broadcast along their rows or columns")
-        self.is_swapped = product.n == 1 and windows is None
+        self.is_swapped = product.n < min(product.m, FEW_COLUMNS) and windows is None
         if self.is_swapped:  # vectors run along a row of the sums
-            product.m, product.n, product.a, product.b = 1, product.m, product.b, product.a
+            product.m, product.n, product.a, product.b = product.n, product.m, product.b, product.a
             transpose(&job.out)
             transpose(&job.bias)
             swap(&job.batch_axes[<int>ASIM_JOB_A], &job.batch_axes[<int>ASIM_JOB_B])

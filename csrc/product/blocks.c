@@ -147,21 +147,24 @@ static void sum_packed(block *k) {
     }
 }
 
-/* Sum a block of columns of grouped windows. The room for B holds their taps. */
+/* Sum a block of columns of grouped windows. The room for B holds their terms. */
 static void sum_grouped(block *k) {
     const asim_product *p = k->product;
-    asim_tap *taps = (asim_tap *)k->b;
+    asim_term *terms = (asim_term *)k->b;
     asim_direct d = {
-        .b = source(p, &p->b), .a = (const float *)k->a, .row_bytes = p->row_stride * k->size, .depth = (int)p->k,
+        .b = source(p, &p->b), .a = (const float *)k->a, .row_bytes = p->row_stride * k->size,
         .gives_ints = p->c_dtype == ASIM_INT32,
     };
-    for (int tap = 0; tap < p->windows.taps; tap++) k->loops->readers->find_tap(taps + tap, k->windows, tap);
-    for (int64_t row = 0; row < p->m; row += BLOCK_ROWS) {
-        d.rows = k->rows = (span){p->first_row + row, least(p->m - row, BLOCK_ROWS)};
-        d.c = (char *)p->c + row * d.row_bytes + (k->columns.first - p->first_column) * k->size;
-        for (int i = d.rows.count; i < round_up(d.rows.count, GROUP); i++) memset(k->a + i * A_PITCH, 0, d.depth * sizeof(float));
-        pack(k, &p->a, 0);
-        k->loops->readers->sum_groups(&d, k->windows, taps);
+    for (int64_t term = 0; term < p->k; term += d.depth) {
+        k->terms = (span){p->first + term, d.depth = least(p->k - term, DEPTH_BYTES / k->size)};
+        for (int i = 0; i < d.depth; i++) k->loops->readers->find_term(terms + i, k->windows, k->terms.first + i);
+        for (int64_t row = 0; row < p->m; row += BLOCK_ROWS) {
+            d.rows = k->rows = (span){p->first_row + row, least(p->m - row, BLOCK_ROWS)};
+            d.c = (char *)p->c + row * d.row_bytes + (k->columns.first - p->first_column) * k->size;
+            for (int i = d.rows.count; i < round_up(d.rows.count, GROUP); i++) memset(k->a + i * A_PITCH, 0, d.depth * sizeof(float));
+            pack(k, &p->a, 0);
+            k->loops->readers->sum_groups(&d, k->windows, terms);
+        }
     }
 }
 
@@ -197,7 +200,7 @@ int asim_multiply(const asim_product_loops *loops, const asim_product *p) {
         return 0;
     }
     const size_t panels = (size_t)least(p->n, width) / (2 * k.lanes) + 1;
-    const size_t b_bytes = p->windows.filters ? (size_t)p->windows.taps * sizeof(asim_tap) : panels * panel_bytes(&k);
+    const size_t b_bytes = p->windows.filters ? k.terms.count * sizeof(asim_term) : panels * panel_bytes(&k);
     const size_t list_bytes = sizeof(asim_window_list) + p->windows.rank * sizeof(k.windows->starts[0]);
     char *scratch = malloc(LINE + BLOCK_ROWS * A_PITCH + b_bytes + list_bytes);
     if (!scratch) return -1;

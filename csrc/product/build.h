@@ -16,7 +16,7 @@ extern const asim_readers READERS;
 #include "pack.h"
 #include "windows.h"
 #include "row.h"
-const asim_readers READERS = {pack, list_windows, find_tap, pack_windows, sum_groups, sum_row};
+const asim_readers READERS = {pack, list_windows, find_term, pack_windows, sum_groups, sum_row};
 #endif
 
 const asim_product_loops LOOPS = {

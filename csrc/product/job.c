@@ -131,7 +131,7 @@ static int run_part(const part *t, int64_t matrix) {
 
     start_sums(t, job->bias.data ? (const char *)job->bias.data + at[ASIM_JOB_BIAS] * bytes_of(job->bias.dtype) : NULL);
     const int64_t stop = p.first + p.k;
-    const int terms = round_up(least(POLLED_MACS / (p.m * p.row_stride), POLLED_TERMS), ASIM_MAX_GROUPED_TERMS);
+    const int terms = round_up(least(POLLED_MACS / (p.m * p.row_stride), POLLED_TERMS), DEPTH_BYTES / (int)sizeof(float));
     do {
         if (job->is_interrupted()) return 1;
         p.k = least(stop - p.first, terms);

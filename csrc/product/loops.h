@@ -39,11 +39,11 @@ typedef struct {
     int64_t starts[][BLOCK_COLUMNS];  /* the position of each window's first tap, along each axis */
 } asim_window_list;
 
-/* Which windows of a list have a tap inside the input, and how far it lies from their first. */
+/* One term of a list's windows: which of them have it inside the input, and how far it lies from their first. */
 typedef struct {
     int32_t inside[BLOCK_COLUMNS]; /* -1 or 0 */
     uint64_t offset;
-} asim_tap;
+} asim_term;
 
 /* Rows of sums whose terms are read from B where it lies. `b` gives only its elements and their type. */
 typedef struct {
@@ -59,9 +59,9 @@ typedef struct {
 typedef struct {
     void (*pack)(const asim_packing *packing); /* it multiplies by e8m0 values in place of storing them */
     void (*list_windows)(asim_window_list *list, span columns);
-    void (*find_tap)(asim_tap *tap, const asim_window_list *list, int64_t index);
+    void (*find_term)(asim_term *tap, const asim_window_list *list, int64_t index);
     void (*pack_windows)(const asim_packing *packing, const asim_window_list *list, int64_t first_term);
-    void (*sum_groups)(const asim_direct *sums, const asim_window_list *list, const asim_tap *taps);
+    void (*sum_groups)(const asim_direct *sums, const asim_window_list *list, const asim_term *terms);
     /* One row. B's element (p, j) lies at origin + p * term_stride + j * column_stride, and one stride is 1. */
     void (*sum_row)(const asim_direct *sums, int64_t columns, int64_t origin, int64_t term_stride, int64_t column_stride);
 } asim_readers;

@@ -38,8 +38,6 @@ typedef struct {
     int64_t filters, group_pitch; /* if not 0, every `filters` rows of A read another group of channels */
 } asim_windows;
 
-enum { ASIM_MAX_GROUPED_TERMS = 256 };
-
 typedef struct {
     int64_t m, n, k;
     int64_t first_row, first_column, first; /* where the m rows, n columns and k terms start in A and B */
@@ -84,7 +82,7 @@ typedef struct asim_product_loops asim_product_loops;
 const asim_product_loops *asim_product_level(const char *level);
 
 /* Both touch only the elements within m, n and k, and do nothing if one is 0. They return 0, or -1 for lack of memory.
- * Grouped windows need a padded C of 32 bits that accumulates, and all their terms in one call. */
+ * Grouped windows need a padded C of 32 bits that accumulates. */
 int asim_multiply(const asim_product_loops *loops, const asim_product *product);
 int asim_mmad(const asim_product_loops *loops, const asim_mmad_operands *operands);
 

@@ -10,7 +10,7 @@ INLINE void add_lines(encoding kind, const asim_direct *d, const float *a, const
         floats sum = *(floats *)(c + j);
         /* Fetch the next lines meanwhile, one cache line at a time. */
         const int turns = LINE / WIDE / element_bytes(kind), turn = (int)(j / WIDE) & (turns - 1);
-        UNROLLED for (int p = 0; p < terms / turns; p++) prefetch(kind, &d->b, first + (terms + p * turns + turn) * stride + j);
+        for (int p = 0; p < terms / turns; p++) prefetch(kind, &d->b, first + (terms + p * turns + turn) * stride + j);
         UNROLLED for (int p = 0; p < terms; p++)
             sum = with_term(kind, sum, factors[p], decoded(&d->b, kind, first + p * stride + j, &zero, 1));
         *(floats *)(c + j) = sum;

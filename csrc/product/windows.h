@@ -1,6 +1,7 @@
 /* Reads a convolution's windows from its input, with no padded or unfolded copy, at the SIMD level of the including file.
  *
  * A vector holds one tap of adjacent windows. It is loaded as if the input had no edges, and a mask clears the padding. */
+#include <string.h>
 
 static void list_windows(asim_window_list *list, span columns) {
     const asim_window_axis *axes = list->windows->axes;
@@ -16,10 +17,10 @@ static void list_windows(asim_window_list *list, span columns) {
             for (int i = 0; i < run; i++) list->starts[axis][done + i] = start;
             offset += (uint64_t)start * (uint64_t)axes[axis].pitch;
         }
-        for (int i = 0; i < run; i++) {
-            const int64_t start = list->starts[last][done + i] = (within + i) * inner.stride - inner.pad;
-            list->offsets[done + i] = offset + (uint64_t)start * (uint64_t)inner.pitch;
-        }
+        int64_t start = within * inner.stride - inner.pad;
+        offset += (uint64_t)start * (uint64_t)inner.pitch;
+        for (int i = 0; i < run; i++, start += inner.stride) list->starts[last][done + i] = start;
+        for (int i = 0; i < run; i++, offset += (uint64_t)inner.stride * (uint64_t)inner.pitch) list->offsets[done + i] = offset;
     }
     for (int i = count; i < filled; i++) list->offsets[i] = list->offsets[i - 1] + (uint64_t)inner.stride;
     for (int at = 0; at < filled; at += WIDE) {
@@ -30,10 +31,11 @@ static void list_windows(asim_window_list *list, span columns) {
     }
 }
 
-static void find_tap(asim_tap *restrict tap, const asim_window_list *restrict list, int64_t index) {
+static void find_term(asim_term *restrict tap, const asim_window_list *restrict list, int64_t index) {
     const int count = list->count;
-    for (int i = 0; i < round_up(count, STRIP); i++) tap->inside[i] = -(i < count);
-    tap->offset = 0;
+    memset(tap->inside, -1, count * sizeof(int32_t));
+    for (int i = count; i < round_up(count, STRIP); i++) tap->inside[i] = 0;
+    tap->offset = (uint64_t)(index / list->windows->taps * list->windows->channel_pitch);
     for (int at = list->windows->rank - 1; at >= 0; at--) {
         const asim_window_axis axis = list->windows->axes[at];
         const int64_t shift = index % axis.taps * axis.dilation;
@@ -64,7 +66,7 @@ INLINE floats gathered(encoding kind, const asim_packing *p, uint64_t base, cons
 }
 
 /* Fill `lines` lines, `taps` apart, with one tap of successive channels. */
-INLINE void pack_tap(encoding kind, const asim_packing *packing, const asim_window_list *list, const asim_tap *tap,
+INLINE void pack_tap(encoding kind, const asim_packing *packing, const asim_window_list *list, const asim_term *tap,
                      int line, int lines, uint64_t first) {
     const asim_packing p = *packing;
     const uint64_t pitch = (uint64_t)list->windows->channel_pitch;
@@ -83,7 +85,7 @@ INLINE void pack_tap(encoding kind, const asim_packing *packing, const asim_wind
     }
 }
 
-static void pack_tap_of_doubles(const asim_packing *p, const asim_window_list *list, const asim_tap *tap, int line,
+static void pack_tap_of_doubles(const asim_packing *p, const asim_window_list *list, const asim_term *tap, int line,
                                 uint64_t first) {
     for (int64_t at = line; at < p->lines; at += list->windows->taps, first += (uint64_t)list->windows->channel_pitch) {
         for (int place = 0; place < p->places; place++) {
@@ -96,71 +98,76 @@ static void pack_tap_of_doubles(const asim_packing *p, const asim_window_list *l
 
 static void pack_windows(const asim_packing *p, const asim_window_list *list, int64_t first_term) {
     const asim_windows *w = list->windows;
-    asim_tap tap;
+    asim_term tap;
     for (int line = 0; line < least(w->taps, p->lines); line++) {
-        find_tap(&tap, list, (first_term + line) % w->taps);
-        const uint64_t first = (uint64_t)(w->origin + (first_term + line) / w->taps * w->channel_pitch) + tap.offset;
+        find_term(&tap, list, first_term + line);
+        const uint64_t first = (uint64_t)w->origin + tap.offset;
         if (p->dtype == ASIM_FLOAT64) pack_tap_of_doubles(p, list, &tap, line, first);
         else FOR_OPERANDS(p, pack_tap, p, list, &tap, line, (int)((p->lines - line - 1) / w->taps) + 1, first);
     }
 }
 
-enum { GROUP_ROWS = 8 }; /* summed at once, to hide the latency of a sum */
-
 /* Add all the terms of one vector of windows. `groups` says where each row's channels start. A `step` of 0 gathers. */
-INLINE void add_windows(encoding kind, const int step, floats sums[GROUP_ROWS], const asim_direct *d, const float *a,
-                        const asim_window_list *list, const asim_tap *taps, const uint64_t *groups, int place) {
-    const float *const end = a + d->depth;
-    const asim_tap *const last = taps + list->windows->taps;
-    for (uint64_t channel = 0; a < end; channel += (uint64_t)list->windows->channel_pitch) {
-        for (const asim_tap *tap = taps; tap < last; tap++, a++) {
-            const uint64_t base = channel + tap->offset, *offsets = list->offsets + place;
-            const int32_t *inside = tap->inside + place;
-            floats x[GROUP_ROWS];
-            _Pragma("GCC unroll 1") for (int i = 0; !step && i < GROUP_ROWS; i++)
-                x[i] = gathered(kind, &d->b, base + groups[i], offsets, inside);
-            UNROLLED for (int i = 0; i < GROUP_ROWS; i++) {
-                if (step) x[i] = loaded(kind, &d->b, base + (offsets[0] + groups[i]), step, *(const ints *)inside);
-                sums[i] = with_term(kind, sums[i], a[i * A_PITCH / sizeof(float)], x[i]);
-            }
+INLINE void add_windows(encoding kind, const int step, const int rows, floats *sums, const asim_direct *d, const float *a,
+                        const asim_window_list *list, const asim_term *terms, const uint64_t *groups, int place) {
+    const uint64_t *offsets = list->offsets + place;
+    for (const asim_term *term = terms; term < terms + d->depth; term++, a++) {
+        const int32_t *inside = term->inside + place;
+        floats x[GROUP];
+        if (!step) {
+            _Pragma("GCC unroll 1") for (int i = 0; i < rows; i++)
+                x[i] = gathered(kind, &d->b, term->offset + groups[i], offsets, inside);
+        }
+        UNROLLED for (int i = 0; i < rows; i++) {
+            if (step) x[i] = loaded(kind, &d->b, term->offset + (offsets[0] + groups[i]), step, *(const ints *)inside);
+            sums[i] = with_term(kind, sums[i], a[i * A_PITCH / sizeof(float)], x[i]);
+        }
+    }
+}
+
+/* Sum `rows` rows at once, to hide the latency of a sum. No term lies further than `reach` from its window's first. */
+INLINE void sum_rows(encoding kind, const int rows, int row, const asim_direct *d, const asim_window_list *list,
+                     const asim_term *terms, uint64_t reach) {
+    const asim_windows w = *list->windows;
+    const int used = least(d->rows.count - row, rows);
+    const float *a = d->a + row * A_PITCH / sizeof(float);
+    uint64_t groups[GROUP]; /* spare rows repeat the last one's input, with weights that the caller has cleared */
+    for (int i = 0; i < rows; i++)
+        groups[i] = (uint64_t)(w.origin + (d->rows.first + row + least(i, used - 1)) / w.filters * w.group_pitch);
+    const uint64_t across = groups[rows - 1] - groups[0], ahead = across + (uint64_t)w.group_pitch + reach;
+    for (int place = 0; place < list->count; place += WIDE) {
+        const int step = list->steps[place / WIDE];
+        const uint64_t limit = loadable(kind, list, step), first = list->offsets[place] + groups[0];
+        char *c = d->c + row * d->row_bytes + place * sizeof(float);
+        floats sums[GROUP];
+        UNROLLED for (int i = 0; i < rows; i++) {
+            sums[i] = i < used && !d->gives_ints ? *(floats *)(c + i * d->row_bytes) : splat(0);
+            prefetch(kind, &d->b, list->offsets[place] + groups[i] + ahead);
+        }
+        if (first >= limit || first + across + reach >= limit) add_windows(kind, 0, rows, sums, d, a, list, terms, groups, place);
+        else if (step == 1) add_windows(kind, 1, rows, sums, d, a, list, terms, groups, place);
+        else add_windows(kind, 2, rows, sums, d, a, list, terms, groups, place);
+        UNROLLED for (int i = 0; i < rows; i++) {
+            if (i >= used) continue;
+            if (d->gives_ints) add_to_ints(c + i * d->row_bytes, sums[i], &(asim_tile){.accumulate = 1});
+            else *(floats *)(c + i * d->row_bytes) = sums[i];
         }
     }
 }
 
 /* Few filters share a group's channels, so packing them cannot pay. */
-INLINE void sum_groups_as(encoding kind, const asim_direct *direct, const asim_window_list *list, const asim_tap *taps) {
-    const asim_direct d = *direct;
-    const asim_windows w = *list->windows;
-    uint64_t reach = 0; /* from a window's first term to its furthest */
-    for (int tap = 0; tap < w.taps; tap++) reach = taps[tap].offset > reach ? taps[tap].offset : reach;
-    reach = (reach < (uint64_t)w.size ? reach : (uint64_t)w.size) + (uint64_t)((d.depth / w.taps - 1) * w.channel_pitch);
-    for (int row = 0; row < d.rows.count; row += GROUP_ROWS) {
-        const int rows = least(d.rows.count - row, GROUP_ROWS);
-        const float *a = d.a + row * A_PITCH / sizeof(float);
-        uint64_t groups[GROUP_ROWS]; /* spare rows repeat the last one's input, with weights that the caller has cleared */
-        for (int i = 0; i < GROUP_ROWS; i++)
-            groups[i] = (uint64_t)(w.origin + (d.rows.first + row + least(i, rows - 1)) / w.filters * w.group_pitch);
-        const uint64_t across = groups[GROUP_ROWS - 1] - groups[0], ahead = across + (uint64_t)w.group_pitch + reach;
-        for (int place = 0; place < list->count; place += WIDE) {
-            const int step = list->steps[place / WIDE];
-            const uint64_t limit = loadable(kind, list, step), first = list->offsets[place] + groups[0];
-            char *c = d.c + row * d.row_bytes + place * sizeof(float);
-            floats sums[GROUP_ROWS];
-            UNROLLED for (int i = 0; i < GROUP_ROWS; i++) {
-                sums[i] = i < rows ? *(floats *)(c + i * d.row_bytes) : splat(0);
-                prefetch(kind, &d.b, list->offsets[place] + groups[i] + ahead);
-            }
-            if (first >= limit || first + across + reach >= limit) add_windows(kind, 0, sums, &d, a, list, taps, groups, place);
-            else if (step == 1) add_windows(kind, 1, sums, &d, a, list, taps, groups, place);
-            else add_windows(kind, 2, sums, &d, a, list, taps, groups, place);
-            UNROLLED for (int i = 0; i < GROUP_ROWS; i++) {
-                if (d.gives_ints) sums[i] = (floats)__builtin_convertvector(sums[i], ints);
-                if (i < rows) *(floats *)(c + i * d.row_bytes) = sums[i];
-            }
-        }
+INLINE void sum_groups_as(encoding kind, const asim_direct *direct, const asim_window_list *list, const asim_term *terms) {
+    enum { FEW = 3 };
+    const asim_direct d = *direct; /* a copy, which the stores cannot alias */
+    uint64_t reach = 0;
+    for (int p = 0; p < d.depth; p++) reach = terms[p].offset > reach ? terms[p].offset : reach;
+    reach = reach < (uint64_t)list->windows->size ? reach : (uint64_t)list->windows->size;
+    for (int row = 0; row < d.rows.count; row += GROUP) {
+        if (d.rows.count - row > FEW) sum_rows(kind, GROUP, row, &d, list, terms, reach);
+        else sum_rows(kind, FEW, row, &d, list, terms, reach);
     }
 }
 
-static void sum_groups(const asim_direct *d, const asim_window_list *list, const asim_tap *taps) {
-    FOR_OPERANDS(&d->b, sum_groups_as, d, list, taps);
+static void sum_groups(const asim_direct *d, const asim_window_list *list, const asim_term *terms) {
+    FOR_OPERANDS(&d->b, sum_groups_as, d, list, terms);
 }

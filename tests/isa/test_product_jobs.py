@@ -41,7 +41,7 @@ def assert_bits(actual, expected):
 def test_windows_are_summed_in_order_from_the_bias(level, dtype):
     rng = np.random.default_rng(0)
     for groups, channels, filters, *axes in [
-        (1, 31, 7, axis(2), axis(7, 3, pad=1), axis(7, 3, pad=1)),  # a block of terms ends inside a channel
+        (2, 31, 7, axis(2), axis(7, 3, pad=1), axis(7, 3, pad=1)),  # a block of terms ends inside a channel
         (27, 1, 1, axis(19, 3, pad=1), axis(17, 3, pad=1)),
         (5, 2, 3, axis(9, 3, 2, pad=1), axis(41, 5, 2, pad=2)),
         (3, 1, 2, axis(300, 4, 3, 5, pad=20)),
@@ -55,7 +55,7 @@ def test_windows_are_summed_in_order_from_the_bias(level, dtype):
         bias = None if SUMS[dtype] == "i4" else values(rng, (groups, filters, 1), dtype)
         start = np.zeros((groups, filters, 1), SUMS[dtype]) if bias is None else bias.astype(SUMS[dtype])
         expected = summed_in_order(w, unfolded(x, axes), start).astype(start.dtype if bias is None else dtype)
-        for is_grouped in {False, groups > 1 and dtype != "f8"}:
+        for is_grouped in {False, dtype != "f8"}:
             out = np.ones((groups, filters, *(each.outputs for each in axes)), expected.dtype)
             spread = None if bias is None else np.broadcast_to(bias, expected.shape).reshape(out.shape)
             Job(out, w, x, spread, column_axes=len(axes), windows=axes, is_grouped=is_grouped, level=level).run()
@@ -104,7 +104,6 @@ def test_a_job_follows_arrays_that_have_moved(level, n):
         ((1, 2, 5), {"windows": [axis(6, 3)]}, "do not lead"),
         ((1, 3, 6), {"windows": [axis(6, 3)]}, "differ in depth"),
         ((1, 2, 6), {"windows": [axis(6, 3)._replace(stride=-1)]}, "not an axis"),
-        ((1, 2, 6), {"windows": [axis(6, 3)], "is_grouped": True, "terms": slice(4)}, "groups take all"),
     ],
 )
 def test_windows_that_do_not_fit_their_input_are_refused(level, shape, options, message):

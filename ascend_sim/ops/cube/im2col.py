@@ -7,19 +7,17 @@ weights (group, filter, channel, *tap).
 from __future__ import annotations
 
 import itertools
-import math
 import operator
 from collections.abc import Iterator
 
 import numpy as np
 
 from ascend_sim.dtypes import Array
-from ascend_sim.isa import _products
 from ascend_sim.ops.common.windows import Axis
 from ascend_sim.ops.cube.arithmetic import CubeOperand, Rearrange, Result
 from ascend_sim.ops.cube.host_products import HostProduct
 
-_MAX_GROUPED_FILTERS = 4  # with more in a group, it pays to pack its windows
+_MAX_GROUPED_FILTERS = 4  # with more in a group, it pays to pack the windows of its channels
 
 
 def _pointwise(length: int) -> Axis:
@@ -27,12 +25,9 @@ def _pointwise(length: int) -> Axis:
 
 
 def _product(x: CubeOperand, w: CubeOperand, result: Result, axes: tuple[Axis, ...]) -> HostProduct:
-    groups, filters, *terms = w.values.shape
+    groups, filters, channels = w.values.shape[:3]
     windows = (_pointwise(x.values.shape[2]), *axes)
-    is_grouped = (
-        groups > 1 and filters <= _MAX_GROUPED_FILTERS and x.values.itemsize <= 4
-        and math.prod(terms) <= _products.MAX_GROUPED_TERMS
-    )  # fmt: skip
+    is_grouped = groups > 1 and (channels == 1 or filters <= _MAX_GROUPED_FILTERS) and x.values.itemsize <= 4
     if not is_grouped and all(axis._replace(dilation=1) == _pointwise(axis.inputs) for axis in axes):
         return HostProduct(w, x.viewed(lambda array: np.moveaxis(array, 1, -1)), result, len(windows))
     return HostProduct(w, x, result, len(windows), windows, is_grouped)

@@ -46,7 +46,7 @@ def _taps(axis):
 
 
 def reduced(ThreadPool pool not None, values, int at, axis):
-    """Reduce the windows of `axis` along the axis `at`, tap by tap: floats to their sum, and integers to the largest."""
+    """Reduce the windows along the axis `at`, tap by tap: floats to their sum, and integers to the largest."""
     cdef Run run
     run.loop = asim_pool_loop_of(dtypes.of(values.dtype).code)
     if run.loop == NULL or not values.dtype.isnative or at < 0 or values.shape[at] != axis.inputs:
