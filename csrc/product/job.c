@@ -11,7 +11,7 @@ enum {
     ROW_COLUMNS = 4096,      /* of an item of one row */
     MIN_SIDE = 32,           /* more threads do not make a side shorter */
     ITEMS_PER_THREAD = 3,    /* from here on, it matters little that they do not divide evenly */
-    THREAD_CYCLES = 50000,   /* less work than this for each thread is not worth waking one */
+    THREAD_CYCLES = 15000,   /* less work than this for each thread is not worth sharing */
     POLLED_MACS = 1 << 26,   /* between two polls for Ctrl-C */
     POLLED_TERMS = 1 << 14
 };

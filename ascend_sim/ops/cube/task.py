@@ -21,7 +21,7 @@ from ascend_sim.ops.cube.schedule import CubeSchedule
 from ascend_sim.runtime.aicpu import task_space
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Tensor, address_of, host_view
+from ascend_sim.runtime.tensor import Tensor, host_view, storage_of
 
 FLOATS = dtypes.named("float16 bfloat16 float32 float64")
 _8_BIT_INTS = dtypes.named("int8 uint8")
@@ -185,13 +185,14 @@ class Product(NamedTuple):
         """Products of floats are described once. Later runs only say how far each tensor has moved."""
         device, kept = self.a.device, list[tuple[list[Job], list[int]]]()
         tensors = self.out, *((self.b, self.a) if self.trailing_axes else (self.a, self.b)), self.bias
+        storages = [storage_of(x) if x is not None and x.size else None for x in tensors]
 
         def multiply_integers() -> None:
             for product in products():
                 product.multiply_integers(device)
 
         def multiply_floats() -> None:
-            addresses = [address_of(x) if x is not None and x.size else 0 for x in tensors]
+            addresses = [0 if storage is None else storage.address for storage in storages]
             if not kept:
                 kept.append(([product.job() for product in products()], addresses))
             jobs, origins = kept[0]

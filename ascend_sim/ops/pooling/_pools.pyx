@@ -24,7 +24,7 @@ cdef extern from "pooling/axis.h" nogil:
 
 cdef enum:
     ITEM_ELEMENTS = 1 << 13  # of the result, which stay in the cache from tap to tap
-    ITEMS_PER_THREAD = 8  # less work is not worth waking one
+    ITEMS_PER_THREAD = 4  # less work is not worth sharing
 
 cdef struct Run:
     PoolAxis axis
