@@ -23,8 +23,8 @@ cdef struct LaneCall:
 # Run the first trips of a loop in batches if that gives the same result, and return how many were run. The last trip is
 # always left to the caller, so that the registers end with the right values.
 cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) noexcept nogil
-# Turn all the trips of a LOOP op into at most MAX_CALLS calls, and return their number, or -1. Their operands all lie in
-# UB: scratch and constants go above `top`, which is raised.
+# Turn all the trips of a LOOP op into at most MAX_CALLS calls, and return their number, or -1. Their operands all lie
+# in UB: scratch and constants go above `top`, which is raised.
 cdef int plan_in_ub(Core* core, const Op* loop, int64_t* top, LaneCall* calls) noexcept nogil
 
 
