@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ascend_sim.analysis.replay.operators import operator_class
-from ascend_sim.analysis.replay.prediction import Prediction, RowKernel, could_be_from, predict, prepare
+from ascend_sim.analysis.replay.placing import could_be_from
+from ascend_sim.analysis.replay.prediction import Prediction, RowKernel, predict, prepare
 from ascend_sim.analysis.replay.summary import RowResult, Summary, grouped, summarise
 from ascend_sim.chips import Chip
 from ascend_sim.profiling.reading.profiler_csv import Row

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from ascend_sim import dtypes
+from ascend_sim.analysis.replay.job import Job, plain_shape, size
+from ascend_sim.analysis.replay.operators import VendorOp
 from ascend_sim.chips import Chip
-from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor, storage_of
 from ascend_sim.timing.task_timing import Misses
 
 _DIRTY = 0.5  # assumed: the share of L2 that a task finds dirty, since a model writes about as much as it reads
+_IN_PLACE = 0.5  # assumed: how often a result overwrites an input like it, which a row does not say
 
 
 class Footprint(NamedTuple):
@@ -25,15 +29,18 @@ class Footprint(NamedTuple):
     written: int
     is_stale: bool = False
     """Whether all its tensors have left L2 since they were last used, as parameters and gradients have."""
+    may_overwrite: bool = False
+    """Whether it could run in place, so that its result needs no room of its own."""
 
     def misses(self, chip: Chip) -> Misses:
         touched = self.weights + self.activations + self.intermediates + self.written
-        excess = max(touched / max(chip.l2_bytes, 1) - 1, 0)
+        excess = max((touched - _IN_PLACE * self.may_overwrite * self.written) / max(chip.l2_bytes, 1) - 1, 0)
         kept = max(1 - excess * chip.timing("l2_thrash_slope"), 0) if chip.l2_bytes else 0
         lost = 1 if self.is_stale else 1 - kept * chip.timing("model_hit_share")
         read = self.weights + lost * self.activations + (1 - kept) * self.intermediates
         absorbed = max(self.written / max(touched, 1) - _DIRTY, 0) * min(touched, chip.l2_bytes)
-        return Misses(read, lost * (self.written - absorbed), code=True)
+        dirty = 1 if self.is_stale else 1 - kept * (1 - _DIRTY)  # once L2 overflows, a task evicts its own writes
+        return Misses(read, lost * dirty * (self.written - absorbed), code=True)
 
 
 def _sizes(tensors: Iterable[Tensor], moved: int) -> dict[object, int]:
@@ -45,15 +52,42 @@ def _sizes(tensors: Iterable[Tensor], moved: int) -> dict[object, int]:
     return sizes
 
 
-def footprints(launchers: Sequence[Launcher], weight_bytes: int, is_stale: bool) -> tuple[Footprint, ...]:
-    """`weight_bytes` of what the kernel reads are weights. They go to the tasks in order."""
+def _weight_bytes(job: Job, operator: VendorOp) -> int:
+    """A product's or convolution's second operand is a weight, unless both have the same batch. So is a table."""
+    if job.weight_bytes is not None:
+        return job.weight_bytes
+    if operator.recipe == "gather":
+        weights = job.inputs[:1]
+    elif operator.operator_class in ("matmul", "convolution") and len(job.inputs) > 1:
+        left, right = (plain_shape(each)[:-2] for each in job.inputs[:2])
+        is_batched = operator.operator_class == "matmul" and math.prod(right) > 1 and left == right
+        weights = () if is_batched else job.inputs[1:2]
+    else:
+        weights = ()
+    return sum(dtypes.of(each.dtype).nbytes(size(each)) for each in weights)
+
+
+def _is_stale(job: Job, operator: VendorOp) -> bool:
+    """An optimiser's state, flat float32 buffers, float32 that is cast to 16 bits, and what a TensorMove sets aside."""
+    x, y = job.x, job.y
+    if operator.recipe == "update" or (job.is_dynamic and job.launch["name"] == "TensorMove"):
+        return True
+    if x.shape != y.shape or any(dtypes.of(each.dtype).kind != "float" for each in (x, y)):
+        return False
+    return "float32" in (x.dtype, y.dtype) if len(x.shape) == 1 else x.dtype == "float32" and y.dtype.endswith("16")
+
+
+def footprints(job: Job, operator: VendorOp) -> tuple[Footprint, ...]:
+    """Return what each of a row's tasks touches. The weights go to the tasks in order."""
+    weight_bytes, is_stale = _weight_bytes(job, operator), _is_stale(job, operator)
+    may_overwrite = operator.recipe == "formula" and any(x[:2] == job.y[:2] for x in job.inputs)
     found, produced = [], set[object]()
-    for each in launchers:
+    for each in job.executor.launchers:
         read = _sizes(each.inputs, each.cost.demand.read_bytes)
         written = _sizes(each.outputs, each.cost.demand.written_bytes)
-        own = sum(size for storage, size in read.items() if storage in produced)
+        own = sum(count for storage, count in read.items() if storage in produced)
         weights = min(weight_bytes, outside := sum(read.values()) - own)
-        found.append(Footprint(weights, outside - weights, own, sum(written.values()), is_stale))
+        found.append(Footprint(weights, outside - weights, own, sum(written.values()), is_stale, may_overwrite))
         weight_bytes -= weights
         produced.update(written)
     return tuple(found)

@@ -30,6 +30,10 @@ class VendorOp(NamedTuple):
     like: str = ""
     """The operator whose model stands in, if this one has none."""
 
+    @property
+    def is_on_cube(self) -> bool:
+        return self.operator_class in ("matmul", "convolution", "attention")
+
 
 def _key(op_type: str) -> str:
     return op_type.replace("_", "").lower()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 
 from ascend_sim import dtypes
 from ascend_sim.errors import SimError
@@ -38,6 +39,13 @@ def _plain(stored: TensorDesc) -> TensorDesc:
     if (excess := len(shape) - MAX_RANK) > 0:
         shape = (math.prod(shape[: excess + 1]), *shape[excess + 1 :])
     return TensorDesc(dtype, shape, _FORMATS.get(stored.format, stored.format))
+
+
+def retyped(call: OperatorCall, choose: Callable[[dtypes.DType], str | None]) -> OperatorCall:
+    def changed(side: tuple[TensorDesc, ...]) -> tuple[TensorDesc, ...]:
+        return tuple(each._replace(dtype=choose(dtypes.of(each.dtype)) or each.dtype) for each in side)
+
+    return call._replace(inputs=changed(call.inputs), outputs=changed(call.outputs))
 
 
 def core_of(call: OperatorCall) -> str:

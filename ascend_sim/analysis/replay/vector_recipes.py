@@ -186,3 +186,10 @@ def group_norm(job: Job, _: str) -> None:
 
 def stream(job: Job, passes: str) -> None:
     job.stream(job.inputs, job.outputs, int(passes))
+
+
+def update(job: Job, passes: str) -> None:
+    """An optimiser rewrites all that it reads but the gradient, even if the row does not list those as outputs."""
+    count = max(map(size, job.inputs))
+    state = tuple(each for each in job.inputs if size(each) == count)[:-1]
+    job.stream(job.inputs, max(job.outputs, state, key=lambda side: sum(map(size, side))), int(passes))
