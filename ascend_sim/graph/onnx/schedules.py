@@ -153,14 +153,15 @@ def _gather_nd(call: Call) -> Schedule:
 
 def _scatter_elements(call: Call) -> Schedule:
     x, picks, _ = call.inputs
-    return scatters.scatter_elements(call.chip, x.shape, picks.shape, call.axis(x), _width(x), _width(picks))
+    sizes = x.shape, picks.shape, call.axis(x), _width(x), _width(picks)
+    return scatters.scatter_elements(call.chip, *sizes, in_place=False)
 
 
 def _scatter_nd(call: Call) -> Schedule:
     x, picks, updates = call.inputs
     rows = math.prod(picks.shape[:-1])
     found = scatters.scatter_rows(call.chip, rows, updates.nbytes // rows, _width(x), _width(picks), picks.shape[-1])
-    return scatters.after_copy(found, x.nbytes)
+    return scatters.after_copy(call.chip, found, x.nbytes)
 
 
 def _layer(call: Call) -> recurrent.Layer:

@@ -20,18 +20,23 @@ from ascend_sim.ops.common.steps import (
     Wait,
     Write,
     each_row,
+    streamed,
     tiled,
 )
 from ascend_sim.ops.indexing.gathers import MOVE_ACCESSES, OFFSET_DIVISIONS, table_room
 from ascend_sim.runtime.tensor import Shape
 
 
-def after_copy(schedule: Schedule, nbytes: int) -> Schedule:
-    """Copy the tensor first, since an ONNX scatter leaves its input as it was."""
-    share = ceil_div(nbytes, schedule.cores)
-    trips = ceil_div(share, TILE_BYTES)
-    copy = Loop(trips, (Read(ceil_div(share, trips)), Write(ceil_div(share, trips))))
-    return schedule._replace(steps=(copy, Wait(), *schedule.steps), touched=None)
+def after_copy(chip: Chip, schedule: Schedule, nbytes: int) -> Schedule:
+    """Copy `nbytes` of the tensor first, on all cores, since an ONNX scatter leaves its input as it was."""
+    if nbytes <= 0:
+        return schedule
+    copy = streamed(chip, nbytes, nbytes)
+    cores = max(copy.cores, schedule.cores)
+    return schedule._replace(
+        cores=cores, steps=(*copy.steps, Wait(), *schedule.steps), touched=None,
+        divisions=schedule.divisions * cores // schedule.cores,  # as many as before on each
+    )  # fmt: skip
 
 
 def scatter_rows(chip: Chip, rows: int, row: int, width: int, index_bytes: int, indices: int = 1) -> Schedule:
@@ -65,7 +70,9 @@ def add_rows(chip: Chip, rows: int, row: int, index_bytes: int) -> Schedule:
     return found._replace(visits=rows, touched=rows * (2 * row + index_bytes), scattered=rows)
 
 
-def scatter_elements(chip: Chip, x: Shape, picks: Shape, axis: int, width: int, index_bytes: int) -> Schedule:
+def scatter_elements(
+    chip: Chip, x: Shape, picks: Shape, axis: int, width: int, index_bytes: int, *, in_place: bool = True
+) -> Schedule:
     """A core takes parts of the tensor into UB, and its scalar unit goes over every update that may fall into each.
 
     Along the last axis those are the updates of the same rows, and otherwise all.
@@ -87,6 +94,8 @@ def scatter_elements(chip: Chip, x: Shape, picks: Shape, axis: int, width: int, 
         return Read(elements * (index_bytes + width)), *each_row(chip, elements, Scalar(accesses), Write(width))
 
     if tiling.has_registers(chip):
-        return tiled(chip, count, TILE_INDICES, by_threads)._replace(visits=count, divisions=divisions)
-    limit = min(TILE_BYTES // part, TILE_INDICES // updates)
-    return tiled(chip, rows * parts, limit, tile)._replace(visits=count, divisions=divisions)
+        found, untouched = tiled(chip, count, TILE_INDICES, by_threads), size
+    else:
+        found = tiled(chip, rows * parts, min(TILE_BYTES // part, TILE_INDICES // updates), tile)
+        untouched = size - rows * row
+    return after_copy(chip, found._replace(visits=count, divisions=divisions), 0 if in_place else untouched)

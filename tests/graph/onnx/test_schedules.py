@@ -82,6 +82,18 @@ def test_gather_elements_goes_over_its_indices_for_each_slice_of_a_large_input()
         assert cycles(length) == pytest.approx(32_000 * (slices * (access + 3 * division) + 2 * access), rel=0.05)
 
 
+@pytest.mark.parametrize("soc", [A2, A5])
+@pytest.mark.parametrize(
+    ("op_type", "update", "keywords"),
+    [("ScatterND", [picks(1, 1), ones(1, 1024)], {}), ("ScatterElements", [picks(1, 5), ones(1, 5)], {"axis": 1})],
+)
+def test_a_small_scatter_copies_its_large_input_on_all_cores(soc, op_type, update, keywords):
+    x, chip = np.broadcast_to(np.float32(0), (8192, 1024)), sim.Device(soc).chip
+    task = estimated(op_type, [x, *update], soc=soc, **keywords)
+    assert task.block_dim > 0.9 * chip.vector_cores
+    assert min(task.read_bytes, task.written_bytes) > 0.99 * 2 * x.size
+
+
 def test_cores_share_a_long_row_only_where_they_have_sort32():
     def short_and_long(soc):
         return [estimated("TopK", [ones(1, length)], [np.int64([10])], "y,at", soc) for length in (4096, 20 * 4096)]
