@@ -9,6 +9,7 @@ import math
 import os
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -192,27 +193,31 @@ def _call(cells: dict[str, str]) -> OperatorCall:
         return call._replace(parse_error=str(error))
 
 
-def _require_whole(text: str, headings: list[str], records: list[_Record]) -> None:
-    """Refuse a file that ends inside its last row. A writer may leave out empty cells, and a note may follow."""
+def _require_whole(path: str, text: str, headings: list[str], records: list[_Record]) -> None:
+    """Refuse a file that ends inside its last row, or warn if it may.
+
+    A writer may leave out empty cells and the last line break, and a note may follow.
+    """
     *others, (line, last) = records
     is_ended = text.rstrip(" \t\x1a").endswith(("\n", "\r"))
-    if len(last) == 1 and not any(cells[0].startswith(last[0]) for _, cells in others):
-        return
+    is_note = len(last) == 1 and not any(cells[0].startswith(last[0]) for _, cells in others)
     lacks_tensors = any(_column(heading) in _TENSOR_COLUMNS for heading in headings[len(last) :])
     is_odd_one = lacks_tensors and all(len(cells) >= len(headings) for _, cells in others)
     is_short = len(last) < len(headings) and (not is_ended or is_odd_one)
     is_in_quotes = not is_ended and text.rpartition("\n")[2].count('"') % 2
-    if is_short or is_in_quotes:
+    if (is_short or is_in_quotes) and not is_note:
         raise invalid_argument(
             f"it is cut short in line {line}, which has {len(last)} of {len(headings)} cells; "
             "complete that line, or delete it to read the rows above"
         )
+    if not is_ended and (is_note or (len(last) == len(headings) and _column(headings[-1]))):
+        warnings.warn(f"{path} may be cut short: line {line} does not end with a line break", stacklevel=1)
 
 
-def _rows(text: str) -> list[Row]:
+def _rows(path: str, text: str) -> list[Row]:
     delimiter, headings, below = _table(text)
     if records := list(below):
-        _require_whole(text, headings, records)
+        _require_whole(path, text, headings, records)
     places = {column: at for at, heading in reversed(list(enumerate(headings))) if (column := _column(heading))}
     unit = _UNIT.search(_casefold(headings[places["duration"]])) if "duration" in places else None
     if unit and unit[1] not in _MICROSECONDS:
@@ -244,6 +249,6 @@ def read_rows(path: str | os.PathLike[str]) -> list[Row]:
     try:
         if data.startswith(b"PK\x03\x04"):
             raise invalid_argument("it is a workbook or an archive; save the table as CSV")
-        return _rows(decode_text(data, "replace"))  # only names can be other than ASCII
+        return _rows(os.fspath(path), decode_text(data, "replace"))  # only names can be other than ASCII
     except SimError as error:
         raise invalid_argument(f"cannot read {path}: {error}") from None

@@ -104,5 +104,15 @@ def test_a_file_cut_anywhere_in_the_used_cells_of_its_last_row_is_refused(tmp_pa
             read_rows(written(tmp_path, whole[:end]))
     with pytest.raises(SimError, match="4 of 12 cells"):
         read_rows(written(tmp_path, whole[: whole.rindex("3.404")] + "\n"))
-    for ending in (whole[:-1], whole.rstrip(",\n") + "\n", whole + "Exported on Monday"):
+    for ending in (whole.rstrip(",\n") + "\n", whole + "Exported on Monday\n"):
         assert [row.duration_us for row in read_rows(written(tmp_path, ending))] == [61.244, 83.404]
+
+
+def test_a_cut_that_leaves_what_could_be_a_whole_row_or_a_note_gets_a_warning(tmp_path, recwarn):
+    whole = "Type,Duration(us)\nRelu,61.244\nAdd,83.404\n"
+    for end, durations in (-6, [61.244, 8]), (-9, [61.244]):
+        with pytest.warns(UserWarning, match="kernel_details.csv may be cut short: line 3"):
+            assert [row.duration_us for row in read_rows(written(tmp_path, whole[:end]))] == durations
+    for text in whole, "Type,Duration(us),Task ID\nRelu,61.244,7":
+        read_rows(written(tmp_path, text))
+    assert not recwarn
