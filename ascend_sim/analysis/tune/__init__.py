@@ -10,7 +10,7 @@ from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 from ascend_sim.analysis import workers
-from ascend_sim.analysis.tune import search, space
+from ascend_sim.analysis.tune import agreement, search, space
 from ascend_sim.analysis.tune.result import Candidate, Tuning, described, reasons
 from ascend_sim.analysis.tune.snapshot import Snapshot, mapped
 from ascend_sim.analysis.tune.space import Config, Configs
@@ -139,9 +139,12 @@ def tune(
     if best is None:
         raise _no_winner(target.name, candidates)
     try:
-        task, _, output = target.launch(listed[best], call, device)
+        task, tensors, output = target.launch(listed[best], call, device)
     except BaseException:
         with workers.ctrl_c_deferred():
             snapshot.restore()
         raise
-    return Tuning(best=candidates[best], candidates=candidates, task=task, output=output, is_cached=is_cached)
+    return Tuning(
+        best=candidates[best], candidates=candidates, task=task, output=output, is_cached=is_cached,
+        unwritten=agreement.unwritten(agreement.compared(tensors, ignored)),
+    )  # fmt: skip

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,6 +76,8 @@ class Tuning:
     """What an operator returned from that launch."""
     is_cached: bool = False
     """Whether the candidates and their times are those of an earlier call with the same key."""
+    unwritten: Sequence[str] = ()
+    """The parts of its outputs that the winner left unwritten."""
 
     @property
     def best_config(self) -> Config:
@@ -88,6 +91,7 @@ class Tuning:
         verdict = f"{terminal.printable(self.task.name)} is fastest with {described(best.config)}."
         time = f"It takes {best.duration_us:,.2f} us, and is bound by {best.bound}."
         time += f" The first takes {gain:,.2f} times as long." * (first is not best)
+        left_out = f"But it leaves {' and '.join(self.unwritten)} unwritten, which may be a mistake."
         names = list(dict.fromkeys(name for each in self.candidates for name in each.config))
 
         def row(each: Candidate) -> list[str]:
@@ -96,7 +100,8 @@ class Tuning:
             return [*values, f"{each.cycles:,}", f"{each.duration_us:,.2f}", slower, str(each.bound)]
 
         heading = [*map(terminal.printable, names), "Cycles", "Time/us", "Slower", "Bound"]
-        lines = [*terminal.paragraph(verdict, width), *terminal.paragraph(time, width), ""]
+        sentences = verdict, *[left_out] * bool(self.unwritten), time
+        lines = [*(line for sentence in sentences for line in terminal.paragraph(sentence, width)), ""]
         lines += terminal.table([heading], list(map(row, left[:rows])), ">" * (len(heading) - 1) + "<")
         if rows is not None and len(left) > rows:
             lines.append(f"and {len(left) - rows:,} more; table() lists them all")

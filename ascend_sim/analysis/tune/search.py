@@ -17,7 +17,6 @@ from ascend_sim.analysis.tune import agreement
 from ascend_sim.analysis.tune.result import Candidate, described
 from ascend_sim.analysis.tune.space import Config
 from ascend_sim.analysis.tune.trials import Problem, Sandbox, reason_of
-from ascend_sim.dtypes import Array
 from ascend_sim.errors import KernelWarning
 from ascend_sim.profiling.reporting import terminal
 from ascend_sim.profiling.reporting.progress import ProgressCallback
@@ -107,7 +106,7 @@ def choose(
     def drop(at: int, error: str) -> None:
         candidates[at] = dataclasses.replace(candidates[at], error=error)
 
-    def results(at: int) -> dict[str, Array] | None:
+    def results(at: int) -> dict[str, agreement.Result] | None:
         if candidates[at].error is not None:
             return None
         show(f"checking {described(candidates[at].config)}", None)
@@ -120,7 +119,7 @@ def choose(
 
     working = ((at, found) for at in range(len(candidates)) if (found := results(at)) is not None)
     first, expected = next(working, (None, {}))
-    expected = {name: array.copy() for name, array in expected.items()}
+    expected = {name: each._replace(values=each.values.copy()) for name, each in expected.items()}
     for at in sorted(range(len(candidates)), key=lambda at: candidates[at].duration_us or 0):
         if at == first:
             break

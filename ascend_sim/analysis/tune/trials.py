@@ -14,12 +14,12 @@ from ascend_sim.analysis.tune.snapshot import Contents, View, mapped
 from ascend_sim.analysis.tune.space import Config
 from ascend_sim.analysis.tune.targets import Call, KernelTarget, Launched, OperatorTarget
 from ascend_sim.chips import Chip
-from ascend_sim.dtypes import Array
 from ascend_sim.engine._runner import NeedsValues
 from ascend_sim.errors import SimError
 from ascend_sim.runtime._storage import Allocation
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.tensor import Tensor, place_of
 
 _PACKAGE = str(Path(__file__).parents[2]) + os.sep
 
@@ -76,6 +76,17 @@ class Sandbox:
             config=config, cycles=task.cycles, duration_us=task.duration_us, bound=task.bound, reads_data=reads_data
         )
 
-    def results(self, config: Config, scratch: Collection[str]) -> dict[str, Array]:
+    def results(self, config: Config, scratch: Collection[str]) -> dict[str, agreement.Result]:
         """Run a candidate with the checker, and return its tensors."""
-        return agreement.results(self._launch(config).tensors, scratch)
+        accesses: list[tuple[int, int, bool, bool]] = []
+        context_of(self.device).on_accesses = accesses.extend
+        try:
+            tensors = agreement.compared(self._launch(config).tensors, scratch)
+        finally:
+            context_of(self.device).on_accesses = None
+        stores = [range(start, start + size) for start, size, writes, _ in accesses if writes]
+
+        def is_given(tensor: Tensor) -> bool:  # an operator's new output holds no earlier result
+            return place_of(tensor)[0] in self._allocations
+
+        return {name: agreement.result(each, stores if is_given(each) else ()) for name, each in tensors.items()}

@@ -99,6 +99,18 @@ def test_a_faster_candidate_that_is_wrong_gives_way_to_the_next(pair, fault, rea
     np.testing.assert_array_equal(pair[0].numpy(), 2 * VALUES)
 
 
+def test_an_output_that_holds_the_result_already_hides_no_skipped_work(dev):
+    configs = [{"tile": 128}, {"tile": 512, "fault": "short"}]
+    tuning = sim.tune(double, 1, dev.tensor(2 * VALUES), dev.tensor(VALUES), configs=configs)
+    assert tuning.best_config["tile"] == 128 and not tuning.unwritten
+    assert "skips 512 elements of `y`" in tuning.candidates[1].error
+
+
+def test_a_winner_that_leaves_a_part_unwritten_is_called_out(pair):
+    tuning = sim.tune(double, 1, *pair, configs={"tile": 256, "fault": "short"})
+    assert "768 of the 1,024 elements of `y` unwritten" in str(tuning).splitlines()[1]
+
+
 def test_the_first_candidate_that_works_is_the_reference(pair):
     configs = [{"tile": 32, "fault": "race"}, {"tile": 64}, {"tile": 512, "fault": "wrong"}]
     assert sim.tune(double, 1, *pair, configs=configs).best_config["tile"] == 64
