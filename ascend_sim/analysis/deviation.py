@@ -35,8 +35,8 @@ class Deviation:
     """Elements that are infinite or NaN in float32."""
     least_error: float = 0.0
     """A lower bound on the relative error, for what the elements do not show, such as a missing detection."""
-    _labels: int = 0
-    _wrong_labels: int = 0
+    labels: int = 0
+    wrong_labels: int = 0
     _product: float = 0.0
     _squares: float = 0.0
     _expected_squares: float = 0.0
@@ -46,8 +46,8 @@ class Deviation:
             self.max_error, self._product = math.inf, math.nan
             return
         if actual.dtype in _LABELS:
-            self._labels += actual.size
-            self._wrong_labels += int(np.count_nonzero(actual != expected))
+            self.labels += actual.size
+            self.wrong_labels += int(np.count_nonzero(actual != expected))
         with np.errstate(all="ignore"):
             got, wanted = _reals(actual), _reals(expected)
             is_mask = (wanted < _MASKED_BELOW) & (got < _NARROW_MASKED_BELOW)
@@ -89,8 +89,8 @@ class Deviation:
     def relative_error(self) -> float:
         """The largest error over the largest float32 magnitude (or 1 if that is 0). For labels it is the share that
         differ, since a class that is off by one is simply wrong."""
-        if self._labels and math.isfinite(self.max_error):
-            return max(self._wrong_labels / self._labels, self.least_error)
+        if self.labels and math.isfinite(self.max_error):
+            return max(self.wrong_labels / self.labels, self.least_error)
         return max(self.max_error / (self.peak or 1), self.least_error)
 
 

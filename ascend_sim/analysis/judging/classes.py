@@ -16,6 +16,7 @@ _SOFTMAXES = ("Softmax", "LogSoftmax")
 _LAST_LAYERS = ("Gemm", "MatMul", "Conv", "GlobalAveragePool")
 _PASSED = ("Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Add", "Sigmoid", "DequantizeLinear", "QuantizeLinear")
 TOP = 5
+_TIE = 0.1  # a class that is less probable than the best by more than this is no near tie
 
 
 @dataclass
@@ -48,10 +49,26 @@ def class_axis(name: str, value: Value, shape: tuple[int, ...]) -> int | None:
     return int(axis) if shape[axis] > 1 else None
 
 
+def _rows(scores: Array, axis: int) -> Array:
+    return np.moveaxis(scores, axis, -1).reshape(-1, scores.shape[axis]).astype(np.float32)
+
+
+def lost_probability(actual: Array, expected: Array, axis: int) -> float:
+    """By how much float32's logits prefer their best class to the one chosen, as probabilities. 0 for a near tie.
+
+    Logits may share any offset, so an error that is small beside their magnitude can still overturn a clear choice.
+    """
+    chosen, wanted = _rows(actual, axis).argmax(1), _rows(expected, axis)
+    changed = np.flatnonzero(chosen != wanted.argmax(1))
+    with np.errstate(all="ignore"):
+        odds = np.exp(wanted[changed] - wanted[changed].max(1, keepdims=True))
+        lost = (1 - odds[np.arange(len(changed)), chosen[changed]]) / odds.sum(1)
+    return float(lost[lost > _TIE].max(initial=0))
+
+
 def agreement(actual: Array, expected: Array, axis: int) -> Agreement:
     """Of equal scores the first wins, as in ArgMax. A row with a NaN agrees with nothing."""
-    classes = expected.shape[axis]
-    got, wanted = (np.moveaxis(each, axis, -1).reshape(-1, classes).astype(np.float32) for each in (actual, expected))
+    classes, got, wanted = expected.shape[axis], _rows(actual, axis), _rows(expected, axis)
     best = wanted.argmax(1)[:, None]
     own = np.take_along_axis(got, best, 1)
     ahead = np.count_nonzero((got > own) | ((got == own) & (np.arange(classes) < best)), axis=1)

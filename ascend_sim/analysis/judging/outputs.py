@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ascend_sim.analysis.deviation import MAX_FINITE, Deviation, worst
-from ascend_sim.analysis.judging.classes import Agreement, agreement, class_axis
+from ascend_sim.analysis.judging.classes import Agreement, agreement, class_axis, lost_probability
 from ascend_sim.analysis.judging.detections import Detections, compare_sets
 from ascend_sim.analysis.judging.selections import selections
 from ascend_sim.dtypes import Array
@@ -119,8 +119,8 @@ class Judge:
         """Judge two lists of all the model's outputs."""
         return self.judge(*(dict(zip(self._names, each, strict=True)) for each in (actual, expected))).outputs
 
-    def judge(self, actual: Mapping[str, Any], expected: Mapping[str, Any]) -> Judgement:
-        """Judge the outputs that `expected` has."""
+    def judge(self, actual: Mapping[str, Any], expected: Mapping[str, Any], logits: str | None = None) -> Judgement:
+        """Judge the outputs that `expected` has. `logits` names a decoder's scores."""
         found, groups = Judgement({}, {}, {}), dict[Node, _Pairs]()
         numbers = {name: (actual[name], e) for name, e in expected.items() if _are_numbers(actual[name], e)}
         for name, pair in numbers.items():
@@ -131,11 +131,14 @@ class Judge:
                 deviations, counts = compare_sets(*rows, self.tolerance, self.min_score)
                 found.outputs.update(deviations)
                 found.detections[counts.outputs] = counts
-        for name, (got, wanted) in numbers.items():
-            is_comparable = name not in found.outputs and got.shape == wanted.shape and got.dtype.name in MAX_FINITE
-            if is_comparable and got.size and (axis := class_axis(name, self._values[name], got.shape)) is not None:
-                found.classes[name] = agreement(got, wanted, axis)
         outputs = {name: found.outputs.get(name) or _in_order(actual[name], expected[name]) for name in expected}
+        for name, (got, wanted) in numbers.items():
+            if name in found.outputs or got.shape != wanted.shape or not got.size or got.dtype.name not in MAX_FINITE:
+                continue
+            if (axis := -1 if name == logits else class_axis(name, self._values[name], got.shape)) is not None:
+                found.classes[name] = agreement(got, wanted, axis)
+                if name == logits or "logit" in name.lower():
+                    outputs[name].least_error = lost_probability(got, wanted, axis)
         return found._replace(outputs=outputs)
 
     def _rows(self, pairs: _Pairs, selection: Node) -> tuple[_Pairs, int] | None:

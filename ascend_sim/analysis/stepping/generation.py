@@ -100,6 +100,10 @@ class Generation(Steps):
             text.append(tokens if wanted is None else wanted)
 
     @property
+    def logits(self) -> str | None:
+        return self.decoder.logits
+
+    @property
     def has_several_runs(self) -> bool:
         return self.count > 1 or (self.decoder.step_tokens or math.inf) < self._prompt.waiting.shape[1]
 

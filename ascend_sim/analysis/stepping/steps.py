@@ -73,18 +73,25 @@ class Steps:
     pairs: Mapping[str, str] = field(default_factory=dict)
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     """The user's sizes for open dimensions."""
+    unpadded: Callable[[int, Values], Values] = lambda number, outputs: outputs
+    """A step's outputs without the samples that only fill its batch."""
 
     def run(self, run: Run, forced: Sequence[Array | None] = ()) -> Iterator[Step]:
         """Yield each step. A decoder goes on from the tokens in `forced`, where it has some, and not from its own."""
-        yield Step(outputs := run(self.start()))
+        yield Step(self.unpadded(0, outputs := run(self.start())))
         for number in range(1, self.count):
             state = {name: fed_back(self.inputs[name], out, outputs[out]) for name, out in self.pairs.items()}
-            yield Step(outputs := run(self.feeds(number) | state))
+            yield Step(self.unpadded(number, outputs := run(self.feeds(number) | state)))
 
     def start(self) -> Values:
         """The inputs of the first run."""
         feed = self.feeds(0)
         return feed | {name: self._initial(name, feed) for name in self.pairs if name not in feed}
+
+    @property
+    def logits(self) -> str | None:
+        """The output from which a decoder chooses its tokens."""
+        return None
 
     @property
     def has_several_runs(self) -> bool:

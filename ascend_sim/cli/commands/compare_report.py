@@ -78,9 +78,11 @@ class Text:
             yield f"The chosen tokens are float32's, in {counted(len(trial.tokens), 'step')}."
         elif classes := trial.total.classes.values():
             worst = min(classes, key=lambda each: each.top1 / each.rows)
-            are_ties = worst.top1 < worst.rows and trial.relative_error <= self.tolerance
-            rest = "; the others tie within the tolerance" * are_ties
-            yield f"The best class is float32's in {_share(worst.top1, worst.rows)}{rest}."
+            yield f"The best class is float32's in {_share(worst.top1, worst.rows)}."
+        elif name := next((name for name, found in trial.outputs.items() if found.wrong_labels), None):
+            runs = [step.outputs[name] for step in trial.steps]
+            wrong, count = sum(run.wrong_labels for run in runs), sum(run.labels for run in runs)
+            yield f"The labels in {name} are float32's in {_share(count - wrong, count)}."
 
     def answer(self) -> list[str]:
         sentences, first = [self._verdict()], self.found.first_wrong
@@ -159,9 +161,9 @@ class Text:
             marks = ["beyond the tolerance"] * (errors[at] > self.tolerance) + ["differs"] * (len(set(chosen)) > 1)
             rows.append((str(at + 1), f"{cosine:.6f}", f"{errors[at]:.2g}", *map(str, chosen), ", ".join(marks[::-1])))
         headings = self.unit.capitalize(), "Cosine", "Relative", *("Token", "In float32") * bool(result.tokens), ""
-        title = f"Error by {self.unit}" + f" ({len(rows)} of {len(errors):,}; --all lists them)" * (
-            len(rows) < len(errors)
-        )
+        title = f"Error by {self.unit}"
+        if len(rows) < len(errors):
+            title += f" ({len(rows)} of {len(errors):,}; --all lists them)"
         group = short_report.table(title, headings, rows, ">" * (len(headings) - 1) + "<")
         if other:
             margin = (
@@ -175,8 +177,8 @@ class Text:
     def _causes(self) -> Iterator[Group]:
         overflowing = [entry for entry in self.found.nodes if entry.deviation.overflows]
         if overflowing and self.found.result.relative_error <= self.tolerance:
-            harmless = f"{counted(len(overflowing), 'node')} with overflows, from {overflowing[0].node.name} on,"
-            yield Group(f"The {harmless} did no harm on these inputs.")
+            where = f"{counted(len(overflowing), 'node')}, from {overflowing[0].node.name} on"
+            yield Group(f"Values overflow in {where}. On these inputs the outputs stay within the tolerance.")
         elif overflowing and not self.is_full:
             by_type: dict[str, list[str]] = {}
             for entry in overflowing:

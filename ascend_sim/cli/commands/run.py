@@ -159,9 +159,9 @@ def _task_groups(runs: _Runs) -> Iterator[Group]:
     share = sum(on_aicpu) / (runs.profile.duration_us or 1)
     advice = f"The AICPU takes {share:.0%} of the time, in {counted(len(on_aicpu), 'task')}. `check` says why."
     whose = f"Run {runs.count}" if runs.count > 1 else "The run"
-    title = f"{whose} has {counted(len(tasks), 'task')}" + f", and takes {runs.profile.duration_us:,.1f} us" * (
-        runs.count > 1
-    )
+    title = f"{whose} has {counted(len(tasks), 'task')}"
+    if runs.count > 1:
+        title += f", and takes {runs.profile.duration_us:,.1f} us"
     group = short_report.table(title, ("Time/us", "Share", "Tasks", "Engine", "Operator type"), rows, ">>><<")
     if tasks:
         yield group._replace(limit=_MAX_TYPES, advice=advice * bool(on_aicpu))
@@ -176,7 +176,8 @@ def _answer(runs: _Runs) -> str:
         done = f"Computed {counted(len(outputs), 'output')}" + f" {runs.count:,} times" * (runs.count > 1)
     wrong = f", but {len(runs.not_finite):,} of the outputs had NaN or infinity" * bool(runs.not_finite)
     wrong = wrong or ", but some values left float16's range" * bool(runs.overflows)
-    return f"{done} in {time}{wrong}."
+    is_refused = any(task.reason.startswith(NOT_CONVERTIBLE) for task in runs.profile.tasks)
+    return f"{done} in {time}{wrong}." + " On a chip, the model would not convert." * is_refused
 
 
 def _short_lines(

@@ -72,7 +72,7 @@ def _raw_shape(raw: Raw, wanted: Input, dims: Sequence[int | str | None] | None,
     is_sample = len(sizes) > 1 and raw.fits(wanted.dtype, sizes[1:])
     if is_sample and may_stack:
         return [1, *sizes[1:]]
-    hints = ["one sample (a folder of such files is stacked into batches)"] * is_sample
+    hints = ["one sample (a folder or a list of such files is stacked into batches)"] * is_sample
     hints += [f"that shape in {other}"] if (other := raw.other_type(sizes)) else []
     hint = f". That is the size of {', or of '.join(hints)}" * bool(hints)
     raise UsageError(f"{wanted}, which takes {unit:,} bytes as {sizes}, but {has}{hint}")
@@ -132,10 +132,13 @@ class Feeds:
         self.raw: dict[str, str] = {}
         """The type and shape that each input's first raw file was read as."""
         self._shape_raw_files()
+        files = {name: len(series) for name, series in self._read.items()}
+        folders = {series[0].folder: len(series) for series in self._read.values() if series[0].folder}
         self._read = {name: _stacked(series, shapes) for name, series in self._read.items()}
         self.counts = {name: len(series) for name, series in self._read.items()}
+        self._samples = {name: count for name, count in files.items() if count != self.counts[name]}
         self.runs_given = max(self.counts.values(), default=1)
-        folders = {series[0].folder: len(series) for series in self._read.values() if series[0].folder}
+        self.folder = next((folder for folder, count in folders.items() if count > 1), None)
         if len(set(folders.values()) - {1}) > 1:
             listed = ", ".join(f"{folder} has {count:,}" for folder, count in folders.items())
             raise UsageError(f"each input needs the same number of values, but {listed}")
@@ -187,6 +190,15 @@ class Feeds:
             tensors = [random_array(self._random, wanted.dtype, shape, is_image=is_image) for _ in range(count)]
             feed[name] = tensors if wanted.is_sequence else tensors[0]
         return feed
+
+    def unpadded(self, ports: Sequence[Port], run: int, outputs: dict[str, Value]) -> dict[str, Value]:
+        """Leave out the samples that fill the last batch, from the outputs that are declared with its first axis."""
+        for name, samples in self._samples.items():
+            batch, dim = len(self._given[name][0]), (self._declared[name] or [None])[0]
+            count = samples - batch * min(run, self.counts[name] - 1)
+            batched = (p.description.name for p in ports if dim and (p.description.shape or [None])[0] == dim)
+            return outputs | {each: outputs[each][:count] for each in batched if isinstance(outputs[each], np.ndarray)}
+        return outputs
 
     def _checked(self, given: Given, rounded: list[str], *, is_loose: bool) -> Value:
         wanted, value, path, _ = given

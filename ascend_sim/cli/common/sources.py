@@ -64,7 +64,7 @@ class Given(NamedTuple):
     value: Value | Raw
     path: str
     folder: str | None = None
-    """The folder that has a file for each run."""
+    """The folder, or the list with commas, that has a file for each run."""
 
 
 def _parts(path: str) -> list[str]:
@@ -106,14 +106,19 @@ class Reader:
         if name is None and "=" in source and not all(map(os.path.exists, _parts(source))):
             self.input(source.partition("=")[0], "--input")
         parts = _parts(source if name is None else source[len(name) + 1 :])
-        names: Sequence[str | None] = [name] * len(parts)
+        names: Sequence[str | None] = [name]
         if name is None and len(parts) > 1 and len(self.inputs) > 1:
-            if len(parts) != len(self.inputs):
-                has = f"the model has {counted(len(self.inputs), 'input')}: {self._known}"
-                raise UsageError(f"--input lists {len(parts)} paths, one for each input, but {has}")
             names = list(self.inputs)
-        for own, path in zip(names, parts, strict=True):
-            yield from self._folder(own, path) if os.path.isdir(path) else self._file(own, path)
+        each, rest = divmod(len(parts), len(names))
+        if rest:
+            has = f"the model has {counted(len(self.inputs), 'input')}: {self._known}"
+            raise UsageError(f"--input lists {len(parts)} paths, and each input needs as many, but {has}")
+        for at, path in enumerate(parts):  # all of the first input's files come first
+            own, series = names[at // each], f"the list from {parts[at - at % each]}" if each > 1 else None
+            if os.path.isdir(path):
+                yield from self._folder(own, path)
+            else:
+                yield from (given._replace(folder=series) for given in self._file(own, path))
 
     def _folder(self, name: str | None, folder: str) -> Iterator[Given]:
         found, folders = tensor_files.listed(folder)

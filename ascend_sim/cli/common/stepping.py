@@ -130,11 +130,14 @@ def steps_for(compiler: Compiler, args: argparse.Namespace, *, are_repeated: boo
         if (count := args.steps or args.runs or feeds.runs_given) < feeds.runs_given:
             flag = "--steps" if args.steps else "--runs"
             raise UsageError(f"--input gives values for {feeds.runs_given} runs, but {flag} is {count}")
+        if pairs and feeds.folder and count > feeds.runs_given:
+            raise UsageError(f"{feeds.folder} has inputs for only {feeds.runs_given} of the {count} steps")
         if several := [name for name in pairs if feeds.counts.get(name, 0) > 1]:
             raise UsageError(f"{several[0]!r} is fed back, so --input can give only its first value")
         feeds.seed_all_but(pairs)
         for_run = functools.lru_cache(None if are_repeated else 1)(feeds.for_run)
-        steps = Steps({port.description.name: port for port in model.inputs}, for_run, count, pairs, feeds.shapes)
+        inputs = {port.description.name: port for port in model.inputs}
+        steps = Steps(inputs, for_run, count, pairs, feeds.shapes, functools.partial(feeds.unpadded, model.outputs))
         steps.start()
         return steps, feeds
 

@@ -57,6 +57,12 @@ def test_a_folder_gives_a_run_for_each_file_or_fills_batches(capsys):
     assert "padded with zeros" in capsys.readouterr().err
 
 
+def test_a_list_fills_batches_and_gives_each_input_its_files_in_turn():
+    assert runs([[2, 2]], "many/10.bin,many/2.bin,many/1.bin") == [{"a": [[10, 10], [2, 2]]}, {"a": [[1, 1], [0, 0]]}]
+    found = runs([[2], [2]], "many/1.bin,many/2.bin,few/1.bin,many/10.bin")
+    assert found == [{"a": [1, 1], "b": [-1, -1]}, {"a": [2, 2], "b": [10, 10]}]
+
+
 def test_test_data_go_by_position_or_by_name():
     wanted = [{"a": [run, 0], "b": [run, 1]} for run in (0, 1)]
     assert runs([[2], [2]], "data") == wanted and runs([[2], [2]], "data/test_data_set_1") == wanted[1:]
@@ -85,6 +91,7 @@ def test_the_size_of_a_raw_file_picks_a_gear():
         ([["n", "m"]], "x.bin", 'several shapes.*--input-shape "a:1,12"'),
         ([[2], [2]], "many", "NAME=PATH"),
         ([[2], [2]], "many,few", "many has 3, few has 2"),
+        ([[4, 2], [4, 2]], "many,few", "many has 3, few has 2"),
         ([[2], [2]], "x.bin,x.bin,x.bin", "lists 3 paths"),
         ([[2]], "empty", "it has no .bin"),
         ([[2]], "text.pb", "not an ONNX TensorProto"),

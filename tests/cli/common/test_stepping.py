@@ -49,6 +49,29 @@ def test_compare_says_where_the_token_first_differs():
     assert "first differs at step 2: 2, where float32 has 3." in typed("compare", "--steps 3 --prompt-ids 0").out
 
 
+@pytest.mark.parametrize(("margin", "status"), [(0.05, 0), (0.9, 1)])
+def test_a_large_offset_of_the_logits_hides_no_clear_choice(margin, status):
+    w = np.zeros((8, 8))
+    w[0, 1], w[0, 2] = 4096, 4096 + margin  # equal in float16
+    save(DECODER, table=np.eye(8), w=w)
+    found = typed("compare", "--steps 1 --prompt-ids 0 --no-search")
+    assert (found.status, "first differs at step 1" in found.out) == (status, True)
+
+
+def test_the_padding_of_a_batch_is_not_judged_and_a_wrong_label_is_named():
+    save("(float[300, 2] x) => (int64[300] y) { s = Mul(x, x) y = ArgMax <axis = 1, keepdims = 0> (s) }")
+    Path("all").mkdir()
+    for at in range(200):
+        np.float32([1, 2 if at else 1.0001]).tofile(f"all/{at}.bin")
+    assert "The labels in y are float32's in 199 of 200" in typed("compare", "-i all").out.splitlines()[1]
+
+
+def test_a_stream_does_not_go_on_past_its_files():
+    save(SUM)
+    np.float32([1, 1]).tofile("x.bin")
+    assert "for only 2 of the 3 steps" in typed("run", "-i x=x.bin,x.bin --feed-back next=h --steps 3").err
+
+
 def test_an_error_that_builds_up_is_found_and_mended_for_every_step():
     save(SUM)
     np.float32([100, 1]).tofile("x.bin")
