@@ -23,11 +23,9 @@ whole model, so each fetches its code."""
 Locate = Callable[[Tensor], tuple[Hashable, int]]
 """Returns the memory that holds a tensor's storage, and the byte offset in it."""
 
-_CACHE_LINES, _MIN_CACHE_LINES, _MAX_LINES = (
-    1 << 13,
-    1 << 10,
-    1 << 22,
-)  # whole tensors are streamed, so coarse lines suffice
+_CACHE_LINES, _MAX_LINES = 1 << 13, 1 << 22  # whole tensors are streamed, so coarse lines suffice
+_COARSER = (_MAX_LINES, 1 << 10), (1 << 24, 1 << 4)
+"""So that a large model is quick to time: beyond this many lines moved, L2 has fewer lines, down to this many."""
 
 
 class Access(NamedTuple):
@@ -70,7 +68,7 @@ class L2Residency:
         for each in (each for task in self._tasks for each in task):
             ends[each.memory] = max(ends.get(each.memory, 0), each.start + each.size)
         moved = sum(each.size for task in self._tasks for each in task)
-        coarse = min(moved // _MAX_LINES, l2_bytes // _MIN_CACHE_LINES)  # so that a large model is not slow to time
+        coarse = max(min(moved // most, l2_bytes // fewest) for most, fewest in _COARSER)
         self._line = max(l2_bytes // _CACHE_LINES, coarse, sum(ends.values()) // _MAX_LINES, 1)
         self._first_lines, lines = {}, 0
         for memory, end in ends.items():
