@@ -94,7 +94,8 @@ class Bounds:
             return _ANY
         if dtype.kind in "biu":
             return found if found.within(limits.low, limits.high) else limits
-        low, high = found.low, found.high
+        # Rounding keeps the order of values, but may move an end outwards: 2**31 - 1 becomes 2**31 in float32.
+        low, high = (float(dtype.type(end)) if limits.low <= end <= limits.high else end for end in found[:2])
         return found._replace(
             low=low if low >= limits.low else -math.inf, high=high if high <= limits.high else math.inf
         )
@@ -174,7 +175,11 @@ class Bounds:
                 return total
             case "Tanh" if operand(0).within(-1e300, 1e300):
                 return operand(0)._replace(low=-1, high=1)
-            case "MatMul" | "Gemm" | "Einsum" if not is_integer:
+            case "MatMul" | "Gemm" | "Einsum" if node.input(1) and not is_integer:
                 limit = min(_MAX_PRODUCT, of_type(e.element(x)).high / 2)
-                return Interval(-limit, limit, frozenset([_FINITE_SCORES]))
+                product = Interval(-limit, limit, frozenset([_FINITE_SCORES]))
+                if op != "Gemm" or not node.input(2):
+                    return product
+                bias = _corners(_MONOTONIC["Mul"], operand(2), _spanning([node.get("beta")]))  # it may be the mask
+                return _corners(_MONOTONIC["Add"], product, bias)
         return _ANY

@@ -15,6 +15,8 @@ from ascend_sim.graph.onnx import protos
 from ascend_sim.graph.reference.schemas import plain_domain
 from ascend_sim.graph.reference.typing_rules import host_type
 
+FIRST_WITH_DEFAULTS = 4
+"""Before this IR version, every initializer had to be an input too."""
 _LISTED = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
 
 
@@ -89,6 +91,8 @@ def read_graph(draft: Draft, graph: GraphProto, out_nodes: Sequence[str] = ()) -
     inputs = {info.name for info in graph.input} - {tensor.name for tensor in graph.initializer}
     for name in inputs:  # the parser makes a node of each input
         draft.node_names.take(name)
+    if draft.source.ir_version >= FIRST_WITH_DEFAULTS and (count := len(graph.input) - len(inputs)):
+        draft.record(f"Made constants of the inputs that have a default value ({count:,})")
     if clashing := [node.name for node in graph.node if node.name in inputs]:
         draft.record("Renamed a node that has the name of an input", *clashing)
     body = _Reader(draft, draft.opsets).graph(graph, ChainMap())

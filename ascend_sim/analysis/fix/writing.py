@@ -13,11 +13,11 @@ import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, TypeProto, ValueInfoProto, helper, numpy_helper
 
 from ascend_sim.analysis.fix.draft import MAX_SMALL, Body, Draft
+from ascend_sim.analysis.fix.reading import FIRST_WITH_DEFAULTS
 from ascend_sim.graph.onnx import external, protos
 
 _MIN_EXTERNAL_BYTES, _ALIGNMENT = 1024, 4096
 _MAX_INLINE_BYTES = protos.MAX_BYTES - (1 << 27)  # leaves room for the nodes
-_FIRST_IR_VERSION = 4  # before it, every initializer had to be an input
 _LAST_OLD_TYPE = TensorProto.BFLOAT16
 
 Store = Callable[[str], TensorProto]
@@ -108,7 +108,7 @@ def _model(draft: Draft, store: Store, *, is_final: bool) -> ModelProto:
     elements = {found.element for found in draft.types.values() if found.element is not None}
     is_recent = any(helper.np_dtype_to_tensor_dtype(each) > _LAST_OLD_TYPE for each in elements) or source.functions
     least = helper.find_min_ir_version_for(list(model.opset_import), ignore_unknown=True)
-    model.ir_version = max(least, _FIRST_IR_VERSION, source.ir_version if is_recent else 0)
+    model.ir_version = max(least, FIRST_WITH_DEFAULTS, source.ir_version if is_recent else 0)
     return model
 
 

@@ -180,6 +180,16 @@ def test_a_guard_that_a_row_may_need_stays_but_leaves_the_aicpu(fix, text):
     assert not (found.assumptions or found.after.on_aicpu)
 
 
+def test_a_mask_that_is_the_bias_of_a_gemm_keeps_the_guard(fix):
+    found = fix(17, attention("-inf").replace("Add(scores, mask)", "Gemm(x, t, mask)"), keep=[[1, 0], [0, 0]])
+    assert found.ops[-3:] == ["Softmax", "Equal", "Where"]
+
+
+def test_an_integer_that_float32_rounds_up_may_not_fit_again(fix):
+    text = "(int32[1] a) => (int64[1] y) { f = Cast <to = 1> (a)  i = Cast <to = 7> (f)  y = Sign(i) }"
+    assert fix(17, text, a=[2**31 - 1]).ops == ["Cast", "Cast", "Sign"]
+
+
 @pytest.mark.parametrize(("last", "is_removed"), [("0", True), ("-inf", False)])
 def test_a_constant_mask_is_judged_by_its_rows(fix, last, is_removed):
     text = attention("0").replace(
@@ -234,6 +244,16 @@ def test_frozen_shapes_fold_and_reach_every_port(fix):
     ports = [*found.model.graph.input, *found.model.graph.output]
     assert [[dim.dim_value for dim in p.type.tensor_type.shape.dim] for p in ports] == [[3, 4], [3], [4, 3], [2]]
     assert found.ops == ["Relu", "Reshape", "Add", "Identity"]
+
+
+def test_a_name_with_two_sizes_freezes_no_other_input(fix):
+    text = "(float[n, n] x, float[n] b) => (float[n, n] y, float[n] z) { y = Relu(x)  z = Relu(b) }"
+    found = fix(17, text, sizes={"x": (2, 5)}, x=np.ones((2, 5)), b=np.ones(2))
+    assert list(found.changes) == ["Froze the shapes x:2,5"]
+
+
+def test_a_missing_score_threshold_is_an_assumption(fix):
+    assert "NonMaxSuppression" in fix(*CASES["nms"]).assumptions[0]
 
 
 def test_a_stale_declared_size_is_not_folded(fix):

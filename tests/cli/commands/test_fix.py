@@ -125,6 +125,11 @@ def test_an_original_that_cannot_run_needs_no_verify():
     assert fix("--no-verify", "--json").json["verification"] is None
 
 
+def test_an_input_with_a_default_value_is_reported_as_a_constant():
+    save(HEAD.replace("32] x)", "32] x, float[32, 32] w)"))
+    assert "Made constants of the inputs that have a default value (1)" in fix().out
+
+
 def test_missing_weights_are_one_error():
     save(location="m.data")
     Path("m.data").unlink()

@@ -15,6 +15,8 @@ from ascend_sim.analysis.fix.passes.fold_constants import rewrite
 def _thresholds(e: Editor, node: Node) -> Results:
     if all(map(node.input, (2, 3, 4))):
         return None
+    if not node.input(4):  # a score must exceed the threshold
+        e.draft.assume("The scores of NonMaxSuppression are above float32's lowest value")
     defaults = np.zeros(1, np.int64), np.zeros(1, np.float32), np.full(1, np.finfo(np.float32).min)
     given = (node.input(at) or e.constant(default) for at, default in enumerate(defaults, 2))
     return e.add(node.changed([*node.inputs[:2], *given]))

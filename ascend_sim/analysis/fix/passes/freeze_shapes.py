@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterator
 
 from onnx import GraphProto, TypeProto, ValueInfoProto, checker, shape_inference
@@ -47,16 +48,18 @@ def declare_outputs(draft: Draft) -> None:
 def freeze_shapes(draft: Draft) -> None:
     """Write the given sizes into the inputs.
 
-    1. A named dimension gets the same size in the other inputs, and in the outputs.
+    1. A named dimension gets the same size in the other inputs, and in the outputs. A name that is given two
+       sizes is only a placeholder, such as "?".
     2. A size may replace one that the model declares, as in ATC. The outputs then lose theirs.
     """
     sizes = {name: tuple(None if size < 0 else size for size in dims) for name, dims in draft.sizes.items()}
-    named, frozen, is_resized = {}, {}, False
+    given, frozen, is_resized = defaultdict[str, set[int]](set), {}, False
     for name, dims in sizes.items():
         for dim, size in zip(draft.declared[name].tensor_type.shape.dim, dims, strict=False):
             is_resized |= dim.dim_value > 0 and size != dim.dim_value
             if dim.dim_param and size is not None:
-                named[dim.dim_param] = size
+                given[dim.dim_param].add(size)
+    named = {name: found.pop() for name, found in given.items() if len(found) == 1}
     for name in draft.graph.inputs:
         old, new = draft.declared[name], _sized(draft.declared[name], named, sizes.get(name))
         for dim, size in zip(new.tensor_type.shape.dim, sizes.get(name, ()), strict=False):
