@@ -167,6 +167,13 @@ def test_a_simulated_gain_is_what_its_flags_give():
     assert not gain["is_upper_bound"] and (gain["saved_us"], gain["share"]) == pytest.approx((old - new, 1 - new / old))
 
 
+def test_the_offered_fix_does_not_freeze_one_of_several_batch_sizes():
+    path = save("(float[n, s] x) => (bool[n, s] y) { y = IsNaN(x) }")
+    result = call("estimate", path, "--soc", SOCS[0], "--input-shape", "x:1,64", "--batch-size", "1,4")
+    (line,) = (line for line in result.out.splitlines() if line.startswith("  ascend-sim fix"))
+    assert "--input-shape" not in line
+
+
 def test_the_gain_of_fix_is_that_of_the_fixed_model():
     path = save("""(float[8, 64] x) => (float[8, 64] y) <float zero = {0}> {
         s = Softmax(x) bad = IsNaN(s) y = Where(bad, zero, s) }""")

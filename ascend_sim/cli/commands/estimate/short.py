@@ -165,7 +165,8 @@ def _next_steps(found: Estimate, gains: Sequence[Gain], args: argparse.Namespace
     one_chip = ("--soc", "--soc_version", *unused)
     if any(gain.topic in ("aicpu", "fix") and not gain.is_upper_bound for gain in gains):
         fixed = f"{Path(models.path_of(args)).stem.lstrip('-')}.fixed.onnx"
-        yield "To rewrite it", next_command(args, "fix", "--soc", soc, "-o", fixed, without=one_chip)
+        frozen = ["--input-shape"] * bool(args.batch_size)  # the result must take every batch size
+        yield "To rewrite it", next_command(args, "fix", "--soc", soc, "-o", fixed, without=(*one_chip, *frozen))
     elif found.blockers or any(gain.topic == "aicpu" for gain in gains):
         purpose = (
             "To see what stops it, and what would mend it" if found.blockers else "To see why they are on the AICPU"
