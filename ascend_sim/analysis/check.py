@@ -19,10 +19,12 @@ from ascend_sim.dtypes import DType
 from ascend_sim.errors import SimError
 from ascend_sim.graph.compiler import Compiler
 from ascend_sim.graph.execute.dry_run import DryRun, dry_run, open_inputs, without_extra_tasks
+from ascend_sim.graph.execute.gears import fixed_shapes
 from ascend_sim.graph.ir import Node, Role
 from ascend_sim.graph.onnx import dimensions, schedules, transformer_schedules
 from ascend_sim.graph.onnx.importer import Model
 from ascend_sim.graph.onnx.protos import Port
+from ascend_sim.graph.onnx.rules.findings import Finding
 from ascend_sim.graph.onnx.rules.table import RELEASE
 from ascend_sim.graph.passes.place_nodes import cast_pair, working_dtype
 from ascend_sim.graph.passes.precision_modes import Retyping
@@ -74,7 +76,9 @@ class Check(NamedTuple):
     unknown_constants: list[str]
     """The tensors in those files whose values would have been read."""
     is_decoder_step: bool
-    """Whether the shapes were assumed as one step of a decoder with a cache."""
+    """Whether the shapes were assumed as one step of a decoder with a growing cache."""
+    findings: list[Finding]
+    """The parser's rules that the model meets, which `blockers` and `notes` put into words."""
     release: str = RELEASE
     """The CANN release whose rules were applied."""
 
@@ -112,18 +116,25 @@ def _assumed_shapes(inputs: list[Port], given: Mapping[str, Sequence[int]]) -> d
     return {name: tuple(size(axis, dim) for axis, dim in enumerate(dims)) for name, dims in wanted.items()}
 
 
-def _decoder_step(model: Model, given: Mapping[str, Sequence[int]]) -> dict[str, Shape]:
+def _decoder_step(model: Model, decoder: Decoder, given: Mapping[str, Sequence[int]]) -> dict[str, Shape]:
     """Make up the shapes of a step, in which the mask is as long as the cache and the new tokens together."""
-    decoder, is_open = Decoder.of(model, pairs(model)), open_inputs(model.inputs)
-    if decoder is None or not decoder.caches or given.keys() - {decoder.tokens}:
+    is_open = open_inputs(model.inputs)
+    if not decoder.pairs or any(-1 in shape for shape in given.values()):
         return {}
-    sizes = given.get(decoder.tokens) or (decoder.batch or _ASSUMED_BATCH, decoder.step_tokens or _ASSUMED_TOKENS)
+    known = fixed_shapes(model) | dimensions.completed(is_open, {name: tuple(shape) for name, shape in given.items()})
+    mask = known.get(decoder.named("mask") or "", ())
+    caches = [(known[name], axis) for name, axis in decoder.caches.items() if axis < len(known.get(name, ()))]
+    batch = decoder.batch or (mask[0] if mask[1:] else caches[0][0][0] if caches else _ASSUMED_BATCH)
+    past = caches[0][0][caches[0][1]] if caches else None
+    new = mask[-1] - past if mask and past is not None and not decoder.capacity else _ASSUMED_TOKENS
+    sizes = known.get(decoder.tokens) or (batch, decoder.step_tokens or new)
     if len(sizes) != 2 or min(sizes) < 1:
         return {}
-    past = max((decoder.capacity or _ASSUMED_LENGTH) - sizes[1], 0)
+    if past is None:
+        past = max((mask[-1] if mask else decoder.capacity or _ASSUMED_LENGTH) - sizes[1], 0)
     with contextlib.suppress(SimError):  # the size of a head is open too
         shapes = decoder.shapes(sizes[0], sizes[1], past)
-        return {name: shapes[name] for name in is_open if name in shapes and name not in given}
+        return {name: known.get(name, shapes[name]) for name in is_open if name in shapes and name not in given}
     return {}
 
 
@@ -196,7 +207,8 @@ def _node_reports(model: Model, g: DryRun, tasks: Mapping[Node | None, list[Task
 
 def check(compiler: Compiler, shapes: Mapping[str, Sequence[int]]) -> Check:
     model = compiler.model
-    step = _decoder_step(model, shapes)
+    decoder = Decoder.of(model, pairs(model))
+    step = _decoder_step(model, decoder, shapes) if decoder else {}
     assumed = step | _assumed_shapes(model.inputs, {**shapes, **step})
     g = dry_run(compiler, {**shapes, **assumed}, is_thorough=True)
     chip, tasks, timed = g.device.chip, g.tasks_by_origin(), without_extra_tasks(g, compiler)
@@ -215,5 +227,6 @@ def check(compiler: Compiler, shapes: Mapping[str, Sequence[int]]) -> Check:
     return Check(
         list(reports.values()), list(added.values()), obstacles.blockers(model, g, lacks, has_true_shapes=not assumed),
         obstacles.not_simulated(model, g), notes, as_flag, [node.name for node in obstacles.failures(g) if assumed],
-        g.profile, estimate_of(timed), model.weights.missing, model.weights.unknown, bool(step),
+        g.profile, estimate_of(timed), model.weights.missing, model.weights.unknown,
+        bool(step and decoder and decoder.caches), list(g.compiled.findings),
     )  # fmt: skip

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import os
 import warnings
@@ -16,19 +15,13 @@ from ascend_sim.analysis.fix import output_files, writing
 from ascend_sim.analysis.fix.draft import Draft
 from ascend_sim.analysis.fix.rewriting import rewritten
 from ascend_sim.analysis.fix.verification import Verification, verify
-from ascend_sim.analysis.stepping.decoder import Decoder
-from ascend_sim.analysis.stepping.pairing import pairs
 from ascend_sim.errors import SimError
 from ascend_sim.graph import loading
 from ascend_sim.graph.compiler import Compiler
-from ascend_sim.graph.execute import gears
 from ascend_sim.graph.execute.dry_run import open_inputs
 from ascend_sim.graph.onnx import config_files, dimensions, external, protos
-from ascend_sim.graph.onnx.importer import Model
 from ascend_sim.graph.onnx.input_shapes import Shapes
 from ascend_sim.graph.onnx.options import Options
-
-_TOKENS, _PAST = 8, 24
 
 
 class Precision(NamedTuple):
@@ -55,21 +48,6 @@ class Outcome(NamedTuple):
     """The shapes that were timed, for the inputs that stay open."""
 
 
-def _for_a_step(model: Model, given: Shapes) -> Shapes:
-    """Complete the shapes of a decoder's inputs, whose mask must be as long as its cache and its tokens together."""
-    declared = open_inputs(model.inputs)
-    known = gears.fixed_shapes(model) | dimensions.completed(declared, given)
-    with contextlib.suppress(SimError):
-        if decoder := Decoder.of(model, pairs(model)):
-            *batch, tokens = known.get(decoder.tokens) or (decoder.batch or 1, decoder.step_tokens or _TOKENS)
-            mask = known.get(decoder.named("mask") or "")
-            lengths = [known[name][axis] for name, axis in decoder.caches.items() if name in known]
-            past = lengths[0] if lengths else max(mask[-1] - tokens, 0) if mask else _PAST * bool(decoder.caches)
-            usual = decoder.shapes(batch[0] if batch else 1, tokens, past)
-            return {name: shape for name, shape in usual.items() if name in declared and name not in known} | given
-    return given
-
-
 def _still_in_the_way(declined: Mapping[str, str], after: Check) -> dict[str, list[str]]:
     names = [*(name for blocker in after.blockers for name in blocker.nodes), *(node.name for node in after.on_aicpu)]
     found: dict[str, list[str]] = {}
@@ -85,7 +63,7 @@ class Job:
         self._path, self._original, self._show = path, original, show
         stated = original.options.input_shapes
         self._sizes = {name: [d if isinstance(d, int) else -1 for d in dims] for name, dims in stated.dims.items()}
-        shapes = _for_a_step(original.model, stated.upper_ends | given)
+        shapes = stated.upper_ends | given
         show("checking")
         self.before = check(original, shapes)
         assumed = dict(self.before.assumed_shapes)
@@ -101,8 +79,8 @@ class Job:
         return Compiler(model, self._original.device, options)
 
     def _flagged(self) -> set[str]:
-        findings = self._original.compile(self.shapes, until="prune").findings
-        return {*(name for each in findings for name in each.nodes), *(node.name for node in self.before.on_aicpu)}
+        met = (name for each in self.before.findings for name in each.nodes)
+        return {*met, *(node.name for node in self.before.on_aicpu)}
 
     def _kept(self, draft: Draft) -> list[str]:
         """The user's entries of `keep_dtype`, for the nodes that now do that work."""

@@ -76,6 +76,7 @@ def _for_all_gears(gears: Sequence[tuple[Shapes, Check]]) -> Check:
         blockers=remarks([found.blockers for found in checks]),
         not_simulated=remarks([found.not_simulated for found in checks]),
         notes=list(dict.fromkeys(note for found in checks for note in found.notes)),
+        findings=[finding for found in checks for finding in found.findings],
         unknown_constants=checks[-1].unknown_constants,
         shape_errors=list(dict.fromkeys(name for found in checks for name in found.shape_errors)),
     )

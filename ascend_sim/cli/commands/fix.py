@@ -101,11 +101,11 @@ def _answer(found: Outcome, title: str, args: argparse.Namespace) -> list[str]:
     return [f"{verb}: {_state(after)}.", time, f"{title}, had {_state(found.before)}."]
 
 
-def _change_lines(found: Outcome, limit: int) -> Iterator[str]:
+def _changes(found: Outcome, limit: int) -> Iterator[str]:
     for change, names in found.changes.items():
         nodes = list(dict.fromkeys(names))
         listed = f": {some_of(nodes, limit)}" if limit else ""
-        yield f"- {change}" + (f" ({counted(len(nodes), 'node')}{listed})" if nodes else "")
+        yield change + (f" ({counted(len(nodes), 'node')}{listed})" if nodes else "")
 
 
 def _left(found: Outcome) -> list[Group]:
@@ -219,10 +219,11 @@ def execute(args: argparse.Namespace) -> Report:
         answer, notes = _answer(found, models.title(compiler, args), args), list(_notes(found, seeded, args))
         steps, title = list(_next_steps(found, atc, args)), "Changes" if found.after else "What was tried"
         if not args.all:
-            changes = [Group(title, list(_change_lines(found, 0)))] if found.changes else []
+            changes = [Group(title, list(map(short_report.bullet, _changes(found, 0))))] if found.changes else []
             return short_report.render(answer, [*changes, *_left(found)], notes, steps)
         held = [f"- {cause}: {', '.join(names)}" for cause, names in found.obstacles.items()]
-        listed = map(printable, [*answer[1:], "", *_change_lines(found, 1 << 30), *held, "", *notes, ""])
+        made = [f"- {each}" for each in _changes(found, 1 << 30)]
+        listed = map(printable, [*answer[1:], "", *made, *held, "", *notes, ""])
         rest = verdict.full_lines(found.after, offers_fix=False) if found.after else ()
         return [
             heading(answer[0]),

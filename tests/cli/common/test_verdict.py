@@ -74,6 +74,13 @@ def test_it_offers_the_fix_that_removes_the_blocker():
     assert (result.status, after.status) == (1, 0) and "`fix`" not in after.out
 
 
+def test_it_offers_no_fix_for_axes_that_depend_on_data():
+    text = "g (float[2, 3] x, int64[1] a) => (float[?, ?] y) { y = ReduceSum(x, a) }"
+    onnx.save(parsed(text), "my net.onnx")
+    found = call(*CHECK, "--json").json
+    assert "the input axes" in found["notes"][0] and found["fixes"] == []
+
+
 def test_a_decoder_is_checked_with_a_mask_as_long_as_its_cache_and_tokens():
     text = """g (int64[b, s] input_ids, float[b, t] attention_mask, float[b, 1, p, 1] past_key) => (
         float[b, s, v] logits, float[b, 1, t, 1] present_key
@@ -86,6 +93,8 @@ def test_a_decoder_is_checked_with_a_mask_as_long_as_its_cache_and_tokens():
         logits = Squeeze(masked, axes)
     }"""
     onnx.save(parsed(text), "my net.onnx")
-    for flags, past in ([], 48), (["--input-shape", "input_ids:1,4"], 60):
-        found = call(*CHECK, *flags, "--json").json
+    for shapes, past in ("", 48), ("input_ids:1,4", 60), ("input_ids:1,4;attention_mask:1,9", 5):
+        found = call(*CHECK, *["--input-shape", shapes] * bool(shapes), "--json").json
         assert (found["misfits"], found["assumed_shapes"]["past_key"]) == ([], [1, 1, past, 1])
+    found = call(*CHECK, "--input-shape", "past_key:3,1,5,1", "--json").json
+    assert found["assumed_shapes"] == {"input_ids": [3, 16], "attention_mask": [3, 21]}

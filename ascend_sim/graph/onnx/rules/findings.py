@@ -28,6 +28,8 @@ class Finding(NamedTuple):
     rule: Rule
     cause: str
     nodes: tuple[str, ...] = ()
+    subject: str = ""
+    """The operator, after its domain unless that is ONNX's. For a model, its opset or a domain that no node uses."""
 
     @property
     def is_blocker(self) -> bool:
@@ -45,14 +47,14 @@ class Finding(NamedTuple):
         return release + self.cause + (f" ({counted(len(self.nodes), 'node')}: {names})" if names else "")
 
 
-def _model_finding(rule: str, *nodes: str, **fields: object) -> Finding:
-    return Finding(MODEL_RULES[rule], MODEL_RULES[rule].message.format(**fields), nodes)
+def _model_finding(rule: str, *nodes: str, subject: str = "", **fields: object) -> Finding:
+    return Finding(MODEL_RULES[rule], MODEL_RULES[rule].message.format(**fields), nodes, subject)
 
 
 def _node_finding(rule: Rule, form: Form) -> Finding:
     verb = "" if rule.effect == "warns" else f"{rule.effect} "
     cause = f"{form.op_type}: the vendor's converter {verb}{rule.message.format_map(form.attributes)}"
-    return Finding(rule, cause, (form.name,))
+    return Finding(rule, cause, (form.name,), form.op_type)
 
 
 def _graphs(graph: GraphProto, prefix: str = "") -> Iterator[tuple[GraphProto, list[tuple[str, NodeProto]]]]:
@@ -113,18 +115,21 @@ def _missing_plugin(name: str, domain: str, op_type: str, opset: int) -> Iterato
     """Say why the parser has no plugin for a node."""
     known = table.plugins().get(op_type, {})
     is_standard = domain == DEFAULT_DOMAIN and defs.has(op_type)
+    subject = op_type if domain == DEFAULT_DOMAIN else f"{domain}.{op_type}"
     if is_standard and opset not in OPSETS:
         side = "beyond" if opset > OPSETS[-1] else "too old for"
-        yield _model_finding("opset", opset=opset, side=side, oldest=OPSETS[0], newest=OPSETS[-1])
+        yield _model_finding("opset", subject=str(opset), opset=opset, side=side, oldest=OPSETS[0], newest=OPSETS[-1])
         if known:
             return
     if domain.startswith(onnxruntime.DOMAIN):
-        yield _model_finding("onnxruntime", name, op_type=op_type)
+        yield _model_finding("onnxruntime", name, subject=subject, op_type=op_type)
     elif known:
         places = " and ".join(f"opset {plugin.spelling.replace(' ', ', ')} of {at}" for at, plugin in known.items())
-        yield _model_finding("other_opset", name, op_type=op_type, known=places, used=f"opset {opset} of {domain}")
+        used = f"opset {opset} of {domain}"
+        yield _model_finding("other_opset", name, subject=subject, op_type=op_type, known=places, used=used)
     elif not (is_standard and op_type in table.operator_rules()):  # such a rule says more
-        yield _model_finding("no_plugin", name, operator=op_type if is_standard else f"{op_type} in {domain}")
+        operator = op_type if is_standard else f"{op_type} in {domain}"
+        yield _model_finding("no_plugin", name, subject=subject, operator=operator)
 
 
 def _opsets(model: ModelProto) -> dict[str, int]:
@@ -155,7 +160,8 @@ class Inspection:
         opsets = _opsets(model)
         others = sorted(str(domain) for domain in opsets if domain != DEFAULT_DOMAIN)
         if others and any(not node.domain and node.op_type != "Constant" for _, node in nodes):
-            self._certain.append(_model_finding("second_import", domains=", ".join(others)))
+            unused = min(set(others) - {node.domain for _, node in nodes}, default="")
+            self._certain.append(_model_finding("second_import", subject=unused, domains=", ".join(others)))
         fed = _fed(model.graph)
         from_data, read = _from_data(fed, (node for _, node in nodes))
         read.update(info.name for graph, _ in graphs for info in graph.output)

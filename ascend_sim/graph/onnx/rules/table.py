@@ -31,6 +31,8 @@ class Rule(NamedTuple):
     until: str = ""
     """The last release that has the rule, if it is older than `RELEASE`."""
     condition: tuple[Clause, ...] = ()
+    remedy: str = ""
+    """For an operator's rule, what avoids it with equal results: `rewrite` the node, or lower the `opset`."""
 
     @property
     def stops_parser(self) -> bool:
@@ -71,5 +73,5 @@ def operator_rules() -> dict[str, list[Rule]]:
     for row in chips.read_table("operators.csv", _PACKAGE):
         effect, condition = cast(Effect, row["effect"]), parse_condition(row["when"])
         for op_type in row["op_types"].split():
-            found[op_type].append(Rule(effect, row["message"], row["source"], row["until"], condition))
+            found[op_type].append(Rule(effect, row["message"], row["source"], row["until"], condition, row["remedy"]))
     return dict(found)
