@@ -84,6 +84,12 @@ def gather_elements(job: Job, _: str) -> None:
     launch(job, gathers.gather_elements(job.device.chip, x.shape, job.y.shape, axis, width(x), width(indices)))
 
 
+def target_loss(job: Job, _: str) -> None:
+    """Fetch one score from each row, that of its target."""
+    x, targets = job.inputs[:2]
+    launch(job, gathers.index(job.device.chip, size(targets), width(x), width(x), width(targets)))
+
+
 def repeat(job: Job, _: str) -> None:
     x = job.inputs[0]
     run = math.prod(x.shape[_axis(job, x, job.y) + 1 :]) if len(x.shape) == len(job.y.shape) else 1
@@ -188,7 +194,7 @@ def recurrence(job: Job, cell: str) -> None:
 RECIPES = {"range": arange} | {
     each.__name__: each
     for each in (
-        gather, index, gather_elements, repeat, scatter, index_put, scatter_elements, triangle, selection, one_hot,
-        random, arg_extreme, cumulative, top_k, suppression, recurrence,
+        gather, index, gather_elements, target_loss, repeat, scatter, index_put, scatter_elements, triangle,
+        selection, one_hot, random, arg_extreme, cumulative, top_k, suppression, recurrence,
     )
 }  # fmt: skip

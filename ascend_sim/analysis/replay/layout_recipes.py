@@ -27,11 +27,12 @@ _BLOCKED_ALIKE = {
 }
 
 
-def _copy_each_row(job: Job, run: int) -> None:
-    """The general Transpose has a copy for each row. Without registers, it waits for one that is not whole blocks."""
-    if (rows := size(job.x) / run) > 1:
-        job.loops[ROW_LOOP] = ONE_CALL * rows
-        if dtypes.of(job.x.dtype).nbytes(run) % BLOCK_BYTES and not tiling.has_registers(job.device.chip):
+def _copy_ragged_rows(job: Job, run: int) -> None:
+    """One strided copy takes many rows of whole blocks. Any other row has its own, and without registers waits."""
+    if (rows := size(job.x) / run) > 1 and dtypes.of(job.x.dtype).nbytes(run) % BLOCK_BYTES:
+        if tiling.has_registers(job.device.chip):
+            job.loops[ROW_LOOP] = ONE_CALL * rows
+        else:
             job.loops |= dict.fromkeys((ROW_LOOP, "read_latency", "dram_latency", "write_latency"), rows)
 
 
@@ -40,7 +41,7 @@ def transpose(job: Job, _: str) -> None:
         layout.transpose(job.tensor(job.x), perm=order, **job.launch)
         kept = itertools.takewhile(lambda axis: order[axis] % len(order) == axis, reversed(range(len(order))))
         if (run := math.prod(job.x.shape[axis] for axis in kept)) >= BLOCK_BYTES:
-            _copy_each_row(job, run)
+            _copy_ragged_rows(job, run)
 
 
 def copy(job: Job, _: str) -> None:

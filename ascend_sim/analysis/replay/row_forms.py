@@ -9,6 +9,7 @@ from collections.abc import Callable
 from ascend_sim import dtypes
 from ascend_sim.errors import SimError
 from ascend_sim.integers import ceil_div
+from ascend_sim.ops.cube.formats import FRACTAL_ROWS
 from ascend_sim.profiling.reading.profiler_csv import OperatorCall, TensorDesc
 from ascend_sim.runtime.executor import MAX_RANK
 
@@ -18,6 +19,7 @@ _CORES = {
     "MIXAIV": "MIX_AIV",
 }  # fmt: skip
 _FORMATS = {"NZ": "FRACTAL_NZ", "FRACTAL_NZ_C0_16": "FRACTAL_NZ", "FRACTAL_NZ_C0_32": "FRACTAL_NZ", "5HD": "NC1HWC0"}
+_ATB_PRODUCT = re.compile(r"PpMat[Mm]ul\w*")
 _DTYPES = {"fp16": "float16", "fp32": "float32", "int": "int32", "long": "int64", "bool_": "bool"}
 
 
@@ -48,6 +50,14 @@ def retyped(call: OperatorCall, choose: Callable[[dtypes.DType], str | None]) ->
     return call._replace(inputs=changed(call.inputs), outputs=changed(call.outputs))
 
 
+def _in_fractals(stored: TensorDesc) -> TensorDesc:
+    """ATB's products give FRACTAL_NZ as [batch, columns / C0, rows, C0]."""
+    if stored.format != "FRACTAL_NZ" or len(stored.shape) != 4:
+        return stored
+    batch, blocks, rows, c0 = stored.shape
+    return stored._replace(shape=(batch,) * (batch != 1) + (blocks, ceil_div(rows, FRACTAL_ROWS), FRACTAL_ROWS, c0))
+
+
 def core_of(call: OperatorCall) -> str:
     return _CORES.get(re.sub(r"[\W_]", "", call.core), call.core)
 
@@ -55,4 +65,6 @@ def core_of(call: OperatorCall) -> str:
 def usual_form(call: OperatorCall) -> OperatorCall:
     """Respell the core, dtypes and formats, and merge the outer axes of a tensor that has too many."""
     inputs, outputs = (tuple(map(_plain, side)) for side in (call.inputs, call.outputs))
+    if _ATB_PRODUCT.fullmatch(call.op_type):
+        inputs, outputs = (tuple(map(_in_fractals, side)) for side in (inputs, outputs))
     return call._replace(core=core_of(call), inputs=inputs, outputs=outputs)

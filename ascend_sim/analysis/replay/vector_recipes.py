@@ -33,6 +33,7 @@ _DIVISIONS, _DIVISION_STEPS = ("Div", "Mod", "FloorDiv", "FloorMod"), 9  # relat
 _SHORT_ROW = 128  # assumed: up to this length, one call fills many rows with their values
 _MIN_PART_BYTES = 4096  # of a reduced row, to start another core
 _QUANTISING_PASSES = 4  # a scale, an offset and two casts
+_FUSED_PASSES = 2
 _ATTRIBUTE = inspect.Parameter.KEYWORD_ONLY
 
 
@@ -41,10 +42,10 @@ def _apply(job: Job, name: str, *operands: elementwise.Operand) -> None:
     if name.startswith("Gelu") and "approximate" in inspect.signature(FORMULAS[name].maths).parameters:
         attributes["approximate"] = "tanh"  # the vendor's Gelu has no other form
     function = unwidened(job.device.chip.family, name, dtypes.of(job.x.dtype)) or FORMULAS[name]
+    any_layout = not job.is_dynamic or job.y.format in formats.FORMATS
     elementwise.apply(
-        name, *operands, function=function, placed=job.placement, any_layout=not job.is_dynamic, **attributes,
-        **job.launch,
-    )  # fmt: skip
+        name, *operands, function=function, placed=job.placement, any_layout=any_layout, **attributes, **job.launch
+    )
 
 
 def _unblocked(stored: TensorDesc) -> TensorDesc:
@@ -64,6 +65,9 @@ def _broadcast_trips(y: TensorDesc, operands: Sequence[Tensor]) -> float:
 
 
 def formula(job: Job, name: str) -> None:
+    if name == "Fused" and max(map(size, job.inputs)) > size(job.y):  # it ends in a reduction
+        job.stream(job.inputs, job.outputs, _FUSED_PASSES)
+        return
     function = FORMULAS[name]
     kinds = [parameter.kind for parameter in inspect.signature(function.maths).parameters.values()]
     count = len(job.inputs) if inspect.Parameter.VAR_POSITIONAL in kinds else len(kinds) - kinds.count(_ATTRIBUTE)

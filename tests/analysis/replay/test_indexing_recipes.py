@@ -33,6 +33,7 @@ ROWS = [
     row("EmbeddingBag", "5000,64;300;10", "10,64", H, I64, I64),
     row("Index", "500,8,64;1;3;40;40", "40,64", H, I64, I64, I64, I64),
     row("GatherElementsV2", "64,1000;64,10", "64,10", H, I32),
+    row("NLLLoss", "64,1000;64;1000", "1;1", H, I64, H),
     row("RepeatInterleave", "30,4,128;1", "30,8,128", H, I64),
     row("ScatterNdUpdate", "4,500,128;4,2;4,128", "4,500,128", H, I64, H),
     row("ScatterUpdate", "500;20;20", "500", I32, I64, I32),

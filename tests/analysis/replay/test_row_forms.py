@@ -70,3 +70,18 @@ def test_chips_with_one_kind_of_core_may_still_list_vector_cores():
     files = [vector], [vector, on_ai_core], [vector, mixed], [call("Add", (9,), (9,), dtype="bfloat16")]
     for soc, expected in (("Ascend310B4", [True, True, False, False]), ("Ascend310P3", [False, True, False, False])):
         assert [replay.could_be_from(chips.find(soc), calls) for calls in files] == expected
+
+
+def test_atb_gives_a_blocked_matrix_with_its_rows_whole():
+    def product(op_type, *shapes):
+        x, w, y = (TensorDesc("float16", shape, "FRACTAL_NZ") for shape in shapes)
+        return predicted(OperatorCall(op_type, "AI_CORE", (x, w), (y,))).predicted_us
+
+    usual = product("MatMul", (16, 2, 16, 16), (16, 64, 16, 16), (64, 2, 16, 16))
+    assert product("PpMatMulF16NzKernel", (1, 16, 32, 16), (1, 16, 1024, 16), (1, 64, 32, 16)) == usual is not None
+
+
+@pytest.mark.parametrize(("op_type", "share"), [("AutomaticBufferFusionOp", 1), ("NLLLoss", 0)])
+def test_a_fused_reduction_reads_all_its_input_and_a_loss_only_its_targets(op_type, share):
+    (task,) = replay.prepare(A2, call(op_type, (256, 8192), (256,), (256,))).executor.launchers
+    assert task.cost.demand.read_bytes / (256 * 8192 * 2) == pytest.approx(share, abs=0.05)
