@@ -15,6 +15,7 @@ from ascend_sim.dtypes import Array
 
 WEAK_SCORE = 0.25  # the confidence below which detectors' own tools show no box
 _MOVED = 0.1  # a row that is off by more than this is another detection
+_SHIFTED = 0.5  # a box that is off by this share of its longer side no longer covers its object
 _BOX, _MAX_PACKED, _MAX_COLUMNS, _MAX_CLASS = 4, 64, 256, 2048
 
 
@@ -86,6 +87,13 @@ class _Tables:
         if self.score is not None:
             self.scales[self.score] = self.expected[..., self.score].max(initial=0) or 1.0
 
+    def has_boxes(self, name: str) -> bool:
+        """Whether an output is scored boxes, or packed rows that start with a box."""
+        span = self.spans[name]
+        if self.score is None or not self.scales[span][:_BOX].all():
+            return False
+        return bool(span.stop - span.start == _BOX or span.start + _BOX <= self.score < span.stop)
+
 
 def _pair(tables: _Tables, image: int, tolerance: float, min_score: float, counts: Detections) -> Array:
     """The partner of each expected row of one image, or -1."""
@@ -111,6 +119,19 @@ def _pair(tables: _Tables, image: int, tolerance: float, min_score: float, count
     order = partners[partners >= 0]
     counts.reordered += int(np.count_nonzero(order != np.sort(order)))
     return partners
+
+
+def _shift(actual: Array, expected: Array, images: Array, found: Array) -> float:
+    """The largest error of paired boxes as a share of the box's own size, if that is beyond `_SHIFTED`.
+
+    Beside the picture's size, a small box can miss its object and still be within the tolerance. Two small
+    neighbours may be paired crosswise, so the nearest of all the boxes `found` in its image counts.
+    """
+    are_corners = (expected[:, 2:] >= expected[:, :2]).all()
+    sides = np.abs(expected[:, 2:] - expected[:, :2] * are_corners).max(1)
+    far = np.flatnonzero((sides > 0) & (distances(actual, expected, sides[:, None]) > _SHIFTED))
+    shares = (float(distances(found[images[at]], expected[at], sides[at]).min()) for at in far)
+    return max((min(share, 1) for share in shares if share > _SHIFTED), default=0)
 
 
 def compare_sets(
@@ -141,7 +162,11 @@ def compare_sets(
         deviation.add(paired, wanted[theirs])
         deviation.overflows += int(np.count_nonzero(~np.isfinite(got)) - np.count_nonzero(~np.isfinite(paired)))
         deviation.peak = max(deviation.peak, 0 if is_mask else float(scales.max(initial=0)))
-        errors = distances(tables.actual[ours][:, span], tables.expected[theirs][:, span], scales)
-        deviation.least_error = max(float(errors.max(initial=0)), float(bool(counts.missing or counts.extra)))
+        columns = tables.actual[ours][:, span], tables.expected[theirs][:, span]
+        error = float(distances(*columns, scales).max(initial=0))
+        if tables.has_boxes(name):
+            boxes = tables.actual[..., span][..., :_BOX]
+            error = max(error, _shift(boxes[ours], columns[1][:, :_BOX], image_of, boxes))
+        deviation.least_error = max(error, float(bool(counts.missing or counts.extra)))
         deviations[name] = deviation
     return deviations, counts

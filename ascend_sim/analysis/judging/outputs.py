@@ -77,6 +77,14 @@ def _is_ranking(pairs: _Pairs, axis: int) -> bool:
     )
 
 
+def _count_first_places(rows: _Pairs, axis: int, deviations: Mapping[str, Deviation]) -> None:
+    """Where a TopK gives only indices, no score shows how close a swap was. Its first place is judged as an ArgMax."""
+    if all(wanted.dtype.kind in "iu" and wanted.size and got.shape == wanted.shape for got, wanted in rows.values()):
+        for name, (got, wanted) in rows.items():
+            differs = got.take(0, axis) != wanted.take(0, axis)
+            deviations[name].labels, deviations[name].wrong_labels = differs.size, int(np.count_nonzero(differs))
+
+
 def _row_axis(pairs: _Pairs, anchor: str, selection: Node, value: Value, port: Port) -> int | None:
     """The axis along which the output `anchor` lists what was chosen. None if it is no such list."""
     got, wanted = pairs[anchor]
@@ -129,6 +137,8 @@ class Judge:
         for selection, pairs in groups.items():
             if rows := self._rows(pairs, selection):
                 deviations, counts = compare_sets(*rows, self.tolerance, self.min_score)
+                if selection.op_type == "TopK" and selection.attributes.get("sorted", 1):
+                    _count_first_places(*rows, deviations)
                 found.outputs.update(deviations)
                 found.detections[counts.outputs] = counts
         outputs = {name: found.outputs.get(name) or _in_order(actual[name], expected[name]) for name in expected}

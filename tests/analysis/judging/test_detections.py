@@ -54,6 +54,27 @@ def test_only_the_order_is_free(form, rows, changes, missing, extra, error):
     assert (counts.missing, counts.extra, found.relative_error) == (missing, extra, pytest.approx(error))
 
 
+@pytest.mark.parametrize("form", [separate, packed])
+@pytest.mark.parametrize(("shift", "error"), [(1, 1 / 630), (4, 0.8)])
+def test_a_small_box_is_measured_against_its_own_size(form, shift, error):
+    boxes = np.float32([[10, 10, 15, 15], *BOXES[1:]])
+    found = judged(form([0, 1, 2], boxes=boxes + shift), form([0, 1, 2], boxes=boxes))
+    assert found.relative_error == pytest.approx(error)
+
+
+def test_two_small_neighbours_may_swap():
+    alike = {"boxes": np.float32([[10, 10, 14, 14], [14, 10, 18, 14], BOXES[2]]), "scores": SCORES[[0, 0, 1]]}
+    alike["labels"] = np.ones(3, int)
+    assert judged(separate([1, 0, 2], **alike), separate([0, 1, 2], **alike)).relative_error < 0.01
+
+
+@pytest.mark.parametrize(("order", "error"), [([7, 2, 5], 0), ([5, 7, 2], 1)])
+def test_the_first_of_a_list_of_classes_must_stay_first(order, error):
+    nodes = [node("Constant", "", "k", value_ints=[3]), node("TopK", "x,k", "v,i")]
+    judge = Judge(loading.read(model(nodes, {"x": np.zeros((1, 8), np.float32)}, "i")), 0.01)
+    assert judge.judge({"i": np.array([order])}, {"i": np.array([[7, 5, 2]])}).relative_error == error
+
+
 def test_a_confident_tie_for_the_last_place_is_a_wrong_box():
     scores = np.float32([0.9, 0.8, 0.7, 0.7])
     assert judged(separate([0, 1, 3], scores=scores), separate([0, 1, 2], scores=scores)).relative_error == 1
