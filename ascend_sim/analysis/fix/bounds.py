@@ -113,7 +113,8 @@ class Bounds:
             if array.dtype.kind in "cOUS" or not array.size:
                 return _ANY if array.size else Interval(0, 0)
             return _spanning(end.item() for end in (array.min(), array.max()))
-        if name in e.draft.graph.inputs and "mask" in name.lower() and e.element(name).kind in "iu":
+        is_mask = "mask" in name.lower() and name in e.draft.graph.inputs and name not in e.draft.not_binary
+        if is_mask and e.element(name).kind in "iu":
             return Interval(0, 1, frozenset([f"The input {name} holds only 0 and 1"]))
         node = e.producers.get(name)
         if node is None or node.domain or e.operator(node) is None:

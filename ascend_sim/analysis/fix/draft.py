@@ -144,6 +144,8 @@ class Draft:
     """The shapes to freeze, with -1 for a dimension that stays open."""
     flagged: frozenset[str] = frozenset()
     """The model's nodes that meet a rule of the parser, or that run on the AICPU."""
+    not_binary: frozenset[str] = frozenset()
+    """The inputs that are known to hold other values than 0 and 1, whatever their names suggest."""
     constants: dict[str, TensorProto | Array] = field(default_factory=dict)
     types: dict[str, Type] = field(default_factory=dict)
     """What holds in every run. A size that the model declares is not trusted, except for its inputs."""

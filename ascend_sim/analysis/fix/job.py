@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ascend_sim.analysis.check import Check, check
 from ascend_sim.analysis.compare import compare
 from ascend_sim.analysis.fix import output_files, writing
@@ -46,6 +48,11 @@ class Outcome(NamedTuple):
     precision: Precision | None = None
     open_shapes: Mapping[str, Sequence[object]] = {}
     """The shapes that were timed, for the inputs that stay open."""
+
+
+def _not_binary(feeds: Sequence[Mapping[str, Any]]) -> set[str]:
+    arrays = ((name, value) for feed in feeds for name, value in feed.items() if isinstance(value, np.ndarray))
+    return {name for name, value in arrays if value.dtype.kind in "iu" and ((value < 0) | (value > 1)).any()}
 
 
 def _still_in_the_way(declined: Mapping[str, str], after: Check) -> dict[str, list[str]]:
@@ -124,7 +131,7 @@ class Job:
         with output_files.staged(output) as staging, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "keep_dtype names")  # the original has warned
             self._show("rewriting")
-            draft = rewritten(self._path, chip, self._sizes, self._flagged(), options.out_nodes)
+            draft = rewritten(self._path, chip, self._sizes, self._flagged(), options.out_nodes, _not_binary(feeds))
             writing.write(draft, staging)
             kept, precision = self._kept(draft), None
             outcome = Outcome(self.before, draft.changes, draft.assumptions, draft.obstacles, None)

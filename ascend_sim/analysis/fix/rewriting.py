@@ -42,9 +42,10 @@ def _read_attributes(model: ModelProto, path: str) -> None:
 
 
 def rewritten(
-    path: str, chip: Chip, sizes: Mapping[str, Sequence[int]], flagged: Collection[str], out_nodes: Sequence[str] = ()
-) -> Draft:
-    """The importer must have taken the model. `sizes` and `flagged` are as in `Draft`."""
+    path: str, chip: Chip, sizes: Mapping[str, Sequence[int]], flagged: Collection[str], out_nodes: Sequence[str] = (),
+    not_binary: Collection[str] = (),
+) -> Draft:  # fmt: skip
+    """The importer must have taken the model. `sizes`, `flagged` and `not_binary` are as in `Draft`."""
     source = protos.read_model(path, with_external_data=False)
     model, own = structure.flattened(source), _opsets(source).get("")
     if own is not None and own < _FIRST_WITH_BROADCASTING:
@@ -56,7 +57,8 @@ def rewritten(
     model.functions.extend(kept)
     _read_attributes(model, path)
     load = functools.partial(_with_data, path)
-    draft = Draft(model, load, chip, _opsets(model), sizes=sizes, flagged=frozenset(flagged))
+    draft = Draft(model, load, chip, _opsets(model), sizes=sizes)
+    draft.flagged, draft.not_binary = frozenset(flagged), frozenset(not_binary)
     if inlined:
         draft.record("Inlined the model's functions")
     reading.read_graph(draft, model.graph, out_nodes)

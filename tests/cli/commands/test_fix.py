@@ -130,6 +130,13 @@ def test_an_input_with_a_default_value_is_reported_as_a_constant():
     assert "Made constants of the inputs that have a default value (1)" in fix().out
 
 
+@pytest.mark.parametrize(("values", "is_assumed"), [([0, 1], True), ([0, 26001], False)])
+def test_a_mask_is_not_assumed_to_be_binary_if_the_given_one_is_not(values, is_assumed):
+    save("(int64[2] label_mask) => (int64[2] y) <int64 k = {1000}> { y = Div(label_mask, k) }")
+    np.save("x.npy", np.array(values))
+    assert bool(fix("-i", "x.npy", "--max-runs", "0", "--json").json["assumptions"]) == is_assumed
+
+
 def test_missing_weights_are_one_error():
     save(location="m.data")
     Path("m.data").unlink()
