@@ -7,6 +7,7 @@ FOLDER holds the measurements as `kernels.csv`. A KERNEL is the start of a name,
 
 import argparse
 import csv
+import functools
 import itertools
 import statistics
 from collections.abc import Collection, Iterator
@@ -21,6 +22,7 @@ import silicon_vector_kernels
 
 import ascend_sim as sim
 from ascend_sim import chips
+from ascend_sim.engine._runner import NeedsValues
 from ascend_sim.runtime.context import context_of
 from ascend_sim.timing.tapes import LaunchTapes
 from ascend_sim.timing.task_timing import Timing
@@ -94,9 +96,14 @@ def rebuild(row: dict[str, str]) -> Variant:
     with sim.Device(SOCS.get(row["soc"], row["soc"]), threads=1) as dev:
         case, taped = SOURCES[row["kernel"]].case_of(row, dev.chip), []
         context = context_of(dev)
-        context.on_tapes, context.core_pool.computes_values = taped.append, False
+        context.on_tapes, context.core_pool.is_dry = taped.append, True
         tensors = [dev.empty((size,), dtype) for size, dtype in case.tensors]
-        dev.launch(case.function, int(row["cores"]), *tensors, *case.arguments, check=False)
+        launch = functools.partial(dev.launch, case.function, int(row["cores"]), *tensors, *case.arguments, check=False)
+        try:
+            launch()
+        except NeedsValues:
+            context.core_pool.is_dry = False
+            launch()
     name = f"{row['variant']} {row['shape']} by {row['tile']}" if row["variant"] == "once" else row["variant"]
     mhz = dev.chip.mhz if row["count_unit"] == "vector_cycles" else dev.chip.family.system_counter_mhz
     measured = float(row["count"]) / mhz if row["count"] else float(row["duration_us"])

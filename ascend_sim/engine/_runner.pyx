@@ -270,10 +270,6 @@ cdef class BlockRunner:
         _tables.destroy(&self.launch.places)
         _tables.destroy(&self.launch.yielded)
 
-    def skip_values(self):
-        """Write only the tapes. This suits kernels whose instructions do not depend on their data."""
-        self.batch.settings.values = self.launch.tracks = False
-
     def resume(self, VectorCore core not None, int index, InstructionStream program not None):
         """Start a block on `core`, and run what it has issued so far. False means a fault."""
         cdef bint failed

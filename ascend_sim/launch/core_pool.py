@@ -35,8 +35,6 @@ class GlobalMemory(NamedTuple):
 
 class CorePool:
     def __init__(self, chip: Chip, float_mode: str, threads: int) -> None:
-        self.computes_values = True
-        """A benchmark that wants only the tapes turns this off."""
         self.chip, self.rules = chip, chip_rules.rules_for(chip)
         self.ctrl = chip_rules.CTRL_RESET | (chip_rules.CTRL_INF_NAN if float_mode == "inf_nan" else 0)
         self.pool = ThreadPool(threads)
@@ -58,10 +56,7 @@ class CorePool:
         auto_sync: bool = True, built_in: bool = False, uncached: int = 0,
     ) -> BlockRunner:  # fmt: skip
         """Create the runner for one launch. `sizes` are in bytes. The last `uncached` bypass the data cache."""
-        runner = BlockRunner(
+        return BlockRunner(
             addresses, sizes, written, padding, allowed, check, auto_sync, built_in, self.ctrl, layout.runs,
             layout.cores or 1, layout.kinds(), uncached,
         )  # fmt: skip
-        if not self.computes_values:
-            runner.skip_values()
-        return runner
