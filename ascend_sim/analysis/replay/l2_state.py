@@ -15,6 +15,7 @@ from ascend_sim.timing.task_timing import Misses
 
 _DIRTY = 0.5  # assumed: the share of L2 that a task finds dirty, since a model writes about as much as it reads
 _IN_PLACE = 0.5  # assumed: how often a result overwrites an input like it, which a row does not say
+_MASTER_WEIGHTS = 0.5  # assumed: how often float32 that is cast to 16 bits is a parameter, and not an activation
 
 
 class Footprint(NamedTuple):
@@ -27,8 +28,8 @@ class Footprint(NamedTuple):
     intermediates: int
     """Written by the same kernel."""
     written: int
-    is_stale: bool = False
-    """Whether all its tensors have left L2 since they were last used, as parameters and gradients have."""
+    staleness: float = 0
+    """The chance that all its tensors have left L2 since they were last used, as parameters and gradients have."""
     may_overwrite: bool = False
     """Whether it could run in place, so that its result needs no room of its own."""
 
@@ -36,10 +37,11 @@ class Footprint(NamedTuple):
         touched = self.weights + self.activations + self.intermediates + self.written
         excess = max((touched - _IN_PLACE * self.may_overwrite * self.written) / max(chip.l2_bytes, 1) - 1, 0)
         kept = max(1 - excess * chip.timing("l2_thrash_slope"), 0) if chip.l2_bytes else 0
-        lost = 1 if self.is_stale else 1 - kept * chip.timing("model_hit_share")
+        fresh = kept * (1 - self.staleness)
+        lost = 1 - fresh * chip.timing("model_hit_share")
         read = self.weights + lost * self.activations + (1 - kept) * self.intermediates
         absorbed = max(self.written / max(touched, 1) - _DIRTY, 0) * min(touched, chip.l2_bytes)
-        dirty = 1 if self.is_stale else 1 - kept * (1 - _DIRTY)  # once L2 overflows, a task evicts its own writes
+        dirty = 1 - fresh * (1 - _DIRTY)  # once L2 overflows, a task evicts its own writes
         return Misses(read, lost * dirty * (self.written - absorbed), code=True)
 
 
@@ -67,19 +69,21 @@ def _weight_bytes(job: Job, operator: VendorOp) -> int:
     return sum(dtypes.of(each.dtype).nbytes(size(each)) for each in weights)
 
 
-def _is_stale(job: Job, operator: VendorOp) -> bool:
-    """An optimiser's state, flat float32 buffers, float32 that is cast to 16 bits, and what a TensorMove sets aside."""
+def _staleness(job: Job, operator: VendorOp) -> float:
+    """An optimiser's state, flat float32 buffers, and what a TensorMove sets aside have left L2."""
     x, y = job.x, job.y
     if operator.recipe == "update" or (job.is_dynamic and job.launch["name"] == "TensorMove"):
-        return True
+        return 1
     if x.shape != y.shape or any(dtypes.of(each.dtype).kind != "float" for each in (x, y)):
-        return False
-    return "float32" in (x.dtype, y.dtype) if len(x.shape) == 1 else x.dtype == "float32" and y.dtype.endswith("16")
+        return 0
+    if len(x.shape) == 1:
+        return "float32" in (x.dtype, y.dtype)
+    return _MASTER_WEIGHTS * (x.dtype == "float32" and y.dtype.endswith("16"))
 
 
 def footprints(job: Job, operator: VendorOp) -> tuple[Footprint, ...]:
     """Return what each of a row's tasks touches. The weights go to the tasks in order."""
-    weight_bytes, is_stale = _weight_bytes(job, operator), _is_stale(job, operator)
+    weight_bytes, staleness = _weight_bytes(job, operator), _staleness(job, operator)
     may_overwrite = operator.recipe == "formula" and any(x[:2] == job.y[:2] for x in job.inputs)
     found, produced = [], set[object]()
     for each in job.executor.launchers:
@@ -87,7 +91,7 @@ def footprints(job: Job, operator: VendorOp) -> tuple[Footprint, ...]:
         written = _sizes(each.outputs, each.cost.demand.written_bytes)
         own = sum(count for storage, count in read.items() if storage in produced)
         weights = min(weight_bytes, outside := sum(read.values()) - own)
-        found.append(Footprint(weights, outside - weights, own, sum(written.values()), is_stale, may_overwrite))
+        found.append(Footprint(weights, outside - weights, own, sum(written.values()), staleness, may_overwrite))
         weight_bytes -= weights
         produced.update(written)
     return tuple(found)

@@ -15,18 +15,19 @@ EIGHTH = CHIP.l2_bytes // 8
 
 
 @pytest.mark.parametrize(
-    ("eighths", "is_stale", "read", "written_back"),
+    ("eighths", "staleness", "read", "written_back"),
     [
-        ((0, 4, 0, 4), False, 0, 0),
-        ((2, 1, 0, 1), False, 2, 0),  # only the weights miss
-        ((0, 5, 0, 5), False, 2.5, 1.875),  # a quarter too large loses half, and 3/4 of what it evicts is dirty
-        ((0, 6, 0, 6), False, 6, 6),
-        ((0, 0, 0, 16), False, 0, 12),  # the clean half of L2 takes writes for nothing
-        ((0, 1, 1, 2), True, 1, 2),  # what the kernel itself wrote is still there
+        ((0, 4, 0, 4), 0, 0, 0),
+        ((2, 1, 0, 1), 0, 2, 0),  # only the weights miss
+        ((0, 5, 0, 5), 0, 2.5, 1.875),  # a quarter too large loses half, and 3/4 of what it evicts is dirty
+        ((0, 6, 0, 6), 0, 6, 6),
+        ((0, 0, 0, 16), 0, 0, 12),  # the clean half of L2 takes writes for nothing
+        ((0, 1, 1, 2), 1, 1, 2),  # what the kernel itself wrote is still there
+        ((0, 2, 0, 2), 0.5, 1, 0.75),
     ],
 )
-def test_the_misses(eighths, is_stale, read, written_back):
-    misses = Footprint(*(count * EIGHTH for count in eighths), is_stale).misses(CHIP)
+def test_the_misses(eighths, staleness, read, written_back):
+    misses = Footprint(*(count * EIGHTH for count in eighths), staleness).misses(CHIP)
     assert misses == pytest.approx((read * EIGHTH, written_back * EIGHTH, True))
 
 
@@ -37,17 +38,17 @@ def test_a_result_that_may_overwrite_its_input_needs_less_room():
 
 
 def test_of_casts_only_those_of_float32_to_16_bits_and_of_flat_floats_are_stale():
-    def is_stale(source, target, *shape):
+    def staleness(source, target, *shape):
         call = OperatorCall("Cast", "", (TensorDesc(source, shape),), (TensorDesc(target, shape),))
-        return replay.prepare(A2, call).start[0].is_stale
+        return replay.prepare(A2, call).start[0].staleness
 
-    assert is_stale("float32", "bfloat16", 4, 32, 32) and is_stale("float16", "float32", 4096)
-    assert not is_stale("float16", "float32", 4, 32, 32) and not is_stale("int64", "float32", 4096)
+    assert 0 < staleness("float32", "bfloat16", 4, 32, 32) < staleness("float16", "float32", 4096) == 1
+    assert not staleness("float16", "float32", 4, 32, 32) and not staleness("int64", "float32", 4096)
 
 
 def test_an_optimiser_rewrites_its_stale_state_although_the_row_lists_one_output():
     found = touched("ApplyAdamWV2", "float32", *[(64, 64)] * 5)
-    assert found.is_stale and (found.activations, found.written) == (4 * 64 * 64 * 4, 3 * 64 * 64 * 4)
+    assert found.staleness and (found.activations, found.written) == (4 * 64 * 64 * 4, 3 * 64 * 64 * 4)
 
 
 def touched(op_type, dtype, *shapes):
@@ -59,4 +60,4 @@ def touched(op_type, dtype, *shapes):
 def test_weights_and_flat_buffers_are_told_from_activations():
     assert touched("MatMul", "float16", (32, 64), (64, 128), (32, 128)).weights == 64 * 128 * 2
     assert touched("BatchMatMul", "float16", (4, 32, 64), (4, 64, 128), (4, 32, 128)).weights == 0
-    assert [touched("Neg", "float32", shape, shape).is_stale for shape in ((4096,), (4, 32, 32))] == [True, False]
+    assert [touched("Neg", "float32", shape, shape).staleness for shape in ((4096,), (4, 32, 32))] == [1, 0]
