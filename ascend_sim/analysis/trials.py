@@ -165,7 +165,7 @@ class Trials:
             trial = functools.partial(Trial, list(keep_dtype), judged, tokens)
             try:
                 for expected, step in zip(self.expected[:count], self._steps.run(run, self._forced), strict=False):
-                    judged.append(self.judge.judge(step.outputs, expected.outputs, self._steps.logits))
+                    judged.append(self.judge.judge(step.outputs, expected.outputs, logits=self._steps.logits))
                     tokens += [] if step.tokens is None else [step.tokens]
                     if count and judged[-1].relative_error > self.judge.tolerance:
                         break

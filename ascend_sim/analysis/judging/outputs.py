@@ -127,7 +127,7 @@ class Judge:
         """Judge two lists of all the model's outputs."""
         return self.judge(*(dict(zip(self._names, each, strict=True)) for each in (actual, expected))).outputs
 
-    def judge(self, actual: Mapping[str, Any], expected: Mapping[str, Any], logits: str | None = None) -> Judgement:
+    def judge(self, actual: Mapping[str, Any], expected: Mapping[str, Any], *, logits: str | None = None) -> Judgement:
         """Judge the outputs that `expected` has. `logits` names a decoder's scores."""
         found, groups = Judgement({}, {}, {}), dict[Node, _Pairs]()
         numbers = {name: (actual[name], e) for name, e in expected.items() if _are_numbers(actual[name], e)}
