@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from ascend_sim.graph.execute.lowering import Lowering
 
 _Ports = Sequence[Data | None]
+_REPORTED = ("axis", "mode", "kernel_shape", "is_causal", "num_heads")
+"""Attributes that a schedule depends on and the shapes do not show, so `replay` needs them in an export."""
 
 
 def _operand(value: Value | None, data: Data | None) -> Any:
@@ -177,6 +179,7 @@ def lower(g: Lowering, node: Node, inputs: _Ports, placement: Placement | None) 
     stages = workloads.stages_of(node.op_type, lambda: _call(g, node, inputs, outputs))
     on_aicpu, multiply_adds = placement.engine == "AI_CPU", sum(map(math.prod, stages))
     scheduled: Cost | None = None
+    attributes: Mapping[str, Any] = {}
     if transformer_schedules.has_schedule(node.op_type) and not (on_aicpu and stages):
         attributes = _call(g, node, inputs, outputs).attributes
         fused = transformer_schedules.cost(node.op_type, inputs, written, attributes)
@@ -185,8 +188,8 @@ def lower(g: Lowering, node: Node, inputs: _Ports, placement: Placement | None) 
         elif fused:
             multiply_adds = fused.uncached.operations // 2
     elif schedules.has_schedule(node.op_type) and not any(isinstance(data, Foreign) for data in (*inputs, *outputs)):
-        call = schedules.Call(node.op_type, read, written, _call(g, node, inputs, outputs).attributes)
-        scheduled = schedules.cost(call, on_aicpu=on_aicpu)
+        attributes = _call(g, node, inputs, outputs).attributes
+        scheduled = schedules.cost(schedules.Call(node.op_type, read, written, attributes), on_aicpu=on_aicpu)
     if scheduled:
         cost = scheduled
     elif on_aicpu:
@@ -199,6 +202,7 @@ def lower(g: Lowering, node: Node, inputs: _Ports, placement: Placement | None) 
         name=node.name, op_type=placement.vendor_op, engine=placement.engine,
         fidelity="tile" if scheduled and not on_aicpu else "reference", reason=placement.reason,
         inputs=read, outputs=written, work=work, cost=cost,
+        attributes={name: value for name in _REPORTED if (value := attributes.get(name)) is not None},
         scratch_bytes=scratch and dtype_of(read[0]).nbytes(scratch),
     )  # fmt: skip
     g.queue.appended.append(launcher)

@@ -7,6 +7,8 @@ import pytest
 from support.graph import A2, A5, P3, model, node
 
 import ascend_sim as sim
+from ascend_sim.analysis import replay
+from ascend_sim.profiling.reading.profiler_csv import read_rows
 
 
 def ones(*shape, dtype=np.float32):
@@ -61,6 +63,18 @@ def test_a_run_and_an_estimate_have_the_same_tile_task(soc, op_type, inputs, con
     task = main_task(made.last_profile)
     assert task.fidelity == "tile"
     assert task.duration_us == estimated(op_type, inputs, constants, soc=soc, **keywords).duration_us
+
+
+@pytest.mark.parametrize(
+    ("op_type", "constants", "keywords"), [("CumSum", [np.int64(1)], {}), ("Resize", TWICE, {"mode": "cubic"})]
+)
+def test_an_export_has_the_attributes_that_replay_needs(tmp_path, op_type, constants, keywords):
+    made, feeds = session(op_type, [ones(1, 64, 64, 64)], constants, **keywords)
+    profile = made.estimate({name: x.shape for name, x in feeds.items()})
+    profile.export(tmp_path)
+    (row,) = (row for row in read_rows(tmp_path / "kernel_details.csv") if row.name == "n_y")
+    (result,) = replay.replay(sim.Device(A2), [row])
+    assert result.prediction.predicted_us == pytest.approx(main_task(profile).duration_us, rel=0.2)
 
 
 def test_a_resize_of_the_channels_has_no_schedule():
