@@ -98,8 +98,8 @@ def _rejection(fit: Fit, output: str) -> str | None:
     """Why the fit should not be written."""
     from ascend_sim.analysis.calibrate import is_worse
 
-    start = fit.observations[0].chip
-    if is_worse(fit.after if fit.held_out is None else fit.held_out, fit.before):
+    start, after = fit.observations[0].chip, fit.after if fit.held_out is None else fit.held_out
+    if is_worse(after, fit.before) or is_worse(fit.of(start, after), fit.of(start, fit.before)):
         rows = "these rows" if fit.held_out is None else "shapes left out"
         return f"on {rows}, this fit is worse than {start.name} as it was; give a longer profile"
     if (earlier := _earlier(output, start)) and fit.is_worse_than(earlier):

@@ -58,6 +58,22 @@ def test_several_chips_share_one_fit_and_it_repeats(tmp_path):
     assert "do not share" in call("calibrate", *paths, "--soc", f"{SOC},Ascend950PR_9589").err
 
 
+def test_a_fit_that_suits_only_the_other_chips_is_not_written_for_the_first(tmp_path):
+    def profile(soc, count, slowness):
+        (folder := tmp_path / soc).mkdir()
+        calls = [("Relu", f"{rows},64", f"{rows},64") for rows in range(2, 2 + count)]
+        path = written(folder, text_of([record(*each) for each in calls]))
+        times = [
+            slowness * row["predicted_us"] for row in call("replay", str(path), "--soc", soc, "--json").json["rows"]
+        ]
+        return str(written(folder, text_of([record(*each, us=str(us)) for each, us in zip(calls, times, strict=True)])))
+
+    paths = profile(SOC, 2, 1), profile("Ascend910B2", 24, 1.5)
+    found = call("calibrate", *paths, "--soc", f"{SOC},Ascend910B2", "--json").json
+    assert found["errors"]["held_out"]["median_error"] < found["errors"]["before"]["median_error"]
+    assert not found["fit_written"] and chips.find(found["output"]).family.timing == chips.find(SOC).family.timing
+
+
 def test_a_shape_that_is_left_out_does_not_shape_its_own_prediction():
     chip = chips.find(SOC)
     launch, cube = (lambda chip, name=name: chip.timing(name) for name in ("launch_us", "cube_launch_us"))
