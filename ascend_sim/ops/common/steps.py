@@ -32,12 +32,13 @@ TILE_ROWS = 128
 """The most rows of a tile that are copied one by one."""
 BLOCK_RATE = REGISTER_BYTES // BLOCK_BYTES
 """The passes that a move of one block a cycle is worth."""
+RECORD_BYTES = 8
+"""What a sort takes for a score and its index."""
 
 _GLOBAL_BYTES = 1 << 30
 _WARP = 32  # the threads that run as one, on a chip with registers
 _SAMPLED_TRIPS = 4
 _GROUPS = 4  # of cores that are timed apart, since cores that wait fall out of step and take turns at memory
-_RECORD_BYTES = 8  # a score and its index
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,12 @@ class Schedule(NamedTuple):
     """The rows, on all cores, that lie wherever an index says. Each opens a page of DRAM."""
     divisions: int = 0
     """The scalar unit's 64-bit divisions on all cores, which wrap negative indices and split positions into axes."""
+
+
+def cut(nbytes: int) -> tuple[int, int]:
+    """Cut a row into equal pieces that fit a tile. Return their number and their bytes."""
+    pieces = ceil_div(nbytes, TILE_BYTES)
+    return pieces, ceil_div(nbytes, pieces)
 
 
 def tiled(chip: Chip, units: int, limit: int, tile: Callable[[int], Iterable[Step]], *, least: int = 1) -> Schedule:
@@ -217,7 +224,7 @@ class _Issuer:
         elif call == "gather":
             kernel.gather(sums, terms, terms.view(dtypes.UINT32), 0, count)
         else:
-            self._sort(call, *halves, ceil_div(nbytes, _RECORD_BYTES))
+            self._sort(call, *halves, ceil_div(nbytes, RECORD_BYTES))
 
     def _vector(self, step: Vector) -> None:
         calls = ceil_div(step.nbytes, self._call_bytes // (1 + (step.call in ("sort", "merge"))))

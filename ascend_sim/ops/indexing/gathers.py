@@ -20,6 +20,7 @@ from ascend_sim.ops.common.steps import (
     Vector,
     Wait,
     Write,
+    cut,
     each_row,
     tiled,
 )
@@ -133,8 +134,7 @@ def gather_elements(chip: Chip, x: Shape, picks: Shape, axis: int, width: int, i
 
 def repeat_interleave(chip: Chip, rows: int, row: int, repeats: int) -> Schedule:
     """Read a row, write it `repeats` times, and wait."""
-    pieces = ceil_div(row, TILE_BYTES)
-    piece = ceil_div(row, pieces)
+    pieces, piece = cut(row)
     found = tiled(
         chip, rows * pieces, TILE_ROWS, lambda count: each_row(chip, count, Read(piece), Write(piece, repeats), Wait())
     )

@@ -23,6 +23,7 @@ from ascend_sim.ops.common.steps import (
     Vector,
     Wait,
     Write,
+    cut,
     streamed,
     tiled,
 )
@@ -51,8 +52,7 @@ def _scan_rows(chip: Chip, rows: int, length: int, width: int) -> Schedule:
 def cumulative(chip: Chip, x: Shape, axis: int, width: int) -> Schedule:
     """A running sum or product. Along an outer axis, each step reads a row, adds it, writes it and waits."""
     outer, row, size = math.prod(x[:axis]), math.prod(x[axis + 1 :]) * width, math.prod(x)
-    pieces = ceil_div(row, TILE_BYTES)
-    piece = ceil_div(row, pieces)
+    pieces, piece = cut(row)
     if tiling.has_registers(chip):
         found = streamed(chip, size * width, size * width, Vector(4 * size, _SCAN_PASSES if row == width else 1))
     elif row == width:
@@ -82,8 +82,7 @@ def triangle(chip: Chip, x: Shape, width: int) -> Schedule:
 
 def one_hot(chip: Chip, count: int, depth: int, width: int, index_bytes: int) -> Schedule:
     """Fill a tile with the off value, and let the scalar unit set one element for each index."""
-    pieces = ceil_div(depth * width, TILE_BYTES)
-    piece = ceil_div(depth * width, pieces)
+    pieces, piece = cut(depth * width)
 
     def tile(rows: int) -> Steps:
         return Read(rows * index_bytes), Vector(rows * piece), Wait(), Scalar(2 * rows), Write(rows * piece)

@@ -19,6 +19,7 @@ from ascend_sim.ops.common.steps import (
     Steps,
     Wait,
     Write,
+    cut,
     each_row,
     streamed,
     tiled,
@@ -46,8 +47,7 @@ def scatter_rows(chip: Chip, rows: int, row: int, width: int, index_bytes: int, 
     """
     is_merged = row < BLOCK_BYTES and not chip.family.copy_pad_bits
     merging = (Wait(), Scalar(MOVE_ACCESSES * row // width)) * is_merged
-    pieces = ceil_div(row, TILE_BYTES)
-    piece = ceil_div(row, pieces)
+    pieces, piece = cut(row)
 
     def tile(count: int) -> Steps:
         loop = each_row(chip, count, Scalar(2 * indices), Read(piece), *merging, Write(piece), Wait())
@@ -59,8 +59,7 @@ def scatter_rows(chip: Chip, rows: int, row: int, width: int, index_bytes: int, 
 
 def add_rows(chip: Chip, rows: int, row: int, index_bytes: int) -> Schedule:
     """Read rows in tiles, and add each to its place by an atomic write, which also has to read that place."""
-    pieces = ceil_div(row, TILE_BYTES)
-    piece = ceil_div(row, pieces)
+    pieces, piece = cut(row)
 
     def tile(count: int) -> Steps:
         adding = each_row(chip, count, Scalar(1), Write(piece))

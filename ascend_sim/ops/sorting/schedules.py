@@ -8,6 +8,7 @@ from ascend_sim.chips import Chip
 from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa.instructions import BLOCK_BYTES, REGISTER_BYTES
 from ascend_sim.ops.common.steps import (
+    RECORD_BYTES,
     TILE_BYTES,
     TILE_ROWS,
     Loop,
@@ -18,13 +19,13 @@ from ascend_sim.ops.common.steps import (
     Vector,
     Wait,
     Write,
+    cut,
     has_instruction,
     tiled,
 )
 from ascend_sim.runtime.tensor import Shape
 
-_RECORD_BYTES = 8  # a score and its index
-_PART = TILE_BYTES // _RECORD_BYTES  # the records that are sorted in UB at once
+_PART = TILE_BYTES // RECORD_BYTES  # the records that are sorted in UB at once
 _WAYS = 4  # of one merge
 _PROPOSAL_PASSES = 8  # to put one field into region proposals, or take it out, in passes over 8-byte records
 _OVERLAP_PASSES = 13  # 4 for the shared corners, 4 for the sides, 1 for the area, 2 for the union, divide, compare
@@ -43,13 +44,13 @@ def _run(chip: Chip) -> int:
 
 def _packing(chip: Chip, records: int) -> Vector:
     """Join scores and indices into records, or part them."""
-    return Vector(records * _RECORD_BYTES, 1 if has_instruction(chip, "sort32") else _PROPOSAL_PASSES)
+    return Vector(records * RECORD_BYTES, 1 if has_instruction(chip, "sort32") else _PROPOSAL_PASSES)
 
 
 def _merged(records: int) -> Loop:
     """Merge runs that lie in global memory."""
     turns = ceil_div(records, _PART)
-    size = ceil_div(records, max(turns, 1)) * _RECORD_BYTES
+    size = ceil_div(records, max(turns, 1)) * RECORD_BYTES
     return Loop(turns, (Read(size), Vector(size, 1, "merge"), Write(size), Wait()))
 
 
@@ -61,9 +62,9 @@ def _sorted_rows(chip: Chip, rows: int, length: int, k: int, width: int, sharing
     piece = ceil_div(length, sharing)
     parts, turns = ceil_div(piece, _PART), ceil_div(k, _PART)
     part, count = round_up(ceil_div(piece, parts), _run(chip)), rows * ceil_div(k, turns)
-    size, is_kept = part * _RECORD_BYTES, turns == 1
+    size, is_kept = part * RECORD_BYTES, turns == 1
     merges = Vector(size, _levels(part // _run(chip)), "merge")
-    best = Vector((min(k, part) + k) * _RECORD_BYTES, parts > 1 and is_kept, "merge")
+    best = Vector((min(k, part) + k) * RECORD_BYTES, parts > 1 and is_kept, "merge")
     sorting = _packing(chip, rows * part), Vector(rows * size, 1, "sort"), Loop(rows, (merges,)), best
     first = Loop(parts, (Read(rows * part * width), *sorting, Write(0 if is_kept else size), Wait()))
     joining = [_merged(min(_WAYS * min(k, piece * _WAYS**level), length)) for level in range(_levels(sharing))]
@@ -82,8 +83,7 @@ def top_k(chip: Chip, rows: int, length: int, k: int, width: int) -> Schedule:
 def arg_extreme(chip: Chip, x: Shape, axis: int, width: int) -> Schedule:
     """Along the last axis, a reduction of each repeat gives its best lane. Along another, each row is compared."""
     outer, length, row = math.prod(x[:axis]), x[axis], math.prod(x[axis + 1 :]) * width
-    pieces = ceil_div(length * width if row == width else row, TILE_BYTES)
-    piece = ceil_div(length * width if row == width else row, pieces)
+    pieces, piece = cut(length * width if row == width else row)
 
     def along_rows(rows: int) -> Steps:
         repeats = rows * ceil_div(piece, REGISTER_BYTES)
