@@ -121,6 +121,6 @@ def test_a_chip_at_the_limits_computes_the_same_values(tmp_path, soc, end):
 
 
 def test_an_uncalibrated_chip_says_whose_constants_it_borrows():
-    for soc, lender in (("Ascend310B1", "Ascend310P3"), ("Ascend910_9382", "Ascend910B2")):
+    for soc, lender in (("Ascend310P1", "Ascend310P3"), ("Ascend910_9392", "Ascend910_9382")):
         is_calibrated, statement = trust(chips.find(soc))
         assert not is_calibrated and "borrows" in statement and lender in statement

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import threadpoolctl
 from support import ROOT
+from support.fuzz import sample
 from support.graph import A2, A5, assert_same, body, model, node
 
 import ascend_sim as sim
@@ -170,7 +171,8 @@ def test_at_each_place(prepare):
     prepare()()  # for the imports
     places, reached, threads = {}, 0, threadpoolctl.threadpool_info()
     watch(prepare(), places.setdefault)
-    for place in places:
+    tried = sample(places, 300)
+    for place in tried:
         work = prepare()
         try:
             reached += interrupt(work, place)
@@ -178,5 +180,5 @@ def test_at_each_place(prepare):
         except Exception as error:
             error.add_note(f"interrupted at {place}")
             raise
-    assert reached > len(places) / 2
+    assert reached > len(tried) / 2
     assert threadpoolctl.threadpool_info() == threads

@@ -24,6 +24,12 @@ def each_seed(count, trial):
     return results
 
 
+def sample(cases, count):
+    """About `count` of the cases, evenly spaced. The scale takes more, and the seed moves them."""
+    step = max(len(cases) // (count * int(os.environ.get("ASCEND_SIM_FUZZ", 1))), 1)
+    return list(cases)[int(os.environ.get("ASCEND_SIM_FUZZ_SEED", 0)) % step :: step]
+
+
 def mutated(rng, whole, words=()):
     """Change, drop or repeat a few bytes, or insert one of `words`."""
     data = bytearray(whole)

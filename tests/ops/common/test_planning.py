@@ -23,7 +23,8 @@ def test_every_operator_has_one_row_for_each_family():
     ]
     missing = {op for op, _ in keys for family in socs if not kernels(socs[family], op)}
     assert len(keys) == len(set(keys)) >= 172 * len(socs)
-    assert not any(map(onnx.defs.has, missing))  # only the vendor's own operators are absent from some chips
+    # Only the vendor's own operators are absent from some chips, and the two that we time as its fused kernels.
+    assert set(filter(onnx.defs.has, missing)) == {"Attention", "RotaryEmbedding"}
     assert all(kernels(socs[family], op) for op, family in keys)
 
 

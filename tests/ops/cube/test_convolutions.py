@@ -138,7 +138,7 @@ def test_with_no_kernel_it_runs_on_the_aicpu_for_as_long_as_its_multiply_adds_ta
     assert (task.engine, task.fidelity) == ("AI_CPU", "reference") and "no AI Core Conv2D" in task.reason
     constant = device("310P").chip.timing
     busy_us = 64 * 100 * 64 * 9 / constant("aicpu_core_gmacs") / 1e3
-    assert task.duration_us == pytest.approx(constant("aicpu_launch_us") + busy_us)
+    assert task.duration_us == pytest.approx(constant("model_launch_us") + constant("aicpu_launch_us") + busy_us)
 
 
 def test_empty_tensors():

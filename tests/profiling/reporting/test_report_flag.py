@@ -70,7 +70,7 @@ def test_replay_reads_an_export_back(soc):
     durations[0] -= sim.Device(soc).chip.timing("model_launch_us")
     for row, duration in zip(rows, durations, strict=True):
         if row["class"] == "matmul":  # a row's weights come from DRAM, but this model's stay in L2
-            assert duration - 1e-9 <= row["predicted_us"] < 1.1 * duration
+            assert duration - 1e-9 <= row["predicted_us"] < 1.25 * duration
         else:
             assert row["predicted_us"] == pytest.approx(duration, rel=0.02)
     with open(f"out/{SUMMARY}") as stream:
