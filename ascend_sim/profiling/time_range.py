@@ -23,6 +23,14 @@ class Part(NamedTuple):
     is_assumed: bool
 
 
+def _chip_factor(chip: Chip | None) -> float:
+    """The errors of the shipped chips are in the range already. A user's own calibration adds its median error."""
+    if chip is None or chip.calibration is None or not trust(chip).is_calibrated:
+        return _UNCALIBRATED_FACTOR
+    is_shipped = any(each.calibration == chip.calibration for each in chips.all_chips())
+    return 1 if is_shipped else 1 + chip.calibration.median_error
+
+
 def range_us(parts: Iterable[Part], chip: Chip | None) -> tuple[float, float]:
     """The range of the parts' total. The errors are independent factors, so their logarithms add in squares."""
     kinds: dict[Hashable, float] = defaultdict(float)
@@ -35,14 +43,14 @@ def range_us(parts: Iterable[Part], chip: Chip | None) -> tuple[float, float]:
         return 0.0, 0.0
     # One operator has an operator's error. Among many kinds those errors cancel, and a network's is left.
     concentration = sum((each / total) ** 2 for each in kinds.values())
-    errors, borrowed = chips.error_factors(), 1 if trust(chip).is_calibrated else _UNCALIBRATED_FACTOR
+    errors, chip_factor = chips.error_factors(), _chip_factor(chip)
 
     def width(side: int, assumed_factor: float) -> float:
         return math.hypot(
             math.log(errors["operator"][side]) * math.sqrt(concentration),
             math.log(errors["network"][side]) * math.sqrt(max(1 - concentration, 0)),
             math.log1p((assumed_factor - 1) * assumed / total),
-            math.log(borrowed),
+            math.log(chip_factor),
         )
 
     return total / math.exp(width(0, 1 / _ASSUMED_FACTOR)), total * math.exp(width(1, _ASSUMED_FACTOR))

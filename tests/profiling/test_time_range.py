@@ -38,6 +38,12 @@ def test_assumed_time_and_an_uncalibrated_chip_widen_it():
         assert low < lows[0] and high > highs[0]
 
 
+def test_a_poor_calibration_of_ones_own_widens_it():
+    record = chips.Calibration("my profile", 3, 20.0, 40.0, True)
+    low, high = factors(NETWORK, dataclasses.replace(chips.find("Ascend310P3"), calibration=record))
+    assert low < 1 / 21 and high > 21
+
+
 def test_no_task_takes_no_time():
     assert Profile("Ascend310P3").duration_range_us == (0, 0)
 

@@ -26,12 +26,14 @@ from ascend_sim.runtime.tensor import Shape, Tensor
 
 _MAX_PADDING = 32  # the depths of two blocked operands differ by less
 _MAX_FUSED = 32
+_BINARY_VARIADIC = {"Sum", "Mean", "Max", "Min", "And", "Or", "PRelu", "Fused"}
 
 
 def _epilogue_cycles(job: Job, out: Tensor, operands: int) -> int:
     """The work on each vector core of the operators in the row's `fused`. Any further operand is added."""
     names = re.findall(r"\w+", job.attributes.get("fused", ""))[:_MAX_FUSED]
-    found = [each.argument if (each := operators.find(name)) and each.recipe == "formula" else "Mul" for name in names]
+    known = (each for each in map(operators.find, names) if not (each and each.is_on_cube))  # not the product itself
+    found = [each.argument if each and each.recipe == "formula" else "Mul" for each in known]
     found += ["Add"] * (operands - sum(map(_operands, found)) + len(found))
     if drain_operators(job.device.chip.family.name).issuperset(found):
         return 0
@@ -44,8 +46,10 @@ def _epilogue_cycles(job: Job, out: Tensor, operands: int) -> int:
 
 
 def _operands(formula: str) -> int:
+    """The tensors that a formula needs. A wrapper hides the one operand of some behind `*terms`."""
     parameters = inspect.signature(FORMULAS[formula].maths).parameters.values()
-    return sum(2 if each.kind is each.VAR_POSITIONAL else each.kind is not each.KEYWORD_ONLY for each in parameters)
+    needed = sum(each.kind <= each.POSITIONAL_OR_KEYWORD and each.default is each.empty for each in parameters)
+    return needed or 1 + (formula in _BINARY_VARIADIC)
 
 
 def _finish(job: Job, result: TensorDesc, rest: Sequence[TensorDesc], *, hf32: bool, **changes: Any) -> None:

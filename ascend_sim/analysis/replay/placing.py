@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ascend_sim import dtypes
-from ascend_sim.analysis.replay import (
-    operators,
-    row_forms,
-)
+from ascend_sim.analysis.replay import operators, row_forms
 from ascend_sim.analysis.replay.job import size
 from ascend_sim.analysis.replay.operators import VendorOp
 from ascend_sim.analysis.replay.row_forms import retyped

@@ -54,6 +54,8 @@ def prepare(device: Device, call: OperatorCall, *, is_own_chip: bool = True) -> 
     operator = operators.find(call.op_type, on_aicpu=call.core == "AI_CPU")
     if call.core in _COMMUNICATION or _COLLECTIVE.search(call.op_type):
         return RowKernel(reason="communication between chips is not modelled")
+    if call.core.startswith("DSA") and is_own_chip:
+        return RowKernel(reason="the unit that makes random numbers (DSA) is not modelled")
     if call.op_type.upper() == "N/A":
         return RowKernel(reason="the row has no operator type or shapes; profile at level 1, with shapes recorded")
     if operator is None:

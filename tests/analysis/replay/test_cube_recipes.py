@@ -5,6 +5,7 @@ from support.replay import record, text_of, written
 
 import ascend_sim as sim
 from ascend_sim.analysis import replay
+from ascend_sim.analysis.replay.formulas import FORMULAS
 from ascend_sim.profiling.reading.profiler_csv import read_rows
 
 EDGE = sim.Device("Ascend310B4")
@@ -105,3 +106,17 @@ def test_the_vector_unit_reorders_a_plain_operand_where_there_is_no_nd2nz(tmp_pa
 
     repeats = 4096 * 2048 / 128 / 8
     assert busy("4096,2048", "ND") - busy("128,256,16,16", "FRACTAL_NZ") == pytest.approx(repeats, rel=0.3)
+
+
+def test_any_formula_can_be_fused_behind_a_convolution_which_may_be_listed_too(tmp_path):
+    def predicted(fused):
+        found = prepared(tmp_path, "Conv2D", f"{IMAGE};36,4,16,16", IMAGE, attributes=f"fused={fused}")
+        return replay.predict(found).predicted_us
+
+    assert [name for name in FORMULAS if not predicted(f"Sigmoid+{name}")] == []
+    assert predicted("Conv,Relu") == predicted("Relu")
+
+
+def test_a_row_of_the_random_number_unit_is_not_taken_for_the_aicpus(tmp_path):
+    (row,) = read_rows(written(tmp_path, text_of([record("DSARandomNormal", "1", "2048", "FLOAT", core="DSA_SQE")])))
+    assert "DSA" in replay.prepare(sim.Device("Ascend910B3"), row.call).reason
