@@ -94,6 +94,7 @@ def ai_core_timing(
 ) -> Timing:  # fmt: skip
     """Add launch overhead to an AI Core task and find its bound. `dram` and `l2` are their busy cycles."""
     launch_us = start_us + chip.timing("launch_us") + chip.timing("launch_us_per_block") * block_dim
+    launch_us += chip.timing("launch_cycles") / chip.mhz
     if misses.code:
         cores = min(block_dim, chip.vector_cores)
         launch_us += chip.timing("code_fetch_us_per_core") * cores / (1 + chip.timing("code_reuse_share") * (cores - 1))

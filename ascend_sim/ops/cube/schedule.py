@@ -130,15 +130,17 @@ class _Demand:
 
     def _stalled(self, chip: Chip, timing: Timing) -> Timing:
         """Expose some of the work that our tape hides, since the vendor's kernels leave some buffers single."""
-        busy = defaultdict(int, timing.pipe_cycles)
+        s, busy = self._schedule, defaultdict(int, timing.pipe_cycles)
         copying, cube = max(busy["MTE2"], busy["MTE3"], busy["FIX"]), max(busy["M"], busy["MTE1"])
         windows, vector = min(copying, cube), min(busy["V"], max(copying, cube))
         hidden = max(copying + cube + busy["V"] - timing.cycles, 0) / max(windows + vector, 1)
         stalls = min(vector, self._vector_cycles) * chip.timing("epilogue_stall_share")
-        if (gather := self._schedule.gather).taps > 1:  # a stride takes more of L1 for the same tile
-            share = chip.timing("group_stall_share" if self._schedule.batch > 1 else "window_stall_share")
-            stalls += windows * min(share * gather.stride, 1)
-        cycles = round(hidden * stalls)
+        if s.gather.taps > 1:  # a stride takes more of L1 for the same tile
+            share = chip.timing("group_stall_share" if s.batch > 1 else "window_stall_share")
+            image_share = s.a_bytes / max(s.a_bytes + s.b_bytes, 1)  # the weights stream through two buffers
+            stalls += windows * image_share * min(share * s.gather.stride, 1)
+        lost = 0 if chip.family.has_split_cores else self._vector_cycles * (1 / chip.timing("epilogue_efficiency") - 1)
+        cycles = round(hidden * stalls + lost)
         return timing._replace(cycles=timing.cycles + cycles, duration_us=timing.duration_us + cycles / chip.mhz)
 
     def timing(self, chip: Chip, misses: Misses) -> Timing:

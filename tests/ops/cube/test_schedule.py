@@ -174,7 +174,7 @@ def test_a_lesser_chip_is_slower(fewer):
 
 @pytest.mark.parametrize("family", ["310P", "910B"])
 def test_an_epilogue_hides_behind_the_cube_until_it_is_the_slower(family):
-    dev = timed_with(family, epilogue_stall_share=0)
+    dev = timed_with(family, epilogue_stall_share=0, epilogue_efficiency=1)
     launcher = planned(dev, cube.matmul, (4096, 1024), (1024, 4096))
     cost, alone = launcher.schedule.cost, launcher.cost.cycles
     assert cost(dev) == launcher.cost
@@ -183,11 +183,12 @@ def test_an_epilogue_hides_behind_the_cube_until_it_is_the_slower(family):
     assert cost(dev, extra_read_bytes=1 << 30).duration_us > 2**30 / dev.chip.dram_gbps / 1e3
 
 
-def test_a_wholly_stalled_epilogue_adds_its_cycles():
-    dev = timed_with("310B", epilogue_stall_share=1)
+@pytest.mark.parametrize(("efficiency", "cycles"), [(1, 20_000), (0.5, 40_000)])
+def test_a_wholly_stalled_epilogue_adds_its_cycles(efficiency, cycles):
+    dev = timed_with("310B", epilogue_stall_share=1, epilogue_efficiency=efficiency)
     launcher = planned(dev, cube.matmul, (512, 1024), (1024, 512))
     added = launcher.schedule.cost(dev, vector_cycles=20_000).cycles - launcher.cost.cycles
-    assert added == pytest.approx(20_000, rel=0.2)
+    assert added == pytest.approx(cycles, rel=0.2)
 
 
 @pytest.mark.parametrize(("side", "stride", "exposed"), [(1, 1, 0), (3, 1, 0.4), (3, 2, 0.8)])
@@ -199,6 +200,19 @@ def test_only_a_convolution_with_windows_stalls_on_its_copies(side, stride, expo
     )
     shorter = min(free.pipe_cycles["MTE2"], free.pipe_cycles["M"])
     assert stalled.cycles - free.cycles == pytest.approx(exposed * shorter, rel=0.15)
+
+
+def test_the_copies_of_weights_do_not_stall():
+    shapes = (1, 512, 7, 7), (512, 512, 3, 3)  # the image is a hundredth of the bytes
+    free, stalled = (planned(timed_with("310B", window_stall_share=s), cube.conv, *shapes).cost for s in (0, 1))
+    assert 0 < stalled.cycles - free.cycles < 0.02 * free.pipe_cycles["M"]
+
+
+@pytest.mark.parametrize(("mhz", "launch_us"), [(500, 2.5), (1000, 1.5)])
+def test_a_part_of_the_launch_follows_the_clock(mhz, launch_us):
+    chip = timed_with("310B", launch_us=0.5, launch_cycles=1000, launch_us_per_block=0, cube_launch_us=0).chip
+    cost = product_cost(sim.Device(dataclasses.replace(chip, mhz=mhz)), 16, 16, 16)
+    assert cost.duration_us - cost.cycles / mhz == pytest.approx(launch_us)
 
 
 @pytest.mark.parametrize(("channels", "stalls"), [(16, False), (64, True)])
@@ -260,4 +274,5 @@ def test_only_on_a_310p_the_launch_of_an_int8_product_overlaps_its_work(family, 
     cost = planned(dev, cube.quantised_matmul, *operands, dtype=np.int8, quantisation=cube.Quantisation()).cost
     constant = dev.chip.timing
     launch_us = constant("launch_us") + constant("launch_us_per_block") * cost.block_dim + constant("cube_launch_us")
+    launch_us += constant("launch_cycles") / dev.chip.mhz
     assert cost.duration_us == pytest.approx(combine([launch_us, cost.cycles / dev.chip.mhz]))
