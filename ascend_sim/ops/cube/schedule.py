@@ -152,7 +152,8 @@ class _Demand:
             read_bytes=self.read_bytes, written_bytes=self.written_bytes, operations=2 * s.batch * s.m * s.n * s.k,
             pipe_cycles={pipe: min(busy, timing.cycles) for pipe, busy in timing.pipe_cycles.items() if busy},
         )  # fmt: skip
-        timing = self._stalled(chip, timing)
+        if s.format.element_bytes > 1:  # assumed: 8-bit tiles leave room for every second buffer
+            timing = self._stalled(chip, timing)
         if self._vector_cycles and chip.family.has_split_cores:
             timing = self._with_vector_cores(chip, timing, tiles.waves)
         if s.format.element_bytes > 1:
