@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import os
 import warnings
@@ -10,25 +9,21 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ascend_sim.analysis.check import Check, check
 from ascend_sim.analysis.compare import compare
 from ascend_sim.analysis.fix import output_files, writing
 from ascend_sim.analysis.fix.draft import Draft
 from ascend_sim.analysis.fix.rewriting import rewritten
 from ascend_sim.analysis.fix.verification import Verification, verify
-from ascend_sim.analysis.stepping.decoder import Decoder
-from ascend_sim.analysis.stepping.pairing import pairs
 from ascend_sim.errors import SimError
 from ascend_sim.graph import loading
 from ascend_sim.graph.compiler import Compiler
-from ascend_sim.graph.execute import gears
 from ascend_sim.graph.execute.dry_run import open_inputs
 from ascend_sim.graph.onnx import config_files, dimensions, external, protos
-from ascend_sim.graph.onnx.importer import Model
 from ascend_sim.graph.onnx.input_shapes import Shapes
 from ascend_sim.graph.onnx.options import Options
-
-_TOKENS, _PAST = 8, 24
 
 
 class Precision(NamedTuple):
@@ -55,19 +50,9 @@ class Outcome(NamedTuple):
     """The shapes that were timed, for the inputs that stay open."""
 
 
-def _for_a_step(model: Model, given: Shapes) -> Shapes:
-    """Complete the shapes of a decoder's inputs, whose mask must be as long as its cache and its tokens together."""
-    declared = open_inputs(model.inputs)
-    known = gears.fixed_shapes(model) | dimensions.completed(declared, given)
-    with contextlib.suppress(SimError):
-        if decoder := Decoder.of(model, pairs(model)):
-            *batch, tokens = known.get(decoder.tokens) or (decoder.batch or 1, decoder.step_tokens or _TOKENS)
-            mask = known.get(decoder.named("mask") or "")
-            lengths = [known[name][axis] for name, axis in decoder.caches.items() if name in known]
-            past = lengths[0] if lengths else max(mask[-1] - tokens, 0) if mask else _PAST * bool(decoder.caches)
-            usual = decoder.shapes(batch[0] if batch else 1, tokens, past)
-            return {name: shape for name, shape in usual.items() if name in declared and name not in known} | given
-    return given
+def _not_binary(feeds: Sequence[Mapping[str, Any]]) -> set[str]:
+    arrays = ((name, value) for feed in feeds for name, value in feed.items() if isinstance(value, np.ndarray))
+    return {name for name, value in arrays if value.dtype.kind in "iu" and ((value < 0) | (value > 1)).any()}
 
 
 def _still_in_the_way(declined: Mapping[str, str], after: Check) -> dict[str, list[str]]:
@@ -85,7 +70,7 @@ class Job:
         self._path, self._original, self._show = path, original, show
         stated = original.options.input_shapes
         self._sizes = {name: [d if isinstance(d, int) else -1 for d in dims] for name, dims in stated.dims.items()}
-        shapes = _for_a_step(original.model, stated.upper_ends | given)
+        shapes = stated.upper_ends | given
         show("checking")
         self.before = check(original, shapes)
         assumed = dict(self.before.assumed_shapes)
@@ -101,8 +86,8 @@ class Job:
         return Compiler(model, self._original.device, options)
 
     def _flagged(self) -> set[str]:
-        findings = self._original.compile(self.shapes, until="prune").findings
-        return {*(name for each in findings for name in each.nodes), *(node.name for node in self.before.on_aicpu)}
+        met = (name for each in self.before.findings for name in each.nodes)
+        return {*met, *(node.name for node in self.before.on_aicpu)}
 
     def _kept(self, draft: Draft) -> list[str]:
         """The user's entries of `keep_dtype`, for the nodes that now do that work."""
@@ -146,7 +131,7 @@ class Job:
         with output_files.staged(output) as staging, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "keep_dtype names")  # the original has warned
             self._show("rewriting")
-            draft = rewritten(self._path, chip, self._sizes, self._flagged(), options.out_nodes)
+            draft = rewritten(self._path, chip, self._sizes, self._flagged(), options.out_nodes, _not_binary(feeds))
             writing.write(draft, staging)
             kept, precision = self._kept(draft), None
             outcome = Outcome(self.before, draft.changes, draft.assumptions, draft.obstacles, None)

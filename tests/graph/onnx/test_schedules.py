@@ -7,6 +7,8 @@ import pytest
 from support.graph import A2, A5, P3, model, node
 
 import ascend_sim as sim
+from ascend_sim.analysis import replay
+from ascend_sim.profiling.reading.profiler_csv import read_rows
 
 
 def ones(*shape, dtype=np.float32):
@@ -63,6 +65,18 @@ def test_a_run_and_an_estimate_have_the_same_tile_task(soc, op_type, inputs, con
     assert task.duration_us == estimated(op_type, inputs, constants, soc=soc, **keywords).duration_us
 
 
+@pytest.mark.parametrize(
+    ("op_type", "constants", "keywords"), [("CumSum", [np.int64(1)], {}), ("Resize", TWICE, {"mode": "cubic"})]
+)
+def test_an_export_has_the_attributes_that_replay_needs(tmp_path, op_type, constants, keywords):
+    made, feeds = session(op_type, [ones(1, 64, 64, 64)], constants, **keywords)
+    profile = made.estimate({name: x.shape for name, x in feeds.items()})
+    profile.export(tmp_path)
+    (row,) = (row for row in read_rows(tmp_path / "kernel_details.csv") if row.name == "n_y")
+    (result,) = replay.replay(sim.Device(A2), [row])
+    assert result.prediction.predicted_us == pytest.approx(main_task(profile).duration_us, rel=0.2)
+
+
 def test_a_resize_of_the_channels_has_no_schedule():
     assert estimated("Resize", [IMAGE], [np.float32([]), np.float32([1, 2, 1, 1])]).fidelity == "reference"
 
@@ -80,6 +94,18 @@ def test_gather_elements_goes_over_its_indices_for_each_slice_of_a_large_input()
     access, division = map(sim.Device("Ascend310B1").chip.timing, ("scalar_access", "scalar_division"))
     for length, slices in (100, 1), (10_000, 7):
         assert cycles(length) == pytest.approx(32_000 * (slices * (access + 3 * division) + 2 * access), rel=0.05)
+
+
+@pytest.mark.parametrize("soc", [A2, A5])
+@pytest.mark.parametrize(
+    ("op_type", "update", "keywords"),
+    [("ScatterND", [picks(1, 1), ones(1, 1024)], {}), ("ScatterElements", [picks(1, 5), ones(1, 5)], {"axis": 1})],
+)
+def test_a_small_scatter_copies_its_large_input_on_all_cores(soc, op_type, update, keywords):
+    x, chip = np.broadcast_to(np.float32(0), (8192, 1024)), sim.Device(soc).chip
+    task = estimated(op_type, [x, *update], soc=soc, **keywords)
+    assert task.block_dim > 0.9 * chip.vector_cores
+    assert min(task.read_bytes, task.written_bytes) > 0.99 * 2 * x.size
 
 
 def test_cores_share_a_long_row_only_where_they_have_sort32():
