@@ -56,7 +56,7 @@ def work(formula: Formula, out: Tensor, inputs: Sequence[Tensor], on_cores: Call
 
     def run() -> None:
         nonlocal chosen
-        if core_pool.checks_built_ins or not core_pool.computes_values:
+        if core_pool.checks_built_ins:
             on_cores()
         else:
             chosen = chosen or choose()
