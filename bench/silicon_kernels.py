@@ -46,7 +46,7 @@ _MEMORY = {"dram_efficiency", "l2_read_efficiency", "l2_write_efficiency", "dram
 CONSTANTS = {
     **dict.fromkeys(("gelu", "gelu_gauss", "nd_to_nz", "read_ub"), _MEMORY),
     "add": _MEMORY | {"scalar_access"},
-    "read_l1_nd2nz": {"cube_row_bytes", "cube_misaligned_bytes", "cube_dram_bytes_per_cycle", "same_span_burst_cycles"},
+    "read_l1_nd2nz": {"cube_row_bytes", "cube_misaligned_bytes", "same_span_burst_cycles"},
     "softmax_rows": {"cold_start_us"},
     "cube_then_vector": {"kernel_start_us"},
     "scalar_chain": {"scalar_operation"},
