@@ -35,9 +35,6 @@ from ascend_sim.profiling.reading.profiler_csv import read_rows
 
 MISS = 1e9  # stands for the ratio of a row with no prediction
 TIMED_SOC, TIMED_ROWS = "Ascend910B2", 500
-UNSEEN_PUBLISHERS = ("geadapters", "qianghua")
-UNSEEN_NETWORKS = ("RegNet", "Xception", "YOLOv7", "U2-Net", "ConvNeXt", "GPT-2")
-"""No mechanism was chosen with these measurements, or those publishers', in view. Keep it so."""
 
 
 def scored(ratios: Ratios, subject: str) -> Ratios:
@@ -93,7 +90,7 @@ def operators(fits: refit.Fits, by_publisher: Ratios, worst: int) -> Iterator[bo
     unfitted = [(each, min(ratio, MISS)) for each, ratio in by_shape if not each.is_scored]
     print_errors(f"rows of the {measurements.UNFITTED_SOC}, in no fit", unfitted)
     yield from rows("rows of users' workloads, held out by publisher", workloads, (0.20, 0.60), worst)
-    print_errors("of them never in view", [pair for pair in workloads if pair[0].publisher in UNSEEN_PUBLISHERS])
+    print_errors("of them never in view", [pair for pair in workloads if pair[0].is_unseen])
 
 
 def networks(title: str, ratios: Ratios) -> Iterator[bool]:
@@ -111,7 +108,7 @@ def all_networks(ratios: Ratios, worst: int) -> Iterator[bool]:
     print_table("Family", ratios, lambda each: each.kind)
     print_worst(ratios, worst)
     yield from networks("networks at batch 1, 8 and 32, held out by family", ratios)
-    if unseen := [pair for pair in ratios if pair[0].name.startswith(UNSEEN_NETWORKS)]:
+    if unseen := [pair for pair in ratios if pair[0].is_unseen]:
         yield from networks("of them never in view", unseen)
 
 

@@ -23,6 +23,9 @@ from ascend_sim.profiling.reading.profiler_csv import read_rows
 
 UNFITTED_SOC = "Ascend910B"  # only predicted: its rows record no clock, and their dtypes are inferred
 BATCHES = (1, 8, 32)
+UNSEEN_PUBLISHERS = ("geadapters", "qianghua")
+UNSEEN_NETWORKS = ("RegNet", "Xception", "YOLOv7", "U2-Net", "ConvNeXt", "GPT-2")
+"""No mechanism was chosen with these measurements, or those publishers', in view. Keep it so."""
 KERNEL_WEIGHT = 4  # a kernel's schedule is known, so its time says more about the chip than an operator's
 FAMILY_WEIGHT = 12  # the most for a family of networks on one chip, since its rows repeat each other
 
@@ -39,6 +42,10 @@ class Measured(NamedTuple):
     """Whether the targets count it."""
     range_factors: tuple[float, float] = (1, 1)
     """For a network, its stated range over its estimate."""
+
+    @property
+    def is_unseen(self) -> bool:
+        return self.name.startswith(UNSEEN_NETWORKS) or self.publisher in UNSEEN_PUBLISHERS
 
     def ratio(self, chip: Chip) -> float:
         """Predicted over measured time, which is infinite if there is no prediction."""

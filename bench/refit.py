@@ -30,7 +30,7 @@ FITTED = Path(chips.__file__).parent / "data" / "fitted.toml"
 FAMILIES = ("910B", "950", "310P", "310B", "910")  # each after the one that it borrows from
 SAME_CORES = {"910_93": "910B"}  # fitted together
 _MIN_GROUP = 6  # a smaller group counts for less
-_OUTSIDE = 10  # percent of the measurements on either side of a range
+_HELD = 80  # the percentage of measurements that a range is meant to hold
 
 Constants: TypeAlias = dict[str, dict[str, float]]
 Ratios: TypeAlias = list[tuple[Measured, float]]
@@ -110,6 +110,13 @@ class Fits:
         return found
 
 
+def _percentile(errors: list[tuple[str, float]], percent: float) -> float:
+    """Each error has its group. A user's workload is one more group, so all count the same, whatever their size."""
+    counts = Counter(group for group, _ in errors)
+    weights = [1 / max(counts[group], _MIN_GROUP) for group, _ in errors]
+    return float(np.percentile([error for _, error in errors], percent, weights=weights, method="inverted_cdf"))
+
+
 class HeldOut(NamedTuple):
     operators: Ratios
     """By publisher."""
@@ -117,23 +124,21 @@ class HeldOut(NamedTuple):
     """By family."""
 
     def error_factors(self) -> dict[str, list[float]]:
-        """Nearly all networks have one publisher, so their errors lack what differs between publishers. It is added."""
+        """Too few families tell on which side a network errs, so its range is symmetric.
+
+        Nearly all networks have one publisher, so the spread between the operators' publishers is added.
+        """
         operators, networks = ([(each, -math.log(r)) for each, r in ratios if each.is_scored] for ratios in self)
-        publishers = {each.publisher for each, _ in operators}
-        biases = [statistics.median(e for each, e in operators if each.publisher == name) for name in publishers]
-        spread = np.percentile(np.abs(biases), 100 - 2 * _OUTSIDE)
-
-        def factors(errors: list[tuple[Measured, float]], groups: list[str], added: float) -> list[float]:
-            """A user's workload is one more group, so each group counts the same, however many rows it has."""
-            counts, ends = Counter(groups), (_OUTSIDE, 100 - _OUTSIDE)
-            weights = [1 / max(counts[group], _MIN_GROUP) for group in groups]
-            low, high = np.percentile([error for _, error in errors], ends, weights=weights, method="inverted_cdf")
-            return [round(math.exp(-math.hypot(low, added)), 3), round(math.exp(math.hypot(high, added)), 3)]
-
-        return {
-            "operator": factors(operators, [each.publisher for each, _ in operators], 0),
-            "network": factors(networks, [each.kind for each, _ in networks], spread),
-        }
+        by_publisher = [(each.publisher, error) for each, error in operators]
+        biases = [statistics.median(e for p, e in by_publisher if p == name) for name in dict(by_publisher)]
+        unseen = [pair for pair in networks if pair[0].is_unseen]
+        own = max(
+            _percentile([(each.kind, abs(error)) for each, error in some], _HELD) for some in (networks, unseen) if some
+        )
+        width = math.hypot(own, np.percentile(np.abs(biases), _HELD))
+        ends = [_percentile(by_publisher, percent) for percent in ((100 - _HELD) / 2, (100 + _HELD) / 2)]
+        widths = {"operator": ends, "network": [-width, width]}
+        return {name: [round(math.exp(end), 3) for end in pair] for name, pair in widths.items()}
 
     def records(self) -> dict[str, Calibration]:
         by_chip = defaultdict(list)
