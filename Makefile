@@ -11,6 +11,7 @@ demo: .venv/built
 	$(BIN)/ascend-sim demo
 
 test: .venv/built .venv/test-tools
+	$(BIN)/python -m compileall -q -j 0 ascend_sim tests/support  # many tests start a process, even where Python keeps no bytecode
 	$(BIN)/python -m pytest -q -n auto
 
 # Real models against onnxruntime. The first run downloads about 220 MB from huggingface.co into build/models.
