@@ -106,7 +106,8 @@ def main() -> int:
 
     print("\nFirst call in a fresh process, after imports, with its check against NumPy")
     for path in sorted(EXAMPLES.glob("*.py")):
-        output = subprocess.run([sys.executable, "-c", FIRST_CALL, path], capture_output=True, text=True, check=True)
+        command = [sys.executable, "-c", FIRST_CALL, path.name]  # in their folder, since one imports another
+        output = subprocess.run(command, capture_output=True, text=True, check=True, cwd=EXAMPLES)
         met.append(verdict(path.name, float(output.stdout.split()[-1]), 1, unit=" s", at_most=True))
     return not all(met)
 

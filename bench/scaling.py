@@ -66,7 +66,7 @@ def elements(size: int, folder: Path) -> Work:
 
 def wide(nodes: int, folder: Path) -> Work:
     """Keep every result live until the last node. One node in four runs on the host, which forces a launch."""
-    steps = [node("Neg" if at % 4 else "Sin", "v0", f"a{at}") for at in range(nodes)]
+    steps = [node("Neg" if at % 4 else "Tan", "v0", f"a{at}") for at in range(nodes)]
     return running(model([*steps, node("Concat", ",".join(s.output[0] for s in steps), "y", axis=0)], {"v0": X}, "y"))
 
 

@@ -63,7 +63,7 @@ class _Casts:
                 self.output(body, at, wanted.get(at), f"{node.name}/{body.outputs[at].name}")
 
     def _operands(self, graph: Graph, node: Node) -> None:
-        narrowed = narrowed_inputs(node) if node.retyping else ()
+        narrowed = set(narrowed_inputs(node) if node.retyping else ())  # a Concat may have thousands
         for at, value in enumerate(node.inputs):
             if value is not None and (declared := value.type.dtype):
                 self._input(graph, node, at, node.retyping.get(declared, declared) if at in narrowed else declared)

@@ -92,7 +92,7 @@ class _Narrowing:
             elif node.role is Role.CHOOSES_TYPE or dtypes.FLOAT32 not in self._precision.retyping(node):
                 self._exact.update(node.reads if node.role is not Role.READS_SHAPE else ())
             else:
-                narrowed = narrowed_inputs(node)
+                narrowed = set(narrowed_inputs(node))
                 self._exact.update(value for at, value in enumerate(node.inputs) if at not in narrowed)
 
     def visit(self, graph: Graph) -> None:
