@@ -6,8 +6,8 @@ import math
 
 from ascend_sim import dtypes
 from ascend_sim.analysis.replay import attribute_inference
-from ascend_sim.analysis.replay.indexing_recipes import add_task, launch, nbytes, width
-from ascend_sim.analysis.replay.job import ROW_LOOP, Job, plain_shape, size
+from ascend_sim.analysis.replay.indexing_recipes import launch, width
+from ascend_sim.analysis.replay.job import ROW_LOOP, Job, nbytes, plain_shape, size
 from ascend_sim.ops import cube
 from ascend_sim.ops.common.placement import place
 from ascend_sim.ops.pooling import schedules as pools
@@ -53,7 +53,7 @@ def pool(job: Job, kind: str) -> None:
     if len(job.outputs) > 1:
         _by_taps(job, x, y, math.prod(taps), nbytes(*job.outputs[1:]), is_gradient=False)
     elif is_product and job.placement.engine != "AI_CPU" and math.prod(y[2:]) > 1:
-        add_task(job, cube.window_sum_cost(job.device, dtypes.of(job.x.dtype), x, taps, y), "AI_CORE")
+        job.add_task(cube.window_sum_cost(job.device, dtypes.of(job.x.dtype), x, taps, y), "AI_CORE")
     else:
         launch(job, pools.separable(chip, x, y, taps, width(job.x), sums=kind != "max"))
 

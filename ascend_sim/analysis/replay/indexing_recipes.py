@@ -7,33 +7,17 @@ from collections.abc import Sequence
 
 from ascend_sim import dtypes
 from ascend_sim.analysis.replay import attribute_inference
-from ascend_sim.analysis.replay.job import Job, plain_shape, size
+from ascend_sim.analysis.replay.job import Job, nbytes, plain_shape, size
 from ascend_sim.ops.common import steps
 from ascend_sim.ops.common.steps import Schedule
 from ascend_sim.ops.indexing import gathers, positions, scatters
 from ascend_sim.ops.recurrent import schedule as recurrent
 from ascend_sim.ops.sorting import schedules as sorting
 from ascend_sim.profiling.reading.profiler_csv import TensorDesc
-from ascend_sim.profiling.task import Engine
-from ascend_sim.runtime.executor import launcher_list
-from ascend_sim.runtime.launcher import Cost, Launcher, no_work
 
 
 def width(stored: TensorDesc) -> int:
     return dtypes.of(stored.dtype).nbytes(1)
-
-
-def nbytes(*stored: TensorDesc) -> int:
-    return sum(dtypes.of(each.dtype).nbytes(size(each)) for each in stored)
-
-
-def add_task(job: Job, cost: Cost, engine: Engine) -> None:
-    launcher = Launcher(
-        name=job.launch["name"], op_type=job.placement.vendor_op, engine=engine, reason=job.placement.reason,
-        fidelity="reference" if engine == "AI_CPU" else "tile", inputs=tuple(map(job.tensor, job.inputs)),
-        outputs=tuple(map(job.tensor, job.outputs)), cost=cost, work=no_work,
-    )  # fmt: skip
-    launcher_list(job.executor).append(launcher)
 
 
 def launch(job: Job, schedule: Schedule, read: Sequence[TensorDesc] | None = None) -> None:
@@ -41,7 +25,7 @@ def launch(job: Job, schedule: Schedule, read: Sequence[TensorDesc] | None = Non
     on_aicpu = job.placement.engine == "AI_CPU"
     inputs, outputs = ([job.tensor(each) for each in side] for side in (read or job.inputs, job.outputs))
     cost = steps.cost(job.device, schedule, inputs, outputs, on_aicpu=on_aicpu)
-    add_task(job, cost, "AI_CPU" if on_aicpu else "AI_VECTOR_CORE")
+    job.add_task(cost, "AI_CPU" if on_aicpu else "AI_VECTOR_CORE")
 
 
 def _axis(job: Job, x: TensorDesc, y: TensorDesc) -> int:
@@ -187,7 +171,7 @@ def recurrence(job: Job, cell: str) -> None:
     hidden = math.prod(y) // (count * batch * ways)
     layer = recurrent.Layer(recurrent.GATES[cell], count, batch, features, hidden, ways)
     if job.placement.engine != "AI_CPU" and hidden:
-        add_task(job, recurrent.cost(job.device, dtypes.of(job.inputs[0].dtype), layer), "AI_CORE")
+        job.add_task(recurrent.cost(job.device, dtypes.of(job.inputs[0].dtype), layer), "AI_CORE")
         job.weight_bytes = nbytes(*job.inputs[1:3])
 
 

@@ -15,10 +15,11 @@ from ascend_sim.ops.common.data_movement import Flow, Traffic, VectorPasses, tra
 from ascend_sim.ops.common.placement import Placement
 from ascend_sim.ops.layout import formats
 from ascend_sim.profiling.reading.profiler_csv import OperatorCall, TensorDesc
+from ascend_sim.profiling.task import Engine
 from ascend_sim.runtime._storage import Slot
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import Executor, launcher_list
-from ascend_sim.runtime.launcher import Launcher, no_work
+from ascend_sim.runtime.launcher import Cost, Launcher, no_work
 from ascend_sim.runtime.tensor import Shape, Tensor, as_shape
 
 ROW_LOOP, WIDE_INTEGERS = "row_loop_cycles", "wide_integer_cycles"
@@ -27,6 +28,10 @@ ONE_CALL = 1 / 3  # of a row loop's trip, which copies in, computes and copies o
 
 def size(stored: TensorDesc) -> int:
     return math.prod(stored.shape)
+
+
+def nbytes(*stored: TensorDesc) -> int:
+    return sum(dtypes.of(each.dtype).nbytes(size(each)) for each in stored)
 
 
 def plain_shape(stored: TensorDesc) -> Shape:
@@ -67,6 +72,16 @@ class Job:
         given = next((self.attributes[name] for name in names if name in self.attributes), "")
         numbers = re.findall(r"-?\d+", given.lower().replace("true", "1").replace("false", "0"))
         return list(map(int, numbers))
+
+    def add_task(self, cost: Cost, engine: Engine, tensors: tuple[tuple[Tensor, ...], ...] = ()) -> None:
+        """Add the task of a schedule. `tensors` are its inputs and outputs, by default the row's."""
+        inputs, outputs = tensors or (tuple(map(self.tensor, side)) for side in (self.inputs, self.outputs))
+        launcher = Launcher(
+            name=self.launch["name"], op_type=self.placement.vendor_op, engine=engine, reason=self.placement.reason,
+            fidelity="reference" if engine == "AI_CPU" else "tile", inputs=inputs, outputs=outputs, cost=cost,
+            work=no_work,
+        )  # fmt: skip
+        launcher_list(self.executor).append(launcher)
 
     def stream(
         self,

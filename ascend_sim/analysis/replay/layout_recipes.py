@@ -7,7 +7,6 @@ import math
 
 from ascend_sim import dtypes
 from ascend_sim.analysis.replay import attribute_inference
-from ascend_sim.analysis.replay.indexing_recipes import add_task
 from ascend_sim.analysis.replay.job import ONE_CALL, ROW_LOOP, Job, plain_shape, size
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.ops import layout
@@ -51,7 +50,7 @@ def copy(job: Job, _: str) -> None:
     count = size(job.inputs[_VIEW_INPUTS] if is_view else max(others, key=size, default=job.y))
     if job.placement.engine == "AI_CPU":  # it takes the views that the AI Core cannot, element by element
         moved = dtypes.of(job.y.dtype).nbytes(count)
-        add_task(job, aicpu.loop_cost(job.device, moved, moved, count * is_view), "AI_CPU")
+        job.add_task(aicpu.loop_cost(job.device, moved, moved, count * is_view), "AI_CPU")
         return
     views.view_copy(*(job.tensor(job.y, (min(count, size(job.y)),)) for _ in range(2)), **job.launch)
 

@@ -6,15 +6,14 @@ import math
 
 from ascend_sim import dtypes
 from ascend_sim.analysis.replay import attention_sizes
-from ascend_sim.analysis.replay.job import Job, size
+from ascend_sim.analysis.replay.job import Job, nbytes, size
 from ascend_sim.errors import invalid_argument
 from ascend_sim.integers import ceil_div
 from ascend_sim.ops.transformer import attention, products, tokens
 from ascend_sim.ops.transformer.products import DEQUANT_PASSES, Product
 from ascend_sim.profiling.reading.profiler_csv import TensorDesc
 from ascend_sim.profiling.task import Engine
-from ascend_sim.runtime.executor import launcher_list
-from ascend_sim.runtime.launcher import Cost, Launcher, no_work
+from ascend_sim.runtime.launcher import Cost
 from ascend_sim.runtime.tensor import Shape
 
 _EPILOGUE_PASSES = {"gate": 11, "combine": DEQUANT_PASSES + 1}
@@ -27,11 +26,7 @@ def _append(job: Job, cost: Cost, engine: Engine, *assumed: str) -> None:
     read, written = (
         job.tensor(job.y, (count,), dtypes.UINT8) for count in (cost.demand.read_bytes, cost.demand.written_bytes)
     )
-    launcher = Launcher(
-        name=job.launch["name"], op_type=job.placement.vendor_op, engine=engine, fidelity="tile",
-        reason=job.placement.reason, inputs=(read,), outputs=(written,), cost=cost, work=no_work,
-    )  # fmt: skip
-    launcher_list(job.executor).append(launcher)
+    job.add_task(cost, engine, ((read,), (written,)))
     job.note = f"assumes {' and '.join(assumed)}" if assumed else None
 
 
@@ -57,14 +52,10 @@ def _matrices(x: TensorDesc) -> Shape:
     return (1,) * (2 - len(x.shape)) + x.shape
 
 
-def _nbytes(x: TensorDesc) -> int:
-    return dtypes.of(x.dtype).nbytes(size(x))
-
-
 def _product(job: Job, x: TensorDesc, w: TensorDesc, batch: int, rows: int, n: int, k: int) -> Product:
     """The weights' width follows from their bytes, since an int32 or an int8 may pack 4-bit values."""
     dtype, matrix = dtypes.of("int4" if x.dtype == "int32" else x.dtype), _matrices(w)
-    bits = 8 * _nbytes(w) / (math.prod(matrix[:-2]) * k * n)
+    bits = 8 * nbytes(w) / (math.prod(matrix[:-2]) * k * n)
     width = min(_WIDTHS, key=lambda each: abs(math.log(bits / each)))
     if not (width / 2 < bits < 2 * width and width <= dtype.bits):
         raise invalid_argument(f"the weights {list(w.shape)} do not turn rows of {k} into rows of {n}")
@@ -116,7 +107,7 @@ def grouped_matmul(job: Job, epilogue: str) -> None:
     w = matrices[len(results) if is_listed else 1]
     if len(y) == 3 and len(_matrices(w)) == len(x.shape) == 2 and not is_listed:  # the weights' gradient
         depth = ceil_div(size(x), y[0] * y[1])
-        p = Product(*y, depth, dtypes.of(x.dtype), dtypes.of(x.dtype).bits, _nbytes(job.y), (True, False))
+        p = Product(*y, depth, dtypes.of(x.dtype), dtypes.of(x.dtype).bits, nbytes(job.y), (True, False))
         _append(job, products.cost(job.device, p), "AI_CORE", f"{depth} rows for each expert")
         job.weight_bytes = 0
         return
@@ -124,7 +115,7 @@ def grouped_matmul(job: Job, epilogue: str) -> None:
     rows = sum(math.prod(_matrices(each)[:-1]) for each in matrices[: len(results) if is_listed else 1])
     p = _product(job, x, w, experts, rows, y[-1] * (2 if epilogue == "gate" else 1), _depth(x))
     scales = tuple(each for each in job.inputs[2:] if each != w)
-    p = _scaled(job, p._replace(result_bytes=sum(map(_nbytes, results))), rows, scales)
+    p = _scaled(job, p._replace(result_bytes=nbytes(*results)), rows, scales)
     p, assumed = _spread(p._replace(passes=_EPILOGUE_PASSES.get(epilogue, p.passes)), experts, rows)
     _append(job, products.cost(job.device, p), "AI_CORE", *assumed)
     job.weight_bytes = p.weight_bytes
