@@ -25,20 +25,6 @@ cdef enum:
     COMPACT = 2
     HOST_CACHE_BYTES = 8 << 20
 
-cdef struct Copy:
-    Pointer dst, src
-    int pipe, width
-    int memory                      # UB or L1
-    int64_t bursts, length
-    int64_t dst_stride, src_stride  # start to start
-    int64_t left, right             # padding in UB around each burst
-    int64_t last_right              # right padding of the last burst, up to the block boundary
-    int padding
-    uint64_t pad_value
-    bint whole_blocks               # the tail may run up to a block past a global tensor's end
-    bint is_packed                  # its count is of bytes, though the elements are smaller
-    bint by_element                 # UB need not be aligned to blocks
-
 
 cdef int prepare(Core* core, const Instruction* instruction, Copy* copy) noexcept nogil:
     cdef int memories = _buffers.IN_UB | _buffers.IN_GLOBAL_MEMORY | 1 << L1
@@ -58,10 +44,9 @@ cdef int prepare(Core* core, const Instruction* instruction, Copy* copy) noexcep
     return 0
 
 
-cdef int copy_count(Core* core, const Instruction* instruction) noexcept nogil:
+cdef int describe_count(Core* core, const Instruction* instruction, Copy* copy) noexcept nogil:
     """Copy `count` elements, rounded down to whole blocks. `part` is set if they are the bytes of 4-bit elements."""
-    cdef Copy copy
-    if prepare(core, instruction, &copy) or require(core, "count", instruction.count, 0, UINT32_MAX):
+    if prepare(core, instruction, copy) or require(core, "count", instruction.count, 0, UINT32_MAX):
         return 1
     cdef int bits = core.machine.bits[instruction.dtype]
     copy.bursts, copy.whole_blocks, copy.is_packed = 1, True, instruction.part
@@ -69,13 +54,17 @@ cdef int copy_count(Core* core, const Instruction* instruction) noexcept nogil:
     if 8 * copy.length != instruction.count * bits:
         fail(core, "copy-rounded-down", -1, instruction.count, 8 * copy.length // bits, instruction.dtype)
         warn(core)
-    return run_copy(core, &copy)
+    return 0
 
 
-cdef int copy_blocks(Core* core, const Instruction* instruction) noexcept nogil:
-    """args: bursts, then in blocks their length, the source's gap and the destination's."""
+cdef int copy_count(Core* core, const Instruction* instruction) noexcept nogil:
     cdef Copy copy
-    if (prepare(core, instruction, &copy) or require(core, "block_count", instruction.args[0], 0, 4095)
+    return describe_count(core, instruction, &copy) or run_copy(core, &copy)
+
+
+cdef int describe_blocks(Core* core, const Instruction* instruction, Copy* copy) noexcept nogil:
+    """args: bursts, then in blocks their length, the source's gap and the destination's."""
+    if (prepare(core, instruction, copy) or require(core, "block_count", instruction.args[0], 0, 4095)
             or require(core, "block_len", instruction.args[1], 0, 0xFFFF)
             or require(core, "src_stride", instruction.args[2], 0, 0xFFFF)
             or require(core, "dst_stride", instruction.args[3], 0, 0xFFFF)):
@@ -86,17 +75,21 @@ cdef int copy_blocks(Core* core, const Instruction* instruction) noexcept nogil:
     if not copy.bursts * copy.length and core.machine.facts.copy_pad_bits < 64:
         fail(core, "empty-copy")
         warn(core)
-    return run_copy(core, &copy)
+    return 0
 
 
-cdef int copy_pad(Core* core, const Instruction* instruction) noexcept nogil:
+cdef int copy_blocks(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef Copy copy
+    return describe_blocks(core, instruction, &copy) or run_copy(core, &copy)
+
+
+cdef int describe_pad(Core* core, const Instruction* instruction, Copy* copy) noexcept nogil:
     """args: bursts, their bytes, the source's and destination's gap, and the left and right padding in elements.
 
     A gap counts bytes in global memory and blocks in UB. `part` holds IS_PAD and COMPACT, `scalar` the padding value.
     """
-    cdef Copy copy
     cdef bint wide_gaps = core.machine.facts.has_compact_copy, compact = instruction.part & COMPACT
-    if prepare(core, instruction, &copy):
+    if prepare(core, instruction, copy):
         return 1
     if 8 * copy.width > core.machine.facts.copy_pad_bits or copy.pipe == VECTOR_PIPE or (compact and not wide_gaps):
         return fail(core, "no-copy-pad", -1, instruction.dtype, copy.pipe == VECTOR_PIPE, compact)
@@ -125,8 +118,13 @@ cdef int copy_pad(Core* core, const Instruction* instruction) noexcept nogil:
         copy.src_stride, copy.dst_stride = copy.dst_stride, copy.src_stride
         copy.right = occupied - copy.left - copy.length
         copy.last_right = whole_blocks(copy.bursts * copy.length) - copy.bursts * copy.length if compact else copy.right
-        choose_padding(core, instruction, &copy)
-    return run_copy(core, &copy)
+        choose_padding(core, instruction, copy)
+    return 0
+
+
+cdef int copy_pad(Core* core, const Instruction* instruction) noexcept nogil:
+    cdef Copy copy
+    return describe_pad(core, instruction, &copy) or run_copy(core, &copy)
 
 
 cdef void choose_padding(const Core* core, const Instruction* instruction, Copy* copy) noexcept nogil:
@@ -167,7 +165,7 @@ cdef void pad(Core* core, const Copy* copy, uint8_t* to, int64_t size, const uin
     cdef const uint8_t* element = first if copy.padding == REPEAT_FIRST else <const uint8_t*>&copy.pad_value
     cdef int64_t at
     for at in range(size):
-        to[at] = element[at % copy.width]
+        to[at] = element[at & (copy.width - 1)]
     if not (core.settings.check and size):
         return
     if copy.padding == PAD_WITH_GARBAGE:
@@ -339,9 +337,23 @@ cdef void check_store(Core* core, const Copy* copy) noexcept nogil:
     memcpy(source.stored, key, sizeof(key))
 
 
-cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
+cdef int move_bursts(Core* core, const Copy* copy) noexcept nogil:
     cdef int64_t burst, to, source
     cdef int failed
+    for burst in range(copy.bursts):
+        to, source = copy.dst.address + burst * copy.dst_stride, copy.src.address + burst * copy.src_stride
+        if copy.pipe == MTE2:
+            failed = load_burst(core, copy, to, source, copy.last_right if burst == copy.bursts - 1 else copy.right)
+        elif copy.pipe == MTE3:
+            failed = store_burst(core, copy, to, source)
+        else:
+            failed = move_burst(core, copy, to, source)
+        if failed:
+            return 1
+    return 0
+
+
+cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
     if not owns(core, copy.memory):
         return _pipes.lacks(core, VECTOR_PIPE if copy.memory == UB else CUBE_PIPE)
     if check_side(core, copy, True) or check_side(core, copy, False):
@@ -357,16 +369,8 @@ cdef int copy_once(Core* core, const Copy* copy) noexcept nogil:
         _global_races.load(core, &copy.src, MTE2, copy.length, copy.src_stride, copy.bursts)
     elif copy.pipe == MTE3:
         check_store(core, copy)
-    for burst in range(copy.bursts if core.settings.values else 0):
-        to, source = copy.dst.address + burst * copy.dst_stride, copy.src.address + burst * copy.src_stride
-        if copy.pipe == MTE2:
-            failed = load_burst(core, copy, to, source, copy.last_right if burst == copy.bursts - 1 else copy.right)
-        elif copy.pipe == MTE3:
-            failed = store_burst(core, copy, to, source)
-        else:
-            failed = move_burst(core, copy, to, source)
-        if failed:
-            return 1
+    if core.settings.values and move_bursts(core, copy):
+        return 1
     record_copy(core, copy)
     if core.settings.check and copy.pipe != MTE3 and copy.bursts == 1 and copy.memory == UB:
         _buffers.check_overwrite(core, copy.dst.buffer, copy.dst.address, copy.dst.address + copy.length, False)

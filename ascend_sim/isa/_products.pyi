@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Any, final
 
 from ascend_sim.dtypes import Array, DType
+from ascend_sim.host._routines import Routine
 from ascend_sim.host._threads import ThreadPool
 
 ZZ: int
@@ -24,3 +25,6 @@ def run_mmad(
     hf32_bits: int = 0, hf32_ties_away: bool = False, a_scales: Array | None = None, b_scales: Array | None = None,
     sparse_index: Array | None = None, level: str | None = None,
 ) -> None: ...  # fmt: skip
+
+class Jobs(Routine):
+    def __init__(self, jobs: list[Job], pool: ThreadPool, origins: list[int]) -> None: ...

@@ -3,6 +3,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport uintptr_t
 
+from ascend_sim.host._routines cimport DONE, Routine
 from ascend_sim.host._threads cimport ThreadPool, is_interrupted, raise_interrupt
 from ascend_sim.isa._lane_loops cimport note_overflows, take_overflows
 
@@ -308,3 +309,20 @@ def run_mmad(uint8_t[::1] c, a, b, sizes, types, int a_layout, *, bint k_aligned
     op.a_scales, op.b_scales, op.sparse_index = start_of(a_scales), start_of(b_scales), start_of(sparse_index)
     if asim_mmad(loops_at(level), &op):
         raise MemoryError("there is no room for a product's packed operands")
+
+
+cdef class Jobs(Routine):
+    """Runs the jobs of one task. They were described while its `out`, `a`, `b` and `bias` lay at `origins`."""
+
+    cdef list jobs
+    cdef ThreadPool pool
+    cdef int64_t[4] origins
+
+    def __cinit__(self, list jobs not None, ThreadPool pool not None, origins):
+        self.jobs, self.pool, self.operands, self.origins = jobs, pool, 4, origins
+
+    cdef int run(self, uint8_t** data) except -1:
+        for job in self.jobs:
+            job.run(self.pool, <int64_t>data[0] - self.origins[0], <int64_t>data[1] - self.origins[1],
+                    <int64_t>data[2] - self.origins[2], <int64_t>data[3] - self.origins[3])
+        return DONE

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+import functools
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from ascend_sim.chips import Chip
@@ -48,7 +49,12 @@ class CorePool:
 
     def cores(self, count: int) -> CoreLease:
         """Lease cores for the caller's sole use."""
-        return CoreLease(self.rules, self._memory_bytes, self._idle, count, self.pool.threads + _SPARE_CORES)
+        return self.lender(count)()
+
+    def lender(self, count: int) -> Callable[[], CoreLease]:
+        """The same as `cores`, for a caller that runs no Python."""
+        max_idle = self.pool.threads + _SPARE_CORES
+        return functools.partial(CoreLease, self.rules, self._memory_bytes, self._idle, count, max_idle)
 
     def new_runner(
         self, addresses: Sequence[int], sizes: Sequence[int], layout: CoreLayout, *, check: bool,

@@ -6,6 +6,7 @@ The kernel is recorded with its loops, once for each kind of block, so a plan's 
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, NoReturn
@@ -14,6 +15,7 @@ import numpy as np
 
 from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.engine._runner import InstructionStream, VectorCore
+from ascend_sim.engine.vector._decoded_plan import DecodedBlock, DecodedPlan
 from ascend_sim.isa.core_layout import CoreLayout, kernel_type_of
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
@@ -68,7 +70,7 @@ class Plan:
     """A built-in kernel, recorded once and replayed.
 
     Each block runs `kernel(*tensors, *share.parameters)`. `operands` gives each tensor's dtype and size.
-    It may be a vector kernel or a cube kernel.
+    The last `workspaces` tensors are scratch, which each run allocates. It may be a vector kernel or a cube kernel.
     """
 
     may_record, is_cancelled, auto_sync, checks = True, False, True, False
@@ -80,12 +82,13 @@ class Plan:
         kernel: Callable[..., None],
         operands: Sequence[tuple[DType, int]],
         shares: Sequence[BlockShare],
+        workspaces: int = 0,
     ) -> None:
         self.chip, self.block_dim = core_pool.chip, len(shares)
         self.layout = CoreLayout(self.chip, kernel_type_of(kernel), self.block_dim)
         assert not self.layout.is_mixed, "a plan's cores cannot wait for each other"
         self.argument_names: Sequence[str] = [f"operand {index}" for index in range(len(operands))]
-        self._core_pool, self._operands = core_pool, operands
+        self._core_pool, self._operands, self._workspaces = core_pool, operands, workspaces
         bits = np.array([dtype.bits for dtype, _ in operands], np.int64)
         cursors = np.array([share.starts for share in shares], np.int64) * bits // 8
         self._cursors = [row.tobytes() for row in cursors]
@@ -123,16 +126,39 @@ class Plan:
         raise current_block().misuse("a plan's blocks cannot wait for each other")
 
     @contextlib.contextmanager
-    def started(self) -> Iterator[tuple[VectorCore, InstructionStream]]:
-        """Lend a core that is about to run the first block, and that block's instructions. It has no operands."""
-        run = self._core_pool.new_runner([], [], self.layout, check=False, built_in=True)
+    def started(self, block: int) -> Iterator[tuple[VectorCore, InstructionStream]]:
+        """Lend a core that is about to run a block, and the block's instructions. Its tensors have no memory."""
+        run = self._core_pool.new_runner([0] * len(self._sizes), self._sizes, self.layout, check=False, built_in=True)
         with self._core_pool.cores(1) as (core,):
-            run.resume(core, 0, InstructionStream())
-            yield core, self._programs[0]
+            run.resume(core, block, InstructionStream())
+            yield core, self._programs[block]
+
+    @functools.cached_property
+    def _decoded(self) -> DecodedPlan | None:
+        kinds: dict[InstructionStream, DecodedBlock] = {}
+        for program, index in dict(zip(self._programs, range(self.block_dim), strict=True)).items():
+            with self.started(index) as started:
+                kinds[program] = DecodedBlock(*started)
+            if not kinds[program].is_complete:
+                return None
+        blocks, pool = [kinds[program] for program in self._programs], self._core_pool.pool
+        lend = self._core_pool.lender(self._threads)
+        return DecodedPlan(blocks, self._sizes, self._all_cursors, self._workspaces, pool, lend)
+
+    def routine(self) -> DecodedPlan | None:
+        """The blocks in their decoded form, or None if they need the engine."""
+        return None if self._core_pool.checks_built_ins else self._decoded
 
     def run(self, addresses: Sequence[int]) -> None:
         """Run every block, on the tensors at these host addresses."""
+        if not ((routine := self.routine()) and routine(addresses)):
+            self.run_on_engine(addresses)
+
+    def run_on_engine(self, addresses: Sequence[int]) -> None:
+        """The same, instruction by instruction."""
         core_pool, check = self._core_pool, self._core_pool.checks_built_ins
+        workspaces = [np.empty(size, np.uint8) for size in self._sizes[len(self._sizes) - self._workspaces :]]
+        addresses = [*addresses, *(workspace.ctypes.data for workspace in workspaces)]
         run = core_pool.new_runner(addresses, self._sizes, self.layout, check=check, built_in=True)
         with core_pool.cores(self._threads) as cores:
             try:

@@ -3,6 +3,7 @@
 This is compiled because a task looks up each of its tensors several times.
 """
 from cpython.buffer cimport Py_buffer, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.contextvars cimport get_value
 from libc.stdint cimport int64_t
 
 from contextvars import ContextVar
@@ -39,7 +40,7 @@ cdef class Storage:
 
     cdef Allocation find(self, int64_t* start):
         """Return the allocation that holds this storage, and add the offset to `start`."""
-        swaps = current_swaps.get()
+        swaps = get_value(current_swaps)
         if not swaps or self not in swaps:
             return self.locate(start)
         allocation, offset = swaps[self]

@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
+from ascend_sim.host._routines cimport DECLINED, DONE, Routine
 from ascend_sim.host._threads cimport ThreadPool, is_interrupted
 
 cdef enum:
@@ -15,11 +16,16 @@ cdef enum:
 cdef struct Axis:
     int64_t length, source, target  # the strides are in bytes
 
+# The bytes that a view reaches, from its first element.
+cdef struct Span:
+    int64_t low, high
+
 # A tile has `columns` steps of the first axis and `rows` of the second.
 cdef struct Pair:
     uint8_t* source
     uint8_t* target
-    int64_t source_offset, target_offset, width
+    Span source_span, target_span
+    int64_t width
     int64_t columns, rows, tiles, tiles_per_item, first_item
     int count
     Axis axes[<int>MAX_AXES]
@@ -130,30 +136,39 @@ cdef void set_tiles(Pair* pair) noexcept:
     pair.tiles_per_item = ITEM_BYTES // (pair.rows * pair.columns * pair.width)
 
 
-cdef class StridedCopy:
-    """Call it to copy each (source, target) pair of tensors. It returns False, having done nothing, if they overlap.
+cdef void set_spans(Pair* pair) noexcept:
+    cdef Axis axis
+    pair.source_span = pair.target_span = Span(0, pair.width)
+    for axis in pair.axes[:pair.count]:
+        pair.source_span.low += min(0, (axis.length - 1) * axis.source)
+        pair.source_span.high += max(0, (axis.length - 1) * axis.source)
+        pair.target_span.low += min(0, (axis.length - 1) * axis.target)
+        pair.target_span.high += max(0, (axis.length - 1) * axis.target)
 
-    A pair has one shape, is not empty, and has elements of `width` bytes. `storages` has the two storages of each.
+
+cdef class StridedCopy(Routine):
+    """Copies each (source, target) pair of tensors, which are its operands in that order. It declines if they overlap.
+
+    A pair has one shape, is not empty, and has elements of `width` bytes.
     """
 
     cdef Pairs pairs
-    cdef list storages
     cdef ThreadPool pool
 
-    def __cinit__(self, list pairs not None, list storages not None, int width, ThreadPool pool not None):
+    def __cinit__(self, list pairs not None, int width, ThreadPool pool not None):
         cdef Pair* pair
-        if len(pairs) != len(storages) or not 1 <= width <= LINE_BYTES:
-            raise ValueError("each pair needs its storages, and a width")
-        self.storages, self.pool, self.pairs.pairs = storages, pool, <Pair*>calloc(len(pairs) + 1, sizeof(Pair))
+        if not 1 <= width <= LINE_BYTES:
+            raise ValueError(f"an element cannot have {width} bytes")
+        self.operands, self.pool, self.pairs.pairs = 2 * len(pairs), pool, <Pair*>calloc(len(pairs) + 1, sizeof(Pair))
         if self.pairs.pairs == NULL:
             raise MemoryError
         for source, target in pairs:
             if source.shape != target.shape or not source.size:
                 raise ValueError("a pair needs one shape, with some elements")
             pair = &self.pairs.pairs[self.pairs.count]
-            pair.source_offset, pair.target_offset = source.offset * width, target.offset * width
             pair.width, pair.first_item = width, self.pairs.items
             set_axes(pair, source, target)
+            set_spans(pair)
             set_tiles(pair)
             self.pairs.items += (pair.tiles + pair.tiles_per_item - 1) // pair.tiles_per_item
             self.pairs.nbytes += <int64_t>target.nbytes
@@ -162,17 +177,14 @@ cdef class StridedCopy:
     def __dealloc__(self):
         free(self.pairs.pairs)
 
-    def __call__(self):
-        cdef Pair* pair = self.pairs.pairs
-        cdef size_t source_start, target_start
-        for source, target in self.storages:
-            source_start, target_start = source.address, target.address
-            if source_start < target_start + <size_t>target.size and target_start < source_start + <size_t>source.size:
-                return False
-            pair.source = <uint8_t*>source_start + pair.source_offset
-            pair.target = <uint8_t*>target_start + pair.target_offset
-            pair += 1
+    cdef int run(self, uint8_t** data) except -1:
+        cdef Pair* pair
+        for pair in self.pairs.pairs[:self.pairs.count]:
+            pair.source, pair.target, data = data[0], data[1], data + 2
+            if (pair.source + pair.source_span.low < pair.target + pair.target_span.high
+                    and pair.target + pair.target_span.low < pair.source + pair.source_span.high):
+                return DECLINED
         with nogil:
             self.pool.run(copy_item, &self.pairs, self.pairs.items,
                           min(self.pairs.nbytes // ITEM_BYTES, self.pool.threads))
-        return True
+        return DONE

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,8 +11,10 @@ from ascend_sim.chips import Chip
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.launch.plan import Plan
 from ascend_sim.profiling.task import Engine, Fidelity, Operand, Task
+from ascend_sim.runtime._storage import Slot
+from ascend_sim.runtime._work import Work
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Tensor, address_of
 from ascend_sim.timing.task_timing import Demand, Misses, Timing
 
 
@@ -48,6 +50,15 @@ def plan_cost(device: Device, plan: Plan) -> Cost:
     return Cost(device.chip, plan.demand)
 
 
+def run_on_engine(plan: Plan, tensors: Sequence[Tensor]) -> None:
+    plan.run_on_engine([address_of(tensor) for tensor in tensors])
+
+
+def plan_work(plan: Plan, tensors: Sequence[Tensor]) -> Work:
+    """The work of a launcher that runs a plan."""
+    return Work(plan.routine, tensors, functools.partial(run_on_engine, plan, tensors))
+
+
 _operand = functools.lru_cache(maxsize=1024)(Operand)
 
 
@@ -72,6 +83,8 @@ class Launcher:
     """The global memory that the kernel needs for itself while it runs."""
     schedule: object = None
     """The element-wise formula or cube schedule that UB fusion needs to merge it with another task."""
+    temporaries: tuple[Slot, ...] = ()
+    """The results inside a fused task. A chip keeps them on the core, but `work` needs memory for them."""
 
     def describe(self, timing: Timing | None = None) -> Task:
         """The task's record. By default, L2 never hits."""

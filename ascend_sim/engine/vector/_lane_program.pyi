@@ -1,6 +1,5 @@
-from collections.abc import Sequence
-
 from ascend_sim.engine._runner import InstructionStream, VectorCore
+from ascend_sim.host._routines import Routine
 from ascend_sim.host._threads import ThreadPool
 
 TILE_ELEMENTS: int
@@ -13,13 +12,7 @@ class LaneProgram:
         self, core: VectorCore, tiles: list[tuple[int, int]], kernel: InstructionStream, start: int, end: int
     ) -> None: ...
 
-class LaneTask:
+class LaneTask(Routine):
     def __init__(
-        self,
-        program: LaneProgram,
-        pool: ThreadPool,
-        dims: tuple[int, ...],
-        strides: tuple[tuple[int, ...], ...],
-        places: Sequence[tuple[object, int]],
+        self, program: LaneProgram, pool: ThreadPool, dims: tuple[int, ...], strides: tuple[tuple[int, ...], ...]
     ) -> None: ...
-    def __call__(self) -> None: ...

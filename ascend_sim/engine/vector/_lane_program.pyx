@@ -14,6 +14,7 @@ from ascend_sim.engine.vector cimport _decode, _vector_functions
 from ascend_sim.engine.vector._loop_batching cimport BATCH, MAX_CALLS, LaneCall, Place, plan_in_ub
 from ascend_sim.engine.vector._repeats cimport Extent, measure
 from ascend_sim.engine.vector._tensor_fast_path cimport STREAMS, LaneStep, Stream, describe, run_step
+from ascend_sim.host._routines cimport DONE, Routine
 from ascend_sim.host._threads cimport ThreadPool, is_interrupted, raise_interrupt
 from ascend_sim.isa cimport _lane_loops
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_TENSOR, Instruction
@@ -359,22 +360,20 @@ cdef class LaneProgram:
         return program.table
 
 
-cdef class LaneTask:
-    """Call it to run a program over a loop nest. `places` has each operand's storage, and its byte offset in that."""
+cdef class LaneTask(Routine):
+    """Runs a program over a loop nest."""
 
     cdef LaneProgram program
     cdef ThreadPool pool
-    cdef list places
     cdef Nest nest
 
     def __cinit__(self, LaneProgram program not None, ThreadPool pool not None, tuple dims not None,
-                  tuple strides not None, list places not None):
+                  tuple strides not None):
         cdef int operand, axis
-        if not (program.is_complete and 1 <= len(dims) <= MAX_AXES
-                and len(strides) == len(places) == program.program.operands):
+        if not (program.is_complete and 1 <= len(dims) <= MAX_AXES and len(strides) == program.program.operands):
             raise ValueError("the loops do not suit the program")
-        self.program, self.pool, self.places, self.nest.axes = program, pool, places, len(dims)
-        for operand in range(len(places)):
+        self.program, self.pool, self.operands, self.nest.axes = program, pool, len(strides), len(dims)
+        for operand in range(self.operands):
             self.nest.sizes[operand] = 1
             for axis in range(len(dims)):
                 self.nest.dims[axis], self.nest.strides[operand][axis] = dims[axis], strides[operand][axis]
@@ -382,17 +381,15 @@ cdef class LaneTask:
                     self.nest.sizes[operand] *= self.nest.dims[axis]
         self.nest.size = self.nest.sizes[0]
 
-    def __call__(self):
+    cdef int run(self, uint8_t** data) except -1:
         cdef const Program* program = &self.program.program
         cdef int64_t items = (self.nest.size + ITEM - 1) // ITEM
         cdef Job job
-        cdef uint8_t** data = job.data
         cdef int operand
         job.program, job.nest, job.table = program, &self.nest, self.program.table_for(self.nest.size)
         job.is_in_place = job.overflows = job.failures = 0
         for operand in range(program.operands):
-            storage, offset = self.places[operand]
-            data[operand] = <uint8_t*><size_t>storage.address + <int64_t>offset
+            job.data[operand] = data[operand]
             job.is_in_place |= operand and (
                 data[operand] < data[0] + self.nest.size * program.widths[0]
                 and data[0] < data[operand] + self.nest.sizes[operand] * program.widths[operand])
@@ -401,3 +398,4 @@ cdef class LaneTask:
         _lane_loops.note_overflows(job.overflows)
         if job.failures:
             raise MemoryError
+        return DONE

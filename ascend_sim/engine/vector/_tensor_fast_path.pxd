@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from ascend_sim.engine._state cimport Core
 from ascend_sim.engine.vector._repeats cimport Extent
 from ascend_sim.isa._csrc cimport Instruction, asim_lanes
-from ascend_sim.isa._rules cimport Rule
+from ascend_sim.isa._rules cimport Machine, Rule
 
 cdef enum:
     STREAMS = 4  # the destination, and then a lane loop's three sources
@@ -18,10 +18,13 @@ cdef struct Stream:
 
 # An instruction whose operands are all known. It can run without a core.
 cdef struct LaneStep:
-    asim_lanes lanes, broadcast
+    const Machine* machine
+    const Rule* rule
+    asim_lanes lanes
     uint64_t scalar
     uint32_t mode
     int immediates  # a bit for each stream that is `scalar`
+    bint in_batches  # whether the blocks of several repeats may be gathered, and packed into whole registers
     Extent extent
     Stream streams[<int>STREAMS]
 

@@ -1,13 +1,13 @@
 """A fast path for tensor-level instructions: the lane loop runs directly on UB, without registers.
 
-It handles any strides, and masks of leading lanes. A strided, partial or overlapping repeat is copied to a staging
+It handles any strides, and masks of leading lanes. Strided, partial or overlapping repeats are copied to a staging
 buffer. With the checker on, or if an access might fault, the instruction is lowered instead.
 """
 from libc.string cimport memcpy, memset
 
 from ascend_sim.engine._state cimport SATURATION_UNSET, ZEROS, repeated
 from ascend_sim.engine.vector cimport _decode
-from ascend_sim.engine.vector._loop_batching cimport prefetch_lines
+from ascend_sim.engine.vector._loop_batching cimport HOST_LINE, prefetch_lines
 from ascend_sim.engine.vector._repeats cimport has_leading_lanes, transfer_op
 from ascend_sim.isa cimport _lane_loops
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Machine, Op, Pointer, Source, Trait, has
@@ -15,10 +15,14 @@ from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Machine, O
 cdef enum:
     ONLY_VALUE = 2  # a ReduceOrder
     REDUCED_TOGETHER = 64  # repeats
+    STAGED_TOGETHER = 8  # so that repeats of any number of blocks fill whole registers
 
 cdef uint8_t[<int>REGISTER_BYTES] zeros
+cdef asim_lanes repeat_block = _lane_loops.find("repeat_block")
 cdef asim_lanes to_halves = _lane_loops.find("cast_float32_float16")
 cdef asim_lanes to_packed_halves = _lane_loops.find("packed_float32_float16")
+cdef asim_lanes from_halves = _lane_loops.find("cast_float16_float32")
+cdef asim_lanes from_packed_halves = _lane_loops.find("unpacked_float16_float32")
 
 
 cdef inline int bytes_of(const Stream* stream, const Extent* extent, int lanes) noexcept nogil:
@@ -57,8 +61,52 @@ cdef inline bint are_apart(const Stream* one, const Stream* other, const Extent*
     return one.start + length_of(one, extent) <= other.start or other.start + length_of(other, extent) <= one.start
 
 
+cdef inline bint stays_behind(const Stream* out, int64_t size, const Stream* source) noexcept nogil:
+    """Whether the `size` bytes that a repeat writes end before the source of the next."""
+    return out.start + size <= source.start + source.step and out.step <= source.step
+
+
+cdef bint suits_batches(const LaneStep* step) noexcept nogil:
+    """Whether a result depends only on its own lane of sources that no earlier repeat writes, in whole blocks."""
+    cdef const Stream* out = &step.streams[0]
+    cdef const Stream* stream
+    cdef int size = bytes_of(out, &step.extent, step.extent.last_lane), index
+    if size % BLOCK_BYTES or has(step.rule, Trait.MOVES_LANES) or step.rule.sources[0] != Source.SRC0:
+        return False
+    for index in range(STREAMS):
+        stream = &step.streams[index]
+        if stream.span and (stream.span != REGISTER_BYTES or stream.convert != NULL or (
+                index and not (stays_behind(out, reach(out, 1, size), stream) or are_apart(stream, out, &step.extent)))):
+            return False
+    return True
+
+
+cdef bint describe_reduction(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent,
+                             LaneStep* step) noexcept nogil:
+    cdef Stream* out = &step.streams[0]
+    cdef Stream* source = &step.streams[1]
+    if (instruction.args[3] or rule.second != NULL or not rule.in_width == rule.out_width == rule.width
+            or has(rule, Trait.IGNORES_MASK) or (has(rule, Trait.GIVES_INDEX) and instruction.args[2] != ONLY_VALUE)
+            or rule.sources[1] != Source.NOTHING or not has_leading_lanes(core, extent)
+            or not locate(core, instruction, rule, extent, 1, source)):
+        return False
+    locate(core, instruction, rule, extent, 0, out)
+    step.mode = core.block.modes[rule.overflow]
+    step.streams[2] = step.streams[3] = Stream(NULL, 0, 0, NULL, 0, True)
+    cdef int64_t written = (extent.whole + (extent.tail > 0) - 1) * out.step + out.span
+    cdef const Pointer* pointer = &core.pointers[0]
+    # No result may land on the source of a later repeat.
+    return pointer.address >= pointer.low and pointer.address + written <= pointer.high and (
+        out.start + written <= source.start or source.start + length_of(source, extent) <= out.start
+        or stays_behind(out, out.span, source))
+
+
 cdef bint describe(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent,
                    LaneStep* step) noexcept nogil:
+    step.machine, step.rule, step.lanes, step.extent = core.machine, rule, rule.lanes, extent[0]
+    step.immediates = step.in_batches = 0
+    if rule.form == Form.REDUCE:
+        return describe_reduction(core, instruction, rule, extent, step)
     cdef bint is_partial = extent.masked or extent.tail
     if (rule.form != Form.COMPUTE or instruction.args[3] or not has_leading_lanes(core, extent)
             or 4 in (core.machine.bits[instruction.dtype], core.machine.bits[instruction.dst_dtype])
@@ -70,7 +118,7 @@ cdef bint describe(Core* core, const Instruction* instruction, const Rule* rule,
     cdef Stream* stream
     cdef int index, source
     cdef int64_t distance
-    step.lanes, step.broadcast, step.extent, step.immediates = rule.lanes, core.machine.broadcast, extent[0], 0
+    cdef bint is_direct = not extent.masked
     step.mode = op.mode | core.block.modes[op.overflow]
     step.scalar = repeated(core.block.deq_scale, 2) if has(rule, Trait.DEQUANTISES) else op.scalar
     if step.mode & SATURATION_UNSET or op.shift or not locate(core, instruction, rule, extent, 0, out):
@@ -89,8 +137,15 @@ cdef bint describe(Core* core, const Instruction* instruction, const Rule* rule,
             distance = max(stream.start - out.start, out.start - stream.start)
             stream.is_direct &= are_apart(stream, out, extent) or (
                 stream.step == out.step and not 0 < distance < REGISTER_BYTES)
+            is_direct &= stream.is_direct
+    stream = &step.streams[1]
     if step.lanes == to_halves and out.convert != NULL:
         step.lanes, out.convert, out.is_direct = to_packed_halves, NULL, out.pitch == BLOCK_BYTES
+    elif step.lanes == from_halves and stream.convert != NULL:
+        step.lanes, stream.convert = from_packed_halves, NULL
+        stream.is_direct = stream.pitch == BLOCK_BYTES and are_apart(stream, out, extent)
+    elif extent.whole >= STAGED_TOGETHER and not (is_direct and out.is_direct):
+        step.in_batches = suits_batches(step)
     return True
 
 
@@ -141,30 +196,52 @@ cdef void run_staged(const LaneStep* step, uint8_t* dst, const uint8_t** sources
         copy_blocks(dst, stream.pitch, result, BLOCK_BYTES, bytes_of(stream, &step.extent, lanes))
 
 
-cdef const uint8_t* run_step(const LaneStep* step, uint8_t** starts, const uint8_t* ahead,
-                             const uint8_t* ahead_end) noexcept nogil:
-    cdef uint8_t[<int>REGISTER_BYTES] scalar
-    cdef const uint8_t* at[<int>STREAMS]
+cdef inline void copy_repeats(uint8_t* to, int64_t to_step, int64_t to_pitch, const uint8_t* source, int64_t step,
+                              int64_t pitch, int blocks) noexcept nogil:
+    cdef int repeat, at
+    for repeat in range(STAGED_TOGETHER):
+        if not pitch and blocks * BLOCK_BYTES == REGISTER_BYTES and to_pitch == BLOCK_BYTES:  # a row's statistic
+            repeat_block(to + repeat * to_step, source + repeat * step, zeros, zeros, 0)
+            continue
+        for at in range(blocks):
+            memcpy(to + repeat * to_step + at * to_pitch, source + repeat * step + at * pitch, BLOCK_BYTES)
+
+
+cdef int64_t run_batches(const LaneStep* step, uint8_t* dst, const uint8_t** sources) noexcept nogil:
+    """Run as many whole batches of repeats as there are, and return the number of repeats.
+
+    Staging a batch is much quicker than one repeat at a time, whose loads would wait for the narrower stores.
+    """
+    cdef uint8_t[<int>STREAMS * <int>STAGED_TOGETHER * <int>REGISTER_BYTES + <int>HOST_LINE] room
+    cdef uint8_t* stages[<int>STREAMS]
+    cdef uint8_t* at[<int>STREAMS]
+    cdef int64_t[<int>STREAMS] steps
     cdef const Stream* streams = &step.streams[0]
-    cdef uint8_t* dst = starts[0]
-    cdef bint is_direct = streams[0].is_direct and step.extent.last_lane == step.extent.lanes
-    cdef int64_t repeat, whole = step.extent.whole
-    cdef int index
-    if step.immediates:
-        step.broadcast(scalar, &step.scalar, zeros, zeros, 0)
-    for index in range(1, STREAMS):
-        at[index] = starts[index] if streams[index].span else &scalar[0] if step.immediates >> index & 1 else &zeros[0]
-        is_direct &= streams[index].is_direct
-    for repeat in range(whole + (step.extent.tail > 0)):
-        if repeat:
-            dst += streams[0].step
-            at[1], at[2], at[3] = at[1] + streams[1].step, at[2] + streams[2].step, at[3] + streams[3].step
-        if is_direct and repeat < whole:
-            step.lanes(dst, at[1], at[2], at[3], step.mode)
+    cdef int size = bytes_of(streams, &step.extent, step.extent.last_lane), blocks = size // BLOCK_BYTES, index, call
+    cdef int64_t first = 0
+    for index in range(STREAMS):
+        if not streams[index].span or (streams[index].is_direct and size in (REGISTER_BYTES, streams[index].step)):
+            stages[index] = NULL
+            steps[index] = REGISTER_BYTES if size == streams[index].step else streams[index].step
         else:
-            run_staged(step, dst, at, step.extent.last_lane if repeat < whole else step.extent.tail)
-        ahead = prefetch_lines(ahead, ahead_end, 2)
-    return ahead
+            stages[index] = &room[-<size_t>&room[0] % HOST_LINE + index * STAGED_TOGETHER * REGISTER_BYTES]
+            steps[index] = REGISTER_BYTES
+    while first + STAGED_TOGETHER <= step.extent.whole:
+        for index in range(STREAMS):
+            at[index] = (<uint8_t*>sources[index] if index else dst) + first * streams[index].step
+            if stages[index] != NULL:
+                if index and (streams[index].step or not first):
+                    copy_repeats(stages[index], size, BLOCK_BYTES, at[index], streams[index].step, streams[index].pitch,
+                                 blocks)
+                at[index] = stages[index]
+        for call in range(blocks):
+            step.lanes(at[0] + call * steps[0], at[1] + call * steps[1], at[2] + call * steps[2],
+                       at[3] + call * steps[3], step.mode)
+        if stages[0] != NULL:
+            copy_repeats(dst + first * streams[0].step, streams[0].step, streams[0].pitch, stages[0], size, BLOCK_BYTES,
+                         blocks)
+        first += STAGED_TOGETHER
+    return first
 
 
 cdef void fold_neighbours(const Machine* machine, const Rule* rule, uint8_t* work, int size,
@@ -181,57 +258,83 @@ cdef void fold_neighbours(const Machine* machine, const Rule* rule, uint8_t* wor
         rule.lanes(work + index * REGISTER_BYTES, evens, odds, odds, mode)
 
 
-cdef bint try_reduce(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
+cdef void run_reduction(const LaneStep* step, uint8_t* dst, const uint8_t* src) noexcept nogil:
     """Reduce many repeats at once, so that the higher levels of their trees fill whole registers."""
-    cdef Stream out, source
-    if (instruction.args[3] or rule.second != NULL or not rule.in_width == rule.out_width == rule.width
-            or has(rule, Trait.IGNORES_MASK) or (has(rule, Trait.GIVES_INDEX) and instruction.args[2] != ONLY_VALUE)
-            or rule.sources[1] != Source.NOTHING or not has_leading_lanes(core, extent)
-            or not locate(core, instruction, rule, extent, 1, &source)):
-        return False
-    cdef int64_t repeats = extent.whole + (extent.tail > 0), first = 0
-    locate(core, instruction, rule, extent, 0, &out)
-    cdef int64_t written = (repeats - 1) * out.step + out.span
-    cdef const Pointer* pointer = &core.pointers[0]
-    # No result may land on the source of a later repeat.
-    if pointer.address < pointer.low or pointer.address + written > pointer.high or not (
-            out.start + written <= source.start or source.start + length_of(&source, extent) <= out.start
-            or (out.start + out.span <= source.start + source.step and out.step <= source.step)):
-        return False
     cdef uint8_t[<int>REDUCED_TOGETHER][<int>REGISTER_BYTES] work
-    cdef uint32_t mode = core.block.modes[rule.overflow]
-    cdef uint32_t level_mode = 0 if rule.identity or has(rule, Trait.GIVES_INDEX) else mode
-    cdef int count, index, size
+    cdef uint8_t[<int>REGISTER_BYTES] identity
     cdef int[<int>REDUCED_TOGETHER] active
+    cdef const Rule* rule = step.rule
+    cdef const Extent* extent = &step.extent
+    cdef const Stream* out = &step.streams[0]
+    cdef const Stream* source = &step.streams[1]
+    cdef uint32_t level_mode = 0 if rule.identity or has(rule, Trait.GIVES_INDEX) else step.mode
+    cdef int64_t repeats = extent.whole + (extent.tail > 0), first = 0
+    cdef int count, index, size
+    step.machine.broadcast(identity, &rule.identity, zeros, zeros, 0)
     while first < repeats:
         count, size = min(repeats - first, REDUCED_TOGETHER), REGISTER_BYTES
         for index in range(count):
             active[index] = (extent.last_lane if first + index < extent.whole else extent.tail) * rule.width
             if active[index] < REGISTER_BYTES:
-                core.machine.broadcast(work[index], &rule.identity, zeros, zeros, 0)
-            copy_blocks(work[index], BLOCK_BYTES, source.start + (first + index) * source.step, source.pitch,
-                        active[index])
+                step.machine.copy(work[index], identity, identity, identity, 0)
+            if active[index] == REGISTER_BYTES and source.pitch == BLOCK_BYTES:
+                step.machine.copy(work[index], src + (first + index) * source.step, identity, identity, 0)
+            else:
+                copy_blocks(work[index], BLOCK_BYTES, src + (first + index) * source.step, source.pitch, active[index])
         while size > out.span:
-            fold_neighbours(core.machine, rule, <uint8_t*>work, count * size, level_mode)
+            fold_neighbours(step.machine, rule, <uint8_t*>work, count * size, level_mode)
             size //= 2
-        for index in range((count * size + REGISTER_BYTES - 1) // REGISTER_BYTES if level_mode != mode else 0):
-            rule.lanes(work[index], work[index], work[index], work[index], mode)  # Max and Min saturate only here
-        for index in range(count):
-            memcpy(out.start + (first + index) * out.step, <uint8_t*>work + index * size,
-                   (active[index] + rule.span - 1) // rule.span * rule.width)
+        for index in range((count * size + REGISTER_BYTES - 1) // REGISTER_BYTES if level_mode != step.mode else 0):
+            rule.lanes(work[index], work[index], work[index], work[index], step.mode)  # Max and Min saturate only here
+        if size == out.step == rule.width:
+            memcpy(dst + first * size, work, count * size)
+        else:
+            for index in range(count):
+                memcpy(dst + (first + index) * out.step, <uint8_t*>work + index * size,
+                       (active[index] + rule.span - 1) // rule.span * rule.width)
         first += count
-    return True
+
+
+cdef const uint8_t* run_step(const LaneStep* step, uint8_t** starts, const uint8_t* ahead,
+                             const uint8_t* ahead_end) noexcept nogil:
+    cdef uint8_t[<int>REGISTER_BYTES] scalar
+    cdef const uint8_t* at[<int>STREAMS]
+    cdef const Stream* streams = &step.streams[0]
+    cdef uint8_t* dst = starts[0]
+    cdef bint is_direct = streams[0].is_direct and step.extent.last_lane == step.extent.lanes
+    cdef int64_t repeat, whole = step.extent.whole, done = 0
+    cdef int index
+    if step.rule.form == Form.REDUCE:
+        run_reduction(step, dst, starts[1])
+        return ahead
+    if step.immediates:
+        step.machine.broadcast(scalar, &step.scalar, zeros, zeros, 0)
+    for index in range(1, STREAMS):
+        at[index] = starts[index] if streams[index].span else &scalar[0] if step.immediates >> index & 1 else &zeros[0]
+        is_direct &= streams[index].is_direct
+    if step.in_batches:
+        done = run_batches(step, dst, at)
+    for repeat in range(done, whole + (step.extent.tail > 0)):
+        if repeat == done:
+            dst += done * streams[0].step
+            for index in range(1, STREAMS):
+                at[index] += done * streams[index].step
+        else:
+            dst += streams[0].step
+            at[1], at[2], at[3] = at[1] + streams[1].step, at[2] + streams[2].step, at[3] + streams[3].step
+        if is_direct and repeat < whole:
+            step.lanes(dst, at[1], at[2], at[3], step.mode)
+        else:
+            run_staged(step, dst, at, step.extent.last_lane if repeat < whole else step.extent.tail)
+        ahead = prefetch_lines(ahead, ahead_end, 2)
+    return ahead
 
 
 cdef bint try_run(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
     cdef LaneStep step
     cdef uint8_t* starts[<int>STREAMS]
     cdef int index
-    if core.settings.check:
-        return False
-    if rule.form == Form.REDUCE:
-        return try_reduce(core, instruction, rule, extent)
-    if not describe(core, instruction, rule, extent, &step):
+    if core.settings.check or not describe(core, instruction, rule, extent, &step):
         return False
     for index in range(STREAMS):
         starts[index] = step.streams[index].start

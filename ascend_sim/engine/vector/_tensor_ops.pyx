@@ -22,9 +22,6 @@ from ascend_sim.isa._csrc cimport Operand
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Op, Pointer, Rule, Source, Step, Trait, has
 from ascend_sim.timing cimport _ub_banks
 
-cdef enum:
-    MAX_LOWERED_OPS = 20
-
 
 cdef inline bint reads(const Rule* rule, Source source) noexcept nogil:
     return <int>source in (rule.sources[0], rule.sources[1], rule.sources[2])

@@ -11,6 +11,7 @@ from ascend_sim.graph.execute.host_data import HostSlot
 from ascend_sim.graph.ir import Node
 from ascend_sim.host import memory
 from ascend_sim.runtime._storage import Slot, Storage
+from ascend_sim.runtime._work import TaskLoop
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher
@@ -28,12 +29,14 @@ class Segment:
         results: Container[Storage],
     ) -> None:  # fmt: skip
         self._context, self._launchers, self._nodes = context_of(device), launchers, nodes
-        self.after_task: Callable[[Launcher], None] | None = None
-        """Called while the task's inputs and outputs are still readable."""
+        self.after_task: Callable[[Launcher, int], None] | None = None
+        """Gets each task that raises overflow flags, and those, while its inputs and outputs are still readable."""
+        self.suspects: Container[Launcher] = ()
+        """The tasks that `after_task` gets even without flags."""
         self._device, self._uploads, self._results = device, dict[HostSlot, None](), dict[Slot, None]()
         buffers: dict[Slot, memory_plan.Buffer] = {}
         for at, launcher in enumerate(launchers):
-            for slot in map(storage_of, launcher.inputs + launcher.outputs):
+            for slot in (*map(storage_of, launcher.inputs + launcher.outputs), *launcher.temporaries):
                 if isinstance(slot, HostSlot):
                     self._uploads[slot] = None
                 elif not isinstance(slot, Slot) or slot.home is not None:
@@ -68,23 +71,20 @@ class Segment:
         return f"node {launcher.name!r}" if others else f"node {node.name!r} ({node.op_type})"
 
     def run(self) -> None:
-        on_task, after_task = self._context.on_task, self.after_task
+        on_task, loop = self._context.on_task, TaskLoop(self._launchers)
         try:
             if self._arena:
                 self._arena.borrow(self._context.allocator)
-            for launcher in self._launchers:
-                try:
-                    try:
-                        launcher.work()
-                    except MemoryError as error:
-                        raise memory.out_of_memory(launcher.op_type, error) from None
-                    if after_task:
-                        after_task(launcher)
-                except SimError as error:
-                    blame(error, self._described(launcher))
+            try:
+                loop.run(self.after_task, self.suspects, on_task and (lambda launcher: on_task(launcher.describe())))
+            except MemoryError as error:
+                if loop.running is None:
                     raise
-                if on_task:
-                    on_task(launcher.describe())
+                raise memory.out_of_memory(loop.running.op_type, error) from None
+        except SimError as error:
+            if loop.running is not None:
+                blame(error, self._described(loop.running))
+            raise
         finally:
             if self._arena:
                 self._arena.evict("the tasks that use it have run")

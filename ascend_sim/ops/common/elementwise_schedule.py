@@ -28,7 +28,7 @@ from ascend_sim.ops.common.loop_nest import Nest
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher, plan_cost
-from ascend_sim.runtime.tensor import Shape, Tensor, address_of
+from ascend_sim.runtime.tensor import Shape, Tensor
 
 Body = Callable[..., None]
 """Takes the output tile, the input tiles and a count. It must not modify the inputs."""
@@ -246,11 +246,7 @@ def launcher(
     on_host: Callable[[], None] | None = None, on_cores: Callable[[], None] | None = None,
 ) -> Launcher:  # fmt: skip
     """Build the task. `on_host` computes the values if the formula only moves tiles. `on_cores` replaces the plan."""
-
-    def run_plan() -> None:
-        schedule.run([address_of(tensor) for tensor in (out, *inputs)])
-
-    work = lane_tasks.work(formula, out, inputs, on_cores or run_plan)
+    work: Callable[[], None] = lane_tasks.work(formula, schedule, out, inputs, on_cores)
     if formula.prepare is None:
         assert on_host is not None
         work, reason = on_host, f"{reason}; its instructions are not published, so the values come from the host"

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from ascend_sim import kernel
 from ascend_sim.engine.vector._lane_program import MAX_TENSORS, TILE_ELEMENTS, LaneProgram, LaneTask
+from ascend_sim.host._routines import Routine
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import current_block
 from ascend_sim.launch.plan import BlockShare, Plan
 from ascend_sim.ops.common import loop_nest, tiling
+from ascend_sim.runtime._work import Work
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.tensor import Tensor, byte_offset, storage_of
+from ascend_sim.runtime.launcher import run_on_engine
+from ascend_sim.runtime.tensor import Tensor
 
 if TYPE_CHECKING:
     from ascend_sim.ops.common.elementwise_schedule import Formula
@@ -38,28 +42,22 @@ def _program(device: Device, formula: Formula) -> LaneProgram | None:
         body.append(stream.length)
 
     plan = Plan(context_of(device).core_pool, one_tile, [], [BlockShare((), ())])
-    with plan.started() as (core, stream):
+    with plan.started(0) as (core, stream):
         program = LaneProgram(core, [(each, n // 8) for each, n in zip(handles, bits, strict=True)], stream, *body)
     return program if program.is_complete else None
 
 
-def work(formula: Formula, out: Tensor, inputs: Sequence[Tensor], on_cores: Callable[[], None]) -> Callable[[], None]:
-    """Return a task's work. The inputs are dense, and broadcast to `out`. `on_cores` gives the same bits."""
-    core_pool, chosen = context_of(out.device).core_pool, None
+def work(
+    formula: Formula, plan: Plan, out: Tensor, inputs: Sequence[Tensor], on_cores: Callable[[], None] | None
+) -> Work:
+    """Return a task's work. The inputs are dense, and broadcast to `out`. `on_cores` takes the place of the plan."""
 
-    def choose() -> Callable[[], None]:
-        if (program := _program(out.device, formula)) is None:
-            return on_cores
+    def bind() -> Routine | None:
+        core_pool = context_of(out.device).core_pool
+        if core_pool.checks_built_ins or (program := _program(out.device, formula)) is None:
+            return None if on_cores else plan.routine()
         shapes = [out.shape if x.size == out.size else x.shape for x in inputs]
-        places = [(storage_of(x), byte_offset(x)) for x in (out, *inputs)]
-        return LaneTask(program, core_pool.pool, *loop_nest.nest(out.shape, shapes), places)
+        return LaneTask(program, core_pool.pool, *loop_nest.nest(out.shape, shapes))
 
-    def run() -> None:
-        nonlocal chosen
-        if core_pool.checks_built_ins:
-            on_cores()
-        else:
-            chosen = chosen or choose()
-            chosen()
-
-    return run
+    tensors = (out, *inputs)
+    return Work(bind, tensors, on_cores or functools.partial(run_on_engine, plan, tensors))

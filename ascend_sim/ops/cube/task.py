@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,17 +10,18 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import invalid_argument
-from ascend_sim.isa._products import Job
+from ascend_sim.isa._products import Jobs
 from ascend_sim.ops.common import host_routines
 from ascend_sim.ops.common.placement import NotModelled, place
 from ascend_sim.ops.cube.arithmetic import BoundStep, CubeOperand, Result, Step
 from ascend_sim.ops.cube.formats import Format, format_of
 from ascend_sim.ops.cube.host_products import HostProduct
 from ascend_sim.ops.cube.schedule import CubeSchedule
+from ascend_sim.runtime._work import Work
 from ascend_sim.runtime.aicpu import task_space
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.launcher import Launcher
-from ascend_sim.runtime.tensor import Tensor, host_view, storage_of
+from ascend_sim.runtime.tensor import Tensor, address_of, host_view
 
 FLOATS = dtypes.named("float16 bfloat16 float32 float64")
 _8_BIT_INTS = dtypes.named("int8 uint8")
@@ -183,23 +183,18 @@ class Product(NamedTuple):
 
     def _work(self, products: Callable[[], Iterable[HostProduct]]) -> Callable[[], None]:
         """Products of floats are described once. Later runs only say how far each tensor has moved."""
-        device, kept = self.a.device, list[tuple[list[Job], list[int]]]()
+        device = self.a.device
         tensors = self.out, *((self.b, self.a) if self.trailing_axes else (self.a, self.b)), self.bias
-        storages = [storage_of(x) if x is not None and x.size else None for x in tensors]
 
         def multiply_integers() -> None:
             for product in products():
                 product.multiply_integers(device)
 
-        def multiply_floats() -> None:
-            addresses = [0 if storage is None else storage.address for storage in storages]
-            if not kept:
-                kept.append(([product.job() for product in products()], addresses))
-            jobs, origins = kept[0]
-            for job in jobs:
-                job.run(context_of(device).core_pool.pool, *map(operator.sub, addresses, origins))
+        def bind() -> Jobs:
+            origins = [address_of(x) if x is not None and x.size else 0 for x in tensors]
+            return Jobs([product.job() for product in products()], context_of(device).core_pool.pool, origins)
 
-        return multiply_floats if dtype_of(self.a).kind == "float" else multiply_integers
+        return Work(bind, tensors) if dtype_of(self.a).kind == "float" else multiply_integers
 
     def launcher(
         self, onnx_op: str, routine: _Routine,

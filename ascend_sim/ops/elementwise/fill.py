@@ -19,7 +19,7 @@ from ascend_sim.runtime import aicpu
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import MAX_RANK, Executor, phase_one
-from ascend_sim.runtime.launcher import Launcher, plan_cost
+from ascend_sim.runtime.launcher import Launcher, plan_cost, plan_work
 from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, address_of, as_shape, broadcast_to, host_view
 
 _SPACE = aicpu.TaskSpace("Fill")
@@ -84,7 +84,7 @@ def _on_aicore(out: Tensor, value: Tensor) -> tuple[Plan, Callable[[], None]]:
     device, dtype, size = out.device, dtype_of(out), out.size
     if tiling.has_registers(device.chip):
         plan = _plan(device, dtype, size, None)
-        return plan, lambda: plan.run((address_of(out), address_of(value)))
+        return plan, plan_work(plan, (out, value))
 
     def work() -> None:
         # Duplicate takes a scalar, which is known only at launch. The cycles are the same for every value.

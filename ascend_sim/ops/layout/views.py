@@ -10,6 +10,7 @@ from ascend_sim.dtypes import dtype_of
 from ascend_sim.errors import invalid_argument
 from ascend_sim.ops.common.data_movement import strided, traffic_cost
 from ascend_sim.runtime._strided_copy import StridedCopy
+from ascend_sim.runtime._work import Work
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.executor import Executor, phase_one
 from ascend_sim.runtime.launcher import Launcher
@@ -38,17 +39,18 @@ def as_bits(x: Tensor) -> Tensor:
 def copier(pairs: Iterable[tuple[Tensor, Tensor]]) -> Callable[[], None]:
     """Return a function that copies each (source, target) pair."""
     filled = [(source, target) for source, target in pairs if target.size]
-    types, native = {dtype_of(x) for pair in filled for x in pair}, None
-    if len(types) == 1 and (width := types.pop().bits // 8):
-        storages = [(storage_of(source), storage_of(target)) for source, target in filled]
-        native = StridedCopy(filled, storages, width, context_of(filled[0][0].device).core_pool.pool)
 
-    def work() -> None:
-        if not (native and native()):  # NumPy converts, packs 4-bit elements, and copes with overlaps
-            for source, target in filled:
-                assign(as_bits(target), host_view(as_bits(source)))
+    def bind() -> StridedCopy | None:
+        types = {dtype_of(x) for pair in filled for x in pair}
+        width = types.pop().bits // 8 if len(types) == 1 else 0
+        return StridedCopy(filled, width, context_of(filled[0][0].device).core_pool.pool) if width else None
 
-    return work
+    def with_numpy() -> None:
+        """It converts, packs 4-bit elements, and copes with overlaps."""
+        for source, target in filled:
+            assign(as_bits(target), host_view(as_bits(source)))
+
+    return Work(bind, [x for pair in filled for x in pair], with_numpy)
 
 
 def _copy(

@@ -10,8 +10,6 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from ascend_sim import dtypes, kernel
 from ascend_sim.dtypes import dtype_of
 from ascend_sim.integers import round_up
@@ -27,8 +25,8 @@ from ascend_sim.ops.reductions.panels import Panel, fill_padding
 from ascend_sim.ops.reductions.row_tiling import STATISTICS, Extent, RowProgram, RowTiling, Strides, last_piece
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.launcher import Cost, Launcher
-from ascend_sim.runtime.tensor import Tensor, address_of
+from ascend_sim.runtime.launcher import Cost, Launcher, plan_work
+from ascend_sim.runtime.tensor import Tensor
 
 
 class _RowOperand(NamedTuple):
@@ -275,7 +273,6 @@ class Rows:
 
 class RowSchedule(NamedTuple):
     plan: Plan
-    workspace_bytes: int
     stored_length: int
     stalls: tuple[tuple[str, float], ...]
 
@@ -311,20 +308,17 @@ def schedule(device: Device, program: RowProgram, extent: Extent) -> RowSchedule
         for index, ((group, groups), (row, rows)) in enumerate(parts)
     ]
     sizes = [(dtype, size) for dtype, size, _ in described]
-    plan = Plan(context_of(device).core_pool, rows_kernel, [*sizes, (dtypes.UINT8, room * len(parts))], shares)
+    sizes.append((dtypes.UINT8, room * len(parts)))
+    plan = Plan(context_of(device).core_pool, rows_kernel, sizes, shares, workspaces=1)
     stalls = (("ragged_row_cycles", max(rows for _, (_, rows) in parts)),) if layout.has_ragged_ends else ()
-    return RowSchedule(plan, room * len(parts), layout.stored_length, stalls)
+    return RowSchedule(plan, layout.stored_length, stalls)
 
 
 def launcher(
     found: RowSchedule, outputs: tuple[Tensor, ...], inputs: tuple[Tensor, ...], placement: Placement, name: str
 ) -> Launcher:
-    def work() -> None:
-        workspace = np.empty(found.workspace_bytes, np.uint8)
-        found.plan.run([*(address_of(tensor) for tensor in (*outputs, *inputs)), workspace.ctypes.data])
-
     return Launcher(
         name=name, op_type=placement.vendor_op, engine=placement.engine, fidelity="instruction",
         reason=placement.reason, inputs=inputs, outputs=outputs,
-        cost=found.cost(inputs[0].device), work=work,
+        cost=found.cost(inputs[0].device), work=plan_work(found.plan, (*outputs, *inputs)),
     )  # fmt: skip

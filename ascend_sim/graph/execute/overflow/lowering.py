@@ -33,6 +33,7 @@ class _Queue(TaskQueue):
 
     def last_segment(self) -> Segment:
         segment = super().last_segment()
+        segment.suspects = Watch.suspects(self._steps)
         segment.after_task, self._steps = functools.partial(self._watch.after_task, self._steps), Steps()
         return segment
 

@@ -125,8 +125,13 @@ class Watch:
     def _flushed(self) -> tuple[Value, float] | None:
         return next(((value, each.flushed_from) for value, each in self.constants.items() if each.flushed_from), None)
 
-    def after_task(self, steps: Steps, launcher: Launcher) -> None:
-        if (flags := take_overflows()) and not self._overflow:
+    @staticmethod
+    def suspects(steps: Steps) -> set[Launcher]:
+        """The tasks that can go wrong without raising a flag."""
+        return {launcher for launcher, step in steps.of.items() if "Softmax" in _last(step.node)}
+
+    def after_task(self, steps: Steps, launcher: Launcher, flags: int) -> None:
+        if flags and not self._overflow:
             with np.errstate(all="ignore"):
                 self._after_flags(steps, launcher, flags)
             take_overflows()  # those of the examination

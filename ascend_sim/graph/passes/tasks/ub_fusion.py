@@ -21,7 +21,7 @@ from ascend_sim.ops.common import blocked_broadcast, elementwise_schedule, host_
 from ascend_sim.ops.common.elementwise_schedule import Body, Formula
 from ascend_sim.ops.cube.formats import drain_operators
 from ascend_sim.runtime._storage import Slot, Storage
-from ascend_sim.runtime.context import context_of
+from ascend_sim.runtime._work import Chain
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost, Launcher
 from ascend_sim.runtime.tensor import Tensor, storage_of
@@ -136,17 +136,11 @@ def _with_epilogue(cube: Launcher, epilogue: Launcher, op_types: set[str]) -> La
     others = tuple(tensor for tensor in epilogue.inputs if storage_of(tensor) is not intermediate)
     is_free = op_types <= drain_operators(device.chip.family.name)
     cycles = 0 if is_free else elementwise_schedule.epilogue_cycles(epilogue)
-
-    def work() -> None:
-        try:
-            intermediate.borrow(context_of(device).allocator)
-            cube.work()
-            epilogue.work()
-        finally:
-            intermediate.evict("it lies inside a fused task")
-
     cost = schedule.cost(device, extra_read_bytes=host_routines.nbytes(*others), vector_cycles=cycles)
-    return dataclasses.replace(cube, inputs=cube.inputs + others, outputs=epilogue.outputs, cost=cost, work=work)
+    return dataclasses.replace(
+        cube, inputs=cube.inputs + others, outputs=epilogue.outputs, cost=cost, work=Chain(cube.work, epilogue.work),
+        temporaries=(*cube.temporaries, intermediate),
+    )  # fmt: skip
 
 
 def _launcher(group: _Group) -> Launcher:

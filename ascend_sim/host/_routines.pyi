@@ -1,0 +1,6 @@
+from collections.abc import Sequence
+
+class Routine:
+    @property
+    def operands(self) -> int: ...
+    def __call__(self, addresses: Sequence[int]) -> bool: ...
