@@ -5,7 +5,7 @@ buffer. With the checker on, or if an access might fault, the instruction is low
 """
 from libc.string cimport memcpy, memset
 
-from ascend_sim.engine._state cimport SATURATION_UNSET, ZEROS, repeated
+from ascend_sim.engine._state cimport SATURATION_UNSET, VECTOR_MASK, ZEROS, register_at, repeated
 from ascend_sim.engine.vector cimport _decode
 from ascend_sim.engine.vector._loop_batching cimport HOST_LINE, prefetch_lines
 from ascend_sim.engine.vector._repeats cimport has_leading_lanes, transfer_op
@@ -18,6 +18,7 @@ cdef enum:
     STAGED_TOGETHER = 8  # so that repeats of any number of blocks fill whole registers
 
 cdef uint8_t[<int>REGISTER_BYTES] zeros
+cdef asim_lanes copy_second = _lane_loops.find("copy_second")
 cdef asim_lanes repeat_block = _lane_loops.find("repeat_block")
 cdef asim_lanes to_halves = _lane_loops.find("cast_float32_float16")
 cdef asim_lanes to_packed_halves = _lane_loops.find("packed_float32_float16")
@@ -101,6 +102,17 @@ cdef bint describe_reduction(Core* core, const Instruction* instruction, const R
         or stays_behind(out, out.span, source))
 
 
+cdef int first_of_run(const Core* core, const Extent* extent) noexcept nogil:
+    """The first active lane, if all from there to the last are active and among the first 64. Otherwise 0."""
+    cdef uint64_t mask = (<const uint64_t*>register_at(core, VECTOR_MASK))[0]
+    cdef int lane = extent.last_lane
+    if lane > 64:
+        return 0
+    while lane and mask >> (lane - 1) & 1:
+        lane -= 1
+    return lane if lane and not mask << (64 - lane) else 0
+
+
 cdef bint describe(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent,
                    LaneStep* step) noexcept nogil:
     step.machine, step.rule, step.lanes, step.extent = core.machine, rule, rule.lanes, extent[0]
@@ -108,7 +120,9 @@ cdef bint describe(Core* core, const Instruction* instruction, const Rule* rule,
     if rule.form == Form.REDUCE:
         return describe_reduction(core, instruction, rule, extent, step)
     cdef bint is_partial = extent.masked or extent.tail
-    if (rule.form != Form.COMPUTE or instruction.args[3] or not has_leading_lanes(core, extent)
+    cdef bint is_fill = rule.lanes == copy_second and rule.sources[1] == Source.IMMEDIATE
+    cdef int skipped = first_of_run(core, extent) if is_fill and extent.masked else 0  # as when it pads each row
+    if (rule.form != Form.COMPUTE or instruction.args[3] or not (skipped or has_leading_lanes(core, extent))
             or 4 in (core.machine.bits[instruction.dtype], core.machine.bits[instruction.dst_dtype])
             or (has(rule, Trait.GIVES_PREDICATE) and is_partial)
             or (has(rule, Trait.MOVES_LANES) and (is_partial or rule.span >= REGISTER_BYTES))):
@@ -123,6 +137,11 @@ cdef bint describe(Core* core, const Instruction* instruction, const Rule* rule,
     step.scalar = repeated(core.block.deq_scale, 2) if has(rule, Trait.DEQUANTISES) else op.scalar
     if step.mode & SATURATION_UNSET or op.shift or not locate(core, instruction, rule, extent, 0, out):
         return False
+    if skipped:
+        if out.pitch != BLOCK_BYTES:
+            return False
+        out.start += skipped * rule.width
+        step.extent.last_lane -= skipped
     for index in range(1, STREAMS):
         source, stream = rule.sources[index - 1], &step.streams[index]
         stream[0] = Stream(NULL, 0, 0, NULL, 0, True)

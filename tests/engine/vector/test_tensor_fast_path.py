@@ -73,13 +73,30 @@ def _strided(random, x, to, source):
     call(x[to:], x[source:], x[source + random.choice([32, 128]) :], mask, repeats, params)
 
 
+def _rows(random, x, to, source):
+    """Narrow repeats down the rows of a tile, with a second source that is a statistic, a parameter or the same row."""
+    per_block = 32 // x.dtype.itemsize
+    blocks, repeats = random.choice([1, 2, 3, 4, 8]), random.choice([8, 19, 64])
+    pitch = random.choice([blocks, 2 * blocks])
+    other, block_stride, stride = random.choice([(9000, 0, 1), (9000, 1, 0), (source + blocks * per_block, 1, pitch)])
+    params = kernel.BinaryRepeatParams(1, 1, block_stride, random.choice([blocks, pitch]), pitch, stride)
+    kernel.sub(
+        x[to + random.choice([0, 0, 32]) :], x[source:], x[other // 16 * 16 :], blocks * per_block, repeats, params
+    )
+
+
+def _pad(random, x, to, source):
+    mask = random.choice([0xFFFE, 0xFF00, 0x00F0, 0xF0F0, 0xFFFF << 48])
+    kernel.duplicate(x[to:], 7, (mask, 0), 9, random.choice([1, 1, 2]), random.choice([2, 16]))
+
+
 def _spread(random, x, to, source):
     kernel.brcb(x[to:], x[source:], 5, kernel.BrcbRepeatParams(*random.choice([(1, 8), (2, 16)])))
 
 
 @pytest.mark.filterwarnings("ignore:overlap")
 @pytest.mark.parametrize("soc", ["Ascend310P3", *SOCS])
-@pytest.mark.parametrize("call", [_strided, _reduce, _cast, _choose, _spread])
+@pytest.mark.parametrize("call", [_strided, _rows, _pad, _reduce, _cast, _choose, _spread])
 def test_the_bits_are_those_of_the_lowered_instruction(soc, call):
     for seed in range(10):
         values = np.random.default_rng(seed).standard_normal(40 << 10).astype((np.float16, np.float32)[seed % 2])

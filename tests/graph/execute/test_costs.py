@@ -91,6 +91,21 @@ def test_a_warm_run_of_one_node_is_short():
     assert lines_run(lambda: session.run(None, {"x": X})) < 400
 
 
+def test_a_warm_run_has_no_python_for_each_task():
+    def cost(layers):
+        nodes, x = [], np.ones((8, 8), np.float32)
+        for at in range(layers):
+            nodes += [node("MatMul", f"x{at},w", f"a{at}"), node("Tanh", f"a{at}", f"b{at}")]
+            nodes += [node("Transpose", f"b{at}", f"c{at}"), node("LayerNormalization", f"c{at},g", f"x{at + 1}")]
+        session = sim.InferenceSession(model(nodes, {"x0": x}, f"x{layers}", {"w": x, "g": X}), "Ascend310P3")
+        for _ in range(2):
+            session.run(None, {"x0": x})
+        return lines_run(lambda: session.run(None, {"x0": x})), len(session.last_profile.tasks)
+
+    (short, few), (long, many) = cost(2), cost(12)
+    assert many >= few + 20 and long < short + 10
+
+
 def test_runs_with_new_shapes_leave_no_tensors_behind():
     session = sim.InferenceSession(model([node("Add", "x,x", "y")], {"x": X}, "y"), A2)
 
