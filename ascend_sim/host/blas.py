@@ -25,6 +25,8 @@ class _SerialBlas:
         return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
 
     def _set_threads(self, counts: list[int]) -> None:
+        if max(self._saved, default=1) == 1:
+            return
         # threadpoolctl lets one thread at a time control OpenBLAS. Take that control, and then give it up.
         threadpoolctl.OpenBLASController.clear_controlling_thread(force=True)
         for library, count in zip(self._libraries, counts, strict=False):

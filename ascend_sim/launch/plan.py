@@ -6,7 +6,6 @@ The kernel is recorded with its loops, once for each kind of block, so a plan's 
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, NoReturn
@@ -16,6 +15,7 @@ import numpy as np
 from ascend_sim.dtypes import DType, dtype_of
 from ascend_sim.engine._runner import InstructionStream, VectorCore
 from ascend_sim.engine.vector._decoded_plan import DecodedBlock, DecodedPlan
+from ascend_sim.host import fork
 from ascend_sim.isa.core_layout import CoreLayout, kernel_type_of
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
@@ -133,7 +133,7 @@ class Plan:
             run.resume(core, block, InstructionStream())
             yield core, self._programs[block]
 
-    @functools.cached_property
+    @fork.cached_property
     def _decoded(self) -> DecodedPlan | None:
         kinds: dict[InstructionStream, DecodedBlock] = {}
         for program, index in dict(zip(self._programs, range(self.block_dim), strict=True)).items():

@@ -80,6 +80,12 @@ INLINE double estimated_rsqrt(float x) { return coarse(1 / sqrt(midpoint(x, 7)))
 INLINE floats larger(floats a, floats b) { return pick(a == b, (floats)((words)a & (words)b), pick((a > b) | (a != a), a, b)); }
 INLINE floats smaller(floats a, floats b) { return pick(a == b, (floats)((words)a | (words)b), pick((a < b) | (a != a), a, b)); }
 
+INLINE int are_finite_halves(const int16 *a, const int16 *b) {
+    int16_t carries = 0; /* an exponent of all ones carries into the sign */
+    EACH(i, LANES(int16)) carries |= (int16_t)((a[i] & 0x7C00) + 0x400) | (int16_t)((b[i] & 0x7C00) + 0x400);
+    return carries >= 0;
+}
+
 /* `fused` for halves, whose products are exact in float. */
 INLINE floats fused_halves(floats a, floats b, floats c) {
     floats product = a * b, sum = product + c, addend = sum - product;

@@ -98,11 +98,15 @@ cdef int run_block(void* context, int64_t item, int number) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef Worker* worker = &job.workers[number]
     cdef const Step* step
+    cdef int failed = 0
     for step in job.blocks[item].steps[:job.blocks[item].count]:
         if step.kind == LANES:
             run_lanes(worker.core, <const Lanes*>step.body)
-        elif (run_ops(worker.core, <const Ops*>step.body) if step.kind == OPS
-              else run_copy(worker.core, step, job.cursors + item * job.arguments)) or is_interrupted():
+        elif step.kind == OPS:
+            failed = run_ops(worker.core, <const Ops*>step.body)
+        else:
+            failed = run_copy(worker.core, step, job.cursors + item * job.arguments)
+        if failed or is_interrupted():
             worker.has_failed = True
             break
     worker.overflows |= _lane_loops.take_overflows()

@@ -30,13 +30,18 @@ cdef enum:
     SCRATCH = MAX_OPERANDS
     ALIGNMENT = 64
     TABLE_ENTRIES = 1 << 16
-    MIN_TABLE_STEPS = 2
+    TABLE_COST = 2  # of a look-up, in simple instructions
     NOT_KEPT = 0xFFFF  # in the table: the instructions must run, since they may raise an overflow flag
 
 TILE_ELEMENTS, MAX_TENSORS = TILE, MAX_OPERANDS
 cdef frozenset WITHOUT_DATA = frozenset([COMMANDS[name] for name in (
     "advance", "pipe_barrier", "set_flag", "wait_flag", "set_vector_mask", "set_mask_mode", "set_ctrl", "set_deq_scale",
     "scalar_work", "bind")])
+
+# The lane loops that do not cost as much as one simple instruction, or cost more than a look-up.
+cdef dict COSTS = {<size_t>_lane_loops.find(name): cost for names, cost in (
+    (("max_float16", "min_float16", "relu_float16", "copy_second"), 0), (("exp_float16", "ln_float16"), TABLE_COST))
+    for name in names}
 
 cdef struct Step:
     LaneStep lanes
@@ -220,6 +225,7 @@ cdef class LaneProgram:
 
     cdef Program program
     cdef int64_t elements_run
+    cdef bint suits_table
     cdef readonly bint is_complete  # False if an instruction needs the engine
 
     def __cinit__(self, VectorCore core not None, list tiles not None, InstructionStream kernel not None,
@@ -240,6 +246,9 @@ cdef class LaneProgram:
         if program.ub == NULL:
             raise MemoryError
         memcpy(program.ub, core.state.ub, program.ub_bytes)
+        self.suits_table = (
+            self.is_complete and program.operands == 2 and program.widths[0] == program.widths[1] == 2
+            and sum([COSTS.get(<size_t>program.steps[at].lanes.lanes, 1) for at in range(program.count)]) >= TABLE_COST)
 
     def __dealloc__(self):
         free(self.program.steps)
@@ -352,8 +361,7 @@ cdef class LaneProgram:
     cdef const uint16_t* table_for(self, int64_t elements) except? NULL:
         """The table is made once the program has run on as many elements as it would hold."""
         cdef const Program* program = &self.program
-        if (program.table == NULL and program.operands == 2 and program.widths[0] == program.widths[1] == 2
-                and program.count >= MIN_TABLE_STEPS):
+        if self.suits_table and program.table == NULL:
             self.elements_run += elements
             if self.elements_run > TABLE_ENTRIES:
                 self.make_table()

@@ -67,3 +67,15 @@ def test_no_plan_runs_with_the_checker_off(monkeypatch, family):
     monkeypatch.delattr(Plan, "run")
     dev, x = device(family, checked=False), np.float32([1, 70000, -3.3])
     np.testing.assert_array_equal(ops.cast(dev.tensor(x), np.float16).numpy()[::2], x[::2].astype(np.float16))
+
+
+@pytest.mark.parametrize("op_type", ["Max", "Min", "Relu"])
+def test_finite_halves_are_selected_in_the_order_of_their_values(op_type):
+    """Registers with no infinity or NaN take a path of their own, which compares the bits."""
+    a = EVERY_HALF[np.isfinite(EVERY_HALF)]
+    b = np.zeros_like(a) if op_type == "Relu" else np.random.default_rng(3).permutation(a)
+    b[a == 0] = 0 if op_type == "Relu" else -a[a == 0]
+    dev = device("310P", checked=False)
+    result = elementwise.apply(op_type, *map(dev.tensor, (a,) if op_type == "Relu" else (a, b))).numpy()
+    is_greater = (a > b) | ((a == b) & np.signbit(b))
+    assert result.tobytes() == np.where(is_greater ^ (op_type == "Min"), a, b).tobytes()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import ml_dtypes
@@ -39,12 +40,20 @@ def cast_like(x: Array, like: Array, *, saturate: int = 1, round_mode: str = "up
     return x.astype(dtype, copy=False)
 
 
-def saturated(x: Array, dtype: HostType) -> Array:
-    """Round floats to the nearest finite value of a narrow type. NaN becomes 0 in an integer type."""
+@functools.cache
+def _range(dtype: HostType) -> tuple[bool, float, float]:
+    """Whether the type is an integer, and its least and greatest finite values."""
     integral = "int" in dtype.name
     describe: Any = ml_dtypes.iinfo if integral else ml_dtypes.finfo
-    x, limits = np.rint(np.nan_to_num(x)) if integral else x, describe(dtype)
-    return np.asarray(np.clip(x, float(limits.min), float(limits.max))).astype(dtype)
+    return integral, float(describe(dtype).min), float(describe(dtype).max)
+
+
+def saturated(x: Array, dtype: HostType) -> Array:
+    """Round floats to the nearest finite value of a narrow type. NaN becomes 0 in an integer type."""
+    integral, low, high = _range(dtype)
+    if integral:
+        x = np.rint(x if np.isfinite(x).all() else np.nan_to_num(x))
+    return np.asarray(x.clip(low, high)).astype(dtype)
 
 
 def truncated(x: Array, dtype: HostType) -> Array:

@@ -89,11 +89,24 @@ def top_k_shapes(x: Array, k: Array | int, *, axis: int) -> list[Shape]:
     return [(*x.shape[:axis], count, *x.shape[axis + 1 :])] * 2
 
 
+def _first_in_order(x: Array, count: int, largest: int) -> Array:
+    """A stable sort's first indices along the last axis, from a partition of keys that hold a value and its index."""
+    bits = (x + np.float32(0)).view(np.int32)  # the sum makes -0 equal to 0
+    ranks = bits ^ ((bits >> 31) & 0x7FFFFFFF)
+    ranks[np.isnan(x)] = 0x7FFFFFFF
+    keys = (~ranks if largest else ranks).astype(np.int64, order="C") << 32
+    keys |= np.arange(x.shape[-1])
+    keys.partition(count - 1)
+    return np.sort(keys[..., :count]) & 0xFFFFFFFF
+
+
 @routine("TopK")
 def top_k(x: Array, k: Array | int, *, axis: int, largest: int = 1) -> tuple[Array, Array]:
     """Ties keep their input order. NaN is the largest value."""
     count, length = top_k_shapes(x, k, axis=axis)[0][axis], x.shape[axis]
-    if largest:
+    if x.dtype == np.float32 and 0 < 2 * count < length < 2**32:
+        order = _first_in_order(x.swapaxes(axis, -1), count, largest).swapaxes(axis, -1)
+    elif largest:
         order = length - 1 - np.flip(np.flip(x, axis).argsort(axis, kind="stable"), axis)
     else:
         order = x.argsort(axis, kind="stable")

@@ -121,4 +121,7 @@ def quantize_dynamically(x: Array) -> tuple[Array, Array, Array]:
     low, high = x.min(initial=0), x.max(initial=0)
     scale = np.array((high - low) / 255 or 1, np.float32)
     zero = saturated(-low / scale, np.dtype(np.uint8))
-    return quantize(x, scale, zero), scale, zero
+    steps = np.asarray(x / scale)
+    np.rint(steps, out=steps)
+    steps += zero
+    return saturated(steps, zero.dtype), scale, zero
