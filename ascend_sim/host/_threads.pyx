@@ -35,6 +35,7 @@ cdef enum:
     NANOSECONDS = 1_000_000_000
     POLL_NANOSECONDS = 100_000_000
     SPIN_NANOSECONDS = 200_000  # longer than the Python between two tasks of a model
+    LOCK_TRIES = 200
     CALLS_PER_CLOCK = 32  # of is_interrupted, between reads of the clock
 
 cdef extern from * nogil:
@@ -110,6 +111,15 @@ cdef void reset(PoolState* shared) noexcept nogil:
     shared.closing = False
 
 
+cdef void lock(PoolState* shared) noexcept nogil:
+    """It is held for nanoseconds, and a thread that slept on it would take microseconds to wake."""
+    cdef int _
+    for _ in range(<int>LOCK_TRIES):
+        if not pthread_mutex_trylock(&shared.lock):
+            return
+    pthread_mutex_lock(&shared.lock)
+
+
 cdef void take_items(PoolState* shared, int worker) noexcept nogil:
     """The caller holds the lock."""
     cdef int64_t item
@@ -121,7 +131,7 @@ cdef void take_items(PoolState* shared, int worker) noexcept nogil:
         shared.has_items, shared.is_idle = shared.next_item < shared.items, False
         pthread_mutex_unlock(&shared.lock)
         failed = shared.work(shared.context, item, worker)
-        pthread_mutex_lock(&shared.lock)
+        lock(shared)
         if failed:
             shared.items = 0
     shared.running -= 1
@@ -240,7 +250,7 @@ cdef class ThreadPool:
             return False
         shared.outer_job, shared.is_interrupted = this_thread.job, False
         this_thread.job = shared
-        pthread_mutex_lock(&shared.lock)
+        lock(shared)
         while shared.started < wanted - 1 and not pthread_create(&shared.workers[shared.started], NULL, serve, shared):
             shared.started += 1
         shared.work, shared.context, shared.allowed = work, context, wanted
@@ -257,7 +267,7 @@ cdef class ThreadPool:
 
     cdef void finish(self, bint cancel) noexcept nogil:
         cdef PoolState* shared = self.shared
-        pthread_mutex_lock(&shared.lock)
+        lock(shared)
         if cancel:
             shared.items, shared.is_interrupted = 0, True
         take_items(shared, 0)
@@ -265,27 +275,3 @@ cdef class ThreadPool:
         pthread_mutex_unlock(&shared.lock)
         this_thread.job = shared.outer_job
         pthread_mutex_unlock(&shared.owner)
-
-
-cdef int call_routine(void* context, int64_t item, int worker) noexcept with gil:
-    routine, errors = <tuple>context
-    try:
-        routine()
-    except BaseException as error:
-        errors.append(error)
-    return len(errors)
-
-
-def on_threads(ThreadPool pool, routine, int limit):
-    """Call `routine` once for each of the pool's threads, but at most `limit` times, and raise its first error."""
-    cdef int threads = min(pool.threads, limit)
-    if threads <= 1:
-        routine()
-        return
-    errors = []
-    context = (routine, errors)
-    cdef void* address = <void*>context
-    with nogil:
-        pool.run(call_routine, address, threads, threads)
-    if errors:
-        raise errors[0]

@@ -9,15 +9,18 @@ ZZ: int
 NZ: int
 VECTOR: int
 MAX_REACH: int
+MAX_GROUPED_TERMS: int
 
 @final
 class Job:
     def __init__(
-        self, out: Array, a: Array, b: Array, bias: Array | None = None, *, terms: slice = ..., column_axes: int = 1,
+        self, out: Array, a: Array, b: Array, bias: Array | None = None, a_zero: Array | None = None,
+        b_zero: Array | None = None, addend: Array | None = None, stored: Array | None = None, *,
+        steps: Sequence[tuple[Any, Array | None, Array | None]] = (), row_axes: int = 1, column_axes: int = 1,
         windows: Sequence[Any] | None = None, is_grouped: bool = False, hf32_bits: int = 0, saturating: bool = False,
         level: str | None = None,
     ) -> None: ...  # fmt: skip
-    def run(self, pool: ThreadPool | None = None, out: int = 0, a: int = 0, b: int = 0, bias: int = 0) -> None: ...
+    def run(self, pool: ThreadPool | None = None, *distances: int) -> None: ...
 
 def run_mmad(
     c: Array, a: Array, b: Array, sizes: tuple[int, int, int], types: tuple[DType, DType, DType], a_layout: int, *,

@@ -6,18 +6,18 @@
 
 extern const asim_product_loops asim_portable_product, asim_avx2_product, asim_avx512_product;
 
-enum { MAX_VECTOR_BYTES = 64, MAX_OFFSETS = BLOCK_COLUMNS + DEPTH_BYTES / sizeof(float) };
+enum { MAX_VECTOR_BYTES = 64, MAX_OFFSETS = BLOCK_COLUMNS + BLOCK_TERMS };
 
-static float VALUES[ASIM_DTYPES][256];
+float asim_code_values[ASIM_DTYPES][256];
 
 const asim_product_loops *asim_product_level(const char *level) {
     for (uint32_t dtype = 0; dtype < ASIM_DTYPES; dtype++) {
         for (uint32_t code = 0; dtype != ASIM_BOOL && asim_dtype_bits(dtype) <= 8 && code < 256; code++) {
             const uint32_t bits = (uint32_t)asim_convert(code, dtype << ASIM_SRC_AT | ASIM_FLOAT32 << ASIM_DST_AT);
-            memcpy(&VALUES[dtype][code], &bits, sizeof(bits));
+            memcpy(&asim_code_values[dtype][code], &bits, sizeof(bits));
         }
     }
-    VALUES[ASIM_FLOAT8_E8M0][0] = 0x1p-127f; /* Cast reads this code as 0, but a scale is always a power of two */
+    asim_code_values[ASIM_FLOAT8_E8M0][0] = 0x1p-127f; /* Cast reads this code as 0, but a scale is always a power of two */
 #ifdef __x86_64__
     if (!strcmp(level, "avx2")) return &asim_avx2_product;
     if (!strcmp(level, "avx512")) return &asim_avx512_product;
@@ -47,18 +47,11 @@ static void pack_64_bits(const asim_packing *p) {
 
 static size_t panel_bytes(const block *k) { return (size_t)round_up(k->terms.count, GROUP) * 2 * k->loops->vector_bytes + LINE; }
 
-static asim_packing source(const asim_product *p, const asim_matrix *matrix) {
-    return (asim_packing){
-        .from = matrix->data, .dtype = matrix->dtype, .values = VALUES[matrix->dtype], .hf32_bits = p->hf32_bits,
-        .hf32_ties_away = p->hf32_ties_away != 0,
-    };
-}
-
 /* A's lines are its rows, and B's its terms. B is filled to whole vectors with copies of its last column. */
 static void pack(const block *k, const asim_matrix *matrix, int is_b) {
     if (!matrix->data) return;
     int64_t across[MAX_OFFSETS], depth[MAX_OFFSETS];
-    asim_packing p = source(k->product, matrix);
+    asim_packing p = asim_source(k->product, matrix);
     if (is_b) {
         p.outer = depth, p.lines = k->terms.count;
         p.inner = across, p.places = round_up(k->columns.count, k->lanes);
@@ -135,83 +128,97 @@ static asim_tile_loop tile_loop(const asim_product_loops *loops, const asim_prod
 /* Sum a block of columns through packed copies of B. */
 static void sum_packed(block *k) {
     const asim_product *p = k->product;
-    const int depth = DEPTH_BYTES / k->size;
+    const int depth = DEPTH_BYTES / k->size, is_whole = p->c_dtype == ASIM_INT32;
+    const float *b_zeros = p->b_zeros && !k->windows ? p->b_zeros + (k->columns.first - p->first_column) : NULL;
     for (int64_t term = 0; term < p->k; term += depth) {
         k->terms = (span){p->first + term, least(p->k - term, depth)};
         pack(k, &p->b, 1), pack(k, &p->b_scales, 1);
+        if (is_whole) k->loops->whole_panels(k->b, panel_bytes(k), k->columns.count, k->terms.count, b_zeros);
         for (int64_t row = 0; row < p->m; row += BLOCK_ROWS) {
             k->rows = (span){p->first_row + row, least(p->m - row, BLOCK_ROWS)};
             pack(k, &p->a, 0), pack(k, &p->a_scales, 0);
+            if (is_whole) k->loops->whole_rows(k->a, k->rows.count, k->terms.count, p->a_zeros ? p->a_zeros + row : NULL);
             sum_block(k);
         }
     }
 }
 
-/* Sum a block of columns of grouped windows. The room for B holds their terms. */
-static void sum_grouped(block *k) {
-    const asim_product *p = k->product;
-    asim_term *terms = (asim_term *)k->b;
-    asim_direct d = {
-        .b = source(p, &p->b), .a = (const float *)k->a, .row_bytes = p->row_stride * k->size,
-        .gives_ints = p->c_dtype == ASIM_INT32,
-    };
-    for (int64_t term = 0; term < p->k; term += d.depth) {
-        k->terms = (span){p->first + term, d.depth = least(p->k - term, DEPTH_BYTES / k->size)};
-        for (int i = 0; i < d.depth; i++) k->loops->readers->find_term(terms + i, k->windows, k->terms.first + i);
-        for (int64_t row = 0; row < p->m; row += BLOCK_ROWS) {
-            d.rows = k->rows = (span){p->first_row + row, least(p->m - row, BLOCK_ROWS)};
-            d.c = (char *)p->c + row * d.row_bytes + (k->columns.first - p->first_column) * k->size;
-            for (int i = d.rows.count; i < round_up(d.rows.count, GROUP); i++) memset(k->a + i * A_PITCH, 0, d.depth * sizeof(float));
-            pack(k, &p->a, 0);
-            k->loops->readers->sum_groups(&d, k->windows, terms);
-        }
-    }
-}
-
-int asim_is_row_product(const asim_product *p) {
+/* Whether B is read where it lies. A NaN sum then keeps its bits. */
+static int is_row_product(const asim_product *p) {
     const asim_matrix *b = &p->b;
-    return p->m == 1 && p->c_dtype == ASIM_FLOAT32 && !p->windows.rank && p->a.dtype == b->dtype && b->across.count == 1
+    const int has_loop = p->c_dtype == ASIM_INT32 || (p->c_dtype == ASIM_FLOAT32 && p->a.dtype == b->dtype);
+    return p->m == 1 && p->is_padded && p->accumulate && has_loop && !p->windows.rank && b->across.count == 1
            && b->depth.count == 1 && (b->across.strides[0] == 1 || b->depth.strides[0] == 1);
 }
 
-static void sum_row(block *k) {
-    enum { DEPTH = DEPTH_BYTES / sizeof(float) };
+static void add_to_row(block *k, asim_row *row, float *a, int64_t term) {
     const asim_product *p = k->product;
     const int64_t term_stride = p->b.depth.strides[0], column_stride = p->b.across.strides[0];
-    float a[ROW_TERMS];
-    asim_direct d = {.b = source(p, &p->b), .a = a, .c = p->c};
+    for (int at = 0; at < row->depth; at += BLOCK_TERMS) {
+        k->terms = (span){term + at, least(row->depth - at, BLOCK_TERMS)}, k->a = (char *)(a + at);
+        pack(k, &p->a, 0);
+    }
+    for (int at = 0; p->a_zeros && at < row->depth; at++) a[at] -= p->a_zeros[0];
+    k->loops->readers->sum_row(row, p->n, term * term_stride + p->first_column * column_stride, term_stride, column_stride);
+}
+
+/* Whole numbers are summed as floats, in blocks short enough to be exact. B's zero points are taken off afterwards. */
+static void sum_row(block *k) {
+    const asim_product *p = k->product;
+    const int is_whole = p->c_dtype == ASIM_INT32, columns = round_up((int)p->n, STRIP);
+    float a[ROW_TERMS], sums[ROW_COLUMNS];
+    asim_row row = {.b = asim_source(p, &p->b), .a = a, .c = is_whole ? sums : p->c};
     k->rows = (span){p->first_row, 1};
-    for (int64_t term = p->first; term < p->first + p->k; term += ROW_TERMS) {
-        d.depth = least(p->first + p->k - term, ROW_TERMS);
-        for (int at = 0; at < d.depth; at += DEPTH) {
-            k->terms = (span){term + at, least(d.depth - at, DEPTH)}, k->a = (char *)(a + at);
-            pack(k, &p->a, 0);
-        }
-        k->loops->readers->sum_row(&d, p->n, term * term_stride + p->first_column * column_stride, term_stride, column_stride);
+    for (int64_t term = p->first; term < p->first + p->k; term += row.depth) {
+        row.depth = least(p->first + p->k - term, is_whole ? BLOCK_TERMS : ROW_TERMS);
+        if (is_whole) memset(sums, 0, columns * sizeof(float));
+        add_to_row(k, &row, a, term);
+        if (!is_whole) continue;
+        int32_t total = 0;
+        for (int at = 0; at < row.depth; at++) total += (int32_t)a[at];
+        for (int j = 0; p->b_zeros && j < columns; j++) sums[j] -= p->b_zeros[j] * (float)total;
+        for (int j = 0; j < p->n; j++) ((int32_t *)p->c)[j] += (int32_t)sums[j];
+    }
+}
+
+static block first_block(const asim_product_loops *loops, const asim_product *p) {
+    const int size = p->c_dtype == ASIM_INT64 || p->c_dtype == ASIM_FLOAT64 ? 8 : 4;
+    return (block){
+        loops, p, tile_loop(loops, p), size, loops->vector_bytes / size, .terms.count = least(p->k, DEPTH_BYTES / size),
+        .columns.count = least(p->n, BLOCK_COLUMNS * (int)sizeof(float) / size),
+    };
+}
+
+static size_t list_bytes(const asim_product *p) {
+    return (size_t)round_up(sizeof(asim_window_list) + p->windows.rank * BLOCK_COLUMNS * sizeof(int64_t), LINE);
+}
+
+size_t asim_scratch_bytes(const asim_product_loops *loops, const asim_product *p) {
+    const block k = first_block(loops, p);
+    if (is_row_product(p)) return 0;
+    return BLOCK_ROWS * A_PITCH + list_bytes(p) + ((size_t)k.columns.count / (2 * k.lanes) + 1) * panel_bytes(&k);
+}
+
+void asim_multiply_in(const asim_product_loops *loops, const asim_product *p, char *scratch) {
+    if (!p->m || !p->n || !p->k) return;
+    block k = first_block(loops, p);
+    if (is_row_product(p)) {
+        sum_row(&k);
+        return;
+    }
+    k.a = scratch, k.b = k.a + BLOCK_ROWS * A_PITCH + list_bytes(p);
+    if (p->windows.rank) k.windows = (asim_window_list *)(k.a + BLOCK_ROWS * A_PITCH), k.windows->windows = &p->windows;
+    for (int64_t column = 0, width = k.columns.count; column < p->n; column += width) {
+        k.columns = (span){p->first_column + column, least(p->n - column, (int)width)};
+        if (k.windows) loops->readers->list_windows(k.windows, k.columns);
+        sum_packed(&k);
     }
 }
 
 int asim_multiply(const asim_product_loops *loops, const asim_product *p) {
-    if (!p->m || !p->n || !p->k) return 0;
-    const int size = asim_dtype_bits(p->c_dtype) / 8, width = BLOCK_COLUMNS * (int)sizeof(float) / size;
-    block k = {loops, p, tile_loop(loops, p), size, loops->vector_bytes / size, .terms.count = least(p->k, DEPTH_BYTES / size)};
-    if (p->is_padded && p->accumulate && asim_is_row_product(p)) {
-        sum_row(&k);
-        return 0;
-    }
-    const size_t panels = (size_t)least(p->n, width) / (2 * k.lanes) + 1;
-    const size_t b_bytes = p->windows.filters ? k.terms.count * sizeof(asim_term) : panels * panel_bytes(&k);
-    const size_t list_bytes = sizeof(asim_window_list) + p->windows.rank * sizeof(k.windows->starts[0]);
-    char *scratch = malloc(LINE + BLOCK_ROWS * A_PITCH + b_bytes + list_bytes);
+    char *scratch = malloc(LINE + asim_scratch_bytes(loops, p));
     if (!scratch) return -1;
-    k.a = scratch + -(uintptr_t)scratch % LINE, k.b = k.a + BLOCK_ROWS * A_PITCH;
-    if (p->windows.rank) k.windows = (asim_window_list *)(k.b + b_bytes), k.windows->windows = &p->windows;
-
-    for (int64_t column = 0; column < p->n; column += width) {
-        k.columns = (span){p->first_column + column, least(p->n - column, width)};
-        if (k.windows) loops->readers->list_windows(k.windows, k.columns);
-        (p->windows.filters ? sum_grouped : sum_packed)(&k);
-    }
+    asim_multiply_in(loops, p, scratch + -(uintptr_t)scratch % LINE);
     free(scratch);
     return 0;
 }

@@ -16,9 +16,11 @@ extern const asim_readers READERS;
 #include "pack.h"
 #include "windows.h"
 #include "row.h"
-const asim_readers READERS = {pack, list_windows, find_term, pack_windows, sum_groups, sum_row};
+#include "results.h"
+#include "direct.h"
+const asim_readers READERS = {pack, list_windows, pack_windows, sum_row, read_line, start_sums, store_sums, convolve};
 #endif
 
 const asim_product_loops LOOPS = {
-    VECTOR_BYTES, TILE_ROWS, &READERS, sum_rounded, sum_exact, sum_int32, sum_float64, sum_int64,
+    VECTOR_BYTES, TILE_ROWS, &READERS, sum_rounded, sum_exact, sum_int32, sum_float64, sum_int64, whole_rows, whole_panels,
 };

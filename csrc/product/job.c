@@ -1,164 +1,145 @@
-#include "job.h"
-
 #include <stdlib.h>
 #include <string.h>
 
+#include "../overflow.h"
 #include "loops.h"
 
 enum {
-    MAX_SUMS = 48 << 10,     /* of an item. They share the second-level cache with a block of B */
-    MAX_ROWS = 1008,         /* a multiple of BLOCK_ROWS */
-    ROW_COLUMNS = 4096,      /* of an item of one row */
-    MIN_SIDE = 32,           /* more threads do not make a side shorter */
-    ITEMS_PER_THREAD = 3,    /* from here on, it matters little that they do not divide evenly */
-    THREAD_CYCLES = 15000,   /* less work than this for each thread is not worth sharing */
-    POLLED_MACS = 1 << 26,   /* between two polls for Ctrl-C */
-    POLLED_TERMS = 1 << 14
+    MAX_SUMS = 48 << 10,       /* of an item. They share the second-level cache with a block of B */
+    MAX_ROWS = 1008,           /* a multiple of BLOCK_ROWS */
+    MIN_SIDE = 32,             /* more threads do not make a side shorter */
+    MAX_BOX = 4096,            /* the columns of a direct item */
+    MAX_BOX_TAPS = 1 << 18,    /* those times its taps, which bounds its patch */
+    DIRECT_MACS = 1 << 21,     /* of a direct item */
+    ITEMS_PER_THREAD = 6,      /* from here on, it matters little that they do not divide evenly */
+    THREAD_CYCLES = 10000,     /* less work than this for each thread is not worth sharing */
+    POLLED_MACS = 1 << 26,     /* between two polls for Ctrl-C */
+    POLLED_TERMS = 1 << 14     /* so many 8-bit products cannot overflow int32 */
 };
 
-static int64_t ceil_div(int64_t x, int64_t unit) { return (x + unit - 1) / unit; }
-static int even_part(int64_t length, int64_t parts, int unit) { return round_up((int)ceil_div(length, parts), unit); }
-static int bytes_of(asim_dtype dtype) { return asim_dtype_bits(dtype) / 8; }
+static int64_t even_part(int64_t length, int64_t parts, int64_t unit) { return ceil_div(ceil_div(length, parts), unit) * unit; }
+static int64_t items_across(const asim_job *job) { return job->product.n / job->line * ceil_div(job->line, job->columns); }
 
 static int64_t items_of(const asim_job *job) {
-    return ceil_div(job->batch, job->matrices) * ceil_div(job->product.m, job->rows) * ceil_div(job->product.n, job->columns);
+    return ceil_div(job->batch, job->matrices) * ceil_div(job->product.m, job->rows) * items_across(job);
+}
+
+/* A direct item's windows form a box, which has whole inner axes and a part of the next. Returns the size of the first. */
+static int64_t cut_boxes(asim_job *job, int most) {
+    const asim_windows *w = &job->product.windows;
+    int64_t inner = 1;
+    int axis = w->rank - 1;
+    while (axis > 0 && w->axes[axis].outputs * inner <= most) inner *= w->axes[axis--].outputs;
+    job->line = w->axes[axis].outputs * inner;
+    return inner;
 }
 
 int64_t asim_cut_job(asim_job *job, int *threads) {
     const asim_product *p = &job->product;
-    const int row_unit = p->windows.filters ? GROUP : job->loops->tile_rows;
+    const int is_direct = p->windows.filters != 0;
     /* A rough count for one matrix: its multiplications, its operands and its result. */
     const double m = (double)p->m, n = (double)p->n, k = (double)p->k;
-    const double cycles = 500 + m * n * k / (p->windows.filters ? 4 : 16) + (m + n) * k / 4 + m * n / 2;
+    const double cycles = 500 + m * n * k / (is_direct ? 8 : 16) + (m + n) * k / 4 + m * n / 2;
     const double paying = cycles * (double)job->batch / THREAD_CYCLES;
     if (paying < *threads) *threads = paying < 1 ? 1 : (int)paying;
 
-    int64_t across = ceil_div(p->n, asim_is_row_product(p) ? ROW_COLUMNS : BLOCK_COLUMNS);
-    job->columns = even_part(p->n, across, STRIP);
-    int64_t down = ceil_div(p->m, least(MAX_SUMS / job->columns, MAX_ROWS));
-    job->rows = even_part(p->m, down, row_unit);
-    job->matrices = across * down > 1 ? 1 : 1 + (int)(THREAD_CYCLES / cycles);
+    int64_t row_unit = job->loops->tile_rows, column_unit = STRIP;
+    int most = p->m == 1 && !p->windows.rank ? ROW_COLUMNS : BLOCK_COLUMNS;
+    job->line = p->n;
+    if (is_direct) {
+        most = least(ceil_div(MAX_BOX_TAPS, p->windows.taps), least(ceil_div(MAX_SUMS, p->windows.filters), MAX_BOX));
+        row_unit = p->windows.filters, column_unit = cut_boxes(job, most);
+    }
+    int64_t across = ceil_div(job->line, most / column_unit * column_unit);
+    job->columns = (int)even_part(job->line, across, column_unit);
+    const int64_t rows = is_direct ? ceil_div(DIRECT_MACS, job->columns * p->k) : MAX_SUMS / job->columns;
+    int64_t down = ceil_div(p->m, least(rows, MAX_ROWS));
+    job->rows = (int)even_part(p->m, down, row_unit);
+    job->matrices = items_across(job) * down > 1 ? 1 : 1 + (int)(THREAD_CYCLES / cycles);
     for (int64_t items; (items = items_of(job)) < ITEMS_PER_THREAD * *threads && items % *threads;) {
-        if (job->rows <= MIN_SIDE && job->columns <= MIN_SIDE) break;
-        if (job->rows > job->columns) job->rows = even_part(p->m, ++down, row_unit);
-        else job->columns = even_part(p->n, ++across, STRIP);
+        const int can_split_rows = job->rows > (is_direct ? row_unit : MIN_SIDE);
+        const int can_split_columns = job->columns > MIN_SIDE && job->columns > column_unit;
+        /* Each side's parts pack the other's operand again, but groups share nothing. */
+        if (can_split_rows && (is_direct || job->rows > job->columns)) job->rows = (int)even_part(p->m, ++down, row_unit);
+        else if (can_split_columns) job->columns = (int)even_part(job->line, ++across, column_unit);
+        else break;
     }
     return items_of(job);
 }
 
-static int64_t offset_of(asim_axes axes, int64_t index) {
-    int64_t offset;
-    list_offsets(&offset, axes, (span){index, 1}, 1);
-    return offset;
+static const float *zero_points(const asim_part *t, int which, span along, float *room) {
+    const asim_stack *x = &t->job->stacks[which];
+    if (!x->matrix.data) return NULL;
+    t->job->loops->readers->read_line(room, x, start_of(x, t->matrix), x->matrix.across, along);
+    memset(room + along.count, 0, SLACK * sizeof(float));
+    return room;
 }
 
-/* One matrix's part of an item. */
-typedef struct {
-    const asim_job *job;
-    span rows, columns;
-    char *sums;
-    int size;          /* of a sum */
-    size_t row_bytes;
-    int64_t *offsets;  /* room for the longer side */
-    char *raw, *wide;  /* the same, in elements of any type */
-} part;
-
-static void copy_element(char *to, const char *from, int size) {
-    size == 2 ? memcpy(to, from, 2) : size == 4 ? memcpy(to, from, 4) : memcpy(to, from, 8);
-}
-
-static void convert(const asim_job *job, void *to, asim_dtype to_dtype, const void *from, asim_dtype dtype, int count,
-                    uint32_t mode) {
-    if (job->product.c_dtype != ASIM_FLOAT32) memcpy(to, from, (size_t)count * bytes_of(dtype));
-    else job->arrays->convert(to, from, (size_t)count, mode | dtype << ASIM_SRC_AT | (uint32_t)to_dtype << ASIM_DST_AT);
-}
-
-/* As in Mmad, the sums start from the bias. */
-static void start_sums(const part *t, const char *bias) {
-    const asim_matrix *x = &t->job->bias;
-    if (!bias) {
-        memset(t->sums, 0, t->rows.count * t->row_bytes);
-        return;
-    }
-    const int is_by_row = x->depth.count == 1 && !x->depth.strides[0], size = bytes_of(x->dtype);
-    const span along = is_by_row ? t->rows : t->columns;
-    list_offsets(t->offsets, is_by_row ? x->across : x->depth, along, 1);
-    for (int i = 0; i < along.count; i++) copy_element(t->raw + i * size, bias + t->offsets[i] * size, size);
-    convert(t->job, t->wide, t->job->product.c_dtype, t->raw, x->dtype, along.count, 0);
-    memset(t->wide + along.count * t->size, 0, STRIP * t->size);
+/* Move int32 sums into the totals, before more terms can overflow them. */
+static void carry(const asim_part *t) {
     for (int i = 0; i < t->rows.count; i++) {
-        char *row = t->sums + i * t->row_bytes, pattern[LINE];
-        if (!is_by_row) {
-            memcpy(row, t->wide, (size_t)round_up(along.count, STRIP) * t->size);
-            continue;
-        }
-        if (t->size == 4) for (int at = 0; at < LINE; at += 4) memcpy(pattern + at, t->wide + i * 4, 4);
-        else for (int at = 0; at < LINE; at += 8) memcpy(pattern + at, t->wide + i * 8, 8);
-        for (size_t at = 0, bytes = t->row_bytes; at < bytes; at += LINE) memcpy(row + at, pattern, LINE);
+        int32_t *row = (int32_t *)(t->sums + i * t->row_bytes);
+        for (int j = 0; j < t->columns.count; j++) t->totals[i * t->columns.count + j] += row[j], row[j] = 0;
     }
 }
 
-static void store_sums(const part *t, char *out) {
+static int sum_part(const asim_part *t, asim_product *p, void *scratch) {
     const asim_job *job = t->job;
-    const asim_axes columns = job->out.depth;
-    const int size = bytes_of(job->out.dtype);
-    const int64_t length = columns.lengths[columns.count - 1], stride = columns.strides[columns.count - 1];
-    list_offsets(t->offsets, job->out.across, t->rows, 1);
-    for (int done = 0, run; done < t->columns.count; done += run) {
-        const int64_t column = t->columns.first + done, offset = offset_of(columns, column);
-        run = least(length - column % length, t->columns.count - done);
-        for (int i = 0; i < t->rows.count; i++) {
-            char *to = out + (t->offsets[i] + offset) * size;
-            const char *from = t->sums + i * t->row_bytes + done * t->size;
-            convert(job, stride == 1 ? to : t->raw, job->out.dtype, from, job->product.c_dtype, run, job->saturate ? ASIM_SATURATE : 0);
-            for (int j = 0; stride != 1 && j < run; j++) copy_element(to + j * stride * size, t->raw + j * size, size);
-        }
-    }
-}
-
-static int run_part(const part *t, int64_t matrix) {
-    static const int64_t NOTHING = 0;
-    const asim_job *job = t->job;
-    asim_product p = job->product;
-    int64_t at[ASIM_JOB_ARRAYS];
-    for (int i = 0; i < ASIM_JOB_ARRAYS; i++) at[i] = offset_of(job->batch_axes[i], matrix);
-    p.first_row = t->rows.first, p.m = t->rows.count, p.first_column = t->columns.first, p.n = t->columns.count;
-    p.c = t->sums, p.row_stride = (int64_t)t->row_bytes / t->size, p.strip_stride = STRIP, p.is_padded = p.accumulate = 1;
-    p.a.data = (const char *)p.a.data + at[ASIM_JOB_A] * bytes_of(p.a.dtype);
-    if (!p.windows.rank) p.b.data = (const char *)p.b.data + at[ASIM_JOB_B] * bytes_of(p.b.dtype);
-    else if (p.windows.size) p.windows.origin = at[ASIM_JOB_B];
-    else p.b.data = &NOTHING; /* a tap in the padding reads element 0 */
-
-    start_sums(t, job->bias.data ? (const char *)job->bias.data + at[ASIM_JOB_BIAS] * bytes_of(job->bias.dtype) : NULL);
-    const int64_t stop = p.first + p.k;
-    const int terms = round_up(least(POLLED_MACS / (p.m * p.row_stride), POLLED_TERMS), DEPTH_BYTES / (int)sizeof(float));
+    const int terms = round_up(least(POLLED_MACS / (p->m * p->row_stride), POLLED_TERMS), BLOCK_TERMS);
+    job->loops->readers->start_sums(t);
+    if (t->totals) memset(t->totals, 0, (size_t)(p->m * p->n) * sizeof(int64_t));
+    p->first = 0;
     do {
         if (job->is_interrupted()) return 1;
-        p.k = least(stop - p.first, terms);
-        if (asim_multiply(job->loops, &p)) return -1;
-    } while ((p.first += p.k) < stop);
-    store_sums(t, (char *)job->out.data + at[ASIM_JOB_OUT] * bytes_of(job->out.dtype));
+        p->k = least(job->product.k - p->first, terms);
+        asim_multiply_in(job->loops, p, scratch);
+        if (t->totals) carry(t);
+    } while ((p->first += p->k) < job->product.k);
+    job->loops->readers->store_sums(t);
     return 0;
 }
 
-int asim_run_item(const asim_job *job, int64_t item) {
-    const asim_product *p = &job->product;
-    const int64_t down = ceil_div(p->m, job->rows), across = ceil_div(p->n, job->columns);
-    const int64_t row = item % down * job->rows, column = item / down % across * job->columns;
-    const int64_t first = item / down / across * job->matrices;
-    part t = {
-        .job = job, .rows = {row, least(p->m - row, job->rows)}, .columns = {column, least(p->n - column, job->columns)},
-        .size = bytes_of(p->c_dtype),
+int asim_run_item(const asim_job *job, int64_t item, unsigned *overflows) {
+    static const int64_t NOTHING = 0;
+    const asim_stack *a = &job->stacks[ASIM_JOB_A], *b = &job->stacks[ASIM_JOB_B];
+    asim_product p = job->product;
+    const int64_t down = ceil_div(p.m, job->rows), across = items_across(job), in_line = ceil_div(job->line, job->columns);
+    const int64_t row = item % down * job->rows, line = item / down % across / in_line;
+    const int64_t column = item / down % in_line * job->columns, first = item / down / across * job->matrices;
+    asim_part t = {
+        .job = job, .rows = {row, least(p.m - row, job->rows)},
+        .columns = {line * job->line + column, least(job->line - column, job->columns)},
     };
-    t.row_bytes = (size_t)(round_up(t.columns.count, STRIP) * t.size | LINE); /* rows fall in different cache sets */
-    const size_t side = (size_t)(job->rows > job->columns ? job->rows : job->columns) + STRIP;
-    char *scratch = malloc(LINE + t.rows.count * t.row_bytes + 3 * side * sizeof(int64_t));
-    if (!scratch) return -1;
-    t.sums = scratch + -(uintptr_t)scratch % LINE, t.offsets = (int64_t *)(t.sums + t.rows.count * t.row_bytes);
-    t.raw = (char *)(t.offsets + side), t.wide = (char *)(t.offsets + 2 * side);
+    const int size = asim_dtype_bits(p.c_dtype) / 8, is_direct = p.windows.filters != 0;
+    const int is_long = p.c_dtype == ASIM_INT32 && p.k > POLLED_TERMS;
+    t.row_bytes = (size_t)(round_up(t.columns.count, STRIP) * size | LINE); /* rows fall in different cache sets */
+    t.line_bytes = (size_t)round_up((job->rows > job->columns ? job->rows : job->columns) + SLACK, STRIP) * size;
+    p.a = a->matrix, p.b = b->matrix;
+    p.first_row = t.rows.first, p.m = t.rows.count, p.first_column = t.columns.first, p.n = t.columns.count;
+    p.row_stride = (int64_t)t.row_bytes / size, p.strip_stride = STRIP, p.is_padded = p.accumulate = 1;
+
+    size_t used = 0;
+    const size_t lines = reserve(&used, SPARE_LINES * t.line_bytes), zeros = reserve(&used, 2 * t.line_bytes);
+    const size_t sums = reserve(&used, is_direct ? 0 : t.rows.count * t.row_bytes);
+    const size_t totals = reserve(&used, is_long ? (size_t)(p.m * p.n) * sizeof(int64_t) : 0);
+    const size_t packed = reserve(&used, is_direct ? 0 : asim_scratch_bytes(job->loops, &p));
+    char *memory = malloc(LINE + used);
+    if (!memory) return -1;
+    char *start = memory + -(uintptr_t)memory % LINE;
+    t.lines = start + lines, p.c = t.sums = start + sums, t.totals = is_long ? (int64_t *)(start + totals) : NULL;
+
     int status = 0;
-    for (int64_t matrix = first; !status && matrix < job->batch && matrix < first + job->matrices; matrix++)
-        status = run_part(&t, matrix);
-    free(scratch);
+    asim_overflow_flags = 0;
+    for (t.matrix = first; !status && t.matrix < job->batch && t.matrix < first + job->matrices; t.matrix++) {
+        p.a.data = start_of(a, t.matrix);
+        if (!p.windows.rank) p.b.data = start_of(b, t.matrix);
+        else if (p.windows.size) p.windows.origin = offset_of(b->batch, t.matrix);
+        else p.b.data = &NOTHING; /* a tap in the padding reads element 0 */
+        p.a_zeros = zero_points(&t, ASIM_JOB_A_ZERO, t.rows, (float *)(start + zeros));
+        p.b_zeros = zero_points(&t, ASIM_JOB_B_ZERO, p.windows.rank ? (span){0, 1} : t.columns, (float *)(start + zeros + t.line_bytes));
+        status = is_direct ? job->loops->readers->convolve(&t, &p) : sum_part(&t, &p, start + packed);
+    }
+    *overflows |= asim_overflow_flags;
+    free(memory);
     return status;
 }

@@ -16,6 +16,9 @@ INLINE void transpose(floats x[WIDE]) {
     }
 }
 INLINE words from_bytes(const uint8_t *from) { return (words)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from)); }
+INLINE floats even_lanes(floats low, floats high) {
+    return (floats)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(low, high, 0x88), 0xD8);
+}
 #define GATHERED(x) {x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(7)}
 #else
 INLINE void transpose(floats x[WIDE]) {
@@ -23,6 +26,7 @@ INLINE void transpose(floats x[WIDE]) {
     UNROLLED for (int i = 0; i < WIDE; i++) x[i] = (floats){was[0][i], was[1][i], was[2][i], was[3][i]};
 }
 INLINE words from_bytes(const uint8_t *from) { return (words){from[0], from[1], from[2], from[3]}; }
+INLINE floats even_lanes(floats low, floats high) { return (floats){low[0], low[2], high[0], high[2]}; }
 #define GATHERED(x) {x(0), x(1), x(2), x(3)}
 #endif
 
@@ -110,7 +114,7 @@ INLINE void pack_square(const asim_packing *p, encoding kind, int line, int plac
 }
 
 INLINE void pack_as(const asim_packing *packing, encoding kind) {
-    enum { MAX_SQUARES = (BLOCK_COLUMNS + DEPTH_BYTES / sizeof(float)) / WIDE };
+    enum { MAX_SQUARES = (BLOCK_COLUMNS + BLOCK_TERMS) / WIDE };
     const asim_packing p = *packing; /* a copy, which the stores cannot alias */
     const int down = (p.lines + WIDE - 1) / WIDE, across = (p.places + WIDE - 1) / WIDE;
     char outer_runs[MAX_SQUARES], inner_runs[MAX_SQUARES];
@@ -143,18 +147,16 @@ static void pack(const asim_packing *p) {
 }
 
 /* Call `loop` with the encoding of a built-in operator's operand as its first argument. */
-#define FOR_FLOATS(p, loop, ...) \
+#define FOR_OPERANDS(p, loop, ...) \
     ((p)->dtype == ASIM_FLOAT16    ? loop(HALVES, __VA_ARGS__) \
      : (p)->dtype == ASIM_BFLOAT16 ? loop(BFLOATS, __VA_ARGS__) \
+     : (p)->dtype == ASIM_INT8     ? loop(SIGNED_BYTES, __VA_ARGS__) \
+     : (p)->dtype == ASIM_UINT8    ? loop(UNSIGNED_BYTES, __VA_ARGS__) \
      : (p)->hf32_bits              ? loop(HF32, __VA_ARGS__) \
                                    : loop(SINGLES, __VA_ARGS__))
-#define FOR_OPERANDS(p, loop, ...) \
-    ((p)->dtype == ASIM_INT8    ? loop(SIGNED_BYTES, __VA_ARGS__) \
-     : (p)->dtype == ASIM_UINT8 ? loop(UNSIGNED_BYTES, __VA_ARGS__) \
-                                : FOR_FLOATS(p, loop, __VA_ARGS__))
 
-/* Add a term whose two factors have the same encoding. A product of halves needs no rounding. */
+/* Add a term whose two factors have the same encoding. A product of halves or bytes needs no rounding. */
 INLINE floats with_term(encoding kind, floats sum, float a, floats b) {
-    if (kind == HALVES) return FUSED(sum, a, b);
+    if (kind == HALVES || element_bytes(kind) == 1) return FUSED(sum, a, b);
     return UNFUSED(sum, a, b);
 }

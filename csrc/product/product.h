@@ -23,6 +23,8 @@ typedef struct {
     asim_axes across, depth; /* `across` is the rows of A, or the columns of B */
 } asim_matrix;
 
+enum { ASIM_MAX_AXES = 32 };
+
 /* Tap t of window i lies at position i * stride + t * dilation - pad, which must fit 63 bits. */
 typedef struct {
     int64_t inputs, outputs, taps, stride, dilation, pad;
@@ -35,7 +37,7 @@ typedef struct {
     const asim_window_axis *axes;
     int64_t taps, channel_pitch;
     int64_t origin, size;         /* where the first channel starts, among the elements of B that may be read */
-    int64_t filters, group_pitch; /* if not 0, every `filters` rows of A read another group of channels */
+    int64_t filters, group_pitch; /* a job's: if not 0, every `filters` rows of A read another group of channels, directly */
 } asim_windows;
 
 typedef struct {
@@ -44,6 +46,7 @@ typedef struct {
     asim_matrix a, b;
     asim_windows windows;
     asim_matrix a_scales, b_scales; /* with data, an e8m0 factor for each element */
+    const float *a_zeros, *b_zeros; /* INT32: if given, the zero points of the m rows and n columns. Windows have one */
     int hf32_bits;                  /* if not 0, float32 operands are rounded to so many mantissa bits */
     int hf32_ties_away;
 
@@ -81,8 +84,7 @@ typedef struct asim_product_loops asim_product_loops;
 /* Return the loops of a SIMD level that `asim_loops` has accepted. Call it before any thread multiplies. */
 const asim_product_loops *asim_product_level(const char *level);
 
-/* Both touch only the elements within m, n and k, and do nothing if one is 0. They return 0, or -1 for lack of memory.
- * Grouped windows need a padded C of 32 bits that accumulates. */
+/* Both touch only the elements within m, n and k, and do nothing if one is 0. They return 0, or -1 for lack of memory. */
 int asim_multiply(const asim_product_loops *loops, const asim_product *product);
 int asim_mmad(const asim_product_loops *loops, const asim_mmad_operands *operands);
 

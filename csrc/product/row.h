@@ -1,10 +1,10 @@
 /* Multiplies one row by a matrix, at the SIMD level of the including file. Each element is used once, so none is packed. */
 
 /* B's columns are adjacent. The sums stay in the cache while `terms` of its lines stream past. */
-INLINE void add_lines(encoding kind, const asim_direct *d, const float *a, const int terms, int64_t columns, int64_t first,
+INLINE void add_lines(encoding kind, const asim_row *d, const float *a, const int terms, int64_t columns, int64_t first,
                       int64_t stride) {
     const int64_t zero = 0, whole = columns / WIDE * WIDE;
-    float *c = (float *)d->c, factors[GROUP];
+    float *c = d->c, factors[GROUP];
     UNROLLED for (int p = 0; p < terms; p++) factors[p] = a[p];
     for (int64_t j = 0; j < whole; j += WIDE) {
         floats sum = *(floats *)(c + j);
@@ -23,10 +23,10 @@ INLINE void add_lines(encoding kind, const asim_direct *d, const float *a, const
 }
 
 /* B's terms are adjacent, so squares of it are transposed. Two vectors of sums hide each other's latency. */
-INLINE void add_columns(encoding kind, const asim_direct *d, int64_t columns, int64_t origin, int64_t stride) {
+INLINE void add_columns(encoding kind, const asim_row *d, int64_t columns, int64_t origin, int64_t stride) {
     const int64_t zero = 0;
     for (int64_t j = 0; j < columns; j += 2 * WIDE) {
-        floats *c = (floats *)((float *)d->c + j), sums[2] = {c[0], c[1]};
+        floats *c = (floats *)(d->c + j), sums[2] = {c[0], c[1]};
         int64_t starts[2][WIDE];
         for (int i = 0; i < 2 * WIDE; i++) starts[i / WIDE][i % WIDE] = origin + (j + least(columns - j - 1, i)) * stride;
         int p = 0;
@@ -46,9 +46,9 @@ INLINE void add_columns(encoding kind, const asim_direct *d, int64_t columns, in
     }
 }
 
-INLINE void sum_row_as(encoding kind, const asim_direct *direct, int64_t columns, int64_t origin, int64_t term_stride,
+INLINE void sum_row_as(encoding kind, const asim_row *row, int64_t columns, int64_t origin, int64_t term_stride,
                        int64_t column_stride) {
-    const asim_direct d = *direct; /* a copy, which the stores cannot alias */
+    const asim_row d = *row; /* a copy, which the stores cannot alias */
     int p = 0;
     if (column_stride != 1) {
         add_columns(kind, &d, columns, origin, column_stride);
@@ -58,6 +58,6 @@ INLINE void sum_row_as(encoding kind, const asim_direct *direct, int64_t columns
     for (; p < d.depth; p++) add_lines(kind, &d, d.a + p, 1, columns, origin + p * term_stride, term_stride);
 }
 
-static void sum_row(const asim_direct *d, int64_t columns, int64_t origin, int64_t term_stride, int64_t column_stride) {
-    FOR_FLOATS(&d->b, sum_row_as, d, columns, origin, term_stride, column_stride);
+static void sum_row(const asim_row *d, int64_t columns, int64_t origin, int64_t term_stride, int64_t column_stride) {
+    FOR_OPERANDS(&d->b, sum_row_as, d, columns, origin, term_stride, column_stride);
 }

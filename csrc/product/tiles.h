@@ -24,10 +24,51 @@ INLINE void store_doubles(void *to, doubles sum, const asim_tile *t) {
     const long_words is_nan = (long_words)(sum != sum);
     store_longs(to, ((long_words)sum & ~is_nan) | is_nan >> 1, t);
 }
-INLINE void add_to_ints(void *to, floats sum, const asim_tile *t) {
-    const words more = (words)__builtin_convertvector(sum, ints), old = t->accumulate ? *(words *)to : (words){0};
-    const words total = old + more, limit = (old >> 31) + INT32_MAX;
-    *(words *)to = pick_words((ints)((old ^ total) & (more ^ total)) < 0, limit, total);
+INLINE words saturated_sum(words a, words b) {
+    const words total = a + b, limit = (a >> 31) + INT32_MAX;
+    return pick_words((ints)((a ^ total) & (b ^ total)) < 0, limit, total);
+}
+INLINE void add_to_ints(void *to, ints sum, const asim_tile *t) {
+    *(words *)to = t->accumulate ? saturated_sum(*(words *)to, (words)sum) : (words)sum;
+}
+
+/* Whole numbers are summed as pairs of int16 where one instruction multiplies and adds a pair, and else as floats. */
+#if SIMD_BYTES
+enum { WHOLE_TERMS = 2 };
+#if SIMD_BYTES == 64
+#define ADD_PAIRS(sum, a, b) ((sum) + (ints)_mm512_madd_epi16(_mm512_set1_epi32(a), (__m512i)(b)))
+#else
+#define ADD_PAIRS(sum, a, b) ((sum) + (ints)_mm256_madd_epi16(_mm256_set1_epi32(a), (__m256i)(b)))
+#endif
+#else
+enum { WHOLE_TERMS = 1 };
+INLINE void add_whole_floats(void *to, floats sum, const asim_tile *t) { add_to_ints(to, __builtin_convertvector(sum, ints), t); }
+#endif
+
+static void whole_rows(char *a, int rows, int depth, const float *zeros) {
+    for (int i = 0; i < rows; i++, a += A_PITCH) {
+        const float zero = zeros ? zeros[i] : 0;
+        for (int p = 0; p * WIDE < depth; p++) {
+            const floats x = ((floats *)a)[p] - zero;
+            if (WHOLE_TERMS == 1) ((floats *)a)[p] = x;
+            else ((shorts *)a)[p] = to_shorts((words)__builtin_convertvector(x, ints));
+        }
+    }
+}
+
+static void whole_panels(char *b, size_t panel_bytes, int columns, int depth, const float *zeros) {
+    for (int v = 0; v * WIDE < columns; v++) {
+        const floats zero = zeros ? ((const floats *)zeros)[v] : splat(0);
+        floats *lines = (floats *)(b + v / 2 * panel_bytes) + v % 2; /* two vectors apart */
+        for (int p = 0; p < depth; p += WHOLE_TERMS) {
+            floats x = lines[2 * p] - zero;
+            if (WHOLE_TERMS == 2) {
+                const words next = p + 1 < depth ? (words)__builtin_convertvector(lines[2 * p + 2] - zero, ints) : (words){0};
+                x = (floats)(((words)__builtin_convertvector(x, ints) & 0xFFFF) | next << 16);
+            }
+            lines[2 * p / WHOLE_TERMS] = x;
+        }
+    }
 }
 
 /* Each shape of tile is compiled apart, so that its sums stay in registers. */
@@ -36,14 +77,14 @@ INLINE void add_to_ints(void *to, floats sum, const asim_tile *t) {
         if (count <= TILE_ROWS) t.vectors == 2 ? name##_shaped(&t, count, 2) : name##_shaped(&t, count, 1); \
         break;
 
-#define TILE_LOOP(name, Vector, Scalar, add_term, resumes, store) \
+#define TILE_LOOP(name, Vector, Scalar, terms_at_once, add_term, resumes, store) \
     INLINE void name##_shaped(const asim_tile *t, const int rows, const int vectors) { \
         Vector sums[2 * MAX_TILE_ROWS]; \
         UNROLLED for (int i = 0; i < rows; i++) \
             UNROLLED for (int v = 0; v < vectors; v++) \
                 sums[i * vectors + v] = resumes && t->accumulate ? *(Vector *)(t->c[v] + i * t->row_bytes) : (Vector){0}; \
         const char *a = t->a, *b = t->b; \
-        for (int p = 0; p < t->depth; p++, a += sizeof(Scalar), b += 2 * VECTOR_BYTES) { \
+        for (int p = 0; p < t->depth; p += terms_at_once, a += sizeof(Scalar), b += 2 * VECTOR_BYTES) { \
             Vector terms[FLAT_VECTORS]; \
             UNROLLED for (int v = 0; v < vectors; v++) terms[v] = ((const Vector *)(b + v / 2 * t->panel_bytes))[v % 2]; \
             UNROLLED for (int i = 0; i < rows; i++) { \
@@ -64,8 +105,12 @@ INLINE void add_to_ints(void *to, floats sum, const asim_tile *t) {
         } \
     }
 
-TILE_LOOP(sum_rounded, floats, float, UNFUSED, 1, store_floats)
-TILE_LOOP(sum_exact, floats, float, FUSED, 1, store_floats)
-TILE_LOOP(sum_int32, floats, float, FUSED, 0, add_to_ints)
-TILE_LOOP(sum_float64, doubles, double, UNFUSED, 1, store_doubles)
-TILE_LOOP(sum_int64, long_words, uint64_t, UNFUSED, 1, store_longs)
+TILE_LOOP(sum_rounded, floats, float, 1, UNFUSED, 1, store_floats)
+TILE_LOOP(sum_exact, floats, float, 1, FUSED, 1, store_floats)
+TILE_LOOP(sum_float64, doubles, double, 1, UNFUSED, 1, store_doubles)
+TILE_LOOP(sum_int64, long_words, uint64_t, 1, UNFUSED, 1, store_longs)
+#if SIMD_BYTES
+TILE_LOOP(sum_int32, ints, int32_t, WHOLE_TERMS, ADD_PAIRS, 0, add_to_ints)
+#else
+TILE_LOOP(sum_int32, floats, float, WHOLE_TERMS, FUSED, 0, add_whole_floats)
+#endif

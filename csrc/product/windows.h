@@ -31,6 +31,12 @@ static void list_windows(asim_window_list *list, span columns) {
     }
 }
 
+/* One term of a list's windows: which of them have it inside the input, and how far it lies from their first. */
+typedef struct {
+    int32_t inside[BLOCK_COLUMNS]; /* -1 or 0 */
+    uint64_t offset;
+} asim_term;
+
 static void find_term(asim_term *restrict tap, const asim_window_list *restrict list, int64_t index) {
     const int count = list->count;
     memset(tap->inside, -1, count * sizeof(int32_t));
@@ -47,22 +53,36 @@ static void find_term(asim_term *restrict tap, const asim_window_list *restrict 
 }
 
 /* How many offsets a whole vector with this step can be loaded from. */
-INLINE uint64_t loadable(encoding kind, const asim_window_list *list, int step) {
-    const int64_t spare = list->windows->size - step * WIDE;
-    return step && spare >= 0 && (step == 1 || element_bytes(kind) == 2) ? (uint64_t)spare + 1 : 0;
+INLINE uint64_t loadable(const asim_windows *w, int step) {
+    const int64_t spare = w->size - step * WIDE;
+    return step && spare >= 0 ? (uint64_t)spare + 1 : 0;
+}
+
+INLINE floats masked(encoding kind, const asim_packing *p, floats x, ints inside) {
+    if (element_bytes(kind) == 1) x -= p->zero;
+    return (floats)((ints)x & inside);
+}
+
+INLINE floats every_other(encoding kind, const asim_packing *p, int64_t at) {
+    const int64_t zero = 0;
+    if (element_bytes(kind) == 4) return even_lanes(decoded(p, kind, at, &zero, 1), decoded(p, kind, at + WIDE, &zero, 1));
+    if (element_bytes(kind) == 1) {
+        const words pairs = from_shorts(*(const shorts *)((const b8 *)p->from + at));
+        return kind == SIGNED_BYTES ? decode_int8(pairs) : decode_uint8(pairs);
+    }
+    const words pairs = *(const words *)((const b16 *)p->from + at);
+    return kind == HALVES ? decode_float16(pairs) : decode_bfloat16(pairs);
 }
 
 INLINE floats loaded(encoding kind, const asim_packing *p, uint64_t at, int step, ints inside) {
     const int64_t zero = 0;
-    if (step == 1) return (floats)((ints)decoded(p, kind, (int64_t)at, &zero, 1) & inside);
-    const words pairs = *(const words *)((const b16 *)p->from + at);
-    return (floats)((ints)(kind == HALVES ? decode_float16(pairs) : decode_bfloat16(pairs)) & inside);
+    return masked(kind, p, step == 1 ? decoded(p, kind, (int64_t)at, &zero, 1) : every_other(kind, p, (int64_t)at), inside);
 }
 
 INLINE floats gathered(encoding kind, const asim_packing *p, uint64_t base, const uint64_t *offsets, const int32_t *inside) {
     int64_t safe[WIDE];
     UNROLLED for (int lane = 0; lane < WIDE; lane++) safe[lane] = (int64_t)(base + offsets[lane]) & inside[lane];
-    return (floats)((ints)decoded(p, kind, 0, safe, 0) & *(const ints *)inside);
+    return masked(kind, p, decoded(p, kind, 0, safe, 0), *(const ints *)inside);
 }
 
 /* Fill `lines` lines, `taps` apart, with one tap of successive channels. */
@@ -73,7 +93,7 @@ INLINE void pack_tap(encoding kind, const asim_packing *packing, const asim_wind
     const size_t jump = (size_t)list->windows->taps * p.line_bytes;
     for (int place = 0; place < p.places; place += WIDE) {
         const int step = list->steps[place / WIDE];
-        const uint64_t limit = loadable(kind, list, step), offset = list->offsets[place];
+        const uint64_t limit = loadable(list->windows, step), offset = list->offsets[place];
         const ints inside = *(const ints *)(tap->inside + place);
         char *to = packed_at(&p, line, place);
         uint64_t at = first + offset;
@@ -105,69 +125,4 @@ static void pack_windows(const asim_packing *p, const asim_window_list *list, in
         if (p->dtype == ASIM_FLOAT64) pack_tap_of_doubles(p, list, &tap, line, first);
         else FOR_OPERANDS(p, pack_tap, p, list, &tap, line, (int)((p->lines - line - 1) / w->taps) + 1, first);
     }
-}
-
-/* Add all the terms of one vector of windows. `groups` says where each row's channels start. A `step` of 0 gathers. */
-INLINE void add_windows(encoding kind, const int step, const int rows, floats *sums, const asim_direct *d, const float *a,
-                        const asim_window_list *list, const asim_term *terms, const uint64_t *groups, int place) {
-    const uint64_t *offsets = list->offsets + place;
-    for (const asim_term *term = terms; term < terms + d->depth; term++, a++) {
-        const int32_t *inside = term->inside + place;
-        floats x[GROUP];
-        if (!step) {
-            _Pragma("GCC unroll 1") for (int i = 0; i < rows; i++)
-                x[i] = gathered(kind, &d->b, term->offset + groups[i], offsets, inside);
-        }
-        UNROLLED for (int i = 0; i < rows; i++) {
-            if (step) x[i] = loaded(kind, &d->b, term->offset + (offsets[0] + groups[i]), step, *(const ints *)inside);
-            sums[i] = with_term(kind, sums[i], a[i * A_PITCH / sizeof(float)], x[i]);
-        }
-    }
-}
-
-/* Sum `rows` rows at once, to hide the latency of a sum. No term lies further than `reach` from its window's first. */
-INLINE void sum_rows(encoding kind, const int rows, int row, const asim_direct *d, const asim_window_list *list,
-                     const asim_term *terms, uint64_t reach) {
-    const asim_windows w = *list->windows;
-    const int used = least(d->rows.count - row, rows);
-    const float *a = d->a + row * A_PITCH / sizeof(float);
-    uint64_t groups[GROUP]; /* spare rows repeat the last one's input, with weights that the caller has cleared */
-    for (int i = 0; i < rows; i++)
-        groups[i] = (uint64_t)(w.origin + (d->rows.first + row + least(i, used - 1)) / w.filters * w.group_pitch);
-    const uint64_t across = groups[rows - 1] - groups[0], ahead = across + (uint64_t)w.group_pitch + reach;
-    for (int place = 0; place < list->count; place += WIDE) {
-        const int step = list->steps[place / WIDE];
-        const uint64_t limit = loadable(kind, list, step), first = list->offsets[place] + groups[0];
-        char *c = d->c + row * d->row_bytes + place * sizeof(float);
-        floats sums[GROUP];
-        UNROLLED for (int i = 0; i < rows; i++) {
-            sums[i] = i < used && !d->gives_ints ? *(floats *)(c + i * d->row_bytes) : splat(0);
-            prefetch(kind, &d->b, list->offsets[place] + groups[i] + ahead);
-        }
-        if (first >= limit || first + across + reach >= limit) add_windows(kind, 0, rows, sums, d, a, list, terms, groups, place);
-        else if (step == 1) add_windows(kind, 1, rows, sums, d, a, list, terms, groups, place);
-        else add_windows(kind, 2, rows, sums, d, a, list, terms, groups, place);
-        UNROLLED for (int i = 0; i < rows; i++) {
-            if (i >= used) continue;
-            if (d->gives_ints) add_to_ints(c + i * d->row_bytes, sums[i], &(asim_tile){.accumulate = 1});
-            else *(floats *)(c + i * d->row_bytes) = sums[i];
-        }
-    }
-}
-
-/* Few filters share a group's channels, so packing them cannot pay. */
-INLINE void sum_groups_as(encoding kind, const asim_direct *direct, const asim_window_list *list, const asim_term *terms) {
-    enum { FEW = 3 };
-    const asim_direct d = *direct; /* a copy, which the stores cannot alias */
-    uint64_t reach = 0;
-    for (int p = 0; p < d.depth; p++) reach = terms[p].offset > reach ? terms[p].offset : reach;
-    reach = reach < (uint64_t)list->windows->size ? reach : (uint64_t)list->windows->size;
-    for (int row = 0; row < d.rows.count; row += GROUP) {
-        if (d.rows.count - row > FEW) sum_rows(kind, GROUP, row, &d, list, terms, reach);
-        else sum_rows(kind, FEW, row, &d, list, terms, reach);
-    }
-}
-
-static void sum_groups(const asim_direct *d, const asim_window_list *list, const asim_term *terms) {
-    FOR_OPERANDS(&d->b, sum_groups_as, d, list, terms);
 }

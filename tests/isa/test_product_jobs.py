@@ -9,6 +9,7 @@ from ascend_sim.host._threads import ThreadPool
 from ascend_sim.isa import _lane_loops
 from ascend_sim.isa._products import Job
 from ascend_sim.ops.common.windows import Axis
+from ascend_sim.ops.cube import Step
 
 pytestmark = pytest.mark.parametrize("level", _lane_loops.LEVELS)
 
@@ -47,6 +48,10 @@ def test_windows_are_summed_in_order_from_the_bias(level, dtype):
         (3, 1, 2, axis(300, 4, 3, 5, pad=20)),
         (2, 1, 1, axis(3, 2, pad=1), axis(4, 1, 2), axis(5, 2, dilation=2)),
         (2, 2, 1, axis(1, 3, pad=1)),
+        (1, 1, 4, axis(2), axis(3, 2, pad=1), axis(4200, 3, pad=1)),  # a row is cut into boxes
+        (1, 6, 1, axis(70, 3, pad=1), axis(66, 2)),  # so are the rows, and the channels take turns
+        (2, 1, 1, axis(40, 5, 4, 6, 3), axis(1)),  # the stride and the dilation have a common factor
+        (1, 1, 1, axis(320, 300)),  # one channel has more terms than a block
         (2, 2, 2, axis(0, 2, pad=2)),
         (2, 1, 1, axis(9, 3, 2**40, 2**40, 2**41), axis(9, 3, 1, 2**50, 2**50)),
     ]:
@@ -76,6 +81,54 @@ def test_a_vector_and_a_matrix_in_either_order_and_layout(level, dtype):
             assert_bits(column, np.concatenate([expected, np.ones_like(expected)]).T)
 
 
+def spread(array, like):
+    return np.broadcast_to(array, like.shape)
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(1, 70, 301), (70, 1, 301), (29, 37, 259), (9, 3, 7), (2, 9, 40_000)])
+def test_8_bit_sums_less_their_zero_points_saturate_once_after_the_bias(level, m, n, k):
+    rng = np.random.default_rng(4)
+    a, b = values(rng, (2, m, k), "u1"), values(rng, (1, n, k), "i1")
+    a_zero, b_zero = values(rng, (2, m, 1), "u1"), values(rng, (1, n, 1), "i1")
+    a[:, 0], a_zero[:, 0], b[:, :2], b_zero[:, :2] = 255, 0, 127, -128  # the longest of these sums leave int32
+    bias = np.int32([-(2**31), 2**31 - 1, *rng.integers(-99, 99, n)][:n])
+    exact = (a.astype(int) - a_zero) @ (b.astype(int) - b_zero).mT + bias
+    for laid_out in (b, b.mT.copy().mT):
+        out = np.ones((2, m, n), "i4")
+        Job(out, a, laid_out, spread(bias, out), spread(a_zero, a), spread(b_zero, b), level=level).run()
+        np.testing.assert_array_equal(out, exact.clip(-(2**31), 2**31 - 1))
+
+
+@pytest.mark.parametrize("is_grouped", [False, True])
+def test_padding_counts_as_the_zero_point(level, is_grouped):
+    rng, axes = np.random.default_rng(5), (axis(9, 3, pad=1), axis(37, 3, 2, pad=2))
+    x, w, w_zero = values(rng, (3, 2, 9, 37), "u1"), values(rng, (3, 4, 18), "i1"), values(rng, (3, 4, 1), "i1")
+    out, zeros = np.ones((3, 4, 9, 20), "i4"), (spread(w_zero, w), spread(np.uint8(131), x))
+    Job(out, w, x, None, *zeros, column_axes=2, windows=axes, is_grouped=is_grouped, level=level).run()
+    expected = (w.astype(int) - w_zero) @ unfolded(x.astype(int) - 131, axes)
+    np.testing.assert_array_equal(out.reshape(expected.shape), expected)
+
+
+@pytest.mark.parametrize(("dtype", "other"), [("u1", "f2"), ("i1", "u1"), ("f2", "i1"), ("f4", ml_dtypes.bfloat16)])
+@pytest.mark.parametrize("n", [3, 21])
+def test_steps_rescale_the_sums_in_float32(level, dtype, other, n):
+    rng = np.random.default_rng(6)
+    a, b, addend = values(rng, (10, 5), "i1"), values(rng, (n, 5), "i1"), values(rng, (10, n), other)
+    scale, shift = values(rng, (10, 1), "f4") / 50, values(rng, n, "f4")
+    first = (a.astype(int) @ b.T).astype("f4") * scale + shift + addend.astype("f4") * np.float32(0.3)
+    first = np.where(first < -200, -200, first)
+    last = np.rint(np.minimum(first, 290) / 2) * 2  # which keeps -0
+    out, stored = np.ones((10, n), dtype), np.ones((10, n), "f2")
+    steps = [
+        (Step(low=-200, adds=0.3, stores=True), spread(scale, out), spread(shift, out)),
+        (Step(rounds=True, high=145), spread(np.float32(0.5), out), None),
+        (Step(), spread(np.float32(2), out), None),
+    ]
+    Job(out, a, b, addend=addend, stored=stored, steps=steps, level=level).run()
+    assert_bits(stored, first.astype("f2"))
+    assert_bits(out, (last.clip(np.iinfo(dtype).min, np.iinfo(dtype).max) if out.itemsize == 1 else last).astype(dtype))
+
+
 def test_threads_change_no_bit_and_pass_on_an_overflow(level):
     rng = np.random.default_rng(2)
     a, b = values(rng, (300, 40), "f2"), values(rng, (530, 40), "f2")
@@ -103,6 +156,7 @@ def test_a_job_follows_arrays_that_have_moved(level, n):
     [
         ((1, 2, 5), {"windows": [axis(6, 3)]}, "do not lead"),
         ((1, 3, 6), {"windows": [axis(6, 3)]}, "differ in depth"),
+        ((1, 2, 6), {"windows": [axis(6, 3)], "steps": [(Step(), None, None)]}, "sums of 8-bit operands"),
         ((1, 2, 6), {"windows": [axis(6, 3)._replace(stride=-1)]}, "not an axis"),
     ],
 )

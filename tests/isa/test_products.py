@@ -205,9 +205,6 @@ def test_arrays_of_any_strides_give_the_same_bits(level, operand, kind):
         expected = summed_in_order(a, b.mT, np.zeros((2, 3, m, n), kind))
         for view in (np.array, lambda x: x.mT.copy().mT, lambda x: x[..., ::-1, ::-1].repeat(2, -1)[..., ::-1, ::-2]):
             assert_bits(multiply(np.ones((2, 3, m, n), kind), view(a), view(b), level=level), expected)
-        cut = rng.integers(k + 1)
-        rest = summed_in_order(a[..., cut:], b[..., cut:].mT, np.zeros_like(expected))
-        assert_bits(multiply(np.ones_like(rest), a, b, terms=slice(cut, None), level=level), rest)
 
 
 def test_an_index_may_span_several_axes(level):

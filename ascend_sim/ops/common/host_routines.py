@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator
 
 import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.host import memory
-from ascend_sim.host._threads import on_threads
-from ascend_sim.isa import _array_loops, _lane_loops
+from ascend_sim.isa import _array_loops
 from ascend_sim.library._formulas.host_cast import narrowed
-from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor, host_view, storage_of
-
-_T = TypeVar("_T")
 
 
 def nbytes(*tensors: Tensor) -> int:
@@ -74,24 +68,6 @@ def read_float32(x: Tensor) -> Array:
 def store(out: Tensor, values: Array) -> None:
     """Round float32 `values` of its shape into the dense `out`, overflowing as its device does."""
     round_into(host_view(out), np.asarray(values), saturating=saturates(out.device, dtype_of(out)))
-
-
-def in_parallel(device: Device, routine: Callable[[_T], object], items: Sequence[_T]) -> None:
-    """Call `routine` on each item, on the device's host threads. It should release the GIL."""
-    waiting, overflows = iter(items), list[int]()
-
-    def drain() -> None:
-        try:
-            with np.errstate(all="ignore"):
-                for item in waiting:
-                    routine(item)
-            overflows.append(_lane_loops.take_overflows())
-        finally:
-            collections.deque(waiting, 0)  # stops the other threads after an error or an interrupt
-
-    on_threads(context_of(device).core_pool.pool, drain, len(items))
-    for flags in overflows:
-        _lane_loops.note_overflows(flags)
 
 
 @contextlib.contextmanager

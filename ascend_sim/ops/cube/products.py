@@ -62,12 +62,15 @@ def _append(
     # If B is a single matrix, A's stack is treated as one tall matrix.
     is_tall = math.prod(right[:-2]) == 1 and not transposed[0]
     rows = (count * m,) if is_tall else (*batch, m)
-    a_shape = (*rows, k) if is_tall else a.shape if a.ndim > 1 else left
-    b_shape = (b.shape if b.ndim > 1 else right)[-2 if is_tall else 0 :]
 
     def routine(x: CubeOperand, y: CubeOperand, result: Result) -> Iterator[HostProduct]:
+        # A parameter for each row would have to be copied to join the rows.
+        joins = is_tall and all(each is None or each.size == 1 for each in (quantisation.a_zero, quantisation.a_scale))
+        stack = rows if joins else (*batch, m)
+        a_shape = (*rows, k) if joins else a.shape if a.ndim > 1 else left
+        b_shape = (b.shape if b.ndim > 1 else right)[-2 if joins else 0 :]
         x, y = x.viewed(lambda array: array.reshape(a_shape)), y.viewed(lambda array: array.reshape(b_shape))
-        yield _product(x, y, result.viewed(lambda array: array.reshape(*rows, n)), transposed)
+        yield _product(x, y, result.viewed(lambda array: array.reshape(*stack, n)), transposed)
 
     def schedule(form: Format) -> CubeSchedule:
         sizes = math.prod(rows[:-1]), rows[-1], n, k

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array, DType, dtype_of
 from ascend_sim.errors import invalid_argument
+from ascend_sim.host import fork, memory
 from ascend_sim.isa._products import Jobs
 from ascend_sim.ops.common import host_routines
 from ascend_sim.ops.common.placement import NotModelled, place
@@ -17,7 +19,7 @@ from ascend_sim.ops.cube.arithmetic import BoundStep, CubeOperand, Result, Step
 from ascend_sim.ops.cube.formats import Format, format_of
 from ascend_sim.ops.cube.host_products import HostProduct
 from ascend_sim.ops.cube.schedule import CubeSchedule
-from ascend_sim.runtime._work import Work
+from ascend_sim.runtime._work import Chain, Work
 from ascend_sim.runtime.aicpu import task_space
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.launcher import Launcher
@@ -33,7 +35,7 @@ class Rescaling(NamedTuple):
     """Turns int32 sums into floats or 8-bit integers as they leave L0C."""
 
     factors: Tensor
-    """float32, with the axes (step, scale or shift, channel). The last may have the length 1."""
+    """A constant of float32, with the axes (step, scale or shift, channel). The last may have the length 1."""
     steps: tuple[Step, ...]
     dtype: DType
     zero: int = 0
@@ -66,22 +68,14 @@ class Rescaling(NamedTuple):
     def bound(self, out: Tensor, trailing_axes: int) -> tuple[BoundStep, ...]:
         """Broadcast each step's factors to `out`, and leave out those that change nothing."""
 
-        def tensor(given: Tensor | None, is_used: object) -> Array | None:
-            return host_view(given) if given is not None and is_used else None
-
         def spread(row: Array, neutral: int) -> Array | None:
             return None if (row == neutral).all() else _broadcast(_per_channel(row, trailing_axes), out)
 
-        return tuple(
-            BoundStep(
-                step,
-                spread(scale, 1),
-                spread(shift, 0),
-                tensor(self.addend, step.adds),
-                tensor(self.stored, step.stores),
-            )
-            for step, (scale, shift) in zip(self.steps, host_view(self.factors), strict=True)
-        )
+        factors = zip(self.steps, host_view(self.factors).copy(), strict=True)
+        steps = [BoundStep(step, spread(scale, 1), spread(shift, 0)) for step, (scale, shift) in factors]
+        if self.zero and self.dtype.kind != "float":
+            steps.append(BoundStep(Step(), None, spread(np.array(self.zero, np.float32), 0)))
+        return tuple(steps)
 
 
 class Quantisation(NamedTuple):
@@ -100,6 +94,11 @@ class Quantisation(NamedTuple):
     def tensors(self) -> tuple[Tensor, ...]:
         rescaling = (self.rescaling.factors, self.rescaling.addend) if self.rescaling else ()
         return tuple(tensor for tensor in (*self[:-1], *rescaling) if tensor is not None)
+
+    @property
+    def beside_result(self) -> tuple[Tensor | None, Tensor | None]:
+        """The rescaling's addend, and its second result."""
+        return (self.rescaling.addend, self.rescaling.stored) if self.rescaling else (None, None)
 
     def result_type(self, op_type: str, a: Tensor, b: Tensor, bias: Tensor | None) -> DType:
         """Check the dtypes, and return the result's."""
@@ -138,10 +137,12 @@ def checked_result_type(
     return wanted or dtype_of(a)
 
 
-def _wide(x: Tensor | None) -> Array | None:
-    if x is None:
-        return None
+def _wide(x: Tensor) -> Array:
     return host_view(x) if dtype_of(x).bits >= 32 else host_routines.read_float32(x)
+
+
+def _view(x: Tensor | None) -> Array | None:
+    return None if x is None else host_view(x)
 
 
 def _broadcast(values: Array | None, like: Tensor) -> Array | None:
@@ -150,6 +151,29 @@ def _broadcast(values: Array | None, like: Tensor) -> Array | None:
 
 def _per_channel(values: Array, trailing_axes: int) -> Array:
     return values.reshape(() if values.size == 1 else (-1, *[1] * trailing_axes))
+
+
+class _Requantisation:
+    """The steps of QLinearConv and QLinearMatMul. Their scales are inputs, so `update` reads them before each run."""
+
+    def __init__(self, a_scale: Tensor, b_scale: Tensor, out_scale: Tensor, out_zero: Tensor) -> None:
+        self._scales, self._out_zero = (a_scale, b_scale, out_scale), out_zero
+
+    @fork.cached_property
+    def _factors(self) -> tuple[Array, Array]:
+        shape = np.broadcast_shapes(*(scale.shape for scale in self._scales))
+        memory.require(3 * 8 * math.prod(shape), "a product's scales")
+        return np.empty(shape, np.float32), np.empty((), np.float32)
+
+    def update(self) -> None:
+        (scale, zero), (a, b, out) = self._factors, map(_wide, self._scales)
+        with np.errstate(all="ignore"):
+            scale[...] = a * b / out
+        zero[...] = host_view(self._out_zero)
+
+    def bound(self, out: Tensor, _: int) -> tuple[BoundStep, ...]:
+        scale, zero = (_broadcast(factor, out) for factor in self._factors)
+        return BoundStep(Step(rounds=True), scale, None), BoundStep(Step(), None, zero)
 
 
 class Product(NamedTuple):
@@ -163,38 +187,38 @@ class Product(NamedTuple):
     trailing_axes: int = 0
     """The number of axes of `out` after the bias's axis. A convolution has some, and multiplies `b` by `a`."""
 
-    def _on_host(self, mantissa_bits: int, saturating: bool) -> tuple[CubeOperand, CubeOperand, Result]:
-        a_zero, b_zero, a_scale, b_scale, out_scale, out_zero = map(_wide, self.quantisation[:-1])
+    def _on_host(
+        self, rescaling: Rescaling | _Requantisation | None, mantissa_bits: int, saturating: bool
+    ) -> tuple[CubeOperand, CubeOperand, Result]:
         a, b = (
-            CubeOperand(host_view(x), _broadcast(zero if zero is not None and zero.any() else None, x), mantissa_bits)
-            for x, zero in ((self.a, a_zero), (self.b, b_zero))
+            CubeOperand(host_view(x), _broadcast(_view(zero), x), mantissa_bits)
+            for x, zero in ((self.a, self.quantisation.a_zero), (self.b, self.quantisation.b_zero))
         )
-        steps: tuple[BoundStep, ...] = ()
-        if rescaling := self.quantisation.rescaling:
-            steps = rescaling.bound(self.out, self.trailing_axes)
-            out_zero = np.array(rescaling.zero, np.float32) if rescaling.zero else None
-        elif a_scale is not None and b_scale is not None and out_scale is not None:
-            with np.errstate(all="ignore"):
-                scale = np.asarray(a_scale * b_scale / out_scale, np.float32)
-            steps = (BoundStep(Step(rounds=True), _broadcast(scale, self.out), None),)
+        steps = rescaling.bound(self.out, self.trailing_axes) if rescaling else ()
         bias = None if self.bias is None else _per_channel(host_view(self.bias), self.trailing_axes)
-        bias, out_zero = (_broadcast(side, self.out) for side in (bias, out_zero))
-        return a, b, Result(host_view(self.out), bias, steps, out_zero, saturating)
+        addend, stored = map(_view, self.quantisation.beside_result)
+        return a, b, Result(host_view(self.out), _broadcast(bias, self.out), addend, stored, steps, saturating)
 
-    def _work(self, products: Callable[[], Iterable[HostProduct]]) -> Callable[[], None]:
-        """Products of floats are described once. Later runs only say how far each tensor has moved."""
-        device = self.a.device
-        tensors = self.out, *((self.b, self.a) if self.trailing_axes else (self.a, self.b)), self.bias
+    def _work(self, routine: _Routine, mantissa_bits: int, saturating: bool) -> Callable[[], None]:
+        """The products are described once. Later runs only say how far each tensor has moved."""
+        q, dtype, order = self.quantisation, dtype_of(self.a), -1 if self.trailing_axes else 1
+        tensors = self.out, *(self.a, self.b)[::order], self.bias, *(q.a_zero, q.b_zero)[::order], *q.beside_result
+        requantisation = None if q.rescaling or q.out_zero is None else _Requantisation(*cast(Any, q[2:6]))
 
-        def multiply_integers() -> None:
+        def products() -> Iterable[HostProduct]:
+            return routine(*self._on_host(q.rescaling or requantisation, mantissa_bits, saturating))
+
+        def multiply_wide_integers() -> None:
             for product in products():
-                product.multiply_integers(device)
+                product.multiply_wide_integers(context_of(self.a.device).core_pool.pool)
 
         def bind() -> Jobs:
             origins = [address_of(x) if x is not None and x.size else 0 for x in tensors]
-            return Jobs([product.job() for product in products()], context_of(device).core_pool.pool, origins)
+            return Jobs([product.job() for product in products()], context_of(self.a.device).core_pool.pool, origins)
 
-        return Work(bind, tensors) if dtype_of(self.a).kind == "float" else multiply_integers
+        if dtype.kind != "float" and dtype.bits > 8:
+            return multiply_wide_integers
+        return Chain(requantisation.update, Work(bind, tensors)) if requantisation else Work(bind, tensors)
 
     def launcher(
         self, onnx_op: str, routine: _Routine,
@@ -214,7 +238,7 @@ class Product(NamedTuple):
         saturating = form is not None and host_routines.saturates(device, dtype_of(outputs[-1]))
         inputs = (self.a, self.b, *(() if self.bias is None else (self.bias,)), *self.quantisation.tensors)
 
-        work = self._work(lambda: routine(*self._on_host(mantissa_bits, saturating)))
+        work = self._work(routine, mantissa_bits, saturating)
 
         if form is None:
             return task_space(op_type).launcher(

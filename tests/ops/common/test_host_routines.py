@@ -1,6 +1,4 @@
-"""The conversions and the threads that host routines share."""
-
-import threading
+"""The conversions that host routines share."""
 
 import ml_dtypes
 import numpy as np
@@ -64,12 +62,3 @@ def test_any_view_converts_and_nothing_beside_it_is_written(level, length):
         assert_same_bits(actual, expected)
         assert_same_bits(host_routines.as_float32(actual[index].T), expected[index].T.astype(np.float32))
     assert host_routines.as_float32(np.array(1.5, np.float16)) == 1.5
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-def test_in_parallel_visits_each_item_once_within_the_threads_and_passes_errors_on(threads):
-    dev, seen = device("950", threads=threads), []
-    host_routines.in_parallel(dev, lambda item: seen.append((item, threading.get_ident())), range(50))
-    assert sorted(item for item, _ in seen) == list(range(50)) and len({thread for _, thread in seen}) <= threads
-    with pytest.raises(ZeroDivisionError):
-        host_routines.in_parallel(dev, lambda item: 1 / item, range(-5, 5))

@@ -159,6 +159,29 @@ def test_scales_may_go_by_row_against_a_vector():
     assert_same(actual, np.int8([26, 21]))
 
 
+@pytest.mark.parametrize("rows", [(), (4, 1)])
+def test_a_second_launch_reads_the_scales_and_zero_points_again(rows):
+    dev, rng = device("950"), np.random.default_rng(8)
+    ex, a, b = sim.Executor(dev, repeatable=True), any_bytes(rng, (2, 4, 9), np.uint8), any_bytes(rng, (9, 8), np.int8)
+
+    def drawn():
+        zeros = any_bytes(rng, rows, np.uint8), any_bytes(rng, 8, np.int8)
+        scales = (
+            np.array(2.0 ** rng.integers(low, low + 3, shape), "f") for low, shape in ((-6, rows), (0, 8), (4, ()))
+        )
+        return *zeros, *scales, any_bytes(rng, (), np.int8)
+
+    given = cube.Quantisation(*map(dev.tensor, drawn()))
+    out = ex.keep(cube.quantised_matmul(dev.tensor(a), dev.tensor(b), given, executor=ex))
+    for _ in range(2):
+        a_zero, b_zero, a_scale, b_scale, out_scale, out_zero = now = drawn()
+        for tensor, values in zip(given, now, strict=False):
+            tensor.copy_from(values)
+        ex.launch()
+        exact = (a.astype(int) - a_zero) @ (b.astype(int) - b_zero) * a_scale * b_scale / out_scale
+        assert_same(out.numpy(), (np.rint(exact) + out_zero).clip(-128, 127).astype(np.int8))
+
+
 def ones(*shape, dtype=np.float32):
     return np.ones(shape, dtype)
 
