@@ -25,11 +25,11 @@ static int64_t joined_windows(const asim_pool_axis *a, int64_t *pad) {
     static inline void name##_run(T *restrict to, const T *restrict from, int64_t count, int64_t step) { \
         for (int64_t i = 0; i < count; i++) to[i] = combine(to[i], from[i * step]); \
     } \
-    static void name##_joined(const asim_pool_axis a, int64_t row, int64_t stop, int64_t windows, int64_t pad) { \
+    static void name##_joined(const asim_pool_axis a, int64_t stop, int64_t windows, int64_t pad) { \
         T padded[JOINED_ELEMENTS], made[JOINED_ELEMENTS]; \
         const int64_t pitch = windows * a.stride, most = JOINED_ELEMENTS / pitch; \
         for (int i = 0; i < JOINED_ELEMENTS; i++) padded[i] = identity; \
-        for (int64_t rows; row < stop; row += rows) { \
+        for (int64_t row = 0, rows; row < stop; row += rows) { \
             rows = stop - row < most ? stop - row : most; \
             const int64_t count = (rows - 1) * windows + a.outputs; \
             for (int64_t i = 0; i < rows; i++) \
@@ -43,19 +43,19 @@ static int64_t joined_windows(const asim_pool_axis *a, int64_t *pad) {
                 memcpy((T *)a.to + (row + i) * a.outputs, made + i * windows, a.outputs * sizeof(T)); \
         } \
     } \
-    static int name(const asim_pool_axis *axis, int64_t row, int64_t stop) { \
+    static int name(const asim_pool_axis *axis, int64_t rows) { \
         const asim_pool_axis a = *axis; \
         int64_t pad = 0; \
         const int64_t made = a.outputs * a.inner, windows = joined_windows(&a, &pad); \
         if (windows) { \
-            name##_joined(a, row, stop, windows, pad); \
-            return a.is_interrupted(); \
+            name##_joined(a, rows, windows, pad); \
+            return 0; \
         } \
-        for (int64_t i = row * made; i < stop * made; i++) ((T *)a.to)[i] = identity; \
+        for (int64_t i = 0; i < rows * made; i++) ((T *)a.to)[i] = identity; \
         for (const asim_pool_tap *tap = a.taps; tap < a.taps + a.tap_count; tap++) { \
             const int64_t count = tap->count; \
-            if ((stop - row) * made >= POLLED_ELEMENTS && a.is_interrupted()) return 1; \
-            for (int64_t at = row; at < stop; at++) { \
+            if (rows * made >= POLLED_ELEMENTS && a.is_interrupted()) return 1; \
+            for (int64_t at = 0; at < rows; at++) { \
                 T *to = (T *)a.to + at * made + tap->window * a.inner; \
                 const T *from = (const T *)a.from + (at * a.inputs + tap->position) * a.inner; \
                 if (a.stride == 1) name##_run(to, from, count * a.inner, 1); \
@@ -67,23 +67,76 @@ static int64_t joined_windows(const asim_pool_axis *a, int64_t *pad) {
         return 0; \
     }
 
-POOL_LOOP(largest_int8, int8_t, INT8_MIN, LARGER)
-POOL_LOOP(largest_int16, int16_t, INT16_MIN, LARGER)
-POOL_LOOP(largest_int32, int32_t, INT32_MIN, LARGER)
-POOL_LOOP(largest_int64, int64_t, INT64_MIN, LARGER)
-POOL_LOOP(largest_uint8, uint8_t, 0, LARGER)
-POOL_LOOP(largest_uint16, uint16_t, 0, LARGER)
-POOL_LOOP(largest_uint32, uint32_t, 0, LARGER)
-POOL_LOOP(largest_uint64, uint64_t, 0, LARGER)
+/* The order of a window's taps does not matter to its largest. */
+#define LARGEST_LOOPS(name, T, identity) \
+    POOL_LOOP(name, T, identity, LARGER) \
+    static int name##_by_windows(const asim_pool_axis *axis, int64_t rows) { \
+        const asim_pool_axis a = *axis; \
+        for (int64_t i = 0; i < rows * a.outputs * a.inner; i++) ((T *)a.to)[i] = identity; \
+        for (const asim_pool_tap *taps = a.taps; taps < a.taps + a.tap_count; taps++) { \
+            const int64_t count = taps->count; \
+            if (a.is_interrupted()) return 1; \
+            for (int64_t at = 0; at < rows; at++) { \
+                T *to = (T *)a.to + (at * a.outputs + taps->window) * a.inner, largest = identity; \
+                const T *from = (const T *)a.from + (at * a.inputs + taps->position) * a.inner; \
+                if (a.inner > 1 || a.stride > 1) { \
+                    for (int64_t i = 0; i < count; i++) name##_run(to, from + i * a.stride * a.inner, a.inner, 1); \
+                    continue; \
+                } \
+                for (int64_t i = 0; i < count; i++) largest = LARGER(largest, from[i]); \
+                *to = largest; \
+            } \
+        } \
+        return 0; \
+    }
+
+LARGEST_LOOPS(largest_int8, int8_t, INT8_MIN)
+LARGEST_LOOPS(largest_int16, int16_t, INT16_MIN)
+LARGEST_LOOPS(largest_int32, int32_t, INT32_MIN)
+LARGEST_LOOPS(largest_int64, int64_t, INT64_MIN)
+LARGEST_LOOPS(largest_uint8, uint8_t, 0)
+LARGEST_LOOPS(largest_uint16, uint16_t, 0)
+LARGEST_LOOPS(largest_uint32, uint32_t, 0)
+LARGEST_LOOPS(largest_uint64, uint64_t, 0)
 POOL_LOOP(sum_float32, float, 0, SUM)
 POOL_LOOP(sum_float64, double, 0, SUM_KEEPING_NAN)
 
-asim_pool_loop asim_pool_loop_of(asim_dtype dtype) {
-    static const asim_pool_loop LOOPS[ASIM_DTYPES] = {
-        [ASIM_INT8] = largest_int8, [ASIM_INT16] = largest_int16, [ASIM_INT32] = largest_int32,
-        [ASIM_INT64] = largest_int64, [ASIM_UINT8] = largest_uint8, [ASIM_UINT16] = largest_uint16,
-        [ASIM_UINT32] = largest_uint32, [ASIM_UINT64] = largest_uint64, [ASIM_FLOAT32] = sum_float32,
-        [ASIM_FLOAT64] = sum_float64,
+asim_pool_loop asim_pool_loop_of(asim_dtype dtype, int by_windows) {
+#define BOTH(name) {name, name##_by_windows}
+    static const asim_pool_loop LOOPS[ASIM_DTYPES][2] = {
+        [ASIM_INT8] = BOTH(largest_int8), [ASIM_INT16] = BOTH(largest_int16), [ASIM_INT32] = BOTH(largest_int32),
+        [ASIM_INT64] = BOTH(largest_int64), [ASIM_UINT8] = BOTH(largest_uint8), [ASIM_UINT16] = BOTH(largest_uint16),
+        [ASIM_UINT32] = BOTH(largest_uint32), [ASIM_UINT64] = BOTH(largest_uint64), [ASIM_FLOAT32] = {sum_float32},
+        [ASIM_FLOAT64] = {sum_float64},
     };
-    return LOOPS[dtype];
+    return LOOPS[dtype][by_windows != 0];
+}
+
+/* Copy the one tap, or add the next two. */
+static inline void resample_row(float *restrict to, const float *restrict from, const int64_t *restrict positions,
+                                const float *restrict weights, int64_t outputs, int64_t inner, int is_first) {
+    for (int64_t i = 0; i < outputs; i++, to += inner) {
+        const float *line = from + positions[i] * inner, *next = weights ? from + positions[outputs + i] * inner : line;
+        if (!weights) for (int64_t j = 0; j < inner; j++) to[j] = line[j];
+        else for (int64_t j = 0; j < inner; j++) to[j] = (is_first ? 0 : to[j]) + line[j] * weights[i] + next[j] * weights[outputs + i];
+    }
+}
+
+int asim_resample(const asim_pool_axis *axis, int64_t rows) {
+    const asim_pool_axis a = *axis;
+    for (int64_t row = 0; row < rows; row++) {
+        float *to = (float *)a.to + row * a.outputs * a.inner;
+        const float *from = (const float *)a.from + row * a.inputs * a.inner;
+        for (int64_t tap = 0; tap < a.tap_count; tap += 2) {
+            const int64_t *positions = a.positions + tap * a.outputs;
+            const float *weights = a.weights ? a.weights + tap * a.outputs : NULL;
+            if (a.is_interrupted()) return 1;
+            /* Constants let the compiler use vectors along the last axis too. */
+            if (a.inner > 1) resample_row(to, from, positions, weights, a.outputs, a.inner, !tap);
+            else if (!weights) resample_row(to, from, positions, NULL, a.outputs, 1, 1);
+            else if (!tap) resample_row(to, from, positions, weights, a.outputs, 1, 1);
+            else resample_row(to, from, positions, weights, a.outputs, 1, 0);
+        }
+    }
+    return 0;
 }

@@ -21,12 +21,16 @@ from ascend_sim.graph.ir.types import chip_type
 from ascend_sim.graph.onnx import schedules, transformer_schedules
 from ascend_sim.graph.onnx.builder import Data, Foreign
 from ascend_sim.graph.passes.place_nodes import lacks_type, working_dtype
+from ascend_sim.graph.reference.routines import resize
+from ascend_sim.host._routines import Routine
 from ascend_sim.ops.common import host_routines
 from ascend_sim.ops.common.data_movement import copy_cost
 from ascend_sim.ops.common.placement import Placement, place
+from ascend_sim.ops.resampling.values import resampler
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime import aicpu
 from ascend_sim.runtime._storage import Slot
+from ascend_sim.runtime._work import Work
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.launcher import Cost, Launcher, no_work
 from ascend_sim.runtime.tensor import Tensor, as_shape, assign, storage_of
@@ -120,6 +124,24 @@ def _at_once(g: Lowering, node: Node, inputs: _Ports) -> list[Data | None]:
     return [value and _as_data(g, value, result) for value, result in results]
 
 
+def _resampler(node: Node, inputs: _Ports, out: Data | None) -> Routine | None:
+    """A routine with the reference's bits for a Resize whose parameters are constants, if there is one."""
+    (source, *parameters), (x, *given) = node.inputs, inputs
+    if not (source and isinstance(x, Tensor) and isinstance(out, Tensor) and node.operator.evaluator):
+        return None
+    if node.is_malformed or not all(value is None or value.constant for value in parameters):
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            operands = list(map(_operand, parameters, given))
+            passes = resize.passes_of(x.shape, operands, node.operator.evaluator.attributes) or []
+    except (SimError, ValueError, TypeError):  # the reference words the error
+        return None
+    # The reference interpolates a model's half floats in their own type.
+    is_copied = source.type.dtype is dtype_of(x) is dtype_of(out) and all(each.weights is None for each in passes)
+    return resampler(out, x, passes) if is_copied or source.type.dtype is dtypes.FLOAT32 else None
+
+
 def _later(g: Lowering, node: Node, inputs: _Ports, outputs: _Ports) -> Callable[[], None]:
     def work() -> None:
         for value, out, result in zip(node.outputs, outputs, _evaluate(g, node, inputs), strict=True):
@@ -129,6 +151,8 @@ def _later(g: Lowering, node: Node, inputs: _Ports, outputs: _Ports) -> Callable
                     inference.distrust_shapes(node)  # so that it is evaluated at once
                 _store(out, result)
 
+    if node.op_type in ("Resize", "Upsample"):
+        return Work(lambda: _resampler(node, inputs, outputs[0]), (outputs[0], inputs[0]), work)
     return work
 
 

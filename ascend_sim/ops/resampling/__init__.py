@@ -1,1 +1,1 @@
-"""The schedules of the operators that sample images."""
+"""The schedules of the operators that sample images, and the values of Resize."""

@@ -115,3 +115,14 @@ def test_many_rows_are_pooled_tap_by_tap(length, taps, stride, dilation, pad):
     np.testing.assert_array_equal(largest, taps_of(-np.inf).max(0))
     means, _ = run(pooling.average_pool, x, kernel_shape=[taps], window=window, count_include_pad=True)
     np.testing.assert_array_equal(means, sum(taps_of(0)) / np.float32(taps))
+
+
+@pytest.mark.parametrize("dilation", [1, 2])
+@pytest.mark.parametrize("dtype", [np.float16, np.int8])
+def test_a_few_long_windows_of_a_view(dtype, dilation):
+    values = np.random.default_rng(2).normal(0, 30, (2, 41, 3, 20)).astype(dtype).transpose(0, 2, 3, 1)
+    x = device("950").tensor(values.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1)
+    actual, _ = run(pooling.max_pool, x, kernel_shape=[9, 17], window=Window([5, 7], [dilation] * 2, [2, 3, 0, 1]))
+    padded = np.pad(values, [(0, 0), (0, 0), (2, 0), (3, 1)], constant_values=-128)
+    windows = sliding_window_view(padded, (8 * dilation + 1, 16 * dilation + 1), (2, 3))
+    np.testing.assert_array_equal(actual, windows[:, :, ::5, ::7, ::dilation, ::dilation].max((4, 5)), strict=True)

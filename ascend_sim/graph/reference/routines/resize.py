@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,26 +21,66 @@ _NEAREST: dict[str, Callable[[Array], Any]] = {
 }
 
 
+class Pass(NamedTuple):
+    """Resamples one axis. The arrays have the axes (tap, output), and a position outside reads the nearest end."""
+
+    axis: int
+    positions: Array
+    weights: Array | None
+    """None if there is one tap, which is copied."""
+
+
 @routine("Upsample")
 @routine("Resize", before=11)
-def upsample(x: Array, scales: Any = None, *, mode: str, height_scale: float = 1, width_scale: float = 1) -> Array:
-    factors = np.array([1, 1, height_scale, width_scale] if scales is None else scales, np.float32)
-    require(factors.shape == (x.ndim,), f"{x.ndim} scales are needed, not {factors.size}")
-    for axis, factor in enumerate(factors):
-        x = resize(
-            x,
-            scales=factor,
-            axes=[axis],
-            mode="linear" if mode == "bilinear" else mode,
-            coordinate_transformation_mode="asymmetric",
-            nearest_mode="floor" if factor >= 1 else "ceil",
-        )
+def upsample(x: Array, *given: Array | None, **attributes: Any) -> Array:
+    for each in _by_axis(x.ndim, *given, **attributes):
+        x = resize(x, **each)
     return x
 
 
+def _by_axis(
+    rank: int, given: Array | None = None, *, mode: str, scales: Any = None, height_scale: float = 1,
+    width_scale: float = 1,
+) -> list[dict[str, Any]]:  # fmt: skip
+    """An Upsample as the arguments of a Resize for each axis."""
+    scales = scales if given is None else given
+    factors = np.array([1, 1, height_scale, width_scale] if scales is None else scales, np.float32)
+    require(factors.shape == (rank,), f"{rank} scales are needed, not {factors.size}")
+    shared = {"mode": "linear" if mode == "bilinear" else mode, "coordinate_transformation_mode": "asymmetric"}
+    return [
+        {**shared, "scales": factor, "axes": [axis], "nearest_mode": "floor" if factor >= 1 else "ceil"}
+        for axis, factor in enumerate(factors)
+    ]
+
+
 @routine("Resize", since=11)
-def resize(
-    x: Array,
+def resize(x: Array, *given: Array | None, extrapolation_value: float = 0, **attributes: Any) -> Array:
+    y, (passes, outside) = x, _passes(x.shape, *given, **attributes)
+    for axis, positions, weights in passes:
+        taps = (y.take(tap, axis, mode="clip") for tap in positions)
+        if weights is None:
+            (y,) = taps
+            continue
+        weights = weights.astype(y.dtype if y.dtype.kind == "f" else np.float64)
+        y = cast(Array, sum(tap * along(weight, axis, x.ndim) for tap, weight in zip(taps, weights, strict=True)))
+    if outside.any():
+        y = np.where(outside, np.array(extrapolation_value).astype(y.dtype), y)
+    if x.dtype.kind in "iu" and y.dtype.kind == "f":
+        return truncated(np.clip(np.rint(y), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max), x.dtype)
+    return y
+
+
+def passes_of(shape: Sequence[int], given: Sequence[Array | None], attributes: Mapping[str, Any]) -> list[Pass] | None:
+    """What a Resize or an Upsample with these further inputs does to floats, or None if it extrapolates."""
+    if "coordinate_transformation_mode" not in attributes:
+        return [one for each in _by_axis(len(shape), *given, **attributes) for one in _passes(shape, **each)[0]]
+    named = {name: value for name, value in attributes.items() if name != "extrapolation_value"}
+    passes, outside = _passes(shape, *given, **named)
+    return None if outside.any() else passes
+
+
+def _passes(
+    shape: Sequence[int],
     roi: Array | None = None,
     scales: Array | None = None,
     sizes: Array | None = None,
@@ -50,38 +90,34 @@ def resize(
     nearest_mode: str,
     axes: Sequence[int] = (),
     keep_aspect_ratio_policy: str = "stretch",
-    extrapolation_value: float = 0,
     antialias: int = 0,
     exclude_outside: int = 0,
     cubic_coeff_a: float = -0.75,
-) -> Array:
+) -> tuple[list[Pass], Array]:
+    """The passes, and a mask of the results that lie outside the input."""
     one_of("mode", mode, "nearest", "linear", "cubic")
-    chosen = axes_of(axes or range(x.ndim), x.ndim)
+    chosen = axes_of(axes or range(len(shape)), len(shape))
     crops = coordinate_transformation_mode == "tf_crop_and_resize"
     regions = _regions(roi, len(chosen), crops=crops)
-    lengths = np.array([x.shape[axis] for axis in chosen])
+    lengths = np.array([shape[axis] for axis in chosen])
     counts, factors = _output_sizes(lengths, regions, listed(scales), listed(sizes), keep_aspect_ratio_policy)
-    y, outside = x, np.zeros((), bool)
+    passes, outside = list[Pass](), np.zeros((), bool)
     for axis, count, factor, region in zip(chosen, counts, factors, regions.T, strict=True):
-        length = x.shape[axis]
+        length = shape[axis]
         require(length or not count, f"axis {axis} is empty, and cannot be resized to {count}")
         if count == length and (not count or (factor == 1 and region.tolist() == [0, 1])):
             continue
         at = _coordinates(coordinate_transformation_mode, length, count, factor, region)
         if crops:
-            outside = outside | along((at < 0) | (at > length - 1), axis, x.ndim)
+            outside = outside | along((at < 0) | (at > length - 1), axis, len(shape))
         if mode == "nearest":
             # Rounded as the scale was, so that 3 / 0.6 is 5 and not just below it.
             nearest = choice("nearest_mode", nearest_mode, _NEAREST)(at.astype(np.float32).astype(np.float64))
-            y = y.take(nearest.astype(np.intp), axis, mode="clip")
+            passes.append(Pass(axis, nearest.astype(np.intp)[None], None))
         else:
-            stretch = min(factor, 1) if antialias and count else 1
-            y = _interpolate(y, axis, at, stretch, cubic_coeff_a if mode == "cubic" else None, exclude_outside)
-    if outside.any():
-        y = np.where(outside, np.array(extrapolation_value).astype(y.dtype), y)
-    if x.dtype.kind in "iu" and y.dtype.kind == "f":
-        return truncated(np.clip(np.rint(y), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max), x.dtype)
-    return y
+            stretch, cubic_a = min(factor, 1) if antialias and count else 1, cubic_coeff_a if mode == "cubic" else None
+            passes.append(Pass(axis, *_taps(length, at, stretch, cubic_a, exclude_outside)))
+    return passes, outside
 
 
 @shape_rule("Resize", "Upsample", reads=(1, 2, 3))
@@ -150,13 +186,10 @@ def tap_weights(distance: Array, cubic_a: float | None) -> Array:
     return np.where(d <= 1, near, np.where(d < 2, far, 0))
 
 
-def _interpolate(x: Array, axis: int, at: Array, stretch: float, cubic_a: float | None, exclude_outside: int) -> Any:
+def _taps(length: int, at: Array, stretch: float, cubic_a: float | None, exclude_outside: int) -> tuple[Array, Array]:
     radius = math.ceil((1 if cubic_a is None else 2) / stretch)
     taps = np.floor(at).astype(np.intp) + np.arange(1 - radius, radius + 1)[:, None]
     weights = tap_weights((taps - at) * stretch, cubic_a)
     if exclude_outside:
-        weights *= (taps >= 0) & (taps < x.shape[axis])
-    weights = (weights / weights.sum(0)).astype(x.dtype if x.dtype.kind == "f" else np.float64)
-    return sum(
-        x.take(tap, axis, mode="clip") * along(weight, axis, x.ndim) for tap, weight in zip(taps, weights, strict=True)
-    )
+        weights *= (taps >= 0) & (taps < length)
+    return taps, weights / weights.sum(0)
