@@ -1,5 +1,5 @@
 """DataCopy and DataCopyPad, within UB or between global memory and UB or L1. Each form becomes a `Copy`."""
-from libc.stdint cimport UINT32_MAX, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, uint32_t
 from libc.string cimport memchr, memcmp, memcpy, memmove, memset
 
 from ascend_sim.engine cimport _buffers, _pipes

@@ -76,8 +76,10 @@ cdef bint suits_batches(const LaneStep* step) noexcept nogil:
         return False
     for index in range(STREAMS):
         stream = &step.streams[index]
-        if stream.span and (stream.span != REGISTER_BYTES or stream.convert != NULL or (
-                index and not (stays_behind(out, reach(out, 1, size), stream) or are_apart(stream, out, &step.extent)))):
+        if stream.span and (stream.span != REGISTER_BYTES or stream.convert != NULL):
+            return False
+        if stream.span and index and not (
+                stays_behind(out, reach(out, 1, size), stream) or are_apart(stream, out, &step.extent)):
             return False
     return True
 
