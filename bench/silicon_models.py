@@ -113,7 +113,7 @@ def print_operators(row: Measurement) -> float:
     """Print the predicted time of each type of operator, and return the total."""
     chip = chips.find(row.soc)
     timed, times, counts = row.schedule(chip), defaultdict[str, float](float), Counter[str]()
-    for launcher, timing in zip(timed.tasks.launchers, timed.timings(chip), strict=True):
+    for launcher, timing in zip(timed.launchers, timed.timings(chip), strict=True):
         kind = f"{launcher.op_type} ({'AICPU' if launcher.engine == 'AI_CPU' else launcher.fidelity})"
         times[kind] += timing.duration_us
         counts[kind] += 1

@@ -104,6 +104,6 @@ def repeatable_run(
     def run() -> tuple[list[Any], Profile]:
         finished = run_once(compiler, feeds, start)
         kept.update(finished.lowering.state)
-        return list(map(host_data.to_host, finished.outputs)), finished.profile
+        return list(map(host_data.to_host, finished.outputs)), finished.profile.get()
 
     return memory.call_checking_memory("the run", run)

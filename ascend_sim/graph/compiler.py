@@ -39,11 +39,14 @@ class CompiledGraph:
 
     def __init__(self, graph: Graph, target: Target, findings: list[Finding]) -> None:
         self.graph, self.target, self.findings = graph, target, findings
-        self.notes = [finding.note for finding in findings if finding.concerns_runs]
-        """What each profile of this graph says."""
         self.steps = {part: _steps(part) for part in graph.with_bodies()}
         """Each graph's nodes, with the values that nothing reads after each."""
         self.unsimulated = [node for steps in self.steps.values() for node, _ in steps if not node.operator.can_run]
+
+    @property
+    def notes(self) -> list[str]:
+        """What each profile of this graph says."""
+        return [finding.note for finding in self.findings if finding.concerns_runs]
 
 
 def _cannot_run(nodes: list[Node]) -> NotModelled:
@@ -61,7 +64,7 @@ class Compiler:
         self.model, self.device, self.options = model, device, options
         self.precision = Precision(model.graph, device.chip, options)
         self.target = Target(device.chip, options, self.precision)
-        self._size = len(model.graph.nodes)
+        self.size, self.mispredictions = len(model.graph.nodes), 0
         self._compiled: OrderedDict[Hashable, CompiledGraph] = OrderedDict()
 
     def with_options(self, **changes: Any) -> Compiler:
@@ -72,15 +75,20 @@ class Compiler:
         vars(other).update(target=self.target._replace(**changes), _compiled=OrderedDict())
         return other
 
-    def compile(self, shapes: Mapping[str, Shape], *, until: str | None = None) -> CompiledGraph:
-        """Run the passes for inputs of these shapes, stopping after the pass named `until`."""
-        graph, inspection = self.model.graph.copy(), self.model.inspection
-        subjects, findings = inspection.subjects(graph), []
+    def copy_for(self, shapes: Mapping[str, Shape]) -> Graph:
+        """The graph that the first pass gets, for inputs of these shapes."""
+        graph = self.model.graph.copy()
         for value in graph.inputs:
             if value.name in shapes and not value.type.container:
                 value.retype(value.type._replace(shape=shapes[value.name]))
         for node in graph.all_nodes() if self.precision.kept else ():
             node.is_kept = not self.precision.kept.isdisjoint(node.origins)
+        return graph
+
+    def compile(self, shapes: Mapping[str, Shape], *, until: str | None = None) -> CompiledGraph:
+        """Run the passes for inputs of these shapes, stopping after the pass named `until`."""
+        graph, inspection = self.copy_for(shapes), self.model.inspection
+        subjects, findings = inspection.subjects(graph), []
         for each in PASSES:
             each(graph, self.target)
             if each is prune:  # the nodes have their shapes, and are still as the parser sees them
@@ -88,6 +96,11 @@ class Compiler:
             if each.name == until:
                 break
         return CompiledGraph(graph, self.target, findings)
+
+    def forget(self) -> None:
+        """Drop the compiled graphs, since an operator has learnt that its results have other types."""
+        self._compiled.clear()
+        self.mispredictions += 1
 
     def using(self, shapes: Mapping[str, Shape], work: Callable[[CompiledGraph], _T], *, is_dry: bool = False) -> _T:
         """Compile, and call `work`. Start again if it finds that a result has another type than was inferred."""
@@ -104,6 +117,6 @@ class Compiler:
                 try:
                     return work(compiled)
                 except Mispredicted:
-                    self._compiled.clear()
+                    self.forget()
 
-        return collector.paced(self._size, attempts)
+        return collector.paced(self.size, attempts)

@@ -40,6 +40,10 @@ class Context:
         self.on_tapes: Callable[[LaunchTapes], None] | None = None
         """Called with each kernel launch's tapes, so that calibration can time them with other constants."""
 
+    @property
+    def is_profiled(self) -> bool:
+        return any(self in entry for entry in OPEN_PROFILES.get())
+
     def add_to_profiles(self, tasks: Iterable[Task]) -> None:
         for entry in OPEN_PROFILES.get():
             if (profile := entry.get(self)) is not None:

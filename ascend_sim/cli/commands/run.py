@@ -90,7 +90,7 @@ class _Runs:
             self.count += 1
             warn = functools.partial(self.overflows.__setitem__, self.count)
             results, profile = runner.run(steps.prepared(feed, compiler.options.input_shapes), warn)
-            self._note(outputs := dict(zip(names, map(_as_arrays, results), strict=True)), profile)
+            self._note(outputs := dict(zip(names, map(_as_arrays, results), strict=True)), profile.get())
             if save:
                 save({f"run{self.count}/" * steps.has_several_runs + name: value for name, value in outputs.items()})
             return dict(zip(names, results, strict=True))

@@ -151,7 +151,7 @@ class DryRun(Lowering):
         outputs = self.call(graph, inputs)
         for port, data in zip(model.outputs, outputs, strict=True) if not self.unplanned else ():
             result_types.check_output(port, data)
-        self.timed = self.schedule(inputs, outputs)
+        self.timed = self.scheduler(inputs, outputs)()
         self.profile = self.timed.profile(self._notes(model.weights))
         return self
 

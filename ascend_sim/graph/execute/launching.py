@@ -66,6 +66,12 @@ class Segment:
         for slot in self._results:
             slot.evict("the run has ended")
 
+    def release(self) -> None:
+        """Leave its tensors for another segment to place."""
+        for slot in (*self._offsets, *self._results):
+            slot.start = 0
+            slot.evict("the run has ended")
+
     def _described(self, launcher: Launcher) -> str:
         node, *others = self._nodes[launcher]
         return f"node {launcher.name!r}" if others else f"node {node.name!r} ({node.op_type})"

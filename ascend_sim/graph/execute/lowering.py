@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -195,7 +196,7 @@ class Lowering:
         queue.close_region()
         return outputs
 
-    def schedule(self, inputs: Sequence[Data], outputs: Sequence[Data]) -> Schedule:
-        return Schedule(
-            self.queue.tasks, self.compiled.target, inputs, [*outputs, *self.state.values()], self.queue.repeats
-        )
+    def scheduler(self, inputs: Sequence[Data], outputs: Sequence[Data]) -> Callable[[], Schedule]:
+        """A function that plans the memory and the time of the tasks so far."""
+        results = [*outputs, *self.state.values()]
+        return functools.partial(Schedule, self.queue.tasks, self.compiled.target, inputs, results, self.queue.repeats)

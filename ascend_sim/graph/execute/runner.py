@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_sim.errors import OverflowWarning
-from ascend_sim.graph import batch_axis
+from ascend_sim.graph import batch_axis, collector
 from ascend_sim.graph.compiler import CompiledGraph, Compiler
 from ascend_sim.graph.execute import feeds, host_data, result_types
 from ascend_sim.graph.execute.dry_run import dry_run
@@ -18,13 +19,26 @@ from ascend_sim.graph.execute.launching import Segment
 from ascend_sim.graph.execute.lowering import Lowering
 from ascend_sim.graph.execute.overflow import Watch, WatchedLowering
 from ascend_sim.graph.execute.replay.head import Head
+from ascend_sim.graph.execute.replay.resized import Resizer
 from ascend_sim.graph.onnx.builder import Data
 from ascend_sim.host import fork, memory
 from ascend_sim.profiling.profile import Profile, with_tasks
 from ascend_sim.runtime.context import context_of
-from ascend_sim.runtime.tensor import Tensor
+from ascend_sim.runtime.tensor import Shape, Tensor
 
 PLANS_KEPT = 8  # each holds on to its inputs and outputs
+
+
+class LazyProfile:
+    """A profile that is made when it is first read. Timing takes a third as long as planning, and many never ask."""
+
+    def __init__(self, make: Callable[[], Profile]) -> None:
+        self._profile: Profile | Callable[[], Profile] = make
+
+    def get(self) -> Profile:
+        if not isinstance(profile := self._profile, Profile):
+            self._profile = profile = profile()
+        return profile
 
 
 class Run(NamedTuple):
@@ -34,8 +48,30 @@ class Run(NamedTuple):
     inputs: list[Data]
     last_segment: Segment
     outputs: list[Data]
-    profile: Profile
-    head: Head | None
+    profile: LazyProfile
+    head: Head | None = None
+
+
+def _shapes(given: Mapping[str, Any]) -> dict[str, Shape]:
+    return {name: value.shape for name, value in given.items() if isinstance(value, np.ndarray)}
+
+
+def _launch(compiler: Compiler, shapes: dict[str, Shape], g: Lowering, inputs: list[Data], outputs: list[Data]) -> Run:
+    """Run the last tasks of a lowering."""
+    model, scheduler, notes = compiler.model, g.scheduler(inputs, outputs), g.compiled.notes
+    for port, data in zip(model.outputs, outputs, strict=True) if not g.compiled.target.widens else ():
+        result_types.check_output(port, data)
+
+    def timed() -> Profile:
+        batch_axis.describe_inputs(profile := scheduler().profile(notes), model, shapes)
+        return profile
+
+    profile = LazyProfile(lambda: collector.paced(compiler.size, timed))
+    if not g.is_replayable:
+        profile.get()  # or it would hold on to the run's tensors
+    segment = g.queue.last_segment()
+    segment.run()
+    return Run(g, inputs, segment, outputs, profile)
 
 
 def run_once(
@@ -53,17 +89,9 @@ def run_once(
             g.queue.hold(inputs)
             outputs = g.call(compiled.graph, inputs)
             g.after_head = None
-        for port, data in zip(compiler.model.outputs, outputs, strict=True) if not compiled.target.widens else ():
-            result_types.check_output(port, data)
-        profile = g.schedule(inputs, outputs).profile(compiled.notes)
-        segment = g.queue.last_segment()
-        segment.run()
-        return Run(g, inputs, segment, outputs, profile, heads[-1])
+        return _launch(compiler, shapes, g, inputs, outputs)._replace(head=heads[-1])
 
-    shapes = {name: value.shape for name, value in given.items() if isinstance(value, np.ndarray)}
-    run = compiler.using(shapes, attempt)
-    batch_axis.describe_inputs(run.profile, compiler.model, shapes)
-    return run
+    return compiler.using(shapes := _shapes(given), attempt)
 
 
 class _Replay(NamedTuple):
@@ -72,7 +100,7 @@ class _Replay(NamedTuple):
     inputs: list[Tensor]
     segment: Segment
     outputs: list[Data]
-    profile: Profile
+    profile: LazyProfile
     watch: Watch
 
     @classmethod
@@ -84,14 +112,19 @@ class _Replay(NamedTuple):
             if slot := host_data.host_slot(tensor):
                 slot.upload(tensor.device)
                 slot.source = None  # the caller's own array
-        return cls(inputs, run.last_segment, run.outputs, with_tasks(run.profile, list(run.profile.tasks)), watch)
+        return cls(inputs, run.last_segment, run.outputs, run.profile, watch)
 
-    def run(self, given: Mapping[str, Any]) -> Profile:
+    def run(self, given: Mapping[str, Any]) -> None:
         for tensor, array in zip(self.inputs, given.values(), strict=True):
             tensor.copy_from(array)
         self.watch.start()
         self.segment.run()
-        return with_tasks(self.profile, list(self.profile.tasks))
+
+
+def _own_copy(shared: LazyProfile, warning: str | None) -> Profile:
+    profile = with_tasks(shared.get(), list(shared.get().tasks))
+    profile.notes += filter(None, [warning])
+    return profile
 
 
 def _warn(message: str) -> None:
@@ -115,40 +148,58 @@ class Runner:
 
     def __init__(self, compiler: Compiler, state: State | None = None) -> None:
         self._compiler, self._state = compiler, state or State()
-        self._plans: OrderedDict[Hashable, _Replay | Head] = OrderedDict()
+        self._plans: OrderedDict[Hashable, _Replay | Head | None] = OrderedDict()
+        """None stands for a plan that the resizer has made the next one from."""
+        self._resizer = Resizer(compiler)
+        self._resized: Hashable = None
         nodes = compiler.model.graph.all_nodes()
         self._stateful = [node for node in nodes if node.operator.parser and node.operator.parser.has_state]
 
-    def run(self, input_feed: Mapping[str, Any], warn: Callable[[str], None] = _warn) -> tuple[list[Any], Profile]:
+    def run(self, input_feed: Mapping[str, Any], warn: Callable[[str], None] = _warn) -> tuple[list[Any], LazyProfile]:
         """The outputs and the profile. If the run leaves float16's range, the note about that also goes to `warn`."""
         given = feeds.checked(self._compiler.model.inputs, input_feed)
         with self._state.lock:
             self._compiler.model.weights.require()
-            results, profile, state, warning = memory.call_checking_memory("the run", self._run, given)
+            results, shared, state, warning = memory.call_checking_memory("the run", self._run, given)
             if warning:
-                profile.notes.append(warning)
                 warn(warning)  # before the state changes, since a filter may make it an error
             self._state.tensors = state
-            context_of(self._compiler.device).add_to_profiles(profile.tasks)
-        return results, profile
+            if (context := context_of(self._compiler.device)).is_profiled:
+                context.add_to_profiles(shared.get().tasks)
+        return results, LazyProfile(functools.partial(_own_copy, shared, warning))
 
     def estimate(self, shapes: Mapping[str, Sequence[int]]) -> Profile:
         """It takes its turn too, since it shares the folded constants."""
         with self._state.lock:
             return dry_run(self._compiler, shapes).profile
 
-    def _run(self, given: Mapping[str, Any]) -> tuple[list[Any], Profile, dict[int, Tensor], str | None]:
+    def _resize(self, key: Hashable, given: Mapping[str, Any]) -> Run | None:
+        """Shapes that come for a second time get a plan of their own, which lasts."""
+        if key in self._plans:
+            return None
+        if self._resized in self._plans:
+            self._plans[self._resized] = None
+        run = self._resizer.run(given, shapes := _shapes(given), functools.partial(_launch, self._compiler, shapes))
+        self._resized = run and key
+        return run
+
+    def _run(self, given: Mapping[str, Any]) -> tuple[list[Any], LazyProfile, dict[int, Tensor], str | None]:
         key = tuple([value.shape if isinstance(value, np.ndarray) else None for value in given.values()])
         device, state = self._compiler.device, self._state.tensors
         if isinstance(plan := self._plans.get(key), _Replay):
-            outputs, profile, watch = plan.outputs, plan.run(given), plan.watch
+            plan.run(given)
+            outputs, profile, watch = plan.outputs, plan.profile, plan.watch
         else:
             before = {self._stateful[at]: tensor for at, tensor in state.items()}
-            run = run_once(self._compiler, given, lambda graph: WatchedLowering(graph, device, dict(before)), plan)
+            run = self._resize(key, given) or run_once(
+                self._compiler, given, lambda graph: WatchedLowering(graph, device, dict(before)), plan
+            )
             assert isinstance(run.lowering, WatchedLowering)
             outputs, profile, after, watch = run.outputs, run.profile, run.lowering.state, run.lowering.watch
             state = {at: after[node] for at, node in enumerate(self._stateful) if node in after}
             plan = _Replay.of(run, watch) or (None if self._stateful else run.head)
+            if isinstance(plan, _Replay):
+                self._resizer.note(_shapes(given))
         if plan:
             self._plans[key] = plan
             self._plans.move_to_end(key)

@@ -79,9 +79,11 @@ class Schedule:
         self.tasks = tasks = dataclasses.replace(
             queued, launchers=list(queued.launchers), results=set(results), aliases=dict(queued.aliases)
         )
-        tasks.inputs, tasks.batch, tasks.chains = _storages(inputs), _batch(inputs), []
+        tasks.inputs, tasks.batch, tasks.chains, tasks.retimed = _storages(inputs), _batch(inputs), [], {}
         for each in RUN_PASSES:
             each(tasks, target)
+        self.launchers = [tasks.retimed.get(launcher, launcher) for launcher in tasks.launchers]
+        """The tasks as they are timed."""
         self._order = _order(queued.launchers, tasks.launchers, repeats)
         self._weights: set[Storage] = set()
         self._buffers: dict[Hashable, memory_plan.Buffer] = {}
@@ -123,9 +125,9 @@ class Schedule:
         size = room if tensor.nbytes >= storage.size else tensor.nbytes * room // storage.size
         return home, start + min(byte_offset(tensor), room - size) if tensor.offset else start, size
 
-    def _accesses(self, launcher: Launcher) -> list[Access]:
+    def _accesses(self, launcher: Launcher, timed: Launcher) -> list[Access]:
         inputs = list(map(self._range, launcher.inputs, self.tasks.reads(launcher)))
-        return accesses(launcher.cost.demand, inputs, [self._range(out, storage_of(out)) for out in launcher.outputs])
+        return accesses(timed.cost.demand, inputs, [self._range(out, storage_of(out)) for out in launcher.outputs])
 
     def _placed(self, access: Access) -> Access:
         offset = self._plan.offsets.get(access.memory)
@@ -153,7 +155,7 @@ class Schedule:
 
     def _find_misses(self, chip: Chip) -> tuple[list[Misses], list[Misses]]:
         """Return each task's misses without L2 fusion, and with it."""
-        used = list(map(self._accesses, self.tasks.launchers))
+        used = list(map(self._accesses, self.tasks.launchers, self.launchers))
         launches = [(at, list(map(self._placed, each))) for at, each in enumerate(used)]
         whole = L2Residency(chip.l2_bytes, [each for _, each in launches]).misses("steady")
         if not self.tasks.chains:
@@ -178,7 +180,7 @@ class Schedule:
             found = demand.timing(chip, Misses(read, written_back, code=True))
             return _relaunched(chip, found, share * (count - 1)) if count > 1 else found
 
-        cases = enumerate(zip(self.tasks.launchers, *self._misses[chip.l2_bytes], strict=True))
+        cases = enumerate(zip(self.launchers, *self._misses[chip.l2_bytes], strict=True))
         return [timing(each.cost.demand, whole, fused, slices.get(at, 1)) for at, (each, whole, fused) in cases]
 
     def timings(self, chip: Chip) -> list[Timing]:
@@ -187,7 +189,7 @@ class Schedule:
         return [_as_first(chip, first) for first in timings[:1]] + timings[1:]
 
     def _describe(self, at: int, timing: Timing) -> Task:
-        task = self.tasks.launchers[at].describe(timing)
+        task = self.launchers[at].describe(timing)
         if at not in self._slices:
             return task
         return dataclasses.replace(task, attributes={**task.attributes, "l2_slices": self._slices[at]})

@@ -14,7 +14,7 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import loading
 from ascend_sim.graph.execute import feeds, gears
 from ascend_sim.graph.execute.dry_run import open_inputs
-from ascend_sim.graph.execute.runner import Runner, State
+from ascend_sim.graph.execute.runner import LazyProfile, Runner, State
 from ascend_sim.graph.onnx import dimensions, flag_values, flags
 from ascend_sim.graph.onnx.protos import ModelSource, NodeArg
 from ascend_sim.profiling.profile import Profile
@@ -40,8 +40,7 @@ class InferenceSession:
         fusion: bool = True, threads: int | None = None, allow_hf32: bool = True, **atc_flags: Any,
     ) -> None:  # fmt: skip
         self.device = Device(soc, threads=threads)
-        self.last_profile: Profile | None = None
-        """The tasks and the peak memory of the last run that succeeded."""
+        self._profile: LazyProfile | None = None
         if precision_mode != "fp16" or "precision_mode_v2" not in atc_flags:
             atc_flags["precision_mode"] = precision_mode
         given = flag_values.checked(atc_flags | {"keep_dtype": keep_dtype, "allow_hf32": allow_hf32})
@@ -57,6 +56,11 @@ class InferenceSession:
         self._inputs = gears.common_ports([gear.model.inputs for gear in self._gears])
         self._outputs = gears.common_ports([gear.model.outputs for gear in self._gears])
         self._shapes = options.input_shapes
+
+    @property
+    def last_profile(self) -> Profile | None:
+        """The tasks and the peak memory of the last run that succeeded."""
+        return self._profile and self._profile.get()
 
     def _runner_for(self, shapes: Mapping[str, Shape]) -> Runner:
         self._shapes.require(shapes)
@@ -88,7 +92,7 @@ class InferenceSession:
         is_dynamic = self._shapes.gears or self._shapes.ranged
         given = feeds.checked(self._inputs, input_feed) if is_dynamic else {}
         runner = self._runner_for({name: value.shape for name, value in given.items() if isinstance(value, np.ndarray)})
-        results, self.last_profile = runner.run(input_feed)
+        results, self._profile = runner.run(input_feed)
         named = dict(zip(outputs, results, strict=True))
         return [named[name] for name in wanted]
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 from ascend_sim import dtypes
-from ascend_sim.dtypes import DTypeLike
+from ascend_sim.dtypes import DType, DTypeLike, dtype_of
 from ascend_sim.graph.execute.launching import Segment
 from ascend_sim.graph.ir import Node
 from ascend_sim.graph.onnx.builder import Data
@@ -19,19 +19,31 @@ from ascend_sim.runtime.device import Device, allocate
 from ascend_sim.runtime.executor import Executor
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.launcher_list import LauncherList
-from ascend_sim.runtime.tensor import ShapeLike, Tensor, as_shape, storage_of
+from ascend_sim.runtime.tensor import Shape, ShapeLike, Tensor, as_shape, storage_of
 
 
 class _Appended(LauncherList):
     """Only lists what operators append. Lifetimes follow from the whole run."""
 
-    def alloc_tensor(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
-        dims, element = as_shape(shape), dtypes.of(dtype)
+    recycled: list[Tensor] | None = None
+    """What a node has allocated so far, followed by what it went on to allocate in an earlier run."""
+    position = 0
+
+    def _new(self, dims: Shape, element: DType) -> Tensor:
         if 0 in dims:
             return allocate(self.device, dims, element)
         slot = Slot(element.nbytes(math.prod(dims)))
         context_of(self.device).allocator.check_fits(slot.size)
         return Tensor(self.device, slot, element, dims)
+
+    def alloc_tensor(self, shape: ShapeLike, dtype: DTypeLike) -> Tensor:
+        dims, element, known, at = as_shape(shape), dtypes.of(dtype), self.recycled, self.position
+        if known is None:
+            return self._new(dims, element)
+        if at == len(known) or known[at].shape != dims or dtype_of(known[at]) is not element:
+            known[at : at + 1] = [self._new(dims, element)]
+        self.position += 1
+        return known[at]
 
     def append(self, launcher: Launcher) -> None:
         self.launchers.append(launcher)
@@ -57,6 +69,14 @@ class TaskQueue(Executor):
         self.repeats: Counter[range] = Counter()
         """How many more times stretches of those tasks have run, as the replayed trips of a loop."""
         self._made_offline: dict[Hashable, Storage] = {}
+        self.claimed: list[Launcher] = []
+        """The tasks of the last node."""
+        self.segment: Segment | None = None
+        """The last one."""
+
+    def recycle(self, tensors: list[Tensor]) -> None:
+        """Allocate these tensors again, in order. One of the wrong type is replaced, in the list too."""
+        self._list.recycled, self._list.position = tensors, 0
 
     def keep(self, tensor: Tensor) -> Tensor:
         """Hold a tensor for good."""
@@ -85,7 +105,7 @@ class TaskQueue(Executor):
         written = set(map(storage_of, launcher.outputs))
         return all(data is None or (isinstance(data, Tensor) and storage_of(data) not in written) for data in results)
 
-    def claim(self, node: Node, results: list[Data | None]) -> None:
+    def claim(self, node: Node, results: Sequence[Data | None]) -> None:
         """Make the appended tasks those of `node`. Its work on constants is done at conversion, so it is not timed."""
         for at, launcher in enumerate(self.appended):
             self.tasks.nodes[launcher] = (node,)
@@ -98,13 +118,15 @@ class TaskQueue(Executor):
                 self.weights.add(storage)
                 if first is not storage:  # a later trip of a loop
                     self.tasks.aliases[storage] = first, 0
+        self.claimed = self.appended.copy()
         self.appended.clear()
 
     def close_region(self) -> None:
         """Keep later tasks from fusing with those so far."""
         if not self._region:
             return
-        region, self._region = TaskList(self._region, self.tasks.nodes, self._holders, self.weights), []
+        region = TaskList(self._region, self.tasks.nodes, self._holders, self.weights, self.tasks.call)
+        self._region = []
         for each in REGION_PASSES:
             each(region, self._target)
         for launcher in region.launchers:
@@ -118,7 +140,8 @@ class TaskQueue(Executor):
         """The tasks that have not run yet."""
         self.close_region()
         launchers, self._unlaunched = self._unlaunched, []
-        return Segment(self.device, launchers, self.tasks.nodes, self._holders)
+        self.segment = Segment(self.device, launchers, self.tasks.nodes, self._holders)
+        return self.segment
 
     @property
     def is_idle(self) -> bool:

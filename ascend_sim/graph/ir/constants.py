@@ -75,6 +75,16 @@ class Constant:
         return math.prod(self.shape)
 
     @property
+    def is_small(self) -> bool:
+        """Whether it is a tensor that is quick to compare with others."""
+        return self.size <= _MAX_CACHED_ELEMENTS and self.type.dtype is not None and not self.is_missing
+
+    @property
+    def fingerprint(self) -> Hashable:
+        """Equal for small constants of the same type and bits."""
+        return self.type, self.read().tobytes()
+
+    @property
     def is_on_disk(self) -> bool:
         """Whether reading it would read a weight file."""
         return not all(source.is_loaded for source in self.sources)

@@ -90,6 +90,8 @@ class Operator:
     role: Role = Role.COMPUTES
     inferred: dict[Hashable, list[Type]] = field(default_factory=dict)
     """A cache of output types."""
+    folded: dict[Hashable, list[Array]] = field(default_factory=dict)
+    """A cache of small results. Every layer of an export repeats the same arithmetic on shapes."""
     observed: dict[Hashable, list[Type]] = field(default_factory=dict)
     """The output types that a run has found, by the inputs' element types, where inference had others."""
     exact_outputs: set[int] = field(default_factory=set)

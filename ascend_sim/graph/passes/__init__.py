@@ -12,12 +12,10 @@ from ascend_sim.graph.passes.place_nodes import place_nodes
 from ascend_sim.graph.passes.prune import prune
 from ascend_sim.graph.passes.widen import widen
 
-__all__ = ["PASSES", "Pass", "Target"]
+__all__ = ["AFTER_SHAPES", "BEFORE_SHAPES", "PASSES", "Pass", "Target"]
 
-PASSES: tuple[Pass, ...] = (
-    *quantisation.BEFORE_SHAPES,
-    infer_shapes,
-    prune,
+BEFORE_SHAPES = quantisation.BEFORE_SHAPES
+AFTER_SHAPES = (
     *quantisation.PASSES,
     fold_constants,
     keep_shapes_on_host,
@@ -28,3 +26,4 @@ PASSES: tuple[Pass, ...] = (
     place_nodes,
     choose_impl_modes,
 )
+PASSES: tuple[Pass, ...] = (*BEFORE_SHAPES, infer_shapes, prune, *AFTER_SHAPES)

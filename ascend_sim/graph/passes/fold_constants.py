@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ascend_sim.graph.passes.base import Target, graph_pass
 _MIN_LAZY_ELEMENTS, _MAX_LAZY_DEPTH = 1 << 20, 16
 _MAX_READ_ELEMENTS = 1024  # of a tensor in a weight file
 _MIN_MASK_ELEMENTS = 1 << 24
+_MAX_CACHED, _MAX_CACHED_ELEMENTS = 256, 64
 _OF_MASKS = (
     "Add", "And", "Equal", "Expand", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Mul", "Not", "Or", "Slice",
     "Sub", "Trilu", "Where",
@@ -44,12 +46,23 @@ def _evaluate(operator: Operator, given: list[Any]) -> list[Any]:
     return operator.evaluator(given)
 
 
+def _results(operator: Operator, inputs: list[Constant | None]) -> list[Any]:
+    is_small = all(each is None or (each.size <= _MAX_CACHED_ELEMENTS and each.is_small) for each in inputs)
+    key = tuple([each and each.fingerprint for each in inputs]) if is_small else None
+    if (results := operator.folded.get(key)) is None:
+        results = _evaluate(operator, [constant and constant.read() for constant in inputs])
+        if is_small and all(isinstance(each, np.ndarray) and each.size <= _MAX_CACHED_ELEMENTS for each in results):
+            if len(operator.folded) >= _MAX_CACHED:
+                operator.folded.clear()
+            operator.folded[key] = results
+    return results
+
+
 def folded(operator: Operator, inputs: list[Constant | None]) -> list[Constant]:
     """Evaluate an operator in the model's own types, since the converter folds before it narrows."""
 
     def make(is_invariant: bool) -> list[Constant]:
-        results = _evaluate(operator, [constant and constant.read() for constant in inputs])
-        return [Constant.of(result, is_invariant=is_invariant) for result in results]
+        return [Constant.of(result, is_invariant=is_invariant) for result in _results(operator, inputs)]
 
     return constants.shared((folded, operator), [constant for constant in inputs if constant], make)
 
@@ -98,16 +111,22 @@ def _lazily_folded(node: Node) -> list[Constant | None] | None:
     ]
 
 
+def results_of(node: Node) -> Sequence[Constant | None] | None:
+    """The results of a node that `can_fold`."""
+    given, results = [value and value.constant for value in node.inputs], _lazily_folded(node)
+    if results is None and node.is_malformed and any(each and each.is_missing for each in given):
+        return None  # lowering words the mistake, without the values
+    return results or folded(node.operator, given)
+
+
 def fold(graph: Graph, node: Node) -> bool:
     """Fold a node that `can_fold`. If that fails, the node stays, and fails if a run reaches it."""
     try:
-        given, results = [value and value.constant for value in node.inputs], _lazily_folded(node)
-        if results is None and node.is_malformed and any(each and each.is_missing for each in given):
-            return False  # lowering words the mistake, without the values
-        graph.fold(node, results or folded(node.operator, given))
+        if (results := results_of(node)) is not None:
+            graph.fold(node, results)
     except SimError as error:
         node.failure = error
-    return node.failure is None
+    return node.graph is None
 
 
 @graph_pass()

@@ -16,8 +16,9 @@ _MAX_OPTIMISTIC_DEPTH = 4  # each level of loops may be typed three times
 _LEFT_FOR_QUANTISATION = ("QuantizeLinear", "DequantizeLinear")
 
 
-def _from_shape(node: Node, x: Value) -> Constant | None:
-    if x.shape is None or x.type.container:
+def from_shape(node: Node) -> Constant | None:
+    """The result of a Shape or a Size, if it is known."""
+    if node.role is not Role.READS_SHAPE or (x := node.input(0)) is None or x.shape is None or x.type.container:
         return None
     dims = x.shape[node.attributes.get("start") : node.attributes.get("end")]
     known = [dim for dim in dims if dim is not None]
@@ -31,7 +32,7 @@ def _simplify(graph: Graph, node: Node) -> None:
     x, result = node.input(0), next(iter(node.outputs), None)
     if node.role is Role.CONSTANT:
         return graph.fold(node, [value and value.constant for value in node.outputs])
-    if node.role is Role.READS_SHAPE and x and (constant := _from_shape(node, x)):
+    if constant := from_shape(node):
         return graph.fold(node, [constant])
     if node.role is Role.FREE and node.op_type == "Identity" and x and result:
         return graph.bypass(node, "folded" if x.constant else "free")

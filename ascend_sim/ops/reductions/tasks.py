@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -31,18 +32,19 @@ class RowTask(NamedTuple):
     extent: Extent
 
 
-def on_padded_rows(task: Launcher) -> None:
-    """Retime a task whose rows FRACTAL_NZ pads, if they reach DRAM. Each plain row would be a misaligned burst."""
+def on_padded_rows(task: Launcher) -> Launcher:
+    """The task on rows that FRACTAL_NZ pads, if they reach DRAM. Each plain row would be a misaligned burst."""
     if not isinstance(task.schedule, RowTask):
-        return
+        return task
     (program, (outer, length, inner)), x = task.schedule, task.inputs[0]
     is_ragged = inner == 1 and x.ndim > 1 and length == x.shape[-1] and length % FRACTAL_ROWS
-    if is_ragged and 2 * x.nbytes > x.device.chip.l2_bytes:
-        rows = outer // x.shape[-2] * round_up(x.shape[-2], FRACTAL_ROWS)
-        padded = schedule.schedule(x.device, program, Extent(rows, round_up(length, FRACTAL_ROWS), 1))
-        task.cost = padded._replace(stalls=schedule.schedule(x.device, *task.schedule).stalls).cost(x.device)
-        task.fidelity, task.schedule = "tile", None
-        task.reason += "; its rows are padded in FRACTAL_NZ, so its cycles come from that layout's tiling"
+    if not is_ragged or 2 * x.nbytes <= x.device.chip.l2_bytes:
+        return task
+    rows = outer // x.shape[-2] * round_up(x.shape[-2], FRACTAL_ROWS)
+    padded = schedule.schedule(x.device, program, Extent(rows, round_up(length, FRACTAL_ROWS), 1))
+    cost = padded._replace(stalls=schedule.schedule(x.device, *task.schedule).stalls).cost(x.device)
+    reason = f"{task.reason}; its rows are padded in FRACTAL_NZ, so its cycles come from that layout's tiling"
+    return dataclasses.replace(task, cost=cost, fidelity="tile", reason=reason, schedule=None)
 
 
 class TaskBuilder(NamedTuple):

@@ -26,7 +26,7 @@ class _Queue(TaskQueue):
         self.step: Step | None = None
         """That of the node which is being lowered."""
 
-    def claim(self, node: Node, results: list[Data | None]) -> None:
+    def claim(self, node: Node, results: Sequence[Data | None]) -> None:
         for launcher in self.appended:
             self._steps.of[launcher] = self.step or Step(node, ())
         super().claim(node, results)

@@ -45,7 +45,6 @@ class Head:
         self._g.after_head = None
         self._g.nodes_run -= 1  # it is lowered again
         self._position = [node for node, _ in g.compiled.steps[g.compiled.graph]].index(g.node)
-        self._tasks = {launcher: dict(vars(launcher)) for launcher in g.queue.tasks.launchers}
         slots = (storage_of(data) for data in inputs if isinstance(data, Tensor))
         self._fed = [slot for slot in slots if isinstance(slot, HostSlot)]
 
@@ -57,8 +56,6 @@ class Head:
     def run(self, arrays: Iterable[Array]) -> tuple[Lowering, list[Data]]:
         """Replay the tasks on other inputs, and lower the remaining nodes. Return the lowering and its outputs."""
         g: WatchedLowering = _forked(self._g, {})
-        for launcher, fields in self._tasks.items():  # the passes over a whole run retime some
-            vars(launcher).update(fields)
         for slot, array in zip(self._fed, arrays, strict=True):
             slot.source, slot.home = Constant.of(array), None
         assert isinstance(self._segment.after_task, functools.partial)

@@ -13,7 +13,7 @@ def _identity(node: Node, value: Value | None) -> Hashable:
     if value is None or value.constant is None or value.dtype is None or value.constant.is_missing:
         return value
     is_small = value.constant.size == 1 or inference.may_size_results(node.operator, value.type)
-    return (value.type, value.constant.read().tobytes()) if is_small else value.constant
+    return value.constant.fingerprint if is_small else value.constant
 
 
 def _may_repeat(node: Node) -> bool:

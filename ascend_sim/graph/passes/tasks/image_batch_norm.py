@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from ascend_sim import kernel
 from ascend_sim.dtypes import FLOAT16, dtype_of
 from ascend_sim.graph.passes.base import Target
@@ -27,5 +29,5 @@ def time_batch_norms_in_blocks(tasks: TaskList, target: Target) -> None:
         if "BatchNormalization" in types and dtype_of(out) is FLOAT16 and _PASSES.keys() >= set(types):
             size, images = tasks.size_of(storage_of(out)), sum(x.size == out.size for x in launcher.inputs)
             work = VectorPasses(kernel.add, FLOAT16, size, sum(_PASSES[each] for each in types))
-            launcher.cost = traffic_cost(out.device, Traffic(Flow(images * size), Flow(size), passes=(work,)))
-            launcher.fidelity, launcher.reason = "tile", _REASON
+            cost = traffic_cost(out.device, Traffic(Flow(images * size), Flow(size), passes=(work,)))
+            tasks.retimed[launcher] = dataclasses.replace(launcher, cost=cost, fidelity="tile", reason=_REASON)

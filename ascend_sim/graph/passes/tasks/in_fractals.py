@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from ascend_sim.graph.passes.base import Target
 from ascend_sim.graph.passes.tasks.task_list import TaskList
 from ascend_sim.ops.common.data_movement import copy_cost
@@ -15,6 +17,6 @@ def time_in_fractals(tasks: TaskList, target: Target) -> None:
             continue
         if launcher.op_type == "Transpose":
             (out,) = launcher.outputs
-            launcher.cost = copy_cost(out.device, out.nbytes, out.nbytes)
+            tasks.retimed[launcher] = dataclasses.replace(launcher, cost=copy_cost(out.device, out.nbytes, out.nbytes))
         else:
-            on_padded_rows(launcher)
+            tasks.retimed[launcher] = on_padded_rows(launcher)

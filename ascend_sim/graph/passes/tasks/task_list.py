@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+import operator
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ascend_sim.graph.ir import Node
 from ascend_sim.runtime._storage import Storage
@@ -27,6 +28,8 @@ class TaskList:
     results: Container[Storage]
     """What is still needed after the last launcher."""
     weights: Container[Storage]
+    call: Callable[..., Any] = operator.call
+    """Calls a pure function of some launchers. A run that shares launchers with an earlier one may know the result."""
     inputs: list[Storage] = field(default_factory=list)
     """The model's inputs, which lie where the user has put them."""
     aliases: dict[Storage, tuple[Storage, int]] = field(default_factory=dict)
@@ -37,6 +40,8 @@ class TaskList:
     """The results of TransData that a launcher reads in place of its own inputs. The model's outputs are under None."""
     padded_bytes: dict[Storage, int] = field(default_factory=dict)
     """The sizes of the tensors that are stored in a blocked layout."""
+    retimed: dict[Launcher, Launcher] = field(default_factory=dict)
+    """What is timed in the place of a launcher, whose layout changes its cost. The launcher may serve other runs."""
     batch: int = 1
     chains: list[Chain] = field(default_factory=list)
 

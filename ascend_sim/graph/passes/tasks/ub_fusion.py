@@ -158,7 +158,7 @@ def _launcher(group: _Group) -> Launcher:
 
 class _Grouping:
     def __init__(self, tasks: TaskList, target: Target) -> None:
-        self._results, self._target = tasks.results, target
+        self._results, self._call, self._target = tasks.results, tasks.call, target
         self._readers: defaultdict[Storage, set[Launcher]] = defaultdict(set)
         for launcher in tasks.launchers:
             for tensor in launcher.inputs:
@@ -177,7 +177,7 @@ class _Grouping:
         if uses != {_view_key(before.result)}:
             return None
         joined = _Group(before.cube or group.cube, before.chain + group.chain)
-        return joined if joined.is_feasible(self._target) else None
+        return joined if self._call(_Group.is_feasible, joined, self._target) else None
 
     def add_elementwise(self, launcher: Launcher) -> None:
         """Start a group, and let it take in those that feed it.
@@ -203,10 +203,11 @@ def fuse_in_ub(tasks: TaskList, target: Target) -> None:
             continue
         if launcher.engine == "AI_CORE" and isinstance(launcher.schedule, _CubeSchedule):
             grouping.groups[storage_of(launcher.outputs[0])] = _Group(launcher, ())
-        elif _is_elementwise(launcher):
+        elif tasks.call(_is_elementwise, launcher):
             grouping.add_elementwise(launcher)
 
-    fused = {_launcher(group): group.parts for group in grouping.groups.values() if len(group.parts) > 1}
+    groups = (group for group in grouping.groups.values() if len(group.parts) > 1)
+    fused = {tasks.call(_launcher, group): group.parts for group in groups}
     replacements: dict[Launcher, Launcher | None] = {part: None for parts in fused.values() for part in parts}
     replacements |= {parts[-1]: launcher for launcher, parts in fused.items()}
     tasks.launchers = [new for launcher in launchers if (new := replacements.get(launcher, launcher))]

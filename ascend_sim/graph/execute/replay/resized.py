@@ -1,0 +1,181 @@
+"""Plans a run on new shapes from the run before it, as when a decoder's cache has grown by a token.
+
+Only the nodes whose inputs have changed are lowered again. The others keep their tasks and tensors.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from ascend_sim.dtypes import dtype_of
+from ascend_sim.graph import collector
+from ascend_sim.graph.compiler import CompiledGraph, Compiler
+from ascend_sim.graph.execute import host_data
+from ascend_sim.graph.execute.overflow import Watch, WatchedLowering
+from ascend_sim.graph.execute.overflow.steps import Step
+from ascend_sim.graph.ir import Constant, Node, Value
+from ascend_sim.graph.ir.inference import Mispredicted
+from ascend_sim.graph.onnx.builder import Data
+from ascend_sim.graph.resizing import NotResizable, ResizableGraph
+from ascend_sim.runtime._storage import Storage
+from ascend_sim.runtime.device import Device
+from ascend_sim.runtime.launcher import Launcher
+from ascend_sim.runtime.tensor import Shape, Tensor, storage_of
+
+_T = TypeVar("_T")
+_MIN_RUNS = 2  # a model with one or two sets of shapes gains nothing
+_MAX_FAILURES = 3  # in a row
+
+
+class _Lowered(NamedTuple):
+    """What a node has added to a run."""
+
+    step: Step
+    launchers: list[Launcher]
+    allocated: list[Tensor]
+    weights: list[Storage]
+
+
+class _Memo:
+    """The results of the task passes' functions, for this run and the last. Their first argument is the key."""
+
+    def __init__(self, earlier: dict[Hashable, Any]) -> None:
+        self._earlier, self.made = earlier, dict[Hashable, Any]()
+
+    def call(self, function: Callable[..., Any], first: Hashable, *others: object) -> Any:
+        key = function, first
+        self.made[key] = found = self._earlier[key] if key in self._earlier else function(first, *others)
+        return found
+
+
+def _is_same(old: Data | None, new: Data | None) -> bool:
+    if not (isinstance(old, Tensor) and isinstance(new, Tensor) and storage_of(old) is storage_of(new)):
+        return False
+    return (old.shape, old.strides, old.offset, dtype_of(old)) == (new.shape, new.strides, new.offset, dtype_of(new))
+
+
+class _Relowering(WatchedLowering):
+    """The lowerings of one resizable graph, each of which takes over from the last."""
+
+    def __init__(self, compiled: CompiledGraph, device: Device) -> None:
+        super().__init__(compiled, device, {})
+        self._memo = _Memo({})
+        self._lowered: dict[Node, _Lowered] = {}
+        self._weights: list[Storage] = []
+
+    def _weight(self, constant: Constant) -> Any:
+        if isinstance(found := super()._weight(constant), Tensor):
+            self._weights.append(storage_of(found))
+        return found
+
+    def wait(self, needed: Sequence[Data | None]) -> None:
+        raise NotResizable
+
+    def _dispatch(self, node: Node, inputs: Sequence[Data | None]) -> list[Data | None]:
+        if node.operator.is_user_defined:
+            raise NotResizable
+        return super()._dispatch(node, inputs)
+
+    def _feed(self, value: Value, array: Any, changed: set[Value]) -> Data:
+        old = self._data.get(value)
+        if isinstance(old, Tensor) and isinstance(slot := storage_of(old), host_data.HostSlot):
+            slot.source = slot.home = None
+            if old.shape == array.shape:
+                slot.source = Constant.of(array)
+                return old
+        changed.add(value)
+        self._data[value] = host_data.from_host(self.device, array, is_fed=True)
+        return self._data[value]
+
+    def _lower_again(self, node: Node, changed: set[Value]) -> None:
+        before, queue, self._weights = self._lowered.pop(node, None), self.queue, []
+        queue.recycle(allocated := before.allocated if before else [])
+        inputs = [value and self.data_of(value) for value in node.inputs]
+        results = self.lower(node, inputs)
+        if all(data is None or isinstance(data, Tensor) for data in (*inputs, *results)):
+            self._lowered[node] = _Lowered(Step(node, inputs, results), queue.claimed, allocated, self._weights)
+        for value, data in zip(node.outputs, results, strict=False):
+            if value and data is not None and not _is_same(self._data.get(value), data):
+                self._data[value] = data
+                changed.add(value)
+
+    def _start(self) -> None:
+        """Begin a new list of tasks."""
+        if self.queue.segment:
+            self.queue.segment.release()
+        self._small_constants = {
+            key: constant
+            for key, constant in self._small_constants.items()
+            if storage_of(constant.tensors[self.device]) in self.queue.weights
+        }
+        constants, self.watch, self._memo = self.watch.constants, Watch(self.device), _Memo(self._memo.made)
+        self.queue = self.make_queue()
+        self.watch.constants, self.queue.tasks.call = constants, self._memo.call
+
+    def plan(self, arrays: Sequence[Any], changed: set[Value]) -> tuple[list[Data], list[Data]]:
+        """Queue the tasks of a run, where the `changed` values have new constants. Return its inputs and outputs."""
+        self._start()
+        graph, queue = self.compiled.graph, self.queue
+        inputs = [self._feed(value, array, changed) for value, array in zip(graph.inputs, arrays, strict=True)]
+        for node, _ in self.compiled.steps[graph]:
+            if (done := self._lowered.get(node)) and changed.isdisjoint(node.inputs):
+                queue.step = done.step
+                queue.appended += done.launchers
+                queue.weights.update(done.weights)
+                queue.claim(node, done.step.results)
+            else:
+                self._lower_again(node, changed)
+        if not self.is_replayable:
+            raise NotResizable
+        self._weights, outputs = [], list(map(self.data_of, graph.outputs))
+        queue.hold([*inputs, *outputs])
+        queue.close_region()
+        return inputs, outputs
+
+
+class _State(NamedTuple):
+    graph: ResizableGraph
+    lowering: _Relowering
+    mispredictions: int
+
+
+class Resizer:
+    """Gives the same tasks and values as a compilation for each set of shapes, or else declines."""
+
+    def __init__(self, compiler: Compiler) -> None:
+        self._compiler, self._runs, self._failures = compiler, 0, 0
+        self._shapes: Mapping[str, Shape] = {}
+        self._state: _State | None = None
+
+    def note(self, shapes: Mapping[str, Shape]) -> None:
+        """Note a run whose tasks depended only on these shapes."""
+        self._runs, self._shapes = self._runs + 1, shapes
+
+    def run(
+        self, given: Mapping[str, Any], shapes: Mapping[str, Shape],
+        launch: Callable[[WatchedLowering, list[Data], list[Data]], _T],
+    ) -> _T | None:  # fmt: skip
+        """Plan a run, and `launch` it. The plan of the last call is then of no more use."""
+        if self._runs < _MIN_RUNS or self._failures >= _MAX_FAILURES or len(shapes) < len(given):
+            return None
+        compiler, state, self._state = self._compiler, self._state, None
+
+        def attempt() -> _T:
+            is_fresh = state is not None and state.mispredictions == compiler.mispredictions
+            graph = state.graph if state and is_fresh else ResizableGraph(compiler, self._shapes)
+            compiled, changed = graph.resize(shapes)
+            g = state.lowering if state and state.lowering.compiled is compiled else None
+            g = g or _Relowering(compiled, compiler.device)
+            inputs, outputs = g.plan(list(given.values()), changed)
+            result = launch(g, inputs, outputs)
+            self._state, self._failures = _State(graph, g, compiler.mispredictions), 0
+            return result
+
+        try:
+            return collector.paced(compiler.size, attempt)
+        except Mispredicted:
+            compiler.forget()
+        except NotResizable:
+            self._failures += 1
+        return None
