@@ -6,6 +6,8 @@ Addresses are simulated: each storage, or bucket of a workspace, has a range of 
 from __future__ import annotations
 
 import functools
+import itertools
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Literal, NamedTuple
 
@@ -36,6 +38,7 @@ class Access(NamedTuple):
 
 
 Range = tuple[Hashable, int, int]  # memory, start, size
+_SIZE = operator.itemgetter(2)
 
 
 def _ranges(tensors: Sequence[Tensor], locate: Locate) -> tuple[Range, ...]:
@@ -49,10 +52,11 @@ def _ranges(tensors: Sequence[Tensor], locate: Locate) -> tuple[Range, ...]:
 
 def _trimmed(total: int, spans: Sequence[Range], writes: bool) -> list[Access]:
     """Trim the largest range to fit `total` bytes. A gather, for example, reads only part of its input."""
-    found = sorted((Access(*span, writes) for span in dict.fromkeys(spans)), key=lambda each: each.size)
-    if found and (excess := sum(each.size for each in found) - total) > 0:
-        found[-1] = found[-1]._replace(size=found[-1].size - excess)
-    return [each for each in found if each.size > 0]
+    if not spans:
+        return []
+    *others, (memory, start, size) = sorted(dict.fromkeys(spans), key=_SIZE)
+    others.append((memory, start, min(size, total - sum(map(_SIZE, others)))))
+    return [Access(*span, writes) for span in others if span[2] > 0]
 
 
 def accesses(demand: Demand, inputs: Sequence[Range], outputs: Sequence[Range]) -> list[Access]:
@@ -63,36 +67,34 @@ class L2Residency:
     """The L2 misses of a list of launchers. They depend on the size of L2, but not on bandwidths."""
 
     def __init__(self, l2_bytes: int, tasks: list[list[Access]]) -> None:
-        self._tasks = tasks
-        ends: dict[Hashable, int] = {}
-        for each in (each for task in self._tasks for each in task):
-            ends[each.memory] = max(ends.get(each.memory, 0), each.start + each.size)
-        moved = sum(each.size for task in self._tasks for each in task)
+        self._tasks, ends, moved = tasks, dict[Hashable, int](), 0
+        for memory, start, size, _ in itertools.chain.from_iterable(tasks):
+            ends[memory] = max(ends.get(memory, 0), start + size)
+            moved += size
         coarse = max(min(moved // most, l2_bytes // fewest) for most, fewest in _COARSER)
-        self._line = max(l2_bytes // _CACHE_LINES, coarse, sum(ends.values()) // _MAX_LINES, 1)
-        self._first_lines, lines = {}, 0
+        self._line = line = max(l2_bytes // _CACHE_LINES, coarse, sum(ends.values()) // _MAX_LINES, 1)
+        first, lines = {}, 0
         for memory, end in ends.items():
-            self._first_lines[memory], lines = lines, lines + end // self._line + 1
-        cache = L2Cache(lines, l2_bytes // self._line)
-        self._cold = [self._run(cache, task) for task in self._tasks]
-        self._warm = [self._run(cache, task) for task in self._tasks]
+            first[memory], lines = lines, lines + end // line + 1
+        self._lines = [
+            [(first[memory] + start // line, ceil_div(size, line), writes) for memory, start, size, writes in task]
+            for task in tasks
+        ]
+        cache = L2Cache(lines, l2_bytes // line)
+        self._cold, self._warm = (list(map(cache.stream, self._lines)) for _ in range(2))
 
     @classmethod
     def of(cls, l2_bytes: int, launchers: Sequence[Launcher], locate: Locate) -> L2Residency:
         spans = ((each.cost.demand, _ranges(each.inputs, locate), _ranges(each.outputs, locate)) for each in launchers)
         return cls(l2_bytes, [accesses(*task) for task in spans])
 
-    def _run(self, cache: L2Cache, task: list[Access]) -> Misses:
-        line = self._line
-        ranges = [(self._first_lines[a.memory] + a.start // line, ceil_div(a.size, line), a.writes) for a in task]
-        missed, written_back = cache.stream(ranges)
-        shares = (lines / count for lines, (_, count, _) in zip(missed, ranges, strict=True))
-        read = sum(a.size * share for a, share in zip(task, shares, strict=True) if not a.writes)
-        return Misses(read, min(written_back * line, sum(a.size for a in task)))
-
     def misses(self, start: L2Start) -> list[Misses]:
-        found = self._cold if start == "cold" else self._warm
-        return [each._replace(code=True) for each in found] if start == "steady" else found
+        found, streamed = [], self._cold if start == "cold" else self._warm
+        for task, ranges, (missed, written_back) in zip(self._tasks, self._lines, streamed, strict=True):
+            parts = zip(task, missed, ranges, strict=True)
+            read = sum([each.size * (lines / count) for each, lines, (_, count, writes) in parts if not writes])
+            found.append(Misses(read, min(written_back * self._line, sum(map(_SIZE, task))), start == "steady"))
+        return found
 
 
 def timing_alone(chip: Chip, launcher: Launcher, locate: Locate, start: L2Start) -> Timing:

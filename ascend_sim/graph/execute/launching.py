@@ -17,6 +17,8 @@ from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import storage_of
 
+_SPARE_BYTES = 1 << 20  # this arena is only the host's, and a tighter one takes longer to find
+
 
 class Segment:
     """The tasks between two waits of the host, with their memory. It can run any number of times.
@@ -49,7 +51,7 @@ class Segment:
         self._arena: Slot | None = None
         self._offsets: Mapping[Slot, int] = {}
         if buffers:
-            plan = memory_plan.plan(buffers, len(launchers))
+            plan = memory_plan.plan(buffers, len(launchers), _SPARE_BYTES)
             self._arena, self._offsets = Slot(plan.size), plan.offsets
         self.place()
 

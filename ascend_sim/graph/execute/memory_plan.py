@@ -31,8 +31,8 @@ class MemoryPlan(NamedTuple, Generic[_Key]):
     """The bytes in use during each task."""
 
 
-def plan(buffers: Mapping[_Key, Buffer], tasks: int) -> MemoryPlan[_Key]:
-    """Place the buffers one by one at the lowest free offset. If that leaves large gaps, try other orders."""
+def plan(buffers: Mapping[_Key, Buffer], tasks: int, spare_bytes: int = 0) -> MemoryPlan[_Key]:
+    """Place the buffers one by one at the lowest free offset. If gaps exceed `spare_bytes`, try other orders."""
     changes = [0] * (max(tasks, 1) + 1)
     for first, last, size in buffers.values():
         changes[first] += size
@@ -42,7 +42,7 @@ def plan(buffers: Mapping[_Key, Buffer], tasks: int) -> MemoryPlan[_Key]:
         keys = sorted(buffers, key=lambda key: order(buffers[key]))
         offsets = dict(zip(keys, _offsets.assign([buffers[key] for key in keys], tasks), strict=True))
         attempts.append((max((offset + buffers[key][2] for key, offset in offsets.items()), default=0), offsets))
-        if attempts[-1][0] <= _GOOD_ENOUGH * max(live):
+        if attempts[-1][0] <= _GOOD_ENOUGH * max(live) + spare_bytes:
             break
     size, offsets = min(attempts, key=lambda attempt: attempt[0])
     return MemoryPlan(offsets, size, live[:tasks])

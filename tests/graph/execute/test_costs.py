@@ -131,13 +131,13 @@ def test_the_reference_holds_blas_to_one_thread(monkeypatch):
     assert set(seen) == {1}
 
 
-def test_a_large_graph_spaces_out_full_collections_only_while_it_runs():
+def test_a_large_graph_spaces_out_collections_only_while_it_runs():
     seen, before = [], gc.get_threshold()
     nodes = [node("Identity", f"v{at}", f"v{at + 1}") for at in range(2000)]
     session = sim.InferenceSession(model([*nodes, node("Neg", "v2000", "y")], {"v0": X}, "y"), A2)
-    context_of(session.device).on_task = lambda task: seen.append(gc.get_threshold()[2])
+    context_of(session.device).on_task = lambda task: seen.append(gc.get_threshold()[0])
     session.run(None, {"v0": X})
-    assert min(seen) > before[2] and gc.get_threshold() == before
+    assert min(seen) > before[0] and gc.get_threshold() == before
 
 
 def test_appending_to_a_sequence_copies_nothing():

@@ -37,6 +37,11 @@ class _CubeSchedule(Protocol):
     def cost(self, device: Device, *, extra_read_bytes: int = 0, vector_cycles: int = 0) -> Cost: ...
 
 
+@functools.cache  # checking a protocol is slow
+def _is_cube_schedule(kind: type) -> bool:
+    return issubclass(kind, _CubeSchedule)
+
+
 class _Stage(NamedTuple):
     formula: Formula
     operands: tuple[int, ...]
@@ -201,7 +206,7 @@ def fuse_in_ub(tasks: TaskList, target: Target) -> None:
     for launcher in launchers:
         if len(launcher.outputs) != 1 or any(node.is_kept or not node.origins for node in tasks.nodes[launcher]):
             continue
-        if launcher.engine == "AI_CORE" and isinstance(launcher.schedule, _CubeSchedule):
+        if launcher.engine == "AI_CORE" and _is_cube_schedule(type(launcher.schedule)):
             grouping.groups[storage_of(launcher.outputs[0])] = _Group(launcher, ())
         elif tasks.call(_is_elementwise, launcher):
             grouping.add_elementwise(launcher)
