@@ -22,6 +22,7 @@ from networks import seeded
 SOC = "Ascend310P3"
 MAX_RATIOS = {"MiniLM": 2}
 MAX_DEVIATION = 0.05
+_FIRST_STEPS = 2  # are compiled in full
 _Feeds = dict[str, np.ndarray]
 
 
@@ -58,8 +59,20 @@ def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return fresh.submit(function, *arguments).result()
 
 
-def _next_step(session: Any, steps: Any) -> None:
-    session.run(None, next(steps))
+def _growing_cache(model: onnx.ModelProto, sessions: dict[str, Any], steps: int) -> bool:
+    """Time a decoder whose cache has a new length at every step. The sum counts, so garbage collections do too."""
+    seconds = dict.fromkeys(("ours", "profile", "peer"), 0.0)
+    for at in range(_FIRST_STEPS + steps):
+        feeds = seeded.feeds(model, seeded.CACHED_TOKENS + 1 + at)
+        work = {key: partial(session.run, None, feeds) for key, session in sessions.items()}
+        for key, step in (work | {"profile": lambda: sessions["ours"].last_profile}).items():
+            start = time.process_time()
+            step()
+            seconds[key] += (time.process_time() - start) * (at >= _FIRST_STEPS)
+    ratio, with_profile = seconds["ours"] / seconds["peer"], (seconds["ours"] + seconds["profile"]) / seconds["peer"]
+    is_met = verdict("Decoder: with a cache that grows, over onnxruntime's", ratio, 4, at_most=True)
+    print(f"{'Decoder: the same, if each step reads its profile':<58}{with_profile:8.2f}x")
+    return is_met
 
 
 def _measure(name: str, path: Path, args: argparse.Namespace, met: list[bool]) -> float:
@@ -77,10 +90,7 @@ def _measure(name: str, path: Path, args: argparse.Namespace, met: list[bool]) -
     if args.quick:
         return ratio
     if name == "Decoder":
-        steps = [seeded.feeds(model, seeded.CACHED_TOKENS + 1 + at) for at in range(args.rounds + 1)]
-        growing = {key: partial(_next_step, session, iter(steps)) for key, session in sessions.items()}
-        best = best_times(growing, args.rounds, time.process_time)
-        print(f"{name + ': the same, with a new cache length each time':<58}{best['ours'] / best['peer']:8.2f}x")
+        met.append(_growing_cache(model, sessions, 3 * args.rounds))
     if (os.cpu_count() or 1) > 1:
         best = best_times({1: runs["ours"], 2: partial(_ours(path, 2).run, None, feeds)}, args.rounds)
         met.append(verdict(f"{name}: speed on two threads, over one", best[1] / best[2], 1.6))

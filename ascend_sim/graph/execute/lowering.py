@@ -20,11 +20,12 @@ from ascend_sim.graph.ir import Constant, Graph, Node, Parser, Role, Value
 from ascend_sim.graph.onnx import registry
 from ascend_sim.graph.onnx.builder import Data, Foreign, Launch
 from ascend_sim.ops.common.placement import NotModelled, unconvertible
+from ascend_sim.runtime._storage import Storage
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import MAX_RANK
 from ascend_sim.runtime.tensor import Tensor, storage_of
 
-_MAX_SHARED_ELEMENTS = 64
+MAX_STEERING_ELEMENTS = _MAX_SHARED_ELEMENTS = 64
 
 
 def _check_kinds(parser: Parser, node: Node, inputs: Sequence[Data | None]) -> None:
@@ -47,7 +48,9 @@ class Lowering:
         self.compiled, self.device, self.options, self.state = compiled, device, compiled.target.options, state
         self.queue = self.make_queue()
         self.is_replayable = True
-        """Whether the tasks so far depend only on the shapes of the inputs, and none has run."""
+        """Whether the tasks so far depend only on the shapes of the inputs and on `steering`, and none has run."""
+        self.steering: list[Storage] = []
+        """The small inputs whose values the host has read, such as an If's condition."""
         self.after_head: Callable[[Segment], None] | None = None
         """Called with those tasks once they have run, if the node that waits for them can be lowered again."""
         self.nodes_run = self.waits = 0
@@ -89,8 +92,10 @@ class Lowering:
     def read(self, tensor: Tensor) -> Array:
         if (slot := host_data.host_slot(tensor)) is None:
             self.wait([tensor])
-        elif slot.is_fed:
+        elif slot.is_fed and tensor.size > MAX_STEERING_ELEMENTS:
             self.is_replayable = False
+        elif slot.is_fed and self.is_replayable:
+            self.steering.append(slot)
         return host_data.host_array(tensor)
 
     def wait(self, needed: Sequence[Data | None]) -> None:

@@ -16,7 +16,7 @@ from ascend_sim.graph.compiler import CompiledGraph, Compiler
 from ascend_sim.graph.execute import feeds, host_data, result_types
 from ascend_sim.graph.execute.dry_run import dry_run
 from ascend_sim.graph.execute.launching import Segment
-from ascend_sim.graph.execute.lowering import Lowering
+from ascend_sim.graph.execute.lowering import MAX_STEERING_ELEMENTS, Lowering
 from ascend_sim.graph.execute.overflow import Watch, WatchedLowering
 from ascend_sim.graph.execute.replay.head import Head
 from ascend_sim.graph.execute.replay.resized import Resizer
@@ -24,7 +24,7 @@ from ascend_sim.graph.onnx.builder import Data
 from ascend_sim.host import fork, memory
 from ascend_sim.profiling.profile import Profile, with_tasks
 from ascend_sim.runtime.context import context_of
-from ascend_sim.runtime.tensor import Shape, Tensor
+from ascend_sim.runtime.tensor import Shape, Tensor, storage_of
 
 PLANS_KEPT = 8  # each holds on to its inputs and outputs
 
@@ -150,8 +150,11 @@ class Runner:
         self._compiler, self._state = compiler, state or State()
         self._plans: OrderedDict[Hashable, _Replay | Head | None] = OrderedDict()
         """None stands for a plan that the resizer has made the next one from."""
+        self._steering: dict[str, None] = {}
+        """The inputs whose values a plan has depended on."""
         self._resizer = Resizer(compiler)
         self._resized: Hashable = None
+        """The key of its last plan."""
         nodes = compiler.model.graph.all_nodes()
         self._stateful = [node for node in nodes if node.operator.parser and node.operator.parser.has_state]
 
@@ -173,31 +176,37 @@ class Runner:
         with self._state.lock:
             return dry_run(self._compiler, shapes).profile
 
-    def _resize(self, key: Hashable, given: Mapping[str, Any]) -> Run | None:
-        """Shapes that come for a second time get a plan of their own, which lasts."""
-        if key in self._plans:
-            return None
-        if self._resized in self._plans:
-            self._plans[self._resized] = None
-        run = self._resizer.run(given, shapes := _shapes(given), functools.partial(_launch, self._compiler, shapes))
-        self._resized = run and key
+    def _key(self, given: Mapping[str, Any]) -> Hashable:
+        """What a plan depends on."""
+        shapes = [value.shape if isinstance(value, np.ndarray) else None for value in given.values()]
+        steering = [given[name] for name in self._steering]
+        return *shapes, *[x.tobytes() if x is not None and x.size <= MAX_STEERING_ELEMENTS else None for x in steering]
+
+    def _plan_and_run(self, given: Mapping[str, Any], head: Head | None) -> Run:
+        compiler, shapes, run = self._compiler, _shapes(given), None
+        if self._key(given) not in self._plans:  # what comes a second time gets a plan of its own, which lasts
+            if self._resized in self._plans:
+                self._plans[self._resized], self._resized = None, None
+            run = self._resizer.run(given, shapes, functools.partial(_launch, compiler, shapes))
+        state, is_resized = {self._stateful[at]: tensor for at, tensor in self._state.tensors.items()}, run is not None
+        run = run or run_once(compiler, given, lambda graph: WatchedLowering(graph, compiler.device, dict(state)), head)
+        fed = {storage_of(x): name for name, x in zip(given, run.inputs, strict=True) if isinstance(x, Tensor)}
+        self._steering.update(dict.fromkeys(fed[slot] for slot in run.lowering.steering if slot in fed))
+        if is_resized:
+            self._resized = self._key(given)
         return run
 
     def _run(self, given: Mapping[str, Any]) -> tuple[list[Any], LazyProfile, dict[int, Tensor], str | None]:
-        key = tuple([value.shape if isinstance(value, np.ndarray) else None for value in given.values()])
-        device, state = self._compiler.device, self._state.tensors
+        key, state = self._key(given), self._state.tensors
         if isinstance(plan := self._plans.get(key), _Replay):
             plan.run(given)
             outputs, profile, watch = plan.outputs, plan.profile, plan.watch
         else:
-            before = {self._stateful[at]: tensor for at, tensor in state.items()}
-            run = self._resize(key, given) or run_once(
-                self._compiler, given, lambda graph: WatchedLowering(graph, device, dict(before)), plan
-            )
+            run = self._plan_and_run(given, plan)
             assert isinstance(run.lowering, WatchedLowering)
             outputs, profile, after, watch = run.outputs, run.profile, run.lowering.state, run.lowering.watch
             state = {at: after[node] for at, node in enumerate(self._stateful) if node in after}
-            plan = _Replay.of(run, watch) or (None if self._stateful else run.head)
+            key, plan = self._key(given), _Replay.of(run, watch) or (None if self._stateful else run.head)
             if isinstance(plan, _Replay):
                 self._resizer.note(_shapes(given))
         if plan:

@@ -28,8 +28,8 @@ class _Traced:
             raise NotResizable from None
         self.trace.close()
         self.compiled = CompiledGraph(graph, compiler.target, [])
-        parts = (part for node in graph.nodes for part in (node, *node.replaced))
-        values = {*graph.inputs, *graph.outputs, *(v for part in parts for v in (*part.inputs, *part.outputs) if v)}
+        parts = [*graph.with_bodies(), *(part for node in graph.all_nodes() for part in (node, *node.replaced))]
+        values = {value for part in parts for value in (*part.inputs, *part.outputs) if value}
         self._hidden = [(value, value.type, value.constant) for value in values if is_hidden(value)]
         self.reveal()
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ascend_sim.errors import SimError
 from ascend_sim.graph.compiler import Compiler
-from ascend_sim.graph.ir import Constant, Node, Role, Type, Value, inference
+from ascend_sim.graph.ir import Constant, Graph, Node, Type, Value, inference
 from ascend_sim.graph.onnx.rules.findings import Finding
 from ascend_sim.graph.passes import BEFORE_SHAPES
 from ascend_sim.graph.passes.fold_constants import can_fold, results_of
@@ -53,23 +53,46 @@ def _folded_again(node: Node) -> Sequence[Constant | None]:
     raise NotResizable
 
 
-def _results(node: Node) -> list[_Facts | None]:
-    if node.role is Role.CONTROL_FLOW:
+def _results(node: Node, reads: Sequence[Value | None]) -> list[_Facts | None]:
+    if node.failure or (node.bodies and reads is node.inputs):
         raise NotResizable
+    if node.bodies:
+        types, count = [value.type for value in reads if value], len(node.outputs)
+        return [_Facts.of(first.merged(second)) for first, second in zip(types[:count], types[count:], strict=True)]
+    was_malformed, node.is_malformed = node.is_malformed, False
     if _is_folded(node):
         found = [constant and _Facts.of(constant.type, constant) for constant in _folded_again(node)]
     else:
         inference.set_output_types(node)
         found = [value and _Facts.of(value.type) for value in node.outputs]
-    if node.is_malformed:
+    if node.is_malformed != was_malformed:  # in a branch that does not run, it may stay so
         raise NotResizable
     return found
 
 
+def _bodies_first(graph: Graph) -> Iterator[Node]:
+    for node in graph.nodes:
+        for body in node.bodies.values():
+            yield from _bodies_first(body)
+        yield node
+
+
+def _reads(node: Node) -> Sequence[Value | None]:
+    """What the types of its results follow from. For an If that has stayed, those are its branches' outputs."""
+    if not (node.bodies and node.graph):
+        return node.inputs
+    if node.op_type != "If" or any(value and value.constant for value in node.inputs):
+        raise NotResizable
+    branches = node.bodies["then_branch"], node.bodies["else_branch"]
+    if any(body.inputs or len(body.outputs) != len(node.outputs) for body in branches):
+        raise NotResizable
+    return [value for body in branches for value in body.outputs]
+
+
 @functools.lru_cache(maxsize=256)
 def _changed_axes(old: Type, new: Type) -> frozenset[int]:
-    a, b = old.static_shape, new.static_shape
-    if a is None or b is None or len(a) != len(b) or old._replace(shape=b) != new:
+    a, b = old.shape, new.shape
+    if a is None or b is None or [n is None for n in a] != [n is None for n in b] or old._replace(shape=b) != new:
         raise NotResizable
     return frozenset(axis for axis in range(len(a)) if a[axis] != b[axis])
 
@@ -83,13 +106,11 @@ class TypedGraph:
         self._subjects = self._inspection.subjects(graph)
         for each in BEFORE_SHAPES:
             each(graph, compiler.target)
-        nodes = list(graph.all_nodes())
+        nodes = list(_bodies_first(graph))
         infer_shapes(graph, compiler.target)
-        if any(node.bodies or node.failure or node.is_malformed for node in graph.nodes):
-            raise NotResizable
-        self._nodes = [node for node in nodes if node.graph or node.bodies or _is_folded(node)]
+        self._nodes = [(node, _reads(node)) for node in nodes if node.graph or node.bodies or _is_folded(node)]
         """Those that were typed or folded, and each If that gave way to a branch."""
-        self.values = [*graph.inputs, *(value for node in self._nodes for value in node.outputs if value)]
+        self.values = [*graph.inputs, *(value for node, _ in self._nodes for value in node.outputs if value)]
         self._facts: dict[Value, _Facts] = {}
         prune(graph, compiler.target)
 
@@ -110,13 +131,13 @@ class TypedGraph:
         for value in self.graph.inputs:
             self._update(value, self._known(value), _Facts.of(value.type._replace(shape=shapes[value.name])), changes)
         changed, known, results = changes.keys(), self._known, dict[Hashable, list[_Facts | None]]()
-        for node in self._nodes:
-            if changed.isdisjoint(node.inputs):
+        for node, reads in self._nodes:
+            if changed.isdisjoint(reads):
                 continue
             before = [value and known(value) for value in node.outputs]
-            key = node.operator, *[value and known(value).key for value in node.inputs]
+            key = node.operator, node.is_malformed, *[value and known(value).key for value in reads]
             if key not in results:  # every layer asks for the same
-                results[key] = _results(node)
+                results[key] = _results(node, reads)
             for value, old, new in zip(node.outputs, before, results[key], strict=True):
                 if value and old and new:
                     self._update(value, old, new, changes)

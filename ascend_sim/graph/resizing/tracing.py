@@ -49,7 +49,7 @@ class Trace:
     def compare(self, constant: _Constant) -> None:
         """Note that a pass looks for the constants that equal this one."""
         if not self._compared:
-            read = (value.constant for node in self._graph.nodes for value in node.inputs if value)
+            read = (value.constant for node in self._graph.all_nodes() for value in node.inputs if value)
             self._fixed = {each.fingerprint for each in read if isinstance(each, Constant) and each.is_small}
         self._compared.append(constant)
 

@@ -5,7 +5,7 @@ Only the nodes whose inputs have changed are lowered again. The others keep thei
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ascend_sim.dtypes import dtype_of
@@ -14,7 +14,7 @@ from ascend_sim.graph.compiler import CompiledGraph, Compiler
 from ascend_sim.graph.execute import host_data
 from ascend_sim.graph.execute.overflow import Watch, WatchedLowering
 from ascend_sim.graph.execute.overflow.steps import Step
-from ascend_sim.graph.ir import Constant, Node, Value
+from ascend_sim.graph.ir import Constant, Graph, Node, Value
 from ascend_sim.graph.ir.inference import Mispredicted
 from ascend_sim.graph.onnx.builder import Data
 from ascend_sim.graph.resizing import NotResizable, ResizableGraph
@@ -55,14 +55,27 @@ def _is_same(old: Data | None, new: Data | None) -> bool:
     return (old.shape, old.strides, old.offset, dtype_of(old)) == (new.shape, new.strides, new.offset, dtype_of(new))
 
 
+def _live_across_bodies(steps: list[tuple[Node, list[Value]]]) -> Iterator[tuple[Node, list[Value]]]:
+    """Yield each node that has bodies, with the results that are still needed when it starts."""
+    live: set[Value] = set()
+    for node, dead in steps:
+        if node.bodies:
+            yield node, list(live)
+        live.update(filter(None, node.outputs))
+        live.difference_update(dead)
+
+
 class _Relowering(WatchedLowering):
     """The lowerings of one resizable graph, each of which takes over from the last."""
 
     def __init__(self, compiled: CompiledGraph, device: Device) -> None:
         super().__init__(compiled, device, {})
         self._memo = _Memo({})
-        self._lowered: dict[Node, _Lowered] = {}
+        self._earlier, self._lowered = dict[Node, _Lowered](), dict[Node, _Lowered]()
+        self._changed: set[Value] = set()
+        """The values whose tensors are not those of the last run."""
         self._weights: list[Storage] = []
+        self._live = {node: live for steps in compiled.steps.values() for node, live in _live_across_bodies(steps)}
 
     def _weight(self, constant: Constant) -> Any:
         if isinstance(found := super()._weight(constant), Tensor):
@@ -77,28 +90,46 @@ class _Relowering(WatchedLowering):
             raise NotResizable
         return super()._dispatch(node, inputs)
 
-    def _feed(self, value: Value, array: Any, changed: set[Value]) -> Data:
+    def _feed(self, value: Value, array: Any) -> Data:
         old = self._data.get(value)
         if isinstance(old, Tensor) and isinstance(slot := storage_of(old), host_data.HostSlot):
             slot.source = slot.home = None
             if old.shape == array.shape:
                 slot.source = Constant.of(array)
                 return old
-        changed.add(value)
+        self._changed.add(value)
         self._data[value] = host_data.from_host(self.device, array, is_fed=True)
         return self._data[value]
 
-    def _lower_again(self, node: Node, changed: set[Value]) -> None:
-        before, queue, self._weights = self._lowered.pop(node, None), self.queue, []
+    def _lower_again(self, node: Node, before: _Lowered | None) -> None:
+        queue, steered, self._weights = self.queue, len(self.steering), []
         queue.recycle(allocated := before.allocated if before else [])
         inputs = [value and self.data_of(value) for value in node.inputs]
+        queue.hold(live := [self._data.get(value) for value in self._live.get(node, ())])
         results = self.lower(node, inputs)
-        if all(data is None or isinstance(data, Tensor) for data in (*inputs, *results)):
+        queue.release(live)
+        is_plain = all(data is None or isinstance(data, Tensor) for data in (*inputs, *results))
+        if is_plain and not node.bodies and len(self.steering) == steered:
             self._lowered[node] = _Lowered(Step(node, inputs, results), queue.claimed, allocated, self._weights)
         for value, data in zip(node.outputs, results, strict=False):
             if value and data is not None and not _is_same(self._data.get(value), data):
                 self._data[value] = data
-                changed.add(value)
+                self._changed.add(value)
+
+    def finish(self, graph: Graph, position: int) -> list[Data]:
+        queue = self.queue
+        for node, _ in self.compiled.steps[graph][position:]:
+            if (done := self._earlier.pop(node, None)) and self._changed.isdisjoint(node.inputs):
+                self._lowered[node], queue.step = done, done.step
+                queue.appended += done.launchers
+                queue.weights.update(done.weights)
+                queue.claim(node, done.step.results)
+            else:
+                self._lower_again(node, done)
+        self._weights = []
+        queue.hold(outputs := list(map(self.data_of, graph.outputs)))
+        queue.close_region()
+        return outputs
 
     def _start(self) -> None:
         """Begin a new list of tasks."""
@@ -109,28 +140,19 @@ class _Relowering(WatchedLowering):
             for key, constant in self._small_constants.items()
             if storage_of(constant.tensors[self.device]) in self.queue.weights
         }
+        self._earlier, self._lowered, self.steering = self._lowered, {}, []
         constants, self.watch, self._memo = self.watch.constants, Watch(self.device), _Memo(self._memo.made)
         self.queue = self.make_queue()
         self.watch.constants, self.queue.tasks.call = constants, self._memo.call
 
-    def plan(self, arrays: Sequence[Any], changed: set[Value]) -> tuple[list[Data], list[Data]]:
+    def plan(self, arrays: Iterable[Any], changed: set[Value]) -> tuple[list[Data], list[Data]]:
         """Queue the tasks of a run, where the `changed` values have new constants. Return its inputs and outputs."""
         self._start()
-        graph, queue = self.compiled.graph, self.queue
-        inputs = [self._feed(value, array, changed) for value, array in zip(graph.inputs, arrays, strict=True)]
-        for node, _ in self.compiled.steps[graph]:
-            if (done := self._lowered.get(node)) and changed.isdisjoint(node.inputs):
-                queue.step = done.step
-                queue.appended += done.launchers
-                queue.weights.update(done.weights)
-                queue.claim(node, done.step.results)
-            else:
-                self._lower_again(node, changed)
+        graph, self._changed = self.compiled.graph, changed
+        self.queue.hold(inputs := list(map(self._feed, graph.inputs, arrays)))
+        outputs = self.finish(graph, 0)
         if not self.is_replayable:
             raise NotResizable
-        self._weights, outputs = [], list(map(self.data_of, graph.outputs))
-        queue.hold([*inputs, *outputs])
-        queue.close_region()
         return inputs, outputs
 
 
@@ -149,7 +171,7 @@ class Resizer:
         self._state: _State | None = None
 
     def note(self, shapes: Mapping[str, Shape]) -> None:
-        """Note a run whose tasks depended only on these shapes."""
+        """Note a run that needed no data from the device."""
         self._runs, self._shapes = self._runs + 1, shapes
 
     def run(
@@ -167,7 +189,7 @@ class Resizer:
             compiled, changed = graph.resize(shapes)
             g = state.lowering if state and state.lowering.compiled is compiled else None
             g = g or _Relowering(compiled, compiler.device)
-            inputs, outputs = g.plan(list(given.values()), changed)
+            inputs, outputs = g.plan(given.values(), changed)
             result = launch(g, inputs, outputs)
             self._state, self._failures = _State(graph, g, compiler.mispredictions), 0
             return result
