@@ -4,8 +4,6 @@ from typing import NoReturn
 from ascend_sim.ascendc._call_tables import CallTable
 from ascend_sim.launch.block import Block
 
-PLACEHOLDER_BITS: int
-
 class Bridge:
     def __init__(self, block: Block, caller: object, encodings: CallTable | None, strays: tuple[int, ...]) -> None: ...
     def address_of(self, argument: int) -> int: ...

@@ -13,7 +13,9 @@ from ascend_sim.isa.enums import Memory, RoundMode
 from ascend_sim.isa.scalars import Bits
 from ascend_sim.kernel import _positions
 from ascend_sim.kernel._buffers import _queue_of, pool_of
+from ascend_sim.kernel._shuffles import compact
 from ascend_sim.kernel._sync import pipes_of
+from ascend_sim.kernel._system import _AR
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import FunctionScope, current_block
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor, memory_of, scalar_operand
@@ -146,6 +148,12 @@ def last_extreme(results: int, is_kept: bool) -> int:
             "GetReduceRepeatMaxMinSpr is supported only when the last reduction was ReduceMax or ReduceMin",
         )
     return last_total()
+
+
+def gather_mask(*arguments: Any) -> int:
+    """The result is the number of bytes that it keeps."""
+    compact(*arguments)
+    return current_block().command("get_special", args=(_AR,))
 
 
 def merged_from(index: int) -> int:

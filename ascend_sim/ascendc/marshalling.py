@@ -10,16 +10,16 @@ from typing import Any, TypeAlias
 
 from ascend_sim import dtypes, kernel, library, micro
 from ascend_sim.ascendc import calls, intrinsics, matrix_copies
-from ascend_sim.ascendc._bridge import PLACEHOLDER_BITS
 from ascend_sim.ascendc.source_lines import frame_at
 from ascend_sim.dtypes import dtype_of
-from ascend_sim.engine._runner import InstructionStream
 from ascend_sim.errors import KernelError
 from ascend_sim.isa.enums import Memory
 from ascend_sim.isa.instructions import PAIR, REGISTERS
 from ascend_sim.isa.scalars import Bits, from_bits
+from ascend_sim.launch._encodings import PLACEHOLDER_BITS, Encoding
 from ascend_sim.launch._issuer import region_of
-from ascend_sim.launch.block import AbortRecording, Block, FunctionScope
+from ascend_sim.launch.block import AbortRecording, Block
+from ascend_sim.launch.encoder import ANY_SIZE, Encoder
 from ascend_sim.launch.tensors import GlobalTensor, KernelTensor, LocalTensor
 from ascend_sim.micro._registers import cpp_register
 
@@ -36,7 +36,6 @@ _MODULES = {
 }
 _OWN_REGISTERS = range(REGISTERS - 2, REGISTERS - 18, -2)  # C++ hands out the numbers below these
 _ENCODED_AS = {"method.fetch_event_id": "own.fetch_event_id", "method.alloc_event_id": "own.alloc_event_id"}
-_ANY_SIZE = 2**40
 _WORD = 2**64
 
 
@@ -88,16 +87,6 @@ def decode_value(value: Value) -> Any:
     return text
 
 
-class _EncodingBlock(Block):
-    """Stores a call's instructions. It raises NeedsData if they depend on more than the arguments."""
-
-    def catch_up(self) -> None:
-        raise AbortRecording
-
-    def new_handle(self) -> int:
-        raise AbortRecording
-
-
 class Caller:
     """Runs the C++ calls of one block."""
 
@@ -116,15 +105,13 @@ class Caller:
             self._objects.append(result)
         return len(self._objects) - 1, 0, 0, 0
 
-    def encode(self, name: str, file: str, line: int, values: list[Value]) -> InstructionStream | bool | None:
+    def encode(self, name: str, file: str, line: int, values: list[Value]) -> Encoding | bool | None:
         """Return the call's instructions, whose handles index its tensors, or None if it must run directly.
 
         False asks for a call of the library again, with scratch space.
         """
         name = _ENCODED_AS.get(name, name)
-        encoder = _EncodingBlock(self._block.host, self._block.index, self._block.core, stored=True)
-        encoder.copy_to_l1 = self._block.copy_to_l1
-        encoder.function = self._block.function and FunctionScope(encoder)
+        encoder = Encoder(self._block)
         values = [
             (Kind.SCALAR, *value[1:3], [PLACEHOLDER_BITS]) if value[0] == Kind.SCALAR else value for value in values
         ]
@@ -134,7 +121,7 @@ class Caller:
             return False if [(kind, text) for kind, _, text, _ in values[-2:]] == _NO_SCRATCH else None
         except KernelError:
             return None
-        return encoder.program
+        return encoder.encoding()
 
     def _invoke(self, block: Block, name: str, values: list[Value]) -> Any:
         if block.function is not None:
@@ -189,6 +176,6 @@ def _tensor(
     if handle < 0:
         raise block.misuse(_NO_BUFFER[kind], "wrong-memory")
     if kind is Kind.GLOBAL:
-        return GlobalTensor(block, handle, offset, dtype, _ANY_SIZE)
-    tensor = LocalTensor(block, handle, offset, dtype, _ANY_SIZE, end, Memory(memory))
+        return GlobalTensor(block, handle, offset, dtype, ANY_SIZE)
+    tensor = LocalTensor(block, handle, offset, dtype, ANY_SIZE, end, Memory(memory))
     return micro.Pointer(tensor) if kind is Kind.POINTER and block.function else tensor

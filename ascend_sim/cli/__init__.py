@@ -50,14 +50,17 @@ def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(execute=module.execute)
 
 
-def _parser() -> _Parser:
+def _parser(argv: Sequence[str] = tuple(COMMANDS)) -> _Parser:
+    """Only the commands that `argv` names are imported, and get their arguments."""
     # No abbreviations: a script that used one would break when a flag is added.
     parser = _Parser(prog="ascend-sim", description="A simulator of Huawei Ascend NPUs.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"ascend-sim {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
     for name, summary in COMMANDS.items():
         description = f"{summary[0].upper()}{summary[1:]}."
-        add_arguments(name, commands.add_parser(name, help=summary, description=description, allow_abbrev=False))
+        command = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
+        if name in argv:
+            add_arguments(name, command)
     return parser
 
 
@@ -74,7 +77,7 @@ def _execute(argv: Sequence[str]) -> tuple[str, int]:
     if argv and argv[0] == "atc":
         argv = ["atc", *atc_line.respelled(argv[1:])]
     try:
-        args = _parser().parse_args(argv)
+        args = _parser(argv).parse_args(argv)
     except SystemExit:  # argparse has printed the help or the version
         return "", 0
     if args.command is None:

@@ -326,7 +326,7 @@ class TPipe(_Allocator):
 
     def fetch_event_id(self, event: HardEvent | str) -> int:
         """The id that `alloc_event_id` would give, without reserving it."""
-        return current_block().command("take_event_id", args=(*pipes_of(event), False), reads=True)
+        return current_block().fetch_event_id(*pipes_of(event))
 
     def release_event_id(self, event: HardEvent | str, event_id: int) -> None:
         current_block().command("release_event_id", args=(*pipes_of(event), event_id))

@@ -7,6 +7,14 @@ from ascend_sim.isa._rules cimport Op
 from ascend_sim.launch._lookahead cimport Lookahead
 
 
+cdef class Region:
+    cdef readonly object owner, handle, offset, size, end
+    cdef readonly int memory
+
+
+cpdef int current_site() except -1
+
+
 cdef class Recording:
     cdef Trace trace
     cdef readonly list accesses
@@ -22,6 +30,7 @@ cdef class Issuer:
     cdef public Lookahead lookahead
     cdef public int64_t max_program_length
     cdef public bint is_logged
+    cdef public int handles  # given out so far
 
     # Append an instruction to `program`. If that cannot be, catch up and return False: the caller must then run it.
     cdef bint store(self, const Instruction* instruction, bint reads) except -1

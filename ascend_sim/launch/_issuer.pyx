@@ -53,11 +53,8 @@ cdef class Region:
     """The memory that a kernel tensor covers. It is immutable.
 
     `offset` and `end` count bytes, and `size` counts elements. A negative `end` means the end of the buffer.
+    `memory` says which local memory it is in, if it is in one.
     """
-
-    cdef readonly object owner, handle, offset, size, end
-    cdef readonly int memory
-    """Which local memory it is in, if it is in one."""
 
     def __init__(self, owner, handle, offset, size, end, int memory=0):
         self.memory = memory

@@ -6,7 +6,7 @@ import enum
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ascend_sim.chips import Chip
@@ -17,6 +17,7 @@ from ascend_sim.isa import scalars
 from ascend_sim.isa.core_layout import CoreLayout, Place
 from ascend_sim.isa.instructions import FIRST_REGISTER, REGISTERS
 from ascend_sim.launch import call_sites
+from ascend_sim.launch._encodings import Encoding
 from ascend_sim.launch._issuer import Issuer, current_site, region_of
 from ascend_sim.launch.findings import diagnostics
 
@@ -69,6 +70,7 @@ class BlockOwner(Protocol):
     allow: tuple[str, ...]
     auto_sync: bool
     checks: bool
+    encodings: dict[Hashable, Encoding | None]
 
     @property
     def argument_names(self) -> Sequence[str]: ...
@@ -106,6 +108,7 @@ class Block(Issuer):
         self.host, self.index, self.core = host, index, core
         self.program, self.max_program_length = InstructionStream() if stored else None, _MAX_PROGRAM_LENGTH
         self.log, self.is_logged = log, log is not None
+        self.may_replay = log is None and host.may_record
         self.function: FunctionScope | None = None
         self.handles = len(host.argument_names)
         self.queues: set[int] = set()
@@ -139,6 +142,9 @@ class Block(Issuer):
     def new_handle(self) -> int:
         self.handles += 1
         return self.handles - 1
+
+    def fetch_event_id(self, source: int, destination: int) -> int:
+        return self.command("take_event_id", args=(source, destination, False), reads=True)
 
     def catch_up(self) -> None:
         if self.recording is not None:

@@ -3,9 +3,9 @@
 With one host thread, each instruction runs as it is issued. With more, a block's instructions are stored until it reads
 data that `_lookahead` cannot give it. Blocks that never do go to the worker threads in waves, which run without the GIL
 while later blocks are issued.
-A dry run of each wave gives its tapes and shows whether its blocks conflict, in which case they run in order. Each wave
-waits for the one before, so results never depend on the threads. The cores of a mixed kernel wait for each other, so
-none of them is stored.
+A dry run of each block gives its tape, and shows any conflict with another, in which case its wave runs in order.
+Each wave waits for the one before, so results never depend on the threads. The cores of a mixed kernel wait for each
+other, so none of them is stored.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import contextlib
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from ascend_sim.errors import KernelError
 from ascend_sim.host import memory
 from ascend_sim.isa.core_layout import CoreLayout, kernel_type_of
 from ascend_sim.launch import instruction_log
+from ascend_sim.launch._encodings import Encoding
 from ascend_sim.launch._lookahead import Lookahead
 from ascend_sim.launch.block import Block, is_debugged
 from ascend_sim.launch.core_pool import CorePool, GlobalMemory
@@ -33,6 +34,7 @@ from ascend_sim.launch.scheduler import BlockScheduler
 from ascend_sim.launch.tensors import GlobalTensor
 from ascend_sim.timing.tapes import LaunchTapes
 
+_T = TypeVar("_T")
 _ALIGNMENT, _POISON = 512, 0xFF
 _MIN_STORED, _MAX_STORED = 200, 100_000  # instructions in a wave, at about 200 bytes each
 
@@ -114,9 +116,10 @@ class KernelLaunch:
         if core_pool.is_dry:
             self._runner.make_dry()
             self._uses_waves = False
+        self.encodings: dict[Hashable, Encoding | None] = {}
         self._groups: dict[int, _Group] = {}
         self._wave_cores: list[VectorCore] = []
-        self._stored: list[InstructionStream] = []
+        self._stored: dict[int, InstructionStream] = {}
         self._stored_length, self._lookahead = 0, Lookahead()
         self._tapes: dict[int, bytes] = {}
         self._warnings: list[dict[str, Any]] = []
@@ -158,12 +161,18 @@ class KernelLaunch:
         self._kernel_argument("SSBuffer", shared)
         return shared
 
-    def run(self) -> LaunchTapes:
+    def run(self, time: Callable[[LaunchTapes], _T]) -> tuple[LaunchTapes, _T]:
+        """Return the tapes and what `time` makes of them. It is called while the last wave runs, if there is one."""
+        timed: list[_T] = []
         try:
             threads = min(self._core_pool.pool.threads, self.block_dim) if self._uses_waves else 0
             with self._core_pool.cores(threads) as self._wave_cores:
                 try:
                     self._run_blocks()
+                    self._start_wave()
+                    if self._runner.is_busy:
+                        timed.append(time(self._all_tapes()))
+                    self._finish_wave()
                 except Exception:
                     if not (self._runner.race() and self._runner.was_misled):
                         raise
@@ -175,6 +184,10 @@ class KernelLaunch:
                 self._cross_core.warn_of_flags_left()
         finally:
             diagnostics.issue_warnings(self._warnings + self._runner.warnings(), self)
+        tapes = self._all_tapes()
+        return tapes, timed[0] if timed else time(tapes)
+
+    def _all_tapes(self) -> LaunchTapes:
         tapes = [self._tapes[index] for index in range(self.layout.runs)]
         return LaunchTapes(tapes, *_addresses(self._memory), self.layout)
 
@@ -195,7 +208,6 @@ class KernelLaunch:
                 self.is_cancelled = True
                 self._scheduler.abandon(failure)
             raise
-        self._run_stored()
 
     @contextlib.contextmanager
     def _core_in_group(self, index: int) -> Iterator[list[VectorCore]]:
@@ -228,8 +240,7 @@ class KernelLaunch:
             if block.program is None:
                 self._tapes[index] = core.tape()
             else:
-                self._stored.append(block.program)
-                self._stored_length += block.program.length
+                self._store(index, block.program)
         if self._stored_length > (_MAX_STORED if self._runner.is_busy else _MIN_STORED):
             self._start_wave()
         if self._scheduler is not None:
@@ -268,23 +279,26 @@ class KernelLaunch:
             self._deferred_fault = self._deferred_fault or fault
             raise
 
+    def _store(self, index: int, program: InstructionStream) -> None:
+        self._stored[index] = program
+        self._stored_length += program.length
+        if self._runner.dry_run(core := self._wave_cores[0], index, program):
+            self._tapes[index] = core.tape()
+        else:
+            self._start_wave(in_order=True)  # running it for real finds the same fault, or an earlier one
+
     def _run_stored(self) -> None:
         self._start_wave()
         self._finish_wave()
 
-    def _start_wave(self) -> None:
-        programs, self._stored, self._stored_length = self._stored, [], 0
-        if not programs:
+    def _start_wave(self, *, in_order: bool = False) -> None:
+        stored, self._stored, self._stored_length = self._stored, {}, 0
+        if not stored:
             return
-        cores, first, in_order = self._wave_cores, len(self._tapes), False
-        for index, program in enumerate(programs, first):
-            if not self._runner.dry_run(cores[0], index, program):
-                in_order = True  # running it for real finds the same fault, or an earlier one
-                break
-            self._tapes[index] = cores[0].tape()
+        cores = self._wave_cores
         in_order |= self._runner.take_conflict()
         self._finish_wave()
-        self._runner.start(cores[:1] if in_order else cores, self._core_pool.pool, first, programs)
+        self._runner.start(cores[:1] if in_order else cores, self._core_pool.pool, min(stored), list(stored.values()))
         if in_order:
             self._finish_wave()
 

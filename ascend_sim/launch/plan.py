@@ -17,6 +17,7 @@ from ascend_sim.engine._runner import InstructionStream, VectorCore
 from ascend_sim.engine.vector._decoded_plan import DecodedBlock, DecodedPlan
 from ascend_sim.host import fork
 from ascend_sim.isa.core_layout import CoreLayout, kernel_type_of
+from ascend_sim.launch._encodings import Encoding
 from ascend_sim.launch._issuer import region_of
 from ascend_sim.launch.block import Block, current_block
 from ascend_sim.launch.core_pool import CorePool
@@ -89,6 +90,7 @@ class Plan:
         assert not self.layout.is_mixed, "a plan's cores cannot wait for each other"
         self.argument_names: Sequence[str] = [f"operand {index}" for index in range(len(operands))]
         self._core_pool, self._operands, self._workspaces = core_pool, operands, workspaces
+        self.encodings: dict[Hashable, Encoding | None] = {}
         bits = np.array([dtype.bits for dtype, _ in operands], np.int64)
         cursors = np.array([share.starts for share in shares], np.int64) * bits // 8
         self._cursors = [row.tobytes() for row in cursors]

@@ -166,11 +166,12 @@ class Device:
             check, auto_sync, record, sys.stdout if log is True else log or None, checked_kinds(allow)
         )
         launch = KernelLaunch(self._context.core_pool, fn, int(block_dim), [bound(value) for value in args], options)
-        tapes = launch.run()
+        is_profiled = any(self._context in entry for entry in OPEN_PROFILES.get())
+        tapes, (timing, replay) = launch.run(
+            lambda tapes: tapes.timing(self.chip, is_warm=l2.lower() == "warm", keeps_spans=is_profiled)
+        )
         if check and self._context.on_accesses:
             self._context.on_accesses(launch.accesses())
-        is_profiled = any(self._context in entry for entry in OPEN_PROFILES.get())
-        timing, replay = tapes.timing(self.chip, is_warm=l2.lower() == "warm", keeps_spans=is_profiled)
         if self._context.on_tapes:
             self._context.on_tapes(tapes)
         for tensor in tensors:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -41,11 +42,13 @@ def pad(tensor: Tensor) -> int:
     return before
 
 
-def unwritten(tensor: Tensor) -> Array:
-    """The flat indices of the elements that nothing has written."""
-    allocation, start = place_of(tensor)
-    flags = np.ones(0) if allocation.written is None else allocation.written[start : start + tensor.nbytes]
-    return np.unique(np.flatnonzero(flags == 0) * 8 // dtype_of(tensor).bits)
+def unwritten(tensor: Tensor) -> tuple[int, int]:
+    """The number of elements that nothing has written, and the flat index of the first."""
+    (allocation, start), bits = place_of(tensor), dtype_of(tensor).bits
+    if allocation.written is None or (flags := allocation.written[start : start + tensor.nbytes]).all():
+        return 0, 0
+    is_written = functools.reduce(np.logical_and, flags.reshape(-1, max(bits // 8, 1)).T)
+    return is_written.size - np.count_nonzero(is_written), int(np.argmin(flags)) * 8 // bits
 
 
 def tiling_buffer(device: Device, data: bytes) -> Tensor:

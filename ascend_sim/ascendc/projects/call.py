@@ -183,11 +183,12 @@ class OperatorCall:
     def _warn_of_unwritten(self, outputs: Sequence[Bound]) -> None:
         for port, tensors in zip(self._definition.outputs, outputs, strict=True):
             for tensor in tensors if port.presence != "optional" else ():
-                if (missing := arguments.unwritten(tensor)).size:
+                missing, first = arguments.unwritten(tensor)
+                if missing:
                     message = (
                         f"output-unwritten: {self._definition.op_type}, with the tiling key {self.tiling_key}, leaves "
-                        f"{missing.size:,} of the {tensor.size:,} elements of `{port.name}` unwritten, the first at "
-                        f"index {missing[0]:,}. On a card they hold whatever was there before."
+                        f"{missing:,} of the {tensor.size:,} elements of `{port.name}` unwritten, the first at "
+                        f"index {first:,}. On a card they hold whatever was there before."
                     )
                     warn_caller(KernelWarning(message, "output-unwritten"))
                     break

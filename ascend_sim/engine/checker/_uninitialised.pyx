@@ -130,7 +130,7 @@ cdef inline uint8_t any_bad(const uint8_t* shadow, int size) noexcept nogil:
 cdef void taint_lanes(uint8_t* result, const uint8_t* shadow, int width) noexcept nogil:
     """Mark each lane of `result` as uninitialised if its predicate bit is."""
     cdef int lane
-    for lane in range(REGISTER_BYTES // width):
+    for lane in range(REGISTER_BYTES // width if first_invalid(shadow, REGISTER_BYTES) >= 0 else 0):
         if shadow[lane * width] and severity(shadow[lane * width]) >= severity(any_bad(result + lane * width, width)):
             memset(result + lane * width, shadow[lane * width], width)
 
@@ -157,6 +157,10 @@ cdef inline uint64_t word_at(const uint8_t* shadow, int at) noexcept nogil:
     return word
 
 
+cdef inline bint is_uniform(const uint8_t* shadow) noexcept nogil:
+    return not memcmp(shadow, shadow + 1, REGISTER_BYTES - 1)
+
+
 cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* result, uint8_t* second) noexcept nogil:
     cdef const Rule* rule = op.rule
     cdef const uint8_t* a = shadow_of(core, op.a)
@@ -172,7 +176,10 @@ cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* resu
         if rule.second != NULL:
             rule.second(second, a, b, register_at(core, op.c), mode)
         return
-    if rule.spread == Propagation.LANES:
+    if rule.spread == Propagation.LANES and rule.out_width == rule.width and (
+            is_uniform(a) and is_uniform(b) and is_uniform(c)):
+        memset(result, worse(worse(a[0], b[0]), c[0]), REGISTER_BYTES)
+    elif rule.spread == Propagation.LANES:
         for lane in range(REGISTER_BYTES // rule.width):
             at = lane * rule.width + op.shift
             if not (word_at(a, at) | word_at(b, at) | word_at(c, at)):

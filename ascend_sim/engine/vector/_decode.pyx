@@ -21,6 +21,11 @@ cdef struct Expansion:
     int count, next_register, site
 
 
+cdef inline bint is_outside(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil:
+    """`require`, with no call unless it fails. A register-level kernel comes here a dozen times for each register."""
+    return not low <= value <= high and require(core, subject, value, low, high)
+
+
 cdef const Rule* reject(Core* core, const char* code, const Instruction* instruction) noexcept nogil:
     fail(core, code, -1, instruction.level << 16 | instruction.opcode, instruction.dtype, instruction.dst_dtype,
          instruction.round if code[0] == b"r" else instruction.part)
@@ -29,9 +34,9 @@ cdef const Rule* reject(Core* core, const char* code, const Instruction* instruc
 
 cdef const Rule* legal_rule(Core* core, const Instruction* instruction) noexcept nogil:
     cdef const Machine* machine = core.machine
-    if (require(core, "opcode", instruction.opcode, 0, machine.opcodes - 1)
-            or require(core, "dtype", max(instruction.dtype, instruction.dst_dtype), 0, ASIM_DTYPES - 1)
-            or require(core, "saturation mode", instruction.saturation, -1, 1)):
+    if (is_outside(core, "opcode", instruction.opcode, 0, machine.opcodes - 1)
+            or is_outside(core, "dtype", max(instruction.dtype, instruction.dst_dtype), 0, ASIM_DTYPES - 1)
+            or is_outside(core, "saturation mode", instruction.saturation, -1, 1)):
         return NULL
     cdef const Rule* rule = rule_at(machine, instruction.level, instruction.opcode, instruction.dtype)
     if instruction.opcode == CAST_OPCODE:
@@ -48,20 +53,26 @@ cdef const Rule* legal_rule(Core* core, const Instruction* instruction) noexcept
     return rule
 
 
-cdef Op bare_op(const Rule* rule, int site) noexcept nogil:
-    cdef Op op
-    memset(&op, 0, sizeof(Op))
+cdef inline void start_op(Op* op, const Rule* rule, int site) noexcept nogil:
+    memset(op, 0, sizeof(Op))
     op.rule, op.site, op.mode, op.overflow = rule, site, rule.mode, rule.overflow
     op.span, op.alignment, op.block_stride = rule.span, rule.alignment, 1
-    return op
 
 
 cdef Op step_op(const Core* core, Step step, int width, int site) noexcept nogil:
-    return bare_op(core.machine.steps[<int>step][width], site)
+    cdef Op op
+    start_op(&op, core.machine.steps[<int>step][width], site)
+    return op
 
 
 cdef Op op_for(const Rule* rule, const Instruction* instruction) noexcept nogil:
-    cdef Op op = bare_op(rule, instruction.site)
+    cdef Op op
+    fill_op(&op, rule, instruction)
+    return op
+
+
+cdef inline void fill_op(Op* op, const Rule* rule, const Instruction* instruction) noexcept nogil:
+    start_op(op, rule, instruction.site)
     op.scalar = repeated(instruction.scalar, rule.width)
     if rule.rounds:
         op.mode |= instruction.round << ASIM_ROUND_AT
@@ -73,7 +84,6 @@ cdef Op op_for(const Rule* rule, const Instruction* instruction) noexcept nogil:
         op.overflow += instruction.saturation + 1
     if instruction.flags & ASIM_KEEP_SUBNORMALS:
         op.mode &= ~ASIM_FLUSH
-    return op
 
 
 cdef void assign_sources(Op* op, const int* registers) noexcept nogil:
@@ -85,8 +95,7 @@ cdef void assign_sources(Op* op, const int* registers) noexcept nogil:
         op.mask = registers[<int>Source.MASK]
 
 
-cdef Op* emit(Expansion* out, Op op) noexcept nogil:
-    out.ops[out.count] = op
+cdef inline Op* next_op(Expansion* out) noexcept nogil:
     out.count += 1
     return &out.ops[out.count - 1]
 
@@ -99,15 +108,18 @@ cdef int temporary(Expansion* out) noexcept nogil:
 
 cdef Op* emit_step(const Core* core, Expansion* out, Step step, int width, int dst, int dst2, int a,
                    int b) noexcept nogil:
-    cdef Op* op = emit(out, step_op(core, step, width, out.site))
+    cdef Op* op = next_op(out)
+    start_op(op, core.machine.steps[<int>step][width], out.site)
     op.dst, op.dst2, op.a, op.b = dst, dst2, a, b
     return op
 
 
-cdef Op single_op(const Rule* rule, const Instruction* instruction, const int* registers, int dst2) noexcept nogil:
+cdef Op* emit(Expansion* out, const Rule* rule, const Instruction* instruction, const int* registers,
+              int dst2) noexcept nogil:
     """`count` is lanes for a mask, bytes for an unaligned access, and the width of an index."""
-    cdef Op op = op_for(rule, instruction)
-    assign_sources(&op, registers)
+    cdef Op* op = next_op(out)
+    fill_op(op, rule, instruction)
+    assign_sources(op, registers)
     op.dst2, op.count, op.with_ar = dst2, instruction.count, instruction.flags & ASIM_WITH_AR
     op.offset, op.pointer = instruction.memory[0].offset, max(instruction.memory[0].handle, 0)
     if rule.form == Form.SET_MASK:
@@ -161,7 +173,7 @@ cdef void expand_pair(const Core* core, const Rule* rule, const Instruction* ins
         for source in range(SOURCE_COUNT):
             operands[source] = registers[source] + (half if registers[source] >= FIRST_TEMPORARY
                                                     and source != Source.SRC2 else 0)
-        op = emit(out, single_op(rule, instruction, operands, instruction.dst2))
+        op = emit(out, rule, instruction, operands, instruction.dst2)
         if rule.form == Form.REDUCE:
             op.b, op.c = op.a + 1, op.mask + 1 if op.mask != ZEROS else ZEROS
             break
@@ -187,7 +199,7 @@ cdef void expand_by_word(const Rule* rule, const Instruction* instruction, const
         for source in range(SOURCE_COUNT):
             operands[source] = (registers[source] & ~ASIM_PAIR) + (half if registers[source] & ASIM_PAIR else 0)
         dst2 = (instruction.dst2 & ~ASIM_PAIR) + (half if instruction.dst2 & ASIM_PAIR else 0)
-        op = emit(out, single_op(rule, instruction, operands, dst2))
+        op = emit(out, rule, instruction, operands, dst2)
         op.scalar = repeated(instruction.scalar >> 8 * word * half, word)
 
 
@@ -196,11 +208,11 @@ cdef int check_operands(Core* core, const Instruction* instruction) noexcept nog
                                  instruction.src[1], instruction.src[2]]
     cdef uint16_t operand
     for operand in operands:
-        if operand != ZEROS and require(core, "register number", operand & ~ASIM_PAIR, ASIM_FIRST_REGISTER,
-                                        ASIM_REGISTERS - 2):
+        if operand != ZEROS and is_outside(core, "register number", operand & ~ASIM_PAIR, ASIM_FIRST_REGISTER,
+                                           ASIM_REGISTERS - 2):
             return 1
-    return (require(core, "count", instruction.count, INT32_MIN, INT32_MAX)
-            or require(core, "block stride", instruction.memory[0].block_stride, -1, 0xFFFF))
+    return (is_outside(core, "count", instruction.count, INT32_MIN, INT32_MAX)
+            or is_outside(core, "block stride", instruction.memory[0].block_stride, -1, 0xFFFF))
 
 
 cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept nogil:
@@ -209,12 +221,14 @@ cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept no
                                              instruction.src[2], instruction.mask, SCALAR, VECTOR_MASK]
     cdef bint paired = (instruction.dst | instruction.src[0] | instruction.src[1]) & ASIM_PAIR
     cdef bint merging = instruction.flags & ASIM_MERGING
-    cdef Instruction as_words = instruction[0]
+    cdef Instruction as_words
     cdef const Rule* rule
     cdef int word = 0, dst = instruction.dst, half
     cdef Op* op
     if check_operands(core, instruction):
         return -1
+    if paired:
+        as_words = instruction[0]
     if paired and instruction.dtype < ASIM_DTYPES and instruction.opcode < core.machine.opcodes:
         word = 2 if core.machine.bits[instruction.dtype] == 32 and instruction.opcode != CAST_OPCODE else 4
         as_words.dtype = ASIM_UINT16 if word == 2 else ASIM_UINT32
@@ -222,13 +236,13 @@ cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept no
             as_words.dtype = instruction.dtype
     if paired and instruction.opcode == CAST_OPCODE:
         as_words.part = 0  # lanes go one to one
-    rule = legal_rule(core, &as_words)
+    rule = legal_rule(core, &as_words if paired else instruction)
     if rule == NULL:
         return -1
     if paired and not has(rule, Trait.BY_WORD) and (rule.width != 2 * word or rule.to_memory != NULL):
         reject(core, "two-registers", instruction)
         return -1
-    if rule.form == Form.STORE_UNALIGN and require(
+    if rule.form == Form.STORE_UNALIGN and is_outside(
             core, "number of bytes", instruction.count, 0, REGISTER_BYTES * (2 if paired else 1)):
         return -1
 
@@ -238,14 +252,14 @@ cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept no
     if not paired:
         if rule.width == 8 and instruction.count == 4 and rule.form in (Form.GATHER, Form.SCATTER):
             registers[<int>Source.SRC1] = halves_of(core, &out, instruction.src[1], 4)
-        emit(&out, single_op(rule, instruction, registers, instruction.dst2))
+        emit(&out, rule, instruction, registers, instruction.dst2)
         if has(rule, Trait.GIVES_REAL):
             emit_step(core, &out, Step.UNZIP, rule.width // 2, dst, ZEROS, result, ZEROS)
     elif has(rule, Trait.BY_WORD):
         expand_by_word(rule, &as_words, registers, word, &out)
     elif rule.form == Form.LOAD:
         op = emit_step(core, &out, Step.LOAD_PAIR, word, result, result + 1, ZEROS, ZEROS)
-        op.offset, op.pointer = instruction.memory[0].offset, instruction.memory[0].handle
+        op.offset, op.pointer = instruction.memory[0].offset, max(instruction.memory[0].handle, 0)
     else:
         expand_pair(core, rule, &as_words, registers, &out)
 

@@ -11,13 +11,13 @@ from ascend_sim.engine cimport _dispatch
 from ascend_sim.engine._runner cimport InstructionStream, VectorCore
 from ascend_sim.engine._state cimport UB, Core, Trace, grow, repeated
 from ascend_sim.engine.vector cimport _decode, _vector_functions
-from ascend_sim.engine.vector._loop_batching cimport BATCH, MAX_CALLS, LaneCall, Place, plan_in_ub
+from ascend_sim.engine.vector._loop_batching cimport BATCH, HOST_LINE, MAX_CALLS, LaneCall, Place, plan_in_ub
 from ascend_sim.engine.vector._repeats cimport Extent, measure
 from ascend_sim.engine.vector._tensor_fast_path cimport STREAMS, LaneStep, Stream, describe, run_step
 from ascend_sim.host._routines cimport DONE, Routine
 from ascend_sim.host._threads cimport ThreadPool, is_interrupted, raise_interrupt
 from ascend_sim.isa cimport _lane_loops
-from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_TENSOR, Instruction
+from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_TENSOR, Instruction, __builtin_prefetch
 from ascend_sim.isa._rules cimport Form, Op, Rule, Trait, has
 
 from ascend_sim.engine._dispatch import COMMANDS
@@ -29,6 +29,7 @@ cdef enum:
     MAX_AXES = 8
     SCRATCH = MAX_OPERANDS
     ALIGNMENT = 64
+    PREFETCH_BYTES = 2048
     TABLE_ENTRIES = 1 << 16
     TABLE_COST = 2  # of a look-up, in simple instructions
     NOT_KEPT = 0xFFFF  # in the table: the instructions must run, since they may raise an overflow flag
@@ -82,12 +83,20 @@ cdef extern from * nogil:
     void atomic_or(unsigned* to, unsigned bits)
 
 
-cdef inline void run_trips(const LaneStep* step, int trips, uint8_t** starts) noexcept nogil:
-    cdef const Stream* streams = &step.streams[0]
-    cdef int64_t trip
-    for trip in range(trips):
-        step.lanes(starts[0] + trip * streams[0].step, starts[1] + trip * streams[1].step,
-                   starts[2] + trip * streams[2].step, starts[3] + trip * streams[3].step, step.mode)
+cdef inline void run_trips(const Step* step, uint8_t** starts) noexcept nogil:
+    """Each trip also prefetches its share of what follows in the tensors, which the host's prefetcher is late with."""
+    cdef const Stream* streams = &step.lanes.streams[0]
+    cdef const uint8_t* ahead
+    cdef int64_t trip, line
+    cdef int index
+    for trip in range(step.trips):
+        step.lanes.lanes(starts[0] + trip * streams[0].step, starts[1] + trip * streams[1].step,
+                         starts[2] + trip * streams[2].step, starts[3] + trip * streams[3].step, step.lanes.mode)
+        for index in range(2):
+            if step.tiles[index] != SCRATCH:
+                ahead = starts[index] + trip * streams[index].step + PREFETCH_BYTES
+                for line in range(streams[index].step // HOST_LINE):
+                    __builtin_prefetch(ahead + line * HOST_LINE, 0, 3)
 
 
 cdef void run_tile(const Program* program, uint8_t** tiles) noexcept nogil:
@@ -98,7 +107,7 @@ cdef void run_tile(const Program* program, uint8_t** tiles) noexcept nogil:
         for index in range(STREAMS):
             starts[index] = tiles[step.tiles[index]] + step.offsets[index]
         if step.trips:
-            run_trips(&step.lanes, step.trips, starts)
+            run_trips(step, starts)
         else:
             run_step(&step.lanes, starts, NULL, NULL)
 

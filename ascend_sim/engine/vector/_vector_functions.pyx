@@ -126,14 +126,17 @@ cdef int access_of(const Op* ops, int count) noexcept nogil:
 
 cdef int issue_register(Core* core, const Instruction* instruction) noexcept nogil:
     cdef Op[<int>_decode.MAX_EXPANSION_OPS] ops
-    cdef Instruction bound = instruction[0]
+    cdef Instruction bound
+    cdef bint has_memory = instruction.memory[0].handle >= 0
     if not core.block.in_function:
         return fail(core, "outside-function")
-    bound.memory[0].handle = bound.memory[0].offset = 0
-    cdef int count = _decode.decode(core, &bound, ops)
+    if has_memory:
+        bound = instruction[0]
+        bound.memory[0].handle = bound.memory[0].offset = 0
+    cdef int count = _decode.decode(core, &bound if has_memory else instruction, ops)
     if count < 0:
         return 1
-    if instruction.memory[0].handle >= 0:
+    if has_memory:
         if _buffers.resolve(core, &instruction.memory[0], _buffers.IN_UB, &core.pointers[0]):
             return 1
         _pipes.use(core, core.pointers[0].buffer, access_of(&ops[0], count))

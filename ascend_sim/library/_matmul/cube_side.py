@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from ascend_sim import dtypes, kernel
 from ascend_sim.dtypes import dtype_of
@@ -11,6 +11,7 @@ from ascend_sim.integers import round_up
 from ascend_sim.isa import cube
 from ascend_sim.isa.enums import Memory
 from ascend_sim.launch.block import Block, ScalarWork, current_block
+from ascend_sim.launch.encoder import encoded
 from ascend_sim.launch.tensors import LocalTensor
 from ascend_sim.library._common import refusal
 from ascend_sim.library._matmul import budget, moves, results, through_ub
@@ -22,7 +23,13 @@ from ascend_sim.library._matmul.results import Output
 
 _KEEPS_FLAG, _FLIPS_FLAG = 2, 3
 _SMALL_PRODUCT = 10 * SIDE * SIDE  # a smaller one needs a barrier before the next adds to it
-_mmad_params = functools.lru_cache(maxsize=256)(kernel.MmadParams)
+
+
+@encoded
+def _product(
+    call: Callable[..., None], dst: LocalTensor, a: LocalTensor, b: LocalTensor, fields: tuple[Any, ...]
+) -> None:
+    call(dst, a, b, kernel.MmadParams(*fields))
 
 
 class _Sums(NamedTuple):
@@ -55,9 +62,11 @@ class _Layout:
             feed.settle_at(self.start + offset, self.l1[offset:])
             offset += feed.size
         self.bias_offset, self.scale_offset = offset, offset + self.bias_bytes
-        self.l0a, self.l0b, self.l0c = (
+        l0a, l0b, self.l0c = (
             borrowed(memory, 0, chip.memory_bytes(memory.name)) for memory in (Memory.L0A, Memory.L0B, Memory.L0C)
         )
+        a, b = (feed.side.dtype for feed in self.feeds)
+        self.halves = [(l0a[at * l0a.size // 2 :].view(a), l0b[at * l0b.size // 2 :].view(b)) for at in range(2)]
 
 
 class CubeSide:
@@ -141,15 +150,14 @@ class CubeSide:
             half = self._steps % 2 if halves else 0
             self._steps += 1
             ScalarWork.MATMUL_STEP.charge(scalar_steps)
-            a = layout.l0a[half * layout.l0a.size // 2 :].view(left.side.dtype)
-            b = layout.l0b[half * layout.l0b.size // 2 :].view(right.side.dtype)
+            a, b = layout.halves[half]
             self._load(layout, tile, (a, b), first_k, k, self._l0_marks[half] if halves else max(self._l0_marks), bias)
             if not is_first and rows * columns < _SMALL_PRODUCT:
                 kernel.pipe_barrier("M")
             flag = (_FLIPS_FLAG if first_k + k == tile.end_k else _KEEPS_FLAG) * has_flags
             depth = round_up(k, MX_GROUP) if p.types.is_mx else k
-            params = _mmad_params(m, n, depth, flag, bias is not None, is_first and bias is None, left.side.k_is_rows)
-            multiply(target, a, b, params)
+            fields = m, n, depth, flag, bias is not None, is_first and bias is None, left.side.k_is_rows
+            _product(multiply, target, a, b, fields)
             self._l0_marks[half] = self._products.next
             if not halves:
                 self._l0_marks[1] = self._products.next

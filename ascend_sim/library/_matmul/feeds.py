@@ -68,6 +68,7 @@ class Feed:
 
     def settle_at(self, start: int, space: LocalTensor) -> None:
         self._start, self._space, self._chunks = start, space, {}
+        self._buffers: dict[int, tuple[LocalTensor, LocalTensor]] = {}
 
     def fetch(self, outer: int, k: int) -> tuple[Chunk, Part | None, bool]:
         """Find the chunk with this element. Return it, its part of L1, and whether MTE2 is bringing it."""
@@ -82,14 +83,21 @@ class Feed:
             l1.turns[self._is_left] += 1
         offset = slot * self._chunk_bytes
         part = l1.parts.claim(self._start + offset, self._chunk_bytes, l1.fence, (self, where)) if self.size else None
-        chunk = self._chunks[where] = self._copy(self._space[offset:], where[0] * cut.outer, where[1] * cut.k)
+        chunk = self._chunks[where] = self._copy(offset, where[0] * cut.outer, where[1] * cut.k)
         return chunk, part, part is not None
 
-    def _copy(self, space: LocalTensor, first_outer: int, first_k: int) -> Chunk:
+    def _buffer_at(self, offset: int) -> tuple[LocalTensor, LocalTensor]:
+        """The room for a chunk's elements, and for its table."""
+        if offset not in self._buffers:
+            side, space = self.side, self._space[offset:]
+            table = space[0 if side.is_in_l1 else side.bytes_of(self._cut.outer, self._cut.k) :]
+            self._buffers[offset] = space.view(side.dtype), table
+        return self._buffers[offset]
+
+    def _copy(self, offset: int, first_outer: int, first_k: int) -> Chunk:
         side, matrix = self.side, self._matrix
         outer, k = min(self._cut.outer, self._extent - first_outer), min(self._cut.k, self._k - first_k)
-        data, source = space.view(side.dtype), matrix.place.here()
-        table = space[0 if side.is_in_l1 else side.bytes_of(self._cut.outer, self._cut.k) :]
+        (data, table), source = self._buffer_at(offset), matrix.place.here()
         pitch = round_up(k, side.k_unit) if side.k_is_rows else round_up(outer, SIDE)
         part = Extent(first_k, first_outer, k, outer)
         if not side.k_is_rows:
@@ -99,7 +107,7 @@ class Feed:
         elif matrix.copy_in is not None:
             row, column = first_outer // self._base, first_k // self._base_k
             place = (row, column, outer, k) if self._is_left else (column, row, k, outer)
-            matrix.copy_in(space.view(dtypes.INT8), source, *place)
+            matrix.copy_in(self._space[offset:].view(dtypes.INT8), source, *place)
         else:
             (moves.nz_to_l1 if matrix.is_nz else moves.nd_to_l1)(data, pitch, source, matrix.pitch, part)
         chunk = Chunk(data, table, pitch, first_outer, first_k, outer, k)
@@ -142,10 +150,11 @@ class Feed:
         side, c0 = self.side, c0_of(self.side.dtype)
         at_outer, at_k = first_outer - chunk.first_outer, (first_k - chunk.first_k) // (1 + side.is_sparse)
         start = at_outer * chunk.pitch + at_k * c0 if side.k_is_rows else at_k * chunk.pitch + at_outer * c0
-        for call, to, at, params in moves.loads(current_block().host.chip, side, self._is_left, outer, k, chunk.pitch):
-            if self._table is None:
-                call(dst[to:] if to else dst, chunk.data[start + at :], params)
-            elif side.is_sparse:
+        if self._table is None:
+            moves.load_block(dst, chunk.data[start:], side, self._is_left, outer, k, chunk.pitch)
+            return
+        for _, to, at, params in moves.loads(current_block().host.chip, side, self._is_left, outer, k, chunk.pitch):
+            if side.is_sparse:
                 index = chunk.table[(start + at) * _INDEX_BYTES // c0 :]
                 kernel.load_data_with_sparse(dst[to:], chunk.data[start + at :], index, params)
             else:

@@ -6,10 +6,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from ascend_sim import kernel
+from ascend_sim.kernel._sync import pipes_of
+from ascend_sim.launch.block import current_block
+from ascend_sim.launch.encoder import encoded
 
 _EVENT_IDS = (7, 6, 5, 4)  # queues take theirs from 0 up
 
 
+@encoded
 def hand_over(event: str) -> None:
     kernel.set_flag(event, _EVENT_IDS[0])
     kernel.wait_flag(event, _EVENT_IDS[0])
@@ -19,20 +23,20 @@ class Fence:
     """Numbered marks on a reading pipe, for which a writing pipe can wait. Each is a flag while nothing has."""
 
     def __init__(self, event: str) -> None:
-        self._event, self._passed = event, 0
+        self._flags, self._passed = [(*pipes_of(event), each) for each in _EVENT_IDS], 0
         self.next = 0
         """The mark that will follow the reads so far."""
 
     def mark(self) -> None:
         self.wait(self.next - len(_EVENT_IDS))
-        kernel.set_flag(self._event, _EVENT_IDS[self.next % len(_EVENT_IDS)])
+        current_block().command("set_flag", args=self._flags[self.next % len(_EVENT_IDS)])
         self.next += 1
 
     def wait(self, mark: int) -> None:
         if mark == self.next:
             self.mark()
         while self._passed <= mark:
-            kernel.wait_flag(self._event, _EVENT_IDS[self._passed % len(_EVENT_IDS)])
+            current_block().command("wait_flag", args=self._flags[self._passed % len(_EVENT_IDS)])
             self._passed += 1
 
     def settle(self) -> None:

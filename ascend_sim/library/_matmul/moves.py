@@ -14,6 +14,7 @@ from ascend_sim.integers import ceil_div, round_up
 from ascend_sim.isa import cube
 from ascend_sim.isa.instructions import BLOCK_BYTES
 from ascend_sim.launch.block import current_block
+from ascend_sim.launch.encoder import encoded
 from ascend_sim.launch.tensors import KernelTensor, LocalTensor
 from ascend_sim.library._matmul.budget import Side
 from ascend_sim.library._matmul.records import SIDE, c0_of
@@ -31,17 +32,20 @@ class Extent(NamedTuple):
 
 
 def nd_to_l1(dst: LocalTensor, dst_pitch: int, src: KernelTensor, pitch: int, part: Extent) -> None:
-    src, (rows, columns) = src[part.row * pitch + part.column :], part[2:]
+    _rows_to_l1(dst, dst_pitch, src[part.row * pitch + part.column :], pitch, part.rows, part.columns)
+
+
+@encoded
+def _rows_to_l1(dst: LocalTensor, dst_pitch: int, src: KernelTensor, pitch: int, rows: int, columns: int) -> None:
     if dtype_of(src).bits < 8:
         dst, src, columns, pitch = dst.view(dtypes.UINT8), src.view(dtypes.UINT8), ceil_div(columns, 2), pitch // 2
     is_narrow = pitch > _MAX_FIELD and not cube.has(current_block().host.chip, "wide_nd2nz")
     step, c0 = 1 if is_narrow else _MAX_ROWS, c0_of(dtype_of(src))
     for row in range(0, rows, step):
-        params = _nd2nz(1, min(step, rows - row), columns, 0, columns if is_narrow else pitch, dst_pitch, 1, 0)
+        params = kernel.Nd2NzParams(
+            1, min(step, rows - row), columns, 0, columns if is_narrow else pitch, dst_pitch, 1, 0
+        )
         kernel.data_copy(dst[row * c0 :], src[row * pitch :], params)
-
-
-_nd2nz = functools.lru_cache(maxsize=256)(kernel.Nd2NzParams)
 
 
 def nz_to_l1(dst: LocalTensor, dst_pitch: int, src: KernelTensor, pitch: int, part: Extent) -> None:
@@ -50,6 +54,7 @@ def nz_to_l1(dst: LocalTensor, dst_pitch: int, src: KernelTensor, pitch: int, pa
     copy_strips(dst, dst_pitch, src, pitch, strips, part.rows)
 
 
+@encoded
 def copy_strips(dst: KernelTensor, dst_pitch: int, src: KernelTensor, pitch: int, strips: int, blocks: int) -> None:
     """The pitches count blocks."""
     dst, src = dst.view(dtypes.UINT8), src.view(dtypes.UINT8)
@@ -63,7 +68,9 @@ def copy_strips(dst: KernelTensor, dst_pitch: int, src: KernelTensor, pitch: int
 def row_to_l1(dst: LocalTensor, src: KernelTensor, count: int) -> None:
     """Copy exactly `count` elements, and pad them to a block with zeros."""
     halves = dtype_of(src).nbytes(count) // 2
-    kernel.data_copy(dst.view(dtypes.FLOAT16), src.view(dtypes.FLOAT16), _nd2nz(1, 1, halves, 0, halves, 1, 1, 0))
+    kernel.data_copy(
+        dst.view(dtypes.FLOAT16), src.view(dtypes.FLOAT16), kernel.Nd2NzParams(1, 1, halves, 0, halves, 1, 1, 0)
+    )
 
 
 def zero_blocks(dst: LocalTensor, count: int, blocks: int, pitch: int) -> None:
@@ -106,6 +113,12 @@ def loads(chip: Chip, side: Side, is_left: bool, outer: int, k: int, pitch: int)
         return (Load(kernel.load_data, 0, 0, kernel.LoadData2DParams(0, down * strips, 1)),)
     strip = kernel.LoadData2DParams(0, down, 1)
     return tuple(Load(kernel.load_data, at * outer, at * pitch, strip) for at in range(0, k, c0))
+
+
+@encoded
+def load_block(dst: LocalTensor, src: LocalTensor, side: Side, is_left: bool, outer: int, k: int, pitch: int) -> None:
+    for call, to, at, params in loads(current_block().host.chip, side, is_left, outer, k, pitch):
+        call(dst[to:], src[at:], params)
 
 
 def _by_squares(is_left: bool, side: int, outer: int, k: int, pitch: int) -> tuple[Load, ...]:

@@ -58,6 +58,10 @@ typedef struct {
     int32_t initialising;    /* how many initialisers of static variables are running */
 } asim_block;
 
+typedef struct {
+    uintptr_t start, size;
+} asim_span;
+
 /* Runs one block of a kernel. */
 typedef void (*asim_entry)(asim_block *block, void *arguments);
 

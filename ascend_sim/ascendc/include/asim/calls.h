@@ -10,6 +10,9 @@ extern "C" __attribute__((visibility("default"))) asim_host_table asim_host;
 // The last parameter of every call, which the compiler fills in with the caller's own line.
 #define ASIM_SITE ::asim::Site site = {}
 
+// For a function that touches only our own variables. Its accesses call no hook; see hooks.h.
+#define ASIM_UNHOOKED [[gnu::noinline]] inline __attribute__((no_sanitize("thread")))
+
 // An enumeration whose members the simulator knows by name.
 #define ASIM_CHOICES(Name, ...) \
     inline asim_value describe(Name choice) { return {ASIM_IS_CHOICE, 0, #__VA_ARGS__, {int64_t(choice)}}; }
@@ -67,17 +70,19 @@ inline Running& state(const Site& site)
 using Door = int (*)(asim_block*, const asim_call*, const asim_value*, asim_result*);
 
 // A fault exits by longjmp. Unlike an exception, it can leave a destructor, and no `catch` can stop it.
-[[gnu::noinline]] inline asim_result send(Door door, const Site& site, const char* name, const asim_value* values,
-                                          int count)
+ASIM_UNHOOKED asim_result send(Door asim_host_table::*door, Site site, const char* name, const asim_value* values,
+                               int count)
 {
     const asim_call call{name, site.file, site.line, count};
     asim_result result{};
-    if (door(state(site).block, &call, values, &result)) _longjmp(running->stop, 1);
+    Running* block = running;
+    if (!block) outside_kernel(site);
+    if ((asim_host.*door)(block->block, &call, values, &result)) _longjmp(block->stop, 1);
     return result;
 }
 
 template <typename... Fields>
-asim_value record(const char* twin, Fields... fields)
+inline asim_value record(const char* twin, Fields... fields)
 {
     static_assert(sizeof...(Fields) <= ASIM_FIELDS);
     return {ASIM_IS_RECORD, sizeof...(Fields), twin, {int64_t(fields)...}};
@@ -95,7 +100,7 @@ asim_value type() { return {ASIM_IS_TYPE, element_code<T>()}; }
 
 // `number` as an element of type T, converted by the rules of C++.
 template <typename T, typename U>
-asim_value scalar(const U& number)
+inline asim_value scalar(const U& number)
 {
     const T element = static_cast<T>(number);
     int64_t bits = 0;
@@ -128,19 +133,29 @@ T from_bits(int64_t bits)
 // The lowest address that a pointer has touched in its vector function. pointers.py inserts the uses.
 template <int Function, int Pointer> inline thread_local uintptr_t lowest;
 
-template <typename T>
-void track(uintptr_t& lowest)
+ASIM_UNHOOKED void track_next(uintptr_t* lowest)
 {
-    if (std::is_pointer_v<std::remove_reference_t<T>> && running) running->lowest = &lowest;
+    if (running) running->lowest = lowest;
 }
 
 template <typename T>
-asim_value in_ub(T* address)
+void track(uintptr_t& lowest)
 {
-    uintptr_t anchor = uintptr_t(address);
-    if (uintptr_t* lowest = running ? std::exchange(running->lowest, nullptr) : nullptr)
-        anchor = *lowest = *lowest < anchor ? *lowest : anchor;
-    return {ASIM_IS_POINTER, element_code<T>(), nullptr, {int64_t(address), int64_t(anchor)}};
+    if (std::is_pointer_v<std::remove_reference_t<T>>) track_next(&lowest);
+}
+
+ASIM_UNHOOKED uintptr_t anchor_of(uintptr_t address)
+{
+    uintptr_t* lowest = running ? running->lowest : nullptr;
+    if (!lowest) return address;
+    running->lowest = nullptr;
+    return *lowest = *lowest < address ? *lowest : address;
+}
+
+template <typename T>
+inline asim_value in_ub(T* address)
+{
+    return {ASIM_IS_POINTER, element_code<T>(), nullptr, {int64_t(address), int64_t(anchor_of(uintptr_t(address)))}};
 }
 
 template <typename T>
@@ -173,10 +188,10 @@ inline asim_value list_of(int count) { return {ASIM_IS_LIST, 0, nullptr, {count}
 inline asim_value keyword(const char* name) { return {ASIM_IS_KEYWORD, 0, name}; }
 
 template <typename T>
-auto value_of(const T& argument, int) -> decltype(describe(argument)) { return describe(argument); }
+inline auto value_of(const T& argument, int) -> decltype(describe(argument)) { return describe(argument); }
 
 template <typename T>
-asim_value value_of(const T& argument, long)
+inline asim_value value_of(const T& argument, long)
 {
     if constexpr (std::is_same_v<T, asim_value>) return argument;
     else if constexpr (std::is_same_v<T, std::nullptr_t>) return {ASIM_IS_NOTHING};
@@ -184,22 +199,48 @@ asim_value value_of(const T& argument, long)
     else return {std::is_same_v<T, bool> ? ASIM_IS_BOOLEAN : ASIM_IS_INTEGER, 0, nullptr, {int64_t(argument)}};
 }
 
-// For a call that only issues instructions. The result is what the last of them read.
+// A hook costs as much as a small instruction, so the values are built in registers and stored without one.
+// Reading an argument still calls its hook, since a struct of parameters may lie in device memory.
+ASIM_UNHOOKED void store_record(asim_value* to, asim_value record) { *to = record; }
+ASIM_UNHOOKED void store_value(asim_value* to, int32_t kind, int32_t dtype, const char* text, int64_t a, int64_t b,
+                               int64_t c)
+{
+    to->kind = kind, to->dtype = dtype, to->text = text;
+    to->fields[0] = a, to->fields[1] = b, to->fields[2] = c, to->fields[3] = 0;
+}
+
+[[gnu::always_inline]] inline void store(asim_value* to, const asim_value& value)
+{
+    if (value.kind == ASIM_IS_RECORD) store_record(to, value);
+    else store_value(to, value.kind, value.dtype, value.text, value.fields[0], value.fields[1], value.fields[2]);
+}
+
+// A variable whose address is never taken has no hooks either.
+template <typename T, typename Plain = std::decay_t<const T>>
+using ByValueIfPlain =
+    std::conditional_t<std::is_scalar_v<Plain> || std::is_same_v<Plain, asim_value>, Plain, const T&>;
+
 template <typename... Arguments>
-[[gnu::noinline]] int64_t issue(const Site& site, const char* name, const Arguments&... arguments)
+[[gnu::noinline]] asim_result pass(Door asim_host_table::*door, Site site, const char* name, Arguments... arguments)
 {
     static_assert(sizeof...(Arguments) <= ASIM_MAX_VALUES);
-    const asim_value values[] = {value_of(arguments, 0)..., {}};
-    return send(asim_host.issue, site, name, values, sizeof...(Arguments)).number;
+    asim_value values[sizeof...(Arguments) + 1], *next = values;
+    (store(next++, value_of(arguments, 0)), ...);
+    return send(door, site, name, values, sizeof...(Arguments));
+}
+
+// For a call that only issues instructions. The result is what the last of them read.
+template <typename... Arguments>
+[[gnu::always_inline]] inline int64_t issue(const Site& site, const char* name, const Arguments&... arguments)
+{
+    return pass<ByValueIfPlain<Arguments>...>(&asim_host_table::issue, site, name, arguments...).number;
 }
 
 // For a call that has state of its own, waits for other blocks, or returns something.
 template <typename... Arguments>
 [[gnu::noinline]] asim_result ask(const Site& site, const char* name, const Arguments&... arguments)
 {
-    static_assert(sizeof...(Arguments) <= ASIM_MAX_VALUES);
-    const asim_value values[] = {value_of(arguments, 0)..., {}};
-    return send(asim_host.ask, site, name, values, sizeof...(Arguments));
+    return pass<ByValueIfPlain<Arguments>...>(&asim_host_table::ask, site, name, arguments...);
 }
 
 // For a host call. Only `ascend-sim exec` answers these; otherwise the result is -1.

@@ -28,10 +28,6 @@ typedef struct {
     uintptr_t code, *frame; /* where the hook returns to, and that function's frame */
 } asim_access;
 
-typedef struct {
-    uintptr_t start, size;
-} asim_span;
-
 /* A loaded library. `variables` is the writable end of `all`. */
 typedef struct {
     const char *path;

@@ -77,7 +77,7 @@ struct SliceInfo {
             *next++ = asim::list_of(rank);                                                                            \
             for (uint32_t axis = 0; axis < rank; ++axis) *next++ = describe(axes[axis]);                              \
         }                                                                                                             \
-        asim::send(asim_host.issue, site, "kernel.data_copy_slice", values, next - values);                           \
+        asim::send(&asim_host_table::issue, site, "kernel.data_copy_slice", values, next - values);                   \
     }
 ASIM_SLICE_COPY(LocalTensor, GlobalTensor) ASIM_SLICE_COPY(GlobalTensor, LocalTensor)
 
@@ -120,7 +120,7 @@ void DataCopy(ASIM_LOCAL(dst), const GlobalTensor<T>& src, const NdDmaParams<T, 
                                         loops.loopSize[axis], padding(config.loopLpSize, loops.loopLpSize[axis]),
                                         padding(config.loopRpSize, loops.loopRpSize[axis]));
     if (!config.isNearestValueMode) values[3 + rank] = asim::scalar<T>(params.constantValue);
-    asim::send(asim_host.issue, site, "kernel.data_copy_nd", values, rank + 4);
+    asim::send(&asim_host_table::issue, site, "kernel.data_copy_nd", values, rank + 4);
 }
 
 inline void NdDmaDci() {}  // it has no cache here

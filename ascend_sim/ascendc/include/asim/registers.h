@@ -7,12 +7,13 @@ namespace asim {
 struct Register {
     uint16_t number;
 
-    static uint16_t take(const Site& site)
+    ASIM_UNHOOKED static uint16_t take(Site site)
     {
-        if (!state(site).free_count) refuse(site, "invalid-call", "too many registers are alive at once");
+        if (!running) outside_kernel(site);
+        if (!running->free_count) refuse(site, "invalid-call", "too many registers are alive at once");
         return running->free_registers[--running->free_count];
     }
-    void give_back() const { running->free_registers[running->free_count++] = number; }
+    ASIM_UNHOOKED void give_back() const { running->free_registers[running->free_count++] = number; }
     asim_value as_result() const { return {ASIM_IS_RESULT, 0, nullptr, {number}}; }
 
     // Older programs declare registers before their __VEC_SCOPE__.

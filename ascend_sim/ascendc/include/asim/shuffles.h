@@ -126,7 +126,7 @@ struct GatherMaskParams {
     void GatherMask(ASIM_LOCAL(dst), ASIM_LOCAL(src), Pattern pattern, bool counts, uint32_t count,           \
                     const GatherMaskParams& params, uint64_t& kept, ASIM_SITE)                                \
     {                                                                                                         \
-        kept = asim::ask(site, "kernel.gather_mask", dst, src, pattern, asim::Mask(count).given(counts), params).number; \
+        kept = asim::issue(site, "own.gather_mask", dst, src, pattern, asim::Mask(count).given(counts), params) / sizeof(T); \
         asim::gathered_count = kept;                                                                          \
     }
 ASIM_GATHER_MASK(const LocalTensor<U>&, typename T, typename U) ASIM_GATHER_MASK(uint8_t, typename T)

@@ -189,7 +189,7 @@ public:
     {
         if (view().number < 0) return 0;
         const asim_value tensor = describe((*this)[offset]);
-        return asim::send(asim_host.expose, site, "own.touch", &tensor, 1).number;
+        return asim::send(&asim_host_table::expose, site, "own.touch", &tensor, 1).number;
     }
     uint32_t GetSize() const { return view().bytes * 8 / asim::bits_of<T>; }
     uint32_t GetLength() const { return view().bytes; }

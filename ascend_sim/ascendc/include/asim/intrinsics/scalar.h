@@ -26,7 +26,7 @@ inline uint64_t get_imm(uint64_t address, ASIM_SITE)
 {
     if (ASIM_CORE_TYPE != AscendC::AIV) return address;
     const asim_value start = ASIM_AT(UB, asim::Address((uint8_t*)nullptr));
-    return asim::send(asim_host.expose, site, "own.touch", &start, 1).number + address;
+    return asim::send(&asim_host_table::expose, site, "own.touch", &start, 1).number + address;
 }
 
 inline void dsb(mem_dsb_t) {}  // scalar accesses take effect in order here

@@ -41,7 +41,7 @@ template <typename... Arguments>
 [[gnu::noinline]] bool issue_without_scratch(const Site& site, const char* name, const Arguments&... arguments)
 {
     const asim_value values[] = {value_of(arguments, 0)..., keyword("scratch"), {ASIM_IS_NOTHING}};
-    return !send(asim_host.issue, site, name, values, sizeof...(Arguments) + 2).bytes;
+    return !send(&asim_host_table::issue, site, name, values, sizeof...(Arguments) + 2).bytes;
 }
 
 // Where a routine needs no scratch space, programs pass a tensor that has no buffer. That counts as no bytes.
