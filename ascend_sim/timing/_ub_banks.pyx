@@ -5,7 +5,6 @@ In a cycle a bank serves one access, and a group one write and `ub_reads_per_gro
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
-from ascend_sim.isa._csrc cimport __builtin_ctz
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form
 
 cdef enum:
@@ -19,30 +18,18 @@ cdef struct BankUsage:
     int cycles
 
 
-# The chips' numbers are powers of two, and a division costs more than the rest of a block's count.
-cdef inline uint32_t quotient(uint32_t value, uint32_t divisor) noexcept nogil:
-    return value // divisor if divisor & (divisor - 1) else value >> __builtin_ctz(divisor)
-
-
-cdef inline uint32_t remainder(uint32_t value, uint32_t divisor) noexcept nogil:
-    return value % divisor if divisor & (divisor - 1) else value & (divisor - 1)
-
-
 cdef void count_blocks(const Costs* costs, BankUsage* usage, const Op* op, int64_t address) noexcept nogil:
     cdef bint writes = op.rule.form == Form.STORE
     cdef int blocks = min(op.span + BLOCK_BYTES - 1, REGISTER_BYTES) // BLOCK_BYTES if op.block_stride else 1
     cdef uint32_t groups = max(costs.ub_groups, 1), banks = max(costs.ub_banks_per_group, 1)
     cdef uint32_t at = <uint32_t>address, run = max(costs.ub_bank_run_bytes, 1)
-    cdef uint32_t ports = 1 if writes else max(costs.ub_reads_per_group, 1), group, bank
-    cdef uint8_t in_bank = 0, in_group = 0
-    cdef int _block
+    cdef int _block, group, bank, ports = 1 if writes else max(costs.ub_reads_per_group, 1)
     for _block in range(blocks):
-        group, bank = remainder(at // BLOCK_BYTES, groups) % MAX_GROUPS, remainder(quotient(at, run), banks) % MAX_BANKS
+        group, bank = at // BLOCK_BYTES % groups % MAX_GROUPS, at // run % banks % MAX_BANKS
         usage.groups[writes][group] += 1
         usage.banks[group][bank] += 1
-        in_bank, in_group = max(in_bank, usage.banks[group][bank]), max(in_group, usage.groups[writes][group])
+        usage.cycles = max(usage.cycles, usage.banks[group][bank], (usage.groups[writes][group] + ports - 1) // ports)
         at += <uint32_t>op.block_stride * BLOCK_BYTES
-    usage.cycles = max(usage.cycles, in_bank, <int>quotient(in_group + ports - 1, ports))
 
 
 cdef double cycles_per_repeat(const Costs* costs, const Pointer* pointers, const Op* ops, int count, int64_t repeats,

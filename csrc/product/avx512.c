@@ -1,20 +1,5 @@
-#ifdef __x86_64__
-#include <immintrin.h>
-#include <math.h>
-#include <string.h>
-
-#ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl"))), apply_to = function)
-#else
-#pragma GCC target("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl")
-#endif
-
 #define SIMD_BYTES 64
 #define LOOPS asim_avx512_product
 #define READERS asim_avx2_readers
-#include "build.h"
-
-#ifdef __clang__
-#pragma clang attribute pop
-#endif
-#endif
+#define SIMD_SOURCE "product/build.h"
+#include "../target.h"

@@ -25,7 +25,10 @@ COMPILERS = [
 
 
 def start(ending, *flags):
-    main = "import sys, ascend_sim.cli as cli; status = cli.main(); assert 'onnx' not in sys.modules; sys.exit(status)"
+    main = (
+        "import sys, ascend_sim.cli as cli; status = cli.main(); "
+        "assert not {'onnx', 'ascend_sim.ops'} & set(sys.modules); sys.exit(status)"
+    )
     command = [sys.executable, "-c", main, "exec", str(FOLDER / "host.asc"), "--soc", A2, "--arg", ending, *flags]
     return subprocess.Popen(
         [*command, "-DEXTRA=1", "-I", str(FOLDER / "include")], stdout=subprocess.PIPE, stderr=subprocess.PIPE,

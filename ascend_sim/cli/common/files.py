@@ -16,7 +16,6 @@ from ascend_sim.cli.common.report import UsageError
 from ascend_sim.cli.common.values import Value
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError
-from ascend_sim.graph.onnx.config_files import can_be_listed
 from ascend_sim.host import files, memory
 
 _NPY_MAGIC, _ZIP_MAGIC = b"\x93NUMPY", b"PK"
@@ -90,6 +89,8 @@ def take_sequence(arrays: dict[str, Array], name: str) -> list[Array] | None:
 
 def write_names(path: str, names: list[str]) -> None:
     """Write a list for `--keep_dtype`."""
+    from ascend_sim.graph.onnx.config_files import can_be_listed  # which imports all the operators
+
     for name in names:
         if not can_be_listed(name):
             raise SimError(f"a list of one name a line cannot hold {name!r}; give it with --keep-dtype")

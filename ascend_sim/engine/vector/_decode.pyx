@@ -236,7 +236,7 @@ cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept no
             as_words.dtype = instruction.dtype
     if paired and instruction.opcode == CAST_OPCODE:
         as_words.part = 0  # lanes go one to one
-    rule = legal_rule(core, &as_words if paired else instruction)
+    rule = legal_rule(core, &as_words) if paired else legal_rule(core, instruction)
     if rule == NULL:
         return -1
     if paired and not has(rule, Trait.BY_WORD) and (rule.width != 2 * word or rule.to_memory != NULL):

@@ -141,6 +141,16 @@ cdef int check_overlap(Core* core, const Instruction* instruction, const Rule* r
     return 0
 
 
+cdef inline double* cached_cycles(Core* core, uint64_t rule, uint64_t first, uint64_t second) noexcept nogil:
+    """Return the cache's entry for this key. It is negative if the key is new."""
+    cdef uint64_t odd = 0x9E3779B97F4A7C15ULL
+    cdef int slot = ((rule * odd + first) * odd + second) * odd >> 58
+    cdef uint64_t* key = core.cycle_cache_keys[slot]
+    if key[0] != rule or key[1] != first or key[2] != second:
+        key[0], key[1], key[2], core.cycle_cache[slot] = rule, first, second, -1
+    return &core.cycle_cache[slot]
+
+
 cdef double function_cycles(Core* core, const Rule* rule, const Extent* extent, const Op* ops,
                             int count) noexcept nogil:
     """Time a lowered instruction on the scoreboard. The result is cached, as kernels repeat a few instructions."""
@@ -149,14 +159,34 @@ cdef double function_cycles(Core* core, const Rule* rule, const Extent* extent, 
     cdef int index
     for index in range(count):  # banks repeat every 16 blocks
         strides = strides << 5 | (ops[index].block_stride % 16 + 1 if ops[index].block_stride > 1 else 0)
-    cdef int slot = (<size_t>rule // sizeof(Rule) + shape * 0x9E3779B97F4A7C15ULL // (1ULL << 40)) % 64
-    cdef uint64_t* key = core.cycle_cache_keys[slot]
-    if key[0] != <size_t>rule or key[1] != shape or key[2] != strides:
+    cdef double* cycles = cached_cycles(core, <size_t>rule, shape, strides)
+    if cycles[0] < 0:
         _scoreboard.start(core)
         _scoreboard.add(core, ops, count)
-        key[0], key[1], key[2] = <size_t>rule, shape, strides
-        core.cycle_cache[slot] = _scoreboard.cycles(core)
-    return core.cycle_cache[slot]
+        cycles[0] = _scoreboard.cycles(core)
+    return cycles[0]
+
+
+cdef double repeat_cycles(Core* core, const Rule* rule, const Op* ops, int count, int64_t repeats) noexcept nogil:
+    """Time a repeat by its bank conflicts. The result is cached if it has up to three operands, and all are dense."""
+    cdef uint64_t addresses = 0, steps = 0
+    cdef double uncached = -1
+    cdef double* cycles = &uncached
+    cdef int64_t address
+    cdef int operands = 0
+    cdef const Op* op
+    for op in ops[:count]:
+        if op.rule.form in (Form.LOAD, Form.STORE):
+            address, operands = core.pointers[op.pointer].address, operands + 1
+            if operands > 3 or op.block_stride != 1 or op.step != op.span or address >> 20:
+                break
+            addresses, steps = addresses << 20 | address, steps << 10 | op.span
+        if op.rule.form == Form.STORE:
+            cycles = cached_cycles(core, <size_t>rule, addresses, repeats << 32 | steps)
+            break
+    if cycles[0] < 0:
+        cycles[0] = _ub_banks.cycles_per_repeat(&core.machine.costs, core.pointers, ops, count, repeats, rule.cycles)
+    return cycles[0]
 
 
 cdef void record_cost(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent, const Op* ops,
@@ -166,8 +196,7 @@ cdef void record_cost(Core* core, const Instruction* instruction, const Rule* ru
     if core.settings.timed and core.machine.facts.has_registers:
         occupancy, latency = function_cycles(core, rule, extent, ops, count), core.machine.costs.function_start
     elif core.settings.timed:
-        occupancy = repeats * _ub_banks.cycles_per_repeat(
-            &core.machine.costs, core.pointers, ops, count, repeats, rule.cycles)
+        occupancy = repeats * repeat_cycles(core, rule, ops, count, repeats)
         latency = rule.latency
         occupancy = max(occupancy, core.machine.costs.vector_interval)
         if extent.tail and is_loaded(rule, 2):

@@ -130,10 +130,11 @@ cdef int issue_register(Core* core, const Instruction* instruction) noexcept nog
     cdef bint has_memory = instruction.memory[0].handle >= 0
     if not core.block.in_function:
         return fail(core, "outside-function")
+    cdef const Instruction* decoded = instruction
     if has_memory:
-        bound = instruction[0]
+        bound, decoded = instruction[0], &bound
         bound.memory[0].handle = bound.memory[0].offset = 0
-    cdef int count = _decode.decode(core, &bound if has_memory else instruction, ops)
+    cdef int count = _decode.decode(core, decoded, ops)
     if count < 0:
         return 1
     if has_memory:

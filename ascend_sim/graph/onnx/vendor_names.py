@@ -6,6 +6,7 @@ import functools
 import re
 
 from ascend_sim.chips import Chip
+from ascend_sim.ops.common import placement
 
 _SUFFIX = re.compile(r"(?<=[a-z])(V\d)?D?$")
 _ALSO = {
@@ -23,8 +24,6 @@ def stem(name: str) -> str:
 @functools.lru_cache(maxsize=1024)
 def of(chip: Chip, op_type: str) -> frozenset[str]:
     """The stems of an operator's names, in ONNX and in the vendor's library."""
-    from ascend_sim.ops.common import placement  # slow to import, and `exec` needs only `stem`
-
     found = placement.kernels(chip, op_type)
     return frozenset(map(stem, (op_type, *_ALSO.get(op_type, ()), *([found.vendor_op] if found else []))))
 
