@@ -66,12 +66,9 @@ def _launch(compiler: Compiler, shapes: dict[str, Shape], g: Lowering, inputs: l
         batch_axis.describe_inputs(profile := scheduler().profile(notes), model, shapes)
         return profile
 
-    profile = LazyProfile(lambda: collector.paced(compiler.size, timed))
-    if not g.is_replayable:
-        profile.get()  # or it would hold on to the run's tensors
     segment = g.queue.last_segment()
     segment.run()
-    return Run(g, inputs, segment, outputs, profile)
+    return Run(g, inputs, segment, outputs, LazyProfile(lambda: collector.paced(compiler.size, timed)))
 
 
 def run_once(
@@ -207,7 +204,7 @@ class Runner:
             outputs, profile, after, watch = run.outputs, run.profile, run.lowering.state, run.lowering.watch
             state = {at: after[node] for at, node in enumerate(self._stateful) if node in after}
             key, plan = self._key(given), _Replay.of(run, watch) or (None if self._stateful else run.head)
-            if isinstance(plan, _Replay):
+            if isinstance(plan, _Replay) and not self._stateful:
                 self._resizer.note(_shapes(given))
         if plan:
             self._plans[key] = plan
@@ -216,6 +213,8 @@ class Runner:
                 self._plans.popitem(last=False)
         results = list(map(host_data.to_host, outputs))  # before the message, since it may read a constant
         warning = watch.message(given.values(), results)
+        if not isinstance(plan, _Replay):  # its profile still has the tasks, and so their tensors
+            run.lowering.queue.free([*run.inputs, *outputs])
         if isinstance(plan, Head):
             plan.release()
         return results, profile, state, warning

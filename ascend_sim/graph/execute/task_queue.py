@@ -148,10 +148,15 @@ class TaskQueue(Executor):
         return not (self.appended or self._region or self._unlaunched)
 
     def wait(self) -> Segment:
-        """Run the claimed tasks, and free what nothing holds any more."""
+        """Run the claimed tasks."""
         segment = self.last_segment()
         segment.run()
+        self.free(())
+        return segment
+
+    def free(self, held: Iterable[Data]) -> None:
+        """Release these tensors, and free what nothing holds any more."""
+        self.release(held)
         while self._expired:
             if (slot := self._expired.pop()) not in self._holders:
                 slot.evict("nothing reads it any more")
-        return segment
