@@ -34,7 +34,8 @@ class Context:
         self.core_pool = CorePool(chip, float_mode, threads)
         self.aicpu_pool = ThreadPool(min(threads, chip.aicpu_cores))
         self.queue = WorkQueue()
-        self.on_task: Callable[[Task], None] | None = None
+        self.on_task: Callable[[str], None] | None = None
+        """Called with the name of each task that has run."""
         self.on_accesses: Callable[[list[tuple[int, int, bool, bool]]], None] | None = None
         """Called with each checked launch's `KernelLaunch.accesses`, so that ACL can order them between streams."""
         self.on_tapes: Callable[[LaunchTapes], None] | None = None
@@ -53,7 +54,7 @@ class Context:
         """Add a finished task to this device's open profiles, and report it to `on_task`."""
         self.add_to_profiles((task,))
         if self.on_task:
-            self.on_task(task)
+            self.on_task(task.name)
         return task
 
 

@@ -25,7 +25,7 @@ from ascend_sim.profiling.reporting.calibration_status import trust
 from ascend_sim.profiling.reporting.json_data import profile_data
 from ascend_sim.profiling.reporting.progress import ProgressCallback, progress
 from ascend_sim.profiling.reporting.terminal import counted
-from ascend_sim.profiling.task import NOT_CONVERTIBLE, Task
+from ascend_sim.profiling.task import NOT_CONVERTIBLE
 from ascend_sim.runtime.context import context_of
 
 if TYPE_CHECKING:
@@ -81,9 +81,9 @@ class _Runs:
         positions = {node.name: at for at, node in enumerate(nodes, 1)}
         names = [port.description.name for port in compiler.model.outputs]
 
-        def on_task(task: Task) -> None:
-            if task.name in positions:
-                show(task.name, (done + positions[task.name] / len(nodes)) / steps.count)
+        def on_task(name: str) -> None:
+            if name in positions:
+                show(name, (done + positions[name] / len(nodes)) / steps.count)
 
         def run(feed: dict[str, Any]) -> dict[str, Any]:
             show("planning", done / steps.count)

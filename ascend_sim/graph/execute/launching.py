@@ -84,7 +84,7 @@ class Segment:
             if self._arena:
                 self._arena.borrow(self._context.allocator)
             try:
-                loop.run(self.after_task, self.suspects, on_task and (lambda launcher: on_task(launcher.describe())))
+                loop.run(self.after_task, self.suspects, on_task and (lambda launcher: on_task(launcher.name)))
             except MemoryError as error:
                 if loop.running is None:
                     raise

@@ -135,7 +135,7 @@ def test_a_large_graph_spaces_out_collections_only_while_it_runs():
     seen, before = [], gc.get_threshold()
     nodes = [node("Identity", f"v{at}", f"v{at + 1}") for at in range(2000)]
     session = sim.InferenceSession(model([*nodes, node("Neg", "v2000", "y")], {"v0": X}, "y"), A2)
-    context_of(session.device).on_task = lambda task: seen.append(gc.get_threshold()[0])
+    context_of(session.device).on_task = lambda name: seen.append(gc.get_threshold()[0])
     session.run(None, {"v0": X})
     assert min(seen) > before[0] and gc.get_threshold() == before
 
