@@ -9,6 +9,7 @@ import csv
 import dataclasses
 import difflib
 import functools
+import operator
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -133,6 +134,7 @@ FIGURES = tuple(
     field.name for field in dataclasses.fields(Chip) if field.name.endswith(("cores", "bytes", "mhz", "bps"))
 )
 _FAMILY_COLUMNS = ("families", "on")
+figures_of = operator.attrgetter(*FIGURES)
 
 
 def read_table(name: str, package: str = __name__) -> list[dict[str, str]]:

@@ -90,7 +90,7 @@ def _earlier(output: str, start: Chip) -> Chip | None:
         earlier = chip_files.read(output)
     except SimError:
         return None
-    is_same = all(getattr(earlier, figure) == getattr(start, figure) for figure in chips.FIGURES)
+    is_same = chips.figures_of(earlier) == chips.figures_of(start)
     return earlier if is_same and earlier.family.name == start.family.name else None
 
 
@@ -113,6 +113,8 @@ def execute(args: argparse.Namespace) -> Report:
     rows_by_soc = _rows_by_soc(args)
     output = f"{chips.find(args.soc[0]).name}-calibrated.toml" if args.output is None else args.output
     require_replaceable(output, UsageError)
+    if not Path(output).parent.is_dir():  # the fit takes minutes
+        raise UsageError(f"cannot write {output}: its folder does not exist")
     fit = _fitted(rows_by_soc)
     start, names = fit.observations[0].chip, ", ".join(Path(path).name for path in rows_by_soc[args.soc[0]])
     chip = fit.chip(start, "".join(each if each.isprintable() else "?" for each in names[:_MAX_SOURCE_CHARS]))

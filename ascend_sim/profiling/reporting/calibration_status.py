@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ascend_sim.chips import FIGURES, Calibration, Chip, all_chips, donors
+from ascend_sim.chips import Calibration, Chip, all_chips, donors, figures_of
 from ascend_sim.profiling.reporting.terminal import counted
 
 
@@ -26,8 +26,7 @@ def _summary(calibrated: Sequence[Chip]) -> str:
 
 
 def _is_changed(chip: Chip, shipped: Chip) -> bool:
-    same_figures = all(getattr(chip, figure) == getattr(shipped, figure) for figure in FIGURES)
-    return not same_figures or chip.family.timing != shipped.family.timing
+    return figures_of(chip) != figures_of(shipped) or chip.family.timing != shipped.family.timing
 
 
 def trust(chip: Chip | None) -> CalibrationStatus:

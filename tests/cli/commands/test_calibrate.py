@@ -102,7 +102,7 @@ def test_with_few_shapes_the_error_is_called_that_of_the_fit(tmp_path):
     [
         ([record("Relu", "64", "64", us=""), record("Mystery", "64", "64")], [], "both a duration and a model"),
         ([record("Relu", "64", "64")], ["-o", "kernel_details.csv"], "would be lost"),
-        ([record("Relu", "64", "64")], ["-o", "absent/chip.toml"], "cannot write"),
+        ([record("Relu", "64", "64")], ["-o", "absent/chip.toml"], "its folder does not exist"),
         ([record("Relu", "64", "64")], ["--soc", "Ascend310P3"], "separate vector cores"),
         ([record("Relu", "64", "64")], ["--soc", f"{SOC},{SOC}"], "2 chips for 1 file"),
     ],
