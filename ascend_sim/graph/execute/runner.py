@@ -176,8 +176,8 @@ class Runner:
     def _key(self, given: Mapping[str, Any]) -> Hashable:
         """What a plan depends on."""
         shapes = [value.shape if isinstance(value, np.ndarray) else None for value in given.values()]
-        steering = [given[name] for name in self._steering]
-        return *shapes, *[x.tobytes() if x is not None and x.size <= MAX_STEERING_ELEMENTS else None for x in steering]
+        arrays = [given[name] for name in self._steering if isinstance(given[name], np.ndarray)]
+        return *shapes, *[array.tobytes() for array in arrays if array.size <= MAX_STEERING_ELEMENTS]
 
     def _plan_and_run(self, given: Mapping[str, Any], head: Head | None) -> Run:
         compiler, shapes, run = self._compiler, _shapes(given), None
@@ -204,7 +204,7 @@ class Runner:
             outputs, profile, after, watch = run.outputs, run.profile, run.lowering.state, run.lowering.watch
             state = {at: after[node] for at, node in enumerate(self._stateful) if node in after}
             key, plan = self._key(given), _Replay.of(run, watch) or (None if self._stateful else run.head)
-            if isinstance(plan, _Replay) and not self._stateful:
+            if isinstance(plan, _Replay):
                 self._resizer.note(_shapes(given))
         if plan:
             self._plans[key] = plan

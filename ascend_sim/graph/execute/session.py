@@ -60,7 +60,7 @@ class InferenceSession:
     @property
     def last_profile(self) -> Profile | None:
         """The tasks and the peak memory of the last run that succeeded."""
-        return self._profile and self._profile.get()
+        return self._profile.get() if self._profile else None
 
     def _runner_for(self, shapes: Mapping[str, Shape]) -> Runner:
         self._shapes.require(shapes)

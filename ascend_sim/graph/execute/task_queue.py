@@ -55,6 +55,8 @@ class TaskQueue(Executor):
     A task is first appended, then claimed by its node, then closed in a region that may fuse it, and then launched.
     """
 
+    _list: _Appended
+
     def __init__(self, device: Device, target: Target) -> None:
         super().__init__(device)
         self._list, self._target = _Appended(device), target

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ascend_sim.graph.compiler import CompiledGraph, Compiler
-from ascend_sim.graph.ir import Type, Value
+from ascend_sim.graph.ir import Graph, Node, Type, Value
 from ascend_sim.graph.passes import AFTER_SHAPES
 from ascend_sim.graph.resizing.shapes import Changes, NotResizable, TypedGraph
 from ascend_sim.graph.resizing.tracing import Trace, is_hidden, now
@@ -28,7 +28,8 @@ class _Traced:
             raise NotResizable from None
         self.trace.close()
         self.compiled = CompiledGraph(graph, compiler.target, [])
-        parts = [*graph.with_bodies(), *(part for node in graph.all_nodes() for part in (node, *node.replaced))]
+        parts: list[Graph | Node] = [*graph.with_bodies()]
+        parts += (part for node in graph.all_nodes() for part in (node, *node.replaced))
         values = {value for part in parts for value in (*part.inputs, *part.outputs) if value}
         self._hidden = [(value, value.type, value.constant) for value in values if is_hidden(value)]
         self.reveal()

@@ -128,8 +128,8 @@ class TypedGraph:
     def resize(self, shapes: Mapping[str, Shape]) -> Changes:
         """Give the inputs these shapes. After an exception the graph is of no more use."""
         changes: Changes = {}
-        for value in self.graph.inputs:
-            self._update(value, self._known(value), _Facts.of(value.type._replace(shape=shapes[value.name])), changes)
+        for fed in self.graph.inputs:
+            self._update(fed, self._known(fed), _Facts.of(fed.type._replace(shape=shapes[fed.name])), changes)
         changed, known, results = changes.keys(), self._known, dict[Hashable, list[_Facts | None]]()
         for node, reads in self._nodes:
             if changed.isdisjoint(reads):

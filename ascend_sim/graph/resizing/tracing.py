@@ -78,7 +78,7 @@ class _Length:
     def __init__(self, trace: Trace, get: Callable[[], Any]) -> None:
         self.trace, self.get = trace, get
 
-    __eq__, __lt__, __le__ = _question(operator.eq), _question(operator.lt), _question(operator.le)  # type: ignore[assignment]
+    __eq__, __lt__, __le__ = _question(operator.eq), _question(operator.lt), _question(operator.le)
     __gt__, __ge__ = _question(operator.gt), _question(operator.ge)
 
     def __bool__(self) -> bool:

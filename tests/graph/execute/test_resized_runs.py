@@ -136,6 +136,13 @@ def test_an_overflow_is_reported_at_its_step_alone():
     assert [len(each[2]) for each in assert_like_new_sessions(parsed(DECODER), runs)] == [0, 0, 0, 0, 1, 0]
 
 
+def test_a_clipped_constant_is_reported_only_when_its_branch_runs():
+    proto = parsed("""(float[n] x, bool up) => (float[n] y) <float big = {1e6}> { y = If(up) <
+        then_branch = t () => (float[n] a) { a = Mul(x, big) }, else_branch = e () => (float[n] b) { b = Neg(x) }> }""")
+    runs = [{"x": normal(n), "up": np.array(n in (5, 6))} for n in range(2, 8)]
+    assert [len(each[2]) for each in assert_like_new_sessions(proto, runs)] == [0, 0, 0, 1, 1, 0]
+
+
 def test_a_failed_step_leaves_the_last_profile_and_spoils_no_later_one():
     proto = parsed("(float[n,2] x, int64[1] i) => (float[1,2] y) { e = Exp(x)  y = Gather(e, i) }")
     runs = [{"x": normal(n, 2), "i": np.int64([99 if n == 6 else 0])} for n in range(2, 9)]

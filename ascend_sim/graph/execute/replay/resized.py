@@ -35,6 +35,7 @@ class _Lowered(NamedTuple):
     launchers: list[Launcher]
     allocated: list[Tensor]
     weights: list[Storage]
+    watched: dict[Value, Constant]
 
 
 class _Memo:
@@ -85,11 +86,6 @@ class _Relowering(WatchedLowering):
     def wait(self, needed: Sequence[Data | None]) -> None:
         raise NotResizable
 
-    def _dispatch(self, node: Node, inputs: Sequence[Data | None]) -> list[Data | None]:
-        if node.operator.is_user_defined:
-            raise NotResizable
-        return super()._dispatch(node, inputs)
-
     def _feed(self, value: Value, array: Any) -> Data:
         old = self._data.get(value)
         if isinstance(old, Tensor) and isinstance(slot := storage_of(old), host_data.HostSlot):
@@ -110,7 +106,10 @@ class _Relowering(WatchedLowering):
         queue.release(live)
         is_plain = all(data is None or isinstance(data, Tensor) for data in (*inputs, *results))
         if is_plain and not node.bodies and len(self.steering) == steered:
-            self._lowered[node] = _Lowered(Step(node, inputs, results), queue.claimed, allocated, self._weights)
+            constants = self.watch.constants
+            watched = {v: constants[v] for v in (*node.inputs, *node.outputs) if v and v in constants}
+            step = Step(node, inputs, results)
+            self._lowered[node] = _Lowered(step, queue.claimed, allocated, self._weights, watched)
         for value, data in zip(node.outputs, results, strict=False):
             if value and data is not None and not _is_same(self._data.get(value), data):
                 self._data[value] = data
@@ -123,6 +122,7 @@ class _Relowering(WatchedLowering):
                 self._lowered[node], queue.step = done, done.step
                 queue.appended += done.launchers
                 queue.weights.update(done.weights)
+                self.watch.constants |= done.watched
                 queue.claim(node, done.step.results)
             else:
                 self._lower_again(node, done)
@@ -141,9 +141,9 @@ class _Relowering(WatchedLowering):
             if storage_of(constant.tensors[self.device]) in self.queue.weights
         }
         self._earlier, self._lowered, self.steering = self._lowered, {}, []
-        constants, self.watch, self._memo = self.watch.constants, Watch(self.device), _Memo(self._memo.made)
+        self.watch, self._memo = Watch(self.device), _Memo(self._memo.made)
         self.queue = self.make_queue()
-        self.watch.constants, self.queue.tasks.call = constants, self._memo.call
+        self.queue.tasks.call = self._memo.call
 
     def plan(self, arrays: Iterable[Any], changed: set[Value]) -> tuple[list[Data], list[Data]]:
         """Queue the tasks of a run, where the `changed` values have new constants. Return its inputs and outputs."""
@@ -169,6 +169,9 @@ class Resizer:
         self._compiler, self._runs, self._failures = compiler, 0, 0
         self._shapes: Mapping[str, Shape] = {}
         self._state: _State | None = None
+        operators = {node.operator for node in compiler.model.graph.all_nodes()}
+        if any(each.is_user_defined or (each.parser and each.parser.has_state) for each in operators):
+            self._failures = _MAX_FAILURES
 
     def note(self, shapes: Mapping[str, Shape]) -> None:
         """Note a run that needed no data from the device."""

@@ -37,11 +37,6 @@ class _CubeSchedule(Protocol):
     def cost(self, device: Device, *, extra_read_bytes: int = 0, vector_cycles: int = 0) -> Cost: ...
 
 
-@functools.cache  # checking a protocol is slow
-def _is_cube_schedule(kind: type) -> bool:
-    return issubclass(kind, _CubeSchedule)
-
-
 class _Stage(NamedTuple):
     formula: Formula
     operands: tuple[int, ...]
@@ -119,6 +114,10 @@ class _Group(NamedTuple):
             return False
         is_on = any(map(target.options.runs, passes_for(target.chip.family, self.cube, self.chain, inputs)))
         return is_on and self.loops(formula, inputs) is not None
+
+
+def _is_cube(launcher: Launcher) -> bool:
+    return isinstance(launcher.schedule, _CubeSchedule)
 
 
 def _is_elementwise(launcher: Launcher) -> bool:
@@ -206,7 +205,7 @@ def fuse_in_ub(tasks: TaskList, target: Target) -> None:
     for launcher in launchers:
         if len(launcher.outputs) != 1 or any(node.is_kept or not node.origins for node in tasks.nodes[launcher]):
             continue
-        if launcher.engine == "AI_CORE" and _is_cube_schedule(type(launcher.schedule)):
+        if launcher.engine == "AI_CORE" and tasks.call(_is_cube, launcher):
             grouping.groups[storage_of(launcher.outputs[0])] = _Group(launcher, ())
         elif tasks.call(_is_elementwise, launcher):
             grouping.add_elementwise(launcher)
