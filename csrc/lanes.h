@@ -22,8 +22,7 @@ typedef struct {
  * NULL if there is no such level, or this processor cannot run it. */
 const asim_loop *asim_loops(const char *level);
 
-/* memcpy with non-temporal stores, for a destination too large for the host's caches.
- * It also prefetches from `ahead` to `ahead_end`. */
-void asim_stream(void *to, const void *from, size_t size, const uint8_t *ahead, const uint8_t *ahead_end);
+/* memcpy with non-temporal stores, for a destination too large for the host's caches. */
+void asim_stream(void *to, const void *from, size_t size);
 
 #endif

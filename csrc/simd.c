@@ -40,19 +40,16 @@ const asim_array_loops *asim_arrays(const char *level) {
     return &asim_portable_arrays;
 }
 
-void asim_stream(void *to, const void *from, size_t size, const uint8_t *ahead, const uint8_t *ahead_end) {
+void asim_stream(void *to, const void *from, size_t size) {
     size_t done = 0;
-    (void)ahead, (void)ahead_end;
 #ifdef __x86_64__
     enum { LINE = 64, MIN_BYTES = 1024 };
     if (size >= MIN_BYTES) {
         done = -(uintptr_t)to % LINE;
         memcpy(to, from, done);
-        for (; done + LINE <= size; done += LINE) {
+        for (; done + LINE <= size; done += LINE)
             for (size_t at = done; at < done + LINE; at += sizeof(__m128i))
                 _mm_stream_si128((__m128i *)((char *)to + at), _mm_loadu_si128((const __m128i *)((const char *)from + at)));
-            if (ahead < ahead_end) __builtin_prefetch(ahead, 0, 2), ahead += LINE;
-        }
         _mm_sfence();
     }
 #endif

@@ -3,6 +3,10 @@ from libc.string cimport memcmp, memcpy
 
 from ascend_sim.engine cimport _tables
 
+# The words of its key follow.
+cdef struct Entry:
+    int64_t item, length
+
 
 cdef inline uint64_t hash_of(const Key* key) noexcept:
     cdef uint64_t mixed = 0
@@ -12,14 +16,10 @@ cdef inline uint64_t hash_of(const Key* key) noexcept:
     return mixed
 
 
-cdef inline bint has_key(const Entry* entry, const Key* key) noexcept:
-    return entry.length == key.length and not memcmp(entry + 1, key.words, 8 * key.length)
-
-
 cdef inline Entry* probe(const Table* table, const Key* key, uint64_t* number) noexcept:
     """Return the key's entry. If it has none, return NULL and leave `number` at a free one."""
     cdef Entry* entry = <Entry*>_tables.find(table, number[0])
-    while entry != NULL and not has_key(entry, key):
+    while entry != NULL and (entry.length != key.length or memcmp(entry + 1, key.words, 8 * key.length)):
         number[0] += 1
         entry = <Entry*>_tables.find(table, number[0])
     return entry
@@ -33,14 +33,8 @@ cdef class CallTable:
         _tables.destroy(&self.table)
 
     cdef object get(self, const Key* key, object missing):
-        cdef Entry* entry = NULL if self.last == NULL else self.last.next
-        cdef uint64_t number
-        if entry == NULL or not has_key(entry, key):
-            number = hash_of(key)
-            entry = probe(&self.table, key, &number)
-        if self.last != NULL:
-            self.last.next = entry
-        self.last = entry
+        cdef uint64_t number = hash_of(key)
+        cdef const Entry* entry = probe(&self.table, key, &number)
         return missing if entry == NULL else self.items[entry.item]
 
     cdef int put(self, const Key* key, object item) except -1:
@@ -57,5 +51,4 @@ cdef class CallTable:
 
     cdef void clear(self) noexcept:
         _tables.clear(&self.table)
-        self.last = NULL
         self.items = []

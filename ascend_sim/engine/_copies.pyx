@@ -11,7 +11,6 @@ from ascend_sim.engine.checker cimport _global_races, _local_races, _uninitialis
 from ascend_sim.engine.checker._history cimport ATOMIC, STORE
 from ascend_sim.engine.cube cimport _layouts
 from ascend_sim.engine.vector cimport _vector_functions
-from ascend_sim.engine.vector._loop_batching cimport prefetch_lines
 from ascend_sim.isa cimport _lane_loops
 from ascend_sim.isa._csrc cimport ASIM_DTYPES
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Overflow, Rule
@@ -191,19 +190,6 @@ cdef void mark_loaded(Core* core, const Copy* copy, uint8_t* shadow, int64_t off
         memset(shadow + inside, never, copy.length - inside)
 
 
-cdef void load_prefetching(Core* core, uint8_t* to, const uint8_t* source, int64_t size,
-                           const uint8_t* end) noexcept nogil:
-    """Copy, and prefetch the bytes that follow, since they are most likely the next tile."""
-    cdef const uint8_t* ahead = source + size
-    cdef int64_t at = 0
-    end = ahead + min(size, end - ahead)
-    while at + REGISTER_BYTES <= size:
-        core.machine.copy(to + at, source + at, source + at, source + at, 0)  # a lane loop may read all three
-        ahead, at = prefetch_lines(ahead, end, 1), at + REGISTER_BYTES
-    memcpy(to + at, source + at, size - at)
-    core.block.prefetch, core.block.prefetch_end = ahead, end
-
-
 cdef int load_burst(Core* core, const Copy* copy, int64_t address, int64_t offset, int64_t right) noexcept nogil:
     cdef const Buffer* source = &core.buffers[copy.src.buffer]
     cdef uint8_t* to = core.ub + address + copy.left
@@ -214,10 +200,7 @@ cdef int load_burst(Core* core, const Copy* copy, int64_t address, int64_t offse
         mark_loaded(core, copy, to + core.shadow, offset, inside)
         if copy.memory == L1:
             _layouts.forget(core, address, copy.left + copy.length + right)
-    if source.size > HOST_CACHE_BYTES:
-        load_prefetching(core, to, source.data + offset, inside, source.data + source.size)
-    else:
-        memcpy(to, source.data + offset, inside)
+    memcpy(to, source.data + offset, inside)
     memset(to + inside, POISON, copy.length - inside)
     pad(core, copy, to - copy.left, copy.left, to)
     pad(core, copy, to + copy.length, right, to)
@@ -255,7 +238,7 @@ cdef int store_bytes(Core* core, int buffer, int64_t offset, const uint8_t* data
     if core.block.atomic_kind:
         apply_atomic(core, target.data + offset, data, inside)
     elif target.size > HOST_CACHE_BYTES:
-        _lane_loops.stream(target.data + offset, data, inside, core.block.prefetch, core.block.prefetch_end)
+        _lane_loops.stream(target.data + offset, data, inside)
     else:
         memcpy(target.data + offset, data, inside)
     if target.written != NULL:

@@ -291,8 +291,6 @@ cdef struct BlockState:
     bint tape_failed
     Clock clock
     Memory memory
-    const uint8_t* prefetch  # global memory for the host to fetch while it computes
-    const uint8_t* prefetch_end
     uint64_t queues_ready
     uint8_t flags_set[<int>PIPES][<int>PIPES]
     uint8_t flags_doubled[<int>PIPES][<int>PIPES]  # set again while their idle pipe was about to take the first set
@@ -374,9 +372,13 @@ cdef int unless_allowed_outside(Core* core, const Pointer* pointer, int64_t addr
 cdef bint is_allowed(const Core* core, const char* code) noexcept nogil
 cdef int unless_allowed(Core* core) noexcept nogil
 cdef void add_warning(Finding* warnings, int32_t* count, const Finding* finding) noexcept nogil
-cdef int require(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil
+cdef int fail_range(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil
 cdef void warn(Core* core) noexcept nogil
 cdef void retract(Core* core, const char* code) noexcept nogil
+
+
+cdef inline int require(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil:
+    return not low <= value <= high and fail_range(core, subject, value, low, high)
 
 
 cdef inline uint8_t* register_at(const Core* core, int number) noexcept nogil:

@@ -244,9 +244,7 @@ cdef int unless_allowed(Core* core) noexcept nogil:
     return 0
 
 
-cdef int require(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil:
-    if low <= value <= high:
-        return 0
+cdef int fail_range(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil:
     fail(core, "out-of-range", -1, value, low, high)
     core.fault.subject = subject
     return 1

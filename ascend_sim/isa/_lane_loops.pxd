@@ -6,7 +6,7 @@ from ascend_sim.isa._csrc cimport asim_lanes
 cdef asim_lanes find(str name) except? NULL
 
 # asim_stream, which only this module links.
-cdef void stream(void* to, const void* source, size_t size, const uint8_t* ahead, const uint8_t* end) noexcept nogil
+cdef void stream(void* to, const void* source, size_t size) noexcept nogil
 
 # The flags of csrc/overflow.h, which each thread has for itself. `take_overflows` also clears them.
 cpdef unsigned take_overflows() noexcept nogil

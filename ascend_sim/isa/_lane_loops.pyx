@@ -9,7 +9,7 @@ cdef extern from "lanes.h" nogil:
         asim_lanes run
     const asim_loop* asim_loops(const char* level)
     uint64_t asim_convert(uint64_t bits, uint32_t mode)
-    void asim_stream(void* to, const void* source, size_t size, const uint8_t* ahead, const uint8_t* end)
+    void asim_stream(void* to, const void* source, size_t size)
 
 cdef extern from "arrays.h" nogil:
     const void* asim_arrays(const char* level)
@@ -46,8 +46,8 @@ cdef asim_lanes find(str name) except? NULL:
     return <asim_lanes><size_t>LOOPS_BY_LEVEL[LEVEL][name] if name else NULL
 
 
-cdef void stream(void* to, const void* source, size_t size, const uint8_t* ahead, const uint8_t* end) noexcept nogil:
-    asim_stream(to, source, size, ahead, end)
+cdef void stream(void* to, const void* source, size_t size) noexcept nogil:
+    asim_stream(to, source, size)
 
 
 cpdef unsigned take_overflows() noexcept nogil:

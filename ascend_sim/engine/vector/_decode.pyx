@@ -21,11 +21,6 @@ cdef struct Expansion:
     int count, next_register, site
 
 
-cdef inline bint is_outside(Core* core, const char* subject, int64_t value, int64_t low, int64_t high) noexcept nogil:
-    """`require`, with no call unless it fails. A register-level kernel comes here a dozen times for each register."""
-    return not low <= value <= high and require(core, subject, value, low, high)
-
-
 cdef const Rule* reject(Core* core, const char* code, const Instruction* instruction) noexcept nogil:
     fail(core, code, -1, instruction.level << 16 | instruction.opcode, instruction.dtype, instruction.dst_dtype,
          instruction.round if code[0] == b"r" else instruction.part)
@@ -34,9 +29,9 @@ cdef const Rule* reject(Core* core, const char* code, const Instruction* instruc
 
 cdef const Rule* legal_rule(Core* core, const Instruction* instruction) noexcept nogil:
     cdef const Machine* machine = core.machine
-    if (is_outside(core, "opcode", instruction.opcode, 0, machine.opcodes - 1)
-            or is_outside(core, "dtype", max(instruction.dtype, instruction.dst_dtype), 0, ASIM_DTYPES - 1)
-            or is_outside(core, "saturation mode", instruction.saturation, -1, 1)):
+    if (require(core, "opcode", instruction.opcode, 0, machine.opcodes - 1)
+            or require(core, "dtype", max(instruction.dtype, instruction.dst_dtype), 0, ASIM_DTYPES - 1)
+            or require(core, "saturation mode", instruction.saturation, -1, 1)):
         return NULL
     cdef const Rule* rule = rule_at(machine, instruction.level, instruction.opcode, instruction.dtype)
     if instruction.opcode == CAST_OPCODE:
@@ -208,11 +203,11 @@ cdef int check_operands(Core* core, const Instruction* instruction) noexcept nog
                                  instruction.src[1], instruction.src[2]]
     cdef uint16_t operand
     for operand in operands:
-        if operand != ZEROS and is_outside(core, "register number", operand & ~ASIM_PAIR, ASIM_FIRST_REGISTER,
-                                           ASIM_REGISTERS - 2):
+        if operand != ZEROS and require(core, "register number", operand & ~ASIM_PAIR, ASIM_FIRST_REGISTER,
+                                        ASIM_REGISTERS - 2):
             return 1
-    return (is_outside(core, "count", instruction.count, INT32_MIN, INT32_MAX)
-            or is_outside(core, "block stride", instruction.memory[0].block_stride, -1, 0xFFFF))
+    return (require(core, "count", instruction.count, INT32_MIN, INT32_MAX)
+            or require(core, "block stride", instruction.memory[0].block_stride, -1, 0xFFFF))
 
 
 cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept nogil:
@@ -242,7 +237,7 @@ cdef int decode(Core* core, const Instruction* instruction, Op* ops) noexcept no
     if paired and not has(rule, Trait.BY_WORD) and (rule.width != 2 * word or rule.to_memory != NULL):
         reject(core, "two-registers", instruction)
         return -1
-    if rule.form == Form.STORE_UNALIGN and is_outside(
+    if rule.form == Form.STORE_UNALIGN and require(
             core, "number of bytes", instruction.count, 0, REGISTER_BYTES * (2 if paired else 1)):
         return -1
 

@@ -91,7 +91,7 @@ cdef inline void run_lanes(Core* core, const Lanes* lanes) noexcept nogil:
     cdef int index
     for index in range(STREAMS):
         starts[index] = core.ub + lanes.offsets[index]
-    core.block.prefetch = run_step(&lanes.step, starts, core.block.prefetch, core.block.prefetch_end)
+    run_step(&lanes.step, starts)
 
 
 cdef int run_block(void* context, int64_t item, int number) noexcept nogil:

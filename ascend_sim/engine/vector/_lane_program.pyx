@@ -109,7 +109,7 @@ cdef void run_tile(const Program* program, uint8_t** tiles) noexcept nogil:
         if step.trips:
             run_trips(step, starts)
         else:
-            run_step(&step.lanes, starts, NULL, NULL)
+            run_step(&step.lanes, starts)
 
 
 cdef inline void repeat_bytes(uint8_t* to, int64_t filled, int64_t size) noexcept nogil:

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from ascend_sim.engine._state cimport Core
-from ascend_sim.isa._csrc cimport __builtin_prefetch, asim_lanes
+from ascend_sim.isa._csrc cimport asim_lanes
 from ascend_sim.isa._rules cimport Op
 
 cdef enum:
@@ -26,16 +26,3 @@ cdef int run_leading_trips(Core* core, const Op* body, int length, int trips) no
 # Turn all the trips of a LOOP op into at most MAX_CALLS calls, and return their number, or -1. Their operands all lie
 # in UB: scratch and constants go above `top`, which is raised.
 cdef int plan_in_ub(Core* core, const Op* loop, int64_t* top, LaneCall* calls) noexcept nogil
-
-
-cdef inline const uint8_t* prefetch_lines(const uint8_t* ahead, const uint8_t* end, int lines) noexcept nogil:
-    """Prefetch a few host cache lines of the next tile, and return the new position.
-
-    Host memory is fastest under an even load, so the copy in, the computation and the copy out each do a share.
-    """
-    cdef int line
-    if ahead >= end:
-        return ahead
-    for line in range(lines):
-        __builtin_prefetch(ahead + line * HOST_LINE, 0, 2)
-    return ahead + lines * HOST_LINE

@@ -17,7 +17,7 @@ cdef enum:
     MIN_TRIPS = 4
     MAX_VALUES = 2 * MAX_BODY_OPS
     SCRATCH_BYTES = 48 * 1024
-    FUSED_LOOPS = 3
+    FUSED_LOOPS = 2
     FUSED_LOADS = 6
 
 # A register that the body writes.
@@ -41,7 +41,7 @@ cdef struct FusedLoop:
     asim_lanes compute, transfer, both
 
 cdef FusedLoop[<int>FUSED_LOOPS] fused
-for at, types in enumerate(("float32_float16", "float32_bfloat16", "float32_int32")):
+for at, types in enumerate(("float32_float16", "float32_bfloat16")):
     fused[at] = FusedLoop(
         _lane_loops.find(f"cast_{types}"), _lane_loops.find("pack_b32"), _lane_loops.find(f"packed_{types}"))
 cdef FusedLoop[<int>FUSED_LOADS] fused_loads
@@ -267,8 +267,6 @@ cdef void run_batches(BatchPlan* plan) noexcept nogil:
     cdef const uint8_t* b
     cdef const uint8_t* c
     cdef int64_t first = 0
-    cdef const uint8_t* ahead = plan.core.block.prefetch
-    cdef const uint8_t* ahead_end = plan.core.block.prefetch_end
     cdef int _trip
     while first < plan.trips:
         for call in plan.calls[:plan.call_count]:
@@ -276,10 +274,8 @@ cdef void run_batches(BatchPlan* plan) noexcept nogil:
             b, c = call.b.start + first * call.b.per_batch, call.c.start + first * call.c.per_batch
             for _trip in range(min(BATCH, plan.trips - first)):
                 call.lanes(d, a, b, c, call.mode)
-                ahead = prefetch_lines(ahead, ahead_end, 2)
                 d, a, b, c = d + call.d.per_trip, a + call.a.per_trip, b + call.b.per_trip, c + call.c.per_trip
         first += BATCH
-    plan.core.block.prefetch = ahead
 
 
 cdef bint make_plan(BatchPlan* plan, Core* core, const Op* body, int length, int trips, uint8_t* scratch,

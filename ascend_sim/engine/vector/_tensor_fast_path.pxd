@@ -33,6 +33,5 @@ cdef bint describe(Core* core, const Instruction* instruction, const Rule* rule,
                    LaneStep* step) noexcept nogil
 cdef bint try_run(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil
 
-# `starts` takes the place of the streams' own. It prefetches some of the bytes from `ahead`, and returns the next.
-cdef const uint8_t* run_step(const LaneStep* step, uint8_t** starts, const uint8_t* ahead,
-                             const uint8_t* ahead_end) noexcept nogil
+# `starts` takes the place of the streams' own.
+cdef void run_step(const LaneStep* step, uint8_t** starts) noexcept nogil

@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 
 from ascend_sim.engine._state cimport SATURATION_UNSET, VECTOR_MASK, ZEROS, register_at, repeated
 from ascend_sim.engine.vector cimport _decode
-from ascend_sim.engine.vector._loop_batching cimport HOST_LINE, prefetch_lines
+from ascend_sim.engine.vector._loop_batching cimport HOST_LINE
 from ascend_sim.engine.vector._repeats cimport has_leading_lanes, transfer_op
 from ascend_sim.isa cimport _lane_loops
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Form, Machine, Op, Pointer, Source, Trait, has
@@ -316,8 +316,7 @@ cdef void run_reduction(const LaneStep* step, uint8_t* dst, const uint8_t* src) 
         first += count
 
 
-cdef const uint8_t* run_step(const LaneStep* step, uint8_t** starts, const uint8_t* ahead,
-                             const uint8_t* ahead_end) noexcept nogil:
+cdef void run_step(const LaneStep* step, uint8_t** starts) noexcept nogil:
     cdef uint8_t[<int>REGISTER_BYTES] scalar
     cdef const uint8_t* at[<int>STREAMS]
     cdef const Stream* streams = &step.streams[0]
@@ -327,7 +326,7 @@ cdef const uint8_t* run_step(const LaneStep* step, uint8_t** starts, const uint8
     cdef int index
     if step.rule.form == Form.REDUCE:
         run_reduction(step, dst, starts[1])
-        return ahead
+        return
     if step.immediates:
         step.machine.broadcast(scalar, &step.scalar, zeros, zeros, 0)
     for index in range(1, STREAMS):
@@ -347,8 +346,6 @@ cdef const uint8_t* run_step(const LaneStep* step, uint8_t** starts, const uint8
             step.lanes(dst, at[1], at[2], at[3], step.mode)
         else:
             run_staged(step, dst, at, step.extent.last_lane if repeat < whole else step.extent.tail)
-        ahead = prefetch_lines(ahead, ahead_end, 2)
-    return ahead
 
 
 cdef bint try_run(Core* core, const Instruction* instruction, const Rule* rule, const Extent* extent) noexcept nogil:
@@ -359,5 +356,5 @@ cdef bint try_run(Core* core, const Instruction* instruction, const Rule* rule, 
         return False
     for index in range(STREAMS):
         starts[index] = step.streams[index].start
-    core.block.prefetch = run_step(&step, starts, core.block.prefetch, core.block.prefetch_end)
+    run_step(&step, starts)
     return True
