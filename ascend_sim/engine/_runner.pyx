@@ -224,7 +224,7 @@ cdef class BlockRunner:
     cdef list cores, programs
     cdef bytes cursors
     cdef ThreadPool pool
-    cdef int64_t job_count
+    cdef int64_t job_count, job_capacity
     cdef bint is_shared
 
     def __cinit__(self, addresses, sizes, written, padding, allowed, bint check, bint auto_sync, bint built_in,
@@ -316,34 +316,46 @@ cdef class BlockRunner:
         return not failed
 
     def start(self, list cores not None, ThreadPool pool not None, int first_block, list programs not None,
-              bytes cursors=None):
+              bytes cursors=None, int room=0):
         """Start computing the values of whole blocks, with a worker thread for each core but the first.
 
         The caller may use the first core until it calls `finish` or `abandon`, and it must call one of them.
+        Until then, `extend` can add up to `room` more blocks.
         """
         cdef JobSet* batch = &self.started
-        cdef int64_t count = len(programs), item
+        cdef int64_t capacity = len(programs) + max(room, 0), item
         self.drop_jobs()
-        self.cores, self.pool, self.programs, self.cursors = cores, pool, programs, cursors
+        self.cores, self.pool, self.programs, self.cursors = cores, pool, [], cursors
         batch[0] = self.batch
         batch.settings.timed, batch.settings.launch, batch.first_block = False, NULL, first_block
         batch.cursors = as_cursors(cursors)
-        batch.jobs = <Job*>calloc(1, count * sizeof(Job) + len(cores) * sizeof(Core*))
+        batch.jobs = <Job*>calloc(1, capacity * sizeof(Job) + len(cores) * sizeof(Core*))
         if batch.jobs == NULL:
             raise MemoryError
-        batch.cores, self.job_count = <Core**>(batch.jobs + count), count
+        batch.cores, self.job_capacity = <Core**>(batch.jobs + capacity), capacity
         for item in range(len(cores)):
             batch.cores[item] = (<VectorCore?>cores[item]).state
-        for item in range(count):
-            batch.jobs[item].instructions = (<InstructionStream?>programs[item]).instructions
-            batch.jobs[item].length = (<InstructionStream>programs[item]).length
-            batch.jobs[item].signals = <Signal*><size_t>(self.signals.pop(first_block + item, 0) if self.signals else 0)
-        self.is_shared = pool.start(run_job, batch, count, len(cores))
+        self.add_jobs(programs)
+        self.is_shared = pool.start(run_job, batch, self.job_count, len(cores))
 
-    @property
-    def is_busy(self):
-        """Whether the workers are still running the started blocks."""
-        return self.is_shared and self.pool.is_busy()
+    def extend(self, list programs not None):
+        """Add the next blocks to those that the workers are running. If that cannot be, the caller must `finish`."""
+        if not self.is_shared or self.job_count + len(programs) > self.job_capacity:
+            return False
+        self.add_jobs(programs)
+        return self.pool.extend(self.job_count, len(self.cores))
+
+    cdef int add_jobs(self, list programs) except -1:
+        cdef InstructionStream program
+        cdef Job* job
+        self.programs += programs
+        for program in programs:
+            job = &self.started.jobs[self.job_count]
+            job.instructions, job.length = program.instructions, program.length
+            if self.signals:
+                job.signals = <Signal*><size_t>self.signals.pop(self.started.first_block + self.job_count, 0)
+            self.job_count += 1
+        return 0
 
     def finish(self):
         """Help run the started blocks. Returns the warnings in block order, and the first faulty block's core or None.

@@ -21,6 +21,7 @@ cdef class ThreadPool:
 
     # Start a job without waiting. Returns False, with nothing started, if no worker is free.
     cdef bint start(self, Work work, void* context, int64_t items, int max_threads) noexcept nogil
-    cdef bint is_busy(self) noexcept nogil
+    # Raise the started job's number of items. Returns False, and does not, if an item has failed.
+    cdef bint extend(self, int64_t items, int max_threads) noexcept nogil
     # Help with the rest of the job, or cancel it, then wait for the workers. Call it on the thread that started it.
     cdef void finish(self, bint cancel) noexcept nogil

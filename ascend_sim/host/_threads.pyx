@@ -188,6 +188,15 @@ cdef void* serve(void* argument) noexcept nogil:
     return NULL
 
 
+cdef void offer(PoolState* shared, int64_t items, int threads) noexcept nogil:
+    """Let the workers take items up to `items`. The caller holds the lock, and this releases it."""
+    while shared.started < threads - 1 and not pthread_create(&shared.workers[shared.started], NULL, serve, shared):
+        shared.started += 1
+    shared.items, shared.allowed, shared.has_items = items, threads, True
+    pthread_mutex_unlock(&shared.lock)
+    pthread_cond_broadcast(&shared.wake)
+
+
 cdef void stop(PoolState* shared) noexcept nogil:
     cdef int worker
     if this_thread.job == shared:  # called from inside the job, as by a signal handler
@@ -251,19 +260,17 @@ cdef class ThreadPool:
         shared.outer_job, shared.is_interrupted = this_thread.job, False
         this_thread.job = shared
         lock(shared)
-        while shared.started < wanted - 1 and not pthread_create(&shared.workers[shared.started], NULL, serve, shared):
-            shared.started += 1
-        shared.work, shared.context, shared.allowed = work, context, wanted
-        shared.next_item, shared.items, shared.has_items = 0, items, True
-        pthread_mutex_unlock(&shared.lock)
-        pthread_cond_broadcast(&shared.wake)
+        shared.work, shared.context, shared.next_item = work, context, 0
+        offer(shared, items, wanted)
         return True
 
-    cdef bint is_busy(self) noexcept nogil:
-        pthread_mutex_lock(&self.shared.lock)
-        cdef bint busy = self.shared.running or self.shared.next_item < self.shared.items
-        pthread_mutex_unlock(&self.shared.lock)
-        return busy
+    cdef bint extend(self, int64_t items, int max_threads) noexcept nogil:
+        lock(self.shared)
+        if not self.shared.items:
+            pthread_mutex_unlock(&self.shared.lock)
+            return False
+        offer(self.shared, items, min(self.threads, max_threads, items + 1))
+        return True
 
     cdef void finish(self, bint cancel) noexcept nogil:
         cdef PoolState* shared = self.shared

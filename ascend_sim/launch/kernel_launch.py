@@ -1,11 +1,11 @@
 """Launches a user's kernel: an ordinary function, called once for each block, in order.
 
 With one host thread, each instruction runs as it is issued. With more, a block's instructions are stored until it reads
-data that `_lookahead` cannot give it. Blocks that never do go to the worker threads in waves, which run without the GIL
+data that `_lookahead` cannot give it. Blocks that never do join a wave, which the worker threads run without the GIL
 while later blocks are issued.
-A dry run of each block gives its tape, and shows any conflict with another, in which case its wave runs in order.
-Each wave waits for the one before, so results never depend on the threads. The cores of a mixed kernel wait for each
-other, so none of them is stored.
+A dry run of each block gives its tape, and shows any conflict with an earlier one, which ends the wave. Each wave waits
+for the one before, so results never depend on the threads. The cores of a mixed kernel wait for each other, so none of
+them is stored.
 """
 
 from __future__ import annotations
@@ -36,7 +36,8 @@ from ascend_sim.timing.tapes import LaunchTapes
 
 _T = TypeVar("_T")
 _ALIGNMENT, _POISON = 512, 0xFF
-_MIN_STORED, _MAX_STORED = 200, 100_000  # instructions in a wave, at about 200 bytes each
+_MIN_STORED = 200  # instructions that are worth handing to the workers
+_MAX_WAVE_LENGTH, _MAX_WAVE_BLOCKS = 100_000, 1024  # an instruction takes about 200 bytes
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class KernelLaunch:
         self._groups: dict[int, _Group] = {}
         self._wave_cores: list[VectorCore] = []
         self._stored: dict[int, InstructionStream] = {}
-        self._stored_length, self._lookahead = 0, Lookahead()
+        self._stored_length, self._wave_length, self._lookahead = 0, 0, Lookahead()
         self._tapes: dict[int, bytes] = {}
         self._warnings: list[dict[str, Any]] = []
         self._cross_core: CrossCore | None = None
@@ -169,8 +170,8 @@ class KernelLaunch:
             with self._core_pool.cores(threads) as self._wave_cores:
                 try:
                     self._run_blocks()
-                    self._start_wave()
-                    if self._runner.is_busy:
+                    self._hand_over()
+                    if self._wave_length:
                         timed.append(time(self._all_tapes()))
                     self._finish_wave()
                 except Exception:
@@ -241,8 +242,8 @@ class KernelLaunch:
                 self._tapes[index] = core.tape()
             else:
                 self._store(index, block.program)
-        if self._stored_length > (_MAX_STORED if self._runner.is_busy else _MIN_STORED):
-            self._start_wave()
+        if self._stored_length > _MIN_STORED:
+            self._hand_over()
         if self._scheduler is not None:
             self._scheduler.run_next()
 
@@ -285,25 +286,28 @@ class KernelLaunch:
         if self._runner.dry_run(core := self._wave_cores[0], index, program):
             self._tapes[index] = core.tape()
         else:
-            self._start_wave(in_order=True)  # running it for real finds the same fault, or an earlier one
+            self._hand_over(in_order=True)  # running it for real finds the same fault, or an earlier one
 
     def _run_stored(self) -> None:
-        self._start_wave()
+        self._hand_over()
         self._finish_wave()
 
-    def _start_wave(self, *, in_order: bool = False) -> None:
-        stored, self._stored, self._stored_length = self._stored, {}, 0
+    def _hand_over(self, *, in_order: bool = False) -> None:
+        """Add the stored blocks to the running wave, or begin a new one with them."""
+        stored, length, self._stored, self._stored_length = self._stored, self._stored_length, {}, 0
         if not stored:
             return
-        cores = self._wave_cores
         in_order |= self._runner.take_conflict()
-        self._finish_wave()
-        self._runner.start(cores[:1] if in_order else cores, self._core_pool.pool, min(stored), list(stored.values()))
+        cores, programs = self._wave_cores[: 1 if in_order else None], list(stored.values())
+        if in_order or self._wave_length > _MAX_WAVE_LENGTH or not self._runner.extend(programs):
+            self._finish_wave()
+            self._runner.start(cores, self._core_pool.pool, min(stored), programs, room=_MAX_WAVE_BLOCKS)
+        self._wave_length += length
         if in_order:
             self._finish_wave()
 
     def _finish_wave(self) -> None:
-        warnings, failed = self._runner.finish()
+        (warnings, failed), self._wave_length = self._runner.finish(), 0
         self._warnings += warnings
         if failed is not None:
             raise diagnostics.error(failed.fault(), self, failed) from None

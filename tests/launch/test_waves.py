@@ -73,3 +73,14 @@ def test_an_interrupted_launch_frees_the_workers():
         dev.launch(add_one, BLOCKS, y, y, lambda n: 0, spoil, check=False)
     dev.close()
     assert context_of(dev).core_pool.pool.live_workers == 0
+
+
+def test_a_fault_stops_a_wave_that_later_blocks_would_join():
+    def spoil(index, y, row):
+        if index in (5, 20):  # only the checker, on a worker, sees that nothing wrote this
+            kernel.data_copy(row, kernel.alloc(np.float32, ROW), ROW)
+            kernel.pipe_barrier("ALL")
+
+    with pytest.raises(sim.KernelError) as caught:
+        launched(3, lambda n: 0, spoil, check=True)
+    assert (caught.value.kind, caught.value.block) == ("uninitialised", 5)

@@ -70,15 +70,21 @@ inline Running& state(const Site& site)
 using Door = int (*)(asim_block*, const asim_call*, const asim_value*, asim_result*);
 
 // A fault exits by longjmp. Unlike an exception, it can leave a destructor, and no `catch` can stop it.
-ASIM_UNHOOKED asim_result send(Door asim_host_table::*door, Site site, const char* name, const asim_value* values,
-                               int count)
+ASIM_UNHOOKED int64_t deliver(Door asim_host_table::*door, Site site, const char* name, const asim_value* values,
+                              int count, asim_result* whole)
 {
     const asim_call call{name, site.file, site.line, count};
-    asim_result result{};
+    asim_result own{}, *result = whole ? whole : &own;
     Running* block = running;
     if (!block) outside_kernel(site);
-    if ((asim_host.*door)(block->block, &call, values, &result)) _longjmp(block->stop, 1);
-    return result;
+    if ((asim_host.*door)(block->block, &call, values, result)) _longjmp(block->stop, 1);
+    return result->number;
+}
+
+inline asim_result send(Door asim_host_table::*door, Site site, const char* name, const asim_value* values, int count)
+{
+    asim_result result{};
+    return deliver(door, site, name, values, count, &result), result;
 }
 
 template <typename... Fields>
@@ -221,26 +227,28 @@ using ByValueIfPlain =
     std::conditional_t<std::is_scalar_v<Plain> || std::is_same_v<Plain, asim_value>, Plain, const T&>;
 
 template <typename... Arguments>
-[[gnu::noinline]] asim_result pass(Door asim_host_table::*door, Site site, const char* name, Arguments... arguments)
+[[gnu::noinline]] int64_t pass(Door asim_host_table::*door, asim_result* whole, Site site, const char* name,
+                               Arguments... arguments)
 {
     static_assert(sizeof...(Arguments) <= ASIM_MAX_VALUES);
     asim_value values[sizeof...(Arguments) + 1], *next = values;
     (store(next++, value_of(arguments, 0)), ...);
-    return send(door, site, name, values, sizeof...(Arguments));
+    return deliver(door, site, name, values, sizeof...(Arguments), whole);
 }
 
 // For a call that only issues instructions. The result is what the last of them read.
 template <typename... Arguments>
 [[gnu::always_inline]] inline int64_t issue(const Site& site, const char* name, const Arguments&... arguments)
 {
-    return pass<ByValueIfPlain<Arguments>...>(&asim_host_table::issue, site, name, arguments...).number;
+    return pass<ByValueIfPlain<Arguments>...>(&asim_host_table::issue, nullptr, site, name, arguments...);
 }
 
 // For a call that has state of its own, waits for other blocks, or returns something.
 template <typename... Arguments>
 [[gnu::noinline]] asim_result ask(const Site& site, const char* name, const Arguments&... arguments)
 {
-    return pass<ByValueIfPlain<Arguments>...>(&asim_host_table::ask, site, name, arguments...);
+    asim_result result{};
+    return pass<ByValueIfPlain<Arguments>...>(&asim_host_table::ask, &result, site, name, arguments...), result;
 }
 
 // For a host call. Only `ascend-sim exec` answers these; otherwise the result is -1.
