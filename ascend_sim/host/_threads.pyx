@@ -34,7 +34,8 @@ cdef enum:
     MAX_THREADS = 256
     NANOSECONDS = 1_000_000_000
     POLL_NANOSECONDS = 100_000_000
-    SPIN_NANOSECONDS = 200_000  # longer than the Python between two tasks of a model
+    YIELD_NANOSECONDS = 100_000  # longer than the small tasks between two jobs of a model
+    SPIN_NANOSECONDS = 300_000
     LOCK_TRIES = 200
     CALLS_PER_CLOCK = 32  # of is_interrupted, between reads of the clock
 
@@ -43,7 +44,13 @@ cdef extern from * nogil:
     typedef struct { void *job, *error; int is_worker; unsigned calls; long long period; } ThreadState;
     static _Thread_local ThreadState this_thread;
     typedef _Atomic int Flag;
+    #ifdef __x86_64__
+    #define relax() __builtin_ia32_pause()
+    #else
+    #define relax()
+    #endif
     """
+    void relax()
     ctypedef bint Flag
     ctypedef struct ThreadState:
         void* job    # the PoolState that this thread works for, or NULL
@@ -117,6 +124,7 @@ cdef void lock(PoolState* shared) noexcept nogil:
     for _ in range(<int>LOCK_TRIES):
         if not pthread_mutex_trylock(&shared.lock):
             return
+        relax()
     pthread_mutex_lock(&shared.lock)
 
 
@@ -147,14 +155,22 @@ cdef long long nanoseconds() noexcept nogil:
 
 
 cdef void spin_until(PoolState* shared, const Flag* flag) noexcept nogil:
-    """Wait briefly without sleeping, since waking takes as long as a small task. The caller holds the lock."""
-    cdef long long end = nanoseconds() + SPIN_NANOSECONDS
+    """Wait briefly without sleeping, since waking takes as long as a small task. The caller holds the lock.
+
+    On a busy host, a thread that yields is gone for milliseconds. So it yields only once the wait is long enough to
+    suggest that the other thread needs this very core.
+    """
+    cdef long long start = nanoseconds(), waited
     pthread_mutex_unlock(&shared.lock)
     while not flag[0] or pthread_mutex_trylock(&shared.lock):
-        if nanoseconds() > end:
+        waited = nanoseconds() - start
+        if waited > SPIN_NANOSECONDS:
             pthread_mutex_lock(&shared.lock)
             return
-        sched_yield()
+        if waited > YIELD_NANOSECONDS:
+            sched_yield()
+        else:
+            relax()
 
 
 cdef void await_workers(PoolState* shared) noexcept nogil:

@@ -5,7 +5,8 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport uintptr_t
 
 from ascend_sim.host._routines cimport DONE, Routine
-from ascend_sim.host._threads cimport ThreadPool, is_interrupted, raise_interrupt
+from ascend_sim.host._shares cimport run_in_shares
+from ascend_sim.host._threads cimport ThreadPool, is_interrupted
 from ascend_sim.isa._lane_loops cimport note_overflows
 
 import math
@@ -316,7 +317,7 @@ cdef class Job:
         cdef Run run
         cdef Stack* stacks = run.job.stacks
         cdef int at, threads = 1 if pool is None else pool.threads
-        cdef int64_t item, items
+        cdef int64_t items
         run.job, run.overflows, run.failures = self.job, 0, 0
         if not (run.job.batch and run.job.product.m and run.job.product.n):
             return 0
@@ -328,13 +329,7 @@ cdef class Job:
             swap(&stacks[<int>ASIM_JOB_A_ZERO], &stacks[<int>ASIM_JOB_B_ZERO])
         items = asim_cut_job(&run.job, &threads)
         with nogil:
-            if threads > 1:
-                pool.run(run_item, &run, items, threads)
-            else:
-                for item in range(items):
-                    if run_item(&run, item, 0):
-                        break
-                raise_interrupt()
+            run_in_shares(pool, run_item, &run, items, threads)
         note_overflows(run.overflows)
         if run.failures:
             raise MemoryError("there is no room for a product's packed operands")

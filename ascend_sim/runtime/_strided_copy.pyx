@@ -4,6 +4,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from ascend_sim.host._routines cimport DECLINED, DONE, Routine
+from ascend_sim.host._shares cimport run_in_shares
 from ascend_sim.host._threads cimport ThreadPool, is_interrupted
 
 cdef enum:
@@ -185,6 +186,6 @@ cdef class StridedCopy(Routine):
                     and pair.target + pair.target_span.low < pair.source + pair.source_span.high):
                 return DECLINED
         with nogil:
-            self.pool.run(copy_item, &self.pairs, self.pairs.items,
+            run_in_shares(self.pool, copy_item, &self.pairs, self.pairs.items,
                           min(self.pairs.nbytes // ITEM_BYTES, self.pool.threads))
         return DONE

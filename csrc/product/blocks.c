@@ -90,7 +90,7 @@ static void sum_block(const block *k) {
     const asim_product *p = k->product;
     const int is_last = k->terms.first + k->terms.count == p->first + p->k;
     asim_tile t = {
-        .panel_bytes = panel_bytes(k), .depth = k->terms.count, .row_bytes = p->row_stride * k->size,
+        .depth = k->terms.count, .row_bytes = p->row_stride * k->size,
         .accumulate = p->accumulate || k->terms.first > p->first, .mode = p->saturate && is_last ? ASIM_SATURATE : 0,
     };
     for (int row = 0; row < k->rows.count; row += t.rows) {
@@ -99,14 +99,14 @@ static void sum_block(const block *k) {
         t.a = k->a + row * A_PITCH, t.b = k->b;
         for (int column = 0; column < k->columns.count; column += t.vectors * k->lanes) {
             const int left = k->columns.count - column;
-            t.vectors = t.rows == 1 && left >= FLAT_VECTORS * k->lanes ? FLAT_VECTORS : left > k->lanes ? 2 : 1;
+            t.vectors = left > k->lanes ? 2 : 1;
             for (int v = 0; v < t.vectors; v++) {
                 const uint64_t j = (uint64_t)(k->columns.first - p->first_column + column + v * k->lanes);
                 t.c[v] = c + (j / STRIP * p->strip_stride + j % STRIP) * k->size;
             }
             if (left >= t.vectors * k->lanes || p->is_padded) k->sum(&t);
             else sum_ragged(k, &t, (size_t)(left % k->lanes * k->size));
-            t.b += t.vectors / 2 * t.panel_bytes;
+            t.b += panel_bytes(k);
         }
     }
 }

@@ -54,6 +54,9 @@ int64_t asim_cut_job(asim_job *job, int *threads) {
     job->columns = (int)even_part(job->line, across, column_unit);
     const int64_t rows = is_direct ? ceil_div(DIRECT_MACS, job->columns * p->k) : MAX_SUMS / job->columns;
     int64_t down = ceil_div(p->m, least(rows, MAX_ROWS));
+    /* Elementwise tasks share a tensor out by rows. A large result had better be where they expect it. */
+    job->is_by_rows = is_direct || (*threads > 1 && p->m >= p->k && p->m >= (int64_t)MIN_SIDE * *threads);
+    if (job->is_by_rows && job->batch == 1) down = ceil_div(down, *threads) * *threads;
     job->rows = (int)even_part(p->m, down, row_unit);
     job->matrices = items_across(job) * down > 1 ? 1 : 1 + (int)(THREAD_CYCLES / cycles);
     for (int64_t items; (items = items_of(job)) < ITEMS_PER_THREAD * *threads && items % *threads;) {
@@ -104,8 +107,9 @@ int asim_run_item(const asim_job *job, int64_t item, unsigned *overflows) {
     const asim_stack *a = &job->stacks[ASIM_JOB_A], *b = &job->stacks[ASIM_JOB_B];
     asim_product p = job->product;
     const int64_t down = ceil_div(p.m, job->rows), across = items_across(job), in_line = ceil_div(job->line, job->columns);
-    const int64_t row = item % down * job->rows, line = item / down % across / in_line;
-    const int64_t column = item / down % in_line * job->columns, first = item / down / across * job->matrices;
+    const int64_t row = (job->is_by_rows ? item / across : item) % down * job->rows;
+    const int64_t step = (job->is_by_rows ? item : item / down) % across, line = step / in_line;
+    const int64_t column = step % in_line * job->columns, first = item / down / across * job->matrices;
     asim_part t = {
         .job = job, .rows = {row, least(p.m - row, job->rows)},
         .columns = {line * job->line + column, least(job->line - column, job->columns)},

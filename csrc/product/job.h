@@ -41,6 +41,7 @@ typedef struct {
     int saturate; /* as floats are rounded to their stack's type */
 
     int rows, columns, matrices; /* of an item */
+    int is_by_rows;              /* whether successive items go along the rows, so that a thread's share is whole rows */
     int64_t line;                /* no item has columns on both sides of a multiple of this */
 } asim_job;
 

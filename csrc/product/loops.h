@@ -17,7 +17,6 @@ enum {
     GROUP = 8,                  /* packing may read the offsets, and write the places, of a whole last group */
     ROW_TERMS = 4096,           /* of a single row, decoded at a time */
     ROW_COLUMNS = 4096,         /* of a job's item of one row */
-    FLAT_VECTORS = 8,           /* the width of a tile of one row */
     SLACK = 32,                 /* the elements that may be touched after a line: two of the widest vectors */
     SPARE_LINES = 3
 };
@@ -75,13 +74,12 @@ typedef struct {
     int (*convolve)(const asim_part *part, const asim_product *product); /* directly, with `asim_run_item`'s status */
 } asim_readers;
 
-/* `a` has rows of A_PITCH bytes. `b` has panels that are two vectors wide and `depth` long. */
+/* `a` has rows of A_PITCH bytes. `b` is a panel, two vectors wide and `depth` long. */
 typedef struct {
     const char *a, *b;
-    size_t panel_bytes;
     int rows, depth;
-    int vectors; /* 1 or 2; or FLAT_VECTORS, with one row */
-    char *c[FLAT_VECTORS]; /* the first row's vectors */
+    int vectors; /* 1 or 2 */
+    char *c[2];  /* the first row's vectors */
     ptrdiff_t row_bytes;
     int accumulate;
     uint32_t mode;

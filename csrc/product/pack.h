@@ -75,27 +75,6 @@ INLINE char *packed_at(const asim_packing *p, int64_t line, int place) {
 
 INLINE int element_bytes(encoding kind) { return kind <= HF32 ? 4 : kind <= BFLOATS ? 2 : 1; }
 
-/* The element may lie outside the array. */
-INLINE void prefetch(encoding kind, const asim_packing *p, uint64_t at) {
-    __builtin_prefetch((const void *)((uintptr_t)p->from + at * element_bytes(kind)));
-}
-
-/* The first `places` of every line are adjacent. The host cannot foresee the jump to the next line, so we fetch ahead. */
-INLINE void pack_runs(const asim_packing *p, encoding kind, int places) {
-    enum { AHEAD = 8 };
-    const int64_t zero = 0;
-    for (int line = -AHEAD; line < p->lines; line++) {
-        for (int at = 0; line + AHEAD < p->lines && at < places; at += LINE / element_bytes(kind))
-            prefetch(kind, p, p->outer[line + AHEAD] + p->inner[0] + at);
-        if (line < 0) continue;
-        const int64_t first = p->outer[line] + p->inner[0];
-        for (int place = 0; place < places; place += 2 * WIDE) {
-            floats *to = (floats *)packed_at(p, line, place);
-            UNROLLED for (int v = 0; v < 2; v++) to[v] = decoded(p, kind, first + place + v * WIDE, &zero, 1);
-        }
-    }
-}
-
 INLINE void pack_square(const asim_packing *p, encoding kind, int line, int place, int outer_runs, int inner_runs) {
     const int64_t *outer = p->outer + line, *inner = p->inner + place;
     const int lines = p->lines - line < WIDE ? p->lines - line : WIDE;
@@ -120,17 +99,13 @@ INLINE void pack_as(const asim_packing *packing, encoding kind) {
     char outer_runs[MAX_SQUARES], inner_runs[MAX_SQUARES];
     for (int i = 0; i < down; i++) outer_runs[i] = is_run(p.outer + i * WIDE);
     for (int j = 0; j < across; j++) inner_runs[j] = is_run(p.inner + j * WIDE);
-    int done = 0;
-    while (kind < BYTE_CODES && done < across && inner_runs[done] && p.inner[done * WIDE] == p.inner[0] + done * WIDE) done++;
-    done = done * WIDE > STRIP ? done & ~1 : 0;
-    if (done) pack_runs(&p, kind, done * WIDE);
     /* Follow the source through memory. */
     if (is_run(p.outer)) {
-        for (int j = done; j < across; j++)
+        for (int j = 0; j < across; j++)
             for (int i = 0; i < down; i++) pack_square(&p, kind, i * WIDE, j * WIDE, outer_runs[i], inner_runs[j]);
     } else {
         for (int i = 0; i < down; i++)
-            for (int j = done; j < across; j++) pack_square(&p, kind, i * WIDE, j * WIDE, outer_runs[i], inner_runs[j]);
+            for (int j = 0; j < across; j++) pack_square(&p, kind, i * WIDE, j * WIDE, outer_runs[i], inner_runs[j]);
     }
 }
 

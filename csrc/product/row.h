@@ -1,25 +1,44 @@
 /* Multiplies one row by a matrix, at the SIMD level of the including file. Each element is used once, so none is packed. */
 
-/* B's columns are adjacent. The sums stay in the cache while `terms` of its lines stream past. */
-INLINE void add_lines(encoding kind, const asim_row *d, const float *a, const int terms, int64_t columns, int64_t first,
-                      int64_t stride) {
-    const int64_t zero = 0, whole = columns / WIDE * WIDE;
-    float *c = d->c, factors[GROUP];
-    UNROLLED for (int p = 0; p < terms; p++) factors[p] = a[p];
-    for (int64_t j = 0; j < whole; j += WIDE) {
-        floats sum = *(floats *)(c + j);
-        /* Fetch the next lines meanwhile, one cache line at a time. */
-        const int turns = LINE / WIDE / element_bytes(kind), turn = (int)(j / WIDE) & (turns - 1);
-        for (int p = 0; p < terms / turns; p++) prefetch(kind, &d->b, first + (terms + p * turns + turn) * stride + j);
-        UNROLLED for (int p = 0; p < terms; p++)
-            sum = with_term(kind, sum, factors[p], decoded(&d->b, kind, first + p * stride + j, &zero, 1));
-        *(floats *)(c + j) = sum;
+enum { MAX_VECTORS = 8 };
+
+/* The element may lie outside the array. */
+INLINE void prefetch(encoding kind, const asim_packing *p, uint64_t at) {
+    __builtin_prefetch((const void *)((uintptr_t)p->from + at * element_bytes(kind)));
+}
+
+/* Add `terms` lines of B to some vectors of sums. The next lines are fetched meanwhile. */
+INLINE void add_strip(encoding kind, const int vectors, const asim_row *d, const float *a, int terms, int64_t column,
+                      int64_t first, int64_t stride) {
+    const int64_t zero = 0;
+    floats *c = (floats *)(d->c + column), sums[MAX_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) sums[v] = c[v];
+    int64_t at = first + column;
+    _Pragma("GCC unroll 8") for (int p = 0; p < terms; p++, at += stride) {
+        UNROLLED for (int j = 0; j < vectors * WIDE; j += LINE / element_bytes(kind)) prefetch(kind, &d->b, at + terms * stride + j);
+        UNROLLED for (int v = 0; v < vectors; v++) sums[v] = with_term(kind, sums[v], a[p], decoded(&d->b, kind, at + v * WIDE, &zero, 1));
     }
-    if (whole == columns) return;
-    int64_t rest[WIDE];
-    for (int lane = 0; lane < WIDE; lane++) rest[lane] = whole + least(columns - whole - 1, lane);
-    floats *sum = (floats *)(c + whole);
-    for (int p = 0; p < terms; p++) *sum = with_term(kind, *sum, a[p], decoded(&d->b, kind, first + p * stride, rest, 0));
+    UNROLLED for (int v = 0; v < vectors; v++) c[v] = sums[v];
+}
+
+/* B's columns are adjacent. The host follows a few long lines by itself. It would run on past the end of short ones,
+ * into another thread's columns, so more of those are read at a time than it can follow. */
+INLINE void add_lines(encoding kind, const asim_row *d, int64_t columns, int64_t origin, int64_t stride) {
+    enum { SHORT_BYTES = 1280, SHORT_LINES = 32 };
+    const int vectors = element_bytes(kind) * WIDE <= LINE / MAX_VECTORS ? MAX_VECTORS : MAX_VECTORS / 2; /* whole cache lines */
+    const int most = columns * element_bytes(kind) <= SHORT_BYTES ? SHORT_LINES : GROUP;
+    for (int p = 0, terms; p < d->depth; p += terms) {
+        const int64_t first = origin + p * stride;
+        int64_t j = 0, rest[WIDE];
+        terms = least(d->depth - p, most);
+        for (; j + vectors * WIDE <= columns; j += vectors * WIDE) add_strip(kind, vectors, d, d->a + p, terms, j, first, stride);
+        for (; j + WIDE <= columns; j += WIDE) add_strip(kind, 1, d, d->a + p, terms, j, first, stride);
+        if (j == columns) continue;
+        for (int lane = 0; lane < WIDE; lane++) rest[lane] = j + least(columns - j - 1, lane);
+        floats sum = *(floats *)(d->c + j);
+        for (int i = 0; i < terms; i++) sum = with_term(kind, sum, d->a[p + i], decoded(&d->b, kind, first + i * stride, rest, 0));
+        *(floats *)(d->c + j) = sum;
+    }
 }
 
 /* B's terms are adjacent, so squares of it are transposed. Two vectors of sums hide each other's latency. */
@@ -49,13 +68,8 @@ INLINE void add_columns(encoding kind, const asim_row *d, int64_t columns, int64
 INLINE void sum_row_as(encoding kind, const asim_row *row, int64_t columns, int64_t origin, int64_t term_stride,
                        int64_t column_stride) {
     const asim_row d = *row; /* a copy, which the stores cannot alias */
-    int p = 0;
-    if (column_stride != 1) {
-        add_columns(kind, &d, columns, origin, column_stride);
-        return;
-    }
-    for (; p + GROUP <= d.depth; p += GROUP) add_lines(kind, &d, d.a + p, GROUP, columns, origin + p * term_stride, term_stride);
-    for (; p < d.depth; p++) add_lines(kind, &d, d.a + p, 1, columns, origin + p * term_stride, term_stride);
+    if (column_stride == 1) add_lines(kind, &d, columns, origin, term_stride);
+    else add_columns(kind, &d, columns, origin, column_stride);
 }
 
 static void sum_row(const asim_row *d, int64_t columns, int64_t origin, int64_t term_stride, int64_t column_stride) {

@@ -85,8 +85,8 @@ static void whole_panels(char *b, size_t panel_bytes, int columns, int depth, co
                 sums[i * vectors + v] = resumes && t->accumulate ? *(Vector *)(t->c[v] + i * t->row_bytes) : (Vector){0}; \
         const char *a = t->a, *b = t->b; \
         for (int p = 0; p < t->depth; p += terms_at_once, a += sizeof(Scalar), b += 2 * VECTOR_BYTES) { \
-            Vector terms[FLAT_VECTORS]; \
-            UNROLLED for (int v = 0; v < vectors; v++) terms[v] = ((const Vector *)(b + v / 2 * t->panel_bytes))[v % 2]; \
+            Vector terms[2]; \
+            UNROLLED for (int v = 0; v < vectors; v++) terms[v] = ((const Vector *)b)[v]; \
             UNROLLED for (int i = 0; i < rows; i++) { \
                 const Scalar factor = *(const Scalar *)(a + i * A_PITCH); \
                 UNROLLED for (int v = 0; v < vectors; v++) \
@@ -98,8 +98,7 @@ static void whole_panels(char *b, size_t panel_bytes, int columns, int depth, co
     } \
     static void name(const asim_tile *tile) { \
         const asim_tile t = *tile; \
-        if (t.vectors == FLAT_VECTORS) name##_shaped(&t, 1, FLAT_VECTORS); \
-        else switch (t.rows) { \
+        switch (t.rows) { \
             SHAPE(name, 1) SHAPE(name, 2) SHAPE(name, 3) SHAPE(name, 4) SHAPE(name, 5) SHAPE(name, 6) \
             SHAPE(name, 7) SHAPE(name, 8) SHAPE(name, 9) SHAPE(name, 10) SHAPE(name, 11) SHAPE(name, 12) \
         } \

@@ -47,7 +47,6 @@ static void find_term(asim_term *restrict tap, const asim_window_list *restrict 
         const int64_t shift = index % axis.taps * axis.dilation;
         index /= axis.taps;
         tap->offset += (uint64_t)shift * (uint64_t)axis.pitch;
-        if (shift >= axis.pad && (axis.outputs - 1) * axis.stride + shift - axis.pad < axis.inputs) continue;
         for (int i = 0; i < count; i++) tap->inside[i] &= -((uint64_t)(list->starts[at][i] + shift) < (uint64_t)axis.inputs);
     }
 }

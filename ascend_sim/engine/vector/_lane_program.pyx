@@ -15,6 +15,7 @@ from ascend_sim.engine.vector._loop_batching cimport BATCH, HOST_LINE, MAX_CALLS
 from ascend_sim.engine.vector._repeats cimport Extent, measure
 from ascend_sim.engine.vector._tensor_fast_path cimport STREAMS, LaneStep, Stream, describe, run_step
 from ascend_sim.host._routines cimport DONE, Routine
+from ascend_sim.host._shares cimport run_in_shares
 from ascend_sim.host._threads cimport ThreadPool, is_interrupted, raise_interrupt
 from ascend_sim.isa cimport _lane_loops
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_TENSOR, Instruction, __builtin_prefetch
@@ -411,7 +412,7 @@ cdef class LaneTask(Routine):
                 data[operand] < data[0] + self.nest.size * program.widths[0]
                 and data[0] < data[operand] + self.nest.sizes[operand] * program.widths[operand])
         with nogil:
-            self.pool.run(run_item, &job, items, 1 if job.is_in_place else min(items // 2, self.pool.threads))
+            run_in_shares(self.pool, run_item, &job, items, 1 if job.is_in_place else min(items // 2, self.pool.threads))
         _lane_loops.note_overflows(job.overflows)
         if job.failures:
             raise MemoryError

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -75,7 +76,7 @@ def _alike(axis: Axis) -> list[list[Phase]]:
 
 def _by_phase(firsts: Sequence[slice], counts: Sequence[int], array: Array) -> Array:
     """Take `firsts` of the last axes. New axes after the filter's move them on by one position for each phase."""
-    first = array[(..., *firsts)]
+    first = operator.itemgetter((..., *firsts))(array)
     strides = (*first.strides[:2], *array.strides[-len(firsts) :], *first.strides[2:])
     return np.lib.stride_tricks.as_strided(first, (*first.shape[:2], *counts, *first.shape[2:]), strides)
 

@@ -3,6 +3,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t, uint8_t
 
 from ascend_sim.host._routines cimport DONE, Routine
+from ascend_sim.host._shares cimport run_in_shares
 from ascend_sim.host._threads cimport ThreadPool, is_interrupted
 from ascend_sim.isa._lane_loops cimport note_overflows, take_overflows
 
@@ -134,7 +135,7 @@ cdef class Passes(Routine):
         cdef int64_t items = (run.count + run.at_once - 1) // run.at_once
         cdef int64_t paying = run.count * self.planes.widest // (<int>ITEM_ELEMENTS * <int>ITEMS_PER_THREAD)
         with nogil:
-            self.pool.run(run_item, &run, items, min(paying, self.pool.threads))
+            run_in_shares(self.pool, run_item, &run, items, min(paying, self.pool.threads))
         note_overflows(run.overflows)
         if run.failures:
             raise MemoryError("there is no room for the planes between two passes")
