@@ -83,7 +83,8 @@ static inline void resample_row(float *restrict to, const float *restrict from, 
     for (int64_t i = 0; i < outputs; i++, to += inner) {
         const float *line = from + positions[i] * inner, *next = weights ? from + positions[outputs + i] * inner : line;
         if (!weights) for (int64_t j = 0; j < inner; j++) to[j] = line[j];
-        else for (int64_t j = 0; j < inner; j++) to[j] = (is_first ? 0 : to[j]) + line[j] * weights[i] + next[j] * weights[outputs + i];
+        else for (int64_t j = 0; j < inner; j++)
+            to[j] = (is_first ? 0 : to[j]) + line[j] * weights[i] + next[j] * weights[outputs + i];
     }
 }
 

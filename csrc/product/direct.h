@@ -137,7 +137,8 @@ INLINE void sum_slots(encoding kind, const int filters, const int slots, const d
         UNROLLED for (int v = 0; v < slots; v++) from[v] = d.values + offsets[slot + v];
         UNROLLED for (int i = 0; i < filters; i++) {
             const floats *earlier = (const floats *)(d.sums + i * d.sum_pitch) + slot;
-            UNROLLED for (int v = 0; v < slots; v++) sums[i][v] = is_integer ? splat(0) : d.is_first ? splat(d.biases[i]) : earlier[v];
+            UNROLLED for (int v = 0; v < slots; v++)
+                sums[i][v] = is_integer ? splat(0) : d.is_first ? splat(d.biases[i]) : earlier[v];
         }
         for (int p = 0; p < d.depth; p++) {
             UNROLLED for (int v = 0; v < slots; v++) {
@@ -145,7 +146,8 @@ INLINE void sum_slots(encoding kind, const int filters, const int slots, const d
 #if SIMD_BYTES == 32
                 if (filters > 1) __asm__("" : "+x"(x)); /* or it would be loaded again for each filter */
 #endif
-                UNROLLED for (int i = 0; i < filters; i++) sums[i][v] = with_term(kind, sums[i][v], d.weights[i * d.weight_pitch + p], x);
+                UNROLLED for (int i = 0; i < filters; i++)
+                    sums[i][v] = with_term(kind, sums[i][v], d.weights[i * d.weight_pitch + p], x);
             }
         }
         UNROLLED for (int i = 0; i < filters; i++) {
@@ -179,21 +181,26 @@ SUM_FILTERS(sum_integer_filters, SIGNED_BYTES)
 static void read_weights(float *to, int pitch, const asim_product *p, span rows) {
     int64_t across[BLOCK_COLUMNS], depth[BLOCK_TERMS];
     asim_packing packing = asim_source(p, &p->a);
-    packing.outer = across, packing.inner = depth, packing.line_bytes = pitch * sizeof(float), packing.panel_shift = __builtin_ctz(DEPTH_BYTES);
+    packing.outer = across, packing.inner = depth;
+    packing.line_bytes = pitch * sizeof(float), packing.panel_shift = __builtin_ctz(DEPTH_BYTES);
     for (int row = 0; row < rows.count; row += packing.lines) {
-        list_offsets(across, p->a.across, (span){rows.first + row, packing.lines = least(rows.count - row, BLOCK_COLUMNS)}, GROUP);
+        packing.lines = least(rows.count - row, BLOCK_COLUMNS);
+        list_offsets(across, p->a.across, (span){rows.first + row, packing.lines}, GROUP);
         for (int term = 0; term < p->k; term += packing.places) {
-            list_offsets(depth, p->a.depth, (span){term, packing.places = least(p->k - term, BLOCK_TERMS)}, GROUP);
+            packing.places = least(p->k - term, BLOCK_TERMS);
+            list_offsets(depth, p->a.depth, (span){term, packing.places}, GROUP);
             packing.to = (char *)(to + row * pitch + term);
             pack(&packing);
         }
     }
     for (int row = 0; p->a_zeros && row < rows.count; row++)
-        for (int term = 0; term < p->k; term += WIDE) *(floats *)(to + row * pitch + term) -= p->a_zeros[rows.first - p->first_row + row];
+        for (int term = 0; term < p->k; term += WIDE)
+            *(floats *)(to + row * pitch + term) -= p->a_zeros[rows.first - p->first_row + row];
 }
 
 /* Sum the filters of one group, whose channels start at `origin`. `values` has room for `channels` patches. */
-INLINE int sum_group(const asim_job *job, const asim_packing *source, direct_block d, float *values, int channels, uint64_t origin) {
+INLINE int sum_group(const asim_job *job, const asim_packing *source, direct_block d, float *values, int channels,
+                     uint64_t origin) {
     const asim_windows *w = d.patch->windows;
     const int k = (int)job->product.k, taps = (int)w->taps;
     const float *weights = d.weights;
@@ -240,7 +247,8 @@ static int convolve(const asim_part *item, const asim_product *p) {
     if (!memory) return -1;
     char *start = memory + -(uintptr_t)memory % LINE;
     memset(start + biases, 0, used - biases);
-    x.loads = (patch_load *)(start + listed), x.slots = (int *)(start + offsets), x.places = x.slots + slots, x.terms = x.places + slots;
+    x.loads = (patch_load *)(start + listed);
+    x.slots = (int *)(start + offsets), x.places = x.slots + slots, x.terms = x.places + slots;
     list_loads(&x, 0, 0, 0), list_slots(&x, 0, 0, 0), list_terms(&x, channels);
     for (int spare = x.slot_count; spare < slots; spare++) x.slots[spare] = 0, x.places[spare] = item->columns.count;
 

@@ -140,7 +140,8 @@ int asim_run_item(const asim_job *job, int64_t item, unsigned *overflows) {
         else if (p.windows.size) p.windows.origin = offset_of(b->batch, t.matrix);
         else p.b.data = &NOTHING; /* a tap in the padding reads element 0 */
         p.a_zeros = zero_points(&t, ASIM_JOB_A_ZERO, t.rows, (float *)(start + zeros));
-        p.b_zeros = zero_points(&t, ASIM_JOB_B_ZERO, p.windows.rank ? (span){0, 1} : t.columns, (float *)(start + zeros + t.line_bytes));
+        const span own = p.windows.rank ? (span){0, 1} : t.columns;
+        p.b_zeros = zero_points(&t, ASIM_JOB_B_ZERO, own, (float *)(start + zeros + t.line_bytes));
         status = is_direct ? job->loops->readers->convolve(&t, &p) : sum_part(&t, &p, start + packed);
     }
     *overflows |= asim_overflow_flags;

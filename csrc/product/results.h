@@ -27,13 +27,15 @@ INLINE const char *row_of(const asim_stack *x, const asim_part *t, int row) {
     }
 
 INLINE int size_of(asim_dtype dtype) {
-    return dtype == ASIM_INT64 ? 8 : dtype == ASIM_INT8 || dtype == ASIM_UINT8 ? 1 : dtype == ASIM_FLOAT16 || dtype == ASIM_BFLOAT16 ? 2 : 4;
+    if (dtype == ASIM_INT8 || dtype == ASIM_UINT8) return 1;
+    return dtype == ASIM_INT64 ? 8 : dtype == ASIM_FLOAT16 || dtype == ASIM_BFLOAT16 ? 2 : 4;
 }
 
 /* An int32 keeps its bits, here and in `write_vector`. */
 INLINE floats read_vector(asim_dtype dtype, const void *from) {
     if (size_of(dtype) == 1) return dtype == ASIM_INT8 ? decode_int8(from_bytes(from)) : decode_int32(from_bytes(from));
-    return dtype == ASIM_FLOAT16 ? load_float16(from, 0, 0) : dtype == ASIM_BFLOAT16 ? load_bfloat16(from, 0, 0) : load_float32(from, 0, 0);
+    if (dtype == ASIM_FLOAT16) return load_float16(from, 0, 0);
+    return dtype == ASIM_BFLOAT16 ? load_bfloat16(from, 0, 0) : load_float32(from, 0, 0);
 }
 
 INLINE floats read_one(asim_dtype dtype, const char *from) {
@@ -91,7 +93,8 @@ INLINE void write_run(asim_dtype dtype, char *to, int64_t stride, const char *li
                 if (lane < lanes) memcpy(to + (j + lane) * stride * size, made + lane * size, size);
         }
     } else {
-        _Pragma("GCC unroll 2") for (int j = 0; j < count - WIDE; j += WIDE) write_vector(dtype, to + j * size, *(const floats *)(from + j), mode);
+        _Pragma("GCC unroll 2") for (int j = 0; j < count - WIDE; j += WIDE)
+            write_vector(dtype, to + j * size, *(const floats *)(from + j), mode);
         write_vector(dtype, to + (count - WIDE) * size, *(const floats *)(from + count - WIDE), mode);
     }
 }
@@ -203,8 +206,7 @@ INLINE void apply_step(const asim_part *t, int row, const asim_step *step) {
 static void store_sums(const asim_part *t) {
     const asim_job *job = t->job;
     const int gives_floats = job->stacks[ASIM_JOB_OUT].matrix.dtype != ASIM_INT32;
-    const int rescales = job->product.c_dtype == ASIM_INT32 && (gives_floats || t->totals || job->stacks[ASIM_JOB_BIAS].matrix.data);
-    if (!rescales) {
+    if (job->product.c_dtype != ASIM_INT32 || !(gives_floats || t->totals || job->stacks[ASIM_JOB_BIAS].matrix.data)) {
         write_rows(t, ASIM_JOB_OUT, 0, t->rows.count);
         return;
     }

@@ -15,8 +15,10 @@ INLINE void add_strip(encoding kind, const int vectors, const asim_row *d, const
     UNROLLED for (int v = 0; v < vectors; v++) sums[v] = c[v];
     int64_t at = first + column;
     _Pragma("GCC unroll 8") for (int p = 0; p < terms; p++, at += stride) {
-        UNROLLED for (int j = 0; j < vectors * WIDE; j += LINE / element_bytes(kind)) prefetch(kind, &d->b, at + terms * stride + j);
-        UNROLLED for (int v = 0; v < vectors; v++) sums[v] = with_term(kind, sums[v], a[p], decoded(&d->b, kind, at + v * WIDE, &zero, 1));
+        UNROLLED for (int j = 0; j < vectors * WIDE; j += LINE / element_bytes(kind))
+            prefetch(kind, &d->b, at + terms * stride + j);
+        UNROLLED for (int v = 0; v < vectors; v++)
+            sums[v] = with_term(kind, sums[v], a[p], decoded(&d->b, kind, at + v * WIDE, &zero, 1));
     }
     UNROLLED for (int v = 0; v < vectors; v++) c[v] = sums[v];
 }
@@ -36,7 +38,8 @@ INLINE void add_lines(encoding kind, const asim_row *d, int64_t columns, int64_t
         if (j == columns) continue;
         for (int lane = 0; lane < WIDE; lane++) rest[lane] = j + least(columns - j - 1, lane);
         floats sum = *(floats *)(d->c + j);
-        for (int i = 0; i < terms; i++) sum = with_term(kind, sum, d->a[p + i], decoded(&d->b, kind, first + i * stride, rest, 0));
+        for (int i = 0; i < terms; i++)
+            sum = with_term(kind, sum, d->a[p + i], decoded(&d->b, kind, first + i * stride, rest, 0));
         *(floats *)(d->c + j) = sum;
     }
 }

@@ -15,7 +15,8 @@ static inline int64_t ceil_div(int64_t x, int64_t unit) { return (x + unit - 1) 
 
 static inline int64_t offset_of(asim_axes axes, int64_t index) {
     int64_t offset = 0;
-    for (int axis = axes.count - 1; axis > 0; index /= axes.lengths[axis--]) offset += index % axes.lengths[axis] * axes.strides[axis];
+    for (int axis = axes.count - 1; axis > 0; index /= axes.lengths[axis--])
+        offset += index % axes.lengths[axis] * axes.strides[axis];
     return offset + index * axes.strides[0];
 }
 
