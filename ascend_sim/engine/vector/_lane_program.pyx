@@ -412,7 +412,8 @@ cdef class LaneTask(Routine):
                 data[operand] < data[0] + self.nest.size * program.widths[0]
                 and data[0] < data[operand] + self.nest.sizes[operand] * program.widths[operand])
         with nogil:
-            run_in_shares(self.pool, run_item, &job, items, 1 if job.is_in_place else min(items // 2, self.pool.threads))
+            run_in_shares(self.pool, run_item, &job, items,
+                          1 if job.is_in_place else min(items // 2, self.pool.threads))
         _lane_loops.note_overflows(job.overflows)
         if job.failures:
             raise MemoryError

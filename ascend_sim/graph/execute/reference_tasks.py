@@ -124,17 +124,15 @@ def _at_once(g: Lowering, node: Node, inputs: _Ports) -> list[Data | None]:
     return [value and _as_data(g, value, result) for value, result in results]
 
 
-def _resampler(node: Node, inputs: _Ports, out: Data | None) -> Routine | None:
+def _resampler(node: Node, x: Tensor, given: _Ports, out: Tensor) -> Routine | None:
     """A routine with the reference's bits for a Resize whose parameters are constants, if there is one."""
-    (source, *parameters), (x, *given) = node.inputs, inputs
-    if not (source and isinstance(x, Tensor) and isinstance(out, Tensor) and node.operator.evaluator):
-        return None
-    if node.is_malformed or not all(value is None or value.constant for value in parameters):
+    (source, *parameters), evaluator = node.inputs, node.operator.evaluator
+    if not (source and evaluator) or node.is_malformed or any(value and not value.constant for value in parameters):
         return None
     try:
         with np.errstate(all="ignore"):
             operands = list(map(_operand, parameters, given))
-            passes = resize.passes_of(x.shape, operands, node.operator.evaluator.attributes) or []
+            passes = resize.passes_of(x.shape, operands, evaluator.attributes) or []
     except (SimError, ValueError, TypeError):  # the reference words the error
         return None
     # The reference interpolates a model's half floats in their own type.
@@ -151,8 +149,9 @@ def _later(g: Lowering, node: Node, inputs: _Ports, outputs: _Ports) -> Callable
                     inference.distrust_shapes(node)  # so that it is evaluated at once
                 _store(out, result)
 
-    if node.op_type in ("Resize", "Upsample"):
-        return Work(lambda: _resampler(node, inputs, outputs[0]), (outputs[0], inputs[0]), work)
+    if node.op_type in ("Resize", "Upsample") and isinstance(y := outputs[0], Tensor):
+        x, *given = inputs
+        return Work(lambda: _resampler(node, x, given, y), (y, x), work) if isinstance(x, Tensor) else work
     return work
 
 
