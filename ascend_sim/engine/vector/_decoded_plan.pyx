@@ -16,6 +16,7 @@ from ascend_sim.engine.vector cimport _decode, _tensor_ops, _vector_functions
 from ascend_sim.engine.vector._repeats cimport Extent, measure
 from ascend_sim.engine.vector._tensor_fast_path cimport STREAMS, LaneStep, describe, run_step
 from ascend_sim.host._routines cimport DECLINED, DONE, Routine
+from ascend_sim.host._shares cimport run_in_shares
 from ascend_sim.host._threads cimport ThreadPool, is_interrupted, raise_interrupt
 from ascend_sim.isa cimport _lane_loops
 from ascend_sim.isa._csrc cimport ASIM_COMMAND, ASIM_TENSOR, Instruction
@@ -278,7 +279,7 @@ cdef class DecodedPlan(Routine):
                     job.workers[number] = Worker((<VectorCore?>cores[number]).state, 0, False)
                     self.start(job.workers[number].core, data, <uint8_t*>(job.workers + threads))
                 with nogil:
-                    self.pool.run(run_block, &job, blocks, threads)
+                    run_in_shares(self.pool, run_block, &job, blocks, threads)
                 for number in range(threads):
                     _lane_loops.note_overflows(job.workers[number].overflows)
                     has_failed |= job.workers[number].has_failed
