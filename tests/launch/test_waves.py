@@ -78,7 +78,7 @@ def test_an_interrupted_launch_frees_the_workers():
 def test_a_fault_stops_a_wave_that_later_blocks_would_join():
     def spoil(index, y, row):
         if index in (5, 20):  # only the checker, on a worker, sees that nothing wrote this
-            kernel.data_copy(row, kernel.alloc(np.float32, ROW), ROW)
+            kernel.add(row, row, kernel.alloc(np.float32, ROW), ROW)
             kernel.pipe_barrier("ALL")
 
     with pytest.raises(sim.KernelError) as caught:
