@@ -59,7 +59,7 @@ def percentiles(ratios: Sequence[float] | Vector) -> tuple[float, float]:
 
 
 def is_worse(new: Vector, old: Vector) -> bool:
-    """Whether the ratios' median error rises, or their 90th percentile rises by a larger factor than it falls."""
+    """Whether the median error rises, or the 90th percentile rises by a larger factor than the median falls."""
     (median, p90), (old_median, old_p90) = (np.add(percentiles(ratios), _NEGLIGIBLE) for ratios in (new, old))
     return bool(median > old_median + _NEGLIGIBLE or median * p90 > (old_median + _NEGLIGIBLE) * old_p90)
 

@@ -31,7 +31,7 @@ _SIGNAL_BASE = 128  # a shell adds this to the signal number
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "This runs the program's native code as you, with no sandbox."
     parser.add_argument("source", help="an Ascend C or C++ file")
-    parser.add_argument("more", nargs="*", metavar="SOURCE", help="the program's other files; one of all has `main`")
+    parser.add_argument("more", nargs="*", metavar="SOURCE", help="the program's other files; any file may hold `main`")
     options.add_device(parser)
     parser.add_argument(
         "-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]", help="define a macro"

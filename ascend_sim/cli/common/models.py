@@ -61,7 +61,7 @@ def add_atc_line(parser: argparse.ArgumentParser) -> None:
 def add_model(parser: argparse.ArgumentParser) -> None:
     model = parser.add_mutually_exclusive_group(required=True)
     model.add_argument("model", nargs="?", metavar="MODEL", help="an ONNX file")
-    model.add_argument("--model", dest="model_flag", metavar="MODEL", help="the same, as ATC takes it")
+    model.add_argument("--model", dest="model_flag", metavar="MODEL", help="an ONNX file, as ATC takes it")
     parser.add_argument(
         "--input-shape", action="append", default=[], metavar="SHAPES",
         help='the sizes of open dimensions, as in "a:1,3,224,224;b:1,10"',
