@@ -6,7 +6,7 @@ global memory or decide an address or a mask. Bytes that have a value, but hardl
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from ascend_sim.engine._state cimport Origin, fail, unless_allowed, warn
+from ascend_sim.engine._state cimport Origin, fail, repeated, unless_allowed, warn
 from ascend_sim.isa._rules cimport BLOCK_BYTES, REGISTER_BYTES, Propagation, Rule
 
 cdef uint8_t[4096] ALL_VALID
@@ -157,8 +157,14 @@ cdef inline uint64_t word_at(const uint8_t* shadow, int at) noexcept nogil:
     return word
 
 
-cdef inline bint is_uniform(const uint8_t* shadow) noexcept nogil:
-    return not memcmp(shadow, shadow + 1, REGISTER_BYTES - 1)
+cdef inline bint are_uniform(const uint8_t* a, const uint8_t* b, const uint8_t* c) noexcept nogil:
+    """Whether each word of these shadows is one byte repeated, as it is in padding and beyond a tail."""
+    cdef uint64_t differences = 0
+    cdef int at
+    for at in range(0, <int>REGISTER_BYTES, 8):
+        differences |= ((word_at(a, at) ^ repeated(a[at], 1)) | (word_at(b, at) ^ repeated(b[at], 1))
+                        | (word_at(c, at) ^ repeated(c[at], 1)))
+    return not differences
 
 
 cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* result, uint8_t* second) noexcept nogil:
@@ -176,9 +182,9 @@ cdef void unmasked_result(Core* core, const Op* op, uint32_t mode, uint8_t* resu
         if rule.second != NULL:
             rule.second(second, a, b, register_at(core, op.c), mode)
         return
-    if rule.spread == Propagation.LANES and rule.out_width == rule.width and (
-            is_uniform(a) and is_uniform(b) and is_uniform(c)):
-        memset(result, worse(worse(a[0], b[0]), c[0]), REGISTER_BYTES)
+    if rule.spread == Propagation.LANES and rule.out_width == rule.width <= 8 and are_uniform(a, b, c):
+        for at in range(0, <int>REGISTER_BYTES, 8):
+            memset(result + at, worse(worse(a[at], b[at]), c[at]), 8)
     elif rule.spread == Propagation.LANES:
         for lane in range(REGISTER_BYTES // rule.width):
             at = lane * rule.width + op.shift

@@ -15,6 +15,9 @@ cdef int active_bytes(const Core* core, int mask, int width, int shift) noexcept
         return REGISTER_BYTES
     cdef const uint8_t* bits = register_at(core, mask) + shift
     cdef int end = REGISTER_BYTES
+    cdef uint64_t[4] zeros = [0, 0, 0, 0]
+    while end and not memcmp(bits - shift + end - sizeof(zeros), zeros, sizeof(zeros)):
+        end -= sizeof(zeros)
     while end and not bits[end - width]:
         end -= width
     return end
