@@ -48,7 +48,7 @@ def unwritten(tensor: Tensor) -> tuple[int, int]:
     if allocation.written is None or (flags := allocation.written[start : start + tensor.nbytes]).all():
         return 0, 0
     is_written = functools.reduce(np.logical_and, flags.reshape(-1, max(bits // 8, 1)).T)
-    return is_written.size - np.count_nonzero(is_written), int(np.argmin(flags)) * 8 // bits
+    return is_written.size - int(np.count_nonzero(is_written)), int(np.argmin(flags)) * 8 // bits
 
 
 def tiling_buffer(device: Device, data: bytes) -> Tensor:
