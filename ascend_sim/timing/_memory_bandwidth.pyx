@@ -1,5 +1,5 @@
 """Times copies to and from global memory. Each queues for the shared L2, and its misses queue for DRAM."""
-from libc.stdint cimport int64_t
+from libc.stdint cimport UINT16_MAX, int64_t
 
 from ascend_sim.timing._events cimport BYTES_READ, DRAM_BUSY, DRAM_BYTES, L2_READ_BUSY, MTE2, RecentAccess, Server
 from ascend_sim.timing._l2_cache cimport L2Cache
@@ -19,6 +19,14 @@ cdef double serve(Server* server, double start, double cycles) noexcept nogil:
     server.idle -= early
     server.free += cycles - early
     return start + cycles if early == cycles else server.free
+
+
+cdef inline int64_t address_of(const Memory* memory, const Event* copy) noexcept nogil:
+    if copy.argument == UINT16_MAX:
+        # A program's constants are in no argument, and the host's compiler chooses their offsets. Past every tensor,
+        # they always hit L2.
+        return (<int64_t>1) << 56
+    return copy.offset + (memory.bases[copy.argument] if memory.bases != NULL else 0)
 
 
 cdef double requested_bytes(const Costs* costs, const Event* copy, int64_t address) noexcept nogil:
@@ -65,8 +73,7 @@ cdef double transfer(const Costs* costs, Memory* memory, Clock* clock, const Eve
                      double* latency) noexcept nogil:
     """Return when a copy that starts at `clock.started` frees its pipe. Its bytes arrive `latency` later."""
     cdef bint writes = copy.pipe != MTE2
-    cdef bint has_base = memory.bases != NULL and copy.argument >= 0  # a program's constants are in no argument
-    cdef int64_t address = copy.offset + (memory.bases[copy.argument] if has_base else 0)
+    cdef int64_t address = address_of(memory, copy)
     cdef double payload = <double>copy.count * copy.length, size = requested_bytes(costs, copy, address)
     cdef double missing = memory.miss_share, written_back = memory.write_back_share * payload, overhead = 0
     cdef double fetched = 0  # when the data of another core's copy of the same bytes arrives
