@@ -7,7 +7,6 @@ import functools
 import runpy
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -62,19 +61,27 @@ def thread_verdicts(best: dict[Any, float]) -> list[bool]:
     return met
 
 
+def simulated_sum(x: np.ndarray, y: np.ndarray, threads: int, check: bool) -> Callable[[], object]:
+    dev = sim.Device("Ascend950PR_9589", threads=threads)
+    add, z = ascendc.compile(EXAMPLES / "add.asc", soc=dev.soc).add, dev.empty(SUM_ELEMENTS, np.float32)
+    launch = functools.partial(dev.launch, add, SUM_BLOCKS, z, dev.tensor(x), dev.tensor(y), SUM_ELEMENTS, check=check)
+    launch()
+    np.testing.assert_array_equal(z.numpy(), x + y)
+    return launch
+
+
 def sum_verdicts() -> list[bool]:
     x, y = np.random.default_rng(0).random((2, SUM_ELEMENTS), np.float32)
-    dev = sim.Device("Ascend950PR_9589", threads=1)
-    add, z = ascendc.compile(EXAMPLES / "add.asc", soc=dev.soc).add, dev.empty(SUM_ELEMENTS, np.float32)
-    launch = functools.partial(dev.launch, add, SUM_BLOCKS, z, dev.tensor(x), dev.tensor(y), SUM_ELEMENTS)
-    runs = {name: functools.partial(launch, check=name == "checker on") for name in SUM_TARGETS}
-    best = best_times({"numpy": lambda: x + y, **runs}, PRODUCT_ROUNDS, time.process_time)
-    np.testing.assert_array_equal(z.numpy(), x + y)
+    runs = {(name, n): simulated_sum(x, y, n, name == "checker on") for name in SUM_TARGETS for n in (1, 2)}
+    best = best_times({"numpy": lambda: x + y, **runs}, 2 * PRODUCT_ROUNDS)
     print(f"\nAscend C sum of {SUM_ELEMENTS:,} float32. NumPy takes {1e3 * best['numpy']:.1f} ms.")
-    return [
-        verdict(f"{name}: time on one thread, against NumPy's", best[name] / best["numpy"], target, at_most=True)
+    met = [
+        verdict(f"{name}: time on one thread, against NumPy's", best[name, 1] / best["numpy"], target, at_most=True)
         for name, target in SUM_TARGETS.items()
     ]
+    # Without the checker, most of the work is the kernel's own code and its timing, which stay on one thread.
+    print(f"{'checker off: two threads against one':<58}{best['checker off', 1] / best['checker off', 2]:8.2f}x")
+    return [*met, verdict("checker on: two threads against one", best["checker on", 1] / best["checker on", 2], 1.6)]
 
 
 def simulated_product(a: np.ndarray, b: np.ndarray, threads: int, check: bool) -> Callable[[], object]:

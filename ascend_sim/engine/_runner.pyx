@@ -403,6 +403,24 @@ cdef class BlockRunner:
         """Before the first block of an unchecked launch: compute no values. See `_dry_launch.pxd`."""
         self.batch.settings.values, self.launch.tracks = False, True
 
+    def set_stored_to(self, bytes flags not None):
+        """Before a dry run: a flag for each argument that this block or an earlier one may write to.
+
+        The loads of other arguments may go unrecorded, so the first write to one of those counts as a conflict.
+        """
+        cdef const _buffers.Argument* tensors = self.batch.arguments
+        cdef int count = self.batch.argument_count, written, index
+        cdef uint64_t read_only = <uint64_t>-1
+        if len(flags) < count:
+            raise ValueError("each argument needs a flag")
+        for written in range(count):
+            for index in range(min(count, 64) if flags[written] else 0):
+                if (tensors[index].data < tensors[written].data + tensors[written].size
+                        and tensors[written].data < tensors[index].data + tensors[index].size):
+                    read_only &= ~(<uint64_t>1 << index)
+        self.launch.has_conflict |= self.launch.read_only & ~read_only != 0
+        self.launch.read_only = read_only
+
     def take_conflict(self):
         """Whether the results of the blocks that were run since the last call may depend on their order."""
         found, self.launch.has_conflict = self.launch.has_conflict, False

@@ -224,6 +224,7 @@ cdef struct Launch:
     int64_t answer_bytes  # in the signals that are larger than one flag
     int64_t reports, race_number
     uint64_t progress
+    uint64_t read_only  # a bit for each of the first arguments, if no stored block so far may write to its bytes
     int32_t blocks, root_shift, warning_count
     bint tracks, checks  # whether to keep the history, and whether to report what it shows
     bint has_signals

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memchr, memcpy
 
 from ascend_sim.engine cimport _buffers, _dispatch
-from ascend_sim.engine._state cimport Buffer, data_at
+from ascend_sim.engine._state cimport MAX_BUFFERS, Buffer, data_at
 from ascend_sim.isa._csrc cimport ASIM_COMMAND
 from ascend_sim.isa._rules cimport Pointer
 
@@ -36,6 +36,10 @@ cdef class Lookahead:
 
     def begin_block(self):
         self.read_runs, self.has_just_read = 0, False
+
+    def stored_to(self, int arguments):
+        """A flag for each argument that a stored instruction may write to."""
+        return bytes([self.is_stored_to[index] for index in range(min(arguments, <int>MAX_BUFFERS))])
 
     cdef bint follow(self, Core* core, const Instruction* instruction, bint reads) noexcept:
         cdef int role = roles[<uint8_t>instruction.opcode] if instruction.level == ASIM_COMMAND else HAS_NO_DATA

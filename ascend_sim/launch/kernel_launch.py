@@ -283,6 +283,7 @@ class KernelLaunch:
     def _store(self, index: int, program: InstructionStream) -> None:
         self._stored[index] = program
         self._stored_length += program.length
+        self._runner.set_stored_to(self._lookahead.stored_to(len(self._memory)))
         if self._runner.dry_run(core := self._wave_cores[0], index, program):
             self._tapes[index] = core.tape()
         else:

@@ -84,3 +84,24 @@ def test_a_fault_stops_a_wave_that_later_blocks_would_join():
     with pytest.raises(sim.KernelError) as caught:
         launched(3, lambda n: 0, spoil, check=True)
     assert (caught.value.kind, caught.value.block) == ("uninitialised", 5)
+
+
+@pytest.mark.parametrize("is_a_view", [False, True])
+def test_a_block_that_writes_an_input_waits_for_the_blocks_that_read_it(is_a_view):
+    def read_late(y, x, same):
+        index, row = kernel.get_block_idx(), kernel.alloc(np.float32, 32 * ROW)
+        for _ in range(TRIPS if index else 20 * TRIPS):
+            kernel.duplicate(row, 7.0, ROW if index else 32 * ROW)
+            kernel.exp(row[ROW:], row[ROW:], 8 if index else 31 * ROW)
+        kernel.pipe_barrier("ALL")
+        if index:
+            kernel.data_copy(same if is_a_view else x, row, ROW)
+        else:
+            kernel.data_copy(row, x, ROW)
+            kernel.pipe_barrier("ALL")
+            kernel.data_copy(y, row, ROW)
+
+    dev = sim.Device("Ascend910B4", threads=2)
+    y, x = dev.empty(ROW, np.float32), dev.tensor(np.ones(ROW, np.float32))
+    dev.launch(read_late, 2, y, x, x, check=False)
+    assert (y.numpy() == 1).all() and (x.numpy() == 7).all()

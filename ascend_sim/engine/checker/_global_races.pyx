@@ -72,10 +72,15 @@ cdef bint begin_load(GlobalVisit* visit, Core* core, const Pointer* pointer, int
 
 
 cdef inline bint may_skip(const GlobalVisit* visit, int64_t start, int64_t size) noexcept nogil:
-    """Without the checker, a block that runs as it is issued needs the history only to meet other blocks' stores."""
+    """Without the checker, a block that runs as it is issued needs the history only to meet other blocks' stores.
+
+    So does a stored block, for a tensor that no block writes.
+    """
     cdef const History* history = visit.base.history
+    cdef const Launch* launch = visit.core.settings.launch
+    cdef unsigned argument = visit.core.buffers[visit.buffer].argument
     cdef int64_t page
-    if visit.core.settings.launch.checks or not visit.core.settings.values:
+    if launch.checks or not (visit.core.settings.values or (argument < 64 and launch.read_only >> argument & 1)):
         return False
     for page in range(start >> history.page_bits, ((start + size - 1) >> history.page_bits) + 1):
         if _tables.find(&history.pages, page) != NULL:
