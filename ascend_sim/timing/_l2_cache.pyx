@@ -32,31 +32,26 @@ cdef class L2Cache:
     cdef void touch(self, int64_t first, int64_t end, bint writes) noexcept nogil:
         """Access a range of lines. A write fetches nothing, but `missed` counts its absent lines too."""
         cdef Link* links = self.links
-        cdef uint8_t* states = self.states
-        cdef int64_t line, oldest, newest, sentinel = self.lines, missed = 0, written_back = 0
-        cdef int64_t room = self.capacity - self.held
+        cdef int64_t line, oldest, sentinel = self.lines
         cdef uint8_t state
         for line in range(max(first, 0), min(end, self.lines)):
-            state = states[line]
-            missed += state == ABSENT
-            states[line] = DIRTY if writes or state == DIRTY else CLEAN
+            state = self.states[line]
+            self.missed += state == ABSENT
+            self.states[line] = DIRTY if writes or state == DIRTY else CLEAN
             if links == NULL:
                 continue
             if state != ABSENT:
                 unlink(links, line)
-            newest = links[sentinel].older
-            links[line].older, links[line].newer = newest, sentinel
-            links[newest].newer = links[sentinel].older = line
-            room -= state == ABSENT
-            if room < 0:
+            links[line] = Link(links[sentinel].older, sentinel)
+            links[links[sentinel].older].newer = line
+            links[sentinel].older = line
+            self.held += state == ABSENT
+            if self.held > self.capacity:
                 oldest = links[sentinel].newer
-                links[sentinel].newer = links[oldest].newer
-                links[links[oldest].newer].older = sentinel
-                written_back += states[oldest] == DIRTY
-                states[oldest], room = ABSENT, room + 1
-        self.missed += missed
-        self.written_back += written_back
-        self.held = self.capacity - room
+                unlink(links, oldest)
+                self.written_back += self.states[oldest] == DIRTY
+                self.states[oldest] = ABSENT
+                self.held -= 1
 
     def stream(self, list ranges):
         """Access several (first line, lines, is written) ranges, interleaved.
