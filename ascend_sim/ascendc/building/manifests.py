@@ -169,7 +169,7 @@ class Watch:
 
 def cached(identity: str, make: Callable[[Inputs], Any]) -> Any:
     """Return what `make` returns, as JSON would give it back. It runs only if an input that it noted has changed."""
-    identity = driver_version() + identity
+    identity = driver_version() + __file__ + identity  # another installation has its own headers
     if (found := build_cache.find(identity, _SUFFIX)) and _holds(found[1]["manifest"]):
         manifest, result = found[1]["manifest"], found[1]["result"]
     else:

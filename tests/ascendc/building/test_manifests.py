@@ -49,3 +49,11 @@ def test_a_result_is_made_again_if_its_product_is_gone(tmp_path):
 
     os.remove(manifests.cached(str(tmp_path), make))
     assert os.path.isfile(manifests.cached(str(tmp_path), make))
+
+
+def test_installations_that_share_a_cache_keep_their_own_results(count, monkeypatch):
+    assert count() == 1
+    with monkeypatch.context() as patch:
+        patch.setattr(manifests, "__file__", "/another/manifests.py")
+        assert count() == 2
+    assert count() == 1
