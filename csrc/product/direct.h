@@ -125,7 +125,7 @@ typedef struct {
     const float *values, *weights, *biases;
     const int *terms;
     float *sums;
-    int weight_pitch, sum_pitch, depth, is_first, is_last;
+    int filters, weight_pitch, sum_pitch, depth, is_first, is_last;
 } direct_block;
 
 INLINE void sum_slots(encoding kind, const int filters, const int slots, const direct_block *block) {
@@ -166,10 +166,10 @@ INLINE void sum_slots(encoding kind, const int filters, const int slots, const d
 }
 
 #define SUM_FILTERS(name, kind) \
-    static void name(const direct_block *block, int filters) { \
+    static void name(const direct_block *block) { \
         direct_block d = *block; \
-        for (int count; filters; filters -= count) { \
-            count = filters < SHARING_FILTERS ? 1 : SHARING_FILTERS; \
+        for (int count; d.filters; d.filters -= count) { \
+            count = d.filters < SHARING_FILTERS ? 1 : SHARING_FILTERS; \
             count == 1 ? sum_slots(kind, 1, SLOTS, &d) : sum_slots(kind, SHARING_FILTERS, SLOTS / 2, &d); \
             d.weights += count * d.weight_pitch, d.sums += count * d.sum_pitch, d.biases += count; \
         } \
@@ -213,8 +213,8 @@ INLINE int sum_group(const asim_job *job, const asim_packing *source, direct_blo
         for (; term < stop; term += d.depth) {
             d.depth = least(stop - term, BLOCK_TERMS), d.is_first = !term, d.is_last = term + d.depth == k;
             d.terms = d.patch->terms + (term - first), d.weights = weights + term;
-            if (job->product.c_dtype == ASIM_INT32) sum_integer_filters(&d, (int)w->filters);
-            else (source->dtype == ASIM_FLOAT16 ? sum_exact_filters : sum_rounded_filters)(&d, (int)w->filters);
+            if (job->product.c_dtype == ASIM_INT32) sum_integer_filters(&d);
+            else (source->dtype == ASIM_FLOAT16 ? sum_exact_filters : sum_rounded_filters)(&d);
         }
     }
     return 0;
@@ -230,9 +230,10 @@ static int convolve(const asim_part *item, const asim_product *p) {
     patch x = {.windows = w, .last = w->rank - 1};
     measure_patch(&x, item->columns);
     const patch_axis inner = x.axes[x.last];
-    const int loads = x.size / inner.length * (int)ceil_div(inner.length, WIDE), filters = (int)w->filters;
+    const int loads = x.size / inner.length * (int)ceil_div(inner.length, WIDE);
+    const int filters = least(w->filters, item->rows.count);
     const int slots = round_up(item->columns.count / inner.windows * (int)ceil_div(inner.windows, WIDE), SLOTS);
-    direct_block d = {&x, .weight_pitch = round_up((int)p->k, GROUP), .sum_pitch = (slots + 1) * WIDE};
+    direct_block d = {&x, .filters = filters, .weight_pitch = round_up((int)p->k, GROUP), .sum_pitch = (slots + 1) * WIDE};
     const int channels = least(4 * held(x.size, ASIM_MAX_DIRECT_TERMS), (int)(p->k / w->taps));
     const int rows = round_up(held(d.weight_pitch > d.sum_pitch ? d.weight_pitch : d.sum_pitch, item->rows.count), filters);
 
@@ -259,7 +260,7 @@ static int convolve(const asim_part *item, const asim_product *p) {
         t.rows = (span){item->rows.first + done, least(item->rows.count - done, rows)};
         read_weights((float *)(start + weights), d.weight_pitch, p, t.rows);
         if (bias->matrix.data) read_line(start + biases, bias, start_of(bias, t.matrix), bias->matrix.across, t.rows);
-        int64_t origin = w->origin + t.rows.first / filters * w->group_pitch;
+        int64_t origin = w->origin + t.rows.first / w->filters * w->group_pitch;
         for (int row = 0; !status && row < t.rows.count; row += filters, origin += w->group_pitch) {
             d.weights = (float *)(start + weights) + row * d.weight_pitch, d.biases = (float *)(start + biases) + row;
             d.sums = (float *)t.sums + row * d.sum_pitch;

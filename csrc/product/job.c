@@ -11,6 +11,8 @@ enum {
     MAX_BOX = 4096,            /* the columns of a direct item */
     MAX_BOX_TAPS = 1 << 18,    /* those times its taps, which bounds its patch */
     DIRECT_MACS = 1 << 21,     /* of a direct item */
+    FEW_WINDOWS = 8,           /* for each filter */
+    MIN_FILTERS = 4,           /* of an item that has part of a group */
     ITEMS_PER_THREAD = 6,      /* from here on, it matters little that they do not divide evenly */
     THREAD_CYCLES = 10000,     /* less work than this for each thread is not worth sharing */
     POLLED_MACS = 1 << 26,     /* between two polls for Ctrl-C */
@@ -37,6 +39,8 @@ static int64_t cut_boxes(asim_job *job, int most) {
 int64_t asim_cut_job(asim_job *job, int *threads) {
     const asim_product *p = &job->product;
     const int is_direct = p->windows.filters != 0;
+    /* With one group and few windows, it costs less if each thread reads all the input than all the weights. */
+    const int has_few_windows = p->m == p->windows.filters && p->n <= FEW_WINDOWS * p->m;
     /* A rough count for one matrix: its multiplications, its operands and its result. */
     const double m = (double)p->m, n = (double)p->n, k = (double)p->k;
     const double cycles = 500 + m * n * k / (is_direct ? 8 : 16) + (m + n) * k / 4 + m * n / 2;
@@ -48,12 +52,14 @@ int64_t asim_cut_job(asim_job *job, int *threads) {
     job->line = p->n;
     if (is_direct) {
         most = least(ceil_div(MAX_BOX_TAPS, p->windows.taps), least(ceil_div(MAX_SUMS, p->windows.filters), MAX_BOX));
+        if (p->m / p->windows.filters < *threads && !has_few_windows) most = least(ceil_div(p->n, *threads), most);
         row_unit = p->windows.filters, column_unit = cut_boxes(job, most);
     }
     int64_t across = ceil_div(job->line, most / column_unit * column_unit);
     job->columns = (int)even_part(job->line, across, column_unit);
     const int64_t rows = is_direct ? ceil_div(DIRECT_MACS, job->columns * p->k) : MAX_SUMS / job->columns;
     int64_t down = ceil_div(p->m, least(rows, MAX_ROWS));
+    if (has_few_windows) down = 1, row_unit = MIN_FILTERS;
     /* Elementwise tasks share a tensor out by rows. A large result had better be where they expect it. */
     job->is_by_rows = is_direct || (*threads > 1 && p->m >= p->k && p->m >= (int64_t)MIN_SIDE * *threads);
     if (job->is_by_rows && job->batch == 1) down = ceil_div(down, *threads) * *threads;

@@ -81,6 +81,17 @@ def test_a_vector_and_a_matrix_in_either_order_and_layout(level, dtype):
             assert_bits(column, np.concatenate([expected, np.ones_like(expected)]).T)
 
 
+def test_threads_share_out_the_filters_of_one_group(level):
+    rng, axes = np.random.default_rng(7), (axis(7, 3, pad=1),) * 2
+    x, w, bias = values(rng, (1, 40, 7, 7), "f2"), values(rng, (1, 29, 360), "f2"), values(rng, (1, 29, 1), "f2")
+    expected = summed_in_order(w, unfolded(x, axes), bias.astype("f4")).astype("f2")
+    for threads in (2, 5):
+        out = np.ones((1, 29, 7, 7), "f2")
+        job = Job(out, w, x, spread(bias[..., None], out), column_axes=2, windows=axes, is_grouped=True, level=level)
+        job.run(ThreadPool(threads))
+        assert_bits(out.reshape(expected.shape), expected)
+
+
 def spread(array, like):
     return np.broadcast_to(array, like.shape)
 
