@@ -23,6 +23,7 @@ def run(name):
     ("name", "expected"),
     [
         ("placed_by_fields", [72, 10, 64, 24, 12, 13, 14, 15]),
+        ("shortened", [0, 1, 2, 3, 4, 5, 6, 7]),
         ("helpers", [10, 10, 10, 2, 7, 7, 7, 10]),
         ("read_table", [9, 9, 16, 25, 36, 49, 64, 81]),
     ],
@@ -32,9 +33,10 @@ def test_a_kernel_in_the_style_of_a_shipped_operator(name, expected):
 
 
 @needs_compiler
-def test_a_constant_table_cannot_be_written():
-    with pytest.raises(KernelError, match="wrong-memory"):
-        run("write_table")
+@pytest.mark.parametrize(("name", "kind"), [("write_table", "wrong-memory"), ("too_long", "ub-overflow")])
+def test_a_misuse_in_that_style_is_found(name, kind):
+    with pytest.raises(KernelError, match=kind):
+        run(name)
 
 
 @needs_compiler

@@ -57,6 +57,7 @@ struct Placement {
     } bufferAddr;
     uint32_t dataLen = 0;  // 0 is the rest of the memory
     uint8_t logicPos = uint8_t(AscendC::TPosition::MAX);
+    mutable bool must_fit = false;  // otherwise too long a dataLen is the rest of the memory too
 
     Placement() = default;
     Placement(const asim_result& view, AscendC::TPosition position) : logicPos(uint8_t(position)), made(view) {}
@@ -69,6 +70,7 @@ private:
         const auto at = position() == AscendC::TPosition::MAX ? AscendC::TPosition::VECCALC : position();
         const uint32_t address = device_address(bufferAddr.value, is_in_ub(at), bufferAddr.site);
         bufferAddr.is_new = false;
+        if (must_fit) return must_fit = false, made = ask(bufferAddr.site, "kernel.alloc", type<uint8_t>(), dataLen, address, at);
         return made = ask(bufferAddr.site, "own.place", at, address, dataLen);
     }
     mutable asim_result made{-1, 0, -1, 0};
@@ -180,8 +182,14 @@ public:
     LocalTensor(const asim_result& view, TPosition position) : address_(view, position) {}
     LocalTensor(TPosition position, uint32_t address, uint32_t count, ASIM_SITE)
     {
-        address = asim::device_address(address, asim::is_in_ub(position), site);
-        address_ = {asim::ask(site, "kernel.alloc", asim::type<T>(), count, address, position), position};
+        const uint32_t start = asim::device_address(address, asim::is_in_ub(position), site);
+        if (asim::is_in_ub(position) && start + asim::bytes_of<T>(count) > ASIM_UB_BYTES) {
+            // The vendor's templates give too large a count, and then call SetBufferLen. So place it at its first use.
+            address_.logicPos = uint8_t(position), address_.bufferAddr = asim::Index(address, site);
+            address_.dataLen = std::min<int64_t>(asim::bytes_of<T>(count), INT32_MAX), address_.must_fit = true;
+        } else {
+            address_ = {asim::ask(site, "kernel.alloc", asim::type<T>(), count, start, position), position};
+        }
     }
 
     // Kernels take the address of an optional tensor that has no buffer, and then do not use it.
@@ -194,7 +202,12 @@ public:
     uint32_t GetSize() const { return view().bytes * 8 / asim::bits_of<T>; }
     uint32_t GetLength() const { return view().bytes; }
     void SetSize(uint32_t count) { view().bytes = asim::bytes_of<T>(count); }
-    void SetBufferLen(uint32_t bytes) { view().bytes = bytes; }
+    // GetLength gives the argument back as bytes, but a 950 bounds the tensor by that many elements.
+    void SetBufferLen(uint32_t length)
+    {
+        if (length) address_.dataLen = std::min<int64_t>(address_.dataLen, asim::bytes_of<T>(length));
+        view().bytes = length;
+    }
     int32_t GetPosition() const { return address_.logicPos; }
     TBufHandle GetBufferHandle() const { return asim::handle_of({view().number, 0, -1, view().offset + view().bytes}); }
     void SetAddr(const asim::Placement& other) { address_ = other; }
