@@ -16,13 +16,14 @@ if os.environ.get("OPENBLAS_CORETYPE"):
 
 
 def best_times(
-    runs: Mapping[_K, Callable[[], object]], rounds: int, clock: Callable[[], float] = time.perf_counter
-) -> dict[_K, float]:
+    runs: Mapping[_K, Callable[[], object]], rounds: int, clock: Callable[[], float] = time.perf_counter, *,
+    min_seconds: float = 0,
+) -> dict[_K, float]:  # fmt: skip
     """Return each run's shortest warm time in seconds. Runs alternate, so noise affects all alike."""
     for run in runs.values():
         run()
-    best = dict.fromkeys(runs, float("inf"))
-    for _ in range(rounds):
+    best, end = dict.fromkeys(runs, float("inf")), time.perf_counter() + min_seconds
+    while (rounds := rounds - 1) >= 0 or time.perf_counter() < end:
         for key, run in runs.items():
             start = clock()
             run()

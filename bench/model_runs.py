@@ -22,6 +22,7 @@ from networks import seeded
 SOC = "Ascend310P3"
 MAX_RATIOS = {"MiniLM": 2}
 MAX_DEVIATION = 0.05
+_THREAD_SECONDS = 5  # a virtual machine's second core is slow for seconds at a time, for onnxruntime too
 _FIRST_STEPS = 2  # are compiled in full
 _Feeds = dict[str, np.ndarray]
 
@@ -92,7 +93,8 @@ def _measure(name: str, path: Path, args: argparse.Namespace, met: list[bool]) -
     if name == "Decoder":
         met.append(_growing_cache(model, sessions, 3 * args.rounds))
     if (os.cpu_count() or 1) > 1:
-        best = best_times({1: runs["ours"], 2: partial(_ours(path, 2).run, None, feeds)}, args.rounds)
+        by_threads = {1: runs["ours"], 2: partial(_ours(path, 2).run, None, feeds)}
+        best = best_times(by_threads, args.rounds, min_seconds=_THREAD_SECONDS)
         met.append(verdict(f"{name}: speed on two threads, over one", best[1] / best[2], 1.6))
     del model, sessions, runs
     (seconds, ours), (_, peer) = (_in_new_process(_cold, load, path, feeds) for load in (_ours, _peer))
