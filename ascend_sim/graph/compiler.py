@@ -64,7 +64,7 @@ class Compiler:
         self.model, self.device, self.options = model, device, options
         self.precision = Precision(model.graph, device.chip, options)
         self.target = Target(device.chip, options, self.precision)
-        self.size, self.mispredictions = len(model.graph.nodes), 0
+        self.size, self.generation = len(model.graph.nodes), 0
         self._compiled: OrderedDict[Hashable, CompiledGraph] = OrderedDict()
 
     def with_options(self, **changes: Any) -> Compiler:
@@ -98,9 +98,9 @@ class Compiler:
         return CompiledGraph(graph, self.target, findings)
 
     def forget(self) -> None:
-        """Drop the compiled graphs, since an operator has learnt that its results have other types."""
+        """Drop the compiled graphs, as when an operator has learnt that its results have other types."""
         self._compiled.clear()
-        self.mispredictions += 1
+        self.generation += 1
 
     def using(self, shapes: Mapping[str, Shape], work: Callable[[CompiledGraph], _T], *, is_dry: bool = False) -> _T:
         """Compile, and call `work`. Start again if it finds that a result has another type than was inferred."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
+import gc
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ascend_sim.errors import OverflowWarning
+from ascend_sim.errors import OverflowWarning, SimError, Status
 from ascend_sim.graph import batch_axis, collector
 from ascend_sim.graph.compiler import CompiledGraph, Compiler
 from ascend_sim.graph.execute import feeds, host_data, result_types
@@ -39,6 +40,10 @@ class LazyProfile:
         if not isinstance(profile := self._profile, Profile):
             self._profile = profile = profile()
         return profile
+
+
+_Outcome: TypeAlias = tuple[list[Any], LazyProfile, dict[int, Tensor], str | None]
+"""The outputs, the profile, the nodes' new state and the warning."""
 
 
 class Run(NamedTuple):
@@ -134,6 +139,17 @@ class State:
     def __init__(self) -> None:
         self.lock = fork.Lock()
         self.tensors: dict[int, Tensor] = {}
+        self.caches: list[Callable[[], None]] = []
+        """Functions that drop what each gear keeps only for speed."""
+        self.profile: LazyProfile | None = None
+        """The last run's, which has its tensors until it is made."""
+
+    def make_room(self) -> None:
+        if self.profile:
+            self.profile.get()
+        for drop in self.caches:
+            drop()
+        gc.collect()
 
     def reset(self) -> None:
         with self.lock:
@@ -152,6 +168,7 @@ class Runner:
         self._resizer = Resizer(compiler)
         self._resized: Hashable = None
         """The key of its last plan."""
+        self._state.caches += self._plans.clear, self._resizer.forget, compiler.forget
         nodes = compiler.model.graph.all_nodes()
         self._stateful = [node for node in nodes if node.operator.parser and node.operator.parser.has_state]
 
@@ -160,10 +177,10 @@ class Runner:
         given = feeds.checked(self._compiler.model.inputs, input_feed)
         with self._state.lock:
             self._compiler.model.weights.require()
-            results, shared, state, warning = memory.call_checking_memory("the run", self._run, given)
+            results, shared, state, warning = self._run_with_room(given)
             if warning:
                 warn(warning)  # before the state changes, since a filter may make it an error
-            self._state.tensors = state
+            self._state.tensors, self._state.profile = state, shared
             if (context := context_of(self._compiler.device)).is_profiled:
                 context.add_to_profiles(shared.get().tasks)
         return results, LazyProfile(functools.partial(_own_copy, shared, warning))
@@ -193,7 +210,17 @@ class Runner:
             self._resized = self._key(given)
         return run
 
-    def _run(self, given: Mapping[str, Any]) -> tuple[list[Any], LazyProfile, dict[int, Tensor], str | None]:
+    def _run_with_room(self, given: Mapping[str, Any]) -> _Outcome:
+        """A run that fits in a new session must not fail for what earlier runs have left."""
+        try:
+            return memory.call_checking_memory("the run", self._run, given)
+        except SimError as error:
+            if error.status != Status.OUT_OF_MEMORY or self._state.profile is None:
+                raise
+        self._state.make_room()
+        return memory.call_checking_memory("the run", self._run, given)
+
+    def _run(self, given: Mapping[str, Any]) -> _Outcome:
         key, state = self._key(given), self._state.tensors
         if isinstance(plan := self._plans.get(key), _Replay):
             plan.run(given)

@@ -1,5 +1,6 @@
 """Changing shapes, the cache of plans, memory, and estimates."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +70,21 @@ def test_the_peak_counts_weights_inputs_and_reused_workspace():
     # The weight, the input, and two buffers that take turns.
     assert (session.last_profile.weight_bytes, session.last_profile.peak_bytes) == (reserved, 4 * reserved)
     assert "Peak memory: 1.0 MiB, of which 256.5 KiB are weights" in str(session.last_profile)
+
+
+def test_what_earlier_runs_have_left_gives_way_when_memory_is_short():
+    chip, x = dataclasses.replace(sim.Device(A2).chip, dram_bytes=1 << 17), np.ones((64, 64), np.float32)
+    sliced = model([node("Slice", "x,at,end", "y")], {"x": x, "at": np.int64([0])}, "y", {"end": np.int64([64])})
+    session = sim.InferenceSession(sliced, chip)
+    for at in [*range(6)] * 2:
+        assert_same(session.run(None, {"x": x, "at": np.int64([at])}), [x[at:]])
+    joined = model([node("ConcatFromSequence", "s", "c", axis=0), node("Neg", "c", "y")], {"s": [x]}, "y")
+    session = sim.InferenceSession(joined, chip)
+    for _ in range(3):
+        assert_same(session.run(None, {"s": [x, x]}), [-np.vstack([x, x])])
+    with pytest.raises(sim.SimError, match="out of device memory"):
+        session.run(None, {"s": [x] * 5})
+    assert session.last_profile.tasks[-1].outputs[0].shape == (128, 64)
 
 
 def test_an_opset_beyond_the_converter_is_noted():

@@ -159,7 +159,7 @@ class _Relowering(WatchedLowering):
 class _State(NamedTuple):
     graph: ResizableGraph
     lowering: _Relowering
-    mispredictions: int
+    generation: int
 
 
 class Resizer:
@@ -172,6 +172,9 @@ class Resizer:
         operators = {node.operator for node in compiler.model.graph.all_nodes()}
         if any(each.is_user_defined or (each.parser and each.parser.has_state) for each in operators):
             self._failures = _MAX_FAILURES
+
+    def forget(self) -> None:
+        self._state = None
 
     def note(self, shapes: Mapping[str, Shape]) -> None:
         """Note a run that needed no data from the device."""
@@ -187,14 +190,14 @@ class Resizer:
         compiler, state, self._state = self._compiler, self._state, None
 
         def attempt() -> _T:
-            is_fresh = state is not None and state.mispredictions == compiler.mispredictions
+            is_fresh = state is not None and state.generation == compiler.generation
             graph = state.graph if state and is_fresh else ResizableGraph(compiler, self._shapes)
             compiled, changed = graph.resize(shapes)
             g = state.lowering if state and state.lowering.compiled is compiled else None
             g = g or _Relowering(compiled, compiler.device)
             inputs, outputs = g.plan(given.values(), changed)
             result = launch(g, inputs, outputs)
-            self._state, self._failures = _State(graph, g, compiler.mispredictions), 0
+            self._state, self._failures = _State(graph, g, compiler.generation), 0
             return result
 
         try:
