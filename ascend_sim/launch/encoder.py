@@ -64,7 +64,7 @@ def _encode(block: Block, function: Callable[..., None], arguments: tuple[Any, .
 def encoded(function: Callable[[*_Ts], None]) -> Callable[[*_Ts], None]:
     """Mark a step of the library whose instructions follow from its hashable arguments and its tensors' types.
 
-    Every core that calls it must be of one kind.
+    They must not depend on the kind of core that calls it.
     """
 
     @functools.wraps(function)

@@ -58,7 +58,7 @@ cdef class Work:
         self.fallback()
 
 
-cdef class Chain:
+cdef class InOrder:
     """The work of a fused task: that of its parts, in order."""
 
     cdef tuple parts

@@ -166,7 +166,7 @@ class Device:
             check, auto_sync, record, sys.stdout if log is True else log or None, checked_kinds(allow)
         )
         launch = KernelLaunch(self._context.core_pool, fn, int(block_dim), [bound(value) for value in args], options)
-        is_profiled = any(self._context in entry for entry in OPEN_PROFILES.get())
+        is_profiled = self._context.is_profiled
         tapes, (timing, replay) = launch.run(
             lambda tapes: tapes.timing(self.chip, is_warm=l2.lower() == "warm", keeps_spans=is_profiled)
         )

@@ -25,7 +25,8 @@ from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.executor import MAX_RANK
 from ascend_sim.runtime.tensor import Tensor, storage_of
 
-MAX_STEERING_ELEMENTS = _MAX_SHARED_ELEMENTS = 64
+_MAX_SHARED_ELEMENTS = 64
+MAX_STEERING_ELEMENTS = 64  # their bytes are in the key of every plan
 
 
 def _check_kinds(parser: Parser, node: Node, inputs: Sequence[Data | None]) -> None:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 import warnings
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,30 +16,17 @@ from ascend_sim.graph.compiler import CompiledGraph, Compiler
 from ascend_sim.graph.execute import feeds, host_data, result_types
 from ascend_sim.graph.execute.dry_run import dry_run
 from ascend_sim.graph.execute.launching import Segment
-from ascend_sim.graph.execute.lowering import MAX_STEERING_ELEMENTS, Lowering
-from ascend_sim.graph.execute.overflow import Watch, WatchedLowering
+from ascend_sim.graph.execute.lowering import Lowering
+from ascend_sim.graph.execute.overflow import WatchedLowering
 from ascend_sim.graph.execute.replay.head import Head
+from ascend_sim.graph.execute.replay.plans import KeptPlans, Replay
 from ascend_sim.graph.execute.replay.resized import Resizer
+from ascend_sim.graph.execute.schedule import LazyProfile
 from ascend_sim.graph.onnx.builder import Data
 from ascend_sim.host import fork, memory
 from ascend_sim.profiling.profile import Profile, with_tasks
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.tensor import Shape, Tensor, storage_of
-
-PLANS_KEPT = 8  # each holds on to its inputs and outputs
-
-
-class LazyProfile:
-    """A profile that is made when it is first read. Timing takes a third as long as planning, and many never ask."""
-
-    def __init__(self, make: Callable[[], Profile]) -> None:
-        self._profile: Profile | Callable[[], Profile] = make
-
-    def get(self) -> Profile:
-        if not isinstance(profile := self._profile, Profile):
-            self._profile = profile = profile()
-        return profile
-
 
 _Outcome: TypeAlias = tuple[list[Any], LazyProfile, dict[int, Tensor], str | None]
 """The outputs, the profile, the nodes' new state and the warning."""
@@ -96,33 +82,6 @@ def run_once(
     return compiler.using(shapes := _shapes(given), attempt)
 
 
-class _Replay(NamedTuple):
-    """A run that needed no data, so that its tasks hold for any inputs of the same shapes."""
-
-    inputs: list[Tensor]
-    segment: Segment
-    outputs: list[Data]
-    profile: LazyProfile
-    watch: Watch
-
-    @classmethod
-    def of(cls, run: Run, watch: Watch) -> _Replay | None:
-        inputs = [data for data in run.inputs if isinstance(data, Tensor)]
-        if not run.lowering.is_replayable or len(inputs) < len(run.inputs):
-            return None
-        for tensor in inputs:
-            if slot := host_data.host_slot(tensor):
-                slot.upload(tensor.device)
-                slot.source = None  # the caller's own array
-        return cls(inputs, run.last_segment, run.outputs, run.profile, watch)
-
-    def run(self, given: Mapping[str, Any]) -> None:
-        for tensor, array in zip(self.inputs, given.values(), strict=True):
-            tensor.copy_from(array)
-        self.watch.start()
-        self.segment.run()
-
-
 def _own_copy(shared: LazyProfile, warning: str | None) -> Profile:
     profile = with_tasks(shared.get(), list(shared.get().tasks))
     profile.notes += filter(None, [warning])
@@ -161,13 +120,7 @@ class Runner:
 
     def __init__(self, compiler: Compiler, state: State | None = None) -> None:
         self._compiler, self._state = compiler, state or State()
-        self._plans: OrderedDict[Hashable, _Replay | Head | None] = OrderedDict()
-        """None stands for a plan that the resizer has made the next one from."""
-        self._steering: dict[str, None] = {}
-        """The inputs whose values a plan has depended on."""
-        self._resizer = Resizer(compiler)
-        self._resized: Hashable = None
-        """The key of its last plan."""
+        self._plans, self._resizer = KeptPlans(), Resizer(compiler)
         self._state.caches += self._plans.clear, self._resizer.forget, compiler.forget
         nodes = compiler.model.graph.all_nodes()
         self._stateful = [node for node in nodes if node.operator.parser and node.operator.parser.has_state]
@@ -190,26 +143,6 @@ class Runner:
         with self._state.lock:
             return dry_run(self._compiler, shapes).profile
 
-    def _key(self, given: Mapping[str, Any]) -> Hashable:
-        """What a plan depends on."""
-        shapes = [value.shape if isinstance(value, np.ndarray) else None for value in given.values()]
-        arrays = [given[name] for name in self._steering if isinstance(given[name], np.ndarray)]
-        return *shapes, *[array.tobytes() for array in arrays if array.size <= MAX_STEERING_ELEMENTS]
-
-    def _plan_and_run(self, given: Mapping[str, Any], head: Head | None) -> Run:
-        compiler, shapes, run = self._compiler, _shapes(given), None
-        if self._key(given) not in self._plans:  # what comes a second time gets a plan of its own, which lasts
-            if self._resized in self._plans:
-                self._plans[self._resized], self._resized = None, None
-            run = self._resizer.run(given, shapes, functools.partial(_launch, compiler, shapes))
-        state, is_resized = {self._stateful[at]: tensor for at, tensor in self._state.tensors.items()}, run is not None
-        run = run or run_once(compiler, given, lambda graph: WatchedLowering(graph, compiler.device, dict(state)), head)
-        fed = {storage_of(x): name for name, x in zip(given, run.inputs, strict=True) if isinstance(x, Tensor)}
-        self._steering.update(dict.fromkeys(fed[slot] for slot in run.lowering.steering if slot in fed))
-        if is_resized:
-            self._resized = self._key(given)
-        return run
-
     def _run_with_room(self, given: Mapping[str, Any]) -> _Outcome:
         """A run that fits in a new session must not fail for what earlier runs have left."""
         try:
@@ -221,27 +154,42 @@ class Runner:
         return memory.call_checking_memory("the run", self._run, given)
 
     def _run(self, given: Mapping[str, Any]) -> _Outcome:
-        key, state = self._key(given), self._state.tensors
-        if isinstance(plan := self._plans.get(key), _Replay):
-            plan.run(given)
-            outputs, profile, watch = plan.outputs, plan.profile, plan.watch
-        else:
-            run = self._plan_and_run(given, plan)
-            assert isinstance(run.lowering, WatchedLowering)
-            outputs, profile, after, watch = run.outputs, run.profile, run.lowering.state, run.lowering.watch
-            state = {at: after[node] for at, node in enumerate(self._stateful) if node in after}
-            key, plan = self._key(given), _Replay.of(run, watch) or (None if self._stateful else run.head)
-            if isinstance(plan, _Replay):
-                self._resizer.note(_shapes(given))
-        if plan:
-            self._plans[key] = plan
-            self._plans.move_to_end(key)
-            if len(self._plans) > PLANS_KEPT:
-                self._plans.popitem(last=False)
-        results = list(map(host_data.to_host, outputs))  # before the message, since it may read a constant
-        warning = watch.message(given.values(), results)
-        if not isinstance(plan, _Replay):  # its profile still has the tasks, and so their tensors
-            run.lowering.queue.free([*run.inputs, *outputs])
-        if isinstance(plan, Head):
-            plan.release()
-        return results, profile, state, warning
+        if not isinstance(plan := self._plans.find(given), Replay):
+            return self._plan_and_run(given, plan)
+        plan.run(given)
+        results = list(map(host_data.to_host, plan.outputs))
+        return results, plan.profile, self._state.tensors, plan.watch.message(given.values(), results)
+
+    def _resized(self, given: Mapping[str, Any]) -> Run | None:
+        if self._plans.has_seen(given):  # what comes a second time gets a plan of its own, which lasts
+            return None
+        self._plans.drop_resized()
+        return self._resizer.run(given, shapes := _shapes(given), functools.partial(_launch, self._compiler, shapes))
+
+    def _plan_and_run(self, given: Mapping[str, Any], head: Head | None) -> _Outcome:
+        def start(compiled: CompiledGraph) -> Lowering:
+            before = {self._stateful[at]: tensor for at, tensor in self._state.tensors.items()}
+            return WatchedLowering(compiled, self._compiler.device, before)
+
+        resized = self._resized(given)
+        run = resized or run_once(self._compiler, given, start, head)
+        g, inputs = run.lowering, [data for data in run.inputs if isinstance(data, Tensor)]
+        assert isinstance(g, WatchedLowering)
+        results = list(map(host_data.to_host, run.outputs))  # before the message, since it may read a constant
+        warning, plan = g.watch.message(given.values(), results), None if self._stateful else run.head
+        fed = zip(given, run.inputs, strict=True)
+        steering = [name for name, data in fed if isinstance(data, Tensor) and storage_of(data) in g.steering]
+        if g.is_replayable and len(inputs) == len(run.inputs):
+            replay = Replay(inputs, run.last_segment, run.outputs, run.profile, g.watch)
+            replay.upload_inputs()
+            self._plans.add(given, replay, steering, is_resized=resized is not None)
+            self._resizer.note(_shapes(given))
+        else:  # its profile still has the tasks, and so their tensors
+            g.queue.free([*run.inputs, *run.outputs])
+            if not self._stateful:
+                feeds.forget(run.inputs)
+            if plan:
+                plan.release()
+                self._plans.add(given, plan, steering, is_resized=False)
+        state = {at: g.state[node] for at, node in enumerate(self._stateful) if node in g.state}
+        return results, run.profile, state, warning

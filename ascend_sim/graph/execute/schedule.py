@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import dataclasses
 import functools
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ascend_sim.chips import Chip
 from ascend_sim.graph.execute import memory_plan
@@ -204,4 +204,19 @@ class Schedule:
         profile.peak_bytes = profile.weight_bytes + self._plan.size
         profile.live_bytes = dict(enumerate(map(self._plan.live_bytes.__getitem__, self._order)))
         profile.notes = list(notes)
+        return profile
+
+
+class LazyProfile:
+    """A profile that is made when it is first read. Timing is slow, and many runs are never asked for it.
+
+    Later runs may have resized the graph by then, so the passes over a whole run read no lengths or constants from it.
+    """
+
+    def __init__(self, make: Callable[[], Profile]) -> None:
+        self._profile: Profile | Callable[[], Profile] = make
+
+    def get(self) -> Profile:
+        if not isinstance(profile := self._profile, Profile):
+            self._profile = profile = profile()
         return profile

@@ -14,7 +14,8 @@ from ascend_sim.errors import invalid_argument
 from ascend_sim.graph import loading
 from ascend_sim.graph.execute import feeds, gears
 from ascend_sim.graph.execute.dry_run import open_inputs
-from ascend_sim.graph.execute.runner import LazyProfile, Runner, State
+from ascend_sim.graph.execute.runner import Runner, State
+from ascend_sim.graph.execute.schedule import LazyProfile
 from ascend_sim.graph.onnx import dimensions, flag_values, flags
 from ascend_sim.graph.onnx.protos import ModelSource, NodeArg
 from ascend_sim.profiling.profile import Profile

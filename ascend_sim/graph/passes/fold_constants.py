@@ -18,7 +18,7 @@ from ascend_sim.graph.passes.base import Target, graph_pass
 _MIN_LAZY_ELEMENTS, _MAX_LAZY_DEPTH = 1 << 20, 16
 _MAX_READ_ELEMENTS = 1024  # of a tensor in a weight file
 _MIN_MASK_ELEMENTS = 1 << 24
-_MAX_CACHED, _MAX_CACHED_ELEMENTS = 256, 64
+_MAX_CACHED, _MAX_SHAPE_ELEMENTS = 256, 64
 _OF_MASKS = (
     "Add", "And", "Equal", "Expand", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Mul", "Not", "Or", "Slice",
     "Sub", "Trilu", "Where",
@@ -47,11 +47,11 @@ def _evaluate(operator: Operator, given: list[Any]) -> list[Any]:
 
 
 def _results(operator: Operator, inputs: list[Constant | None]) -> list[Any]:
-    is_small = all(each is None or (each.size <= _MAX_CACHED_ELEMENTS and each.is_small) for each in inputs)
+    is_small = all(each is None or (each.size <= _MAX_SHAPE_ELEMENTS and each.is_small) for each in inputs)
     key = tuple([each and each.fingerprint for each in inputs]) if is_small else None
     if (results := operator.folded.get(key)) is None:
         results = _evaluate(operator, [constant and constant.read() for constant in inputs])
-        if is_small and all(isinstance(each, np.ndarray) and each.size <= _MAX_CACHED_ELEMENTS for each in results):
+        if is_small and all(isinstance(each, np.ndarray) and each.size <= _MAX_SHAPE_ELEMENTS for each in results):
             if len(operator.folded) >= _MAX_CACHED:
                 operator.folded.clear()
             operator.folded[key] = results

@@ -19,7 +19,7 @@ from ascend_sim.ops.cube.arithmetic import BoundStep, CubeOperand, Result, Step
 from ascend_sim.ops.cube.formats import Format, format_of
 from ascend_sim.ops.cube.host_products import HostProduct
 from ascend_sim.ops.cube.schedule import CubeSchedule
-from ascend_sim.runtime._work import Chain, Work
+from ascend_sim.runtime._work import InOrder, Work
 from ascend_sim.runtime.aicpu import task_space
 from ascend_sim.runtime.context import context_of
 from ascend_sim.runtime.launcher import Launcher
@@ -218,7 +218,7 @@ class Product(NamedTuple):
 
         if dtype.kind != "float" and dtype.bits > 8:
             return multiply_wide_integers
-        return Chain(requantisation.update, Work(bind, tensors)) if requantisation else Work(bind, tensors)
+        return InOrder(requantisation.update, Work(bind, tensors)) if requantisation else Work(bind, tensors)
 
     def launcher(
         self, onnx_op: str, routine: _Routine,

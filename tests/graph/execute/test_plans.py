@@ -1,6 +1,8 @@
 """Changing shapes, the cache of plans, memory, and estimates."""
 
 import dataclasses
+import gc
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ import pytest
 from support.graph import A2, A5, P3, assert_same, by_onnxruntime, model, node
 
 import ascend_sim as sim
-from ascend_sim.graph.execute.runner import PLANS_KEPT
+from ascend_sim.graph.execute.replay.plans import PLANS_KEPT
 
 X = np.float32([[1, -2, 3], [0, 5, -6]])
 LIGHT = sorted((Path(onnx.__file__).parent / "backend" / "test" / "data" / "light").glob("*.onnx"))
@@ -85,6 +87,15 @@ def test_what_earlier_runs_have_left_gives_way_when_memory_is_short():
     with pytest.raises(sim.SimError, match="out of device memory"):
         session.run(None, {"s": [x] * 5})
     assert session.last_profile.tasks[-1].outputs[0].shape == (128, 64)
+
+
+def test_a_session_does_not_keep_the_callers_array():
+    session = sim.InferenceSession(model([node("NonZero", "x", "y")], {"x": X}, "y"), A2)
+    given = weakref.ref(x := X.copy())
+    session.run(None, {"x": x})
+    del x
+    gc.collect()
+    assert given() is None
 
 
 def test_an_opset_beyond_the_converter_is_noted():

@@ -66,7 +66,5 @@ class Head:
         return g, g.finish(self.compiled.graph, self._position)
 
     def release(self) -> None:
-        """Free the memory that a finished run still holds, and forget the caller's arrays."""
+        """Free the memory that a finished run still holds."""
         self._segment.free_results()
-        for slot in self._fed:
-            slot.source = slot.home = None

@@ -170,8 +170,7 @@ class Resizer:
         self._shapes: Mapping[str, Shape] = {}
         self._state: _State | None = None
         operators = {node.operator for node in compiler.model.graph.all_nodes()}
-        if any(each.is_user_defined or (each.parser and each.parser.has_state) for each in operators):
-            self._failures = _MAX_FAILURES
+        self._is_pure = not any(each.is_user_defined or (each.parser and each.parser.has_state) for each in operators)
 
     def forget(self) -> None:
         self._state = None
@@ -185,7 +184,7 @@ class Resizer:
         launch: Callable[[WatchedLowering, list[Data], list[Data]], _T],
     ) -> _T | None:  # fmt: skip
         """Plan a run, and `launch` it. The plan of the last call is then of no more use."""
-        if self._runs < _MIN_RUNS or self._failures >= _MAX_FAILURES or len(shapes) < len(given):
+        if not self._is_pure or self._runs < _MIN_RUNS or self._failures >= _MAX_FAILURES or len(shapes) < len(given):
             return None
         compiler, state, self._state = self._compiler, self._state, None
 

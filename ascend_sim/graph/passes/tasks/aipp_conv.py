@@ -22,7 +22,7 @@ from ascend_sim.ops.cube.schedule import CubeSchedule
 from ascend_sim.ops.images.operator import ImageLoad
 from ascend_sim.ops.images.preprocessing import unit_of
 from ascend_sim.runtime._storage import Slot
-from ascend_sim.runtime._work import Chain
+from ascend_sim.runtime._work import InOrder
 from ascend_sim.runtime.launcher import Cost, Launcher
 from ascend_sim.runtime.tensor import storage_of
 from ascend_sim.timing.task_timing import Demand, Misses, Timing
@@ -96,7 +96,7 @@ def _pooled_cost(schedule: CubeSchedule, pooling: Sequence[Launcher]) -> Cost:
 
 def _merged(parts: Sequence[Launcher], conv: Launcher) -> Launcher:
     """One launcher for a chain. The results inside it have memory only while it runs."""
-    between, work = [storage_of(part.outputs[0]) for part in parts[:-1]], Chain(*(part.work for part in parts))
+    between, work = [storage_of(part.outputs[0]) for part in parts[:-1]], InOrder(*(part.work for part in parts))
     slots = [*(slot for part in parts for slot in part.temporaries), *(s for s in between if isinstance(s, Slot))]
     return dataclasses.replace(
         conv, inputs=tuple(x for part in parts for x in part.inputs if storage_of(x) not in between), work=work,

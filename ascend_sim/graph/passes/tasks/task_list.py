@@ -29,7 +29,7 @@ class TaskList:
     """What is still needed after the last launcher."""
     weights: Container[Storage]
     call: Callable[..., Any] = operator.call
-    """Calls a pure function of some launchers. A run that shares launchers with an earlier one may know the result."""
+    """Calls a pure function, or recalls its result from an earlier run. Only its first argument may differ by run."""
     inputs: list[Storage] = field(default_factory=list)
     """The model's inputs, which lie where the user has put them."""
     aliases: dict[Storage, tuple[Storage, int]] = field(default_factory=dict)

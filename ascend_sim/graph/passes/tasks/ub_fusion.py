@@ -21,7 +21,7 @@ from ascend_sim.ops.common import blocked_broadcast, elementwise_schedule, host_
 from ascend_sim.ops.common.elementwise_schedule import Body, Formula
 from ascend_sim.ops.cube.formats import drain_operators
 from ascend_sim.runtime._storage import Slot, Storage
-from ascend_sim.runtime._work import Chain
+from ascend_sim.runtime._work import InOrder
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.launcher import Cost, Launcher
 from ascend_sim.runtime.tensor import Tensor, storage_of
@@ -142,7 +142,7 @@ def _with_epilogue(cube: Launcher, epilogue: Launcher, op_types: set[str]) -> La
     cycles = 0 if is_free else elementwise_schedule.epilogue_cycles(epilogue)
     cost = schedule.cost(device, extra_read_bytes=host_routines.nbytes(*others), vector_cycles=cycles)
     return dataclasses.replace(
-        cube, inputs=cube.inputs + others, outputs=epilogue.outputs, cost=cost, work=Chain(cube.work, epilogue.work),
+        cube, inputs=cube.inputs + others, outputs=epilogue.outputs, cost=cost, work=InOrder(cube.work, epilogue.work),
         temporaries=(*cube.temporaries, intermediate),
     )  # fmt: skip
 
