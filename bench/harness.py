@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 _K = TypeVar("_K", bound=Hashable)
+THREAD_SECONDS = 5
+"""How long to compare thread counts. A virtual machine's second core is slow for seconds at a time."""
 
 if os.environ.get("OPENBLAS_CORETYPE"):
     sys.exit(

@@ -16,13 +16,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-from harness import best_times, memory_mb, verdict
+from harness import THREAD_SECONDS, best_times, memory_mb, verdict
 from networks import seeded
 
 SOC = "Ascend310P3"
 MAX_RATIOS = {"MiniLM": 2}
 MAX_DEVIATION = 0.05
-_THREAD_SECONDS = 5  # a virtual machine's second core is slow for seconds at a time, for onnxruntime too
 _FIRST_STEPS = 2  # are compiled in full
 _Feeds = dict[str, np.ndarray]
 
@@ -46,6 +45,7 @@ def _cold(load: Callable[[Path], Any], path: Path, feeds: _Feeds) -> tuple[float
     start = time.perf_counter()
     session = load(path)
     session.run(None, feeds)
+    getattr(session, "last_profile", None)  # reading it times the run
     seconds = time.perf_counter() - start
     for _ in range(2):
         session.run(None, feeds)
@@ -94,7 +94,7 @@ def _measure(name: str, path: Path, args: argparse.Namespace, met: list[bool]) -
         met.append(_growing_cache(model, sessions, 3 * args.rounds))
     if (os.cpu_count() or 1) > 1:
         by_threads = {1: runs["ours"], 2: partial(_ours(path, 2).run, None, feeds)}
-        best = best_times(by_threads, args.rounds, min_seconds=_THREAD_SECONDS)
+        best = best_times(by_threads, args.rounds, min_seconds=THREAD_SECONDS)
         met.append(verdict(f"{name}: speed on two threads, over one", best[1] / best[2], 1.6))
     del model, sessions, runs
     (seconds, ours), (_, peer) = (_in_new_process(_cold, load, path, feeds) for load in (_ours, _peer))

@@ -42,7 +42,11 @@ def chain(nodes: int) -> onnx.ModelProto:
 
 
 def running(graph: onnx.ModelProto, x: np.ndarray = X) -> Work:
-    return lambda: sim.InferenceSession(graph, SOC, threads=1).run(None, {"v0": x})
+    def work() -> object:
+        session = sim.InferenceSession(graph, SOC, threads=1)
+        return session.run(None, {"v0": x}), session.last_profile
+
+    return work
 
 
 def command(*words: object) -> Work:
@@ -112,6 +116,7 @@ def growth_over_runs() -> tuple[float, float]:
     for sizes in np.random.default_rng(0).permutation(RUNS).reshape(2, -1) + 1:
         for size in sizes:
             session.run(None, {"v0": np.ones(size, np.float32)})
+            assert session.last_profile  # reading it times the run
         held.append(memory_mb("VmRSS"))
     return held[0], held[1]
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from harness import best_times, verdict
+from harness import THREAD_SECONDS, best_times, verdict
 
 import ascend_sim as sim
 from ascend_sim import dtypes, micro, ops
@@ -19,6 +19,7 @@ from ascend_sim.isa import _lane_loops
 
 SOC = "Ascend950PR_9589"
 NAMED_PAIRS = [(a, b) for a in dtypes.ALL for b in dtypes.ALL if micro.cast_trait_name(a, b) != "cast_trait_none"]
+ELEMENTS = 16 << 20
 HEADER = (
     f"{'':<24}{'ours ms':>9}{'host GB/s':>11}{'NumPy ms':>10}{'ratio':>8}{'simulated cycles':>18}{'simulated GB/s':>16}"
 )
@@ -96,7 +97,7 @@ def second_thread_gains(size: int, rounds: int) -> dict[str, float]:
         runs = {threads: partial(ops.cast, dev.tensor(x), dst) for threads, dev in devices.items()}
         with devices[1].profile() as profile:
             runs[1]()
-        times = best_times(runs, rounds)
+        times = best_times(runs, rounds, min_seconds=THREAD_SECONDS * min(size / ELEMENTS, 1))
         engine = profile.tasks[0].engine
         label, gains[engine] = f"{src} to {dst} on the {engine}", times[1] / times[2]
         print(f"{label:<58}{times[1] / times[2]:8.2f}x   {times[1] * 1e3:.2f} ms to {times[2] * 1e3:.2f} ms")
@@ -106,7 +107,7 @@ def second_thread_gains(size: int, rounds: int) -> dict[str, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--elements", type=int, default=16 << 20, help="of each tensor; the targets are for the default"
+        "--elements", type=int, default=ELEMENTS, help="of each tensor; the targets are for the default"
     )
     parser.add_argument("--rounds", type=int, default=7, help="the best of this many runs counts")
     arguments = parser.parse_args()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable
 
 from ascend_sim.graph.ir import Graph, Node, Role, Value, inference
@@ -33,6 +34,7 @@ def share_common_subexpressions(graph: Graph, target: Target) -> None:
     3. It is no Cast, whose readers decide its working type.
     """
     seen: dict[Hashable, Node] = {}
+    taken_over: defaultdict[Node, list[Node]] = defaultdict(list)
     for node in graph:
         if node.replaced or not _may_repeat(node):
             continue
@@ -41,5 +43,7 @@ def share_common_subexpressions(graph: Graph, target: Target) -> None:
             for repeated, kept in zip(node.outputs, first.outputs, strict=True):
                 if repeated and kept:
                     repeated.replace_with(kept)
-            first.origins += node.origins
+            taken_over[first] += node.origins
             graph.remove(node)
+    for first, origins in taken_over.items():
+        first.origins += tuple(origins)
