@@ -9,7 +9,8 @@ from typing import TypeVar
 from ascend_sim.host import fork
 
 _T = TypeVar("_T")
-_OBJECTS_PER_NODE = 8  # so that a run has a few collections, whatever its size
+_NODES_PER_COLLECTION = 50  # a pass causes generation 1 collections less often than this
+_YOUNG_OBJECTS = 4000  # as many as stay in the processor's cache until they are visited
 _TURN = fork.Lock()
 _MAX_UNCOLLECTED_BYTES = 256 << 20
 _loaded_bytes = 0
@@ -29,12 +30,12 @@ def paced(nodes: int, work: Callable[[], _T]) -> _T:
 
     The threshold is process-wide, so only one thread at a time changes it.
     """
-    if not 0 < gc.get_threshold()[0] < _OBJECTS_PER_NODE * nodes or _TURN.inner.locked():
+    if nodes // _NODES_PER_COLLECTION <= gc.get_threshold()[2] or _TURN.inner.locked():
         return work()
     with _TURN:
         before = gc.get_threshold()
         try:
-            gc.set_threshold(_OBJECTS_PER_NODE * nodes, *before[1:])
+            gc.set_threshold(before[0] and max(before[0], _YOUNG_OBJECTS), before[1], nodes // _NODES_PER_COLLECTION)
             return work()
         finally:
             gc.set_threshold(*before)
