@@ -25,7 +25,7 @@ def note_weights(nbytes: int) -> None:
     _loaded_bytes += nbytes
 
 
-def paced(nodes: int, work: Callable[[], _T]) -> _T:
+def paced(nodes: int, work: Callable[[], _T], young_objects: int = _YOUNG_OBJECTS) -> _T:
     """Call `work` with fewer collections, which could otherwise take a quarter of its time.
 
     The threshold is process-wide, so only one thread at a time changes it.
@@ -35,7 +35,7 @@ def paced(nodes: int, work: Callable[[], _T]) -> _T:
     with _TURN:
         before = gc.get_threshold()
         try:
-            gc.set_threshold(before[0] and max(before[0], _YOUNG_OBJECTS), before[1], nodes // _NODES_PER_COLLECTION)
+            gc.set_threshold(before[0] and max(before[0], young_objects), before[1], nodes // _NODES_PER_COLLECTION)
             return work()
         finally:
             gc.set_threshold(*before)

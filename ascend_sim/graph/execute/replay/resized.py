@@ -26,6 +26,7 @@ from ascend_sim.runtime.tensor import Shape, Tensor, storage_of
 _T = TypeVar("_T")
 _MIN_RUNS = 2  # a model with one or two sets of shapes gains nothing
 _MAX_FAILURES = 3  # in a row
+_OBJECTS_PER_NODE = 8  # that a run makes. The next frees them, so they should not reach Python's oldest generation
 
 
 class _Lowered(NamedTuple):
@@ -200,7 +201,7 @@ class Resizer:
             return result
 
         try:
-            return collector.paced(compiler.size, attempt)
+            return collector.paced(compiler.size, attempt, _OBJECTS_PER_NODE * compiler.size)
         except Mispredicted:
             compiler.forget()
         except NotResizable:
