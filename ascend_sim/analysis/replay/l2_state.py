@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ascend_sim import dtypes
-from ascend_sim.analysis.replay.job import Job, plain_shape, size
+from ascend_sim.analysis.replay.job import Job, nbytes, plain_shape
 from ascend_sim.analysis.replay.operators import VendorOp
 from ascend_sim.chips import Chip
 from ascend_sim.runtime.tensor import Tensor, storage_of
@@ -66,7 +66,7 @@ def _weight_bytes(job: Job, operator: VendorOp) -> int:
         weights = () if is_batched else job.inputs[1:2]
     else:
         weights = ()
-    return sum(dtypes.of(each.dtype).nbytes(size(each)) for each in weights)
+    return nbytes(*weights)
 
 
 def _staleness(job: Job, operator: VendorOp) -> float:

@@ -11,12 +11,11 @@ import numpy as np
 from ascend_sim import dtypes
 from ascend_sim.dtypes import Array
 from ascend_sim.errors import SimError, invalid_argument
-from ascend_sim.graph.execute.host_data import HostSlot, from_host
+from ascend_sim.graph.execute.host_data import HostSlot, from_host, storages_of
 from ascend_sim.graph.onnx.builder import Data
 from ascend_sim.graph.onnx.protos import Port
 from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.runtime.device import Device
-from ascend_sim.runtime.tensor import Tensor, storage_of
 
 
 def check_shape(port: Port, given: Sequence[int]) -> None:
@@ -102,7 +101,6 @@ def as_data(device: Device, inputs: list[Port], given: Mapping[str, Any]) -> lis
 
 def forget(inputs: list[Data]) -> None:
     """Let go of the caller's arrays, and of their copies on the device."""
-    for data in inputs:
-        for tensor in data.tensors if isinstance(data, TensorSequence) else [data]:
-            if isinstance(tensor, Tensor) and isinstance(slot := storage_of(tensor), HostSlot):
-                slot.source = slot.home = None
+    for slot in storages_of(inputs):
+        if isinstance(slot, HostSlot):
+            slot.source = slot.home = None

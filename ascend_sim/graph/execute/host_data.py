@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ascend_sim.graph.ir.types import chip_type
 from ascend_sim.graph.onnx.builder import Data, Foreign
 from ascend_sim.host import memory
 from ascend_sim.ops.sequences import TensorSequence
-from ascend_sim.runtime._storage import Slot
+from ascend_sim.runtime._storage import Slot, Storage
 from ascend_sim.runtime.device import Device
 from ascend_sim.runtime.tensor import Tensor, fills_storage, host_view, storage_of
 
@@ -44,6 +45,12 @@ def weight(device: Device, constant: Constant) -> Tensor | Foreign:
     if device not in constant.tensors:
         constant.tensors[device] = staged(device, constant, is_weight=True)
     return constant.tensors[device]
+
+
+def storages_of(held: Iterable[Data]) -> list[Storage]:
+    """Those of the tensors, and of the tensors in sequences."""
+    groups = (data.tensors if isinstance(data, TensorSequence) else (data,) for data in held)
+    return [storage_of(tensor) for group in groups for tensor in group if isinstance(tensor, Tensor)]
 
 
 def host_slot(tensor: Tensor) -> HostSlot | None:

@@ -64,12 +64,8 @@ class Segment:
         for slot in self._results:
             slot.borrow(self._context.allocator)
 
-    def free_results(self) -> None:
-        for slot in self._results:
-            slot.evict("the run has ended")
-
     def release(self) -> None:
-        """Leave its tensors for another segment to place."""
+        """Free its tensors, until this segment or another places them again."""
         for slot in (*self._offsets, *self._results):
             slot.start = 0
             slot.evict("the run has ended")

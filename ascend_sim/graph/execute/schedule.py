@@ -9,12 +9,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 
 from ascend_sim.chips import Chip
 from ascend_sim.graph.execute import memory_plan
+from ascend_sim.graph.execute.host_data import storages_of
 from ascend_sim.graph.onnx.builder import Data
 from ascend_sim.graph.passes import Target
 from ascend_sim.graph.passes.tasks import RUN_PASSES, TaskList
 from ascend_sim.graph.passes.tasks.task_list import Chain
 from ascend_sim.integers import ceil_div
-from ascend_sim.ops.sequences import TensorSequence
 from ascend_sim.profiling.profile import Profile
 from ascend_sim.profiling.task import Task
 from ascend_sim.runtime._storage import Storage
@@ -23,11 +23,6 @@ from ascend_sim.runtime.l2_residency import Access, L2Residency, Range, accesses
 from ascend_sim.runtime.launcher import Launcher
 from ascend_sim.runtime.tensor import Tensor, byte_offset, storage_of
 from ascend_sim.timing.task_timing import Demand, Misses, Timing
-
-
-def _storages(held: Iterable[Data]) -> list[Storage]:
-    groups = (data.tensors if isinstance(data, TensorSequence) else (data,) for data in held)
-    return [storage_of(tensor) for group in groups for tensor in group if isinstance(tensor, Tensor)]
 
 
 def _scratch_bytes(chip: Chip, launcher: Launcher) -> int:
@@ -75,11 +70,11 @@ class Schedule:
         outputs: Iterable[Data],
         repeats: Mapping[range, int],
     ) -> None:
-        self._chip, results = target.chip, _storages(outputs)
+        self._chip, results = target.chip, storages_of(outputs)
         self.tasks = tasks = dataclasses.replace(
             queued, launchers=list(queued.launchers), results=set(results), aliases=dict(queued.aliases)
         )
-        tasks.inputs, tasks.batch, tasks.chains, tasks.retimed = _storages(inputs), _batch(inputs), [], {}
+        tasks.inputs, tasks.batch, tasks.chains, tasks.retimed = storages_of(inputs), _batch(inputs), [], {}
         for each in RUN_PASSES:
             each(tasks, target)
         self.launchers = [tasks.retimed.get(launcher, launcher) for launcher in tasks.launchers]

@@ -67,4 +67,4 @@ class Head:
 
     def release(self) -> None:
         """Free the memory that a finished run still holds."""
-        self._segment.free_results()
+        self._segment.release()
